@@ -1,0 +1,43 @@
+"""Dealing training rows into parts, in a way that ignores their order in the table."""
+
+import numpy as np
+
+from ruletree.data.ordering import row_hashes
+from ruletree.data.training import Training
+
+
+class Dealer:
+    """Shuffles the rows, and deals those of each class in turn, so that parts are stratified.
+
+    A whole weight is dealt as that many copies would be, so it can end up in several parts.
+    """
+
+    def __init__(self, training: Training) -> None:
+        self._training = training
+        hashes = row_hashes(training.rows, training.y)[training.order]
+        self._groups = np.append(0, np.cumsum(hashes[1:] != hashes[:-1]))
+
+    def shuffled(self, random: np.random.Generator) -> np.ndarray:
+        """The rows' positions, class by class. Equal rows stay together."""
+        training = self._training
+        keys = random.random(self._groups[-1] + 1)[self._groups]
+        if training.target.classes:
+            keys += training.y[training.order]
+        return training.order[np.argsort(keys, kind="stable")]
+
+    def folds(self, random: np.random.Generator, n_folds: int) -> np.ndarray:
+        """For each fold, the share of each row that it holds out."""
+        order = self.shuffled(random)
+        return np.array([self._deal(order, 1 / n_folds, fold / n_folds) for fold in range(n_folds)])
+
+    def sample(self, random: np.random.Generator, fraction: float) -> np.ndarray:
+        """The share of each row that is in a sample of this size."""
+        return self._deal(self.shuffled(random), fraction, 0.0)
+
+    def _deal(self, order: np.ndarray, fraction: float, offset: float) -> np.ndarray:
+        weights, shares = self._training.weights, np.empty(len(order))
+        copies = weights[order] if np.all(weights % 1 == 0) else np.ones(len(order))
+        # A copy is taken whenever the running total of what is due passes a whole number.
+        taken = np.floor(np.append(0, np.cumsum(copies)) * fraction + offset + 1e-7)
+        shares[order] = np.diff(taken) / copies
+        return shares

@@ -1,0 +1,124 @@
+"""Learning a schema from a table: which columns are numbers, and which categories exist."""
+
+import re
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ruletree.model.errors import RuletreeError, unknown_name, warn
+from ruletree.model.schema import Column, Schema
+from ruletree.model.tables import Table, column_at, column_names, plain
+from ruletree.model.wording import Label
+
+_NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
+_TEMPORAL = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid)$)|[a-z]I[Dd]$")
+_FEWEST_ROWS_FOR_ID = 20
+
+
+def learn_schema(table: Table, categorical_features: Any = None) -> Schema:
+    """Text, booleans and pandas categoricals are categories, as are the columns declared so."""
+    given = column_names(table)
+    names = given or [f"x{position}" for position in range(table.shape[1])]
+    declared = _declared(categorical_features, names)
+    if sparse.issparse(table):
+        if declared:
+            raise RuletreeError("categorical_features does not apply to a sparse matrix.")
+        return Schema(tuple(Column(name) for name in names), named=False)
+    columns = tuple(
+        _learn_column(name, column_at(table, position), position in declared)
+        for position, name in enumerate(names)
+    )
+    return Schema(columns, named=given is not None)
+
+
+def _declared(features: Any, names: list[str]) -> set[int]:
+    if features is None or (isinstance(features, str) and features == "from_dtype"):
+        return set()
+    listed = [plain(item) for item in ([features] if isinstance(features, str) else features)]
+    if listed and all(isinstance(item, bool) for item in listed):
+        if len(listed) != len(names):
+            raise RuletreeError(
+                f"categorical_features has {len(listed)} flags for {len(names)} columns."
+            )
+        return {position for position, flag in enumerate(listed) if flag}
+    positions = set()
+    for item in listed:
+        if isinstance(item, Integral) and 0 <= int(item) < len(names):
+            positions.add(int(item))
+        elif item in names:
+            positions.add(names.index(item))
+        else:
+            raise RuletreeError(f"categorical_features: {unknown_name('column', item, names)}")
+    return positions
+
+
+def _learn_column(name: str, series: pd.Series, declared: bool) -> Column:
+    kind = pd.api.types.infer_dtype(series, skipna=True)
+    if kind in _TEMPORAL:
+        raise RuletreeError(
+            f"Column {name!r} holds dates or times. Turn it into a number, such as an age in days, "
+            "or leave it out."
+        )
+    if kind == "complex":
+        raise RuletreeError(f"Complex data not supported, as in column {name!r}.")
+    if kind in _NUMERIC and not declared:
+        return Column(name)
+    if kind == "categorical":
+        series = series.cat.rename_categories(
+            lambda value: str(value) if isinstance(value, pd.Interval) else value
+        )
+    values = series.dropna()
+    categories = sorted_labels(
+        values.unique() if kind in {"string", "categorical"} else values, name
+    )
+    if not declared and kind != "categorical":
+        _report_numbers_as_text(name, categories)
+    return Column(name, tuple(_whole_as_int(category) for category in categories))
+
+
+def sorted_labels(values: Iterable[Any], name: str) -> list[Label]:
+    """The distinct values as plain Python ones, numbers before text."""
+    distinct = set()
+    for value in map(plain, values):
+        if not isinstance(value, Label):
+            raise TypeError(
+                f"Column {name!r} holds a {type(value).__name__}, but each value of this "
+                "argument must be a string, a number or a boolean."
+            )
+        if value in (np.inf, -np.inf):
+            raise RuletreeError(f"Column {name!r} holds inf. Replace it with a number or a gap.")
+        distinct.add(value)
+    return sorted(distinct, key=lambda value: (isinstance(value, str), value))
+
+
+def _whole_as_int(category: Label) -> Label:
+    # One gap makes pandas hold a column of whole codes as floats.
+    return int(category) if isinstance(category, float) and category.is_integer() else category
+
+
+def _report_numbers_as_text(name: str, categories: list[Label]) -> None:
+    is_number = pd.to_numeric(pd.Series(categories, dtype=object), errors="coerce").notna()
+    if is_number.sum() >= 10 and is_number.mean() > 0.8:
+        texts = [c for c, number in zip(categories, is_number, strict=True) if not number]
+        example = next(iter(texts), categories[-1])
+        warn(
+            f"Column {name!r} looks numeric, but is read as categories because it holds text, "
+            f"such as {example!r}. Convert it, or list it in categorical_features."
+        )
+
+
+def is_id_like(column: Column, values: np.ndarray) -> bool:
+    """Whether nearly every row has a value of its own, in a way that measurements do not."""
+    if len(values) < _FEWEST_ROWS_FOR_ID:
+        return False
+    if column.categories is not None:
+        return len(column.categories) >= max(_FEWEST_ROWS_FOR_ID, 0.9 * np.isfinite(values).sum())
+    if np.any(values[:100] % 1 != 0):
+        return False
+    is_counter = np.ptp(values) < 1.5 * len(values)
+    return bool(is_counter or _ID_NAME.search(column.name)) and pd.Index(values).is_unique

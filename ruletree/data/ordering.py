@@ -1,0 +1,39 @@
+"""An order of rows that depends on their content alone, so that results ignore the input's."""
+
+import numpy as np
+
+from ruletree.model.rows import Rows
+
+_BLOCK_CELLS = 32_768
+
+
+def _scrambled(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each value in its column. Zero gives zero, so sparse equals dense."""
+    # Adding zero folds -0.0 into 0.0, and NaN has many bit patterns.
+    bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
+    for factor in (columns.astype(np.uint64) * np.uint64(2) + np.uint64(1), np.uint64(1)):
+        bits ^= bits >> np.uint64(32)
+        bits *= factor * np.uint64(0x9E3779B97F4A7C15)
+    return bits ^ (bits >> np.uint64(29))
+
+
+def row_hashes(rows: Rows, *beside: np.ndarray) -> np.ndarray:
+    """A hash of each row, together with its entry in each array of `beside`."""
+    values, n_columns = rows.values, rows.values.shape[1]
+    if rows.is_sparse:
+        running = np.append(np.uint64(0), np.cumsum(_scrambled(values.data, values.indices)))
+        hashes = np.diff(running[values.indptr])
+    else:
+        hashes, step = np.empty(len(rows), np.uint64), max(1, _BLOCK_CELLS // n_columns)
+        for start in range(0, len(rows), step):
+            block = slice(start, start + step)
+            hashes[block] = _scrambled(values[block], np.arange(n_columns)).sum(axis=1)
+    for column, extra in enumerate(beside, n_columns):
+        hashes += _scrambled(extra.astype(np.float64), np.array([column]))
+    return hashes
+
+
+def canonical_order(rows: Rows, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The rows' positions, in a pseudo-random order that keeps equal rows together."""
+    hashes = row_hashes(rows, y)
+    return np.argsort(hashes) if np.ptp(weights) == 0 else np.lexsort((weights, hashes))

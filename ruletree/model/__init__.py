@@ -1,0 +1,1 @@
+"""Frozen models: schemas, conditions, rules, trees, explanations and their plain text."""

@@ -1,0 +1,44 @@
+"""The decorator for hot loops."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@cache
+def _kernel_digest() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].glob("*/*.py")))
+    kernels = b"".join(source for source in sources if b"model.compiled import" in source)
+    return hashlib.sha256(kernels).hexdigest()[:8]
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    # numba names a cache file after the function and watches only that function's file. With the
+    # digest in the name, a change to a callee in another file is compiled afresh too.
+    function.__qualname__ += f"_{_kernel_digest()}"
+    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    try:
+        return numba.njit(function, cache=True, **options)
+    except RuntimeError:  # Nowhere to write a cache.
+        return numba.njit(function, **options)
+
+
+def compiled(function: Function) -> Function:
+    """Compile a serial function that releases the GIL, so that threads can run it side by side."""
+    return _compile(function)
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only compiled code may call. That takes about half the time."""
+    return _compile(function, no_cpython_wrapper=True)
+
+
+def inlined(function: Function) -> Function:
+    """As `inner`, for a function so small that a call would cost more than it."""
+    return _compile(function, forceinline=True, no_cpython_wrapper=True)

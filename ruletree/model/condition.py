@@ -1,0 +1,109 @@
+"""The tests on one column that rules and tree branches are made of."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ruletree.model.schema import Column
+from ruletree.model.wording import Label, exact, literal, one_line, series
+
+
+@dataclass(frozen=True)
+class Condition(ABC):
+    """A test on one column.
+
+    Attributes:
+        column: The column's name.
+        missing_passes: Whether a gap passes. An unknown category counts as a gap.
+    """
+
+    column: str
+    missing_passes: bool = field(default=False, kw_only=True)
+
+    def passes(self, values: np.ndarray, column: Column) -> np.ndarray:
+        """Which of the column's encoded values pass."""
+        known = self._known_passes(values, column)
+        return known | np.isnan(values) if self.missing_passes else known
+
+    @abstractmethod
+    def _known_passes(self, values: np.ndarray, column: Column) -> np.ndarray:
+        """True where a value is known and passes."""
+
+
+@dataclass(frozen=True)
+class AtMost(Condition):
+    threshold: float
+
+    def _known_passes(self, values: np.ndarray, column: Column) -> np.ndarray:
+        return values <= self.threshold
+
+    def __str__(self) -> str:
+        return _or_missing(f"{one_line(self.column)} ≤ {exact(self.threshold)}", self)
+
+
+@dataclass(frozen=True)
+class Above(Condition):
+    threshold: float
+
+    def _known_passes(self, values: np.ndarray, column: Column) -> np.ndarray:
+        return values > self.threshold
+
+    def __str__(self) -> str:
+        return _or_missing(f"{one_line(self.column)} > {exact(self.threshold)}", self)
+
+
+@dataclass(frozen=True)
+class OneOf(Condition):
+    """Membership of a set of categories. With an empty set, the test for a gap."""
+
+    categories: tuple[Label, ...]
+
+    def _known_passes(self, values: np.ndarray, column: Column) -> np.ndarray:
+        return np.isin(values, [column.codes[category] for category in self.categories])
+
+    def __str__(self) -> str:
+        options = [literal(category) for category in self.categories]
+        if self.missing_passes:
+            options += ["missing", "unknown"]
+        return f"{one_line(self.column)} is {series(options or ['nothing'], 'or')}"
+
+
+@dataclass(frozen=True)
+class Presence(Condition):
+    """Whether a number is there: "is missing" if a gap passes, and else "is known"."""
+
+    def _known_passes(self, values: np.ndarray, column: Column) -> np.ndarray:
+        return ~np.isnan(values) & (not self.missing_passes)
+
+    def __str__(self) -> str:
+        return f"{one_line(self.column)} is {'missing' if self.missing_passes else 'known'}"
+
+
+def _or_missing(comparison: str, condition: Condition) -> str:
+    return f"{comparison} or missing" if condition.missing_passes else comparison
+
+
+def phrases(conditions: Iterable[Condition]) -> list[tuple[str, str]]:
+    """Each phrase of a conjunction with its column. Two bounds on a column read as one interval."""
+    result: list[tuple[str, str]] = []
+    previous = None
+    for condition in conditions:
+        if (
+            isinstance(previous, Above)
+            and isinstance(condition, AtMost)
+            and previous.column == condition.column
+            and previous.missing_passes == condition.missing_passes
+        ):
+            result[-1] = (f"{exact(previous.threshold)} < {condition}", condition.column)
+        else:
+            result.append((str(condition), condition.column))
+        previous = condition
+    return result
+
+
+def conjunction(conditions: Iterable[Condition]) -> str:
+    """The conditions on one line."""
+    texts = [text for text, _ in phrases(conditions)]
+    return " AND ".join(f"({text})" if " or " in text and texts[1:] else text for text in texts)

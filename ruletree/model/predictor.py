@@ -1,0 +1,69 @@
+"""What all fitted models have in common, with or without an estimator around them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ruletree.model.errors import RuletreeError
+from ruletree.model.explanation import Explanation
+from ruletree.model.rows import Rows
+from ruletree.model.schema import Schema
+from ruletree.model.tables import Table
+from ruletree.model.target import Target
+
+
+class Predictor(ABC):
+    """A fitted model. It matches columns by name, and needs only those that it uses."""
+
+    schema: Schema
+    target: Target
+    _kind: ClassVar[str]
+    """What messages call this model, such as "a tree"."""
+
+    @property
+    @abstractmethod
+    def used_columns(self) -> Collection[int]:
+        """The positions in the schema of the columns that predictions depend on."""
+
+    @abstractmethod
+    def _outputs(self, rows: Rows) -> np.ndarray:
+        """For each row its class probabilities, or the predicted number in one column."""
+
+    @abstractmethod
+    def _explain(self, rows: Rows) -> Sequence[Explanation]: ...
+
+    def _encode(self, X: Table) -> Rows:
+        return self.schema.encode(X, self.used_columns)
+
+    def _predict(self, rows: Rows) -> np.ndarray:
+        return self._decide(self._outputs(rows))
+
+    def _decide(self, outputs: np.ndarray) -> np.ndarray:
+        return self.target.labels[outputs.argmax(axis=1)] if self.target.classes else outputs[:, 0]
+
+    def predict(self, X: Table) -> np.ndarray:
+        """The predicted class or number for each row."""
+        return self._predict(self._encode(X))
+
+    def predict_proba(self, X: Table) -> np.ndarray:
+        """The probability of each class, in sorted order, for each row."""
+        if not self.target.classes:
+            raise RuletreeError("This model predicts a number, so it has no class probabilities.")
+        return self._outputs(self._encode(X))
+
+    def explain(self, X: Table) -> Sequence[Explanation]:
+        """One explanation for each row."""
+        return self._explain(self._encode(X))
+
+
+def predictor_of(model: Any) -> Predictor:
+    """The model itself, or the one inside a fitted ruletree estimator."""
+    if isinstance(model, Predictor):
+        return model
+    if hasattr(model, "_predictor") and not isinstance(model, type):
+        return model._predictor()
+    raise RuletreeError(
+        f"Expected a fitted ruletree estimator, a Tree or a RuleSet, not {type(model).__name__}."
+    )

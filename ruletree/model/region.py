@@ -1,0 +1,111 @@
+"""Conditions as sets of values, so that they can be merged, compared and negated."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from math import inf
+
+from ruletree.model.condition import Above, AtMost, Condition, OneOf, Presence
+from ruletree.model.schema import Column, Schema
+from ruletree.model.wording import Label
+
+
+@dataclass(frozen=True)
+class Region:
+    """Values of one column: numbers in (lower, upper] or some categories, and perhaps the gap."""
+
+    lower: float = -inf
+    upper: float = inf
+    categories: frozenset[Label] | None = None
+    missing: bool = True
+
+    @staticmethod
+    def of(condition: Condition) -> "Region":
+        missing = condition.missing_passes
+        match condition:
+            case AtMost(threshold=threshold):
+                return Region(upper=threshold, missing=missing)
+            case Above(threshold=threshold):
+                return Region(lower=threshold, missing=missing)
+            case OneOf(categories=categories):
+                return Region(categories=frozenset(categories), missing=missing)
+        return Region(inf, -inf) if missing else Region(missing=False)
+
+    @property
+    def has_values(self) -> bool:
+        return self.lower < self.upper if self.categories is None else bool(self.categories)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.has_values or self.missing)
+
+    def __and__(self, other: "Region") -> "Region":
+        missing = self.missing and other.missing
+        if self.categories is not None and other.categories is not None:
+            return Region(categories=self.categories & other.categories, missing=missing)
+        lower, upper = max(self.lower, other.lower), min(self.upper, other.upper)
+        return (
+            Region(lower, upper, missing=missing)
+            if lower < upper
+            else Region(inf, -inf, None, missing)
+        )
+
+    def __le__(self, other: "Region") -> bool:
+        return self & other == self
+
+    def union(self, other: "Region") -> "Region | None":
+        """Both regions as one, or None if that would take two intervals."""
+        missing = self.missing or other.missing
+        if self.categories is not None and other.categories is not None:
+            return Region(categories=self.categories | other.categories, missing=missing)
+        apart = max(self.lower, other.lower) > min(self.upper, other.upper)
+        if apart and self.has_values and other.has_values:
+            return None
+        return Region(min(self.lower, other.lower), max(self.upper, other.upper), missing=missing)
+
+    def without(self, other: "Region") -> "Region | None":
+        """What is left of this region, or None if that would take two intervals."""
+        missing = self.missing and not other.missing
+        if self.categories is not None and other.categories is not None:
+            return Region(categories=self.categories - other.categories, missing=missing)
+        kept = replace(self, missing=missing)
+        if not other.has_values:
+            return kept
+        return (kept & Region(upper=other.lower)).union(kept & Region(lower=other.upper))
+
+    def conditions(self, column: Column) -> list[Condition]:
+        """The fewest conditions that say the same."""
+        name, missing = column.name, self.missing
+        if self.categories is not None:
+            if missing and len(self.categories) == len(column.codes):
+                return []
+            ordered = tuple(sorted(self.categories, key=column.codes.__getitem__))
+            return [OneOf(name, ordered, missing_passes=missing)]
+        if not self.has_values:
+            return [Presence(name, missing_passes=True)]
+        bounds: list[Condition] = []
+        if self.lower > -inf:
+            bounds.append(Above(name, self.lower, missing_passes=missing))
+        if self.upper < inf:
+            bounds.append(AtMost(name, self.upper, missing_passes=missing))
+        return bounds if bounds or missing else [Presence(name)]
+
+
+Box = dict[str, Region]
+"""A conjunction, as one region for each column that it restricts."""
+
+
+def narrowed(box: Box, *conditions: Condition) -> Box:
+    result = dict(box)
+    for condition in conditions:
+        region = Region.of(condition)
+        result[condition.column] = result.get(condition.column, region) & region
+    return result
+
+
+def box_conditions(box: Box, schema: Schema) -> tuple[Condition, ...]:
+    return tuple(c for name, region in box.items() for c in region.conditions(schema[name]))
+
+
+def merged(conditions: Iterable[Condition], schema: Schema) -> tuple[Condition, ...]:
+    """The same conjunction with at most one lower bound, upper bound and set for each column."""
+    return box_conditions(narrowed({}, *conditions), schema)

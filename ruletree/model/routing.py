@@ -1,0 +1,102 @@
+"""The layout of a tree's nodes, and the compiled walk of rows through them."""
+
+import numpy as np
+
+from ruletree.model.compiled import compiled, inlined
+from ruletree.model.rows import Cells, cell
+
+NONE = -1
+"""In `column`, a leaf; in `route_start`, a numeric test; in `missing_branch`, a blend."""
+
+NODE = np.dtype(
+    [
+        ("threshold", np.float64),  # Branch 0 takes values up to it. Inf tests for a gap.
+        ("column", np.int32),
+        ("first_child", np.int32),  # Children are neighbours, and come after their parent.
+        ("n_children", np.int32),
+        ("missing_branch", np.int32),
+        ("route_start", np.int64),  # routes[route_start + category code] is the branch.
+        ("weight", np.float64),  # Of the training rows that reach the node.
+    ],
+    align=True,
+)
+
+SPLIT = np.dtype(
+    [
+        ("threshold", np.float64),
+        ("column", np.int32),
+        ("n_children", np.int32),
+        ("missing_branch", np.int32),
+        ("route_start", np.int64),
+        ("impurity", np.float64),  # Of the node before the split.
+        ("gain", np.float64),  # The fall in impurity, less any charge for the search.
+        ("score", np.float64),  # What splits are ranked by: the gain, or the gain ratio.
+    ],
+    align=True,
+)
+"""A test that was scored for a node. Its first fields mean what they do in NODE."""
+
+
+@inlined
+def make_leaf(node: np.void) -> None:
+    node["threshold"] = 0.0
+    node["column"] = NONE
+    node["first_child"] = 0
+    node["n_children"] = 0
+    node["missing_branch"] = NONE
+    node["route_start"] = NONE
+
+
+@inlined
+def branch_taken(node: np.void, routes: np.ndarray, value: float) -> int:
+    """The branch that a value takes, or NONE if it is shared among them."""
+    if np.isnan(value):
+        return node["missing_branch"]
+    if node["route_start"] != NONE:
+        return routes[node["route_start"] + int(value)]
+    return 1 if value > node["threshold"] else 0
+
+
+@compiled
+def descend(nodes: np.ndarray, routes: np.ndarray, cells: Cells, n_rows: int) -> np.ndarray:
+    """For each row its leaf, or the first node that shares it among branches."""
+    stops = np.empty(n_rows, np.int64)
+    for row in range(n_rows):
+        at = 0
+        while nodes[at]["column"] != NONE:
+            node = nodes[at]
+            branch = branch_taken(node, routes, cell(cells, row, node["column"]))
+            if branch == NONE:
+                break
+            at = node["first_child"] + branch
+        stops[row] = at
+    return stops
+
+
+@compiled
+def blend(
+    nodes: np.ndarray, routes: np.ndarray, cells: Cells, rows: np.ndarray, outputs: np.ndarray
+) -> np.ndarray:
+    """For each of `rows`, the outputs of the leaves that it reaches, weighted by its shares."""
+    result = np.zeros((len(rows), outputs.shape[1]))
+    waiting, shares = np.empty(len(nodes), np.int64), np.empty(len(nodes))
+    for index, row in enumerate(rows):
+        waiting[0], shares[0], n_waiting = 0, 1.0, 1
+        while n_waiting:
+            n_waiting -= 1
+            at, share = waiting[n_waiting], shares[n_waiting]
+            node = nodes[at]
+            if node["column"] == NONE:
+                for output in range(outputs.shape[1]):
+                    result[index, output] += share * outputs[at, output]
+                continue
+            taken = branch_taken(node, routes, cell(cells, row, node["column"]))
+            if taken != NONE:
+                waiting[n_waiting] = node["first_child"] + taken
+                n_waiting += 1
+                continue
+            for child in range(node["first_child"], node["first_child"] + node["n_children"]):
+                waiting[n_waiting] = child
+                shares[n_waiting] = share * nodes[child]["weight"] / node["weight"]
+                n_waiting += 1
+    return result

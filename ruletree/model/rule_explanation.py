@@ -1,0 +1,89 @@
+"""Which rule decided a row, and why the earlier ones did not."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ruletree.model.condition import Condition, phrases
+from ruletree.model.explanation import Explanation
+from ruletree.model.rule import Rule
+
+if TYPE_CHECKING:
+    from ruletree.model.rule_set import RuleSet
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RuleExplanation(Explanation):
+    _model: "RuleSet"
+    _index: int
+
+    @property
+    def rule(self) -> Rule | None:
+        """The rule that fired, or None for the default."""
+        return self._model[self._index] if self._index < len(self._model) else None
+
+    @property
+    def rule_number(self) -> int | None:
+        """That rule's number as printed, counting from 1."""
+        return None if self.rule is None else self._index + 1
+
+    @cached_property
+    def failed(self) -> list[tuple[Condition, ...]]:
+        """For each earlier rule, the conditions that the row fails."""
+        schema, row = self._model.schema, self._rows.row(self._row)
+        return [
+            tuple(
+                condition
+                for condition in rule.conditions
+                if not condition.passes(
+                    row[schema.positions[condition.column]], schema[condition.column]
+                )
+            )
+            for rule in self._model[: self._index]
+        ]
+
+    @property
+    def warnings(self) -> list[str]:
+        gaps = dict.fromkeys(
+            failed[0].column
+            for failed in self.failed
+            if all(self.values[condition.column] is None for condition in failed)
+        )
+        return super().warnings + [
+            f"Column {name!r} is missing. With a value there, an earlier rule might have decided."
+            for name in gaps
+        ]
+
+    def _details(self) -> dict[str, Any]:
+        def described(conditions: tuple[Condition, ...]) -> list[dict[str, Any]]:
+            return [
+                {"condition": str(c), "column": c.column, "value": self.values[c.column]}
+                for c in conditions
+            ]
+
+        return {
+            "rule": self.rule_number,
+            "conditions": described(self.rule.conditions if self.rule else ()),
+            "earlier_rules": [
+                {"rule": number, "failed": described(failed)}
+                for number, failed in enumerate(self.failed, 1)
+            ],
+        }
+
+    def _beside_values(self, conditions: tuple[Condition, ...]) -> list[str]:
+        return [
+            f"{text}  (this row: {self._own_value(name)})" for text, name in phrases(conditions)
+        ]
+
+    def _lines(self) -> list[str]:
+        rule = self.rule or self._model.default_rule
+        evidence = rule.evidence.describe(rule.prediction, self._model.target)
+        if self.rule is None:
+            lines = [f"No rule matches, so the default decides ({evidence})."]
+        else:
+            lines = [f"Rule {self.rule_number} decides ({evidence}):"]
+            lines += [f"  {line}" for line in self._beside_values(rule.conditions)]
+        for number, failed in enumerate(self.failed, 1):
+            lines.append(f"Rule {number} does not match. It needs:")
+            lines += [f"  {line}" for line in self._beside_values(failed)]
+        return lines

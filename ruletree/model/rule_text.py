@@ -1,0 +1,58 @@
+"""A rule set as plain text."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from ruletree.model.condition import Condition, OneOf, phrases
+from ruletree.model.rule import Rule
+from ruletree.model.schema import Schema
+from ruletree.model.target import Target
+from ruletree.model.wording import literal, one_line, plural
+
+if TYPE_CHECKING:
+    from ruletree.model.rule_set import RuleSet
+
+GAP_NOTE = 'A missing or unknown value fails a condition unless the condition says "missing".'
+
+
+def rule_set_heading(rules: "RuleSet") -> str:
+    name = one_line(rules.target.name)
+    if not rules:
+        return f"No rules for {name}: the default decides every row."
+    return (
+        f"{plural(len(rules), 'rule')} for {name}, with {plural(rules.n_conditions, 'condition')}. "
+        "The first rule that matches decides."
+    )
+
+
+def rule_set_notes(rules: "RuleSet") -> list[str]:
+    conditions = [condition for rule in rules for condition in rule.conditions]
+    return [GAP_NOTE, *known_value_notes(conditions, rules.schema)] if conditions else []
+
+
+def known_value_notes(conditions: Iterable[Condition], schema: Schema) -> list[str]:
+    """Where a condition lets "unknown" pass, the reader needs to be told what is known."""
+    names = dict.fromkeys(c.column for c in conditions if isinstance(c, OneOf) and c.missing_passes)
+    return [
+        f"Known values of {one_line(name)}: {', '.join(map(literal, schema[name].codes))}."
+        for name in names
+    ]
+
+
+def outcome(rule: Rule, target: Target) -> str:
+    return f"{target.state(rule.prediction)}  ({rule.evidence.describe(rule.prediction, target)})"
+
+
+def rule_set_text(rules: "RuleSet") -> str:
+    blocks = [rule_set_heading(rules)]
+    width = len(str(len(rules)))
+    margin = " " * (width + 2)
+    for number, rule in enumerate(rules, 1):
+        tests = f"\n{margin}AND  ".join(text for text, _ in phrases(rule.conditions))
+        blocks.append(
+            f"{number:>{width}}. IF   {tests}\n{margin}THEN {outcome(rule, rules.target)}"
+        )
+    blocks.append(f"OTHERWISE {outcome(rules.default_rule, rules.target)}")
+    if notes := rule_set_notes(rules):
+        blocks.append("\n".join(notes))
+    return "\n\n".join(blocks)

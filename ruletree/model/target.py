@@ -1,0 +1,38 @@
+"""What a model predicts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ruletree.model.errors import unknown_name
+from ruletree.model.wording import Label, literal, one_line, rounded
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    classes: tuple[Label, ...] = ()
+    """The sorted class labels. Empty where a number is predicted."""
+    weighted: bool = False
+    """Whether the model's training counts are sums of weights, and not numbers of rows."""
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return np.array(self.classes, dtype=object if isinstance(self.classes[0], str) else None)
+
+    @property
+    def unit(self) -> str:
+        """What the training counts count."""
+        return "weighted training row" if self.weighted else "training row"
+
+    def code(self, label: Label) -> int:
+        if label not in self.classes:
+            raise unknown_name("class", label, self.classes)
+        return self.classes.index(label)
+
+    def state(self, prediction: Label) -> str:
+        """For example "risk = bad"."""
+        if self.classes:
+            return f"{one_line(self.name)} = {literal(prediction)}"
+        return f"{one_line(self.name)} ≈ {rounded(float(prediction))}"

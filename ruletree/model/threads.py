@@ -1,0 +1,26 @@
+"""Running compiled or NumPy work side by side."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from joblib import effective_n_jobs
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """As scikit-learn counts them, except that None is every core."""
+    return effective_n_jobs(-1 if n_jobs is None else n_jobs)
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
+) -> list[Result]:
+    """`function` of each item, in order. The threads end with the call, so forking stays safe."""
+    items = list(items)
+    if n_threads == 1 or len(items) < 2:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(function, items))  # On Ctrl-C, `map` cancels what has not begun.

@@ -1,0 +1,35 @@
+"""A tree as plain text."""
+
+from typing import TYPE_CHECKING
+
+from ruletree.model.rule_text import known_value_notes, outcome
+from ruletree.model.wording import one_line, plural
+
+if TYPE_CHECKING:
+    from ruletree.model.tree import Tree
+
+BLEND_NOTE = "A row with a missing or unknown value is shared among the branches of that test."
+_DEEPEST_INDENT = 40  # Deeper lines give their depth as a number, or the text would grow as depth².
+
+
+def tree_heading(tree: "Tree") -> str:
+    leaves = "1 leaf" if tree.n_leaves == 1 else f"{tree.n_leaves:,} leaves"
+    size = f"{plural(tree.n_nodes, 'node')}, {leaves}, depth {tree.depth}"
+    return f"Tree for {one_line(tree.target.name)}: {size}."
+
+
+def tree_text(tree: "Tree") -> str:
+    lines, conditions = [tree_heading(tree), ""], []
+    for visit in tree._walk():
+        parts = []
+        if visit.condition is not None:
+            conditions.append(visit.condition)
+            indent = "|   " * min(visit.depth - 1, _DEEPEST_INDENT)
+            depth = f"[depth {visit.depth}] " if visit.depth - 1 > _DEEPEST_INDENT else ""
+            parts.append(f"{indent}{depth}{visit.condition}")
+        if not tree._children(visit.node):
+            parts.append(outcome(tree._node_rule(visit.node, {}), tree.target))
+        if parts:
+            lines.append("  →  ".join(parts))
+    notes = [BLEND_NOTE] if tree._blends else known_value_notes(conditions, tree.schema)
+    return "\n".join([*lines, "", *notes]).rstrip("\n")

@@ -1,0 +1,1 @@
+"""Extracting, testing, simplifying and selecting rules."""

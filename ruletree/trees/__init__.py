@@ -1,0 +1,1 @@
+"""Split search, growing and pruning."""
