@@ -1,0 +1,114 @@
+"""A node's rows in the order of every column, and how that order passes to its branches."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ruletree.model.compiled import inlined, inner
+from ruletree.model.routing import NONE
+
+ENTRY = np.dtype(
+    [
+        ("member", np.uint32),  # A position in the node's members.
+        ("rank", np.int32),  # Of the value in its column, or the category's code.
+    ],
+    align=True,
+)
+
+
+class Sorted(NamedTuple):
+    """`entries[starts[i]:starts[i + 1]]` lists the members in the order of `columns[i]`.
+
+    Gaps are not listed, and nor are the zeros of a sparse matrix, whose rank is 0.
+    """
+
+    members: np.ndarray
+    entries: np.ndarray
+    columns: np.ndarray
+    starts: np.ndarray
+
+
+@inlined
+def _append(entries: np.ndarray, at: int, member: int, rank: int) -> None:
+    entries[np.uint64(at)]["member"] = member
+    entries[np.uint64(at)]["rank"] = rank
+
+
+@inner
+def partition(
+    parent: Sorted,
+    divided: np.ndarray,
+    member_starts: np.ndarray,
+    places: np.ndarray,
+    growing: np.ndarray,
+    unlisted_can_split: bool,
+) -> list[Sorted]:
+    """The sorted rows of each branch in `growing`, whose first is the largest.
+
+    One stable pass over each column keeps its order. The largest branch takes over the parent's
+    entries, and a column that has become constant in a branch is left out there.
+    """
+    n_columns, n_growing, source = len(parent.columns), len(growing), parent.entries
+    slot_of = np.full(len(member_starts) - 1, NONE, np.int64)
+    first, ends = np.zeros(n_growing, np.int64), np.zeros(n_growing, np.int64)
+    size = 0
+    for slot, branch in enumerate(growing):
+        slot_of[branch] = slot
+        if slot > 0:
+            first[slot] = ends[slot] = size
+            size += min(
+                len(source), (member_starts[branch + 1] - member_starts[branch]) * n_columns
+            )
+    others = np.empty(size, ENTRY)
+    columns = np.empty((n_growing, n_columns), np.int64)
+    starts = np.zeros((n_growing, n_columns + 1), np.int64)
+    n_kept = np.zeros(n_growing, np.int64)
+
+    largest = growing[0]
+    for index in range(n_columns):
+        end = ends[0]
+        for at in range(parent.starts[index], parent.starts[index + 1]):
+            place, rank = places[source[np.uint64(at)]["member"]], source[np.uint64(at)]["rank"]
+            branch, member = place["branch"], place["member"]
+            if branch == largest:
+                _append(source, end, member, rank)
+                end += 1
+            elif branch == NONE:
+                _append(source, end, member, rank)
+                end += 1
+                for slot in range(1, n_growing):
+                    _append(others, ends[slot], member, rank)
+                    ends[slot] += 1
+            elif slot_of[branch] != NONE:
+                slot = slot_of[branch]
+                _append(others, ends[slot], member, rank)
+                ends[slot] += 1
+        ends[0] = end
+
+        for slot, branch in enumerate(growing):
+            start, end = first[slot] + starts[slot, n_kept[slot]], ends[slot]
+            if start == end:
+                continue
+            if slot == 0:
+                varies = source[start]["rank"] != source[end - 1]["rank"]
+            else:
+                varies = others[start]["rank"] != others[end - 1]["rank"]
+            n_members = member_starts[branch + 1] - member_starts[branch]
+            if varies or (unlisted_can_split and end - start < n_members):
+                columns[slot, n_kept[slot]] = parent.columns[index]
+                n_kept[slot] += 1
+                starts[slot, n_kept[slot]] = end - first[slot]
+            else:
+                ends[slot] = start
+
+    branches = []
+    for slot, branch in enumerate(growing):
+        branches.append(
+            Sorted(
+                divided[member_starts[branch] : member_starts[branch + 1]],
+                (source if slot == 0 else others)[first[slot] : ends[slot]],
+                columns[slot][: n_kept[slot]],
+                starts[slot][: n_kept[slot] + 1],
+            )
+        )
+    return branches

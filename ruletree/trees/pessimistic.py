@@ -1,0 +1,139 @@
+"""C4.5's pruning: by an upper confidence limit on the errors, with subtree raising."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from ruletree.model.compiled import compiled, inner
+from ruletree.model.routing import NONE, make_leaf
+from ruletree.model.rows import Cells
+from ruletree.trees.criteria import WEIGHT_TOLERANCE, add_tally, clear
+from ruletree.trees.draft import collapsed, compact
+from ruletree.trees.growth import Draft
+from ruletree.trees.members import MEMBER, count_classes, divide
+
+_SIMPLER_WINS_WITHIN = 0.1 + WEIGHT_TOLERANCE
+
+
+@inner
+def estimated_errors(counts: np.ndarray, confidence: float, z: float) -> float:
+    weight = most = 0.0
+    for count in counts:
+        weight, most = weight + count, max(most, count)
+    if weight < WEIGHT_TOLERANCE:
+        return 0.0
+    errors = max(weight - most, 1.0)
+    rate = min((errors + 0.5) / weight, 1.0)
+    spread = z * np.sqrt(rate * (1 - rate) / weight + z * z / (4 * weight * weight))
+    upper = max(errors, weight * (rate + z * z / (2 * weight) + spread) / (1 + z * z / weight))
+    if weight - most >= 1:
+        return upper
+    # Below one error the normal approximation fails, so interpolate from the exact bound for none.
+    flawless = weight * (1 - confidence ** (1 / weight))
+    return flawless + (weight - most) * (upper - flawless)
+
+
+@inner
+def _errors_if_raised(
+    draft: Draft,
+    top: int,
+    members: np.ndarray,
+    are_added: bool,
+    estimates: np.ndarray,
+    cells: Cells,
+    confidence: float,
+    z: float,
+) -> float:
+    """The estimate for the subtree at `top` with `members` added to its rows, or in their place."""
+    total, counts = 0.0, np.empty(draft.stats.shape[1])
+    waiting = [(top, members)]
+    while len(waiting) > 0:
+        at, members = waiting.pop()
+        node = draft.nodes[at]
+        if len(members) == 0:
+            total += estimates[at] * are_added
+        elif node["column"] == NONE:
+            clear(counts)
+            add_tally(counts, draft.stats[at], 1.0 * are_added)
+            count_classes(members, counts)
+            total += estimated_errors(counts, confidence, z)
+        else:
+            divided, starts, _ = divide(members, node, draft.routes, cells)
+            for branch in range(node["n_children"]):
+                waiting.append(
+                    (node["first_child"] + branch, divided[starts[branch] : starts[branch + 1]])
+                )
+    return total
+
+
+@inner
+def _other_branches(members: np.ndarray, start: int, end: int) -> np.ndarray:
+    others = np.empty(len(members) - (end - start), MEMBER)
+    for index in range(len(others)):
+        others[index] = members[index if index < start else index + end - start]
+    return others
+
+
+@compiled
+def _prune(
+    draft: Draft, members: np.ndarray, shares_rows: bool, cells: Cells, confidence: float, z: float
+) -> np.ndarray:
+    """Prune in place. Returns for each node the one whose test it now has."""
+    nodes, stats = draft.nodes, draft.stats
+    estimates, origins = np.zeros(len(nodes)), np.arange(len(nodes))
+    # A node is met twice: to divide its rows, and after its branches. Then it has their starts.
+    undivided = np.empty(0, np.int64)
+    waiting = [(np.int64(0), members, undivided)]
+    while len(waiting) > 0:
+        at, members, starts = waiting.pop()
+        node = nodes[at]
+        if len(starts) == 0:
+            clear(stats[at])
+            node["weight"] = count_classes(members, stats[at])
+            estimates[at] = estimated_errors(stats[at], confidence, z)
+            if node["column"] != NONE:
+                divided, starts, _ = divide(members, node, draft.routes, cells)
+                if not shares_rows:  # Then a deep path needs no copy of the rows at each level.
+                    for index in range(len(members)):
+                        members[index] = divided[index]
+                    divided = members
+                waiting.append((at, members, starts))
+                for branch in range(node["n_children"]):
+                    part = divided[starts[branch] : starts[branch + 1]]
+                    waiting.append((node["first_child"] + branch, part, undivided))
+            continue
+
+        first = heaviest = np.int64(node["first_child"])
+        as_subtree = 0.0
+        for child in range(first, first + node["n_children"]):
+            as_subtree += estimates[child]
+            if nodes[child]["weight"] > nodes[heaviest]["weight"] - WEIGHT_TOLERANCE:
+                heaviest = child
+        as_leaf = as_raised = estimates[at]
+        if nodes[heaviest]["column"] != NONE:
+            arriving = members
+            if not shares_rows:  # The branch's own rows stay where they are.
+                arriving = _other_branches(
+                    members, starts[heaviest - first], starts[heaviest - first + 1]
+                )
+            as_raised = _errors_if_raised(
+                draft, heaviest, arriving, not shares_rows, estimates, cells, confidence, z
+            )
+        if as_leaf < min(as_subtree, as_raised) + _SIMPLER_WINS_WITHIN:
+            make_leaf(node)
+        elif as_raised < as_subtree + _SIMPLER_WINS_WITHIN:
+            nodes[at], origins[at] = nodes[heaviest], origins[heaviest]
+            waiting.append((at, members, undivided))
+        else:
+            estimates[at] = as_subtree
+    return origins
+
+
+def prune_pessimistic(draft: Draft, members: np.ndarray, cells: Cells, confidence: float) -> Draft:
+    draft = collapsed(draft)
+    nodes = draft.nodes
+    blends = np.any((nodes["column"] != NONE) & (nodes["missing_branch"] == NONE))
+    shares_rows = bool(blends and np.isnan(cells.data).any())
+    z = NormalDist().inv_cdf(1 - confidence)
+    origins = _prune(draft, members.copy(), shares_rows, cells, float(confidence), z)
+    return collapsed(compact(draft._replace(splits=draft.splits[origins])))

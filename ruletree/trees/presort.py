@@ -1,0 +1,77 @@
+"""Sorting each column once, before a tree is grown."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ruletree.data.training import Training
+from ruletree.model.threads import thread_map
+from ruletree.trees.members import MEMBER
+from ruletree.trees.partition import ENTRY, Sorted
+
+
+def members_of(training: Training, costs: np.ndarray) -> np.ndarray:
+    """The rows that cost anything, in canonical order."""
+    rows = training.order[costs[training.order] > 0]
+    members = np.zeros(len(rows), MEMBER)
+    members["row"] = rows
+    members["weight"] = members["amount"] = costs[rows]
+    if training.target.classes:
+        members["label"] = training.y[rows]
+    return members
+
+
+def presort(training: Training, n_threads: int = 1, left_out: Iterable[int] = ()) -> Sorted:
+    members = members_of(training, training.costs)
+    rows = members["row"].astype(np.intp)
+    if training.rows.is_sparse:
+        return _presort_sparse(training, members, rows)
+    columns = np.setdiff1d(np.arange(len(training.schema.columns)), list(left_out))
+    n_known = len(rows) - np.isnan(training.rows.values)[rows].sum(axis=0)[columns]
+    columns, starts = columns[n_known > 0], np.append(0, np.cumsum(n_known[n_known > 0]))
+    entries = np.empty(starts[-1], ENTRY)
+
+    def sort_column(index: int) -> None:
+        values, listed = (
+            training.rows.column(columns[index])[rows],
+            entries[starts[index] : starts[index + 1]],
+        )
+        # NumPy's vectorised sort gives way to a slow one if it meets NaN.
+        order = np.argsort(np.where(np.isnan(values), np.inf, values))[: len(listed)]
+        listed["member"], values = order, values[order]
+        if training.schema.columns[columns[index]].categories is None:
+            listed["rank"] = np.append(0, np.cumsum(values[1:] != values[:-1]))
+        else:
+            listed["rank"] = values
+
+    thread_map(sort_column, range(len(columns)), n_threads if len(rows) > 10_000 else 1)
+    return Sorted(members, entries, columns, starts)
+
+
+def _presort_sparse(training: Training, members: np.ndarray, rows: np.ndarray) -> Sorted:
+    matrix = training.rows.values[rows].tocsc()
+    counts = np.diff(matrix.indptr)
+    distinct, ranks = np.unique(np.append(matrix.data, 0.0), return_inverse=True)
+    ranks = ranks[:-1] - np.searchsorted(distinct, 0.0)
+    order = np.lexsort((ranks, np.repeat(np.arange(len(counts)), counts)))
+    entries = np.empty(len(order), ENTRY)
+    entries["member"], entries["rank"] = matrix.indices[order], ranks[order]
+    columns = np.flatnonzero(counts)
+    return Sorted(
+        members, entries, columns, np.append(0, np.cumsum(counts[columns], dtype=np.int64))
+    )
+
+
+def reweighted(whole: Sorted, factors: np.ndarray) -> Sorted:
+    """A copy in which each member's weight is multiplied by its factor. Zero leaves it out."""
+    stays = factors > 0
+    members = whole.members[stays]
+    members["weight"] *= factors[stays]
+    members["amount"] = members["weight"]
+    listed = stays[whole.entries["member"]]
+    entries = whole.entries.view(np.int64)[listed].view(ENTRY)  # NumPy copies records slowly.
+    entries["member"] = (np.cumsum(stays) - 1)[entries["member"]]
+    counts = np.add.reduceat(listed, whole.starts[:-1], dtype=np.int64)
+    return Sorted(
+        members, entries, whole.columns[counts > 0], np.append(0, np.cumsum(counts[counts > 0]))
+    )
