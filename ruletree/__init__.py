@@ -1,0 +1,57 @@
+"""Turn tables and models into rules that people can read, check and defend."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ruletree.auditing.evaluation import evaluate
+    from ruletree.data.reader import read_table
+    from ruletree.estimators.explaining import explain
+    from ruletree.estimators.rule import RuleClassifier
+    from ruletree.estimators.tree import TreeClassifier
+    from ruletree.export.drawing import draw, to_graphviz
+    from ruletree.export.frame import to_frame
+    from ruletree.export.logic import to_sympy
+    from ruletree.model.condition import Condition
+    from ruletree.model.errors import RuletreeError, RuletreeWarning
+    from ruletree.model.rule import Rule
+    from ruletree.model.rule_set import RuleSet
+    from ruletree.model.tree import Tree
+    from ruletree.rules.extraction import to_rules
+    from ruletree.rules.simplification import simplify
+    from ruletree.storage.files import load, save
+
+# A name is imported when it is first used, so that `ruletree --help` need not wait for numba.
+_HOMES = {
+    "Condition": "model.condition",
+    "Rule": "model.rule",
+    "RuleClassifier": "estimators.rule",
+    "RuleSet": "model.rule_set",
+    "RuletreeError": "model.errors",
+    "RuletreeWarning": "model.errors",
+    "Tree": "model.tree",
+    "TreeClassifier": "estimators.tree",
+    "draw": "export.drawing",
+    "evaluate": "auditing.evaluation",
+    "explain": "estimators.explaining",
+    "load": "storage.files",
+    "read_table": "data.reader",
+    "save": "storage.files",
+    "simplify": "rules.simplification",
+    "to_frame": "export.frame",
+    "to_graphviz": "export.drawing",
+    "to_rules": "rules.extraction",
+    "to_sympy": "export.logic",
+}
+__all__ = list(_HOMES)
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ruletree' has no attribute {name!r}")
+    return getattr(import_module(f"ruletree.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

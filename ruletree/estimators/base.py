@@ -1,0 +1,107 @@
+"""What scikit-learn's contract asks of every estimator here."""
+
+import inspect
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ruletree.data.training import Training, learn_training
+from ruletree.model.errors import RuletreeError
+from ruletree.model.explanation import Explanation
+from ruletree.model.options import NOTHING, Allowed, check, number, one_of, whole_from
+from ruletree.model.predictor import Predictor
+from ruletree.model.rows import Rows
+from ruletree.model.tables import Table, as_table
+
+_SHARED_OPTIONS = {
+    "categorical_features": NOTHING
+    | Allowed(("a list of names, positions or flags",), lambda value: isinstance(value, Iterable)),
+    "class_weight": one_of(None, "balanced")
+    | Allowed(("a mapping of class to weight",), lambda value: isinstance(value, Mapping)),
+    "n_jobs": NOTHING | number("a whole number other than 0", lambda value: value != 0, Integral),
+    "random_state": NOTHING
+    | whole_from(0)
+    | Allowed(("a RandomState",), lambda value: isinstance(value, np.random.RandomState)),
+}
+
+
+class Estimator(BaseEstimator):
+    _options: ClassVar[Mapping[str, Allowed]]
+    """What each parameter may be, apart from those that all estimators share."""
+    _model_attribute: ClassVar[str]
+    _figures: ClassVar[tuple[str, ...]] = ()
+    """Fitted attributes that do not follow from the model, and so are saved beside it."""
+
+    def _check_options(self) -> None:
+        for name, value in self.get_params().items():
+            check(name, value, self._options.get(name) or _SHARED_OPTIONS[name])
+
+    def _refuse_unless(self, applies: bool, name: str, when: str) -> None:
+        """A parameter that was set, and would be ignored, is an error."""
+        default = inspect.signature(type(self)).parameters[name].default
+        if not applies and getattr(self, name) != default:
+            raise RuletreeError(f"{name} applies only {when}.")
+
+    def _training(self, X: Table, y: Any, sample_weight: Any) -> Training:
+        self._check_options()
+        return learn_training(
+            X,
+            y,
+            sample_weight,
+            numeric_target=not is_classifier(self),
+            categorical_features=self.categorical_features,
+            class_weight=getattr(self, "class_weight", None),
+        )
+
+    def _random(self) -> np.random.Generator:
+        return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+
+    def _adopt(self, model: Predictor) -> Self:
+        """Become the estimator that has fitted this model."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        setattr(self, self._model_attribute, model)
+        self.n_features_in_ = len(model.schema.columns)
+        if model.schema.named:
+            self.feature_names_in_ = np.array(list(model.schema.positions), object)
+        if model.target.classes:
+            self.classes_ = model.target.labels
+        return self
+
+    def _predictor(self) -> Any:
+        check_is_fitted(self)
+        return getattr(self, self._model_attribute)
+
+    def _rows(self, X: Table) -> Rows:
+        """The rows of a table that has the training table's columns, as the contract demands."""
+        model, table = self._predictor(), as_table(X)
+        if hasattr(table, "columns") and any(isinstance(name, str) for name in table.columns):
+            table = table.rename(columns=str)
+        validate_data(self, table, reset=False, skip_check_array=True)
+        return model._encode(table)
+
+    def explain(self, X: Table) -> Sequence[Explanation]:
+        """One explanation for each row. Columns are matched by name."""
+        return self._predictor().explain(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+class Supervised(Estimator):
+    def predict(self, X: Table) -> np.ndarray:
+        """The predicted class or number for each row."""
+        return self._predictor()._predict(self._rows(X))
+
+
+class Classifier(ClassifierMixin, Supervised):
+    def predict_proba(self, X: Table) -> np.ndarray:
+        """For each row, the probability of each class in `classes_`."""
+        return self._predictor()._outputs(self._rows(X))

@@ -1,0 +1,83 @@
+"""The rules that a search chooses from: the simplified paths to the nodes of several trees."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ruletree.data.folds import Dealer
+from ruletree.data.training import Training
+from ruletree.model.region import box_conditions
+from ruletree.model.threads import thread_map
+from ruletree.model.tree import Tree
+from ruletree.rules.coverage import Coverage
+from ruletree.rules.trimming import Trimmed, trim
+from ruletree.trees.draft import finished
+from ruletree.trees.grower import Grower
+from ruletree.trees.presort import presort, reweighted
+from ruletree.trees.settings import Growth
+from ruletree.trees.thresholds import place_thresholds
+
+_ROW_SHARE, _COLUMN_SHARE = 0.8, 0.7
+_MOST_ROWS = 8000
+
+
+@dataclass(frozen=True)
+class Candidate:
+    conditions: tuple[int, ...]
+    """Ids in the coverage."""
+    node: int
+    trimmed: Trimmed
+    index: int
+    """Its place in `trimmed`."""
+
+
+def grow_trees(
+    training: Training, n_trees: int, random: np.random.Generator, n_threads: int
+) -> list[Tree]:
+    """Unpruned gain-ratio trees: one on all the rows, the others on samples of rows and columns."""
+    rows, dealer = presort(training, n_threads, left_out=training.id_like), Dealer(training)
+    growth = Growth(
+        criterion="gain_ratio" if training.target.classes else "squared_error",
+        categorical_splits="binary",
+        missing="branch",
+        min_samples_leaf=max(2, len(training) / 2000),
+    )
+    sampling = replace(growth, max_features=max(1, round(_COLUMN_SHARE * len(rows.columns))))
+    growers = Grower(training, growth), Grower(training, sampling)
+
+    def grow(job: tuple[int, np.random.Generator]) -> Tree:
+        index, random = job
+        share = min(_ROW_SHARE if index else 1.0, _MOST_ROWS / len(training))
+        shares = dealer.sample(random, share)[rows.members["row"]]
+        sample = reweighted(rows, shares if shares.any() else np.ones(len(shares)))
+        draft = growers[index > 0].grow(sample, seed=int(random.integers(1, 2**31 - 1)))
+        place_thresholds(draft, sample.members, growers[0].cells, "round")
+        return finished(draft, training)
+
+    return thread_map(grow, enumerate(random.spawn(n_trees)), n_threads)
+
+
+def candidates_from(
+    trees: list[Tree], coverage: Coverage, alpha: float, test: str
+) -> list[Candidate]:
+    training = coverage.training
+    schema, paths = training.schema, {}
+    used = {position for tree in trees for position in tree.used_columns}
+    with_gaps = {schema.columns[p].name for p in used if np.isnan(coverage.column(p)).any()}
+    for tree in trees:
+        labels = tree._node_outputs.argmax(axis=1).tolist()
+        for visit in tree._walk():
+            # Where training had no gaps, "or missing" would be a claim without evidence.
+            box = {
+                name: region if name in with_gaps else replace(region, missing=False)
+                for name, region in visit.box.items()
+            }
+            if conditions := tuple(coverage.ids(box_conditions(box, schema))):
+                paths.setdefault((conditions, labels[visit.node]), visit.node)
+    trimmed = trim(
+        coverage, [path for path, _ in paths], [label for _, label in paths], alpha, test
+    )
+    distinct: dict[frozenset[int], Candidate] = {}
+    for index, (kept, node) in enumerate(zip(trimmed.kept(), paths.values(), strict=True)):
+        distinct.setdefault(frozenset(kept), Candidate(kept, node, trimmed, index))
+    return list(distinct.values())

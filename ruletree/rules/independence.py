@@ -1,0 +1,83 @@
+"""Tests of whether the target is independent of a condition."""
+
+from math import erfc, exp, lgamma, log, sqrt
+
+import numpy as np
+
+from ruletree.model.compiled import compiled, inner
+
+TESTS = ("auto", "chi_square", "yates", "fisher", "welch")
+AUTO, CHI_SQUARE, YATES, FISHER, WELCH = range(5)
+
+
+@inner
+def _fisher(a: float, b: float, c: float, d: float) -> float:
+    """The chance, with these margins, of a table that is no likelier than this one."""
+
+    def log_weight(corner: float) -> float:
+        shift = corner - a
+        return -(
+            lgamma(corner + 1)
+            + lgamma(b - shift + 1)
+            + lgamma(c - shift + 1)
+            + lgamma(d + shift + 1)
+        )
+
+    margins = lgamma(a + b + 1) + lgamma(c + d + 1) + lgamma(a + c + 1) + lgamma(b + d + 1)
+    constant, observed, p_value = margins - lgamma(a + b + c + d + 1), log_weight(a), 0.0
+    for corner in range(int(max(0.0, a - d)), int(a + min(b, c)) + 1):
+        weight = log_weight(float(corner))
+        if weight <= observed + 1e-7:
+            p_value += exp(constant + weight)
+    return min(p_value, 1.0)
+
+
+@compiled
+def two_by_two(a: float, b: float, c: float, d: float, test: int) -> tuple[int, float, float]:
+    """The test that was used on [[a, b], [c, d]], its statistic (NaN for Fisher's) and p-value."""
+    total, margins = a + b + c + d, (a + b) * (c + d) * (a + c) * (b + d)
+    if test == AUTO:
+        least_expected = min(a + b, c + d) * min(a + c, b + d) / total if total > 0 else 0.0
+        test = CHI_SQUARE if least_expected > 10 else YATES if least_expected >= 5 else FISHER
+    if test == FISHER:
+        return test, np.nan, _fisher(np.rint(a), np.rint(b), np.rint(c), np.rint(d))
+    if margins <= 0:
+        return test, 0.0, 1.0
+    difference = max(0.0, abs(a * d - b * c) - (total / 2 if test == YATES else 0.0))
+    statistic = total * difference * difference / margins
+    return test, statistic, erfc(sqrt(statistic / 2))
+
+
+@inner
+def _incomplete_beta(a: float, b: float, x: float) -> float:
+    """Regularised, by its continued fraction (DLMF 8.17.22), summed from the far end."""
+    mirrored = x > (a + 1) / (a + b + 2)  # There the fraction converges slowly.
+    if mirrored:
+        a, b, x = b, a, 1 - x
+    result = 0.0
+    if x > 0:
+        tail = 1.0
+        for m in range(200, 0, -1):
+            odd = -(a + m - 1) * (a + b + m - 1) * x / ((a + 2 * m - 2) * (a + 2 * m - 1))
+            even = m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m))
+            tail = 1 + odd / (1 + even / tail)
+        front = a * log(x) + b * log(1 - x) + lgamma(a + b) - lgamma(a) - lgamma(b)
+        result = exp(front) / (a * tail)
+    return 1 - result if mirrored else result
+
+
+@compiled
+def welch(passing: np.ndarray, failing: np.ndarray) -> tuple[float, float]:
+    """Welch's t and its p-value, from two tallies of a standardised target."""
+    n, m = passing[0], failing[0]
+    if n < 2 or m < 2:
+        return 0.0, 1.0
+    difference = passing[1] / n - failing[1] / m
+    # The squared standard error of each mean.
+    first = max(passing[2] - passing[1] ** 2 / n, 0.0) / (n - 1) / n
+    second = max(failing[2] - failing[1] ** 2 / m, 0.0) / (m - 1) / m
+    if first + second < 1e-14 / min(n, m):  # Both groups are constant, but for rounding.
+        return (0.0, 1.0) if abs(difference) < 1e-7 else (np.nan, 0.0)
+    t = difference / sqrt(first + second)
+    freedom = (first + second) ** 2 / (first**2 / (n - 1) + second**2 / (m - 1))
+    return t, _incomplete_beta(freedom / 2, 0.5, freedom / (freedom + t * t))
