@@ -23,10 +23,11 @@ def _compile(function: Function, **options: Any) -> Function:
     # digest in the name, a change to a callee in another file is compiled afresh too.
     function.__qualname__ += f"_{_kernel_digest()}"
     options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    njit: Any = numba.njit
     try:
-        return numba.njit(function, cache=True, **options)
+        return njit(function, cache=True, **options)
     except RuntimeError:  # Nowhere to write a cache.
-        return numba.njit(function, **options)
+        return njit(function, **options)
 
 
 def compiled(function: Function) -> Function:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ruletree.model.schema import Column
-from ruletree.model.wording import Label, exact, literal, one_line, series
+from ruletree.model.wording import Label, day, exact, literal, one_line, series
 
 
 @dataclass(frozen=True)
@@ -33,25 +33,33 @@ class Condition(ABC):
 
 
 @dataclass(frozen=True)
-class AtMost(Condition):
-    threshold: float
+class Bound(Condition):
+    """A comparison with `threshold`, which for a date is in days from the start of 1970."""
 
+    threshold: float
+    is_date: bool = field(default=False, kw_only=True, repr=False)
+
+    @property
+    def _written(self) -> str:
+        return day(self.threshold) if self.is_date else exact(self.threshold)
+
+
+@dataclass(frozen=True)
+class AtMost(Bound):
     def _known_passes(self, values: np.ndarray, column: Column) -> np.ndarray:
         return values <= self.threshold
 
     def __str__(self) -> str:
-        return _or_missing(f"{one_line(self.column)} ≤ {exact(self.threshold)}", self)
+        return _or_missing(f"{one_line(self.column)} ≤ {self._written}", self)
 
 
 @dataclass(frozen=True)
-class Above(Condition):
-    threshold: float
-
+class Above(Bound):
     def _known_passes(self, values: np.ndarray, column: Column) -> np.ndarray:
         return values > self.threshold
 
     def __str__(self) -> str:
-        return _or_missing(f"{one_line(self.column)} > {exact(self.threshold)}", self)
+        return _or_missing(f"{one_line(self.column)} > {self._written}", self)
 
 
 @dataclass(frozen=True)
@@ -96,7 +104,7 @@ def phrases(conditions: Iterable[Condition]) -> list[tuple[str, str]]:
             and previous.column == condition.column
             and previous.missing_passes == condition.missing_passes
         ):
-            result[-1] = (f"{exact(previous.threshold)} < {condition}", condition.column)
+            result[-1] = (f"{previous._written} < {condition}", condition.column)
         else:
             result.append((str(condition), condition.column))
         previous = condition

@@ -51,7 +51,11 @@ class Explanation(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """The explanation as plain data, ready for `json.dumps`."""
-        common = {"prediction": self.prediction, "values": self.values, "warnings": self.warnings}
+        common: dict[str, Any] = {
+            "prediction": self.prediction,
+            "values": self.values,
+            "warnings": self.warnings,
+        }
         if self.probabilities:
             common["probabilities"] = self.probabilities
         return common | self._details()
@@ -72,6 +76,8 @@ class Explanation(ABC):
         value, known = self.values[column], self._model.schema[column]
         if value is None:
             return "missing"
+        if known.is_date:
+            return str(value)
         is_unknown = known.categories is not None and value not in known.codes
         return literal(value) + (", an unknown value" if is_unknown else "")
 

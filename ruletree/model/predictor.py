@@ -9,7 +9,7 @@ import numpy as np
 from ruletree.model.errors import RuletreeError
 from ruletree.model.explanation import Explanation
 from ruletree.model.rows import Rows
-from ruletree.model.schema import Schema
+from ruletree.model.schema import Column, Schema
 from ruletree.model.tables import Table
 from ruletree.model.target import Target
 
@@ -33,6 +33,10 @@ class Predictor(ABC):
 
     @abstractmethod
     def _explain(self, rows: Rows) -> Sequence[Explanation]: ...
+
+    @property
+    def _needed_columns(self) -> list[Column]:
+        return [self.schema.columns[position] for position in sorted(self.used_columns)]
 
     def _encode(self, X: Table) -> Rows:
         return self.schema.encode(X, self.used_columns)

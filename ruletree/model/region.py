@@ -84,9 +84,9 @@ class Region:
             return [Presence(name, missing_passes=True)]
         bounds: list[Condition] = []
         if self.lower > -inf:
-            bounds.append(Above(name, self.lower, missing_passes=missing))
+            bounds.append(Above(name, self.lower, missing_passes=missing, is_date=column.is_date))
         if self.upper < inf:
-            bounds.append(AtMost(name, self.upper, missing_passes=missing))
+            bounds.append(AtMost(name, self.upper, missing_passes=missing, is_date=column.is_date))
         return bounds if bounds or missing else [Presence(name)]
 
 

@@ -25,8 +25,9 @@ def rule_set_heading(rules: "RuleSet") -> str:
     )
 
 
-def rule_set_notes(rules: "RuleSet") -> list[str]:
-    conditions = [condition for rule in rules for condition in rule.conditions]
+def rule_set_notes(rules: "RuleSet", derived: Iterable[Condition] = ()) -> list[str]:
+    """What a reader needs in order to apply the rules, and any conditions derived from them."""
+    conditions = [*(condition for rule in rules for condition in rule.conditions), *derived]
     return [GAP_NOTE, *known_value_notes(conditions, rules.schema)] if conditions else []
 
 

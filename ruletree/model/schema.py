@@ -12,7 +12,7 @@ from scipy import sparse
 from ruletree.model.errors import RuletreeError, close_matches, unknown_name, warn
 from ruletree.model.rows import Rows
 from ruletree.model.tables import Table, as_table, column_at, column_names, plain
-from ruletree.model.wording import Label, plural
+from ruletree.model.wording import Label, day, plural
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Column:
     name: str
     categories: tuple[Label, ...] | None = None
     """The known categories in the order of their codes, or None for a numeric column."""
+    is_date: bool = False
+    """Whether its numbers are whole days since the start of 1970."""
 
     @cached_property
     def codes(self) -> Mapping[Label, int]:
@@ -28,11 +30,23 @@ class Column:
     def decode(self, value: float) -> Label | None:
         if np.isnan(value):
             return None
+        if self.is_date:
+            return day(value)
         return float(value) if self.categories is None else self.categories[int(value)]
 
     def describe_unknown(self, value: Label) -> str:
         near = close_matches(value, self.categories or ())
         return f"{value!r} (did you mean {near[0]!r}?)" if near else repr(value)
+
+    def warn_of_unknown(self, counts: Counter[Label]) -> None:
+        if not counts:
+            return
+        listed = ", ".join(
+            f"{self.describe_unknown(value)} in {plural(count, 'row')}"
+            for value, count in counts.most_common(3)
+        )
+        more = ", and others" if len(counts) > 3 else ""
+        warn(f"Column {self.name!r} has unknown values, which count as missing: {listed}{more}.")
 
 
 @dataclass(frozen=True)
@@ -45,37 +59,49 @@ class Schema:
     def positions(self) -> Mapping[str, int]:
         return {column.name: position for position, column in enumerate(self.columns)}
 
+    @cached_property
+    def _not_numeric(self) -> set[int]:
+        return {i for i, c in enumerate(self.columns) if c.categories is not None or c.is_date}
+
     def __getitem__(self, name: str) -> Column:
         return self.columns[self.positions[name]]
 
-    def encode(self, X: Table, needed: Collection[int] | None = None) -> Rows:
+    def encode(
+        self, X: Table, needed: Collection[int] | None = None, *, warns: bool = True
+    ) -> Rows:
         """Match a table to the columns. Those outside `needed` may be absent and are not read."""
         table = as_table(X)
         wanted = range(len(self.columns)) if needed is None else sorted(needed)
         sources = self._sources(table, wanted)
-        all_numeric = all(self.columns[index].categories is None for index in wanted)
+        all_numeric = self._not_numeric.isdisjoint(wanted)
         if sparse.issparse(table):
             if not all_numeric:
-                raise RuletreeError("A sparse matrix cannot hold categorical columns.")
+                raise RuletreeError("A sparse matrix cannot hold categories or dates.")
             return Rows(_sparse_numbers(table))
         if all_numeric and isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
             values = table.astype(np.float64, copy=False)
-            if not np.isinf(values).any():
+            if wanted and not np.isinf(values).any():
                 return Rows(values)
 
         values = np.zeros((table.shape[0], len(self.columns)), order="F")
         unknown = {}
         for index, source in sources.items():
             column, series = self.columns[index], column_at(table, source)
-            if column.categories is None:
+            if column.is_date:
+                values[:, index] = _days(column, series)
+            elif column.categories is None:
                 values[:, index] = _numbers(column, series)
             else:
                 values[:, index], unknown[index] = _codes(column, series)
+                if warns:
+                    column.warn_of_unknown(Counter(unknown[index].values()))
         return Rows(values, unknown)
 
     def _sources(self, table: Table, wanted: Collection[int]) -> dict[int, int]:
         """Where in the table each wanted column is."""
         names = column_names(table)
+        if not wanted:
+            return {}
         if names is not None and (self.named or not self.positions.keys().isdisjoint(names)):
             found = {name: position for position, name in enumerate(names)}
             for index in wanted:
@@ -126,6 +152,20 @@ def _numbers(column: Column, series: pd.Series) -> np.ndarray:
     return numbers
 
 
+def _days(column: Column, series: pd.Series) -> np.ndarray:
+    if series.dtype.kind in "biuf" and series.notna().any():
+        raise RuletreeError(f"Column {column.name!r} must hold dates, not numbers.")
+    try:
+        moments = pd.to_datetime(series, format="ISO8601").dt.tz_localize(None)
+    except (TypeError, ValueError):
+        raise RuletreeError(
+            f"Column {column.name!r} must hold dates, such as 2024-01-31."
+        ) from None
+    return np.where(
+        moments.isna(), np.nan, moments.to_numpy().astype("datetime64[D]").astype(float)
+    )
+
+
 def _codes(column: Column, series: pd.Series) -> tuple[np.ndarray, dict[int, Label]]:
     """The category codes, and by row the values that have none."""
     which, found = pd.factorize(series)
@@ -133,12 +173,4 @@ def _codes(column: Column, series: pd.Series) -> tuple[np.ndarray, dict[int, Lab
     # A gap is -1 in `which`, so it picks the last entry.
     codes = np.array([*(column.codes.get(value, np.nan) for value in distinct), np.nan])[which]
     unknown = {int(r): distinct[which[r]] for r in np.flatnonzero(np.isnan(codes) & (which >= 0))}
-    if unknown:
-        counts = Counter(unknown.values())
-        listed = ", ".join(
-            f"{column.describe_unknown(value)} in {plural(count, 'row')}"
-            for value, count in counts.most_common(3)
-        )
-        more = f", and {plural(len(counts) - 3, 'other value')}" if len(counts) > 3 else ""
-        warn(f"Column {column.name!r} has unknown values, which count as missing: {listed}{more}.")
     return codes, unknown

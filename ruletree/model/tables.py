@@ -22,7 +22,7 @@ def as_table(X: Table) -> Table:
         return X
     if isinstance(X, pd.Series):
         return X.to_frame().T
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not sparse.issparse(X):
         return pd.DataFrame(X if any(np.ndim(value) for value in X.values()) else [X])
     if isinstance(X, list | tuple):
         if X and isinstance(X[0], Mapping):

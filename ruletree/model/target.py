@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from ruletree.model.errors import unknown_name
 from ruletree.model.wording import Label, literal, one_line, rounded
@@ -30,6 +31,10 @@ class Target:
         if label not in self.classes:
             raise unknown_name("class", label, self.classes)
         return self.classes.index(label)
+
+    def codes(self, labels: np.ndarray) -> np.ndarray:
+        """The position of each label among the classes, or -1."""
+        return pd.Index(self.classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
 
     def state(self, prediction: Label) -> str:
         """For example "risk = bad"."""

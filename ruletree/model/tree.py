@@ -107,8 +107,8 @@ class Tree(Predictor):
         if threshold == inf:
             return [Presence(name), Presence(name, missing_passes=True)]
         return [
-            AtMost(name, threshold, missing_passes=gap_branch == 0),
-            Above(name, threshold, missing_passes=gap_branch == 1),
+            AtMost(name, threshold, missing_passes=gap_branch == 0, is_date=column.is_date),
+            Above(name, threshold, missing_passes=gap_branch == 1, is_date=column.is_date),
         ]
 
     def _below(self, visit: Visit) -> list[Visit]:

@@ -20,6 +20,11 @@ def exact(number: float) -> str:
     return repr(float(number))
 
 
+def day(days: float) -> str:
+    """The date that is this many whole days from the start of 1970."""
+    return str(np.datetime64(int(np.floor(np.clip(days, -1e9, 1e9))), "D"))
+
+
 def rounded(number: float) -> str:
     """A measured quantity to four significant digits, or to the unit if it is larger."""
     return exact(float(f"{number:.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"))

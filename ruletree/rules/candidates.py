@@ -61,7 +61,7 @@ def candidates_from(
     trees: list[Tree], coverage: Coverage, alpha: float, test: str
 ) -> list[Candidate]:
     training = coverage.training
-    schema, paths = training.schema, {}
+    schema, paths = training.schema, dict[tuple[tuple[int, ...], int], int]()
     used = {position for tree in trees for position in tree.used_columns}
     with_gaps = {schema.columns[p].name for p in used if np.isnan(coverage.column(p)).any()}
     for tree in trees:

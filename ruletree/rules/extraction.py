@@ -61,7 +61,7 @@ def deciding_rules(model: Predictor, rules: RuleSet, rows: Rows) -> np.ndarray:
     if not isinstance(model, Tree):
         return rules._apply(rows)
     index_of_node = np.full(model.n_nodes, len(rules))
-    index_of_node[[rule.evidence.node for rule in rules]] = np.arange(len(rules))
+    index_of_node[[rule.evidence.node or 0 for rule in rules]] = np.arange(len(rules))
     return index_of_node[model._stops(rows)]
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ruletree.data.training import Training
+from ruletree.model.condition import Condition, OneOf, Presence
 from ruletree.model.rule import Evidence, Rule
 from ruletree.model.rule_set import RuleSet
 from ruletree.rules.candidates import candidates_from, grow_trees
@@ -32,7 +33,9 @@ def learn_rules(
     bits = np.array([coverage.matching(c.conditions) for c in candidates], np.uint64)
     ledger = coverage.ledger._replace(weights=training.costs[coverage.order])
     pool = Pool(bits.reshape(-1, len(coverage.all_rows)), coverage.all_rows, ledger)
-    prices = np.array([len(candidate.conditions) + 0.5 for candidate in candidates])
+    prices = np.array(
+        [0.5 + sum(_length(coverage.conditions[i]) for i in c.conditions) for c in candidates]
+    )
     limit = len(candidates) if wishes.max_rules is None else wishes.max_rules
     chosen = [candidates[index] for index in _descend(pool, prices, limit)]
 
@@ -48,6 +51,13 @@ def learn_rules(
         conditions = tuple(coverage.conditions[index] for index in candidate.conditions)
         rules.append(Rule(conditions, label, evidence=evidence))
     return counted(coverage, rules)
+
+
+def _length(condition: Condition) -> float:
+    """One, and a little for what makes a condition harder to read, to settle ties."""
+    if isinstance(condition, OneOf):
+        return 1 + 1e-4 * len(condition.categories)
+    return 1 + 1e-4 * (condition.missing_passes != isinstance(condition, Presence))
 
 
 def _descend(pool: Pool, prices: np.ndarray, limit: int) -> np.ndarray:

@@ -81,6 +81,7 @@ def training_errors(draft: Draft) -> np.ndarray:
 
 
 def collapsed(draft: Draft) -> Draft:
-    """Without the subtrees that make no fewer training errors than a leaf, as when all leaves agree."""
+    """Without the subtrees that make no fewer training errors than a leaf, as when all leaves
+    agree."""
     cut, _ = cheapest_cut(draft.nodes, training_errors(draft), np.zeros(len(draft.nodes)), 1e-3)
     return compact(draft, cut)

@@ -103,7 +103,7 @@ def _prune(
                     waiting.append((node["first_child"] + branch, part, undivided))
             continue
 
-        first = heaviest = np.int64(node["first_child"])
+        first = heaviest = node["first_child"] + 0
         as_subtree = 0.0
         for child in range(first, first + node["n_children"]):
             as_subtree += estimates[child]

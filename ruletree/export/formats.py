@@ -1,0 +1,26 @@
+"""A model in each of the formats that the command line names."""
+
+from typing import Any
+
+from ruletree.export.drawing import to_graphviz
+from ruletree.export.frame import to_frame
+from ruletree.export.logic import to_sympy
+from ruletree.export.spreadsheet import to_csv
+from ruletree.model.errors import RuletreeError
+from ruletree.model.predictor import predictor_of
+from ruletree.rules.extraction import readable_model, warn_if_blending
+
+
+def exported(model: Any, format: str, *, max_depth: int | None = None) -> bytes:
+    if format in ("dot", "svg", "png", "pdf"):
+        diagram = to_graphviz(model, max_depth=max_depth)
+        return diagram.source.encode() if format == "dot" else diagram.image(format)
+    if max_depth is not None:
+        raise RuletreeError("--max-depth applies only to a diagram.")
+    if format == "csv":
+        warn_if_blending(readable_model(model), "a table of rules")
+        return to_csv(to_frame(model)).encode()
+    if format == "text":
+        return f"{predictor_of(model)}\n".encode()
+    logic = to_sympy(model)
+    return f"{logic.latex() if format == 'latex' else logic._source()}\n".encode()

@@ -1,0 +1,65 @@
+"""Rules, and their record of simplification, as tables."""
+
+from typing import Any
+
+import pandas as pd
+
+from ruletree.model.condition import conjunction
+from ruletree.model.rule import Rule
+from ruletree.model.rule_set import RuleSet
+from ruletree.model.target import Target
+from ruletree.rules.extraction import to_rules
+
+_CLASS_CELLS = ["passing_in_class", "passing_other", "failing_in_class", "failing_other"]
+_NUMBER_CELLS = [
+    f"{side}_{cell}" for side in ("passing", "failing") for cell in ("rows", "mean", "sd")
+]
+
+
+def to_frame(model: Any, *, tests: bool = False) -> pd.DataFrame:
+    """One line for each rule in order, and last the default, with their training figures.
+
+    Args:
+        model: A fitted rule or tree estimator, a `RuleSet` or a `Tree`.
+        tests: Give instead one line for each condition that simplification tested.
+    """
+    rules = to_rules(model)
+    if tests:
+        return _record(rules)
+    names = [*map(str, range(1, len(rules) + 1)), "default"]
+    lines = zip(names, rules._with_default, strict=True)
+    return pd.DataFrame([_line(name, rule, rules.target) for name, rule in lines])
+
+
+def _line(name: str, rule: Rule, target: Target) -> dict[str, Any]:
+    evidence, unit = rule.evidence, "weight" if target.weighted else "rows"
+    line = {"rule": name, "conditions": conjunction(rule.conditions), "prediction": rule.prediction}
+    if not target.classes:
+        return line | {"spread": evidence.spread, f"training_{unit}": evidence.weight}
+    code = target.code(rule.prediction)
+    return line | {
+        "probability": evidence.probabilities[code],
+        f"training_{unit}": evidence.weight,
+        f"training_{unit}_right": evidence.counts[code],
+    }
+
+
+def _record(rules: RuleSet) -> pd.DataFrame:
+    cells = _CLASS_CELLS if rules.target.classes else _NUMBER_CELLS
+    columns = ["rule", "condition", "kept", "reason", "test", "statistic", "p_value", *cells]
+    lines = [
+        (
+            str(number),
+            str(t.condition),
+            t.kept,
+            t.reason,
+            t.test,
+            t.statistic,
+            t.p_value,
+            *t.table[0],
+            *t.table[1],
+        )
+        for number, rule in enumerate(rules, 1)
+        for t in rule.evidence.tests
+    ]
+    return pd.DataFrame(lines, columns=columns)

@@ -1,0 +1,41 @@
+"""Writing a file so that its name never points to half of it."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+Location = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(location: Location) -> Iterator[BinaryIO]:
+    """A file that takes the place of `location` only if the block ends without an error."""
+    path = Path(location)
+    if path.exists() and not path.is_file():  # A pipe or a device is written to, not replaced.
+        with path.open("wb") as file:
+            yield file
+        return
+    path = path.resolve()
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            partial.chmod(path.stat().st_mode)
+        partial.replace(path)
+    except OSError as error:
+        if error.filename == str(partial):
+            error.filename = os.fspath(location)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write(location: Location, content: str | bytes) -> None:
+    with replacing(location) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
