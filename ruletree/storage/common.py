@@ -1,0 +1,77 @@
+"""The parts that every saved model has: its columns and its target."""
+
+from typing import Annotated
+
+import msgspec
+
+from ruletree.model.schema import Column, Schema
+from ruletree.model.target import Target
+from ruletree.model.wording import Label
+
+Index = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+Weight = Annotated[float, msgspec.Meta(ge=0, le=1e300)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class Damaged(Exception):
+    """A file has the right types, but does not describe a model."""
+
+
+def require(holds: object, fault: str) -> None:
+    if not holds:
+        raise Damaged(fault)
+
+
+class Record(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class SavedColumn(Record):
+    name: str
+    categories: tuple[Label, ...] | None = None
+    is_date: bool = False
+
+
+class SavedSchema(Record):
+    columns: list[SavedColumn]
+    named: bool
+
+    @staticmethod
+    def of(schema: Schema) -> "SavedSchema":
+        return SavedSchema(
+            [SavedColumn(c.name, c.categories, c.is_date) for c in schema.columns], schema.named
+        )
+
+    def restored(self) -> Schema:
+        schema = Schema(
+            tuple(Column(c.name, c.categories, c.is_date) for c in self.columns), self.named
+        )
+        require(
+            0 < len(schema.positions) == len(schema.columns), "its columns repeat or are absent"
+        )
+        for column in schema.columns:
+            require(
+                not column.is_date or column.categories is None, f"{column.name!r} has two types"
+            )
+            require(
+                len(column.codes) == len(column.categories or ()),
+                f"{column.name!r} repeats a category",
+            )
+        return schema
+
+
+class SavedTarget(Record):
+    name: str
+    classes: tuple[Label, ...] = ()
+    weighted: bool = False
+
+    @staticmethod
+    def of(target: Target) -> "SavedTarget":
+        return SavedTarget(target.name, target.classes, target.weighted)
+
+    def restored(self) -> Target:
+        require(
+            len({isinstance(c, str) for c in self.classes}) < 2, "its classes mix numbers and text"
+        )
+        require(len(set(self.classes)) == len(self.classes), "it repeats a class")
+        return Target(self.name, self.classes, self.weighted)

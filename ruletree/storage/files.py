@@ -1,0 +1,93 @@
+"""Saving and loading models as versioned JSON."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from ruletree.estimators.base import Estimator
+from ruletree.model.errors import RuletreeError
+from ruletree.model.limits import MOST_MODEL_BYTES
+from ruletree.model.output import Location, write
+from ruletree.model.predictor import predictor_of
+from ruletree.model.rule_set import RuleSet
+from ruletree.model.tree import Tree
+from ruletree.storage.common import Damaged, Record, SavedSchema, SavedTarget
+from ruletree.storage.saved_estimator import SavedEstimator
+from ruletree.storage.saved_rules import SavedRuleSet
+from ruletree.storage.saved_tree import SavedTree
+
+FORMAT_VERSION = 1
+
+_SAVED_AS: dict[type, Any] = {Tree: SavedTree, RuleSet: SavedRuleSet}
+
+
+class _Heading(msgspec.Struct):
+    format: Literal["ruletree-model"]
+    version: int
+
+
+class _Document(Record):
+    format: Literal["ruletree-model"]
+    version: Literal[1]
+    estimator: SavedEstimator | None
+    target: SavedTarget
+    schema: SavedSchema
+    model: SavedTree | SavedRuleSet
+
+
+def encoded(model: Any) -> bytes:
+    predictor = predictor_of(model)
+    document = _Document(
+        "ruletree-model",
+        1,
+        SavedEstimator.of(model) if isinstance(model, Estimator) else None,
+        SavedTarget.of(predictor.target),
+        SavedSchema.of(predictor.schema),
+        _SAVED_AS[type(predictor)].of(predictor),
+    )
+    content = msgspec.json.encode(document)
+    if len(content) >= MOST_MODEL_BYTES:
+        raise RuletreeError(
+            f"This model is past the limit of {MOST_MODEL_BYTES:,} bytes for a file."
+        )
+    is_for_reading = len(content) < 200_000
+    return (msgspec.json.format(content, indent=1) if is_for_reading else content) + b"\n"
+
+
+def save(model: Any, path: Location) -> None:
+    """Write a fitted estimator, a `Tree` or a `RuleSet` as JSON.
+
+    An earlier file at `path` stays whole until the new one is complete.
+    """
+    write(path, encoded(model))
+
+
+def load(path: Location) -> Any:
+    """Read what `save` wrote. The file is checked, and nothing in it is run."""
+    if Path(path).stat().st_size > MOST_MODEL_BYTES:
+        raise RuletreeError(f"{path} is past the limit of {MOST_MODEL_BYTES:,} bytes for a model.")
+    content = Path(path).read_bytes()
+    try:
+        version = msgspec.json.decode(content, type=_Heading).version
+        if version <= FORMAT_VERSION:
+            return _restored(msgspec.json.decode(content, type=_Document))
+    except (
+        msgspec.DecodeError,
+        Damaged,
+        RuletreeError,
+        UnicodeDecodeError,
+        RecursionError,
+    ) as error:
+        raise RuletreeError(
+            f"{path} is damaged, or is not a ruletree model: {str(error).rstrip('.')}."
+        ) from None
+    raise RuletreeError(
+        f"{path} has format version {version}, and this ruletree reads up to {FORMAT_VERSION}. "
+        "Upgrade ruletree to open it."
+    )
+
+
+def _restored(document: _Document) -> Any:
+    model = document.model.restored(document.schema.restored(), document.target.restored())
+    return model if document.estimator is None else document.estimator.restored(model)

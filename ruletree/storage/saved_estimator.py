@@ -1,0 +1,99 @@
+"""The estimator around a saved model: its class, its parameters and the figures from its fit."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from ruletree.estimators.base import Estimator
+from ruletree.estimators.rule import RuleClassifier
+from ruletree.estimators.tree import TreeClassifier
+from ruletree.model.errors import RuletreeError
+from ruletree.model.predictor import Predictor
+from ruletree.model.rule_set import RuleSet
+from ruletree.model.tables import plain
+from ruletree.model.tree import Tree
+from ruletree.model.wording import Label
+from ruletree.storage.common import Record, require
+
+_MODEL_OF: dict[type[Estimator], type[Predictor]] = {
+    TreeClassifier: Tree,
+    RuleClassifier: RuleSet,
+}
+
+
+class SavedMapping(Record):
+    """JSON's keys are text, which classes need not be."""
+
+    pairs: list[tuple[Label, float]]
+
+
+Parameter = Label | list[Label] | SavedMapping | None
+
+
+def _saved_parameter(value: Any) -> Parameter:
+    if isinstance(value, np.random.RandomState):
+        return None
+    if isinstance(value, Mapping):
+        return SavedMapping([(plain(key), float(weight)) for key, weight in value.items()])
+    if value is None or isinstance(plain(value), Label):
+        return plain(value)
+    return [plain(item) for item in value]
+
+
+def _saved_figure(value: Any) -> Any:
+    return value.to_dict("list") if isinstance(value, pd.DataFrame) else plain(value)
+
+
+class SavedEstimator(Record):
+    name: str
+    parameters: dict[str, Parameter]
+    figures: dict[str, int | float | dict[str, list[int | float | None]] | None]
+
+    @staticmethod
+    def of(estimator: Estimator) -> "SavedEstimator":
+        if type(estimator) not in _MODEL_OF:
+            raise RuletreeError(
+                f"A {type(estimator).__name__} could not be loaded again. Save its "
+                f"{estimator._model_attribute} instead."
+            )
+        estimator._check_options()
+        return SavedEstimator(
+            type(estimator).__name__,
+            {name: _saved_parameter(value) for name, value in estimator.get_params().items()},
+            {
+                name: _saved_figure(getattr(estimator, name))
+                for name in estimator._figures
+                if hasattr(estimator, name)
+            },
+        )
+
+    def restored(self, model: Predictor) -> Estimator:
+        kinds = {kind.__name__: kind for kind in _MODEL_OF}
+        require(self.name in kinds, f"there is no estimator {self.name!r}")
+        estimator = kinds[self.name]()
+        suits = isinstance(model, _MODEL_OF[kinds[self.name]])
+        require(
+            suits and is_classifier(estimator) == bool(model.target.classes),
+            f"its model does not suit a {self.name}",
+        )
+        for name, value in self.parameters.items():
+            require(name in estimator.get_params(), f"{self.name} has no parameter {name!r}")
+            setattr(
+                estimator, name, dict(value.pairs) if isinstance(value, SavedMapping) else value
+            )
+        estimator._check_options()
+        estimator._adopt(model)
+        for name, figure in self.figures.items():
+            require(name in estimator._figures, f"{self.name} has no attribute {name!r}")
+            if isinstance(figure, dict):
+                require(
+                    len({*map(len, figure.values())}) == 1,
+                    f"the columns of {name} differ in length",
+                )
+                setattr(estimator, name, pd.DataFrame(figure).apply(pd.to_numeric))
+            else:
+                setattr(estimator, name, np.nan if figure is None else figure)
+        return estimator
