@@ -10,18 +10,24 @@ import pandas as pd
 from scipy import sparse
 
 from ruletree.model.errors import RuletreeError, unknown_name, warn
+from ruletree.model.limits import MOST_CATEGORIES, MOST_COLUMNS
 from ruletree.model.schema import Column, Schema
 from ruletree.model.tables import Table, column_at, column_names, plain
 from ruletree.model.wording import Label
 
 _NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
-_TEMPORAL = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
+_DATES = {"datetime64", "datetime", "date"}
+_TIMES = {"timedelta64", "timedelta", "time", "period"}
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid)$)|[a-z]I[Dd]$")
 _FEWEST_ROWS_FOR_ID = 20
 
 
 def learn_schema(table: Table, categorical_features: Any = None) -> Schema:
     """Text, booleans and pandas categoricals are categories, as are the columns declared so."""
+    if table.shape[1] > MOST_COLUMNS:
+        raise RuletreeError(
+            f"The table has {table.shape[1]:,} columns, past the limit of {MOST_COLUMNS:,}."
+        )
     given = column_names(table)
     names = given or [f"x{position}" for position in range(table.shape[1])]
     declared = _declared(categorical_features, names)
@@ -59,10 +65,15 @@ def _declared(features: Any, names: list[str]) -> set[int]:
 
 def _learn_column(name: str, series: pd.Series, declared: bool) -> Column:
     kind = pd.api.types.infer_dtype(series, skipna=True)
-    if kind in _TEMPORAL:
+    if kind in _DATES:
+        if declared:
+            raise RuletreeError(
+                f"Column {name!r} holds dates. To make categories of them, turn them into text."
+            )
+        return Column(name, is_date=True)
+    if kind in _TIMES:
         raise RuletreeError(
-            f"Column {name!r} holds dates or times. Turn it into a number, such as an age in days, "
-            "or leave it out."
+            f"Column {name!r} holds times or durations. Turn it into a number, or leave it out."
         )
     if kind == "complex":
         raise RuletreeError(f"Complex data not supported, as in column {name!r}.")
@@ -76,6 +87,11 @@ def _learn_column(name: str, series: pd.Series, declared: bool) -> Column:
     categories = sorted_labels(
         values.unique() if kind in {"string", "categorical"} else values, name
     )
+    if len(categories) > MOST_CATEGORIES:
+        raise RuletreeError(
+            f"Column {name!r} has {len(categories):,} categories, past the limit of "
+            f"{MOST_CATEGORIES:,}. If it is an id, leave it out."
+        )
     if not declared and kind != "categorical":
         _report_numbers_as_text(name, categories)
     return Column(name, tuple(_whole_as_int(category) for category in categories))
@@ -114,11 +130,11 @@ def _report_numbers_as_text(name: str, categories: list[Label]) -> None:
 
 def is_id_like(column: Column, values: np.ndarray) -> bool:
     """Whether nearly every row has a value of its own, in a way that measurements do not."""
-    if len(values) < _FEWEST_ROWS_FOR_ID:
+    if len(values) < _FEWEST_ROWS_FOR_ID or column.is_date:
         return False
     if column.categories is not None:
         return len(column.categories) >= max(_FEWEST_ROWS_FOR_ID, 0.9 * np.isfinite(values).sum())
     if np.any(values[:100] % 1 != 0):
         return False
-    is_counter = np.ptp(values) < 1.5 * len(values)
+    is_counter = values.max() < values.min() + 1.5 * len(values)
     return bool(is_counter or _ID_NAME.search(column.name)) and pd.Index(values).is_unique

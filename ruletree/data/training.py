@@ -13,6 +13,7 @@ from sklearn.utils.validation import _check_sample_weight, column_or_1d
 from ruletree.data.inference import is_id_like, learn_schema, sorted_labels
 from ruletree.data.ordering import canonical_order
 from ruletree.model.errors import RuletreeError, unknown_name, warn
+from ruletree.model.limits import MOST_CLASSES
 from ruletree.model.rows import Rows
 from ruletree.model.schema import Schema
 from ruletree.model.tables import Table, as_table, plain, take_rows
@@ -142,6 +143,10 @@ def _learn_classes(labels: pd.Series, name: str) -> tuple[Any, ...]:
         )
     if isinstance(classes[0], float):
         check_classification_targets(np.array(classes))
+    if len(classes) > MOST_CLASSES:
+        raise RuletreeError(
+            f"The target has {len(classes):,} classes, past the limit of {MOST_CLASSES:,}."
+        )
     return tuple(classes)
 
 

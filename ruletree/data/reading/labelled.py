@@ -1,0 +1,150 @@
+"""A file with a target column, as training rows and held-out rows."""
+
+import warnings
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ruletree.data.folds import Dealer
+from ruletree.data.inference import learn_schema, sorted_labels
+from ruletree.data.reading.columns import spelling_key
+from ruletree.data.reading.options import ReadOptions
+from ruletree.data.reading.table import read_inferring, read_matching
+from ruletree.data.training import learn_training
+from ruletree.model.errors import RuletreeError, unknown_name, warn
+from ruletree.model.options import check, number
+from ruletree.model.output import Location
+from ruletree.model.schema import Column
+from ruletree.model.target import Target
+from ruletree.model.wording import Label, aligned, one_line, plural
+
+_MOST_NUMBERED_CLASSES = 20
+_NO_OUTCOME = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"]
+
+
+@dataclass(frozen=True, eq=False)
+class FitTables:
+    X: pd.DataFrame
+    y: pd.Series
+    X_test: pd.DataFrame
+    y_test: pd.Series
+    categorical: list[str] | None
+    predicts_numbers: bool
+    notes: list[str]
+
+    def class_named(self, text: str, flag: str) -> Label:
+        return class_named(
+            text, () if self.predicts_numbers else sorted_labels(self.y.unique(), ""), flag
+        )
+
+
+def class_named(text: str, classes: Sequence[Label], flag: str) -> Label:
+    """The class that a command-line argument spells."""
+    if not classes:
+        raise RuletreeError(f"{flag} applies only to a model that predicts classes.")
+    for key in str, spelling_key:
+        if len(matches := [label for label in classes if key(str(label)) == key(text)]) == 1:
+            return matches[0]
+    raise RuletreeError(f"{flag}: {unknown_name('class', text, classes)}")
+
+
+def read_labelled(
+    path: Location,
+    options: ReadOptions,
+    columns: Collection[Column],
+    target: Target,
+    beside: Collection[str] = (),
+) -> tuple[pd.DataFrame, pd.Series]:
+    """The rows that have an outcome, read as a fitted model knows its columns."""
+    outcome = Column(target.name, target.classes or None)
+    table = read_matching(path, options, [*columns, outcome], beside)
+    y = table.pop(target.name)
+    lacking = y.isna() | y.isin([text for text in _NO_OUTCOME if text not in target.classes])
+    if lacking.all():
+        raise RuletreeError(f"{path}: no row has a value in column {target.name!r}.")
+    if lacking.any():
+        warn(f"{path}: {plural(lacking.sum(), 'row')} without a value in {target.name!r} left out.")
+    return table[~lacking], y[~lacking].infer_objects()
+
+
+def read_for_fit(
+    path: Location,
+    options: ReadOptions,
+    *,
+    target: str,
+    task: str,
+    test: Location | None,
+    test_size: float | None,
+    ignore: Collection[str],
+    categorical: Collection[str],
+    seed: int,
+) -> FitTables:
+    if test is not None and test_size is not None:
+        raise RuletreeError("Give --test or --test-size, not both.")
+    if target in ignore:
+        raise RuletreeError(f"The target {target!r} cannot be ignored.")
+    share = 0.25 if test_size is None else test_size
+    check("--test-size", share, number("at least 0 and below 1", lambda value: 0 <= value < 1))
+    reading = read_inferring(path, options, categorical, ignore, needed=[target])
+    X, y = reading.table.drop(columns=target), reading.table[target]
+    lacking = y.isna() | y.isin([] if target in categorical else _NO_OUTCOME)
+    if lacking.all():
+        raise RuletreeError(f"{path}: no row has a value in column {target!r}.")
+    X, y = X[~lacking], y[~lacking]
+    y, predicts_numbers = _typed_target(y, task)
+
+    notes = [f"Read {plural(len(lacking), 'row')}:"]
+    notes += aligned(
+        [[f"  {one_line(name)}", note] for name, note in reading.notes.items()], (0, 1)
+    )
+    notes += [reading.title_note] if reading.title_note else []
+    if lacking.any():
+        notes.append(
+            f"Left out {plural(lacking.sum(), 'row')} with no target, first on line "
+            f"{lacking.idxmax()}."
+        )
+    if y.dtype.kind in "if":
+        notes.append(
+            f"The target is read as {'numbers' if predicts_numbers else 'classes'}; --task changes "
+            "that."
+        )
+    declared = [name for name in X if X[name].dtype.kind not in "ifM"] or None
+    if test is not None:
+        classes = () if predicts_numbers else tuple(sorted_labels(y.unique(), target))
+        X_test, y_test = read_labelled(
+            test, options, learn_schema(X, declared).columns, Target(target, classes)
+        )
+        return FitTables(X, y, X_test, y_test, declared, predicts_numbers, notes)
+
+    with warnings.catch_warnings(action="ignore"):  # The fit itself will give them.
+        training = learn_training(
+            X, y, numeric_target=predicts_numbers, categorical_features=declared
+        )
+    held = Dealer(training).sample(np.random.default_rng(seed), share) > 0
+    return FitTables(X[~held], y[~held], X[held], y[held], declared, predicts_numbers, notes)
+
+
+def _typed_target(y: pd.Series, task: str) -> tuple[pd.Series, bool]:
+    if y.dtype.kind == "M":
+        raise RuletreeError(
+            f"The target {y.name!r} holds dates. Use --categorical to make classes of them."
+        )
+    if y.dtype.kind not in "if":
+        if task == "numbers":
+            raise RuletreeError(
+                f"This model predicts numbers, but the target {y.name!r} holds text, such as "
+                f"{y.iloc[0]!r}."
+            )
+        return y, False
+    is_whole = bool(np.all(y % 1 == 0)) and y.abs().max() < 2**53
+    if task == "numbers" or (
+        task == "auto" and (not is_whole or y.nunique() > _MOST_NUMBERED_CLASSES)
+    ):
+        return y, True
+    if not is_whole:
+        raise RuletreeError(
+            f"The target has fractions. To make classes of them, add --categorical {y.name!r}."
+        )
+    return y.astype(np.int64), False

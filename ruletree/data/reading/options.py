@@ -1,0 +1,27 @@
+"""What a user can say about a file, to settle what its content leaves open."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The fields are described at `read_table`."""
+
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    separator: str | None = None
+    header_line: int | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    gap: Collection[str] = ()
+    keep_case: bool = False
+
+    def __post_init__(self) -> None:
+        # Imported here, since `ruletree --help` reads this class and must not wait for NumPy.
+        from ruletree.model.options import NOTHING, check, one_of, whole_from
+
+        check("separator", self.separator, one_of(None, ",", ";", "\t", "|"))
+        check("header_line", self.header_line, NOTHING | whole_from(1))
+        check("decimal", self.decimal, one_of(None, ".", ","))
+        check("dates", self.dates, one_of(None, "dmy", "mdy"))

@@ -1,0 +1,155 @@
+"""The rows of a file, as text, whatever the file's format."""
+
+import csv
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from datetime import date
+from decimal import Decimal
+from importlib import import_module
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+from ruletree.data.reading.layout import Record, find_separator
+from ruletree.data.reading.options import ReadOptions
+from ruletree.model.errors import RuletreeError, unknown_name, warn
+from ruletree.model.wording import exact
+
+HEAD_ROWS = 200
+"""The rows that a layout is recognised from."""
+LONGEST_LINE = 10_000_000
+
+
+class Source:
+    """An open file. `separator` is None for a workbook or Parquet, whose numbers are not text."""
+
+    def __init__(self, path: str, file: IO[bytes], options: ReadOptions) -> None:
+        self.separator: str | None = None
+        self.suffix = Path(path).suffix.lower()
+        self._file = file
+        self._size = 0 if path == "-" else Path(path).stat().st_size
+        is_workbook = self.suffix in (".xlsx", ".xlsm")
+        if options.sheet is not None and not is_workbook:
+            raise RuletreeError("--sheet applies only to an Excel workbook.")
+        if self.suffix in (".xls", ".ods", ".numbers", ".zip"):
+            raise RuletreeError(
+                f"A {self.suffix} file cannot be read. Save the table as .xlsx or .csv."
+            )
+        if is_workbook:
+            self.records = _refusing_damage(
+                self._workbook_records(options.sheet), "an Excel workbook"
+            )
+        elif self.suffix in (".parquet", ".pq"):
+            self.records = _refusing_damage(self._parquet_records(), "a Parquet file")
+        else:
+            self.records = self._text_records(options)
+
+    @property
+    def progress(self) -> float | None:
+        """The share of the file that has been read, where that is known."""
+        if self._file.closed:
+            return 1.0
+        return self._file.tell() / self._size if self._size else None
+
+    def _text_records(self, options: ReadOptions) -> Iterator[Record]:
+        binary: Any = gzip.GzipFile(fileobj=self._file) if self.suffix == ".gz" else self._file
+        line = 0
+        try:
+            text = io.TextIOWrapper(binary, encoding=options.encoding, newline="")
+            lines = map(_checked, iter(lambda: text.readline(LONGEST_LINE), ""))
+            head = [next(lines, "").removeprefix("\ufeff"), *islice(lines, HEAD_ROWS)]
+            self.separator = options.separator or find_separator(
+                head[(options.header_line or 1) - 1 :]
+            )
+            reader = csv.reader(
+                chain(head, lines), delimiter=self.separator, skipinitialspace=True, strict=True
+            )
+            for cells in reader:
+                yield line + 1, cells
+                line = reader.line_num
+        except UnicodeError:
+            raise RuletreeError(
+                f"This is not {options.encoding} text. Name its encoding with --encoding, such as "
+                "--encoding cp1252 for Windows or --encoding utf-16."
+            ) from None
+        except LookupError:
+            raise RuletreeError(
+                f"--encoding: there is no text encoding {options.encoding!r}."
+            ) from None
+        except csv.Error as error:
+            raise RuletreeError(
+                f"The row on line {line + 1} has a quote out of place, or a cell that is too long "
+                f"({error})."
+            ) from None
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise RuletreeError(f"This cannot be unpacked as gzip: {error}.") from None
+
+    def _workbook_records(self, name: str | None) -> Iterator[Record]:
+        book = _extra("openpyxl").load_workbook(self._file, read_only=True, data_only=True)
+        if name is not None and name not in book.sheetnames:
+            raise unknown_name("sheet", name, book.sheetnames)
+        sheet = book.worksheets[0] if name is None else book[name]
+        if name is None and len(book.worksheets) > 1:
+            warn(
+                f"Reading the first sheet, {sheet.title!r}, of {book.sheetnames}. Choose another "
+                "with --sheet."
+            )
+        sheet.reset_dimensions()  # Some programs record them wrongly, and rows would be lost.
+        for line, cells in enumerate(sheet.iter_rows(), 1):
+            yield line, [_as_text(cell.value, cell.number_format or "") for cell in cells]
+
+    def _parquet_records(self) -> Iterator[Record]:
+        file = _extra("pyarrow.parquet").ParquetFile(self._file)
+        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+        yield 1, names
+        batches = file.iter_batches(10_000, columns=names)
+        rows = (
+            row
+            for batch in batches
+            for row in zip(*(c.to_pylist() for c in batch.columns), strict=True)
+        )
+        for line, row in enumerate(rows, 2):
+            yield line, [_as_text(value) for value in row]
+
+
+def _checked(line: str) -> str:
+    if len(line) >= LONGEST_LINE:
+        raise RuletreeError(f"A line is past the limit of {LONGEST_LINE:,} characters.")
+    if "\0" in line:
+        raise UnicodeError
+    return line
+
+
+def _as_text(value: Any, number_format: str = "") -> str:
+    """What a CSV export of the cell would hold, without rounding."""
+    if value is None or value != value:
+        return ""
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        if number_format.endswith("%") and not number_format.endswith("\\%"):
+            return f"{Decimal(repr(value)).scaleb(2):f}%"
+        if isinstance(value, float):
+            return exact(value)
+        return str(value).zfill(len(number_format) if set(number_format) == {"0"} else 0)
+    return str(value)
+
+
+def _extra(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise RuletreeError(
+            f"This format needs {module.split('.')[0]}, which ruletree's `files` extra installs."
+        ) from None
+
+
+def _refusing_damage(records: Iterator[Record], kind: str) -> Iterator[Record]:
+    try:
+        yield from records
+    except RuletreeError:
+        raise
+    except Exception as error:  # Neither library has one error for a damaged file.
+        raise RuletreeError(f"This cannot be read as {kind}: {error}") from None
