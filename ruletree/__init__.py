@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ruletree.auditing.evaluation import evaluate
-    from ruletree.data.reader import read_table
+    from ruletree.data.reading.table import read_table
     from ruletree.estimators.explaining import explain
     from ruletree.estimators.rule import RuleClassifier
     from ruletree.estimators.tree import TreeClassifier
@@ -35,7 +35,7 @@ _HOMES = {
     "evaluate": "auditing.evaluation",
     "explain": "estimators.explaining",
     "load": "storage.files",
-    "read_table": "data.reader",
+    "read_table": "data.reading.table",
     "save": "storage.files",
     "simplify": "rules.simplification",
     "to_frame": "export.frame",

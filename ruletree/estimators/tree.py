@@ -17,7 +17,8 @@ class TreeClassifier(Classifier):
     tree_: Tree
     _model_attribute = "tree_"
     _options: ClassVar = {
-        "criterion": one_of("gain_ratio", "gain"),
+        "criterion": one_of("gain_ratio", "gain", "gini", "error"),
+        "categorical_splits": one_of("multiway", "binary"),
         "pruning": one_of("pessimistic", None),
         "threshold": one_of("round", "midpoint"),
         "missing": one_of("fractional", "branch"),
@@ -32,6 +33,7 @@ class TreeClassifier(Classifier):
         criterion: str = "gain_ratio",
         pruning: str | None = "pessimistic",
         threshold: str = "round",
+        categorical_splits: str = "multiway",
         missing: str = "fractional",
         confidence: float = 0.25,
         max_depth: int | None = None,
@@ -43,6 +45,7 @@ class TreeClassifier(Classifier):
         self.criterion = criterion
         self.pruning = pruning
         self.threshold = threshold
+        self.categorical_splits = categorical_splits
         self.missing = missing
         self.confidence = confidence
         self.max_depth = max_depth
@@ -55,6 +58,7 @@ class TreeClassifier(Classifier):
         training = self._training(X, y, sample_weight)
         growth = Growth(
             criterion=self.criterion,
+            categorical_splits=self.categorical_splits,
             missing=self.missing,
             max_depth=self.max_depth,
             min_samples_leaf=self.min_samples_leaf,

@@ -1,0 +1,3 @@
+from ruletree.cli.main import main
+
+main()

@@ -1,0 +1,110 @@
+"""Measuring a fitted model on labelled rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ruletree.auditing.class_evaluation import evaluate_classes
+from ruletree.auditing.figures import estimate_columns
+from ruletree.auditing.intervals import proportion
+from ruletree.auditing.number_evaluation import evaluate_numbers, mean
+from ruletree.data.training import as_labels, encode_target
+from ruletree.model.condition import conjunction
+from ruletree.model.errors import RuletreeError, unknown_name, warn
+from ruletree.model.predictor import Predictor, predictor_of
+from ruletree.model.rows import Rows
+from ruletree.model.rule_set import RuleSet
+from ruletree.model.tables import Table, plain
+from ruletree.model.tree import Tree
+from ruletree.model.wording import Label, series
+from ruletree.rules.extraction import deciding_rules, rule_names, to_rules
+
+
+def evaluate(model: Any, X: Table, y: Any, *, pos_label: Label | None = None) -> Any:
+    """Overall and per-rule figures with 95% intervals. Pass rows that the model has not seen.
+
+    Args:
+        model: A fitted ruletree estimator, a `Tree` or a `RuleSet`.
+        X: The rows.
+        y: Their true classes or numbers.
+        pos_label: The class that precision, recall, F1 and AUC count. By default the second of two
+            classes in sorted order; with more classes, the figures are means over all.
+
+    Returns:
+        A `ClassEvaluation` or a `NumberEvaluation`. Both print as a short report.
+    """
+    predictor = predictor_of(model)
+    rows, classes = predictor._encode(X), predictor.target.classes
+    if len(rows) == 0:
+        raise RuletreeError("There are no rows to evaluate on.")
+    truth = as_labels(y, len(rows))
+    if not classes:
+        if pos_label is not None:
+            raise RuletreeError("pos_label applies only to a model that predicts classes.")
+        numbers = encode_target(truth, predictor.target)
+        means = _per_rule(
+            predictor, rows, lambda decided: estimate_columns({"mean": mean(numbers[decided])})
+        )
+        return evaluate_numbers(numbers, predictor._predict(rows), means)
+
+    labels, actual = class_codes(truth, classes)
+    predicted = predictor.target.codes(predictor._predict(rows))
+    probabilities = np.pad(predictor._outputs(rows), ((0, 0), (0, len(labels) - len(classes))))
+
+    def precision(decided: np.ndarray) -> dict[str, float]:
+        right = int(np.sum(actual[decided] == predicted[decided]))
+        return {"right": right} | estimate_columns({"precision": proportion(right, len(decided))})
+
+    if pos_label is None and len(classes) == 2:
+        pos_label = classes[1]
+    if pos_label is not None and pos_label not in labels:
+        raise RuletreeError(f"pos_label: {unknown_name('class', pos_label, labels)}")
+    rules = _per_rule(predictor, rows, precision)
+    return evaluate_classes(actual, predicted, probabilities, labels, plain(pos_label), rules)
+
+
+def class_codes(truth: pd.Series, classes: tuple[Label, ...]) -> tuple[list[Label], np.ndarray]:
+    """The model's classes followed by any that it never saw, and each row's position among them."""
+    which, found = pd.factorize(truth)
+    distinct = [plain(label) for label in found]
+    strangers = sorted((label for label in distinct if label not in classes), key=str)
+    if len(strangers) == len(distinct):
+        raise RuletreeError(
+            f"No label is a class of the model. {unknown_name('class', strangers[0], classes)}"
+        )
+    if strangers:
+        warn(
+            f"The model never saw the class {series(map(repr, strangers[:5]), 'or')}, so it gets "
+            "those rows wrong."
+        )
+    labels = [*classes, *strangers]
+    return labels, np.array([labels.index(label) for label in distinct])[which]
+
+
+def _per_rule(
+    model: Predictor, rows: Rows, figures: Callable[[np.ndarray], dict[str, float]]
+) -> pd.DataFrame | None:
+    if not isinstance(model, Tree | RuleSet):
+        return None
+    rules = to_rules(model)
+    deciders = deciding_rules(model, rules, rows)
+    ends = np.cumsum(np.bincount(deciders, minlength=len(rules) + 1))
+    groups = np.split(np.argsort(deciders, kind="stable"), ends[:-1])
+    lines = [
+        {
+            "rule": name,
+            "conditions": conjunction(rule.conditions),
+            "prediction": None if name == "blend" else rule.prediction,
+            "rows": len(decided),
+            **figures(decided),
+        }
+        for name, rule, decided in zip(
+            rule_names(model, rules), rules._with_default, groups, strict=True
+        )
+        if len(decided) or name != "blend"
+    ]
+    # Built from the lines alone, a blend's None would turn whole-number classes into floats.
+    predictions = pd.Series([line["prediction"] for line in lines], dtype=object)
+    return pd.DataFrame(lines).assign(prediction=predictions)

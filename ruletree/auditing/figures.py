@@ -1,0 +1,58 @@
+"""What the evaluations of classifiers and of regressors have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from ruletree.auditing.intervals import Estimate
+from ruletree.model.wording import plural
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(ABC):
+    """Figures on the rows that were given. They are claims only if the model never saw those.
+
+    Attributes:
+        n_rows: The number of rows.
+        intervals: The 95% interval of each figure, by the figure's name.
+        rules: For a rule set or a tree, the rows that each rule decides and how it does on them.
+    """
+
+    n_rows: int
+    intervals: Mapping[str, tuple[float, float]]
+    rules: pd.DataFrame | None
+
+    def _estimate(self, name: str) -> Estimate:
+        return Estimate(getattr(self, name), *self.intervals[name])
+
+    @abstractmethod
+    def _blocks(self) -> list[list[str]]: ...
+
+    def _text(self, rows: str) -> str:
+        heading = f"Figures on {plural(self.n_rows, rows)}, with 95% intervals."
+        return "\n\n".join([heading, *("\n".join(block) for block in self._blocks())])
+
+    def __str__(self) -> str:
+        return self._text("given row")
+
+    __repr__ = __str__
+
+
+def estimate_columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
+    """Each estimate as three columns of a table."""
+    return {
+        name + suffix: number
+        for name, estimate in estimates.items()
+        for suffix, number in (
+            ("", estimate.value),
+            ("_low", estimate.low),
+            ("_high", estimate.high),
+        )
+    }
+
+
+def read_estimate(line: Mapping[str, Any], name: str) -> Estimate:
+    return Estimate(line[name], line[f"{name}_low"], line[f"{name}_high"])

@@ -1,0 +1,62 @@
+"""Figures with their 95% confidence intervals."""
+
+from dataclasses import astuple, dataclass
+from math import isnan, nan, sqrt
+from statistics import NormalDist
+
+import numpy as np
+from scipy.stats import rankdata
+
+from ruletree.model.wording import rounded
+
+Z = NormalDist().inv_cdf(0.975)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """NaN stands for what the rows cannot tell, such as the precision of a class never
+    predicted."""
+
+    value: float = nan
+    low: float = nan
+    high: float = nan
+
+    def __format__(self, style: str) -> str:
+        if isnan(self.value):
+            return "n/a"
+        value, low, high = (format(n, style) if style else rounded(n) for n in astuple(self))
+        return value if isnan(self.low) else f"{value} ({low} to {high})"
+
+
+def proportion(hits: float, total: float) -> Estimate:
+    """With Wilson's interval."""
+    if total == 0:
+        return Estimate()
+    centre = (hits + Z**2 / 2) / (total + Z**2)
+    half = Z * sqrt(hits * (total - hits) / total + Z**2 / 4) / (total + Z**2)
+    low, high = 0.0 if hits == 0 else centre - half, 1.0 if hits == total else centre + half
+    return Estimate(float(hits / total), float(low), float(high))
+
+
+def f1(hits: float, errors: float) -> Estimate:
+    """F1 rises with the proportion hits / (hits + errors), so it takes its interval from that."""
+    overlap = proportion(hits, hits + errors)
+    return Estimate(
+        *(2 * share / (1 + share) for share in (overlap.value, overlap.low, overlap.high))
+    )
+
+
+def auc(is_positive: np.ndarray, scores: np.ndarray) -> Estimate:
+    """With DeLong's interval."""
+    n_positive, n_negative = int(is_positive.sum()), int((~is_positive).sum())
+    if not n_positive or not n_negative:
+        return Estimate()
+    ranks = rankdata(scores)
+    # For each row, the share of the other class that scores lower.
+    beaten = (ranks[is_positive] - rankdata(scores[is_positive])) / n_negative
+    beating = (ranks[~is_positive] - rankdata(scores[~is_positive])) / n_positive
+    area = float(beaten.mean())
+    if min(n_positive, n_negative) < 2:
+        return Estimate(area)
+    half = Z * sqrt(beaten.var(ddof=1) / n_positive + beating.var(ddof=1) / n_negative)
+    return Estimate(area, max(area - half, 0.0), min(area + half, 1.0))

@@ -1,0 +1,85 @@
+"""How well a regressor does on rows whose target is known."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.stats import t as student
+
+from ruletree.auditing.figures import Evaluation, read_estimate
+from ruletree.auditing.intervals import Estimate
+from ruletree.model.wording import aligned, plural, rounded
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NumberEvaluation(Evaluation):
+    """
+    Attributes:
+        rmse: The root of the mean squared error.
+        mae: The mean absolute error.
+        r2: One less the ratio of the squared errors to those of the baseline.
+        baseline: The `rmse` of always predicting the mean of these rows.
+    """
+
+    rmse: float
+    mae: float
+    r2: float
+    baseline: float
+
+    def _blocks(self) -> list[list[str]]:
+        summary = [
+            ["Root mean squared error", f"{self._estimate('rmse')}"],
+            ["The same for always the mean", f"{self._estimate('baseline')}"],
+            ["Mean absolute error", f"{self._estimate('mae')}"],
+            ["R²", f"{self._estimate('r2'):.3f}"],
+        ]
+        if self.rules is None:
+            return [aligned(summary, (0, 1))]
+        rules = [["Rule", "Predicts", "Decides", "Actual mean"]] + [
+            [
+                line["rule"],
+                "varies" if line["rule"] == "blend" else rounded(line["prediction"]),
+                plural(line["rows"], "row"),
+                f"{read_estimate(line, 'mean')}",
+            ]
+            for line in self.rules.to_dict("records")
+        ]
+        return [aligned(summary, (0, 1)), aligned(rules, (0, 3))]
+
+
+def mean(values: np.ndarray) -> Estimate:
+    """With Student's interval."""
+    if len(values) < 2:
+        return Estimate(*values.tolist())
+    centre = float(values.mean())
+    half = float(student.ppf(0.975, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values)))
+    return Estimate(centre, centre - half, centre + half)
+
+
+def _not_negative(estimate: Estimate, power: float = 1.0) -> Estimate:
+    return Estimate(
+        *(np.maximum([estimate.value, estimate.low, estimate.high], 0) ** power).tolist()
+    )
+
+
+def evaluate_numbers(
+    actual: np.ndarray, predicted: np.ndarray, rules: pd.DataFrame | None
+) -> NumberEvaluation:
+    errors, spreads = (actual - predicted) ** 2, (actual - actual.mean()) ** 2
+    r2 = Estimate()
+    if np.ptp(actual) > 0:
+        # By the delta method, a ratio of two means varies as the mean of these terms does.
+        ratio = errors.mean() / spreads.mean()
+        r2 = mean(1 - ratio - (errors - ratio * spreads) / spreads.mean())
+    figures = {
+        "rmse": _not_negative(mean(errors), 0.5),
+        "mae": _not_negative(mean(np.abs(actual - predicted))),
+        "r2": Estimate(r2.value, r2.low, min(r2.high, 1.0)),
+        "baseline": _not_negative(mean(spreads), 0.5),
+    }
+    return NumberEvaluation(
+        n_rows=len(actual),
+        intervals={name: (figure.low, figure.high) for name, figure in figures.items()},
+        rules=rules,
+        **{name: figure.value for name, figure in figures.items()},
+    )

@@ -1,0 +1,34 @@
+"""`ruletree explain`."""
+
+import json
+from typing import Annotated
+
+from typer import Option
+
+from ruletree.cli.flags import DataFile, ModelFile, reads_files
+from ruletree.data.reading.options import ReadOptions
+
+
+@reads_files
+def explain(
+    model: ModelFile,
+    data: DataFile,
+    *,
+    row: Annotated[
+        int, Option(metavar="N", min=0, help="The row, counting from 0 below the header.")
+    ],
+    as_json: Annotated[bool, Option("--json", help="Print JSON in place of text.")] = False,
+    reading: ReadOptions,
+) -> None:
+    """Say why the model predicts what it does for one row."""
+    from ruletree.data.reading.table import read_row
+    from ruletree.model.predictor import predictor_of
+    from ruletree.storage.files import load
+
+    predictor = predictor_of(load(model))
+    values = read_row(data, reading, predictor._needed_columns, row)
+    explanation = predictor.explain(values)[0]
+    if as_json:
+        print(json.dumps(explanation.to_dict(), indent=2, ensure_ascii=False))
+    else:
+        print(f"Row {row}, on line {values.index[0]} of the file.\n{explanation}")

@@ -1,0 +1,36 @@
+"""`ruletree export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from ruletree.cli.flags import ModelFile
+
+
+def export(
+    model: ModelFile,
+    *,
+    format: Annotated[
+        Literal["text", "csv", "dot", "svg", "png", "pdf", "sympy", "latex"],
+        Option(help="What to write."),
+    ] = "text",
+    out: Annotated[Path | None, Option(metavar="FILE", help="By default, standard output.")] = None,
+    max_depth: Annotated[
+        int | None, Option(metavar="N", help="The levels or rules that a diagram shows.")
+    ] = None,
+) -> None:
+    """Write a tree or a rule set as text, a table, a diagram or logic."""
+    from ruletree.export.formats import exported
+    from ruletree.model.errors import RuletreeError
+    from ruletree.model.output import write
+    from ruletree.storage.files import load
+
+    if out is None and format in ("png", "pdf") and sys.stdout.isatty():
+        raise RuletreeError(f"A terminal cannot show {format}. Name a file with --out.")
+    content = exported(load(model), format, max_depth=max_depth)
+    if out is None:
+        sys.stdout.buffer.write(content)
+    else:
+        write(out, content)

@@ -1,0 +1,113 @@
+"""`ruletree fit`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Exit, Option
+
+from ruletree.cli.flags import DataFile, TargetColumn, reads_files
+from ruletree.cli.terminal import progress, tell
+from ruletree.data.reading.options import ReadOptions
+
+Columns = list[str] | None
+
+
+@reads_files
+def fit(
+    data: DataFile,
+    *,
+    target: TargetColumn,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the model and its outputs.")],
+    model: Annotated[
+        Literal["rules", "tree", "forest", "knn", "kernel"], Option(help="The kind of model.")
+    ] = "rules",
+    task: Annotated[
+        Literal["auto", "classes", "numbers"],
+        Option(help="What to predict. auto: numbers if the target has over 20, or any fractions."),
+    ] = "auto",
+    test: Annotated[
+        str | None, Option(metavar="FILE", help="Held-out rows, in place of a share of DATA.")
+    ] = None,
+    test_size: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="The share of DATA to hold out.  [default: 0.25]"),
+    ] = None,
+    ignore: Annotated[
+        Columns, Option(metavar="COLUMN", help="A column to leave out. Repeatable.")
+    ] = None,
+    categorical: Annotated[
+        Columns, Option(metavar="COLUMN", help="A column to read as categories. Repeatable.")
+    ] = None,
+    max_rules: Annotated[
+        int | None, Option(metavar="N", help="At most this many rules, and the default.")
+    ] = None,
+    max_rule_length: Annotated[
+        int | None, Option(metavar="N", help="At most this many conditions in a rule.")
+    ] = None,
+    max_depth: Annotated[
+        int | None, Option(metavar="N", help="At most this many levels in a tree.")
+    ] = None,
+    pos_label: Annotated[
+        str | None, Option(metavar="CLASS", help="The class that sensitivity and AUC count.")
+    ] = None,
+    min_sensitivity: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="The share of --pos-label to find. Exit 1 if held-out rows miss it.",
+        ),
+    ] = None,
+    balanced: Annotated[
+        bool, Option("--balanced", help="Let every class count the same, however rare.")
+    ] = False,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Any parameter of the estimator. Repeatable."),
+    ] = None,
+    seed: Annotated[
+        int, Option(metavar="N", min=0, max=2**32 - 1, help="For the held-out rows and the model.")
+    ] = 0,
+    reading: ReadOptions,
+) -> None:
+    """Fit a model to a table, and measure it on held-out rows."""
+    from ruletree.auditing.fit_folder import model_text, write_fit_folder
+    from ruletree.auditing.study import Study
+    from ruletree.data.reading.labelled import read_for_fit
+    from ruletree.estimators.choosing import estimator_for, parse_settings
+
+    with progress(f"Reading {data}"):
+        tables = read_for_fit(
+            data,
+            reading,
+            target=target,
+            task="numbers" if model == "kernel" else task,
+            test=test,
+            test_size=test_size,
+            ignore=ignore or (),
+            categorical=categorical or (),
+            seed=seed,
+        )
+    tell("\n".join(tables.notes))
+    positive = None if pos_label is None else tables.class_named(pos_label, "--pos-label")
+    flags = {
+        "max_rules": max_rules,
+        "max_rule_length": max_rule_length,
+        "max_depth": max_depth,
+        "min_sensitivity": min_sensitivity,
+        "pos_label": None if min_sensitivity is None else positive,
+        "class_weight": "balanced" if balanced else None,
+    }
+    parameters = {
+        name: value for name, value in flags.items() if value is not None
+    } | parse_settings(settings or ())
+    estimator = estimator_for(model, tables.predicts_numbers, parameters, seed)
+    out.mkdir(parents=True, exist_ok=True)
+    with progress("Fitting (a first run also compiles)"):
+        estimator.set_params(categorical_features=tables.categorical).fit(tables.X, tables.y)
+    with progress("Measuring and drawing"):
+        study = Study(estimator, tables.X, tables.y, tables.X_test, tables.y_test, positive)
+        names = write_fit_folder(study, out)
+    print(model_text(estimator), study.figures_text(), sep="\n\n")
+    tell(f"Wrote {', '.join(names)} to {out}.")
+    if study.misses_target:
+        raise Exit(1)

@@ -1,0 +1,62 @@
+"""The arguments and flags that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ruletree.data.reading.options import ReadOptions
+
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model.json that ruletree saved.")]
+DataFile = Annotated[
+    str,
+    Argument(
+        metavar="DATA", help="A CSV, TSV, .gz, .xlsx or .parquet file, or - for standard input."
+    ),
+]
+TargetColumn = Annotated[str, Option(metavar="COLUMN", help="The column that holds the outcome.")]
+
+_READING = {
+    "gap": Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A text that stands for a gap. Repeatable.")
+    ],
+    "decimal": Annotated[str | None, Option(metavar="MARK", help='The decimal mark: "." or ",".')],
+    "dates": Annotated[
+        str | None, Option(metavar="ORDER", help="How to read 01/02/2024: dmy or mdy.")
+    ],
+    "keep_case": Annotated[bool, Option("--keep-case", help='Keep "Yes" and "yes" apart.')],
+    "encoding": Annotated[str, Option(metavar="NAME", help="The encoding of a text file.")],
+    "separator": Annotated[str | None, Option(metavar="SIGN", help='",", ";", "|" or "tab".')],
+    "header_line": Annotated[int | None, Option(metavar="N", help="The line of the header.")],
+    "sheet": Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")],
+}
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags for reading files, which reach it as its `reading` argument."""
+
+    @wraps(command)
+    def with_flags(**given: Any) -> None:
+        flags = {name: given.pop(name) for name in _READING}
+        flags["gap"] = flags["gap"] or ()
+        if flags["separator"] in ("tab", "\\t"):
+            flags["separator"] = "\t"
+        command(reading=ReadOptions(**flags), **given)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    defaults = {field.name: field.default for field in fields(ReadOptions)} | {"gap": None}
+    added = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name], annotation=annotation
+        )
+        for name, annotation in _READING.items()
+    ]
+    with_flags.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {
+        parameter.name: parameter.annotation for parameter in [*own, *added]
+    }
+    return with_flags

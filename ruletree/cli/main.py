@@ -1,0 +1,52 @@
+"""The `ruletree` command. Heavy libraries are imported inside the commands, so help is quick."""
+
+import io
+import sys
+import warnings
+
+import typer
+
+from ruletree.cli.explain import explain
+from ruletree.cli.export import export
+from ruletree.cli.fit import fit
+from ruletree.cli.predict import predict
+from ruletree.cli.terminal import tell
+from ruletree.model.errors import RuletreeError
+
+app = typer.Typer(
+    help="Turn tables into rules that people can read, check and defend.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in fit, predict, explain, export:
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    told = set()
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in told:
+            told.add(str(message))
+            tell(f"warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = show
+        try:
+            app(arguments, prog_name="ruletree")
+        except RuletreeError as error:
+            tell(f"error: {error}")
+            sys.exit(2)
+        except OSError as error:
+            tell(
+                f"error: {error.filename}: {error.strerror}."
+                if error.filename
+                else f"error: {error}"
+            )
+            sys.exit(2)

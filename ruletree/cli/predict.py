@@ -1,0 +1,35 @@
+"""`ruletree predict`."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ruletree.cli.flags import DataFile, ModelFile, reads_files
+from ruletree.cli.terminal import progress
+from ruletree.data.reading.options import ReadOptions
+
+
+@reads_files
+def predict(
+    model: ModelFile,
+    data: DataFile,
+    *,
+    out: Annotated[Path | None, Option(metavar="FILE", help="By default, standard output.")] = None,
+    reading: ReadOptions,
+) -> None:
+    """Write the table as CSV, with each row's prediction, its probability and its rule."""
+    from ruletree.export.predictions import predict_file
+    from ruletree.model.output import replacing
+    from ruletree.storage.files import load
+
+    loaded = load(model)
+    with (
+        replacing(out) if out else nullcontext(sys.stdout.buffer) as file,
+        progress("Predicting") as advance,
+    ):
+        for text, share in predict_file(loaded, data, reading):
+            file.write(text.encode())
+            advance(share)

@@ -1,0 +1,56 @@
+"""The estimator that the command line's flags ask for."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ruletree.estimators.base import Estimator
+from ruletree.estimators.rule import RuleClassifier
+from ruletree.estimators.tree import TreeClassifier
+from ruletree.model.errors import RuletreeError, unknown_name
+
+_KINDS: dict[str, tuple[type[Estimator] | None, type[Estimator] | None]] = {
+    "rules": (RuleClassifier, None),
+    "tree": (TreeClassifier, None),
+}
+
+
+def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
+    """NAME=VALUE pairs. A value is JSON, None, True or False, and otherwise text."""
+    parsed = {}
+    for setting in settings:
+        name, sign, text = setting.partition("=")
+        if not sign:
+            raise RuletreeError(f"--set takes NAME=VALUE, not {setting!r}.")
+        try:
+            parsed[name] = json.loads(
+                {"None": "null", "True": "true", "False": "false"}.get(text, text)
+            )
+        except ValueError:
+            parsed[name] = text
+    return parsed
+
+
+def estimator_for(
+    kind: str, predicts_numbers: bool, parameters: Mapping[str, Any], seed: int
+) -> Any:
+    chosen = _KINDS[kind][predicts_numbers]
+    if chosen is None:
+        raise RuletreeError(
+            f"--model {kind} does not predict {'numbers' if predicts_numbers else 'classes'}. See "
+            "--task."
+        )
+    estimator = chosen()
+    known = estimator.get_params()
+    for name in parameters:
+        if name not in known:
+            raise RuletreeError(
+                f"{name} does not apply to --model {kind}. {unknown_name('parameter', name, known)}"
+            )
+    # With one path for each row, the rules and the logic that are written beside a tree equal it.
+    defaults = {"random_state": seed, "missing": "branch"}
+    estimator.set_params(
+        **{name: defaults[name] for name in defaults if name in known} | dict(parameters)
+    )
+    estimator._check_options()
+    return estimator

@@ -1,0 +1,56 @@
+"""scikit-learn's estimator contract."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
+from support import mixed_table
+
+import ruletree as rt
+
+ESTIMATORS = [
+    getattr(rt, name)() for name in rt.__all__ if hasattr(getattr(rt, name), "get_params")
+]
+
+
+@pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
+@parametrize_with_checks(ESTIMATORS)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_column_names_are_checked(estimator):
+    check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+
+
+@pytest.mark.parametrize(
+    ("learner", "name"), [(rt.TreeClassifier, "max_depth"), (rt.RuleClassifier, "max_rules")]
+)
+def test_pipeline_grid_search_clone_and_pickle(learner, name):
+    X, y = mixed_table(0)
+    pipeline = make_pipeline(FunctionTransformer(pd.DataFrame.copy), learner())
+    key = f"{learner.__name__.lower()}__{name}"
+    search = GridSearchCV(pipeline, {key: [0, 6]}, cv=3, error_score="raise").fit(X, y)
+    assert search.best_params_ == {key: 6}
+    for twin in (
+        pickle.loads(pickle.dumps(search.best_estimator_)),
+        clone(search.best_estimator_).fit(X, y),
+    ):
+        assert np.array_equal(twin.predict_proba(X), search.predict_proba(X))
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_a_bad_value_of_any_parameter_is_named(estimator):
+    for name in estimator.get_params():
+        with pytest.raises(rt.RuletreeError, match=f"^{name} must be"):
+            clone(estimator).set_params(**{name: object()}).fit([[0.0], [1.0]], [0, 1])
