@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from ruletree.auditing.evaluation import evaluate
     from ruletree.data.reading.table import read_table
     from ruletree.estimators.explaining import explain
+    from ruletree.estimators.kernel import KernelRegressor
+    from ruletree.estimators.neighbors import KNNClassifier, KNNRegressor
     from ruletree.estimators.rule import RuleClassifier
     from ruletree.estimators.tree import TreeClassifier
     from ruletree.export.drawing import draw, to_graphviz
@@ -20,10 +22,16 @@ if TYPE_CHECKING:
     from ruletree.rules.extraction import to_rules
     from ruletree.rules.simplification import simplify
     from ruletree.storage.files import load, save
+    from ruletree.views.error_plot import plot_error
+    from ruletree.views.local_plots import plot_fit, plot_neighbors
+    from ruletree.views.region_plot import plot_regions
 
 # A name is imported when it is first used, so that `ruletree --help` need not wait for numba.
 _HOMES = {
     "Condition": "model.condition",
+    "KNNClassifier": "estimators.neighbors",
+    "KNNRegressor": "estimators.neighbors",
+    "KernelRegressor": "estimators.kernel",
     "Rule": "model.rule",
     "RuleClassifier": "estimators.rule",
     "RuleSet": "model.rule_set",
@@ -35,6 +43,10 @@ _HOMES = {
     "evaluate": "auditing.evaluation",
     "explain": "estimators.explaining",
     "load": "storage.files",
+    "plot_error": "views.error_plot",
+    "plot_fit": "views.local_plots",
+    "plot_neighbors": "views.local_plots",
+    "plot_regions": "views.region_plot",
     "read_table": "data.reading.table",
     "save": "storage.files",
     "simplify": "rules.simplification",

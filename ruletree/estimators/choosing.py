@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ruletree.estimators.base import Estimator
+from ruletree.estimators.kernel import KernelRegressor
+from ruletree.estimators.neighbors import KNNClassifier, KNNRegressor
 from ruletree.estimators.rule import RuleClassifier
 from ruletree.estimators.tree import TreeClassifier
 from ruletree.model.errors import RuletreeError, unknown_name
@@ -12,6 +14,8 @@ from ruletree.model.errors import RuletreeError, unknown_name
 _KINDS: dict[str, tuple[type[Estimator] | None, type[Estimator] | None]] = {
     "rules": (RuleClassifier, None),
     "tree": (TreeClassifier, None),
+    "knn": (KNNClassifier, KNNRegressor),
+    "kernel": (None, KernelRegressor),
 }
 
 

@@ -40,6 +40,12 @@ def inner(function: Function) -> Function:
     return _compile(function, no_cpython_wrapper=True)
 
 
+def vectorised(function: Function) -> Function:
+    """As `inner`, and sums may be regrouped for SIMD. On one machine the result is always the
+    same."""
+    return _compile(function, no_cpython_wrapper=True, fastmath={"reassoc", "contract"})
+
+
 def inlined(function: Function) -> Function:
     """As `inner`, for a function so small that a call would cost more than it."""
     return _compile(function, forceinline=True, no_cpython_wrapper=True)

@@ -68,7 +68,7 @@ class Explanation(ABC):
 
     def _headline(self) -> str:
         headline = f"Prediction: {self._model.target.state(self.prediction)}"
-        if self.probabilities:
+        if self.prediction in self.probabilities:
             headline += f" (probability {self.probabilities[self.prediction]:.2f})"
         return headline
 

@@ -41,6 +41,13 @@ class Predictor(ABC):
     def _encode(self, X: Table) -> Rows:
         return self.schema.encode(X, self.used_columns)
 
+    def _dense(self, rows: Rows) -> np.ndarray:
+        if rows.is_sparse:
+            raise RuletreeError(
+                f"Sparse input is not supported here for {self._kind}. Make it dense."
+            )
+        return rows.values
+
     def _predict(self, rows: Rows) -> np.ndarray:
         return self._decide(self._outputs(rows))
 

@@ -76,3 +76,9 @@ def take_rows(table: Table, rows: np.ndarray) -> Table:
 def plain(value: Any) -> Label:
     """A NumPy scalar as Python's own, so that it prints and saves as the user wrote it."""
     return value.item() if isinstance(value, np.generic) else value
+
+
+def plain_or_text(value: Any) -> Label:
+    """An index label, which may be a date, a tuple or NaN, as something that JSON can hold."""
+    is_plain = isinstance(plain(value), Label) and value == value and value not in (np.inf, -np.inf)
+    return plain(value) if is_plain else str(value)

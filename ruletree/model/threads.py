@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from typing import TypeVar
 
 from joblib import effective_n_jobs
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -13,6 +16,16 @@ Result = TypeVar("Result")
 def count_threads(n_jobs: int | None) -> int:
     """As scikit-learn counts them, except that None is every core."""
     return effective_n_jobs(-1 if n_jobs is None else n_jobs)
+
+
+def one_blas_thread(applies: bool) -> AbstractContextManager[object]:
+    """While our threads each multiply matrices, more threads inside BLAS would only compete."""
+    return _pools().limit(limits=1, user_api="blas") if applies else nullcontext()
+
+
+@cache
+def _pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def thread_map(

@@ -6,6 +6,8 @@ from typing import Any, Literal
 import msgspec
 
 from ruletree.estimators.base import Estimator
+from ruletree.local.neighbours import Neighbours
+from ruletree.local.smoother import Smoother
 from ruletree.model.errors import RuletreeError
 from ruletree.model.limits import MOST_MODEL_BYTES
 from ruletree.model.output import Location, write
@@ -14,12 +16,18 @@ from ruletree.model.rule_set import RuleSet
 from ruletree.model.tree import Tree
 from ruletree.storage.common import Damaged, Record, SavedSchema, SavedTarget
 from ruletree.storage.saved_estimator import SavedEstimator
+from ruletree.storage.saved_local import SavedNeighbours, SavedSmoother
 from ruletree.storage.saved_rules import SavedRuleSet
 from ruletree.storage.saved_tree import SavedTree
 
 FORMAT_VERSION = 1
 
-_SAVED_AS: dict[type, Any] = {Tree: SavedTree, RuleSet: SavedRuleSet}
+_SAVED_AS: dict[type, Any] = {
+    Tree: SavedTree,
+    RuleSet: SavedRuleSet,
+    Neighbours: SavedNeighbours,
+    Smoother: SavedSmoother,
+}
 
 
 class _Heading(msgspec.Struct):
@@ -33,7 +41,7 @@ class _Document(Record):
     estimator: SavedEstimator | None
     target: SavedTarget
     schema: SavedSchema
-    model: SavedTree | SavedRuleSet
+    model: SavedTree | SavedRuleSet | SavedNeighbours | SavedSmoother
 
 
 def encoded(model: Any) -> bytes:
@@ -58,7 +66,8 @@ def encoded(model: Any) -> bytes:
 def save(model: Any, path: Location) -> None:
     """Write a fitted estimator, a `Tree` or a `RuleSet` as JSON.
 
-    An earlier file at `path` stays whole until the new one is complete.
+    An earlier file at `path` stays whole until the new one is complete. The file of a
+    neighbour or kernel model contains the training rows.
     """
     write(path, encoded(model))
 

@@ -8,8 +8,12 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from ruletree.estimators.base import Estimator
+from ruletree.estimators.kernel import KernelRegressor
+from ruletree.estimators.neighbors import KNNClassifier, KNNRegressor
 from ruletree.estimators.rule import RuleClassifier
 from ruletree.estimators.tree import TreeClassifier
+from ruletree.local.neighbours import Neighbours
+from ruletree.local.smoother import Smoother
 from ruletree.model.errors import RuletreeError
 from ruletree.model.predictor import Predictor
 from ruletree.model.rule_set import RuleSet
@@ -21,13 +25,16 @@ from ruletree.storage.common import Record, require
 _MODEL_OF: dict[type[Estimator], type[Predictor]] = {
     TreeClassifier: Tree,
     RuleClassifier: RuleSet,
+    KNNClassifier: Neighbours,
+    KNNRegressor: Neighbours,
+    KernelRegressor: Smoother,
 }
 
 
 class SavedMapping(Record):
     """JSON's keys are text, which classes need not be."""
 
-    pairs: list[tuple[Label, float]]
+    pairs: list[tuple[Label, Label]]
 
 
 Parameter = Label | list[Label] | SavedMapping | None
@@ -37,7 +44,7 @@ def _saved_parameter(value: Any) -> Parameter:
     if isinstance(value, np.random.RandomState):
         return None
     if isinstance(value, Mapping):
-        return SavedMapping([(plain(key), float(weight)) for key, weight in value.items()])
+        return SavedMapping([(plain(key), plain(item)) for key, item in value.items()])
     if value is None or isinstance(plain(value), Label):
         return plain(value)
     return [plain(item) for item in value]

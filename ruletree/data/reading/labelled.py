@@ -94,6 +94,7 @@ def read_for_fit(
         raise RuletreeError(f"{path}: no row has a value in column {target!r}.")
     X, y = X[~lacking], y[~lacking]
     y, predicts_numbers = _typed_target(y, task)
+    X.index = y.index = pd.Index([f"line {line}" for line in X.index])  # How neighbours are named.
 
     notes = [f"Read {plural(len(lacking), 'row')}:"]
     notes += aligned(

@@ -1,0 +1,166 @@
+"""Explaining the predictions of scikit-learn's own neighbour models."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import neighbors
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from ruletree.local.cases import Cases
+from ruletree.local.explanation import NeighborExplanation, Neighbourhood
+from ruletree.local.predictor import LocalModel
+from ruletree.model.errors import RuletreeError
+from ruletree.model.rows import Rows
+from ruletree.model.schema import Column, Schema
+from ruletree.model.tables import Table, plain
+from ruletree.model.target import Target
+
+_BY_COUNT = neighbors.KNeighborsClassifier | neighbors.KNeighborsRegressor
+_BY_RADIUS = neighbors.RadiusNeighborsClassifier | neighbors.RadiusNeighborsRegressor
+
+
+def _last_step(model: Any) -> Any:
+    return model[-1] if isinstance(model, Pipeline) else model
+
+
+def is_neighbor_model(model: Any) -> bool:
+    return isinstance(_last_step(model), _BY_COUNT | _BY_RADIUS)
+
+
+def _numbers(matrix: Any) -> Any:
+    return (
+        sparse.csr_array(matrix, dtype=np.float64)
+        if sparse.issparse(matrix)
+        else np.asarray(matrix, np.float64)
+    )
+
+
+def _dense(matrix: Any) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Answered(LocalModel):
+    """A foreign model, with the neighbours that it found for the rows being explained."""
+
+    schema: Schema
+    target: Target
+    cases: Cases
+    estimator: Any
+    points: Any  # The queries as the estimator saw them.
+    near: list[Neighbourhood]
+    _kind = "a scikit-learn neighbour model"
+
+    def _neighbourhood(self, rows: Rows, row: int) -> Neighbourhood:
+        return self.near[row]
+
+    def _distance_terms(self, rows: Rows, row: int, cases: np.ndarray) -> np.ndarray:
+        power = self.estimator.effective_metric_params_.get(
+            "p", 2 if self.estimator.effective_metric_ in ("euclidean", "l2") else 1
+        )
+        return np.abs(_dense(self.estimator._fit_X[cases]) - _dense(self.points[[row]])) ** min(
+            power, 50
+        )
+
+    def _outputs(self, rows: Rows) -> np.ndarray:
+        y, n_classes = self.cases.y, len(self.target.classes)
+        if n_classes:
+            return np.array(
+                [np.bincount(y[near.cases], near.weights, n_classes) for near in self.near]
+            )
+        return np.array([[near.weights @ y[near.cases]] for near in self.near])
+
+    def _method(self) -> str:
+        return str(self.estimator)
+
+
+def explain_neighbor_model(model: Any, X: Table) -> list[NeighborExplanation]:
+    estimator = _last_step(model)
+    check_is_fitted(estimator)
+    # scikit-learn has no public way to the rows and targets that such a model keeps.
+    y = np.asarray(estimator._y)
+    if y.size != len(y) or estimator.metric == "precomputed":
+        raise RuletreeError(
+            "A model with several targets or precomputed distances cannot be explained."
+        )
+    steps = model[:-1] if isinstance(model, Pipeline) and len(model) > 1 else None
+    points = X if steps is None else steps.transform(X)
+    near = _neighbourhoods(estimator, points)
+    schema, values, queries = _in_users_units(model, steps, X, _numbers(points))
+    target = (
+        Target("class", tuple(map(plain, estimator.classes_)))
+        if hasattr(estimator, "classes_")
+        else Target("target")
+    )
+    cases = Cases(values, y.ravel(), np.ones(len(y)), np.arange(len(y)), pd.RangeIndex(len(y)))
+    answered, rows = (
+        _Answered(schema, target, cases, estimator, _numbers(points), near),
+        Rows(queries),
+    )
+    outputs, predictions = answered._outputs(rows), np.ravel(estimator.predict(points)).tolist()
+    return [
+        NeighborExplanation(predictions[row], outputs[row], answered, rows, row)
+        for row in range(len(rows))
+    ]
+
+
+def _in_users_units(model: Any, steps: Any, X: Table, points: Any) -> tuple[Schema, Any, Any]:
+    """The columns, the training rows and the queries: before the pipeline, if it can be undone."""
+    values, names = _numbers(_last_step(model)._fit_X), getattr(model, "feature_names_in_", None)
+    if steps is not None:
+        names = (
+            steps.get_feature_names_out()
+            if all(hasattr(step, "get_feature_names_out") for _, step in steps.steps)
+            else None
+        )
+        is_columnwise = names is not None and list(names) == list(
+            getattr(model, "feature_names_in_", [f"x{i}" for i in range(model.n_features_in_)])
+        )
+        if (
+            is_columnwise
+            and hasattr(steps, "inverse_transform")
+            and not any(hasattr(step, "categories_") for _, step in steps.steps)
+        ):
+            values, points = _numbers(steps.inverse_transform(values)), _numbers(X)
+    columns = tuple(
+        Column(f"x{i}" if names is None else str(names[i])) for i in range(values.shape[1])
+    )
+    return Schema(columns, names is not None), values, points
+
+
+def _neighbourhoods(estimator: Any, points: Table) -> list[Neighbourhood]:
+    is_by_count = isinstance(estimator, _BY_COUNT)
+    distances, found = (
+        estimator.kneighbors(points) if is_by_count else estimator.radius_neighbors(points)
+    )
+    beyond = np.full(len(found), np.nan)
+    if is_by_count and estimator.n_neighbors < estimator.n_samples_fit_:
+        beyond = estimator.kneighbors(points, estimator.n_neighbors + 1)[0][:, -1]
+    called = estimator.weights(distances) if callable(estimator.weights) else None
+    result = []
+    for row, (gaps, cases) in enumerate(zip(distances, found, strict=True)):
+        notes, weights = (
+            [],
+            np.ones(len(cases)) if called is None else np.asarray(called[row], np.float64),
+        )
+        if estimator.weights == "distance":
+            weights = (gaps == 0) * 1.0 if np.any(gaps == 0) else 1 / gaps
+        if len(cases) == 0:
+            if getattr(estimator, "outlier_label", None) is None:
+                raise RuletreeError(
+                    f"Row {row} has no neighbour within the radius, so the model cannot predict it."
+                )
+            notes.append(
+                "No training row is within the radius, so the model gives its outlier label."
+            )
+        elif np.isclose(beyond[row], gaps.max(), 1e-9, 0):
+            notes.append(
+                "More rows tie at the last distance, and scikit-learn chose among them by row "
+                "order."
+            )
+        result.append(Neighbourhood(cases, gaps, weights / (weights.sum() or 1), tuple(notes)))
+    return result

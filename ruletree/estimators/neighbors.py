@@ -1,0 +1,154 @@
+"""k-nearest neighbours as scikit-learn estimators."""
+
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import pandas as pd
+from sklearn.base import RegressorMixin
+
+from ruletree.estimators.base import Classifier
+from ruletree.estimators.local import LocalEstimator
+from ruletree.local.cases import Cases
+from ruletree.local.kernels import KERNELS
+from ruletree.local.neighbours import Neighbours
+from ruletree.local.space import METRICS
+from ruletree.local.voting import Voting
+from ruletree.model.errors import warn
+from ruletree.model.options import FLAG, NOTHING, POSITIVE, number, one_of, whole_from
+from ruletree.model.tables import Table
+from ruletree.model.wording import plural
+
+
+class _KNN(LocalEstimator):
+    cv_results_: pd.DataFrame
+    _figures = ("cv_results_",)
+    _options: ClassVar = {
+        "n_neighbors": whole_from(1) | one_of("cv"),
+        "radius": NOTHING | POSITIVE,
+        "weights": one_of("uniform", "distance", *KERNELS),
+        "metric": one_of("auto", *METRICS),
+        "p": number("a number from 1 to 50", lambda value: 1 <= value <= 50),
+        "scale": FLAG,
+    }
+
+    def __init__(
+        self,
+        n_neighbors: int | str = 5,
+        *,
+        radius: float | None = None,
+        weights: str = "uniform",
+        metric: str = "auto",
+        p: float = 2,
+        scale: bool = True,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.radius = radius
+        self.weights = weights
+        self.metric = metric
+        self.p = p
+        self.scale = scale
+        self.categorical_features = categorical_features
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Table, y: Any, sample_weight: Any = None) -> Self:
+        """Keep the rows. A row of weight 3 fills three of a query's k places."""
+        training = self._training(X, y, sample_weight)
+        self._refuse_unless(self.radius is None, "n_neighbors", "without a radius")
+        self._refuse_unless(self.metric == "minkowski", "p", 'with metric="minkowski"')
+        cases, metric = Cases.of(training, X, sample_weight), self.metric
+        if metric == "auto":
+            is_mixed = cases.has_gaps.any() or any(
+                c.categories is not None for c in training.schema.columns
+            )
+            metric = "gower" if is_mixed else "euclidean"
+        k = 1 if self.n_neighbors == "cv" else int(self.n_neighbors)
+        voting = Voting(k, None if self.radius is None else float(self.radius), self.weights)
+        model = Neighbours(
+            training.schema,
+            training.target,
+            cases,
+            metric,
+            float(self.p),
+            bool(self.scale),
+            voting,
+            tuple(training.class_weights.tolist()),
+        )
+        if self.radius is None and k > cases.counts.sum():
+            warn(
+                f"n_neighbors is {k}, but there are only {plural(cases.counts.sum(), 'row')}, so "
+                "all count."
+            )
+        if self.n_neighbors != "cv":
+            return self._adopt(model)
+        curve = model.leave_one_out()
+        best = int(curve["n_neighbors"][curve["error"].round(14).idxmin()])
+        self._adopt(replace(model, voting=replace(voting, k=best))).cv_results_ = curve
+        return self
+
+    def _adopt(self, model: Any) -> Self:
+        super()._adopt(model)
+        self.n_neighbors_ = model.voting.k if model.voting.radius is None else None
+        self.metric_ = self.model_.space.metric
+        return self
+
+
+class KNNClassifier(Classifier, _KNN):
+    """The vote of the nearest training rows, on tables that may have categories and gaps.
+
+    Rows that tie at the k-th distance share the places that are left, so row order never matters.
+    The fitted model, and its saved file, contain the training rows.
+
+    Args:
+        n_neighbors: How many rows vote, or "cv" for the number with the least leave-one-out error.
+        radius: Let all rows within this distance vote instead. If there are none, the nearest does,
+            with a warning.
+        weights: "uniform", "distance" (its inverse), or a kernel that `KernelRegressor` takes. A
+            kernel's bandwidth is the radius, or the distance of the first row that does not vote.
+        metric: "euclidean", "manhattan", "minkowski", "cosine" or "gower". "auto" is Gower's for a
+            table with categories or gaps, and else Euclidean.
+        p: The power of the Minkowski distance.
+        scale: Divide each column by its standard deviation, or for Gower's distance by its range.
+        categorical_features: Columns of numbers that are really categories.
+        class_weight: A factor on each class's votes, or "balanced".
+        n_jobs: The number of threads. By default, one for each core.
+
+    Attributes:
+        n_neighbors_: The k in use, or None with a radius.
+        metric_: The metric in use.
+        cv_results_: With "cv", the leave-one-out error rate for each k.
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int | str = 5,
+        *,
+        radius: float | None = None,
+        weights: str = "uniform",
+        metric: str = "auto",
+        p: float = 2,
+        scale: bool = True,
+        categorical_features: Any = None,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            n_neighbors,
+            radius=radius,
+            weights=weights,
+            metric=metric,
+            p=p,
+            scale=scale,
+            categorical_features=categorical_features,
+            n_jobs=n_jobs,
+        )
+        self.class_weight = class_weight
+
+
+class KNNRegressor(RegressorMixin, _KNN):
+    """The weighted mean of the nearest training rows.
+
+    Parameters and attributes are those of `KNNClassifier`, without `class_weight`. The error in
+    `cv_results_` is the mean squared error.
+    """

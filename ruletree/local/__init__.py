@@ -1,0 +1,1 @@
+"""Predictions from the training rows near a query: neighbours and kernels."""

@@ -1,0 +1,142 @@
+"""A neighbour or kernel model in a model file. The file holds the training rows."""
+
+from typing import Annotated
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from ruletree.local.cases import Cases
+from ruletree.local.kernels import KERNELS
+from ruletree.local.neighbours import Neighbours
+from ruletree.local.smoother import Smoother
+from ruletree.local.space import METRICS
+from ruletree.local.voting import Voting
+from ruletree.model.schema import Schema
+from ruletree.model.tables import plain_or_text
+from ruletree.model.target import Target
+from ruletree.model.wording import Label
+from ruletree.storage.common import Index, Record, Weight, require
+
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1.7e308)]
+
+
+class SavedCases(Record):
+    """Categories and classes are codes, and null is a gap."""
+
+    columns: list[list[float | None]]
+    targets: list[float]
+    weights: list[Positive]
+    positions: list[Index]
+    labels: list[Label]
+
+    @staticmethod
+    def of(cases: Cases) -> "SavedCases":
+        labels = [plain_or_text(label) for label in cases.labels]
+        return SavedCases(
+            cases.values.T.tolist(),
+            cases.y.tolist(),
+            cases.counts.tolist(),
+            cases.positions.tolist(),
+            labels,
+        )
+
+    def restored(self, schema: Schema, target: Target) -> Cases:
+        lengths = {
+            *map(len, self.columns),
+            len(self.targets),
+            len(self.weights),
+            len(self.positions),
+        }
+        require(
+            len(self.columns) == len(schema.columns) and len(lengths) == 1,
+            "its training rows are ragged",
+        )
+        require(
+            self.positions and max(self.positions) < len(self.labels), "a training row has no label"
+        )
+        columns, y = np.array(self.columns, np.float64), np.array(self.targets)
+        for column, codes in zip(schema.columns, columns, strict=True):
+            require(
+                column.categories is None or _are_codes(codes[~np.isnan(codes)], len(column.codes)),
+                f"a row has a category that {column.name!r} lacks",
+            )
+        require(
+            not target.classes or _are_codes(y, len(target.classes)), "a row has an unknown class"
+        )
+        y = y.astype(np.int64) if target.classes else y
+        return Cases(
+            columns.T, y, np.array(self.weights), np.array(self.positions), pd.Index(self.labels)
+        )
+
+
+def _are_codes(values: np.ndarray, n_codes: int) -> bool:
+    return bool(np.isin(values, np.arange(n_codes)).all())
+
+
+class SavedNeighbours(Record, tag="neighbors"):
+    k: Annotated[int, msgspec.Meta(ge=1, lt=2**62)]
+    radius: Positive | None
+    weights: str
+    metric: str
+    p: Annotated[float, msgspec.Meta(ge=1, le=50)]
+    scale: bool
+    class_weights: tuple[Weight, ...]
+    training_rows: SavedCases
+
+    @staticmethod
+    def of(model: Neighbours) -> "SavedNeighbours":
+        voting = model.voting
+        return SavedNeighbours(
+            voting.k,
+            voting.radius,
+            voting.weights,
+            model.metric,
+            model.p,
+            model.scale,
+            model.class_weights,
+            SavedCases.of(model.cases),
+        )
+
+    def restored(self, schema: Schema, target: Target) -> Neighbours:
+        require(
+            self.metric in METRICS and self.weights in ("uniform", "distance", *KERNELS),
+            "its metric or weights are unknown",
+        )
+        require(
+            len(self.class_weights) == len(target.classes),
+            "its class weights do not match the classes",
+        )
+        cases, voting = (
+            self.training_rows.restored(schema, target),
+            Voting(self.k, self.radius, self.weights),
+        )
+        return Neighbours(
+            schema, target, cases, self.metric, self.p, self.scale, voting, self.class_weights
+        )
+
+
+class SavedSmoother(Record, tag="kernel"):
+    kernel: str
+    degree: Index
+    bandwidths: list[Positive]
+    training_rows: SavedCases
+
+    @staticmethod
+    def of(model: Smoother) -> "SavedSmoother":
+        return SavedSmoother(
+            model.kernel, model.degree, model.bandwidths.tolist(), SavedCases.of(model.cases)
+        )
+
+    def restored(self, schema: Schema, target: Target) -> Smoother:
+        require(self.kernel in KERNELS, "its kernel is unknown")
+        require(
+            not target.classes and len(self.bandwidths) == len(schema.columns),
+            "its bandwidths or target do not suit a kernel",
+        )
+        cases = self.training_rows.restored(schema, target)
+        model = Smoother(schema, target, cases, self.kernel, self.degree, np.array(self.bandwidths))
+        require(
+            np.all(model.bandwidths[model.is_categorical] <= 1), "a category's weight is above 1"
+        )
+        return model

@@ -1,0 +1,92 @@
+"""What a classifier predicts across two columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import ListedColormap
+from matplotlib.patches import Patch
+
+from ruletree.data.training import as_labels
+from ruletree.export.style import INK, class_colour, tint
+from ruletree.model.errors import RuletreeError
+from ruletree.model.predictor import predictor_of
+from ruletree.model.rows import Rows
+from ruletree.model.schema import Column
+from ruletree.model.tables import Table
+from ruletree.views.axes import chosen_columns, label_axis, new_axes, spread_out, text, typical_row
+
+_STEPS, _MOST_POINTS = 250, 2000
+
+
+def _steps(values: np.ndarray, column: Column) -> np.ndarray:
+    if column.categories is not None:
+        return np.arange(float(len(column.categories)))
+    if np.isnan(values).all():
+        raise RuletreeError(f"Column {column.name!r} has no values to plot.")
+    low, high = np.nanmin(values), np.nanmax(values)
+    margin = 0.05 * (high - low) or 0.5
+    return np.linspace(low - margin, high + margin, _STEPS)
+
+
+def plot_regions(
+    model: Any,
+    X: Table,
+    y: Any = None,
+    *,
+    columns: Sequence[str | int] | None = None,
+    ax: Any = None,
+) -> Any:
+    """A classifier's decision regions. For one nearest neighbour they are unions of Voronoi cells.
+
+    Args:
+        model: Any fitted ruletree classifier, `Tree` or `RuleSet`.
+        X: Rows that give the range to plot. The other columns are held at their medians.
+        y: The rows' classes, to draw them as points.
+        columns: The two columns to plot. By default the first two that the model uses.
+        ax: The matplotlib axes to draw on, which are returned.
+    """
+    predictor = predictor_of(model)
+    schema, target = predictor.schema, predictor.target
+    if not target.classes:
+        raise RuletreeError("plot_regions takes a model that predicts classes.")
+    pair = across, up = chosen_columns(schema, columns, sorted(predictor.used_columns), 2)
+    values = predictor._dense(schema.encode(X, {*predictor.used_columns, *pair}))
+    mesh = np.meshgrid(
+        *(_steps(values[:, position], schema.columns[position]) for position in pair)
+    )
+    grid = np.tile(typical_row(values, schema), (mesh[0].size, 1))
+    grid[:, across], grid[:, up] = mesh[0].ravel(), mesh[1].ravel()
+    codes = target.codes(predictor._predict(Rows(grid))).reshape(mesh[0].shape)
+
+    colours, ax = (
+        np.array([class_colour(code) for code in range(len(target.classes))]),
+        new_axes(ax),
+    )
+    shades = ListedColormap([tint(colour, 0.35) for colour in colours])
+    ax.pcolormesh(
+        *mesh,
+        codes,
+        cmap=shades,
+        vmin=-0.5,
+        vmax=len(colours) - 0.5,
+        shading="nearest",
+        rasterized=True,
+    )
+    if y is not None:
+        actual = target.codes(as_labels(y, len(values)).to_numpy())
+        shown = np.random.default_rng(0).permutation(np.flatnonzero(actual >= 0))[:_MOST_POINTS]
+        points = (
+            spread_out(values[shown, position], schema.columns[position]) for position in pair
+        )
+        ax.scatter(*points, s=14, c=colours[actual[shown]], edgecolors=INK, linewidths=0.4)
+    label_axis(ax.xaxis, schema.columns[across])
+    label_axis(ax.yaxis, schema.columns[up])
+    keys = [
+        Patch(color=colour, label=text(label))
+        for label, colour in zip(target.classes, colours, strict=True)
+    ]
+    ax.legend(handles=keys, title=text(target.name), loc="upper right")
+    if set(predictor.used_columns) - set(pair):
+        ax.set_title("Other columns are held at typical values", fontsize="medium")
+    return ax
