@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ruletree.auditing.evaluation import evaluate
     from ruletree.data.reading.table import read_table
+    from ruletree.estimators.density import TreeDensity
     from ruletree.estimators.explaining import explain
+    from ruletree.estimators.forest import ForestClassifier
     from ruletree.estimators.kernel import KernelRegressor
     from ruletree.estimators.neighbors import KNNClassifier, KNNRegressor
     from ruletree.estimators.rule import RuleClassifier
-    from ruletree.estimators.tree import TreeClassifier
+    from ruletree.estimators.tree import TreeClassifier, TreeRegressor
     from ruletree.export.drawing import draw, to_graphviz
     from ruletree.export.frame import to_frame
     from ruletree.export.logic import to_sympy
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 # A name is imported when it is first used, so that `ruletree --help` need not wait for numba.
 _HOMES = {
     "Condition": "model.condition",
+    "ForestClassifier": "estimators.forest",
     "KNNClassifier": "estimators.neighbors",
     "KNNRegressor": "estimators.neighbors",
     "KernelRegressor": "estimators.kernel",
@@ -39,6 +42,8 @@ _HOMES = {
     "RuletreeWarning": "model.errors",
     "Tree": "model.tree",
     "TreeClassifier": "estimators.tree",
+    "TreeDensity": "estimators.density",
+    "TreeRegressor": "estimators.tree",
     "draw": "export.drawing",
     "evaluate": "auditing.evaluation",
     "explain": "estimators.explaining",

@@ -8,7 +8,7 @@ import pytest
 from support import BENCHMARK, DATASETS, benchmark_table, mixed_table, needs_benchmark
 
 import ruletree as rt
-from ruletree.trees.thresholds import roundest
+from ruletree.trees.thresholds import roundest, roundest_of_each
 
 
 @needs_benchmark
@@ -80,6 +80,27 @@ def test_no_number_in_the_gap_is_shorter_than_the_threshold():
         threshold = roundest(low / 100, (low + width) / 100)
         assert low / 100 <= threshold < (low + width) / 100
         assert digits(threshold) == shortest
+
+
+def test_rounding_in_floats_equals_rounding_in_decimals():
+    random = np.random.default_rng(0)
+    mantissas = np.sort(
+        random.integers(-1200, 1200, (4000, 1)) + random.integers(0, [1, 30], (4000, 2)) + [0, 1]
+    )
+    written = [
+        [float(f"{m}e{e}") for m in pair]
+        for pair, e in zip(mantissas, random.integers(-30, 30, 4000), strict=True)
+    ]
+    gaps = np.vstack(
+        [
+            written,
+            np.sort(
+                random.normal(size=(2000, 1))
+                + random.normal(size=(2000, 2)) * 10.0 ** -random.integers(0, 13, (2000, 1))
+            ),
+        ]
+    )
+    assert roundest_of_each(gaps).tolist() == [roundest(*gap) for gap in gaps.tolist()]
 
 
 def test_limits_on_depth_and_leaf_size():

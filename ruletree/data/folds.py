@@ -34,6 +34,18 @@ class Dealer:
         """The share of each row that is in a sample of this size."""
         return self._deal(self.shuffled(random), fraction, 0.0)
 
+    def bootstrap(self, random: np.random.Generator) -> np.ndarray:
+        """How often each row is drawn, for each unit of its weight. Equal rows are drawn as one."""
+        training, factors = self._training, np.empty(len(self._training))
+        weights = np.bincount(
+            self._groups, (training.weights * (training.costs > 0))[training.order]
+        )
+        draws = random.multinomial(
+            int(np.clip(np.rint(weights.sum()), 1, 2**62)), weights / weights.sum()
+        )
+        factors[training.order] = (draws / np.where(weights > 0, weights, 1))[self._groups]
+        return factors
+
     def _deal(self, order: np.ndarray, fraction: float, offset: float) -> np.ndarray:
         weights, shares = self._training.weights, np.empty(len(order))
         copies = weights[order] if np.all(weights % 1 == 0) else np.ones(len(order))

@@ -22,7 +22,9 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid)$)|[a-z]I[Dd]$")
 _FEWEST_ROWS_FOR_ID = 20
 
 
-def learn_schema(table: Table, categorical_features: Any = None) -> Schema:
+def learn_schema(
+    table: Table, categorical_features: Any = None, feature_names: Any = None
+) -> Schema:
     """Text, booleans and pandas categoricals are categories, as are the columns declared so."""
     if table.shape[1] > MOST_COLUMNS:
         raise RuletreeError(
@@ -30,6 +32,13 @@ def learn_schema(table: Table, categorical_features: Any = None) -> Schema:
         )
     given = column_names(table)
     names = given or [f"x{position}" for position in range(table.shape[1])]
+    if feature_names is not None:
+        names = [str(name) for name in feature_names]
+        if given or not len(names) == len(set(names)) == table.shape[1]:
+            raise RuletreeError(
+                f"feature_names must give {table.shape[1]} different names, and applies only to a "
+                "table without its own."
+            )
     declared = _declared(categorical_features, names)
     if sparse.issparse(table):
         if declared:

@@ -69,12 +69,13 @@ def learn_training(
     *,
     numeric_target: bool = False,
     categorical_features: Any = None,
+    feature_names: Any = None,
     class_weight: Any = None,
 ) -> Training:
     """Learn the schema and the classes from the rows that have weight, and encode those rows."""
     name = getattr(y, "name", None)
     table, labels, weights = _weighted_rows(X, y, sample_weight)
-    schema = learn_schema(table, categorical_features)
+    schema = learn_schema(table, categorical_features, feature_names)
     name = name if isinstance(name, str) and name else "target" if numeric_target else "class"
     classes = () if numeric_target else _learn_classes(labels, name)
     target = Target(name, classes, weighted=bool(np.any(weights != 1)))

@@ -47,7 +47,9 @@ class Estimator(BaseEstimator):
         if not applies and getattr(self, name) != default:
             raise RuletreeError(f"{name} applies only {when}.")
 
-    def _training(self, X: Table, y: Any, sample_weight: Any) -> Training:
+    def _training(
+        self, X: Table, y: Any, sample_weight: Any, feature_names: Any = None
+    ) -> Training:
         self._check_options()
         return learn_training(
             X,
@@ -55,6 +57,7 @@ class Estimator(BaseEstimator):
             sample_weight,
             numeric_target=not is_classifier(self),
             categorical_features=self.categorical_features,
+            feature_names=feature_names,
             class_weight=getattr(self, "class_weight", None),
         )
 

@@ -5,15 +5,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ruletree.estimators.base import Estimator
+from ruletree.estimators.forest import ForestClassifier
 from ruletree.estimators.kernel import KernelRegressor
 from ruletree.estimators.neighbors import KNNClassifier, KNNRegressor
-from ruletree.estimators.rule import RuleClassifier
-from ruletree.estimators.tree import TreeClassifier
+from ruletree.estimators.rule import RuleClassifier, RuleRegressor
+from ruletree.estimators.tree import TreeClassifier, TreeRegressor
 from ruletree.model.errors import RuletreeError, unknown_name
 
 _KINDS: dict[str, tuple[type[Estimator] | None, type[Estimator] | None]] = {
-    "rules": (RuleClassifier, None),
-    "tree": (TreeClassifier, None),
+    "rules": (RuleClassifier, RuleRegressor),
+    "tree": (TreeClassifier, TreeRegressor),
+    "forest": (ForestClassifier, None),
     "knn": (KNNClassifier, KNNRegressor),
     "kernel": (None, KernelRegressor),
 }

@@ -44,8 +44,10 @@ class RuleClassifier(Classifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Table, y: Any, sample_weight: Any = None) -> Self:
-        training = self._training(X, y, sample_weight)
+    def fit(
+        self, X: Table, y: Any, sample_weight: Any = None, *, feature_names: Any = None
+    ) -> Self:
+        training = self._training(X, y, sample_weight, feature_names)
         wishes = Wishes(
             alpha=self.alpha,
             test=self.test,
@@ -55,3 +57,7 @@ class RuleClassifier(Classifier):
         return self._adopt(
             learn_rules(training, wishes, self._random(), count_threads(self.n_jobs))
         )
+
+
+class RuleRegressor(RuleClassifier):
+    pass

@@ -1,31 +1,47 @@
-"""Single trees as scikit-learn estimators."""
+"""Classification and regression trees as scikit-learn estimators."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
-from ruletree.estimators.base import Classifier
-from ruletree.model.options import NOTHING, POSITIVE, number, one_of, whole_from
-from ruletree.model.tables import Table
-from ruletree.model.threads import count_threads
-from ruletree.model.tree import Tree
-from ruletree.trees.learner import learn_tree
-from ruletree.trees.settings import Growth
+from sklearn.base import RegressorMixin
+
+from ruletree.estimators.base import Classifier, Supervised
+from ruletree.estimators.tree_base import TREE_OPTIONS, SupervisedTree
+from ruletree.model.options import one_of
 
 
-class TreeClassifier(Classifier):
-    """A C4.5 decision tree."""
+class TreeClassifier(Classifier, SupervisedTree):
+    """A decision tree on numbers, categories and gaps. With the defaults it is C4.5.
 
-    tree_: Tree
-    _model_attribute = "tree_"
-    _options: ClassVar = {
-        "criterion": one_of("gain_ratio", "gain", "gini", "error"),
-        "categorical_splits": one_of("multiway", "binary"),
-        "pruning": one_of("pessimistic", None),
-        "threshold": one_of("round", "midpoint"),
-        "missing": one_of("fractional", "branch"),
-        "confidence": number("a number above 0 and at most 0.5", lambda value: 0 < value <= 0.5),
-        "max_depth": NOTHING | whole_from(0),
-        "min_samples_leaf": POSITIVE,
-    }
+    Args:
+        criterion: "gain_ratio", "gain" (ID3's), "gini" or "error".
+        pruning: "pessimistic" (C4.5's), "chi_square", "reduced_error", "cost_complexity", "mdl"
+            or None.
+        threshold: "round" takes the shortest number between two training values, and "midpoint"
+            the middle. Both divide the training rows alike.
+        categorical_splits: "multiway" gives each category a branch, and "binary" finds two subsets.
+        missing: "fractional" shares a row with a gap among the branches. "branch" learns one way
+            for gaps, and can split on "is missing", so that the tree's rules equal it everywhere.
+        confidence: For pessimistic pruning. Lower prunes more.
+        alpha: The significance level of chi-square pruning.
+        ccp_alpha: The price of a leaf in cost-complexity pruning, as a share of the rows
+            misclassified, or "cv" for the one with the least five-fold error.
+        validation_fraction: The share of rows that reduced-error pruning sets aside.
+        max_depth: The most tests on a path.
+        max_leaf_nodes: The most leaves. Splits are made in order of their total gain.
+        min_samples_leaf: The weight that at least two branches of a split must have.
+        min_impurity_decrease: The least gain of a split, times its node's share of the rows.
+        categorical_features: Columns of numbers that are really categories: names, positions or
+            flags. Text, booleans and pandas categoricals always are.
+        class_weight: A factor on the weight of each class's rows, or "balanced".
+        random_state: Seeds the folds and the rows that are set aside.
+        n_jobs: The number of threads. By default, one for each core. The tree is the same for any.
+
+    Attributes:
+        tree_: The fitted `Tree`.
+        pruning_path_: After cost-complexity or reduced-error pruning, the size and the errors of
+            the best subtree at each price.
+        ccp_alpha_: The price that cost-complexity pruning used.
+    """
 
     def __init__(
         self,
@@ -36,10 +52,16 @@ class TreeClassifier(Classifier):
         categorical_splits: str = "multiway",
         missing: str = "fractional",
         confidence: float = 0.25,
+        alpha: float = 0.05,
+        ccp_alpha: float | str = "cv",
+        validation_fraction: float = 0.25,
         max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
         min_samples_leaf: float = 2,
+        min_impurity_decrease: float = 0.0,
         categorical_features: Any = None,
         class_weight: Any = None,
+        random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.criterion = criterion
@@ -48,22 +70,60 @@ class TreeClassifier(Classifier):
         self.categorical_splits = categorical_splits
         self.missing = missing
         self.confidence = confidence
+        self.alpha = alpha
+        self.ccp_alpha = ccp_alpha
+        self.validation_fraction = validation_fraction
         self.max_depth = max_depth
+        self.max_leaf_nodes = max_leaf_nodes
         self.min_samples_leaf = min_samples_leaf
+        self.min_impurity_decrease = min_impurity_decrease
         self.categorical_features = categorical_features
         self.class_weight = class_weight
+        self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Table, y: Any, sample_weight: Any = None) -> Self:
-        training = self._training(X, y, sample_weight)
-        growth = Growth(
-            criterion=self.criterion,
-            categorical_splits=self.categorical_splits,
-            missing=self.missing,
-            max_depth=self.max_depth,
-            min_samples_leaf=self.min_samples_leaf,
-        )
-        n_threads = count_threads(self.n_jobs)
-        return self._adopt(
-            learn_tree(training, growth, self.pruning, self.confidence, self.threshold, n_threads)
-        )
+
+class TreeRegressor(RegressorMixin, Supervised, SupervisedTree):
+    """A tree whose leaves predict their rows' mean, grown and pruned on squared error.
+
+    Parameters and attributes are those of `TreeClassifier` where they apply. `pruning` is
+    "cost_complexity", "reduced_error" or None, and `ccp_alpha` is in mean squared error.
+    """
+
+    _options: ClassVar = TREE_OPTIONS | {
+        "criterion": one_of("squared_error"),
+        "pruning": one_of("cost_complexity", "reduced_error", None),
+    }
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "squared_error",
+        pruning: str | None = "cost_complexity",
+        threshold: str = "round",
+        categorical_splits: str = "multiway",
+        missing: str = "fractional",
+        ccp_alpha: float | str = "cv",
+        validation_fraction: float = 0.25,
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_leaf: float = 2,
+        min_impurity_decrease: float = 0.0,
+        categorical_features: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.criterion = criterion
+        self.pruning = pruning
+        self.threshold = threshold
+        self.categorical_splits = categorical_splits
+        self.missing = missing
+        self.ccp_alpha = ccp_alpha
+        self.validation_fraction = validation_fraction
+        self.max_depth = max_depth
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_samples_leaf = min_samples_leaf
+        self.min_impurity_decrease = min_impurity_decrease
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.n_jobs = n_jobs

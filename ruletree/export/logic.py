@@ -134,7 +134,7 @@ def to_sympy(model: Any) -> Logic:
     source = readable_model(model)
     warn_if_blending(source, "logic")
     rules = to_rules(source)
-    complete = isinstance(source, Tree) and len(rules) > 0 and not source._blends
+    complete = isinstance(source, Tree) and len(rules) > 0 and source._limit_note is None
     return Logic(
         rules, terms_by_prediction(rules, disjoint=isinstance(source, Tree), complete=complete)
     )

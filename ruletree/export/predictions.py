@@ -26,7 +26,7 @@ def prediction_columns(
     model: Predictor, rules: RuleSet | None, rows: Rows
 ) -> dict[str, np.ndarray]:
     outputs = model._outputs(rows)
-    predicted = model._predict(rows) if isinstance(model, RuleSet) else model._decide(outputs)
+    predicted = model._predict_from(rows, outputs)
     columns = {"prediction": predicted}
     if model.target.classes:
         columns["probability"] = outputs[np.arange(len(rows)), model.target.codes(predicted)]

@@ -10,7 +10,7 @@ from ruletree.model.routing import NONE
 from ruletree.model.rule_text import known_value_notes
 from ruletree.model.tree import Tree
 from ruletree.model.tree_explanation import TreeExplanation
-from ruletree.model.tree_text import BLEND_NOTE, tree_heading
+from ruletree.model.tree_text import tree_heading
 from ruletree.model.wording import one_line, plural
 
 _MOST_LEAVES_ACROSS = 14  # With more, the tree is drawn from left to right.
@@ -68,7 +68,7 @@ def tree_diagram(
             canvas.arrow(f"n{visit.parent}", name, text, lit)
 
     conditions = [visit.condition for visit in visits if visit.condition is not None]
-    notes = [BLEND_NOTE] if tree._blends else known_value_notes(conditions, tree.schema)
+    notes = [tree._limit_note] if tree._limit_note else known_value_notes(conditions, tree.schema)
     if len(visits) < tree.n_nodes:
         notes.append(
             f"Cut at depth {limit}: {plural(tree.n_nodes - len(visits), 'node')} not shown."

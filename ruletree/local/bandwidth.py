@@ -43,7 +43,9 @@ def choose_bandwidths(
 
     curve = None
     if shared.any():
-        tried = _scan(lambda log: error(np.where(shared, log, logs)), margin)
+        tried = _scan(
+            lambda log: error(np.where(shared, log, logs)), margin, 2e-3 if free.sum() == 1 else 0.1
+        )
         logs[shared] = max(
             log for log, value in tried.items() if value <= min(tried.values()) + margin
         )
@@ -66,7 +68,7 @@ def choose_bandwidths(
     return units * np.exp(logs), least, curve
 
 
-def _scan(error: Callable[[float], float], margin: float) -> dict[float, float]:
+def _scan(error: Callable[[float], float], margin: float, precision: float) -> dict[float, float]:
     """The error on a grid, and then near the grid's best point."""
     tried: dict[float, float] = {}
 
@@ -77,7 +79,7 @@ def _scan(error: Callable[[float], float], margin: float) -> dict[float, float]:
     errors = np.array([remembered(log) for log in grid])
     best = np.flatnonzero(errors <= errors.min() + margin)[-1]
     if 0 < best < len(grid) - 1:
-        minimize_scalar(remembered, bounds=grid[[best - 1, best + 1]], options={"xatol": 2e-3})
+        minimize_scalar(remembered, bounds=grid[[best - 1, best + 1]], options={"xatol": precision})
     return tried
 
 

@@ -44,19 +44,28 @@ class Index:
         self._uses_products = is_indexable and not self._uses_tree and space.power == 2
         if self._uses_tree or self._uses_products:
             self._centre = space.points.mean(axis=0)
-            points = np.ascontiguousarray((space.points - self._centre) / space.units)
-            self._size = float(max(points.max(), -points.min())) or 1.0
-            points /= self._size
-            self._prepare(points)
-
-    def _prepare(self, points: np.ndarray) -> None:
-        if self._uses_tree:
-            self._tree = KDTree(points, leafsize=24, balanced_tree=False, compact_nodes=False)
-        else:
-            lengths = np.einsum("ij,ij->i", points, points) * self._shortening
-            self._factors = np.column_stack(
-                [(-2 * points).astype(np.float32), lengths.astype(np.float32)]
+            reach = np.maximum(
+                space.points.max(axis=0) - self._centre, self._centre - space.points.min(axis=0)
             )
+            self._size = float(np.max(reach / space.units)) or 1.0
+        if self._uses_tree:
+            self._tree = KDTree(
+                self._scaled(space.points), leafsize=24, balanced_tree=False, compact_nodes=False
+            )
+        elif self._uses_products:
+            starts = range(0, len(space.cases), _TILE_CASES)
+            self._tiles = [
+                self._factors(space.points[start : start + _TILE_CASES]) for start in starts
+            ]
+
+    def _scaled(self, points: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return (points - self._centre) / (self._space.units * self._size)
+
+    def _factors(self, cases: np.ndarray) -> np.ndarray:
+        points = self._scaled(cases)
+        lengths = np.einsum("ij,ij->i", points, points) * self._shortening
+        return np.vstack([-2 * points.T, lengths]).astype(np.float32)
 
     @cached_property
     def _shortening(self) -> float:
@@ -73,8 +82,7 @@ class Index:
         cases, bounds = np.empty((len(queries), count), np.intp), np.empty(len(queries))
         indexed = np.zeros(len(queries), bool)
         if self._uses_tree or (self._uses_products and count <= _MOST_FROM_PRODUCTS):
-            with np.errstate(over="ignore"):
-                points = (queries - self._centre) / space.units / self._size
+            points = self._scaled(queries)
             indexed = np.abs(points).max(axis=1) < (
                 1e6 if space.power <= 8 else 0
             )  # Not with a gap.
@@ -106,8 +114,7 @@ class Index:
         )
         for start in range(0, len(points), _TILE_QUERIES):
             some = slice(start, start + _TILE_QUERIES)
-            for first in range(0, len(self._factors), _TILE_CASES):
-                scores = padded[some] @ self._factors[first : first + _TILE_CASES].T
-                _keep_least(scores, first, least[some], cases[some])
+            for number, tile in enumerate(self._tiles):
+                _keep_least(padded[some] @ tile, number * _TILE_CASES, least[some], cases[some])
         squares = least[:, -1] + np.einsum("ij,ij->i", points, points) * self._shortening - 1e-30
         return cases, np.sqrt(np.maximum(squares, 0))

@@ -6,6 +6,7 @@ equations, skips the terms that the window cannot tell apart, and shows when the
 """
 
 from itertools import combinations_with_replacement
+from math import factorial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ _NEGLIGIBLE = (
     40.0  # A case this far below the heaviest, in log weight, cannot change a float64 sum.
 )
 _DEPENDENT = 1e-20
+_TAYLOR = np.array([1 / factorial(order) for order in range(13)])
 
 
 class Problem(NamedTuple):
@@ -35,6 +37,7 @@ class Problem(NamedTuple):
     bandwidths: np.ndarray  # For a categorical column, the weight of a different category.
     is_categorical: np.ndarray
     has_gaps: np.ndarray
+    is_weighted: bool
     kernel: int
     terms: np.ndarray  # For each: its degree, its column, and the term that it multiplies (or -1).
 
@@ -76,10 +79,9 @@ def _dot(first: np.ndarray, second: np.ndarray, size: int) -> float:
 def _exponentiate(values: np.ndarray, size: int) -> None:
     """For values in [-20, 0], to 14 digits. The library's exp would take most of a fit's time."""
     for at in range(size):
-        x, grown = values[at] / 64, 0.0
-        for order in range(14, 0, -1):
-            grown = (1 + grown) * (x * (1.0 / order))
-        grown += 1
+        x, grown = values[at] / 64, _TAYLOR[12]
+        for order in range(11, -1, -1):
+            grown = grown * x + _TAYLOR[order]
         for _ in range(6):
             grown *= grown
         values[at] = grown
@@ -156,9 +158,8 @@ def _window(
     _exponentiate(roots, kept)
     for at in range(kept if is_listed else 0):
         cases[at] = listed[cases[at]]
-    for at in range(kept):
-        if counts[cases[at]] != 1:
-            roots[at] *= np.sqrt(counts[cases[at]])
+    for at in range(kept if problem.is_weighted else 0):
+        roots[at] *= np.sqrt(counts[cases[at]])
     return kept
 
 
@@ -202,7 +203,7 @@ def fit_locally(
         scratch.weights,
         basis[len(terms)],
     )
-    norms, is_listed = np.empty(len(terms)), len(starts) > 0
+    norms, is_listed, gathered = np.empty(len(terms)), len(starts) > 0, scratch.values
     for index in range(len(queries)):
         fit, query = fits[index], queries[index]
         own = listed[starts[index] : starts[index + 1]] if is_listed else listed
@@ -232,10 +233,13 @@ def fit_locally(
             while end > 0 and terms[end - 1, 0] > degree:
                 end -= 1
         fit["degree"] = degree
-        scale, prediction, squares = 1 / _dot(constant, roots, size) if size else 0.0, 0.0, 0.0
+        scale = 1 / _dot(constant, roots, size) if size else 0.0
         for at in range(size):
             weights[at] = constant[at] * roots[at] * scale
-            prediction += weights[at] * problem.y[cases[at]]
-            squares += weights[at] * weights[at] / problem.counts[cases[at]]
-        fit["prediction"], fit["squares"] = prediction, squares
+        for at in range(size):
+            gathered[at] = problem.y[cases[at]]
+        fit["prediction"] = _dot(weights, gathered, size)
+        for at in range(size if problem.is_weighted else 0):
+            gathered[at] = weights[at] / problem.counts[cases[at]]
+        fit["squares"] = _dot(weights, gathered if problem.is_weighted else weights, size)
     return fits

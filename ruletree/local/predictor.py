@@ -10,7 +10,7 @@ from ruletree.local.cases import Cases
 from ruletree.local.explanation import NeighborExplanation, Neighbourhood
 from ruletree.model.predictor import Predictor
 from ruletree.model.rows import Rows
-from ruletree.model.wording import one_line, plural
+from ruletree.model.wording import Label, one_line, plural
 
 
 class LocalModel(Predictor):
@@ -44,12 +44,10 @@ class LocalModel(Predictor):
         shape = len(rows), len(self.cases.labels)
         return sparse.csr_array((weights, (queries, self.cases.positions[cases])), shape)
 
-    def _explain(self, rows: Rows) -> list[NeighborExplanation]:
-        outputs = self._outputs(rows)
-        return [
-            NeighborExplanation(prediction, outputs[row], self, rows, row)
-            for row, prediction in enumerate(self._decide(outputs).tolist())
-        ]
+    def _explanation(
+        self, prediction: Label, output: np.ndarray, rows: Rows, row: int
+    ) -> NeighborExplanation:
+        return NeighborExplanation(prediction, output, self, rows, row)
 
     def __repr__(self) -> str:
         return (

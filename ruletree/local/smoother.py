@@ -82,6 +82,7 @@ class Smoother(LocalModel):
             bandwidths,
             is_categorical,
             has_gaps,
+            bool(np.any(counts != 1)),
             KERNELS.index(self.kernel),
             terms,
         )

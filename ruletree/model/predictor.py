@@ -12,6 +12,7 @@ from ruletree.model.rows import Rows
 from ruletree.model.schema import Column, Schema
 from ruletree.model.tables import Table
 from ruletree.model.target import Target
+from ruletree.model.wording import Label
 
 
 class Predictor(ABC):
@@ -32,7 +33,17 @@ class Predictor(ABC):
         """For each row its class probabilities, or the predicted number in one column."""
 
     @abstractmethod
-    def _explain(self, rows: Rows) -> Sequence[Explanation]: ...
+    def _explanation(
+        self, prediction: Label, output: np.ndarray, rows: Rows, row: int
+    ) -> Explanation: ...
+
+    def _explain(self, rows: Rows) -> list[Any]:
+        outputs = self._outputs(rows)
+        predictions = enumerate(self._predict_from(rows, outputs).tolist())
+        return [
+            self._explanation(prediction, outputs[row], rows, row)
+            for row, prediction in predictions
+        ]
 
     @property
     def _needed_columns(self) -> list[Column]:
@@ -49,9 +60,9 @@ class Predictor(ABC):
         return rows.values
 
     def _predict(self, rows: Rows) -> np.ndarray:
-        return self._decide(self._outputs(rows))
+        return self._predict_from(rows, self._outputs(rows))
 
-    def _decide(self, outputs: np.ndarray) -> np.ndarray:
+    def _predict_from(self, rows: Rows, outputs: np.ndarray) -> np.ndarray:
         return self.target.labels[outputs.argmax(axis=1)] if self.target.classes else outputs[:, 0]
 
     def predict(self, X: Table) -> np.ndarray:

@@ -66,7 +66,7 @@ class Rows:
     def row(self, index: int) -> np.ndarray:
         return self.values[[index]].toarray()[0] if self.is_sparse else self.values[index]
 
-    @property
+    @cached_property
     def cells(self) -> Cells:
         n_rows, n_columns = self.values.shape
         starts = columns = np.empty(0, np.int64)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from ruletree.model.condition import Condition, phrases
@@ -15,7 +16,10 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False, repr=False)
 class RuleExplanation(Explanation):
     _model: "RuleSet"
-    _index: int
+
+    @property
+    def _index(self) -> int:
+        return len(self.failed)
 
     @property
     def rule(self) -> Rule | None:
@@ -31,16 +35,15 @@ class RuleExplanation(Explanation):
     def failed(self) -> list[tuple[Condition, ...]]:
         """For each earlier rule, the conditions that the row fails."""
         schema, row = self._model.schema, self._rows.row(self._row)
-        return [
+        failures = (
             tuple(
-                condition
-                for condition in rule.conditions
-                if not condition.passes(
-                    row[schema.positions[condition.column]], schema[condition.column]
-                )
+                c
+                for c in rule.conditions
+                if not c.passes(row[schema.positions[c.column]], schema[c.column])
             )
-            for rule in self._model[: self._index]
-        ]
+            for rule in self._model
+        )
+        return list(takewhile(bool, failures))
 
     @property
     def warnings(self) -> list[str]:

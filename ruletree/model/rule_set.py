@@ -97,12 +97,13 @@ class RuleSet(Predictor, Sequence[Rule]):
     def _outputs(self, rows: Rows) -> np.ndarray:
         return self._rule_outputs[self._apply(rows)]
 
-    def _explain(self, rows: Rows) -> list[RuleExplanation]:
-        rules, outputs = self._with_default, self._rule_outputs
-        return [
-            RuleExplanation(rules[index].prediction, outputs[index], self, rows, row, index)
-            for row, index in enumerate(self._apply(rows).tolist())
-        ]
+    def _predict_from(self, rows: Rows, outputs: np.ndarray) -> np.ndarray:
+        return self._predict(rows)  # With class weights, a rule need not give its likeliest class.
+
+    def _explanation(
+        self, prediction: Label, output: np.ndarray, rows: Rows, row: int
+    ) -> RuleExplanation:
+        return RuleExplanation(prediction, output, self, rows, row)
 
     def __str__(self) -> str:
         return rule_set_text(self)

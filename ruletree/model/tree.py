@@ -1,11 +1,12 @@
 """A fitted decision tree, as flat arrays."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 
 import numpy as np
+import pandas as pd
 
 from ruletree.model.condition import Above, AtMost, Condition, OneOf, Presence
 from ruletree.model.predictor import Predictor
@@ -16,7 +17,8 @@ from ruletree.model.rule import Evidence, Rule
 from ruletree.model.schema import Schema
 from ruletree.model.target import Target
 from ruletree.model.tree_explanation import TreeExplanation
-from ruletree.model.tree_text import tree_text
+from ruletree.model.tree_scores import split_table
+from ruletree.model.tree_text import BLEND_NOTE, tree_text
 from ruletree.model.wording import Label
 
 
@@ -88,9 +90,17 @@ class Tree(Predictor):
 
     def _branches(self, node: int, box: Box) -> list[Condition]:
         """The condition on each branch of a node that is reached through `box`."""
-        threshold, position, _, n_children, gap_branch, route_start, _ = self._nodes[node].item()
-        if position == NONE:
-            return []
+        return (
+            [] if self._nodes["column"][node] == NONE else self._conditions(self._nodes[node], box)
+        )
+
+    def _conditions(self, test: np.void, box: Box) -> list[Condition]:
+        threshold, position, n_children = (
+            float(test["threshold"]),
+            int(test["column"]),
+            int(test["n_children"]),
+        )
+        gap_branch, route_start = int(test["missing_branch"]), int(test["route_start"])
         column = self.schema.columns[position]
         name, reaching = column.name, box.get(column.name)
         if reaching is not None and not reaching.missing:
@@ -168,12 +178,45 @@ class Tree(Predictor):
             )
         return outputs
 
-    def _explain(self, rows: Rows) -> list[TreeExplanation]:
-        outputs = self._outputs(rows)
-        return [
-            TreeExplanation(prediction, outputs[row], self, rows, row)
-            for row, prediction in enumerate(self._decide(outputs).tolist())
-        ]
+    def _codes(self, rows: Rows) -> np.ndarray:
+        """The code of each row's predicted class."""
+        if self._blends and np.isnan(rows.cells.data).any():
+            return self._outputs(rows).argmax(axis=1)
+        return self._node_outputs.argmax(axis=1)[self._stops(rows)]
+
+    def _predict(self, rows: Rows) -> np.ndarray:
+        return (
+            self.target.labels[self._codes(rows)] if self.target.classes else super()._predict(rows)
+        )
+
+    def _explanation(
+        self, prediction: Label, output: np.ndarray, rows: Rows, row: int
+    ) -> TreeExplanation:
+        return TreeExplanation(prediction, output, self, rows, row)
+
+    def _covers(self, rows: Rows) -> np.ndarray:
+        """Which rows the root's box holds."""
+        return np.ones(len(rows), bool)
+
+    @property
+    def _limit_note(self) -> str | None:
+        """What the reader must know of rows that the branches alone do not decide."""
+        return BLEND_NOTE if self._blends else None
+
+    @property
+    def _leftover_rule(self) -> Rule:
+        """The default of the tree's rules, for those rows."""
+        root = self._node_rule(0, {})
+        counts = (0.0,) * len(self.target.classes)
+        return replace(root, evidence=Evidence(0.0, counts, root.evidence.probabilities, node=0))
+
+    def candidate_splits(self, node: int = 0) -> pd.DataFrame:
+        """The split that a node chose and its runners-up, as they were scored when it grew.
+
+        Args:
+            node: By default the root. Explanations and each rule's evidence name other nodes.
+        """
+        return split_table(self, node)
 
     def __setstate__(self, state: dict[str, object]) -> None:
         # A memory-mapped pickle holds read-only arrays, for which numba would compile again.

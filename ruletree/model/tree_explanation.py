@@ -9,6 +9,7 @@ import numpy as np
 from ruletree.model.condition import Condition
 from ruletree.model.explanation import Explanation
 from ruletree.model.routing import NONE
+from ruletree.model.rows import Rows
 from ruletree.model.rule import Rule
 from ruletree.model.rule_text import outcome
 from ruletree.model.wording import literal, one_line, rounded
@@ -58,7 +59,9 @@ class TreeExplanation(Explanation):
     def paths(self) -> list[Path]:
         """The leaves that the row reaches, largest share first. The shares sum to 1."""
         tree, row = self._model, self._rows.row(self._row)
-        nodes, paths = tree._nodes, []
+        nodes, paths = tree._nodes, list[Path]()
+        if not tree._covers(Rows(row[None]))[0]:
+            return [Path((), tree._leftover_rule, 1.0)]
         waiting: list[tuple[Any, tuple[Step, ...], float]] = [(tree._root, (), 1.0)]
         while waiting:
             visit, steps, share = waiting.pop()
@@ -89,7 +92,9 @@ class TreeExplanation(Explanation):
     @property
     def warnings(self) -> list[str]:
         warnings = super().warnings
-        if self.rule is not None and self.rule.evidence.weight == 0:
+        if self.rule is not None and self.rule.evidence.node is None:
+            warnings.append(f"The row is outside the tree. {self._model._limit_note}")
+        elif self.rule is not None and self.rule.evidence.weight == 0:
             warnings.append("No training row reached this leaf, so it predicts as its parent does.")
         if len(self._output) > 1 and np.count_nonzero(self._output == self._output.max()) > 1:
             warnings.append("Classes tie here, and the first in sorted order wins.")

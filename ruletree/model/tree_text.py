@@ -31,5 +31,5 @@ def tree_text(tree: "Tree") -> str:
             parts.append(outcome(tree._node_rule(visit.node, {}), tree.target))
         if parts:
             lines.append("  →  ".join(parts))
-    notes = [BLEND_NOTE] if tree._blends else known_value_notes(conditions, tree.schema)
+    notes = [tree._limit_note] if tree._limit_note else known_value_notes(conditions, tree.schema)
     return "\n".join([*lines, "", *notes]).rstrip("\n")

@@ -1,6 +1,5 @@
 """The paths of a tree as rules."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from ruletree.model.errors import RuletreeError, warn
 from ruletree.model.predictor import Predictor, predictor_of
 from ruletree.model.rows import Rows
-from ruletree.model.rule import Evidence
 from ruletree.model.rule_set import RuleSet
 from ruletree.model.tree import Tree
 
@@ -26,18 +24,14 @@ def to_rules(model: Any) -> RuleSet:
     tree = readable_model(model)
     if isinstance(tree, RuleSet):
         return tree
-    rules = tuple(
+    leaves = [
         tree._node_rule(visit.node, visit.box)
         for visit in tree._walk()
-        if visit.depth and not tree._children(visit.node)
-    )
-    default = tree._node_rule(0, {})
-    if rules:
-        empty = tuple(0.0 for _ in tree.target.classes)
-        default = replace(
-            default, evidence=Evidence(0.0, empty, default.evidence.probabilities, node=0)
-        )
-    return RuleSet(rules, default, tree.schema, tree.target)
+        if not tree._children(visit.node)
+    ]
+    if unconditional := [rule for rule in leaves if not rule.conditions]:
+        return RuleSet((), unconditional[0], tree.schema, tree.target)
+    return RuleSet(tuple(leaves), tree._leftover_rule, tree.schema, tree.target)
 
 
 def readable_model(model: Any) -> Tree | RuleSet:
@@ -62,10 +56,10 @@ def deciding_rules(model: Predictor, rules: RuleSet, rows: Rows) -> np.ndarray:
         return rules._apply(rows)
     index_of_node = np.full(model.n_nodes, len(rules))
     index_of_node[[rule.evidence.node or 0 for rule in rules]] = np.arange(len(rules))
-    return index_of_node[model._stops(rows)]
+    return np.where(model._covers(rows), index_of_node[model._stops(rows)], len(rules))
 
 
 def rule_names(model: Predictor, rules: RuleSet) -> list[str]:
     """What the outputs call each index that `deciding_rules` gives."""
-    last = "blend" if isinstance(model, Tree) and rules else "default"
+    last = "blend" if isinstance(model, Tree) and model._blends else "default"
     return [*map(str, range(1, len(rules) + 1)), last]

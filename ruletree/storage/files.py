@@ -8,7 +8,9 @@ import msgspec
 from ruletree.estimators.base import Estimator
 from ruletree.local.neighbours import Neighbours
 from ruletree.local.smoother import Smoother
+from ruletree.model.density_tree import DensityTree
 from ruletree.model.errors import RuletreeError
+from ruletree.model.forest import Forest
 from ruletree.model.limits import MOST_MODEL_BYTES
 from ruletree.model.output import Location, write
 from ruletree.model.predictor import predictor_of
@@ -18,12 +20,14 @@ from ruletree.storage.common import Damaged, Record, SavedSchema, SavedTarget
 from ruletree.storage.saved_estimator import SavedEstimator
 from ruletree.storage.saved_local import SavedNeighbours, SavedSmoother
 from ruletree.storage.saved_rules import SavedRuleSet
-from ruletree.storage.saved_tree import SavedTree
+from ruletree.storage.saved_tree import SavedDensity, SavedForest, SavedTree
 
 FORMAT_VERSION = 1
 
 _SAVED_AS: dict[type, Any] = {
     Tree: SavedTree,
+    DensityTree: SavedDensity,
+    Forest: SavedForest,
     RuleSet: SavedRuleSet,
     Neighbours: SavedNeighbours,
     Smoother: SavedSmoother,
@@ -41,7 +45,7 @@ class _Document(Record):
     estimator: SavedEstimator | None
     target: SavedTarget
     schema: SavedSchema
-    model: SavedTree | SavedRuleSet | SavedNeighbours | SavedSmoother
+    model: SavedTree | SavedDensity | SavedForest | SavedRuleSet | SavedNeighbours | SavedSmoother
 
 
 def encoded(model: Any) -> bytes:

@@ -8,13 +8,17 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from ruletree.estimators.base import Estimator
+from ruletree.estimators.density import TreeDensity
+from ruletree.estimators.forest import ForestClassifier
 from ruletree.estimators.kernel import KernelRegressor
 from ruletree.estimators.neighbors import KNNClassifier, KNNRegressor
-from ruletree.estimators.rule import RuleClassifier
-from ruletree.estimators.tree import TreeClassifier
+from ruletree.estimators.rule import RuleClassifier, RuleRegressor
+from ruletree.estimators.tree import TreeClassifier, TreeRegressor
 from ruletree.local.neighbours import Neighbours
 from ruletree.local.smoother import Smoother
+from ruletree.model.density_tree import DensityTree
 from ruletree.model.errors import RuletreeError
+from ruletree.model.forest import Forest
 from ruletree.model.predictor import Predictor
 from ruletree.model.rule_set import RuleSet
 from ruletree.model.tables import plain
@@ -24,6 +28,10 @@ from ruletree.storage.common import Record, require
 
 _MODEL_OF: dict[type[Estimator], type[Predictor]] = {
     TreeClassifier: Tree,
+    TreeRegressor: Tree,
+    TreeDensity: DensityTree,
+    ForestClassifier: Forest,
+    RuleRegressor: RuleSet,
     RuleClassifier: RuleSet,
     KNNClassifier: Neighbours,
     KNNRegressor: Neighbours,
@@ -81,7 +89,7 @@ class SavedEstimator(Record):
         kinds = {kind.__name__: kind for kind in _MODEL_OF}
         require(self.name in kinds, f"there is no estimator {self.name!r}")
         estimator = kinds[self.name]()
-        suits = isinstance(model, _MODEL_OF[kinds[self.name]])
+        suits = type(model) is _MODEL_OF[kinds[self.name]]
         require(
             suits and is_classifier(estimator) == bool(model.target.classes),
             f"its model does not suit a {self.name}",

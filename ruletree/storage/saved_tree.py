@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ruletree.model.density_tree import DensityTree
+from ruletree.model.forest import Forest
 from ruletree.model.routing import NODE, NONE, SPLIT
 from ruletree.model.schema import Schema
 from ruletree.model.target import Target
@@ -162,3 +164,41 @@ class SavedTree(Record, tag="tree"):
             "class counts do not add up",
         )
         return tree
+
+
+class SavedDensity(Record, tag="density"):
+    tree: SavedTree
+    extents: list[tuple[float, float]]
+
+    @staticmethod
+    def of(tree: DensityTree) -> "SavedDensity":
+        return SavedDensity(SavedTree.of(tree), tree._extents.tolist())
+
+    def restored(self, schema: Schema, target: Target) -> DensityTree:
+        require(
+            not target.classes and len(self.extents) == len(schema.columns),
+            "its extents or target do not suit a density",
+        )
+        require(all(low < high for low, high in self.extents), "an extent is empty")
+        tree = self.tree.restored(schema, target)
+        return DensityTree(
+            schema,
+            target,
+            tree._nodes,
+            tree._routes,
+            tree._stats,
+            tree._splits,
+            np.array(self.extents),
+        )
+
+
+class SavedForest(Record, tag="forest"):
+    trees: list[SavedTree]
+
+    @staticmethod
+    def of(forest: Forest) -> "SavedForest":
+        return SavedForest([SavedTree.of(tree) for tree in forest.trees])
+
+    def restored(self, schema: Schema, target: Target) -> Forest:
+        require(self.trees and target.classes, "a forest needs trees and classes")
+        return Forest(schema, target, tuple(tree.restored(schema, target) for tree in self.trees))

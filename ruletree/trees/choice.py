@@ -8,7 +8,16 @@ from ruletree.model.compiled import inlined, inner
 from ruletree.model.routing import NONE
 from ruletree.model.rows import Cells
 from ruletree.trees.categorical_split import Groups, find_grouping
-from ruletree.trees.criteria import GAIN_RATIO, Search, add_tally, clear, impurity, set_difference
+from ruletree.trees.criteria import (
+    DENSITY,
+    GAIN_RATIO,
+    Search,
+    add_tally,
+    clear,
+    impurity,
+    set_difference,
+)
+from ruletree.trees.density_split import find_density_cut
 from ruletree.trees.members import add_member
 from ruletree.trees.numeric_split import LISTED, TOTAL, UNLISTED, find_cut
 from ruletree.trees.partition import Sorted
@@ -35,7 +44,13 @@ def branch_seed(seed: int, branch: int) -> int:
 
 @inner
 def score_columns(
-    rows: Sorted, seed: int, work: Workspace, cells: Cells, search: Search, table: np.ndarray
+    rows: Sorted,
+    seed: int,
+    extents: np.ndarray,
+    work: Workspace,
+    cells: Cells,
+    search: Search,
+    table: np.ndarray,
 ) -> int:
     """Put the best split of each column that has one in `work.splits`, and count them."""
     members, tallies, order, n_columns = rows.members, work.tallies, work.order, len(rows.columns)
@@ -69,7 +84,9 @@ def score_columns(
         split["column"], split["n_children"], split["impurity"] = column, 0, unsplit
         split["threshold"], split["missing_branch"], split["route_start"] = 0.0, NONE, NONE
         start, end = work.route_starts[column], work.route_starts[column + 1]
-        if start == end:
+        if search.criterion == DENSITY:
+            find_density_cut(split, entries, members, total[-1], extents[column], cells, search)
+        elif start == end:
             find_cut(split, entries, members, tallies, cells, search, table)
         else:
             split["route_start"] = start

@@ -6,13 +6,14 @@ import numpy as np
 
 from ruletree.model.compiled import inlined
 
-GAIN_RATIO, GAIN, GINI, ERROR, SQUARED_ERROR = range(5)
+GAIN_RATIO, GAIN, GINI, ERROR, SQUARED_ERROR, DENSITY = range(6)
 CRITERIA = {
     "gain_ratio": GAIN_RATIO,
     "gain": GAIN,
     "gini": GINI,
     "error": ERROR,
     "squared_error": SQUARED_ERROR,
+    "density": DENSITY,
 }
 
 WEIGHT_TOLERANCE = 1e-6

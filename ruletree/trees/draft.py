@@ -75,13 +75,9 @@ def cheapest_cut(
     return cut, costs
 
 
-def training_errors(draft: Draft) -> np.ndarray:
-    """The weight that each node would misclassify as a leaf."""
-    return draft.nodes["weight"] - draft.stats.max(axis=1)
-
-
 def collapsed(draft: Draft) -> Draft:
     """Without the subtrees that make no fewer training errors than a leaf, as when all leaves
     agree."""
-    cut, _ = cheapest_cut(draft.nodes, training_errors(draft), np.zeros(len(draft.nodes)), 1e-3)
+    errors = draft.nodes["weight"] - draft.stats.max(axis=1)
+    cut, _ = cheapest_cut(draft.nodes, errors, np.zeros(len(draft.nodes)), 1e-3)
     return compact(draft, cut)

@@ -12,6 +12,7 @@ from ruletree.trees.criteria import CRITERIA, GAIN_RATIO, Search, xlogx_table
 from ruletree.trees.draft import compact
 from ruletree.trees.growth import ENTRIES_PER_PIECE, Bud, Draft, grow_piece
 from ruletree.trees.partition import Sorted
+from ruletree.trees.pruning import best_first
 from ruletree.trees.settings import Growth
 
 _NODES_PER_PIECE = 2048
@@ -20,7 +21,11 @@ _NODES_PER_PIECE = 2048
 class Grower:
     """What all trees that are grown on (samples of) one table with one setting have in common."""
 
-    def __init__(self, training: Training, growth: Growth) -> None:
+    def __init__(
+        self, training: Training, growth: Growth, extents: np.ndarray | None = None
+    ) -> None:
+        self._extents = np.empty((0, 2)) if extents is None else extents
+        self.root_was_too_wide = False
         self.training, self.growth = training, growth
         self.cells = training.rows.cells
         self._y = training.y.astype(np.float64)
@@ -29,9 +34,16 @@ class Grower:
 
     def grow(self, rows: Sorted, seed: int = 1, n_threads: int = 1) -> Draft:
         """The unpruned tree, in level order. The entries of `rows` are used up."""
+        draft, most_leaves = self._grow_fully(rows, seed, n_threads), self.growth.max_leaf_nodes
+        if most_leaves is None:
+            return draft
+        self.root_was_too_wide = bool(draft.nodes["n_children"][0] > most_leaves > 1)
+        return best_first(draft, most_leaves)
+
+    def _grow_fully(self, rows: Sorted, seed: int, n_threads: int) -> Draft:
         search = self._search(float(rows.members["weight"].sum()))
         pieces: list[tuple[int, Draft]] = []
-        buds, n_nodes = [(0, Bud(0, 0, seed, rows))], 0
+        buds, n_nodes = [(0, Bud(0, 0, seed, rows, self._extents))], 0
 
         def receive(replaces: int, piece: Draft, left: list[Bud]) -> None:
             nonlocal n_nodes
@@ -65,7 +77,12 @@ class Grower:
             total_weight=total_weight,
             min_leaf=float(growth.min_samples_leaf),
             min_decrease=float(growth.min_impurity_decrease),
-            max_depth=2**31 if growth.max_depth is None else int(growth.max_depth),
+            max_depth=int(
+                min(
+                    2**31 if growth.max_depth is None else growth.max_depth,
+                    growth.max_leaf_nodes or 2**31,
+                )
+            ),
             max_features=int(growth.max_features or len(self._n_categories)),
             binary_categories=growth.categorical_splits == "binary",
             gaps_take_a_branch=growth.missing == "branch",

@@ -8,7 +8,7 @@ from ruletree.model.compiled import compiled, inner
 from ruletree.model.routing import NONE, make_leaf
 from ruletree.model.rows import Cells
 from ruletree.trees.choice import Workspace, branch_seed, choose, score_columns
-from ruletree.trees.criteria import SQUARED_ERROR, WEIGHT_TOLERANCE, Search
+from ruletree.trees.criteria import DENSITY, SQUARED_ERROR, WEIGHT_TOLERANCE, Search
 from ruletree.trees.members import count_classes, divide, standardise
 from ruletree.trees.partition import Sorted, partition
 
@@ -32,6 +32,7 @@ class Bud(NamedTuple):
     depth: int
     seed: int
     rows: Sorted
+    extents: np.ndarray  # For a density, the bounds of each column. Otherwise empty.
 
 
 @inner
@@ -50,7 +51,7 @@ def _start_leaf(
         node["weight"] = count_classes(members, stats)
         is_mixed = True
         for weight in stats:
-            is_mixed &= node["weight"] - weight >= WEIGHT_TOLERANCE
+            is_mixed &= node["weight"] - weight >= WEIGHT_TOLERANCE or search.criterion == DENSITY
     is_heavy = node["weight"] >= 2 * search.min_leaf - WEIGHT_TOLERANCE
     return is_mixed and is_heavy and depth < search.max_depth
 
@@ -113,9 +114,9 @@ def grow_piece(
     route_limit = len(draft.routes) - widest * (search.n_kept_splits + 1)
     n_nodes, n_routes, budget = 1, 0, ENTRIES_PER_PIECE
     while len(buds) > 0 and budget > 0 and n_nodes <= node_limit and n_routes <= route_limit:
-        at, depth, seed, rows = buds.pop()
+        at, depth, seed, rows, extents = buds.pop()
         budget -= len(rows.entries) + len(rows.members)
-        splits = work.splits[: score_columns(rows, seed, work, cells, search, table)]
+        splits = work.splits[: score_columns(rows, seed, extents, work, cells, search, table)]
         winner, node = choose(splits, work.route_starts, search), draft.nodes[at]
         if winner == NONE:
             continue
@@ -146,5 +147,9 @@ def grow_piece(
                     node["first_child"] + growing[slot],
                     branch_seed(seed, growing[slot]),
                 )
-                buds.append(Bud(child, depth + 1, child_seed, parts[slot]))
+                narrowed = extents
+                if search.criterion == DENSITY:
+                    narrowed = extents.copy()
+                    narrowed[node["column"], 1 - growing[slot]] = node["threshold"]
+                buds.append(Bud(child, depth + 1, child_seed, parts[slot], narrowed))
     return n_nodes, n_routes, buds

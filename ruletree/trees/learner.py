@@ -1,26 +1,131 @@
-"""From training rows to a finished tree: grow, prune, place the thresholds."""
+"""From training rows to a pruned draft, and the path of errors that the pruning looked at."""
 
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ruletree.data.folds import Dealer
 from ruletree.data.training import Training
-from ruletree.model.tree import Tree
-from ruletree.trees.draft import finished
+from ruletree.trees.cost_complexity import PricePath
+from ruletree.trees.draft import collapsed
 from ruletree.trees.grower import Grower
+from ruletree.trees.growth import Draft
+from ruletree.trees.losses import Losses
+from ruletree.trees.partition import Sorted
 from ruletree.trees.pessimistic import prune_pessimistic
-from ruletree.trees.presort import presort
-from ruletree.trees.settings import Growth
-from ruletree.trees.thresholds import place_thresholds
+from ruletree.trees.presort import presort, reweighted
+from ruletree.trees.pruning import code_lengths, prune_by_chi_square, prune_cheapest
+from ruletree.trees.settings import Pruning
+
+_N_FOLDS = 5
 
 
-def learn_tree(
-    training: Training,
-    growth: Growth,
-    pruning: str | None,
-    confidence: float,
-    threshold: str,
-    n_threads: int,
-) -> Tree:
-    grower, rows = Grower(training, growth), presort(training, n_threads)
-    draft = grower.grow(rows, n_threads=n_threads)
-    if pruning is not None:
-        draft = prune_pessimistic(draft, rows.members, grower.cells, confidence)
-    place_thresholds(draft, rows.members, grower.cells, threshold)
-    return finished(draft, training)
+@dataclass(frozen=True, eq=False)
+class Pruned:
+    draft: Draft
+    members: np.ndarray
+    """The rows that it grew on."""
+    path: pd.DataFrame | None = None
+    price: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    grower: Grower
+    settings: Pruning
+    losses: Losses
+    validation: Training | None
+    random: np.random.Generator
+    n_threads: int
+
+    @property
+    def _training(self) -> Training:
+        return self.grower.training
+
+    def learn(self) -> Pruned:
+        rows, method = presort(self._training, self.n_threads), self.settings.pruning
+        pruned = {"reduced_error": self._by_reduced_error, "cost_complexity": self._by_price}.get(
+            method or "", self._directly
+        )(rows)
+        if method is None or not self._training.target.classes:
+            return pruned
+        return Pruned(collapsed(pruned.draft), pruned.members, pruned.path, pruned.price)
+
+    def _grow(self, rows: Sorted) -> Draft:
+        return self.grower.grow(rows, n_threads=self.n_threads)
+
+    def _directly(self, rows: Sorted) -> Pruned:
+        draft, settings = self._grow(rows), self.settings
+        if settings.pruning == "pessimistic":
+            draft = prune_pessimistic(draft, rows.members, self.grower.cells, settings.confidence)
+        elif settings.pruning == "chi_square":
+            draft = prune_by_chi_square(draft, settings.alpha)
+        elif settings.pruning == "mdl":
+            draft = prune_cheapest(draft, *code_lengths(draft, self._training.schema))
+        return Pruned(draft, rows.members)
+
+    def _path(self, draft: Draft) -> PricePath:
+        return PricePath(draft, self.losses.on_training(draft, self._training))
+
+    def _by_reduced_error(self, rows: Sorted) -> Pruned:
+        if self.validation is None:
+            held = Dealer(self._training).sample(self.random, self.settings.validation_fraction)
+            held *= np.any(held[rows.members["row"]] < 1)  # Something must be left to grow on.
+            other, costs = self._training, self._training.costs * held
+            rows = reweighted(rows, 1 - held[rows.members["row"]])
+        else:
+            other, costs = self.validation, self.validation.costs
+        draft = self._grow(rows)
+        errors, path = self.losses.on_other(draft, other, costs), self._path(draft)
+        table = _table(path, path.totals(errors, path.prices()) / (costs.sum() or 1))
+        return Pruned(prune_cheapest(draft, errors), rows.members, table)
+
+    def _by_price(self, rows: Sorted) -> Pruned:
+        price, trials = self.settings.ccp_alpha, []
+        if price == "cv" and self.validation is None:
+            trials = self._fold_trials(rows)
+        path = self._path(self._grow(rows))
+        prices, errors = path.prices(), None
+        if self.validation is not None:
+            costs = self.validation.costs
+            errors = path.totals(
+                self.losses.on_other(path.draft, self.validation, costs), prices
+            ) / (costs.sum() or 1)
+        elif price == "cv":
+            # A subtree is best from its price to the next, so the folds are pruned in the middle.
+            middles = np.append(np.sqrt(prices[:-1]) * np.sqrt(prices[1:]), np.inf)
+            errors = sum(
+                (fold.totals(losses, middles) for fold, losses in trials), np.zeros(len(prices))
+            )
+            errors /= self._training.costs.sum()
+        if errors is not None and price == "cv":
+            price = prices[np.flatnonzero(errors <= errors.min() + 1e-9 * abs(errors.min()))[-1]]
+        return Pruned(path.pruned(float(price)), rows.members, _table(path, errors), float(price))
+
+    def _fold_trials(self, rows: Sorted) -> list[tuple[PricePath, np.ndarray]]:
+        """For each fold, the path of a tree grown without it, and each node's loss on it."""
+        training, trials = self._training, []
+        for held in Dealer(training).folds(self.random, _N_FOLDS):
+            kept = 1 - held[rows.members["row"]]
+            if kept.any() and held.any():
+                draft = self._grow(reweighted(rows, kept))
+                trials.append(
+                    (
+                        self._path(draft),
+                        self.losses.on_other(draft, training, training.costs * held),
+                    )
+                )
+        return trials
+
+
+def _table(path: PricePath, validation_errors: np.ndarray | None) -> pd.DataFrame:
+    prices = path.prices()
+    table = {
+        "ccp_alpha": prices,
+        "n_leaves": path.totals(np.ones(len(path.losses)), prices).astype(np.int64),
+        "training_error": path.totals(path.losses, prices),
+    }
+    return pd.DataFrame(
+        table if validation_errors is None else table | {"validation_error": validation_errors}
+    )

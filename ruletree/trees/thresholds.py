@@ -10,6 +10,7 @@ from ruletree.model.rows import Cells, cell
 from ruletree.trees.growth import Draft
 from ruletree.trees.members import divide
 
+_POWERS = np.array([float(10**exponent) for exponent in range(23)])
 _EXACT = Context(prec=60)
 _ROUNDINGS = [
     (Context(prec=digits, rounding=ROUND_FLOOR), Context(prec=digits, rounding=ROUND_CEILING))
@@ -59,16 +60,55 @@ def _neighbours(draft: Draft, members: np.ndarray, cells: Cells) -> np.ndarray:
     return bounds
 
 
+@compiled
+def _roundest_in_floats(gaps: np.ndarray) -> np.ndarray:
+    """`roundest` of each gap, or NaN where that takes a power of ten that no float holds
+    exactly."""
+    result = np.full(len(gaps), np.nan)
+    for index in range(len(gaps)):
+        lower, upper = gaps[index, 0], gaps[index, 1]
+        middle = lower / 2 + upper / 2
+        if lower <= 0 < upper:
+            result[index] = 0.0
+        elif 1e-9 < abs(middle) < 1e22:
+            leading = int(np.floor(np.log10(abs(middle))))
+            for exponent in range(leading, leading - 11, -1):
+                up, down = _POWERS[max(exponent, 0)], _POWERS[max(-exponent, 0)]
+                steps = middle * down / up
+                below, above = np.floor(steps) * up / down, (np.floor(steps) + 1) * up / down
+                if above < upper and (
+                    below < lower or steps - np.floor(steps) > 0.5 + 1e-15 * abs(steps)
+                ):
+                    result[index] = above
+                    break
+                if lower <= below < upper:
+                    result[index] = below
+                    break
+    return result
+
+
+def roundest_of_each(gaps: np.ndarray) -> np.ndarray:
+    result = _roundest_in_floats(gaps)
+    result[np.isnan(result)] = [roundest(*gap) for gap in gaps[np.isnan(result)].tolist()]
+    return result
+
+
 def place_thresholds(draft: Draft, members: np.ndarray, cells: Cells, style: str) -> None:
-    """Change the cuts of a compact draft in place. `style` is "round" or "midpoint"."""
+    """Change the cuts of a compact draft in place.
+
+    `style` is "midpoint", "round", or "central" for the roundest number near the midpoint.
+    """
     nodes = draft.nodes
     is_cut = (
         (nodes["column"] != NONE) & (nodes["route_start"] == NONE) & (nodes["threshold"] < np.inf)
     )
-    gaps = _neighbours(draft, members, cells)[is_cut].tolist()
-    nodes["threshold"][is_cut] = [
-        roundest(*gap) if style == "round" else _tidied(midpoint, *gap)
-        for midpoint, gap in zip(nodes["threshold"][is_cut].tolist(), gaps, strict=True)
-    ]
+    gaps, midpoints = _neighbours(draft, members, cells)[is_cut], nodes["threshold"][is_cut]
+    if style == "central":
+        narrow = midpoints[:, None] + (gaps - midpoints[:, None]) / 5
+        gaps = np.where(narrow[:, :1] < narrow[:, 1:], narrow, gaps)
+    if style == "midpoint":
+        nodes["threshold"][is_cut] = [*map(_tidied, midpoints.tolist(), *gaps.T.tolist())]
+    else:
+        nodes["threshold"][is_cut] = roundest_of_each(gaps)
     if draft.splits.shape[1]:
         draft.splits["threshold"][:, 0] = nodes["threshold"]

@@ -1,0 +1,119 @@
+"""Trees that vote."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ruletree.model.explanation import Explanation
+from ruletree.model.predictor import Predictor
+from ruletree.model.rows import Rows
+from ruletree.model.rule import Rule
+from ruletree.model.schema import Schema
+from ruletree.model.target import Target
+from ruletree.model.tree import Tree
+from ruletree.model.tree_explanation import TreeExplanation
+from ruletree.model.wording import Label, literal, one_line, plural
+
+_PRINTED_TREES = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forest(Predictor):
+    schema: Schema
+    target: Target
+    trees: tuple[Tree, ...]
+    _kind = "a forest"
+
+    @cached_property
+    def used_columns(self) -> Collection[int]:
+        return {position for tree in self.trees for position in tree.used_columns}
+
+    def _outputs(self, rows: Rows) -> np.ndarray:
+        votes, everyone = np.zeros((len(rows), len(self.target.classes))), np.arange(len(rows))
+        for tree in self.trees:
+            votes[everyone, tree._codes(rows)] += 1
+        return votes / len(self.trees)
+
+    def _explanation(
+        self, prediction: Label, output: np.ndarray, rows: Rows, row: int
+    ) -> Explanation:
+        return ForestExplanation(prediction, output, self, rows, row)
+
+    def __repr__(self) -> str:
+        leaves = sum(tree.n_leaves for tree in self.trees)
+        voters = f"{plural(len(self.trees), 'tree')}, with {leaves:,} leaves in all"
+        return f"Predicts {one_line(self.target.name)} by the vote of {voters}."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ForestExplanation(Explanation):
+    _model: Forest
+
+    @cached_property
+    def trees(self) -> list[TreeExplanation]:
+        """Each tree's own explanation."""
+        values = self._rows.values[[self._row]]
+        outputs = (tree._outputs(Rows(values))[0] for tree in self._model.trees)
+        return [
+            TreeExplanation(
+                tree.target.classes[output.argmax()], output, tree, self._rows, self._row
+            )
+            for tree, output in zip(self._model.trees, outputs, strict=True)
+        ]
+
+    @property
+    def rules(self) -> list[Rule | None]:
+        """The rule by which each tree voted, or None where it blended leaves."""
+        return [tree.rule for tree in self.trees]
+
+    @property
+    def votes(self) -> dict[Label, int]:
+        """The number of trees for each class."""
+        return {
+            label: round(share * len(self._model.trees))
+            for label, share in self.probabilities.items()
+        }
+
+    @property
+    def warnings(self) -> list[str]:
+        is_tied = np.count_nonzero(self._output == self._output.max()) > 1
+        return super().warnings + [
+            "The vote is a tie. The first class in sorted order wins."
+        ] * int(is_tied)
+
+    def _details(self) -> dict[str, Any]:
+        trees = [
+            {"vote": tree.prediction, "rule": tree.rule and str(tree.rule)} for tree in self.trees
+        ]
+        return {"votes": self.votes, "trees": trees}
+
+    def _lines(self) -> list[str]:
+        lines = [
+            "Votes: "
+            + ", ".join(f"{literal(label)} {count}" for label, count in self.votes.items() if count)
+            + "."
+        ]
+        winning = [rule for rule in self.rules if rule and rule.prediction == self.prediction]
+        tested = Counter(
+            name for rule in winning for name in dict.fromkeys(c.column for c in rule.conditions)
+        )
+        if tested:
+            lines.append("The columns that the winning trees' rules test most:")
+            lines += [
+                f"  {one_line(name)} in {count}  (this row: {self._own_value(name)})"
+                for name, count in tested.most_common(5)
+            ]
+        for number, tree in enumerate(self.trees[:_PRINTED_TREES], 1):
+            lines.append(
+                f"Tree {number}: "
+                f"{tree.rule or f'a blend of leaves gives {literal(tree.prediction)}'}"
+            )
+        if len(self.trees) > _PRINTED_TREES:
+            lines.append(
+                f"Not shown: the rules of {plural(len(self.trees) - _PRINTED_TREES, 'more tree')}."
+            )
+        return lines

@@ -1,0 +1,33 @@
+"""The cut of one column that makes a node's rows likeliest under a piecewise-constant density."""
+
+import numpy as np
+
+from ruletree.model.compiled import inner
+from ruletree.model.rows import Cells, cell
+from ruletree.trees.criteria import WEIGHT_TOLERANCE, Search
+from ruletree.trees.numeric_split import midpoint
+
+
+@inner
+def find_density_cut(
+    split: np.void,
+    entries: np.ndarray,
+    members: np.ndarray,
+    total: float,
+    extent: np.ndarray,
+    cells: Cells,
+    search: Search,
+) -> None:
+    """`extent` holds the node's bounds in the column. The gain is in nats for each row."""
+    left, previous, best = 0.0, 0.0, search.tolerance
+    for position in range(len(entries)):
+        member = members[entries[position]["member"]]
+        value = cell(cells, member["row"], split["column"])
+        if value != previous and min(left, total - left) >= search.min_leaf - WEIGHT_TOLERANCE:
+            cut, mass = midpoint(previous, value), left / total
+            width = (cut - extent[0]) / (extent[1] - extent[0])
+            gain = mass * np.log(mass / width) + (1 - mass) * np.log((1 - mass) / (1 - width))
+            if best + search.tolerance < gain < np.inf:
+                best = split["gain"] = split["score"] = gain
+                split["n_children"], split["threshold"] = 2, cut
+        left, previous = left + member["weight"], value
