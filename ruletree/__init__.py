@@ -5,17 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ruletree.auditing.evaluation import evaluate
+    from ruletree.auditing.model_report import report
+    from ruletree.auditing.starting import audit
+    from ruletree.auditing.verification import verify
     from ruletree.data.reading.table import read_table
     from ruletree.estimators.density import TreeDensity
     from ruletree.estimators.explaining import explain
     from ruletree.estimators.forest import ForestClassifier
+    from ruletree.estimators.imitating import extract_rules
+    from ruletree.estimators.importing import from_sklearn
     from ruletree.estimators.kernel import KernelRegressor
     from ruletree.estimators.neighbors import KNNClassifier, KNNRegressor
-    from ruletree.estimators.rule import RuleClassifier
+    from ruletree.estimators.rule import RuleClassifier, RuleRegressor
     from ruletree.estimators.tree import TreeClassifier, TreeRegressor
     from ruletree.export.drawing import draw, to_graphviz
     from ruletree.export.frame import to_frame
     from ruletree.export.logic import to_sympy
+    from ruletree.export.sql import to_sql
     from ruletree.model.condition import Condition
     from ruletree.model.errors import RuletreeError, RuletreeWarning
     from ruletree.model.rule import Rule
@@ -23,6 +29,7 @@ if TYPE_CHECKING:
     from ruletree.model.tree import Tree
     from ruletree.rules.extraction import to_rules
     from ruletree.rules.simplification import simplify
+    from ruletree.rules.stability import stability
     from ruletree.storage.files import load, save
     from ruletree.views.error_plot import plot_error
     from ruletree.views.local_plots import plot_fit, plot_neighbors
@@ -37,6 +44,7 @@ _HOMES = {
     "KernelRegressor": "estimators.kernel",
     "Rule": "model.rule",
     "RuleClassifier": "estimators.rule",
+    "RuleRegressor": "estimators.rule",
     "RuleSet": "model.rule_set",
     "RuletreeError": "model.errors",
     "RuletreeWarning": "model.errors",
@@ -44,21 +52,28 @@ _HOMES = {
     "TreeClassifier": "estimators.tree",
     "TreeDensity": "estimators.density",
     "TreeRegressor": "estimators.tree",
+    "audit": "auditing.starting",
     "draw": "export.drawing",
     "evaluate": "auditing.evaluation",
     "explain": "estimators.explaining",
+    "extract_rules": "estimators.imitating",
+    "from_sklearn": "estimators.importing",
     "load": "storage.files",
     "plot_error": "views.error_plot",
     "plot_fit": "views.local_plots",
     "plot_neighbors": "views.local_plots",
     "plot_regions": "views.region_plot",
     "read_table": "data.reading.table",
+    "report": "auditing.model_report",
     "save": "storage.files",
     "simplify": "rules.simplification",
+    "stability": "rules.stability",
     "to_frame": "export.frame",
     "to_graphviz": "export.drawing",
     "to_rules": "rules.extraction",
+    "to_sql": "export.sql",
     "to_sympy": "export.logic",
+    "verify": "auditing.verification",
 }
 __all__ = list(_HOMES)
 __version__ = "0.1.0"

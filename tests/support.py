@@ -6,6 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import ruletree as rt
 from ruletree.model.predictor import predictor_of
@@ -83,3 +87,12 @@ def probes(model, X, seed=0):
             row = typical.iloc[random.integers(len(typical))].to_dict()
             rows += [row | {condition.column: value} for value in values]
     return pd.concat([pd.DataFrame(rows, columns=X.columns), X.iloc[:40]], ignore_index=True)
+
+
+def boosted(X):
+    texts = [name for name in X if X[name].dtype.kind not in "if"]
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    return make_pipeline(
+        make_column_transformer((encoder, texts), remainder="passthrough"),
+        HistGradientBoostingClassifier(max_iter=40, random_state=0),
+    )

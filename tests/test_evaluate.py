@@ -5,7 +5,7 @@ from sklearn import metrics
 from support import mixed_table
 
 import ruletree as rt
-from ruletree.auditing.intervals import auc
+from ruletree.model.intervals import auc
 
 
 @pytest.mark.parametrize("learner", [rt.TreeClassifier, rt.RuleClassifier])

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ruletree.auditing.figures import Evaluation, estimate_columns, read_estimate
-from ruletree.auditing.intervals import Estimate, auc, f1, proportion
+from ruletree.auditing.figures import Evaluation
+from ruletree.model.intervals import Estimate, auc, estimate_columns, f1, proportion, read_estimate
 from ruletree.model.wording import Label, aligned, literal, plural
 
 

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ruletree.auditing.class_evaluation import evaluate_classes
-from ruletree.auditing.figures import estimate_columns
-from ruletree.auditing.intervals import proportion
-from ruletree.auditing.number_evaluation import evaluate_numbers, mean
+from ruletree.auditing.number_evaluation import evaluate_numbers
 from ruletree.data.training import as_labels, encode_target
 from ruletree.model.condition import conjunction
 from ruletree.model.errors import RuletreeError, unknown_name, warn
+from ruletree.model.intervals import estimate_columns, mean, proportion, read_estimate
 from ruletree.model.predictor import Predictor, predictor_of
 from ruletree.model.rows import Rows
 from ruletree.model.rule_set import RuleSet
@@ -57,12 +56,28 @@ def evaluate(model: Any, X: Table, y: Any, *, pos_label: Label | None = None) ->
         right = int(np.sum(actual[decided] == predicted[decided]))
         return {"right": right} | estimate_columns({"precision": proportion(right, len(decided))})
 
+    pos_label = getattr(model, "pos_label", None) if pos_label is None else pos_label
     if pos_label is None and len(classes) == 2:
         pos_label = classes[1]
     if pos_label is not None and pos_label not in labels:
         raise RuletreeError(f"pos_label: {unknown_name('class', pos_label, labels)}")
     rules = _per_rule(predictor, rows, precision)
-    return evaluate_classes(actual, predicted, probabilities, labels, plain(pos_label), rules)
+    evaluation = evaluate_classes(actual, predicted, probabilities, labels, plain(pos_label), rules)
+    if shortfall := sensitivity_shortfall(model, evaluation):
+        warn(shortfall)
+    return evaluation
+
+
+def sensitivity_shortfall(model: Any, evaluation: Any) -> str | None:
+    if getattr(model, "min_sensitivity", None) is None:
+        return None
+    found = read_estimate(evaluation.classes.to_dict("index")[model.pos_label], "recall")
+    if not found.value < model.min_sensitivity:
+        return None
+    return (
+        f"The sensitivity for {model.pos_label!r} is {found:.1%} on these rows, which misses the "
+        f"target of {model.min_sensitivity:.1%}."
+    )
 
 
 def class_codes(truth: pd.Series, classes: tuple[Label, ...]) -> tuple[list[Label], np.ndarray]:

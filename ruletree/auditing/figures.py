@@ -3,11 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
-from ruletree.auditing.intervals import Estimate
+from ruletree.model.intervals import Estimate
 from ruletree.model.wording import plural
 
 
@@ -39,20 +38,3 @@ class Evaluation(ABC):
         return self._text("given row")
 
     __repr__ = __str__
-
-
-def estimate_columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
-    """Each estimate as three columns of a table."""
-    return {
-        name + suffix: number
-        for name, estimate in estimates.items()
-        for suffix, number in (
-            ("", estimate.value),
-            ("_low", estimate.low),
-            ("_high", estimate.high),
-        )
-    }
-
-
-def read_estimate(line: Mapping[str, Any], name: str) -> Estimate:
-    return Estimate(line[name], line[f"{name}_low"], line[f"{name}_high"])

@@ -1,13 +1,17 @@
 """The files that `ruletree fit` writes."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ruletree.auditing.model_report import ModelReport
 from ruletree.auditing.study import Study
 from ruletree.export.drawing import to_graphviz
-from ruletree.export.formats import exported
-from ruletree.export.logic import to_sympy
-from ruletree.model.output import write
+from ruletree.export.frame import to_frame
+from ruletree.export.logic_text import logic_text
+from ruletree.export.spreadsheet import to_csv
+from ruletree.export.terms import rules_and_terms, simplified_terms
+from ruletree.model.output import write_all
 from ruletree.model.predictor import predictor_of
 from ruletree.model.rule_set import RuleSet
 from ruletree.model.tree import Tree
@@ -29,21 +33,21 @@ def model_text(fitted: Any) -> str:
     return "\n".join(lines)
 
 
-def write_fit_folder(study: Study, folder: Path) -> list[str]:
+def write_fit_folder(
+    study: Study, folder: Path, labels: Mapping[str, str], units: Mapping[str, str]
+) -> list[str]:
     """Returns the files' names. All are made before the first is written."""
     model = study.model
     files: dict[str, str | bytes] = {"model.json": encoded(study.fitted)}
     if isinstance(model, Tree | RuleSet):
         files |= _readable_files(study, model)
-    for name, content in files.items():
-        write(folder / name, content)
-    for name in set(_READABLE_FILES) - files.keys():  # They would describe an earlier model.
-        (folder / name).unlink(missing_ok=True)
+    files |= ModelReport(study, labels, units)._files()
+    write_all(folder, files, outdated=_READABLE_FILES)
     return list(files)
 
 
 def _readable_files(study: Study, model: Tree | RuleSet) -> dict[str, str | bytes]:
-    rules = to_rules(model)
+    rules, terms = rules_and_terms(model)
     if isinstance(model, Tree):
         tree = to_graphviz(model)
     else:
@@ -52,9 +56,9 @@ def _readable_files(study: Study, model: Tree | RuleSet) -> dict[str, str | byte
         tree = to_graphviz(study.comparison_tree, caption=caption)
     contents = (
         f"{rules}\n\n{study.figures_text()}\n",
-        exported(rules, "csv"),
-        exported(rules, "svg"),
+        to_csv(to_frame(rules)),
+        to_graphviz(rules).image("svg"),
         tree.image("svg"),
-        f"{to_sympy(model)}\n",
+        f"{logic_text(simplified_terms(terms, model.schema), rules)}\n",
     )
     return dict(zip(_READABLE_FILES, contents, strict=True))

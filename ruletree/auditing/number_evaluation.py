@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import t as student
 
-from ruletree.auditing.figures import Evaluation, read_estimate
-from ruletree.auditing.intervals import Estimate
+from ruletree.auditing.figures import Evaluation
+from ruletree.model.intervals import Estimate, mean, read_estimate
 from ruletree.model.wording import aligned, plural, rounded
 
 
@@ -45,15 +44,6 @@ class NumberEvaluation(Evaluation):
             for line in self.rules.to_dict("records")
         ]
         return [aligned(summary, (0, 1)), aligned(rules, (0, 3))]
-
-
-def mean(values: np.ndarray) -> Estimate:
-    """With Student's interval."""
-    if len(values) < 2:
-        return Estimate(*values.tolist())
-    centre = float(values.mean())
-    half = float(student.ppf(0.975, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values)))
-    return Estimate(centre, centre - half, centre + half)
 
 
 def _not_negative(estimate: Estimate, power: float = 1.0) -> Estimate:

@@ -7,11 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from ruletree.auditing.evaluation import evaluate
+from ruletree.auditing.evaluation import evaluate, sensitivity_shortfall
+from ruletree.data.training import Training, match_training
 from ruletree.estimators.choosing import estimator_for
 from ruletree.model.predictor import Predictor, predictor_of
-from ruletree.model.tables import Table
+from ruletree.model.rule_set import RuleSet
+from ruletree.model.schema import Schema
+from ruletree.model.tables import Table, as_table, column_names
 from ruletree.model.wording import Label
+
+
+def in_schema_order(X: Table, schema: Schema) -> Table:
+    table = as_table(X)
+    return (
+        table.rename(columns=str)[list(schema.positions)]
+        if schema.named and column_names(table)
+        else table
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,29 +44,42 @@ class Study:
         return len(self.y_test) > 0
 
     @cached_property
-    def evaluation(self) -> Any:
-        """On the held-out rows, or without any on the training rows."""
-        X, y = (self.X_test, self.y_test) if self.has_test else (self.X, self.y)
-        return evaluate(self.fitted, X, y, pos_label=self.pos_label)
+    def training(self) -> Training:
+        return match_training(self.X, self.y, None, self.model.schema, self.model.target)
 
-    def figures_text(self) -> str:
-        if self.has_test:
-            return self.evaluation._text("held-out row")
-        return (
-            self.evaluation._text("training row")
-            + "\n\nNo rows were held out, so these figures flatter the model."
-        )
+    @property
+    def measured_rows(self) -> tuple[Table, Any]:
+        """The held-out rows, or without any the training rows."""
+        return (self.X_test, self.y_test) if self.has_test else (self.X, self.y)
+
+    @cached_property
+    def evaluation(self) -> Any:
+        return evaluate(self.fitted, *self.measured_rows, pos_label=self.pos_label)
 
     @property
     def misses_target(self) -> bool:
-        return False
+        return sensitivity_shortfall(self.fitted, self.evaluation) is not None
+
+    @property
+    def warnings(self) -> list[str]:
+        found = [
+            None if self.has_test else "No rows were held out, so these figures flatter the model.",
+            sensitivity_shortfall(self.fitted, self.evaluation),
+            self.model._unused_classes_note if isinstance(self.model, RuleSet) else None,
+        ]
+        return [warning for warning in found if warning]
+
+    def figures_text(self) -> str:
+        figures = self.evaluation._text("held-out row" if self.has_test else "training row")
+        return "\n\n".join([figures, *self.warnings])
 
     @cached_property
     def comparison_tree(self) -> Any:
         """A pruned tree of the same training rows."""
         is_categorical = [column.categories is not None for column in self.model.schema.columns]
-        parameters = {"missing": "fractional", "categorical_features": np.array(is_categorical)}
+        flags = np.array(is_categorical) if any(is_categorical) else None
+        parameters = {"missing": "fractional", "categorical_features": flags}
         with warnings.catch_warnings(action="ignore"):  # The model's own fit has given them.
             return estimator_for("tree", not self.model.target.classes, parameters, 0).fit(
-                self.X, self.y
+                in_schema_order(self.X, self.model.schema), self.y
             )

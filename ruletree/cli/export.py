@@ -13,15 +13,23 @@ def export(
     model: ModelFile,
     *,
     format: Annotated[
-        Literal["text", "csv", "dot", "svg", "png", "pdf", "sympy", "latex"],
+        Literal["text", "csv", "dot", "svg", "png", "pdf", "sympy", "latex", "sql"],
         Option(help="What to write."),
     ] = "text",
     out: Annotated[Path | None, Option(metavar="FILE", help="By default, standard output.")] = None,
     max_depth: Annotated[
         int | None, Option(metavar="N", help="The levels or rules that a diagram shows.")
     ] = None,
+    dialect: Annotated[
+        Literal["duckdb", "sqlite", "postgres", "spark"] | None,
+        Option(help="Of SQL.  [default: duckdb]"),
+    ] = None,
+    table: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Write a whole SELECT from this table, with the rule."),
+    ] = None,
 ) -> None:
-    """Write a tree or a rule set as text, a table, a diagram or logic."""
+    """Write a tree or a rule set as text, a table, a diagram, logic or SQL."""
     from ruletree.export.formats import exported
     from ruletree.model.errors import RuletreeError
     from ruletree.model.output import write
@@ -29,7 +37,7 @@ def export(
 
     if out is None and format in ("png", "pdf") and sys.stdout.isatty():
         raise RuletreeError(f"A terminal cannot show {format}. Name a file with --out.")
-    content = exported(load(model), format, max_depth=max_depth)
+    content = exported(load(model), format, max_depth=max_depth, dialect=dialect, table=table)
     if out is None:
         sys.stdout.buffer.write(content)
     else:

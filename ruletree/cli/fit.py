@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Exit, Option
 
-from ruletree.cli.flags import DataFile, TargetColumn, reads_files
+from ruletree.cli.flags import DataFile, Labels, TargetColumn, Units, pairs, reads_files
 from ruletree.cli.terminal import progress, tell
 from ruletree.data.reading.options import ReadOptions
 
@@ -67,13 +67,15 @@ def fit(
     seed: Annotated[
         int, Option(metavar="N", min=0, max=2**32 - 1, help="For the held-out rows and the model.")
     ] = 0,
+    labels: Labels = None,
+    units: Units = None,
     reading: ReadOptions,
 ) -> None:
     """Fit a model to a table, and measure it on held-out rows."""
     from ruletree.auditing.fit_folder import model_text, write_fit_folder
     from ruletree.auditing.study import Study
     from ruletree.data.reading.labelled import read_for_fit
-    from ruletree.estimators.choosing import estimator_for, parse_settings
+    from ruletree.estimators.choosing import estimator_for, parse_value
 
     with progress(f"Reading {data}"):
         tables = read_for_fit(
@@ -97,16 +99,15 @@ def fit(
         "pos_label": None if min_sensitivity is None else positive,
         "class_weight": "balanced" if balanced else None,
     }
-    parameters = {
-        name: value for name, value in flags.items() if value is not None
-    } | parse_settings(settings or ())
+    parameters = {name: value for name, value in flags.items() if value is not None}
+    parameters |= {name: parse_value(text) for name, text in pairs("--set", settings).items()}
     estimator = estimator_for(model, tables.predicts_numbers, parameters, seed)
     out.mkdir(parents=True, exist_ok=True)
     with progress("Fitting (a first run also compiles)"):
         estimator.set_params(categorical_features=tables.categorical).fit(tables.X, tables.y)
     with progress("Measuring and drawing"):
         study = Study(estimator, tables.X, tables.y, tables.X_test, tables.y_test, positive)
-        names = write_fit_folder(study, out)
+        names = write_fit_folder(study, out, pairs("--label", labels), pairs("--unit", units))
     print(model_text(estimator), study.figures_text(), sep="\n\n")
     tell(f"Wrote {', '.join(names)} to {out}.")
     if study.misses_target:

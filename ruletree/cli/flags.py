@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ruletree.data.reading.options import ReadOptions
+from ruletree.model.errors import RuletreeError
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model.json that ruletree saved.")]
 DataFile = Annotated[
@@ -19,6 +20,15 @@ DataFile = Annotated[
     ),
 ]
 TargetColumn = Annotated[str, Option(metavar="COLUMN", help="The column that holds the outcome.")]
+
+Labels = Annotated[
+    list[str] | None,
+    Option("--label", metavar="COLUMN=TEXT", help="A readable name in the report. Repeatable."),
+]
+Units = Annotated[
+    list[str] | None,
+    Option("--unit", metavar="COLUMN=UNIT", help="A column's unit in the report. Repeatable."),
+]
 
 _READING = {
     "gap": Annotated[
@@ -34,6 +44,14 @@ _READING = {
     "header_line": Annotated[int | None, Option(metavar="N", help="The line of the header.")],
     "sheet": Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")],
 }
+
+
+def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
+    """From NAME=VALUE arguments. A name may itself hold an equals sign."""
+    for text in given or ():
+        if "=" not in text:
+            raise RuletreeError(f"{flag} takes NAME=VALUE, not {text!r}.")
+    return dict(text.rsplit("=", 1) for text in given or ())
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:

@@ -6,11 +6,13 @@ import warnings
 
 import typer
 
+from ruletree.cli.audit import audit
 from ruletree.cli.explain import explain
 from ruletree.cli.export import export
 from ruletree.cli.fit import fit
 from ruletree.cli.predict import predict
 from ruletree.cli.terminal import tell
+from ruletree.cli.verify import verify
 from ruletree.model.errors import RuletreeError
 
 app = typer.Typer(
@@ -20,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in fit, predict, explain, export:
+for command in fit, predict, explain, export, audit, verify:
     app.command()(command)
 
 

@@ -61,6 +61,10 @@ class Training:
         rows = Rows(self.rows.values[positions])
         return replace(self, rows=rows, y=self.y[positions], weights=self.weights[positions])
 
+    def part(self, shares: np.ndarray) -> "Training":
+        """This share of each row."""
+        return replace(self, weights=self.weights * shares).take(np.flatnonzero(shares))
+
 
 def learn_training(
     X: Table,

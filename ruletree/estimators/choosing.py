@@ -1,7 +1,7 @@
 """The estimator that the command line's flags ask for."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ruletree.estimators.base import Estimator
@@ -21,20 +21,12 @@ _KINDS: dict[str, tuple[type[Estimator] | None, type[Estimator] | None]] = {
 }
 
 
-def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
-    """NAME=VALUE pairs. A value is JSON, None, True or False, and otherwise text."""
-    parsed = {}
-    for setting in settings:
-        name, sign, text = setting.partition("=")
-        if not sign:
-            raise RuletreeError(f"--set takes NAME=VALUE, not {setting!r}.")
-        try:
-            parsed[name] = json.loads(
-                {"None": "null", "True": "true", "False": "false"}.get(text, text)
-            )
-        except ValueError:
-            parsed[name] = text
-    return parsed
+def parse_value(text: str) -> Any:
+    """JSON, None, True or False, and otherwise the text itself."""
+    try:
+        return json.loads({"None": "null", "True": "true", "False": "false"}.get(text, text))
+    except ValueError:
+        return text
 
 
 def estimator_for(

@@ -1,26 +1,124 @@
 """Rule sets as scikit-learn estimators."""
 
+from dataclasses import fields
 from typing import Any, ClassVar, Self
 
-from ruletree.estimators.base import Classifier
-from ruletree.model.options import FRACTION, NOTHING, whole_from
+import pandas as pd
+from sklearn.base import RegressorMixin
+
+from ruletree.data.training import Training, match_training
+from ruletree.estimators.base import Classifier, Supervised
+from ruletree.model.errors import RuletreeError, unknown_name, warn
+from ruletree.model.options import FRACTION, NOTHING, POSITIVE, Allowed, one_of, whole_from
 from ruletree.model.rule_set import RuleSet
-from ruletree.model.tables import Table
+from ruletree.model.tables import Table, plain
 from ruletree.model.threads import count_threads
-from ruletree.rules.search import Wishes, learn_rules
-from ruletree.rules.simplification import CLASS_TESTS
+from ruletree.model.wording import Label
+from ruletree.rules.learning import RuleLearner
+from ruletree.rules.sensitivity import sensitive_rules
+from ruletree.rules.simplification import CLASS_TESTS, NUMBER_TESTS
+from ruletree.rules.size_path import path_table
+from ruletree.rules.wishes import Wishes
+
+_RULE_OPTIONS = {
+    "alpha": FRACTION,
+    "n_estimators": whole_from(1),
+    "max_rules": NOTHING | whole_from(0),
+    "max_rule_length": NOTHING | whole_from(1),
+    "condition_price": one_of("auto") | POSITIVE,
+}
 
 
-class RuleClassifier(Classifier):
-    """A short ordered list of rules, chosen from the simplified paths of C4.5 trees."""
-
+class RuleEstimator(Supervised):
     rules_: RuleSet
     _model_attribute = "rules_"
-    _options: ClassVar = {
-        "alpha": FRACTION,
+
+    def fit(
+        self, X: Table, y: Any, sample_weight: Any = None, *, feature_names: Any = None
+    ) -> Self:
+        """Learn the rules. `feature_names` names the columns of an array or a sparse matrix."""
+        return self._fit(self._training(X, y, sample_weight, feature_names))
+
+    def _fit(self, training: Training) -> Self:
+        return self._adopt(self._learner(training).rules())
+
+    def _learner(self, training: Training) -> RuleLearner:
+        names = {field.name for field in fields(Wishes)}
+        wishes = Wishes(
+            **{name: value for name, value in self.get_params().items() if name in names}
+        )
+        return RuleLearner(training, wishes, self._random(), count_threads(self.n_jobs))
+
+    def size_path(
+        self,
+        X: Table,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_test: Table = None,
+        y_test: Any = None,
+    ) -> pd.DataFrame:
+        """Rule sets of growing size with their errors, for `plot_error`. It needs no fit.
+
+        Args:
+            X: The training rows.
+            y: Their targets.
+            sample_weight: How many rows each row stands for.
+            X_test: Held-out rows, which add `test_error` with its interval.
+            y_test: Their targets.
+
+        Returns:
+            A line for each size: `n_conditions`, `n_rules`, the error rate or the mean squared
+            error, the `RuleSet` in `rules`, and whether it is the one `chosen` by `fit`.
+        """
+        if getattr(self, "min_sensitivity", None) is not None:
+            raise RuletreeError(
+                "min_sensitivity applies only to fit. For a path, set class_weight."
+            )
+        training = self._training(X, y, sample_weight)
+        if (X_test is None) != (y_test is None):
+            raise RuletreeError("X_test and y_test must be given together.")
+        test = (
+            None
+            if X_test is None
+            else match_training(X_test, y_test, None, training.schema, training.target)
+        )
+        return path_table(self._learner(training).path(), training, test)
+
+
+class RuleClassifier(Classifier, RuleEstimator):
+    """A short ordered list of rules, chosen from the simplified paths of C4.5 trees.
+
+    Args:
+        alpha: A condition of a path stays if its p-value is below this.
+        test: "chi_square", "yates", "fisher", or "auto" to choose by the smallest expected count.
+        n_estimators: The number of trees whose paths are candidates.
+        max_rules: At most this many rules, and the default.
+        max_rule_length: At most this many conditions in a rule.
+        condition_price: The training errors that a condition must save. "auto" sets it by how noisy
+            the table proves to be. Lower it for longer rule sets.
+        min_sensitivity: The share of `pos_label` to find. The class is given more weight until
+            five-fold cross-validation finds that share.
+        pos_label: The class that `min_sensitivity` and `evaluate` count.
+        categorical_features: Columns of numbers that are really categories: names, positions or
+            flags.
+        class_weight: What an error on each class costs: a mapping, or "balanced".
+        random_state: Seeds the samples that the trees grow on.
+        n_jobs: Threads, by default every core. The result does not depend on it.
+
+    Attributes:
+        rules_: The fitted `RuleSet`.
+        sensitivity_: With `min_sensitivity`, the cross-validated sensitivity. It chose the weight,
+            so it flatters a little. `sensitivity_low_` and `sensitivity_high_` are its 95%
+            interval.
+    """
+
+    sensitivity_: float
+    _figures = ("sensitivity_", "sensitivity_low_", "sensitivity_high_")
+    _options: ClassVar = _RULE_OPTIONS | {
         "test": CLASS_TESTS,
-        "n_estimators": whole_from(1),
-        "max_rules": NOTHING | whole_from(0),
+        "min_sensitivity": NOTHING | FRACTION,
+        "pos_label": NOTHING | Allowed(("a class",), lambda value: isinstance(plain(value), Label)),
     }
 
     def __init__(
@@ -30,6 +128,10 @@ class RuleClassifier(Classifier):
         test: str = "auto",
         n_estimators: int = 8,
         max_rules: int | None = None,
+        max_rule_length: int | None = None,
+        condition_price: float | str = "auto",
+        min_sensitivity: float | None = None,
+        pos_label: Label | None = None,
         categorical_features: Any = None,
         class_weight: Any = None,
         random_state: Any = 0,
@@ -39,25 +141,73 @@ class RuleClassifier(Classifier):
         self.test = test
         self.n_estimators = n_estimators
         self.max_rules = max_rules
+        self.max_rule_length = max_rule_length
+        self.condition_price = condition_price
+        self.min_sensitivity = min_sensitivity
+        self.pos_label = pos_label
         self.categorical_features = categorical_features
         self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(
-        self, X: Table, y: Any, sample_weight: Any = None, *, feature_names: Any = None
-    ) -> Self:
-        training = self._training(X, y, sample_weight, feature_names)
-        wishes = Wishes(
-            alpha=self.alpha,
-            test=self.test,
-            n_estimators=self.n_estimators,
-            max_rules=self.max_rules,
-        )
-        return self._adopt(
-            learn_rules(training, wishes, self._random(), count_threads(self.n_jobs))
-        )
+    def _fit(self, training: Training) -> Self:
+        classes = training.target.classes
+        if self.pos_label is not None and self.pos_label not in classes:
+            raise RuletreeError(f"pos_label: {unknown_name('class', self.pos_label, classes)}")
+        if self.min_sensitivity is None:
+            super()._fit(training)
+        elif self.pos_label is None:
+            raise RuletreeError("min_sensitivity needs pos_label, the class to find.")
+        else:
+            rules, found = sensitive_rules(
+                training,
+                classes.index(self.pos_label),
+                self.min_sensitivity,
+                self._learner,
+                self._random(),
+            )
+            self._adopt(rules)
+            self.sensitivity_ = found.value
+            self.sensitivity_low_, self.sensitivity_high_ = found.low, found.high
+        if note := self.rules_._unused_classes_note:
+            warn(note)
+        return self
 
 
-class RuleRegressor(RuleClassifier):
-    pass
+class RuleRegressor(RegressorMixin, RuleEstimator):
+    """A short ordered list of rules, each of which gives a mean and its spread.
+
+    Parameters are those of `RuleClassifier`, but for these.
+
+    Args:
+        test: "welch", which "auto" also means.
+        condition_price: The squared error that a condition must save, in variances of the target.
+
+    Attributes:
+        rules_: The fitted `RuleSet`.
+    """
+
+    _options: ClassVar = _RULE_OPTIONS | {"test": NUMBER_TESTS}
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 0.05,
+        test: str = "auto",
+        n_estimators: int = 8,
+        max_rules: int | None = None,
+        max_rule_length: int | None = None,
+        condition_price: float | str = "auto",
+        categorical_features: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.test = test
+        self.n_estimators = n_estimators
+        self.max_rules = max_rules
+        self.max_rule_length = max_rule_length
+        self.condition_price = condition_price
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.n_jobs = n_jobs

@@ -6,12 +6,22 @@ from ruletree.export.drawing import to_graphviz
 from ruletree.export.frame import to_frame
 from ruletree.export.logic import to_sympy
 from ruletree.export.spreadsheet import to_csv
+from ruletree.export.sql import to_sql
 from ruletree.model.errors import RuletreeError
 from ruletree.model.predictor import predictor_of
 from ruletree.rules.extraction import readable_model, warn_if_blending
 
 
-def exported(model: Any, format: str, *, max_depth: int | None = None) -> bytes:
+def exported(
+    model: Any,
+    format: str,
+    *,
+    max_depth: int | None = None,
+    dialect: str | None = None,
+    table: str | None = None,
+) -> bytes:
+    if format != "sql" and (dialect or table):
+        raise RuletreeError("--dialect and --table apply only to --format sql.")
     if format in ("dot", "svg", "png", "pdf"):
         diagram = to_graphviz(model, max_depth=max_depth)
         return diagram.source.encode() if format == "dot" else diagram.image(format)
@@ -20,6 +30,8 @@ def exported(model: Any, format: str, *, max_depth: int | None = None) -> bytes:
     if format == "csv":
         warn_if_blending(readable_model(model), "a table of rules")
         return to_csv(to_frame(model)).encode()
+    if format == "sql":
+        return f"{to_sql(model, dialect or 'duckdb', table=table)}\n".encode()
     if format == "text":
         return f"{predictor_of(model)}\n".encode()
     logic = to_sympy(model)

@@ -24,11 +24,12 @@ def to_frame(model: Any, *, tests: bool = False) -> pd.DataFrame:
         tests: Give instead one line for each condition that simplification tested.
     """
     rules = to_rules(model)
-    if tests:
-        return _record(rules)
     names = [*map(str, range(1, len(rules) + 1)), "default"]
     lines = zip(names, rules._with_default, strict=True)
-    return pd.DataFrame([_line(name, rule, rules.target) for name, rule in lines])
+    frame = (
+        _record(rules) if tests else pd.DataFrame([_line(*line, rules.target) for line in lines])
+    )
+    return frame.assign(imitation_of=rules.target.imitates) if rules.target.imitates else frame
 
 
 def _line(name: str, rule: Rule, target: Target) -> dict[str, Any]:
@@ -46,13 +47,24 @@ def _line(name: str, rule: Rule, target: Target) -> dict[str, Any]:
 
 def _record(rules: RuleSet) -> pd.DataFrame:
     cells = _CLASS_CELLS if rules.target.classes else _NUMBER_CELLS
-    columns = ["rule", "condition", "kept", "reason", "test", "statistic", "p_value", *cells]
+    columns = [
+        "rule",
+        "condition",
+        "kept",
+        "reason",
+        "rows",
+        "test",
+        "statistic",
+        "p_value",
+        *cells,
+    ]
     lines = [
         (
             str(number),
             str(t.condition),
             t.kept,
             t.reason,
+            t.rows,
             t.test,
             t.statistic,
             t.p_value,

@@ -8,14 +8,12 @@ import numpy as np
 import sympy
 
 from ruletree.export.logic_text import logic_latex, logic_text
-from ruletree.export.terms import Term, simplified_terms, terms_by_prediction
+from ruletree.export.terms import Term, rules_and_terms, simplified_terms
 from ruletree.model.region import Box, Region
 from ruletree.model.rule_set import RuleSet
 from ruletree.model.schema import Column
 from ruletree.model.tables import as_one_row
-from ruletree.model.tree import Tree
 from ruletree.model.wording import Label, literal
-from ruletree.rules.extraction import readable_model, to_rules, warn_if_blending
 
 
 def _rational(number: float) -> sympy.Rational:
@@ -64,10 +62,7 @@ class Logic:
 
     @cached_property
     def _simplified_terms(self) -> dict[Label, list[Term]]:
-        return {
-            label: simplified_terms(terms, self._rules.schema)
-            for label, terms in self._terms.items()
-        }
+        return simplified_terms(self._terms, self._rules.schema)
 
     def bind(self, row: Any) -> dict[sympy.Symbol, Any]:
         """The value of every symbol for one row, to pass to `subs` or `xreplace`."""
@@ -90,7 +85,8 @@ class Logic:
         formulas = "".join(
             f"    {label!r}: {sympy.srepr(f)},\n" for label, f in self.simplified.items()
         )
-        return f"from sympy import *\n\nexpressions = {{\n{formulas}}}"
+        notice = "# An imitation of another model.\n" * bool(self._rules.target.imitates)
+        return f"{notice}from sympy import *\n\nexpressions = {{\n{formulas}}}"
 
     def _formulas(self, terms: Mapping[Label, list[Term]]) -> dict[Label, Any]:
         @cache
@@ -131,10 +127,4 @@ def to_sympy(model: Any) -> Logic:
     Args:
         model: A fitted rule or tree estimator, a `RuleSet` or a `Tree`.
     """
-    source = readable_model(model)
-    warn_if_blending(source, "logic")
-    rules = to_rules(source)
-    complete = isinstance(source, Tree) and len(rules) > 0 and source._limit_note is None
-    return Logic(
-        rules, terms_by_prediction(rules, disjoint=isinstance(source, Tree), complete=complete)
-    )
+    return Logic(*rules_and_terms(model))

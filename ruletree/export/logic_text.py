@@ -6,7 +6,7 @@ from ruletree.export.terms import Term
 from ruletree.model.condition import phrases
 from ruletree.model.region import Box, box_conditions
 from ruletree.model.rule_set import RuleSet
-from ruletree.model.rule_text import rule_set_notes
+from ruletree.model.rule_text import rule_set_heading, rule_set_notes
 from ruletree.model.wording import Label, exact, one_line
 
 _LATEX = str.maketrans(
@@ -69,6 +69,7 @@ def logic_text(terms: Mapping[Label, list[Term]], rules: RuleSet) -> str:
         for term in group
         for c in box_conditions(term.box, rules.schema)
     ]
+    blocks[:0] = [rule_set_heading(rules)] * bool(rules.target.imitates)
     return "\n\n".join([*blocks, "\n".join([key, *rule_set_notes(rules, conditions)])])
 
 
@@ -82,4 +83,5 @@ def logic_latex(terms: Mapping[Label, list[Term]], rules: RuleSet) -> str:
         for label in terms
         for indent, operator, text in _lines(label, terms[label], rules)
     ]
+    lines[:0] = [r"& \text{An imitation of another model.}"] * bool(rules.target.imitates)
     return "\\begin{align*}\n" + " \\\\\n".join(lines) + "\n\\end{align*}"

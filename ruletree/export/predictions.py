@@ -34,6 +34,8 @@ def prediction_columns(
         columns["rule"] = np.array(rule_names(model, rules), object)[
             deciding_rules(model, rules, rows)
         ]
+    if model.target.imitates:
+        columns["imitation_of"] = np.full(len(rows), model.target.imitates, object)
     return columns
 
 

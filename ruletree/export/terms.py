@@ -1,11 +1,15 @@
 """When an ordered list gives each prediction, said without order: boxes, less their exceptions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from ruletree.model.region import Box, Region, narrowed
 from ruletree.model.rule_set import RuleSet
 from ruletree.model.schema import Schema
+from ruletree.model.tree import Tree
 from ruletree.model.wording import Label
+from ruletree.rules.extraction import readable_model, to_rules, warn_if_blending
 
 
 @dataclass(frozen=True)
@@ -16,10 +20,12 @@ class Term:
     exceptions: tuple[Box, ...] = ()
 
 
-def terms_by_prediction(
-    rules: RuleSet, *, disjoint: bool, complete: bool
-) -> dict[Label, list[Term]]:
-    """`disjoint` rules share no rows, and `complete` ones leave none to the default."""
+def rules_and_terms(model: Any) -> tuple[RuleSet, dict[Label, list[Term]]]:
+    source = readable_model(model)
+    warn_if_blending(source, "logic")
+    rules, disjoint = to_rules(source), isinstance(source, Tree)
+    # A tree's rules share no rows, and most leave none to the default.
+    complete = isinstance(source, Tree) and len(rules) > 0 and source._limit_note is None
     terms: dict[Label, list[Term]] = {label: [] for label in rules.target.classes}
     boxes = [narrowed({}, *rule.conditions) for rule in rules._with_default]
     for index, rule in enumerate(rules if complete else rules._with_default):
@@ -28,7 +34,7 @@ def terms_by_prediction(
         rivals = (boxes[other] for other in earlier if rules[other].prediction != rule.prediction)
         exceptions = tuple(rival for rival in rivals if _overlap(rival, boxes[index]))
         terms.setdefault(rule.prediction, []).append(Term(boxes[index], exceptions))
-    return terms
+    return rules, terms
 
 
 def _overlap(first: Box, second: Box) -> bool:
@@ -94,7 +100,11 @@ def _joined(first: Term, second: Term, schema: Schema) -> Term | None:
     return Term(box, first.exceptions)
 
 
-def simplified_terms(terms: list[Term], schema: Schema) -> list[Term]:
+def simplified_terms(terms: Mapping[Label, list[Term]], schema: Schema) -> dict[Label, list[Term]]:
+    return {label: _simplified(group, schema) for label, group in terms.items()}
+
+
+def _simplified(terms: list[Term], schema: Schema) -> list[Term]:
     result: list[Term] = []
     for term in filter(None, (_tightened(term, schema) for term in terms)):
         # Terms that join are near each other in a tree's order, which keeps large trees quick.

@@ -41,8 +41,9 @@ class Explanation(ABC):
     @property
     def warnings(self) -> list[str]:
         """What a reader should know before trusting this prediction."""
-        columns = self._model.schema.columns
-        return [
+        columns, imitated = self._model.schema.columns, self._model.target.imitates
+        notice = [f"These rules are an imitation of {imitated}, which may decide otherwise."]
+        return notice * bool(imitated) + [
             f"Column {columns[index].name!r} has the unknown value "
             f"{columns[index].describe_unknown(by_row[self._row])}, which counts as missing."
             for index, by_row in self._rows.unknown.items()

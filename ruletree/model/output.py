@@ -2,8 +2,8 @@
 
 import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -39,3 +39,17 @@ def replacing(location: Location) -> Iterator[BinaryIO]:
 def write(location: Location, content: str | bytes) -> None:
     with replacing(location) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+def write_all(
+    folder: Location, files: Mapping[str, str | bytes], outdated: Iterable[str] = ()
+) -> None:
+    """No file takes its place before all are written. Then the other `outdated` ones go."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    with ExitStack() as writing:
+        for name, content in reversed(list(files.items())):
+            file = writing.enter_context(replacing(Path(folder) / name))
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+    for name in set(outdated) - files.keys():
+        (Path(folder) / name).unlink(missing_ok=True)

@@ -26,7 +26,9 @@ class ConditionTest:
         statistic: Chi-square or Welch's t. None for Fisher's test.
         p_value: Two-sided.
         kept: Whether the rule still has the condition.
-        reason: "significant", "independent", "lowers precision" or "last condition".
+        reason: "significant", "independent", "lowers precision", "last condition", or from
+            the rule estimators "rule too long", "replaced" and "chosen by the search".
+        rows: "all rows", or "rows that reach the rule" for a test in the finished list.
     """
 
     condition: Condition
@@ -36,6 +38,7 @@ class ConditionTest:
     p_value: float
     kept: bool
     reason: str
+    rows: str = "all rows"
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,10 @@ class Evidence:
             return "no training rows"
         rows = plural(self.weight, target.unit)
         if target.classes:
-            return f"right on {amount(self.counts[target.code(prediction)])} of {rows}"
+            return (
+                f"{'agrees' if target.imitates else 'right'} on "
+                f"{amount(self.counts[target.code(prediction)])} of {rows}"
+            )
         return rows if self.spread is None else f"standard deviation {rounded(self.spread)}, {rows}"
 
 

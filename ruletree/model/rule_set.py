@@ -1,12 +1,13 @@
 """An ordered list of rules with a default."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, overload
 
 import numpy as np
 
+from ruletree.model.fidelity import Fidelity
 from ruletree.model.predictor import Predictor
 from ruletree.model.rows import Rows
 from ruletree.model.rule import Rule
@@ -15,7 +16,7 @@ from ruletree.model.rule_text import rule_set_text
 from ruletree.model.schema import Schema
 from ruletree.model.tables import Table
 from ruletree.model.target import Target
-from ruletree.model.wording import Label
+from ruletree.model.wording import Label, series
 
 _BLOCK_CELLS = 200_000  # Few enough that every condition finds its column in the CPU's cache.
 
@@ -33,6 +34,9 @@ class RuleSet(Predictor, Sequence[Rule]):
     default_rule: Rule
     schema: Schema
     target: Target
+    _fidelity_tallies: tuple[tuple[float, ...], ...] = field(
+        default=(), compare=False, kw_only=True
+    )
     _kind = "a rule set"
 
     @overload
@@ -54,6 +58,28 @@ class RuleSet(Predictor, Sequence[Rule]):
     def n_conditions(self) -> int:
         """The conditions of all rules. Each bound and each set of categories counts as one."""
         return sum(len(rule.conditions) for rule in self.rules)
+
+    @property
+    def fidelity(self) -> Fidelity | None:
+        """For the rules that `extract_rules` gave, how closely they follow the real model."""
+        return Fidelity(self, np.array(self._fidelity_tallies)) if self._fidelity_tallies else None
+
+    @property
+    def _unused_classes_note(self) -> str | None:
+        unused = [
+            repr(c)
+            for c in self.target.classes
+            if all(rule.prediction != c for rule in self._with_default)
+        ]
+        if not unused:
+            return None
+        listed = series(
+            unused if len(unused) <= 6 else [*unused[:5], f"{len(unused) - 5} others"], "or"
+        )
+        return (
+            f"The rules never predict {listed}. If that matters, weigh the classes or set a "
+            "sensitivity."
+        )
 
     @property
     def _with_default(self) -> tuple[Rule, ...]:

@@ -16,11 +16,13 @@ GAP_NOTE = 'A missing or unknown value fails a condition unless the condition sa
 
 
 def rule_set_heading(rules: "RuleSet") -> str:
-    name = one_line(rules.target.name)
+    name, imitated = one_line(rules.target.name), rules.target.imitates
+    notice = f"An imitation of {one_line(imitated)}, not the model itself. " if imitated else ""
     if not rules:
-        return f"No rules for {name}: the default decides every row."
+        return f"{notice}No rules for {name}: the default decides every row."
     return (
-        f"{plural(len(rules), 'rule')} for {name}, with {plural(rules.n_conditions, 'condition')}. "
+        f"{notice}{plural(len(rules), 'rule')} for {name}, with "
+        f"{plural(rules.n_conditions, 'condition')}. "
         "The first rule that matches decides."
     )
 
@@ -56,4 +58,6 @@ def rule_set_text(rules: "RuleSet") -> str:
     blocks.append(f"OTHERWISE {outcome(rules.default_rule, rules.target)}")
     if notes := rule_set_notes(rules):
         blocks.append("\n".join(notes))
+    if rules.fidelity:
+        blocks.append(str(rules.fidelity))
     return "\n\n".join(blocks)

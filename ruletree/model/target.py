@@ -17,6 +17,8 @@ class Target:
     """The sorted class labels. Empty where a number is predicted."""
     weighted: bool = False
     """Whether the model's training counts are sums of weights, and not numbers of rows."""
+    imitates: str | None = None
+    """The name of another model, if its predictions are the target."""
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -25,6 +27,8 @@ class Target:
     @property
     def unit(self) -> str:
         """What the training counts count."""
+        if self.imitates:
+            return "queried row"
         return "weighted training row" if self.weighted else "training row"
 
     def code(self, label: Label) -> int:

@@ -11,6 +11,7 @@ from ruletree.model.threads import thread_map
 from ruletree.model.tree import Tree
 from ruletree.rules.coverage import Coverage
 from ruletree.rules.trimming import Trimmed, trim
+from ruletree.rules.wishes import Wishes
 from ruletree.trees.draft import finished
 from ruletree.trees.grower import Grower
 from ruletree.trees.presort import presort, reweighted
@@ -32,10 +33,11 @@ class Candidate:
 
 
 def grow_trees(
-    training: Training, n_trees: int, random: np.random.Generator, n_threads: int
+    training: Training, wishes: Wishes, random: np.random.Generator, n_threads: int
 ) -> list[Tree]:
     """Unpruned gain-ratio trees: one on all the rows, the others on samples of rows and columns."""
-    rows, dealer = presort(training, n_threads, left_out=training.id_like), Dealer(training)
+    rows = presort(training, n_threads, left_out=wishes.left_out.union(training.id_like))
+    dealer = Dealer(training)
     growth = Growth(
         criterion="gain_ratio" if training.target.classes else "squared_error",
         categorical_splits="binary",
@@ -54,12 +56,10 @@ def grow_trees(
         place_thresholds(draft, sample.members, growers[0].cells, "round")
         return finished(draft, training)
 
-    return thread_map(grow, enumerate(random.spawn(n_trees)), n_threads)
+    return thread_map(grow, enumerate(random.spawn(wishes.n_estimators)), n_threads)
 
 
-def candidates_from(
-    trees: list[Tree], coverage: Coverage, alpha: float, test: str
-) -> list[Candidate]:
+def candidates_from(trees: list[Tree], coverage: Coverage, wishes: Wishes) -> list[Candidate]:
     training = coverage.training
     schema, paths = training.schema, dict[tuple[tuple[int, ...], int], int]()
     used = {position for tree in trees for position in tree.used_columns}
@@ -75,7 +75,12 @@ def candidates_from(
             if conditions := tuple(coverage.ids(box_conditions(box, schema))):
                 paths.setdefault((conditions, labels[visit.node]), visit.node)
     trimmed = trim(
-        coverage, [path for path, _ in paths], [label for _, label in paths], alpha, test
+        coverage,
+        [path for path, _ in paths],
+        [label for _, label in paths],
+        wishes.alpha,
+        wishes.test,
+        longest=wishes.max_rule_length,
     )
     distinct: dict[frozenset[int], Candidate] = {}
     for index, (kept, node) in enumerate(zip(trimmed.kept(), paths.values(), strict=True)):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ruletree.data.training import Training
-from ruletree.model.compiled import inlined, inner
+from ruletree.model.compiled import compiled, inlined
 from ruletree.model.condition import Condition
 
 
@@ -41,7 +41,7 @@ def add_row(tallies: np.ndarray, which: int, row: int, ledger: Ledger) -> None:
         tallies[into, 2] += ledger.weights[at] * ledger.values[at] ** 2
 
 
-@inner
+@compiled
 def tally_rows(tallies: np.ndarray, which: int, bits: np.ndarray, ledger: Ledger) -> None:
     for slot in range(ledger.n_slots):
         tallies[which, slot] = 0.0
@@ -92,6 +92,11 @@ class Coverage:
     def matching(self, ids: Iterable[int]) -> np.ndarray:
         """The rows that pass all these conditions."""
         return np.bitwise_and.reduce(self.bits[list(ids)]) & self.all_rows
+
+    def tally(self, rows: np.ndarray) -> np.ndarray:
+        tallies = np.empty((1, self.ledger.n_slots))
+        tally_rows(tallies, 0, rows, self.ledger)
+        return tallies[0]
 
     def column(self, position: int) -> np.ndarray:
         if position in self._columns:

@@ -1,7 +1,8 @@
 """What an ordered list of rules loses on the training rows, and what one more rule would save.
 
 Each rule predicts what is best for the rows that it decides, so a list's loss follows from one
-tally for each rule and one for the default.
+tally for each rule and one for the default. Here a rule is a row of condition ids, padded with
+`NO_CONDITION`.
 """
 
 from typing import NamedTuple
@@ -11,13 +12,23 @@ import numpy as np
 from ruletree.model.compiled import compiled, inlined
 from ruletree.rules.coverage import Ledger, add_row, lowest_bit
 
+NO_CONDITION = -1
 
-class Pool(NamedTuple):
-    """The candidate rules, and the rows that they are judged on."""
 
-    bits: np.ndarray  # For each candidate, the rows that it matches.
+class Judge(NamedTuple):
+    """The rows that lists are judged on."""
+
+    bits: np.ndarray  # For each condition, the rows that pass it.
     all_rows: np.ndarray
     ledger: Ledger
+
+
+class Standing(NamedTuple):
+    """How a list does."""
+
+    loss: float
+    deciders: np.ndarray  # For each row, the position in the list that decides it.
+    tallies: np.ndarray  # For each position, with the default last.
 
 
 @inlined
@@ -32,54 +43,75 @@ def _loss(tallies: np.ndarray, which: int, is_numeric: bool) -> float:
     return total - most
 
 
+@inlined
+def _match(
+    matches: np.ndarray, among: np.ndarray, rules: np.ndarray, rule: int, bits: np.ndarray
+) -> None:
+    for index in range(len(matches)):
+        matches[index] = among[index]
+    for slot in range(rules.shape[1] if rule < len(rules) else 0):
+        if rules[rule, slot] != NO_CONDITION:
+            condition = np.uint64(rules[rule, slot])
+            for index in range(len(matches)):
+                matches[index] &= bits[condition, index]
+
+
 @compiled
-def assign(pool: Pool, chosen: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-    """The loss of the list, the position in it that decides each row, and each position's tally."""
-    ledger, left, loss = pool.ledger, pool.all_rows.copy(), 0.0
+def assign(judge: Judge, rules: np.ndarray) -> Standing:
+    ledger, left, matches, loss = judge.ledger, judge.all_rows.copy(), judge.all_rows.copy(), 0.0
     deciders = np.empty(len(ledger.weights), np.uint32)
-    tallies = np.zeros((len(chosen) + 1, ledger.n_slots))
-    for position in range(len(chosen) + 1):
-        matches = pool.bits[chosen[position]] if position < len(chosen) else pool.all_rows
+    tallies = np.zeros((len(rules) + 1, ledger.n_slots))
+    for position in range(len(rules) + 1):
+        _match(matches, left, rules, position, judge.bits)
         for index in range(len(left)):
-            word = left[index] & matches[index]
+            word = matches[index]
             left[index] ^= word
             while word:
                 row = 64 * index + lowest_bit(word)
-                deciders[row] = position
+                deciders[np.uint64(row)] = position
                 add_row(tallies, position, row, ledger)
                 word &= word - np.uint64(1)
         loss += _loss(tallies, position, len(ledger.values) > 0)
-    return loss, deciders, tallies
+    return Standing(loss, deciders, tallies)
 
 
 @compiled
-def insertions(pool: Pool, chosen: np.ndarray, tried: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each tried candidate, the least loss of the list with it, and the position giving that.
+def insertions(
+    judge: Judge, standing: Standing, tried: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each tried rule, the least loss of the list with it, and the position that gives it.
 
-    Put at position p, a candidate takes its rows from every rule at p or later. So one pass over
+    Put at position p, a rule takes its rows from every rule at p or later. So one pass over
     its rows, tallied by the rule that decides them now, prices all positions at once.
     """
-    ledger, is_numeric, n_positions = pool.ledger, len(pool.ledger.values) > 0, len(chosen) + 1
-    loss, deciders, tallies = assign(pool, chosen)
-    parts, scratch = np.zeros((n_positions, ledger.n_slots)), np.zeros((2, ledger.n_slots))
-    losses, positions = np.full(len(tried), np.inf), np.zeros(len(tried), np.int64)
-    for which, candidate in enumerate(tried):
-        for index in range(len(pool.all_rows)):
-            word = pool.bits[candidate, index]
+    ledger, is_numeric = judge.ledger, len(judge.ledger.values) > 0
+    loss, deciders, tallies = standing
+    parts, scratch = np.zeros((len(tallies), ledger.n_slots)), np.zeros((2, ledger.n_slots))
+    matches, is_touched = judge.all_rows.copy(), np.zeros(len(tallies), np.bool_)
+    losses, positions = np.empty(len(tried)), np.zeros(len(tried), np.int64)
+    for rule in range(len(tried)):
+        _match(matches, judge.all_rows, tried, rule, judge.bits)
+        for index in range(len(matches)):
+            word = matches[index]
             while word:
                 row = 64 * index + lowest_bit(word)
-                add_row(parts, deciders[np.uint64(row)], row, ledger)
+                decider = deciders[np.uint64(row)]
+                is_touched[decider] = True
+                add_row(parts, decider, row, ledger)
                 word &= word - np.uint64(1)
-        others = loss
+        others, losses[rule] = loss, np.inf
         for slot in range(ledger.n_slots):
             scratch[0, slot] = 0.0
-        for position in range(n_positions - 1, -1, -1):
+        for position in range(len(tallies) - 1, -1, -1):
+            if not is_touched[position]:
+                continue
+            is_touched[position] = False
             for slot in range(ledger.n_slots):
                 scratch[0, slot] += parts[position, slot]
                 scratch[1, slot] = tallies[position, slot] - parts[position, slot]
                 parts[position, slot] = 0.0
             others += _loss(scratch, 1, is_numeric) - _loss(tallies, position, is_numeric)
             total = others + _loss(scratch, 0, is_numeric)
-            if total < losses[which] - 1e-9:
-                losses[which], positions[which] = total, position
+            if total < losses[rule] - 1e-7:
+                losses[rule], positions[rule] = total, position
     return losses, positions

@@ -4,85 +4,89 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ruletree.data.training import Training
-from ruletree.model.condition import Condition, OneOf, Presence
-from ruletree.model.rule import Evidence, Rule
-from ruletree.model.rule_set import RuleSet
-from ruletree.rules.candidates import candidates_from, grow_trees
-from ruletree.rules.counting import class_counts, counted, decided_rows, smoothed
-from ruletree.rules.coverage import Coverage
-from ruletree.rules.list_cost import Pool, assign, insertions
+from ruletree.rules.list_cost import Judge, Standing, assign, insertions
+from ruletree.rules.moves import Moves
+
+_N_PROMISING = 40
+_TOLERANCE = 1e-7
 
 
-@dataclass(frozen=True, kw_only=True)
-class Wishes:
-    """The fields mean what they do in `RuleClassifier`."""
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """An ordered list of rules."""
 
-    alpha: float
-    test: str
-    n_estimators: int
+    rules: np.ndarray
+    origins: np.ndarray
+    """For each rule, the candidate that it is or was made from."""
+    standing: Standing
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    judge: Judge
+    moves: Moves
     max_rules: int | None
 
+    @property
+    def empty(self) -> Choice:
+        return self._choice(self.moves.candidates[:0], np.arange(0))
 
-def learn_rules(
-    training: Training, wishes: Wishes, random: np.random.Generator, n_threads: int
-) -> RuleSet:
-    coverage = Coverage(training)
-    trees = grow_trees(training, wishes.n_estimators, random, n_threads)
-    candidates = candidates_from(trees, coverage, wishes.alpha, wishes.test)
-    bits = np.array([coverage.matching(c.conditions) for c in candidates], np.uint64)
-    ledger = coverage.ledger._replace(weights=training.costs[coverage.order])
-    pool = Pool(bits.reshape(-1, len(coverage.all_rows)), coverage.all_rows, ledger)
-    prices = np.array(
-        [0.5 + sum(_length(coverage.conditions[i]) for i in c.conditions) for c in candidates]
-    )
-    limit = len(candidates) if wishes.max_rules is None else wishes.max_rules
-    chosen = [candidates[index] for index in _descend(pool, prices, limit)]
+    def improved(self, choice: Choice, price: float) -> Choice:
+        """Add, remove, move, exchange and edit rules until no such move lowers the cost."""
+        before, candidates = np.inf, self.moves.candidates
+        while len(candidates) and self._cost(choice, price) < before - _TOLERANCE:
+            before = self._cost(choice, price)
+            # Trying every candidate is the slow step, so its ranking serves for many moves.
+            losses, _ = insertions(self.judge, choice.standing, candidates)
+            ranking = np.argsort(
+                (losses + price * self.moves.lengths(candidates)).round(7), kind="stable"
+            )
+            promising = ranking[: _N_PROMISING + 2 * len(choice.rules)]
+            while self.max_rules is None or len(choice.rules) < self.max_rules:
+                longer = self._with_best(choice, candidates[promising], promising, price)
+                if longer is choice:
+                    break
+                choice = longer
+            for position in reversed(range(len(choice.rules))):
+                choice = self._revised(choice, position, promising[:_N_PROMISING], price)
+        return choice
 
-    totals, rules = class_counts(coverage), []
-    decided = decided_rows(coverage, [candidate.conditions for candidate in chosen])
-    for candidate, rows in zip([*chosen, None], decided, strict=True):
-        worth = smoothed(class_counts(coverage, rows), totals) * training.class_weights
-        label = training.target.classes[worth.argmax()]
-        if candidate is None:
-            rules.append(Rule((), label))
-            continue
-        evidence = Evidence(node=candidate.node, tests=candidate.trimmed.record(candidate.index))
-        conditions = tuple(coverage.conditions[index] for index in candidate.conditions)
-        rules.append(Rule(conditions, label, evidence=evidence))
-    return counted(coverage, rules)
+    def _choice(self, rules: np.ndarray, origins: np.ndarray) -> Choice:
+        return Choice(rules, origins, assign(self.judge, rules))
 
+    def _cost(self, choice: Choice, price: float) -> float:
+        return choice.standing.loss + price * self.moves.lengths(choice.rules).sum()
 
-def _length(condition: Condition) -> float:
-    """One, and a little for what makes a condition harder to read, to settle ties."""
-    if isinstance(condition, OneOf):
-        return 1 + 1e-4 * len(condition.categories)
-    return 1 + 1e-4 * (condition.missing_passes != isinstance(condition, Presence))
+    def _with_best(
+        self,
+        choice: Choice,
+        tried: np.ndarray,
+        origins: np.ndarray,
+        price: float,
+        to_beat: float = np.inf,
+    ) -> Choice:
+        """The list with the best tried rule in its best place, if that is cheaper than both the
+        list itself and `to_beat`."""
+        losses, positions = insertions(self.judge, choice.standing, tried)
+        costs = losses + price * self.moves.lengths(tried)
+        best = int(np.argmax(costs <= costs.min() + _TOLERANCE))
+        change = costs[best] - choice.standing.loss
+        if change > min(0.0, to_beat - self._cost(choice, price)) - _TOLERANCE:
+            return choice
+        at = positions[best]
+        rules = np.concatenate([choice.rules[:at], tried[best : best + 1], choice.rules[at:]])
+        return self._choice(rules, np.insert(choice.origins, at, origins[best]))
 
-
-def _descend(pool: Pool, prices: np.ndarray, limit: int) -> np.ndarray:
-    """Add, remove and exchange rules until no such move lowers the cost."""
-    everyone = np.arange(len(prices))
-
-    def cost(chosen: np.ndarray) -> float:
-        return assign(pool, chosen)[0] + prices[chosen].sum()
-
-    def with_best_addition(chosen: np.ndarray) -> np.ndarray:
-        if len(chosen) >= limit:
-            return chosen
-        losses, positions = insertions(pool, chosen, everyone)
-        best = (losses + prices).round(9).argmin()
-        return min(
-            chosen, np.insert(chosen, positions[best], best), key=lambda c: round(cost(c), 9)
+    def _revised(
+        self, choice: Choice, position: int, promising: np.ndarray, price: float
+    ) -> Choice:
+        """The best of keeping, removing and replacing one rule."""
+        similar, edits = self.moves.around(tuple(choice.rules[position].tolist()))
+        others, rest = np.append(similar, promising), np.arange(len(choice.rules)) != position
+        tried = np.concatenate([self.moves.candidates[others], edits])
+        origins = np.append(others, np.full(len(edits), choice.origins[position]))
+        cost = self._cost(choice, price)
+        revised = self._with_best(
+            self._choice(choice.rules[rest], choice.origins[rest]), tried, origins, price, cost
         )
-
-    chosen, before = everyone[:0], np.inf
-    while cost(chosen) < before - 1e-9:
-        before = cost(chosen)
-        while len(longer := with_best_addition(chosen)) > len(chosen):
-            chosen = longer
-        for candidate in chosen:
-            exchanged = with_best_addition(chosen[chosen != candidate])
-            if cost(exchanged) < cost(chosen) - 1e-9:
-                chosen = exchanged
-    return chosen
+        return revised if self._cost(revised, price) < cost - _TOLERANCE else choice

@@ -1,7 +1,7 @@
 """Dropping the conditions of a rule that its target does not depend on, and recording why."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from ruletree.model.rule import ConditionTest
 from ruletree.rules.coverage import Coverage, Ledger, tally_rows
 from ruletree.rules.independence import TESTS, WELCH, two_by_two, welch
 
-REASONS = ("significant", "last condition", "independent", "lowers precision")
-SIGNIFICANT, LAST_CONDITION, INDEPENDENT, LOWERS_PRECISION = range(4)
+REASONS = ("significant", "last condition", "independent", "lowers precision", "rule too long")
+SIGNIFICANT, LAST_CONDITION, INDEPENDENT, LOWERS_PRECISION, TOO_LONG = range(5)
+_DROP_NONE = -1
 
 RESULT = np.dtype(
     [
@@ -59,6 +60,7 @@ def _trim(
     ledger: Ledger,
     alpha: float,
     test: int,
+    longest: int,
 ) -> np.ndarray:
     """Test the conditions `results[starts[i]:starts[i + 1]]` of each rule i.
 
@@ -90,8 +92,12 @@ def _trim(
                 weakness = _judge(results[at], tallies, labels[rule], alpha, test)
                 if weakness > most * (1 + 1e-9):
                     weakest, most = at, weakness
-            if results[weakest]["reason"] == SIGNIFICANT:
+            if longest == _DROP_NONE:
                 break
+            if results[weakest]["reason"] == SIGNIFICANT:
+                if end - first <= longest:
+                    break
+                results[weakest]["reason"] = TOO_LONG
             if end - first == 1:
                 results[first]["reason"] = LAST_CONDITION
                 break
@@ -150,6 +156,7 @@ def trim(
     alpha: float,
     test: str,
     among: np.ndarray | None = None,
+    longest: int | None = None,
 ) -> Trimmed:
     """Test each rule on the rows `among`, by default all. `labels` are the rules' class codes."""
     starts = np.cumsum([0, *map(len, rules)])
@@ -158,6 +165,35 @@ def trim(
     method = TESTS.index(test) if coverage.training.target.classes else WELCH
     rows = coverage.all_rows if among is None else among
     kept_from = _trim(
-        results, starts, codes, coverage.bits, rows, coverage.ledger, float(alpha), method
+        results,
+        starts,
+        codes,
+        coverage.bits,
+        rows,
+        coverage.ledger,
+        float(alpha),
+        method,
+        int(longest or len(results)),
     )
     return Trimmed(coverage, codes, results, starts, kept_from)
+
+
+def tested(
+    coverage: Coverage,
+    rule: Sequence[int],
+    label: int,
+    alpha: float,
+    test: str,
+    reaching: np.ndarray,
+) -> list[ConditionTest]:
+    """The record of a rule in a finished list, from which nothing is dropped any more."""
+    records = trim(coverage, [rule], [label], alpha, test, reaching, _DROP_NONE).record(0)
+    return [
+        replace(
+            record,
+            kept=True,
+            reason=record.reason if record.kept else "chosen by the search",
+            rows="rows that reach the rule",
+        )
+        for record in records
+    ]

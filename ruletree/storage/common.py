@@ -64,14 +64,15 @@ class SavedTarget(Record):
     name: str
     classes: tuple[Label, ...] = ()
     weighted: bool = False
+    imitates: str | None = None
 
     @staticmethod
     def of(target: Target) -> "SavedTarget":
-        return SavedTarget(target.name, target.classes, target.weighted)
+        return SavedTarget(target.name, target.classes, target.weighted, target.imitates)
 
     def restored(self) -> Target:
         require(
             len({isinstance(c, str) for c in self.classes}) < 2, "its classes mix numbers and text"
         )
         require(len(set(self.classes)) == len(self.classes), "it repeats a class")
-        return Target(self.name, self.classes, self.weighted)
+        return Target(self.name, self.classes, self.weighted, self.imitates)

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import numpy as np
 from msgspec.structs import replace
 
 from ruletree.model.condition import Above, AtMost, Condition, OneOf, Presence
@@ -64,6 +65,7 @@ class SavedTest(Record):
     p_value: Share
     kept: bool
     reason: str
+    rows: str
 
 
 class SavedRule(Record):
@@ -113,6 +115,7 @@ class SavedRule(Record):
                 t.p_value,
                 t.kept,
                 t.reason,
+                t.rows,
             )
             for t in self.tests
         )
@@ -130,15 +133,32 @@ class SavedRule(Record):
 class SavedRuleSet(Record, tag="rules"):
     rules: list[SavedRule]
     default: SavedRule
+    fidelity: tuple[tuple[float, ...], ...] = ()
 
     @staticmethod
     def of(rules: RuleSet) -> "SavedRuleSet":
         return SavedRuleSet(
-            [SavedRule.of(rule) for rule in rules], SavedRule.of(rules.default_rule)
+            [SavedRule.of(rule) for rule in rules],
+            SavedRule.of(rules.default_rule),
+            rules._fidelity_tallies,
         )
 
     def restored(self, schema: Schema, target: Target) -> RuleSet:
         require(all(rule.conditions for rule in self.rules), "a rule has no conditions")
         require(not self.default.conditions, "the default has conditions")
         rules = tuple(rule.restored(schema, target) for rule in self.rules)
-        return RuleSet(rules, self.default.restored(schema, target), schema, target)
+        if self.fidelity:
+            shape = len(self.fidelity), *{*map(len, self.fidelity)}
+            require(
+                shape == (len(rules) + 1, len(target.classes) or 3),
+                "its fidelity does not match its rules",
+            )
+            counts = np.array(self.fidelity)[:, : len(target.classes) or 1]
+            require(counts.min() >= 0 and 1 <= counts.sum() < 2**53, "its fidelity has no rows")
+        return RuleSet(
+            rules,
+            self.default.restored(schema, target),
+            schema,
+            target,
+            _fidelity_tallies=self.fidelity,
+        )

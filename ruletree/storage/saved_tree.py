@@ -85,7 +85,7 @@ class SavedScore(Record):
 
 class SavedNode(Record):
     weight: Weight
-    stats: list[float]
+    stats: list[float | None]
     split: SavedSplit | None = None
     scores: tuple[SavedScore, ...] = ()
 
@@ -148,10 +148,12 @@ class SavedTree(Record, tag="tree"):
                     scored.score,
                 )
 
-        stats, weights = np.array([saved.stats for saved in self.nodes]), nodes["weight"]
+        stats, weights = np.array([saved.stats for saved in self.nodes], float), nodes["weight"]
         tree = Tree(schema, target, nodes, np.array(routes, np.int32), stats, splits)
         require(
-            weights[0] > 0 and (stats if target.classes else stats[:, 1]).min() >= 0,
+            weights[0] > 0
+            and not np.any((stats if target.classes else stats[:, 1]) < 0)
+            and not np.isnan(stats[:, 0]).any(),
             "a count is not positive",
         )
         below = np.bincount(tree._parents[1:], weights[1:], len(nodes))

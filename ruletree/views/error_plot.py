@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from matplotlib.ticker import MaxNLocator
+import pandas as pd
 
 from ruletree.export.style import INK, PALETTE
 from ruletree.model.errors import RuletreeError
@@ -13,33 +13,78 @@ _SETTINGS = {
     "n_neighbors": "neighbours (k)",
     "bandwidth": "bandwidth",
     "bandwidth_in_sd": "bandwidth, in standard deviations of each column",
+    "n_leaves": "leaves",
+    "n_conditions": "conditions",
+}
+_CURVES = {
+    "error": ("leave-one-out", PALETTE[5]),
+    "training_error": ("training rows", PALETTE[0]),
+    "validation_error": ("validation rows", PALETTE[5]),
+    "test_error": ("held-out rows", PALETTE[5]),
 }
 
 
 def plot_error(model: Any, *, ax: Any = None) -> Any:
-    """The leave-one-out error against k or the bandwidth.
+    """The error against k, the bandwidth, a tree's leaves or a rule set's conditions.
 
     Args:
-        model: An estimator that was fitted with `n_neighbors="cv"` or `bandwidth="cv"`.
+        model: An estimator with `cv_results_` or `pruning_path_`, or the table from `size_path`.
         ax: The matplotlib axes to draw on, which are returned.
     """
-    target = predictor_of(model).target
-    if not hasattr(model, "cv_results_"):
+    curve = (
+        model
+        if isinstance(model, pd.DataFrame)
+        else getattr(model, "cv_results_", getattr(model, "pruning_path_", None))
+    )
+    setting = next((name for name in _SETTINGS if curve is not None and name in curve), None)
+    if curve is None or setting is None:
         raise RuletreeError(
-            'This model kept no error curve. Fit it with n_neighbors="cv" or bandwidth="cv".'
+            'There is no error curve to plot. Fit with n_neighbors="cv", bandwidth="cv", or '
+            "cost-complexity "
+            "or reduced-error pruning, or pass the result of size_path."
         )
-    curve, ax = model.cv_results_, new_axes(ax)
-    setting, best = curve.columns[0], curve["error"].idxmin()
-    ax.plot(curve[setting], curve["error"], ".-", color=PALETTE[5], label="leave-one-out")
-    ax.axvline(
-        curve[setting][best], color=INK, linestyle=":", label=f"least at {curve[setting][best]:.4g}"
-    )
-    ax.set(
-        xlabel=_SETTINGS[setting], ylabel="error rate" if target.classes else "mean squared error"
-    )
-    if setting == "n_neighbors":
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if isinstance(model, pd.DataFrame):
+        chosen, predictor = curve[setting][curve["chosen"]].iloc[0], curve["rules"].iloc[0]
     else:
-        ax.set(xscale="log", ylim=(0, min(ax.get_ylim()[1], 5 * curve["error"].median()) or 1))
+        predictor = predictor_of(model)
+        chosen = (
+            model.tree_.n_leaves
+            if setting == "n_leaves"
+            else curve[setting][curve["error"].idxmin()]
+        )
+    curve, ax = curve.sort_values(setting), new_axes(ax)
+    for name, (label, colour) in _CURVES.items():
+        if name in curve:
+            ax.plot(
+                curve[setting],
+                curve[name],
+                ".-" if len(curve) < 100 else "-",
+                color=colour,
+                label=label,
+            )
+        if f"{name}_low" in curve:
+            ax.fill_between(
+                curve[setting],
+                curve[f"{name}_low"],
+                curve[f"{name}_high"],
+                color=colour,
+                alpha=0.15,
+                linewidth=0,
+            )
+    ax.axvline(chosen, color=INK, linestyle=":", label=f"chosen: {chosen:.4g}")
+    error = (
+        "error rate"
+        if predictor.target.classes
+        else "minus mean log density"
+        if predictor._kind == "a density"
+        else "mean squared error"
+    )
+    ax.set(xlabel=_SETTINGS[setting], ylabel=error)
+    if setting.startswith("bandwidth") or (setting == "n_leaves" and curve[setting].max() > 30):
+        ax.set_xscale("log")
+    else:
+        ax.locator_params(axis="x", integer=True)
+    if "error" in curve and curve["error"].max() > 5 * curve["error"].median() > 0:
+        ax.set_ylim(0, 5 * curve["error"].median())
     ax.legend()
     return ax

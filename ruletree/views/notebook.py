@@ -42,5 +42,7 @@ def rule_set_view(rules: RuleSet) -> str:
     lines = [line(str(number), rule) for number, rule in enumerate(rules, 1)]
     body = "".join([*lines, line("", rules.default_rule)])
     notes = "<br>".join(map(escape, rule_set_notes(rules)))
+    fidelity = text_view(str(rules.fidelity)) if rules.fidelity else ""
     heading = escape(rule_set_heading(rules))
-    return f"<div {_PLAIN}><p>{heading}</p><table>{body}</table><p><small>{notes}</small></p></div>"
+    parts = f"<p>{heading}</p><table>{body}</table><p><small>{notes}</small></p>{fidelity}"
+    return f"<div {_PLAIN}>{parts}</div>"

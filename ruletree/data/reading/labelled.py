@@ -55,11 +55,12 @@ def read_labelled(
     options: ReadOptions,
     columns: Collection[Column],
     target: Target,
+    optional: Collection[Column] = (),
     beside: Collection[str] = (),
 ) -> tuple[pd.DataFrame, pd.Series]:
     """The rows that have an outcome, read as a fitted model knows its columns."""
     outcome = Column(target.name, target.classes or None)
-    table = read_matching(path, options, [*columns, outcome], beside)
+    table = read_matching(path, options, [*columns, outcome], optional, beside)
     y = table.pop(target.name)
     lacking = y.isna() | y.isin([text for text in _NO_OUTCOME if text not in target.classes])
     if lacking.all():
@@ -117,7 +118,7 @@ def read_for_fit(
         X_test, y_test = read_labelled(
             test, options, learn_schema(X, declared).columns, Target(target, classes)
         )
-        return FitTables(X, y, X_test, y_test, declared, predicts_numbers, notes)
+        return FitTables(X, y, X_test[X.columns], y_test, declared, predicts_numbers, notes)
 
     with warnings.catch_warnings(action="ignore"):  # The fit itself will give them.
         training = learn_training(

@@ -46,19 +46,28 @@ def read_inferring(
 
 
 def read_matching(
-    path: Location, options: ReadOptions, columns: Collection[Column], beside: Collection[str] = ()
+    path: Location,
+    options: ReadOptions,
+    columns: Collection[Column],
+    optional: Collection[Column],
+    beside: Collection[str],
 ) -> pd.DataFrame:
-    """The given columns as a model knows them, and those `beside` as they seem. Indexed by line."""
+    """By line: a model's columns as it knows them, those `beside` inferred, the rest as text."""
     with open_grid(path, options) as grid:
-        matcher, cells = Matcher(grid, columns, options), pd.concat(grid.blocks())
+        known = {
+            column.name.strip(): column
+            for column in (*(c for c in optional if c.name.strip() in grid.names), *columns)
+        }
+        matcher, cells = Matcher(grid, known.values(), options), pd.concat(grid.blocks())
         for name in beside:
             if name not in grid.names:
                 raise unknown_name("column", name, grid.names)
-        others = [
-            name for name in dict.fromkeys(beside) if all(name != column.name for column in columns)
-        ]
-        return matcher.typed(cells).join(
-            infer_columns(cells[others], options, grid.source.separator, ())[0]
+        rest = cells.drop(columns=list(known))
+        inferred = infer_columns(
+            rest[[name for name in rest if name in beside]], options, grid.source.separator, ()
+        )[0]
+        return pd.concat(
+            [matcher.typed(cells), inferred, rest.drop(columns=inferred.columns)], axis=1
         )
 
 

@@ -1,11 +1,14 @@
 """Figures with their 95% confidence intervals."""
 
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from math import isnan, nan, sqrt
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
+from scipy.stats import t as student
 
 from ruletree.model.wording import rounded
 
@@ -38,6 +41,15 @@ def proportion(hits: float, total: float) -> Estimate:
     return Estimate(float(hits / total), float(low), float(high))
 
 
+def mean(values: np.ndarray) -> Estimate:
+    """With Student's interval."""
+    if len(values) < 2:
+        return Estimate(*values.tolist())
+    centre = float(values.mean())
+    half = float(student.ppf(0.975, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values)))
+    return Estimate(centre, centre - half, centre + half)
+
+
 def f1(hits: float, errors: float) -> Estimate:
     """F1 rises with the proportion hits / (hits + errors), so it takes its interval from that."""
     overlap = proportion(hits, hits + errors)
@@ -60,3 +72,20 @@ def auc(is_positive: np.ndarray, scores: np.ndarray) -> Estimate:
         return Estimate(area)
     half = Z * sqrt(beaten.var(ddof=1) / n_positive + beating.var(ddof=1) / n_negative)
     return Estimate(area, max(area - half, 0.0), min(area + half, 1.0))
+
+
+def estimate_columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
+    """Each estimate as three columns of a table."""
+    return {
+        name + suffix: number
+        for name, estimate in estimates.items()
+        for suffix, number in (
+            ("", estimate.value),
+            ("_low", estimate.low),
+            ("_high", estimate.high),
+        )
+    }
+
+
+def read_estimate(line: Mapping[str, Any], name: str) -> Estimate:
+    return Estimate(line[name], line[f"{name}_low"], line[f"{name}_high"])

@@ -1,0 +1,1 @@
+"""Findings about a table and about a model on it, as plain data."""

@@ -1,0 +1,1 @@
+"""One decision: its reasons, what would reverse it, and cases like it."""

@@ -1,0 +1,173 @@
+"""The report on a fitted model: findings that are computed once, and rendered three ways."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ruletree.auditing.checks.comparison import comparison
+from ruletree.auditing.checks.table_notes import column_notes, compare_rows
+from ruletree.auditing.findings_json import as_data, to_json
+from ruletree.auditing.pages.model_page import model_page
+from ruletree.auditing.pages.page import Page
+from ruletree.auditing.pages.words import Names
+from ruletree.auditing.study import Study
+from ruletree.model.density_tree import DensityTree
+from ruletree.model.errors import RuletreeError
+from ruletree.model.intervals import proportion, read_estimate
+from ruletree.model.output import Location, write, write_all
+from ruletree.model.tables import Table
+from ruletree.model.wording import Label
+from ruletree.rules.extraction import to_rules
+
+_FILES = {".html": "report.html", ".md": "report.md", ".json": "report.json"}
+
+
+class ModelReport:
+    """Printing it gives the summary."""
+
+    def __init__(
+        self,
+        study: Study,
+        labels: Mapping[str, str] | None = None,
+        units: Mapping[str, str] | None = None,
+    ) -> None:
+        if isinstance(study.model, DensityTree):
+            raise RuletreeError(
+                "A report needs a model that predicts a target, and a density does not."
+            )
+        self._study, self._names = (
+            study,
+            Names.checked(labels, units, study.model.schema, study.model.target.name),
+        )
+        self._findings = _findings(study) | {
+            "labels": self._names.labels,
+            "units": self._names.units,
+        }
+
+    @cached_property
+    def _page(self) -> Page:
+        return model_page(self._study, self._findings, self._names)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The findings, as in the JSON file."""
+        return as_data(self._findings)
+
+    def to_html(self) -> str:
+        """One page that needs no other file and no network."""
+        return self._page.html()
+
+    def to_markdown(self) -> str:
+        return self._page.markdown()
+
+    def _files(self) -> dict[str, str | bytes]:
+        return dict(
+            zip(
+                _FILES.values(),
+                (self.to_html(), self.to_markdown(), to_json(self._findings)),
+                strict=True,
+            )
+        )
+
+    def save(self, path: Location) -> None:
+        """Write one .html, .md or .json file, or for any other name a folder with all three."""
+        if name := _FILES.get(Path(path).suffix.lower()):
+            write(path, self._files()[name])
+        else:
+            write_all(path, self._files())
+
+    def __str__(self) -> str:
+        return self._page.text("Summary")
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return self._page.embedded()
+
+
+def report(
+    model: Any,
+    X_train: Table,
+    y_train: Any,
+    X_test: Table,
+    y_test: Any,
+    *,
+    pos_label: Label | None = None,
+    labels: Mapping[str, str] | None = None,
+    units: Mapping[str, str] | None = None,
+) -> ModelReport:
+    """The report that `ruletree fit` writes.
+
+    Args:
+        model: A fitted ruletree estimator, a `Tree` or a `RuleSet`.
+        X_train: The rows that it was fitted on. The models for comparison are fitted to them.
+        y_train: Their targets.
+        X_test: Rows that it has not seen.
+        y_test: Their targets.
+        pos_label: The class that the summary and the AUC count.
+        labels: By column name, a more readable one.
+        units: By column name, its unit.
+    """
+    return ModelReport(Study(model, X_train, y_train, X_test, y_test, pos_label), labels, units)
+
+
+def _findings(study: Study) -> dict[str, Any]:
+    model, training, evaluation = study.model, study.training, study.evaluation
+    schema, everything, is_class = (
+        model.schema,
+        range(len(model.schema.columns)),
+        bool(model.target.classes),
+    )
+    overlap = (
+        compare_rows(schema, training.rows, schema.encode(study.X_test, warns=False), everything)
+        if study.has_test
+        else None
+    )
+    findings = {
+        "format": "ruletree-report",
+        "version": 1,
+        "target": model.target.name,
+        "description": None if evaluation.rules is not None else " ".join(str(model).splitlines()),
+        "training_rows": len(training),
+        "measured_on": "held-out" if study.has_test else "training",
+        "measured_rows": evaluation.n_rows,
+        "pos_label": getattr(evaluation, "pos_label", None),
+        "warnings": study.warnings,
+        "figures": {name: evaluation._estimate(name) for name in evaluation.intervals},
+        "comparison": comparison(study),
+        "data": column_notes(schema, training.rows, everything, training.y, not is_class),
+        "overlap": overlap,
+    }
+    if is_class:
+        lines = zip(
+            evaluation.classes.index,
+            evaluation.classes.to_dict("records"),
+            evaluation.confusion_matrix.to_numpy().tolist(),
+            strict=True,
+        )
+        findings["classes"] = [
+            {"class": label, "rows": line["rows"], "predicted_as": counts}
+            | {name: read_estimate(line, name) for name in ("precision", "recall", "f1")}
+            for label, line, counts in lines
+        ]
+    if evaluation.rules is not None:
+        quality = "precision" if is_class else "mean"
+        findings["rules"] = [
+            {name: line[name] for name in ("rule", "conditions", "prediction", "rows")}
+            | {
+                "coverage": proportion(line["rows"], evaluation.n_rows),
+                quality: read_estimate(line, quality),
+                "training_weight": rule.evidence.weight,
+            }
+            | {
+                "tests": [
+                    asdict(test) | {"condition": str(test.condition)}
+                    for test in rule.evidence.tests
+                ]
+            }
+            for rule, line in zip(
+                to_rules(model)._with_default, evaluation.rules.to_dict("records"), strict=False
+            )
+        ]
+    return findings

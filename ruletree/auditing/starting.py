@@ -1,0 +1,139 @@
+"""Checking what an audit is asked for, and starting it."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+from ruletree.auditing.audit_report import AuditReport
+from ruletree.auditing.checks.groups import Grouping, groupings_from
+from ruletree.auditing.manifest import SavedGrouping, Settings
+from ruletree.auditing.subject import classes_of, is_own
+from ruletree.data.inference import learn_schema
+from ruletree.model.errors import RuletreeError, unknown_name, warn
+from ruletree.model.options import NOTHING, PROPER_FRACTION, check
+from ruletree.model.predictor import predictor_of
+from ruletree.model.tables import Table, as_table, column_names, plain_or_text
+from ruletree.model.wording import Label
+
+
+def audit(
+    model: Any,
+    X: Table,
+    y: Any,
+    *,
+    adverse: Label,
+    train: Table = None,
+    train_target: Any = None,
+    sensitive_features: Any = None,
+    fixed: Collection[str] = (),
+    ranges: Mapping[str, Sequence[Any]] | None = None,
+    directions: Mapping[str, str] | None = None,
+    pos_label: Label | None = None,
+    threshold: float | None = None,
+    prevalence: float | None = None,
+    labels: Mapping[str, str] | None = None,
+    units: Mapping[str, str] | None = None,
+    categorical_features: Any = None,
+    show_rows: bool = False,
+    progress: Callable[[float], None] | None = None,
+) -> AuditReport:
+    """Measure a classifier's decisions, compare groups, and give reasons for the adverse ones.
+
+    Args:
+        model: Any fitted classifier, or a `Tree` or `RuleSet`.
+        X: Rows that the model has not seen, as the model takes them.
+        y: Their true classes.
+        adverse: The decision that a person is owed reasons for.
+        train: The training rows, to check for overlap and shift, and for similar past cases.
+        train_target: Their classes, for the outcomes of those cases.
+        sensitive_features: Names of columns of `X`, or each row's group as a Series or a table.
+        fixed: Columns that a suggested change must leave alone.
+        ranges: By column, (lowest, highest) with None for no limit, or the allowed categories.
+        directions: By column, "up" or "down" if it can only move that way.
+        pos_label: The class that sensitivity and AUC count. By default `adverse`.
+        threshold: Decide `pos_label` from this probability on, in place of the model's own
+            decision.
+        prevalence: Also give predictive values for a population with this share of `pos_label`.
+        labels: By column name, a more readable one.
+        units: By column name, its unit.
+        categorical_features: For a foreign model, the columns of numbers that are really
+            categories.
+        show_rows: Show the values and index labels of similar past cases. They are other people's.
+        progress: Is called now and then with the share of the work that is done.
+    """
+    classes, table = classes_of(model), as_table(X)
+    check("threshold", threshold, NOTHING | PROPER_FRACTION)
+    check("prevalence", prevalence, NOTHING | PROPER_FRACTION)
+    chosen = {"adverse": adverse, "pos_label": adverse if pos_label is None else pos_label}
+    for option, label in chosen.items():
+        if label not in classes:
+            raise RuletreeError(f"{option}: {unknown_name('class', label, classes)}")
+    if train is None and train_target is not None:
+        raise RuletreeError("train_target needs train.")
+    if is_own(model) and categorical_features is not None:
+        raise RuletreeError("categorical_features applies only to a model that is not ruletree's.")
+    schema = (
+        predictor_of(model).schema if is_own(model) else learn_schema(table, categorical_features)
+    )
+    groupings, name = groupings_from(sensitive_features, X), getattr(y, "name", None)
+    settings = Settings(
+        target=name
+        if isinstance(name, str) and name
+        else predictor_of(model).target.name
+        if is_own(model)
+        else "class",
+        classes=list(classes),
+        adverse=classes[classes.index(chosen["adverse"])],
+        pos_label=classes[classes.index(chosen["pos_label"])],
+        threshold=None if threshold is None else float(threshold),
+        prevalence=None if prevalence is None else float(prevalence),
+        categorical=[column.name for column in schema.columns if column.categories is not None],
+        # A column that the model was never given is fixed already.
+        fixed=[
+            n
+            for n in ([fixed] if isinstance(fixed, str) else fixed)
+            if n in schema.positions or n not in _other_names(table, groupings)
+        ],
+        ranges={
+            n: [
+                None if end is None or end in (-float("inf"), float("inf")) else plain_or_text(end)
+                for end in ends
+            ]
+            for n, ends in (ranges or {}).items()
+        },
+        directions=dict(directions or {}),
+        labels={n: str(text) for n, text in (labels or {}).items()},
+        units={n: str(text) for n, text in (units or {}).items()},
+        has_training_rows=train is not None,
+        groups=[_saved(grouping, table) for grouping in groupings],
+    )
+    report = AuditReport(
+        model,
+        X,
+        y,
+        settings,
+        groupings,
+        train=train,
+        train_target=train_target,
+        show_rows=show_rows,
+        advance=progress,
+    )
+    compared = report._findings["training"]
+    for warning in report.warnings if compared else ():
+        if warning.startswith(("Overlap", "Shift")):
+            warn(warning)
+    return report
+
+
+def _other_names(table: Table, groupings: list[Grouping]) -> list[str]:
+    return [*(column_names(table) or ()), *(grouping.name for grouping in groupings)]
+
+
+def _saved(grouping: Grouping, table: Table) -> SavedGrouping:
+    is_column = grouping.name in (column_names(table) or ()) and groupings_from(
+        grouping.name, table
+    ) == [grouping]
+    return (
+        SavedGrouping(grouping.name)
+        if is_column
+        else SavedGrouping(grouping.name, grouping.labels, grouping.codes)
+    )

@@ -1,0 +1,111 @@
+"""`ruletree audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ruletree.cli.flags import DataFile, Labels, ModelFile, TargetColumn, Units, pairs, reads_files
+from ruletree.cli.terminal import progress, tell
+from ruletree.data.reading.options import ReadOptions
+
+Texts = list[str] | None
+
+
+@reads_files
+def audit(
+    model: ModelFile,
+    data: DataFile,
+    *,
+    target: TargetColumn,
+    adverse: Annotated[
+        str, Option(metavar="LABEL", help="The decision that a person is owed reasons for.")
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the audit.")],
+    train: Annotated[
+        str | None,
+        Option(metavar="FILE", help="The training rows, for overlap, shift and similar cases."),
+    ] = None,
+    group: Annotated[
+        Texts, Option(metavar="COLUMN", help="Compare the groups in this column. Repeatable.")
+    ] = None,
+    fixed: Annotated[
+        Texts,
+        Option(metavar="COLUMN", help="A column that no suggested change may touch. Repeatable."),
+    ] = None,
+    ranges: Annotated[
+        Texts,
+        Option(
+            "--range", metavar="COLUMN=LOW:HIGH", help="Limits on a suggested number. Repeatable."
+        ),
+    ] = None,
+    directions: Annotated[
+        Texts,
+        Option(
+            "--direction",
+            metavar="COLUMN=up|down",
+            help="The one way that a number can move. Repeatable.",
+        ),
+    ] = None,
+    pos_label: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="The class that sensitivity counts.  [default: --adverse]"),
+    ] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="P", help="Decide --pos-label from this probability on.")
+    ] = None,
+    prevalence: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Also give predictive values at this prevalence."),
+    ] = None,
+    cases: Annotated[
+        list[int] | None,
+        Option(
+            "--case",
+            metavar="N",
+            min=0,
+            help="Write a page for this row, counting from 0. Repeatable.",
+        ),
+    ] = None,
+    show_rows: Annotated[
+        bool, Option("--show-rows", help="Show the values of similar past cases on those pages.")
+    ] = False,
+    labels: Labels = None,
+    units: Units = None,
+    reading: ReadOptions,
+) -> None:
+    """Measure a saved classifier on labelled rows, compare groups, and give reasons."""
+    from ruletree.auditing import starting
+    from ruletree.auditing.from_files import audit_tables, case_pages, number_range
+    from ruletree.data.reading.labelled import class_named
+    from ruletree.model.output import write_all
+    from ruletree.storage.files import load
+
+    loaded = load(model)
+    classes = starting.classes_of(loaded)
+    (X, y), (X_train, y_train) = audit_tables(loaded, data, train, target, group or (), reading)
+    with progress("Auditing") as advance:
+        report = starting.audit(
+            loaded,
+            X,
+            y,
+            adverse=class_named(adverse, classes, "--adverse"),
+            train=X_train,
+            train_target=y_train,
+            sensitive_features=group,
+            fixed=fixed or (),
+            ranges={name: number_range(text) for name, text in pairs("--range", ranges).items()},
+            directions=pairs("--direction", directions),
+            pos_label=None if pos_label is None else class_named(pos_label, classes, "--pos-label"),
+            threshold=threshold,
+            prevalence=prevalence,
+            labels=pairs("--label", labels),
+            units=pairs("--unit", units),
+            show_rows=show_rows,
+            progress=advance,
+        )
+        pages = case_pages(report, X, cases or ())
+        report.save(out)
+        write_all(out, pages)
+    print(report)
+    tell(f"Wrote the audit to {out}. Start with audit.html.")

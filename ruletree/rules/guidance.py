@@ -1,0 +1,58 @@
+"""A forest's opinion of rows near the training rows, which steadies the choice of rules.
+
+Many lists make the same training errors. The one that also agrees with a forest between the rows
+tends to carry over best. These rows only guide the search: no count or test includes them.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ruletree.data.nearby import nearby_rows
+from ruletree.data.training import Training
+from ruletree.model.rows import Rows
+from ruletree.trees.bagging import grow_forest
+from ruletree.trees.settings import Growth
+
+_N_TREES, _N_ROWS, _TOTAL_WEIGHT = 50, 2000, 500
+_MOST_REAL_ROWS = 10_000  # Beyond this the real rows outweigh the guide.
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    values: np.ndarray
+    votes: np.ndarray
+    """For each row, each class's share of the trees."""
+
+    def added_to(self, training: Training) -> Training:
+        """The real rows and these, with their costs as weights. A sure vote weighs more."""
+        worth = self.votes * training.class_weights
+        margins = np.diff(np.sort(worth)[:, -2:])[:, 0]
+        return replace(
+            training,
+            rows=Rows(np.vstack([training.rows.values, self.values[margins > 0]])),
+            y=np.append(training.y, worth.argmax(axis=1)[margins > 0]),
+            weights=np.append(training.costs, margins[margins > 0] * _TOTAL_WEIGHT / _N_ROWS),
+            class_weights=np.ones(len(training.class_weights)),
+        )
+
+
+def ask_forest(training: Training, random: np.random.Generator, n_threads: int) -> Guide | None:
+    if (
+        len(training.target.classes) < 2
+        or training.rows.is_sparse
+        or len(training) > _MOST_REAL_ROWS
+    ):
+        return None
+    growth = Growth(
+        criterion="gini",
+        categorical_splits="binary",
+        missing="branch",
+        min_samples_leaf=1,
+        max_features=max(1, int(np.sqrt(len(training.schema.columns)))),
+    )
+    unweighted = replace(training, class_weights=np.ones(len(training.class_weights)))
+    forest, _ = grow_forest(unweighted, growth, _N_TREES, random, n_threads)
+    order = training.order
+    values = nearby_rows(training.rows.values[order], training.weights[order], _N_ROWS, random)
+    return Guide(values, forest._outputs(Rows(values)))

@@ -1,0 +1,126 @@
+"""From training rows to a short rule set: candidates, then a search at falling prices."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ruletree.data.folds import Dealer
+from ruletree.data.training import Training
+from ruletree.model.rule_set import RuleSet
+from ruletree.rules.candidates import candidates_from, grow_trees
+from ruletree.rules.chance import beats_chance
+from ruletree.rules.coverage import Coverage
+from ruletree.rules.finishing import finished_rules
+from ruletree.rules.guidance import ask_forest
+from ruletree.rules.list_cost import NO_CONDITION, Judge, assign
+from ruletree.rules.moves import Moves
+from ruletree.rules.pricing import LEAST_PRICE, fair_price, falling_prices
+from ruletree.rules.search import Choice, Search
+from ruletree.rules.wishes import Wishes
+
+_MOST_ROWS = 40_000
+
+
+class RuleLearner:
+    """The candidates of one table, from which lists can be chosen for any class weights."""
+
+    def __init__(
+        self,
+        training: Training,
+        wishes: Wishes,
+        random: np.random.Generator,
+        n_threads: int,
+        *,
+        guided: bool = True,
+    ) -> None:
+        self._all, self._wishes, self._share = (
+            training,
+            wishes,
+            min(1.0, _MOST_ROWS / len(training)),
+        )
+        self._sample = (
+            training
+            if self._share == 1
+            else training.part(Dealer(training).sample(random, self._share))
+        )
+        self._coverage = Coverage(self._sample)
+        trees = grow_trees(self._sample, wishes, random, n_threads)
+        self._candidates = candidates_from(trees, self._coverage, wishes)
+        if wishes.condition_price == "auto" and not beats_chance(self._candidates, self._coverage):
+            self._candidates = []
+        self._guide = (
+            ask_forest(self._sample, random, n_threads) if guided and self._candidates else None
+        )
+
+    def rules(self, class_weights: np.ndarray | None = None) -> RuleSet:
+        """The rule set at the price that was asked for, or at the one that the rows call for."""
+        class_weights = self._all.class_weights if class_weights is None else class_weights
+        choice = next(choice for choice, is_chosen in self._descend(class_weights) if is_chosen)
+        return self._finished(choice, class_weights)
+
+    def path(self) -> Iterator[tuple[RuleSet, bool]]:
+        """The rule set at each price, well past the one that `rules` gives, which is marked."""
+        weights, longest = self._all.class_weights, np.inf
+        for choice, is_chosen in self._descend(weights):
+            rules = self._finished(choice, weights)
+            yield rules, is_chosen
+            longest = 4 * rules.n_conditions + 20 if is_chosen else longest
+            if rules.n_conditions > longest:
+                return
+
+    def _descend(self, class_weights: np.ndarray) -> Iterator[tuple[Choice, bool]]:
+        """Each list grows from the one before, so that the rules that matter most come first."""
+        training, given = self._sample, self._wishes.condition_price
+        is_numeric, n_rows = not training.target.classes, training.weights.sum()
+        if not is_numeric:  # Prices count errors, so a row must cost 1 on average.
+            mean = np.average(class_weights[training.y], weights=training.weights)
+            training = replace(training, class_weights=class_weights / mean)
+        real = Judge(
+            self._coverage.bits,
+            self._coverage.all_rows,
+            self._coverage.ledger._replace(weights=training.costs[self._coverage.order]),
+        )
+        search = self._search(training, real)
+        choice, is_open = search.empty, True
+        yield choice, False
+        last = LEAST_PRICE if isinstance(given, str) else given * self._share
+        for price in falling_prices(choice.standing.loss, last):
+            choice = search.improved(choice, price)
+            fair = (
+                fair_price(assign(real, choice.rules).loss, choice, n_rows, is_numeric)
+                if given == "auto"
+                else last
+            )
+            is_chosen = is_open and price <= max(fair, last)
+            yield choice, is_chosen
+            is_open &= not is_chosen
+
+    def _search(self, training: Training, real: Judge) -> Search:
+        coverage, judge = self._coverage, real
+        if self._guide is not None:
+            coverage = Coverage(self._guide.added_to(training))
+            coverage.ids(self._coverage.conditions)
+            judge = Judge(coverage.bits, coverage.all_rows, coverage.ledger)
+        return Search(
+            judge,
+            Moves(self._candidates, coverage, self._wishes.max_rule_length),
+            self._wishes.max_rules,
+        )
+
+    @cached_property
+    def _full_coverage(self) -> Coverage:
+        return Coverage(self._all)
+
+    def _finished(self, choice: Choice, class_weights: np.ndarray) -> RuleSet:
+        chosen = [
+            (
+                [self._coverage.conditions[i] for i in rule if i != NO_CONDITION],
+                self._candidates[origin],
+            )
+            for rule, origin in zip(choice.rules.tolist(), choice.origins.tolist(), strict=True)
+        ]
+        return finished_rules(
+            chosen, self._full_coverage, class_weights, self._wishes.alpha, self._wishes.test
+        )

@@ -1,0 +1,36 @@
+"""The table of rule sets by size, with their errors."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from ruletree.data.training import Training
+from ruletree.model.intervals import estimate_columns, mean, proportion
+from ruletree.model.rule_set import RuleSet
+
+
+def path_table(
+    path: Iterable[tuple[RuleSet, bool]], training: Training, test: Training | None
+) -> pd.DataFrame:
+    lines = {}
+    # Of two rule sets of one size the chosen one stays, or else the one at the lower price.
+    for rules, is_chosen in sorted(path, key=lambda step: step[1]):
+        line = {
+            "n_conditions": rules.n_conditions,
+            "n_rules": len(rules),
+            "training_error": np.average(_errors(rules, training), weights=training.weights),
+        }
+        if test is not None:
+            errors = _errors(rules, test)
+            error = proportion(errors.sum(), len(errors)) if rules.target.classes else mean(errors)
+            line |= estimate_columns({"test_error": error})
+        lines[rules.n_conditions] = line | {"chosen": is_chosen, "rules": rules}
+    return pd.DataFrame([lines[size] for size in sorted(lines)])
+
+
+def _errors(rules: RuleSet, labelled: Training) -> np.ndarray:
+    predictions = rules._predict(labelled.rows)
+    if rules.target.classes:
+        return rules.target.codes(predictions) != labelled.y
+    return (predictions - labelled.y) ** 2

@@ -1,0 +1,160 @@
+import json
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from support import benchmark_table, boosted, loans, mixed_table, needs_benchmark
+
+import ruletree as rt
+
+GRID = pd.DataFrame(product(range(6), range(6), range(4), "pqr"), columns=["a", "b", "c", "kind"])
+
+
+@pytest.mark.parametrize(
+    "learner", [rt.RuleClassifier(condition_price=0.3), rt.TreeClassifier()], ids=["rules", "tree"]
+)
+@pytest.mark.parametrize(
+    "limits", [{}, {"fixed": ["a", "kind"], "directions": {"b": "up"}, "ranges": {"c": (1, 2)}}]
+)
+@pytest.mark.parametrize("seed", range(2))
+def test_exact_changes_equal_brute_force(learner, limits, seed):
+    noise = np.random.default_rng(seed).normal(size=len(GRID))
+    y = np.where(
+        np.sin(GRID["a"]) * 2
+        + (GRID["b"] - 2.5) * (GRID["c"] - 1.5) / 2
+        + (GRID["kind"] == "q")
+        + noise
+        > -1,
+        "no",
+        "yes",
+    )
+    model = learner.fit(GRID, y)
+    granted, statuses = GRID[model.predict(GRID) == "yes"], set()
+    for case, row in zip(
+        rt.audit(model, GRID, y, adverse="no", **limits).explain(GRID[::5]),
+        GRID[::5].to_dict("records"),
+        strict=True,
+    ):
+        if case.prediction == "yes":
+            assert (case.reasons, case.changes) == ([], [])
+            continue
+        reachable = granted
+        if limits:
+            reachable = granted[
+                (granted["a"] == row["a"])
+                & (granted["kind"] == row["kind"])
+                & (granted["b"] >= row["b"])
+                & granted["c"].isin([1, 2, row["c"]])
+            ]
+
+        def size(other, row=row):
+            moves = [
+                abs(other[name] - row[name]) / span for name, span in (("a", 5), ("b", 5), ("c", 3))
+            ] + [other["kind"] != row["kind"]]
+            return np.count_nonzero(moves), round(sum(moves), 9)
+
+        statuses.add(case.changes_status)
+        assert case.changes_status == ("exact" if len(reachable) else "none exists")
+        if len(reachable):
+            assert size(row | case.changes[0]) == min(map(size, reachable.to_dict("records")))
+            assert all(row | change in reachable.to_dict("records") for change in case.changes)
+    assert statuses == ({"exact", "none exists"} if limits else {"exact"})
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [rt.RuleClassifier(), rt.TreeClassifier(), rt.KNNClassifier(), rt.ForestClassifier(10)],
+    ids=repr,
+)
+@pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
+def test_with_gaps_every_refusal_has_reasons_and_every_change_flips(learner):
+    X, y = mixed_table(0)
+    model = learner.fit(X, y)
+    refused = X[model.predict(X) == "top"][:12]
+    for case, row in zip(
+        rt.audit(model, X[:60], y[:60], adverse="top").explain(refused),
+        refused.to_dict("records"),
+        strict=True,
+    ):
+        assert 1 <= len(case.reasons) <= 4
+        assert all(
+            reason.value == row[reason.column]
+            or (reason.value is None and pd.isna(row[reason.column]))
+            for reason in case.reasons
+        )
+        assert case.changes
+        assert "top" not in model.predict(pd.DataFrame([row | change for change in case.changes]))
+        assert json.dumps(case.to_dict(), allow_nan=False)
+
+
+@needs_benchmark
+def test_a_boosted_model_gets_a_valid_change_for_nine_in_ten_refusals():
+    X, y = benchmark_table("credit-g")
+    model = boosted(X).fit(X[:800], y[:800])
+    refused, fixed = X[800:][model.predict(X[800:]) == "bad"], ["age", "personal_status"]
+    cases = rt.audit(model, X[800:], y[800:], adverse="bad", fixed=fixed).explain(refused)
+    assert np.mean([bool(case.changes) for case in cases]) >= 0.9
+    changed = [
+        row | change
+        for case, row in zip(cases, refused.to_dict("records"), strict=True)
+        for change in case.changes
+    ]
+    assert set(model.predict(pd.DataFrame(changed))) == {"good"}
+    for change in (change for case in cases for change in case.changes):
+        assert all(name not in fixed and value in set(X[name]) for name, value in change.items())
+
+
+def test_a_search_that_fails_does_not_claim_a_proof():
+    X = loans()[0][["months", "age"]]
+    model = LogisticRegression().fit(X, X["age"] < 30)
+    (case,) = rt.audit(model, X, X["age"] < 30, adverse=True, fixed=["age"]).explain(
+        pd.DataFrame({"months": [12], "age": [20]})
+    )
+    assert (case.changes, case.changes_status) == ([], "none found")
+
+
+def test_reasons_follow_the_real_models_contributions():
+    X = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(600, 4)), columns=["large", "small", "helps", "idle"]
+    )
+    y = X @ [3, 1.5, 2, 0] > 0
+    (case,) = rt.audit(LogisticRegression().fit(X, y), X, y, adverse=True).explain(
+        pd.DataFrame([[1, 1, -1.5, 2]], columns=X.columns)
+    )
+    assert [reason.column for reason in case.reasons][:2] == ["large", "small"]
+    assert "helps" not in [reason.column for reason in case.reasons]
+
+
+def test_reasons_are_specific_when_the_default_decides():
+    X, _ = loans()
+    y = np.where((X["months"] <= 12) & (X["housing"] == "own"), "grant", "refuse")
+    report = rt.audit(rt.RuleClassifier(max_rules=1).fit(X, y), X, y, adverse="refuse")
+    (case,) = report.explain({"months": 36, "housing": "own"})
+    assert case.rule is None
+    assert [str(reason) for reason in case.reasons] == [
+        "months is 36 (rule 1 would need months ≤ 12)"
+    ]
+    assert case.changes == [{"months": 12}]
+
+
+def test_other_peoples_rows_appear_only_on_request():
+    X, y = loans()
+    X = X.set_axis([f"client-{number}" for number in X.index])
+    model, past = (
+        rt.TreeClassifier().fit(X[:700], y[:700]),
+        {"train": X[:700], "train_target": y[:700]},
+    )
+
+    def page(**options):
+        return (
+            rt.audit(model, X[700:], y[700:], adverse="bad", **options)
+            .explain(X[700:701])[0]
+            .to_html()
+        )
+
+    assert "Left out: this needs the training rows" in page()
+    assert "most similar past cases" in page(**past)
+    assert "client-" not in page(**past)
+    assert "client-" in page(**past, show_rows=True)

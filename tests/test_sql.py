@@ -1,0 +1,241 @@
+"""The SQL, run on each real engine, against `predict`."""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+from support import mixed_table, probes
+
+import ruletree as rt
+
+pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
+
+
+def lacking(what):
+    if os.environ.get("RULETREE_ALL_ENGINES"):
+        pytest.fail(f"{what} is not installed")
+    pytest.skip(f"{what} is not installed")
+
+
+def cells(table):
+    """Every other numeric gap is NaN, and the rest are NULL."""
+    is_number = [dtype.kind == "f" for dtype in table.dtypes]
+    return [
+        [
+            (np.nan if number and row[0] % 2 else None)
+            if pd.isna(cell)
+            else cell.date()
+            if isinstance(cell, pd.Timestamp)
+            else cell
+            for cell, number in zip(row, is_number, strict=True)
+        ]
+        for row in table.astype(object).to_numpy().tolist()
+    ]
+
+
+def types(table, double, text):
+    return [
+        {"f": double, "i": "BIGINT", "b": "BOOLEAN", "M": "DATE"}.get(dtype.kind, text)
+        for dtype in table.dtypes
+    ]
+
+
+def through(connection, mark):
+    def run(table, query):
+        names = ['"' + name.replace('"', '""') + '"' for name in table.columns]
+        connection.execute("DROP TABLE IF EXISTS people")
+        connection.execute(
+            "CREATE TABLE people "
+            f"({', '.join(map('{} {}'.format, names, types(table, 'DOUBLE PRECISION', 'TEXT')))})"
+        )
+        rows = [[str(c) if hasattr(c, "year") else c for c in row] for row in cells(table)]
+        connection.executemany(
+            f"INSERT INTO people VALUES ({', '.join(mark for _ in names)})", rows
+        )
+        return connection.execute(query).fetchall()
+
+    return run
+
+
+def postgres():
+    programs = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
+    if not programs:
+        lacking("PostgreSQL")
+    import psycopg
+
+    with tempfile.TemporaryDirectory() as folder:
+        user = (
+            {"user": "postgres", "cwd": folder} if os.geteuid() == 0 else {}
+        )  # It refuses to run as root.
+        if user:
+            shutil.chown(folder, "postgres")
+        subprocess.run(
+            [
+                programs[-1] / "initdb",
+                "-D",
+                f"{folder}/data",
+                "-U",
+                "test",
+                "-E",
+                "UTF8",
+                "--no-locale",
+                "-N",
+            ],
+            check=True,
+            capture_output=True,
+            **user,
+        )
+        control = [programs[-1] / "pg_ctl", "-D", f"{folder}/data", "-w", "-l", f"{folder}/log"]
+        subprocess.run(
+            [*control, "-o", f"-k {folder} -c listen_addresses='' -F", "start"],
+            check=True,
+            stdout=subprocess.DEVNULL,
+            **user,
+        )
+        try:
+            with psycopg.connect(
+                host=folder, user="test", dbname="postgres", autocommit=True
+            ) as connection:
+                yield through(connection.cursor(), "%s")
+        finally:
+            subprocess.run(
+                [*control, "-m", "immediate", "stop"], check=True, stdout=subprocess.DEVNULL, **user
+            )
+
+
+def spark():
+    try:
+        from pyspark.sql import SparkSession
+    except ImportError:
+        lacking("pyspark")
+    if not shutil.which("java"):
+        lacking("Java")
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {
+            "spark.ui.enabled": "false",
+            "spark.sql.warehouse.dir": folder,
+            "spark.pyspark.python": "no-python-worker",
+        }
+        session = SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
+
+        def run(table, query):
+            import pyarrow.parquet
+
+            path = tempfile.mkdtemp(dir=folder) + "/people.parquet"
+            pyarrow.parquet.write_table(
+                pyarrow.table(
+                    dict(
+                        zip(table.columns, map(list, zip(*cells(table), strict=True)), strict=True)
+                    )
+                ),
+                path,
+            )
+            session.read.parquet(path).createOrReplaceTempView("people")
+            return session.sql(query).collect()
+
+        yield run
+        session.stop()
+
+
+ENGINES = {
+    "sqlite": lambda: iter([through(sqlite3.connect(":memory:"), "?")]),
+    "duckdb": lambda: iter([through(duckdb.connect(), "?")]),
+    "postgres": postgres,
+    "spark": spark,
+}
+
+
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ENGINES],
+)
+def agrees(request):
+    for run in ENGINES[request.param]():
+
+        def check(model, rows, run=run):
+            table = rows.reset_index(drop=True).reset_index(names="id")
+            found = sorted(
+                run(table, rt.to_sql(model, dialect=request.param, table="people")),
+                key=lambda row: row[0],
+            )
+            outputs, rules = list(zip(*found, strict=True))[table.shape[1] :], rt.to_rules(model)
+            assert list(outputs[0]) == model.predict(rows).tolist()
+            assert list(outputs[-1]) == ((rules.apply(rows) + 1) % (len(rules) + 1)).tolist()
+            if rules.target.classes:
+                assert list(outputs[1]) == model.predict_proba(rows).max(axis=1).tolist()
+
+        yield check
+
+
+@pytest.mark.parametrize(
+    ("learner", "n_classes"),
+    [
+        (rt.RuleClassifier(condition_price=1), 3),
+        (rt.TreeClassifier(missing="branch", max_depth=4), 3),
+        (
+            rt.TreeRegressor(
+                missing="branch",
+                threshold="midpoint",
+                categorical_splits="binary",
+                pruning=None,
+                max_depth=4,
+            ),
+            0,
+        ),
+        (rt.RuleClassifier(max_rules=0), 2),
+    ],
+    ids=["rules", "tree", "regression", "default"],
+)
+def test_thresholds_gaps_unseen_categories_and_odd_names(agrees, learner, n_classes):
+    X, y = mixed_table(0, odd=True, n_classes=n_classes)
+    X = X.replace({"=1+1": "${java.version} %s ?"}).rename(columns={"x=1": "x=1`; --"})
+    model = learner.fit(X, y.replace({"top": "it's \\"}))
+    agrees(model, probes(model, X).astype(X.dtypes))
+
+
+def test_float_literals_of_every_size(agrees):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"x": np.sort(random.normal(size=60) * 10.0 ** random.integers(-300, 300, 60))}
+    )
+    model = rt.TreeClassifier(
+        missing="branch", criterion="gini", threshold="midpoint", min_samples_leaf=1, pruning=None
+    ).fit(X, np.arange(60) % 2)
+    agrees(model, probes(model, X))
+
+
+def test_dates_booleans_and_number_codes(agrees):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "day": pd.date_range("2023-12-01", periods=200),
+            "flag": random.random(200) < 0.5,
+            "code": random.integers(0, 4, 200),
+        }
+    )
+    y = np.where(X["day"] > "2024-02-29", X["flag"], X["code"] == 2)
+    agrees(
+        rt.TreeClassifier(missing="branch", categorical_features=["code"]).fit(X, y),
+        X.assign(day=X["day"].mask(X.index % 9 == 0)),
+    )
+
+
+def test_a_column_that_sqlite_lacks_is_an_error_and_not_a_text():
+    query = rt.to_sql(
+        rt.RuleClassifier().fit(pd.DataFrame({"age": [1, 2] * 20}), [0, 1] * 20), dialect="sqlite"
+    )
+    with pytest.raises(sqlite3.OperationalError, match="no such column"):
+        sqlite3.connect(":memory:").execute(f"SELECT {query}")
+
+
+def test_a_blending_tree_warns():
+    with pytest.warns(rt.RuletreeWarning, match='missing="branch"'):
+        rt.to_sql(rt.TreeClassifier().fit(*mixed_table(0)))
