@@ -1,6 +1,7 @@
 """Tables that the tests share. All but the benchmark's and the bundled ones are synthetic."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,13 @@ ODD_CATEGORIES = [
     "l1\nl2",
     "=1+1",
 ]
+
+
+def lacking(what):
+    """Skip, except in CI, where everything must run."""
+    if os.environ.get("RULETREE_ALL_ENGINES"):
+        pytest.fail(f"{what} is not installed")
+    pytest.skip(f"{what} is not installed")
 
 
 def benchmark_table(name):

@@ -11,17 +11,11 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-from support import mixed_table, probes
+from support import lacking, mixed_table, probes
 
 import ruletree as rt
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
-
-
-def lacking(what):
-    if os.environ.get("RULETREE_ALL_ENGINES"):
-        pytest.fail(f"{what} is not installed")
-    pytest.skip(f"{what} is not installed")
 
 
 def cells(table):

@@ -2,16 +2,24 @@
 
 import numpy as np
 
-_SWAPPED_SHARE = 0.25
+_SWAPPED_SHARE = 0.4
 
 
 def nearby_rows(
-    values: np.ndarray, weights: np.ndarray, n_rows: int, random: np.random.Generator
+    values: np.ndarray,
+    weights: np.ndarray,
+    groups: np.ndarray,
+    n_rows: int,
+    random: np.random.Generator,
 ) -> np.ndarray:
-    """Real rows in turn, each with about a quarter of its values taken from other real rows."""
-    n_columns = values.shape[1]
-    swapped = random.random((n_rows, n_columns)) < max(_SWAPPED_SHARE, 1 / (n_columns + 1))
-    evenly = (np.arange(n_rows)[:, None] + random.random()) / n_rows
-    places = np.where(swapped, random.random(swapped.shape), evenly)
-    ends = np.cumsum(weights)
-    return np.take_along_axis(values, np.searchsorted(ends, places * ends[-1]), axis=0)
+    """Real rows in turn, each with some of its values taken from one other row of its group."""
+    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups, weights)
+    ends = np.cumsum(weights[order])
+
+    def rows_at(places: np.ndarray) -> np.ndarray:
+        return order[np.searchsorted(ends[:-1], places, side="right")]
+
+    own = rows_at((np.arange(n_rows) + random.random()) / n_rows * ends[-1])
+    donors = rows_at(np.cumsum(sizes)[groups[own]] - random.random(n_rows) * sizes[groups[own]])
+    swapped = random.random((n_rows, values.shape[1])) < _SWAPPED_SHARE
+    return np.where(swapped, values[donors], values[own])

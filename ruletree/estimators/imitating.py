@@ -59,7 +59,7 @@ def extract_rules(
         X_test: Other real rows to measure fidelity on. Without them, some of `X` are held out.
         test_size: The share of `X` to hold out.
         n_queries: How many extra rows to make and ask the model about. Each is a real row with
-            about a quarter of its values taken from other real rows. None are made for a sparse
+            some of its values taken from another. None are made for a sparse
             matrix.
         categorical_features: Columns of numbers that are really categories.
         feature_names: Names for the columns of an array or a sparse matrix.
@@ -169,7 +169,9 @@ def imitate(
         }
     if n_queries and not rows.is_sparse:
         ordered = values[np.argsort(row_hashes(rows))]
-        extra = nearby_rows(ordered, np.ones(len(rows)), n_queries, random)
+        extra = nearby_rows(
+            ordered, np.ones(len(rows)), np.zeros(len(rows), int), n_queries, random
+        )
         labels = oracle(extra)
         known = (
             labels >= 0 if target.classes else np.ones(n_queries, bool)

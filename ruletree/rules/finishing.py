@@ -32,8 +32,13 @@ def finished_rules(
     result, reaching = [], coverage.all_rows
     for ids, origin, code, label in zip(rules, origins, codes, labels, strict=False):
         conditions = tuple(coverage.conditions[index] for index in ids)
+        among = (
+            "all rows" if len(origin.trimmed.coverage.order) == len(training) else "sampled rows"
+        )
         gone = [
-            replace(record, kept=False, reason="replaced") if record.kept else record
+            replace(
+                record, kept=False, reason="replaced" if record.kept else record.reason, rows=among
+            )
             for record in origin.trimmed.record(origin.index)
             if record.condition not in conditions
         ]

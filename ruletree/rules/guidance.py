@@ -14,8 +14,9 @@ from ruletree.model.rows import Rows
 from ruletree.trees.bagging import grow_forest
 from ruletree.trees.settings import Growth
 
-_N_TREES, _N_ROWS, _TOTAL_WEIGHT = 50, 2000, 500
-_MOST_REAL_ROWS = 10_000  # Beyond this the real rows outweigh the guide.
+_N_TREES, _N_ROWS = 50, 4000
+_EXTRA_WEIGHT = 400  # Sure votes together weigh as much as the real rows, and this much more.
+_MOST_REAL_ROWS = 10_000  # Beyond this the real rows need no help.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +29,12 @@ class Guide:
         """The real rows and these, with their costs as weights. A sure vote weighs more."""
         worth = self.votes * training.class_weights
         margins = np.diff(np.sort(worth)[:, -2:])[:, 0]
+        total = training.weights.sum() + _EXTRA_WEIGHT
         return replace(
             training,
             rows=Rows(np.vstack([training.rows.values, self.values[margins > 0]])),
             y=np.append(training.y, worth.argmax(axis=1)[margins > 0]),
-            weights=np.append(training.costs, margins[margins > 0] * _TOTAL_WEIGHT / _N_ROWS),
+            weights=np.append(training.costs, margins[margins > 0] * total / _N_ROWS),
             class_weights=np.ones(len(training.class_weights)),
         )
 
@@ -41,7 +43,7 @@ def ask_forest(training: Training, random: np.random.Generator, n_threads: int) 
     if (
         len(training.target.classes) < 2
         or training.rows.is_sparse
-        or len(training) > _MOST_REAL_ROWS
+        or training.weights.sum() > _MOST_REAL_ROWS
     ):
         return None
     growth = Growth(
@@ -54,5 +56,7 @@ def ask_forest(training: Training, random: np.random.Generator, n_threads: int) 
     unweighted = replace(training, class_weights=np.ones(len(training.class_weights)))
     forest, _ = grow_forest(unweighted, growth, _N_TREES, random, n_threads)
     order = training.order
-    values = nearby_rows(training.rows.values[order], training.weights[order], _N_ROWS, random)
+    values = nearby_rows(
+        training.rows.values[order], training.weights[order], training.y[order], _N_ROWS, random
+    )
     return Guide(values, forest._outputs(Rows(values)))

@@ -14,9 +14,14 @@ from ruletree.rules.chance import beats_chance
 from ruletree.rules.coverage import Coverage
 from ruletree.rules.finishing import finished_rules
 from ruletree.rules.guidance import ask_forest
-from ruletree.rules.list_cost import NO_CONDITION, Judge, assign
+from ruletree.rules.list_cost import BEST_CLASS, NO_CONDITION, Judge, assign
 from ruletree.rules.moves import Moves
-from ruletree.rules.pricing import LEAST_PRICE, fair_price, falling_prices
+from ruletree.rules.pricing import (
+    LEAST_PRICE,
+    fair_price_in_errors,
+    fair_price_in_squares,
+    falling_prices,
+)
 from ruletree.rules.search import Choice, Search
 from ruletree.rules.wishes import Wishes
 
@@ -71,10 +76,9 @@ class RuleLearner:
                 return
 
     def _descend(self, class_weights: np.ndarray) -> Iterator[tuple[Choice, bool]]:
-        """Each list grows from the one before, so that the rules that matter most come first."""
+        """The best list at each price, and whether it is the chosen one."""
         training, given = self._sample, self._wishes.condition_price
-        is_numeric, n_rows = not training.target.classes, training.weights.sum()
-        if not is_numeric:  # Prices count errors, so a row must cost 1 on average.
+        if training.target.classes:  # Prices count errors, so a row must cost 1 on average.
             mean = np.average(class_weights[training.y], weights=training.weights)
             training = replace(training, class_weights=class_weights / mean)
         real = Judge(
@@ -83,19 +87,28 @@ class RuleLearner:
             self._coverage.ledger._replace(weights=training.costs[self._coverage.order]),
         )
         search = self._search(training, real)
-        choice, is_open = search.empty, True
-        yield choice, False
+        is_open = True
+        yield search.empty, False
         last = LEAST_PRICE if isinstance(given, str) else given * self._share
-        for price in falling_prices(choice.standing.loss, last):
-            choice = search.improved(choice, price)
-            fair = (
-                fair_price(assign(real, choice.rules).loss, choice, n_rows, is_numeric)
-                if given == "auto"
-                else last
-            )
-            is_chosen = is_open and price <= max(fair, last)
+        prices = falling_prices(search.empty.standing.loss, last)
+        # Either of two classes may be the one that is shorter to describe.
+        defaults = (0, 1) if len(training.target.classes) == 2 else (BEST_CLASS,)
+        descents = [
+            replace(search, judge=search.judge._replace(default=default)).descent(prices)
+            for default in defaults
+        ]
+        for price, *rivals in zip(prices, *descents, strict=True):
+            _, choice = min(rivals, key=lambda rival: round(rival[0], 7))
+            is_low = price <= last or (given == "auto" and price <= self._fair_price(choice, real))
+            is_chosen = is_open and is_low
             yield choice, is_chosen
             is_open &= not is_chosen
+
+    def _fair_price(self, choice: Choice, real: Judge) -> float:
+        loss = assign(real, choice.rules).loss
+        if self._sample.target.classes:
+            return fair_price_in_errors(max(loss, 0), int(np.sum(choice.rules != NO_CONDITION)))
+        return fair_price_in_squares(loss, self._sample.weights.sum())
 
     def _search(self, training: Training, real: Judge) -> Search:
         coverage, judge = self._coverage, real

@@ -12,7 +12,7 @@ import numpy as np
 from ruletree.model.compiled import compiled, inlined
 from ruletree.rules.coverage import Ledger, add_row, lowest_bit
 
-NO_CONDITION = -1
+NO_CONDITION = BEST_CLASS = -1
 
 
 class Judge(NamedTuple):
@@ -21,6 +21,7 @@ class Judge(NamedTuple):
     bits: np.ndarray  # For each condition, the rows that pass it.
     all_rows: np.ndarray
     ledger: Ledger
+    default: int = BEST_CLASS  # Or the code of the class that the default must give.
 
 
 class Standing(NamedTuple):
@@ -32,15 +33,15 @@ class Standing(NamedTuple):
 
 
 @inlined
-def _loss(tallies: np.ndarray, which: int, is_numeric: bool) -> float:
-    """The squared error about the mean, or the weight outside the heaviest class."""
+def _loss(tallies: np.ndarray, which: int, is_numeric: bool, label: int) -> float:
+    """The squared error about the mean, or the weight outside the class that is predicted."""
     if is_numeric:
         weight = tallies[which, 0]
         return tallies[which, 2] - tallies[which, 1] ** 2 / weight if weight > 1e-9 else 0.0
     total = most = 0.0
     for slot in range(tallies.shape[1]):
         total, most = total + tallies[which, slot], max(most, tallies[which, slot])
-    return total - most
+    return total - (most if label == BEST_CLASS else tallies[which, label])
 
 
 @inlined
@@ -71,7 +72,8 @@ def assign(judge: Judge, rules: np.ndarray) -> Standing:
                 deciders[np.uint64(row)] = position
                 add_row(tallies, position, row, ledger)
                 word &= word - np.uint64(1)
-        loss += _loss(tallies, position, len(ledger.values) > 0)
+        label = judge.default if position == len(rules) else BEST_CLASS
+        loss += _loss(tallies, position, len(ledger.values) > 0, label)
     return Standing(loss, deciders, tallies)
 
 
@@ -110,8 +112,11 @@ def insertions(
                 scratch[0, slot] += parts[position, slot]
                 scratch[1, slot] = tallies[position, slot] - parts[position, slot]
                 parts[position, slot] = 0.0
-            others += _loss(scratch, 1, is_numeric) - _loss(tallies, position, is_numeric)
-            total = others + _loss(scratch, 0, is_numeric)
+            label = judge.default if position == len(tallies) - 1 else BEST_CLASS
+            others += _loss(scratch, 1, is_numeric, label) - _loss(
+                tallies, position, is_numeric, label
+            )
+            total = others + _loss(scratch, 0, is_numeric, np.int64(BEST_CLASS))
             if total < losses[rule] - 1e-7:
                 losses[rule], positions[rule] = total, position
     return losses, positions

@@ -17,7 +17,7 @@ _RULE_LENGTH = 0.5  # Starting a rule costs half a condition.
 def _length(condition: Condition) -> float:
     """One, and a little for what makes a condition harder to read, to settle ties."""
     if isinstance(condition, Presence):
-        return 1 - 1e-4
+        return 1 - 1e-4 * (1 + condition.missing_passes)
     n_options = len(condition.categories) if isinstance(condition, OneOf) else 0
     return 1 + 1e-4 * (n_options + condition.missing_passes)
 

@@ -1,5 +1,6 @@
 """Choosing and ordering rules, for the fewest training errors plus a price for their length."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from ruletree.rules.list_cost import Judge, Standing, assign, insertions
 from ruletree.rules.moves import Moves
 
-_N_PROMISING = 40
+_N_PROMISING, _N_SHAKES, _SHAKEN_SHARE = 40, 3, 0.35
+_MOST_SHAKEN_RULES = 40  # Longer lists gain little from it, and take long.
 _TOLERANCE = 1e-7
 
 
@@ -30,6 +32,22 @@ class Search:
     @property
     def empty(self) -> Choice:
         return self._choice(self.moves.candidates[:0], np.arange(0))
+
+    def descent(self, prices: Iterable[float]) -> Iterator[tuple[float, Choice]]:
+        """The cost and the list at each price. Each grows from the one before, so the rules that
+        matter most are settled first."""
+        choice, random = self.empty, np.random.default_rng(0)
+        for price in prices:
+            choice = self.improved(choice, price)
+            for _ in range(_N_SHAKES if 1 < len(choice.rules) <= _MOST_SHAKEN_RULES else 0):
+                # No single move may help where a few rules stand in the way of better ones.
+                stays = random.random(len(choice.rules)) > _SHAKEN_SHARE
+                other = self.improved(
+                    self._choice(choice.rules[stays], choice.origins[stays]), price
+                )
+                if self._cost(other, price) < self._cost(choice, price) - _TOLERANCE:
+                    choice = other
+            yield self._cost(choice, price), choice
 
     def improved(self, choice: Choice, price: float) -> Choice:
         """Add, remove, move, exchange and edit rules until no such move lowers the cost."""

@@ -1,10 +1,11 @@
 """The estimator around a saved model: its class, its parameters and the figures from its fit."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
+from msgspec import Meta
 from sklearn.base import is_classifier
 
 from ruletree.estimators.base import Estimator
@@ -46,6 +47,7 @@ class SavedMapping(Record):
 
 
 Parameter = Label | list[Label] | SavedMapping | None
+Figure = Annotated[int, Meta(ge=-(2**62), le=2**62)] | float | None
 
 
 def _saved_parameter(value: Any) -> Parameter:
@@ -65,7 +67,7 @@ def _saved_figure(value: Any) -> Any:
 class SavedEstimator(Record):
     name: str
     parameters: dict[str, Parameter]
-    figures: dict[str, int | float | dict[str, list[int | float | None]] | None]
+    figures: dict[str, Figure | dict[str, list[Figure]]]
 
     @staticmethod
     def of(estimator: Estimator) -> "SavedEstimator":

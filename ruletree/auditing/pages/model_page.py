@@ -105,11 +105,8 @@ def _summary(study: Study, findings: Mapping[str, Any], names: Names) -> list[Bl
         *data_warnings(findings["data"], findings["overlap"], names, findings["measured_on"]),
     ]
     if not is_clear:
-        warnings.insert(
-            0,
-            "These rows do not show clearly that its "
-            f"{'accuracy' if key == 'accuracy' else 'error'} is better than that of this baseline.",
-        )
+        rival = baseline["model"].lower()
+        warnings.insert(0, f"These rows do not show clearly that it beats the baseline, {rival}.")
     return [Items(items), *([Items(warnings, alarming=True)] if warnings else [])]
 
 

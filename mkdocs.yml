@@ -1,0 +1,45 @@
+site_name: ruletree
+site_description: Rules that people can read, check and defend
+strict: true
+theme:
+  name: readthedocs
+  highlightjs: false # It would be fetched from another host.
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            merge_init_into_class: true
+            separate_signature: true
+            docstring_section_style: list
+            filters: ["!^_"]
+nav:
+  - index.md
+  - Jobs:
+      - rules.md
+      - reports.md
+      - audits.md
+      - trees.md
+      - neighbours.md
+      - other-models.md
+      - exports.md
+      - reading-files.md
+  - Look up:
+      - command-line.md
+      - reference.md
+      - methods.md
+      - audit-methods.md
+      - formats.md
+      - limits.md
+      - coming-from.md
+      - benchmarks.md
+  - architecture.md

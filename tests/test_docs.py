@@ -1,0 +1,77 @@
+"""The code in the README, the docs and the examples runs, and prints what they show."""
+
+import re
+import runpy
+import shlex
+import shutil
+from importlib.util import find_spec
+
+import pytest
+from matplotlib import pyplot
+from support import ROOT, lacking
+
+from ruletree.model import limits
+
+pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
+
+CODE = re.compile(r"```(python|bash)\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if CODE.search(page.read_text("utf-8"))
+]
+
+
+@pytest.fixture(autouse=True)
+def _checkout(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples/data", tmp_path / "examples/data")
+    monkeypatch.chdir(tmp_path)
+    yield
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_runs_and_prints_what_it_shows(page, cli, capsys):
+    names = {}
+    for language, code, shown in CODE.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(code, names)
+            printed = capsys.readouterr().out
+        else:
+            runs = [
+                cli(*shlex.split(words))
+                for words in re.findall(r"(?:^|bin/)ruletree (.*)", code, re.MULTILINE)
+            ]
+            assert [run.err for run in runs if run.code] == []
+            printed = "".join(run.out for run in runs)
+        assert shown.split() == printed.split()[: len(shown.split())]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("extracted_rules", "It equals the pipeline on 569 of 569 rows."),
+        ("loan_audit", "Verified"),
+        ("loans_step_by_step", "Figures on 250 rows"),
+        ("medical_audit", "Verified"),
+        ("rules_over_words", "charged > 0"),
+        ("similar_patients", "Leave-one-out chose k"),
+        ("smoothed_curve", "Weights times targets"),
+        ("xor_regions", "Tree of depth 5: 9"),
+        pytest.param("spark_scoring", "income is missing", marks=pytest.mark.xdist_group("spark")),
+    ],
+)
+def test_an_example_runs(name, expected, capsys):
+    if name == "spark_scoring" and not (find_spec("pyspark") and shutil.which("java")):
+        lacking("pyspark or Java")
+    runpy.run_path(ROOT / f"examples/{name}.py")
+    assert expected in capsys.readouterr().out
+
+
+def test_the_stated_limits_are_the_real_ones():
+    stated = (ROOT / "docs/limits.md").read_text("utf-8").replace("1 GB.", "1,000,000,000 ")
+    assert [
+        name
+        for name, value in vars(limits).items()
+        if name.isupper() and f"| {value:,} " not in stated
+    ] == []
