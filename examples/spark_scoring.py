@@ -18,7 +18,8 @@ spark = (
 spark.sparkContext.setLogLevel("ERROR")
 spark.sql("""
     CREATE TEMPORARY VIEW loans AS
-    SELECT *, IF((months > 36 AND region = 'north') OR income IS NULL OR RAND(4) < 0.05, 'bad', 'good') AS outcome
+    SELECT *, IF((months > 36 AND region = 'north') OR income IS NULL OR RAND(4) < 0.05,
+                 'bad', 'good') AS outcome
     FROM (
         SELECT FLOOR(6 + RAND(0) * 55) AS months,
                IF(RAND(1) < 0.05, NULL, FLOOR(RAND(2) * 90000)) AS income,

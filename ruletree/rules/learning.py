@@ -9,6 +9,7 @@ import numpy as np
 from ruletree.data.folds import Dealer
 from ruletree.data.training import Training
 from ruletree.model.rule_set import RuleSet
+from ruletree.model.threads import thread_map
 from ruletree.rules.candidates import candidates_from, grow_trees
 from ruletree.rules.chance import beats_chance
 from ruletree.rules.coverage import Coverage
@@ -50,7 +51,7 @@ class RuleLearner:
             if self._share == 1
             else training.part(Dealer(training).sample(random, self._share))
         )
-        self._coverage = Coverage(self._sample)
+        self._coverage, self._n_threads = Coverage(self._sample), n_threads
         trees = grow_trees(self._sample, wishes, random, n_threads)
         self._candidates = candidates_from(trees, self._coverage, wishes)
         if wishes.condition_price == "auto" and not beats_chance(self._candidates, self._coverage):
@@ -97,7 +98,8 @@ class RuleLearner:
             replace(search, judge=search.judge._replace(default=default)).descent(prices)
             for default in defaults
         ]
-        for price, *rivals in zip(prices, *descents, strict=True):
+        for price in prices:
+            rivals = thread_map(next, descents, self._n_threads)
             _, choice = min(rivals, key=lambda rival: round(rival[0], 7))
             is_low = price <= last or (given == "auto" and price <= self._fair_price(choice, real))
             is_chosen = is_open and is_low
@@ -120,6 +122,7 @@ class RuleLearner:
             judge,
             Moves(self._candidates, coverage, self._wishes.max_rule_length),
             self._wishes.max_rules,
+            training.weights.sum(),
         )
 
     @cached_property

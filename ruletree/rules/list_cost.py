@@ -28,7 +28,7 @@ class Standing(NamedTuple):
     """How a list does."""
 
     loss: float
-    deciders: np.ndarray  # For each row, the position in the list that decides it.
+    places: np.ndarray  # For each row, its first slot in the flattened tallies.
     tallies: np.ndarray  # For each position, with the default last.
 
 
@@ -60,7 +60,7 @@ def _match(
 @compiled
 def assign(judge: Judge, rules: np.ndarray) -> Standing:
     ledger, left, matches, loss = judge.ledger, judge.all_rows.copy(), judge.all_rows.copy(), 0.0
-    deciders = np.empty(len(ledger.weights), np.uint32)
+    places = np.empty(len(ledger.weights), np.uint32)
     tallies = np.zeros((len(rules) + 1, ledger.n_slots))
     for position in range(len(rules) + 1):
         _match(matches, left, rules, position, judge.bits)
@@ -69,12 +69,13 @@ def assign(judge: Judge, rules: np.ndarray) -> Standing:
             left[index] ^= word
             while word:
                 row = 64 * index + lowest_bit(word)
-                deciders[np.uint64(row)] = position
+                slot = 0 if len(ledger.values) else np.int64(ledger.labels[np.uint64(row)])
+                places[np.uint64(row)] = position * ledger.n_slots + slot
                 add_row(tallies, position, row, ledger)
                 word &= word - np.uint64(1)
         label = judge.default if position == len(rules) else BEST_CLASS
         loss += _loss(tallies, position, len(ledger.values) > 0, label)
-    return Standing(loss, deciders, tallies)
+    return Standing(loss, places, tallies)
 
 
 @compiled
@@ -87,36 +88,39 @@ def insertions(
     its rows, tallied by the rule that decides them now, prices all positions at once.
     """
     ledger, is_numeric = judge.ledger, len(judge.ledger.values) > 0
-    loss, deciders, tallies = standing
-    parts, scratch = np.zeros((len(tallies), ledger.n_slots)), np.zeros((2, ledger.n_slots))
-    matches, is_touched = judge.all_rows.copy(), np.zeros(len(tallies), np.bool_)
+    loss, places, tallies = standing
+    parts, scratch = np.zeros(tallies.size), np.zeros((2, ledger.n_slots))
+    matches, weights, values = judge.all_rows.copy(), ledger.weights, ledger.values
     losses, positions = np.empty(len(tried)), np.zeros(len(tried), np.int64)
     for rule in range(len(tried)):
         _match(matches, judge.all_rows, tried, rule, judge.bits)
         for index in range(len(matches)):
             word = matches[index]
             while word:
-                row = 64 * index + lowest_bit(word)
-                decider = deciders[np.uint64(row)]
-                is_touched[decider] = True
-                add_row(parts, decider, row, ledger)
+                row = np.uint64(64 * index + lowest_bit(word))
+                parts[places[row]] += weights[row]
+                if is_numeric:
+                    parts[places[row] + 1] += weights[row] * values[row]
+                    parts[places[row] + 2] += weights[row] * values[row] ** 2
                 word &= word - np.uint64(1)
         others, losses[rule] = loss, np.inf
         for slot in range(ledger.n_slots):
             scratch[0, slot] = 0.0
         for position in range(len(tallies) - 1, -1, -1):
-            if not is_touched[position]:
-                continue
-            is_touched[position] = False
+            start, is_touched = position * ledger.n_slots, False
             for slot in range(ledger.n_slots):
-                scratch[0, slot] += parts[position, slot]
-                scratch[1, slot] = tallies[position, slot] - parts[position, slot]
-                parts[position, slot] = 0.0
+                is_touched |= parts[np.uint64(start + slot)] != 0
+            if not is_touched:
+                continue
+            for slot in range(ledger.n_slots):
+                scratch[0, slot] += parts[start + slot]
+                scratch[1, slot] = tallies[position, slot] - parts[start + slot]
+                parts[start + slot] = 0.0
             label = judge.default if position == len(tallies) - 1 else BEST_CLASS
-            others += _loss(scratch, 1, is_numeric, label) - _loss(
+            others += _loss(scratch, np.int64(1), is_numeric, label) - _loss(
                 tallies, position, is_numeric, label
             )
-            total = others + _loss(scratch, 0, is_numeric, np.int64(BEST_CLASS))
+            total = others + _loss(scratch, np.int64(0), is_numeric, np.int64(BEST_CLASS))
             if total < losses[rule] - 1e-7:
                 losses[rule], positions[rule] = total, position
     return losses, positions

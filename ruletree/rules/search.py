@@ -9,7 +9,8 @@ from ruletree.rules.list_cost import Judge, Standing, assign, insertions
 from ruletree.rules.moves import Moves
 
 _N_PROMISING, _N_SHAKES, _SHAKEN_SHARE = 40, 3, 0.35
-_MOST_SHAKEN_RULES = 40  # Longer lists gain little from it, and take long.
+# Large tables and long lists gain little from a thorough search, and it takes long there.
+_SMALL_TABLE, _LARGE_TABLE, _LONG_LIST = 2500, 10_000, 40
 _TOLERANCE = 1e-7
 
 
@@ -28,6 +29,7 @@ class Search:
     judge: Judge
     moves: Moves
     max_rules: int | None
+    n_rows: float
 
     @property
     def empty(self) -> Choice:
@@ -39,7 +41,8 @@ class Search:
         choice, random = self.empty, np.random.default_rng(0)
         for price in prices:
             choice = self.improved(choice, price)
-            for _ in range(_N_SHAKES if 1 < len(choice.rules) <= _MOST_SHAKEN_RULES else 0):
+            is_thorough = self.n_rows <= _SMALL_TABLE and 1 < len(choice.rules) <= _LONG_LIST
+            for _ in range(_N_SHAKES * is_thorough):
                 # No single move may help where a few rules stand in the way of better ones.
                 stays = random.random(len(choice.rules)) > _SHAKEN_SHARE
                 other = self.improved(
@@ -67,6 +70,8 @@ class Search:
                 choice = longer
             for position in reversed(range(len(choice.rules))):
                 choice = self._revised(choice, position, promising[:_N_PROMISING], price)
+            if self.n_rows > _LARGE_TABLE and len(choice.rules) > _LONG_LIST / 2:
+                break
         return choice
 
     def _choice(self, rules: np.ndarray, origins: np.ndarray) -> Choice:

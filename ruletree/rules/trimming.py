@@ -82,13 +82,13 @@ def _trim(
                         pass_all[word] & ~passes[word]
                     )
                     pass_all[word] &= passes[word]
-            tally_rows(tallies, 0, pass_all, ledger)
+            tally_rows(tallies, np.int64(0), pass_all, ledger)
             weakest, most = first, -1.0
             for at in range(first, end):
                 passes = bits[results[at]["condition"]]
                 for word in range(len(among)):
                     rows[word] = fail_one[word] & ~passes[word]
-                tally_rows(tallies, 1, rows, ledger)
+                tally_rows(tallies, np.int64(1), rows, ledger)
                 weakness = _judge(results[at], tallies, labels[rule], alpha, test)
                 if weakness > most * (1 + 1e-9):
                     weakest, most = at, weakness

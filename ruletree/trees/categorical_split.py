@@ -103,6 +103,23 @@ def _subset_purity(
 
 
 @inner
+def _rising_order(keys: np.ndarray) -> np.ndarray:
+    """A stable argsort by Shell's method, which compiles in a fraction of the time of NumPy's."""
+    order, gap = np.empty(len(keys), np.int64), len(keys)
+    for index in range(len(keys)):
+        order[index] = index
+    while gap > 1:
+        gap = gap // 3 + 1
+        for end in range(gap, len(keys)):
+            item, at = order[end], end
+            while at >= gap and (keys[order[at - gap]], order[at - gap]) > (keys[item], item):
+                order[at] = order[at - gap]
+                at -= gap
+            order[at] = item
+    return order
+
+
+@inner
 def _best_subset(
     groups: Groups,
     n_groups: int,
@@ -134,7 +151,7 @@ def _best_subset(
     for label in range(search.n_labels if search.n_labels > 2 else 1):
         for group in range(n_groups):
             means[group] = groups.tallies[group, label] / groups.tallies[group, -1]
-        order, best_size = np.argsort(means, kind="mergesort"), 0
+        order, best_size = _rising_order(means), 0
         clear(left)
         for size in range(1, n_groups):
             add_tally(left, groups.tallies[order[size - 1]], 1.0)

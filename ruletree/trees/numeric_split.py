@@ -6,6 +6,7 @@ from ruletree.model.compiled import inlined, inner
 from ruletree.model.routing import NONE
 from ruletree.model.rows import Cells, cell
 from ruletree.trees.criteria import (
+    GAIN,
     GAIN_RATIO,
     WEIGHT_TOLERANCE,
     Search,
@@ -60,6 +61,46 @@ def _scan(
             add_tally(left, zeros, 1.0)
         else:
             add_member(left, members[entries[position]["member"]])
+    return best, best_item, best_weight, n_cuts
+
+
+@inner
+def _scan_two_classes(
+    entries: np.ndarray,
+    members: np.ndarray,
+    whole: np.ndarray,
+    tallies: np.ndarray,
+    min_side: float,
+    best: float,
+    search: Search,
+    table: np.ndarray,
+) -> tuple[float, int, float, int]:
+    """`_scan` for the entropy of two classes in a dense column, with the same result, but faster.
+
+    A cut gains at most Pearson's chi-square / ln 2 bits, so most cuts need no logarithms.
+    """
+    first, second, weight = tallies[LEFT, 0], tallies[LEFT, 1], tallies[LEFT, 2]
+    all_first, all_second, total = whole[0], whole[1], whole[2]
+    lightest = min_side - WEIGHT_TOLERANCE
+    heaviest, margin = total - lightest, search.tolerance * tallies[TOTAL, 2]
+    unsplit = purity(whole, search.criterion, table)
+    per_bit = 0.693 * all_first * all_second / total
+    best_item, best_weight, n_cuts, previous = NONE, 0.0, 0, 0
+    for item in range(len(entries)):
+        entry = entries[np.uint64(item)]
+        if item > 0 and entry["rank"] != previous and lightest <= weight <= heaviest:
+            n_cuts += 1
+            imbalance = first * all_second - second * all_first
+            if not imbalance**2 < (best - unsplit - 1e-6) * per_bit * weight * (total - weight):
+                left = xlogx(first, table) + xlogx(second, table) - xlogx(weight, table)
+                right = xlogx(all_first - first, table) + xlogx(all_second - second, table)
+                score = left + (right - xlogx(total - weight, table))
+                if score > best + margin:
+                    best, best_item, best_weight = score, item, weight
+        previous, member = entry["rank"], members[entry["member"]]
+        first += member["weight"] * (1 - member["label"])
+        second += member["weight"] * member["label"]
+        weight += member["weight"]
     return best, best_item, best_weight, n_cuts
 
 
@@ -145,9 +186,15 @@ def find_cut(
     for gaps_left in range(1 + places_gaps):
         clear(tallies[LEFT])
         add_tally(tallies[LEFT], tallies[UNLISTED], float(gaps_left))
-        best, found, weight, count = _scan(
-            entries, members, whole, tallies, zeros_at, min_side, best, search, table
-        )
+        if search.n_labels == 2 and search.criterion <= GAIN and zeros_at > len(entries):
+            scanned = _scan_two_classes(
+                entries, members, whole, tallies, min_side, best, search, table
+            )
+        else:
+            scanned = _scan(
+                entries, members, whole, tallies, zeros_at, min_side, best, search, table
+            )
+        best, found, weight, count = scanned
         n_cuts = max(n_cuts, count)
         if found != NONE:
             item, left_weight, gap_branch = found, weight, 1 - gaps_left

@@ -59,30 +59,30 @@ def partition(
             size += min(
                 len(source), (member_starts[branch + 1] - member_starts[branch]) * n_columns
             )
-    others = np.empty(size, ENTRY)
+    others = np.empty(size + 1, ENTRY)
     columns = np.empty((n_growing, n_columns), np.int64)
     starts = np.zeros((n_growing, n_columns + 1), np.int64)
     n_kept = np.zeros(n_growing, np.int64)
 
-    largest = growing[0]
+    largest, last = growing[0], growing[n_growing - 1]
     for index in range(n_columns):
-        end = ends[0]
+        end, last_end = ends[0], ends[n_growing - 1] * (n_growing > 1)
         for at in range(parent.starts[index], parent.starts[index + 1]):
             place, rank = places[source[np.uint64(at)]["member"]], source[np.uint64(at)]["rank"]
             branch, member = place["branch"], place["member"]
-            if branch == largest:
-                _append(source, end, member, rank)
-                end += 1
-            elif branch == NONE:
-                _append(source, end, member, rank)
-                end += 1
-                for slot in range(1, n_growing):
+            # The CPU cannot guess the branch, so write to two, and move on only where it belongs.
+            _append(source, end, member, rank)
+            _append(others, last_end, member, rank)
+            end += (branch == largest) | (branch == NONE)
+            last_end += ((branch == last) | (branch == NONE)) & (n_growing > 1)
+            if n_growing > 2 and branch == NONE:
+                for slot in range(1, n_growing - 1):
                     _append(others, ends[slot], member, rank)
                     ends[slot] += 1
-            elif slot_of[branch] != NONE:
-                slot = slot_of[branch]
-                _append(others, ends[slot], member, rank)
-                ends[slot] += 1
+            elif n_growing > 2 and 0 < slot_of[branch] < n_growing - 1:
+                _append(others, ends[slot_of[branch]], member, rank)
+                ends[slot_of[branch]] += 1
+        ends[n_growing - 1] = last_end
         ends[0] = end
 
         for slot, branch in enumerate(growing):

@@ -135,5 +135,8 @@ def prune_pessimistic(draft: Draft, members: np.ndarray, cells: Cells, confidenc
     blends = np.any((nodes["column"] != NONE) & (nodes["missing_branch"] == NONE))
     shares_rows = bool(blends and np.isnan(cells.data).any())
     z = NormalDist().inv_cdf(1 - confidence)
-    origins = _prune(draft, members.copy(), shares_rows, cells, float(confidence), z)
+    # Table order reads memory faster, and sums of whole weights are the same in any order.
+    is_exact = not shares_rows and np.all(members["weight"] % 1 == 0)
+    order = np.argsort(members["row"]) if is_exact else np.arange(len(members))
+    origins = _prune(draft, members.take(order), shares_rows, cells, float(confidence), z)
     return collapsed(compact(draft._replace(splits=draft.splits[origins])))

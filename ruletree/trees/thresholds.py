@@ -5,10 +5,9 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 import numpy as np
 
 from ruletree.model.compiled import compiled
-from ruletree.model.routing import NONE
+from ruletree.model.routing import NONE, branch_taken
 from ruletree.model.rows import Cells, cell
 from ruletree.trees.growth import Draft
-from ruletree.trees.members import divide
 
 _POWERS = np.array([float(10**exponent) for exponent in range(23)])
 _EXACT = Context(prec=60)
@@ -36,28 +35,31 @@ def _tidied(midpoint: float, lower: float, upper: float) -> float:
 
 
 @compiled
-def _neighbours(draft: Draft, members: np.ndarray, cells: Cells) -> np.ndarray:
-    """For each cut, the nearest values on either side among the rows that reach it."""
-    bounds = np.empty((len(draft.nodes), 2))
-    waiting = [(np.int64(0), members)]
-    while len(waiting) > 0:
-        at, members = waiting.pop()
-        node = draft.nodes[at]
-        if node["column"] == NONE:
-            continue
-        lower, upper = -np.inf, np.inf
-        for index in range(len(members) if node["route_start"] == NONE else 0):
-            value = cell(cells, members[index]["row"], node["column"])
-            lower = value if lower < value <= node["threshold"] else lower
-            upper = value if node["threshold"] < value < upper else upper
-        bounds[at, 0], bounds[at, 1] = lower, upper
-        divided, starts, _ = divide(members, node, draft.routes, cells)
-        for branch in range(node["n_children"]):
-            if draft.nodes[node["first_child"] + branch]["column"] != NONE:
-                waiting.append(
-                    (node["first_child"] + branch, divided[starts[branch] : starts[branch + 1]])
-                )
-    return bounds
+def _neighbours(
+    nodes: np.ndarray, routes: np.ndarray, rows: np.ndarray, cells: Cells, bounds: np.ndarray
+) -> None:
+    """Narrow each cut's bounds to the nearest values among the rows that reach it."""
+    waiting = np.empty(len(nodes), np.int64)
+    for row in rows:
+        waiting[0], n_waiting = 0, 1
+        while n_waiting:
+            n_waiting -= 1
+            at = waiting[n_waiting]
+            while nodes[at]["column"] != NONE:
+                node = nodes[at]
+                value = cell(cells, row, node["column"])
+                branch = branch_taken(node, routes, value)
+                if branch == NONE:
+                    for child in range(
+                        node["first_child"], node["first_child"] + node["n_children"]
+                    ):
+                        waiting[n_waiting] = child
+                        n_waiting += 1
+                    break
+                side = min(branch, 1)
+                if (value - bounds[at, side]) * (1 - 2 * side) > 0:
+                    bounds[at, side] = value
+                at = node["first_child"] + branch
 
 
 @compiled
@@ -102,7 +104,9 @@ def place_thresholds(draft: Draft, members: np.ndarray, cells: Cells, style: str
     is_cut = (
         (nodes["column"] != NONE) & (nodes["route_start"] == NONE) & (nodes["threshold"] < np.inf)
     )
-    gaps, midpoints = _neighbours(draft, members, cells)[is_cut], nodes["threshold"][is_cut]
+    bounds = np.tile([-np.inf, np.inf], (len(nodes), 1))
+    _neighbours(nodes, draft.routes, np.sort(members["row"]).astype(np.int64), cells, bounds)
+    gaps, midpoints = bounds[is_cut], nodes["threshold"][is_cut]
     if style == "central":
         narrow = midpoints[:, None] + (gaps - midpoints[:, None]) / 5
         gaps = np.where(narrow[:, :1] < narrow[:, 1:], narrow, gaps)
