@@ -16,7 +16,7 @@ X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_sta
 
 boosted = HistGradientBoostingClassifier(random_state=0).fit(X_train, y_train)
 imitation = rt.extract_rules(boosted, X_train, X_test=X_test, max_rules=4, max_rule_length=3)
-print(imitation, imitation.fidelity, sep="\n\n", end="\n\n")
+print(imitation, end="\n\n")
 
 pipeline = make_pipeline(StandardScaler(), DecisionTreeClassifier(max_depth=2, random_state=0))
 tree = rt.from_sklearn(pipeline.fit(X_train, y_train))

@@ -52,12 +52,12 @@ def test_a_page_runs_and_prints_what_it_shows(page, cli, capsys):
     [
         ("extracted_rules", "It equals the pipeline on 569 of 569 rows."),
         ("loan_audit", "Verified"),
-        ("loans_step_by_step", "Figures on 250 rows"),
+        ("loans_step_by_step", "Figures on 250 given rows"),
         ("medical_audit", "Verified"),
         ("rules_over_words", "charged > 0"),
         ("similar_patients", "Leave-one-out chose k"),
         ("smoothed_curve", "Weights times targets"),
-        ("xor_regions", "Tree of depth 5: 9"),
+        ("xor_regions", "Tree of depth 2: 100%"),
         pytest.param("spark_scoring", "income is missing", marks=pytest.mark.xdist_group("spark")),
     ],
 )

@@ -82,7 +82,7 @@ def odd_tree():
 
 
 def test_odd_names_stay_distinct_text_in_diagrams_and_notebooks(odd_tree, tmp_path):
-    assert len(odd_tree.used_columns) == len(ODD_NAMES)
+    assert len(odd_tree._used_columns) == len(ODD_NAMES)
     for model in odd_tree, rt.to_rules(odd_tree):
         rt.draw(model, tmp_path / "odd.svg")
         drawn = " ".join(

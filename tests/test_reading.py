@@ -271,3 +271,29 @@ def test_a_damaged_table_gives_a_table_or_our_own_error(form, tmp_path):
         except rt.RuletreeError as error:
             outcomes.add(type(error))
     assert outcomes == {pd.DataFrame, rt.RuletreeError}
+
+
+@pytest.mark.parametrize(
+    "typed", ["Past due", "past\u00a0due", "past  due", "past due.", "ｐａｓｔ due"]
+)
+def test_a_category_that_is_typed_another_way_is_one_category(typed, tmp_path):
+    (tmp_path / "table.csv").write_text(
+        f"state,n\npast due,1\npast due,2\npaid,3\n{typed},4\n", "utf-8"
+    )
+    with pytest.warns(rt.RuletreeWarning, match="on line 5 as 'past due'"):
+        assert rt.read_table(tmp_path / "table.csv")["state"].tolist() == [
+            "past due",
+            "past due",
+            "paid",
+            "past due",
+        ]
+
+
+def test_predict_finds_a_column_in_another_case_but_never_takes_one_twice(cli):
+    X = pd.DataFrame({"age": [0, 0, 1, 1] * 3, "Age": [0, 1, 0, 1] * 3})
+    for name, y in ("one", X["age"]), ("both", X["age"] & X["Age"]):
+        rt.save(rt.TreeClassifier(criterion="gini", pruning=None).fit(X, y), name)
+    run = cli("predict", "one", "-", stdin=b"AGE,n\n1,5\n0,6\n")
+    assert [line.split(",")[2] for line in run.out.split()] == ["prediction", "1", "0"]
+    assert "'AGE' is read as 'age'" in run.err
+    assert "no column 'age'" in cli("predict", "both", "-", stdin=b"Age,n\n1,5\n0,6\n").err

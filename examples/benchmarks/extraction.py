@@ -1,5 +1,7 @@
 """Ten extracted rules against a 20-leaf tree, as imitations of a gradient-boosted model."""
 
+import warnings
+
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -32,6 +34,7 @@ def fidelities(X, y, held):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", rt.RuletreeWarning)
     table = pd.DataFrame(
         {
             name: pd.DataFrame([fidelities(X, y, folds % 5 == part) for part in range(5)]).mean()

@@ -44,9 +44,7 @@ def all_tables(**settings):
 def plot(summary, path):
     from matplotlib.figure import Figure
 
-    curve = pd.DataFrame(
-        [all_tables(condition_price=price).agg(MEANS) for price in (0.5, 1, 2, 4, 8)]
-    )
+    curve = pd.DataFrame([all_tables(condition_price=price).agg(MEANS) for price in (1, 2, 4, 8)])
     print(curve.round(3))
     figure = Figure((6.4, 3.8), layout="constrained")
     ax = figure.add_subplot(

@@ -162,7 +162,7 @@ def imitation_findings(
     groupings: list[Grouping],
 ) -> Findings:
     """`unseen` marks the audited rows that the imitation did not learn from."""
-    deciders = imitation._apply(imitation.schema.encode(X, imitation.used_columns, warns=False))[
+    deciders = imitation._apply(imitation.schema.encode(X, imitation._used_columns, warns=False))[
         unseen
     ]
     agrees = subject.target.codes(imitation._rule_predictions)[deciders] == codes[unseen]

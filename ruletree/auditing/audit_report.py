@@ -143,6 +143,7 @@ class AuditReport:
             target,
             Rows(source),
             columns=subject.inputs,
+            max_rule_length=4,
         )
 
     @property

@@ -87,12 +87,12 @@ class Subject:
             self.own.schema if self.own is not None else learn_schema(table, categorical)
         )
         self.columns = self.present_in(table)
-        self.inputs = sorted(self.columns if self.own is None else self.own.used_columns)
+        self.inputs = sorted(self.columns if self.own is None else self.own._used_columns)
         self.rebuild = None if self.own is not None else Rebuilder(X, self.schema)
 
     def present_in(self, table: Table) -> list[int]:
         """The schema's columns that the table has, and those that the model cannot do without."""
-        names, needed = column_names(table), () if self.own is None else self.own.used_columns
+        names, needed = column_names(table), () if self.own is None else self.own._used_columns
         positions = self.schema.positions.items()
         return [
             i

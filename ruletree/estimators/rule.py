@@ -114,6 +114,8 @@ class RuleClassifier(Classifier, RuleEstimator):
     """
 
     sensitivity_: float
+    sensitivity_low_: float
+    sensitivity_high_: float
     _figures = ("sensitivity_", "sensitivity_low_", "sensitivity_high_")
     _options: ClassVar = _RULE_OPTIONS | {
         "test": CLASS_TESTS,

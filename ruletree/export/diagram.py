@@ -96,7 +96,7 @@ class Canvas:
         fill = self.colour(rule.prediction)
         fill = tint(fill, 0.3) if lit is False else fill
         text = str(rule.prediction) if self.target.classes else rounded(float(rule.prediction))
-        evidence = rule.evidence.describe(rule.prediction, self.target)
+        evidence = rule.evidence._describe(rule.prediction, self.target)
         counts = wrapped(evidence.replace(self.target.unit, "row"), 30)
         rows = [cell(f"<B>{wrapped(text, 20)}</B>")], [cell(small(counts, ink_on(fill)))]
         self.box(name, table(rows, padding=1), lit, fill, fontcolor=ink_on(fill), **more)

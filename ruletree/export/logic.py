@@ -30,7 +30,7 @@ class Logic:
 
     def __init__(self, rules: RuleSet, terms: Mapping[Label, list[Term]]) -> None:
         self._rules, self._terms = rules, terms
-        columns = [rules.schema.columns[position] for position in sorted(rules.used_columns)]
+        columns = [rules.schema.columns[position] for position in sorted(rules._used_columns)]
         self._numbers = {
             c.name: sympy.Symbol(c.name, real=True) for c in columns if c.categories is None
         }

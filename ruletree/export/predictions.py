@@ -49,7 +49,7 @@ def predict_file(
     with open_grid(path, options) as grid:
         matcher = Matcher(grid, model._needed_columns, options)
         for number, cells in enumerate(grid.blocks()):
-            rows = model.schema.encode(matcher.typed(cells), model.used_columns, warns=False)
+            rows = model.schema.encode(matcher.typed(cells), model._used_columns, warns=False)
             for index, by_row in rows.unknown.items():
                 counts = unknown.get(index, Counter()) + Counter(by_row.values())
                 unknown[index] = Counter(dict(counts.most_common(_MOST_UNKNOWN_KEPT)))

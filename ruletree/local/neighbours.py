@@ -151,7 +151,7 @@ class Neighbours(LocalModel):
     def _distance_terms(self, rows: Rows, row: int, cases: np.ndarray) -> np.ndarray:
         point = self.space.place(rows.row(row)[None])
         return np.column_stack(
-            [self.space.terms(column, point, cases)[0] for column in self.used_columns]
+            [self.space.terms(column, point, cases)[0] for column in self._used_columns]
         )
 
     def _method(self) -> str:

@@ -17,7 +17,7 @@ class LocalModel(Predictor):
     cases: Cases
 
     @property
-    def used_columns(self) -> Collection[int]:
+    def _used_columns(self) -> Collection[int]:
         return range(len(self.schema.columns))
 
     @abstractmethod

@@ -22,7 +22,7 @@ class Condition(ABC):
     column: str
     missing_passes: bool = field(default=False, kw_only=True)
 
-    def passes(self, values: np.ndarray, column: Column) -> np.ndarray:
+    def _passes(self, values: np.ndarray, column: Column) -> np.ndarray:
         """Which of the column's encoded values pass."""
         known = self._known_passes(values, column)
         return known | np.isnan(values) if self.missing_passes else known

@@ -24,7 +24,7 @@ class DensityTree(Tree):
     _kind = "a density"
 
     @property
-    def used_columns(self) -> Collection[int]:
+    def _used_columns(self) -> Collection[int]:
         return range(len(self.schema.columns))
 
     @property

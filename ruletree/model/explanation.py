@@ -31,7 +31,7 @@ class Explanation(ABC):
     @cached_property
     def values(self) -> dict[str, Label | None]:
         """The row's own values in the columns that the model uses, with None for a gap."""
-        return self._model.schema.decode(self._rows, self._row, self._model.used_columns)
+        return self._model.schema.decode(self._rows, self._row, self._model._used_columns)
 
     @property
     def probabilities(self) -> dict[Label, float]:

@@ -29,8 +29,8 @@ class Forest(Predictor):
     _kind = "a forest"
 
     @cached_property
-    def used_columns(self) -> Collection[int]:
-        return {position for tree in self.trees for position in tree.used_columns}
+    def _used_columns(self) -> Collection[int]:
+        return {position for tree in self.trees for position in tree._used_columns}
 
     def _outputs(self, rows: Rows) -> np.ndarray:
         votes, everyone = np.zeros((len(rows), len(self.target.classes))), np.arange(len(rows))

@@ -25,7 +25,7 @@ class Predictor(ABC):
 
     @property
     @abstractmethod
-    def used_columns(self) -> Collection[int]:
+    def _used_columns(self) -> Collection[int]:
         """The positions in the schema of the columns that predictions depend on."""
 
     @abstractmethod
@@ -47,10 +47,10 @@ class Predictor(ABC):
 
     @property
     def _needed_columns(self) -> list[Column]:
-        return [self.schema.columns[position] for position in sorted(self.used_columns)]
+        return [self.schema.columns[position] for position in sorted(self._used_columns)]
 
     def _encode(self, X: Table) -> Rows:
-        return self.schema.encode(X, self.used_columns)
+        return self.schema.encode(X, self._used_columns)
 
     def _dense(self, rows: Rows) -> np.ndarray:
         if rows.is_sparse:

@@ -62,7 +62,7 @@ class Evidence:
     node: int | None = None
     tests: tuple[ConditionTest, ...] = ()
 
-    def describe(self, prediction: Label, target: Target) -> str:
+    def _describe(self, prediction: Label, target: Target) -> str:
         """For example "right on 40 of 50 training rows"."""
         if self.weight == 0:
             return "no training rows"
@@ -93,7 +93,7 @@ class Rule:
         matches = np.ones(len(rows), bool)
         for condition in self.conditions:
             position = schema.positions[condition.column]
-            matches &= condition.passes(rows.column(position), schema.columns[position])
+            matches &= condition._passes(rows.column(position), schema.columns[position])
         return matches
 
     def __str__(self) -> str:

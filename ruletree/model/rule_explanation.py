@@ -39,7 +39,7 @@ class RuleExplanation(Explanation):
             tuple(
                 c
                 for c in rule.conditions
-                if not c.passes(row[schema.positions[c.column]], schema[c.column])
+                if not c._passes(row[schema.positions[c.column]], schema[c.column])
             )
             for rule in self._model
         )
@@ -80,7 +80,7 @@ class RuleExplanation(Explanation):
 
     def _lines(self) -> list[str]:
         rule = self.rule or self._model.default_rule
-        evidence = rule.evidence.describe(rule.prediction, self._model.target)
+        evidence = rule.evidence._describe(rule.prediction, self._model.target)
         if self.rule is None:
             lines = [f"No rule matches, so the default decides ({evidence})."]
         else:

@@ -86,7 +86,7 @@ class RuleSet(Predictor, Sequence[Rule]):
         return (*self.rules, self.default_rule)
 
     @cached_property
-    def used_columns(self) -> Collection[int]:
+    def _used_columns(self) -> Collection[int]:
         return {self.schema.positions[c.column] for rule in self.rules for c in rule.conditions}
 
     def apply(self, X: Table) -> np.ndarray:

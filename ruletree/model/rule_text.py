@@ -43,7 +43,7 @@ def known_value_notes(conditions: Iterable[Condition], schema: Schema) -> list[s
 
 
 def outcome(rule: Rule, target: Target) -> str:
-    return f"{target.state(rule.prediction)}  ({rule.evidence.describe(rule.prediction, target)})"
+    return f"{target.state(rule.prediction)}  ({rule.evidence._describe(rule.prediction, target)})"
 
 
 def rule_set_text(rules: "RuleSet") -> str:

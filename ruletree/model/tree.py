@@ -81,7 +81,7 @@ class Tree(Predictor):
         )
 
     @cached_property
-    def used_columns(self) -> Collection[int]:
+    def _used_columns(self) -> Collection[int]:
         return set(self._nodes["column"].tolist()) - {NONE}
 
     def _children(self, node: int) -> range:

@@ -74,7 +74,7 @@ class TreeExplanation(Explanation):
             for child in reversed(tree._below(visit)):
                 assert child.condition is not None
                 part = float(nodes["weight"][child.node] / node["weight"]) if is_shared else None
-                if part or child.condition.passes(value, column):
+                if part or child.condition._passes(value, column):
                     step = Step(child.node, child.condition, part)
                     waiting.append((child, (*steps, step), share * (part or 1.0)))
         return sorted(paths, key=lambda path: -path.share)

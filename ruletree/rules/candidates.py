@@ -62,7 +62,7 @@ def grow_trees(
 def candidates_from(trees: list[Tree], coverage: Coverage, wishes: Wishes) -> list[Candidate]:
     training = coverage.training
     schema, paths = training.schema, dict[tuple[tuple[int, ...], int], int]()
-    used = {position for tree in trees for position in tree.used_columns}
+    used = {position for tree in trees for position in tree._used_columns}
     with_gaps = {schema.columns[p].name for p in used if np.isnan(coverage.column(p)).any()}
     for tree in trees:
         labels = tree._node_outputs.argmax(axis=1).tolist()

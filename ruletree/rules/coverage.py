@@ -108,7 +108,7 @@ class Coverage:
 
     def _passes(self, condition: Condition) -> np.ndarray:
         schema = self.training.schema
-        return condition.passes(
+        return condition._passes(
             self.column(schema.positions[condition.column]), schema[condition.column]
         )
 

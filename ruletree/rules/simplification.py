@@ -58,7 +58,7 @@ def simplify(
     target, schema = given.target, given.schema
     check("alpha", alpha, FRACTION)
     check("test", test, CLASS_TESTS if target.classes else NUMBER_TESTS)
-    coverage = Coverage(match_training(X, y, sample_weight, schema, target, given.used_columns))
+    coverage = Coverage(match_training(X, y, sample_weight, schema, target, given._used_columns))
     labels = [target.code(rule.prediction) if target.classes else 0 for rule in given]
     conditions = [coverage.ids(merged(rule.conditions, schema)) for rule in given]
     trimmed = trim(coverage, conditions, labels, alpha, test)

@@ -88,7 +88,7 @@ def stability(
 
 def _row_sets(rules: RuleSet, X: Table) -> tuple[np.ndarray, np.ndarray]:
     """As bits, the rows that each rule matches and those that it decides. The default is last."""
-    rows = rules.schema.encode(X, rules.used_columns, warns=False)
+    rows = rules.schema.encode(X, rules._used_columns, warns=False)
     deciders = rules._apply(rows)
     decided = [Coverage.packed(deciders == index) for index in range(len(rules) + 1)]
     matched = [Coverage.packed(rule._matches(rows, rules.schema)) for rule in rules]

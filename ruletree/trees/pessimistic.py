@@ -39,24 +39,28 @@ def _errors_if_raised(
     top: int,
     members: np.ndarray,
     are_added: bool,
+    hopeless: float,
     estimates: np.ndarray,
     cells: Cells,
     confidence: float,
     z: float,
 ) -> float:
-    """The estimate for the subtree at `top` with `members` added to its rows, or in their place."""
-    total, counts = 0.0, np.empty(draft.stats.shape[1])
+    """The estimate for the subtree at `top` with `members` added to its rows, or in their place.
+
+    More rows never lower an estimate, so this stops once it has passed `hopeless`.
+    """
+    total, counts = estimates[top] * are_added, np.empty(draft.stats.shape[1])
     waiting = [(top, members)]
-    while len(waiting) > 0:
+    while len(waiting) > 0 and total < hopeless:
         at, members = waiting.pop()
         node = draft.nodes[at]
         if len(members) == 0:
-            total += estimates[at] * are_added
-        elif node["column"] == NONE:
+            continue
+        if node["column"] == NONE:
             clear(counts)
             add_tally(counts, draft.stats[at], 1.0 * are_added)
             count_classes(members, counts)
-            total += estimated_errors(counts, confidence, z)
+            total += estimated_errors(counts, confidence, z) - estimates[at] * are_added
         else:
             divided, starts, _ = divide(members, node, draft.routes, cells)
             for branch in range(node["n_children"]):
@@ -117,7 +121,15 @@ def _prune(
                     members, starts[heaviest - first], starts[heaviest - first + 1]
                 )
             as_raised = _errors_if_raised(
-                draft, heaviest, arriving, not shares_rows, estimates, cells, confidence, z
+                draft,
+                heaviest,
+                arriving,
+                not shares_rows,
+                as_subtree + 1,
+                estimates,
+                cells,
+                confidence,
+                z,
             )
         if as_leaf < min(as_subtree, as_raised) + _SIMPLER_WINS_WITHIN:
             make_leaf(node)

@@ -31,7 +31,7 @@ def rule_set_view(rules: RuleSet) -> str:
             colour = class_colour(rules.target.code(rule.prediction))
             style = f"background: {colour}; color: {ink_on(colour)}; padding: 1px 6px"
             outcome = f'<span style="{style}">{outcome}</span>'
-        evidence = escape(rule.evidence.describe(rule.prediction, rules.target))
+        evidence = escape(rule.evidence._describe(rule.prediction, rules.target))
         cells = number, tests or "<em>otherwise</em>", outcome, evidence
         return (
             "<tr>"

@@ -39,7 +39,7 @@ def _classifier(
     """Its columns, its classes, the columns that it uses, and its labels for encoded rows."""
     if isinstance(model, Estimator) or not hasattr(model, "classes_"):
         own = predictor_of(model)
-        return own.schema, own.target, own.used_columns, lambda grid: own._predict(Rows(grid))
+        return own.schema, own.target, own._used_columns, lambda grid: own._predict(Rows(grid))
     schema = learn_schema(as_table(X))
     target = Target(str(getattr(y, "name", None) or "class"), tuple(map(plain, model.classes_)))
     return (

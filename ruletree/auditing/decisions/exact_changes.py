@@ -103,7 +103,7 @@ def _options_and_boxes(
         for condition in own:
             masks[condition] = int.from_bytes(
                 np.packbits(
-                    condition.passes(options[position], column), bitorder="little"
+                    condition._passes(options[position], column), bitorder="little"
                 ).tobytes(),
                 "little",
             )

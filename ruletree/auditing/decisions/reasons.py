@@ -36,7 +36,7 @@ class Reason:
     share: float
     detail: str
 
-    def worded(self, name: Callable[[str], str] = str) -> str:
+    def _worded(self, name: Callable[[str], str] = str) -> str:
         if self.column is None:
             return self.detail
         stated = (
@@ -46,7 +46,7 @@ class Reason:
         return f"{stated} ({self.detail})" if self.detail else stated
 
     def __str__(self) -> str:
-        return self.worded()
+        return self._worded()
 
 
 class Reasoner:
@@ -158,7 +158,7 @@ class Reasoner:
         for index in np.flatnonzero(~subject.adverse_rules[:-1]).tolist() if is_list else ():
             for condition in rules[index].conditions:
                 name = condition.column
-                fails = ~condition.passes(
+                fails = ~condition._passes(
                     values[:, rules.schema.positions[name]], rules.schema[name]
                 )
                 note(

@@ -47,7 +47,8 @@ def audit_warnings(findings: Findings, names: Names) -> list[str]:
             warnings.append(f"The sensitive column “{name}” is given to the model.")
         if feature["stand_ins"]:
             warnings.append(
-                f"Stand-in: “{name}” can be partly told from {names.listed(feature['stand_ins'])}."
+                f"Stand-in: “{name}” can be told, at least partly, from "
+                f"{names.listed(feature['stand_ins'])}."
             )
     return warnings + data_warnings(findings["data"], findings["training"], names, "audited")
 
@@ -166,9 +167,9 @@ def _calibration(findings: Findings) -> list[Block]:
     lines = [
         [
             f"{line['threshold']:.0%}",
-            f"{line['decisions']:.3f}",
-            f"{line['probabilities']:.3f}",
-            f"{line['flag_all']:.3f}",
+            f"{line['decisions']:z.3f}",
+            f"{line['probabilities']:z.3f}",
+            f"{line['flag_all']:z.3f}",
         ]
         for line in benefits[1:10:2]
     ]
@@ -226,7 +227,7 @@ def _groups(feature: Findings, findings: Findings, names: Names) -> list[Block]:
     if any(group["small"] for group in feature["groups"]):
         notes.append(
             f"A small group has under {SMALL_GROUP} rows. Its figures say little, and raise no "
-            "warning."
+            "warning of a gap."
         )
     return [
         Grid(header, lines, f"By {names(feature['feature'])}, with 95% intervals"),

@@ -38,7 +38,7 @@ def case_page(case: "Case") -> Page:
     )
     if case.is_adverse:
         page.sections["Principal reasons"] = [
-            Items([reason.worded(names) for reason in case.reasons], numbered=True)
+            Items([reason._worded(names) for reason in case.reasons], numbered=True)
         ]
         page.sections["What would reverse it"] = _changes(case)
     page.sections["Similar past cases"] = _similar(case)

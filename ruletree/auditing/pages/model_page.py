@@ -98,7 +98,7 @@ def _summary(study: Study, findings: Mapping[str, Any], names: Names) -> list[Bl
             f"On {rows} its typical error (RMSE) is {inline(figures[key], '')}. That of always "
             f"giving the mean is {rounded(baseline[key].value)}."
         )
-    if model.used_columns:
+    if model._used_columns:
         items.append(f"It uses {names.listed(column.name for column in model._needed_columns)}.")
     warnings = [
         *findings["warnings"],

@@ -15,8 +15,8 @@ from ruletree.model.errors import RuletreeError
 
 
 def spelling_key(text: str) -> str:
-    """What categories that differ only in case or outer spaces have in common."""
-    return unicodedata.normalize("NFC", text.strip()).casefold()
+    """What texts that differ only in case, spacing, width or a final period have in common."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold().removesuffix(".")
 
 
 @dataclass(frozen=True, eq=False)

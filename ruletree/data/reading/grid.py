@@ -24,7 +24,7 @@ _BLOCK_CELLS = 400_000
 
 class Grid:
     def __init__(self, source: Source, header_line: int | None) -> None:
-        self.source = source
+        self.source, self._found = source, set[str]()
         records: Iterator[Record] = (record for record in source.records if not is_empty(record[1]))
         if header_line is not None:
             records = dropwhile(lambda record: record[0] < header_line, records)
@@ -68,6 +68,15 @@ class Grid:
         warn(
             f"Line {line} looks like data, but is read as the header. Add one if the file has none."
         )
+
+    def find(self, name: str) -> bool:
+        """Whether there is such a column. If one differs only in case, it takes this name."""
+        near = [i for i, own in enumerate(self.names) if own.casefold() == name.casefold()]
+        if name not in self.names and len(near) == 1 and name.casefold() not in self._found:
+            warn(f"Column {self.names[near[0]]!r} is read as {name!r}.")
+            self.names[near[0]] = name
+        self._found.add(name.casefold())
+        return name in self.names
 
     def blocks(self) -> Iterator[pd.DataFrame]:
         """Text cells, indexed by line. There is at least one block, even if it has no rows."""

@@ -100,9 +100,9 @@ def _categories(column: TextColumn, keep_case: bool) -> tuple[np.ndarray, str]:
     merged = [usual[key(text)] for text in column.texts]
     if changed := [i for i, text in enumerate(column.texts) if merged[i] != text]:
         warn(
-            f"Column {column.name!r} has spellings that differ only in case, which are read as "
-            f"one: {column.example(changed[0])} as {merged[changed[0]]!r}. --keep-case keeps them "
-            "apart."
+            f"Column {column.name!r} has spellings that differ only in case, spacing or a final "
+            f"period, which are read as one: {column.example(changed[0])} as "
+            f"{merged[changed[0]]!r}. --keep-case keeps them apart."
         )
     shown = ", ".join(literal(text[:30]) for text in list(usual.values())[:4])
     size = "1 category" if len(usual) == 1 else f"{len(usual):,} categories"

@@ -18,8 +18,8 @@ class Matcher:
     """Types the given columns in one block of a grid after another."""
 
     def __init__(self, grid: Grid, columns: Collection[Column], options: ReadOptions) -> None:
-        for column in columns:
-            if column.name.strip() not in grid.names:
+        for column in sorted(columns, key=lambda column: column.name.strip() not in grid.names):
+            if not grid.find(column.name.strip()):
                 raise RuletreeError(
                     "The model needs a column that the file lacks. "
                     f"{unknown_name('column', column.name, grid.names)}"
