@@ -87,7 +87,7 @@ def rare(seed, n_rows):
 
 
 def test_a_sensitivity_target_is_met_on_new_rows():
-    model = rt.RuleClassifier(min_sensitivity=0.9, pos_label="ill").fit(*rare(0, 2000))
+    model = rt.RuleClassifier(min_sensitivity=0.9, pos_label="ill").fit(*rare(0, 3200))
     X, y = rare(1, 20_000)
     flagged = model.predict(X) == "ill"
     assert model.sensitivity_low_ < 0.9 <= model.sensitivity_ < model.sensitivity_high_

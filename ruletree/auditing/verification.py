@@ -112,7 +112,7 @@ def verify(
     try:
         with warnings.catch_warnings(action="ignore"):
             _compare(Path(folder), manifest, X, y, model, train, result)
-    except (ValueError, KeyError, IndexError, OSError) as error:
+    except (ValueError, msgspec.DecodeError, KeyError, IndexError, OSError) as error:
         result.differences.append(f"The audit cannot be recomputed: {error}")
     return result
 

@@ -5,8 +5,10 @@ tends to carry over best. These rows only guide the search: no count or test inc
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ruletree.data.nearby import nearby_rows
 from ruletree.data.training import Training
@@ -17,11 +19,12 @@ from ruletree.trees.settings import Growth
 _N_TREES, _N_ROWS = 50, 4000
 _EXTRA_WEIGHT = 400  # Sure votes together weigh as much as the real rows, and this much more.
 _MOST_REAL_ROWS = 10_000  # Beyond this the real rows need no help.
+_MOST_COLUMNS = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class Guide:
-    values: np.ndarray
+    values: Any
     votes: np.ndarray
     """For each row, each class's share of the trees."""
 
@@ -29,10 +32,11 @@ class Guide:
         """The real rows and these, with their costs as weights. A sure vote weighs more."""
         worth = self.votes * training.class_weights
         margins = np.diff(np.sort(worth)[:, -2:])[:, 0]
+        stack: Any = sparse.vstack if training.rows.is_sparse else np.vstack
         total = training.weights.sum() + _EXTRA_WEIGHT
         return replace(
             training,
-            rows=Rows(np.vstack([training.rows.values, self.values[margins > 0]])),
+            rows=Rows(stack([training.rows.values, self.values[margins > 0]])),
             y=np.append(training.y, worth.argmax(axis=1)[margins > 0]),
             weights=np.append(training.costs, margins[margins > 0] * total / _N_ROWS),
             class_weights=np.ones(len(training.class_weights)),
@@ -42,7 +46,7 @@ class Guide:
 def ask_forest(training: Training, random: np.random.Generator, n_threads: int) -> Guide | None:
     if (
         len(training.target.classes) < 2
-        or training.rows.is_sparse
+        or len(training.schema.columns) > _MOST_COLUMNS
         or training.weights.sum() > _MOST_REAL_ROWS
     ):
         return None

@@ -38,16 +38,15 @@ def sensitive_rules(
     def attempt(doublings: float) -> tuple[RuleSet, Estimate] | None:
         class_weights = training.class_weights.copy()
         class_weights[code] = (class_weights[code] or 1) * 2**doublings
+        rules = whole.rules(class_weights)
+        if np.average(rules._predict(rows) == label, weights=weights) < wanted - 1e-12:
+            return None
         found = sum(
             held[learner.rules(class_weights)._predict(rows) == label].sum()
             for learner, held in folds
         )
         validated = proportion(found, sum(held.sum() for _, held in folds))
-        if validated.value < wanted - 1e-12:
-            return None
-        rules = whole.rules(class_weights)
-        meets = np.average(rules._predict(rows) == label, weights=weights) >= wanted - 1e-12
-        return (rules, validated) if meets else None
+        return None if validated.value < wanted - 1e-12 else (rules, validated)
 
     # At a weight so high that no other row matters, the default alone finds the whole class.
     high, best = next((float(n), result) for n in range(_MOST_DOUBLINGS) if (result := attempt(n)))
