@@ -7,8 +7,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+any_int: Any = np.int64
+"""Wraps a constant argument, which would otherwise get a compiled copy of the callee to itself."""
 
 
 @cache

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruletree.model.compiled import compiled, inlined
+from ruletree.model.compiled import any_int, compiled, inlined
 from ruletree.rules.coverage import Ledger, add_row, lowest_bit
 
 NO_CONDITION = BEST_CLASS = -1
@@ -117,10 +117,9 @@ def insertions(
                 scratch[1, slot] = tallies[position, slot] - parts[start + slot]
                 parts[start + slot] = 0.0
             label = judge.default if position == len(tallies) - 1 else BEST_CLASS
-            others += _loss(scratch, np.int64(1), is_numeric, label) - _loss(
-                tallies, position, is_numeric, label
-            )
-            total = others + _loss(scratch, np.int64(0), is_numeric, np.int64(BEST_CLASS))
+            before = _loss(tallies, position, is_numeric, label)
+            others += _loss(scratch, any_int(1), is_numeric, label) - before
+            total = others + _loss(scratch, any_int(0), is_numeric, any_int(BEST_CLASS))
             if total < losses[rule] - 1e-7:
                 losses[rule], positions[rule] = total, position
     return losses, positions

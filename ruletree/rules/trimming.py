@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ruletree.model.compiled import compiled, inner
+from ruletree.model.compiled import any_int, compiled, inner
 from ruletree.model.rule import ConditionTest
 from ruletree.rules.coverage import Coverage, Ledger, tally_rows
 from ruletree.rules.independence import TESTS, WELCH, two_by_two, welch
@@ -82,13 +82,13 @@ def _trim(
                         pass_all[word] & ~passes[word]
                     )
                     pass_all[word] &= passes[word]
-            tally_rows(tallies, np.int64(0), pass_all, ledger)
+            tally_rows(tallies, any_int(0), pass_all, ledger)
             weakest, most = first, -1.0
             for at in range(first, end):
                 passes = bits[results[at]["condition"]]
                 for word in range(len(among)):
                     rows[word] = fail_one[word] & ~passes[word]
-                tally_rows(tallies, np.int64(1), rows, ledger)
+                tally_rows(tallies, any_int(1), rows, ledger)
                 weakness = _judge(results[at], tallies, labels[rule], alpha, test)
                 if weakness > most * (1 + 1e-9):
                     weakest, most = at, weakness

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruletree.model.compiled import compiled, inner
+from ruletree.model.compiled import any_int, compiled, inner
 from ruletree.model.routing import NONE, make_leaf
 from ruletree.model.rows import Cells
 from ruletree.trees.choice import Workspace, branch_seed, choose, score_columns
@@ -106,13 +106,13 @@ def grow_piece(
     table: np.ndarray,
 ) -> tuple[int, int, list[Bud]]:
     """Grow `draft` from node 0. Returns the nodes and routes used, and the buds that are left."""
-    buds = [first]  # Below, a plain 0 would make numba compile the callee once more, just for it.
-    if not _start_leaf(draft, np.int64(0), first.rows.members, first.depth, y, search):
+    buds = [first]
+    if not _start_leaf(draft, any_int(0), first.rows.members, first.depth, y, search):
         buds.pop()
     widest = len(work.groups.codes)
     node_limit = len(draft.nodes) - widest
     route_limit = len(draft.routes) - widest * (search.n_kept_splits + 1)
-    n_nodes, n_routes, budget = 1, np.int64(0), ENTRIES_PER_PIECE
+    n_nodes, n_routes, budget = 1, any_int(0), ENTRIES_PER_PIECE
     while len(buds) > 0 and budget > 0 and n_nodes <= node_limit and n_routes <= route_limit:
         at, depth, seed, rows, extents = buds.pop()
         budget -= len(rows.entries) + len(rows.members)

@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ruletree.model.compiled import compiled, inner
+from ruletree.model.compiled import any_int, compiled, inner
 from ruletree.model.routing import NONE, make_leaf
 from ruletree.model.rows import Cells
 from ruletree.trees.criteria import WEIGHT_TOLERANCE, add_tally, clear
@@ -87,7 +87,7 @@ def _prune(
     estimates, origins = np.zeros(len(nodes)), np.arange(len(nodes))
     # A node is met twice: to divide its rows, and after its branches. Then it has their starts.
     undivided = np.empty(0, np.int64)
-    waiting = [(np.int64(0), members, undivided)]
+    waiting = [(any_int(0), members, undivided)]
     while len(waiting) > 0:
         at, members, starts = waiting.pop()
         node = nodes[at]
