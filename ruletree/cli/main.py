@@ -1,5 +1,7 @@
 """The `ruletree` command. Heavy libraries are imported inside the commands, so help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -27,6 +29,9 @@ for command in fit, predict, explain, export, audit, verify:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Imports make many lasting objects. Scanning those for cycles, also at exit, takes a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

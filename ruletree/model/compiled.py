@@ -14,6 +14,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 any_int: Any = np.int64
 """Wraps a constant argument, which would otherwise get a compiled copy of the callee to itself."""
 
+_INNER = {"no_cpython_wrapper": True, "_nrt": False}
+
 
 @cache
 def _kernel_digest() -> str:
@@ -40,16 +42,25 @@ def compiled(function: Function) -> Function:
 
 
 def inner(function: Function) -> Function:
-    """Compile a function that only compiled code may call. That takes about half the time."""
-    return _compile(function, no_cpython_wrapper=True)
+    """Compile a function that only compiled code may call, and that makes or returns no array.
+
+    It needs no wrapper, which halves the time to compile it, and no reference counts, over which
+    threads would contend.
+    """
+    return _compile(function, **_INNER)
+
+
+def allocating(function: Function) -> Function:
+    """As `inner`, for a function that makes arrays or is handed one by a callee."""
+    return _compile(function, **_INNER | {"_nrt": True})
 
 
 def vectorised(function: Function) -> Function:
     """As `inner`, and sums may be regrouped for SIMD. On one machine the result is always the
     same."""
-    return _compile(function, no_cpython_wrapper=True, fastmath={"reassoc", "contract"})
+    return _compile(function, **_INNER, fastmath={"reassoc", "contract"})
 
 
 def inlined(function: Function) -> Function:
     """As `inner`, for a function so small that a call would cost more than it."""
-    return _compile(function, forceinline=True, no_cpython_wrapper=True)
+    return _compile(function, **_INNER, forceinline=True)

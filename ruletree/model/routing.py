@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ruletree.model.compiled import compiled, inlined
+from ruletree.model.compiled import any_int, compiled, inlined
 from ruletree.model.rows import Cells, cell
 
 NONE = -1
@@ -36,6 +36,8 @@ SPLIT = np.dtype(
 )
 """A test that was scored for a node. Its first fields mean what they do in NODE."""
 
+_BLOCK = 128
+
 
 @inlined
 def make_leaf(node: np.void) -> None:
@@ -59,17 +61,24 @@ def branch_taken(node: np.void, routes: np.ndarray, value: float) -> int:
 
 @compiled
 def descend(nodes: np.ndarray, routes: np.ndarray, cells: Cells, n_rows: int) -> np.ndarray:
-    """For each row its leaf, or the first node that shares it among branches."""
-    stops = np.empty(n_rows, np.int64)
-    for row in range(n_rows):
-        at = 0
-        while nodes[at]["column"] != NONE:
-            node = nodes[at]
-            branch = branch_taken(node, routes, cell(cells, row, node["column"]))
-            if branch == NONE:
-                break
-            at = node["first_child"] + branch
-        stops[row] = at
+    """For each row its leaf, or the first node that shares it among branches.
+
+    A block of rows takes one step each in turn, so that the CPU can overlap their reads.
+    """
+    stops, moving = np.zeros(n_rows, np.int64), np.empty(_BLOCK, np.uint64)
+    for start in range(0, n_rows if nodes[0]["column"] != NONE else 0, _BLOCK):
+        n_moving = min(_BLOCK, n_rows - start)
+        for index in range(n_moving):
+            moving[index] = start + index
+        while n_moving:
+            n_moved, n_moving = n_moving, 0
+            for index in range(n_moved):
+                row = moving[index]
+                node = nodes[np.uint64(stops[row])]
+                branch = branch_taken(node, routes, cell(cells, any_int(row), node["column"]))
+                if branch != NONE:
+                    stops[row], moving[np.uint64(n_moving)] = node["first_child"] + branch, row
+                    n_moving += nodes[np.uint64(stops[row])]["column"] != NONE
     return stops
 
 

@@ -173,19 +173,26 @@ class Tree(Predictor):
 
     def _outputs(self, rows: Rows) -> np.ndarray:
         stops = self._stops(rows)
-        outputs = self._node_outputs.take(stops, axis=0)
-        shared = np.flatnonzero((self._nodes["column"] != NONE)[stops])
-        if len(shared):
-            outputs[shared] = blend(
-                self._nodes, self._routes, rows.cells, shared, self._node_outputs
-            )
+        outputs, (shared, blends) = self._node_outputs.take(stops, 0), self._blended(rows, stops)
+        outputs[shared] = blends
         return outputs
+
+    def _blended(self, rows: Rows, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that stopped short of a leaf, and their outputs."""
+        shared = np.flatnonzero((self._nodes["column"] != NONE)[stops])
+        if not len(shared):  # Which spares compiling `blend`.
+            return shared, self._node_outputs[:0]
+        return shared, blend(self._nodes, self._routes, rows.cells, shared, self._node_outputs)
 
     def _codes(self, rows: Rows) -> np.ndarray:
         """The code of each row's predicted class."""
-        if self._blends and np.isnan(rows.cells.data).any():
-            return self._outputs(rows).argmax(axis=1)
-        return self._node_outputs.argmax(axis=1)[self._stops(rows)]
+        stops = self._stops(rows)
+        codes, (shared, blends) = (
+            self._node_outputs.argmax(axis=1)[stops],
+            self._blended(rows, stops),
+        )
+        codes[shared] = blends.argmax(axis=1)
+        return codes
 
     def _predict(self, rows: Rows) -> np.ndarray:
         return (

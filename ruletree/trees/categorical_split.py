@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruletree.model.compiled import inner
+from ruletree.model.compiled import allocating, inner
 from ruletree.model.routing import NONE
 from ruletree.trees.criteria import (
     GAIN_RATIO,
@@ -16,7 +16,7 @@ from ruletree.trees.criteria import (
     set_difference,
     xlogx,
 )
-from ruletree.trees.members import add_member
+from ruletree.trees.members import add_entries
 from ruletree.trees.numeric_split import (
     LEFT,
     LISTED,
@@ -44,13 +44,13 @@ class Groups(NamedTuple):
 def _tally_groups(entries: np.ndarray, members: np.ndarray, groups: Groups) -> int:
     n_groups, start = 0, 0
     while start < len(entries):
-        code, tally = entries[start]["rank"], groups.tallies[n_groups]
+        code, tally, end = entries[start]["rank"], groups.tallies[n_groups], start
+        while end < len(entries) and entries[end]["rank"] == code:
+            end += 1
         clear(tally)
-        while start < len(entries) and entries[start]["rank"] == code:
-            add_member(tally, members[entries[start]["member"]])
-            start += 1
+        add_entries(tally, entries[start:end], members)
         groups.codes[n_groups] = code
-        n_groups += 1
+        n_groups, start = n_groups + 1, end
     return n_groups
 
 
@@ -102,7 +102,7 @@ def _subset_purity(
     return purity(left, search.criterion, table) + purity(right, search.criterion, table)
 
 
-@inner
+@allocating
 def _rising_order(keys: np.ndarray) -> np.ndarray:
     """A stable argsort by Shell's method, which compiles in a fraction of the time of NumPy's."""
     order, gap = np.empty(len(keys), np.int64), len(keys)
@@ -119,7 +119,7 @@ def _rising_order(keys: np.ndarray) -> np.ndarray:
     return order
 
 
-@inner
+@allocating
 def _best_subset(
     groups: Groups,
     n_groups: int,

@@ -18,7 +18,7 @@ from ruletree.trees.criteria import (
     set_difference,
 )
 from ruletree.trees.density_split import find_density_cut
-from ruletree.trees.members import add_member
+from ruletree.trees.members import add_entries, add_member
 from ruletree.trees.numeric_split import LISTED, TOTAL, UNLISTED, find_cut
 from ruletree.trees.partition import Sorted
 
@@ -76,8 +76,7 @@ def score_columns(
         if len(entries) == len(members):
             add_tally(listed, total, 1.0)
         else:
-            for index in range(len(entries)):
-                add_member(listed, members[entries[index]["member"]])
+            add_entries(listed, entries, members)
         set_difference(tallies[UNLISTED], total, listed)
 
         split = work.splits[n_valid]

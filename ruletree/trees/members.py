@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ruletree.model.compiled import inlined, inner
+from ruletree.model.compiled import allocating, inlined, inner
 from ruletree.model.routing import NONE, branch_taken
 from ruletree.model.rows import Cells, cell
 
@@ -22,6 +22,22 @@ PLACE = np.dtype([("branch", np.int32), ("member", np.int32)], align=True)
 def add_member(tally: np.ndarray, member: np.void) -> None:
     tally[np.uint32(member["label"])] += member["amount"]
     tally[len(tally) - 1] += member["weight"]
+
+
+@inner
+def add_entries(tally: np.ndarray, entries: np.ndarray, members: np.ndarray) -> None:
+    """Add the members that the entries of a sorted column point to."""
+    if len(tally) != 3:
+        for index in range(len(entries)):
+            add_member(tally, members[entries[index]["member"]])
+        return
+    first, second, weight = tally[0], tally[1], tally[2]  # Two classes are summed in registers.
+    for index in range(len(entries)):
+        member = members[entries[index]["member"]]
+        first += member["weight"] * (1 - member["label"])
+        second += member["weight"] * member["label"]
+        weight += member["weight"]
+    tally[0], tally[1], tally[2] = first, second, weight
 
 
 @inner
@@ -54,7 +70,7 @@ def standardise(members: np.ndarray, y: np.ndarray, moments: np.ndarray) -> floa
     return weight
 
 
-@inner
+@allocating
 def divide(
     members: np.ndarray, node: np.void, routes: np.ndarray, cells: Cells
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

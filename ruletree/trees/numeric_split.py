@@ -77,7 +77,8 @@ def _scan_two_classes(
 ) -> tuple[float, int, float, int]:
     """`_scan` for the entropy of two classes in a dense column, with the same result, but faster.
 
-    A cut gains at most Pearson's chi-square / ln 2 bits, so most cuts need no logarithms.
+    A cut gains at most Pearson's chi-square / ln 2 bits, so most cuts need no logarithms: they
+    cannot beat the best, or cannot pay C4.5's charge of log2(cuts) bits.
     """
     first, second, weight = tallies[LEFT, 0], tallies[LEFT, 1], tallies[LEFT, 2]
     all_first, all_second, total = whole[0], whole[1], whole[2]
@@ -86,17 +87,22 @@ def _scan_two_classes(
     unsplit = purity(whole, search.criterion, table)
     per_bit = 0.693 * all_first * all_second / total
     best_item, best_weight, n_cuts, previous = NONE, 0.0, 0, 0
+    needed, charge = best - unsplit, 0
     for item in range(len(entries)):
         entry = entries[np.uint64(item)]
         if item > 0 and entry["rank"] != previous and lightest <= weight <= heaviest:
             n_cuts += 1
+            if n_cuts >> charge > 1 and search.criterion == GAIN_RATIO:
+                charge += 1
+                needed = max(needed, float(charge))
             imbalance = first * all_second - second * all_first
-            if not imbalance**2 < (best - unsplit - 1e-6) * per_bit * weight * (total - weight):
+            if not imbalance**2 < (needed - 1e-6) * per_bit * weight * (total - weight):
                 left = xlogx(first, table) + xlogx(second, table) - xlogx(weight, table)
                 right = xlogx(all_first - first, table) + xlogx(all_second - second, table)
                 score = left + (right - xlogx(total - weight, table))
                 if score > best + margin:
                     best, best_item, best_weight = score, item, weight
+                    needed = max(needed, best - unsplit)
         previous, member = entry["rank"], members[entry["member"]]
         first += member["weight"] * (1 - member["label"])
         second += member["weight"] * member["label"]

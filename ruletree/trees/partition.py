@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruletree.model.compiled import inlined, inner
+from ruletree.model.compiled import allocating, inlined
 from ruletree.model.routing import NONE
 
 ENTRY = np.dtype(
@@ -34,7 +34,7 @@ def _append(entries: np.ndarray, at: int, member: int, rank: int) -> None:
     entries[np.uint64(at)]["rank"] = rank
 
 
-@inner
+@allocating
 def partition(
     parent: Sorted,
     divided: np.ndarray,

@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ruletree.model.compiled import any_int, compiled, inner
+from ruletree.model.compiled import allocating, any_int, compiled, inner
 from ruletree.model.routing import NONE, make_leaf
 from ruletree.model.rows import Cells
 from ruletree.trees.criteria import WEIGHT_TOLERANCE, add_tally, clear
@@ -33,7 +33,7 @@ def estimated_errors(counts: np.ndarray, confidence: float, z: float) -> float:
     return flawless + (weight - most) * (upper - flawless)
 
 
-@inner
+@allocating
 def _errors_if_raised(
     draft: Draft,
     top: int,
@@ -70,7 +70,7 @@ def _errors_if_raised(
     return total
 
 
-@inner
+@allocating
 def _other_branches(members: np.ndarray, start: int, end: int) -> np.ndarray:
     others = np.empty(len(members) - (end - start), MEMBER)
     for index in range(len(others)):
