@@ -40,12 +40,18 @@ def size(model):
     return f"{model.tree_.n_leaves:,} leaves"
 
 
+def best_of_three(work):
+    """As `with_memory`, with the least seconds of three runs, unless one takes over 20."""
+    seconds, megabytes, result = with_memory(work)
+    if seconds < 20:
+        seconds = min(seconds, timed(work, 2)[0])
+    return seconds, megabytes, result
+
+
 def fit(model, n_rows=200_000, is_mixed=False):
     X, y, held = rows(n_rows, is_mixed)
     model.fit(X[:1000], y[:1000])  # Compiles, or loads what was compiled.
-    seconds, megabytes, _ = with_memory(lambda: model.fit(X[:n_rows], y[:n_rows]))
-    if seconds < 4:
-        seconds = min(seconds, timed(lambda: model.fit(X[:n_rows], y[:n_rows]), 2)[0])
+    seconds, megabytes, _ = best_of_three(lambda: model.fit(X[:n_rows], y[:n_rows]))
     return seconds, megabytes, size(model), model.score(X[held], y[held])
 
 
@@ -54,11 +60,9 @@ def fit_ydf():
 
     X, y, held = rows()
     table = pd.DataFrame(X).add_prefix("x").assign(y=y)
-    train, learner = (
-        table[~held],
-        ydf.CartLearner(label="y", max_depth=-1, min_examples=2, num_threads=2),
-    )
-    seconds, megabytes, model = with_memory(lambda: learner.train(train, verbose=0))
+    train = table[~held]
+    learner = ydf.CartLearner(label="y", max_depth=-1, min_examples=2, num_threads=2)
+    seconds, megabytes, model = best_of_three(lambda: learner.train(train, verbose=0))
     return (
         seconds,
         megabytes,
