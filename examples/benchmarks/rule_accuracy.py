@@ -70,7 +70,7 @@ def plot(summary, path):
     ax.set_xticks([10, 20, 50, 100, 200, 400], ["10", "20", "50", "100", "200", "400"])
     ax.margins(0.12)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(loc="upper right", frameon=False)
+    ax.legend(loc="lower left", frameon=False)
     figure.savefig(path, dpi=130)
 
 
