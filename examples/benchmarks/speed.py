@@ -101,7 +101,7 @@ def trees():
 
 def rules():
     show("RuleClassifier", fit, rt.RuleClassifier(n_jobs=2))
-    show("RuleClassifier(condition_price=10)", fit, rt.RuleClassifier(condition_price=10, n_jobs=2))
+    show("RuleClassifier(condition_price=1)", fit, rt.RuleClassifier(condition_price=1, n_jobs=2))
     if HAS_C50:
         show("C5.0's rules", fit_c50, True)
 

@@ -53,3 +53,10 @@ class Dealer:
         taken = np.floor(np.append(0, np.cumsum(copies)) * fraction + offset + 1e-7)
         shares[order] = np.diff(taken) / copies
         return shares
+
+
+def at_most(training: Training, n_rows: int, random: np.random.Generator) -> Training:
+    """The rows themselves, or a stratified sample of this many."""
+    if len(training) <= n_rows:
+        return training
+    return training.part(Dealer(training).sample(random, n_rows / len(training)))

@@ -57,6 +57,13 @@ class Training:
         columns = enumerate(self.schema.columns)
         return [index for index, column in columns if is_id_like(column, self.rows.column(index))]
 
+    @property
+    def columns_with_gaps(self) -> set[str]:
+        if self.rows.is_sparse:
+            return set()
+        has_gaps = np.isnan(self.rows.values).any(axis=0)
+        return {self.schema.columns[index].name for index in np.flatnonzero(has_gaps)}
+
     def take(self, positions: np.ndarray) -> "Training":
         rows = Rows(self.rows.values[positions])
         return replace(self, rows=rows, y=self.y[positions], weights=self.weights[positions])

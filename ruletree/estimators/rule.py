@@ -14,7 +14,7 @@ from ruletree.model.rule_set import RuleSet
 from ruletree.model.tables import Table, plain
 from ruletree.model.threads import count_threads
 from ruletree.model.wording import Label
-from ruletree.rules.learning import RuleLearner
+from ruletree.rules.learning import Learner, learner_for
 from ruletree.rules.sensitivity import sensitive_rules
 from ruletree.rules.simplification import CLASS_TESTS, NUMBER_TESTS
 from ruletree.rules.size_path import path_table
@@ -42,12 +42,12 @@ class RuleEstimator(Supervised):
     def _fit(self, training: Training) -> Self:
         return self._adopt(self._learner(training).rules())
 
-    def _learner(self, training: Training) -> RuleLearner:
+    def _learner(self, training: Training) -> Learner:
         names = {field.name for field in fields(Wishes)}
         wishes = Wishes(
             **{name: value for name, value in self.get_params().items() if name in names}
         )
-        return RuleLearner(training, wishes, self._random(), count_threads(self.n_jobs))
+        return learner_for(training, wishes, self._random(), count_threads(self.n_jobs))
 
     def size_path(
         self,
@@ -96,7 +96,8 @@ class RuleClassifier(Classifier, RuleEstimator):
         max_rules: At most this many rules, and the default.
         max_rule_length: At most this many conditions in a rule.
         condition_price: The training errors that a condition must save. "auto" sets it by how noisy
-            the table proves to be. Lower it for longer rule sets.
+            the table proves to be. Lower it for longer rule sets. On a large table, 1 gives hundreds
+            of rules by a faster method.
         min_sensitivity: The share of `pos_label` to find. The class is given more weight until
             five-fold cross-validation finds that share.
         pos_label: The class that `min_sensitivity` and `evaluate` count.

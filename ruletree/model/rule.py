@@ -28,8 +28,8 @@ class ConditionTest:
         kept: Whether the rule still has the condition.
         reason: "significant", "independent", "lowers precision", "last condition", or from
             the rule estimators "rule too long", "replaced" and "chosen by the search".
-        rows: "all rows", "sampled rows" of a large table, or "rows that reach the rule" for a test
-            in the finished list.
+        rows: "all rows", "sampled rows" for a part of a large table, or "rows that reach the rule"
+            for a test in the finished list.
     """
 
     condition: Condition

@@ -1,12 +1,13 @@
 """The rules that a search chooses from: the simplified paths to the nodes of several trees."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ruletree.data.folds import Dealer
 from ruletree.data.training import Training
-from ruletree.model.region import box_conditions
+from ruletree.model.region import Box, box_conditions
 from ruletree.model.threads import thread_map
 from ruletree.model.tree import Tree
 from ruletree.rules.coverage import Coverage
@@ -33,9 +34,14 @@ class Candidate:
 
 
 def grow_trees(
-    training: Training, wishes: Wishes, random: np.random.Generator, n_threads: int
+    training: Training,
+    wishes: Wishes,
+    random: np.random.Generator,
+    n_threads: int,
+    most_rows: int = _MOST_ROWS,
+    **settings: Any,
 ) -> list[Tree]:
-    """Unpruned gain-ratio trees: one on all the rows, the others on samples of rows and columns."""
+    """Unpruned trees: one on all the rows, the others on samples of rows and columns."""
     rows = presort(training, n_threads, left_out=wishes.left_out.union(training.id_like))
     dealer = Dealer(training)
     growth = Growth(
@@ -44,12 +50,13 @@ def grow_trees(
         missing="branch",
         min_samples_leaf=max(2, len(training) / 2000),
     )
+    growth = replace(growth, **settings)
     sampling = replace(growth, max_features=max(1, round(_COLUMN_SHARE * len(rows.columns))))
     growers = Grower(training, growth), Grower(training, sampling)
 
     def grow(job: tuple[int, np.random.Generator]) -> Tree:
         index, random = job
-        share = min(_ROW_SHARE if index else 1.0, _MOST_ROWS / len(training))
+        share = min(_ROW_SHARE if index else 1.0, most_rows / len(training))
         shares = dealer.sample(random, share)[rows.members["row"]]
         sample = reweighted(rows, shares if shares.any() else np.ones(len(shares)))
         draft = growers[index > 0].grow(sample, seed=int(random.integers(1, 2**31 - 1)))
@@ -59,20 +66,22 @@ def grow_trees(
     return thread_map(grow, enumerate(random.spawn(wishes.n_estimators)), n_threads)
 
 
+def path_ids(box: Box, coverage: Coverage, with_gaps: set[str]) -> tuple[int, ...]:
+    """The conditions of a path. Where training had no gaps, "or missing" would have no evidence."""
+    box = {
+        name: region if name in with_gaps else replace(region, missing=False)
+        for name, region in box.items()
+    }
+    return tuple(coverage.ids(box_conditions(box, coverage.training.schema)))
+
+
 def candidates_from(trees: list[Tree], coverage: Coverage, wishes: Wishes) -> list[Candidate]:
-    training = coverage.training
-    schema, paths = training.schema, dict[tuple[tuple[int, ...], int], int]()
-    used = {position for tree in trees for position in tree._used_columns}
-    with_gaps = {schema.columns[p].name for p in used if np.isnan(coverage.column(p)).any()}
+    paths: dict[tuple[tuple[int, ...], int], int] = {}
+    with_gaps = coverage.training.columns_with_gaps
     for tree in trees:
         labels = tree._node_outputs.argmax(axis=1).tolist()
         for visit in tree._walk():
-            # Where training had no gaps, "or missing" would be a claim without evidence.
-            box = {
-                name: region if name in with_gaps else replace(region, missing=False)
-                for name, region in visit.box.items()
-            }
-            if conditions := tuple(coverage.ids(box_conditions(box, schema))):
+            if conditions := path_ids(visit.box, coverage, with_gaps):
                 paths.setdefault((conditions, labels[visit.node]), visit.node)
     trimmed = trim(
         coverage,

@@ -61,7 +61,7 @@ class Coverage:
         self._ids: dict[Condition, int] = {}
         self._columns: dict[int, np.ndarray] = {}
         self.all_rows = self.packed(np.ones(len(training), bool))
-        self._bits = np.empty((0, len(self.all_rows)), np.uint64)
+        self._bits, self._n_packed = np.empty((0, len(self.all_rows)), np.uint64), 0
 
         y, weights = training.y[self.order], training.weights[self.order]
         self.centre, self.scale = 0.0, 1.0
@@ -85,9 +85,14 @@ class Coverage:
 
     @property
     def bits(self) -> np.ndarray:
-        if new := self.conditions[len(self._bits) :]:
-            self._bits = np.vstack([self._bits, *(self.packed(self._passes(c)) for c in new)])
-        return self._bits
+        if len(self._bits) < len(self.conditions):
+            roomier = np.empty((2 * len(self.conditions), len(self.all_rows)), np.uint64)
+            roomier[: self._n_packed] = self._bits[: self._n_packed]
+            self._bits = roomier
+        for condition in self.conditions[self._n_packed :]:
+            self._bits[self._n_packed] = self.packed(self._passes(condition))
+            self._n_packed += 1
+        return self._bits[: self._n_packed]
 
     def matching(self, ids: Iterable[int]) -> np.ndarray:
         """The rows that pass all these conditions."""

@@ -2,44 +2,50 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ruletree.model.condition import Condition
 from ruletree.model.region import merged
-from ruletree.model.rule import Evidence, Rule
+from ruletree.model.rule import ConditionTest, Evidence, Rule
 from ruletree.model.rule_set import RuleSet
-from ruletree.rules.candidates import Candidate
 from ruletree.rules.counting import class_counts, counted, decided_rows, smoothed
 from ruletree.rules.coverage import Coverage
 from ruletree.rules.trimming import tested
 
-Chosen = tuple[Sequence[Condition], Candidate]
-"""A rule's conditions, and the candidate that it was made from."""
+
+class Chosen(NamedTuple):
+    """A rule's conditions, the node that it came from, and how the path there was tested."""
+
+    conditions: Sequence[Condition]
+    node: int
+    tests: Sequence[ConditionTest]
+    among: str
 
 
 def finished_rules(
     chosen: Sequence[Chosen], coverage: Coverage, class_weights: np.ndarray, alpha: float, test: str
 ) -> RuleSet:
     training = coverage.training
-    rules = [coverage.ids(merged(conditions, training.schema)) for conditions, _ in chosen]
-    origins = [origin for _, origin in chosen]
+    rules = [coverage.ids(merged(rule.conditions, training.schema)) for rule in chosen]
+    origins = list(chosen)
     while (idle := _idle_rule(rules, coverage, class_weights)) is not None:
         del rules[idle], origins[idle]
 
-    codes, _ = _decisions(rules, coverage, class_weights)
+    codes, _ = decisions(rules, coverage, class_weights)
     labels = [training.target.classes[code] if training.target.classes else 0.0 for code in codes]
     result, reaching = [], coverage.all_rows
     for ids, origin, code, label in zip(rules, origins, codes, labels, strict=False):
         conditions = tuple(coverage.conditions[index] for index in ids)
-        among = (
-            "all rows" if len(origin.trimmed.coverage.order) == len(training) else "sampled rows"
-        )
         gone = [
             replace(
-                record, kept=False, reason="replaced" if record.kept else record.reason, rows=among
+                record,
+                kept=False,
+                reason="replaced" if record.kept else record.reason,
+                rows=origin.among,
             )
-            for record in origin.trimmed.record(origin.index)
+            for record in origin.tests
             if record.condition not in conditions
         ]
         tests = (*gone, *tested(coverage, ids, code, alpha, test, reaching))
@@ -48,7 +54,7 @@ def finished_rules(
     return counted(coverage, [*result, Rule((), labels[-1])])
 
 
-def _decisions(
+def decisions(
     rules: Sequence[Sequence[int]], coverage: Coverage, class_weights: np.ndarray
 ) -> tuple[list[int], list[np.ndarray]]:
     """The class code and the rows of each rule, and last of the default."""
@@ -64,7 +70,7 @@ def _idle_rule(
     rules: Sequence[Sequence[int]], coverage: Coverage, class_weights: np.ndarray
 ) -> int | None:
     """The last rule without which every training row would get the same prediction."""
-    codes, decided = _decisions(rules, coverage, class_weights)
+    codes, decided = decisions(rules, coverage, class_weights)
     afterwards = np.full(len(coverage.order), codes[-1])
     for index in reversed(range(len(rules))):
         rows = decided[index]

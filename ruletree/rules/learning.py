@@ -6,16 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from ruletree.data.folds import Dealer
+from ruletree.data.folds import at_most
 from ruletree.data.training import Training
 from ruletree.model.rule_set import RuleSet
 from ruletree.model.threads import thread_map
 from ruletree.rules.candidates import candidates_from, grow_trees
 from ruletree.rules.chance import beats_chance
 from ruletree.rules.coverage import Coverage
-from ruletree.rules.finishing import finished_rules
+from ruletree.rules.finishing import Chosen, finished_rules
 from ruletree.rules.guidance import ask_forest
 from ruletree.rules.list_cost import BEST_CLASS, NO_CONDITION, Judge, assign
+from ruletree.rules.long_learning import LongLearner
 from ruletree.rules.moves import Moves
 from ruletree.rules.pricing import (
     LEAST_PRICE,
@@ -41,16 +42,9 @@ class RuleLearner:
         *,
         guided: bool = True,
     ) -> None:
-        self._all, self._wishes, self._share = (
-            training,
-            wishes,
-            min(1.0, _MOST_ROWS / len(training)),
-        )
-        self._sample = (
-            training
-            if self._share == 1
-            else training.part(Dealer(training).sample(random, self._share))
-        )
+        self._all, self._wishes = training, wishes
+        self._share = min(1.0, _MOST_ROWS / len(training))
+        self._sample = at_most(training, _MOST_ROWS, random)
         self._coverage, self._n_threads = Coverage(self._sample), n_threads
         trees = grow_trees(self._sample, wishes, random, n_threads)
         self._candidates = candidates_from(trees, self._coverage, wishes)
@@ -130,13 +124,26 @@ class RuleLearner:
         return Coverage(self._all)
 
     def _finished(self, choice: Choice, class_weights: np.ndarray) -> RuleSet:
-        chosen = [
-            (
-                [self._coverage.conditions[i] for i in rule if i != NO_CONDITION],
-                self._candidates[origin],
+        chosen, among = [], "all rows" if self._share == 1 else "sampled rows"
+        for rule, origin in zip(choice.rules.tolist(), choice.origins.tolist(), strict=True):
+            conditions = [self._coverage.conditions[i] for i in rule if i != NO_CONDITION]
+            source = self._candidates[origin]
+            chosen.append(
+                Chosen(conditions, source.node, source.trimmed.record(source.index), among)
             )
-            for rule, origin in zip(choice.rules.tolist(), choice.origins.tolist(), strict=True)
-        ]
         return finished_rules(
             chosen, self._full_coverage, class_weights, self._wishes.alpha, self._wishes.test
         )
+
+
+Learner = RuleLearner | LongLearner
+
+
+def learner_for(
+    training: Training, wishes: Wishes, random: np.random.Generator, n_threads: int
+) -> Learner:
+    """The search, unless the price is below what one error in its sample stands for."""
+    price, rows_per_sampled = wishes.condition_price, len(training) / _MOST_ROWS
+    wants_detail = not isinstance(price, str) and rows_per_sampled > max(price, 1)
+    is_long = wants_detail and wishes.max_rules is None and training.target.classes
+    return (LongLearner if is_long else RuleLearner)(training, wishes, random, n_threads)

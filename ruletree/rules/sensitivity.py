@@ -9,7 +9,7 @@ from ruletree.data.folds import Dealer
 from ruletree.data.training import Training
 from ruletree.model.intervals import Estimate, proportion
 from ruletree.model.rule_set import RuleSet
-from ruletree.rules.learning import RuleLearner
+from ruletree.rules.learning import Learner
 
 _N_FOLDS, _MOST_DOUBLINGS, _N_HALVINGS = 5, 40, 2
 
@@ -18,7 +18,7 @@ def sensitive_rules(
     training: Training,
     code: int,
     wanted: float,
-    learner_of: Callable[[Training], RuleLearner],
+    learner_of: Callable[[Training], Learner],
     random: np.random.Generator,
 ) -> tuple[RuleSet, Estimate]:
     """The rules at the least weight for class `code` that finds the `wanted` share of it, both in
