@@ -96,8 +96,8 @@ class RuleClassifier(Classifier, RuleEstimator):
         max_rules: At most this many rules, and the default.
         max_rule_length: At most this many conditions in a rule.
         condition_price: The training errors that a condition must save. "auto" sets it by how noisy
-            the table proves to be. Lower it for longer rule sets. On a large table, 1 gives hundreds
-            of rules by a faster method.
+            the table proves to be. Lower it for longer rule sets. On a large table, 1 gives
+            hundreds of rules by a faster method.
         min_sensitivity: The share of `pos_label` to find. The class is given more weight until
             five-fold cross-validation finds that share.
         pos_label: The class that `min_sensitivity` and `evaluate` count.
