@@ -100,7 +100,13 @@ def test_figures_equal_those_of_other_libraries(threshold):
         assert triple(line["false_negative_rate"]) == wilson(~flagged[members & is_bad])
         if line["group"] != feature["reference"]:
             interval = confint_proportions_2indep(
-                np.sum(~flagged[members]), members.sum(), best.sum(), len(best), "log", "ratio"
+                np.sum(~flagged[members]),
+                members.sum(),
+                best.sum(),
+                len(best),
+                "score",
+                "ratio",
+                correction=False,
             )
             assert triple(line["favourable_ratio"]) == (
                 np.mean(~flagged[members]) / best.mean(),

@@ -99,9 +99,9 @@ def test_a_foreign_model_is_passed_in_and_never_saved(cli, audited):
         model, X_test, y_test, adverse="bad", sensitive_features=(X_test["age"] > 30).to_numpy()
     ).save("audit")
     assert not Path("audit/model.json").exists()
-    assert str(rt.verify("audit", X_test, y_test, model)).endswith("as the audit says.")
+    assert rt.verify("audit", X_test.assign(unused=1), y_test, model=model)
     assert "decisions.csv" in str(
-        rt.verify("audit", X_test, y_test, boosted(X).fit(X[:600], y[:600]))
+        rt.verify("audit", X_test, y_test, model=boosted(X).fit(X[:600], y[:600]))
     )
     run = cli("verify", "audit", "test.csv")
     assert run.code == 0

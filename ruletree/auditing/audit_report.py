@@ -1,19 +1,15 @@
 """An audit of a classifier's decisions on labelled rows."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
-from platform import python_version
 from typing import Any
 
-import msgspec
 import numpy as np
 import pandas as pd
 
-from ruletree import __version__
 from ruletree.auditing import manifest as saved
 from ruletree.auditing.audit_findings import (
     Decisions,
@@ -41,7 +37,7 @@ from ruletree.model.errors import RuletreeError
 from ruletree.model.output import Location, write_all
 from ruletree.model.rows import Rows
 from ruletree.model.rule_set import RuleSet
-from ruletree.model.tables import Table, as_table
+from ruletree.model.tables import Table, as_table, column_names, plain_or_text, row_labels
 from ruletree.model.target import Target
 from ruletree.rules.extraction import deciding_rules, rule_names
 from ruletree.storage.files import encoded
@@ -57,7 +53,7 @@ def policy_of(settings: saved.Settings) -> tuple[Target, Policy]:
 
 
 class AuditReport:
-    """Printing it gives the summary."""
+    """The findings on a classifier's decisions. Printing it gives their summary."""
 
     def __init__(
         self,
@@ -75,7 +71,7 @@ class AuditReport:
     ) -> None:
         target, policy = policy_of(settings)
         self._subject = subject = Subject(model, X, target, policy, settings.categorical)
-        self._X, self._settings, self._train, self._show_rows = X, settings, train, show_rows
+        self._settings, self._show_rows = settings, show_rows
         self._names = Names.checked(
             settings.labels,
             settings.units,
@@ -86,21 +82,17 @@ class AuditReport:
         self._rows = rows = subject.encode(X)
         if len(rows) == 0:
             raise RuletreeError("There are no rows to audit.")
-        self._train_rows = None if train is None else subject.encode(train)
-        self._truth = as_labels(y, len(rows))
-        self._train_truth = (
-            None
-            if train_target is None or self._train_rows is None
-            else as_labels(train_target, len(self._train_rows))
-        )
-        observed = (
-            rows.values
-            if self._train_rows is None
-            else np.vstack([rows.values, self._train_rows.values])
-        )
-        self._freedom = Freedom(
-            subject.schema, observed, settings.fixed, settings.ranges, settings.directions
-        )
+        self._truth = as_labels(y, X).copy()
+        self._fingerprint = saved.fingerprint(X, self._truth, train)
+        self._labels = row_labels(as_table(X))
+        # The findings must not depend on the training rows' categories, as verify may lack them.
+        self._wide, self._train_rows, self._train_truth = subject, None, None
+        if train is not None:
+            _check_columns(subject, train)
+            self._wide = subject.knowing(train)
+            self._train_rows = self._wide.encode(train)
+            self._train_labels = row_labels(as_table(train))
+            self._train_truth = None if train_target is None else as_labels(train_target, train)
 
         self._decisions = decisions = Decisions.of(
             subject.on_table(X, rows), policy, class_codes(self._truth, target.classes)[1]
@@ -118,11 +110,12 @@ class AuditReport:
             | decision_findings(decisions, policy, groupings, settings.prevalence)
         )
         add_model_findings(self._findings, subject, rows, decisions, groupings, self._reasons)
+        self._findings["reference_rows"] = self._reasoner.n_references
         self._findings["training"] = None
         if train is not None and self._train_rows is not None:
             shared = set(subject.columns) & set(subject.present_in(as_table(train)))
             self._findings["training"] = (
-                compare_rows(subject.schema, self._train_rows, rows, shared) if shared else None
+                compare_rows(self._wide.schema, self._train_rows, rows, shared) if shared else None
             )
         self._imitation, self._findings["imitation"] = imitation, None
         if subject.rules is None and subject.inputs and len(rows) > 1:
@@ -133,15 +126,22 @@ class AuditReport:
                 self._imitation, X, decisions.codes, unseen, subject, groupings
             )
 
+    @cached_property
+    def _freedom(self) -> Freedom:
+        observed = [rows.values for rows in (self._rows, self._train_rows) if rows is not None]
+        limits = self._settings.fixed, self._settings.ranges, self._settings.directions
+        return Freedom(self._wide.schema, np.vstack(observed), *limits)
+
     def _imitate(self, unseen: np.ndarray) -> RuleSet:
-        subject = self._subject
+        subject = self._wide
         source = self._rows.values[~unseen] if self._train_rows is None else self._train_rows.values
+        is_date = [column.is_date for column in subject.schema.columns]
         target = replace(subject.target, imitates=subject.name)
         return imitate(
             lambda values: subject.on_values(values).codes,
             subject.schema,
             target,
-            Rows(source),
+            Rows(np.where(is_date, np.floor(source), source)),  # Rules know no time of day.
             columns=subject.inputs,
             max_rule_length=4,
         )
@@ -153,14 +153,22 @@ class AuditReport:
 
     def explain(self, X: Table) -> list[Case]:
         """One explained decision for each row, which need not be among the audited ones."""
-        subject = self._subject
-        rows = subject.encode(X)
+        subject = self._wide.knowing(X)
+        rows, labels = subject.encode(X), row_labels(as_table(X))
         answers, classes = subject.on_table(X, rows), subject.target.classes
         chances = (
             [[]] * len(rows) if answers.probabilities is None else answers.probabilities.tolist()
         )
         return [
-            Case(classes[code], dict(zip(classes, chances[row], strict=False)), self, rows, row)
+            Case(
+                classes[code],
+                dict(zip(classes, chances[row], strict=False)),
+                self,
+                subject,
+                rows,
+                row,
+                str(labels[row]) if isinstance(X, pd.DataFrame | pd.Series) else None,
+            )
             for row, code in enumerate(answers.codes)
         ]
 
@@ -185,23 +193,22 @@ class AuditReport:
         similar = pd.DataFrame({"outcome": near.targets, "distance": near.distances})
         if not self._show_rows:
             return similar
-        past = as_table(self._train)
-        labels = past.index[near.neighbors] if isinstance(past, pd.DataFrame) else near.neighbors
-        values = self._subject.frame(self._train_rows.values[near.neighbors])
+        labels = self._train_labels[near.neighbors]
+        values = self._wide.frame(self._train_rows.values[near.neighbors])
         values = values.rename(columns={name: f"{name} (column)" for name in similar})
         return pd.concat([similar, values], axis=1).set_axis(labels)
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
-        """Each audited row's decision, the probability of `pos_label`, its rule and its reasons."""
+        """Each audited row's index label, decision, chance of `pos_label`, rule and reasons."""
         subject, decisions = self._subject, self._decisions
         columns: dict[str, Any] = {
-            "row": np.arange(len(self._rows)),
+            "row": [*map(plain_or_text, self._labels)],
             "actual": self._truth.to_numpy(),
             "decision": subject.target.labels[decisions.codes],
         }
         if decisions.chances is not None:
-            columns["probability"] = decisions.chances
+            columns[saved.CHANCE] = decisions.chances
         if subject.rules is not None and subject.own is not None:
             columns["rule"] = np.array(rule_names(subject.own, subject.rules), object)[
                 deciding_rules(subject.own, subject.rules, self._rows)
@@ -242,51 +249,30 @@ class AuditReport:
 
     def save(self, folder: Location) -> None:
         """Write the folder that `verify` checks. If that fails, an earlier one stays whole."""
-        subject, hashes, outcomes = (
-            self._subject,
-            saved.table_hashes(self._X),
-            saved.cell_hashes(self._truth),
-        )
+        self._save(folder, {})
+
+    def _save(self, folder: Location, more_pages: Mapping[str, str]) -> None:
+        subject, (data, checks) = self._subject, self._fingerprint
         files: dict[str, str | bytes] = {
             "audit.html": self.to_html(),
             "audit.md": self.to_markdown(),
             saved.FINDINGS: to_json(self._findings),
-            saved.DECISIONS: to_csv(
-                self.decisions.assign(check=saved.row_checks([*hashes.values(), outcomes]))
-            ),
+            saved.DECISIONS: to_csv(self.decisions.assign(check=checks)),
+            **more_pages,
         }
         if subject.own is not None:
             files[saved.MODEL] = encoded(subject.model)
         if self._imitation is not None:
             files[saved.IMITATION] = encoded(self._imitation)
-        behaviour = to_csv(self.decisions.filter(["decision", "probability"]))
-        manifest = saved.Manifest(
-            "ruletree-audit",
-            saved.AUDIT_VERSION,
-            {"ruletree": __version__, "python": python_version()}
-            | {name: version(name) for name in ("numpy", "pandas", "scipy", "scikit-learn")},
-            saved.ModelEntry(
-                subject.name,
-                subject.own is not None,
-                saved.sha256(files.get(saved.MODEL, behaviour)),
-                isinstance(subject.own, LocalModel),
-            ),
-            saved.DataEntry(
-                len(self._rows),
-                {name: saved.sha256(cells.tobytes()) for name, cells in hashes.items()},
-                saved.sha256(outcomes.tobytes()),
-                None if self._train is None else saved.table_sha256(self._train),
-            ),
-            {name: saved.sha256(content) for name, content in files.items()},
-            self._settings,
+        behaviour = to_csv(self.decisions.filter(["decision", saved.CHANCE]))
+        model = saved.ModelEntry(
+            subject.name,
+            subject.own is not None,
+            saved.sha256(files.get(saved.MODEL, behaviour)),
+            isinstance(subject.own, LocalModel),
         )
-        # An earlier audit's copy of another model would mislead. Any other file is the user's.
-        outdated = [saved.MODEL, saved.IMITATION] * (Path(folder) / saved.MANIFEST).exists()
-        write_all(
-            folder,
-            files | {saved.MANIFEST: msgspec.json.format(msgspec.json.encode(manifest), indent=1)},
-            outdated,
-        )
+        files[saved.MANIFEST] = saved.encoded_manifest(model, data, files, self._settings)
+        write_all(folder, files, outdated=saved.untouched_files(Path(folder) / saved.MANIFEST))
 
     def __str__(self) -> str:
         return self._page.text("Summary")
@@ -295,6 +281,17 @@ class AuditReport:
 
     def _repr_html_(self) -> str:
         return self._page.embedded()
+
+
+def _check_columns(subject: Subject, train: Table) -> None:
+    names = column_names(as_table(train))
+    if subject.own is None and subject.schema.named and names is not None:
+        for name in subject.schema.positions:
+            if name not in names:
+                raise RuletreeError(
+                    f"X has the column {name!r}, and train does not. If the model never sees it, "
+                    "pass its values as sensitive_features and leave it out of X."
+                )
 
 
 def _reason_cells(reason: Reason) -> tuple[str, str, str]:

@@ -38,7 +38,7 @@ def evaluate(model: Any, X: Table, y: Any, *, pos_label: Label | None = None) ->
     rows, classes = predictor._encode(X), predictor.target.classes
     if len(rows) == 0:
         raise RuletreeError("There are no rows to evaluate on.")
-    truth = as_labels(y, len(rows))
+    truth = as_labels(y, X)
     if not classes:
         if pos_label is not None:
             raise RuletreeError("pos_label applies only to a model that predicts classes.")

@@ -1,16 +1,18 @@
 """The files that `ruletree fit` writes."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ruletree.auditing.manifest import untouched_files
 from ruletree.auditing.model_report import ModelReport
+from ruletree.auditing.pages.words import Names
 from ruletree.auditing.study import Study
 from ruletree.export.drawing import to_graphviz
 from ruletree.export.frame import to_frame
 from ruletree.export.logic_text import logic_text
 from ruletree.export.spreadsheet import to_csv
 from ruletree.export.terms import rules_and_terms, simplified_terms
+from ruletree.model.errors import RuletreeError
 from ruletree.model.output import write_all
 from ruletree.model.predictor import predictor_of
 from ruletree.model.rule_set import RuleSet
@@ -33,31 +35,35 @@ def model_text(fitted: Any) -> str:
     return "\n".join(lines)
 
 
-def write_fit_folder(
-    study: Study, folder: Path, labels: Mapping[str, str], units: Mapping[str, str]
-) -> list[str]:
+def check_inputs_are_safe(folder: Path, *inputs: str | None) -> None:
+    for path in (Path(name).resolve() for name in inputs if name is not None):
+        if path.parent == folder.resolve() and path.name in _READABLE_FILES:
+            raise RuletreeError(f"The outputs would replace {path}. Choose another --out.")
+
+
+def write_fit_folder(report: ModelReport, folder: Path) -> list[str]:
     """Returns the files' names. All are made before the first is written."""
-    model = study.model
+    study = report._study
     files: dict[str, str | bytes] = {"model.json": encoded(study.fitted)}
-    if isinstance(model, Tree | RuleSet):
-        files |= _readable_files(study, model)
-    files |= ModelReport(study, labels, units)._files()
-    write_all(folder, files, outdated=_READABLE_FILES)
+    if isinstance(study.model, Tree | RuleSet):
+        files |= _readable_files(study, study.model, report._names)
+    files |= report._files(beside=files)
+    write_all(folder, files, outdated=untouched_files(folder / "report.json"))
     return list(files)
 
 
-def _readable_files(study: Study, model: Tree | RuleSet) -> dict[str, str | bytes]:
+def _readable_files(study: Study, model: Tree | RuleSet, names: Names) -> dict[str, str | bytes]:
     rules, terms = rules_and_terms(model)
     if isinstance(model, Tree):
-        tree = to_graphviz(model)
+        tree = to_graphviz(names.model(model))
     else:
         kind = "C4.5" if model.target.classes else "regression"
         caption = f"For comparison, not the model: a pruned {kind} tree of the same rows."
-        tree = to_graphviz(study.comparison_tree, caption=caption)
+        tree = to_graphviz(names.model(study.comparison_tree.tree_), caption=caption)
     contents = (
         f"{rules}\n\n{study.figures_text()}\n",
         to_csv(to_frame(rules)),
-        to_graphviz(rules).image("svg"),
+        to_graphviz(names.model(rules)).image("svg"),
         tree.image("svg"),
         f"{logic_text(simplified_terms(terms, model.schema), rules)}\n",
     )

@@ -39,21 +39,15 @@ def audit_tables(
     )
 
 
-def number_range(text: str) -> list[Any]:
-    low, colon, high = text.partition(":")
-    if not colon:
-        raise RuletreeError(
-            f"--range takes COLUMN=LOW:HIGH, where either may be empty, not {text!r}."
-        )
-    return [low or None, high or None]
-
-
 def case_pages(report: AuditReport, X: pd.DataFrame, rows: Collection[int]) -> dict[str, str]:
-    if rows and max(rows) >= len(X):
-        raise RuletreeError(
-            f"There is no row {max(rows)}: the table has {len(X):,}, counted from 0."
-        )
-    return {f"case-{row}.html": report.explain(X.iloc[[row]])[0].to_html() for row in rows}
+    for row in rows:
+        if row not in X.index:
+            raise RuletreeError(
+                f"Row {row} has no outcome, so it is not audited."
+                if row < X.index[-1]
+                else f"There is no row {row}: the last is {X.index[-1]:,}, counted from 0."
+            )
+    return {f"case-{row}.html": report.explain(X.loc[[row]])[0].to_html() for row in rows}
 
 
 def verify_file(
@@ -63,10 +57,8 @@ def verify_file(
     settings, changed = manifest.settings, list(changed_files(folder, manifest))
     if manifest.model.is_saved and any(text.startswith(saved.MODEL) for text in changed):
         return Verification(changed, ["anything, since the model says how the data is read."])
-    name, groups = (
-        target or settings.target,
-        [group.name for group in settings.groups if not group.codes],
-    )
+    name = target or settings.target
+    groups = [group.name for group in settings.groups if not group.codes]
     if manifest.model.is_saved:
         (X, y), (X_train, _) = audit_tables(
             load(folder / saved.MODEL), data, train, name, groups, options

@@ -1,11 +1,17 @@
 """The manifest of an audit folder, and the hashes in it."""
 
 import hashlib
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from platform import python_version
 from typing import Any, Literal
 
+import msgspec
 import numpy as np
 import pandas as pd
 
+from ruletree import __version__
 from ruletree.model.tables import Table, as_table, column_at, column_names, plain
 from ruletree.model.wording import Label
 from ruletree.storage.common import Record
@@ -18,6 +24,8 @@ MANIFEST, FINDINGS, DECISIONS, MODEL, IMITATION = (
     "model.json",
     "imitation.json",
 )
+CHANCE = "positive_probability"
+"""The column of decisions.csv that has the probability of `pos_label`."""
 
 
 class SavedGrouping(Record):
@@ -73,6 +81,39 @@ def sha256(content: str | bytes) -> str:
     return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()
 
 
+def digests(files: Mapping[str, str | bytes]) -> dict[str, str]:
+    return {name: sha256(content) for name, content in files.items()}
+
+
+def encoded_manifest(
+    model: ModelEntry, data: DataEntry, files: Mapping[str, str | bytes], settings: Settings
+) -> bytes:
+    versions = {"ruletree": __version__, "python": python_version()} | {
+        name: version(name) for name in ("numpy", "pandas", "scipy", "scikit-learn")
+    }
+    manifest = Manifest(
+        "ruletree-audit", AUDIT_VERSION, versions, model, data, digests(files), settings
+    )
+    return msgspec.json.format(msgspec.json.encode(manifest), indent=1)
+
+
+class _Listing(msgspec.Struct):
+    files: dict[str, str]
+
+
+def untouched_files(listing: Path) -> list[str]:
+    """The files beside `listing` that are still as an earlier run wrote them."""
+    try:
+        listed = msgspec.json.decode(listing.read_bytes(), type=_Listing).files
+    except (OSError, msgspec.DecodeError, UnicodeDecodeError):
+        return []
+    return [
+        path.name
+        for path in listing.parent.iterdir()
+        if path.name in listed and path.is_file() and sha256(path.read_bytes()) == listed[path.name]
+    ]
+
+
 def _cell_hash(value: Any) -> int:
     """The same for a number whether it was read as one or as text."""
     if isinstance(value, pd.Timestamp):
@@ -107,3 +148,15 @@ def table_sha256(X: Table) -> str:
 def row_checks(columns: list[np.ndarray]) -> list[str]:
     """Short enough to tell nothing of a row, and long enough to point to one that changed."""
     return [f"#{sha256(row.tobytes())[:4]}" for row in np.column_stack(columns)]
+
+
+def fingerprint(X: Table, truth: pd.Series, train: Table) -> tuple[DataEntry, list[str]]:
+    """The manifest's entry for the data, and the check of each row."""
+    hashes, outcomes = table_hashes(X), cell_hashes(truth)
+    entry = DataEntry(
+        len(truth),
+        digests({name: cells.tobytes() for name, cells in hashes.items()}),
+        sha256(outcomes.tobytes()),
+        None if train is None else table_sha256(train),
+    )
+    return entry, row_checks([*hashes.values(), outcomes])

@@ -9,9 +9,10 @@ from typing import Any
 from ruletree.auditing.checks.comparison import comparison
 from ruletree.auditing.checks.table_notes import column_notes, compare_rows
 from ruletree.auditing.findings_json import as_data, to_json
+from ruletree.auditing.manifest import digests
 from ruletree.auditing.pages.model_page import model_page
 from ruletree.auditing.pages.page import Page
-from ruletree.auditing.pages.words import Names
+from ruletree.auditing.pages.words import Names, data_warnings
 from ruletree.auditing.study import Study
 from ruletree.model.density_tree import DensityTree
 from ruletree.model.errors import RuletreeError
@@ -25,7 +26,7 @@ _FILES = {".html": "report.html", ".md": "report.md", ".json": "report.json"}
 
 
 class ModelReport:
-    """Printing it gives the summary."""
+    """The findings on a fitted model. Printing it gives their summary."""
 
     def __init__(
         self,
@@ -41,7 +42,7 @@ class ModelReport:
             study,
             Names.checked(labels, units, study.model.schema, study.model.target.name),
         )
-        self._findings = _findings(study) | {
+        self._findings: dict[str, Any] = _findings(study) | {
             "labels": self._names.labels,
             "units": self._names.units,
         }
@@ -61,14 +62,16 @@ class ModelReport:
     def to_markdown(self) -> str:
         return self._page.markdown()
 
-    def _files(self) -> dict[str, str | bytes]:
-        return dict(
-            zip(
-                _FILES.values(),
-                (self.to_html(), self.to_markdown(), to_json(self._findings)),
-                strict=True,
-            )
-        )
+    def _files(self, beside: Mapping[str, str | bytes] | None = None) -> dict[str, str | bytes]:
+        findings = self._findings | ({"files": digests(beside)} if beside else {})
+        contents = self.to_html(), self.to_markdown(), to_json(findings)
+        return dict(zip(_FILES.values(), contents, strict=True))
+
+    @property
+    def _data_warnings(self) -> list[str]:
+        """Without that of ids, which the fit has given."""
+        found, notes = self._findings, self._findings["data"] | {"id_like": []}
+        return data_warnings(notes, found["overlap"], self._names, found["measured_on"])
 
     def save(self, path: Location) -> None:
         """Write one .html, .md or .json file, or for any other name a folder with all three."""
@@ -133,6 +136,7 @@ def _findings(study: Study) -> dict[str, Any]:
         "measured_on": "held-out" if study.has_test else "training",
         "measured_rows": evaluation.n_rows,
         "pos_label": getattr(evaluation, "pos_label", None),
+        "sensitivity_target": study.sensitivity_target,
         "warnings": study.warnings,
         "figures": {name: evaluation._estimate(name) for name in evaluation.intervals},
         "comparison": comparison(study),

@@ -1,6 +1,6 @@
 """Checking what an audit is asked for, and starting it."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from ruletree.auditing.audit_report import AuditReport
@@ -71,13 +71,18 @@ def audit(
         raise RuletreeError("train_target needs train.")
     if is_own(model) and categorical_features is not None:
         raise RuletreeError("categorical_features applies only to a model that is not ruletree's.")
+    for name, ends in (ranges or {}).items():
+        if isinstance(ends, str) or not isinstance(ends, Iterable):
+            raise RuletreeError(
+                f"ranges: {name!r} needs (lowest, highest) or a list of categories, not {ends!r}."
+            )
     schema = (
         predictor_of(model).schema if is_own(model) else learn_schema(table, categorical_features)
     )
-    groupings, name = groupings_from(sensitive_features, X), getattr(y, "name", None)
+    groupings, given_name = groupings_from(sensitive_features, X), getattr(y, "name", None)
     settings = Settings(
-        target=name
-        if isinstance(name, str) and name
+        target=given_name
+        if isinstance(given_name, str) and given_name
         else predictor_of(model).target.name
         if is_own(model)
         else "class",
@@ -117,6 +122,7 @@ def audit(
         show_rows=show_rows,
         advance=progress,
     )
+    _ = report._freedom  # A mistake in the limits is named now, and not at the first case.
     compared = report._findings["training"]
     for warning in report.warnings if compared else ():
         if warning.startswith(("Overlap", "Shift")):

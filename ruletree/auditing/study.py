@@ -13,8 +13,8 @@ from ruletree.estimators.choosing import estimator_for
 from ruletree.model.predictor import Predictor, predictor_of
 from ruletree.model.rule_set import RuleSet
 from ruletree.model.schema import Schema
-from ruletree.model.tables import Table, as_table, column_names
-from ruletree.model.wording import Label
+from ruletree.model.tables import Table, as_table, column_names, plain
+from ruletree.model.wording import Label, literal
 
 
 def in_schema_order(X: Table, schema: Schema) -> Table:
@@ -61,17 +61,37 @@ class Study:
         return sensitivity_shortfall(self.fitted, self.evaluation) is not None
 
     @property
+    def sensitivity_target(self) -> dict[str, Any] | None:
+        if (wanted := getattr(self.fitted, "min_sensitivity", None)) is None:
+            return None
+        return {"class": plain(self.fitted.pos_label), "share": wanted}
+
+    @property
+    def weighting_note(self) -> str | None:
+        """Why a rule may be wrong on most of its rows."""
+        if target := self.sensitivity_target:
+            share, label = target["share"], literal(target["class"])
+            aim = f"find at least {share:.1%} of the rows that are {label}"
+        elif getattr(self.fitted, "class_weight", None) is not None:
+            aim = "count errors on some classes more"
+        else:
+            return None
+        return f"The model was fitted to {aim}, and gives up accuracy for that."
+
+    @property
     def warnings(self) -> list[str]:
         found = [
             None if self.has_test else "No rows were held out, so these figures flatter the model.",
             sensitivity_shortfall(self.fitted, self.evaluation),
-            self.model._unused_classes_note if isinstance(self.model, RuleSet) else None,
+            self.model._unused_classes_note(self.sensitivity_target is not None)
+            if isinstance(self.model, RuleSet)
+            else None,
         ]
         return [warning for warning in found if warning]
 
     def figures_text(self) -> str:
         figures = self.evaluation._text("held-out row" if self.has_test else "training row")
-        return "\n\n".join([figures, *self.warnings])
+        return "\n\n".join(filter(None, [figures, self.weighting_note, *self.warnings]))
 
     @cached_property
     def comparison_tree(self) -> Any:

@@ -1,7 +1,8 @@
 """The model under audit, ruletree's or another's, behind one interface."""
 
 import warnings
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ from scipy import sparse
 from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 
-from ruletree.data.inference import learn_schema
+from ruletree.data.inference import learn_schema, sorted_labels
 from ruletree.data.rebuilding import Rebuilder
 from ruletree.estimators.base import Estimator
 from ruletree.model.errors import RuletreeError
@@ -90,6 +91,23 @@ class Subject:
         self.inputs = sorted(self.columns if self.own is None else self.own._used_columns)
         self.rebuild = None if self.own is not None else Rebuilder(X, self.schema)
 
+    def knowing(self, X: Table) -> "Subject":
+        """With the categories of `X` too, which a foreign model must get as they are, not as gaps.
+
+        The known categories keep their codes.
+        """
+        if self.rebuild is None:
+            return self
+        columns = list(self.schema.columns)
+        for index, by_row in self.encode(X).unknown.items():
+            column = columns[index]
+            more = sorted_labels(by_row.values(), column.name)
+            columns[index] = replace(column, categories=(*(column.categories or ()), *more))
+        wider = copy(self)
+        wider.schema = replace(self.schema, columns=tuple(columns))
+        wider.rebuild = self.rebuild.with_schema(wider.schema)
+        return wider
+
     def present_in(self, table: Table) -> list[int]:
         """The schema's columns that the table has, and those that the model cannot do without."""
         names, needed = column_names(table), () if self.own is None else self.own._used_columns
@@ -101,8 +119,9 @@ class Subject:
         ]
 
     def encode(self, X: Table) -> Rows:
-        wanted = self.present_in(as_table(X)) if self.own is not None else None
-        return self.schema.encode(X, wanted, warns=self.own is not None)
+        if self.own is not None:
+            return self.schema.encode(X, self.present_in(as_table(X))).copy()
+        return self.schema.encode(X, warns=False, keeps_time=True).copy()
 
     def on_table(self, X: Table, rows: Rows) -> Answers:
         """For the user's own rows, which a foreign model gets untouched."""

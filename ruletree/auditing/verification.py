@@ -23,11 +23,11 @@ from ruletree.data.training import as_labels
 from ruletree.export.spreadsheet import to_csv
 from ruletree.model.errors import RuletreeError
 from ruletree.model.output import Location
-from ruletree.model.tables import Table, as_table
+from ruletree.model.tables import Table, as_table, column_names
 from ruletree.model.wording import plural
 from ruletree.storage.files import encoded, load
 
-_MOST_LISTED = 20
+_MOST_LISTED = 10
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,7 +95,7 @@ def changed_files(folder: Location, manifest: saved.Manifest) -> Iterator[str]:
 
 
 def verify(
-    folder: Location, X: Table, y: Any, model: Any = None, *, train: Table = None
+    folder: Location, X: Table, y: Any, *, model: Any = None, train: Table = None
 ) -> Verification:
     """Check a saved audit's hashes, and recompute its decisions, reasons and findings.
 
@@ -107,11 +107,16 @@ def verify(
             from the saved decisions. Nothing in the folder is ever unpickled.
         train: The training rows, to recompute the overlap and the shift too.
     """
-    manifest, result = read_manifest(folder), Verification()
+    manifest, result, truth = read_manifest(folder), Verification(), as_labels(y, X)
     result.differences.extend(changed_files(folder, manifest))
+    result.not_recomputed.extend(
+        f"{page.name}, which is not one of the audit's files."
+        for page in sorted(Path(folder).glob("*.html"))
+        if page.name not in manifest.files
+    )
     try:
         with warnings.catch_warnings(action="ignore"):
-            _compare(Path(folder), manifest, X, y, model, train, result)
+            _compare(Path(folder), manifest, X, truth, model, train, result)
     except (ValueError, msgspec.DecodeError, KeyError, IndexError, OSError) as error:
         result.differences.append(f"The audit cannot be recomputed: {error}")
     return result
@@ -127,17 +132,17 @@ def _compare(
     folder: Path,
     manifest: saved.Manifest,
     X: Table,
-    y: Any,
+    truth: pd.Series,
     model: Any,
     train: Table,
     result: Verification,
 ) -> None:
-    settings, truth = manifest.settings, as_labels(y, as_table(X).shape[0])
+    settings = manifest.settings
     stored, findings = (
         _texts((folder / saved.DECISIONS).read_bytes()),
         msgspec.json.decode((folder / saved.FINDINGS).read_bytes()),
     )
-    result.differences.extend(_changed_data(manifest.data, X, truth, stored["check"].tolist()))
+    result.differences.extend(_changed_data(manifest.data, X, truth, stored))
     if len(truth) != manifest.data.rows:
         return
     if train is not None and saved.table_sha256(train) != manifest.data.training_sha256:
@@ -154,19 +159,19 @@ def _compare(
         Grouping(g.name, g.labels, g.codes) if g.codes else groupings_from(g.name, X)[0]
         for g in settings.groups
     ]
+    _compare_groups(manifest, X, result)
+    if set(names := column_names(as_table(X)) or ()) > manifest.data.columns.keys():
+        X = X[[name for name in names if name in manifest.data.columns]]
 
     if model is None:
         result.not_recomputed.append(
             "the decisions, reasons, imitation and notes on the data. The model "
-            f"({manifest.model.name}) is not "
-            "ruletree's, so pass it to ruletree.verify in Python. The other findings were "
-            "recomputed from the saved decisions."
+            f"({manifest.model.name}) is not ruletree's, so pass it to ruletree.verify in Python. "
+            "The other findings were recomputed from the saved decisions."
         )
         target, policy = policy_of(settings)
         spelled = _texts(to_csv(pd.DataFrame({"class": target.labels})))["class"].tolist()
-        chances = (
-            np.array([*map(float, stored["probability"])]) if "probability" in stored else None
-        )
+        chances = np.array([*map(float, stored[saved.CHANCE])]) if saved.CHANCE in stored else None
         decisions = Decisions(
             np.array([*map(spelled.index, stored["decision"])]),
             chances,
@@ -191,8 +196,23 @@ def _compare(
     )
 
 
+def _compare_groups(manifest: saved.Manifest, X: Table, result: Verification) -> None:
+    """Groups that were passed beside the table can be checked only if it has them now."""
+    added = set(column_names(as_table(X)) or ()) - manifest.data.columns.keys()
+    for group in (group for group in manifest.settings.groups if group.codes):
+        if group.name not in added:
+            result.not_recomputed.append(
+                f"who is in which group of {group.name!r}, which is taken from the manifest. To "
+                "check it, add that column to the data."
+            )
+            continue
+        (found,) = groupings_from(group.name, X)
+        if np.any(np.take(found.labels, found.codes) != np.take(group.labels, group.codes)):
+            result.differences.append(f"The groups in column {group.name!r} are not the audit's.")
+
+
 def _changed_data(
-    entry: saved.DataEntry, X: Table, truth: pd.Series, checks: list[str]
+    entry: saved.DataEntry, X: Table, truth: pd.Series, stored: pd.DataFrame
 ) -> Iterator[str]:
     hashes, outcomes = saved.table_hashes(X), saved.cell_hashes(truth)
     if len(truth) != entry.rows:
@@ -210,27 +230,27 @@ def _changed_data(
     if changed:
         rows = np.flatnonzero(
             np.array(saved.row_checks([*(hashes[name] for name in entry.columns), outcomes]))
-            != checks
+            != stored["check"].tolist()
         )
         where = (
-            f": {plural(len(rows), 'row')}, first row {rows[0]} (counting from 0)"
-            if len(rows)
-            else ""
+            f": {plural(len(rows), 'row')}, first row {stored['row'][rows[0]]}" if len(rows) else ""
         )
         yield f"The data was changed in {', '.join(changed)}{where}."
 
 
 def _changed_decisions(stored: pd.DataFrame, fresh: pd.DataFrame) -> Iterator[str]:
-    for name in (name for name in fresh if not name.endswith("_detail")):  # Details are wording.
-        if name == "probability":
+    # Details are wording, and a file does not keep the labels of a frame's rows.
+    for name in (name for name in fresh if not name.endswith("_detail") and name != "row"):
+        if name == saved.CHANCE:
             same = np.isclose(stored[name].astype(float), fresh[name].astype(float), 1e-7, 1e-9)
         else:
             same = stored[name].to_numpy() == fresh[name].to_numpy()
         if not same.all():
             row = int(same.argmin())
             yield (
-                f"{saved.DECISIONS}, {name}, in {plural((~same).sum(), 'row')}: row {row} has "
-                f"{stored[name][row]!r}, but recomputes as {fresh[name][row]!r}."
+                f"{saved.DECISIONS}, {name}, in {plural((~same).sum(), 'row')}: row "
+                f"{stored['row'][row]} has {stored[name][row]!r}, but recomputes as "
+                f"{fresh[name][row]!r}."
             )
 
 

@@ -8,6 +8,7 @@ from typer import Option
 from ruletree.cli.flags import DataFile, Labels, ModelFile, TargetColumn, Units, pairs, reads_files
 from ruletree.cli.terminal import progress, tell
 from ruletree.data.reading.options import ReadOptions
+from ruletree.model.errors import RuletreeError
 
 Texts = list[str] | None
 
@@ -76,9 +77,8 @@ def audit(
 ) -> None:
     """Measure a saved classifier on labelled rows, compare groups, and give reasons."""
     from ruletree.auditing import starting
-    from ruletree.auditing.from_files import audit_tables, case_pages, number_range
+    from ruletree.auditing.from_files import audit_tables, case_pages
     from ruletree.data.reading.labelled import class_named
-    from ruletree.model.output import write_all
     from ruletree.storage.files import load
 
     loaded = load(model)
@@ -94,7 +94,7 @@ def audit(
             train_target=y_train,
             sensitive_features=group,
             fixed=fixed or (),
-            ranges={name: number_range(text) for name, text in pairs("--range", ranges).items()},
+            ranges={name: _number_range(text) for name, text in pairs("--range", ranges).items()},
             directions=pairs("--direction", directions),
             pos_label=None if pos_label is None else class_named(pos_label, classes, "--pos-label"),
             threshold=threshold,
@@ -104,8 +104,15 @@ def audit(
             show_rows=show_rows,
             progress=advance,
         )
-        pages = case_pages(report, X, cases or ())
-        report.save(out)
-        write_all(out, pages)
+        report._save(out, case_pages(report, X, cases or ()))
     print(report)
     tell(f"Wrote the audit to {out}. Start with audit.html.")
+
+
+def _number_range(text: str) -> list[str | None]:
+    low, colon, high = text.partition(":")
+    if not colon:
+        raise RuletreeError(
+            f"--range takes COLUMN=LOW:HIGH, where either may be empty, not {text!r}."
+        )
+    return [low or None, high or None]

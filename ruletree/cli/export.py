@@ -13,9 +13,9 @@ def export(
     model: ModelFile,
     *,
     format: Annotated[
-        Literal["text", "csv", "dot", "svg", "png", "pdf", "sympy", "latex", "sql"],
-        Option(help="What to write."),
-    ] = "text",
+        Literal["text", "csv", "dot", "svg", "png", "pdf", "sympy", "latex", "sql"] | None,
+        Option(help="What to write. By default what --out ends in, or text."),
+    ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="By default, standard output.")] = None,
     max_depth: Annotated[
         int | None, Option(metavar="N", help="The levels or rules that a diagram shows.")
@@ -30,14 +30,16 @@ def export(
     ] = None,
 ) -> None:
     """Write a tree or a rule set as text, a table, a diagram, logic or SQL."""
-    from ruletree.export.formats import exported
+    from ruletree.export.formats import exported, format_of
     from ruletree.model.errors import RuletreeError
     from ruletree.model.output import write
     from ruletree.storage.files import load
 
     if out is None and format in ("png", "pdf") and sys.stdout.isatty():
         raise RuletreeError(f"A terminal cannot show {format}. Name a file with --out.")
-    content = exported(load(model), format, max_depth=max_depth, dialect=dialect, table=table)
+    content = exported(
+        load(model), format or format_of(out), max_depth=max_depth, dialect=dialect, table=table
+    )
     if out is None:
         sys.stdout.buffer.write(content)
     else:

@@ -8,6 +8,7 @@ from typer import Exit, Option
 from ruletree.cli.flags import DataFile, Labels, TargetColumn, Units, pairs, reads_files
 from ruletree.cli.terminal import progress, tell
 from ruletree.data.reading.options import ReadOptions
+from ruletree.model.errors import RuletreeError
 
 Columns = list[str] | None
 
@@ -72,17 +73,26 @@ def fit(
     reading: ReadOptions,
 ) -> None:
     """Fit a model to a table, and measure it on held-out rows."""
-    from ruletree.auditing.fit_folder import model_text, write_fit_folder
+    from ruletree.auditing.fit_folder import check_inputs_are_safe, model_text, write_fit_folder
+    from ruletree.auditing.model_report import ModelReport
+    from ruletree.auditing.pages.words import Names
     from ruletree.auditing.study import Study
     from ruletree.data.reading.labelled import read_for_fit
     from ruletree.estimators.choosing import estimator_for, parse_value
+    from ruletree.model.schema import Column, Schema
 
+    chosen = {name: parse_value(text) for name, text in pairs("--set", settings).items()}
+    if "categorical_features" in chosen:
+        raise RuletreeError("Name categorical columns with --categorical, not with --set.")
+    if min_sensitivity is not None and pos_label is None and "pos_label" not in chosen:
+        raise RuletreeError("--min-sensitivity needs --pos-label, the class to find.")
+    check_inputs_are_safe(out, data, test)
     with progress(f"Reading {data}"):
         tables = read_for_fit(
             data,
             reading,
             target=target,
-            task="numbers" if model == "kernel" else task,
+            task="numbers" if model == "kernel" and task == "auto" else task,
             test=test,
             test_size=test_size,
             ignore=ignore or (),
@@ -100,15 +110,19 @@ def fit(
         "class_weight": "balanced" if balanced else None,
     }
     parameters = {name: value for name, value in flags.items() if value is not None}
-    parameters |= {name: parse_value(text) for name, text in pairs("--set", settings).items()}
-    estimator = estimator_for(model, tables.predicts_numbers, parameters, seed)
+    estimator = estimator_for(model, tables.predicts_numbers, parameters | chosen, seed)
+    wording = pairs("--label", labels), pairs("--unit", units)
+    Names.checked(*wording, Schema(tuple(map(Column, tables.X)), True), target)  # Before the wait.
     out.mkdir(parents=True, exist_ok=True)
     with progress("Fitting (a first run also compiles)"):
         estimator.set_params(categorical_features=tables.categorical).fit(tables.X, tables.y)
     with progress("Measuring and drawing"):
         study = Study(estimator, tables.X, tables.y, tables.X_test, tables.y_test, positive)
-        names = write_fit_folder(study, out, pairs("--label", labels), pairs("--unit", units))
+        report = ModelReport(study, *wording)
+        names = write_fit_folder(report, out)
     print(model_text(estimator), study.figures_text(), sep="\n\n")
+    for warning in report._data_warnings:
+        tell(f"warning: {warning}")
     tell(f"Wrote {', '.join(names)} to {out}.")
     if study.misses_target:
         raise Exit(1)

@@ -23,11 +23,13 @@ TargetColumn = Annotated[str, Option(metavar="COLUMN", help="The column that hol
 
 Labels = Annotated[
     list[str] | None,
-    Option("--label", metavar="COLUMN=TEXT", help="A readable name in the report. Repeatable."),
+    Option(
+        "--label", metavar="COLUMN=TEXT", help="A readable name in pages and diagrams. Repeatable."
+    ),
 ]
 Units = Annotated[
     list[str] | None,
-    Option("--unit", metavar="COLUMN=UNIT", help="A column's unit in the report. Repeatable."),
+    Option("--unit", metavar="COLUMN=UNIT", help="A column's unit, shown beside it. Repeatable."),
 ]
 
 _READING = {

@@ -10,6 +10,7 @@ from typer import Option
 from ruletree.cli.flags import DataFile, ModelFile, reads_files
 from ruletree.cli.terminal import progress
 from ruletree.data.reading.options import ReadOptions
+from ruletree.model.errors import RuletreeError
 
 
 @reads_files
@@ -25,6 +26,15 @@ def predict(
     from ruletree.model.output import replacing
     from ruletree.storage.files import load
 
+    if out is not None and out.suffix.lower() in (
+        ".xlsx",
+        ".xls",
+        ".parquet",
+        ".pq",
+        ".gz",
+        ".json",
+    ):
+        raise RuletreeError(f"The output is CSV, so it cannot be named {out.name}.")
     loaded = load(model)
     with (
         replacing(out) if out else nullcontext(sys.stdout.buffer) as file,

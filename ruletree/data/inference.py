@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -12,7 +13,7 @@ from scipy import sparse
 from ruletree.model.errors import RuletreeError, unknown_name, warn
 from ruletree.model.limits import MOST_CATEGORIES, MOST_COLUMNS
 from ruletree.model.schema import Column, Schema
-from ruletree.model.tables import Table, column_at, column_names, plain
+from ruletree.model.tables import GAP_TEXTS, Table, column_at, column_names, plain
 from ruletree.model.wording import Label
 
 _NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
@@ -48,6 +49,8 @@ def learn_schema(
         _learn_column(name, column_at(table, position), position in declared)
         for position, name in enumerate(names)
     )
+    if gap_texts := tuple(getattr(table, "attrs", {}).get(GAP_TEXTS, ())):
+        columns = tuple(replace(column, gap_texts=gap_texts) for column in columns)
     return Schema(columns, named=given is not None)
 
 
@@ -88,10 +91,6 @@ def _learn_column(name: str, series: pd.Series, declared: bool) -> Column:
         raise RuletreeError(f"Complex data not supported, as in column {name!r}.")
     if kind in _NUMERIC and not declared:
         return Column(name)
-    if kind == "categorical":
-        series = series.cat.rename_categories(
-            lambda value: str(value) if isinstance(value, pd.Interval) else value
-        )
     values = series.dropna()
     categories = sorted_labels(
         values.unique() if kind in {"string", "categorical"} else values, name

@@ -1,13 +1,14 @@
 """From encoded rows back to the kind of table that a foreign model was given."""
 
+from copy import copy
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from ruletree.model.schema import Column, Schema
-from ruletree.model.tables import Table, as_table, column_at
+from ruletree.model.schema import MILLISECONDS_PER_DAY, Column, Schema
+from ruletree.model.tables import Table, as_table, column_at, plain
 
 
 class Rebuilder:
@@ -25,6 +26,12 @@ class Rebuilder:
             for i in range(len(schema.columns) if is_frame or self._table.dtype.kind != "f" else 0)
         ]
         self._gaps = [next(iter(original[original.isna()]), np.nan) for original in self._originals]
+
+    def with_schema(self, schema: Schema) -> "Rebuilder":
+        """For the same columns with more categories."""
+        wider = copy(self)
+        wider._schema = schema
+        return wider
 
     def __call__(self, values: np.ndarray) -> Table:
         if not self._originals:  # An array of floats, in which only declared categories differ.
@@ -54,18 +61,21 @@ class Rebuilder:
     def _column(self, index: int, cells: np.ndarray) -> pd.Series:
         column, original = self._schema.columns[index], self._originals[index]
         if column.is_date:
-            days = pd.to_datetime(pd.Series(cells), unit="D").dt.tz_localize(
-                getattr(original.dtype, "tz", None), nonexistent="shift_forward"
-            )
-            return days.astype(original.dtype)
+            moments = pd.Series(np.round(cells * MILLISECONDS_PER_DAY).astype("datetime64[ms]"))
+            return moments.dt.tz_localize(
+                getattr(original.dtype, "tz", None),
+                ambiguous=np.ones(len(cells), bool),
+                nonexistent="shift_forward",
+            ).astype(original.dtype)
         decoded = _decoded(column, cells, self._gaps[index])
         if isinstance(original.dtype, pd.CategoricalDtype):
-            names = [
-                str(name) if isinstance(name, pd.Interval) else name
-                for name in original.cat.categories
-            ]
-            codes = pd.Index(names, dtype=object).get_indexer(pd.Index(decoded, dtype=object))
-            return pd.Series(pd.Categorical.from_codes(codes, dtype=original.dtype))
+            names = [*map(plain, original.cat.categories)]
+            more = sorted(set(column.codes) - set(names), key=str)
+            dtype = original.cat.add_categories(more).dtype if more else original.dtype
+            codes = pd.Index([*names, *more], dtype=object).get_indexer(
+                pd.Index(decoded, dtype=object)
+            )
+            return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype))
         series = pd.Series(decoded, dtype=decoded.dtype)
         fits_type = (
             original.dtype.kind not in "iub"

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ruletree.model.errors import RuletreeError, unknown_name, warn
 from ruletree.model.limits import MOST_CLASSES
 from ruletree.model.rows import Rows
 from ruletree.model.schema import Schema
-from ruletree.model.tables import Table, as_table, plain, take_rows
+from ruletree.model.tables import Table, as_table, plain, take_rows, warn_if_reordered
 from ruletree.model.target import Target
 from ruletree.model.wording import plural
 
@@ -91,6 +92,7 @@ def learn_training(
     classes = () if numeric_target else _learn_classes(labels, name)
     target = Target(name, classes, weighted=bool(np.any(weights != 1)))
     encoded = encode_target(labels, target)
+    target = target.with_digits_for(encoded)
     class_weights = _class_weights(class_weight, target, encoded, weights)
     training = Training(schema, target, schema.encode(table), encoded, weights, class_weights)
     for index in training.id_like if schema.named else ():
@@ -111,8 +113,11 @@ def match_training(
     return Training(schema, target, rows, encoded, weights, np.ones(len(target.classes)))
 
 
-def as_labels(y: Any, n_rows: int) -> pd.Series:
-    """`y` as a Series without gaps, of the type that its values have."""
+def as_labels(y: Any, X: Table) -> pd.Series:
+    """The targets of `X` as a Series without gaps, of the type that its values have."""
+    table = as_table(X)
+    n_rows = table.shape[0]
+    warn_if_reordered("the target", y, table)
     if y is None:
         raise RuletreeError("This estimator requires y to be passed, but the target y is None.")
     if not isinstance(y, pd.Series):
@@ -134,7 +139,7 @@ def _weighted_rows(X: Table, y: Any, sample_weight: Any) -> tuple[Table, pd.Seri
     table = as_table(X)
     if 0 in table.shape:
         raise RuletreeError(f"The table has no {'columns' if table.shape[0] else 'rows'}.")
-    labels = as_labels(y, table.shape[0])
+    labels = as_labels(y, table)
     weights = _check_sample_weight(sample_weight, table, dtype=np.float64, ensure_non_negative=True)
     if not weights.all():
         kept = np.flatnonzero(weights)
@@ -184,9 +189,12 @@ def _class_weights(given: Any, target: Target, y: np.ndarray, weights: np.ndarra
             raise RuletreeError(
                 f"class_weight: {unknown_name('class', strangers[0], target.classes)}"
             )
-        result = np.array([given.get(label, 1.0) for label in target.classes], np.float64)
+        listed = [given.get(label, 1.0) for label in target.classes]
+        result = np.array([w if isinstance(w, Real) else np.nan for w in listed], np.float64)
         if not (np.isfinite(result).all() and result.min() >= 0 and result.max() > 0):
-            raise RuletreeError("class_weight must be finite and not negative, and not all zero.")
+            raise RuletreeError(
+                "class_weight must be finite numbers, not negative and not all zero."
+            )
     elif given == "balanced":
         totals = np.bincount(y[np.argsort(weights)], np.sort(weights))
         result = totals.sum() / (len(totals) * totals)

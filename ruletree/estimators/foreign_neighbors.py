@@ -10,15 +10,18 @@ from sklearn import neighbors
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from ruletree.data.inference import learn_schema
+from ruletree.estimators.pipeline_values import undo
 from ruletree.local.cases import Cases
 from ruletree.local.explanation import NeighborExplanation, Neighbourhood
 from ruletree.local.predictor import LocalModel
 from ruletree.model.errors import RuletreeError
 from ruletree.model.rows import Rows
 from ruletree.model.schema import Column, Schema
-from ruletree.model.tables import Table, plain
+from ruletree.model.tables import Table, as_table, column_names, plain
 from ruletree.model.target import Target
 
+_MOST_DENSE_CELLS = 50_000_000
 _BY_COUNT = neighbors.KNeighborsClassifier | neighbors.KNeighborsRegressor
 _BY_RADIUS = neighbors.RadiusNeighborsClassifier | neighbors.RadiusNeighborsRegressor
 
@@ -52,6 +55,7 @@ class _Answered(LocalModel):
     cases: Cases
     estimator: Any
     points: Any  # The queries as the estimator saw them.
+    features: list[list[int]] | None  # Those of each column, unless the columns are the features.
     near: list[Neighbourhood]
     _kind = "a scikit-learn neighbour model"
 
@@ -62,9 +66,11 @@ class _Answered(LocalModel):
         power = self.estimator.effective_metric_params_.get(
             "p", 2 if self.estimator.effective_metric_ in ("euclidean", "l2") else 1
         )
-        return np.abs(_dense(self.estimator._fit_X[cases]) - _dense(self.points[[row]])) ** min(
-            power, 50
-        )
+        gaps = np.abs(_dense(self.estimator._fit_X[cases]) - _dense(self.points[[row]]))
+        terms = gaps ** min(power, 50)
+        if self.features is None:
+            return terms
+        return np.column_stack([terms[:, own].sum(axis=1) for own in self.features])
 
     def _outputs(self, rows: Rows) -> np.ndarray:
         y, n_classes = self.cases.y, len(self.target.classes)
@@ -90,17 +96,14 @@ def explain_neighbor_model(model: Any, X: Table) -> list[NeighborExplanation]:
     steps = model[:-1] if isinstance(model, Pipeline) and len(model) > 1 else None
     points = X if steps is None else steps.transform(X)
     near = _neighbourhoods(estimator, points)
-    schema, values, queries = _in_users_units(model, steps, X, _numbers(points))
+    schema, values, rows, features = _in_users_units(model, steps, X, _numbers(points))
     target = (
         Target("class", tuple(map(plain, estimator.classes_)))
         if hasattr(estimator, "classes_")
         else Target("target")
     )
     cases = Cases(values, y.ravel(), np.ones(len(y)), np.arange(len(y)), pd.RangeIndex(len(y)))
-    answered, rows = (
-        _Answered(schema, target, cases, estimator, _numbers(points), near),
-        Rows(queries),
-    )
+    answered = _Answered(schema, target, cases, estimator, _numbers(points).copy(), features, near)
     outputs, predictions = answered._outputs(rows), np.ravel(estimator.predict(points)).tolist()
     return [
         NeighborExplanation(predictions[row], outputs[row], answered, rows, row)
@@ -108,28 +111,36 @@ def explain_neighbor_model(model: Any, X: Table) -> list[NeighborExplanation]:
     ]
 
 
-def _in_users_units(model: Any, steps: Any, X: Table, points: Any) -> tuple[Schema, Any, Any]:
-    """The columns, the training rows and the queries: before the pipeline, if it can be undone."""
+def _in_users_units(
+    model: Any, steps: Any, X: Table, points: Any
+) -> tuple[Schema, Any, Rows, list[list[int]] | None]:
+    """The columns, the training rows and the queries: before the pipeline, if it can be undone.
+
+    Then also, for each column, the features that were made from it.
+    """
     values, names = _numbers(_last_step(model)._fit_X), getattr(model, "feature_names_in_", None)
     if steps is not None:
-        names = (
-            steps.get_feature_names_out()
-            if all(hasattr(step, "get_feature_names_out") for _, step in steps.steps)
-            else None
-        )
-        is_columnwise = names is not None and list(names) == list(
-            getattr(model, "feature_names_in_", [f"x{i}" for i in range(model.n_features_in_)])
-        )
-        if (
-            is_columnwise
-            and hasattr(steps, "inverse_transform")
-            and not any(hasattr(step, "categories_") for _, step in steps.steps)
-        ):
-            values, points = _numbers(steps.inverse_transform(values)), _numbers(X)
+        is_small = not sparse.issparse(values) or np.prod(values.shape) <= _MOST_DENSE_CELLS
+        if is_small and not sparse.issparse(X) and (undone := undo(steps, _dense(values))):
+            titles = [f"x{i}" if names is None else str(names[i]) for i in undone]
+            past = pd.DataFrame({t: c.values for t, c in zip(titles, undone.values(), strict=True)})
+            table = as_table(X)
+            own = (
+                table[titles]
+                if names is not None and column_names(table)
+                else pd.DataFrame(table).iloc[:, list(undone)].set_axis(titles, axis=1)
+            )
+            schema = learn_schema(
+                past, [t for t, c in zip(titles, undone.values(), strict=True) if c.is_encoded]
+            )
+            features = [column.features for column in undone.values()]
+            return schema, schema.encode(past).values, schema.encode(own, warns=False), features
+        has_names = all(hasattr(step, "get_feature_names_out") for _, step in steps.steps)
+        names = steps.get_feature_names_out() if has_names else None
     columns = tuple(
         Column(f"x{i}" if names is None else str(names[i])) for i in range(values.shape[1])
     )
-    return Schema(columns, names is not None), values, points
+    return Schema(columns, names is not None), values, Rows(points).copy(), None
 
 
 def _neighbourhoods(estimator: Any, points: Table) -> list[Neighbourhood]:

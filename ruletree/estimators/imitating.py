@@ -173,12 +173,16 @@ def imitate(
             ordered, np.ones(len(rows)), np.zeros(len(rows), int), n_queries, random
         )
         labels = oracle(extra)
-        known = (
-            labels >= 0 if target.classes else np.ones(n_queries, bool)
-        )  # A function may have more classes.
+        # A function may have more classes than the real rows showed.
+        known = labels >= 0 if target.classes else np.ones(n_queries, bool)
         values, y = np.vstack([values, extra[known]]), np.append(y, labels[known])
     training = Training(
-        schema, target, Rows(values), y, np.ones(len(y)), np.ones(len(target.classes))
+        schema,
+        target.with_digits_for(y),
+        Rows(values),
+        y,
+        np.ones(len(y)),
+        np.ones(len(target.classes)),
     )
     wishes = Wishes(
         max_rules=max_rules,

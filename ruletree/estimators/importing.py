@@ -217,7 +217,10 @@ class _Tests:
                 if estimator.criterion == "squared_error"
                 else np.full(len(order), np.nan)
             )
-            target, stats = Target("target", (), weighted), np.column_stack([values, variances])
+            target, stats = (
+                Target("target", (), weighted).with_digits_for(values),
+                np.column_stack([values, variances]),
+            )
         return Tree(
             self._schema,
             target,

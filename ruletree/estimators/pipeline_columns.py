@@ -27,6 +27,11 @@ class Feature:
     """Whether its known values are still the user's own."""
 
 
+def changes_nothing(step: Any) -> bool:
+    is_identity = isinstance(step, preprocessing.FunctionTransformer) and step.func is None
+    return step is None or step == "passthrough" or is_identity
+
+
 class Tracer:
     """Follows features through steps that treat each column alone and keep numbers in order."""
 
@@ -35,11 +40,7 @@ class Tracer:
         """For each source that an encoder reads, the values that it knows."""
 
     def through(self, step: Any, features: list[Feature], name: str = "") -> list[Feature]:
-        if (
-            step is None
-            or step == "passthrough"
-            or (isinstance(step, preprocessing.FunctionTransformer) and step.func is None)
-        ):
+        if changes_nothing(step):
             return features
         if isinstance(step, Pipeline):
             for inner_name, inner in step.steps:
@@ -63,8 +64,7 @@ class Tracer:
             )
         raise RuletreeError(
             f"The step {name!r} ({type(step).__name__}) cannot be undone, so the tree cannot be "
-            "written "
-            "in the original columns. extract_rules can imitate the whole pipeline instead."
+            "written in the original columns. extract_rules can imitate the whole pipeline instead."
         )
 
     def _through_columns(self, step: ColumnTransformer, features: list[Feature]) -> list[Feature]:

@@ -172,7 +172,7 @@ class RuleClassifier(Classifier, RuleEstimator):
             self._adopt(rules)
             self.sensitivity_ = found.value
             self.sensitivity_low_, self.sensitivity_high_ = found.low, found.high
-        if note := self.rules_._unused_classes_note:
+        if note := self.rules_._unused_classes_note(self.min_sensitivity is not None):
             warn(note)
         return self
 

@@ -95,7 +95,8 @@ class Canvas:
     def outcome(self, name: str, rule: Rule, lit: bool | None, **more: str) -> None:
         fill = self.colour(rule.prediction)
         fill = tint(fill, 0.3) if lit is False else fill
-        text = str(rule.prediction) if self.target.classes else rounded(float(rule.prediction))
+        classes, digits = self.target.classes, self.target.digits
+        text = str(rule.prediction) if classes else rounded(float(rule.prediction), digits)
         evidence = rule.evidence._describe(rule.prediction, self.target)
         counts = wrapped(evidence.replace(self.target.unit, "row"), 30)
         rows = [cell(f"<B>{wrapped(text, 20)}</B>")], [cell(small(counts, ink_on(fill)))]
@@ -112,7 +113,9 @@ class Canvas:
         if self.target.classes:
             shown = [(str(c), c) for c in self.target.classes if c in self._predictions]
         else:
-            shown = [(rounded(value), value) for value in dict.fromkeys(self._range)]
+            shown = [
+                (rounded(value, self.target.digits), value) for value in dict.fromkeys(self._range)
+            ]
         keys = [
             cell(
                 f'<FONT COLOR="{ink_on(self.colour(value))}">{escaped(text)}</FONT>',

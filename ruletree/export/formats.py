@@ -1,5 +1,6 @@
 """A model in each of the formats that the command line names."""
 
+from pathlib import Path
 from typing import Any
 
 from ruletree.export.drawing import to_graphviz
@@ -10,6 +11,14 @@ from ruletree.export.sql import to_sql
 from ruletree.model.errors import RuletreeError
 from ruletree.model.predictor import predictor_of
 from ruletree.rules.extraction import readable_model, warn_if_blending
+
+_BY_SUFFIX = {".tex": "latex", ".py": "sympy", ".gv": "dot"} | {
+    f".{format}": format for format in ("csv", "dot", "svg", "png", "pdf", "sql")
+}
+
+
+def format_of(path: Path | None) -> str:
+    return "text" if path is None else _BY_SUFFIX.get(path.suffix.lower(), "text")
 
 
 def exported(
@@ -31,7 +40,7 @@ def exported(
         warn_if_blending(readable_model(model), "a table of rules")
         return to_csv(to_frame(model)).encode()
     if format == "sql":
-        return f"{to_sql(model, dialect or 'duckdb', table=table)}\n".encode()
+        return f"{to_sql(model, dialect=dialect or 'duckdb', table=table)}\n".encode()
     if format == "text":
         return f"{predictor_of(model)}\n".encode()
     logic = to_sympy(model)

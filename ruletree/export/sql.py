@@ -9,7 +9,7 @@ from sqlglot import exp
 from sqlglot.dialects.sqlite import SQLite
 
 from ruletree.model.condition import AtMost, Bound, Condition, OneOf
-from ruletree.model.errors import RuletreeError
+from ruletree.model.errors import RuletreeError, warn
 from ruletree.model.options import check, one_of
 from ruletree.model.rule import Rule
 from ruletree.model.rule_set import RuleSet
@@ -35,13 +35,13 @@ class _StrictSQLite(SQLite):
 
 
 def to_sql(
-    model: Any, dialect: str = "duckdb", *, output: str = "prediction", table: str | None = None
+    model: Any, *, dialect: str = "duckdb", output: str = "prediction", table: str | None = None
 ) -> str:
     """A CASE expression that gives what `predict` does, also for NULL, NaN and unseen categories.
 
     Args:
         model: A fitted rule or tree estimator, a `RuleSet` or a `Tree`.
-        dialect: "duckdb", "sqlite", "postgres" or "spark".
+        dialect: "duckdb", "sqlite", "postgres" (or "postgresql") or "spark".
         output: "prediction", its "probability", or the "rule" number, which is 0 for the default.
         table: With a table's name, give instead a whole SELECT of its columns and all the outputs.
             Dots separate the catalog and the schema from the name.
@@ -51,6 +51,8 @@ def to_sql(
     outputs = [name for name in _OUTPUTS if name != "probability" or source.target.classes]
     check("output", output, one_of(*outputs))
     warn_if_blending(source, "SQL")
+    if texts := next((column.gap_texts for column in source._needed_columns), ()):
+        warn(f"The training file had {texts[0]!r} for a gap. For SQL, make such cells NULL.")
     writer = _Writer(to_rules(source), _DIALECTS[dialect])
     # A comment with the model's name could end early, and that name is the user's text.
     notice = "/* These rules imitate another model. They are not that model. */\n" * bool(
@@ -58,7 +60,10 @@ def to_sql(
     )
     if table is None:
         return notice + writer.case(output)
-    selected = ",\n".join(f"{writer.case(name)} AS {writer.name(name)}" for name in outputs)
+    taken = {name.casefold() for name in source.schema.positions}
+    selected = ",\n".join(
+        f"{writer.case(name)} AS {writer.name(name + '_new' * (name in taken))}" for name in outputs
+    )
     return f"{notice}SELECT *,\n{selected}\nFROM {'.'.join(map(writer.name, table.split('.')))}"
 
 
@@ -121,7 +126,9 @@ class _Writer:
     def _operand(self, column: Column) -> str:
         name = self.name(column.name)
         if self._dialect == "sqlite":  # Its columns can hold text, as after importing a CSV.
-            return f"DATE({name})" if column.is_date else f"CAST(NULLIF({name}, '') AS REAL)"
+            if column.is_date:  # The day as it is written. DATE alone would give that in UTC.
+                return f"DATE(SUBSTR({name}, 1, 10))"
+            return f"CAST(NULLIF({name}, '') AS REAL)"
         return f"CAST({name} AS {'DATE' if column.is_date else self._double})"
 
     def _condition(self, condition: Condition) -> str:

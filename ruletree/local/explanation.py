@@ -69,8 +69,7 @@ class NeighborExplanation(Explanation):
 
     @property
     def contributions(self) -> np.ndarray:
-        """Each neighbour's part of the predicted number, or of the predicted class's
-        probability."""
+        """Each neighbour's part of the predicted number, or of the predicted class's chance."""
         return self.weights * (
             self.targets == self.prediction if self.probabilities else self.targets
         )
@@ -198,11 +197,12 @@ class NeighborExplanation(Explanation):
         ]
         heaviest = np.argsort(-np.abs(self.weights).round(12), kind="stable")
         shown, rest = heaviest[:_PRINTED_NEIGHBOURS], heaviest[_PRINTED_NEIGHBOURS:]
+        digits = self._model.target.digits
         table = [["Row", "Distance", "Weight", one_line(self._model.target.name), "Contribution"]]
         for label, target, at in zip(
             self.index[shown], self.targets[shown].tolist(), shown, strict=True
         ):
-            outcome = literal(target) if self.probabilities else rounded(target)
+            outcome = literal(target) if self.probabilities else rounded(target, digits)
             table.append(
                 [
                     one_line(str(label)),
@@ -248,12 +248,16 @@ class NeighborExplanation(Explanation):
                 if isinstance(typical, float)
                 else one_line(str(typical))
             )
-            return [one_line(name), self._own_value(name), theirs, f"{share:.0%}"]
+            own = self.values[name]
+            shown = rounded(own, 7) if isinstance(own, float) else self._own_value(name)
+            return [one_line(name), shown, theirs, f"{share:.0%}"]
 
-        rows = [cells(name) for name in self.columns.index[: _PRINTED_COLUMNS - 3]]
-        if (hidden := len(self.columns) - _PRINTED_COLUMNS) > 0:
-            rows.append([f"({hidden} more)", "", "", ""])
-        rows += map(cells, self.columns.index[_PRINTED_COLUMNS - 3 :][-3:])
+        names = [name for name in self.columns.index if self.values[name] is not None]
+        if (hidden := len(names) - _PRINTED_COLUMNS) > 1:
+            rows = [*map(cells, names[: _PRINTED_COLUMNS - 3]), [f"({hidden} more)", "", "", ""]]
+            rows += map(cells, names[-3:])
+        else:
+            rows = [*map(cells, names)]
         table = aligned([["Column", "This row", "Neighbours", "Share of distance"], *rows])
         return ["Columns, from least to most alike:", *(f"  {line}" for line in table)]
 

@@ -95,14 +95,9 @@ class Neighbours(LocalModel):
         return near.distances[:, 0] > (self.voting.radius or np.inf) * (1 + SAME_DISTANCE)
 
     def _outputs(self, rows: Rows) -> np.ndarray:
-        points, _ = (
-            self.space.place(self._dense(rows)),
-            self._index,
-        )  # Built before threads share it.
-        outputs, empty = (
-            np.empty((len(rows), len(self.target.classes) or 1)),
-            np.zeros(len(rows), bool),
-        )
+        points, _ = self.space.place(self._dense(rows)), self._index  # Built before threads start.
+        outputs = np.empty((len(rows), len(self.target.classes) or 1))
+        empty = np.zeros(len(rows), bool)
 
         def predict(start: int) -> None:
             for near in self._search(

@@ -2,23 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
-from math import isnan, nan, sqrt
+from math import exp, inf, isnan, log, nan, sqrt
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.stats import rankdata
 from scipy.stats import t as student
 
 from ruletree.model.wording import rounded
 
 Z = NormalDist().inv_cdf(0.975)
+_FAR = 40.0  # No ratio of counts has a logarithm as large.
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """NaN stands for what the rows cannot tell, such as the precision of a class never
-    predicted."""
+    """NaN stands for what the rows cannot tell, such as the precision of an unused class."""
 
     value: float = nan
     low: float = nan
@@ -39,6 +40,29 @@ def proportion(hits: float, total: float) -> Estimate:
     half = Z * sqrt(hits * (total - hits) / total + Z**2 / 4) / (total + Z**2)
     low, high = 0.0 if hits == 0 else centre - half, 1.0 if hits == total else centre + half
     return Estimate(float(hits / total), float(low), float(high))
+
+
+def risk_ratio(hits: int, total: int, other_hits: int, other_total: int) -> Estimate:
+    """With Koopman's score interval, which stays wide where a small group has all or none."""
+    if not (total and other_total and hits + other_hits):
+        return Estimate()
+    rate, other_rate = hits / total, other_hits / other_total
+
+    def beyond(log_ratio: float, z: float) -> float:
+        ratio, all_hits = exp(log_ratio), hits + other_hits
+        # The likeliest other rate at this ratio is the lesser root of a quadratic.
+        slope = ratio * (total + other_hits) + hits + other_total
+        root = sqrt(max(slope**2 - 4 * ratio * (total + other_total) * all_hits, 0))
+        other = 2 * all_hits / (slope + root)
+        own = ratio * other
+        variance = own * (1 - own) / total + ratio**2 * other * (1 - other) / other_total
+        return (rate - ratio * other_rate) / sqrt(max(variance, 1e-300)) - z
+
+    value = rate / other_rate if other_hits else inf
+    middle = min(max(log(value), -_FAR), _FAR) if hits else -_FAR
+    low = exp(brentq(beyond, -_FAR, middle, (Z,))) if hits else 0.0
+    high = exp(brentq(beyond, middle, _FAR, (-Z,))) if other_hits else inf
+    return Estimate(value, low, high)
 
 
 def mean(values: np.ndarray) -> Estimate:

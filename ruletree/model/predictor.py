@@ -77,7 +77,7 @@ class Predictor(ABC):
 
     def explain(self, X: Table) -> Sequence[Explanation]:
         """One explanation for each row."""
-        return self._explain(self._encode(X))
+        return self._explain(self._encode(X).copy())
 
 
 def predictor_of(model: Any) -> Predictor:

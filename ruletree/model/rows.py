@@ -47,6 +47,10 @@ class Rows:
     def __len__(self) -> int:
         return self.values.shape[0]
 
+    def copy(self) -> "Rows":
+        """For rows that are read later, since the values may be the caller's own array."""
+        return Rows(self.values.copy(), self.unknown)
+
     @property
     def is_sparse(self) -> bool:
         return sparse.issparse(self.values)

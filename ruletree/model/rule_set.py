@@ -64,8 +64,7 @@ class RuleSet(Predictor, Sequence[Rule]):
         """For the rules that `extract_rules` gave, how closely they follow the real model."""
         return Fidelity(self, np.array(self._fidelity_tallies)) if self._fidelity_tallies else None
 
-    @property
-    def _unused_classes_note(self) -> str | None:
+    def _unused_classes_note(self, has_sensitivity_target: bool) -> str | None:
         unused = [
             repr(c)
             for c in self.target.classes
@@ -76,10 +75,8 @@ class RuleSet(Predictor, Sequence[Rule]):
         listed = series(
             unused if len(unused) <= 6 else [*unused[:5], f"{len(unused) - 5} others"], "or"
         )
-        return (
-            f"The rules never predict {listed}. If that matters, weigh the classes or set a "
-            "sensitivity."
-        )
+        cure = "lower the" if has_sensitivity_target else "weigh the classes or set a"
+        return f"The rules never predict {listed}. If that matters, {cure} sensitivity."
 
     @property
     def _with_default(self) -> tuple[Rule, ...]:

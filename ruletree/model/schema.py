@@ -14,6 +14,8 @@ from ruletree.model.rows import Rows
 from ruletree.model.tables import Table, as_table, column_at, column_names, plain
 from ruletree.model.wording import Label, day, plural
 
+MILLISECONDS_PER_DAY = 86_400_000
+
 
 @dataclass(frozen=True)
 class Column:
@@ -22,6 +24,8 @@ class Column:
     """The known categories in the order of their codes, or None for a numeric column."""
     is_date: bool = False
     """Whether its numbers are whole days since the start of 1970."""
+    gap_texts: tuple[str, ...] = ()
+    """What the user said stands for a gap in the training file, and so does in later files."""
 
     @cached_property
     def codes(self) -> Mapping[Label, int]:
@@ -67,9 +71,17 @@ class Schema:
         return self.columns[self.positions[name]]
 
     def encode(
-        self, X: Table, needed: Collection[int] | None = None, *, warns: bool = True
+        self,
+        X: Table,
+        needed: Collection[int] | None = None,
+        *,
+        warns: bool = True,
+        keeps_time: bool = False,
     ) -> Rows:
-        """Match a table to the columns. Those outside `needed` may be absent and are not read."""
+        """Match a table to the columns. Those outside `needed` may be absent and are not read.
+
+        With `keeps_time`, a date's time of day is kept as a fraction.
+        """
         table = as_table(X)
         wanted = range(len(self.columns)) if needed is None else sorted(needed)
         sources = self._sources(table, wanted)
@@ -88,7 +100,8 @@ class Schema:
         for index, source in sources.items():
             column, series = self.columns[index], column_at(table, source)
             if column.is_date:
-                values[:, index] = _days(column, series)
+                days = _days(column, series)
+                values[:, index] = days if keeps_time else np.floor(days)
             elif column.categories is None:
                 values[:, index] = _numbers(column, series)
             else:
@@ -97,12 +110,19 @@ class Schema:
                     column.warn_of_unknown(Counter(unknown[index].values()))
         return Rows(values, unknown)
 
+    def _matches_by_name(self, names: list[str]) -> bool:
+        if self.named:
+            return True
+        if self.columns[0].name == "x0" and len(names) == len(self.columns):
+            return self.positions.keys() == set(names)  # A user's x1, x2, … are not our x1, x2, ….
+        return not self.positions.keys().isdisjoint(names)
+
     def _sources(self, table: Table, wanted: Collection[int]) -> dict[int, int]:
         """Where in the table each wanted column is."""
         names = column_names(table)
         if not wanted:
             return {}
-        if names is not None and (self.named or not self.positions.keys().isdisjoint(names)):
+        if names is not None and self._matches_by_name(names):
             found = {name: position for position, name in enumerate(names)}
             for index in wanted:
                 if self.columns[index].name not in found:
@@ -161,9 +181,8 @@ def _days(column: Column, series: pd.Series) -> np.ndarray:
         raise RuletreeError(
             f"Column {column.name!r} must hold dates, such as 2024-01-31."
         ) from None
-    return np.where(
-        moments.isna(), np.nan, moments.to_numpy().astype("datetime64[D]").astype(float)
-    )
+    milliseconds = moments.to_numpy().astype("datetime64[ms]").astype(float)
+    return np.where(moments.isna(), np.nan, milliseconds / MILLISECONDS_PER_DAY)
 
 
 def _codes(column: Column, series: pd.Series) -> tuple[np.ndarray, dict[int, Label]]:

@@ -9,11 +9,14 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from ruletree.model.errors import RuletreeError
+from ruletree.model.errors import RuletreeError, warn
 from ruletree.model.wording import Label
 
 Table = Any
 """A pandas, polars or Arrow table, a 2-D array or list, or a SciPy sparse matrix."""
+
+GAP_TEXTS = "ruletree_gap_texts"
+"""The key in a frame's `attrs` by which the reader tells the learner what it took for gaps."""
 
 
 def as_table(X: Table) -> Table:
@@ -73,8 +76,25 @@ def take_rows(table: Table, rows: np.ndarray) -> Table:
     return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
 
 
+def row_labels(table: Table) -> pd.Index:
+    return table.index if isinstance(table, pd.DataFrame) else pd.RangeIndex(table.shape[0])
+
+
+def warn_if_reordered(what: str, given: Any, table: Table) -> None:
+    """Rows are paired by position, as in scikit-learn, which a pandas user may not expect."""
+    if not (isinstance(given, pd.Series | pd.DataFrame) and isinstance(table, pd.DataFrame)):
+        return
+    if not given.index.equals(table.index) and set(given.index) == set(table.index):
+        warn(
+            f"The index of {what} is in another order than the table's, and rows are paired by "
+            "position. To pair them by label, pass it with .loc[X.index]."
+        )
+
+
 def plain(value: Any) -> Label:
-    """A NumPy scalar as Python's own, so that it prints and saves as the user wrote it."""
+    """A NumPy scalar as Python's own, and a band from `pd.cut` as text, to print and to save."""
+    if isinstance(value, pd.Interval):
+        return str(value)
     return value.item() if isinstance(value, np.generic) else value
 
 

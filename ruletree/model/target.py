@@ -1,6 +1,6 @@
 """What a model predicts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,8 @@ class Target:
     """Whether the model's training counts are sums of weights, and not numbers of rows."""
     imitates: str | None = None
     """The name of another model, if its predictions are the target."""
+    digits: int = 4
+    """The significant digits that a predicted number is written with."""
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -40,8 +42,15 @@ class Target:
         """The position of each label among the classes, or -1."""
         return pd.Index(self.classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
 
+    def with_digits_for(self, y: np.ndarray) -> "Target":
+        """Numbers that are large beside their range, such as years, need more digits to differ."""
+        if self.classes or y.min() == y.max():
+            return self
+        shared = np.log10(np.abs(y).max() / 2 / (y.max() / 2 - y.min() / 2))
+        return replace(self, digits=int(np.clip(4 + np.floor(shared), 4, 17)))
+
     def state(self, prediction: Label) -> str:
         """For example "risk = bad"."""
         if self.classes:
             return f"{one_line(self.name)} = {literal(prediction)}"
-        return f"{one_line(self.name)} ≈ {rounded(float(prediction))}"
+        return f"{one_line(self.name)} ≈ {rounded(float(prediction), self.digits)}"

@@ -151,7 +151,7 @@ class TreeExplanation(Explanation):
                 chance = path.rule.evidence.probabilities[self._model.target.code(self.prediction)]
                 gives = f"probability {chance:.2f} of {literal(self.prediction)}"
             else:
-                gives = rounded(float(path.rule.prediction))
+                gives = rounded(float(path.rule.prediction), self._model.target.digits)
             lines += [f"Share {path.share:.1%}, giving {gives}:", *self._path_lines(path)]
         if rest := self.paths[_PRINTED_PATHS:]:
             lines.append(f"{len(rest)} more leaves share {sum(path.share for path in rest):.1%}.")

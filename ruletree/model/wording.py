@@ -25,9 +25,10 @@ def day(days: float) -> str:
     return str(np.datetime64(int(np.floor(np.clip(days, -1e9, 1e9))), "D"))
 
 
-def rounded(number: float) -> str:
-    """A measured quantity to four significant digits, or to the unit if it is larger."""
-    return exact(float(f"{number:.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"))
+def rounded(number: float, digits: int = 4) -> str:
+    """A measured quantity to some significant digits, or to the unit if it is larger."""
+    is_large = 10 ** (digits - 1) <= abs(number) < 1e15
+    return exact(float(f"{number:.0f}" if is_large else f"{number:.{digits}g}"))
 
 
 def amount(weight: float) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ruletree.data.training import match_training
+from ruletree.model.errors import RuletreeError
 from ruletree.model.options import FRACTION, check, one_of
 from ruletree.model.region import merged
 from ruletree.model.rule import Rule
@@ -34,8 +35,8 @@ def simplify(
     rules: Any,
     X: Table,
     y: Any,
-    alpha: float = 0.05,
     *,
+    alpha: float = 0.05,
     test: str = "auto",
     sample_weight: Any = None,
 ) -> RuleSet:
@@ -56,6 +57,11 @@ def simplify(
     """
     given = to_rules(rules)
     target, schema = given.target, given.schema
+    if target.imitates:
+        raise RuletreeError(
+            "These rules imitate a model, and are simplified already. For fewer, give "
+            "extract_rules a lower max_rules."
+        )
     check("alpha", alpha, FRACTION)
     check("test", test, CLASS_TESTS if target.classes else NUMBER_TESTS)
     coverage = Coverage(match_training(X, y, sample_weight, schema, target, given._used_columns))

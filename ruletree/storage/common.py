@@ -30,6 +30,7 @@ class SavedColumn(Record):
     name: str
     categories: tuple[Label, ...] | None = None
     is_date: bool = False
+    gap_texts: tuple[str, ...] = ()
 
 
 class SavedSchema(Record):
@@ -39,12 +40,14 @@ class SavedSchema(Record):
     @staticmethod
     def of(schema: Schema) -> "SavedSchema":
         return SavedSchema(
-            [SavedColumn(c.name, c.categories, c.is_date) for c in schema.columns], schema.named
+            [SavedColumn(c.name, c.categories, c.is_date, c.gap_texts) for c in schema.columns],
+            schema.named,
         )
 
     def restored(self) -> Schema:
         schema = Schema(
-            tuple(Column(c.name, c.categories, c.is_date) for c in self.columns), self.named
+            tuple(Column(c.name, c.categories, c.is_date, c.gap_texts) for c in self.columns),
+            self.named,
         )
         require(
             0 < len(schema.positions) == len(schema.columns), "its columns repeat or are absent"
@@ -65,14 +68,17 @@ class SavedTarget(Record):
     classes: tuple[Label, ...] = ()
     weighted: bool = False
     imitates: str | None = None
+    digits: Annotated[int, msgspec.Meta(ge=1, le=17)] = 4
 
     @staticmethod
     def of(target: Target) -> "SavedTarget":
-        return SavedTarget(target.name, target.classes, target.weighted, target.imitates)
+        return SavedTarget(
+            target.name, target.classes, target.weighted, target.imitates, target.digits
+        )
 
     def restored(self) -> Target:
         require(
             len({isinstance(c, str) for c in self.classes}) < 2, "its classes mix numbers and text"
         )
         require(len(set(self.classes)) == len(self.classes), "it repeats a class")
-        return Target(self.name, self.classes, self.weighted, self.imitates)
+        return Target(self.name, self.classes, self.weighted, self.imitates, self.digits)

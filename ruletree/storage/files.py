@@ -78,6 +78,8 @@ def save(model: Any, path: Location) -> None:
 
 def load(path: Location) -> Any:
     """Read what `save` wrote. The file is checked, and nothing in it is run."""
+    if Path(path).is_dir():
+        raise RuletreeError(f"{path} is a folder. Name the model in it, such as model.json.")
     if Path(path).stat().st_size > MOST_MODEL_BYTES:
         raise RuletreeError(f"{path} is past the limit of {MOST_MODEL_BYTES:,} bytes for a model.")
     content = Path(path).read_bytes()

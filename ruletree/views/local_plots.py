@@ -14,6 +14,7 @@ from ruletree.model.errors import RuletreeError
 from ruletree.model.predictor import predictor_of
 from ruletree.model.rows import Rows
 from ruletree.model.tables import as_one_row
+from ruletree.model.wording import plural
 from ruletree.views.axes import chosen_columns, label_axis, new_axes, spread_out, text, typical_row
 
 _MOST_POINTS = 5000
@@ -53,6 +54,10 @@ def plot_neighbors(
         if column.categories is None and not np.isnan(own[i])
     ]
     across, up = chosen_columns(schema, columns, known, 2)
+    for index in across, up:
+        if np.isnan(own[index]):
+            name = schema.columns[index].name
+            raise RuletreeError(f"This row has no value for {name!r}, so choose another column.")
     points = cases.values[:, [across, up]]
     x, y = (points.toarray() if sparse.issparse(points) else points).T
     x, y, ax = (
@@ -81,7 +86,9 @@ def plot_neighbors(
     _mark_query(ax, own[across], own[up], "this row")
     label_axis(ax.xaxis, schema.columns[across])
     label_axis(ax.yaxis, schema.columns[up])
-    note = f" Nearness uses all {len(schema.columns)} columns." if len(schema.columns) > 2 else ""
+    n_known, n_hidden = np.isfinite(own).sum(), np.isnan(x[near] + y[near]).sum()
+    note = f" Nearness uses {n_known} columns." if n_known > 2 else ""
+    note += f"\nNot shown, for a gap: {plural(n_hidden, 'neighbour')}." if n_hidden else ""
     ax.set_title(f"{text(explanation._headline())}\nArea is weight.{note}", fontsize="medium")
     ax.legend()
     return ax

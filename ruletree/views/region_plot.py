@@ -97,7 +97,7 @@ def plot_regions(
         rasterized=True,
     )
     if y is not None:
-        actual = target.codes(as_labels(y, len(values)).to_numpy())
+        actual = target.codes(as_labels(y, X).to_numpy())
         shown = np.random.default_rng(0).permutation(np.flatnonzero(actual >= 0))[:_MOST_POINTS]
         points = (
             spread_out(values[shown, position], schema.columns[position]) for position in pair

@@ -26,7 +26,7 @@ def comparison(study: Study) -> list[dict[str, Any]]:
     """Each model's figures on the rows that the study measures on."""
     training, (X, y) = study.training, study.measured_rows
     values, classes = study.model.schema.encode(X, warns=False).values, training.target.classes
-    truth = as_labels(y, values.shape[0])
+    truth = as_labels(y, X)
 
     def evaluated(rival: Any) -> Any:
         rival.fit(training.rows.values[training.order], training.y[training.order])
@@ -68,7 +68,7 @@ def comparison(study: Study) -> list[dict[str, Any]]:
                     figures,
                 )
             )
-    names = ("accuracy", "auc") if classes else ("rmse", "r2")
+    names = ("accuracy", "auc", "recall") if classes else ("rmse", "r2")
     return [
         {"model": title, "size": size} | {name: figures._estimate(name) for name in names}
         for title, size, figures in lines

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chi2_contingency
 
-from ruletree.auditing.checks.performance import risk_ratio
 from ruletree.data.inference import sorted_labels
 from ruletree.model.errors import RuletreeError, unknown_name
-from ruletree.model.intervals import proportion
+from ruletree.model.intervals import proportion, risk_ratio
 from ruletree.model.limits import MOST_GROUPS
-from ruletree.model.tables import Table, as_table, column_at, column_names
+from ruletree.model.tables import Table, as_table, column_at, column_names, warn_if_reordered
 from ruletree.model.wording import exact
 
 SMALL_GROUP = 30
@@ -79,6 +78,7 @@ def groupings_from(given: Any, X: Table) -> list[Grouping]:
         raise RuletreeError(
             f"sensitive_features has {values.shape[0]:,} rows, but X has {table.shape[0]:,}."
         )
+    warn_if_reordered("sensitive_features", given, table)
     titles = column_names(values) or [f"group {number + 1}" for number in range(values.shape[1])]
     return [
         Grouping.of(title, column_at(values, position).infer_objects())

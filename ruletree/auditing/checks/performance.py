@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from ruletree.model.intervals import Estimate, Z, auc, f1, mean, proportion
+from ruletree.model.intervals import Estimate, Z, auc, f1, mean, proportion, risk_ratio
 
 _N_BINS = 10
 _THRESHOLDS = np.arange(1, 20) / 20
@@ -50,21 +50,6 @@ def performance(
             ),
         }
     return findings
-
-
-def risk_ratio(hits: int, total: int, other_hits: int, other_total: int) -> Estimate:
-    """With Katz's interval on the log scale, in which an empty count gets half a row."""
-    if not (total and other_total and hits + other_hits):
-        return Estimate()
-    half = 0.0 if hits and other_hits else 0.5
-    a, n, b, m = hits + half, total + half, other_hits + half, other_total + half
-    centre, spread = np.log(a / n * m / b), Z * np.sqrt(1 / a - 1 / n + 1 / b - 1 / m)
-    value = hits / total * other_total / other_hits if other_hits else np.inf
-    return Estimate(
-        value,
-        min(value, float(np.exp(centre - spread))),
-        max(value, float(np.exp(centre + spread))),
-    )
 
 
 def _updated(prior: float, ratio: Estimate) -> Estimate:

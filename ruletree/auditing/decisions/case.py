@@ -11,6 +11,7 @@ from ruletree.auditing.decisions.exact_changes import exact_changes
 from ruletree.auditing.decisions.reasons import Reason
 from ruletree.auditing.decisions.searched_changes import changed_rows, searched_changes
 from ruletree.auditing.pages.case_page import case_page
+from ruletree.auditing.subject import Subject
 from ruletree.model.output import Location, write
 from ruletree.model.rows import Rows
 from ruletree.model.rule import Rule
@@ -33,24 +34,26 @@ class Case:
     prediction: Label
     probabilities: dict[Label, float]
     _audit: "AuditReport"
+    _subject: Subject
     _rows: Rows
     _row: int
+    _label: str | None
 
     @property
     def is_adverse(self) -> bool:
-        subject = self._audit._subject
+        subject = self._subject
         return subject.target.code(self.prediction) == subject.policy.adverse
 
     @cached_property
     def values(self) -> dict[str, Label | None]:
         """The person's own values in the model's columns, with None for a gap."""
-        subject = self._audit._subject
+        subject = self._subject
         return subject.schema.decode(self._rows, self._row, subject.inputs)
 
     @property
     def rule(self) -> Rule | None:
         """The rule that decided. None for the default, a blend, or a model without rules."""
-        subject = self._audit._subject
+        subject = self._subject
         if subject.rules is None or subject.own is None:
             return None
         index = deciding_rules(subject.own, subject.rules, Rows(self._rows.values[[self._row]]))[0]
@@ -60,7 +63,9 @@ class Case:
     def reasons(self) -> list[Reason]:
         """For an adverse decision, one to four reasons, the weightiest first."""
         return (
-            self._audit._reasoner.reasons(self._rows, np.array([self._row]))[0]
+            self._audit._reasoner.asking(self._subject).reasons(self._rows, np.array([self._row]))[
+                0
+            ]
             if self.is_adverse
             else []
         )
@@ -68,7 +73,7 @@ class Case:
     @cached_property
     def _found(self) -> tuple[list[dict[int, float]], str]:
         subject, freedom, row = (
-            self._audit._subject,
+            self._subject,
             self._audit._freedom,
             self._rows.row(self._row),
         )
@@ -93,7 +98,7 @@ class Case:
     @property
     def changes(self) -> list[dict[str, Any]]:
         """Up to three re-scored ways to reverse an adverse decision, the smallest first."""
-        columns = self._audit._subject.schema.columns
+        columns = self._subject.schema.columns
         return [
             {columns[p].name: _tidy(columns[p].decode(value)) for p, value in change.items()}
             for change in self._found[0]
@@ -111,11 +116,11 @@ class Case:
 
     @property
     def warnings(self) -> list[str]:
-        schema = self._audit._subject.schema
+        schema = self._subject.schema
         return [
             f"Column {schema.columns[position].name!r} has the value "
-            f"{schema.columns[position].describe_unknown(by_row[self._row])}, which is new. "
-            "Reasons and changes count it as missing."
+            f"{schema.columns[position].describe_unknown(by_row[self._row])}, which is new to "
+            "the model and counts as missing."
             for position, by_row in self._rows.unknown.items()
             if self._row in by_row
         ]
@@ -145,7 +150,7 @@ class Case:
         return case_page(self).text()
 
     def __repr__(self) -> str:
-        return f"<Case: {self._audit._subject.target.state(self.prediction)}>"
+        return f"<Case: {self._subject.target.state(self.prediction)}>"
 
     def _repr_html_(self) -> str:
         return case_page(self).embedded()

@@ -84,6 +84,13 @@ class Freedom:
             min(-1, int(np.floor(np.log10(np.ptp(values) or np.abs(values).max()))) - 3)
         )
 
+    def writable(self, position: int) -> np.ndarray:
+        """The observed values, to the column's last decimal place, and dates without a time."""
+        values, column = self.distinct(position), self._schema.columns[position]
+        if column.is_date:
+            return np.unique(np.floor(values))
+        return np.unique(values.round(-self._step(position).adjusted()))
+
     def around(self, position: int, thresholds: Collection[float], own: float) -> np.ndarray:
         """The nearest writable numbers around each threshold, the range's ends and `own`."""
         step, points = self._step(position), []

@@ -5,6 +5,7 @@ on average, when the person's value replaces that of a favourably treated refere
 """
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,21 +15,25 @@ from ruletree.data.ordering import row_hashes
 from ruletree.model.condition import Condition, conjunction
 from ruletree.model.rows import Rows
 from ruletree.model.rule_set import RuleSet
-from ruletree.model.wording import Label, literal, one_line
+from ruletree.model.schema import Column
+from ruletree.model.wording import Label, day, literal, one_line, rounded
 from ruletree.rules.extraction import deciding_rules
 
 MOST_REASONS = 4
-_N_REFERENCES, _LEAST_SHARE, _BLOCK_CELLS = 24, 0.02, 4_000_000
+_FEWEST_REFERENCES, _MOST_REFERENCES, _AFFORDABLE_SCORES = 32, 256, 4_000_000
+_LEAST_SHARE, _BLOCK_CELLS = 0.02, 4_000_000
 
 
 @dataclass(frozen=True)
 class Reason:
-    """
+    """A column whose value counted against a person.
+
     Attributes:
         column: The column's name. None only if the model decides adversely whatever the values.
         value: The person's own value, or None for a gap.
         share: The column's part of all that pushes towards the adverse decision.
-        detail: For rules and trees, the condition that the value passes or fails.
+        detail: For rules and trees, the condition that the value passes or fails. For other
+            models, what is usual in favourable decisions.
     """
 
     column: str | None
@@ -51,20 +56,29 @@ class Reason:
 
 class Reasoner:
     def __init__(self, subject: Subject, rows: Rows, is_adverse: np.ndarray) -> None:
-        self._subject = subject
-        pool = rows.values[~is_adverse] if not is_adverse.all() else rows.values
+        self._subject, n_inputs = subject, len(subject.inputs)
+        favoured = rows.values[~is_adverse]
+        self._usual = {
+            subject.schema.columns[i].name: _usual(subject.schema.columns[i], favoured[:, i])
+            for i in subject.inputs
+        }
+        pool = favoured if len(favoured) else rows.values
+        affordable = _AFFORDABLE_SCORES // (2 * (n_inputs + 1) * max(is_adverse.sum(), 1))
+        self.n_references = int(np.clip(affordable, _FEWEST_REFERENCES, _MOST_REFERENCES))
         order = np.argsort(row_hashes(Rows(pool[:, subject.inputs])), kind="stable")
-        chosen = pool[order[np.linspace(0, len(pool) - 1, _N_REFERENCES).astype(int)]]
+        chosen = pool[order[np.arange(self.n_references) * len(pool) // self.n_references]]
         # RandomState's stream never changes, so an old audit can be verified. Each order of the
         # columns also runs backwards, which makes the shares exact for interactions of two.
         random = np.random.RandomState(0)
-        ranks = np.array([random.permutation(len(subject.inputs)) for _ in chosen]).reshape(
-            len(chosen), -1
-        )
-        self._references, self._ranks = (
-            np.vstack([chosen, chosen]),
-            np.vstack([ranks, len(subject.inputs) - 1 - ranks]),
-        )
+        ranks = np.array([random.permutation(n_inputs) for _ in chosen]).reshape(len(chosen), -1)
+        self._references = np.vstack([chosen, chosen])
+        self._ranks = np.vstack([ranks, n_inputs - 1 - ranks])
+
+    def asking(self, subject: Subject) -> "Reasoner":
+        """With the same references, for a subject that knows more categories."""
+        other = copy(self)
+        other._subject = subject
+        return other
 
     def shares(self, values: np.ndarray) -> np.ndarray:
         """The Shapley value of each of the model's inputs, for each row."""
@@ -111,7 +125,7 @@ class Reasoner:
                 names[i],
                 values[names[i]],
                 max(float(shares[i]), 0.0) / total,
-                details[names[i]] if details else "",
+                (details or self._usual)[names[i]],
             )
             for i in np.argsort(-shares, kind="stable")
             if (shares[i] > 0 if details is None else names[i] in details)
@@ -167,3 +181,14 @@ class Reasoner:
                     f"rule {index + 1} would need {on_column(rules[index].conditions, name)}",
                 )
         return found
+
+
+def _usual(column: Column, favoured: np.ndarray) -> str:
+    known = favoured[~np.isnan(favoured)]
+    if len(known) == 0:
+        return ""
+    if column.categories is not None:
+        commonest = column.categories[np.bincount(known.astype(int)).argmax()]
+        return f"favourable decisions most often have {literal(commonest)}"
+    median = float(np.median(known))
+    return f"favourable decisions have a median of {(day if column.is_date else rounded)(median)}"

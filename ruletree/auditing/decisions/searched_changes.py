@@ -23,7 +23,7 @@ def _spread(values: np.ndarray, count: int) -> np.ndarray:
 class _Search:
     def __init__(self, subject: Subject, freedom: Freedom, row: np.ndarray) -> None:
         self._subject, self._freedom, self._row = subject, freedom, row
-        self._options = {p: freedom.allowed(p, row[p], freedom.distinct(p)) for p in subject.inputs}
+        self._options = {p: freedom.allowed(p, row[p], freedom.writable(p)) for p in subject.inputs}
 
     def _size(self, change: Change) -> tuple[int, float]:
         return len(change), sum(

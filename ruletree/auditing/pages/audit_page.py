@@ -73,7 +73,8 @@ def audit_page(findings: Findings, rules: RuleSet | None, names: Names) -> Page:
     ]
     page.sections["Reasons for adverse decisions"] = [
         "Each adverse decision has up to four reasons, ranked by their Shapley values in the real "
-        "model.",
+        f"model. Those are estimated from {findings['reference_rows']} reference rows, so reasons "
+        "of nearly equal weight may change places in another audit.",
         *([Grid(["Column", "As the first reason", "As any reason"], counts)] if counts else []),
     ]
     if rules is not None:

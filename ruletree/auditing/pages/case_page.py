@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ruletree.auditing.pages.page import Block, Grid, Items, Page
-from ruletree.model.wording import exact, literal, series
+from ruletree.model.wording import exact, literal, one_line, series
 
 if TYPE_CHECKING:
     from ruletree.auditing.decisions.case import Case
@@ -23,14 +23,16 @@ def _shown(value: Any) -> str:
 
 
 def case_page(case: "Case") -> Page:
-    names, target = case._audit._names, case._audit._subject.target
+    names, target = case._audit._names, case._subject.target
     chance = (
         f" The model's probability for it is {case.probabilities[case.prediction]:.2f}."
         if case.probabilities
         else ""
     )
+    whose = "" if case._label is None else f" on row {one_line(case._label)}"
     decision: list[Block] = [
-        f"This is {'an adverse' if case.is_adverse else 'not an adverse'} decision.{chance}"
+        f"This is {'an adverse' if case.is_adverse else 'not an adverse'} decision{whose}, made by "
+        f"{case._subject.name}.{chance}"
     ]
     page = Page(
         f"{names(target.name)}: {case.prediction}",
@@ -54,7 +56,7 @@ def case_page(case: "Case") -> Page:
 
 def _changes(case: "Case") -> list[Block]:
     names, fixed = case._audit._names, case._audit._settings.fixed
-    held = [f"Held fixed: {names.listed(fixed)}."] * bool(fixed) if fixed else []
+    held = [f"Held fixed: {names.listed(fixed)}."] if fixed else []
     if not case.changes:
         return [_NO_CHANGES[case.changes_status], *held]
 

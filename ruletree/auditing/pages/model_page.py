@@ -51,6 +51,8 @@ def model_page(study: Study, findings: Mapping[str, Any], names: Names) -> Page:
         if model.target.classes
         else {"rmse": ("RMSE", ""), "r2": ("R²", ".3f")}
     )
+    if findings["pos_label"] is not None:
+        styles["recall"] = (f"Finds {findings['pos_label']}", ".1%")
     rivals = [
         [
             line["model"],
@@ -92,6 +94,9 @@ def _summary(study: Study, findings: Mapping[str, Any], names: Names) -> list[Bl
                 f"{literal(findings['pos_label'])}. "
                 f"When it says so, it is right on {inline(figures['precision'])}."
             )
+        if study.weighting_note:
+            items.append(study.weighting_note)
+            is_clear = own["auc"].low > 0.5  # Its aim is not accuracy.
     else:
         key, is_clear = "rmse", own["rmse"].high < baseline["rmse"].value
         items.append(
@@ -106,7 +111,7 @@ def _summary(study: Study, findings: Mapping[str, Any], names: Names) -> list[Bl
     ]
     if not is_clear:
         rival = baseline["model"].lower()
-        warnings.insert(0, f"These rows do not show clearly that it beats the baseline, {rival}.")
+        warnings.insert(0, f"These rows do not show that it beats the baseline, {rival}.")
     return [Items(items), *([Items(warnings, alarming=True)] if warnings else [])]
 
 
@@ -120,7 +125,7 @@ def _rules(model: Tree | RuleSet, findings: Mapping[str, Any], names: Names) -> 
             if line["prediction"] is None
             else str(line["prediction"])
             if is_class
-            else rounded(line["prediction"]),
+            else rounded(line["prediction"], model.target.digits),
             amount(rule.evidence.weight),
             [f"{line['coverage'].value:.1%}", f"({plural(line['rows'], 'row')})"],
             figure(line["precision"]) if is_class else figure(line["mean"], ""),

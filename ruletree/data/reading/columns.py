@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ruletree.data.reading.dates import order_evidence, parse_dates
-from ruletree.data.reading.numbers import GAPS, UNIT, decimal_evidence, parse_numbers
+from ruletree.data.reading.numbers import GAPS, UNIT, StoredNumber, decimal_evidence, parse_numbers
 from ruletree.data.reading.options import ReadOptions
 from ruletree.model.errors import RuletreeError
 
@@ -32,9 +32,8 @@ class TextColumn:
     @staticmethod
     def of(cells: pd.Series, gaps: Iterable[str]) -> "TextColumn":
         which, found = pd.factorize(cells.to_numpy())
-        column = TextColumn(
-            str(cells.name), [text.strip() for text in found], which, cells.index.to_numpy()
-        )
+        texts = [text if isinstance(text, StoredNumber) else text.strip() for text in found]
+        column = TextColumn(str(cells.name), texts, which, cells.index.to_numpy())
         blank = {"", *gaps}
         return column._without([text in blank for text in column.texts])
 
@@ -90,14 +89,17 @@ class Conventions:
             if not is_english and ("," in ambiguous or self._separator == ";"):
                 raise RuletreeError(
                     f"In column {column.name!r}, {column.example(column.texts.index(ambiguous))} "
-                    "could "
-                    'have decimals or thousands. Give the decimal mark with --decimal "," or '
-                    '--decimal ".".'
+                    'could have decimals or thousands. Give the decimal mark with --decimal "," '
+                    'or --decimal ".".'
                 )
             mark = "."
         if mark is not None:
             self.marks.setdefault(column.name, mark)
-        return parse_numbers(column.texts, mark or ".")
+        numbers = parse_numbers(column.texts, mark or ".")
+        if mark == "," and self._separator is None:
+            is_stored = [isinstance(text, StoredNumber) for text in column.texts]
+            return np.where(is_stored, parse_numbers(column.texts, "."), numbers)
+        return numbers
 
     def dates(self, column: TextColumn) -> np.ndarray:
         """The day of each text, or NaT."""

@@ -23,19 +23,25 @@ _BLOCK_CELLS = 400_000
 
 
 class Grid:
-    def __init__(self, source: Source, header_line: int | None) -> None:
-        self.source, self._found = source, set[str]()
-        records: Iterator[Record] = (record for record in source.records if not is_empty(record[1]))
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self.source, self._found, header_line = source, set[str](), options.header_line
+        is_parquet = source.suffix in (".parquet", ".pq")
+        records: Iterator[Record] = (r for r in source.records if is_parquet or not is_empty(r[1]))
         if header_line is not None:
             records = dropwhile(lambda record: record[0] < header_line, records)
         head = list(islice(records, 1))
-        if not head:
+        if not head or is_empty(head[0][1]):
             raise RuletreeError("There is no table: the file is empty.")
         _check_width(head[0])
         head += islice(records, min(HEAD_ROWS, _BLOCK_CELLS // len(head[0][1]) + 5))
-        is_known = header_line is not None or source.suffix in (".parquet", ".pq")
-        position = 0 if is_known else find_header(head)
+        is_known = header_line is not None or is_parquet
+        position, is_doubtful = (0, False) if is_known else find_header(head, options.gap)
         self.header_line, header = head[position]
+        if is_doubtful:
+            warn(
+                f"Line {self.header_line} is read as the header, and line {head[position - 1][0]} "
+                "as a title. If that is wrong, give the header's line with --header-line."
+            )
         _check_width(head[position])
         self.n_titles = position
         if not is_known:
@@ -112,6 +118,6 @@ def open_grid(location: Location, options: ReadOptions) -> Iterator[Grid]:
     path = os.fspath(location)
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
-            yield Grid(Source(path, file, options), options.header_line)
+            yield Grid(Source(path, file, options), options)
     except RuletreeError as error:
         raise RuletreeError(f"{'Standard input' if path == '-' else path}: {error}") from None

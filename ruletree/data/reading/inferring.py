@@ -96,7 +96,7 @@ def _categories(column: TextColumn, keep_case: bool) -> tuple[np.ndarray, str]:
     key = str if keep_case else spelling_key
     usual: dict[str, str] = {}
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
-        usual.setdefault(key(text), text)
+        usual.setdefault(key(text), str(text))  # A StoredNumber becomes plain text.
     merged = [usual[key(text)] for text in column.texts]
     if changed := [i for i, text in enumerate(column.texts) if merged[i] != text]:
         warn(

@@ -58,9 +58,13 @@ def read_labelled(
     optional: Collection[Column] = (),
     beside: Collection[str] = (),
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """The rows that have an outcome, read as a fitted model knows its columns."""
+    """The rows that have an outcome, read as a fitted model knows its columns.
+
+    They are indexed by their place among all the file's rows, as `explain --row` counts.
+    """
     outcome = Column(target.name, target.classes or None)
     table = read_matching(path, options, [*columns, outcome], optional, beside)
+    table = table.reset_index(drop=True)
     y = table.pop(target.name)
     lacking = y.isna() | y.isin([text for text in _NO_OUTCOME if text not in target.classes])
     if lacking.all():

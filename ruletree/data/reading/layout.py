@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from ruletree.data.reading.dates import is_date
 from ruletree.data.reading.numbers import GAPS, is_number
@@ -47,6 +47,10 @@ def _is_value(text: str) -> bool:
     return is_number(text) or is_date(text)
 
 
+def _is_name(text: str) -> bool:
+    return bool(text.strip()) and not _is_value(text.strip())
+
+
 def strangeness(cells: list[str], body: Sequence[list[str]]) -> list[bool]:
     """For each column that can tell, whether this row's cell is unlike those below it."""
     verdicts = []
@@ -65,8 +69,8 @@ def strangeness(cells: list[str], body: Sequence[list[str]]) -> list[bool]:
     return verdicts
 
 
-def find_header(records: Sequence[Record]) -> int:
-    """The position of the header among the first rows that are not empty. Titles lie above it."""
+def find_header(records: Sequence[Record], gaps: Collection[str]) -> tuple[int, bool]:
+    """Where the header is among the first rows, and whether a title above could be taken for it."""
     rows = [cells for _, cells in records]
     (width, _), (reach, _) = _commonest(map(len, rows)), _commonest(map(_reach, rows))
     margin = min(next(i for i, cell in enumerate(cells) if cell.strip()) for cells in rows)
@@ -76,16 +80,18 @@ def find_header(records: Sequence[Record]) -> int:
         has_index = n_filled == reach - margin - 1 and not cells[margin].strip()
         return len(cells) >= reach and (2 * n_filled > reach - margin or has_index)
 
-    position = next((i for i, cells in enumerate(rows) if could_name_columns(cells)), 0)
+    first = position = next((i for i, cells in enumerate(rows) if could_name_columns(cells)), 0)
     # A title with separators in it can be as wide as the table. Then the next row is stranger.
     while position + 2 < len(rows):
-        following, verdicts = (
-            rows[position + 1],
-            strangeness(rows[position + 1], rows[position + 2 :]),
-        )
+        title, following, *body = rows[position:]
+        verdicts = strangeness(["" if c.strip() in gaps else c for c in following], body)
         names = [cell.strip() for cell in following if cell.strip()]
-        is_whole = len(set(names)) == len(names) >= min(_reach(rows[position]), width) - margin - 1
+        is_whole = len(set(names)) == len(names) >= min(_reach(title), width) - margin - 1
         if not (verdicts and all(verdicts) and is_whole and could_name_columns(following)):
             break
+        # A lone strange cell may be a rare category, so then the title must not look like names.
+        has_values = any(_is_value(cell.strip()) for cells in body for cell in cells)
+        if len(verdicts) == 1 and not has_values and all(map(_is_name, title[margin:reach])):
+            break
         position += 1
-    return position
+    return position, position > first

@@ -35,7 +35,9 @@ class Matcher:
                 self._learn_from_unused(cells[name].iloc[:1000])
             self._is_first = False
         texts = {
-            column: TextColumn.of(cells[column.name.strip()], self._options.gap)
+            column: TextColumn.of(
+                cells[column.name.strip()], [*self._options.gap, *column.gap_texts]
+            )
             for column in self._columns
         }
         for column, text in texts.items():
@@ -111,5 +113,5 @@ class Matcher:
                 return None
             return numbers.get(parse_numbers([spelling], ".")[0], spelling) if numbers else spelling
 
-        values = np.array([matched(*item) for item in enumerate(text.texts)], object)
+        values = np.array([matched(i, str(t)) for i, t in enumerate(text.texts)], object)
         return pd.Series(text.spread(values, None), text.lines, dtype=object)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -34,6 +35,10 @@ UNIT = re.compile(rf"{_CURRENCY}|%")
 _CODE = re.compile(r"^(?:0\d+|\d{17,})$", re.MULTILINE)  # As floats, these would lose digits.
 
 
+class StoredNumber(str):
+    """A cell that a workbook or Parquet holds as a number. Its decimal mark is always a point."""
+
+
 def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
     groups = (
         rf"[1-9]\d{{0,2}}(?:[{grouping}'’\s]\d{{3}})+"
@@ -63,12 +68,8 @@ def parse_numbers(texts: Sequence[str], mark: str) -> np.ndarray:
     """The value of each text with this decimal mark, or NaN."""
     joined = "\n".join(texts)
     if _PLAIN[mark].fullmatch(joined) and joined.count("\n") == len(texts) - 1:
-        try:
+        with suppress(ValueError):  # The date 2024-01-31 has only the characters of a number.
             return np.array(joined.replace(mark, ".").split("\n"), np.float64)
-        except (
-            ValueError
-        ):  # Such as the date 2024-01-31, which has only the characters of a number.
-            pass
     return np.array([_number(text, mark) for text in texts], np.float64)
 
 
@@ -85,7 +86,8 @@ def first_code(texts: Sequence[str]) -> str | None:
 
 def decimal_evidence(texts: Sequence[str]) -> tuple[str | None, str | None]:
     """The decimal mark that the texts prove, if any, or else one that could be read either way."""
-    marked, ambiguous = [text for text in texts if "." in text or "," in text], None
+    marked = [t for t in texts if ("." in t or "," in t) and not isinstance(t, StoredNumber)]
+    ambiguous = None
     for start in range(0, len(marked), 500):
         some = marked[start : start + 500]
         by_point, by_comma = parse_numbers(some, "."), parse_numbers(some, ",")

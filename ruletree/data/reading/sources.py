@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ruletree.data.reading.layout import Record, find_separator
+from ruletree.data.reading.numbers import StoredNumber
 from ruletree.data.reading.options import ReadOptions
 from ruletree.model.errors import RuletreeError, unknown_name, warn
 from ruletree.model.wording import exact
@@ -130,9 +131,9 @@ def _as_text(value: Any, number_format: str = "") -> str:
         return value.isoformat()
     if isinstance(value, int | float) and not isinstance(value, bool):
         if number_format.endswith("%") and not number_format.endswith("\\%"):
-            return f"{Decimal(repr(value)).scaleb(2):f}%"
+            return StoredNumber(f"{Decimal(repr(value)).scaleb(2):f}%")
         if isinstance(value, float):
-            return exact(value)
+            return StoredNumber(exact(value))
         return str(value).zfill(len(number_format) if set(number_format) == {"0"} else 0)
     return str(value)
 

@@ -12,6 +12,7 @@ from ruletree.data.reading.options import ReadOptions
 from ruletree.model.errors import RuletreeError, unknown_name
 from ruletree.model.output import Location
 from ruletree.model.schema import Column
+from ruletree.model.tables import GAP_TEXTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,8 @@ def read_inferring(
         table, notes = infer_columns(
             cells.drop(columns=margins), options, grid.source.separator, categorical
         )
+    if options.gap:
+        table.attrs[GAP_TEXTS] = [str(text) for text in options.gap]
     title = f"The header is on line {grid.header_line}; what is above it is read as a title."
     return Reading(table, notes, title if grid.n_titles else None)
 
@@ -105,7 +108,8 @@ def read_table(
             standard input.
         categorical: Columns to read as text, whatever they look like.
         ignore: Columns to leave out.
-        gap: More texts that stand for a gap, in any column.
+        gap: More texts that stand for a gap, in any column. A model that is fitted on the table
+            keeps them, for the files that the command line reads for it.
         decimal: The decimal mark, "." or ",", where the numbers do not show it.
         dates: "dmy" or "mdy", where the dates do not show it.
         keep_case: Keep apart the categories that differ only in case.
