@@ -11,6 +11,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 from support import CANCER
 
 import ruletree as rt
+from ruletree.model.intervals import risk_ratio
 
 
 def people(seed, n_rows=1500, planted=False):
@@ -203,3 +204,28 @@ def test_bad_settings_are_named(options, message):
     X, y, _ = people(0, 100)
     with pytest.raises(rt.RuletreeError, match=message):
         rt.audit(rt.TreeClassifier().fit(X, y), X, y, **{"adverse": "refuse"} | options)
+
+
+@pytest.mark.parametrize(
+    "counts", [(1, 1, 81, 100), (36, 40, 16, 80), (3, 9, 200, 200), (5, 5, 7, 7)]
+)
+def test_the_ends_of_a_ratios_interval_are_where_the_chi_square_test_rejects(counts):
+    hits, total, other_hits, other_total = counts
+    ratio = risk_ratio(*counts)
+    assert ratio.low < ratio.value < ratio.high
+    for end in ratio.low, ratio.high:
+        rates = np.linspace(0, min(1, 1 / end), 400_001)[1:-1]
+        likelihood = stats.binom.logpmf(hits, total, end * rates)
+        likelihood += stats.binom.logpmf(other_hits, other_total, rates)
+        rates = rates[likelihood.argmax()] * np.array([end, 1])
+        expected = rates * [total, other_total]
+        statistic = np.sum(([hits, other_hits] - expected) ** 2 / (expected * (1 - rates)))
+        assert statistic == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-3)
+
+
+def test_groups_in_another_order_than_the_table_are_reported():
+    X, y, group = people(0, 200)
+    with pytest.warns(rt.RuletreeWarning, match="sensitive_features is in another order"):
+        rt.audit(
+            rt.TreeClassifier().fit(X, y), X, y, adverse="refuse", sensitive_features=group[::-1]
+        )

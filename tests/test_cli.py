@@ -96,7 +96,13 @@ def test_a_spelling_that_differs_in_case_or_spaces_is_matched_and_reported(cli):
         ((*FIT, "--test-size", "1.5"), "--test-size must be"),
         ((*FIT, "--model", "tree", "--max-rules", "3"), "max_rules does not apply"),
         ((*FIT, "--set", "alpha=high"), "alpha must be"),
+        ((*FIT, "--set", 'class_weight={"bad": "x"}'), "class_weight must be finite numbers"),
+        ((*FIT, "--set", 'categorical_features=["age"]'), "--categorical"),
+        ((*FIT, "--min-sensitivity", "0.9"), "needs --pos-label"),
+        ((*FIT, "--label", "agee=Age"), "Close matches: 'age'"),
+        ((*FIT, "--model", "kernel", "--task", "classes"), "does not predict classes"),
         (("predict", LOANS, LOANS), "not a ruletree model"),
+        (("predict", "model.json", LOANS, "--out", "scored.xlsx"), "The output is CSV"),
     ],
 )
 def test_bad_input_exits_2_with_one_message(cli, arguments, message):
@@ -108,3 +114,29 @@ def test_bad_input_exits_2_with_one_message(cli, arguments, message):
 def test_help_imports_nothing_heavy():
     code = "import sys, ruletree.cli.main; print({'numpy', 'pandas', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_fit_removes_its_own_outdated_files_and_none_of_the_users(cli):
+    cli(*FIT, "--max-rules", 1)
+    Path("out/rules.txt").write_text("My notes")
+    assert cli(*FIT, "--model", "knn").code == 0
+    assert Path("out/rules.txt").read_text() == "My notes"
+    assert not Path("out/rules.svg").exists()
+    Path("out/rules.csv").write_bytes(Path(LOANS).read_bytes())
+    assert "would replace" in cli("fit", "out/rules.csv", *FIT[2:]).err
+
+
+def test_the_name_of_an_export_gives_its_format(cli):
+    cli(*FIT, "--max-rules", 1, "--label", "class=credit risk")
+    cli("export", "out/model.json", "--out", "rules.png")
+    assert Path("rules.png").read_bytes().startswith(b"\x89PNG")
+    assert "credit risk" in Path("out/rules.svg").read_text(encoding="utf-8")
+
+
+def test_the_terminal_and_the_report_give_a_leak_and_a_sensitivity_target(cli):
+    X, y = loans()
+    X[["age"]].assign(written_off=y == "bad", y=y).to_csv("t.csv", index=False)
+    run = cli("fit", "t.csv", "--target=y", "--out=out", "--pos-label=bad", "--min-sensitivity=0.8")
+    assert "Likely leak: “written_off”" in run.err
+    for text in run.out, Path("out/report.html").read_text(encoding="utf-8"):
+        assert "find at least 80.0% of the rows that are bad" in text

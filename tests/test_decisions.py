@@ -4,7 +4,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from support import benchmark_table, boosted, loans, mixed_table, needs_benchmark
 
 import ruletree as rt
@@ -158,3 +161,44 @@ def test_other_peoples_rows_appear_only_on_request():
     assert "most similar past cases" in page(**past)
     assert "client-" not in page(**past)
     assert "client-" in page(**past, show_rows=True)
+
+
+@pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
+@pytest.mark.parametrize("has_train", [False, True])
+def test_a_foreign_model_gets_a_category_that_the_audited_rows_lack(has_train):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"job": random.choice([*"abc"], 600), "income": random.integers(0, 100, 600)})
+    y = np.where(X["income"] - 40 * (X["job"] == "c") < 40, "bad", "good")
+    encoder = make_column_transformer((OneHotEncoder(), ["job"]), remainder=StandardScaler())
+    model = make_pipeline(encoder, LogisticRegression(C=100)).fit(X, y)
+    seen, row = (X["job"] != "c").to_numpy(), pd.DataFrame({"job": ["c"], "income": [70]})
+    past = {"train": X, "train_target": y} if has_train else {}
+    (case,) = rt.audit(model, X[seen], y[seen], adverse="bad", fixed=["job"], **past).explain(row)
+    assert case.reasons[0].column == "job"
+    assert model.predict(row.assign(**case.changes[0])) == ["good"]
+
+
+def test_a_foreign_model_gets_the_time_of_day_and_changes_are_round():
+    random = np.random.default_rng(0)
+    moments = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(0, 2400, 200), "h")
+    X = pd.DataFrame({"moment": moments, "amount": random.random(200) * 100})
+    y = np.where(X["amount"] - 3 * moments.hour < 10, "bad", "good")
+    hours = FunctionTransformer(lambda rows: np.c_[rows["moment"].dt.hour, rows["amount"]])
+    model = make_pipeline(hours, LogisticRegression(max_iter=999)).fit(X, y)
+    refused = X[model.predict(X) == "bad"][:10]
+    cases = rt.audit(model, X, y, adverse="bad", fixed=["moment"]).explain(refused)
+    amounts = np.array([case.changes[0]["amount"] for case in cases])
+    assert set(model.predict(refused.assign(amount=amounts))) == {"good"}
+    assert np.array_equal(amounts, amounts.round(2))
+
+
+def test_shares_are_near_the_exact_shapley_values_of_a_linear_score():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 3)), columns=[*"abc"])
+    y = X @ [3, 2, 1] > 0
+    model = RidgeClassifier().fit(X, y)
+    (case,) = rt.audit(model, X, y, adverse=True).explain(
+        pd.DataFrame([[1, 1, 1]], columns=[*"abc"])
+    )
+    exact = np.ravel(model.coef_) * (1 - X[~model.predict(X).astype(bool)].mean())
+    shares = {reason.column: reason.share for reason in case.reasons}
+    assert shares == pytest.approx((exact / exact.sum()).to_dict(), abs=0.015)

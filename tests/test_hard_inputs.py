@@ -210,3 +210,38 @@ def test_an_id_column_is_reported_and_makes_no_rules(ids):
 def test_bad_tables_get_an_error_that_names_the_cause(X, y, message):
     with pytest.raises(rt.RuletreeError, match=message):
         rt.TreeClassifier().fit(X, y)
+
+
+@pytest.mark.filterwarnings("error::ruletree.RuletreeWarning")
+@pytest.mark.parametrize("learner", [rt.TreeClassifier, rt.RuleClassifier, rt.KNNClassifier])
+def test_bands_from_pandas_cut_are_categories(learner):
+    ages = np.arange(200) % 80 + 1
+    X = pd.DataFrame({"band": pd.cut(ages, [0, 30, 50, 80])})
+    assert learner().fit(X, ages > 30).score(X, ages > 30) == 1
+
+
+@pytest.mark.filterwarnings("ignore:X has feature names")
+def test_a_users_x1_is_not_taken_for_the_second_column_of_an_array():
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    model = rt.TreeClassifier().fit(X, X[:, 1] > 0)
+    assert model.score(pd.DataFrame(X, columns=["x1", "x2", "x3"]), X[:, 1] > 0) == 1
+
+
+def test_an_explanation_keeps_its_values_when_the_array_changes():
+    X = np.linspace(-1, 1, 40)[:, None]
+    (explanation,) = rt.TreeClassifier().fit(X, X[:, 0] > 0).explain(X[-1:])
+    X[-1] = -5
+    assert explanation.values == {"x0": 1}
+
+
+def test_a_target_in_another_order_than_the_table_is_reported():
+    X, y = mixed_table(0)
+    with pytest.warns(rt.RuletreeWarning, match="index of the target is in another order"):
+        rt.TreeClassifier().fit(X, y[::-1])
+
+
+def test_large_predictions_that_are_close_read_as_different(tmp_path):
+    X = np.arange(100.0)[:, None]
+    rt.save(rt.RuleRegressor().fit(X, np.where(X[:, 0] < 50, 2020.1, 2020.4)), tmp_path / "m.json")
+    text = str(rt.load(tmp_path / "m.json").rules_)
+    assert set(re.findall(r"≈ (\S+)", text)) == {"2020.1", "2020.4"}

@@ -6,10 +6,12 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import neighbors
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from support import mixed_table
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from support import loans, mixed_table
 
 import ruletree as rt
 
@@ -215,3 +217,19 @@ def test_a_scaled_pipeline_is_explained_in_original_units_and_sparse_rows_work()
     (explanation,) = rt.explain(neighbors.KNeighborsRegressor().fit(words, y[:50]), words[:1])
     assert explanation.neighbors[0] == 0
     assert "x" in str(explanation)
+
+
+def test_a_pipelines_neighbours_are_shown_in_the_users_columns_and_units():
+    X, y = loans()
+    numbers = make_pipeline(SimpleImputer(), StandardScaler())
+    steps = make_column_transformer((OneHotEncoder(), ["housing"]), (numbers, ["amount", "age"]))
+    model = make_pipeline(steps, neighbors.KNeighborsClassifier(40)).fit(X, y)
+    query = X[:1].assign(age=np.nan, housing="rent")
+    (explanation,) = rt.explain(model, query)
+    assert explanation.prediction == model.predict(query)[0]
+    assert explanation.values == {"amount": X["amount"][0], "age": None, "housing": "rent"}
+    pd.testing.assert_frame_equal(
+        explanation.to_frame()[["amount", "age", "housing"]],
+        X.loc[explanation.neighbors, ["amount", "age", "housing"]],
+        check_dtype=False,
+    )

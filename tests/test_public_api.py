@@ -13,6 +13,7 @@ from ruletree.cli.main import app
 REFERENCE = re.findall(
     r"^::: (.*)\.(\w+)$", (ROOT / "docs/reference.md").read_text("utf-8"), re.MULTILINE
 )
+UNDOCUMENTED = r"_|set_\w+_request|(schema|target|model_)$"
 
 
 def parameters(name, function):
@@ -27,7 +28,7 @@ def members(kind):
     for base in kind.__mro__:
         if base.__module__.startswith("ruletree"):
             names = {*vars(base), *inspect.get_annotations(base)}
-            yield from (name for name in names if not re.match(r"_|set_\w+_request", name))
+            yield from (name for name in names if not re.match(UNDOCUMENTED, name))
 
 
 def surface():

@@ -297,3 +297,34 @@ def test_predict_finds_a_column_in_another_case_but_never_takes_one_twice(cli):
     assert [line.split(",")[2] for line in run.out.split()] == ["prediction", "1", "0"]
     assert "'AGE' is read as 'age'" in run.err
     assert "no column 'age'" in cli("predict", "both", "-", stdin=b"Age,n\n1,5\n0,6\n").err
+
+
+@pytest.mark.filterwarnings("error::ruletree.RuletreeWarning")
+def test_an_unusual_first_row_does_not_become_the_header(read):
+    pets = "name,species\nNemo,fish\n" + "".join(
+        f"n{i},{['dog', 'cat'][i % 2]}\n" for i in range(30)
+    )
+    assert read(pets).iloc[0].to_dict() == {"name": "Nemo", "species": "fish"}
+    scores = "name,score\nAnn,absent\n" + "".join(f"n{i},{i}\n" for i in range(30))
+    assert read(scores, gap="absent")["score"].isna().tolist() == [True] + [False] * 30
+    with pytest.raises(rt.RuletreeWarning, match="Line 2 is read as the header"):
+        read(scores)
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_stored_numbers_ignore_the_decimal_mark_of_text(decimal, tmp_path):
+    table = pd.DataFrame({"stored": [1.234, 2.345], "text": ["1,5", "2.000,5"]})
+    table.to_parquet(tmp_path / "t.parquet")
+    table.assign(mixed=[1.234, "1,5"]).to_excel(tmp_path / "t.xlsx", index=False)
+    expected = {"stored": [1.234, 2.345], "text": [1.5, 2000.5]}
+    assert rt.read_table(tmp_path / "t.parquet", decimal=decimal).to_dict("list") == expected
+    expected["mixed"] = [1.234, 1.5]
+    assert rt.read_table(tmp_path / "t.xlsx", decimal=decimal).to_dict("list") == expected
+
+
+def test_a_model_keeps_the_texts_that_stood_for_gaps(cli):
+    Path("t.csv").write_text("x,y\n" + "-999,a\n1,b\n2,b\n3,a\n4,a\n" * 20)
+    assert cli("fit", "t.csv", "--target", "y", "--gap=-999", "--out", "out").code == 0
+    assert "this row: missing" in cli("explain", "out/model.json", "t.csv", "--row", 0).out
+    assert cli("predict", "out/model.json", "t.csv").out.splitlines()[1].startswith("-999,a,a,")
+    assert "make such cells NULL" in cli("export", "out/model.json", "--format", "sql").err

@@ -65,9 +65,8 @@ def postgres():
     import psycopg
 
     with tempfile.TemporaryDirectory() as folder:
-        user = (
-            {"user": "postgres", "cwd": folder} if os.geteuid() == 0 else {}
-        )  # It refuses to run as root.
+        # It refuses to run as root.
+        user = {"user": "postgres", "cwd": folder} if os.geteuid() == 0 else {}
         if user:
             shutil.chown(folder, "postgres")
         subprocess.run(

@@ -139,3 +139,45 @@ def test_the_manifest_says_when_the_model_holds_training_rows_and_a_newer_one_is
     Path("audit/manifest.json").write_text(json.dumps(manifest | {"version": 99}))
     with pytest.raises(rt.RuletreeError, match="Upgrade ruletree"):
         rt.verify("audit", X[50:70], y[50:70])
+
+
+def test_rows_keep_the_files_numbers_when_one_has_no_outcome(cli, audited):
+    audited.iloc[0, audited.columns.get_loc("class")] = None
+    audited.to_csv("test.csv", index=False)
+    assert cli(*AUDIT.split()).code == 0
+    assert pd.read_csv("audit/decisions.csv")["row"].tolist() == list(range(1, 300))
+    assert f">{audited['amount'].iloc[3]}<" in Path("audit/case-3.html").read_text("utf-8")
+    assert "Row 0 has no outcome" in cli(*AUDIT.split(), "--case", 0).err
+
+
+def test_a_case_page_is_checked_and_goes_with_its_audit(cli, audited):
+    assert cli(*AUDIT.replace("--case 3", "--case 4").split()).code == 0
+    assert not Path("audit/case-3.html").exists()
+    for name in "case-4.html", "letter.html":
+        Path("audit", name).write_text("Approved")
+    run = cli("verify", "audit", "test.csv")
+    assert "case-4.html was changed" in run.out
+    assert "letter.html, which is not one of the audit's files" in run.out
+
+
+def test_groups_beside_the_table_are_checked_or_said_to_be_unchecked(cli):
+    X, y = loans()
+    X, group = X[["amount", "months"]], X["housing"]
+    report = rt.audit(rt.TreeClassifier().fit(X, y), X, y, adverse="bad", sensitive_features=group)
+    X["added later"] = 1
+    report.save("audit")
+    X = X[["amount", "months"]]
+    assert "which group of 'housing'" in rt.verify("audit", X, y).not_recomputed[0]
+    assert str(rt.verify("audit", X.assign(housing=group), y)).endswith("as the audit says.")
+    assert rt.verify("audit", X.assign(housing="own"), y).differences == [
+        "The groups in column 'housing' are not the audit's."
+    ]
+
+
+def test_a_users_own_model_file_stays(cli):
+    X, y = loans()
+    Path("model.json").write_text("Another library's model")
+    report = rt.audit(boosted(X).fit(X, y), X[:20], y[:20], adverse="bad")
+    report.save(".")
+    report.save(".")
+    assert Path("model.json").read_text() == "Another library's model"

@@ -1,5 +1,4 @@
-"""Neighbours and kernels against scikit-learn and statsmodels, on synthetic rows and two
-threads."""
+"""Neighbours and kernels beside scikit-learn and statsmodels: synthetic rows, two threads."""
 
 import warnings
 

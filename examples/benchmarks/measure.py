@@ -22,8 +22,7 @@ def _megabytes(field):
 
 
 def with_memory(work):
-    """Seconds, the MB by which the process's peak exceeded its size before, and the result. Linux
-    only."""
+    """Seconds, the MB by which the process grew at its peak, and the result. Linux only."""
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before = _megabytes("VmRSS")
     seconds, result = timed(work)

@@ -11,6 +11,7 @@ from ruletree.auditing.checks.groups import Grouping, group_findings
 from ruletree.auditing.checks.performance import performance
 from ruletree.auditing.checks.table_notes import column_notes
 from ruletree.auditing.decisions.reasons import Reason
+from ruletree.auditing.findings_json import Findings
 from ruletree.auditing.subject import Answers, Policy, Subject
 from ruletree.model.condition import conjunction
 from ruletree.model.intervals import proportion
@@ -19,7 +20,6 @@ from ruletree.model.rule_set import RuleSet
 from ruletree.model.tree import Tree
 from ruletree.rules.extraction import deciding_rules, rule_names
 
-Findings = dict[str, Any]
 _STAND_IN_FROM, _SURELY_ABOVE = 0.35, 0.15
 
 

@@ -7,6 +7,8 @@ import msgspec
 
 from ruletree.model.tables import plain
 
+Findings = dict[str, Any]
+
 
 def to_json(findings: Mapping[str, Any]) -> bytes:
     """An estimate becomes its value, low and high. What is not a finite number becomes null."""

@@ -12,7 +12,8 @@ from ruletree.model.wording import aligned, plural, rounded
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NumberEvaluation(Evaluation):
-    """
+    """How far the predicted numbers are from the true ones.
+
     Attributes:
         rmse: The root of the mean squared error.
         mae: The mean absolute error.

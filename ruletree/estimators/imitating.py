@@ -22,12 +22,12 @@ from ruletree.model.rows import Rows
 from ruletree.model.rule_set import RuleSet
 from ruletree.model.schema import Schema
 from ruletree.model.tables import Table, as_table, plain
-from ruletree.model.target import Target
+from ruletree.model.target import MOST_NUMBERED_CLASSES, Target
 from ruletree.model.threads import count_threads
 from ruletree.rules.learning import RuleLearner
 from ruletree.rules.wishes import Wishes
 
-_N_QUERIES, _MOST_NUMBERED_CLASSES = 8000, 20
+_N_QUERIES = 8000
 _PRICE_PER_ROW = 0.0005  # The model's answers hold no noise, so only the reader's patience counts.
 
 Oracle = Callable[[np.ndarray], np.ndarray]
@@ -135,7 +135,7 @@ def _predicts_numbers(model: Any, answers: pd.Series) -> bool:
         return False
     if (
         hasattr(model, "__sklearn_tags__") and is_regressor(model)
-    ) or answers.nunique() > _MOST_NUMBERED_CLASSES:
+    ) or answers.nunique() > MOST_NUMBERED_CLASSES:
         return True
     return bool(np.any(answers % 1 != 0))
 

@@ -47,6 +47,7 @@ class KernelRegressor(RegressorMixin, LocalEstimator):
             multiple of their standard deviations.
     """
 
+    bandwidth_: np.ndarray
     cv_error_: float
     cv_results_: pd.DataFrame
     _figures = ("cv_error_", "cv_results_")

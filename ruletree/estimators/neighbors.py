@@ -20,6 +20,8 @@ from ruletree.model.wording import plural
 
 
 class _KNN(LocalEstimator):
+    n_neighbors_: int | None
+    metric_: str
     cv_results_: pd.DataFrame
     _figures = ("cv_results_",)
     _options: ClassVar = {

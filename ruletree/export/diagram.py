@@ -48,8 +48,7 @@ def _quiet_fontconfig() -> Iterator[None]:
 
 
 class Diagram(graphviz.Digraph):
-    """A Digraph that is laid out by the Graphviz inside pygraphviz, so it needs no `dot`
-    program."""
+    """A Digraph that the Graphviz inside pygraphviz lays out, so it needs no `dot`."""
 
     def image(self, format: str) -> bytes:
         graph = pygraphviz.AGraph(string=self.source)
@@ -63,8 +62,7 @@ class Diagram(graphviz.Digraph):
 
 
 class Canvas:
-    """A diagram under construction. `lit` is None without a highlight, else whether a part is on
-    it."""
+    """A diagram in the making. `lit` says if a part is highlighted, and is None if none is."""
 
     def __init__(
         self, name: str, target: Target, predictions: Sequence[Label], **layout: str

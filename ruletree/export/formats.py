@@ -10,7 +10,6 @@ from ruletree.export.spreadsheet import to_csv
 from ruletree.export.sql import to_sql
 from ruletree.model.errors import RuletreeError
 from ruletree.model.predictor import predictor_of
-from ruletree.rules.extraction import readable_model, warn_if_blending
 
 _BY_SUFFIX = {".tex": "latex", ".py": "sympy", ".gv": "dot"} | {
     f".{format}": format for format in ("csv", "dot", "svg", "png", "pdf", "sql")
@@ -37,7 +36,6 @@ def exported(
     if max_depth is not None:
         raise RuletreeError("--max-depth applies only to a diagram.")
     if format == "csv":
-        warn_if_blending(readable_model(model), "a table of rules")
         return to_csv(to_frame(model)).encode()
     if format == "sql":
         return f"{to_sql(model, dialect=dialect or 'duckdb', table=table)}\n".encode()

@@ -8,7 +8,7 @@ from ruletree.model.condition import conjunction
 from ruletree.model.rule import Rule
 from ruletree.model.rule_set import RuleSet
 from ruletree.model.target import Target
-from ruletree.rules.extraction import to_rules
+from ruletree.rules.extraction import readable_model, to_rules, warn_if_blending
 
 _CLASS_CELLS = ["passing_in_class", "passing_other", "failing_in_class", "failing_other"]
 _NUMBER_CELLS = [
@@ -23,6 +23,7 @@ def to_frame(model: Any, *, tests: bool = False) -> pd.DataFrame:
         model: A fitted rule or tree estimator, a `RuleSet` or a `Tree`.
         tests: Give instead one line for each condition that simplification tested.
     """
+    warn_if_blending(readable_model(model), "a table of rules")
     rules = to_rules(model)
     names = [*map(str, range(1, len(rules) + 1)), "default"]
     lines = zip(names, rules._with_default, strict=True)

@@ -51,8 +51,7 @@ def _everything(name: str, schema: Schema) -> Region:
 
 
 def _tightened(term: Term, schema: Schema) -> Term | None:
-    """The same rows with shorter exceptions, those on one column folded into the box. None if
-    empty."""
+    """The same rows, with exceptions shortened or folded into the box. None if there are none."""
     box, exceptions = dict(term.box), list(term.exceptions)
     while True:
         exceptions = [

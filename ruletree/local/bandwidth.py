@@ -90,8 +90,7 @@ def _descend(
     limits: tuple[np.ndarray, np.ndarray],
     margin: float,
 ) -> np.ndarray:
-    """Step each column in turn. Its step grows after a success, and turns and shrinks after a
-    failure."""
+    """Step each column in turn. A success grows its step, and a failure turns and shrinks it."""
     least, steps, n_trials = error(logs), np.full(len(logs), 0.7), 0
     while n_trials < _MOST_TRIALS and len(moving := movable[np.abs(steps[movable]) > 0.02]):
         for column in moving:

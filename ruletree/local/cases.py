@@ -71,9 +71,8 @@ class Cases:
             if low < high:
                 known = ~np.isnan(self.values[:, column]) if self.has_gaps[column] else slice(None)
                 size, counts = max(-low, high), self.counts[known]
-                shrunk = (
-                    self.values[known, column] / size
-                )  # Squares of large values would overflow.
+                # Squares of large values would overflow.
+                shrunk = self.values[known, column] / size
                 mean = np.average(shrunk, weights=counts)
                 result[:, column] = (
                     size * mean,

@@ -83,9 +83,8 @@ class Index:
         indexed = np.zeros(len(queries), bool)
         if self._uses_tree or (self._uses_products and count <= _MOST_FROM_PRODUCTS):
             points = self._scaled(queries)
-            indexed = np.abs(points).max(axis=1) < (
-                1e6 if space.power <= 8 else 0
-            )  # Not with a gap.
+            # A gap fails this too.
+            indexed = np.abs(points).max(axis=1) < (1e6 if space.power <= 8 else 0)
             search = self._from_tree if self._uses_tree else self._from_products
             cases[indexed], reach = search(points[indexed], count)
             reach = np.maximum(reach * (1 - 1e-11) - 1e-13, 0) * self._size

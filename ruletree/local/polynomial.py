@@ -113,7 +113,9 @@ def _add_penalties(
         return
     for at in range(size):
         offset = (values[at] - own) * scale
-        penalties[at] += for_gap if np.isnan(offset) else -np.log(height(problem.kernel, offset))
+        own_height = height(problem.kernel, offset)
+        penalty = -np.log(own_height) if own_height > 0 else np.inf
+        penalties[at] += for_gap if np.isnan(offset) else penalty
 
 
 @inner

@@ -190,8 +190,7 @@ class Smoother(LocalModel):
         return Neighbourhood(cases, distances, weights, tuple(notes))
 
     def _distance_terms(self, rows: Rows, row: int, cases: np.ndarray) -> np.ndarray:
-        """Squared bandwidths. Another category is as far as a Gaussian that gives it that
-        weight."""
+        """Squared bandwidths. Another category is where a Gaussian would give its weight."""
         with np.errstate(over="ignore"):
             offsets = self.cases.values[cases] - rows.row(row)
             squares = np.minimum((offsets / self.bandwidths) ** 2, 1e300)
@@ -205,8 +204,7 @@ class Smoother(LocalModel):
         return (self.cases.y[: len(fits)] - fits["prediction"]) ** 2 / (1 + fits["squares"])
 
     def standard_errors(self, rows: Rows) -> np.ndarray:
-        """The root of the summed squared weights, times the noise among the cases that have
-        them."""
+        """The root of the summed squared weights, times the noise among the weighted cases."""
         if self.cases.counts.sum() <= 1:
             raise RuletreeError("Standard errors need more than one training row.")
         noise, counts, errors = self._noise, self.cases.counts, np.empty(len(rows))

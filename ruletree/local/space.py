@@ -15,8 +15,7 @@ _FARTHEST = 1e100
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """Each column adds a term to the distance. One with a gap is skipped, and the rest scaled
-    up."""
+    """Each column adds a term to the distance. A gap is skipped, and the rest scaled up."""
 
     cases: Cases
     schema: Schema
@@ -29,8 +28,7 @@ class Space:
             if self.metric != "gower" and (has_gaps or column.categories is not None):
                 raise RuletreeError(
                     f"Column {column.name!r} has {'gaps (NaN)' if has_gaps else 'categories'}, "
-                    "which "
-                    f'metric={self.metric!r} cannot measure. Use metric="gower".'
+                    f'which metric={self.metric!r} cannot measure. Use metric="gower".'
                 )
 
     @property

@@ -59,8 +59,7 @@ class Voting:
         return np.where(near.counts.sum(axis=1) < self.k, np.inf, reach[:, 0])
 
     def places(self, near: Nearest) -> np.ndarray:
-        """How many rows each case counts for. Those tied at the edge share the places that are
-        left."""
+        """How many rows each case counts for. Those tied at the edge share the last places."""
         edges = self.edges(near)
         within = near.counts * (near.distances <= edges * (1 + SAME_DISTANCE))
         if self.radius is not None:

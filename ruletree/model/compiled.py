@@ -56,8 +56,7 @@ def allocating(function: Function) -> Function:
 
 
 def vectorised(function: Function) -> Function:
-    """As `inner`, and sums may be regrouped for SIMD. On one machine the result is always the
-    same."""
+    """As `inner`, and sums may be regrouped for SIMD, always alike on one machine."""
     return _compile(function, **_INNER, fastmath={"reassoc", "contract"})
 
 

@@ -17,8 +17,7 @@ from ruletree.model.tree import Tree, Visit
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DensityTree(Tree):
-    """Its stats hold log densities. Outside its extents, and for an unknown category, it gives
-    0."""
+    """Its stats hold log densities. It gives 0 outside its extents and for unknown categories."""
 
     _extents: np.ndarray  # For each column, the bounds of the root's box.
     _kind = "a density"

@@ -9,6 +9,9 @@ import pandas as pd
 from ruletree.model.errors import unknown_name
 from ruletree.model.wording import Label, literal, one_line, rounded
 
+MOST_NUMBERED_CLASSES = 20
+"""Where nothing else tells, more whole numbers than this are amounts and not classes."""
+
 
 @dataclass(frozen=True)
 class Target:

@@ -158,9 +158,8 @@ class Tree(Predictor):
         weight, output = float(self._nodes["weight"][node]), self._node_outputs[node]
         conditions = box_conditions(box, self.schema)
         if not self.target.classes:
-            spread = float(
-                np.sqrt(self._stats[node, 1])
-            )  # NaN if an imported tree did not keep it.
+            # NaN if an imported tree did not keep it.
+            spread = float(np.sqrt(self._stats[node, 1]))
             evidence = Evidence(weight, spread=None if np.isnan(spread) else spread, node=node)
             return Rule(conditions, float(output[0]), evidence=evidence)
         counts = tuple(self._stats[node].tolist())

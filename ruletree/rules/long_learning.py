@@ -10,7 +10,7 @@ from ruletree.model.rule_set import RuleSet
 from ruletree.rules.coverage import Coverage
 from ruletree.rules.covering import cover
 from ruletree.rules.finishing import decisions, finished_rules
-from ruletree.rules.pricing import falling_prices
+from ruletree.rules.pricing import RULE_LENGTH, falling_prices
 from ruletree.rules.wishes import Wishes
 
 _MOST_ROWS = 400_000
@@ -47,7 +47,7 @@ class LongLearner:
             rows, rule = decided[index], self._rules[index]
             labels = ledger.labels[rows]
             saved = costs[rows] @ (1.0 * (labels == codes[index]) - (labels == afterwards[rows]))
-            if saved > price * (len(rule) + 0.5):
+            if saved > price * (len(rule) + RULE_LENGTH):
                 kept.append(self._chosen[index])
                 afterwards[coverage.positions(coverage.matching(rule))] = codes[index]
         wishes = self._wishes

@@ -9,9 +9,9 @@ from ruletree.model.condition import Condition, OneOf, Presence
 from ruletree.rules.candidates import Candidate
 from ruletree.rules.coverage import Coverage
 from ruletree.rules.list_cost import NO_CONDITION
+from ruletree.rules.pricing import RULE_LENGTH
 
 _N_SIMILAR, _MOST_SWAPS = 60, 40
-_RULE_LENGTH = 0.5  # Starting a rule costs half a condition.
 
 
 def _length(condition: Condition) -> float:
@@ -44,7 +44,7 @@ class Moves:
         self._swaps = cache(self._nearest_of_its_kind)
 
     def lengths(self, rules: np.ndarray) -> np.ndarray:
-        return self._lengths[rules].sum(axis=1) + _RULE_LENGTH
+        return self._lengths[rules].sum(axis=1) + RULE_LENGTH
 
     @staticmethod
     def _count(bits: np.ndarray) -> np.ndarray:

@@ -6,6 +6,8 @@ LEAST_PRICE = 0.35
 _PRICE_OF_NOISE = 0.88
 _LEAST_VARIANCE_SHARE = 0.002
 
+RULE_LENGTH = 0.5  # Starting a rule costs half a condition.
+
 
 def falling_prices(loss: float, last: float) -> list[float]:
     """From a price that hardly any rule can pay down to `last`, in steps of √2."""

@@ -91,8 +91,7 @@ class SavedNode(Record):
 
 
 class SavedTree(Record, tag="tree"):
-    """Nodes come level by level, so where each one's children are follows from the branch
-    counts."""
+    """Nodes come level by level, so the branch counts say where each one's children are."""
 
     nodes: list[SavedNode]
 

@@ -76,8 +76,7 @@ def cheapest_cut(
 
 
 def collapsed(draft: Draft) -> Draft:
-    """Without the subtrees that make no fewer training errors than a leaf, as when all leaves
-    agree."""
+    """Without the subtrees that make no fewer training errors than a leaf would."""
     errors = draft.nodes["weight"] - draft.stats.max(axis=1)
     cut, _ = cheapest_cut(draft.nodes, errors, np.zeros(len(draft.nodes)), 1e-3)
     return compact(draft, cut)

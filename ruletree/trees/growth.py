@@ -66,8 +66,7 @@ def _keep_splits(
     n_routes: int,
     unit: float,
 ) -> int:
-    """Make the winner the node's test, and record it and the runners-up. Returns the new
-    n_routes."""
+    """Make the winner the node's test, and record it and the runners-up. Returns n_routes."""
     node, pick = draft.nodes[at], winner
     for rank in range(min(max(draft.splits.shape[1], 1), len(splits))):
         split = splits[pick]

@@ -18,8 +18,7 @@ def _sum_by_node(
     amounts: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Add each row's amounts, from its slot on, to the nodes that it passes, sharing as predict
-    does."""
+    """Add each row's amounts, from its slot on, to the nodes that it reaches in predict."""
     nodes = draft.nodes
     waiting, shares = np.empty(len(nodes), np.int64), np.empty(len(nodes))
     for index, row in enumerate(rows):
@@ -69,8 +68,7 @@ class Losses:
         return sums[:, 2] - 2 * means * sums[:, 1] + means**2 * sums[:, 0]
 
     def _sums(self, draft: Draft, other: Training, costs: np.ndarray) -> np.ndarray:
-        """For each node the weight of each class, or the moments of the target about the root's
-        mean."""
+        """For each node its class weights, or the target's moments about the root's mean."""
         rows = other.order[costs[other.order] > 0]
         slots, amounts = other.y[rows], costs[rows, None]
         if not other.target.classes:

@@ -19,8 +19,7 @@ from ruletree.trees.criteria import (
 from ruletree.trees.members import add_member
 
 TOTAL, LISTED, UNLISTED, LEFT, RIGHT = range(5)
-"""The rows of `tallies`: the node, its rows with and without an entry in the column, and
-scratch."""
+"""The rows of `tallies`: the node, its rows with and without an entry, and scratch."""
 
 
 @inner

@@ -49,8 +49,7 @@ def prune_by_chi_square(draft: Draft, alpha: float) -> Draft:
 
 
 def code_lengths(draft: Draft, schema: Schema) -> tuple[np.ndarray, np.ndarray]:
-    """In bits, each node as a leaf with its rows' classes, and its test. docs/trees.md has the
-    code."""
+    """In bits, each node as a leaf with its rows' classes, and its test. See docs/trees.md."""
     nodes, weights, n_classes = draft.nodes, draft.nodes["weight"], draft.stats.shape[1]
     labels = (
         gammaln(weights + n_classes) - gammaln(n_classes) - gammaln(draft.stats + 1).sum(axis=1)
@@ -63,8 +62,7 @@ def code_lengths(draft: Draft, schema: Schema) -> tuple[np.ndarray, np.ndarray]:
 
 
 def best_first(draft: Draft, most_leaves: int) -> Draft:
-    """The tree that would grow by always making the split of greatest total gain that still
-    fits."""
+    """The tree that grows by always making the split of greatest total gain that still fits."""
     nodes, cut = draft.nodes, np.ones(len(draft.nodes), bool)
     gains = (nodes["weight"] * draft.splits["gain"][:, 0]).tolist()
     waiting, n_leaves = [(-gains[0], 0)], 1

@@ -64,8 +64,7 @@ def _neighbours(
 
 @compiled
 def _roundest_in_floats(gaps: np.ndarray) -> np.ndarray:
-    """`roundest` of each gap, or NaN where that takes a power of ten that no float holds
-    exactly."""
+    """`roundest` of each gap, or NaN where that takes a power of ten that no float holds."""
     result = np.full(len(gaps), np.nan)
     for index in range(len(gaps)):
         lower, upper = gaps[index, 0], gaps[index, 1]

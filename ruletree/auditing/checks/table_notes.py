@@ -1,18 +1,17 @@
 """Notes on the rows: gaps, ids, leaks, and how test rows relate to training rows."""
 
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from ruletree.auditing.checks.association import skill
+from ruletree.auditing.findings_json import Findings
 from ruletree.data.inference import is_id_like
 from ruletree.data.ordering import row_hashes
 from ruletree.model.rows import Rows
 from ruletree.model.schema import Schema
 
-Findings = dict[str, Any]
 _CERTAIN_LEAK, _LONE_LEAK = 0.94, 0.8
 _LEAST_SHIFT, _SHIFT_LEVEL = 0.2, 0.001
 

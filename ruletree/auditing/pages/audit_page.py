@@ -1,9 +1,7 @@
 """The findings of an audit, in words."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from ruletree.auditing.checks.groups import SMALL_GROUP
+from ruletree.auditing.findings_json import Findings
 from ruletree.auditing.pages.charts import benefit_chart, calibration_chart
 from ruletree.auditing.pages.page import Block, Grid, Items, Page, Pictures
 from ruletree.auditing.pages.words import (
@@ -18,7 +16,6 @@ from ruletree.model.rule_set import RuleSet
 from ruletree.model.rule_text import rule_set_notes
 from ruletree.model.wording import exact, literal, plural, series
 
-Findings = Mapping[str, Any]
 _GAPS = {
     "adverse_rate": "adverse decisions",
     "false_negative_rate": "false negatives",
@@ -91,8 +88,7 @@ def audit_page(findings: Findings, rules: RuleSet | None, names: Names) -> Page:
         )
     page.sections["What this audit does not show"] = [
         "These figures describe this model on these rows. They do not show why groups differ, "
-        "whether the recorded "
-        "outcomes are themselves biased, or whether any legal duty is met."
+        "whether the recorded outcomes are themselves biased, or whether any legal duty is met."
     ]
     return page
 
@@ -101,8 +97,8 @@ def _summary(findings: Findings, names: Names) -> list[Block]:
     figures, positive = findings["performance"], literal(findings["pos_label"])
     items = [
         f"The model ({findings['model']}) was run on {plural(findings['rows'], 'row')}. It gave "
-        "the adverse decision, "
-        f"{literal(findings['adverse'])}, to {inline(findings['adverse_rate'])}.",
+        f"the adverse decision, {literal(findings['adverse'])}, to "
+        f"{inline(findings['adverse_rate'])}.",
         f"It is right on {inline(findings['accuracy'])}. Always giving the commonest class is "
         f"right on {findings['baseline'].value:.1%}.",
         f"It finds {inline(figures['sensitivity'])} of the rows that are {positive}, and so "

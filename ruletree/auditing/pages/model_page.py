@@ -216,8 +216,8 @@ def _records(rules: RuleSet, names: Names) -> list[Block]:
     header = ["Condition", "Result", "Among", "If it passes", "If it fails", "Test", "p"]
     return [
         "Each condition was tested on training rows that pass the rule's other conditions, by "
-        f"the {about}. "
-        "Those rows also chose the conditions, so these p-values are a record and not evidence.",
+        f"the {about}. Those rows also chose the conditions, so these p-values are a record and "
+        "not evidence.",
         *(
             Grid(header, [*map(line, rule.evidence.tests)], f"Rule {number}", n_wide=3)
             for number, rule in enumerate(rules[:MOST_LISTED_RULES], 1)

@@ -17,10 +17,9 @@ from ruletree.model.errors import RuletreeError, unknown_name, warn
 from ruletree.model.options import check, number
 from ruletree.model.output import Location
 from ruletree.model.schema import Column
-from ruletree.model.target import Target
+from ruletree.model.target import MOST_NUMBERED_CLASSES, Target
 from ruletree.model.wording import Label, aligned, one_line, plural
 
-_MOST_NUMBERED_CLASSES = 20
 _NO_OUTCOME = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"]
 
 
@@ -146,7 +145,7 @@ def _typed_target(y: pd.Series, task: str) -> tuple[pd.Series, bool]:
         return y, False
     is_whole = bool(np.all(y % 1 == 0)) and y.abs().max() < 2**53
     if task == "numbers" or (
-        task == "auto" and (not is_whole or y.nunique() > _MOST_NUMBERED_CLASSES)
+        task == "auto" and (not is_whole or y.nunique() > MOST_NUMBERED_CLASSES)
     ):
         return y, True
     if not is_whole:

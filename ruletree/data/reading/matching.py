@@ -87,8 +87,7 @@ class Matcher:
         return text.spread(values, np.nan)
 
     def _categories(self, column: Column, text: TextColumn) -> pd.Series:
-        """Each text as the category that it spells. Others stay as they are, for the model to
-        report."""
+        """Each text as the category that it spells. Others stay, for the model to report."""
         written = {str(category): category for category in column.codes}
         alike: dict[str, list[Label]] = {}
         for spelling, category in written.items():
