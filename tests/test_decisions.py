@@ -159,8 +159,8 @@ def test_other_peoples_rows_appear_only_on_request():
 
     assert "Left out: this needs the training rows" in page()
     assert "most similar past cases" in page(**past)
-    assert "client-" not in page(**past)
-    assert "client-" in page(**past, show_rows=True)
+    assert page(**past).count("client-") == page(**past).count("client-700") == 1
+    assert page(**past, show_rows=True).count("client-") > 5
 
 
 @pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")

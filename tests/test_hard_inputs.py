@@ -191,9 +191,16 @@ def test_nothing_to_learn_gives_the_commonest_class(learner, column, y, tmp_path
 @pytest.mark.parametrize("ids", [np.arange(300) + 1000, [f"P{number}" for number in range(300)]])
 def test_an_id_column_is_reported_and_makes_no_rules(ids):
     X, y = mixed_table(0)
-    with pytest.warns(rt.RuletreeWarning, match="'patient' looks like an id"):
-        rules = rt.RuleClassifier().fit(X.assign(patient=ids), y.sort_values()).rules_
+    with pytest.warns(rt.RuletreeWarning, match="'patient_id' looks like an id"):
+        rules = rt.RuleClassifier().fit(X.assign(patient_id=ids), np.sort(y)).rules_
     assert "patient" not in str(rules)
+
+
+def test_whole_numbers_that_count_up_are_reported_and_still_used():
+    X = pd.DataFrame({"year": range(1950, 2020)})
+    with pytest.warns(rt.RuletreeWarning, match="'year' looks like an id"):
+        model = rt.RuleClassifier().fit(X, X["year"] > 1990)
+    assert model.score(X, X["year"] > 1990) == 1
 
 
 @pytest.mark.parametrize(

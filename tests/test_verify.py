@@ -146,7 +146,7 @@ def test_rows_keep_the_files_numbers_when_one_has_no_outcome(cli, audited):
     audited.to_csv("test.csv", index=False)
     assert cli(*AUDIT.split()).code == 0
     assert pd.read_csv("audit/decisions.csv")["row"].tolist() == list(range(1, 300))
-    assert f">{audited['amount'].iloc[3]}<" in Path("audit/case-3.html").read_text("utf-8")
+    assert f">{audited['amount'].iloc[3]} <" in Path("audit/case-3.html").read_text("utf-8")
     assert "Row 0 has no outcome" in cli(*AUDIT.split(), "--case", 0).err
 
 

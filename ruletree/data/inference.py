@@ -19,7 +19,9 @@ from ruletree.model.wording import Label
 _NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
 _DATES = {"datetime64", "datetime", "date"}
 _TIMES = {"timedelta64", "timedelta", "time", "period"}
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid)$)|[a-z]I[Dd]$")
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|key|uuid)$|^(index|row|rownames|Unnamed: 0|column 1)$)|[a-z]I[Dd]$"
+)
 _FEWEST_ROWS_FOR_ID = 20
 
 
@@ -146,3 +148,9 @@ def is_id_like(column: Column, values: np.ndarray) -> bool:
         return False
     is_counter = values.max() < values.min() + 1.5 * len(values)
     return bool(is_counter or _ID_NAME.search(column.name)) and pd.Index(values).is_unique
+
+
+def is_id(column: Column, values: np.ndarray) -> bool:
+    """Id-like by its name or type too. Other whole numbers that count up may be years or doses."""
+    is_labelled = column.categories is not None or bool(_ID_NAME.search(column.name))
+    return is_labelled and is_id_like(column, values)

@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, column_or_1d
 
-from ruletree.data.inference import is_id_like, learn_schema, sorted_labels
+from ruletree.data.inference import is_id, is_id_like, learn_schema, sorted_labels
 from ruletree.data.ordering import canonical_order
 from ruletree.model.errors import RuletreeError, unknown_name, warn
 from ruletree.model.limits import MOST_CLASSES
@@ -52,11 +52,12 @@ class Training:
         return replace(self.target, weighted=bool(np.any(self.costs != 1)))
 
     @cached_property
-    def id_like(self) -> list[int]:
+    def ids(self) -> list[int]:
+        """The columns that rules leave out."""
         if self.rows.is_sparse:
             return []
         columns = enumerate(self.schema.columns)
-        return [index for index, column in columns if is_id_like(column, self.rows.column(index))]
+        return [index for index, column in columns if is_id(column, self.rows.column(index))]
 
     @property
     def columns_with_gaps(self) -> set[str]:
@@ -95,11 +96,12 @@ def learn_training(
     target = target.with_digits_for(encoded)
     class_weights = _class_weights(class_weight, target, encoded, weights)
     training = Training(schema, target, schema.encode(table), encoded, weights, class_weights)
-    for index in training.id_like if schema.named else ():
-        warn(
-            f"Column {schema.columns[index].name!r} looks like an id: nearly every row has its own "
-            "value. Rules about it would not carry over to new rows, so consider leaving it out."
-        )
+    for index, column in enumerate(schema.columns if schema.named else ()):
+        if is_id_like(column, training.rows.column(index)):
+            warn(
+                f"Column {column.name!r} looks like an id: nearly every row has its own value. If "
+                "it is one, leave it out, as what is learnt from it does not carry over."
+            )
     return training
 
 

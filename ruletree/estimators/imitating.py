@@ -11,7 +11,7 @@ from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 
 from ruletree.data.folds import Dealer
-from ruletree.data.inference import is_id_like
+from ruletree.data.inference import is_id
 from ruletree.data.nearby import nearby_rows
 from ruletree.data.ordering import row_hashes
 from ruletree.data.rebuilding import Rebuilder
@@ -165,7 +165,7 @@ def imitate(
         left_out = {
             i
             for i, column in enumerate(schema.columns)
-            if i not in usable or is_id_like(column, rows.column(i))
+            if i not in usable or is_id(column, rows.column(i))
         }
     if n_queries and not rows.is_sparse:
         ordered = values[np.argsort(row_hashes(rows))]

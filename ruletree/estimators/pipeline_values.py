@@ -1,6 +1,6 @@
 """The user's own values, from the features at the end of a scikit-learn pipeline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,16 @@ def undo(steps: Pipeline, features: np.ndarray) -> dict[int, Undone] | None:
         columns = _before(steps, {i: Undone(values, [i]) for i, values in enumerate(features.T)})
     except _Irreversible:
         return None
-    return dict(sorted(columns.items()))
+    return {position: _tidied(columns[position]) for position in sorted(columns)}
+
+
+def _tidied(column: Undone) -> Undone:
+    """1244, where undoing a scaler gave 1244.0000000000002."""
+    if column.is_encoded:
+        return column
+    values = column.values.astype(np.float64)
+    size = np.nanmax(np.abs(values), initial=1e-200)
+    return replace(column, values=values.round(12 - int(np.ceil(np.log10(size)))))
 
 
 def _before(step: Any, after: dict[int, Undone]) -> dict[int, Undone]:

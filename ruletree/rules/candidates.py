@@ -42,7 +42,7 @@ def grow_trees(
     **settings: Any,
 ) -> list[Tree]:
     """Unpruned trees: one on all the rows, the others on samples of rows and columns."""
-    rows = presort(training, n_threads, left_out=wishes.left_out.union(training.id_like))
+    rows = presort(training, n_threads, left_out=wishes.left_out.union(training.ids))
     dealer = Dealer(training)
     growth = Growth(
         criterion="gain_ratio" if training.target.classes else "squared_error",

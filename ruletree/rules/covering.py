@@ -31,7 +31,7 @@ def cover(
     wishes = replace(
         wishes,
         alpha=wishes.alpha / len(training.schema.columns),
-        left_out=wishes.left_out.union(training.id_like),
+        left_out=wishes.left_out.union(training.ids),
     )
     with_gaps = training.columns_with_gaps
     while True:
