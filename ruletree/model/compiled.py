@@ -1,6 +1,7 @@
 """The decorator for hot loops."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -14,13 +15,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 any_int: Any = np.int64
 """Wraps a constant argument, which would otherwise get a compiled copy of the callee to itself."""
 
+_HAS_KERNELS = re.compile(rb"model\.compiled import|import numba")
 _INNER = {"no_cpython_wrapper": True, "_nrt": False}
 
 
 @cache
 def _kernel_digest() -> str:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].glob("*/*.py")))
-    kernels = b"".join(source for source in sources if b"model.compiled import" in source)
+    kernels = b"".join(source for source in sources if _HAS_KERNELS.search(source))
     return hashlib.sha256(kernels).hexdigest()[:8]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ruletree.model.compiled import inlined
+from ruletree.model.prefetching import prefetch
 from ruletree.model.wording import Label
 
 
@@ -35,6 +36,11 @@ def cell(cells: Cells, row: int, column: int) -> float:
         else:
             high = middle
     return cells.data[low] if low < end and cells.columns[low] == column else 0.0
+
+
+@inlined
+def prefetch_cell(cells: Cells, row: int, column: int) -> None:
+    prefetch(cells.data, row * cells.row_step + column * cells.column_step)
 
 
 @dataclass(frozen=True, eq=False)

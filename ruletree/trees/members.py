@@ -3,8 +3,9 @@
 import numpy as np
 
 from ruletree.model.compiled import allocating, inlined, inner
+from ruletree.model.prefetching import AHEAD, prefetch
 from ruletree.model.routing import NONE, branch_taken
-from ruletree.model.rows import Cells, cell
+from ruletree.model.rows import Cells, cell, prefetch_cell
 
 MEMBER = np.dtype(
     [
@@ -22,6 +23,13 @@ PLACE = np.dtype([("branch", np.int32), ("member", np.int32)], align=True)
 def add_member(tally: np.ndarray, member: np.void) -> None:
     tally[np.uint32(member["label"])] += member["amount"]
     tally[len(tally) - 1] += member["weight"]
+
+
+@inlined
+def prefetch_member(members: np.ndarray, entries: np.ndarray, at: int) -> None:
+    """A sorted column visits its members in no order, so in a large node each is a cache miss."""
+    if at + AHEAD < len(entries):
+        prefetch(members, entries[np.uint64(at + AHEAD)]["member"])
 
 
 @inner
@@ -84,6 +92,8 @@ def divide(
     starts, weights = np.zeros(n_branches + 1, np.int64), np.zeros(n_branches)
     n_shared, known_weight = 0, 0.0
     for index in range(len(members)):
+        if index + AHEAD < len(members):
+            prefetch_cell(cells, members[index + AHEAD]["row"], node["column"])
         branch = branch_taken(node, routes, cell(cells, members[index]["row"], node["column"]))
         places[index]["branch"] = branch
         if branch == NONE:

@@ -16,7 +16,7 @@ from ruletree.trees.criteria import (
     set_difference,
     xlogx,
 )
-from ruletree.trees.members import add_member
+from ruletree.trees.members import add_member, prefetch_member
 
 TOTAL, LISTED, UNLISTED, LEFT, RIGHT = range(5)
 """The rows of `tallies`: the node, its rows with and without an entry, and scratch."""
@@ -48,6 +48,7 @@ def _scan(
     best_item, best_weight, n_cuts, previous = NONE, 0.0, 0, 0
     for item in range(len(entries) + (zeros_at <= len(entries))):
         position = np.uint64(item - (item > zeros_at))
+        prefetch_member(members, entries, item)
         rank = 0 if item == zeros_at else entries[position]["rank"]
         if item > 0 and rank != previous and lightest <= left[weight_slot] <= heaviest:
             n_cuts += 1
@@ -89,6 +90,7 @@ def _scan_two_classes(
     needed, charge = best - unsplit, 0
     for item in range(len(entries)):
         entry = entries[np.uint64(item)]
+        prefetch_member(members, entries, item)
         if item > 0 and entry["rank"] != previous and lightest <= weight <= heaviest:
             n_cuts += 1
             if n_cuts >> charge > 1 and search.criterion == GAIN_RATIO:

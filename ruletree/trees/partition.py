@@ -6,6 +6,7 @@ import numpy as np
 
 from ruletree.model.compiled import allocating, inlined
 from ruletree.model.routing import NONE
+from ruletree.trees.members import prefetch_member
 
 ENTRY = np.dtype(
     [
@@ -68,6 +69,7 @@ def partition(
     for index in range(n_columns):
         end, last_end = ends[0], ends[n_growing - 1] * (n_growing > 1)
         for at in range(parent.starts[index], parent.starts[index + 1]):
+            prefetch_member(places, source, at)
             place, rank = places[source[np.uint64(at)]["member"]], source[np.uint64(at)]["rank"]
             branch, member = place["branch"], place["member"]
             # The CPU cannot guess the branch, so write to two, and move on only where it belongs.

@@ -27,17 +27,19 @@ def presort(training: Training, n_threads: int = 1, left_out: Iterable[int] = ()
     if training.rows.is_sparse:
         return _presort_sparse(training, members, rows)
     columns = np.setdiff1d(np.arange(len(training.schema.columns)), list(left_out))
-    n_known = len(rows) - np.isnan(training.rows.values)[rows].sum(axis=0)[columns]
+    n_known, is_gap = np.full(len(columns), len(rows)), np.isnan(training.rows.values)
+    if is_gap.any():
+        n_known -= is_gap[rows].sum(axis=0)[columns]
     columns, starts = columns[n_known > 0], np.append(0, np.cumsum(n_known[n_known > 0]))
     entries = np.empty(starts[-1], ENTRY)
 
     def sort_column(index: int) -> None:
-        values, listed = (
-            training.rows.column(columns[index])[rows],
-            entries[starts[index] : starts[index + 1]],
-        )
-        # NumPy's vectorised sort gives way to a slow one if it meets NaN.
-        order = np.argsort(np.where(np.isnan(values), np.inf, values))[: len(listed)]
+        # Rows are picked faster from a copy of the column, which fits the cache.
+        values = np.ascontiguousarray(training.rows.column(columns[index]))[rows]
+        listed = entries[starts[index] : starts[index + 1]]
+        if len(listed) < len(values):  # NumPy's vectorised sort gives way to a slow one at a NaN.
+            values[np.isnan(values)] = np.inf
+        order = np.argsort(values)[: len(listed)]
         listed["member"], values = order, values[order]
         if training.schema.columns[columns[index]].categories is None:
             listed["rank"] = np.append(0, np.cumsum(values[1:] != values[:-1]))
