@@ -5,6 +5,7 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core.config import DISABLE_JIT  # type: ignore[attr-defined]
 from numba.extending import intrinsic
 
 AHEAD = 32
@@ -29,5 +30,5 @@ def _nothing(array: np.ndarray, index: int) -> None:
     pass
 
 
-prefetch: Any = _nothing if numba.config.DISABLE_JIT else _prefetch
+prefetch: Any = _nothing if DISABLE_JIT else _prefetch
 """A hint that `array[index]` will be read. It changes no result, and never faults."""
