@@ -8,9 +8,11 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 
 from ruletree.local.smoother import Smoother
+from ruletree.model.threads import count_threads, thread_map
 
 _MOST_CASES, _MOST_LEFT_OUT, _MOST_TRIALS = 20_000, 2000, 400
 _NARROWEST, _WIDEST = np.log(1e-3), np.log(30)  # In standard deviations.
+_GRID = np.linspace(_NARROWEST, _WIDEST, 19)
 _LEAST_CATEGORY_WEIGHT = np.log(1e-4)
 
 
@@ -31,8 +33,8 @@ def choose_bandwidths(
     without_model = (y - np.average(y, weights=counts)) ** 2
     margin = 1e-9 * without_model.mean() + 1e-24 * np.mean(y**2)
 
-    def error(logs: np.ndarray) -> float:
-        trial = replace(sample, bandwidths=units * np.exp(logs))
+    def error(logs: np.ndarray, n_jobs: int | None = model.n_jobs) -> float:
+        trial = replace(sample, bandwidths=units * np.exp(logs), n_jobs=n_jobs)
         fits = trial.leave_one_out(_MOST_LEFT_OUT)
         errors = (y - fits["prediction"]) ** 2
         # A window that fails gets no credit for its stand-in, or tiny windows would look safe.
@@ -43,9 +45,12 @@ def choose_bandwidths(
 
     curve = None
     if shared.any():
-        tried = _scan(
-            lambda log: error(np.where(shared, log, logs)), margin, 2e-3 if free.sum() == 1 else 0.1
+        # A trial on a small table is over before a thread has started, so each takes whole trials.
+        on_grid = thread_map(
+            lambda log: error(np.where(shared, log, logs), 1), _GRID, count_threads(model.n_jobs)
         )
+        precision = 2e-3 if free.sum() == 1 else 0.1
+        tried = _refined(lambda log: error(np.where(shared, log, logs)), on_grid, margin, precision)
         logs[shared] = max(
             log for log, value in tried.items() if value <= min(tried.values()) + margin
         )
@@ -68,18 +73,18 @@ def choose_bandwidths(
     return units * np.exp(logs), least, curve
 
 
-def _scan(error: Callable[[float], float], margin: float, precision: float) -> dict[float, float]:
-    """The error on a grid, and then near the grid's best point."""
-    tried: dict[float, float] = {}
-
-    def remembered(log: float) -> float:
-        return tried.setdefault(float(log), error(log))
-
-    grid = np.linspace(_NARROWEST, _WIDEST, 19)
-    errors = np.array([remembered(log) for log in grid])
-    best = np.flatnonzero(errors <= errors.min() + margin)[-1]
-    if 0 < best < len(grid) - 1:
-        minimize_scalar(remembered, bounds=grid[[best - 1, best + 1]], options={"xatol": precision})
+def _refined(
+    error: Callable[[float], float], on_grid: list[float], margin: float, precision: float
+) -> dict[float, float]:
+    """The errors on the grid, and more near its best point."""
+    tried = dict(zip(_GRID.tolist(), on_grid, strict=True))
+    best = np.flatnonzero(np.array(on_grid) <= min(on_grid) + margin)[-1]
+    if 0 < best < len(_GRID) - 1:
+        minimize_scalar(
+            lambda log: tried.setdefault(float(log), error(log)),
+            bounds=_GRID[[best - 1, best + 1]],
+            options={"xatol": precision},
+        )
     return tried
 
 

@@ -91,14 +91,18 @@ class RuleSet(Predictor, Sequence[Rule]):
         return self._apply(self._encode(X))
 
     def _apply(self, rows: Rows) -> np.ndarray:
-        deciders = np.full(len(rows), len(self.rules))
+        deciders = np.empty(len(rows), np.intp)
         step = max(8192, _BLOCK_CELLS // rows.values.shape[1])
         for start in range(0, len(rows), step):
             values = rows.values[start : start + step]
             block = Rows(values if rows.is_sparse else np.asfortranarray(values))
-            for index in reversed(range(len(self.rules))):
-                matches = self.rules[index]._matches(block, self.schema)
-                np.putmask(deciders[start : start + step], matches, index)
+            # A row's decider is the number of rules that it gets past, which needs no branching.
+            is_open = np.ones(len(block), bool)
+            n_passed = np.zeros(len(block), np.min_scalar_type(len(self.rules)))
+            for rule in self.rules:
+                is_open &= ~rule._matches(block, self.schema)
+                n_passed += is_open.view(np.uint8)
+            deciders[start : start + step] = n_passed
         return deciders
 
     @cached_property
