@@ -75,24 +75,24 @@ class AuditReport:
         self._names = Names.checked(
             settings.labels,
             settings.units,
-            subject.schema,
+            subject.schema.positions,
             target.name,
             *(g.name for g in groupings),
         )
-        self._rows = rows = subject.encode(X)
+        table, past = as_table(X), None if train is None else as_table(train)
+        self._rows = rows = subject.encode(table)
         if len(rows) == 0:
             raise RuletreeError("There are no rows to audit.")
-        self._truth = as_labels(y, X).copy()
-        self._fingerprint = saved.fingerprint(X, self._truth, train)
-        self._labels = row_labels(as_table(X))
+        self._truth = as_labels(y, table).copy()
+        self._fingerprint = saved.fingerprint(table, self._truth, past)
+        self._labels = row_labels(table)
         # The findings must not depend on the training rows' categories, as verify may lack them.
         self._wide, self._train_rows, self._train_truth = subject, None, None
-        if train is not None:
-            _check_columns(subject, train)
-            self._wide = subject.knowing(train)
-            self._train_rows = self._wide.encode(train)
-            self._train_labels = row_labels(as_table(train))
-            self._train_truth = None if train_target is None else as_labels(train_target, train)
+        if past is not None:
+            _check_columns(subject, past)
+            self._wide = subject.knowing(past)
+            self._train_rows, self._train_labels = self._wide.encode(past), row_labels(past)
+            self._train_truth = None if train_target is None else as_labels(train_target, past)
 
         self._decisions = decisions = Decisions.of(
             subject.on_table(X, rows), policy, class_codes(self._truth, target.classes)[1]
@@ -112,8 +112,8 @@ class AuditReport:
         add_model_findings(self._findings, subject, rows, decisions, groupings, self._reasons)
         self._findings["reference_rows"] = self._reasoner.n_references
         self._findings["training"] = None
-        if train is not None and self._train_rows is not None:
-            shared = set(subject.columns) & set(subject.present_in(as_table(train)))
+        if self._train_rows is not None:
+            shared = set(subject.columns) & set(subject.present_in(past))
             self._findings["training"] = (
                 compare_rows(self._wide.schema, self._train_rows, rows, shared) if shared else None
             )
@@ -153,8 +153,9 @@ class AuditReport:
 
     def explain(self, X: Table) -> list[Case]:
         """One explained decision for each row, which need not be among the audited ones."""
-        subject = self._wide.knowing(X)
-        rows, labels = subject.encode(X), row_labels(as_table(X))
+        table = as_table(X)
+        subject = self._wide.knowing(table)
+        rows, labels = subject.encode(table), row_labels(table)
         answers, classes = subject.on_table(X, rows), subject.target.classes
         chances = (
             [[]] * len(rows) if answers.probabilities is None else answers.probabilities.tolist()
@@ -284,7 +285,7 @@ class AuditReport:
 
 
 def _check_columns(subject: Subject, train: Table) -> None:
-    names = column_names(as_table(train))
+    names = column_names(train)
     if subject.own is None and subject.schema.named and names is not None:
         for name in subject.schema.positions:
             if name not in names:

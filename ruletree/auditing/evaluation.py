@@ -15,7 +15,7 @@ from ruletree.model.intervals import estimate_columns, mean, proportion, read_es
 from ruletree.model.predictor import Predictor, predictor_of
 from ruletree.model.rows import Rows
 from ruletree.model.rule_set import RuleSet
-from ruletree.model.tables import Table, plain
+from ruletree.model.tables import Table, as_table, plain
 from ruletree.model.tree import Tree
 from ruletree.model.wording import Label, series
 from ruletree.rules.extraction import deciding_rules, rule_names, to_rules
@@ -34,11 +34,11 @@ def evaluate(model: Any, X: Table, y: Any, *, pos_label: Label | None = None) ->
     Returns:
         A `ClassEvaluation` or a `NumberEvaluation`. Both print as a short report.
     """
-    predictor = predictor_of(model)
-    rows, classes = predictor._encode(X), predictor.target.classes
+    predictor, table = predictor_of(model), as_table(X)
+    rows, classes = predictor._encode(table), predictor.target.classes
     if len(rows) == 0:
         raise RuletreeError("There are no rows to evaluate on.")
-    truth = as_labels(y, X)
+    truth = as_labels(y, table)
     if not classes:
         if pos_label is not None:
             raise RuletreeError("pos_label applies only to a model that predicts classes.")

@@ -40,7 +40,7 @@ class ModelReport:
             )
         self._study, self._names = (
             study,
-            Names.checked(labels, units, study.model.schema, study.model.target.name),
+            Names.checked(labels, units, study.model.schema.positions, study.model.target.name),
         )
         self._findings: dict[str, Any] = _findings(study) | {
             "labels": self._names.labels,

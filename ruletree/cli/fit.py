@@ -79,7 +79,6 @@ def fit(
     from ruletree.auditing.study import Study
     from ruletree.data.reading.labelled import read_for_fit
     from ruletree.estimators.choosing import estimator_for, parse_value
-    from ruletree.model.schema import Column, Schema
 
     chosen = {name: parse_value(text) for name, text in pairs("--set", settings).items()}
     if "categorical_features" in chosen:
@@ -112,7 +111,7 @@ def fit(
     parameters = {name: value for name, value in flags.items() if value is not None}
     estimator = estimator_for(model, tables.predicts_numbers, parameters | chosen, seed)
     wording = pairs("--label", labels), pairs("--unit", units)
-    Names.checked(*wording, Schema(tuple(map(Column, tables.X)), True), target)  # Before the wait.
+    Names.checked(*wording, tables.X.columns, target)  # Before the wait.
     out.mkdir(parents=True, exist_ok=True)
     with progress("Fitting (a first run also compiles)"):
         estimator.set_params(categorical_features=tables.categorical).fit(tables.X, tables.y)

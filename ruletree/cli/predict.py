@@ -12,6 +12,8 @@ from ruletree.cli.terminal import progress
 from ruletree.data.reading.options import ReadOptions
 from ruletree.model.errors import RuletreeError
 
+_NOT_CSV = (".xlsx", ".xls", ".parquet", ".pq", ".gz", ".json")
+
 
 @reads_files
 def predict(
@@ -26,14 +28,7 @@ def predict(
     from ruletree.model.output import replacing
     from ruletree.storage.files import load
 
-    if out is not None and out.suffix.lower() in (
-        ".xlsx",
-        ".xls",
-        ".parquet",
-        ".pq",
-        ".gz",
-        ".json",
-    ):
+    if out is not None and out.suffix.lower() in _NOT_CSV:
         raise RuletreeError(f"The output is CSV, so it cannot be named {out.name}.")
     loaded = load(model)
     with (

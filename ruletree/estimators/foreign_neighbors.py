@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ruletree.data.inference import learn_schema
-from ruletree.estimators.pipeline_values import undo
+from ruletree.estimators.pipeline_values import Undone, undo
 from ruletree.local.cases import Cases
 from ruletree.local.explanation import NeighborExplanation, Neighbourhood
 from ruletree.local.predictor import LocalModel
@@ -122,25 +122,25 @@ def _in_users_units(
     if steps is not None:
         is_small = not sparse.issparse(values) or np.prod(values.shape) <= _MOST_DENSE_CELLS
         if is_small and not sparse.issparse(X) and (undone := undo(steps, _dense(values))):
-            titles = [f"x{i}" if names is None else str(names[i]) for i in undone]
-            past = pd.DataFrame({t: c.values for t, c in zip(titles, undone.values(), strict=True)})
-            table = as_table(X)
-            own = (
-                table[titles]
-                if names is not None and column_names(table)
-                else pd.DataFrame(table).iloc[:, list(undone)].set_axis(titles, axis=1)
-            )
-            schema = learn_schema(
-                past, [t for t, c in zip(titles, undone.values(), strict=True) if c.is_encoded]
-            )
-            features = [column.features for column in undone.values()]
-            return schema, schema.encode(past).values, schema.encode(own, warns=False), features
+            return _before_the_steps(undone, names, as_table(X))
         has_names = all(hasattr(step, "get_feature_names_out") for _, step in steps.steps)
         names = steps.get_feature_names_out() if has_names else None
     columns = tuple(
         Column(f"x{i}" if names is None else str(names[i])) for i in range(values.shape[1])
     )
     return Schema(columns, names is not None), values, Rows(points).copy(), None
+
+
+def _before_the_steps(
+    undone: dict[int, Undone], names: Any, queries: Table
+) -> tuple[Schema, Any, Rows, list[list[int]]]:
+    columns = {f"x{i}" if names is None else str(names[i]): column for i, column in undone.items()}
+    past = pd.DataFrame({name: column.values for name, column in columns.items()})
+    schema = learn_schema(past, [name for name, column in columns.items() if column.is_encoded])
+    if names is None or not column_names(queries):
+        queries = pd.DataFrame(queries).iloc[:, list(undone)].set_axis(list(columns), axis=1)
+    features = [column.features for column in columns.values()]
+    return schema, schema.encode(past).values, schema.encode(queries, warns=False), features
 
 
 def _neighbourhoods(estimator: Any, points: Table) -> list[Neighbourhood]:

@@ -26,7 +26,7 @@ from ruletree.export.style import (
 )
 from ruletree.model.rule import Rule
 from ruletree.model.target import Target
-from ruletree.model.wording import Label, rounded
+from ruletree.model.wording import Label
 
 MOST_NODES = 1000
 """Larger diagrams take minutes to lay out, and nobody can read them."""
@@ -93,8 +93,7 @@ class Canvas:
     def outcome(self, name: str, rule: Rule, lit: bool | None, **more: str) -> None:
         fill = self.colour(rule.prediction)
         fill = tint(fill, 0.3) if lit is False else fill
-        classes, digits = self.target.classes, self.target.digits
-        text = str(rule.prediction) if classes else rounded(float(rule.prediction), digits)
+        text = str(rule.prediction) if self.target.classes else self.target.written(rule.prediction)
         evidence = rule.evidence._describe(rule.prediction, self.target)
         counts = wrapped(evidence.replace(self.target.unit, "row"), 30)
         rows = [cell(f"<B>{wrapped(text, 20)}</B>")], [cell(small(counts, ink_on(fill)))]
@@ -111,9 +110,7 @@ class Canvas:
         if self.target.classes:
             shown = [(str(c), c) for c in self.target.classes if c in self._predictions]
         else:
-            shown = [
-                (rounded(value, self.target.digits), value) for value in dict.fromkeys(self._range)
-            ]
+            shown = [(self.target.written(value), value) for value in dict.fromkeys(self._range)]
         keys = [
             cell(
                 f'<FONT COLOR="{ink_on(self.colour(value))}">{escaped(text)}</FONT>',

@@ -51,7 +51,7 @@ def _everything(name: str, schema: Schema) -> Region:
 
 
 def _tightened(term: Term, schema: Schema) -> Term | None:
-    """The same rows, with exceptions shortened or folded into the box. None if there are none."""
+    """The same rows, with exceptions shortened or folded into the box. None if no row is left."""
     box, exceptions = dict(term.box), list(term.exceptions)
     while True:
         exceptions = [

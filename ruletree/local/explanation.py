@@ -197,12 +197,11 @@ class NeighborExplanation(Explanation):
         ]
         heaviest = np.argsort(-np.abs(self.weights).round(12), kind="stable")
         shown, rest = heaviest[:_PRINTED_NEIGHBOURS], heaviest[_PRINTED_NEIGHBOURS:]
-        digits = self._model.target.digits
         table = [["Row", "Distance", "Weight", one_line(self._model.target.name), "Contribution"]]
         for label, target, at in zip(
             self.index[shown], self.targets[shown].tolist(), shown, strict=True
         ):
-            outcome = literal(target) if self.probabilities else rounded(target, digits)
+            outcome = literal(target) if self.probabilities else self._model.target.written(target)
             table.append(
                 [
                     one_line(str(label)),

@@ -52,8 +52,11 @@ class Target:
         shared = np.log10(np.abs(y).max() / 2 / (y.max() / 2 - y.min() / 2))
         return replace(self, digits=int(np.clip(4 + np.floor(shared), 4, 17)))
 
+    def written(self, number: Label) -> str:
+        return rounded(float(number), self.digits)
+
     def state(self, prediction: Label) -> str:
         """For example "risk = bad"."""
         if self.classes:
             return f"{one_line(self.name)} = {literal(prediction)}"
-        return f"{one_line(self.name)} ≈ {rounded(float(prediction), self.digits)}"
+        return f"{one_line(self.name)} ≈ {self.written(prediction)}"

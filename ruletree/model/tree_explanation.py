@@ -12,7 +12,7 @@ from ruletree.model.routing import NONE
 from ruletree.model.rows import Rows
 from ruletree.model.rule import Rule
 from ruletree.model.rule_text import outcome
-from ruletree.model.wording import literal, one_line, rounded
+from ruletree.model.wording import literal, one_line
 
 if TYPE_CHECKING:
     from ruletree.model.tree import Tree
@@ -151,7 +151,7 @@ class TreeExplanation(Explanation):
                 chance = path.rule.evidence.probabilities[self._model.target.code(self.prediction)]
                 gives = f"probability {chance:.2f} of {literal(self.prediction)}"
             else:
-                gives = rounded(float(path.rule.prediction), self._model.target.digits)
+                gives = self._model.target.written(path.rule.prediction)
             lines += [f"Share {path.share:.1%}, giving {gives}:", *self._path_lines(path)]
         if rest := self.paths[_PRINTED_PATHS:]:
             lines.append(f"{len(rest)} more leaves share {sum(path.share for path in rest):.1%}.")

@@ -62,13 +62,10 @@ class Case:
     @cached_property
     def reasons(self) -> list[Reason]:
         """For an adverse decision, one to four reasons, the weightiest first."""
-        return (
-            self._audit._reasoner.asking(self._subject).reasons(self._rows, np.array([self._row]))[
-                0
-            ]
-            if self.is_adverse
-            else []
-        )
+        if not self.is_adverse:
+            return []
+        reasoner = self._audit._reasoner.asking(self._subject)
+        return reasoner.reasons(self._rows, np.array([self._row]))[0]
 
     @cached_property
     def _found(self) -> tuple[list[dict[int, float]], str]:

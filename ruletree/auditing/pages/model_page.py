@@ -125,7 +125,7 @@ def _rules(model: Tree | RuleSet, findings: Mapping[str, Any], names: Names) -> 
             if line["prediction"] is None
             else str(line["prediction"])
             if is_class
-            else rounded(line["prediction"], model.target.digits),
+            else model.target.written(line["prediction"]),
             amount(rule.evidence.weight),
             [f"{line['coverage'].value:.1%}", f"({plural(line['rows'], 'row')})"],
             figure(line["precision"]) if is_class else figure(line["mean"], ""),

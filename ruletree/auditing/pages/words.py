@@ -1,6 +1,6 @@
 """How findings are worded on every page."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from math import isnan
 from typing import Any
@@ -12,7 +12,6 @@ from ruletree.model.errors import RuletreeError, unknown_name
 from ruletree.model.intervals import Estimate
 from ruletree.model.rule import Rule
 from ruletree.model.rule_set import RuleSet
-from ruletree.model.schema import Schema
 from ruletree.model.tree import Tree
 from ruletree.model.wording import plural, series
 
@@ -28,13 +27,13 @@ class Names:
     units: Mapping[str, str]
 
     @staticmethod
-    def checked(labels: Any, units: Any, schema: Schema, *others: str) -> "Names":
-        names, known = Names(dict(labels or {}), dict(units or {})), [*schema.positions, *others]
+    def checked(labels: Any, units: Any, columns: Collection[str], *others: str) -> "Names":
+        names, known = Names(dict(labels or {}), dict(units or {})), [*columns, *others]
         for option, given in ("labels", names.labels), ("units", names.units):
             for name in given:
                 if name not in known:
                     raise RuletreeError(f"{option}: {unknown_name('column', name, known)}")
-        if len({names(name) for name in schema.positions}) < len(schema.columns):
+        if len({names(name) for name in columns}) < len(columns):
             raise RuletreeError("labels: two columns would have the same name.")
         return names
 
