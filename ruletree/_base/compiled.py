@@ -3,12 +3,11 @@
 import hashlib
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property, update_wrapper
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,6 +16,7 @@ any_int: Callable[[int], Any] = np.int64
 """Wraps a constant argument, which would otherwise get a compiled copy of the callee to itself."""
 
 _INNER = {"no_cpython_wrapper": True, "_nrt": False}
+_MAX_INTERPRETED_STEPS = 50_000
 
 
 def _defining_module(value: object) -> str:
@@ -51,17 +51,53 @@ def _digest(module_name: str) -> str:
     return digest.hexdigest()
 
 
+class _Kernel:
+    """A function that is handed to numba when it is first used. Importing numba takes a while."""
+
+    n_interpreted_steps = 0
+
+    def __init__(self, function: Any, options: dict[str, object]) -> None:
+        update_wrapper(self, function)
+        self.py_func = function
+        self._options = options | {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        import numba
+
+        # numba names a cache file after the function and watches only that function's file. With
+        # this in the name, a change to a callee, a constant or these options is compiled afresh.
+        sources = _digest(self.py_func.__module__) + _digest(__name__)
+        version = hashlib.sha256(sources.encode()).hexdigest()[:8]
+        self.py_func.__qualname__ = f"{self.py_func.__name__}_{version}"
+        njit: Any = numba.njit
+        try:
+            dispatcher = njit(self.py_func, cache=True, **self._options)
+        except RuntimeError:  # Nowhere to write a cache.
+            dispatcher = njit(self.py_func, **self._options)
+        return vars(self).setdefault("dispatcher", dispatcher)  # Another thread may be first.
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What numba asks of a global that another kernel calls."""
+        return self.dispatcher._numba_type_  # noqa: SLF001
+
+    def __call__(self, *arguments: Any) -> Any:
+        if "no_cpython_wrapper" in self._options:  # So its caller is being run as Python.
+            return self.py_func(*arguments)
+        return self.dispatcher(*arguments)
+
+
 def _compile(function: Function, **options: object) -> Function:
-    # numba names a cache file after the function and watches only that function's file. With this
-    # in the name, a change to a callee, a constant or these options is compiled afresh too.
-    sources = _digest(function.__module__) + _digest(__name__)
-    function.__qualname__ += f"_{hashlib.sha256(sources.encode()).hexdigest()[:8]}"
-    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    njit: Any = numba.njit
-    try:
-        return njit(function, cache=True, **options)
-    except RuntimeError:  # Nowhere to write a cache.
-        return njit(function, **options)
+    return cast(Function, _Kernel(function, options))
+
+
+def for_steps(kernel: Function, n_steps: int) -> Function:
+    """The kernel, or its Python source for as long as that is quicker than loading numba."""
+    if "numba" in sys.modules or _Kernel.n_interpreted_steps + n_steps > _MAX_INTERPRETED_STEPS:
+        return kernel
+    _Kernel.n_interpreted_steps += n_steps
+    return cast(_Kernel, kernel).py_func
 
 
 def compiled(function: Function) -> Function:

@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 
 from ruletree._base.compiled import inlined
-from ruletree._base.prefetching import prefetch
 from ruletree._base.wording import Label
 
 _UNKNOWN_BITS = np.uint64(0x7FFC_0000_0000_0000)
@@ -61,12 +60,6 @@ def cell(cells: Cells, row: int, column: int) -> float:
         else:
             high = middle
     return cells.data[low] if low < end and cells.columns[low] == column else 0.0
-
-
-@inlined
-def prefetch_cell(cells: Cells, row: int, column: int) -> None:
-    """Tell the CPU that this value of a dense matrix will soon be read."""
-    prefetch(cells.data, row * cells.row_step + column * cells.column_step)
 
 
 @dataclass(frozen=True, eq=False)

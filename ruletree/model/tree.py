@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ruletree._base.compiled import for_steps
 from ruletree._base.wording import Label
 from ruletree.model.condition import Condition, OneOf, Presence
 from ruletree.model.cuts import cut_condition
@@ -258,7 +259,8 @@ class Tree(Readable):
 
     def stopping_nodes(self, rows: Rows) -> np.ndarray:
         """For each row its leaf, or the first node that shares it among branches."""
-        return descend(self.nodes, self.routes, rows.cells, len(rows))
+        walk = for_steps(descend, len(rows) * self.n_nodes.bit_length())
+        return walk(self.nodes, self.routes, rows.cells, len(rows))
 
     def outputs(self, rows: Rows) -> np.ndarray:
         stops = self.stopping_nodes(rows)
@@ -272,7 +274,8 @@ class Tree(Readable):
         shared = np.flatnonzero((self.nodes["column"] != NONE)[stops])
         if not len(shared):  # Which spares compiling `blend`.
             return shared, self.node_outputs[:0]
-        return shared, blend(self.nodes, self.routes, rows.cells, shared, self.node_outputs)
+        walk = for_steps(blend, len(shared) * self.n_nodes)
+        return shared, walk(self.nodes, self.routes, rows.cells, shared, self.node_outputs)
 
     def class_codes(self, rows: Rows) -> np.ndarray:
         """The code of each row's predicted class."""

@@ -9,7 +9,7 @@ import numpy as np
 from ruletree._base.compiled import allocating, inlined, inner
 from ruletree._base.prefetching import AHEAD, prefetch
 from ruletree.model.routing import NONE, branch_taken
-from ruletree.model.rows import Cells, cell, prefetch_cell
+from ruletree.model.rows import Cells, cell
 
 INSTANCE = np.dtype(
     [
@@ -35,6 +35,12 @@ def prefetch_instance(instances: np.ndarray, entries: np.ndarray, position: int)
     """A sorted column visits its instances in no order, so in a large node each is a cache miss."""
     if position + AHEAD < len(entries):
         prefetch(instances, entries[np.uint64(position + AHEAD)]["instance"])
+
+
+@inlined
+def _prefetch_cell(cells: Cells, row: int, column: int) -> None:
+    """Tell the CPU that this value of a dense matrix will soon be read."""
+    prefetch(cells.data, row * cells.row_step + column * cells.column_step)
 
 
 @inner
@@ -108,7 +114,7 @@ def divide(
     known_weight = 0.0
     for index in range(len(instances)):
         if index + AHEAD < len(instances):
-            prefetch_cell(cells, instances[index + AHEAD]["row"], node["column"])
+            _prefetch_cell(cells, instances[index + AHEAD]["row"], node["column"])
         branch = branch_taken(node, routes, cell(cells, instances[index]["row"], node["column"]))
         destinations[index]["branch"] = branch
         if branch == NONE:

@@ -26,7 +26,7 @@ def test_a_cached_kernel_follows_an_edit_in_another_file(name, old, new, expecte
         (tmp_path / "kernels" / path).write_text(source)
 
     def result_and_cache_hits():
-        code = "from kernels.caller import run; print(run(1), len(run.stats.cache_hits))"
+        code = "from kernels.caller import run; print(run(1), len(run.dispatcher.stats.cache_hits))"
         settings = os.environ | {"NUMBA_DISABLE_JIT": "0"}
         command = [sys.executable, "-B", "-c", code]
         return subprocess.check_output(command, cwd=tmp_path, env=settings, text=True).split()

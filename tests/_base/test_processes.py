@@ -40,7 +40,7 @@ def test_a_kernel_compiles_where_no_cache_can_be_written():
     settings = {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
     code = (
         "from ruletree.rules.independence import two_by_two as f; print(f(9., 1., 1., 9., 1)[1], "
-        "f.stats.cache_path)"
+        "f.dispatcher.stats.cache_path)"
     )
     assert subprocess.check_output(
         [sys.executable, "-c", code], env=os.environ | settings, text=True
