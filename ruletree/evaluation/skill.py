@@ -20,7 +20,7 @@ from ruletree.trees.grower import Grower
 from ruletree.trees.presort import presort, reweighted
 from ruletree.trees.settings import GrowthSettings
 
-_MAX_ROWS = 20_000
+MAX_SKILL_ROWS = 20_000
 _MIN_ROWS = 20
 _MIN_ROWS_IN_CLASS = 5
 
@@ -61,7 +61,10 @@ def _training(
     training = LabelledRows(
         schema, target, Rows(capped(values)[:, None]), y, np.ones(len(y)), class_weights
     )
-    return training.take(training.order[:_MAX_ROWS]) if len(y) > _MAX_ROWS else training
+    if len(y) <= MAX_SKILL_ROWS:
+        return training
+    # The order keeps equal rows together, so its start would hold only a few of the values.
+    return training.take(training.order[np.linspace(0, len(y) - 1, MAX_SKILL_ROWS).astype(int)])
 
 
 def _cross_predictions(training: LabelledRows, growth: GrowthSettings) -> np.ndarray:

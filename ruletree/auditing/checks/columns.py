@@ -11,6 +11,7 @@ from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
 from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.column_notes import ColumnNotes, column_notes
+from ruletree.evaluation.skill import MAX_SKILL_ROWS
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.blocks import DATA_SECTION, column_blocks
 from ruletree.reports.page import Block
@@ -19,6 +20,8 @@ from ruletree.reports.page import Block
 @dataclass(frozen=True)
 class DataQuality(Check):
     name = "columns"
+    version = 2
+    unchanged_up_to_rows = MAX_SKILL_ROWS
     section = DATA_SECTION
     json_path = ()
 

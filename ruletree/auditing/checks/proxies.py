@@ -13,7 +13,7 @@ from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
 from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.groupings import Grouping
-from ruletree.evaluation.skill import class_skill
+from ruletree.evaluation.skill import MAX_SKILL_ROWS, class_skill
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.page import Block, Items
 
@@ -38,6 +38,8 @@ class FeatureProxies(CodedWarning):
 @dataclass(frozen=True)
 class Proxies(GroupCheck):
     name = "proxies"
+    version = 2
+    unchanged_up_to_rows = MAX_SKILL_ROWS
 
     features: tuple[FeatureProxies, ...]
 

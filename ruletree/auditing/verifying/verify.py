@@ -285,7 +285,7 @@ class _Verifier:
             check = known.get(name)
             if check is None or version > check.version:
                 self._skip(name, "which is from a later ruletree. Upgrade to recompute it.")
-            elif version < check.version:
+            elif version < check.version and len(context.rows) > check.unchanged_up_to_rows:
                 self._skip(
                     name,
                     f"which has been corrected since (version {version}, now {check.version}). "
