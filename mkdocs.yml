@@ -38,6 +38,7 @@ nav:
       - other-models.md
       - exports.md
       - reading-files.md
+      - dictionary.md
   - Look up:
       - command-line.md
       - reference.md

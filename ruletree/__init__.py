@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from ruletree.interop.ensembles.importing import import_model
     from ruletree.interop.explaining import explain
     from ruletree.interop.imitating import extract_rules
+    from ruletree.interop.labelling import with_labels
     from ruletree.interop.proving import prove
     from ruletree.interop.sklearn_tree import from_sklearn
     from ruletree.logic.parsing.parse import parse_rules
@@ -98,6 +99,7 @@ _HOMES = {
     "to_sympy": "export.logic",
     "validate": "evaluation.validation",
     "verify": "auditing.verifying.verify",
+    "with_labels": "interop.labelling",
 }
 __all__ = list(_HOMES)
 __version__ = "0.1.0"

@@ -7,6 +7,7 @@ import matplotlib
 import pytest
 from support import lacking
 
+import ruletree as rt
 from ruletree.cli.main import main
 
 matplotlib.use("Agg")
@@ -38,3 +39,14 @@ def load_pmml():
     PMMLContext.getOrCreate(java_opts=["-XX:TieredStopAtLevel=1"])  # Quicker for short work.
     yield Model.fromString
     Model.close()
+
+
+@pytest.fixture
+def read(tmp_path):
+    """`read_table` of a text file's content."""
+
+    def read(content, **options):
+        (tmp_path / "t.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+        return rt.read_table(tmp_path / "t.csv", **options)
+
+    return read

@@ -80,7 +80,7 @@ class _Kernel:
     @property
     def _numba_type_(self) -> Any:
         """What numba asks of a global that another kernel calls."""
-        return self.dispatcher._numba_type_  # noqa: SLF001
+        return self.dispatcher._numba_type_
 
     def __call__(self, *arguments: Any) -> Any:
         if "no_cpython_wrapper" in self._options:  # So its caller is being run as Python.

@@ -1,5 +1,6 @@
 """The one error and the one warning that ruletree raises for a user's input."""
 
+import contextlib
 import difflib
 import functools
 import inspect
@@ -7,8 +8,8 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-# A cached property puts a frame of functools between two of ours.
-_OWN_FILES = (str(Path(__file__).parents[1]), functools.__file__)
+# A cached property or a context manager puts a frame of its module between two of ours.
+_OWN_FILES = (str(Path(__file__).parents[1]), functools.__file__, contextlib.__file__)
 _MAX_NAMES_LISTED = 25
 
 

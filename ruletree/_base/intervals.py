@@ -11,9 +11,7 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import betaincinv, stdtrit
-from scipy.stats import rankdata
+import scipy  # Its subpackages load when they are first used.
 
 from ruletree._base.wording import rounded_text
 
@@ -93,9 +91,9 @@ def risk_ratio(
 
     value = rate / other_rate if other_hits else inf
     middle = min(max(log(value), -_FAR), _FAR) if hits else -_FAR
-    low = exp(brentq(beyond, -_FAR, middle, (Z,))) if hits else 0.0
+    low = exp(scipy.optimize.brentq(beyond, -_FAR, middle, (Z,))) if hits else 0.0
     upper_z = NormalDist().inv_cdf(1 - 0.05 / max(best_of, 2))
-    high = exp(brentq(beyond, middle, _FAR, (-upper_z,))) if other_hits else inf
+    high = exp(scipy.optimize.brentq(beyond, middle, _FAR, (-upper_z,))) if other_hits else inf
     return Estimate(value, low, high)
 
 
@@ -154,7 +152,7 @@ def _margins(values: np.ndarray) -> tuple[float, float]:
     spread = float(values.std(ddof=1))
     if spread == 0:
         return 0.0, 0.0
-    reach = float(stdtrit(n_rows - 1, 0.975)) / sqrt(n_rows)
+    reach = float(scipy.special.stdtrit(n_rows - 1, 0.975)) / sqrt(n_rows)
     standardised = (values - values.mean()) / spread
     skewness = float(standardised**2 @ standardised) * n_rows / max((n_rows - 1) * (n_rows - 2), 1)
     # Towards a long tail, a mean that is d spreads away has 1 + d * skewness times the variance.
@@ -190,7 +188,7 @@ def _upper_limit(shares: np.ndarray) -> float:
     if centre >= 1:
         return 1.0
     size = centre * (1 - centre) / variance - 1
-    return float(betaincinv(centre * size, (1 - centre) * size, 0.975))
+    return float(scipy.special.betaincinv(centre * size, (1 - centre) * size, 0.975))
 
 
 def f1(hits: float, errors: float) -> Estimate:
@@ -212,10 +210,10 @@ def auc(is_positive: np.ndarray, scores: np.ndarray) -> Estimate:
     n_negative = len(is_positive) - n_positive
     if not n_positive or not n_negative:
         return Estimate()
-    ranks = rankdata(scores)
+    ranks = scipy.stats.rankdata(scores)
     # For each row, the share of the other class that scores lower.
-    beaten = (ranks[is_positive] - rankdata(scores[is_positive])) / n_negative
-    beating = (ranks[~is_positive] - rankdata(scores[~is_positive])) / n_positive
+    beaten = (ranks[is_positive] - scipy.stats.rankdata(scores[is_positive])) / n_negative
+    beating = (ranks[~is_positive] - scipy.stats.rankdata(scores[~is_positive])) / n_positive
     area = float(beaten.mean())
     n_rare, n_common = sorted([n_positive, n_negative])
     if n_rare < 2 or isnan(area):
@@ -239,8 +237,8 @@ def auc(is_positive: np.ndarray, scores: np.ndarray) -> Estimate:
         variance = scale * true_area * (1 - true_area) * variance_factor(true_area)
         return (area - true_area) / sqrt(max(variance, _LEAST_VARIANCE)) - z
 
-    low = brentq(beyond, 0, area, (Z,)) if area > 0 else 0.0
-    high = brentq(beyond, area, 1, (-Z,)) if area < 1 else 1.0
+    low = scipy.optimize.brentq(beyond, 0, area, (Z,)) if area > 0 else 0.0
+    high = scipy.optimize.brentq(beyond, area, 1, (-Z,)) if area < 1 else 1.0
     return Estimate(area, low, high)
 
 

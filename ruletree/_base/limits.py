@@ -1,6 +1,12 @@
 """The sizes past which input is refused. docs/limits.md states them."""
 
 MAX_FILE_COLUMNS = 20_000
+MAX_LINE_LENGTH = 10_000_000
+MAX_CELL_LENGTH = 131_072  # As in the csv module, which reads the first rows.
+MAX_EMPTY_LINES = 2_000_000  # Excel can save a million of them below a table.
+MAX_SHEET_ROWS = 1_048_576  # As in Excel.
+MAX_SHEET_CELLS = 100_000_000
+MAX_WORKBOOK_BYTES = 2_000_000_000
 MAX_COLUMNS = 5_000_000
 MAX_CATEGORIES = 100_000
 MAX_CLASSES = 1_000

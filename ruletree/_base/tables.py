@@ -1,5 +1,6 @@
 """The kinds of table that users pass, brought down to three: frame, array or sparse matrix."""
 
+import sys
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
@@ -7,8 +8,6 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from sklearn.utils import check_array
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.series import (
@@ -26,7 +25,10 @@ Table = Any
 MISSING_TEXTS = "ruletree_gap_texts"
 """The key in a frame's `attrs` under which the reader passes `na_values` on to the learner."""
 
-_COMPRESSED = {"csr": sparse.csr_array, "csc": sparse.csc_array, "bsr": sparse.bsr_array}
+
+def is_sparse(X: object) -> bool:
+    """Without importing SciPy, which scoring a dense table need not wait for."""
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
 
 
 def as_table(X: Table) -> Table:
@@ -35,7 +37,7 @@ def as_table(X: Table) -> Table:
         return _in_native_byte_order(X)
     if isinstance(X, pd.Series):
         return _in_native_byte_order(X.to_frame()).T
-    if sparse.issparse(X):
+    if is_sparse(X):
         return _as_csr(X)
     if isinstance(X, Mapping):
         return _mapping_as_frame(X)
@@ -68,6 +70,10 @@ def object_array(items: list[Any] | tuple[Any, ...]) -> np.ndarray:
 
 
 def _checked(X: Table) -> Table:
+    if type(X) is np.ndarray and X.ndim == 2 and X.shape[1] and X.dtype.kind != "c":
+        return X
+    from sklearn.utils import check_array
+
     try:
         return check_array(
             X, dtype=None, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=0
@@ -122,17 +128,20 @@ def _python_frame(content: Any) -> pd.DataFrame:
     return frame
 
 
-def _as_csr(matrix: Any) -> sparse.csr_array:
+def _as_csr(matrix: Any) -> Table:
     """SciPy's compiled code, and ours, would read past the end of an array at a wrong index."""
+    from scipy import sparse
+
+    compressed = {"csr": sparse.csr_array, "csc": sparse.csc_array, "bsr": sparse.bsr_array}
     try:
         if matrix.format == "coo":
             matrix = sparse.coo_array((plain_array(matrix.data), matrix.coords), matrix.shape)
-        elif matrix.format not in _COMPRESSED:
+        elif matrix.format not in compressed:
             matrix = matrix.tocsr()
-        if matrix.format in _COMPRESSED:
+        if matrix.format in compressed:
             # Checking may change a matrix, so it is done on another with the same arrays.
             arrays = (plain_array(matrix.data), matrix.indices, matrix.indptr)
-            matrix = _COMPRESSED[matrix.format](arrays, matrix.shape)
+            matrix = compressed[matrix.format](arrays, matrix.shape)
             matrix.check_format(full_check=True)
             if np.any(np.diff(matrix.indptr) < 0):  # SciPy skips this if it ends in 0.
                 raise ValueError("indptr must be a non-decreasing sequence")

@@ -1,13 +1,11 @@
 """Running compiled or NumPy work side by side."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import TypeVar
-
-from joblib import effective_n_jobs
-from threadpoolctl import ThreadpoolController
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -15,6 +13,8 @@ Result = TypeVar("Result")
 
 def count_threads(n_jobs: int | None) -> int:
     """As scikit-learn counts them, except that None is every core."""
+    from joblib import effective_n_jobs
+
     return effective_n_jobs(-1 if n_jobs is None else n_jobs)
 
 
@@ -24,7 +24,9 @@ def one_blas_thread(applies: bool) -> AbstractContextManager[object]:
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
     return ThreadpoolController()
 
 
@@ -40,3 +42,17 @@ def thread_map(
         return list(pool.map(function, items))
     finally:  # Ctrl-C may come while `map` is still handing out the items.
         pool.shutdown(cancel_futures=True)
+
+
+def thread_stream(
+    function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
+) -> Iterator[Result]:
+    """As `thread_map`, but only a few items ahead of the caller, so that memory stays flat."""
+    started: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(n_threads) as pool:
+        for item in items:
+            started.append(pool.submit(function, item))
+            if len(started) > n_threads:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()

@@ -1,6 +1,7 @@
 """Checking what an audit is asked for, and starting it."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -116,8 +117,13 @@ def audit(
     orders = {c.name: c.categories for c in adapter.schema.columns if c.is_ordered}
     groupings = groupings_from(sensitive_features, table)
     target_name = getattr(y, "name", None)
+    if not (isinstance(target_name, str) and target_name):
+        target_name = adapter.target.name
+    saved_labels = ColumnLabels.of(adapter.schema, replace(adapter.target, name=target_name))
+    other_names = [target_name, *(grouping.name for grouping in groupings)]
+    shown = saved_labels.overridden(labels, units, adapter.schema.positions, *other_names)
     settings = AuditSettings(
-        target=target_name if isinstance(target_name, str) and target_name else adapter.target.name,
+        target=target_name,
         classes=classes,
         adverse=_class("adverse", adverse, classes),
         pos_label=_class("pos_label", adverse if pos_label is None else pos_label, classes),
@@ -131,8 +137,10 @@ def audit(
             for name, ends in (ranges or {}).items()
         },
         directions=dict(directions or {}),
-        labels={name: str(text) for name, text in (labels or {}).items()},
-        units={name: str(text) for name, text in (units or {}).items()},
+        labels=dict(shown.labels),
+        units=dict(shown.units),
+        value_labels={name: dict(own) for name, own in shown.values.items()},
+        class_names=dict(shown.classes),
         has_training_rows=train is not None,
         groups=[_saved_grouping(grouping, table) for grouping in groupings],
         reference=_reference_kind(train, reference),
@@ -141,8 +149,6 @@ def audit(
             [*dict.fromkeys([*adapter.schema.positions, *(column_names(table) or ())])],
         ),
     )
-    other_names = [settings.target, *(grouping.name for grouping in groupings)]
-    ColumnLabels.checked(settings.labels, settings.units, adapter.schema.positions, *other_names)
 
     audited = AuditedModel.of(adapter, Policy.of(settings), subject.original)
     training = None if train is None else encode_training(audited, train, train_target)
@@ -158,7 +164,7 @@ def audit(
         model_name=adapter.name,
         table=X,
         outcomes=audited_outcomes(y, table, classes),
-        groupings=groupings,
+        groupings=[grouping.renamed(shown) for grouping in groupings],
         training=training,
         frozen_reference=frozen,
         why_not_imported=subject.why_not_imported,

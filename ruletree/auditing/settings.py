@@ -38,10 +38,12 @@ class AuditSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     reference: Literal["audited", "training", "reference"] = "audited"
     """Which rows the reasons are measured against."""
     reason_codes: dict[str, list[str]] = {}
+    value_labels: dict[str, dict[str, str]] = {}
+    class_names: dict[str, str] = {}
 
     @property
     def column_labels(self) -> ColumnLabels:
-        return ColumnLabels(self.labels, self.units)
+        return ColumnLabels(self.labels, self.units, self.value_labels, self.class_names)
 
     @property
     def audited_target(self) -> Target:

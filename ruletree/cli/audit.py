@@ -98,7 +98,7 @@ def audit(
     from ruletree.auditing.audit import audited_classes
     from ruletree.cli.audit_files import case_pages, read_for_model, read_inputs
     from ruletree.cli.models import open_model
-    from ruletree.data.reading.labelled import class_named
+    from ruletree.data.reading.for_model import class_named
     from ruletree.interop.adapter import OwnAdapter
 
     loaded = open_model(model, classes, data, reading, [target])

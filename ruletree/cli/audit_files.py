@@ -15,9 +15,8 @@ from ruletree.auditing.verifying.differences import changed_files
 from ruletree.auditing.verifying.saved_audit import SavedAudit
 from ruletree.auditing.verifying.verification import Verification
 from ruletree.auditing.verifying.verify import verify
-from ruletree.data.reading.labelled import read_labelled
+from ruletree.data.reading.for_model import read_labelled, read_matching
 from ruletree.data.reading.options import ReadOptions
-from ruletree.data.reading.table import read_matching
 from ruletree.model.predictor import OwnModel, predictor_of
 
 

@@ -50,8 +50,7 @@ def compare(
     """Prove that two models decide alike, or show where and for whom they do not."""
     from ruletree._base.output import write_folder
     from ruletree.cli.models import open_model
-    from ruletree.data.reading.labelled import class_named, read_labelled
-    from ruletree.data.reading.table import read_matching
+    from ruletree.data.reading.for_model import class_named, read_labelled, read_matching
     from ruletree.interop.ensembles.file_kinds import is_foreign_file
     from ruletree.logic.space import joint_schema
     from ruletree.model.predictor import predictor_of

@@ -23,10 +23,10 @@ def explain(
 ) -> None:
     """Say why the model predicts what it does for one row."""
     from ruletree.cli.models import open_model
-    from ruletree.data.reading.table import read_row
+    from ruletree.data.reading.for_model import read_row
     from ruletree.model.predictor import predictor_of
 
-    predictor = predictor_of(open_model(model, classes, data, reading))
+    predictor = predictor_of(open_model(model, classes, data, reading, only_scores=True))
     values = read_row(data, reading, predictor.needed_columns, row)
     explanation = predictor.explain(values)[0]
     if as_json:

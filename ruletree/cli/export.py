@@ -49,14 +49,14 @@ def export(
     """Write a tree, rules or a scorecard as text, a table, a diagram, logic, SQL, PMML or code."""
     from ruletree._base.output import write_file
     from ruletree.cli.models import open_model
-    from ruletree.data.reading.labelled import class_named
+    from ruletree.data.reading.for_model import class_named
     from ruletree.model.ensemble import Ensemble
     from ruletree.model.predictor import predictor_of
 
     format = format or format_of(out)
     if out is None and FORMATS[format].is_binary and sys.stdout.isatty():
         raise RuletreeError(f"A terminal cannot show {format}. Name a file with --out.")
-    loaded = open_model(model, classes)
+    loaded = open_model(model, classes, only_scores=True)
     if tree is not None:
         if not isinstance(loaded, Ensemble):
             raise RuletreeError("--tree applies only to an imported ensemble.")

@@ -59,6 +59,15 @@ def fit(
     categorical: Annotated[
         Columns, Option(metavar="COLUMN", help="A column to read as categories. Repeatable.")
     ] = None,
+    numeric: Annotated[
+        Columns, Option(metavar="COLUMN", help="A column to read as numbers. Repeatable.")
+    ] = None,
+    dictionary: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="A table of labels, types, ranges and codes, as fit writes one."
+        ),
+    ] = None,
     ordered: Annotated[
         Columns,
         Option(
@@ -125,10 +134,15 @@ def fit(
 ) -> None:
     """Fit a model to a table, or count written rules on it, and measure it on held-out rows."""
     from ruletree.cli.choosing import estimator_for, monotonic_signs, parse_value
-    from ruletree.cli.fit_folder import check_inputs_are_safe, model_text, write_fit_folder
+    from ruletree.cli.fit_folder import (
+        check_inputs_are_safe,
+        fit_dictionary,
+        model_text,
+        write_fit_folder,
+    )
     from ruletree.cli.fit_written import RulesFile, refuse_learning_flags
     from ruletree.cli.next_command import scorecard_advice
-    from ruletree.data.reading.labelled import read_for_fit
+    from ruletree.data.reading.for_fit import read_for_fit
     from ruletree.evaluation.column_notes import IdColumns
     from ruletree.evaluation.cross_validation import cross_validate
     from ruletree.evaluation.folds import make_folds
@@ -161,16 +175,23 @@ def fit(
             ignore=ignore or (),
             categorical=categorical or (),
             ordered=ordered or (),
+            numeric=numeric or (),
+            dictionary=dictionary,
+            labels=pairs("--label", labels),
+            units=pairs("--unit", units),
             seed=seed,
             id_column=id_column,
             time_column=time,
         )
     tell("\n".join(tables.notes))
     positive = None if pos_label is None else tables.class_named(pos_label, "--pos-label")
+    directions = tables.directions | (monotonic_signs(monotone) or {})
+    if written is not None:  # Nothing is learnt, so a dictionary's directions constrain nothing.
+        directions = {}
     has_direction = {
         "--min-sensitivity": min_sensitivity,
         "--max-flagged": max_flagged,
-        "--monotone": monotone or None,
+        "--monotone" if monotone else "The dictionary's monotone": directions or None,
         "--prevalence": prevalence,
     }
     if positive is None and "pos_label" not in chosen and set(tables.y) != {0, 1}:
@@ -184,7 +205,7 @@ def fit(
         "min_sensitivity": min_sensitivity,
         "max_conditions": max_conditions,
         "min_support": min_support,
-        "monotonic_cst": monotonic_signs(monotone),
+        "monotonic_cst": directions or None,
         "max_flagged": max_flagged,
         "rules_for": None if rules_for is None else tables.class_named(rules_for, "--rules-for"),
         "prevalence": prevalence,
@@ -193,9 +214,6 @@ def fit(
     parameters = {name: value for name, value in flags.items() if value is not None}
     estimator = estimator_for(model, tables.predicts_numbers, parameters | chosen, seed, positive)
     fitted = estimator if written is None else written.counted_on(tables, task)
-    column_labels = ColumnLabels.checked(  # A mistake in them is named before the wait.
-        pairs("--label", labels), pairs("--unit", units), tables.X.columns, target
-    )
     folds = None
     if cv is not None:
         folds = make_folds(
@@ -213,6 +231,7 @@ def fit(
             estimator.set_params(categorical_features=tables.categorical).fit(tables.X, tables.y)
     with progress("Measuring and drawing"):
         adapter = OwnAdapter(fitted)
+        column_labels = ColumnLabels.of(adapter.schema, adapter.target)
         holdout = Holdout(
             adapter,
             tables.X,
@@ -226,7 +245,8 @@ def fit(
             else cross_validate(estimator, adapter, tables.X, tables.y, folds),
         )
         report = ModelReport(holdout, model_findings(holdout, column_labels), column_labels)
-        file_names = write_fit_folder(report, out)
+        dictionary_csv = fit_dictionary(tables, directions, dictionary, out)
+        file_names = write_fit_folder(report, dictionary_csv, out)
     print(model_text(fitted), holdout.figures_text(), sep="\n\n")
     for warning in report.findings.data_warnings():
         if not isinstance(warning, IdColumns | EmptyRows):  # Fitting and predicting gave those.

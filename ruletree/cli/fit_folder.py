@@ -1,9 +1,14 @@
 """The files that `ruletree fit` writes."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from ruletree._base.errors import RuletreeError
+from ruletree._base.digests import untouched_files
+from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.output import write_folder
+from ruletree.data.reading.dictionary import dictionary_table
+from ruletree.data.reading.for_fit import FitTables
 from ruletree.evaluation.holdout import Holdout
 from ruletree.export.diagram import Diagram
 from ruletree.export.drawing import to_graphviz
@@ -19,6 +24,7 @@ from ruletree.reports.model_report import ModelReport
 from ruletree.storage.files import model_json
 
 _READABLE_FILES = ("rules.txt", "rules.csv", "rules.svg", "tree.svg", "logic.txt", "totals.csv")
+_DICTIONARY = "dictionary.csv"
 _MAX_PRINTED_LINES = 300
 
 
@@ -39,10 +45,28 @@ def check_inputs_are_safe(folder: Path, *inputs: str | Path | None) -> None:
             raise RuletreeError(f"The outputs would replace {path}. Choose another --out.")
 
 
-def write_fit_folder(report: ModelReport, folder: Path) -> list[str]:
+def fit_dictionary(
+    tables: FitTables, directions: Mapping[str, int], given: Path | None, folder: Path
+) -> str | None:
+    """The data as this fit understood it. None if that would replace what the user has written."""
+    path = folder / _DICTIONARY
+    if path.exists() and _DICTIONARY not in untouched_files(folder / "report.json"):
+        if given is None:
+            warn(f"{path} was edited, and is left as it is. To use it, add --dictionary {path}.")
+        return None
+    entries = {
+        name: replace(entry, direction=directions.get(name, entry.direction))
+        for name, entry in tables.entries.items()
+    }
+    return "\ufeff" + to_csv(dictionary_table(entries, tables.found))  # So Excel reads UTF-8.
+
+
+def write_fit_folder(report: ModelReport, dictionary: str | None, folder: Path) -> list[str]:
     """Returns the files' names. All are made before the first is written."""
     adapter = report.holdout.adapter
     files: dict[str, str | bytes] = {"model.json": model_json(adapter.model)}
+    if dictionary is not None:
+        files[_DICTIONARY] = dictionary
     if adapter.readable is not None:
         files |= _readable_files(report.holdout, adapter.readable, report.labels)
     if adapter.scorecard is not None:

@@ -11,7 +11,7 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_TEXT_LENGTH
 from ruletree._base.wording import join_words
 from ruletree.data.inference import learn_schema
-from ruletree.data.reading.labelled import FitTables
+from ruletree.data.reading.for_fit import FitTables
 from ruletree.logic.parsing.parse import counted, read_model
 from ruletree.model.rule_set import RuleSet
 from ruletree.model.scorecard import Scorecard
@@ -76,6 +76,7 @@ class RulesFile(NamedTuple):
         if len(tables.y_test):
             X = pd.concat([X, tables.X_test])
             y = pd.concat([y, tables.y_test])
+            X.attrs = y.attrs = tables.X.attrs  # What the reader says of the columns.
         schema = learn_schema(X, tables.categorical)
         predicts_numbers = None if task == "auto" else tables.predicts_numbers
         try:

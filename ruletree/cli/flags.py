@@ -1,5 +1,6 @@
 """The arguments and flags that several commands share."""
 
+import csv
 import inspect
 import sys
 from collections.abc import Callable, Iterator
@@ -26,7 +27,8 @@ Classes = Annotated[
 DataFile = Annotated[
     str,
     Argument(
-        metavar="DATA", help="A CSV, TSV, .gz, .xlsx or .parquet file, or - for standard input."
+        metavar="DATA",
+        help="A CSV, Excel, Parquet, ARFF, SPSS, Stata or SAS file, or - for standard input.",
     ),
 ]
 TargetColumn = Annotated[str, Option(metavar="COLUMN", help="The column that holds the outcome.")]
@@ -67,20 +69,35 @@ CompleteRows = Annotated[
 ]
 TimeLimit = Annotated[float, Option(metavar="SECONDS", help="After this, the answer is unknown.")]
 
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _READING_FLAGS = {
     "na_values": Annotated[
         list[str] | None,
-        Option(metavar="TEXT", help="A text that stands for a missing value. Repeatable."),
+        Option(
+            metavar="[COLUMN=]TEXT",
+            help="What stands for a missing value, in one column or in all. Repeatable.",
+        ),
     ],
     "gap": Annotated[list[str] | None, Option(metavar="TEXT", help="The same as --na-values.")],
     "decimal": Annotated[str | None, Option(metavar="MARK", help='The decimal mark: "." or ",".')],
     "dates": Annotated[
         str | None, Option(metavar="ORDER", help="How to read 01/02/2024: dmy or mdy.")
     ],
+    "latest_year": Annotated[
+        int | None, Option(metavar="YEAR", help="The last year that one of two digits can be.")
+    ],
+    "detection_limit": Annotated[
+        str | None, Option(metavar="HOW", help="Read <0.5 as half of 0.5, or as the limit itself.")
+    ],
     "keep_case": Annotated[bool, Option("--keep-case", help='Keep "Yes" and "yes" apart.')],
     "encoding": Annotated[str, Option(metavar="NAME", help="The encoding of a text file.")],
-    "separator": Annotated[str | None, Option(metavar="SIGN", help='",", ";", "|" or "tab".')],
-    "header_line": Annotated[int | None, Option(metavar="N", help="The line of the header.")],
+    "separator": Annotated[str | None, Option(metavar="SIGN", help='",", ";", "|", tab or space.')],
+    "header_line": Annotated[
+        int | None, Option(metavar="N", help="The line of the header, or 0 for none.")
+    ],
+    "names": Annotated[
+        str | None, Option(metavar="A,B,…", help="The columns of a file without a header.")
+    ],
     "sheet": Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")],
 }
 
@@ -137,8 +154,10 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     def with_flags(**given: Any) -> None:
         flags = {name: given.pop(name) for name in _READING_FLAGS}
         flags["na_values"] = [*(flags["na_values"] or ()), *(flags.pop("gap") or ())]
-        if flags["separator"] in ("tab", "\\t"):
-            flags["separator"] = "\t"
+        flags["separator"] = _SEPARATOR_NAMES.get(flags["separator"], flags["separator"])
+        if flags["names"] is not None:
+            (names,) = csv.reader([" ".join(flags["names"].splitlines())], skipinitialspace=True)
+            flags["names"] = [name.strip() for name in names]
         with ExitStack() as stack:
             if given.get("data") == "-" and _has_booster(given):
                 given["data"] = stack.enter_context(_copy_of_standard_input())

@@ -10,10 +10,9 @@ from ruletree._base.wording import MISSING_WORDS, Label, plural
 from ruletree.data.reading.grid import open_grid
 from ruletree.data.reading.options import ReadOptions
 from ruletree.interop.ensembles.file_kinds import is_foreign_file
-from ruletree.interop.ensembles.importing import import_file
 from ruletree.model.ensemble import Ensemble
 from ruletree.model.predictor import OwnModel
-from ruletree.storage.files import load
+from ruletree.storage.files import load_model
 
 
 def open_model(
@@ -22,15 +21,19 @@ def open_model(
     data: str | None = None,
     reading: ReadOptions | None = None,
     beside: Collection[str | None] = (),
+    *,
+    only_scores: bool = False,
 ) -> OwnModel:
     """`data` tells how the columns are spelled. Those in `beside` are known not to be inputs."""
     if not is_foreign_file(path):
         if classes is not None:
             raise RuletreeError(f"--classes is for a booster's file, and {path} names its own.")
-        model = load(path)
+        model = load_model(path, only_scores=only_scores)
         if isinstance(model, Ensemble) and data not in (None, "-"):
             return model.named_as(_first_rows(str(data), reading).columns)
         return model
+    from ruletree.interop.ensembles.importing import import_file
+
     rows = None
     if data is not None:
         rows = _first_rows(data, reading).drop(columns=list(beside), errors="ignore")
@@ -53,7 +56,7 @@ def _class_names(text: str) -> list[Label]:
 def _first_rows(data: str, reading: ReadOptions | None) -> pd.DataFrame:
     """As numbers in the columns that hold nothing else, and otherwise as text."""
     with open_grid(data, reading or ReadOptions()) as grid:
-        cells = next(grid.blocks())
+        cells = next(grid.blocks()).texts(grid.names)
     for name in cells.columns:
         texts = cells[name].str.strip().replace("", None)
         numbers = pd.to_numeric(texts, errors="coerce")

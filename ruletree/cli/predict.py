@@ -46,7 +46,7 @@ def predict(
     """Write the table as CSV, with each row's prediction, its probability, rule and reasons."""
     from ruletree._base.output import open_atomically
     from ruletree.cli.models import open_model
-    from ruletree.data.reading.labelled import class_named
+    from ruletree.data.reading.for_model import class_named
     from ruletree.export.predictions import predict_file
     from ruletree.model.predictor import predictor_of
 
@@ -58,7 +58,7 @@ def predict(
         )
     if not reasons and (adverse is not None or reference is not None or reason_codes):
         raise RuletreeError("--adverse, --reference and --reason-code apply only with --reasons.")
-    loaded = open_model(model, classes, data, reading)
+    loaded = open_model(model, classes, data, reading, only_scores=not reasons)
     known = predictor_of(loaded).target.classes
     positive = None if pos_label is None else class_named(pos_label, known, "--pos-label")
     more_columns = None
@@ -74,5 +74,5 @@ def predict(
         progress("Predicting") as advance,
     ):
         for text, share in predict_file(loaded, data, reading, positive, more_columns):
-            file.write(text.encode())
+            file.write(text)
             advance(share)

@@ -51,8 +51,7 @@ def prove(
     """Prove a claim for every possible row. Exit 1 if it is refuted or unknown."""
     from ruletree.cli.choosing import monotonic_signs
     from ruletree.cli.models import open_model
-    from ruletree.data.reading.labelled import class_named
-    from ruletree.data.reading.table import read_matching
+    from ruletree.data.reading.for_model import class_named, read_matching
     from ruletree.interop.proving import prove as prove_claim
     from ruletree.logic.forms import provable_of, stated_pos_label
 

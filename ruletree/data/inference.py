@@ -7,7 +7,6 @@ from numbers import Integral
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from ruletree._base.errors import CellTypeError, RuletreeError, unknown_name_error, warn
 from ruletree._base.limits import MAX_CATEGORIES, MAX_COLUMNS
@@ -18,10 +17,12 @@ from ruletree._base.tables import (
     column_at,
     column_names,
     default_names,
+    is_sparse,
     python_scalar,
 )
 from ruletree._base.wording import Label
 from ruletree.data.category_order import band_order, order_text
+from ruletree.model.description import UNDESCRIBED, attached_descriptions
 from ruletree.model.schema import Column, ColumnKind, Schema
 
 _NUMBER_TYPES = {"floating", "integer", "mixed-integer-float", "integer-na", "empty"}
@@ -65,7 +66,7 @@ def learn_schema(
                 "table without its own."
             )
     declared = _declared_positions(categorical_features, names)
-    if sparse.issparse(table):
+    if is_sparse(table):
         if declared:
             raise RuletreeError("categorical_features does not apply to a sparse matrix.")
         return Schema(tuple(Column(name) for name in names), named=False)
@@ -82,6 +83,11 @@ def learn_schema(
     columns = tuple(learn(position, name) for position, name in enumerate(names))
     if missing_texts := tuple(getattr(table, "attrs", {}).get(MISSING_TEXTS, ())):
         columns = tuple(replace(column, missing_texts=missing_texts) for column in columns)
+    if described := attached_descriptions(table):
+        columns = tuple(
+            replace(column, description=described.get(column.name, UNDESCRIBED))
+            for column in columns
+        )
     return Schema(columns, named=own_names is not None)
 
 

@@ -18,6 +18,7 @@ from ruletree._base.wording import Label, plural
 from ruletree.data.inference import ColumnSelection, is_id, is_id_like, learn_schema, sorted_labels
 from ruletree.data.ordering import canonical_order
 from ruletree.data.per_row import as_numbers, as_series, as_weights, refuse_missing
+from ruletree.model.description import UNDESCRIBED, attached_descriptions
 from ruletree.model.missing_counts import MissingCounts
 from ruletree.model.rows import Rows
 from ruletree.model.schema import Schema
@@ -97,7 +98,8 @@ def learn_training(
     if not (isinstance(name, str) and name):
         name = "target" if numeric_target else "class"
     classes = () if numeric_target else learn_classes(labels, name)
-    target = Target(name, classes, weighted=bool(np.any(weights != 1)))
+    description = attached_descriptions(y).get(name, UNDESCRIBED)
+    target = Target(name, classes, weighted=bool(np.any(weights != 1)), description=description)
     encoded = encode_target(labels, target)
     target = target.with_digits_for(encoded)
     class_weights = _class_weights(class_weight, target, encoded, weights)

@@ -14,6 +14,7 @@ from ruletree._base.tables import Table, as_table, column_at, column_names, warn
 from ruletree._base.wording import exact_text
 from ruletree.data.inference import sorted_labels
 from ruletree.data.per_row import as_series
+from ruletree.model.labels import ColumnLabels
 
 _MAX_NUMBERS_AS_GROUPS = 10
 
@@ -42,6 +43,11 @@ class Grouping:
         labels.append("(not recorded)")
         occurring, codes = np.unique(codes, return_inverse=True)
         return Grouping(name, tuple(labels[code] for code in occurring), tuple(codes.tolist()))
+
+    def renamed(self, labels: ColumnLabels) -> "Grouping":
+        """With its groups in their readers' names."""
+        shown = tuple(str(labels.value(self.name, group)) for group in self.group_names)
+        return Grouping(self.name, shown, self.codes)
 
     def crossed_with(self, other: "Grouping") -> "Grouping":
         """A group for each pair of groups that some row is in."""

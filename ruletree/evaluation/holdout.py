@@ -67,7 +67,7 @@ class UnusedClasses(CodedWarning):
     has_sensitivity_target: bool
 
     def text(self, labels: ColumnLabels) -> str:
-        return unused_classes_note(self.rules, self.has_sensitivity_target) or ""
+        return unused_classes_note(self.rules.renamed(labels), self.has_sensitivity_target) or ""
 
 
 @dataclass(frozen=True, eq=False)

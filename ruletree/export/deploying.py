@@ -3,8 +3,9 @@
 import numpy as np
 
 from ruletree._base.errors import warn
+from ruletree._base.wording import join_words
 from ruletree.export.exportable import exportable_of
-from ruletree.model.predictor import OwnModel, Readable
+from ruletree.model.predictor import OwnModel, Predictor, Readable
 from ruletree.model.rule_text import rule_set_heading
 from ruletree.model.scorecard import Scorecard
 from ruletree.model.scorecard_text import scorecard_heading
@@ -19,12 +20,31 @@ def deployable_of(
     exported = exportable_of(model)
     if isinstance(exported, Readable):
         warn_if_blending(exported, export)
-    if texts := [text for column in exported.needed_columns for text in column.missing_texts]:
+    _warn_of_reading(exported, export, missing_value)
+    return exported
+
+
+def _warn_of_reading(model: Predictor, export: str, missing_value: str) -> None:
+    """Of what the command line does to a file's cells for this model, and an export does not."""
+    columns = model.needed_columns
+    if texts := [text for column in columns for text in column.missing_texts]:
         warn(
             f"The training file had {texts[0]!r} for a missing value. For {export}, make such "
             f"cells {missing_value}."
         )
-    return exported
+    for column in columns:
+        description = column.description
+        if codes := description.missing_codes:
+            warn(
+                f"Column {column.name!r} had {join_words(map(repr, codes), 'or')} for a missing "
+                f"value. For {export}, make such cells {missing_value}."
+            )
+        for code, label in description.value_labels[:1]:
+            if label in column.codes:
+                warn(
+                    f"Column {column.name!r} was read by its labels. For {export}, give those and "
+                    f"not their codes: {label!r} and not {code}."
+                )
 
 
 def heading_of(model: Readable | Scorecard) -> str:

@@ -1,7 +1,9 @@
 """Drawing a tree, a rule set or a scorecard."""
 
+from collections.abc import Mapping
 from functools import singledispatch
 from pathlib import Path
+from typing import Any
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.options import UNSET, check_option, integer_from
@@ -13,6 +15,7 @@ from ruletree.export.rule_diagram import rule_diagram
 from ruletree.export.scorecard_diagram import scorecard_diagram
 from ruletree.export.tree_diagram import tree_diagram
 from ruletree.model.explanation import Explanation
+from ruletree.model.labelling import labelled
 from ruletree.model.predictor import OwnModel, Predictor
 from ruletree.model.rule_set import RuleSet
 from ruletree.model.scorecard import Scorecard
@@ -38,6 +41,10 @@ def to_graphviz(
     highlight: Table | None = None,
     max_depth: int | None = None,
     caption: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    units: Mapping[str, str] | None = None,
+    class_names: Mapping[Any, str] | None = None,
+    value_labels: Mapping[str, Mapping[Any, str]] | None = None,
 ) -> Diagram:
     """The model as a Graphviz diagram.
 
@@ -47,6 +54,7 @@ def to_graphviz(
         max_depth: The levels of a tree, or the rules of a list or a scorecard, to show. The diagram
             says what it leaves out. By default, as many as fit the limits of a diagram.
         caption: A title of your own.
+        labels: This and the rest are as in `with_labels`, in addition to the model's own.
 
     Returns:
         A `graphviz.Digraph`, which a notebook shows. Its `source` is the DOT text.
@@ -58,10 +66,14 @@ def to_graphviz(
         >>> graph.source.splitlines()[0]
         'digraph tree {'
     """
-    shown = exportable_of(model)
+    drawn = exportable_of(model)
+    if (labels, units, class_names, value_labels) != (None,) * 4:
+        drawn = labelled(drawn, labels, units, class_names, value_labels)
     check_option("max_depth", max_depth, UNSET | integer_from(0))
-    explanation = None if highlight is None else shown.explain(as_one_row(highlight))[0]
-    return _diagram(shown, explanation, max_depth, caption)
+    explanation = None
+    if highlight is not None:
+        explanation = drawn.explain(as_one_row(highlight))[0].in_reader_labels()
+    return _diagram(drawn.shown, explanation, max_depth, caption)
 
 
 def draw(
@@ -71,6 +83,10 @@ def draw(
     highlight: Table | None = None,
     max_depth: int | None = None,
     caption: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    units: Mapping[str, str] | None = None,
+    class_names: Mapping[Any, str] | None = None,
+    value_labels: Mapping[str, Mapping[Any, str]] | None = None,
 ) -> None:
     """Write the diagram to a .svg, .png, .pdf or .dot file. The options are `to_graphviz`'s.
 
@@ -87,7 +103,16 @@ def draw(
         raise RuletreeError(
             f"Cannot draw {str(path)!r}: the name must end in .svg, .png, .pdf or .dot."
         )
-    diagram = to_graphviz(model, highlight=highlight, max_depth=max_depth, caption=caption)
+    diagram = to_graphviz(
+        model,
+        highlight=highlight,
+        max_depth=max_depth,
+        caption=caption,
+        labels=labels,
+        units=units,
+        class_names=class_names,
+        value_labels=value_labels,
+    )
     write_file(path, diagram.source if format == "dot" else diagram.image(format))
 
 

@@ -16,7 +16,6 @@ from ruletree.logic.sample import RealRows, Sample
 from ruletree.logic.search import Budget
 from ruletree.logic.space import Space, joint_schema, within
 from ruletree.model.ensemble import Ensemble
-from ruletree.model.rule_text import condition_notes
 from ruletree.model.schema import Schema
 
 _STEPS_FOR_A_REGION = 2000
@@ -32,7 +31,9 @@ class Agreement:
     all_differences_listed: bool = False
     assumptions: tuple[str, ...] = ()
     region_notes: tuple[str, ...] = ()
-    """What a reader needs in order to apply the differences."""
+    """What a reader needs in order to apply the differences, beyond their conditions."""
+    schema: Schema | None = None
+    """The columns that those conditions test."""
 
 
 def joint_columns(old: Provable, new: Provable) -> Schema:
@@ -82,7 +83,7 @@ def agreement_of(
         budget.with_steps(_STEPS_FOR_A_REGION * (max_differences + len(space.axes) + 100)),
     )
     texts = assumptions.texts(narrowed_columns(space, domain, whole_domain))
-    notes = condition_notes([test for one in found.listed for test in one.conditions], schema)
+    notes = []
     if listed_domain != whole_domain:
         notes.append("Rows on which a tree blends its leaves are in no region.")
     return Agreement(
@@ -93,6 +94,7 @@ def agreement_of(
         found.is_complete and listed_domain == whole_domain,
         texts,
         tuple(notes),
+        schema,
     )
 
 

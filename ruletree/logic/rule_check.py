@@ -1,12 +1,12 @@
 """`check_rules`: what is needless in a model, and which way each of its numbers works."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from ruletree._base.tables import Table
-from ruletree._base.wording import Label, label_text, one_line
+from ruletree._base.wording import Label, one_line
 from ruletree.logic.directions import Direction, directions_of
 from ruletree.logic.forms import (
     Provable,
@@ -22,6 +22,7 @@ from ruletree.logic.search import Budget
 from ruletree.logic.space import Space, within
 from ruletree.model.condition import Condition
 from ruletree.model.condition_text import conjunction_text
+from ruletree.model.labels import NO_LABELS, ColumnLabels
 from ruletree.model.predictor import OwnModel
 from ruletree.model.rule_set import RuleSet
 from ruletree.model.scorecard import Scorecard
@@ -62,19 +63,19 @@ class RuleCheck:
     _model: Provable
     _keeps_to_ranges: bool
 
-    def findings(self, name_of: Callable[[str], str] = str) -> list[str]:
+    def findings(self, labels: ColumnLabels = NO_LABELS) -> list[str]:
         """A sentence for each rule or condition that can go."""
         texts = []
         for number in self.never_fire:
             if isinstance(self._model, Scorecard):  # Whose text has no numbers.
-                conditions = self._model.rules[number - 1].renamed(name_of).conditions
+                conditions = self._model.rules[number - 1].renamed(labels).conditions
                 texts.append(f"No row can match “{conjunction_text(conditions)}”.")
             else:
                 texts.append(f"Rule {number} can never fire.")
         for number in self.needless_rules:
             texts.append(f"Rule {number} can go: what follows it decides its rows the same way.")
         for number, condition in self.needless_conditions:
-            texts.append(f"Rule {number} does not need “{condition.renamed(name_of)}”.")
+            texts.append(f"Rule {number} does not need “{condition.renamed(labels)}”.")
         return texts
 
     def verdict(self) -> list[str]:
@@ -89,16 +90,16 @@ class RuleCheck:
         limit = "The list is too long to check in full, so more may be needless than is found."
         return [limit, *texts] if self.findings() else [limit]
 
-    def directions_heading(self) -> str:
+    def directions_heading(self, labels: ColumnLabels = NO_LABELS) -> str:
         rows = "complete row" if blends(self._model) else "possible row"
         if self._keeps_to_ranges:
             rows += " within the range of the data"
         if self.pos_label is None:
             what = "the prediction"
         elif isinstance(self._model, Scorecard):
-            what = f"the risk of {label_text(self.pos_label)}"
+            what = f"the risk of {labels.outcome_text(self.pos_label)}"
         else:
-            what = f"the risk of being decided as {label_text(self.pos_label)}"
+            what = f"the risk of being decided as {labels.outcome_text(self.pos_label)}"
         return f"What a higher value does to {what}, over every {rows}"
 
     def effects(self) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """The tests on one column that rules and tree branches are made of."""
 
 from abc import ABCMeta, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date
 from math import floor, inf
@@ -13,6 +13,7 @@ import pandas as pd
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.options import FLAG, check_option, one_of
 from ruletree._base.wording import Label, date_text, exact_text, join_words, label_text, name_text
+from ruletree.model.labels import ColumnLabels
 from ruletree.model.plain_values import finite_number, plain_label
 from ruletree.model.rows import is_unknown
 from ruletree.model.schema import Column, Schema
@@ -96,9 +97,9 @@ class Condition(metaclass=_ConditionType):
         """How many values it names: one for a bound, and for a set the categories that it lists."""
         return 1
 
-    def renamed(self, name_of: Callable[[str], str]) -> Self:
-        """With another name for its column, to be shown."""
-        return replace(self, column=name_of(self.column))
+    def renamed(self, labels: ColumnLabels) -> Self:
+        """In the readers' names, to be shown."""
+        return replace(self, column=labels(self.column))
 
     @abstractmethod
     def _known_passes(self, values: np.ndarray, column: Column) -> np.ndarray:
@@ -208,6 +209,9 @@ class OrderedBound(Condition):
     def value(self) -> Label:
         return self.category
 
+    def renamed(self, labels: ColumnLabels) -> Self:
+        return replace(super().renamed(labels), category=labels.value(self.column, self.category))
+
     def _suited_to(self, column: Column) -> Condition:
         if not column.is_ordered:
             raise RuletreeError(f"Column {self.column!r} does not hold ordered categories.")
@@ -293,6 +297,10 @@ class Membership(Condition):
     @property
     def n_values(self) -> int:
         return max(1, len(self.categories))
+
+    def renamed(self, labels: ColumnLabels) -> Self:
+        shown = tuple(labels.value(self.column, category) for category in self.categories)
+        return replace(super().renamed(labels), categories=shown)
 
     def _suited_to(self, column: Column) -> Condition:
         if not column.has_categories:

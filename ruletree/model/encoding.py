@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from ruletree._base.errors import CellTypeError, RuletreeError, warn
 from ruletree._base.series import local_times
-from ruletree._base.tables import python_scalar
+from ruletree._base.tables import Table, python_scalar
 from ruletree._base.wording import MISSING_WORDS, Label
 from ruletree.model.rows import UNKNOWN
 
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
     from ruletree.model.schema import Column
 
 
-def encode_sparse(table: sparse.csr_array) -> sparse.csr_array:
+def encode_sparse(table: Table) -> Table:
     values = table.astype(np.float64)
     values.sum_duplicates()
     values.eliminate_zeros()

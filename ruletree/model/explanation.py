@@ -1,9 +1,9 @@
 """What every explanation of one prediction offers."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -88,9 +88,17 @@ class Explanation(ABC):
             return f"{label_text(value)}, an unknown value"
         return label_text(value)
 
+    def in_reader_labels(self) -> Self:
+        """The same explanation, by the model in its readers' names."""
+        if self.model.shown is self.model:
+            return self
+        prediction = self.model.reader_labels.outcome(self.prediction)
+        return replace(self, prediction=prediction, model=self.model.shown)
+
     def __str__(self) -> str:
-        warnings = [f"Warning: {warning}" for warning in self.warnings]
-        return "\n".join([self.headline(), *self._lines(), *warnings])
+        shown = self.in_reader_labels()
+        warnings = [f"Warning: {warning}" for warning in shown.warnings]
+        return "\n".join([shown.headline(), *shown._lines(), *warnings])  # noqa: SLF001
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.model.target.prediction_text(self.prediction)}>"

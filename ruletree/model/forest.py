@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -46,6 +46,13 @@ class Forest(Predictor):
     @property
     def is_counted(self) -> bool:
         return all(tree.is_counted for tree in self.trees)
+
+    def with_parts(self, schema: Schema, target: Target) -> Self:
+        trees = tuple(
+            tree.with_parts(schema, replace(target, weighted=tree.target.weighted))
+            for tree in self.trees
+        )
+        return replace(self, schema=schema, target=target, trees=trees)
 
     def outputs(self, rows: Rows) -> np.ndarray:
         votes = np.zeros((len(rows), len(self.target.classes)))

@@ -5,7 +5,7 @@ from math import inf, log
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, logit, softmax
+import scipy  # Its subpackages load when they are first used.
 
 from ruletree._base.pickling import PickledByFields
 
@@ -46,13 +46,13 @@ class Link(PickledByFields):
     def outputs(self, scores: np.ndarray, *, has_classes: bool) -> np.ndarray:
         """For each line of scores the probability of each class, or the number in one column."""
         if self.function == "softmax":
-            return softmax(scores, axis=1)
+            return scipy.special.softmax(scores, axis=1)
         if self.function == "exp":
             with np.errstate(over="ignore"):
                 return np.exp(scores)
         if self.function == "identity":
             return scores
-        second = expit(self.steepness * scores)
+        second = scipy.special.expit(self.steepness * scores)
         return np.hstack([1 - second, second]) if has_classes else second
 
     def score_of(self, output: float) -> float:
@@ -60,7 +60,7 @@ class Link(PickledByFields):
         if self.function == "exp":
             return log(output) if output > 0 else -inf
         if self.function == "logistic":
-            return float(logit(np.clip(output, 0, 1))) / self.steepness
+            return float(scipy.special.logit(np.clip(output, 0, 1))) / self.steepness
         return output
 
     def class_codes(self, scores: np.ndarray) -> np.ndarray:

@@ -5,7 +5,9 @@ members, users are promised only those that docs/reference.md shows.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, runtime_checkable
 from weakref import WeakValueDictionary
 
@@ -17,6 +19,7 @@ from ruletree._base.tables import Table
 from ruletree._base.wording import Label
 from ruletree.model.explanation import Explanation
 from ruletree.model.faults import KnownFault
+from ruletree.model.labels import NO_LABELS, ColumnLabels
 from ruletree.model.missing_counts import MissingCounts
 from ruletree.model.rows import Rows
 from ruletree.model.schema import Column, Schema, boolean_text_faults
@@ -82,6 +85,28 @@ class Predictor(PickledByFields, ABC):
         """Whether it is still the model that its training figures were counted for."""
         return True
 
+    @cached_property
+    def reader_labels(self) -> ColumnLabels:
+        """The names for readers that are saved with it."""
+        return ColumnLabels.of(self.schema, self.target)
+
+    @property
+    def shown(self) -> Self:
+        """The model in those names. It takes the same encoded rows."""
+        return self if self.reader_labels == NO_LABELS else self._shown
+
+    @cached_property
+    def _shown(self) -> Self:
+        return self.renamed(self.reader_labels)
+
+    def renamed(self, labels: ColumnLabels) -> Self:
+        """The same for any names."""
+        return self.with_parts(labels.shown_schema(self.schema), labels.shown_target(self.target))
+
+    def with_parts(self, schema: Schema, target: Target) -> Self:
+        """With the same columns and classes, named or described otherwise."""
+        return replace(self, schema=schema, target=target)
+
     def first_release_faults(self) -> list[KnownFault]:
         """What is wrong with this model, or has changed for it, if the first release made it."""
         return []
@@ -99,6 +124,7 @@ class Predictor(PickledByFields, ABC):
         """The user's table as the rows that the methods below take."""
         rows = self.schema.encode(X, self.used_columns, is_not_columns=self.is_not_columns)
         self.schema.warn_of_missing(MissingCounts.of(rows, self.used_columns, self.is_not_columns))
+        self.schema.warn_of_invalid(rows, self.used_columns)
         return rows
 
     @abstractmethod
@@ -168,10 +194,6 @@ class Readable(Predictor):
     @abstractmethod
     def deciding_rules(self, rows: Rows) -> np.ndarray:
         """For each row the index of its rule in `as_rules`. The default also stands for a blend."""
-
-    @abstractmethod
-    def renamed(self, name_of: Callable[[str], str]) -> Self:
-        """The model with other names for its columns and its target, to be shown."""
 
     @property
     def blends(self) -> bool:

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from ruletree._base.compiled import inlined
+from ruletree._base.tables import is_sparse
 from ruletree._base.wording import Label
 
 _UNKNOWN_BITS = np.uint64(0x7FFC_0000_0000_0000)
@@ -82,7 +82,7 @@ class Rows:
 
     @property
     def is_sparse(self) -> bool:
-        return sparse.issparse(self.values)
+        return is_sparse(self.values)
 
     @cached_property
     def by_column(self) -> Any:

@@ -1,6 +1,6 @@
 """A rule, and the evidence that sits beside it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from operator import index
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import Label, label_text
 from ruletree.model.condition import Condition
 from ruletree.model.condition_text import conjunction_text
+from ruletree.model.labels import ColumnLabels
 from ruletree.model.plain_values import plain_label
 from ruletree.model.rows import Rows
 from ruletree.model.schema import Schema
@@ -159,13 +160,14 @@ class Rule:
             matches &= condition.passes(rows.column(position), schema.columns[position])
         return matches
 
-    def renamed(self, name_of: Callable[[str], str]) -> "Rule":
-        """With other names for its columns, to be shown."""
-        conditions = tuple(condition.renamed(name_of) for condition in self.conditions)
+    def renamed(self, labels: ColumnLabels) -> "Rule":
+        """In the readers' names, to be shown."""
+        conditions = tuple(condition.renamed(labels) for condition in self.conditions)
         tests = tuple(
-            replace(test, condition=test.condition.renamed(name_of)) for test in self.evidence.tests
+            replace(test, condition=test.condition.renamed(labels)) for test in self.evidence.tests
         )
-        return replace(self, conditions=conditions, evidence=replace(self.evidence, tests=tests))
+        evidence = replace(self.evidence, tests=tests)
+        return Rule(conditions, labels.outcome(self.prediction), evidence=evidence)
 
     def __str__(self) -> str:
         outcome = label_text(self.prediction)

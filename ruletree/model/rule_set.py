@@ -1,6 +1,6 @@
 """An ordered list of rules with a default."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, overload
@@ -16,6 +16,7 @@ from ruletree.model.condition_text import count_conditions
 from ruletree.model.explanation import Explanation
 from ruletree.model.fidelity import Fidelity
 from ruletree.model.fingerprints import with_valid_evidence
+from ruletree.model.labels import ColumnLabels
 from ruletree.model.predictor import Readable
 from ruletree.model.rows import Rows
 from ruletree.model.rule import Rule
@@ -119,12 +120,13 @@ class RuleSet(Readable, Sequence[Rule]):
     def as_rules(self) -> "RuleSet":
         return self
 
-    def renamed(self, name_of: Callable[[str], str]) -> Self:
+    def renamed(self, labels: ColumnLabels) -> Self:
         return replace(
             self,
-            rules=tuple(rule.renamed(name_of) for rule in self.rules),
-            schema=self.schema.renamed(name_of),
-            target=replace(self.target, name=name_of(self.target.name)),
+            rules=tuple(rule.renamed(labels) for rule in self.rules),
+            default_rule=self.default_rule.renamed(labels),
+            schema=labels.shown_schema(self.schema),
+            target=labels.shown_target(self.target),
         )
 
     @property

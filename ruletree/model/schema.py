@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ruletree._base.errors import (
     RuletreeError,
@@ -18,8 +17,10 @@ from ruletree._base.errors import (
 )
 from ruletree._base.pickling import PickledByFields
 from ruletree._base.series import plain_series
-from ruletree._base.tables import Table, as_table, column_at, column_names
+from ruletree._base.tables import Table, as_table, column_at, column_names, is_sparse
 from ruletree._base.wording import BOOLEAN_WORDS, Label, date_text, exact_text, join_words, plural
+from ruletree.model.corrections import CORRECTIONS, refuse_corrected
+from ruletree.model.description import UNDESCRIBED, Description
 from ruletree.model.encoding import encode_categories, encode_dates, encode_numbers, encode_sparse
 from ruletree.model.faults import KnownFault
 from ruletree.model.missing_counts import MissingCounts, empty_rows_text, rise_text
@@ -52,6 +53,9 @@ class Column(PickledByFields):
     """What the user said stands for a missing value in the training file, and so in later ones."""
     is_dropped: bool = False
     """Whether an imported pipeline leaves it out. It may then hold anything, and is never read."""
+    description: Description = field(default=UNDESCRIBED, compare=False)
+    is_from_first_release: bool = field(default=False, compare=False)
+    """Whether that release learnt it, and so from cells that may be read otherwise today."""
 
     @property
     def is_categorical(self) -> bool:
@@ -122,6 +126,20 @@ class Column(PickledByFields):
         effect = 'pass "is not" and otherwise count' if has_is_not else "count"
         warn(f"Column {self.name!r} has unknown values, which {effect} as missing: {listed}{more}.")
 
+    def value_text(self, value: float) -> str:
+        """An encoded number or date."""
+        return date_text(value) if self.is_date else exact_text(value)
+
+    def invalid_warning(self, values: np.ndarray) -> str | None:
+        """If any of these encoded values lies outside the valid range."""
+        if not self.description.has_range or self.has_categories:
+            return None
+        (rows,) = np.nonzero(self.description.is_invalid(values))
+        if not len(rows):
+            return None
+        example = self.value_text(values[rows[0]])
+        return self.description.invalid_text(self.name, example, len(rows), is_date=self.is_date)
+
     @classmethod
     def _upgraded(cls, state: Mapping[str, Any]) -> Mapping[str, object]:
         if "kind" in state:
@@ -131,6 +149,7 @@ class Column(PickledByFields):
             "kind": kind_of(state["categories"], state["is_date"]),
             "categories": state["categories"] or (),
             "missing_texts": state["gap_texts"],
+            "is_from_first_release": True,
         }
 
 
@@ -199,6 +218,10 @@ class Schema(PickledByFields):
             if column.kind is not ColumnKind.NUMBER
         }
 
+    @cached_property
+    def _positions_with_range(self) -> set[int]:
+        return {at for at, column in enumerate(self.columns) if column.description.has_range}
+
     def __getitem__(self, name: str) -> Column:
         return self.columns[self.positions[name]]
 
@@ -224,8 +247,10 @@ class Schema(PickledByFields):
         table = as_table(X)
         wanted = range(len(self.columns)) if needed is None else sorted(needed)
         sources = self._locate(table, wanted)
+        if corrections := getattr(X, "attrs", {}).get(CORRECTIONS):
+            refuse_corrected([self.columns[index] for index in wanted], corrections)
         all_numeric = self._non_numeric_positions.isdisjoint(wanted)
-        if sparse.issparse(table):
+        if is_sparse(table):
             if not all_numeric:
                 raise RuletreeError("A sparse matrix cannot hold categories or dates.")
             return Rows(encode_sparse(table))
@@ -254,6 +279,12 @@ class Schema(PickledByFields):
             else:
                 values[:, index] = encode_numbers(column, series, self.allows_infinity)
         return Rows(values, unknown)
+
+    def warn_of_invalid(self, rows: Rows, used: Collection[int]) -> None:
+        """Warn of values outside a valid range, in these columns."""
+        for index in sorted(self._positions_with_range.intersection(used)):
+            if warning := self.columns[index].invalid_warning(rows.column(index)):
+                warn(warning)
 
     def warn_of_missing(self, counts: MissingCounts) -> None:
         """Warn of columns that are missing far more often than in training, and of empty rows."""
@@ -314,6 +345,8 @@ class Schema(PickledByFields):
                 f"Column {column.name!r} has the unknown value {column.describe_unknown(value)}, "
                 f"which {effect} as missing."
             )
+        for index in sorted(self._positions_with_range.intersection(used)):
+            warnings += filter(None, [self.columns[index].invalid_warning(rows.row(row)[[index]])])
         uses_unknown = not unknown.keys().isdisjoint(is_not_columns)
         if used and not uses_unknown and np.isnan(rows.row(row)[list(used)]).all():
             warnings.append("This row lacks every column that the model uses.")

@@ -1,14 +1,14 @@
 """Rules with whole points, whose total gives a risk and a decision."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
+from math import exp
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import expit
 
 from ruletree._base.errors import warn
 from ruletree._base.tables import Table
@@ -17,6 +17,7 @@ from ruletree.model.condition import columns_with_is_not
 from ruletree.model.condition_text import count_conditions
 from ruletree.model.explanation import Explanation
 from ruletree.model.fidelity import Fidelity
+from ruletree.model.labels import ColumnLabels
 from ruletree.model.predictor import Predictor
 from ruletree.model.rows import Rows
 from ruletree.model.rule import Addend, Rule
@@ -27,6 +28,8 @@ from ruletree.model.scorecard_text import NO_RISKS_NOTE, scorecard_text
 from ruletree.model.scorecard_totals import TotalCounts, possible_totals, totals_frame
 from ruletree.model.stated_risks import StatedRisk, check_stated_risks, stated_places
 from ruletree.model.target import Target
+
+_MAX_EXPONENT = 709
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,7 +120,10 @@ class Scorecard(Predictor):
             return risks[stated_places(self.stated_risks, totals)]
         if self.intercept is None or self.slope is None:
             return self.is_flagged(totals).astype(float)
-        return expit(self.intercept + self.slope * totals)
+        # NumPy's exp differs between processors in the last digit, and SciPy is slow to import.
+        positions, log_odds = pd.factorize(np.ravel(self.intercept + self.slope * totals))
+        risks = np.array([1 / (1 + exp(min(-value, _MAX_EXPONENT))) for value in log_odds.tolist()])
+        return risks[positions].reshape(totals.shape)
 
     def totals_table(self) -> pd.DataFrame:
         """A line for each total: its risk and its decision, beside the training figures."""
@@ -187,13 +193,16 @@ class Scorecard(Predictor):
     def is_flagged(self, scores: np.ndarray) -> np.ndarray:
         return scores >= self.cut_off
 
-    def renamed(self, name_of: Callable[[str], str]) -> Self:
-        """The card with other names for its columns and its target, to be shown."""
+    def renamed(self, labels: ColumnLabels) -> Self:
         return replace(
             self,
-            rules=tuple(rule.renamed(name_of) for rule in self.rules),
-            schema=self.schema.renamed(name_of),
-            target=replace(self.target, name=name_of(self.target.name)),
+            rules=tuple(rule.renamed(labels) for rule in self.rules),
+            schema=labels.shown_schema(self.schema),
+            target=labels.shown_target(self.target),
+            pos_label=labels.outcome(self.pos_label),
+            # Copies, which are not tied to the classes' own names.
+            counts=self.counts and replace(self.counts),
+            fidelity_counts=self.fidelity_counts and replace(self.fidelity_counts),
         )
 
     @property

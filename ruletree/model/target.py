@@ -8,6 +8,7 @@ import pandas as pd
 
 from ruletree._base.errors import unknown_name_error
 from ruletree._base.wording import Label, label_text, name_text, rounded_text
+from ruletree.model.description import UNDESCRIBED, Description
 
 MAX_NUMBERED_CLASSES = 20
 """Where nothing else tells, more whole numbers than this are amounts and not classes."""
@@ -28,11 +29,12 @@ class Target:
     """The significant digits that a predicted number is written with."""
     written: bool = field(default=False, compare=False)
     """Whether the rules were read from a text, and so not learnt from their training rows."""
+    description: Description = field(default=UNDESCRIBED, compare=False)
 
     @cached_property
     def class_array(self) -> np.ndarray:
         """The classes as an array, to be indexed by their codes."""
-        if isinstance(self.classes[0], str):
+        if any(isinstance(label, str) for label in self.classes):
             return np.array(self.classes, object)
         labels = np.array(self.classes)
         if labels.dtype.kind == "f" and all(isinstance(label, int) for label in self.classes):

@@ -1,10 +1,9 @@
 """A fitted decision tree, as flat arrays."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -335,10 +334,6 @@ class Tree(Readable):
         indices = np.full(self.n_nodes, len(self._rules))
         indices[[rule.evidence.node or 0 for rule in self._rules]] = np.arange(len(self._rules))
         return indices
-
-    def renamed(self, name_of: Callable[[str], str]) -> Self:
-        target = replace(self.target, name=name_of(self.target.name))
-        return replace(self, schema=self.schema.renamed(name_of), target=target)
 
     def __str__(self) -> str:
         return tree_text(self)

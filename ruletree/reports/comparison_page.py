@@ -1,5 +1,6 @@
 """A comparison of two models, in words."""
 
+from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,10 @@ from ruletree._base.intervals import Estimate, read_estimate
 from ruletree._base.wording import Label, label_text, plural, rounded_text
 from ruletree.interop.adapter import Adapter
 from ruletree.logic.assumptions import assumptions_text
+from ruletree.model.condition import Condition
+from ruletree.model.labels import NO_LABELS, ColumnLabels
 from ruletree.model.rule_set import RuleSet
+from ruletree.model.rule_text import condition_notes
 from ruletree.model.scorecard import Scorecard
 from ruletree.model.scorecard_bands import card_items
 from ruletree.model.scorecard_text import points_text
@@ -31,18 +35,20 @@ _MAX_MOVES_IN_SUMMARY = 6
 
 def comparison_page(comparison: "Comparison") -> Page:
     old, new = comparison.adapters
-    page = Page(f"Comparison of two models for {old.target.name}")
+    saved = [ColumnLabels.of(adapter.schema, adapter.target) for adapter in (new, old)]
+    labels = next((own for own in saved if own != NO_LABELS), NO_LABELS)
+    page = Page(f"Comparison of two models for {labels(old.target.name)}")
     texts = [f"The old model is {_description(old)}, and the new one {_description(new)}."]
     texts += _verdict(comparison)
     if comparison.swaps is not None:
-        texts += _move_texts(comparison.swaps, comparison)
+        texts += _move_texts(comparison.swaps, comparison, labels)
     page.add(SUMMARY, [Items(texts)])
-    page.add("What was edited", _edits(old, new))
-    page.add(REGIONS, _regions(comparison))
+    page.add("What was edited", _edits(old, new, labels))
+    page.add(REGIONS, _regions(comparison, labels))
     if comparison.swaps is not None:
-        page.add("Swap sets", _swap_blocks(comparison.swaps, comparison.pos_label))
+        page.add("Swap sets", _swap_blocks(comparison.swaps, comparison.pos_label, labels))
     if comparison.groups is not None:
-        page.add(GROUPS, _group_blocks(comparison.groups, comparison.pos_label))
+        page.add(GROUPS, _group_blocks(comparison.groups, comparison.pos_label, labels))
     return page
 
 
@@ -72,7 +78,7 @@ def _verdict(comparison: "Comparison") -> list[str]:
     return [*texts, assumed] if comparison.assumptions else texts
 
 
-def _move_texts(swaps: pd.DataFrame, comparison: "Comparison") -> list[str]:
+def _move_texts(swaps: pd.DataFrame, comparison: "Comparison", labels: ColumnLabels) -> list[str]:
     n_rows = swaps["rows"].sum()
     n_moved = 0 if comparison.moved is None else len(comparison.moved)
     if not n_moved:
@@ -89,30 +95,37 @@ def _move_texts(swaps: pd.DataFrame, comparison: "Comparison") -> list[str]:
         return texts
     moves = swaps[swaps["old"] != swaps["new"]].nlargest(_MAX_MOVES_IN_SUMMARY, "rows")
     for move, line in moves.iterrows():
-        text = f"{move}: {plural(line['rows'], 'row')}"
+        text = f"{_move_text(move, line, labels)}: {plural(line['rows'], 'row')}"
         if "events" in line:
             rate = estimate_phrase(read_estimate(line, "event_rate"))
-            text += f", of which {rate} turned out {label_text(comparison.pos_label)}"
+            text += f", of which {rate} turned out {labels.outcome_text(comparison.pos_label)}"
         texts.append(f"{text}.")
     return texts
 
 
-def _written_lines(adapter: Adapter) -> list[str] | None:
+def _move_text(move: object, line: pd.Series, labels: ColumnLabels) -> str:
+    """Its own text, with the classes in their readers' names."""
+    if line["old"] == line["new"]:
+        return str(move).replace(label_text(line["old"]), labels.outcome_text(line["old"]))
+    return f"{labels.outcome_text(line['old'])} → {labels.outcome_text(line['new'])}"
+
+
+def _written_lines(adapter: Adapter, labels: ColumnLabels) -> list[str] | None:
     """A list or a card as lines that can be told apart."""
-    model = adapter.predictor
+    if not isinstance(adapter.predictor, RuleSet | Scorecard):
+        return None
+    model = adapter.predictor.renamed(labels)
     if isinstance(model, RuleSet):
         return [*map(str, model), f"OTHERWISE {model.default_rule}"]
-    if not isinstance(model, Scorecard):
-        return None
     lines = [line for item in card_items(model) for line in item.lines if line.points]
     texts = [f"{points_text(line.points)} for {line.text}" for line in lines]
     return [*texts, f"A total of {model.cut_off} or more gives {label_text(model.pos_label)}"]
 
 
-def _edits(old: Adapter, new: Adapter) -> list[Block]:
+def _edits(old: Adapter, new: Adapter, labels: ColumnLabels) -> list[Block]:
     """Only where one model is an edit of the other, and so they share a line."""
-    before = _written_lines(old)
-    after = _written_lines(new)
+    before = _written_lines(old, labels)
+    after = _written_lines(new, labels)
     if before is None or after is None or set(before[:-1]).isdisjoint(after):
         return []
     lines = []
@@ -125,15 +138,22 @@ def _edits(old: Adapter, new: Adapter) -> list[Block]:
     return [TableBlock(["Edit", "Line"], lines[: 2 * MAX_LISTED_RULES], n_prose_columns=2)]
 
 
-def _regions(comparison: "Comparison") -> list[Block]:
-    if not comparison.differences:
+def _regions(comparison: "Comparison", labels: ColumnLabels) -> list[Block]:
+    if not comparison.differences or comparison.region_schema is None:
         return []
+    tested: list[Condition] = []
     target = comparison.adapters[0].target
-    as_text = label_text if target.classes else target.number_text
+    as_text = labels.outcome_text if target.classes else target.number_text
     header = ["If", "Old", "New"]
     lines: list[list[Cell]] = []
     for difference in comparison.differences:
-        conditions = conjunction_cell(difference.phrases() or ["any row"])
+        shown = replace(
+            difference,
+            conditions=tuple(condition.renamed(labels) for condition in difference.conditions),
+            known_only=tuple(map(labels, difference.known_only)),
+        )
+        tested += shown.conditions
+        conditions = conjunction_cell(shown.phrases() or ["any row"])
         lines.append([conditions, as_text(difference.old), as_text(difference.new)])
         if difference.n_rows is not None:
             lines[-1].append(f"{difference.n_rows:,}")
@@ -142,44 +162,54 @@ def _regions(comparison: "Comparison") -> list[Block]:
     return [
         "Every row in a region gets these two predictions. A row may lie in several regions.",
         TableBlock(header, lines, n_prose_columns=3),
+        *condition_notes(tested, labels.shown_schema(comparison.region_schema)),
         *comparison.region_notes,
     ]
 
 
-def _swap_blocks(swaps: pd.DataFrame, event: Label | None) -> list[Block]:
+def _swap_blocks(swaps: pd.DataFrame, event: Label | None, labels: ColumnLabels) -> list[Block]:
     header = ["Move", "Rows", "Share"]
     lines: list[list[Cell]] = []
     for move, line in swaps.iterrows():
-        lines.append([str(move), f"{int(line['rows']):,}", f"{line['share']:.1%}"])
+        name = str(move) if event is None else _move_text(move, line, labels)
+        lines.append([name, f"{int(line['rows']):,}", f"{line['share']:.1%}"])
         if event is None:
             lines[-1] += [rounded_text(line["old"]), rounded_text(line["new"])]
         if "mean_outcome" in line:
             lines[-1].append(estimate_cell(read_estimate(line, "mean_outcome"), ""))
         if "events" in line:
-            lines[-1] += [f"{line['events']:,}", estimate_cell(read_estimate(line, "event_rate"))]
+            lines[-1] += [
+                f"{int(line['events']):,}",
+                estimate_cell(read_estimate(line, "event_rate")),
+            ]
     if event is None:
         header += ["Old mean", "New mean", *(["Mean outcome"] if "mean_outcome" in swaps else [])]
     if event is None or "events" not in swaps:
         return [TableBlock(header, lines)]
     return [
-        f"An event is a row that turned out {label_text(event)}. Rates have 95% intervals. They "
-        "flatter a model that was fitted on these rows.",
+        f"An event is a row that turned out {labels.outcome_text(event)}. Rates have 95% "
+        "intervals. They flatter a model that was fitted on these rows.",
         TableBlock([*header, "Events", "Event rate"], lines),
     ]
 
 
-def _group_blocks(groups: pd.DataFrame, event: Label | None) -> list[Block]:
+def _group_blocks(groups: pd.DataFrame, event: Label | None, labels: ColumnLabels) -> list[Block]:
     if event is None:
         about = "The mean prediction for each group"
         moves = ["Higher", "Lower"]
     else:
-        about = f"The share of each group that is decided as {label_text(event)}"
-        moves = [f"To {label_text(event)}", f"From {label_text(event)}"]
+        about = f"The share of each group that is decided as {labels.outcome_text(event)}"
+        moves = [f"To {labels.outcome_text(event)}", f"From {labels.outcome_text(event)}"]
     style = "" if event is None else ".1%"
     blocks: list[Block] = [f"{about}, and its change with a 95% interval."]
     for (feature, group), line in groups.iterrows():
-        cells: list[Cell] = [group, *(f"{int(line[name]):,}" for name in ("rows", "up", "down"))]
+        cells: list[Cell] = [
+            str(labels.value(feature, group)),
+            *(f"{int(line[name]):,}" for name in ("rows", "up", "down")),
+        ]
         cells += [format(Estimate(line[name]), style) for name in ("old", "new")]
         cells.append(estimate_cell(read_estimate(line, "change"), style and f"+z{style}"))
-        blocks.append(TableBlock([feature, "Rows", *moves, "Old", "New", "Change"], [cells]))
+        blocks.append(
+            TableBlock([labels(feature), "Rows", *moves, "Old", "New", "Change"], [cells])
+        )
     return blocks

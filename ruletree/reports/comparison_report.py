@@ -26,6 +26,7 @@ from ruletree.logic.equivalence import Agreement
 from ruletree.logic.forms import provable_of
 from ruletree.logic.search import Budget
 from ruletree.model.predictor import is_own
+from ruletree.model.schema import Schema
 from ruletree.reports.base import Report, save_one_or_all
 from ruletree.reports.comparison_page import GROUPS, REGIONS, comparison_page
 from ruletree.reports.page import Page
@@ -65,6 +66,7 @@ class Comparison(Report):
     pos_label: Label | None
     explanation: tuple[str, ...]
     region_notes: tuple[str, ...]
+    region_schema: Schema | None
     adapters: tuple[Adapter, Adapter]
 
     def to_dict(self) -> dict[str, Any]:
@@ -194,6 +196,7 @@ def compare(
         pos_label=None if swaps is None else swaps.event,
         explanation=agreement.explanation,
         region_notes=agreement.region_notes,
+        region_schema=agreement.schema,
         adapters=adapters,
     )
 

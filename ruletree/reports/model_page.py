@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import isnan
 
 from ruletree._base.intervals import Estimate
-from ruletree._base.wording import count_text, label_text, plural, rounded_text
+from ruletree._base.wording import count_text, plural, rounded_text
 from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.holdout import Holdout
 from ruletree.evaluation.validation import Validation
@@ -74,15 +74,15 @@ def model_page(holdout: Holdout, findings: ModelFindings, labels: ColumnLabels) 
     if findings.rule_check is not None:
         page.add("Checks on the rules", _checks(findings.rule_check.check, labels))
     if findings.risk_table is not None:
-        page.add("Risk table", risk_blocks(findings.risk_table, findings.measured_on))
+        page.add("Risk table", risk_blocks(findings.risk_table, findings.measured_on, labels))
     if findings.calibration is not None:
         page.add("Calibration", calibration_blocks(findings.calibration))
     if isinstance(holdout.evaluation, Validation):
         page.add("Cross-validation", fold_blocks(holdout.evaluation))
     page.add("How its size or smoothness was chosen", _error_curve(adapter))
     if findings.classes is not None:
-        page.add("Each class", _classes(findings.classes, findings.measured_on))
-    page.add("Comparison", _comparison(findings, holdout.is_weighted))
+        page.add("Each class", _classes(findings.classes, findings.measured_on, labels))
+    page.add("Comparison", _comparison(findings, holdout.is_weighted, labels))
     row_notes = [warning.text(labels) for warning in findings.row_warnings()]
     if holdout.has_test_rows and not row_notes:
         row_notes = [resemblance_text(findings.measured_on)]
@@ -104,7 +104,7 @@ def _summary(holdout: Holdout, findings: ModelFindings, labels: ColumnLabels) ->
     texts = [
         f"This model is {what}. It predicts “{labels(findings.target)}”, and {origin} "
         f"{plural(findings.training_rows, 'row')}.",
-        *_headline_figures(findings),
+        *_headline_figures(findings, labels),
     ]
     if findings.cross_validation is not None:
         texts.append(
@@ -127,7 +127,7 @@ def _baseline_figure(findings: ModelFindings) -> float:
     return (baseline.accuracy or baseline.rmse or Estimate()).value
 
 
-def _headline_figures(findings: ModelFindings) -> list[str]:
+def _headline_figures(findings: ModelFindings, labels: ColumnLabels) -> list[str]:
     figures = findings.figures
     rows = plural(findings.measured_rows, f"{findings.measured_on} row")
     baseline = _baseline_figure(findings)
@@ -143,7 +143,7 @@ def _headline_figures(findings: ModelFindings) -> list[str]:
     if findings.pos_label is not None:
         texts.append(
             f"It finds {estimate_phrase(figures['recall'])} of the rows that are "
-            f"{label_text(findings.pos_label)}. "
+            f"{labels.outcome_text(findings.pos_label)}. "
             f"When it says so, it is right on {estimate_phrase(figures['precision'])}."
         )
     if not isnan(figures["auc"].low):
@@ -171,7 +171,7 @@ def _rules(model: Readable, findings: ModelFindings, labels: ColumnLabels) -> li
         [
             line.rule,
             conditions_cell(line.rule, rule, labels),
-            _prediction_text(line, model.target),
+            _prediction_text(line, model.target, labels),
             count_text(line.training_weight),
             [f"{line.coverage.value:.1%}", f"({plural(line.n_rows, 'row')})"],
             estimate_cell(line.mean, "")
@@ -206,14 +206,18 @@ def _checks(check: RuleCheck, labels: ColumnLabels) -> list[Block]:
     blocks: list[Block] = [*check.verdict(), Items(check.findings(labels)[:MAX_LISTED_RULES])]
     if lines := [[labels(name), effect] for name, effect in check.effects().items()]:
         header = ["Column", "A higher value"]
-        blocks.append(TableBlock(header, lines, check.directions_heading(), n_prose_columns=2))
+        blocks.append(
+            TableBlock(header, lines, check.directions_heading(labels), n_prose_columns=2)
+        )
     return blocks
 
 
-def _prediction_text(line: ReportedRule, target: Target) -> str:
+def _prediction_text(line: ReportedRule, target: Target, labels: ColumnLabels) -> str:
     if line.prediction is None:
         return "varies"
-    return str(line.prediction) if target.classes else target.number_text(line.prediction)
+    if target.classes:
+        return str(labels.outcome(line.prediction))
+    return target.number_text(line.prediction)
 
 
 def _error_curve(adapter: Adapter) -> list[Block]:
@@ -226,10 +230,10 @@ def _error_curve(adapter: Adapter) -> list[Block]:
     return [Pictures([curve], "Errors estimated on the training rows.")]
 
 
-def _classes(classes: Sequence[ClassLine], measured_on: str) -> list[Block]:
+def _classes(classes: Sequence[ClassLine], measured_on: str, labels: ColumnLabels) -> list[Block]:
     figures = [
         [
-            str(line.label),
+            str(labels.outcome(line.label)),
             f"{line.n_rows:,}",
             *map(estimate_cell, (line.precision, line.recall, line.f1)),
         ]
@@ -238,19 +242,22 @@ def _classes(classes: Sequence[ClassLine], measured_on: str) -> list[Block]:
     header = ["Class", "Rows", "Precision", "Recall", "F1"]
     blocks: list[Block] = [TableBlock(header, figures, f"On the {measured_on} rows")]
     if len(classes) <= _MAX_CLASSES_IN_MATRIX:
-        header = ["Actually", *(f"Predicted {line.label}" for line in classes)]
-        counts = [[str(line.label), *(f"{n:,}" for n in line.predicted_as)] for line in classes]
+        header = ["Actually", *(f"Predicted {labels.outcome(line.label)}" for line in classes)]
+        counts = [
+            [str(labels.outcome(line.label)), *(f"{n:,}" for n in line.predicted_as)]
+            for line in classes
+        ]
         blocks.append(TableBlock(header, counts, "Confusion matrix"))
     return blocks
 
 
-def _comparison(findings: ModelFindings, is_weighted: bool) -> list[Block]:
+def _comparison(findings: ModelFindings, is_weighted: bool, labels: ColumnLabels) -> list[Block]:
     # For each figure: its field, its heading and its format.
     figures = [("accuracy", "Accuracy", ".1%"), ("auc", "AUC", ".3f")]
     if findings.classes is None:
         figures = [("rmse", "RMSE", ""), ("r2", "R²", ".3f")]
     if findings.pos_label is not None:
-        figures.append(("recall", f"Finds {findings.pos_label}", ".1%"))
+        figures.append(("recall", f"Finds {labels.outcome(findings.pos_label)}", ".1%"))
     lines = [
         [
             line.model,
@@ -261,7 +268,7 @@ def _comparison(findings: ModelFindings, is_weighted: bool) -> list[Block]:
     ]
     header = ["Model", "Size", *(heading for _, heading, _ in figures)]
     if findings.pos_label is not None:
-        header.append(f"Says {findings.pos_label}")
+        header.append(f"Says {labels.outcome(findings.pos_label)}")
         for cells, line in zip(lines, findings.comparison, strict=True):
             cells.append(f"{line.flagged:.1%}")
     method = (
@@ -272,8 +279,8 @@ def _comparison(findings: ModelFindings, is_weighted: bool) -> list[Block]:
         method += " The tree and the regression weight the classes too."
     if is_weighted and findings.pos_label is not None:
         method += (
-            f" Each rival is cut to say {label_text(findings.pos_label)} as often as this model "
-            "does, or as nearly as its probabilities allow."
+            f" Each rival is cut to say {labels.outcome_text(findings.pos_label)} as often as "
+            "this model does, or as nearly as its probabilities allow."
         )
     return [method, TableBlock(header, lines, n_prose_columns=2)]
 

@@ -70,7 +70,7 @@ def report(
         X_test: Rows that it has not seen.
         y_test: Their targets.
         pos_label: The class that the summary and the AUC count.
-        labels: By column name, a more readable one.
+        labels: By column name, a more readable one, in addition to the model's own.
         units: By column name, its unit.
 
     Returns:
@@ -86,7 +86,7 @@ def report(
         >>> report.save("report.html")
     """
     adapter = adapt(model, X_train, y_train)
-    column_labels = ColumnLabels.checked(
+    column_labels = ColumnLabels.of(adapter.schema, adapter.target).overridden(
         labels, units, adapter.schema.positions, adapter.target.name
     )
     holdout = Holdout(adapter, X_train, y_train, X_test, y_test, pos_label)

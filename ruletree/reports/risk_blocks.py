@@ -3,8 +3,8 @@
 from math import isnan
 
 from ruletree._base.intervals import read_estimate
-from ruletree._base.wording import label_text
 from ruletree.evaluation.validation import Validation
+from ruletree.model.labels import ColumnLabels
 from ruletree.reports.blocks import MAX_LISTED_RULES, estimate_cell
 from ruletree.reports.model_findings import RiskFindings
 from ruletree.reports.page import Block, Cell, TableBlock
@@ -19,8 +19,8 @@ _CUMULATIVE = {
 }
 
 
-def risk_blocks(table: RiskFindings, measured_on: str) -> list[Block]:
-    event = label_text(table.event)
+def risk_blocks(table: RiskFindings, measured_on: str, labels: ColumnLabels) -> list[Block]:
+    event = labels.outcome_text(table.event)
     key = next(name for name in _LINE_HEADINGS if name in table.lines[0])
     header = [_LINE_HEADINGS[key], "Model's risk", "Rows", "Events", "Event rate", "Lift"]
     lines: list[list[Cell]] = [

@@ -7,7 +7,7 @@ import numpy as np
 
 from ruletree._base.findings import Json, as_json, saved_as, saved_if_present
 from ruletree._base.intervals import Estimate, proportion
-from ruletree._base.wording import Label, label_text
+from ruletree._base.wording import Label
 from ruletree.data.training import as_targets
 from ruletree.evaluation.holdout import Holdout
 from ruletree.export.drawing import to_graphviz
@@ -144,7 +144,7 @@ def _rules(
 ) -> list[Block]:
     if not scored:
         return []
-    share = f"Share {label_text(card.pos_label)}"
+    share = f"Share {labels.outcome_text(card.pos_label)}"
     header = ["Rule", "If", "Points", "Training rows", share]
     if has_test_rows:
         header += ["Held-out rows", share]

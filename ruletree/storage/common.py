@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 
 from ruletree._base.wording import Label
+from ruletree.model.description import UNDESCRIBED, Description
 from ruletree.model.missing_counts import MissingCounts
 from ruletree.model.schema import Column, ColumnKind, Schema, kind_of
 from ruletree.model.target import Target
@@ -33,6 +34,10 @@ class SavedObject(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True
     """
 
 
+def _if_any(description: Description) -> Description | None:
+    return None if description == UNDESCRIBED else description
+
+
 class SavedColumn(SavedObject):
     name: str
     categories: tuple[Label, ...] | None = None
@@ -40,6 +45,8 @@ class SavedColumn(SavedObject):
     missing_texts: tuple[str, ...] = msgspec.field(default=(), name="gap_texts")
     is_ordered: bool = False
     is_dropped: bool = False
+    description: Description | None = None
+    is_from_first_release: bool = False
 
     @staticmethod
     def of(column: Column) -> "SavedColumn":
@@ -51,13 +58,23 @@ class SavedColumn(SavedObject):
             column.missing_texts,
             column.is_ordered,
             column.is_dropped,
+            _if_any(column.description),
+            column.is_from_first_release,
         )
 
     def restored(self) -> Column:
         require(not self.is_date or self.categories is None, f"{self.name!r} has two types")
         require(self.categories or not self.is_ordered, f"{self.name!r} has nothing to order")
         kind = ColumnKind.ORDERED if self.is_ordered else kind_of(self.categories, self.is_date)
-        column = Column(self.name, kind, self.categories or (), self.missing_texts, self.is_dropped)
+        column = Column(
+            self.name,
+            kind,
+            self.categories or (),
+            self.missing_texts,
+            self.is_dropped,
+            self.description or UNDESCRIBED,
+            self.is_from_first_release,
+        )
         require(len(column.codes) == len(column.categories), f"{self.name!r} repeats a category")
         return column
 
@@ -110,6 +127,7 @@ class SavedTarget(SavedObject):
     imitates: str | None = None
     digits: Annotated[int, msgspec.Meta(ge=1, le=17)] = 4
     written: bool = False
+    description: Description | None = None
 
     @staticmethod
     def of(target: Target) -> "SavedTarget":
@@ -120,6 +138,7 @@ class SavedTarget(SavedObject):
             target.imitates,
             target.digits,
             target.written,
+            _if_any(target.description),
         )
 
     def restored(self) -> Target:
@@ -127,5 +146,11 @@ class SavedTarget(SavedObject):
         require(all(is_text) or not any(is_text), "its classes mix numbers and text")
         require(len(set(self.classes)) == len(self.classes), "it repeats a class")
         return Target(
-            self.name, self.classes, self.weighted, self.imitates, self.digits, self.written
+            self.name,
+            self.classes,
+            self.weighted,
+            self.imitates,
+            self.digits,
+            self.written,
+            self.description or UNDESCRIBED,
         )

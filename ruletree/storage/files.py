@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Final, Literal
+from typing import TYPE_CHECKING, Any, Final, Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -11,20 +11,10 @@ from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.limits import MAX_MODEL_BYTES
 from ruletree._base.output import FilePath, unfinished_save, write_file
 from ruletree._base.wording import one_line
-from ruletree.estimators.base import Estimator
-from ruletree.estimators.state import first_release_faults
 from ruletree.interop.ensembles.file_kinds import check_is_readable, is_foreign_file
-from ruletree.local.neighbours import NeighbourModel
-from ruletree.local.smoother import KernelSmoother
-from ruletree.model.density_tree import DensityTree
-from ruletree.model.ensemble import Ensemble
 from ruletree.model.ensemble_trees import EnsembleTree
 from ruletree.model.faults import KnownFault
-from ruletree.model.forest import Forest
 from ruletree.model.predictor import OwnModel, Predictor, predictor_of
-from ruletree.model.rule_set import RuleSet
-from ruletree.model.scorecard import Scorecard
-from ruletree.model.tree import Tree
 from ruletree.storage.common import Damaged, SavedObject, SavedSchema, SavedTarget
 from ruletree.storage.saved_ensemble import SavedEnsemble
 from ruletree.storage.saved_estimator import SavedEstimator
@@ -32,6 +22,9 @@ from ruletree.storage.saved_local import SavedNeighbours, SavedSmoother
 from ruletree.storage.saved_rules import SavedRuleSet
 from ruletree.storage.saved_scorecard import SavedScorecard
 from ruletree.storage.saved_tree import SavedDensity, SavedForest, SavedTree
+
+if TYPE_CHECKING:
+    from ruletree.estimators.base import Estimator
 
 FORMAT_VERSION: Final = 2
 _MAX_INDENTED_BYTES = 200_000  # Nobody reads a larger file, so it is written compactly.
@@ -46,16 +39,16 @@ SavedModel = (
     | SavedNeighbours
     | SavedSmoother
 )
-# The values are the classes of SavedModel, each of whose `of` takes its own kind of model.
-_SAVED_AS: dict[type[Predictor], Any] = {
-    Tree: SavedTree,
-    DensityTree: SavedDensity,
-    Forest: SavedForest,
-    Ensemble: SavedEnsemble,
-    RuleSet: SavedRuleSet,
-    Scorecard: SavedScorecard,
-    NeighbourModel: SavedNeighbours,
-    KernelSmoother: SavedSmoother,
+# By the name of a model's class. Each `of` takes its own kind of model.
+_SAVED_AS: dict[str, Any] = {
+    "Tree": SavedTree,
+    "DensityTree": SavedDensity,
+    "Forest": SavedForest,
+    "Ensemble": SavedEnsemble,
+    "RuleSet": SavedRuleSet,
+    "Scorecard": SavedScorecard,
+    "NeighbourModel": SavedNeighbours,
+    "KernelSmoother": SavedSmoother,
 }
 
 
@@ -92,7 +85,7 @@ class _Document(SavedObject, kw_only=True):
 class LoadedFile:
     """What a model file holds."""
 
-    model: Estimator | Predictor
+    model: "Estimator | Predictor"
     version: int
     """Of the format. The first release wrote 1."""
     faults: tuple[KnownFault, ...]
@@ -133,7 +126,7 @@ def save(model: OwnModel, path: FilePath) -> None:
     write_file(path, model_json(model))
 
 
-def load(path: FilePath) -> Estimator | Predictor:
+def load(path: FilePath) -> "Estimator | Predictor":
     """Read what `save` wrote. The file is checked, and nothing in it is run.
 
     If the model shows a known fault of the release that fitted it, a warning says what to do.
@@ -149,15 +142,23 @@ def load(path: FilePath) -> Estimator | Predictor:
         >>> rt.load("model.json").predict({"age": [30, 65]}).tolist()
         ['no', 'yes']
     """
+    return load_model(path, only_scores=False)
+
+
+def load_model(path: FilePath, *, only_scores: bool) -> "Estimator | Predictor":
+    """With `only_scores`, an estimator that adds nothing to its model is left out.
+
+    That spares importing scikit-learn.
+    """
     if notice := unfinished_save(Path(path).parent):
         warn(notice)
-    model_file = read_model_file(path)
+    model_file = read_model_file(path, only_scores=only_scores)
     for fault in model_file.faults:
         warn(fault.warning)
     return model_file.model
 
 
-def read_model_file(path: FilePath) -> LoadedFile:
+def read_model_file(path: FilePath, *, only_scores: bool = False) -> LoadedFile:
     """As `load`, but it returns the model's faults, and does not warn of them."""
     if Path(path).is_dir():
         raise RuletreeError(f"{path} is a folder. Name the model in it, such as model.json.")
@@ -170,7 +171,10 @@ def read_model_file(path: FilePath) -> LoadedFile:
     try:
         version = msgspec.json.decode(content, type=_Header).version
         if version <= FORMAT_VERSION:
-            return _restored(msgspec.json.decode(content, type=_Document))
+            document = msgspec.json.decode(content, type=_Document)
+            if only_scores and not _needs_estimator(document):
+                document.estimator = None
+            return _restored(document)
     except (
         msgspec.DecodeError,
         Damaged,
@@ -189,11 +193,12 @@ def read_model_file(path: FilePath) -> LoadedFile:
 
 
 def is_same_model(first: OwnModel, second: OwnModel) -> bool:
-    """Whether two models would be saved alike, but for the faults that they are known to have."""
-    first_json, second_json = (
-        msgspec.json.encode(replace(_document(model), faults=())) for model in (first, second)
-    )
-    return first_json == second_json
+    """Whether two models would be saved alike, but for what says which release made them."""
+    documents = [replace(_document(model), faults=()) for model in (first, second)]
+    for document in documents:
+        for column in document.schema.columns:
+            column.is_from_first_release = False
+    return msgspec.json.encode(documents[0]) == msgspec.json.encode(documents[1])
 
 
 def _document(model: OwnModel) -> _Document:
@@ -204,20 +209,32 @@ def _document(model: OwnModel) -> _Document:
         format="ruletree-model",
         version=FORMAT_VERSION,
         faults=tuple(_SavedFault(fault.name, fault.warning) for fault in predictor.lasting_faults),
-        estimator=SavedEstimator.of(model) if isinstance(model, Estimator) else None,
+        estimator=None if model is predictor else SavedEstimator.of(model),
         target=SavedTarget.of(predictor.target),
         schema=SavedSchema.of(predictor.schema),
-        model=_SAVED_AS[type(predictor)].of(predictor),
+        model=_SAVED_AS[type(predictor).__name__].of(predictor),
     )
 
 
+def _needs_estimator(document: _Document) -> bool:
+    """Its parameters say how many threads a large model uses, and show an old tree's fault."""
+    if isinstance(document.model, SavedTree):
+        return document.version == 1
+    return not isinstance(document.model, SavedRuleSet | SavedScorecard)
+
+
 def _restored(document: _Document) -> LoadedFile:
+    if document.version == 1:
+        for column in document.schema.columns:
+            column.is_from_first_release = True
     bare = document.model.restored(document.schema.restored(), document.target.restored())
     model = bare if document.estimator is None else document.estimator.restored(bare)
     predictor = predictor_of(model)
     if document.version == 1:
         faults = predictor.all_first_release_faults()
-        if isinstance(model, Estimator):
+        if not isinstance(model, Predictor):
+            from ruletree.estimators.state import first_release_faults
+
             faults += first_release_faults(model)
     else:
         faults = [saved.restored() for saved in document.faults]

@@ -1,52 +1,43 @@
 """The estimator around a saved model: its class, its parameters and the figures from its fit."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import pandas as pd
 from msgspec import Meta
-from sklearn.base import is_classifier
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import python_scalar
 from ruletree._base.wording import Label
-from ruletree.estimators.base import Estimator
-from ruletree.estimators.density import TreeDensity
-from ruletree.estimators.forest import ForestClassifier
-from ruletree.estimators.kernel import KernelRegressor
-from ruletree.estimators.neighbors import KNNClassifier, KNNRegressor
-from ruletree.estimators.rule import RuleClassifier, RuleRegressor
-from ruletree.estimators.scorecard import ScorecardClassifier
-from ruletree.estimators.state import (
-    check_parameters,
-    figure_attributes,
-    model_attribute,
-    set_fitted_model,
-)
-from ruletree.estimators.tree import TreeClassifier, TreeRegressor
-from ruletree.local.neighbours import NeighbourModel
-from ruletree.local.smoother import KernelSmoother
-from ruletree.model.density_tree import DensityTree
-from ruletree.model.forest import Forest
 from ruletree.model.predictor import Predictor
-from ruletree.model.rule_set import RuleSet
-from ruletree.model.scorecard import Scorecard
-from ruletree.model.tree import Tree
 from ruletree.storage.common import SavedObject, require
 
-_MODEL_OF: dict[type[Estimator], type[Predictor]] = {
-    TreeClassifier: Tree,
-    TreeRegressor: Tree,
-    TreeDensity: DensityTree,
-    ForestClassifier: Forest,
-    RuleRegressor: RuleSet,
-    RuleClassifier: RuleSet,
-    ScorecardClassifier: Scorecard,
-    KNNClassifier: NeighbourModel,
-    KNNRegressor: NeighbourModel,
-    KernelRegressor: KernelSmoother,
+if TYPE_CHECKING:  # Estimators import scikit-learn, which a command that only scores does without.
+    from ruletree.estimators.base import Estimator
+
+# By the name of each estimator: its module, and the class of its model.
+_ESTIMATORS = {
+    "TreeClassifier": ("tree", "Tree"),
+    "TreeRegressor": ("tree", "Tree"),
+    "TreeDensity": ("density", "DensityTree"),
+    "ForestClassifier": ("forest", "Forest"),
+    "RuleRegressor": ("rule", "RuleSet"),
+    "RuleClassifier": ("rule", "RuleSet"),
+    "ScorecardClassifier": ("scorecard", "Scorecard"),
+    "KNNClassifier": ("neighbors", "NeighbourModel"),
+    "KNNRegressor": ("neighbors", "NeighbourModel"),
+    "KernelRegressor": ("kernel", "KernelSmoother"),
 }
+
+
+def _estimator_class(name: str) -> Any:
+    """None if ruletree has no estimator of that name."""
+    if name not in _ESTIMATORS:
+        return None
+    module, _ = _ESTIMATORS[name]
+    return resolve_name(f"ruletree.estimators.{module}:{name}")
 
 
 class SavedMapping(SavedObject):
@@ -98,8 +89,10 @@ class SavedEstimator(SavedObject):
     figures: dict[str, Figure | FigureTable | str]
 
     @staticmethod
-    def of(estimator: Estimator) -> "SavedEstimator":
-        if type(estimator) not in _MODEL_OF:
+    def of(estimator: Any) -> "SavedEstimator":
+        from ruletree.estimators.state import check_parameters, figure_attributes, model_attribute
+
+        if type(estimator) is not _estimator_class(type(estimator).__name__):
             raise RuletreeError(
                 f"A {type(estimator).__name__} could not be loaded again. Save its "
                 f"{model_attribute(estimator)} instead."
@@ -115,12 +108,16 @@ class SavedEstimator(SavedObject):
         }
         return SavedEstimator(type(estimator).__name__, parameters, figures)
 
-    def restored(self, model: Predictor) -> Estimator:
-        classes = {estimator_class.__name__: estimator_class for estimator_class in _MODEL_OF}
-        require(self.name in classes, f"there is no estimator {self.name!r}")
-        estimator = classes[self.name]()
+    def restored(self, model: Predictor) -> "Estimator":
+        from sklearn.base import is_classifier
+
+        from ruletree.estimators.state import check_parameters, figure_attributes, set_fitted_model
+
+        require(self.name in _ESTIMATORS, f"there is no estimator {self.name!r}")
+        estimator = _estimator_class(self.name)()
+        _, model_class = _ESTIMATORS[self.name]
         unsuitable = f"its model does not suit a {self.name}"
-        require(type(model) is _MODEL_OF[type(estimator)], unsuitable)
+        require(type(model).__name__ == model_class, unsuitable)
         require(is_classifier(estimator) == bool(model.target.classes), unsuitable)
         for name, value in self.parameters.items():
             require(name in estimator.get_params(), f"{self.name} has no parameter {name!r}")

@@ -1,7 +1,7 @@
 """A neighbour or kernel model in a model file. The file holds the training rows."""
 
 from collections.abc import Sized
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import numpy as np
@@ -9,16 +9,14 @@ import pandas as pd
 
 from ruletree._base.tables import json_label
 from ruletree._base.wording import Label
-from ruletree.local.cases import TrainingCases
-from ruletree.local.fitting import FAMILIES
-from ruletree.local.kernels import KERNELS
-from ruletree.local.neighbours import NeighbourModel
-from ruletree.local.smoother import KernelSmoother
-from ruletree.local.space import METRICS
-from ruletree.local.voting import WEIGHTINGS, Voting
 from ruletree.model.schema import Schema
 from ruletree.model.target import Target
 from ruletree.storage.common import Index, SavedObject, Weight, require
+
+if TYPE_CHECKING:  # Opening any other kind of model need not wait for these.
+    from ruletree.local.cases import TrainingCases
+    from ruletree.local.neighbours import NeighbourModel
+    from ruletree.local.smoother import KernelSmoother
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1.7e308)]
 
@@ -33,7 +31,7 @@ class SavedCases(SavedObject):
     labels: list[Label]
 
     @staticmethod
-    def of(cases: TrainingCases) -> "SavedCases":
+    def of(cases: "TrainingCases") -> "SavedCases":
         labels = [json_label(label) for label in cases.labels]
         return SavedCases(
             cases.values.T.tolist(),
@@ -43,7 +41,9 @@ class SavedCases(SavedObject):
             labels,
         )
 
-    def restored(self, schema: Schema, target: Target) -> TrainingCases:
+    def restored(self, schema: Schema, target: Target) -> "TrainingCases":
+        from ruletree.local.cases import TrainingCases
+
         per_case: list[Sized] = [*self.columns, self.targets, self.weights, self.positions]
         is_rectangular = len(set(map(len, per_case))) == 1
         require(
@@ -84,7 +84,7 @@ class SavedNeighbours(SavedObject, tag="neighbors"):
     training_rows: SavedCases
 
     @staticmethod
-    def of(model: NeighbourModel) -> "SavedNeighbours":
+    def of(model: "NeighbourModel") -> "SavedNeighbours":
         voting = model.voting
         return SavedNeighbours(
             voting.k,
@@ -97,7 +97,11 @@ class SavedNeighbours(SavedObject, tag="neighbors"):
             SavedCases.of(model.cases),
         )
 
-    def restored(self, schema: Schema, target: Target) -> NeighbourModel:
+    def restored(self, schema: Schema, target: Target) -> "NeighbourModel":
+        from ruletree.local.neighbours import NeighbourModel
+        from ruletree.local.space import METRICS
+        from ruletree.local.voting import WEIGHTINGS, Voting
+
         require(
             self.metric in METRICS and self.weights in WEIGHTINGS,
             "its metric or weights are unknown",
@@ -121,7 +125,7 @@ class SavedSmoother(SavedObject, tag="kernel"):
     family: str = "gaussian"
 
     @staticmethod
-    def of(model: KernelSmoother) -> "SavedSmoother":
+    def of(model: "KernelSmoother") -> "SavedSmoother":
         return SavedSmoother(
             model.kernel,
             model.degree,
@@ -130,7 +134,11 @@ class SavedSmoother(SavedObject, tag="kernel"):
             model.family,
         )
 
-    def restored(self, schema: Schema, target: Target) -> KernelSmoother:
+    def restored(self, schema: Schema, target: Target) -> "KernelSmoother":
+        from ruletree.local.fitting import FAMILIES
+        from ruletree.local.kernels import KERNELS
+        from ruletree.local.smoother import KernelSmoother
+
         require(self.kernel in KERNELS, "its kernel is unknown")
         require(self.family in FAMILIES, "its family is unknown")
         require(

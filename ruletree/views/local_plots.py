@@ -62,6 +62,8 @@ def plot_neighbors(
     x = spread_out(points[:, 0], schema, across)
     y = spread_out(points[:, 1], schema, up)
 
+    explanation = explanation.in_reader_labels()
+    schema = explanation.model.schema
     ax = new_axes(ax)
     _draw_cases(ax, x, y, explanation)
     _mark_query(ax, query[across], query[up], "this row")
@@ -157,9 +159,9 @@ def plot_fit(
     ax.scatter(cases.values[sample, across], cases.y[sample], 10, FADED, label="training rows")
     _draw_curve(ax, predictor, held, across)
     if explanation is not None:
-        _draw_weights(ax, explanation, across)
-    label_axis(ax.xaxis, schema.columns[across])
-    ax.set_ylabel(text(predictor.target.name))
+        _draw_weights(ax, explanation.in_reader_labels(), across)
+    label_axis(ax.xaxis, predictor.shown.schema.columns[across])
+    ax.set_ylabel(text(predictor.shown.target.name))
     ax.legend()
     return ax
 

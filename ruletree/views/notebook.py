@@ -39,6 +39,7 @@ def diagram_view(tree: Tree) -> str:
 
 def rule_set_view(rules: RuleSet) -> str:
     """A table with a line for each rule, and any notes below it."""
+    rules = rules.shown
     lines = [_rule_line(str(number), rule, rules.target) for number, rule in enumerate(rules, 1)]
     lines.append(_rule_line("", rules.default_rule, rules.target))
     notes = "<br>".join(map(escape, rule_set_notes(rules)))
@@ -54,6 +55,7 @@ def rule_set_view(rules: RuleSet) -> str:
 
 def scorecard_view(card: Scorecard) -> str:
     """The table of points, the cut-off, and the table from total to risk."""
+    card = card.shown
     parts = [f"<p>{escape(scorecard_heading(card))}</p>"]
     if card.rules:
         parts.append(_points_table(card))

@@ -13,6 +13,7 @@ from ruletree._base.tables import Table
 from ruletree.data.training import as_targets
 from ruletree.export.style import INK, class_colour, tint
 from ruletree.interop.adapter import AnyModel, adapt
+from ruletree.model.labels import ColumnLabels
 from ruletree.model.schema import Column
 from ruletree.views.axes import chosen_columns, label_axis, new_axes, spread_out, text, typical_row
 
@@ -102,6 +103,9 @@ def plot_regions(
             edgecolors=INK,
             linewidths=0.4,
         )
+    labels = ColumnLabels.of(schema, target)
+    schema = labels.shown_schema(schema)
+    target = labels.shown_target(target)
     label_axis(ax.xaxis, schema.columns[across])
     label_axis(ax.yaxis, schema.columns[up])
     keys = [

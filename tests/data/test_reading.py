@@ -6,10 +6,11 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from reading import column
 from support import CANCER, LOANS
 
 import ruletree as rt
-from ruletree.data.reading import grid
+from ruletree.data.reading.sources import text as text_source
 
 
 def text_form(change=str, encoding="utf-8", name="table.csv", **options):
@@ -73,19 +74,6 @@ def test_each_form_gives_the_table_and_the_rules_of_the_clean_file(clean, form, 
 def simplified_rules(table):
     X, y = table.iloc[:, :-1], table.iloc[:, -1]
     return str(rt.simplify(rt.TreeClassifier().fit(X, y), X, y))
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        (tmp_path / "t.csv").write_bytes(content.encode() if isinstance(content, str) else content)
-        return rt.read_table(tmp_path / "t.csv", **options)
-
-    return read
-
-
-def column(*cells):
-    return "n;x\n" + "".join(f"{number};{cell}\n" for number, cell in enumerate(cells))
 
 
 @pytest.mark.parametrize(
@@ -208,7 +196,7 @@ def test_fit_says_how_it_read_standard_input(cli):
 
 
 def test_predict_reads_by_the_schema_in_blocks_and_a_failure_leaves_the_old_file(cli, monkeypatch):
-    monkeypatch.setattr(grid, "_BLOCK_CELLS", 10)
+    monkeypatch.setattr(text_source, "PIECE_LENGTH", 30)
     rt.save(
         rt.TreeClassifier().fit(
             pd.DataFrame({"code": ["007", "7", "x"] * 9, "n": np.arange(27) % 2}),
@@ -308,8 +296,6 @@ def test_na_values_are_texts_or_numbers_and_add_to_those_of_its_other_name(read)
     content = column(1, -999, "absent", 2)
     assert read(content, na_values=-999, gap="absent")["x"].dropna().tolist() == [1, 2]
     assert read(content, na_values=[-999, "absent"])["x"].dropna().tolist() == [1, 2]
-    with pytest.raises(rt.RuletreeError, match="not a mapping"):
-        read(content, na_values={"x": [-999]})
 
 
 @pytest.mark.parametrize("flag", ["--na-values", "--gap"])

@@ -10,6 +10,7 @@ from scorecards import random_card
 from support import graded_table, random_rules
 
 import ruletree as rt
+from ruletree.model.labels import ColumnLabels
 
 pytestmark = [
     pytest.mark.xdist_group("pmml"),
@@ -81,11 +82,11 @@ def test_classes_too_large_for_a_double_are_given_as_text(load_pmml):
 
 @pytest.mark.parametrize("character", ["\x00", "\x1b", "\ud800", "\uffff"])
 def test_what_xml_cannot_hold_is_refused_by_name(character):
-    model = stump([0.0, 1.0]).tree_.renamed(lambda name: "ab" + character if name == "x" else name)
+    model = stump([0.0, 1.0]).tree_.renamed(ColumnLabels({"x": "ab" + character}, {}))
     with pytest.raises(rt.RuletreeError, match=r"cannot hold the character '\\.*' in 'ab"):
         rt.to_pmml(model)
 
 
 def test_a_column_without_a_name_is_refused():
     with pytest.raises(rt.RuletreeError, match="a column without a name"):
-        rt.to_pmml(stump([0.0, 1.0]).tree_.renamed(lambda name: ""))
+        rt.to_pmml(stump([0.0, 1.0]).tree_.renamed(ColumnLabels({"x": ""}, {})))

@@ -396,7 +396,7 @@ def test_every_added_column_gets_a_free_name(tmp_path):
         assert [column[0] for column in database.execute(query).description] == expected
     table.to_csv(tmp_path / "table.csv", index=False)
     ((text, _),) = predict_file(model, tmp_path / "table.csv", ReadOptions())
-    assert text.splitlines()[0].split(",") == expected
+    assert text.decode().splitlines()[0].split(",") == expected
 
 
 def test_a_column_that_sqlite_lacks_is_an_error_and_not_a_text():

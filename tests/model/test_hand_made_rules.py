@@ -133,7 +133,8 @@ def test_nor_a_change_to_a_released_pickle():
 
 
 def test_other_names_for_the_columns_keep_the_counts(model):
-    assert all(counted(model.rules_.renamed(str.upper)))
+    labels = {name: name.upper() for name in model.feature_names_in_}
+    assert all(counted(rt.with_labels(model.rules_, labels=labels).shown))
 
 
 def edited(model, tmp_path, change):

@@ -67,7 +67,7 @@ def test_every_form_decides_by_the_definitions(seed, tmp_path):
     assert rt.load(tmp_path / "model.json") == rules
     ROWS.to_csv(tmp_path / "rows.csv")
     blocks = [text for text, _ in predict_file(rules, tmp_path / "rows.csv", ReadOptions())]
-    assert pd.read_csv(io.StringIO("".join(blocks)))["prediction"].tolist() == expected
+    assert pd.read_csv(io.BytesIO(b"".join(blocks)))["prediction"].tolist() == expected
 
     logic = rt.to_sympy(rules)
     assert str(logic)

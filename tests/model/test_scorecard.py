@@ -167,7 +167,7 @@ def test_figures_do_not_outlive_what_they_were_counted_for():
     card = small_card()
     assert replace(card, cut_off=3).counts == card.counts
     assert replace(card, rules=card.rules[::-1], points=card.points[::-1]).counts == card.counts
-    assert card.renamed(str.upper).counts == card.counts
+    assert rt.with_labels(card, labels={card.target.name: "Outcome"}).shown.counts == card.counts
     assert replace(card, points=(3, -1, 1, 1)).counts is None
     assert replace(card, pos_label="well").counts is None
     edited = replace(card.rules[0], conditions=[Above("age", 45)])

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 from ruletree._base.intervals import Estimate, auc
-from ruletree._base.wording import label_text
 from ruletree.auditing.checks.base import Check
 from ruletree.auditing.checks.performance import Performance, figures_table
 from ruletree.auditing.context import AuditContext
@@ -32,6 +31,6 @@ class Auc(Check):
         )
 
     def blocks(self, settings: AuditSettings, labels: ColumnLabels) -> list[Block]:
-        positive = label_text(settings.pos_label)
+        positive = labels.outcome_text(settings.pos_label)
         meaning = f"The chance that a row that is {positive} scores above one that is not"
         return [figures_table([["AUC", meaning, f"{self.auc:.3f}"]])]

@@ -8,7 +8,6 @@ import numpy as np
 
 from ruletree._base.findings import not_saved
 from ruletree._base.intervals import Estimate
-from ruletree._base.wording import label_text
 from ruletree.auditing.checks.base import GroupCheck
 from ruletree.auditing.checks.group_rates import SMALL_GROUP, RateCounts, rate_counts
 from ruletree.auditing.context import AuditContext, Decisions
@@ -128,7 +127,8 @@ class CutOffCurve(GroupCheck):
                 if line.cut_off in (*_TABULATED, settings.threshold)
             ]
             caption = (
-                f"If {label_text(settings.pos_label)} were decided from another probability on. "
+                f"If {labels.outcome_text(settings.pos_label)} were decided from another "
+                "probability on. "
                 f"The ratio is of the worst treated group of {name} to the best, without small ones"
             )
             picture = chart(partial(curve.plot, title=f"By {name}", settings=settings))

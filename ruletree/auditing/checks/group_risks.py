@@ -7,7 +7,6 @@ import numpy as np
 
 from ruletree._base.findings import not_saved, saved_as
 from ruletree._base.intervals import Estimate, auc, proportion
-from ruletree._base.wording import label_text
 from ruletree.auditing.checks.base import GroupCheck
 from ruletree.auditing.context import AuditContext, Decisions
 from ruletree.auditing.settings import AuditSettings
@@ -84,7 +83,7 @@ class GroupRisks(GroupCheck):
         return cls(tuple(features))
 
     def blocks(self, settings: AuditSettings, labels: ColumnLabels) -> list[Block]:
-        events = f"Really {label_text(settings.pos_label)}"
+        events = f"Really {labels.outcome_text(settings.pos_label)}"
         header = ["Group", events, "Rate", "Mean probability", "AUC", "Calibration slope"]
         return [
             TableBlock(

@@ -7,7 +7,7 @@ import numpy as np
 
 from ruletree._base.findings import saved_as
 from ruletree._base.intervals import Estimate, proportion
-from ruletree._base.wording import Label, exact_text, label_text, plural
+from ruletree._base.wording import Label, exact_text, plural
 from ruletree.auditing.checks.base import Check
 from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
@@ -54,12 +54,13 @@ class Overview(Check):
     def summary(self, settings: AuditSettings, labels: ColumnLabels) -> list[str]:
         sentences = [
             f"The model ({self.model}) was run on {plural(self.n_rows, 'row')}. It gave the "
-            f"adverse decision, {label_text(self.adverse)}, to "
+            f"adverse decision, {labels.outcome_text(self.adverse)}, to "
             f"{estimate_phrase(self.adverse_rate)}."
         ]
         if self.threshold is not None:
             sentences.append(
-                f"All decisions here are {label_text(self.pos_label)} when its probability is at "
+                f"All decisions here are {labels.outcome_text(self.pos_label)} when its "
+                "probability is at "
                 f"least {exact_text(self.threshold)}."
             )
         if np.isnan(self.accuracy.value):

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from ruletree._base.intervals import Estimate, f1, proportion
-from ruletree._base.wording import label_text
 from ruletree.auditing.checks.base import Check
 from ruletree.auditing.context import AuditContext, Decisions
 from ruletree.auditing.settings import AuditSettings
@@ -78,12 +77,13 @@ class Performance(Check):
     def summary(self, settings: AuditSettings, labels: ColumnLabels) -> list[str]:
         return [
             f"It finds {estimate_phrase(self.sensitivity)} of the rows that are "
-            f"{label_text(settings.pos_label)}, and so misses {self.counts.false_negative:,}. "
+            f"{labels.outcome_text(settings.pos_label)}, and so misses "
+            f"{self.counts.false_negative:,}. "
             f"Of the other rows it wrongly flags {self.counts.false_positive:,}."
         ]
 
     def blocks(self, settings: AuditSettings, labels: ColumnLabels) -> list[Block]:
-        positive = label_text(settings.pos_label)
+        positive = labels.outcome_text(settings.pos_label)
         counts = self.counts
         confusion = [
             [positive, f"{counts.true_positive:,}", f"{counts.false_negative:,}"],

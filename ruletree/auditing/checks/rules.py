@@ -110,7 +110,7 @@ def _scorecard_blocks(
         [
             line.rule,
             conditions_cell(line.rule, rule, labels),
-            str(line.decision),
+            str(labels.outcome(line.decision)),
             points_text(points),
             f"{line.n_rows:,}",
             estimate_cell(line.precision or Estimate()),
@@ -149,7 +149,7 @@ def rule_table(
         [
             line.rule,
             conditions_cell(line.rule, rule, labels),
-            str(line.decision),
+            str(labels.outcome(line.decision)),
             f"{line.n_rows:,}",
             estimate_cell(line.precision or line.agreement or Estimate()),
         ]

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ruletree._base.wording import Label, exact_text, join_words, label_text, one_line
+from ruletree._base.wording import Label, exact_text, join_words, one_line
 from ruletree.auditing.decisions.case_context import CaseContext
-from ruletree.auditing.decisions.reasons import value_text
+from ruletree.auditing.decisions.reasons import shown_text
 from ruletree.interop.adapter import Adapter
 from ruletree.local.explanation import NeighborExplanation
 from ruletree.model.labels import ColumnLabels
@@ -34,7 +34,7 @@ _HOW_CHANGES_WERE_FOUND = {
 
 def case_page(case: "Case", context: CaseContext, row: Rows, index_label: str | None) -> Page:
     labels = context.settings.column_labels
-    page = Page(f"{labels(context.settings.target)}: {case.prediction}")
+    page = Page(f"{labels(context.settings.target)}: {labels.outcome(case.prediction)}")
     decision = _decision(case, context.model.adapter.name, index_label)
     page.add("Decision", [decision, Items(case.warnings, alarming=True)])
     if case.is_adverse:
@@ -43,7 +43,10 @@ def case_page(case: "Case", context: CaseContext, row: Rows, index_label: str | 
         page.add("What would reverse it", _changes(case, context, row))
     page.add("The points", _points(context, row))
     page.add("Similar past cases", [*_voters(context, row), *_similar(case.similar, context)])
-    values = [[labels(name), _cell(value)] for name, value in case.values.items()]
+    values = [
+        [labels(name), _cell(value if value is None else labels.value(name, value))]
+        for name, value in case.values.items()
+    ]
     page.add(
         "The values that the model used",
         [TableBlock(["Column", "Value"], values, n_prose_columns=2)],
@@ -83,7 +86,8 @@ def _change_text(
     change: dict[str, Label | None], own: dict[str, Label | None], labels: ColumnLabels
 ) -> str:
     parts = [
-        f"{labels(name)} {value_text(value)} instead of {value_text(own[name])}"
+        f"{labels(name)} {shown_text(labels, name, value)} instead of "
+        f"{shown_text(labels, name, own[name])}"
         for name, value in change.items()
     ]
     return join_words(parts, "and")
@@ -115,9 +119,10 @@ def _voters(context: CaseContext, row: Rows) -> list[Block]:
     with warnings.catch_warnings(action="ignore"):
         (explanation,) = model.explain_rows(row)
     assert isinstance(explanation, NeighborExplanation)
+    outcomes = _outcomes_text(pd.Series(explanation.targets), context.settings.column_labels)
     return [
         f"This model decides by a vote of the nearest past cases. Of this row's "
-        f"{len(explanation.targets)}, {_outcomes_text(pd.Series(explanation.targets))}."
+        f"{len(explanation.targets)}, {outcomes}."
     ]
 
 
@@ -129,10 +134,10 @@ def _role_of_similar_cases(adapter: Adapter) -> str:
     return "They are shown for comparison: the model does not look up past cases."
 
 
-def _outcomes_text(outcomes: pd.Series) -> str:
+def _outcomes_text(outcomes: pd.Series, labels: ColumnLabels) -> str:
     counts = outcomes.value_counts().items()
     return join_words(
-        [f"{count} had the outcome {label_text(label)}" for label, count in counts], "and"
+        [f"{count} had the outcome {labels.outcome_text(label)}" for label, count in counts], "and"
     )
 
 
@@ -141,7 +146,7 @@ def _similar(similar: pd.DataFrame | None, context: CaseContext) -> list[Block]:
         return ["Left out: the model uses no column, so it treats all cases alike."]
     if similar is None:
         return ["Left out: this needs the training rows and their outcomes."]
-    outcomes = _outcomes_text(similar["outcome"])
+    outcomes = _outcomes_text(similar["outcome"], context.settings.column_labels)
     sentence = (
         f"Of the {len(similar)} most similar past cases, {outcomes}. "
         + _role_of_similar_cases(context.model.adapter)

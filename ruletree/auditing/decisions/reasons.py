@@ -50,7 +50,7 @@ class Reason:
     def text(self, labels: ColumnLabels) -> str:
         if self.column is None:
             return self.detail
-        stated = f"{one_line(labels(self.column))} is {value_text(self.value)}"
+        stated = f"{one_line(labels(self.column))} is {shown_text(labels, self.column, self.value)}"
         if self.is_code:
             stated = one_line(self.column)
         return f"{stated} ({self.detail})" if self.detail else stated
@@ -61,6 +61,11 @@ class Reason:
 
 def value_text(value: Label | None) -> str:
     return "missing" if value is None else label_text(value)
+
+
+def shown_text(labels: ColumnLabels, name: str, value: Label | None) -> str:
+    """As `value_text`, by its label if it has one."""
+    return value_text(None if value is None else labels.value(name, value))
 
 
 _NO_REASON = Reason(
@@ -158,10 +163,15 @@ class ReasonFinder(ABC):
                     reasons.append(Reason(name, None, share, self._cited(cited, values), True))
             elif name in against:
                 usual = self._usual_values[name]
-                detail = usual.detail(values[name]) if details is None else details[name]
+                detail = (
+                    usual.detail(values[name], self.labels) if details is None else details[name]
+                )
                 reasons.append(Reason(name, values[name], share, detail))
         return reasons or [_NO_REASON]
 
     def _cited(self, names: Sequence[str], values: dict[str, Label | None]) -> str:
-        texts = (f"{one_line(self.labels(name))} is {value_text(values[name])}" for name in names)
+        texts = (
+            f"{one_line(self.labels(name))} is {shown_text(self.labels, name, values[name])}"
+            for name in names
+        )
         return join_words(texts, "and")

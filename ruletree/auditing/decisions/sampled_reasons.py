@@ -8,6 +8,7 @@ import numpy as np
 from ruletree.auditing.audited_model import MAX_CELLS_AT_ONCE, AuditedModel
 from ruletree.auditing.decisions.reasons import ReasonFinder
 from ruletree.model.condition_text import conjunction_text
+from ruletree.model.labels import ColumnLabels
 from ruletree.model.rows import Rows
 from ruletree.model.rule import Rule
 
@@ -54,7 +55,7 @@ class SampledReasonFinder(ReasonFinder):
         return rises_along_paths(model, starts, ends, ranks).mean(axis=1)
 
     def _details(self, model: AuditedModel, values: np.ndarray) -> list[dict[str, str] | None]:
-        return _rule_details(model, values)
+        return _rule_details(model, values, self.labels)
 
 
 def paired_ranks(n_orders: int, n_inputs: int) -> np.ndarray:
@@ -87,7 +88,9 @@ def rises_along_paths(
     return np.take_along_axis(rises, ranks[None], axis=2)
 
 
-def _rule_details(model: AuditedModel, values: np.ndarray) -> list[dict[str, str] | None]:
+def _rule_details(
+    model: AuditedModel, values: np.ndarray, labels: ColumnLabels
+) -> list[dict[str, str] | None]:
     """For each row that rules decide, the columns that make the decision, and their conditions."""
     readable = model.adapter.readable
     if readable is None:
@@ -102,8 +105,8 @@ def _rule_details(model: AuditedModel, values: np.ndarray) -> list[dict[str, str
 
     for index in np.unique(deciding_rules[deciding_rules < len(rules)]).tolist():
         for condition in rules[index].conditions:
-            text = f"rule {index + 1} applies when {_conditions_on(condition.column, rules[index])}"
-            note(deciding_rules == index, condition.column, text)
+            when = _conditions_on(condition.column, rules[index], labels)
+            note(deciding_rules == index, condition.column, f"rule {index + 1} applies when {when}")
     if readable.has_disjoint_rules:  # A tree's path says it all, and a blended row has none.
         return [
             found if index < len(rules) else None
@@ -114,10 +117,12 @@ def _rule_details(model: AuditedModel, values: np.ndarray) -> list[dict[str, str
         for condition in rules[index].conditions:
             name = condition.column
             passes = condition.passes(values[:, rules.schema.positions[name]], rules.schema[name])
-            text = f"rule {index + 1} would need {_conditions_on(name, rules[index])}"
+            text = f"rule {index + 1} would need {_conditions_on(name, rules[index], labels)}"
             note(~passes & (deciding_rules > index), name, text)
     return list(details)
 
 
-def _conditions_on(column: str, rule: Rule) -> str:
-    return conjunction_text(each for each in rule.conditions if each.column == column)
+def _conditions_on(column: str, rule: Rule, labels: ColumnLabels) -> str:
+    return conjunction_text(
+        each.renamed(labels) for each in rule.conditions if each.column == column
+    )

@@ -11,6 +11,7 @@ from ruletree.auditing.audited_sum import AuditedSum
 from ruletree.auditing.decisions.reasons import ReasonFinder
 from ruletree.logic.sums.shapley import MAX_TESTS_OF_A_LEAF, shapley_values
 from ruletree.model.condition_text import conjunction_text
+from ruletree.model.labels import ColumnLabels
 from ruletree.model.rule import Rule
 from ruletree.model.schema import Schema
 from ruletree.model.scorecard import Scorecard
@@ -68,7 +69,8 @@ class SumReasonFinder(ReasonFinder):
         card = self._sum.model
         if not isinstance(card, Scorecard):
             return [None] * len(values)
-        return _card_details(card, card.target.code(card.pos_label) == self._sum.adverse, values)
+        are_points_adverse = card.target.code(card.pos_label) == self._sum.adverse
+        return _card_details(card, are_points_adverse, values, self.labels)
 
 
 def _columns(rule: Rule) -> list[str]:
@@ -87,7 +89,7 @@ def _passes_by_column(rule: Rule, values: np.ndarray, schema: Schema) -> np.ndar
 
 
 def _card_details(
-    card: Scorecard, are_points_adverse: bool, values: np.ndarray
+    card: Scorecard, are_points_adverse: bool, values: np.ndarray, labels: ColumnLabels
 ) -> list[dict[str, str]]:
     """For each row, by column, the adverse rules that it matches and the favourable ones it fails.
 
@@ -105,7 +107,8 @@ def _card_details(
             verb = "would give"
             counts_against = ~passes
         worth = f"{points_text(points)} point{'' if abs(points) == 1 else 's'}"
-        text = f"rule {number} {verb} {worth} when {conjunction_text(rule.conditions)}"
+        when = conjunction_text(rule.renamed(labels).conditions)
+        text = f"rule {number} {verb} {worth} when {when}"
         names = _columns(rule)
         for row, place in np.argwhere(counts_against).tolist():
             texts[row].setdefault(names[place], []).append(text)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ruletree._base.wording import Label, label_text, rounded_text
+from ruletree.model.labels import ColumnLabels
 from ruletree.model.schema import Column
 
 
@@ -28,11 +29,12 @@ class UsualValue:
             value = float(np.median(known))
         return UsualValue(column, value)
 
-    def detail(self, own: Label | None) -> str:
+    def detail(self, own: Label | None, labels: ColumnLabels) -> str:
         """What sets the person's own value apart."""
         usual = self.column.decode(self.value)
         if usual is None:
             return ""
+        shown = label_text(labels.value(self.column.name, usual))
         if isinstance(usual, float) and not self.column.has_categories:
             is_usual = isinstance(own, float) and rounded_text(own) == rounded_text(usual)
             phrase = f"favourable decisions have a median of {rounded_text(usual)}"
@@ -41,9 +43,9 @@ class UsualValue:
             phrase = f"favourable decisions have a median of {usual}"
         elif self.column.is_ordered:
             is_usual = own == usual
-            phrase = f"favourable decisions have a median of {label_text(usual)}"
+            phrase = f"favourable decisions have a median of {shown}"
         else:
             is_usual = own == usual
-            phrase = f"favourable decisions most often have {label_text(usual)}"
+            phrase = f"favourable decisions most often have {shown}"
         # A common value can still count against someone, and citing it would contradict that.
         return "on average, the model scores other values more favourably" if is_usual else phrase

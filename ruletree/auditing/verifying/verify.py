@@ -164,7 +164,7 @@ class _Verifier:
             model_name=adapter.name if has_model else self._manifest.model.name,
             table=table,
             outcomes=outcomes,
-            groupings=groupings,
+            groupings=[grouping.renamed(settings.column_labels) for grouping in groupings],
         )
 
     def _why_model_is_not_asked(self, context: AuditContext) -> str | None:

@@ -1,54 +1,90 @@
 """Dates as people write them. A time of day beside a date is left out."""
 
 import re
-from collections.abc import Sequence
 from datetime import date
+from functools import cache
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from ruletree.data.reading.arrays import matches, to_numpy
 from ruletree.data.reading.numbers import FormatClues
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_MONTH_NAME = rf"(?P<name>{'|'.join(_MONTHS)})[a-z]*\.?"
+POSIX_LATEST_YEAR = 2068
+"""So that 68 is 2068, and 69 is 1969."""
+
+# In English, German, French, Spanish, Italian, Dutch, Portuguese and the Nordic languages.
+_MONTH_NAMES = (
+    "jan january januar jänner janv janvier enero gennaio januari janeiro",
+    "feb february febr februar févr février febrero febbraio februari fevereiro",
+    "mar march mär märz mrz mars marzo maart março marts",
+    "apr april avr avril abr abril aprile",
+    "may mai mayo maggio mei maio maj",
+    "jun june juni juin junio giugno junho",
+    "jul july juli juil juillet julio luglio julho",
+    "aug august août agosto augustus augusti",
+    "sep sept september septembre septiembre settembre setembro",
+    "oct october okt oktober octobre octubre ottobre outubro",
+    "nov november novembre noviembre novembro",
+    "dec december dez dezember déc décembre dic diciembre dicembre dezembro desember",
+)
+_MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+_MONTH_NAME = r"(?P<name>[^\W\d]{3,10})\.?"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?(?: ?(?:Z|UTC|[+-]\d\d:?(?:\d\d)?))?"
-_TIME = rf"(?:(?:T|,? ){_CLOCK})?"
-_FORMS = [
-    re.compile(form + _TIME, re.IGNORECASE)
-    for form in (
-        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-        r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
-        r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
-        r"(?P<first>\d\d?)/(?P<second>\d\d?)/(?P<year>\d{4}|\d\d)",
-        r"(?P<first>\d\d?)-(?P<second>\d\d?)-(?P<year>\d{4})",
-        rf"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[ -]?{_MONTH_NAME},?[ -]?(?P<year>\d{{4}}|\d\d)",
-        rf"(?:[a-z]+day, )?{_MONTH_NAME} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}})",
-    )
-]
+_TIME = rf"(?i)(?:T|,? ){_CLOCK}$"
+_FORMS = (
+    r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+    r"(?P<year>\d{4})[年년] ?(?P<month>\d\d?)[月월] ?(?P<day>\d\d?)[日일]",
+    r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
+    r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
+    r"(?P<first>\d\d?)/(?P<second>\d\d?)/(?P<year>\d{4}|\d\d)",
+    r"(?P<first>\d\d?)-(?P<second>\d\d?)-(?P<year>\d{4})",
+    rf"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[ -]?{_MONTH_NAME},?[ -]?(?P<year>\d{{4}}|\d\d)",
+    rf"(?:[a-z]+day, )?{_MONTH_NAME} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}})",
+)
 
 
-def _parse_date(text: str, order: str) -> date | None:
-    match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
+@cache
+def _forms() -> list[re.Pattern[str]]:
+    return [re.compile(form, re.IGNORECASE) for form in _FORMS]
+
+
+def _parts(text: str) -> dict[str, str] | None:
+    """Of a date without a time. A month's name becomes its number."""
+    match = next(filter(None, (form.fullmatch(text) for form in _forms())), None)
     if match is None:
         return None
     parts = match.groupdict()
+    if "name" not in parts:
+        return parts
+    month = _MONTHS.get(parts["name"].lower())
+    return None if month is None else parts | {"month": str(month)}
+
+
+def _parse_date(text: str, order: str, latest_year: int) -> date | None:
+    parts = _parts(text)
+    if parts is None:
+        return None
     if "first" in parts and order == "dmy":
-        parts.update(day=match["first"], month=match["second"])
+        parts.update(day=parts["first"], month=parts["second"])
     elif "first" in parts:
-        parts.update(month=match["first"], day=match["second"])
-    month = _MONTHS.index(match["name"].lower()) + 1 if "name" in parts else int(parts["month"])
-    year = int(match["year"])
-    if len(match["year"]) == 2:
-        year += 1900 if year >= 69 else 2000  # As POSIX reads it.
+        parts.update(month=parts["first"], day=parts["second"])
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year = latest_year - (latest_year - year) % 100
     try:
-        return date(year, month, int(parts["day"]))
+        return date(year, int(parts["month"]), int(parts["day"]))
     except ValueError:
         return None
 
 
-def parse_dates(texts: Sequence[str], order: str) -> np.ndarray:
+def parse_dates(texts: pa.Array, order: str, latest_year: int = POSIX_LATEST_YEAR) -> np.ndarray:
     """The day of each text, or NaT. `order` says whether 01/02/2024 is "dmy" or "mdy"."""
-    return np.array([_parse_date(text, order) for text in texts], "datetime64[D]")
+    days = pc.replace_substring_regex(texts, _TIME, "").dictionary_encode()
+    dates = [_parse_date(text, order, latest_year) for text in days.dictionary.to_pylist()]
+    return np.array(dates, "datetime64[D]")[to_numpy(days.indices)]
 
 
 def with_time_of_day(days: pd.Series, texts: pd.Series) -> pd.Series:
@@ -68,16 +104,18 @@ def _timestamp(text: str) -> pd.Timestamp:
 
 
 def is_date(text: str) -> bool:
-    return any(form.fullmatch(text) for form in _FORMS)
+    return _parts(re.sub(_TIME, "", text)) is not None
 
 
-def order_evidence(texts: Sequence[str]) -> FormatClues:
+def order_evidence(texts: pa.Array) -> FormatClues:
     """Which order, "dmy" or "mdy", makes dates of more of the texts."""
-    candidates = [text for text in texts if re.match(r"\d\d?[/-]\d", text)]
+    candidates = texts.filter(matches(texts, r"^\d\d?[/-]\d"))
+    if not len(candidates):
+        return FormatClues()
     day_first = parse_dates(candidates, "dmy")
     month_first = parse_dates(candidates, "mdy")
     lead = np.isnat(month_first).sum() - np.isnat(day_first).sum()
     if lead:
         return FormatClues(proved="dmy" if lead > 0 else "mdy")
     differs = (day_first != month_first) & ~np.isnat(day_first)
-    return FormatClues(ambiguous=candidates[differs.argmax()] if differs.any() else None)
+    return FormatClues(ambiguous=candidates[differs.argmax()].as_py() if differs.any() else None)

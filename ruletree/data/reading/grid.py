@@ -1,49 +1,71 @@
-"""A file as a header and blocks of text cells."""
+"""A file as a header and blocks of cells."""
 
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from itertools import chain, islice
 from pathlib import Path
+from typing import IO
 
-import numpy as np
-import pandas as pd
-
-from ruletree._base.errors import RuletreeError, warn
-from ruletree._base.limits import MAX_FILE_COLUMNS
+from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.output import FilePath
 from ruletree._base.wording import plural
-from ruletree.data.reading.layout import Record, find_header, is_empty, unlike_body
+from ruletree.data.reading.cells import Block
+from ruletree.data.reading.entries import Entry
+from ruletree.data.reading.header import locate_header
 from ruletree.data.reading.options import ReadOptions
-from ruletree.data.reading.sources import HEAD_ROWS, Source
+from ruletree.data.reading.sources.base import Source, check_width
+from ruletree.data.reading.sources.formats import open_source
+from ruletree.data.reading.totals import count_totals_rows
+from ruletree.model.corrections import Correction
+from ruletree.model.description import Description
 
-_BLOCK_CELLS = 400_000
 
-
-class TextGrid:
+class Grid:
     """An open file whose header has been found.
 
     Attributes:
         names: The columns' names. One that has none is called, for example, "column 3".
-        unnamed: Those made-up names.
-        header_line: The header's line, counting from 1.
-        has_title: Whether rows above the header were recognised as a title.
+        unnamed: Those made-up names, if there is a header.
+        title_note: What to tell the user, if rows above the header were recognised as a title.
+        na_values: The texts that stand for a missing value in every column.
     """
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    def __init__(
+        self, source: Source, file: IO[bytes], options: ReadOptions, expected: Collection[str]
+    ) -> None:
         self.source = source
+        self.options = options
+        self._file = file
         self._asked_for: set[str] = set()
-        records = _table_records(source, options.header_line)
-        head = _read_head(records)
-        is_header_known = options.header_line is not None or source.is_parquet
-        position = 0 if is_header_known else _locate_header(head, options)
-        header = head[position]
-        self.header_line = header.line
-        self.has_title = position > 0
-        self.names, self.unnamed = _column_names(header)
-        self._records = chain(head[position + 1 :], records)
+        header = locate_header(source, options, expected)
+        self._after_line = header.last_line
+        self._has_header = header.line is not None
+        self.title_note = header.title_note
+        check_width(header.line or 1, len(header.names))
+        self.names = [name or f"column {number}" for number, name in enumerate(header.names, 1)]
+        self._own_names = [name.strip() for name in source.names or self.names]
+        self.unnamed = [
+            name
+            for name, own in zip(self.names, header.names, strict=True)
+            if not own and self._has_header
+        ]
+        commonest, count = Counter(self.names).most_common(1)[0]
+        if count > 1:
+            raise RuletreeError(
+                f"The header on line {header.line} has {count} columns named {commonest!r}."
+            )
+        self.na_values, self._missing_codes = _sorted_missing(options, self.names)
+
+    @property
+    def progress(self) -> float | None:
+        """The share of the file that has been read, where that is known."""
+        if self._file.closed:
+            return 1.0
+        if self._file is sys.stdin.buffer or not self._file.seekable():
+            return None
+        return self._file.tell() / (os.fstat(self._file.fileno()).st_size or 1)
 
     def find(self, name: str) -> bool:
         """Whether there is such a column. If one differs only in case, it takes this name."""
@@ -55,108 +77,100 @@ class TextGrid:
         self._asked_for.add(folded)
         return name in self.names
 
-    def blocks(self) -> Iterator[pd.DataFrame]:
-        """Text cells, indexed by line. There is at least one block, even if it has no rows."""
-        n_rows = _BLOCK_CELLS // len(self.names) + 1
-        yield self._block(list(islice(self._records, n_rows)))
-        while records := list(islice(self._records, n_rows)):
-            yield self._block(records)
+    def require(self, names: Collection[str]) -> None:
+        for name in names:
+            if name not in self.names:
+                raise self.lacking_error(name)
 
-    def _block(self, records: list[Record]) -> pd.DataFrame:
-        width = len(self.names)
-        rows = [
-            record.cells if len(record.cells) == width else self._resized(record)
-            for record in records
-        ]
-        cells = np.array(rows, object).reshape(len(rows), width)
-        return pd.DataFrame(cells, [record.line for record in records], self.names, dtype=object)
+    def lacking_error(self, name: str) -> RuletreeError:
+        error = unknown_name_error("column", name, self.names)
+        if self._has_header or self.options.names:
+            return error
+        return RuletreeError(f"{error} The file has no header, so name its columns with --names.")
 
-    def _resized(self, record: Record) -> list[str]:
-        """A row's cells, as many as the header has, if only empty ones are gained or lost."""
-        line, cells = record
-        width = len(self.names)
-        # A workbook does not store the empty cells at the end of a row.
-        is_too_short = len(cells) < width and self.source.separator is not None
-        if is_too_short or not is_empty(cells[width:]):
-            raise RuletreeError(
-                f"Line {line} has {plural(len(cells), 'cell')}, but the header on line "
-                f"{self.header_line} has {width}."
-            )
-        return cells[:width] + [""] * (width - len(cells))
+    def own_entry(self, name: str) -> Entry:
+        """What the file itself says of a column."""
+        own_name = self._own_names[self.names.index(name)]
+        return self.source.entries.get(own_name, Entry())
 
-
-def _table_records(source: Source, header_line: int | None) -> Iterator[Record]:
-    """The rows from the header's line on. Empty ones are skipped, except in Parquet."""
-    for record in source.records:
-        if record.line >= (header_line or 1) and (source.is_parquet or not is_empty(record.cells)):
-            yield record
-
-
-def _read_head(records: Iterator[Record]) -> list[Record]:
-    """The first rows, from which the layout is recognised."""
-    first = next(records, None)
-    if first is None or is_empty(first.cells):
-        raise RuletreeError("There is no table: the file is empty.")
-    _check_width(first)
-    n_more = min(HEAD_ROWS, _BLOCK_CELLS // len(first.cells) + 5)
-    return [first, *islice(records, n_more)]
-
-
-def _locate_header(head: list[Record], options: ReadOptions) -> int:
-    """The header's position in `head`, with a warning or an error if that is in doubt."""
-    position, is_doubtful = find_header(head, options.na_values)
-    header = head[position]
-    if is_doubtful:
-        warn(
-            f"Line {header.line} is read as the header, and line {head[position - 1].line} "
-            "as a title. If that is wrong, give the header's line with --header-line."
+    def described(self, name: str, known: Description) -> Description:
+        """What is known of a column, with what the options say in addition."""
+        codes = dict.fromkeys([*known.missing_codes, *self._missing_codes.get(name, ())])
+        given = Description(
+            missing_codes=tuple(codes),
+            detection_limit=self.options.detection_limit,
+            latest_year=self.options.latest_year,
         )
-    _check_width(header)
-    is_unlike = unlike_body(header.cells, [record.cells for record in head[position + 1 :]])
-    if not is_unlike or any(is_unlike):
-        return position
-    if position > 0:
-        above = head[position - 1]
-        n_names = sum(1 for cell in above.cells if cell)
-        raise RuletreeError(
-            f"Line {header.line} has {plural(len(header.cells), 'cell')} and looks like data, but "
-            f"line {above.line} above it has {plural(n_names, 'name')}. Name every column, or give "
-            "the header's line with --header-line."
-        )
-    warn(
-        f"Line {header.line} looks like data, but is read as the header. Add one if the file has "
-        "none."
-    )
-    return position
+        return known.updated(given)
+
+    def note_correction(self, name: str, correction: Correction) -> None:
+        self.source.corrections.setdefault(self.names.index(name), correction)
+
+    @property
+    def corrections(self) -> dict[str, str]:
+        """As a frame's `attrs` hold them."""
+        return {self.names[at]: made.name for at, made in self.source.corrections.items()}
+
+    def blocks(self) -> Iterator[Block]:
+        """The table's rows. There is at least one block, even if it has none."""
+        held: list[Block] = []  # The last, which may end in totals, and the one before it.
+        is_whole = True
+        for lines, cells in self.source.blocks(self._after_line, len(self.names)):
+            held = [block for block in held if len(block.lines)]
+            if len(held) == 2:
+                yield held.pop(0)
+                is_whole = False
+            held.append(Block(lines, cells.rename_columns(self.names)))
+        end = Block.concatenated(held)
+        n_totals = 0 if self.source.names else count_totals_rows(end, is_whole)
+        if n_totals:
+            warn(f"Left out {plural(n_totals, 'row')} of totals, from line {end.lines[-n_totals]}.")
+        yield end.rows(0, len(end.lines) - n_totals)
+
+    def whole(self) -> Block:
+        return Block.concatenated(list(self.blocks()))
 
 
-def _column_names(header: Record) -> tuple[list[str], list[str]]:
-    """The name of each column, and those among them that are made up."""
-    given = [cell.strip() for cell in header.cells]
-    while not given[-1]:
-        given.pop()
-    names = [name or f"column {number}" for number, name in enumerate(given, 1)]
-    commonest, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise RuletreeError(
-            f"The header on line {header.line} has {count} columns named {commonest!r}."
-        )
-    return names, [name for name, own in zip(names, given, strict=True) if not own]
-
-
-def _check_width(record: Record) -> None:
-    if len(record.cells) > MAX_FILE_COLUMNS:
-        raise RuletreeError(
-            f"Line {record.line} is past the limit of {MAX_FILE_COLUMNS:,} columns."
-        )
+def _sorted_missing(
+    options: ReadOptions, names: Sequence[str]
+) -> tuple[list[str], dict[str, list[str]]]:
+    """The texts that are missing in every column, and the codes of single ones."""
+    texts = []
+    codes = {name: list(own) for name, own in options.missing_codes.items()}
+    for given in options.na_values:
+        name, is_pair, code = given.rpartition("=")
+        if is_pair and name in names:
+            codes.setdefault(name, []).append(code.strip())
+            continue
+        if name.strip("<>=!") and code:
+            error = unknown_name_error("column", name, names)
+            warn(f"The whole text {given!r} is read as missing. {error}")
+        texts.append(given)
+    return texts, codes
 
 
 @contextmanager
-def open_grid(location: FilePath, options: ReadOptions) -> Iterator[TextGrid]:
-    """Open a file, or standard input for "-". An error of ours in the block gets its name."""
+def open_grid(
+    location: FilePath, options: ReadOptions, expected: Collection[str] = ()
+) -> Iterator[Grid]:
+    """Open a file, or standard input for "-". An error of ours in the block gets its name.
+
+    The `expected` columns help to find the header, and the sheet that the user meant.
+    """
     path = os.fspath(location)
-    try:
-        with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
-            yield TextGrid(Source(path, file, options), options)
-    except RuletreeError as error:
-        raise RuletreeError(f"{'Standard input' if path == '-' else path}: {error}") from None
+    name = "Standard input" if path == "-" else path
+    source = None
+    with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
+        try:
+            source = open_source(Path(path), file, options)
+            yield Grid(source, file, options, expected)
+        except RuletreeError as error:
+            hint = ""
+            if source is not None and expected and not _has_row_of(source, expected):
+                hint = source.where_else(expected)
+            raise RuletreeError(f"{name}: {error} {hint}".rstrip()) from None
+
+
+def _has_row_of(source: Source, names: Collection[str]) -> bool:
+    """Whether they are in its first row. A sheet that describes the columns has them below."""
+    return any(set(names) <= set(map(str.strip, record.cells)) for record in source.head[:1])

@@ -1,188 +1,300 @@
 """Deciding what each column of a file holds, and saying so."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.series import EXACT_INTEGERS, exact_numbers
+from ruletree._base.threads import thread_map
 from ruletree._base.wording import BOOLEAN_WORDS, exact_text, label_text, plural
-from ruletree.data.reading.columns import Conventions, TextColumn, check_one_unit, spelling_key
+from ruletree.data.reading.arrays import has_only, is_in, joined, matches, texts_array
+from ruletree.data.reading.cells import Block
+from ruletree.data.reading.columns import TextColumn, spelling_key
+from ruletree.data.reading.conventions import Conventions, is_beyond_limit
 from ruletree.data.reading.dates import is_date
-from ruletree.data.reading.numbers import holds_codes, is_number
-from ruletree.data.reading.options import ReadOptions
-from ruletree.data.reading.stored import StoredNumber, StoredValue
-from ruletree.model.schema import ColumnKind
+from ruletree.data.reading.entries import Entries, Entry
+from ruletree.data.reading.grid import Grid
+from ruletree.data.reading.numbers import is_number
+from ruletree.data.reading.suspects import (
+    warn_of_invalid,
+    warn_of_labelled_numbers,
+    warn_of_padded_amounts,
+    warn_of_suspect_numbers,
+)
+from ruletree.model.corrections import SPREADSHEET_ERRORS, Correction
+from ruletree.model.description import Description
 
 _SAMPLED_TEXTS = 2000
 _SHOWN_CATEGORIES = 4
-_PLURALS = {ColumnKind.NUMBER: "numbers", ColumnKind.DATE: "dates"}
+_MIN_ROWS_FOR_THREADS = 10_000
+_CODE = r"^(?:0\d+|\d{17,})$"  # As floats, these would lose digits.
+
+
+class _Reading(NamedTuple):
+    """A value for each text of a column, and last the one for a missing value."""
+
+    column: TextColumn
+    values: Any
+    note: str
+
+
+class InferredColumns(NamedTuple):
+    table: pd.DataFrame
+    """Indexed by line."""
+    notes: dict[str, str]
+    """How each column was read."""
+    descriptions: dict[str, Description]
+    """What a model keeps of each."""
 
 
 def infer_columns(
-    cells: pd.DataFrame,
-    options: ReadOptions,
-    separator: str | None,
-    categorical: Collection[str],
-    *,
-    keeps_text: bool = False,
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The typed table, and for each column a note on how it was read.
+    grid: Grid, block: Block, entries: Entries, *, keeps_text: bool = False
+) -> InferredColumns:
+    """The columns that have an entry.
 
     With `keeps_text`, whatever is not numbers or dates is text, as the file spells it.
     """
-    columns = [TextColumn.of(cells[name], options.na_values) for name in cells.columns]
-    conventions = Conventions(options, separator)
-    kinds = []
-    for column in columns:
-        kind = ColumnKind.CATEGORY if column.name in categorical else _infer_kind(column)
-        if kind is ColumnKind.NUMBER:
-            conventions.learn_decimal_mark(column.without_missing_words)
-        elif kind is ColumnKind.DATE:
-            conventions.learn_date_order(column.without_missing_words)
-        kinds.append(kind)
+    n_threads = pa.cpu_count() if len(block.lines) >= _MIN_ROWS_FOR_THREADS else 1
 
-    typed = {}
-    notes = {}
-    for column, kind in zip(columns, kinds, strict=True):
-        used = column.without_missing_words
-        is_declared = column.name in categorical
-        if kind is ColumnKind.NUMBER:
-            values, note = _read_numbers(used, conventions)
-        elif kind is ColumnKind.DATE:
-            values, note = _read_dates(used, conventions)
-        elif not keeps_text and _holds_booleans(used, options, separator, is_declared):
-            values, note = _read_booleans(used)
-        elif not (keeps_text or is_declared) and _are_stored(column):
-            values, note = _read_stored_times(column)
+    def prepared(name: str) -> TextColumn:
+        description = grid.described(name, entries[name].description)
+        column = TextColumn.of(block, name, description, grid.na_values)
+        _ = column.measured  # Worked out here, side by side. What can warn comes later, in order.
+        return _with_labels(column, entries[name])
+
+    columns = thread_map(prepared, entries, n_threads)
+    conventions = Conventions(grid, has_model=False)
+    types = [
+        entries[column.name].type or _infer_type(column, entries[column.name]) for column in columns
+    ]
+    for column, kind in zip(columns, types, strict=True):
+        if kind == "number":
+            conventions.learn_decimal_mark(column.measured)
+        elif kind == "date":
+            conventions.learn_date_order(column.measured)
+
+    readings = []
+    for column, kind in zip(columns, types, strict=True):
+        entry = entries[column.name]
+        is_declared = entry.type in ("category", "ordered")
+        if kind == "number":
+            reading = _read_numbers(column.measured, conventions)
+            warn_of_suspect_numbers(reading.column, reading.values[:-1], grid.na_values)
+            if entry.is_input and not (entry.shows_labels and entry.type == "number"):
+                warn_of_labelled_numbers(reading.column)
+        elif kind == "date":
+            reading = _read_dates(column.measured, conventions)
+        elif kind == "boolean" or (not keeps_text and _holds_booleans(column, grid, is_declared)):
+            reading = _read_booleans(column.measured)
+        elif not (keeps_text or is_declared) and _holds_times(column):
+            reading = _read_stored_times(column)
         else:
-            used = column
-            values, note = _read_categories(column, options.keep_case)
-        if used is not column:
-            words = sorted(set(column.texts) - set(used.texts))
-            note += f"; {', '.join(map(repr, words))} read as missing"
-        if n_missing := int(pd.isna(values).sum()):
-            note += f"; {plural(n_missing, 'missing value')}"
-        typed[column.name] = values
-        notes[column.name] = note
-    return pd.DataFrame(typed, cells.index), notes
+            reading = _read_categories(column.categorical, grid, keeps_errors=keeps_text)
+        readings.append(_with_missing_noted(reading, column))
+
+    names = list(entries)
+    typed = thread_map(lambda read: read.values.take(read.column.inverse), readings, n_threads)
+    return InferredColumns(
+        pd.DataFrame(dict(zip(names, typed, strict=True)), block.lines, copy=False),
+        {name: reading.note for name, reading in zip(names, readings, strict=True)},
+        {
+            column.name: _applying(column.description, kind)
+            for column, kind in zip(columns, types, strict=True)
+        },
+    )
 
 
-def _infer_kind(column: TextColumn) -> ColumnKind:
+def _applying(description: Description, kind: str) -> Description:
+    """Without the options that are given for all columns, and mean nothing for this one."""
+    return description.replaced(
+        detection_limit=description.detection_limit if kind == "number" else None,
+        latest_year=description.latest_year if kind == "date" else None,
+    )
+
+
+def _has_only_labelled_codes(column: TextColumn) -> bool:
+    description = column.description
+    return bool(description.value_labels) and all(
+        map(description.label_of, column.categorical.listed)
+    )
+
+
+def _with_labels(column: TextColumn, entry: Entry) -> TextColumn:
+    """In place of its codes, if the file labels every one of them."""
+    if not (entry.shows_labels and entry.type != "number" and _has_only_labelled_codes(column)):
+        return column
+    coded = column.categorical
+    texts = texts_array([str(column.description.label_of(code)) for code in coded.listed])
+    return replace(coded, texts=texts, is_stored=np.zeros(len(texts), bool), is_labelled=True)
+
+
+def _with_missing_noted(reading: _Reading, given: TextColumn) -> _Reading:
+    note = reading.note
+    if len(reading.column.texts) < len(given.texts):
+        words = given.texts.filter(~is_in(given.texts, reading.column.listed)).to_pylist()
+        note += f"; {', '.join(map(repr, sorted(set(words))[:_SHOWN_CATEGORIES]))} read as missing"
+    if n_missing := reading.column.n_missing:
+        note += f"; {plural(n_missing, 'missing value')}"
+    return reading._replace(note=note)
+
+
+def _infer_type(column: TextColumn, entry: Entry) -> str:
     """Numbers or dates, if all but a few stray words are. Those few are an error later."""
-    present = column.without_missing_words
-    if not present.texts:
-        return ColumnKind.CATEGORY if column.texts else ColumnKind.NUMBER
-    texts = present.texts[:_SAMPLED_TEXTS]
-    counts = present.counts[:_SAMPLED_TEXTS]
-    for kind, test in (ColumnKind.NUMBER, is_number), (ColumnKind.DATE, is_date):
-        passes = np.array([test(text) for text in texts])
-        share = counts[passes].sum() / counts.sum()
-        if share < 0.5 or (kind is ColumnKind.NUMBER and holds_codes(present.texts)):
+    present = column.measured
+    if not len(present.texts):
+        return "category" if len(column.texts) else "number"
+    if column.is_labelled or (entry.is_input and _has_only_labelled_codes(column)):
+        return "category"
+    if present.plain_numbers is not None:
+        return "category" if _holds_codes(present) else "number"
+    texts = present.texts[:_SAMPLED_TEXTS].to_pylist()
+    is_plain = np.array([is_number(text) for text in texts])
+    as_number = is_plain
+    if present.description.detection_limit is not None and is_plain.any():
+        as_number = is_plain | [is_beyond_limit(text) for text in texts]
+    for kind, passes in ("number", as_number), ("date", np.array(list(map(is_date, texts)))):
+        share = 1.0 if passes.all() else _share_of_rows(present, passes)
+        if share < 0.5 or (kind == "number" and _holds_codes(present)):
             continue
         has_few_words = np.count_nonzero(~passes) <= 10 <= np.count_nonzero(passes)
         if share >= 0.98 or has_few_words:
             return kind
+        advice = "If that stands for a missing value, say so with --na-values."
+        if is_beyond_limit(texts[passes.argmin()]):
+            advice = "If that is a laboratory's limit, --detection-limit reads it as a number."
         warn(
-            f"Column {column.name!r} is read as categories, since beside {_PLURALS[kind]} it has "
-            f"{present.example(int(passes.argmin()))}. If that stands for a missing value, say so "
-            "with --na-values."
+            f"Column {column.name!r} is read as categories, since beside {kind}s it has "
+            f"{present.example(passes.argmin())}. {advice}"
         )
-    return ColumnKind.CATEGORY
+    return "category"
 
 
-def _check_parsed(column: TextColumn, values: np.ndarray, kind: ColumnKind) -> None:
-    failed = ~np.isfinite(values)
-    if failed.any():
-        position = int(failed.argmax())
-        raise RuletreeError(
-            f"Column {column.name!r} holds {_PLURALS[kind]}, but has {column.example(position)}. "
-            f"Correct that, count it as missing with --na-values {column.texts[position]!r}, or "
-            f"read the column as text with --categorical {column.name!r}."
-        )
+def _share_of_rows(column: TextColumn, passes: np.ndarray) -> float:
+    if not passes.any():
+        return 0.0
+    counts = column.counts[: len(passes)]
+    return counts[passes].sum() / counts.sum()
 
 
-def _read_dates(column: TextColumn, conventions: Conventions) -> tuple[np.ndarray, str]:
-    dates = conventions.dates(column)
-    _check_parsed(column, dates, ColumnKind.DATE)
-    note = f"dates from {dates.min()} to {dates.max()}"
-    if column.texts[0] != str(dates[0]):
-        note += f" ({column.texts[0]!r} is {dates[0]})"
-    return column.by_row(dates, "NaT").astype("datetime64[s]"), note
-
-
-def _read_numbers(column: TextColumn, conventions: Conventions) -> tuple[np.ndarray, str]:
-    numbers = conventions.numbers(column)
-    if len(numbers) == 0:
-        return column.by_row(numbers, np.nan), "empty"
-    _check_parsed(column, numbers, ColumnKind.NUMBER)
-    check_one_unit(column)
-    note = f"numbers from {exact_text(numbers.min())} to {exact_text(numbers.max())}"
-    for text, number in zip(column.texts[:_SAMPLED_TEXTS], numbers, strict=False):
-        if text.strip("0123456789.-eE+"):  # The first with a unit, a comma or the like.
-            note += f" ({text!r} is {exact_text(number)})"
-            break
-    values = column.by_row(numbers, np.nan)
-    if np.abs(numbers).max() < EXACT_INTEGERS:
-        return values.astype(np.int64) if np.all(values % 1 == 0) else values, note
-    is_stored = any(isinstance(text, StoredNumber) for text in column.texts)
-    if is_stored and all(text.removeprefix("-").isdigit() for text in column.texts):
-        integers = column.by_row(np.array([int(text) for text in column.texts], object), None)
-        return exact_numbers(pd.Series(integers, dtype=object)).to_numpy(), note
-    return values, note
-
-
-def _are_stored(column: TextColumn) -> bool:
-    return bool(column.texts) and all(isinstance(text, StoredValue) for text in column.texts)
-
-
-def _holds_booleans(
-    column: TextColumn, options: ReadOptions, separator: str | None, is_declared: bool
-) -> bool:
-    """Stored Booleans, or in a text file the words true and false, unless the user wants text."""
-    words = {text.lower() for text in column.texts}
-    if not words or not words <= BOOLEAN_WORDS.keys():
+def _holds_codes(column: TextColumn) -> bool:
+    """Whether a text such as 007 shows that a column of digits holds codes and not amounts."""
+    characters = joined(column.texts).to_pybytes()
+    if b"." in characters or b"," in characters:
         return False
-    if separator is None:
-        return _are_stored(column)
-    keeps_spellings = options.keep_case and len(set(column.texts)) > len(words)
+    is_code = matches(column.texts, _CODE) & ~column.is_stored
+    if is_code.any():
+        warn_of_padded_amounts(column, is_code)
+    return bool(is_code.any())
+
+
+def _read_dates(column: TextColumn, conventions: Conventions) -> _Reading:
+    dates = conventions.dates(column)
+    warn_of_invalid(column, dates.astype(np.float64), is_date=True)
+    values = np.append(dates, np.datetime64("NaT")).astype("datetime64[s]")
+    if not len(dates):
+        return _Reading(column, values, "empty")
+    note = f"dates from {dates.min()} to {dates.max()}"
+    if column.texts[0].as_py() != str(dates[0]):
+        note += f" ({column.texts[0].as_py()!r} is {dates[0]})"
+    return _Reading(column, values, note)
+
+
+def _read_numbers(column: TextColumn, conventions: Conventions) -> _Reading:
+    numbers = conventions.numbers(column)
+    column = column.without(np.isnan(numbers))
+    numbers = numbers[~np.isnan(numbers)]
+    warn_of_invalid(column, numbers, is_date=False)
+    values = np.append(numbers, np.nan)
+    if not len(numbers):
+        return _Reading(column, values, "empty")
+    note = f"numbers from {exact_text(numbers.min())} to {exact_text(numbers.max())}"
+    if column.plain_numbers is None:
+        sample = column.texts[:_SAMPLED_TEXTS]
+        # A value beyond a limit, or else the first with a unit, a comma or the like.
+        shown = 2 * matches(sample, "^[<>≤≥]") + matches(sample, "[^-+0-9.eE]")
+        if shown.any():
+            note += (
+                f" ({sample[shown.argmax()].as_py()!r} is {exact_text(numbers[shown.argmax()])})"
+            )
+    if np.abs(numbers).max() < EXACT_INTEGERS:
+        if not column.n_missing and np.all(numbers == np.rint(numbers)):
+            values = np.append(numbers, 0).astype(np.int64)
+    elif column.is_stored.any() and has_only(column.texts, b"-0123456789"):
+        integers = [*map(int, column.listed), None if column.n_missing else 0]
+        values = exact_numbers(pd.Series(integers, dtype=object)).to_numpy()
+    return _Reading(column, values, note)
+
+
+def _holds_booleans(column: TextColumn, grid: Grid, is_declared: bool) -> bool:
+    """Stored Booleans, or in a text file the words true and false, unless the user wants text."""
+    present = column.measured
+    if not len(present.texts) or not has_only(present.texts, b"truefalsTRUEFALS"):
+        return False
+    words = {text.lower() for text in present.listed}
+    if not words <= BOOLEAN_WORDS.keys():
+        return False
+    if grid.source.separator is None:
+        return bool(present.is_stored.all())
+    keeps_spellings = grid.options.keep_case and len(set(present.listed)) > len(words)
     return not (is_declared or keeps_spellings)
 
 
-def _read_booleans(column: TextColumn) -> tuple[np.ndarray, str]:
-    booleans = np.array([BOOLEAN_WORDS[text.lower()] for text in column.texts], object)
-    values = column.by_row(booleans, None)
-    return values.astype(bool) if np.all(column.inverse >= 0) else values, "true or false"
+def _read_booleans(column: TextColumn) -> _Reading:
+    booleans = [BOOLEAN_WORDS.get(text.lower()) for text in column.listed]
+    if None in booleans:
+        example = column.example(booleans.index(None))
+        raise RuletreeError(f"Column {column.name!r} must be true or false, but has {example}.")
+    values = np.array([*booleans, None], object if column.n_missing else bool)
+    return _Reading(column, values, "true or false")
 
 
-def _read_stored_times(column: TextColumn) -> tuple[np.ndarray, str]:
+def _holds_times(column: TextColumn) -> bool:
+    kind = column.block.cells[column.name].type
+    return pa.types.is_time(kind) or pa.types.is_duration(kind)
+
+
+def _read_stored_times(column: TextColumn) -> _Reading:
     """No learner takes these, so a fit refuses them as it does in a frame."""
-    times = [text.value for text in column.texts if isinstance(text, StoredValue)]
-    return column.by_row(np.array(times, object), None), "times or durations"
+    stored = column.block.cells[column.name].unique().to_pylist()
+    by_text = {str(value): value for value in stored}
+    values = np.array([*(by_text[text] for text in column.listed), None], object)
+    return _Reading(column, values, "times or durations")
 
 
-def _read_categories(column: TextColumn, keep_case: bool) -> tuple[np.ndarray, str]:
+def _read_categories(column: TextColumn, grid: Grid, keeps_errors: bool) -> _Reading:
     """Spellings of one category are all read as the commonest of them."""
+    is_error = is_in(column.texts, SPREADSHEET_ERRORS)
+    if is_error.any() and not keeps_errors:
+        example = column.example(is_error.argmax())
+        warn(f"In column {column.name!r}, the spreadsheet's error {example} is read as missing.")
+        grid.note_correction(column.name, Correction.ERROR)
+        column = column.without(is_error)
     counts: Counter[str] = Counter()
-    for text, count in zip(column.texts, column.counts.tolist(), strict=True):
+    for text, count in zip(column.listed, column.counts.tolist(), strict=True):
         counts[text] += count
-    key = str if keep_case else spelling_key
+    key = str if grid.options.keep_case else spelling_key
     commonest: dict[str, str] = {}
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
-        commonest.setdefault(key(text), str(text))  # A StoredText becomes plain text.
-    merged = [commonest[key(text)] for text in column.texts]
-    if changed := [index for index, text in enumerate(column.texts) if merged[index] != text]:
+        commonest.setdefault(key(text), text)
+    merged = [commonest[key(text)] for text in column.listed]
+    if changed := [index for index, text in enumerate(column.listed) if merged[index] != text]:
         warn(
             f"Column {column.name!r} has spellings that differ only in case, spacing or a final "
             f"period, which are read as one: {column.example(changed[0])} as "
             f"{merged[changed[0]]!r}. --keep-case keeps them apart."
         )
-    return column.by_row(np.array(merged, object), None), _categories_note(list(commonest.values()))
+    values = pd.Series([*merged, None])  # In whichever type this pandas has for text.
+    note = _categories_note(list(commonest.values()))
+    return _Reading(column, values.to_numpy() if values.dtype == object else values.array, note)
 
 
-def _categories_note(categories: list[str]) -> str:
+def _categories_note(categories: Sequence[str]) -> str:
     size = "1 category" if len(categories) == 1 else f"{len(categories):,} categories"
     shown = [label_text(text[:30]) for text in categories[:_SHOWN_CATEGORIES]]
     if len(categories) > _SHOWN_CATEGORIES:

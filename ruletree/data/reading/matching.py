@@ -1,63 +1,91 @@
 """Reading a file's columns as a fitted model knows them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 
-from ruletree._base.errors import RuletreeError, unknown_name_error, warn
+from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.output import FilePath
 from ruletree._base.series import EXACT_INTEGERS
 from ruletree._base.wording import BOOLEAN_WORDS, MISSING_WORDS, Label
-from ruletree.data.reading.columns import Conventions, TextColumn, check_one_unit, spelling_key
-from ruletree.data.reading.grid import TextGrid
+from ruletree.data.reading.arrays import has_only, texts_array
+from ruletree.data.reading.cells import Block
+from ruletree.data.reading.columns import TextColumn, spelling_key
+from ruletree.data.reading.conventions import Conventions
+from ruletree.data.reading.grid import Grid, open_grid
 from ruletree.data.reading.numbers import parse_numbers
 from ruletree.data.reading.options import ReadOptions
+from ruletree.model.corrections import SPREADSHEET_ERRORS, refuse_corrected
+from ruletree.model.description import UNDESCRIBED, Description
 from ruletree.model.schema import Column
 
 _EVIDENCE_ROWS = 1000
 _BOOLEANS_AS_NUMBERS = "true is read as 1, and false as 0."
 
 
+@contextmanager
+def open_matched(
+    path: FilePath, options: ReadOptions, columns: Collection[Column]
+) -> Iterator[tuple[Grid, "Matcher"]]:
+    with open_grid(path, options, [column.name.strip() for column in columns]) as grid:
+        yield grid, Matcher(grid, columns)
+
+
 class Matcher:
     """Gives a model's columns their types, in one block of a grid after another."""
 
-    def __init__(self, grid: TextGrid, columns: Collection[Column], options: ReadOptions) -> None:
+    def __init__(self, grid: Grid, columns: Collection[Column]) -> None:
         # Exact names go first, so that no column is taken for another that differs in case.
         for column in sorted(columns, key=lambda column: column.name.strip() not in grid.names):
             if not grid.find(column.name.strip()):
                 raise RuletreeError(
                     "The model needs a column that the file lacks. "
-                    f"{unknown_name_error('column', column.name, grid.names)}"
+                    f"{grid.lacking_error(column.name)}"
                 )
+        self._grid = grid
         self._columns = columns
-        self._options = options
-        self._conventions = Conventions(options, grid.source.separator)
+        self._conventions = Conventions(grid, has_model=True)
         self._warned: set[tuple[str, str]] = set()
         self._is_first_block = True
 
-    def typed(self, cells: pd.DataFrame) -> pd.DataFrame:
-        """The model's columns in a block of text cells."""
-        if self._is_first_block:
-            self._learn_from_unused(cells.iloc[:_EVIDENCE_ROWS])
-            self._is_first_block = False
-        texts = {}
-        for column in self._columns:
-            na_values = [*self._options.na_values, *column.missing_texts]
-            text = texts[column] = TextColumn.of(cells[column.name.strip()], na_values)
+    def typed(self, block: Block) -> pd.DataFrame:
+        """The model's columns in a block, indexed by line."""
+        texts = {column: self._text_column(block, column) for column in self._columns}
+        for column, text in texts.items():
             if column.is_date:
-                self._conventions.learn_date_order(text.without_missing_words)
+                self._conventions.learn_date_order(text.measured)
             elif not column.has_categories:
-                self._conventions.learn_decimal_mark(text.without_missing_words)
+                self._conventions.learn_decimal_mark(text.measured)
+        if self._is_first_block:
+            self._learn_from_unused(block.rows(0, _EVIDENCE_ROWS))
+            self._is_first_block = False
         typed = {column.name: self._read(column, text) for column, text in texts.items()}
-        return pd.DataFrame(typed, cells.index)
+        refuse_corrected(self._columns, self._grid.corrections)
+        return pd.DataFrame(typed, block.lines, copy=False)
 
-    def _learn_from_unused(self, cells: pd.DataFrame) -> None:
+    def _text_column(self, block: Block, column: Column) -> TextColumn:
+        name = column.name.strip()
+        description = self._grid.described(name, self._description(column))
+        return TextColumn.of(
+            block, name, description, [*self._grid.na_values, *column.missing_texts]
+        )
+
+    def _description(self, column: Column) -> Description:
+        """The model's, but a file that labels its own codes knows best what they mean."""
+        own = self._grid.own_entry(column.name.strip()).description
+        return column.description.updated(Description(value_labels=own.value_labels))
+
+    def _learn_from_unused(self, block: Block) -> None:
         """A column that the model does not use can still prove the file's conventions."""
         used = {column.name.strip() for column in self._columns}
-        for name in cells.columns:
+        for name in block.cells.column_names:
             if name in used:
                 continue
-            text = TextColumn.of(cells[name], self._options.na_values).without_missing_words
+            text = TextColumn.of(block, name, UNDESCRIBED, self._grid.na_values).measured
+            if has_only(text.texts, b"0123456789") or not text.has_digits:
+                continue
             self._conventions.learn_date_order(text)
             if any(np.isfinite(parse_numbers(text.texts, mark)).all() for mark in ".,"):
                 self._conventions.learn_decimal_mark(text)
@@ -69,42 +97,56 @@ class Matcher:
 
     def _read(self, column: Column, text: TextColumn) -> np.ndarray | pd.Series:
         if column.has_categories:
-            return self._read_categories(column, text)
-        text = text.without_missing_words
+            return self._read_categories(column, text.categorical)
+        text = text.measured
         if column.is_date:
-            dates = self._conventions.dates(text)
-            _check_parsed(column, text, dates)
-            return text.by_row(dates, "NaT").astype("datetime64[s]")
-        if text.texts and all(word.lower() in BOOLEAN_WORDS for word in text.texts):
+            return text.by_row(self._conventions.dates(text), "NaT").astype("datetime64[s]")
+        is_words = len(text.texts) > 0 and not text.has_digits
+        if is_words and all(word.lower() in BOOLEAN_WORDS for word in text.listed):
             self._warn_once(column, "true", _BOOLEANS_AS_NUMBERS)
-            booleans = [BOOLEAN_WORDS[word.lower()] for word in text.texts]
+            booleans = [BOOLEAN_WORDS[word.lower()] for word in text.listed]
             return text.by_row(np.array(booleans, np.float64), np.nan)
         numbers = self._conventions.numbers(text)
-        _check_parsed(column, text, numbers)
-        check_one_unit(text)
         if "%" in text.units:
             self._warn_once(column, "%", "a percentage such as 12% is read as 12.")
         return text.by_row(numbers, np.nan)
 
     def _read_categories(self, column: Column, text: TextColumn) -> pd.Series:
         """Each text as the category that it spells. Others stay, for the model to report."""
-        key = str.strip if self._options.keep_case else spelling_key
+        key = str.strip if self._grid.options.keep_case else spelling_key
         by_spelling = {str(category): category for category in column.categories}
         by_key: dict[str, list[Label]] = {}
         for spelling, category in by_spelling.items():
             by_key.setdefault(key(spelling), []).append(category)
         by_number = {value: value for value in column.categories if not isinstance(value, str)}
+        # A category may be a code or its label, and so may the file's text.
+        by_label = {
+            column.description.label_of(category) or str(category): category
+            for category in column.categories
+        }
+        # Where the model knows labels, a labelled file's code 1 is not the label "1".
+        knows_labels = by_spelling.keys() <= set(dict(column.description.value_labels).values())
+        has_codes = knows_labels and self._grid.own_entry(text.name).shows_labels
 
         def category_of(position: int) -> Label | None:
-            spelling = str(text.texts[position])
+            spelling = text.listed[position]
+            if has_codes:
+                spelling = text.description.label_of(spelling) or spelling
             if spelling in by_spelling:
                 return by_spelling[spelling]
+            label = None if has_codes else text.description.label_of(spelling)
+            if (label := label or spelling) in by_label:
+                return by_label[label]
             alike = by_key.get(key(spelling), [])
             if len(alike) == 1:
                 if isinstance(alike[0], str):
                     message = f"{text.example(position)} is read as {alike[0]!r}."
                     self._warn_once(column, spelling, message)
                 return alike[0]
+            if spelling in SPREADSHEET_ERRORS and not column.is_from_first_release:
+                message = f"the spreadsheet's error {text.example(position)} is read as missing."
+                self._warn_once(column, spelling, message)
+                return None
             if column.is_ordered and is_missing_rank(spelling):
                 return None
             if not by_number:
@@ -114,26 +156,16 @@ class Matcher:
             if BOOLEAN_WORDS.get(spelling.lower()) in by_number:
                 self._warn_once(column, "true", _BOOLEANS_AS_NUMBERS)
                 return by_number[BOOLEAN_WORDS[spelling.lower()]]
-            number = parse_numbers([spelling], ".")[0]
+            number = numbers[position]
             if spelling.removeprefix("-").isdecimal() and EXACT_INTEGERS <= abs(number) < np.inf:
                 return by_number.get(int(spelling), spelling)  # As a float it could be another.
             return by_number.get(number, spelling)
 
+        numbers = parse_numbers(text.texts if by_number else texts_array([]), ".")
         values = np.array([category_of(position) for position in range(len(text.texts))], object)
-        return pd.Series(text.by_row(values, None), text.lines, dtype=object)
+        return pd.Series(text.by_row(values, None), text.block.lines, dtype=object)
 
 
 def is_missing_rank(text: str) -> bool:
     """Whether it stands for a missing value among ordered categories, where "none" is a rank."""
     return text.lower() in MISSING_WORDS and text.lower() != "none"
-
-
-def _check_parsed(column: Column, text: TextColumn, values: np.ndarray) -> None:
-    failed = ~np.isfinite(values)
-    if failed.any():
-        position = int(failed.argmax())
-        raise RuletreeError(
-            f"Column {column.name!r} must hold {'dates' if column.is_date else 'numbers'}, but "
-            f"has {text.example(position)}. Correct that, or count it as missing with --na-values "
-            f"{text.texts[position]!r}."
-        )

@@ -1,17 +1,21 @@
 """Numbers as people write them: 1,200.50, 1.200,50, $12, 12%, (12)."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ruletree.data.reading.stored import StoredNumber
+from ruletree.data.reading.arrays import has_only, matches, texts_array, to_numpy
 
 _CURRENCY = r"(?:US|R|A|C)?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN"
 UNIT = re.compile(rf"{_CURRENCY}|%")
-_CODE = re.compile(r"^(?:0\d+|\d{17,})$", re.MULTILINE)  # As floats, these would lose digits.
+_SPACE = "\\s\u00a0\u2000-\u200a\u202f\u205f\u3000"  # To Arrow, \s is only the ASCII ones.
+_OTHER_SIGNS = str.maketrans("٫٬．，－％／：", ".,.,-%/:")
 _EVIDENCE_BATCH = 500
 
 
@@ -23,75 +27,90 @@ class FormatClues(NamedTuple):
     """If nothing is proved, a text whose value depends on the convention."""
 
 
-def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
-    """A number with this decimal mark and this sign between thousands."""
+def _pattern(mark: str, grouping: str) -> str:
+    """A number with this decimal mark and this sign between thousands, for Python and Arrow."""
     groups = (
-        rf"[1-9]\d{{0,2}}(?:[{grouping}'’\s]\d{{3}})+"
+        rf"[1-9]\d{{0,2}}(?:[{grouping}'’{_SPACE}]\d{{3}})+"
         rf"|[1-9]\d?(?:[{grouping}]\d\d)+[{grouping}]\d{{3}}"  # As in India: 12,34,567.
     )
-    return re.compile(
-        r"(?P<open>\()?(?P<sign>[-+−]?)\s?"  # An accountant writes -12 as (12).
-        rf"(?:(?:{_CURRENCY})\s*(?P<inner_sign>[-−(]?))?"
-        rf"(?P<whole>{groups}|[0-9]+|(?=[{mark}][0-9]))"
-        rf"(?:[{mark}](?P<fraction>[0-9]*))?"
+    return (
+        rf"^(?P<open>\(?)(?P<sign>[-+−]?)[{_SPACE}]?"  # An accountant writes -12 as (12).
+        rf"(?:(?:{_CURRENCY})[{_SPACE}]*(?P<inner_sign>[-−(]?))?"
+        rf"(?P<digits>(?:{groups}|[0-9]+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
         r"(?P<exponent>[eE][-+]?[0-9]+)?"
-        rf"\s?(?:{_CURRENCY}|%)?(?P<close>\))?"
+        rf"[{_SPACE}]?(?:{_CURRENCY}|%)?(?P<close>\)?)$"
     )
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-_PLAIN = {mark: re.compile(rf"[-+0-9eE{mark}\n]*") for mark in _PATTERNS}
 
 
-def _parse_number(text: str, mark: str) -> float:
-    match = _PATTERNS[mark].fullmatch(text)
-    if not match:
-        return np.nan
-    opens_bracket = bool(match["open"]) or match["inner_sign"] == "("
-    if opens_bracket != bool(match["close"]):
-        return np.nan
-    whole = re.sub(r"\D", "", match["whole"])
-    size = float(f"{whole}.{match['fraction'] or 0}{match['exponent'] or ''}")
-    is_negative = opens_bracket or match["inner_sign"] or match["sign"] in ("-", "−")
-    return -size if is_negative else size
+def plain_numbers(texts: pa.Array, mark: str) -> np.ndarray | None:
+    """The values, if all are written as a program would, as in most columns."""
+    if not has_only(texts, f"-+0123456789eE{mark}".encode()):
+        return None
+    with suppress(pa.ArrowInvalid):  # The date 2024-01-31 has only the characters of a number.
+        with_point = texts if mark == "." else pc.replace_substring(texts, mark, ".")
+        return np.array(with_point.cast(pa.float64()))
+    return None
 
 
-def parse_numbers(texts: Sequence[str], mark: str) -> np.ndarray:
+def parse_numbers(texts: pa.Array, mark: str) -> np.ndarray:
     """The value of each text with this decimal mark, or NaN."""
-    # Most columns hold plain digits, which NumPy converts all at once.
-    joined = "\n".join(texts)
-    if _PLAIN[mark].fullmatch(joined) and joined.count("\n") == len(texts) - 1:
-        with suppress(ValueError):  # The date 2024-01-31 has only the characters of a number.
-            return np.array(joined.replace(mark, ".").split("\n"), np.float64)
-    return np.array([_parse_number(text, mark) for text in texts], np.float64)
+    if (numbers := plain_numbers(texts, mark)) is not None:
+        return numbers
+    found = pc.extract_regex(texts, _PATTERNS[mark])
+    parts = dict(zip([field.name for field in found.type], found.flatten(), strict=True))
+
+    def has(part: str, pattern: str = ".") -> np.ndarray:
+        return matches(parts[part].fill_null(""), pattern)
+
+    ungrouped = pc.replace_substring_regex(parts["digits"], f"[^0-9{mark}]", "")
+    with_point = pc.replace_substring(ungrouped, mark, ".")
+    plain = pc.binary_join_element_wise(with_point, parts["exponent"], "")
+    sizes = to_numpy(plain.cast(pa.float64()))
+    opens_bracket = has("open") | has("inner_sign", r"\(")
+    is_negative = opens_bracket | has("inner_sign") | has("sign", "[-−]")
+    return np.where(opens_bracket == has("close"), np.where(is_negative, -sizes, sizes), np.nan)
+
+
+@cache
+def _compiled_patterns() -> list[re.Pattern[str]]:
+    return [re.compile(pattern) for pattern in _PATTERNS.values()]
 
 
 def is_number(text: str) -> bool:
-    return any(pattern.fullmatch(text) for pattern in _PATTERNS.values())
+    return any(pattern.match(text) for pattern in _compiled_patterns())
 
 
-def holds_codes(texts: Sequence[str]) -> bool:
-    """Whether a text such as 007 shows that a column of digits holds codes and not amounts."""
-    joined = "\n".join(text for text in texts if not isinstance(text, StoredNumber))
-    return bool(_CODE.search(joined)) and not re.search("[.,]", "".join(texts))
+def in_ascii_digits(text: str) -> str:
+    """With the digits and signs of other scripts, such as ١٢٫٥ or １２．５, as 12.5."""
+    digits = (str(unicodedata.decimal(character, character)) for character in text)
+    return "".join(digits).translate(_OTHER_SIGNS)
 
 
-def decimal_evidence(texts: Sequence[str]) -> FormatClues:
+def decimal_evidence(texts: pa.Array) -> FormatClues:
     """Which decimal mark, "." or ",", makes numbers of more of the texts."""
-    marked = [
-        text
-        for text in texts
-        if ("." in text or "," in text) and not isinstance(text, StoredNumber)
-    ]
+    if has_only(texts, b"-0123456789"):
+        return FormatClues()
     ambiguous = None
-    for start in range(0, len(marked), _EVIDENCE_BATCH):
-        batch = marked[start : start + _EVIDENCE_BATCH]
+    start = 0
+    while start < len(texts):  # The first few nearly always settle it.
+        batch = texts[start : 4 * start + _EVIDENCE_BATCH]
+        start += len(batch)
         by_point = parse_numbers(batch, ".")
         by_comma = parse_numbers(batch, ",")
         lead = np.isfinite(by_point).sum() - np.isfinite(by_comma).sum()
         if lead:
             return FormatClues(proved="." if lead > 0 else ",")
-        differs = np.abs(by_point - by_comma) > 0
+        differs = np.abs(np.nan_to_num(by_point / 2) - np.nan_to_num(by_comma / 2)) > 0
         if ambiguous is None and differs.any():
-            ambiguous = batch[differs.argmax()]
+            ambiguous = batch[differs.argmax()].as_py()
     return FormatClues(ambiguous=ambiguous)
+
+
+def code_values(codes: tuple[str, ...]) -> np.ndarray:
+    """The values of those missing codes that are numbers."""
+    plain = parse_numbers(texts_array(codes), ".")
+    values = np.where(np.isnan(plain), parse_numbers(texts_array(codes), ","), plain)
+    return values[np.isfinite(values)]

@@ -10,19 +10,21 @@ from pandas.api.types import infer_dtype
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.wording import Label, plural
 from ruletree.data.category_order import band_order, natural_order, order_text
-from ruletree.data.reading.grid import TextGrid
+from ruletree.data.reading.cells import Block
+from ruletree.data.reading.entries import Entry
+from ruletree.data.reading.grid import Grid
 from ruletree.data.reading.matching import Matcher, is_missing_rank
-from ruletree.data.reading.options import ReadOptions
 from ruletree.model.plain_values import plain_label
 from ruletree.model.schema import Column, ColumnKind
 
 Orders = Mapping[str, Sequence[Label] | None]
 """For each column its categories from low to high, or None for their natural order."""
+CheckedOrders = Mapping[str, tuple[Label, ...] | None]
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
 
-def checked_orders(given: Orders | Collection[str]) -> Orders:
+def checked_orders(given: Orders | Collection[str]) -> CheckedOrders:
     """From the `ordered` of `read_table`."""
     if isinstance(given, str):
         return {given: None}
@@ -31,12 +33,12 @@ def checked_orders(given: Orders | Collection[str]) -> Orders:
     if not isinstance(given, Mapping):
         return dict.fromkeys(map(str, given))
     return {
-        str(name): None if listed is None else _checked_order(name, listed)
+        str(name): None if listed is None else checked_order(name, listed)
         for name, listed in given.items()
     }
 
 
-def _checked_order(name: str, listed: object) -> list[Label]:
+def checked_order(name: str, listed: object) -> tuple[Label, ...]:
     if isinstance(listed, str | set | frozenset) or not isinstance(listed, Iterable):
         raise RuletreeError(
             f"The order of {name!r} must be a list of categories from low to high, not {listed!r}."
@@ -47,10 +49,10 @@ def _checked_order(name: str, listed: object) -> list[Label]:
     for index, category in enumerate(order):
         if category in order[:index]:
             raise RuletreeError(f"The order of {name!r} lists {category!r} twice.")
-    return order
+    return tuple(order)
 
 
-def orders_from_flags(flags: Iterable[str]) -> Orders:
+def orders_from_flags(flags: Iterable[str]) -> CheckedOrders:
     """From each COLUMN or COLUMN=A,B,C. A category with a comma is quoted, as in a CSV file."""
     orders: dict[str, list[Label] | None] = {}
     for flag in flags:
@@ -58,33 +60,22 @@ def orders_from_flags(flags: Iterable[str]) -> Orders:
         orders[name] = None
         if has_list:
             (texts,) = csv.reader([" ".join(listed.splitlines())], skipinitialspace=True)
-            orders[name] = _integers_or_texts([text.strip() for text in texts])
+            orders[name] = integers_or_texts([text.strip() for text in texts])
     return checked_orders(orders)
 
 
-def stored_orders(grid: TextGrid, names: Collection[str]) -> dict[str, list[Label]]:
-    """Of those columns of text that the file itself calls ordered, once its rows have been read."""
-    return {
-        name: [str(category) for category in order]
-        for name, order in grid.source.stored_orders.items()
-        if name in names and order and all(isinstance(category, str) for category in order)
-    }
-
-
-def _integers_or_texts(texts: Sequence[Label]) -> list[Label]:
+def integers_or_texts(texts: Sequence[Label]) -> list[Label]:
     """The stages 1, 2 and 3 stay numbers, as a frame or a database would hold them."""
     if all(_PLAIN_INTEGER.fullmatch(str(text)) for text in texts):
         return [int(text) for text in texts]
     return list(texts)
 
 
-def read_in_order(
-    cells: pd.Series, order: Sequence[Label], grid: TextGrid, options: ReadOptions
-) -> tuple[pd.Series, str]:
-    """A column of text cells as these categories, and a note that says so."""
-    name = str(cells.name)
-    column = Column(name, ColumnKind.ORDERED, tuple(order))
-    values = Matcher(grid, [column], options).typed(cells.to_frame())[name]
+def read_in_order(grid: Grid, block: Block, name: str, entry: Entry) -> tuple[pd.Series, str]:
+    """A column as the categories that its entry lists, and a note that says so."""
+    order = entry.order or ()
+    column = Column(name, ColumnKind.ORDERED, order, description=entry.description)
+    values = Matcher(grid, [column]).typed(block)[name]
     unlisted = values[values.notna() & ~values.isin(order)]
     if len(unlisted):
         raise RuletreeError(
@@ -94,10 +85,18 @@ def read_in_order(
     return _ordered(values, order, "as listed")
 
 
-def in_natural_order(values: pd.Series) -> tuple[pd.Series, str]:
-    """A column that was read as categories, in their natural order, and a note that gives it."""
+def in_own_order(values: pd.Series, entry: Entry) -> tuple[pd.Series, str] | None:
+    """A column in the order of its labels' codes or in the natural one, if its entry says so."""
+    labels = list(dict.fromkeys(label for _, label in entry.description.value_labels))
+    has_order = entry.is_ordinal or entry.type == "ordered"
+    if has_order and labels and values.dropna().isin(labels).all():
+        return _ordered(values, labels, "as their codes are")
+    return _in_natural_order(values) if entry.type == "ordered" else None
+
+
+def _in_natural_order(values: pd.Series) -> tuple[pd.Series, str]:
     texts = [value for value in values.dropna().unique() if not is_missing_rank(str(value))]
-    labels = _integers_or_texts([plain_label(text, "A category") for text in texts])
+    labels = integers_or_texts([plain_label(text, "A category") for text in texts])
     values = values.astype(object).map(dict(zip(texts, labels, strict=True)))
     return _ordered(values, natural_order(labels), "in natural order")
 

@@ -1,27 +1,24 @@
 """Reading a whole file as a typed table."""
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import pandas as pd
 
-from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.output import FilePath
 from ruletree._base.tables import MISSING_TEXTS
 from ruletree.data.inference import names_an_entity
-from ruletree.data.reading.dates import with_time_of_day
-from ruletree.data.reading.grid import TextGrid, open_grid
-from ruletree.data.reading.inferring import infer_columns
-from ruletree.data.reading.matching import Matcher
+from ruletree.data.reading.arrays import has_only
+from ruletree.data.reading.cells import Block, text_of
+from ruletree.data.reading.dictionary import read_dictionary, warn_of_unused
+from ruletree.data.reading.entries import Entries, Entry, declared_entries
+from ruletree.data.reading.grid import Grid, open_grid
+from ruletree.data.reading.inferring import InferredColumns, infer_columns
 from ruletree.data.reading.options import ReadOptions
-from ruletree.data.reading.ordered import (
-    Orders,
-    checked_orders,
-    in_natural_order,
-    read_in_order,
-    stored_orders,
-)
-from ruletree.model.schema import Column
+from ruletree.data.reading.ordered import Orders, checked_orders, in_own_order, read_in_order
+from ruletree.model.corrections import CORRECTIONS
+from ruletree.model.description import attach_descriptions
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +29,8 @@ class InferredTable:
     """Indexed by line."""
     notes: dict[str, str]
     """How each column was read."""
+    entries: dict[str, Entry]
+    """For every column of the file, all that was said about it."""
     title_note: str | None
     ignored_ids: pd.DataFrame
     """Of the ignored columns, as text, those with an id's name."""
@@ -40,137 +39,109 @@ class InferredTable:
 def read_inferring(
     path: FilePath,
     options: ReadOptions,
-    categorical: Collection[str] = (),
-    ignore: Collection[str] = (),
-    needed: Collection[str] = (),
-    ordered: Orders | None = None,
+    declared: Entries,
+    dictionary: FilePath | None = None,
+    needed: Sequence[str] = (),
 ) -> InferredTable:
-    """Read a file with no model to go by. The columns in `needed` must be there."""
-    ordered = {name: order for name, order in (ordered or {}).items() if name not in ignore}
-    with open_grid(path, options) as grid:
-        for name in (*needed, *categorical, *ignore, *ordered):
-            if name not in grid.names:
-                raise unknown_name_error("column", name, grid.names)
-        ids = [name for name in dict.fromkeys(ignore) if names_an_entity(name)]
-        unread = [name for name in ignore if name not in ids]
-        cells = pd.concat(block.drop(columns=unread) for block in grid.blocks())
-        ignored_ids = cells[ids]
-        cells = cells.drop(columns=ids)
-        for name in grid.unnamed:
-            if name in cells and not "".join(cells[name]).strip():  # An empty margin.
-                del cells[name]
-        inputs = cells.columns.difference([*needed, *categorical])
-        ordered = stored_orders(grid, inputs) | ordered
-        table, notes = _typed(cells, grid, options, categorical, ordered)
-    if options.na_values:
-        table.attrs[MISSING_TEXTS] = list(options.na_values)
-    title = f"The header is on line {grid.header_line}; what is above it is read as a title."
-    return InferredTable(table, notes, title if grid.has_title else None, ignored_ids)
+    """Read a file with no model to go by. `needed` are columns that are not inputs of one.
 
-
-def _typed(
-    cells: pd.DataFrame,
-    grid: TextGrid,
-    options: ReadOptions,
-    categorical: Collection[str],
-    ordered: Orders,
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    """As `infer_columns`, with the ordered columns in their order."""
-    unlisted = cells.drop(columns=[name for name, order in ordered.items() if order is not None])
-    table, notes = infer_columns(unlisted, options, grid.source.separator, [*categorical, *ordered])
-    if not ordered:
-        return table, notes
-    for name, order in ordered.items():
-        if order is None:
-            table[name], notes[name] = in_natural_order(table[name])
-        else:
-            table[name], notes[name] = read_in_order(cells[name], order, grid, options)
-    return table[cells.columns], {name: notes[name] for name in cells.columns}
-
-
-def read_matching(
-    path: FilePath,
-    options: ReadOptions,
-    columns: Collection[Column],
-    optional: Collection[Column],
-    beside: Collection[str],
-) -> pd.DataFrame:
-    """Read a file for a fitted model. The result is indexed by line.
-
-    `columns`, and those of `optional` that the file has, are read as the model knows them. The
-    numbers and dates in those named in `beside` are recognised. The rest stay text.
+    What is `declared` overrides the dictionary, and that overrides what the file itself says.
     """
-    with open_grid(path, options) as grid:
-        present = [column for column in optional if column.name.strip() in grid.names]
-        known = {column.name.strip(): column for column in (*present, *columns)}
-        matcher = Matcher(grid, known.values(), options)
-        cells = pd.concat(grid.blocks())
-        for name in beside:
-            if name not in grid.names:
-                raise unknown_name_error("column", name, grid.names)
-        rest = cells.drop(columns=list(known))
-        to_infer = [name for name in rest if name in beside]
-        # An audit hashes these columns, and a saved one must find the same text in them.
-        inferred, _ = infer_columns(
-            rest[to_infer], options, grid.source.separator, (), keeps_text=True
-        )
-        table = pd.concat([matcher.typed(cells), inferred, rest.drop(columns=to_infer)], axis=1)
-    if options.keeps_time:
-        for name in table.select_dtypes("datetime"):
-            table[name] = with_time_of_day(table[name], cells[name.strip()])
-    return table
+    listed = {} if dictionary is None else read_dictionary(dictionary, options)
+    expected = [*needed, *declared, *options.missing_codes]
+    with open_grid(path, options, expected) as grid:
+        grid.require(expected)
+        warn_of_unused(listed, grid.names)
+        block = grid.whole()
+        entries = {}
+        for name in grid.names:
+            if name in grid.unnamed and has_only(text_of(block.cells[name]), b" \t\r\n"):
+                continue  # An empty margin.
+            entry = grid.own_entry(name).updated(listed.get(name, Entry()))
+            if name in needed:  # What suits an input could make a target unfit.
+                entry = replace(entry, type=None, order=None, is_ordinal=False, is_input=False)
+            entries[name] = entry.updated(declared.get(name, Entry()))
+        ignored = [name for name, entry in entries.items() if entry.type == "ignore"]
+        used = {name: entry for name, entry in entries.items() if entry.type != "ignore"}
+        table, notes, descriptions = _typed(grid, block, used)
+    for name, description in descriptions.items():
+        entries[name] = replace(entries[name], description=description)
+    attach_descriptions(table, descriptions)
+    if grid.na_values:
+        table.attrs[MISSING_TEXTS] = grid.na_values
+    if grid.corrections:
+        table.attrs[CORRECTIONS] = grid.corrections
+    ids = block.texts([name for name in ignored if names_an_entity(name)])
+    return InferredTable(table, notes, entries, grid.title_note, ids)
 
 
-def read_row(
-    path: FilePath, options: ReadOptions, columns: Collection[Column], row: int
-) -> pd.DataFrame:
-    """One row, counting from 0, with the given columns as a model knows them. Indexed by line."""
-    with open_grid(path, options) as grid:
-        matcher = Matcher(grid, columns, options)
-        n_rows = 0
-        for cells in grid.blocks():
-            if row < n_rows + len(cells):
-                return matcher.typed(cells).iloc[[row - n_rows]]
-            n_rows += len(cells)
-        raise RuletreeError(f"There is no row {row}: the table has {n_rows:,}, counted from 0.")
+def _typed(grid: Grid, block: Block, entries: Entries) -> InferredColumns:
+    """As `infer_columns`, with the ordered columns in their order."""
+    unlisted = {name: entry for name, entry in entries.items() if entry.order is None}
+    table, notes, descriptions = infer_columns(grid, block, unlisted)
+    for position, (name, entry) in enumerate(entries.items()):
+        if entry.order is not None:
+            values, notes[name] = read_in_order(grid, block, name, entry)
+            table.insert(position, name, values)
+            descriptions[name] = entry.description.replaced(
+                missing_codes=grid.described(name, entry.description).missing_codes
+            )
+        elif ordered := in_own_order(table[name], entry):
+            table[name], notes[name] = ordered
+    return InferredColumns(table, {name: notes[name] for name in entries}, descriptions)
 
 
 def read_table(
     path: FilePath,
     *,
+    dictionary: FilePath | None = None,
     categorical: Collection[str] = (),
+    numeric: Collection[str] = (),
     ordered: Orders | Collection[str] = (),
     ignore: Collection[str] = (),
-    na_values: Collection[str | float] = (),
+    na_values: Collection[str | float] | Mapping[str, Collection[str | float]] = (),
     gap: Collection[str] = (),
     decimal: str | None = None,
     dates: str | None = None,
+    latest_year: int | None = None,
+    detection_limit: Literal["half", "limit"] | None = None,
     keep_case: bool = False,
     encoding: str = "utf-8",
     separator: str | None = None,
     header_line: int | None = None,
+    names: Sequence[str] | None = None,
     sheet: str | None = None,
 ) -> pd.DataFrame:
     """Read a table as the command line does. Each keyword is also a flag there.
 
+    A model that is fitted on the table keeps its labels, valid ranges and missing codes, and the
+    command line reads later files for it by them.
+
     Args:
-        path: A CSV or TSV file, perhaps ending in .gz; an .xlsx or .parquet file; or "-" for
-            standard input.
+        path: A CSV, TSV or ARFF file, perhaps ending in .gz; a workbook; a Parquet, SPSS, Stata or
+            SAS file; or "-" for standard input.
+        dictionary: A table with a line for each column. The other keywords override it.
         categorical: Columns to read as text, whatever they look like. Stored Booleans stay.
+        numeric: Columns to read as numbers, even with zeros in front.
         ordered: Columns to read as ordered categories, each with its categories from low to high,
             such as `{"stage": ["I", "II", "III"]}`. A column with None, or in a plain list, gets
             the natural order, in which A1 < A2 < A10 < B1.
         ignore: Columns to leave out.
-        na_values: More texts that stand for a missing value, in any column. A number stands for
-            its own text, such as "-999". A model that is fitted on the table keeps them, for the
-            files that the command line reads for it.
+        na_values: What else stands for a missing value. In a mapping such as `{"stage": [9]}` it
+            is by column, and a number matches however it is written. In a list it is for every
+            column, and a number stands for its own text, such as "-999".
         gap: Another name for `na_values`.
         decimal: The decimal mark, "." or ",", where the numbers do not show it.
         dates: "dmy" or "mdy", where the dates do not show it.
+        latest_year: The last year that one of two digits can be. With 2024, 65 is 1965.
+        detection_limit: Read "<0.5" among numbers as "half" of 0.5, or as the "limit" itself.
+            Either way ">90" is 90.
         keep_case: Keep apart the categories that differ only in case.
         encoding: The encoding of a text file.
-        separator: A comma, semicolon, tab or bar, if the one that is recognised is wrong.
+        separator: A comma, semicolon, tab, bar or space, if the one that is recognised is wrong.
         header_line: The header's line, counting from 1, if the one that is recognised is wrong.
+            0 for a file without one.
+        names: The columns' names, for a file without a header.
         sheet: The sheet of a workbook. By default the first.
 
     Returns:
@@ -181,27 +152,41 @@ def read_table(
         >>> from pathlib import Path
         >>> import ruletree as rt
         >>> _ = Path("loans.csv").write_text("amount;branch\\n1.200,50;007\\n-999;012\\n")
-        >>> rt.read_table("loans.csv", na_values=["-999"])
+        >>> rt.read_table("loans.csv", na_values={"amount": [-999]})
            amount branch
         0  1200.5    007
         1     NaN    012
     """
-    if isinstance(na_values, Mapping):
-        raise RuletreeError("na_values applies to every column, so give a list and not a mapping.")
+    missing_texts = []
+    missing_codes: dict[str, list[str]] = {}
+    for given in na_values, gap:
+        if isinstance(given, Mapping):
+            missing_codes |= {str(name): _as_texts(codes) for name, codes in given.items()}
+        else:
+            missing_texts += _as_texts(given)
     options = ReadOptions(
         encoding=encoding,
         sheet=sheet,
         separator=separator,
         header_line=header_line,
+        names=None if names is None else _as_texts(names),
         decimal=decimal,
         dates=dates,
-        na_values=_as_texts(na_values) + _as_texts(gap),
+        latest_year=latest_year,
+        detection_limit=detection_limit,
+        na_values=missing_texts,
+        missing_codes=missing_codes,
         keep_case=keep_case,
     )
-    inferred = read_inferring(
-        path, options, _as_texts(categorical), _as_texts(ignore), ordered=checked_orders(ordered)
+    declared = declared_entries(
+        categorical=_as_texts(categorical),
+        numeric=_as_texts(numeric),
+        ordered=checked_orders(ordered),
+        ignore=_as_texts(ignore),
     )
-    return inferred.table.reset_index(drop=True)
+    table = read_inferring(path, options, declared, dictionary).table
+    table.index = pd.RangeIndex(len(table))
+    return table
 
 
 def _as_texts(given: object) -> list[str]:

@@ -11,6 +11,7 @@ from ruletree.data.inference import sorted_labels
 from ruletree.data.training import learn_classes
 from ruletree.logic.parsing.draft import Draft
 from ruletree.logic.parsing.outcomes import Outcome
+from ruletree.model.description import UNDESCRIBED, attached_descriptions
 from ruletree.model.schema import Column, ColumnKind
 from ruletree.model.target import MAX_NUMBERED_CLASSES, Target
 
@@ -27,7 +28,8 @@ def target_of(draft: Draft, y: pd.Series | None, predicts_numbers: bool | None) 
     if not predicts_numbers:
         classes = _named_classes(draft, name) if y is None else learn_classes(y, name)
     imitates = draft.printed.imitated if y is None else None
-    return Target(name, classes, imitates=imitates, written=True)
+    description = attached_descriptions(y).get(name, UNDESCRIBED)
+    return Target(name, classes, imitates=imitates, written=True, description=description)
 
 
 def _predicts_numbers(draft: Draft, y: pd.Series | None) -> bool:

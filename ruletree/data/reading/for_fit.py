@@ -1,29 +1,29 @@
 """A file with a target column, as training rows and held-out rows."""
 
 import warnings
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from ruletree._base.errors import RuletreeError, unknown_name_error, warn
+from ruletree._base.errors import RuletreeError
 from ruletree._base.options import check_option, number_where
 from ruletree._base.output import FilePath
 from ruletree._base.series import EXACT_INTEGERS
 from ruletree._base.wording import Label, aligned_lines, one_line, plural
 from ruletree.data.inference import learn_schema, sorted_labels
-from ruletree.data.reading.columns import spelling_key
+from ruletree.data.reading.entries import Entry, declared_entries
+from ruletree.data.reading.for_model import MISSING_TARGETS, class_named, read_labelled
 from ruletree.data.reading.options import ReadOptions
 from ruletree.data.reading.ordered import as_bands, orders_from_flags
-from ruletree.data.reading.table import InferredTable, read_inferring, read_matching
+from ruletree.data.reading.table import InferredTable, read_inferring
 from ruletree.data.sampling import StratifiedSampler, group_codes, shuffled_groups
 from ruletree.data.training import learn_training
-from ruletree.model.schema import Column, ColumnKind
+from ruletree.model.description import Description, attach_descriptions
+from ruletree.model.labels import NO_LABELS
 from ruletree.model.target import MAX_NUMBERED_CLASSES, Target
-
-_MISSING_TARGETS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,57 +40,23 @@ class FitTables:
     """Lines that tell the user how the file was read."""
     ignored_ids: tuple[pd.DataFrame, pd.DataFrame]
     """For the training and the held-out rows, the id columns that the model does not get."""
+    entries: dict[str, Entry]
+    """For each column of the file, how it was understood."""
+    found: dict[str, str]
+    """For each one that was read, what it holds."""
     ids: pd.Series | None = None
     """For all rows of the file, the column that `--id` names."""
     times: pd.Series | None = None
     """Likewise for `--time`."""
 
+    @property
+    def directions(self) -> dict[str, int]:
+        """Those that the dictionary gives the inputs, as `monotonic_cst` takes them."""
+        return {name: own for name in self.X if (own := self.entries[name].direction)}
+
     def class_named(self, text: str, flag: str) -> Label:
         classes = [] if self.predicts_numbers else sorted_labels(self.y.unique(), self.y.name)
         return class_named(text, classes, flag)
-
-
-def class_named(text: str, classes: Sequence[Label], flag: str) -> Label:
-    """The class that a command-line argument spells."""
-    if not classes:
-        raise RuletreeError(f"{flag} applies only to a model that predicts classes.")
-    for key in str, spelling_key:
-        matches = [label for label in classes if key(str(label)) == key(text)]
-        if len(matches) == 1:
-            return matches[0]
-    raise RuletreeError(f"{flag}: {unknown_name_error('class', text, classes)}")
-
-
-def read_labelled(
-    path: FilePath,
-    options: ReadOptions,
-    columns: Collection[Column],
-    target: Target,
-    optional: Collection[Column] = (),
-    beside: Collection[str] = (),
-    *,
-    keeps_unlabelled: bool = False,
-) -> tuple[pd.DataFrame, pd.Series]:
-    """The rows that have an outcome, or else all, read as a fitted model knows its columns.
-
-    They are indexed by their place among all the file's rows, as `explain --row` counts.
-    """
-    kind = ColumnKind.CATEGORY if target.classes else ColumnKind.NUMBER
-    outcome = Column(target.name, kind, target.classes)
-    table = read_matching(path, options, [*columns, outcome], optional, beside)
-    table = table.reset_index(drop=True)
-    y = table.pop(target.name)
-    unlabelled = y.isna() | y.isin(
-        [text for text in _MISSING_TARGETS if text not in target.classes]
-    )
-    if keeps_unlabelled and unlabelled.any():
-        return table, y.where(~unlabelled, None)
-    if unlabelled.all():
-        raise RuletreeError(f"{path}: no row has a value in column {target.name!r}.")
-    if unlabelled.any():
-        rows = plural(unlabelled.sum(), "row")
-        warn(f"{path}: {rows} without a value in {target.name!r} left out.")
-    return table[~unlabelled], y[~unlabelled].infer_objects()
 
 
 def read_for_fit(
@@ -105,6 +71,10 @@ def read_for_fit(
     categorical: Collection[str],
     seed: int,
     ordered: Collection[str] = (),
+    numeric: Collection[str] = (),
+    dictionary: FilePath | None = None,
+    labels: Mapping[str, str] | None = None,
+    units: Mapping[str, str] | None = None,
     id_column: str | None = None,
     time_column: str | None = None,
 ) -> FitTables:
@@ -125,14 +95,16 @@ def read_for_fit(
     orders = orders_from_flags(ordered)
     if target in orders:
         raise RuletreeError(f"--ordered applies to the model's inputs, not the target {target!r}.")
-    inferred = read_inferring(path, options, as_text, unread, needed=roles, ordered=orders)
-    for name in inferred.table.columns.difference([*roles, *categorical]):
-        if bands := as_bands(inferred.table[name]):
+    said = declared_entries(categorical=as_text, numeric=numeric, ordered=orders, ignore=unread)
+    inferred = read_inferring(path, options, said, dictionary, needed=roles)
+    _add_labels(inferred, labels or {}, units or {})
+    for name in inferred.table.columns.difference(roles):
+        if inferred.entries[name].type is None and (bands := as_bands(inferred.table[name])):
             inferred.table[name], inferred.notes[name] = bands
     outcomes = inferred.table[target]
     unlabelled = outcomes.isna()
     if target not in categorical:
-        unlabelled |= outcomes.isin(_MISSING_TARGETS)
+        unlabelled |= outcomes.isin(MISSING_TARGETS)
     if unlabelled.all():
         raise RuletreeError(f"{path}: no row has a value in column {target!r}.")
     X = inferred.table.drop(columns=target)[~unlabelled]
@@ -148,16 +120,29 @@ def read_for_fit(
     times = None if time_column is None else X.pop(time_column)
     notes += [f"{name!r} only divides the rows: the model does not get it." for name in roles[1:]]
     declared = [name for name in X if infer_dtype(X[name]) in ("string", "boolean")] or None
+    entries = {
+        name: _as_understood(entry, X[name]) if name in X else entry
+        for name, entry in inferred.entries.items()
+    }
     if test is not None:
         classes = () if predicts_numbers else tuple(sorted_labels(y.unique(), target))
-        X_test, y_test = read_labelled(
-            test, options, learn_schema(X, declared).columns, Target(target, classes)
-        )
+        outcome = Target(target, classes, description=entries[target].description)
+        X_test, y_test = read_labelled(test, options, learn_schema(X, declared).columns, outcome)
         if ids is not None:
             ignored_ids = ignored_ids.assign(**{str(id_column): ids.to_numpy()})
         both_ids = (ignored_ids, X_test.filter(list(ignored_ids)))
+        X_test = X_test[X.columns]
         return FitTables(
-            X, y, X_test[X.columns], y_test, declared, predicts_numbers, notes, both_ids
+            X,
+            y,
+            X_test,
+            y_test,
+            declared,
+            predicts_numbers,
+            notes,
+            both_ids,
+            entries,
+            inferred.notes,
         )
 
     with warnings.catch_warnings(action="ignore"):  # The fit itself will give them.
@@ -180,9 +165,33 @@ def read_for_fit(
         predicts_numbers,
         notes,
         both_ids,
+        entries,
+        inferred.notes,
         ids,
         times,
     )
+
+
+def _add_labels(
+    inferred: InferredTable, labels: Mapping[str, str], units: Mapping[str, str]
+) -> None:
+    NO_LABELS.overridden(labels, units, inferred.table.columns)  # For its checks.
+    for name, entry in inferred.entries.items():
+        given = Description(label=labels.get(name, ""), unit=units.get(name, ""))
+        inferred.entries[name] = entry.updated(Entry(description=given))
+    described = {name: inferred.entries[name].description for name in inferred.table}
+    attach_descriptions(inferred.table, described)
+
+
+def _as_understood(entry: Entry, values: pd.Series) -> Entry:
+    """With the type that an input was read as."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return replace(entry, type="ordered", order=tuple(values.dtype.categories))
+    if values.dtype.kind == "M":
+        return replace(entry, type="date")
+    if infer_dtype(values) == "boolean":
+        return replace(entry, type="boolean")
+    return replace(entry, type="category" if infer_dtype(values) == "string" else "number")
 
 
 def _reading_notes(inferred: InferredTable, unlabelled: pd.Series) -> list[str]:

@@ -1,0 +1,170 @@
+"""A data dictionary: a small table with a line for each column of another."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ruletree._base.errors import RuletreeError, unknown_name_error, warn
+from ruletree._base.options import check_option, one_of
+from ruletree._base.output import FilePath
+from ruletree._base.wording import date_text, exact_text, join_words
+from ruletree.data.reading.cells import Block
+from ruletree.data.reading.columns import TextColumn
+from ruletree.data.reading.conventions import Conventions
+from ruletree.data.reading.dates import is_date
+from ruletree.data.reading.entries import ColumnType, Entries, Entry
+from ruletree.data.reading.grid import Grid, open_grid
+from ruletree.data.reading.options import ReadOptions
+from ruletree.data.reading.ordered import checked_order, integers_or_texts
+from ruletree.model.description import UNDESCRIBED, Description, code_key
+
+_USUAL_HEADINGS = (
+    *("column", "label", "unit", "type", "order", "min", "max"),
+    *("missing codes", "value labels", "monotone"),
+)
+_RARE_HEADINGS = ("detection limit", "latest year")
+_UNREAD_HEADINGS = ("found", "note", "notes", "comment")
+_DIRECTIONS = {"up": 1, "+": 1, "+1": 1, "1": 1, "down": -1, "-": -1, "-1": -1, "": 0, "0": 0}
+
+
+def read_dictionary(path: FilePath, options: ReadOptions) -> dict[str, Entry]:
+    """Of the options for the data, it follows those for numbers and dates."""
+    own_options = ReadOptions(header_line=1, decimal=options.decimal, dates=options.dates)
+    with open_grid(path, own_options) as grid:
+        grid.names = [name.casefold().replace("_", " ") for name in grid.names]
+        grid.require(["column"])
+        known = (*_USUAL_HEADINGS, *_RARE_HEADINGS)
+        for heading in grid.names:
+            if heading not in (*known, *_UNREAD_HEADINGS):
+                error = unknown_name_error("heading", heading, known)
+                warn(f"{path}: {heading!r} is not read. {error}")
+        texts = grid.whole().texts(grid.names).reindex(columns=known, fill_value="")
+        entries: dict[str, Entry] = {}
+        for line, row in texts.iterrows():
+            # The apostrophe is the one that keeps a spreadsheet from running a cell.
+            cells = {
+                key: re.sub(r"^'(?=\s*[=+\-@])", "", text).strip() for key, text in row.items()
+            }
+            try:
+                if not cells["column"] or cells["column"] in entries:
+                    raise RuletreeError("Each line must name a column, and a different one.")
+                entries[cells["column"]] = _entry(cells, line, grid)
+            except RuletreeError as error:
+                raise RuletreeError(f"Line {line}, for {cells['column']!r}: {error}") from None
+    return entries
+
+
+def _entry(cells: Mapping[str, str], line: int, grid: Grid) -> Entry:
+    kind: Any = cells["type"].casefold() or None
+    check_option("type", kind, one_of(*get_args(ColumnType), None))
+    order = None
+    if cells["order"] and kind != "ignore":
+        kind = "ordered"  # Whoever lists an order means it, whatever type was found before.
+        order = checked_order(cells["column"], integers_or_texts(_items(cells["order"])))
+    direction = _DIRECTIONS.get(cells["monotone"].casefold())
+    if direction is None:
+        raise RuletreeError(f"monotone must be up or down, not {cells['monotone']!r}.")
+    year = cells["latest year"]
+    limit: Any = cells["detection limit"].casefold() or None
+    latest_year: Any = int(year) if year.isdecimal() else year or None
+    ReadOptions(detection_limit=limit, latest_year=latest_year)  # Which checks them.
+    low, high = (_bound(cells[end], end, kind, line, grid) for end in ("min", "max"))
+    if low is not None and high is not None and low > high:
+        raise RuletreeError("min is above max.")
+    description = Description(
+        label=cells["label"],
+        unit=cells["unit"],
+        value_labels=_value_labels(cells["value labels"]),
+        low=low,
+        high=high,
+        missing_codes=tuple(_items(cells["missing codes"])),
+        detection_limit=limit,
+        latest_year=latest_year,
+    )
+    return Entry(type=kind, order=order, direction=direction, description=description)
+
+
+def _items(text: str) -> list[str]:
+    """A list in one cell: separated by semicolons, or by commas if it has none."""
+    one_line = " ".join(text.splitlines())
+    (items,) = csv.reader([one_line], delimiter=";" if ";" in text else ",", skipinitialspace=True)
+    return [item.strip() for item in items if item.strip()]
+
+
+def _listed(items: Iterable[object]) -> str:
+    """The other way round."""
+    quoted = []
+    for item in items:
+        cell = io.StringIO()
+        csv.writer(cell, delimiter=";", lineterminator="").writerow([item])
+        quoted.append(cell.getvalue())
+    text = "; ".join(quoted)
+    return f"{text};" if "," in text and ";" not in text else text
+
+
+def _value_labels(text: str) -> tuple[tuple[str, str], ...]:
+    pairs: list[tuple[str, str]] = []
+    for item in _items(text):
+        code, _, label = (part.strip() for part in item.partition("="))
+        if not (code and label):
+            raise RuletreeError(f"value labels are written as 1=yes; 2=no, and not as {item!r}.")
+        if code_key(code) in dict(pairs):
+            raise RuletreeError(f"value labels has the code {code!r} twice.")
+        pairs.append((code_key(code), label))
+    return tuple(pairs)
+
+
+def _bound(text: str, heading: str, kind: str | None, line: int, grid: Grid) -> float | None:
+    """An end of the valid range, read as a cell of the data is."""
+    if not text or kind == "ignore":
+        return None
+    if kind not in (None, "number", "date"):
+        raise RuletreeError(f"{heading} applies only to numbers and dates.")
+    block = Block(np.array([line]), pa.table({heading: [text]}))
+    column = TextColumn.of(block, heading, UNDESCRIBED, ())
+    conventions = Conventions(grid, has_model=True)
+    conventions.learn_date_order(column)
+    conventions.learn_decimal_mark(column)
+    if kind == "date" or (kind is None and is_date(text)):
+        return float(conventions.dates(column).astype(np.int64)[0])
+    if not column.has_digits:
+        raise RuletreeError(f"{heading} must be a number, not {text!r}.")
+    return float(conventions.numbers(column)[0])
+
+
+def dictionary_table(entries: Entries, notes: Mapping[str, str]) -> pd.DataFrame:
+    """What `read_dictionary` reads back as these entries. The `notes` say what was found."""
+    lines = [[name, *_cells(entry), notes.get(name, "")] for name, entry in entries.items()]
+    table = pd.DataFrame(lines, columns=[*_USUAL_HEADINGS, *_RARE_HEADINGS, "found"], dtype=object)
+    return table.drop(columns=[name for name in _RARE_HEADINGS if not table[name].any()])
+
+
+def _cells(entry: Entry) -> Sequence[str]:
+    description = entry.description
+    bound_text = date_text if entry.type == "date" else exact_text
+    return [
+        description.label,
+        description.unit,
+        entry.type or "",
+        _listed(entry.order or ()),
+        *("" if end is None else bound_text(end) for end in (description.low, description.high)),
+        _listed(description.missing_codes),
+        _listed(f"{code}={label}" for code, label in description.value_labels),
+        {1: "up", -1: "down", 0: ""}[entry.direction],
+        description.detection_limit or "",
+        str(description.latest_year or ""),
+    ]
+
+
+def warn_of_unused(entries: Entries, names: Sequence[str]) -> None:
+    """A dictionary may cover more columns than a file has, but a name may also be mistyped."""
+    if unused := [name for name in entries if name not in names]:
+        listed = join_words(map(repr, unused[:5]), "and") + (" and more" if len(unused) > 5 else "")
+        error = unknown_name_error("column", unused[0], names)
+        warn(f"The dictionary's lines for {listed} are not used. {error}")

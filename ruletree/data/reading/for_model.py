@@ -1,0 +1,103 @@
+"""Reading a whole file, or one row, for a fitted model."""
+
+from collections.abc import Collection, Sequence
+
+import pandas as pd
+
+from ruletree._base.errors import RuletreeError, unknown_name_error, warn
+from ruletree._base.output import FilePath
+from ruletree._base.wording import Label, plural
+from ruletree.data.reading.columns import spelling_key
+from ruletree.data.reading.dates import with_time_of_day
+from ruletree.data.reading.grid import open_grid
+from ruletree.data.reading.inferring import infer_columns
+from ruletree.data.reading.matching import Matcher, open_matched
+from ruletree.data.reading.options import ReadOptions
+from ruletree.model.schema import Column, ColumnKind
+from ruletree.model.target import Target
+
+MISSING_TARGETS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"]
+
+
+def read_matching(
+    path: FilePath,
+    options: ReadOptions,
+    columns: Collection[Column],
+    optional: Collection[Column],
+    beside: Collection[str],
+) -> pd.DataFrame:
+    """Read a file for a fitted model. The result is indexed by line.
+
+    `columns`, and those of `optional` that the file has, are read as the model knows them. The
+    numbers and dates in those named in `beside` are recognised. The rest stay text.
+    """
+    with open_grid(path, options, [column.name.strip() for column in columns]) as grid:
+        present = [column for column in optional if column.name.strip() in grid.names]
+        known = {column.name.strip(): column for column in (*present, *columns)}
+        matcher = Matcher(grid, known.values())
+        block = grid.whole()
+        grid.require(beside)
+        rest = [name for name in grid.names if name not in known]
+        to_infer = {name: grid.own_entry(name) for name in rest if name in beside}
+        # An audit hashes these columns, and a saved one must find the same text in them.
+        inferred = infer_columns(grid, block, to_infer, keeps_text=True).table
+        texts = block.texts([name for name in rest if name not in to_infer])
+        table = pd.concat([matcher.typed(block), inferred, texts], axis=1)
+    if options.keeps_time:
+        for name in table.select_dtypes("datetime"):
+            table[name] = with_time_of_day(table[name], block.texts([name.strip()]).iloc[:, 0])
+    return table
+
+
+def read_row(
+    path: FilePath, options: ReadOptions, columns: Collection[Column], row: int
+) -> pd.DataFrame:
+    """One row, counting from 0, with the given columns as a model knows them. Indexed by line."""
+    with open_matched(path, options, columns) as (grid, matcher):
+        n_rows = 0
+        for block in grid.blocks():
+            if row < n_rows + len(block.lines):
+                return matcher.typed(block).iloc[[row - n_rows]]
+            n_rows += len(block.lines)
+        raise RuletreeError(f"There is no row {row}: the table has {n_rows:,}, counted from 0.")
+
+
+def class_named(text: str, classes: Sequence[Label], flag: str) -> Label:
+    """The class that a command-line argument spells."""
+    if not classes:
+        raise RuletreeError(f"{flag} applies only to a model that predicts classes.")
+    for key in str, spelling_key:
+        matches = [label for label in classes if key(str(label)) == key(text)]
+        if len(matches) == 1:
+            return matches[0]
+    raise RuletreeError(f"{flag}: {unknown_name_error('class', text, classes)}")
+
+
+def read_labelled(
+    path: FilePath,
+    options: ReadOptions,
+    columns: Collection[Column],
+    target: Target,
+    optional: Collection[Column] = (),
+    beside: Collection[str] = (),
+    *,
+    keeps_unlabelled: bool = False,
+) -> tuple[pd.DataFrame, pd.Series]:
+    """The rows that have an outcome, or else all, read as a fitted model knows its columns.
+
+    They are indexed by their place among all the file's rows, as `explain --row` counts.
+    """
+    kind = ColumnKind.CATEGORY if target.classes else ColumnKind.NUMBER
+    outcome = Column(target.name, kind, target.classes, description=target.description)
+    table = read_matching(path, options, [*columns, outcome], optional, beside)
+    table = table.reset_index(drop=True)
+    y = table.pop(target.name)
+    unlabelled = y.isna() | y.isin([text for text in MISSING_TARGETS if text not in target.classes])
+    if keeps_unlabelled and unlabelled.any():
+        return table, y.where(~unlabelled, None)
+    if unlabelled.all():
+        raise RuletreeError(f"{path}: no row has a value in column {target.name!r}.")
+    if unlabelled.any():
+        rows = plural(unlabelled.sum(), "row")
+        warn(f"{path}: {rows} without a value in {target.name!r} left out.")
+    return table[~unlabelled], y[~unlabelled].infer_objects()

@@ -1,0 +1,38 @@
+"""Cells that the first release read otherwise. Its models must not get them unawares."""
+
+from collections.abc import Iterable, Mapping
+from enum import Enum
+from typing import TYPE_CHECKING
+
+from ruletree._base.errors import RuletreeError
+
+if TYPE_CHECKING:
+    from ruletree.model.schema import Column
+
+CORRECTIONS = "ruletree_corrections"
+"""The key in a frame's `attrs` under which the reader names, by column, the one that it made."""
+SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
+
+
+class Correction(Enum):
+    """Each value finishes the sentence "The release that fitted this model read …"."""
+
+    PERCENT = "this column's format of percentages on another scale, 100 times off"
+    MERGED = "its merged cells as missing"
+    DECIMAL = "its stored decimals, such as 1.250, as thousands"
+    ERROR = "a spreadsheet's errors, such as #N/A, as categories"
+
+
+def refuse_corrected(columns: Iterable["Column"], corrections: Mapping[str, str]) -> None:
+    """`corrections` has the name of a `Correction` for some of the table's columns."""
+    for column in columns:
+        correction = Correction.__members__.get(corrections.get(column.name.strip(), ""))
+        if correction is None or not column.is_from_first_release:
+            continue
+        if correction is Correction.ERROR and column.codes.keys().isdisjoint(SPREADSHEET_ERRORS):
+            continue  # An unknown category counted as missing then too.
+        raise RuletreeError(
+            f"Column {column.name!r} is now read otherwise: the release that fitted this model "
+            f"read {correction.value}. Fit it again, or give the values in a CSV file as the model "
+            "knows them."
+        )

@@ -1,0 +1,89 @@
+"""What people say about a column, beyond what its values show."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from math import inf
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+
+from ruletree._base.wording import date_text, exact_text, plural
+
+DESCRIPTIONS = "ruletree_descriptions"
+"""The key in a frame's or a Series' `attrs` under which the reader passes them on to a learner.
+
+They are there as JSON text, since pandas copies `attrs` at every step and writes them to Parquet.
+"""
+
+
+class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """It changes no decision about a given value. Its fields are also keys of a model file."""
+
+    label: str = ""
+    unit: str = ""
+    value_labels: tuple[tuple[str, str], ...] = ()
+    """Pairs of a code, as `code_key` writes it, and what that stands for."""
+    low: float | None = None
+    """The least valid value, as it is encoded. Likewise `high`."""
+    high: float | None = None
+    missing_codes: tuple[str, ...] = ()
+    """What stands for a missing value in a file. A number does so however it is written."""
+    detection_limit: Literal["half", "limit"] | None = None
+    """Whether a file's <0.5 is 0.25 or 0.5."""
+    latest_year: Annotated[int, msgspec.Meta(ge=100, le=9999)] | None = None
+    """The last of the hundred years that a year of two digits can be."""
+
+    def replaced(self, **changes: object) -> "Description":
+        return msgspec.structs.replace(self, **changes)
+
+    def updated(self, other: "Description") -> "Description":
+        """With whatever the other says in place of its own."""
+        given = msgspec.structs.asdict(other).items()
+        return self.replaced(**{name: own for name, own in given if own not in (None, "", ())})
+
+    def label_of(self, value: object) -> str | None:
+        """What a code stands for, if that has been said."""
+        return dict(self.value_labels).get(code_key(value)) if self.value_labels else None
+
+    @property
+    def has_range(self) -> bool:
+        return self.low is not None or self.high is not None
+
+    def invalid_text(self, name: str, example: str, n_rows: int, *, is_date: bool) -> str:
+        """The warning for so many values outside the valid range."""
+        text_of = date_text if is_date else exact_text
+        ends = {"from": self.low, "up to": self.high}
+        valid = " ".join(f"{word} {text_of(end)}" for word, end in ends.items() if end is not None)
+        others = f", as in {plural(n_rows - 1, 'more row')}" if n_rows > 1 else ""
+        return f"Column {name!r} has {example}, outside its valid range ({valid}){others}."
+
+    def is_invalid(self, values: np.ndarray) -> np.ndarray:
+        """Which encoded values lie outside the valid range."""
+        low = -inf if self.low is None else self.low
+        high = inf if self.high is None else self.high
+        return (values < low) | (values > high)
+
+
+UNDESCRIBED = Description()
+
+
+def code_key(code: object) -> str:
+    """What 1, 1.0 and "01" have in common."""
+    text = str(code)
+    with suppress(ValueError):
+        if abs(float(text)) < 1e15:
+            return exact_text(float(text))
+    return text
+
+
+def attach_descriptions(table: Any, descriptions: Mapping[str, Description]) -> None:
+    """Put them into the `attrs` of a pandas frame or Series."""
+    if given := {name: own for name, own in descriptions.items() if own != UNDESCRIBED}:
+        table.attrs[DESCRIPTIONS] = msgspec.json.encode(given).decode()
+
+
+def attached_descriptions(table: object) -> dict[str, Description]:
+    """By name, those that the reader gave a frame or a Series. Any other table has none."""
+    text = getattr(table, "attrs", {}).get(DESCRIPTIONS, "{}")
+    return msgspec.json.decode(text, type=dict[str, Description])
