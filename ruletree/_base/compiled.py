@@ -59,23 +59,30 @@ class _Kernel:
     def __init__(self, function: Any, options: dict[str, object]) -> None:
         update_wrapper(self, function)
         self.py_func = function
+        self.is_interpreted = False
+        self._is_inner = "no_cpython_wrapper" in options
         self._options = options | {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
     @cached_property
     def dispatcher(self) -> Any:
         import numba
 
+        njit: Any = numba.njit
+        if self._is_inner:
+            from ruletree._base.linking import INNER_COMPILER
+
+            dispatcher = njit(self.py_func, pipeline_class=INNER_COMPILER, **self._options)
+            return vars(self).setdefault("dispatcher", dispatcher)  # Another thread may be first.
         # numba names a cache file after the function and watches only that function's file. With
         # this in the name, a change to a callee, a constant or these options is compiled afresh.
         sources = _digest(self.py_func.__module__) + _digest(__name__)
         version = hashlib.sha256(sources.encode()).hexdigest()[:8]
         self.py_func.__qualname__ = f"{self.py_func.__name__}_{version}"
-        njit: Any = numba.njit
         try:
             dispatcher = njit(self.py_func, cache=True, **self._options)
         except RuntimeError:  # Nowhere to write a cache.
             dispatcher = njit(self.py_func, **self._options)
-        return vars(self).setdefault("dispatcher", dispatcher)  # Another thread may be first.
+        return vars(self).setdefault("dispatcher", dispatcher)
 
     @property
     def _numba_type_(self) -> Any:
@@ -83,7 +90,7 @@ class _Kernel:
         return self.dispatcher._numba_type_
 
     def __call__(self, *arguments: Any) -> Any:
-        if "no_cpython_wrapper" in self._options:  # So its caller is being run as Python.
+        if self._is_inner or self.is_interpreted:  # Python calls an inner one only as Python.
             return self.py_func(*arguments)
         return self.dispatcher(*arguments)
 

@@ -48,11 +48,14 @@ def thread_stream(
     function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
 ) -> Iterator[Result]:
     """As `thread_map`, but only a few items ahead of the caller, so that memory stays flat."""
+    if n_threads == 1:
+        yield from map(function, items)
+        return
     started: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(n_threads) as pool:
         for item in items:
             started.append(pool.submit(function, item))
-            if len(started) > n_threads:
+            if len(started) > 2 * n_threads:
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()

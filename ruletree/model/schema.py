@@ -211,6 +211,20 @@ class Schema(PickledByFields):
         return {column.name: position for position, column in enumerate(self.columns)}
 
     @cached_property
+    def n_unordered(self) -> np.ndarray:
+        """That of each column."""
+        return np.array([column.n_unordered for column in self.columns])
+
+    @cached_property
+    def kinds(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each column, whether it is categorical, whether ordered, and its categories' count."""
+        return (
+            np.array([column.is_categorical for column in self.columns], bool),
+            np.array([column.is_ordered for column in self.columns], bool),
+            np.array([len(column.categories) for column in self.columns], int),
+        )
+
+    @cached_property
     def _non_numeric_positions(self) -> set[int]:
         return {
             position

@@ -20,11 +20,12 @@ def check_tree(tree: "Tree") -> None:
     """Raise an error that names the first thing that is wrong."""
     _check_arrays(tree)
     _check_branches(tree.nodes)
-    _check_tests(tree, tree.nodes[tree.nodes["column"] != NONE])
+    _check_tests(tree, tree.nodes.compress(tree.nodes["column"] != NONE))
     scored = tree.splits[tree.splits["column"] != NONE]
-    _check_tests(tree, scored)
-    scores = [scored[field] for field in ("impurity", "gain", "score")]
-    require(np.isfinite(scores).all(), "a split's score is not a number")
+    if len(scored):  # A forest's many trees keep none.
+        _check_tests(tree, scored)
+        scores = [scored[field] for field in ("impurity", "gain", "score")]
+        require(np.isfinite(scores).all(), "a split's score is not a number")
     _check_figures(tree)
 
 
@@ -59,18 +60,16 @@ def _check_branches(nodes: np.ndarray) -> None:
 
 def _check_tests(tree: "Tree", tests: np.ndarray) -> None:
     """`tests` are of NODE or of SPLIT."""
-    columns = tree.schema.columns
-    used, which = np.unique(tests["column"], return_inverse=True)
-    require(
-        np.all((used >= 0) & (used < len(columns))), "a node tests a column that does not exist"
-    )
+    used = tests["column"]
+    exists = (used >= 0) & (used < len(tree.schema.columns))
+    require(exists.all(), "a node tests a column that does not exist")
+    is_categorical, is_ordered, n_categories = (figures[used] for figures in tree.schema.kinds)
     n_branches = tests["n_children"]
     missing_branch = tests["missing_branch"]
     has_branches = (n_branches >= 2) & (missing_branch >= NONE) & (missing_branch < n_branches)
     require(has_branches.all(), "a node lacks a branch")
 
-    is_categorical = np.array([columns[position].is_categorical for position in used], bool)[which]
-    cuts = tests[~is_categorical]
+    cuts = tests.compress(~is_categorical)
     is_binary = (cuts["n_children"] == 2) & (cuts["route_start"] == NONE)
     require(is_binary.all(), "a numeric test does not have two branches")
     tests_missing = (cuts["threshold"] == np.inf) & (cuts["missing_branch"] == 1)
@@ -78,8 +77,6 @@ def _check_tests(tree: "Tree", tests: np.ndarray) -> None:
         np.all(np.isfinite(cuts["threshold"]) | tests_missing), "a numeric test has no threshold"
     )
 
-    n_categories = np.array([len(columns[position].categories) for position in used], int)[which]
-    is_ordered = np.array([columns[position].is_ordered for position in used], bool)[which]
     threshold = tests["threshold"]
     is_between = ((threshold >= 0) & (threshold < n_categories - 1)) | (threshold == np.inf)
     require(is_between[is_ordered].all(), "a cut is not between two categories")
@@ -110,7 +107,7 @@ def _check_figures(tree: "Tree") -> None:
         require(not np.any(tree.stats[:, 1] < 0), "a variance is negative")
         return
     require(_are_amounts(tree.stats), "a count is not positive")
-    require(np.allclose(tree.stats.sum(axis=1), weights, 1e-5, 0), "class counts do not add up")
+    require(_are_close(tree.stats.sum(axis=1), weights), "class counts do not add up")
     if tree.counts is not None:
         require(np.shape(tree.counts) == tree.stats.shape, "a node has the wrong number of counts")
         require(_are_amounts(tree.counts), "a count is not positive")
@@ -125,4 +122,8 @@ def _add_up(tree: "Tree", sizes: np.ndarray) -> bool:
     """Whether each split is as large as its branches together."""
     below = np.bincount(tree.parents[1:], sizes[1:], tree.n_nodes)
     is_split = tree.nodes["column"] != NONE
-    return np.allclose(below[is_split], sizes[is_split], 1e-5, 0)
+    return _are_close(below[is_split], sizes[is_split])
+
+
+def _are_close(sums: np.ndarray, totals: np.ndarray) -> bool:
+    return bool(np.all(np.abs(sums - totals) <= 1e-5 * totals))

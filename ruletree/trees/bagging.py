@@ -2,17 +2,22 @@
 
 import numpy as np
 
-from ruletree._base.threads import thread_map
+from ruletree._base.threads import thread_stream
 from ruletree.data.sampling import StratifiedSampler
 from ruletree.data.training import LabelledRows
 from ruletree.model.forest import Forest
+from ruletree.model.routing import NONE
 from ruletree.model.rows import Rows
 from ruletree.model.tree import Tree
-from ruletree.trees.draft import draft_to_tree
+from ruletree.trees.draft import Draft, draft_to_tree
+from ruletree.trees.drawn_columns import rank_matrix, unsorted_rows
 from ruletree.trees.grower import Grower
-from ruletree.trees.presort import presort, reweighted
+from ruletree.trees.partition import SortedRows
+from ruletree.trees.presort import presort, reweighted, reweighted_instances
 from ruletree.trees.settings import GrowthSettings
 from ruletree.trees.thresholds import place_thresholds
+
+_MAX_SHARE_SORTED_AT_NODES = 0.25  # Of the columns. With more, keeping all sorted is quicker.
 
 
 def grow_forest(
@@ -23,25 +28,40 @@ def grow_forest(
     n_threads: int,
 ) -> tuple[Forest, float]:
     """The forest, and its out-of-bag accuracy: of each row's vote among the trees that lack it."""
-    grower = Grower(training, growth)
     rows = presort(training, n_threads)
+    n_drawn = growth.max_features or len(rows.columns)
+    draws_few = n_drawn <= _MAX_SHARE_SORTED_AT_NODES * len(rows.columns)
+    ranks = None
+    is_complete = len(rows.entries) == len(rows.instances) * len(rows.columns)
+    if draws_few and not training.rows.is_sparse and (is_complete or growth.missing == "branch"):
+        ranks = rank_matrix(rows, training.rows.values.shape)
+    grower = Grower(training, growth, ranks=ranks)
     sampler = StratifiedSampler(training)
 
-    def grow(random: np.random.Generator) -> tuple[Tree, np.ndarray, np.ndarray]:
-        """A tree, the rows that it did not see, and its vote on each of those."""
+    def bootstrap_rows(factors: np.ndarray) -> SortedRows:
+        if ranks is None:
+            return reweighted(rows, factors)
+        instances = reweighted_instances(rows.instances, factors)
+        columns = rows.columns
+        if not is_complete:  # One may have no value left.
+            columns = columns[ranks[instances["row"]].max(axis=0)[columns] != NONE]
+        return unsorted_rows(instances, columns)
+
+    def grow(random: np.random.Generator) -> tuple[Draft, np.ndarray]:
+        """A tree, and the rows that it did not see."""
         draws = sampler.bootstrap(random)
-        sample = reweighted(rows, draws[rows.instances["row"]])
+        sample = bootstrap_rows(draws[rows.instances["row"]])
         draft = grower.grow(sample, seed=int(random.integers(1, 2**31 - 1)))
         place_thresholds(draft, sample.instances, grower.cells, "round")
-        tree = draft_to_tree(draft, training)
-        unseen = np.flatnonzero(draws == 0)
-        return tree, unseen, tree.class_codes(Rows(training.rows.values[unseen]))
+        return draft, np.flatnonzero(draws == 0)
 
+    values = training.rows.values
+    by_row = values if training.rows.is_sparse else np.ascontiguousarray(values)
     trees = []
     votes = np.zeros((len(training), len(training.target.classes)), np.int64)
-    for tree, unseen, codes in thread_map(grow, random.spawn(n_trees), n_threads):
-        trees.append(tree)
-        votes[unseen, codes] += 1
+    for draft, unseen in thread_stream(grow, random.spawn(n_trees), n_threads):
+        trees.append(draft_to_tree(draft, training))
+        votes[unseen, trees[-1].class_codes(Rows(by_row[unseen]))] += 1
     forest = Forest(training.schema, training.target, tuple(trees))
     weights = np.where(votes.any(axis=1), training.weights, 0)
     if not weights.any():

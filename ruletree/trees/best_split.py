@@ -10,6 +10,7 @@ from ruletree.model.rows import Cells
 from ruletree.trees.categorical_split import CategoryGroups, find_categorical_split
 from ruletree.trees.criteria import DENSITY, GAIN_RATIO, impurity
 from ruletree.trees.density_split import find_density_split
+from ruletree.trees.drawn_columns import RankTable, sort_column
 from ruletree.trees.instances import add_entries, add_instance
 from ruletree.trees.numeric_split import find_numeric_split
 from ruletree.trees.partition import SortedRows
@@ -30,6 +31,7 @@ class SplitWorkspace(NamedTuple):
     groups: CategoryGroups
     routes: np.ndarray  # Column c's best grouping is routes[route_starts[c]:route_starts[c + 1]].
     route_starts: np.ndarray
+    labels: np.ndarray  # A byte for each instance.
 
 
 @inlined
@@ -47,6 +49,7 @@ def score_columns(
     cells: Cells,
     settings: SplitSettings,
     log_table: np.ndarray,
+    table: RankTable | None,
 ) -> int:
     """Put the best split of each column that has one in `work.splits`, and count them."""
     instances = rows.instances
@@ -54,8 +57,13 @@ def score_columns(
     total = tallies[TOTAL]
     listed = tallies[LISTED]
     clear(total)
+    n_whole = 0
     for index in range(len(instances)):
         add_instance(total, instances[index])
+        work.labels[index] = instances[index]["label"]
+        n_whole += instances[index]["weight"] == 1
+    # Where no more is needed of an instance than its label, a large node's still fit the cache.
+    labels = work.labels[: n_whole if n_whole == len(instances) else 0]
     node_impurity = impurity(total, settings.criterion, log_table)
     n_columns = len(rows.columns)
     order = work.order
@@ -71,7 +79,10 @@ def score_columns(
             drawn = tried + seed % (n_columns - tried)
             order[tried], order[drawn] = order[drawn], order[tried]
         column = rows.columns[order[tried]]
-        entries = rows.entries[rows.starts[order[tried]] : rows.starts[order[tried] + 1]]
+        if table is None:
+            entries = rows.entries[rows.starts[order[tried]] : rows.starts[order[tried] + 1]]
+        else:
+            entries = table.entries[: sort_column(instances, column, table)]
         clear(listed)
         if len(entries) == len(instances):
             add_tally(listed, total, 1.0)
@@ -90,7 +101,7 @@ def score_columns(
             extent = extents[column]
             find_density_split(split, entries, instances, total[-1], extent, cells, settings)
         elif len(routes) == 0:
-            find_numeric_split(split, entries, instances, tallies, cells, settings, log_table)
+            find_numeric_split(split, entries, instances, labels, tallies, cells, settings, log_table)
         else:
             split["route_start"] = work.route_starts[column]
             find_categorical_split(

@@ -14,6 +14,7 @@ CRITERIA = (*CLASS_CRITERIA, "squared_error", "density")
 # Compiled code knows a criterion by its position.
 GAIN_RATIO = CRITERIA.index("gain_ratio")
 GAIN = CRITERIA.index("gain")
+GINI = CRITERIA.index("gini")
 ERROR = CRITERIA.index("error")
 SQUARED_ERROR = CRITERIA.index("squared_error")
 DENSITY = CRITERIA.index("density")

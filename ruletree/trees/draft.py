@@ -41,8 +41,8 @@ def compact(draft: Draft, cut: np.ndarray | None = None) -> Draft:
     if cut is None:
         cut = np.zeros(len(draft.nodes), bool)
     order = _level_order(draft.nodes, cut)
-    nodes = draft.nodes[order]
-    splits = draft.splits[order]
+    nodes = draft.nodes.take(order)  # Indexing copies records slowly.
+    splits = draft.splits.take(order, axis=0)
     is_leaf = cut[order] | (nodes["column"] == NONE)
     nodes["n_children"][is_leaf] = 0
     nodes["first_child"] = 1 + np.cumsum(nodes["n_children"]) - nodes["n_children"]
@@ -63,7 +63,7 @@ def draft_to_tree(draft: Draft, training: LabelledRows) -> Tree:
     nodes = draft.nodes.copy()
     splits = draft.splits.copy()
     splits[splits["column"] == NONE] = empty_splits(1)
-    n_categories = np.array([column.n_unordered for column in training.schema.columns])
+    n_categories = training.schema.n_unordered
     kept_routes = []
     n_routes = 0
     for tests in nodes, splits.reshape(-1):

@@ -12,6 +12,7 @@ from ruletree.trees.categorical_split import CategoryGroups
 from ruletree.trees.class_weights import rows_per_cost_of
 from ruletree.trees.criteria import CRITERIA, GAIN_RATIO, make_xlogx_table
 from ruletree.trees.draft import Draft, compact
+from ruletree.trees.drawn_columns import RankTable
 from ruletree.trees.growing_loop import ENTRIES_PER_PIECE, PendingNode, grow_piece
 from ruletree.trees.partition import SortedRows
 from ruletree.trees.settings import GrowthSettings, SplitSettings
@@ -26,9 +27,14 @@ class Grower:
     """What all trees that are grown on (samples of) one table with one setting have in common."""
 
     def __init__(
-        self, training: LabelledRows, growth: GrowthSettings, extents: np.ndarray | None = None
+        self,
+        training: LabelledRows,
+        growth: GrowthSettings,
+        extents: np.ndarray | None = None,
+        ranks: np.ndarray | None = None,
     ) -> None:
-        """`extents` has the bounds of each column, and is only for a density."""
+        """`extents` has the bounds of each column for a density, and `ranks` is for unsorted rows."""
+        self._ranks = ranks
         self.training = training
         self.growth = growth
         self.cells = training.rows.cells
@@ -38,7 +44,7 @@ class Grower:
         self._y = training.y.astype(np.float64)
         self._log_table = make_xlogx_table(training.costs.sum())
         self.rows_per_cost = rows_per_cost_of(training)
-        self._n_categories = np.array([column.n_unordered for column in training.schema.columns])
+        self._n_categories = training.schema.n_unordered
 
     def grow(self, rows: SortedRows, seed: int = 1, n_threads: int = 1) -> Draft:
         """The unpruned tree, in level order. The entries of `rows` are used up."""
@@ -100,7 +106,7 @@ class Grower:
         self, leaf: PendingNode, settings: SplitSettings
     ) -> tuple[Draft, list[PendingNode]]:
         """The piece that replaces a leaf, and those of its own leaves that are still pending."""
-        work = self._workspace(len(leaf.rows.columns), settings.n_labels)
+        work = self._workspace(leaf.rows, settings.n_labels)
         max_branches = len(work.groups.codes)
         max_nodes = min(_NODES_PER_PIECE, 2 * len(leaf.rows.instances)) + max_branches
         draft = Draft(
@@ -109,8 +115,9 @@ class Grower:
             stats=np.zeros((max_nodes, len(self.training.target.classes) or 2)),
             splits=np.zeros((max_nodes, settings.n_kept_splits), SPLIT),
         )
+        table = None if self._ranks is None else RankTable.of(self._ranks, len(leaf.rows.instances))
         n_nodes, n_routes, pending = grow_piece(
-            leaf._replace(node=0), draft, work, self.cells, self._y, settings, self._log_table
+            leaf._replace(node=0), draft, work, self.cells, self._y, settings, self._log_table, table
         )
         piece = Draft(
             nodes=draft.nodes[:n_nodes].copy(),
@@ -120,7 +127,8 @@ class Grower:
         )
         return piece, pending
 
-    def _workspace(self, n_columns: int, n_labels: int) -> SplitWorkspace:
+    def _workspace(self, rows: SortedRows, n_labels: int) -> SplitWorkspace:
+        n_columns = len(rows.columns)
         max_groups = max(2, int(self._n_categories.max()) + 1)
         route_starts = np.append(0, self._n_categories.cumsum())
         return SplitWorkspace(
@@ -134,6 +142,7 @@ class Grower:
             ),
             routes=np.empty(route_starts[-1], np.int32),
             route_starts=route_starts,
+            labels=np.empty(len(rows.instances), np.uint8),
         )
 
 
@@ -161,6 +170,8 @@ class _Pieces:
 
     def joined(self) -> Draft:
         """One tree, in which each piece's root has replaced the leaf that it grew from."""
+        if len(self._drafts) == 1:
+            return compact(self._drafts[0])
         by_field = zip(*self._drafts, strict=True)
         draft = Draft(*(np.concatenate(arrays, dtype=arrays[0].dtype) for arrays in by_field))
         draft.nodes[self._replaced_leaves] = draft.nodes[self._roots]

@@ -11,6 +11,7 @@ from ruletree.trees.best_split import SplitWorkspace, branch_seed, choose_split,
 from ruletree.trees.class_weights import count_rows
 from ruletree.trees.criteria import DENSITY, SQUARED_ERROR
 from ruletree.trees.draft import Draft
+from ruletree.trees.drawn_columns import RankTable, unsorted_branches
 from ruletree.trees.instances import count_classes, divide, standardise
 from ruletree.trees.partition import SortedRows, partition
 from ruletree.trees.settings import SplitSettings
@@ -108,9 +109,11 @@ def grow_piece(
     y: np.ndarray,
     settings: SplitSettings,
     log_table: np.ndarray,
+    table: RankTable | None,
 ) -> tuple[int, int, list[PendingNode]]:
     """Grow `draft` from node 0, depth first, until it is full or the work is used up.
 
+    With a `table`, columns are sorted where they are drawn. numba compiles only the way in use.
     Returns the numbers of nodes and routes used, and the nodes that are still pending.
     """
     pending = [root]
@@ -128,7 +131,7 @@ def grow_piece(
         budget -= len(rows.entries) + len(rows.instances)
 
         # Choose the node's test.
-        n_valid = score_columns(rows, seed, extents, work, cells, settings, log_table)
+        n_valid = score_columns(rows, seed, extents, work, cells, settings, log_table, table)
         splits = work.splits[:n_valid]
         winner = choose_split(splits, work.route_starts, settings)
         if winner == NONE:
@@ -160,9 +163,11 @@ def grow_piece(
 
         # Queue those that may be split.
         unlisted_can_split = settings.sparse or settings.missing_takes_a_branch
-        parts = partition(
-            rows, divided, starts, destinations, growing[:n_growing], unlisted_can_split
-        )
+        growing = growing[:n_growing]
+        if table is None:
+            parts = partition(rows, divided, starts, destinations, growing, unlisted_can_split)
+        else:
+            parts = unsorted_branches(rows, divided, starts, growing, table.ranks)
         for slot in range(n_growing):
             branch = growing[slot]
             child_extents = extents

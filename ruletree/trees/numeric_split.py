@@ -9,7 +9,7 @@ import numpy as np
 from ruletree._base.compiled import inlined, inner
 from ruletree.model.routing import NONE
 from ruletree.model.rows import Cells, cell
-from ruletree.trees.criteria import GAIN_RATIO, purity, uses_entropy, xlogx
+from ruletree.trees.criteria import GAIN_RATIO, GINI, purity, uses_entropy, xlogx
 from ruletree.trees.instances import add_instance, prefetch_instance
 from ruletree.trees.settings import SplitSettings
 from ruletree.trees.split_scores import (
@@ -92,6 +92,7 @@ def _scan(
 def _scan_two_classes(
     entries: np.ndarray,
     instances: np.ndarray,
+    labels: np.ndarray,
     whole: np.ndarray,
     tallies: np.ndarray,
     min_side: float,
@@ -99,7 +100,7 @@ def _scan_two_classes(
     settings: SplitSettings,
     log_table: np.ndarray,
 ) -> tuple[float, int, float, int]:
-    """`_scan` for the entropy of two classes in a dense column, with the same result, but faster.
+    """`_scan` for two classes in a dense column, by entropy or Gini. The same result, but faster.
 
     A cut gains at most Pearson's chi-square / ln 2 bits, so most cuts need no logarithms: they
     cannot beat the best, or cannot pay C4.5's penalty of log2(cuts) bits.
@@ -112,6 +113,7 @@ def _scan_two_classes(
     total = whole[2]
     least = min_side - WEIGHT_TOLERANCE
     most = rows_in(whole, settings) - least
+    is_gini = settings.criterion == GINI
     has_costs = len(settings.rows_per_cost) > 0
     rows_per_first = settings.rows_per_cost[0] if has_costs else 1.0
     rows_per_second = settings.rows_per_cost[1] if has_costs else 1.0
@@ -127,7 +129,6 @@ def _scan_two_classes(
     previous_rank = 0
     for item in range(len(entries)):
         entry = entries[np.uint64(item)]
-        prefetch_instance(instances, entries, item)
         n_rows = first * rows_per_first + second * rows_per_second if has_costs else weight
         if item > 0 and entry["rank"] != previous_rank and least <= n_rows <= most:
             n_cuts += 1
@@ -135,21 +136,32 @@ def _scan_two_classes(
                 penalty += 1
                 bits_needed = max(bits_needed, penalty * cost_of_bit)
             imbalance = first * all_second - second * all_first
-            if not imbalance**2 < (bits_needed - 1e-6) * per_bit * weight * (total - weight):
+            score = -np.inf
+            if is_gini:
+                right = (all_first - first) ** 2 + (all_second - second) ** 2
+                score = (first**2 + second**2) / weight if weight > 0 else 0.0
+                score += right / (total - weight) if total > weight else 0.0
+            elif not imbalance**2 < (bits_needed - 1e-6) * per_bit * weight * (total - weight):
                 left = xlogx(first, log_table) + xlogx(second, log_table) - xlogx(weight, log_table)
                 right = xlogx(all_first - first, log_table) + xlogx(all_second - second, log_table)
                 score = left + (right - xlogx(total - weight, log_table))
-                if score > best + margin:
-                    best = score
-                    best_item = item
-                    best_weight = weight
-                    bits_needed = max(bits_needed, best - unsplit)
+            if score > best + margin:
+                best = score
+                best_item = item
+                best_weight = weight
+                bits_needed = max(bits_needed, best - unsplit)
         previous_rank = entry["rank"]
-        instance = instances[entry["instance"]]
+        if len(labels):
+            label = np.float64(labels[entry["instance"]])
+            added = 1.0
+        else:
+            prefetch_instance(instances, entries, item)
+            label = np.float64(instances[entry["instance"]]["label"])
+            added = instances[entry["instance"]]["weight"]
         # The label is a factor, as the CPU cannot guess an `if`.
-        first += instance["weight"] * (1 - instance["label"])
-        second += instance["weight"] * instance["label"]
-        weight += instance["weight"]
+        first += added * (1 - label)
+        second += added * label
+        weight += added
     return best, best_item, best_weight, n_cuts
 
 
@@ -175,12 +187,13 @@ def find_numeric_split(
     split: np.void,
     entries: np.ndarray,
     instances: np.ndarray,
+    labels: np.ndarray,
     tallies: np.ndarray,
     cells: Cells,
     settings: SplitSettings,
     log_table: np.ndarray,
 ) -> None:
-    """Fill in `split` if its column has a valid cut."""
+    """Fill in `split` if its column has a valid cut. `labels` is empty unless all weights are 1."""
     has_unlisted = len(entries) < len(instances)
     places_missing = has_unlisted and settings.missing_takes_a_branch and not settings.sparse
     whole = tallies[TOTAL if settings.sparse or settings.missing_takes_a_branch else LISTED]
@@ -205,9 +218,10 @@ def find_numeric_split(
         clear(tallies[LEFT])
         if attempt == 1:
             add_tally(tallies[LEFT], tallies[UNLISTED], 1.0)
-        if settings.n_labels == 2 and uses_entropy(settings.criterion) and zeros_at > len(entries):
+        is_smooth = uses_entropy(settings.criterion) or settings.criterion == GINI
+        if settings.n_labels == 2 and is_smooth and zeros_at > len(entries):
             scanned = _scan_two_classes(
-                entries, instances, whole, tallies, min_side, best, settings, log_table
+                entries, instances, labels, whole, tallies, min_side, best, settings, log_table
             )
         else:
             scanned = _scan(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruletree._base.compiled import allocating, inlined
+from ruletree._base.compiled import allocating, inlined, inner
 from ruletree.model.routing import NONE
 from ruletree.trees.instances import prefetch_instance
 
@@ -30,9 +30,61 @@ class SortedRows(NamedTuple):
 
 
 @inlined
-def _write(entries: np.ndarray, position: int, instance: int, rank: int) -> None:
-    entries[np.uint64(position)]["instance"] = instance
-    entries[np.uint64(position)]["rank"] = rank
+def write_entry(entries: np.ndarray, position: np.uint64, instance: int, rank: int) -> None:
+    entries[position]["instance"] = instance
+    entries[position]["rank"] = rank
+
+
+@inner
+def _pass_to_ends(
+    listed: np.ndarray,
+    destinations: np.ndarray,
+    growing: np.ndarray,
+    source: np.ndarray,
+    others: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    """Append one column's entries to the first and the last growing branch. Most splits have two."""
+    last_slot = len(growing) - 1
+    first = growing[0]
+    last = growing[last_slot]
+    has_last = np.uint64(last_slot > 0)
+    first_end = np.uint64(ends[0])
+    last_end = np.uint64(ends[last_slot]) * has_last
+    for position in range(len(listed)):
+        prefetch_instance(destinations, listed, position)
+        entry = listed[np.uint64(position)]
+        destination = destinations[entry["instance"]]
+        branch = destination["branch"]
+        instance = destination["instance"]
+        rank = entry["rank"]
+        # The CPU cannot guess the branch, so write to both, and move on only where it belongs.
+        write_entry(source, first_end, instance, rank)
+        write_entry(others, last_end, instance, rank)
+        first_end += np.uint64((branch == first) | (branch == NONE))
+        last_end += np.uint64((branch == last) | (branch == NONE)) & has_last
+    ends[last_slot] = last_end
+    ends[0] = first_end
+
+
+@inner
+def _pass_to_middle(
+    listed: np.ndarray,
+    destinations: np.ndarray,
+    slot_of: np.ndarray,
+    others: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    """The same for the growing branches between those two."""
+    for position in range(len(listed)):
+        destination = destinations[listed[position]["instance"]]
+        is_shared = destination["branch"] == NONE
+        own = slot_of[destination["branch"]]
+        low = 1 if is_shared else max(own, 1)
+        high = len(ends) - 1 if is_shared else min(own + 1, len(ends) - 1)
+        for slot in range(low, high):
+            write_entry(others, np.uint64(ends[slot]), destination["instance"], listed[position]["rank"])
+            ends[slot] += 1
 
 
 @allocating
@@ -71,31 +123,11 @@ def partition(
     starts = np.zeros((n_growing, n_columns + 1), np.int64)
     n_kept = np.zeros(n_growing, np.int64)
 
-    largest = growing[0]
-    last = growing[n_growing - 1]
     for index in range(n_columns):
-        largest_end = ends[0]
-        last_end = ends[n_growing - 1] if n_growing > 1 else 0
-        for position in range(parent.starts[index], parent.starts[index + 1]):
-            prefetch_instance(destinations, source, position)
-            destination = destinations[source[np.uint64(position)]["instance"]]
-            rank = source[np.uint64(position)]["rank"]
-            branch = destination["branch"]
-            instance = destination["instance"]
-            # The CPU cannot guess the branch, so write to two, and move on only where it belongs.
-            _write(source, largest_end, instance, rank)
-            _write(others, last_end, instance, rank)
-            largest_end += (branch == largest) | (branch == NONE)
-            last_end += ((branch == last) | (branch == NONE)) & (n_growing > 1)
-            if n_growing > 2 and branch == NONE:
-                for slot in range(1, n_growing - 1):
-                    _write(others, ends[slot], instance, rank)
-                    ends[slot] += 1
-            elif n_growing > 2 and 0 < slot_of[branch] < n_growing - 1:
-                _write(others, ends[slot_of[branch]], instance, rank)
-                ends[slot_of[branch]] += 1
-        ends[n_growing - 1] = last_end
-        ends[0] = largest_end
+        listed = source[parent.starts[index] : parent.starts[index + 1]]
+        if n_growing > 2:  # First, since the largest branch overwrites what is listed.
+            _pass_to_middle(listed, destinations, slot_of, others, ends)
+        _pass_to_ends(listed, destinations, growing, source, others, ends)
 
         for slot, branch in enumerate(growing):
             start = firsts[slot] + starts[slot, n_kept[slot]]

@@ -4,8 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ruletree._base.compiled import compiled
 from ruletree._base.threads import thread_map
 from ruletree.data.training import LabelledRows
+from ruletree.model.routing import NONE
 from ruletree.trees.instances import INSTANCE
 from ruletree.trees.partition import ENTRY, SortedRows
 
@@ -37,25 +39,62 @@ def presort(training: LabelledRows, n_threads: int = 1, left_out: Iterable[int] 
     columns = columns[n_known > 0]
     starts = _starts(n_known[n_known > 0])
     entries = np.empty(starts[-1], ENTRY)
+    # Columns are read in the table's order, since picking their rows would miss the cache.
+    is_used = np.zeros(len(training), bool)
+    is_used[rows] = True
+    origins = (np.cumsum(is_used) - 1)[rows]
+    positions = np.empty(len(rows), np.int64)
+    positions[origins] = np.arange(len(rows))
 
     def sort_column(index: int) -> None:
-        # Rows are picked faster from a copy of the column, which fits the cache.
-        values = np.ascontiguousarray(training.rows.column(columns[index]))[rows]
+        values = np.array(training.rows.column(columns[index]), order="C")
+        if len(rows) < len(values):
+            values = values[is_used]
         listed = entries[starts[index] : starts[index + 1]]
-        if len(listed) < len(values):  # NumPy's vectorised sort gives way to a slow one at a NaN.
+        if len(listed) < len(values):
             values[np.isnan(values)] = np.inf
-        order = np.argsort(values)[: len(listed)]
-        listed["instance"] = order
-        values = values[order]
+        order, is_new = _sorted(values, positions, origins)
+        listed["instance"] = order[: len(listed)]
+        listed["rank"] = np.cumsum(is_new[: len(listed)], dtype=np.int32)
         if training.schema.columns[columns[index]].is_categorical:
-            listed["rank"] = values
-        else:
-            listed["rank"] = np.append(0, np.cumsum(values[1:] != values[:-1]))
+            codes = values[origins[order[np.append(0, np.flatnonzero(is_new[: len(listed)]))]]]
+            listed["rank"] = codes[listed["rank"]]
 
     if len(rows) <= _MIN_ROWS_FOR_THREADS:
         n_threads = 1
     thread_map(sort_column, range(len(columns)), n_threads)
     return SortedRows(instances, entries, columns, starts)
+
+
+def _sorted(
+    values: np.ndarray, positions: np.ndarray, origins: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The values' `positions` in the order of the values, and where in that a higher one starts.
+
+    `origins` leads back from a position to its value. An argsort would look each value up at every
+    comparison, so its leading bits are sorted together with its position, as one integer.
+    """
+    n_bits = len(values).bit_length()
+    keys = (values + 0.0).view(np.int64)  # Adding zero makes -0 into 0.
+    keys ^= (keys >> 63) & np.iinfo(np.int64).max  # Now negative ones are in order too.
+    is_exact = not np.any(values.view(np.int64) & ((1 << n_bits) - 1))
+    keys &= -1 << n_bits
+    keys |= positions
+    keys.sort()
+    order = keys & ((1 << n_bits) - 1)
+    keys >>= n_bits
+    is_new = np.append(False, keys[1:] != keys[:-1])
+    if is_exact:
+        return order, is_new
+    # Neighbours with the same leading bits may still differ, and be out of order.
+    is_tied = np.append(False, ~is_new[1:])
+    (tied,) = np.nonzero(is_tied | np.append(is_tied[1:], False))
+    exact = values[origins[order[tied]]]
+    mended = np.argsort(exact, kind="stable")  # Which is quick where little is out of order.
+    order[tied] = order[tied[mended]]
+    exact = exact[mended]
+    is_new[tied[1:]] |= exact[1:] != exact[:-1]
+    return order, is_new
 
 
 def _presort_sparse(training: LabelledRows, instances: np.ndarray, rows: np.ndarray) -> SortedRows:
@@ -74,14 +113,39 @@ def _presort_sparse(training: LabelledRows, instances: np.ndarray, rows: np.ndar
 def reweighted(whole: SortedRows, factors: np.ndarray) -> SortedRows:
     """A copy in which each instance's weight is multiplied by its factor. Zero leaves it out."""
     stays = factors > 0
-    instances = whole.instances[stays]
-    instances["weight"] *= factors[stays]
+    instances = reweighted_instances(whole.instances, factors)
+    positions = np.where(stays, np.cumsum(stays) - 1, NONE)
+    entries = np.empty(len(whole.entries) + 1, ENTRY)
+    starts = np.zeros(len(whole.starts), np.int64)
+    _keep_entries(whole.entries, whole.starts, positions, entries, starts)
+    counts = np.diff(starts)
+    columns = whole.columns[counts > 0]
+    return SortedRows(instances, entries[: starts[-1]], columns, _starts(counts[counts > 0]))
+
+
+def reweighted_instances(instances: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    staying = np.flatnonzero(factors > 0)
+    instances = instances.take(staying)
+    instances["weight"] *= factors[staying]
     instances["amount"] = instances["weight"]
-    listed = stays[whole.entries["instance"]]
-    entries = whole.entries.view(np.int64)[listed].view(ENTRY)  # NumPy copies records slowly.
-    entries["instance"] = (np.cumsum(stays) - 1)[entries["instance"]]
-    counts = np.add.reduceat(listed, whole.starts[:-1], dtype=np.int64)
-    return SortedRows(instances, entries, whole.columns[counts > 0], _starts(counts[counts > 0]))
+    return instances
+
+
+@compiled
+def _keep_entries(
+    listed: np.ndarray, starts: np.ndarray, positions: np.ndarray, kept: np.ndarray, kept_starts: np.ndarray
+) -> None:
+    """Those whose instances have a new position."""
+    end = np.uint64(0)
+    for index in range(len(starts) - 1):
+        for at in range(starts[index], starts[index + 1]):
+            entry = listed[np.uint64(at)]
+            position = positions[entry["instance"]]
+            # Every entry is written, and the next overwrites one that goes. A branch is slower.
+            kept[end]["instance"] = position
+            kept[end]["rank"] = entry["rank"]
+            end += np.uint64(position != NONE)
+        kept_starts[index + 1] = end
 
 
 def _starts(counts: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from ruletree.model.routing import NONE, branch_taken
 from ruletree.model.rows import Cells, cell
 from ruletree.trees.draft import Draft
 
+_BATCH = 32
 _POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(23)])  # All are exact.
 _EXACT = Context(prec=60)
 _ROUNDINGS = [
@@ -78,29 +79,41 @@ def _tidied(midpoint: float, lower: float, upper: float) -> float:
 def _narrow_to_nearest_values(
     nodes: np.ndarray, routes: np.ndarray, rows: np.ndarray, cells: Cells, bounds: np.ndarray
 ) -> None:
-    """Narrow each cut's bounds to the nearest values among the rows that reach it."""
-    waiting = np.empty(len(nodes), np.int64)
-    for row in rows:
-        waiting[0] = 0
-        n_waiting = 1
-        while n_waiting:
-            n_waiting -= 1
-            at = waiting[n_waiting]
-            while nodes[at]["column"] != NONE:
-                node = nodes[at]
-                value = cell(cells, row, node["column"])
-                branch = branch_taken(node, routes, value)
-                if branch == NONE:
-                    for shared_branch in range(node["n_children"]):
-                        waiting[n_waiting] = node["first_child"] + shared_branch
-                        n_waiting += 1
-                    break
-                # Raise the lower bound or lower the upper one. The side sets the sign, as the CPU
-                # cannot guess an `if` on it.
-                side = min(branch, 1)
-                if (value - bounds[at, side]) * (1 - 2 * side) > 0:
-                    bounds[at, side] = value
-                at = node["first_child"] + branch
+    """Narrow each cut's bounds to the nearest values among the rows that reach it.
+
+    A batch of rows takes one step each in turn, so that the CPU can overlap their reads.
+    """
+    waiting = np.empty(2 * _BATCH * len(nodes), np.int64)  # Pairs of a row and a node.
+    batch = np.empty(2 * _BATCH, np.int64)
+    n_waiting = n_started = 0
+    while n_waiting or n_started < len(rows):
+        while n_waiting < len(batch) and n_started < len(rows):
+            waiting[n_waiting] = rows[n_started]
+            waiting[n_waiting + 1] = 0
+            n_waiting += 2
+            n_started += 1
+        size = min(n_waiting, len(batch))
+        n_waiting -= size
+        for index in range(size):
+            batch[index] = waiting[np.uint64(n_waiting + index)]
+        for pair in range(size // 2):
+            row = batch[2 * pair]
+            at = np.uint64(batch[2 * pair + 1])
+            node = nodes[at]
+            value = cell(cells, row, node["column"])
+            first = last = branch_taken(node, routes, value)
+            if first == NONE:
+                first = 0
+                last = node["n_children"] - 1
+            # Raise the lower bound or lower the upper one. The side sets the sign, as the CPU
+            # cannot guess an `if` on it. A missing value moves neither.
+            side = np.uint64(min(first, 1))
+            if (value - bounds[at, side]) * (1 - 2 * min(first, 1)) > 0:
+                bounds[at, side] = value
+            for child in range(node["first_child"] + first, node["first_child"] + last + 1):
+                waiting[np.uint64(n_waiting)] = row
+                waiting[np.uint64(n_waiting + 1)] = child
+                n_waiting += 2 * (nodes[np.uint64(child)]["column"] != NONE)
 
 
 def place_thresholds(draft: Draft, instances: np.ndarray, cells: Cells, style: str) -> None:
@@ -111,6 +124,8 @@ def place_thresholds(draft: Draft, instances: np.ndarray, cells: Cells, style: s
     nodes = draft.nodes
     is_numeric_test = (nodes["column"] != NONE) & (nodes["route_start"] == NONE)
     is_cut = is_numeric_test & (nodes["threshold"] < np.inf)
+    if not is_cut.any():
+        return
     bounds = np.tile([-np.inf, np.inf], (len(nodes), 1))
     rows = np.sort(instances["row"]).astype(np.int64)
     _narrow_to_nearest_values(nodes, draft.routes, rows, cells, bounds)
