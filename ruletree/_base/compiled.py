@@ -2,7 +2,8 @@
 
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, cached_property, update_wrapper
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -105,6 +106,27 @@ def for_steps(kernel: Function, n_steps: int) -> Function:
         return kernel
     _Kernel.n_interpreted_steps += n_steps
     return cast(_Kernel, kernel).py_func
+
+
+@contextmanager
+def interpreted(kernel: Callable[..., Any]) -> Iterator[None]:
+    """Within this, the kernel runs as Python, and so is not compiled."""
+    cast(_Kernel, kernel).is_interpreted = True
+    try:
+        yield
+    finally:
+        cast(_Kernel, kernel).is_interpreted = False
+
+
+def is_missing_from_cache(kernel: Callable[..., Any]) -> bool:
+    """Whether there is a cache, but nothing in it for this version of the kernel."""
+    dispatcher = cast(_Kernel, kernel).dispatcher
+    if not hasattr(dispatcher, "stats") or dispatcher.stats.cache_path is None:
+        return False  # NUMBA_DISABLE_JIT is set, or no folder can be written.
+    index = (
+        f"*.{dispatcher.py_func.__qualname__}-*.py{sys.version_info[0]}{sys.version_info[1]}*.nbi"
+    )
+    return not dispatcher.signatures and not any(Path(dispatcher.stats.cache_path).glob(index))
 
 
 def compiled(function: Function) -> Function:

@@ -163,12 +163,14 @@ def column_names(table: Table) -> list[str] | None:
     """The names of the columns, or None where they are known by position alone."""
     if not isinstance(table, pd.DataFrame):
         return None
-    if not any(isinstance(name, str) for name in table.columns):
+    given = table.columns.tolist()
+    if not any(isinstance(name, str) for name in given):
         return None
-    names = pd.Index([str(name) for name in table.columns])
-    if names.has_duplicates:
-        raise RuletreeError(f"Two columns are named {names[names.duplicated()][0]!r}.")
-    return list(names)
+    names = list(map(str, given))
+    if len(set(names)) < len(names):
+        repeated = names[pd.Index(names).duplicated().argmax()]
+        raise RuletreeError(f"Two columns are named {repeated!r}.")
+    return names
 
 
 def default_names(n_columns: int) -> list[str]:

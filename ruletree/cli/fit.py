@@ -133,7 +133,16 @@ def fit(
     reading: ReadOptions,
 ) -> None:
     """Fit a model to a table, or count written rules on it, and measure it on held-out rows."""
-    from ruletree.cli.choosing import estimator_for, monotonic_signs, parse_value
+    from ruletree.cli.first_run import compiling_ahead
+
+    compilation = context.with_resource(compiling_ahead())  # While the imports below go on.
+
+    from ruletree.cli.choosing import (
+        estimator_for,
+        monotonic_signs,
+        parse_value,
+        rehearsed_estimators,
+    )
     from ruletree.cli.fit_folder import (
         check_inputs_are_safe,
         fit_dictionary,
@@ -226,8 +235,11 @@ def fit(
             seed=seed,
         )
     out.mkdir(parents=True, exist_ok=True)
+    compilation.finish(
+        rehearsed_estimators(model if written is None else "tree", tables.predicts_numbers)
+    )
     if written is None:
-        with progress("Fitting (a first run also compiles)"):
+        with progress("Fitting"):
             estimator.set_params(categorical_features=tables.categorical).fit(tables.X, tables.y)
     with progress("Measuring and drawing"):
         adapter = OwnAdapter(fitted)

@@ -109,5 +109,8 @@ def _scorecard_files(
 
 def _comparison_tree(holdout: Holdout, labels: ColumnLabels) -> Diagram:
     kind = "C4.5" if holdout.adapter.target.classes else "regression"
-    caption = f"For comparison, not the model: a pruned {kind} tree of the same rows."
+    rows = "the same rows"
+    if len(holdout.rivals_rows) < len(holdout.training):
+        rows = f"{len(holdout.rivals_rows):,} of {rows}"
+    caption = f"For comparison, not the model: a pruned {kind} tree of {rows}."
     return to_graphviz(readable_of(holdout.comparison_tree).renamed(labels), caption=caption)

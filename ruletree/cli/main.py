@@ -33,7 +33,7 @@ for command in fit, predict, explain, export, prove, compare, audit, verify:
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Each warning is printed once, and bad input exits with 2 and one message."""
     # Imports make many lasting objects. Scanning those for cycles, also at exit, takes a second.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):

@@ -133,9 +133,8 @@ def _learn_column(name: str, series: pd.Series, declared: bool) -> Column:
         raise RuletreeError(f"Complex data not supported, as in column {name!r}.")
     if kind in _NUMBER_TYPES and not declared:
         return Column(name)
-    values = series.dropna()
-    if kind in {"string", "categorical"}:  # Other kinds may hold what cannot be hashed.
-        values = values.unique()
+    can_be_hashed = kind in {"string", "categorical"}
+    values = (pd.Series(series.unique()) if can_be_hashed else series).dropna()
     categories = sorted_labels(values, name)
     _check_size(name, categories)
     if not declared and kind != "categorical":
@@ -221,7 +220,8 @@ def is_id_like(column: Column, values: np.ndarray) -> bool:
         return len(column.categories) >= max(_MIN_ROWS_FOR_ID, 0.9 * np.isfinite(values).sum())
     if not np.isfinite(values[:100]).all() or np.any(values[:100] % 1 != 0):
         return False
-    is_counter = values.max() < values.min() + 1.5 * len(values)
+    span = values.max() - values.min()
+    is_counter = len(values) - 1 <= span < 1.5 * len(values)
     return bool(is_counter or _ID_NAME.search(column.name)) and pd.Index(values).is_unique
 
 

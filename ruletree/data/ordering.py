@@ -38,7 +38,6 @@ def row_hashes(rows: Rows, *beside: np.ndarray) -> np.ndarray:
     return hashes
 
 
-def canonical_order(rows: Rows, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def canonical_order(hashes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The rows' positions, in a pseudo-random order that keeps equal rows together."""
-    hashes = row_hashes(rows, y)
     return np.argsort(hashes) if np.ptp(weights) == 0 else np.lexsort((weights, hashes))

@@ -5,7 +5,6 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import _check_sample_weight, column_or_1d
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.series import from_narwhals, other_library_series, plain_array, plain_series
@@ -23,6 +22,8 @@ def as_series(values: ArrayLike, what: str) -> pd.Series:
         values = object_array(values)
     array = plain_array(np.asanyarray(values))
     if what == "y" and array.shape[1:] == (1,) and array.dtype.kind != "c":
+        from sklearn.utils.validation import column_or_1d
+
         array = column_or_1d(array, warn=True)  # As scikit-learn allows it.
     if array.ndim != 1:
         raise RuletreeError(f"{what} should be a 1d array, not one of shape {array.shape}.")
@@ -31,6 +32,9 @@ def as_series(values: ArrayLike, what: str) -> pd.Series:
 
 def as_weights(sample_weight: ArrayLike | None, table: Table, y: object = None) -> np.ndarray:
     """The weight of each row. Where the table has no index, their order is checked against y's."""
+    # Imported here, so that a first fit can start compiling before scikit-learn has loaded.
+    from sklearn.utils.validation import _check_sample_weight
+
     warn_if_reordered("sample_weight", sample_weight, table if hasattr(table, "iloc") else y)
     if sample_weight is not None and not isinstance(sample_weight, Real):
         series = as_series(sample_weight, "sample_weight")

@@ -5,7 +5,6 @@ import pandas as pd
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import plural
-from ruletree.data.ordering import row_hashes
 from ruletree.data.training import LabelledRows
 
 
@@ -18,7 +17,7 @@ class StratifiedSampler:
 
     def __init__(self, training: LabelledRows) -> None:
         self._training = training
-        hashes = row_hashes(training.rows, training.y)[training.order]
+        hashes = training.hashes[training.order]
         # Along `training.order`, a number that equal rows share.
         self._groups = np.append(0, np.cumsum(hashes[1:] != hashes[:-1]))
 

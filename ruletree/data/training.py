@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils.multiclass import check_classification_targets
 
 from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.limits import MAX_CLASSES, MAX_TARGET, MAX_TOTAL_WEIGHT
 from ruletree._base.tables import Table, as_table, python_scalar, take_rows, warn_if_reordered
 from ruletree._base.wording import Label, plural
 from ruletree.data.inference import ColumnSelection, is_id, is_id_like, learn_schema, sorted_labels
-from ruletree.data.ordering import canonical_order
+from ruletree.data.ordering import canonical_order, row_hashes
 from ruletree.data.per_row import as_numbers, as_series, as_weights, refuse_missing
 from ruletree.model.description import UNDESCRIBED, attached_descriptions
 from ruletree.model.missing_counts import MissingCounts
@@ -48,7 +47,12 @@ class LabelledRows:
     @cached_property
     def order(self) -> np.ndarray:
         """The rows' positions, in an order that depends on their content alone."""
-        return canonical_order(self.rows, self.y, self.weights)
+        return canonical_order(self.hashes, self.weights)
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        """Of each row with its target."""
+        return row_hashes(self.rows, self.y)
 
     @cached_property
     def costs(self) -> np.ndarray:
@@ -190,6 +194,8 @@ def learn_classes(labels: pd.Series, name: str) -> tuple[Label, ...]:
             f"The target mixes numbers and text, such as {classes[0]!r} and {classes[-1]!r}."
         )
     if isinstance(classes[0], float):
+        from sklearn.utils.multiclass import check_classification_targets
+
         try:
             check_classification_targets(np.array(classes))
         except ValueError as error:

@@ -21,7 +21,7 @@ from ruletree._base.options import (
     number_where,
     one_of,
 )
-from ruletree._base.tables import Table, as_table
+from ruletree._base.tables import Table, as_table, column_names
 from ruletree.data.per_row import as_weights
 from ruletree.data.training import LabelledRows, as_targets, learn_training
 from ruletree.model.explanation import Explanation
@@ -115,7 +115,10 @@ class Estimator(BaseEstimator):
         """The rows of a table that has the training table's columns, as the contract demands."""
         model = self._predictor()
         table = as_table(X)
-        if hasattr(table, "columns") and any(isinstance(name, str) for name in table.columns):
+        names = column_names(table)
+        if names is not None and names == list(getattr(self, "feature_names_in_", ())):
+            return model.encode(table)  # Checking more would take longer than a row's prediction.
+        if names is not None:
             table = table.rename(columns=str)
         validate_data(self, table, reset=False, skip_check_array=True)
         return model.encode(table)

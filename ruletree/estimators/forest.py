@@ -100,7 +100,12 @@ class ForestClassifier(Classifier, ClassWeightedTrees):
             max_features=self._columns_drawn(len(training.schema.columns)),
         )
         forest, accuracy = grow_forest(
-            training, growth, self.n_estimators, self._random(), count_threads(self.n_jobs)
+            training,
+            growth,
+            self.n_estimators,
+            self._random(),
+            count_threads(self.n_jobs),
+            may_sort_at_nodes=True,
         )
         self._set_fitted(forest)
         self.oob_score_ = accuracy

@@ -72,7 +72,7 @@ def column_notes(
         values = rows.column(position)
         if count := int(np.isnan(values).sum()):
             n_missing[column.name] = count
-        if len(np.unique(values)) == 1:
+        if count == len(values) or values.min() == values.max():
             constant.append(column.name)
             continue
         if is_id_like(column, values):

@@ -136,7 +136,7 @@ def _fit_and_predict(rival: BaseEstimator, holdout: Holdout) -> np.ndarray:
     outputs = []
     for split in holdout.splits:
         training = split.training
-        rival.fit(training.rows.values[training.order], training.y[training.order])
+        rival.fit(training.rows.values[split.rivals_rows], training.y[split.rivals_rows])
         values = training.schema.encode(capped_table(split.measured_rows[0]), warns=False).values
         if training.target.classes:
             probabilities = rival.predict_proba(values)

@@ -29,6 +29,11 @@ from ruletree.model.rule import Evidence
 from ruletree.model.rule_set import RuleSet
 from ruletree.model.rule_text import unused_classes_note
 
+# On all rows of a large table, the models for comparison would take longer than the model itself.
+_MOST_UNSAMPLED = 50_000
+_FEWEST_SAMPLED = 10_000
+_MOST_SAMPLED = 100_000
+_SAMPLED_OF_RAREST = 500
 _Rival = TypeVar("_Rival", bound=BaseEstimator)
 
 
@@ -267,20 +272,44 @@ class Holdout:
 
     @cached_property
     def comparison_tree(self) -> TreeClassifier | TreeRegressor:
-        """A pruned tree of the same training rows."""
+        """A pruned tree of the rivals' rows."""
         kind = TreeClassifier if self.adapter.target.classes else TreeRegressor
         tree = kind(missing="fractional", random_state=0)
         if self.is_weighted:
             tree.set_params(class_weight=self.rivals_class_weight)
         return self.fitted_alike(tree)
 
+    @cached_property
+    def rivals_rows(self) -> np.ndarray:
+        """The positions of the training rows, or of an even sample of each class of many."""
+        training = self.training
+        order = training.order
+        n_sampled = _FEWEST_SAMPLED
+        if training.target.classes:
+            sizes = np.bincount(training.y)
+            needed = _SAMPLED_OF_RAREST * len(order) // sizes[sizes > 0].min()
+            n_sampled = int(np.clip(needed, _FEWEST_SAMPLED, _MOST_SAMPLED))
+        if len(order) <= max(n_sampled, _MOST_UNSAMPLED):
+            return order
+        if training.target.classes:
+            order = order[np.argsort(training.y[order].astype(np.uint16), kind="stable")]
+        is_sampled = np.zeros(len(order), bool)
+        is_sampled[np.linspace(0, len(order) - 1, n_sampled).astype(int)] = True
+        if training.target.classes:  # Even the rarest has a row.
+            is_sampled[1:] |= np.diff(training.y[order]) > 0
+        return order[is_sampled]
+
     def fitted_alike(self, rival: _Rival) -> _Rival:
-        """One of ruletree's estimators, fitted to the training rows in the model's columns."""
+        """One of ruletree's estimators, fitted to the rivals' rows in the model's columns."""
         schema = self.adapter.schema
         is_categorical = np.array([column.is_categorical for column in schema.columns])
         rival.set_params(categorical_features=is_categorical if is_categorical.any() else None)
         table = capped_table(self.X_train)
+        y = self.y_train
+        if len(self.rivals_rows) < len(self.training):
+            y = as_targets(y, table).iloc[self.rivals_rows]
+            table = take_rows(as_table(table), self.rivals_rows)
         if schema.named and column_names(table):
             table = table.rename(columns=str)[list(schema.positions)]
         with warnings.catch_warnings(action="ignore"):  # The model's own fit has given them.
-            return rival.fit(table, self.y_train)
+            return rival.fit(table, y)

@@ -70,10 +70,13 @@ def compare_rows(
 ) -> RowComparison:
     """In the columns at these positions."""
     compared = sorted(positions)
-    train_hashes = row_hashes(Rows(train.values[:, compared]))
-    test_hashes = row_hashes(Rows(test.values[:, compared]))
-    n_seen = int(np.isin(test_hashes, train_hashes).sum())
-    counts = np.unique(train_hashes, return_counts=True)[1]
+    train_hashes, test_hashes = (
+        row_hashes(rows if len(compared) == len(schema.columns) else Rows(rows.values[:, compared]))
+        for rows in (train, test)
+    )
+    distinct, counts = np.unique(train_hashes, return_counts=True)
+    nearest = np.searchsorted(distinct, np.sort(test_hashes)).clip(max=len(distinct) - 1)
+    n_seen = int(np.count_nonzero(distinct[nearest] == np.sort(test_hashes)))
     n_repeating = int(counts[counts > 1].sum())
     if n_seen == 0:
         overlaps = False
@@ -119,13 +122,18 @@ def _overlap_p_value(n_seen: int, n_test: int, n_repeating: int, n_train: int) -
 
 def _binned(column: Column, train: np.ndarray, test: np.ndarray) -> np.ndarray:
     """The training rows and the test rows in each decile or category, as two lines of counts."""
-    both = capped(np.concatenate([train, test]))
-    if not column.is_categorical and not np.isnan(both).all():
-        deciles = np.searchsorted(np.nanquantile(both, np.arange(1, 10) / 10), both)
-        both = np.where(np.isnan(both), np.nan, deciles)
-    bins = np.unique(both, return_inverse=True)[1]
-    parts = np.split(bins, [len(train)])
-    return np.array([np.bincount(part, minlength=bins.max() + 1) for part in parts])
+    parts = [np.sort(capped(values)) for values in (train, test)]
+    known = np.sort(np.concatenate(parts))
+    known = known[: np.searchsorted(known, np.nan)]
+    if column.is_categorical or not len(known):
+        tops = np.unique(known)
+    else:
+        tops = np.quantile(known, np.arange(1, 11) / 10)
+    # Missing values sort last, and make a bin of their own.
+    counts = np.array(
+        [np.diff([0, *np.searchsorted(part, tops, "right"), len(part)]) for part in parts]
+    )
+    return counts[:, counts.any(axis=0)]
 
 
 def _shift_p_value(counts: np.ndarray) -> float:

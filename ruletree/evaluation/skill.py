@@ -27,12 +27,15 @@ _MIN_ROWS_IN_CLASS = 5
 
 def class_skill(column: Column, values: np.ndarray, y: np.ndarray) -> Estimate:
     """The balanced accuracy for the class codes `y`, rescaled. Very rare classes are left out."""
-    is_common = np.bincount(y)[y] >= _MIN_ROWS_IN_CLASS
-    _, y, sizes = np.unique(y[is_common], return_inverse=True, return_counts=True)
+    sizes = np.bincount(y)
+    (common,) = np.nonzero(sizes >= _MIN_ROWS_IN_CLASS)
+    sizes = sizes[common]
     n_classes = len(sizes)
-    if len(y) < _MIN_ROWS or n_classes < 2:
+    if sizes.sum() < _MIN_ROWS or n_classes < 2:
         return Estimate()
-    training = _training(column, values[is_common], y, class_weights=sizes.max() / sizes)
+    by_class = np.concatenate([np.sort(values[y == code]) for code in common])
+    y = np.repeat(np.arange(n_classes), sizes)
+    training = _training(column, by_class, y, class_weights=sizes.max() / sizes)
     growth = GrowthSettings(criterion="gini", missing="branch", max_depth=2 + n_classes // 2)
     is_right = _cross_predictions(training, growth) == training.y
     counts = np.maximum(np.bincount(training.y, minlength=n_classes), 1)
@@ -47,7 +50,8 @@ def number_skill(column: Column, values: np.ndarray, y: np.ndarray) -> Estimate:
     """The R² for the numbers `y`."""
     if len(y) < _MIN_ROWS or np.ptp(y) == 0:
         return Estimate()
-    training = _training(column, values, y, class_weights=np.empty(0))
+    order = np.lexsort((values, y))
+    training = _training(column, values[order], y[order], class_weights=np.empty(0))
     growth = GrowthSettings(criterion="squared_error", missing="branch", max_depth=6)
     errors = (_cross_predictions(training, growth) - training.y) ** 2
     return Estimate(float(1 - errors.mean() / (training.y.var() or np.nan)))
@@ -56,15 +60,16 @@ def number_skill(column: Column, values: np.ndarray, y: np.ndarray) -> Estimate:
 def _training(
     column: Column, values: np.ndarray, y: np.ndarray, class_weights: np.ndarray
 ) -> LabelledRows:
+    """The rows come sorted, so an even spread of many is a fair sample in any table order."""
+    if len(y) > MAX_SKILL_ROWS:
+        sampled = np.linspace(0, len(y) - 1, MAX_SKILL_ROWS).astype(int)
+        values = values[sampled]
+        y = y[sampled]
     schema = Schema((column,), named=True)
     target = Target("", tuple(range(len(class_weights))))
-    training = LabelledRows(
+    return LabelledRows(
         schema, target, Rows(capped(values)[:, None]), y, np.ones(len(y)), class_weights
     )
-    if len(y) <= MAX_SKILL_ROWS:
-        return training
-    # The order keeps equal rows together, so its start would hold only a few of the values.
-    return training.take(training.order[np.linspace(0, len(y) - 1, MAX_SKILL_ROWS).astype(int)])
 
 
 def _cross_predictions(training: LabelledRows, growth: GrowthSettings) -> np.ndarray:

@@ -55,7 +55,8 @@ class _Objective:
             bandwidths=self.units * np.exp(log_factors),
             n_jobs=1 if in_one_thread else self.sample.n_jobs,
         )
-        fits = trial.fitter.leave_one_out(np.arange(len(self.baseline_errors)))
+        left_out = np.arange(len(self.baseline_errors))
+        fits = trial.fitter.predictions(trial.cases.values[left_out], left_out)
         errors = (trial.cases.y[: len(fits)] - fits["prediction"]) ** 2
         # A window that fails gets no credit for its fallback, or tiny windows would look safe.
         has_failed = fits["degree"] < self.required_degree

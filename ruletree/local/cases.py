@@ -11,6 +11,7 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.pickling import PickledByFields
 from ruletree._base.tables import Table
 from ruletree.data.training import LabelledRows
+from ruletree.local.blocks import BlockedCases
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +121,20 @@ class TrainingCases(PickledByFields):
             variance = np.average((shrunk - mean) ** 2, weights=counts)
             deviations[column] = magnitude * np.sqrt(variance)
         return deviations
+
+    def in_blocks(self, columns: np.ndarray) -> BlockedCases:
+        """By their nearness in these columns. It is kept, since every bandwidth can use it."""
+        key = tuple(columns.tolist())
+        if key not in self._blocked:
+            points = (self.values[:, columns] - self.minima[columns]) / self.standard_deviations[
+                columns
+            ]
+            self._blocked[key] = BlockedCases.of(self.values, self.y, self.counts, points)
+        return self._blocked[key]
+
+    @cached_property
+    def _blocked(self) -> dict[tuple[int, ...], BlockedCases]:
+        return {}
 
 
 Cases = TrainingCases  # The first release's pickles name it so.

@@ -9,9 +9,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ruletree._base.threads import count_threads, thread_map
+from ruletree.local.blocks import BlockedCases
 from ruletree.local.cases import TrainingCases
 from ruletree.local.kernels import KERNELS
 from ruletree.local.logistic import fit_logistic
+from ruletree.local.moments import MAX_TERMS, Blocks, fit_by_moments
 from ruletree.local.polynomial import FIT, fit_least_squares, polynomial_terms
 from ruletree.local.window import FitWorkspace, SmootherArrays
 
@@ -21,6 +23,8 @@ FAMILIES = tuple(_FIT_FUNCTIONS)
 _PAIRS_PER_TASK = 20_000_000
 _MIN_THREADED_PAIRS = 200_000
 _QUERIES_PER_TASK = 512
+_PAIRS_PER_BLOCK_TASK = 100_000_000
+_QUERIES_PER_BLOCK_TASK = 16, 500
 _MIN_INDEXED_CASES = 1000
 _MAX_SHORTLISTED = 1_000_000
 
@@ -51,6 +55,29 @@ class LocalFitter:
     def polynomial_columns(self) -> np.ndarray:
         """The positions of the columns that a polynomial of any degree above 0 has terms for."""
         return np.flatnonzero(~self.is_categorical & self.cases.varies)
+
+    def predictions(self, queries: np.ndarray, left_out: np.ndarray | None = None) -> np.ndarray:
+        """As `fits`, but without the variance and the number of cases, which can be much faster."""
+        if self._blocks is None:
+            return self.fits(queries, left_out)
+        if left_out is None:
+            left_out = np.full(len(queries), -1)
+        order, blocks = self._blocks
+        places = np.where(left_out < 0, -1, order.places[left_out])
+        queries = np.array(queries, order="C")
+        fits = np.zeros(len(queries), FIT)
+        step = int(np.clip(_PAIRS_PER_BLOCK_TASK // len(self.cases), *_QUERIES_PER_BLOCK_TASK))
+
+        def fit_from(start: int) -> None:
+            batch = slice(start, start + step)
+            fit_by_moments(blocks, queries[batch], places[batch], fits[batch])
+
+        thread_map(fit_from, range(0, len(queries), step), count_threads(self.n_jobs))
+        fits["prediction"] += order.mean_target
+        is_unsure = ~np.isfinite(fits["prediction"]) | np.isnan(queries).any(axis=1)
+        if is_unsure.any():
+            fits[is_unsure] = self.fits(queries[is_unsure], left_out[is_unsure])
+        return fits
 
     def fits(self, queries: np.ndarray, left_out: np.ndarray | None = None) -> np.ndarray:
         """A `FIT` for each query. That of an empty window is a fallback's, with degree -1."""
@@ -151,6 +178,20 @@ class LocalFitter:
             kernel=KERNELS.index(self.kernel),
             terms=polynomial_terms(self.polynomial_columns.tolist(), self.degree),
         )
+
+    @cached_property
+    def _blocks(self) -> tuple[BlockedCases, Blocks] | None:
+        """None where `fit_by_moments` does not apply, or would not pay."""
+        if (
+            (self.kernel, self.family) != ("gaussian", "gaussian")
+            or len(self.cases) < _MIN_INDEXED_CASES
+            or len(self._arrays.terms) > MAX_TERMS
+            or self.cases.has_missing.any()
+        ):
+            return None
+        order = self.cases.in_blocks(self.polynomial_columns)
+        model = self._arrays._replace(columns=order.columns, y=order.y, counts=order.counts)
+        return order, Blocks(model, order.lows, order.highs)
 
     @cached_property
     def _tree(self) -> KDTree | None:

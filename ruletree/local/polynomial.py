@@ -29,7 +29,7 @@ FIT = np.dtype(
 )
 """What is known of the fit at one query."""
 
-_DEGREE, _COLUMN, _PARENT = range(3)
+DEGREE, COLUMN, PARENT = range(3)
 _DEPENDENT = 1e-20  # A term with less of its squared length left lies in the span of the others.
 
 
@@ -84,8 +84,8 @@ def _fill_basis(
     cases = workspace.cases
     basis = workspace.basis
     for term in range(len(model.terms)):
-        column = model.terms[term, _COLUMN]
-        parent = model.terms[term, _PARENT]
+        column = model.terms[term, COLUMN]
+        parent = model.terms[term, PARENT]
         parent_vector = workspace.root_weights if parent < 0 else basis[parent]
         vector = basis[term]
         values = model.columns[column]
@@ -110,7 +110,7 @@ def fill_weights(
     root_weights = workspace.root_weights
     n_terms = len(model.terms)
     constant = workspace.basis[n_terms]
-    degree = model.terms[-1, _DEGREE] if n_terms else 0
+    degree = model.terms[-1, DEGREE] if n_terms else 0
     while degree >= 0:
         for at in range(size):
             constant[at] = root_weights[at]
@@ -118,7 +118,7 @@ def fill_weights(
         if workspace.squared_norms[-1] > 0:
             break
         degree -= 1
-        while n_terms > 0 and model.terms[n_terms - 1, _DEGREE] > degree:
+        while n_terms > 0 and model.terms[n_terms - 1, DEGREE] > degree:
             n_terms -= 1
             workspace.squared_norms[n_terms] = 0.0
 

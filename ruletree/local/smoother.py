@@ -101,7 +101,7 @@ class KernelSmoother(LocalModel):
         return warnings
 
     def outputs(self, rows: Rows) -> np.ndarray:
-        fits = self.fitter.fits(self._dense(rows))
+        fits = self.fitter.predictions(self._dense(rows))
         for caveat, applies in self._caveats(fits).items():
             _warn_of_rows(applies, caveat)
         return fits["prediction"][:, None].copy()
@@ -154,7 +154,8 @@ class KernelSmoother(LocalModel):
 
     def confidence_band(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """For a probability it is Wilson's interval, on as many rows as would be as precise."""
-        fits = self.fitter.fits(self._dense(rows))
+        fit = self.fitter.fits if self.is_logistic else self.fitter.predictions
+        fits = fit(self._dense(rows))
         fitted = fits["prediction"]
         if not self.is_logistic:
             half_widths = Z * self.standard_errors(rows)

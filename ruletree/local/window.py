@@ -9,7 +9,7 @@ from ruletree._base.compiled import inlined, inner, vectorised
 from ruletree.local.kernels import GAUSSIAN, kernel_height
 
 # A case this far below the heaviest, in log weight, cannot change a float64 sum.
-_NEGLIGIBLE = 40.0
+NEGLIGIBLE = 40.0
 _INFINITY_BITS = 0x7FF0000000000000
 _TAYLOR = np.array([1 / factorial(order) for order in range(13)])
 
@@ -61,9 +61,14 @@ def exponentiate(values: np.ndarray, size: int) -> None:
     for at in range(size):
         # exp(x) is exp(x / 64), squared six times.
         reduced = values[at] / 64
+        square = reduced * reduced
+        fourth = square * square
+        # Estrin's scheme, in which the CPU need not wait for one term to start the next.
         power = _TAYLOR[12]
-        for order in range(11, -1, -1):
-            power = power * reduced + _TAYLOR[order]
+        for order in range(8, -1, -4):
+            low = _TAYLOR[order] + _TAYLOR[order + 1] * reduced
+            high = _TAYLOR[order + 2] + _TAYLOR[order + 3] * reduced
+            power = power * fourth + (low + high * square)
         for _ in range(6):
             power *= power
         values[at] = power
@@ -106,7 +111,7 @@ def _missing_penalty(
 
 
 @inner
-def _add_penalties(
+def add_penalties(
     penalties: np.ndarray, values: np.ndarray, centre: float, model: SmootherArrays, column: int
 ) -> None:
     """Add those of one column. A missing category is a different one."""
@@ -156,7 +161,7 @@ def _exclude_incomparable(penalties: np.ndarray, query: np.ndarray, model: Smoot
 
 
 @inner
-def _least(penalties: np.ndarray) -> float:
+def least_penalty(penalties: np.ndarray) -> float:
     # Floats that are not negative are in the order of their bits, and integer minima vectorise.
     bits = penalties.view(np.int64)
     least_bits = np.int64(_INFINITY_BITS)
@@ -191,7 +196,7 @@ def fill_window(
             for at in range(n_candidates):
                 workspace.gathered[at] = values[shortlist[at]]
             values = workspace.gathered
-        _add_penalties(penalties, values, query[column], model, column)
+        add_penalties(penalties, values, query[column], model, column)
     if not has_shortlist:  # A shortlist's cases have the numbers that it was found by.
         _exclude_incomparable(penalties, query, model)
 
@@ -204,7 +209,7 @@ def fill_window(
         else:
             penalties[left_out] -= log_share_kept
 
-    least = _least(penalties)
+    least = least_penalty(penalties)
     if least == np.inf:
         return 0, least
     cases = workspace.cases
@@ -214,7 +219,7 @@ def fill_window(
     for at in range(n_candidates):
         cases[n_kept] = at
         root_weights[n_kept] = (least - penalties[at]) / 2
-        n_kept += np.uint64(penalties[at] - least < _NEGLIGIBLE)
+        n_kept += np.uint64(penalties[at] - least < NEGLIGIBLE)
     size: Any = np.int64(n_kept)
     exponentiate(root_weights, size)
     if has_shortlist:

@@ -1,7 +1,7 @@
 """The values of one column of a user's table, as the floats that a model reads."""
 
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,17 @@ def encode_sparse(table: Table) -> Table:
             "A sparse matrix cannot hold NaN or inf. Missing values need a dense table."
         )
     return values
+
+
+def encode_plain_cells(column: "Column", cells: list[Any]) -> list[float] | None:
+    """Finite numbers, or texts that are known categories. None if any cell needs a closer look."""
+    if column.is_date or column.is_dropped:
+        return None
+    if column.has_categories:
+        are_known = all(type(cell) is str and cell in column.codes for cell in cells)
+        return [column.codes[cell] for cell in cells] if are_known else None
+    are_finite = all(type(cell) in (int, float) and abs(cell) < 1e300 for cell in cells)
+    return [float(cell) for cell in cells] if are_finite else None
 
 
 def encode_numbers(column: "Column", series: pd.Series, allows_infinity: bool) -> np.ndarray:

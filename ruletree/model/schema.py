@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ruletree._base.errors import (
     RuletreeError,
@@ -21,12 +22,19 @@ from ruletree._base.tables import Table, as_table, column_at, column_names, is_s
 from ruletree._base.wording import BOOLEAN_WORDS, Label, date_text, exact_text, join_words, plural
 from ruletree.model.corrections import CORRECTIONS, refuse_corrected
 from ruletree.model.description import UNDESCRIBED, Description
-from ruletree.model.encoding import encode_categories, encode_dates, encode_numbers, encode_sparse
+from ruletree.model.encoding import (
+    encode_categories,
+    encode_dates,
+    encode_numbers,
+    encode_plain_cells,
+    encode_sparse,
+)
 from ruletree.model.faults import KnownFault
 from ruletree.model.missing_counts import MissingCounts, empty_rows_text, rise_text
 from ruletree.model.rows import Rows
 
 MILLISECONDS_PER_DAY = 86_400_000
+_FEW_CELLS = 500
 
 
 class ColumnKind(Enum):
@@ -217,7 +225,7 @@ class Schema(PickledByFields):
 
     @cached_property
     def kinds(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each column, whether it is categorical, whether ordered, and its categories' count."""
+        """For each column, whether it is categorical, whether ordered, and its categories."""
         return (
             np.array([column.is_categorical for column in self.columns], bool),
             np.array([column.is_ordered for column in self.columns], bool),
@@ -277,8 +285,14 @@ class Schema(PickledByFields):
 
         values = np.zeros((table.shape[0], len(self.columns)), order="F")
         unknown = {}
+        # Taking a column out of a frame costs more than a few rows' cells do.
+        is_short = isinstance(table, pd.DataFrame) and len(table) * table.shape[1] <= _FEW_CELLS
+        cells = table.to_numpy(object).T.tolist() if is_short and sources else None
         for index, source in sources.items():
             column = self.columns[index]
+            if cells is not None and (plain := encode_plain_cells(column, cells[source])):
+                values[:, index] = plain
+                continue
             series = plain_series(column_at(table, source))
             if column.is_dropped:
                 values[:, index] = np.nan
@@ -292,7 +306,7 @@ class Schema(PickledByFields):
                     column.warn_of_unknown(counts, index in is_not_columns)
             else:
                 values[:, index] = encode_numbers(column, series, self.allows_infinity)
-        return Rows(values, unknown)
+        return Rows(values, unknown, is_complete=is_short and not np.isnan(values).any())
 
     def warn_of_invalid(self, rows: Rows, used: Collection[int]) -> None:
         """Warn of values outside a valid range, in these columns."""

@@ -1,22 +1,20 @@
 """Calibration, in words and as a chart."""
 
+from dataclasses import astuple
 from math import isnan
-from typing import TYPE_CHECKING
 
 from ruletree._base.intervals import Estimate
 from ruletree._base.wording import plural
 from ruletree.evaluation.calibration import CalibrationFigures
 from ruletree.export.style import LINE, PALETTE
 from ruletree.reports.blocks import estimate_phrase
-from ruletree.reports.charts import chart
+from ruletree.reports.charts import chart_svg
 from ruletree.reports.page import Block, Pictures
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ruletree.views.line_chart import LineChart, Series
 
 
 def calibration_blocks(figures: CalibrationFigures) -> list[Block]:
-    picture = Pictures([chart(lambda ax: _plot(figures, ax))], "With 95% intervals.")
+    picture = Pictures([chart_svg(_chart(figures))], "With 95% intervals.")
     return [" ".join(_sentences(figures)), picture]
 
 
@@ -38,15 +36,26 @@ def _sentences(figures: CalibrationFigures) -> list[str]:
     return sentences
 
 
-def _plot(figures: CalibrationFigures, ax: "Axes") -> None:
+def _chart(figures: CalibrationFigures) -> LineChart:
     predicted = [line.predicted for line in figures.bins]
-    observed = [line.observed.value for line in figures.bins]
-    below = [line.observed.value - line.observed.low for line in figures.bins]
-    above = [line.observed.high - line.observed.value for line in figures.bins]
-    ax.plot([0, 1], [0, 1], ":", color=LINE, label="perfect")
-    ax.errorbar(predicted, observed, [below, above], fmt="o", color=PALETTE[5], label="model")
-    ax.set(xlabel="predicted probability", ylabel="observed share", title="Calibration")
-    ax.legend()
+    observed, low, high = zip(*(astuple(line.observed) for line in figures.bins), strict=True)
+    top = min(1.0, 1.1 * max(*predicted, *high))
+    return LineChart(
+        series=[
+            Series("perfect", [0, top], [0, top], LINE, ":"),
+            Series(
+                "the model",
+                predicted,
+                observed,
+                PALETTE[5],
+                "",
+                has_marks=True,
+                interval=(low, high),
+            ),
+        ],
+        x_label="predicted probability",
+        y_label="observed share",
+    )
 
 
 def _meaning(slope: Estimate) -> str:

@@ -111,6 +111,8 @@ class ModelFindings:
     risk_table: RiskFindings | None = saved_if_present()
     calibration: CalibrationFigures | None = saved_if_present()
     cross_validation: FoldFindings | None = saved_if_present()
+    rivals_sampled_rows: int | None = saved_if_present()
+    """The training rows that the other models were fitted to, where those are not all."""
     labels: Mapping[str, str]
     units: Mapping[str, str]
 
@@ -157,6 +159,8 @@ def model_findings(holdout: Holdout, labels: ColumnLabels) -> ModelFindings:
         )
     has_classes = bool(adapter.target.classes)
     event = _event(holdout)
+    last = holdout.splits[-1]
+    is_sampled = len(last.rivals_rows) < len(last.training)
     return ModelFindings(
         target=adapter.target.name,
         description=_description(adapter),
@@ -179,6 +183,7 @@ def model_findings(holdout: Holdout, labels: ColumnLabels) -> ModelFindings:
         risk_table=_risk_findings(holdout, event),
         calibration=_calibration(holdout, event),
         cross_validation=_fold_findings(evaluation) if isinstance(evaluation, Validation) else None,
+        rivals_sampled_rows=len(last.rivals_rows) if is_sampled else None,
         labels=labels.labels,
         units=labels.units,
     )

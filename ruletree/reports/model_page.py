@@ -30,12 +30,12 @@ from ruletree.reports.blocks import (
     warning_items,
 )
 from ruletree.reports.calibration_blocks import calibration_blocks
-from ruletree.reports.charts import chart
+from ruletree.reports.charts import chart_svg
 from ruletree.reports.model_findings import ClassLine, ModelFindings, ReportedRule
 from ruletree.reports.page import SUMMARY, Block, Cell, Items, Page, Pictures, TableBlock
 from ruletree.reports.risk_blocks import fold_blocks, risk_blocks
 from ruletree.reports.scorecard_section import add_scorecard
-from ruletree.views.error_plot import plot_error
+from ruletree.views.error_plot import error_chart
 
 _TEST_NAMES = {"chi_square": "chi-square", "yates": "Yates", "fisher": "Fisher", "welch": "Welch"}
 _MAX_CLASSES_IN_MATRIX = 8
@@ -226,7 +226,7 @@ def _error_curve(adapter: Adapter) -> list[Block]:
     was_pruned_by_validation = "validation_error" in getattr(fitted, "pruning_path_", ())
     if adapter.predictor is None or not (was_tuned or was_pruned_by_validation):
         return []
-    curve = chart(lambda ax: plot_error(fitted, ax=ax))
+    curve = chart_svg(error_chart(fitted))
     return [Pictures([curve], "Errors estimated on the training rows.")]
 
 
@@ -275,6 +275,12 @@ def _comparison(findings: ModelFindings, is_weighted: bool, labels: ColumnLabels
         "Each model was fitted to the same training rows, and is measured on the same "
         f"{findings.measured_on} rows."
     )
+    if findings.rivals_sampled_rows:
+        method = (
+            f"The other models were fitted to a sample of {findings.rivals_sampled_rows:,} "
+            "training rows, and might do better with all. Each is measured on the same "
+            f"{findings.measured_on} rows."
+        )
     if is_weighted:
         method += " The tree and the regression weight the classes too."
     if is_weighted and findings.pos_label is not None:

@@ -126,7 +126,7 @@ def _markdown(text: str) -> str:
 
 
 def _inline(svg: bytes) -> str:
-    """Graphviz and matplotlib have escaped the text inside."""
+    """Whatever drew it has escaped the text inside."""
     text = svg.decode()
     return text[text.index("<svg") :]
 

@@ -132,7 +132,7 @@ def allowed_ids(
 
 
 def candidates_from(
-    trees: list[Tree], coverage: Coverage, settings: SearchSettings
+    trees: list[Tree], coverage: Coverage, settings: SearchSettings, n_threads: int = 1
 ) -> list[Candidate]:
     """The distinct rules that are left when the path to every node is simplified."""
     nodes: dict[tuple[tuple[int, ...], int], int] = {}  # By path and class.
@@ -152,6 +152,7 @@ def candidates_from(
         settings.alpha,
         settings.test,
         max_length=settings.max_rule_length,
+        n_threads=n_threads,
     )
     rules = simplified.kept_conditions()
     distinct: dict[frozenset[int], Candidate] = {}

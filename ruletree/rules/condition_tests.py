@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ruletree._base.compiled import any_int, compiled, inner
+from ruletree._base.threads import thread_map
 from ruletree.model.rule import ConditionTest
 from ruletree.rules.coverage import ConditionIds, Coverage, RowTargets, tally_rows
 from ruletree.rules.independence import TESTS, WELCH, two_by_two, welch
 
 REASONS = ("significant", "last condition", "independent", "lowers precision", "rule too long")
 SIGNIFICANT, LAST_CONDITION, INDEPENDENT, LOWERS_PRECISION, TOO_LONG = range(5)
+_RULES_PER_TASK = 200
 _DROP_NONE = -1  # In place of a greatest length: test each condition once, and keep them all.
 
 # A `ConditionTest` in the form that compiled code fills in.
@@ -187,6 +189,7 @@ def drop_weak_conditions(
     *,
     among: np.ndarray | None = None,
     max_length: int | None = None,
+    n_threads: int = 1,
 ) -> SimplifiedRules:
     """Drop each rule's weakest condition, again and again, until the rest are significant.
 
@@ -196,17 +199,22 @@ def drop_weak_conditions(
     starts = np.cumsum([0, *map(len, rules)])
     results = np.zeros(starts[-1], TEST_RESULT)
     results["condition"] = [condition for rule in rules for condition in rule]
-    first_kept = _drop_conditions(
-        results,
-        starts,
-        np.array(labels, np.int64),
-        coverage.bitsets,
-        coverage.all_rows if among is None else among,
-        coverage.targets,
-        float(alpha),
-        TESTS.index(test) if coverage.training.target.classes else WELCH,
-        int(max_length or len(results)),
-    )
+
+    def drop_from(first: int) -> np.ndarray:
+        return _drop_conditions(
+            results,
+            starts[first : first + _RULES_PER_TASK + 1],
+            np.array(labels[first : first + _RULES_PER_TASK], np.int64),
+            coverage.bitsets,
+            coverage.all_rows if among is None else among,
+            coverage.targets,
+            float(alpha),
+            TESTS.index(test) if coverage.training.target.classes else WELCH,
+            int(max_length or len(results)),
+        )
+
+    firsts = range(0, max(len(rules), 1), _RULES_PER_TASK)
+    first_kept = np.concatenate(thread_map(drop_from, firsts, n_threads))
     return SimplifiedRules(coverage, results, starts, first_kept)
 
 

@@ -8,7 +8,6 @@ from ruletree.data.training import LabelledRows
 from ruletree.model.forest import Forest
 from ruletree.model.routing import NONE
 from ruletree.model.rows import Rows
-from ruletree.model.tree import Tree
 from ruletree.trees.draft import Draft, draft_to_tree
 from ruletree.trees.drawn_columns import rank_matrix, unsorted_rows
 from ruletree.trees.grower import Grower
@@ -26,11 +25,16 @@ def grow_forest(
     n_trees: int,
     random: np.random.Generator,
     n_threads: int,
+    *,
+    may_sort_at_nodes: bool = False,
 ) -> tuple[Forest, float]:
-    """The forest, and its out-of-bag accuracy: of each row's vote among the trees that lack it."""
+    """The forest, and its out-of-bag accuracy: of each row's vote among the trees that lack it.
+
+    Sorting at the nodes gives the same trees sooner, but has to be compiled on its own.
+    """
     rows = presort(training, n_threads)
     n_drawn = growth.max_features or len(rows.columns)
-    draws_few = n_drawn <= _MAX_SHARE_SORTED_AT_NODES * len(rows.columns)
+    draws_few = may_sort_at_nodes and n_drawn <= _MAX_SHARE_SORTED_AT_NODES * len(rows.columns)
     ranks = None
     is_complete = len(rows.entries) == len(rows.instances) * len(rows.columns)
     if draws_few and not training.rows.is_sparse and (is_complete or growth.missing == "branch"):

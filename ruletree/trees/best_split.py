@@ -101,7 +101,9 @@ def score_columns(
             extent = extents[column]
             find_density_split(split, entries, instances, total[-1], extent, cells, settings)
         elif len(routes) == 0:
-            find_numeric_split(split, entries, instances, labels, tallies, cells, settings, log_table)
+            find_numeric_split(
+                split, entries, instances, labels, tallies, cells, settings, log_table
+            )
         else:
             split["route_start"] = work.route_starts[column]
             find_categorical_split(

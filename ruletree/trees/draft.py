@@ -22,7 +22,7 @@ class Draft(NamedTuple):
 
 
 @compiled
-def _level_order(nodes: np.ndarray, cut: np.ndarray) -> np.ndarray:
+def level_order(nodes: np.ndarray, cut: np.ndarray) -> np.ndarray:
     order = np.zeros(len(nodes), np.int64)
     n_found = 1
     position = 0
@@ -40,7 +40,7 @@ def compact(draft: Draft, cut: np.ndarray | None = None) -> Draft:
     """The nodes that are still in reach, level by level, with leaves where `cut` is true."""
     if cut is None:
         cut = np.zeros(len(draft.nodes), bool)
-    order = _level_order(draft.nodes, cut)
+    order = level_order(draft.nodes, cut)
     nodes = draft.nodes.take(order)  # Indexing copies records slowly.
     splits = draft.splits.take(order, axis=0)
     is_leaf = cut[order] | (nodes["column"] == NONE)

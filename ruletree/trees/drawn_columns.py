@@ -4,7 +4,7 @@ A forest tries a few columns at each node. Sorting those by their ranks costs le
 order of every column down to every branch, as `partition` does. The trees come out the same.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,7 +50,7 @@ def sort_column(instances: np.ndarray, column: int, table: RankTable) -> int:
     """Put the column's entries in order at the start of `table.entries`, and count them."""
     entries = table.entries
     spare = entries[len(instances) :]
-    lowest = 2**31
+    lowest: Any = 2**31
     for index in range(len(instances)):
         rank = table.ranks[np.uint32(instances[index]["row"]), np.uint64(column)]
         spare[index]["rank"] = rank
@@ -58,7 +58,7 @@ def sort_column(instances: np.ndarray, column: int, table: RankTable) -> int:
     # The lowest value is often the commonest, as 0 is, and needs no sorting. Every entry is
     # written to both lists, and the next overwrites it where it does not belong.
     n_lowest = n_others = np.uint64(0)
-    low = 2**31
+    low: Any = 2**31
     high = 0
     for index in range(len(instances)):
         rank = spare[index]["rank"]
@@ -68,7 +68,7 @@ def sort_column(instances: np.ndarray, column: int, table: RankTable) -> int:
         n_others += np.uint64(rank > lowest)
         low = min(low, np.int64(np.uint32(rank - lowest - 1)) + lowest + 1)
         high = max(high, rank)
-    size = np.int64(n_lowest + n_others)
+    size: Any = np.int64(n_lowest + n_others)
     _radix_sort(spare[:n_others], entries[n_lowest:size], table.counts, low, high)
     return size
 

@@ -33,7 +33,7 @@ class Grower:
         extents: np.ndarray | None = None,
         ranks: np.ndarray | None = None,
     ) -> None:
-        """`extents` has the bounds of each column for a density, and `ranks` is for unsorted rows."""
+        """`extents` has the bounds of each column for a density. `ranks` is for unsorted rows."""
         self._ranks = ranks
         self.training = training
         self.growth = growth
@@ -117,7 +117,14 @@ class Grower:
         )
         table = None if self._ranks is None else RankTable.of(self._ranks, len(leaf.rows.instances))
         n_nodes, n_routes, pending = grow_piece(
-            leaf._replace(node=0), draft, work, self.cells, self._y, settings, self._log_table, table
+            leaf._replace(node=0),
+            draft,
+            work,
+            self.cells,
+            self._y,
+            settings,
+            self._log_table,
+            table,
         )
         piece = Draft(
             nodes=draft.nodes[:n_nodes].copy(),

@@ -147,7 +147,7 @@ def grow_piece(
         # Make its children. The largest goes first in `growing` and so waits longest, which
         # bounds the memory.
         divided, starts, destinations = divide(rows.instances, node, draft.routes, cells)
-        growing = np.empty(node["n_children"], np.int64)
+        growing = np.empty(any_int(node["n_children"]), np.int64)
         n_growing = largest_size = 0
         for branch in range(node["n_children"]):
             instances = divided[starts[branch] : starts[branch + 1]]

@@ -6,10 +6,11 @@ have shared it among branches.
 
 import numpy as np
 
-from ruletree._base.compiled import allocating, inlined, inner
+from ruletree._base.compiled import allocating, any_int, inlined, inner
 from ruletree._base.prefetching import AHEAD, prefetch
 from ruletree.model.routing import NONE, branch_taken
 from ruletree.model.rows import Cells, cell
+from ruletree.trees.tallies import clear
 
 INSTANCE = np.dtype(
     [
@@ -97,6 +98,15 @@ def standardise(instances: np.ndarray, y: np.ndarray, moments: np.ndarray) -> fl
 
 
 @allocating
+def filled(size: int, value: int) -> np.ndarray:
+    """As `np.full` of integers, which takes several times as long to compile."""
+    result = np.empty(size, np.int64)
+    for index in range(size):
+        result[index] = value
+    return result
+
+
+@allocating
 def divide(
     instances: np.ndarray, node: np.void, routes: np.ndarray, cells: Cells
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -106,10 +116,11 @@ def divide(
     that has instances of its own, so each has the same position in all of them. If a and c go
     left, d goes right and b is shared, the result is [⅔b, a, c, ⅓b, d] with starts [0, 3, 5].
     """
-    n_branches = node["n_children"]
+    n_branches = any_int(node["n_children"])
     destinations = np.empty(len(instances), DESTINATION)
-    starts = np.zeros(n_branches + 1, np.int64)
-    weights = np.zeros(n_branches)
+    starts = filled(n_branches + 1, any_int(0))
+    weights = np.empty(n_branches)
+    clear(weights)
     n_shared = 0
     known_weight = 0.0
     for index in range(len(instances)):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruletree._base.compiled import allocating, inlined, inner
+from ruletree._base.compiled import allocating, any_int, inlined, inner
 from ruletree.model.routing import NONE
-from ruletree.trees.instances import prefetch_instance
+from ruletree.trees.instances import filled, prefetch_instance
 
 ENTRY = np.dtype(
     [
@@ -44,7 +44,7 @@ def _pass_to_ends(
     others: np.ndarray,
     ends: np.ndarray,
 ) -> None:
-    """Append one column's entries to the first and the last growing branch. Most splits have two."""
+    """Append one column's entries to the first and the last growing branch. Most have two."""
     last_slot = len(growing) - 1
     first = growing[0]
     last = growing[last_slot]
@@ -83,7 +83,9 @@ def _pass_to_middle(
         low = 1 if is_shared else max(own, 1)
         high = len(ends) - 1 if is_shared else min(own + 1, len(ends) - 1)
         for slot in range(low, high):
-            write_entry(others, np.uint64(ends[slot]), destination["instance"], listed[position]["rank"])
+            write_entry(
+                others, np.uint64(ends[slot]), destination["instance"], listed[position]["rank"]
+            )
             ends[slot] += 1
 
 
@@ -108,9 +110,9 @@ def partition(
     n_growing = len(growing)
 
     # A slot is a position in `growing`. Its entries so far run from firsts[slot] to ends[slot].
-    slot_of = np.full(len(instance_starts) - 1, NONE, np.int64)
-    firsts = np.zeros(n_growing, np.int64)
-    ends = np.zeros(n_growing, np.int64)
+    slot_of = filled(len(instance_starts) - 1, any_int(NONE))
+    firsts = filled(n_growing, any_int(0))
+    ends = filled(n_growing, any_int(0))
     size = 0
     for slot, branch in enumerate(growing):
         slot_of[branch] = slot
@@ -120,8 +122,10 @@ def partition(
             size += min(len(source), n_instances * n_columns)
     others = np.empty(size + 1, ENTRY)
     columns = np.empty((n_growing, n_columns), np.int64)
-    starts = np.zeros((n_growing, n_columns + 1), np.int64)
-    n_kept = np.zeros(n_growing, np.int64)
+    starts = np.empty((n_growing, n_columns + 1), np.int64)
+    for slot in range(n_growing):
+        starts[slot, 0] = 0
+    n_kept = filled(n_growing, any_int(0))
 
     for index in range(n_columns):
         listed = source[parent.starts[index] : parent.starts[index + 1]]

@@ -133,7 +133,11 @@ def reweighted_instances(instances: np.ndarray, factors: np.ndarray) -> np.ndarr
 
 @compiled
 def _keep_entries(
-    listed: np.ndarray, starts: np.ndarray, positions: np.ndarray, kept: np.ndarray, kept_starts: np.ndarray
+    listed: np.ndarray,
+    starts: np.ndarray,
+    positions: np.ndarray,
+    kept: np.ndarray,
+    kept_starts: np.ndarray,
 ) -> None:
     """Those whose instances have a new position."""
     end = np.uint64(0)

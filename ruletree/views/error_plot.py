@@ -9,6 +9,7 @@ from ruletree.export.style import INK, PALETTE
 from ruletree.model.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.tree import Tree
 from ruletree.views.axes import new_axes
+from ruletree.views.line_chart import LineChart, Series
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,6 +45,29 @@ def plot_error(model: OwnModel | pd.DataFrame, *, ax: "Axes | None" = None) -> "
         >>> rt.plot_error(model).get_xlabel()
         'neighbours (k)'
     """
+    chart = error_chart(model)
+    ax = new_axes(ax)
+    for series in chart.series:
+        style = f".{series.stroke}" if series.has_marks else series.stroke
+        ax.plot(series.x, series.y, style, color=series.colour, label=series.label)
+        if series.interval is not None:
+            ax.fill_between(
+                series.x, *series.interval, color=series.colour, alpha=0.15, linewidth=0
+            )
+    if chart.mark is not None:
+        ax.axvline(chart.mark[1], color=INK, linestyle=":", label=chart.mark[0])
+    ax.set(xlabel=chart.x_label, ylabel=chart.y_label)
+    if chart.x_scale == "log":
+        ax.set_xscale("log")
+    else:
+        ax.locator_params(axis="x", integer=True)
+    if chart.y_limits is not None:
+        ax.set_ylim(*chart.y_limits)
+    ax.legend()
+    return ax
+
+
+def error_chart(model: OwnModel | pd.DataFrame) -> LineChart:
     curve, setting = _curve_and_setting(model)
     if isinstance(model, pd.DataFrame):
         predictor = curve["rules"].iloc[0]
@@ -55,21 +79,22 @@ def plot_error(model: OwnModel | pd.DataFrame, *, ax: "Axes | None" = None) -> "
         else:
             chosen = curve[setting][curve["error"].idxmin()]
 
-    ax = new_axes(ax)
-    _draw_lines(ax, curve.sort_values(setting), setting)
-    ax.axvline(chosen, color=INK, linestyle=":", label=f"chosen: {chosen:.4g}")
-    ax.set(xlabel=_SETTING_LABELS[setting], ylabel=_error_name(predictor))
-    if setting.startswith("bandwidth") or (setting == "n_leaves" and curve[setting].max() > 30):
-        ax.set_xscale("log")
-    else:
-        ax.locator_params(axis="x", integer=True)
+    is_wide = setting.startswith("bandwidth") or (
+        setting == "n_leaves" and curve[setting].max() > 30
+    )
+    y_limits = None
     if "error" in curve:
         # A tiny bandwidth's error can be so large that it would flatten the rest.
         ceiling = 5 * curve["error"].median()
-        if 0 < ceiling < curve["error"].max():
-            ax.set_ylim(0, ceiling)
-    ax.legend()
-    return ax
+        y_limits = (0, ceiling) if 0 < ceiling < curve["error"].max() else None
+    return LineChart(
+        series=_lines(curve.sort_values(setting), setting),
+        x_label=_SETTING_LABELS[setting],
+        y_label=_error_name(predictor),
+        y_limits=y_limits,
+        x_scale="log" if is_wide else "whole",
+        mark=(f"chosen: {chosen:.4g}", chosen),
+    )
 
 
 def _curve_and_setting(model: OwnModel | pd.DataFrame) -> tuple[pd.DataFrame, str]:
@@ -87,15 +112,22 @@ def _curve_and_setting(model: OwnModel | pd.DataFrame) -> tuple[pd.DataFrame, st
     )
 
 
-def _draw_lines(ax: "Axes", curve: pd.DataFrame, setting: str) -> None:
-    line_style = ".-" if len(curve) < 100 else "-"
-    for name, (label, colour) in _LINES.items():
-        if name in curve:
-            ax.plot(curve[setting], curve[name], line_style, color=colour, label=label)
-        if f"{name}_low" in curve:
-            low = curve[f"{name}_low"]
-            high = curve[f"{name}_high"]
-            ax.fill_between(curve[setting], low, high, color=colour, alpha=0.15, linewidth=0)
+def _lines(curve: pd.DataFrame, setting: str) -> list[Series]:
+    return [
+        Series(
+            label,
+            curve[setting],
+            curve[name],
+            colour,
+            "--" if name == "training_error" else "-",
+            has_marks=len(curve) < 100,
+            interval=(curve[f"{name}_low"], curve[f"{name}_high"])
+            if f"{name}_low" in curve
+            else None,
+        )
+        for name, (label, colour) in _LINES.items()
+        if name in curve
+    ]
 
 
 def _error_name(predictor: Predictor) -> str:

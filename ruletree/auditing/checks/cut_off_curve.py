@@ -1,8 +1,7 @@
 """How the groups' ratio of favourable rates, and the errors, move with the cut-off."""
 
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,11 +14,9 @@ from ruletree.auditing.settings import AuditSettings
 from ruletree.evaluation.groupings import Grouping
 from ruletree.export.style import LINE, PALETTE
 from ruletree.model.labels import ColumnLabels
-from ruletree.reports.charts import chart
+from ruletree.reports.charts import chart_svg
 from ruletree.reports.page import Block, Pictures, TableBlock
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ruletree.views.line_chart import LineChart, Series, Stroke
 
 _CUT_OFFS = [0.01, 0.02, *(np.arange(1, 20) / 20).tolist()]
 _TABULATED = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7)
@@ -70,22 +67,28 @@ class FeatureCurve:
     cut_offs: tuple[AtCutOff, ...]
     """Empty without probabilities, or without two groups that are not small."""
 
-    def plot(self, ax: "Axes", title: str, settings: AuditSettings) -> None:
-        curves = {"favourable_ratio": ("ratio of favourable rates", PALETTE[5], "-")}
-        curves["adverse_rate"] = "adverse decisions", "black", ":"
+    def chart(self, settings: AuditSettings) -> LineChart:
+        curves: dict[str, tuple[str, str, Stroke]] = {
+            "favourable_ratio": ("ratio of favourable rates", PALETTE[5], "-"),
+            "adverse_rate": ("adverse decisions", "black", ":"),
+        }
         if self.has_outcomes:
             curves["false_negative_rate"] = "false negatives", PALETTE[6], "--"
             curves["false_positive_rate"] = "false positives", PALETTE[2], "-."
         cut_offs = [line.cut_off for line in self.cut_offs]
-        for name, (label, colour, style) in curves.items():
-            values = [getattr(line, name) for line in self.cut_offs]
-            ax.plot(cut_offs, values, style, color=colour, label=label)
-        ax.axhline(0.8, color=LINE, linewidth=0.6)
-        if settings.threshold is not None:
-            ax.axvline(settings.threshold, color=LINE, linewidth=0.6)
-        ax.set(xlim=(0, 1), ylim=(0, 1.04), xlabel="cut-off")
-        ax.set_title(title, parse_math=False)
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2, frameon=False)
+        series = [
+            Series(label, cut_offs, [getattr(line, name) for line in self.cut_offs], colour, stroke)
+            for name, (label, colour, stroke) in curves.items()
+        ]
+        return LineChart(
+            series=[*series, Series("four fifths", [0, 1], [0.8, 0.8], LINE)],
+            x_label="cut-off",
+            y_label="share, or ratio",
+            y_limits=(0, 1.04),
+            mark=None
+            if settings.threshold is None
+            else ("the audit's cut-off", settings.threshold),
+        )
 
 
 @dataclass(frozen=True)
@@ -131,9 +134,9 @@ class CutOffCurve(GroupCheck):
                 "probability on. "
                 f"The ratio is of the worst treated group of {name} to the best, without small ones"
             )
-            picture = chart(partial(curve.plot, title=f"By {name}", settings=settings))
+            picture = chart_svg(curve.chart(settings))
             blocks += [
-                Pictures([picture], "The grey line marks four fifths."),
+                Pictures([picture], f"By {name}."),
                 TableBlock(header[shown], lines, caption),
             ]
         return blocks

@@ -1,7 +1,7 @@
 """Decision curve analysis (Vickers and Elkin, 2006): what acting on the model is worth."""
 
 from dataclasses import astuple, dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,11 +12,9 @@ from ruletree.auditing.context import AuditContext, Decisions
 from ruletree.auditing.settings import AuditSettings
 from ruletree.export.style import LINE, PALETTE
 from ruletree.model.labels import ColumnLabels
-from ruletree.reports.charts import chart
+from ruletree.reports.charts import chart_svg
 from ruletree.reports.page import Block, Pictures, TableBlock
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ruletree.views.line_chart import LineChart, Series, Stroke
 
 _THRESHOLDS = (np.arange(1, 20) / 20).tolist()
 _TABULATED = (0.1, 0.2, 0.3, 0.4, 0.5)
@@ -85,25 +83,31 @@ class NetBenefit(Check):
         ]
         caption = "Net benefit: true positives for each row, less the false ones at their cost"
         return [
-            Pictures([chart(self._plot)], "With 95% intervals."),
+            Pictures([chart_svg(self._chart())], "Decision curve, with 95% intervals."),
             TableBlock(header, lines, caption),
         ]
 
-    def _plot(self, ax: "Axes") -> None:
+    def _chart(self) -> LineChart:
         lines = self.net_benefit
         thresholds = [line.threshold for line in lines]
-        for name, colour in ("probabilities", PALETTE[5]), ("decisions", PALETTE[0]):
+        curves: list[tuple[str, str, Stroke]]
+        curves = [("probabilities", PALETTE[5], "-"), ("decisions", PALETTE[6], "-.")]
+        series = []
+        for name, colour, stroke in curves:
             value, low, high = np.array([astuple(getattr(line, name)) for line in lines]).T
             if not np.isnan(value).all():
-                ax.plot(thresholds, value, color=colour, label=f"the model's {name}")
-                ax.fill_between(thresholds, low, high, color=colour, alpha=0.15, linewidth=0)
-        ax.plot(thresholds, [line.flag_all for line in lines], "--", color=LINE, label="act on all")
-        ax.axhline(0, color=LINE, linestyle=":", label="act on none")
+                label = f"the model's {name}"
+                series.append(
+                    Series(label, thresholds, value, colour, stroke, interval=(low, high))
+                )
+        series += [
+            Series("act on all", thresholds, [line.flag_all for line in lines], LINE, "--"),
+            Series("act on none", thresholds, np.zeros(len(lines)), LINE, ":"),
+        ]
         top = 1.35 * max(lines[0].flag_all, lines[0].decisions.value, 0.02)
-        ax.set(
-            xlabel="risk at which acting is worth it",
-            ylabel="net benefit",
-            title="Decision curve",
-            ylim=(-top / 4, top),
+        return LineChart(
+            series=series,
+            x_label="risk at which acting is worth it",
+            y_label="net benefit",
+            y_limits=(-top / 4, top),
         )
-        ax.legend()

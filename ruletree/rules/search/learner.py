@@ -102,7 +102,7 @@ class SearchLearner:
             min_samples_leaf=max(2, len(self._sample) / 2000),
             max_rows=_MAX_ROWS_PER_TREE,
         )
-        candidates = candidates_from(trees, self._coverage, self._settings)
+        candidates = candidates_from(trees, self._coverage, self._settings, self._n_threads)
         if self._price_is_auto and not beats_chance(candidates, self._coverage):
             return []
         if self._settings.prices_values:

@@ -1,0 +1,35 @@
+"""What a chart of lines shows, apart from whatever draws it."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+from numpy.typing import ArrayLike
+
+Stroke = Literal["-", "--", ":", "-.", ""]
+"""As matplotlib writes it. Without one, points stand alone and their intervals are bars."""
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    x: ArrayLike
+    y: ArrayLike
+    colour: str
+    stroke: Stroke = "-"
+    _: KW_ONLY
+    has_marks: bool = False
+    interval: tuple[ArrayLike, ArrayLike] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LineChart:
+    series: Sequence[Series]
+    x_label: str
+    y_label: str
+    x_limits: tuple[float, float] | None = None
+    """By default the range of the series, and likewise `y_limits`."""
+    y_limits: tuple[float, float] | None = None
+    x_scale: Literal["linear", "whole", "log"] = "linear"
+    mark: tuple[str, float] | None = None
+    """The label and the place of an upright line."""
