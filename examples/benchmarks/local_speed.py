@@ -37,6 +37,11 @@ def kernels():
         lambda: rt.KernelRegressor(degree=1, n_jobs=2).fit(X[:1000], y[:1000]),
         lambda: KernelReg(y[:1000], X[:1000], "cc", "ll"),
     )
+    small, large = (
+        timed(lambda n=n: rt.KernelRegressor(degree=1, n_jobs=2).fit(X[:n], y[:n]), 3)[0]
+        for n in (2000, 20_000)
+    )
+    print(f"Bandwidth search on 2,000 and 20,000 rows: {small:.2f} and {large:.2f} s", flush=True)
 
 
 def neighbours(n_columns):

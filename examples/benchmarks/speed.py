@@ -1,15 +1,11 @@
 """Trees and rules beside scikit-learn, YDF and C5.0, on synthetic rows and two threads.
 
 Each case runs in a process of its own. YDF and C5.0 (see peers.py) are left out where absent.
-Name cases to run only those: trees, rules, predict, large, start.
+Name cases to run only those: trees, rules, predict, large.
 """
 
-import os
-import subprocess
 import sys
-import tempfile
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -125,34 +121,15 @@ def predict():
 
 def large():
     show("TreeClassifier, 2,000,000 rows (305 MB)", fit, rt.TreeClassifier(n_jobs=2), 2_000_000)
-
-
-def start():
-    with tempfile.TemporaryDirectory() as folder:
-
-        def run(*words):
-            command = [sys.executable, "-m", "ruletree", *words]
-            subprocess.run(
-                command,
-                env=os.environ | {"NUMBA_CACHE_DIR": folder},
-                capture_output=True,
-                check=True,
-            )
-
-        words = (
-            "fit",
-            Path(__file__).parents[1] / "data/loans.csv",
-            "--target",
-            "class",
-            "--out",
-            folder,
-        )
-        print(f"{'ruletree --help':44} {timed(lambda: run('--help'), 3)[0]:7.2f} s")
-        print(f"{'ruletree fit, 1,000 rows, compiling':44} {timed(lambda: run(*words))[0]:7.2f} s")
-        print(f"{'ruletree fit, 1,000 rows':44} {timed(lambda: run(*words), 3)[0]:7.2f} s")
+    X, y, _ = rows(2_000_000)
+    model = rt.TreeClassifier(n_jobs=2).fit(X[:1000], y[:1000])
+    sizes = [200_000, 200_000, 2_000_000, 200_000, 200_000] * 3
+    seconds = pd.Series([timed(lambda n=n: model.fit(X[:n], y[:n]))[0] for n in sizes], sizes)
+    small, big = seconds.groupby(level=0).median()
+    print(f"Ten times the rows take {big / small:.1f} times as long: {small:.2f} and {big:.1f} s")
 
 
 if __name__ == "__main__":
-    for case in trees, rules, predict, large, start:
+    for case in trees, rules, predict, large:
         if case.__name__ in sys.argv[1:] or not sys.argv[1:]:
             case()

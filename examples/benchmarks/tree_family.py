@@ -1,5 +1,7 @@
 """The pruning methods, and the forest against scikit-learn's, on the benchmark folds."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from measure import in_fresh_process, timed, with_memory
@@ -37,9 +39,12 @@ def forests():
         lines[name] = {
             "accuracy": cross_validate(ours, X, y, folds)[0],
             "peer accuracy": cross_validate(theirs, encoded, y, folds)[0],
-            "fit s": timed(lambda ours=ours, X=X, y=y: ours.fit(X, y), 2)[0],
-            "peer fit s": timed(lambda theirs=theirs, X=encoded, y=y: theirs.fit(X, y), 2)[0],
+            "cells": X.size,
         }
+        # They take turns, so that a slow spell of the machine hits both.
+        fits = partial(ours.fit, X, y), partial(theirs.fit, encoded, y)
+        own, peer = np.median([[timed(fit)[0] for fit in fits] for _ in range(7)], axis=0)
+        lines[name] |= {"fit s": own, "peer fit s": peer, "ratio": own / peer}
     table = pd.DataFrame(lines).T
     table.loc["mean"] = table.mean()
     print(table.round(3), flush=True)

@@ -210,13 +210,20 @@ def auc(is_positive: np.ndarray, scores: np.ndarray) -> Estimate:
     n_negative = len(is_positive) - n_positive
     if not n_positive or not n_negative:
         return Estimate()
-    ranks = scipy.stats.rankdata(scores)
-    # For each row, the share of the other class that scores lower.
-    beaten = (ranks[is_positive] - scipy.stats.rankdata(scores[is_positive])) / n_negative
-    beating = (ranks[~is_positive] - scipy.stats.rankdata(scores[~is_positive])) / n_positive
+    if np.isnan(scores).any():
+        return Estimate()
+
+    def share_below(own: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """For each row, the share of the other class that scores lower. A tie counts half."""
+        below = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
+        return below / 2 / len(others)
+
+    positives, negatives = np.sort(scores[is_positive]), np.sort(scores[~is_positive])
+    beaten = share_below(positives, negatives)
+    beating = share_below(negatives, positives)
     area = float(beaten.mean())
     n_rare, n_common = sorted([n_positive, n_negative])
-    if n_rare < 2 or isnan(area):
+    if n_rare < 2:
         return Estimate(area)
 
     def variance_factor(true_area: float) -> float:

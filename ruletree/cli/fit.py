@@ -191,6 +191,7 @@ def fit(
             seed=seed,
             id_column=id_column,
             time_column=time,
+            names_rows=model in ("knn", "kernel"),
         )
     tell("\n".join(tables.notes))
     positive = None if pos_label is None else tables.class_named(pos_label, "--pos-label")

@@ -12,12 +12,15 @@ _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 def _cell_hashes(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """A 64-bit hash of each value in its column. Zero gives zero, so sparse equals dense."""
     # Adding zero folds -0.0 into 0.0, and NaN has many bit patterns.
-    bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
+    folded = values + 0.0
+    folded[np.isnan(folded)] = np.inf
+    bits = folded.view(np.uint64)
     odd_by_column = columns.astype(np.uint64) * np.uint64(2) + np.uint64(1)
     for factor in odd_by_column, np.uint64(1):
         bits ^= bits >> np.uint64(32)
         bits *= factor * _GOLDEN_RATIO
-    return bits ^ (bits >> np.uint64(29))
+    bits ^= bits >> np.uint64(29)
+    return bits
 
 
 def row_hashes(rows: Rows, *beside: np.ndarray) -> np.ndarray:

@@ -137,7 +137,7 @@ def _fit_and_predict(rival: BaseEstimator, holdout: Holdout) -> np.ndarray:
     for split in holdout.splits:
         training = split.training
         rival.fit(training.rows.values[split.rivals_rows], training.y[split.rivals_rows])
-        values = training.schema.encode(capped_table(split.measured_rows[0]), warns=False).values
+        values = split.encoded_measured_rows.values
         if training.target.classes:
             probabilities = rival.predict_proba(values)
             outputs.append(for_every_class(probabilities, rival.classes_, training.target))

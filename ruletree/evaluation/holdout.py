@@ -25,6 +25,7 @@ from ruletree.evaluation.validation import validation_of
 from ruletree.interop.adapter import Adapter, Answers
 from ruletree.model.labels import NO_LABELS, ColumnLabels
 from ruletree.model.predictor import Readable, readable_of
+from ruletree.model.rows import Rows
 from ruletree.model.rule import Evidence
 from ruletree.model.rule_set import RuleSet
 from ruletree.model.rule_text import unused_classes_note
@@ -171,6 +172,11 @@ class Holdout:
     def measured_rows(self) -> tuple[Table, Any]:
         """The held-out rows, or without any the training rows."""
         return (self.X_test, self.y_test) if self.has_test_rows else (self.X_train, self.y_train)
+
+    @cached_property
+    def encoded_measured_rows(self) -> Rows:
+        """For a rival, which takes no infinite number."""
+        return self.training.schema.encode(capped_table(self.measured_rows[0]), warns=False)
 
     @cached_property
     def evaluation(self) -> ClassEvaluation | NumberEvaluation:

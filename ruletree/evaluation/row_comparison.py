@@ -123,12 +123,12 @@ def _overlap_p_value(n_seen: int, n_test: int, n_repeating: int, n_train: int) -
 def _binned(column: Column, train: np.ndarray, test: np.ndarray) -> np.ndarray:
     """The training rows and the test rows in each decile or category, as two lines of counts."""
     parts = [np.sort(capped(values)) for values in (train, test)]
-    known = np.sort(np.concatenate(parts))
+    known = np.sort(np.concatenate(parts), kind="stable")  # Which merges them.
     known = known[: np.searchsorted(known, np.nan)]
     if column.is_categorical or not len(known):
-        tops = np.unique(known)
+        tops = known[np.flatnonzero(np.diff(known, append=np.inf))]
     else:
-        tops = np.quantile(known, np.arange(1, 11) / 10)
+        tops = known[np.arange(1, 11) * (len(known) - 1) // 10]
     # Missing values sort last, and make a bin of their own.
     counts = np.array(
         [np.diff([0, *np.searchsorted(part, tops, "right"), len(part)]) for part in parts]

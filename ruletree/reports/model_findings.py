@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from ruletree._base.errors import RuletreeError
@@ -143,11 +144,21 @@ def model_findings(holdout: Holdout, labels: ColumnLabels) -> ModelFindings:
     training = holdout.training
     evaluation = holdout.evaluation
     every_column = range(len(schema.columns))
+    has_classes = bool(adapter.target.classes)
+    test_rows = schema.encode(holdout.X_test, warns=False) if holdout.has_test_rows else None
     row_comparison = None
+    # The checks on the data give no warning of their own, so they can run beside the rivals' fits.
+    with ThreadPoolExecutor(1) as pool:
+        notes = pool.submit(
+            column_notes, schema, training.rows, every_column, training.y, has_classes=has_classes
+        )
+        if test_rows is not None:
+            row_comparison = pool.submit(
+                compare_rows, schema, training.rows, test_rows, every_column
+            )
+        comparison = tuple(compare_with_rivals(holdout))
     new = None
-    if holdout.has_test_rows:
-        test_rows = schema.encode(holdout.X_test, warns=False)
-        row_comparison = compare_rows(schema, training.rows, test_rows, every_column)
+    if test_rows is not None:
         new = new_values(
             schema,
             training.rows,
@@ -157,7 +168,6 @@ def model_findings(holdout: Holdout, labels: ColumnLabels) -> ModelFindings:
             "held-out",
             adapter.is_not_columns,
         )
-    has_classes = bool(adapter.target.classes)
     event = _event(holdout)
     last = holdout.splits[-1]
     is_sampled = len(last.rivals_rows) < len(last.training)
@@ -171,9 +181,9 @@ def model_findings(holdout: Holdout, labels: ColumnLabels) -> ModelFindings:
         sensitivity_target=holdout.sensitivity_target,
         warnings=tuple(warning.text(labels) for warning in holdout.warnings),
         figures={name: evaluation.estimate(name) for name in evaluation.intervals},
-        comparison=tuple(compare_with_rivals(holdout)),
-        data=column_notes(schema, training.rows, every_column, training.y, has_classes=has_classes),
-        row_comparison=row_comparison,
+        comparison=comparison,
+        data=notes.result(),
+        row_comparison=None if row_comparison is None else row_comparison.result(),
         repeated_ids=_repeated_ids(holdout),
         new_values=new,
         classes=_class_lines(evaluation) if isinstance(evaluation, ClassEvaluation) else None,

@@ -82,11 +82,21 @@ def tally_rows(tallies: np.ndarray, which: int, bitset: np.ndarray, targets: Row
     """Set `tallies[which]` to the tally of the rows in the bitset."""
     for slot in range(targets.tally_size):
         tallies[which, slot] = 0.0
+    first = second = 0.0  # Two classes are summed in registers, which is twice as fast.
     for index in range(len(bitset)):
         word = bitset[index]
         while word:
-            add_row(tallies, which, 64 * index + lowest_bit(word), targets)
+            row = 64 * index + lowest_bit(word)
+            if targets.tally_size == 2:
+                label = targets.labels[np.uint64(row)]
+                first += targets.weights[np.uint64(row)] * (1.0 - label)
+                second += targets.weights[np.uint64(row)] * label
+            else:
+                add_row(tallies, which, row, targets)
             word &= word - np.uint64(1)  # Clears the lowest set bit.
+    if targets.tally_size == 2:
+        tallies[which, 0] = first
+        tallies[which, 1] = second
 
 
 class Coverage:

@@ -77,8 +77,12 @@ def read_for_fit(
     units: Mapping[str, str] | None = None,
     id_column: str | None = None,
     time_column: str | None = None,
+    names_rows: bool = False,
 ) -> FitTables:
-    """Read and split a file, as the flags of `ruletree fit` of the same names say."""
+    """Read and split a file, as the flags of `ruletree fit` of the same names say.
+
+    `names_rows` gives them labels such as "line 7", for a model that cites its neighbours.
+    """
     if test is not None and test_size is not None:
         raise RuletreeError("Give --test or --test-size, not both.")
     if target in ignore:
@@ -109,7 +113,8 @@ def read_for_fit(
         raise RuletreeError(f"{path}: no row has a value in column {target!r}.")
     X = inferred.table.drop(columns=target)[~unlabelled]
     y, predicts_numbers = _typed_target(outcomes[~unlabelled].infer_objects(), task)
-    X.index = y.index = pd.Index([f"line {line}" for line in X.index])  # How neighbours are named.
+    if names_rows:
+        X.index = y.index = pd.Index([f"line {line}" for line in X.index])
 
     notes = _reading_notes(inferred, unlabelled)
     if y.dtype.kind in "iuf":
