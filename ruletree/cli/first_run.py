@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.process import BaseProcess
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -62,7 +62,7 @@ def compiling_ahead() -> Iterator[Compilation]:
         yield Compilation(None)
         return
     # A fork has all that it needs imported, but is safe only on Linux.
-    processes = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    processes: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     other_process = processes.Process(target=_compile_growing, daemon=True)
     other_process.start()
     try:
