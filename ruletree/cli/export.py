@@ -29,6 +29,13 @@ def export(
     max_depth: Annotated[
         int | None, Option(metavar="N", help="The levels or rules that a diagram shows.")
     ] = None,
+    palette: Annotated[
+        Literal["colour", "grey"] | None, Option(help="Of a diagram.  [default: colour]")
+    ] = None,
+    width_mm: Annotated[
+        float | None, Option(metavar="MM", help="The printed width of a diagram.")
+    ] = None,
+    dpi: Annotated[float | None, Option(metavar="N", help="Of a PNG.  [default: 144]")] = None,
     dialect: Annotated[
         Literal["duckdb", "sqlite", "postgres", "spark"] | None,
         Option(help="Of SQL.  [default: duckdb]"),
@@ -38,7 +45,8 @@ def export(
         Option(metavar="NAME", help="Write a whole SELECT from this table, with the rule."),
     ] = None,
     pos_label: Annotated[
-        str | None, Option(metavar="CLASS", help="With --table, add this class's probability.")
+        str | None,
+        Option(metavar="CLASS", help="The class whose risk a diagram shades, or --table adds."),
     ] = None,
     tree: Annotated[
         int | None,
@@ -66,7 +74,15 @@ def export(
     known = predictor_of(loaded).target.classes
     positive = None if pos_label is None else class_named(pos_label, known, "--pos-label")
     content = export_model(
-        loaded, format, max_depth=max_depth, dialect=dialect, table=table, pos_label=positive
+        loaded,
+        format,
+        max_depth=max_depth,
+        palette=palette,
+        width_mm=width_mm,
+        dpi=dpi,
+        dialect=dialect,
+        table=table,
+        pos_label=positive,
     )
     if out is None:
         sys.stdout.buffer.write(content)

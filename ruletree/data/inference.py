@@ -132,7 +132,7 @@ def _learn_column(name: str, series: pd.Series, declared: bool) -> Column:
     if kind == "complex":
         raise RuletreeError(f"Complex data not supported, as in column {name!r}.")
     if kind in _NUMBER_TYPES and not declared:
-        return Column(name)
+        return Column(name, is_zero_or_one=_is_zero_or_one(series))
     can_be_hashed = kind in {"string", "categorical"}
     values = (pd.Series(series.unique()) if can_be_hashed else series).dropna()
     categories = sorted_labels(values, name)
@@ -142,6 +142,13 @@ def _learn_column(name: str, series: pd.Series, declared: bool) -> Column:
     return Column(
         name, ColumnKind.CATEGORY, tuple(_whole_as_int(category) for category in categories)
     )
+
+
+def _is_zero_or_one(series: pd.Series) -> bool:
+    first = series.array[0] if len(series) else None
+    if not (pd.isna(first) or first in (0, 1)):  # This spares most columns a pass.
+        return False
+    return set(series.dropna().unique()) == {0, 1}
 
 
 def _check_size(name: str, categories: Sequence[Label]) -> None:

@@ -5,12 +5,14 @@ from functools import singledispatch
 from pathlib import Path
 from typing import Any
 
-from ruletree._base.errors import RuletreeError
-from ruletree._base.options import UNSET, check_option, integer_from
+from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.options import UNSET, check_option, integer_from, number_where
 from ruletree._base.output import FilePath, write_file
 from ruletree._base.tables import Table, as_one_row
-from ruletree.export.diagram import Diagram
+from ruletree._base.wording import Label
+from ruletree.export.diagram import Diagram, fit_to_width
 from ruletree.export.exportable import exportable_of
+from ruletree.export.look import LEAST_SCALE, Look
 from ruletree.export.rule_diagram import rule_diagram
 from ruletree.export.scorecard_diagram import scorecard_diagram
 from ruletree.export.tree_diagram import tree_diagram
@@ -21,10 +23,16 @@ from ruletree.model.rule_set import RuleSet
 from ruletree.model.scorecard import Scorecard
 from ruletree.model.tree import Tree
 
+_DPI = number_where("a number from 10 to 2,400", lambda value: 10 <= value <= 2400)
+
 
 @singledispatch
 def _diagram(
-    model: Predictor, highlight: Explanation | None, max_depth: int | None, caption: str | None
+    model: Predictor,
+    look: Look,
+    highlight: Explanation | None,
+    max_depth: int | None,
+    caption: str | None,
 ) -> Diagram:
     """Each kind of model registers the function that draws it."""
     raise RuletreeError(f"There is no diagram of {model.description}.")
@@ -41,6 +49,9 @@ def to_graphviz(
     highlight: Table | None = None,
     max_depth: int | None = None,
     caption: str | None = None,
+    pos_label: Label | None = None,
+    palette: str = "colour",
+    width_mm: float | None = None,
     labels: Mapping[str, str] | None = None,
     units: Mapping[str, str] | None = None,
     class_names: Mapping[Any, str] | None = None,
@@ -54,6 +65,10 @@ def to_graphviz(
         max_depth: The levels of a tree, or the rules of a list or a scorecard, to show. The diagram
             says what it leaves out. By default, as many as fit the limits of a diagram.
         caption: A title of your own.
+        pos_label: The class whose share of the rows is shown and shaded. By default the model's
+            own, or of two classes 1, True or else the rarer. Of more, every class's share is shown.
+        palette: "colour" or "grey".
+        width_mm: The printed width. The layout adapts, and warns if text falls under 7 points.
         labels: This and the rest are as in `with_labels`, in addition to the model's own.
 
     Returns:
@@ -73,7 +88,18 @@ def to_graphviz(
     explanation = None
     if highlight is not None:
         explanation = drawn.explain(as_one_row(highlight))[0].in_reader_labels()
-    return _diagram(drawn.shown, explanation, max_depth, caption)
+    if pos_label is None:
+        pos_label = getattr(model, "pos_label", None)
+    look = Look.of(drawn, pos_label, palette, width_mm)
+    if isinstance(drawn, Scorecard) and look.event != drawn.target.code(drawn.pos_label):
+        raise RuletreeError(f"pos_label: this scorecard gives the risk of {drawn.pos_label!r}.")
+    diagram = _diagram(drawn.shown, look, explanation, max_depth, caption)
+    if look.width is not None and (scale := fit_to_width(diagram, look.width)) < LEAST_SCALE - 0.01:
+        warn(
+            f"At {width_mm:g} mm the diagram's smallest text has {scale * 10:.1f} points, under "
+            "the 7 that journals ask for. Widen it, lower max_depth, or give shorter labels."
+        )
+    return diagram
 
 
 def draw(
@@ -83,12 +109,18 @@ def draw(
     highlight: Table | None = None,
     max_depth: int | None = None,
     caption: str | None = None,
+    pos_label: Label | None = None,
+    palette: str = "colour",
+    width_mm: float | None = None,
+    dpi: float | None = None,
     labels: Mapping[str, str] | None = None,
     units: Mapping[str, str] | None = None,
     class_names: Mapping[Any, str] | None = None,
     value_labels: Mapping[str, Mapping[Any, str]] | None = None,
 ) -> None:
-    """Write the diagram to a .svg, .png, .pdf or .dot file. The options are `to_graphviz`'s.
+    """Write the diagram to a .svg, .png, .pdf or .dot file.
+
+    The options are `to_graphviz`'s, and `dpi` is the pixels per inch of a PNG, by default 144.
 
     Examples:
         >>> from pathlib import Path
@@ -103,33 +135,38 @@ def draw(
         raise RuletreeError(
             f"Cannot draw {str(path)!r}: the name must end in .svg, .png, .pdf or .dot."
         )
+    check_option("dpi", dpi, UNSET | _DPI)
     diagram = to_graphviz(
         model,
         highlight=highlight,
         max_depth=max_depth,
         caption=caption,
+        pos_label=pos_label,
+        palette=palette,
+        width_mm=width_mm,
         labels=labels,
         units=units,
         class_names=class_names,
         value_labels=value_labels,
     )
-    write_file(path, diagram.source if format == "dot" else diagram.image(format))
+    write_file(path, diagram.source if format == "dot" else diagram.image(format, dpi=dpi))
 
 
 # The writers that formats.py names.
 
 
-def to_dot(model: OwnModel, *, max_depth: int | None = None) -> str:
-    return to_graphviz(model, max_depth=max_depth).source
+def to_dot(model: OwnModel, **options: Any) -> str:
+    return to_graphviz(model, **options).source
 
 
-def to_svg(model: OwnModel, *, max_depth: int | None = None) -> bytes:
-    return to_graphviz(model, max_depth=max_depth).image("svg")
+def to_svg(model: OwnModel, **options: Any) -> bytes:
+    return to_graphviz(model, **options).image("svg")
 
 
-def to_png(model: OwnModel, *, max_depth: int | None = None) -> bytes:
-    return to_graphviz(model, max_depth=max_depth).image("png")
+def to_png(model: OwnModel, *, dpi: float | None = None, **options: Any) -> bytes:
+    check_option("dpi", dpi, UNSET | _DPI)
+    return to_graphviz(model, **options).image("png", dpi=dpi)
 
 
-def to_pdf(model: OwnModel, *, max_depth: int | None = None) -> bytes:
-    return to_graphviz(model, max_depth=max_depth).image("pdf")
+def to_pdf(model: OwnModel, **options: Any) -> bytes:
+    return to_graphviz(model, **options).image("pdf")

@@ -31,13 +31,15 @@ class Format:
     is_binary: bool = False
 
 
+_DRAWING = ("max_depth", "pos_label", "palette", "width_mm")
+
 FORMATS = {
     "text": Format("ruletree.export.text:to_text"),
     "csv": Format("ruletree.export.frame:to_rules_csv", (".csv",)),
-    "dot": Format("ruletree.export.drawing:to_dot", (".dot", ".gv"), ("max_depth",)),
-    "svg": Format("ruletree.export.drawing:to_svg", (".svg",), ("max_depth",)),
-    "png": Format("ruletree.export.drawing:to_png", (".png",), ("max_depth",), is_binary=True),
-    "pdf": Format("ruletree.export.drawing:to_pdf", (".pdf",), ("max_depth",), is_binary=True),
+    "dot": Format("ruletree.export.drawing:to_dot", (".dot", ".gv"), _DRAWING),
+    "svg": Format("ruletree.export.drawing:to_svg", (".svg",), _DRAWING),
+    "png": Format("ruletree.export.drawing:to_png", (".png",), (*_DRAWING, "dpi"), is_binary=True),
+    "pdf": Format("ruletree.export.drawing:to_pdf", (".pdf",), _DRAWING, is_binary=True),
     "sympy": Format("ruletree.export.logic:to_sympy_source", (".py",)),
     "latex": Format("ruletree.export.logic:to_latex", (".tex",)),
     "sql": Format("ruletree.export.sql:to_sql", (".sql",), ("dialect", "table", "pos_label")),

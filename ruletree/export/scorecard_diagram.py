@@ -1,21 +1,23 @@
 """A scorecard as two tables: the points to add up, and what each total means."""
 
 from ruletree._base.wording import plural
-from ruletree.export.diagram import Diagram, DiagramBuilder, Emphasis
+from ruletree.export.condition_words import phrase_words, yes_no_notes
+from ruletree.export.diagram import Diagram
+from ruletree.export.diagram_builder import DiagramBuilder, Emphasis, box
+from ruletree.export.look import Look
 from ruletree.export.style import (
     FADED,
     INK,
     LINE,
+    WHITE,
     cell,
-    class_colour,
+    characters_in,
     escaped,
     ink_on,
-    risk_colour,
     small,
     table,
     wrapped,
 )
-from ruletree.model.condition_text import phrases
 from ruletree.model.scorecard import Scorecard
 from ruletree.model.scorecard_bands import Line, card_items
 from ruletree.model.scorecard_explanation import ScorecardExplanation
@@ -31,32 +33,47 @@ from ruletree.model.scorecard_totals import TotalLine, total_lines
 
 _MAX_TOTAL_LINES = 24  # About as tall as a card's points.
 _MARK = "►"
-_MARKED = "#FFF4C2"
+_WIDTH_SIDE_BY_SIDE = 860
+_WIDTH_OF_ALL_TOTALS = 500
+_WIDTH_OF_POINTS = 360
 
 
 def scorecard_diagram(
     card: Scorecard,
+    look: Look,
     highlight: ScorecardExplanation | None,
     max_depth: int | None,
     caption: str | None,
 ) -> Diagram:
-    """The points on the left, and on the right the totals, shaded by their risk."""
-    builder = DiagramBuilder("scorecard", card, card.target.classes, nodesep="0.3")
-    builder.box("totals", _totals_markup(card, highlight), Emphasis.PLAIN, margin="0.12")
+    """The points, and beside or below them the totals, shaded by their risk."""
+    builder = DiagramBuilder("scorecard", look, nodesep="0.15", ranksep="0.15")
+    builder.node("totals", _framed(_totals_markup(card, look, highlight)))
     if card.rules:
-        points = _points_markup(card, highlight, max_depth)
-        builder.box("points", points, Emphasis.PLAIN, margin="0.12")
-        builder.side_by_side("points", "totals")
+        builder.node("points", _framed(_points_markup(card, look, highlight, max_depth)))
+        if look.room(_WIDTH_SIDE_BY_SIDE) == _WIDTH_SIDE_BY_SIDE:
+            builder.side_by_side("points", "totals")
         text = f"total {highlight.total}" if highlight else "add up"
-        builder.arrow("points", "totals", text, Emphasis.ON_PATH if highlight else Emphasis.PLAIN)
-    notes = [cut_off_text(card), *scorecard_notes(card)]
+        builder.arrow("points", "totals", Emphasis.ON_PATH if highlight else Emphasis.PLAIN, text)
+    notes = [f"Counts are {card.target.row_noun}s."] if card.is_counted else []
+    conditions = (condition for rule in card.rules for condition in rule.conditions)
+    notes += [cut_off_text(card), *scorecard_notes(card), *yes_no_notes(conditions, card.schema)]
     if highlight:
         notes.append(f"{_MARK} marks the lines of one row. {highlight.headline()}.")
     return builder.finish(scorecard_heading(card), caption, notes)
 
 
+def _framed(markup: str) -> str:
+    return box([[cell(markup, cellpadding="4")]], Emphasis.PLAIN, style="rounded")
+
+
+def _line_fill(look: Look, is_marked: bool) -> str:
+    if not is_marked:
+        return WHITE
+    return "#E4E4E4" if look.is_grey else "#FFF4C2"
+
+
 def _points_markup(
-    card: Scorecard, highlight: ScorecardExplanation | None, max_rules: int | None
+    card: Scorecard, look: Look, highlight: ScorecardExplanation | None, max_rules: int | None
 ) -> str:
     rows = [[cell(""), _heading("Points", "RIGHT"), cell(" "), _heading("Condition", "LEFT")]]
     n_shown = 0
@@ -68,50 +85,57 @@ def _points_markup(
             break
         n_shown += len(item.rule_indexes)
         for line in item.lines:
-            rows.append(_points_cells(line, highlight is not None and highlight.applies(line)))
+            is_marked = highlight is not None and highlight.applies(line)
+            rows.append(_points_cells(line, card, look, is_marked))
     return table(rows, padding=3)
 
 
-def _points_cells(line: Line, is_marked: bool) -> list[str]:
-    fill = _MARKED if is_marked else "#FFFFFF"
-    texts = [wrapped(text, 46, "LEFT") for text, _ in phrases(line.conditions)]
+def _points_cells(line: Line, card: Scorecard, look: Look, is_marked: bool) -> list[str]:
+    fill = _line_fill(look, is_marked)
+    characters = characters_in(look.room(_WIDTH_OF_POINTS) - 80, 11)
+    first, *others = phrase_words(line.conditions, card.schema)
+    texts = [first, *(f"AND {text}" for text in others)]
+    lines = "".join(wrapped(text, characters, "LEFT") for text in texts)
     return [
         cell(small(_MARK, INK) if is_marked else "", bgcolor=fill),
         cell(f"<B>{points_text(line.points)}</B>", align="RIGHT", bgcolor=fill),
         cell(" ", bgcolor=fill),
-        cell("AND ".join(texts), align="LEFT", bgcolor=fill),
+        cell(lines, align="LEFT", bgcolor=fill),
     ]
 
 
-def _totals_markup(card: Scorecard, highlight: ScorecardExplanation | None) -> str:
+def _totals_markup(card: Scorecard, look: Look, highlight: ScorecardExplanation | None) -> str:
     header = [cell(""), *(_heading(name, "CENTER") for name in totals_header(card))]
-    rows = [header, [_rule_across(len(header), LINE)]]
+    # The last column can be worked out from the two before it.
+    has_room = look.room(_WIDTH_OF_ALL_TOTALS) == _WIDTH_OF_ALL_TOTALS
+    n_columns = len(header) if has_room or not card.is_counted else len(header) - 1
+    rows = [header[:n_columns], [_rule_across(n_columns, LINE)]]
     lines = total_lines(card, _MAX_TOTAL_LINES)
     for index, line in enumerate(lines):
         if index > 0 and line.decision != lines[index - 1].decision:
             cut_off = small(f"<B>cut-off: {card.cut_off} or more</B>", INK)
-            rows.append([cell(cut_off, colspan=str(len(header)), border="1", sides="TB")])
+            rows.append([cell(cut_off, colspan=str(n_columns), border="1", sides="TB")])
         is_marked = highlight is not None and line.low <= highlight.total <= line.high
-        rows.append(_total_cells(line, card, is_marked))
+        rows.append(_total_cells(line, card, look, is_marked)[:n_columns])
     return table(rows)
 
 
-def _total_cells(line: TotalLine, card: Scorecard, is_marked: bool) -> list[str]:
-    total, risk, decision, *training = map(escaped, total_cells(line, card))
-    fill = _MARKED if is_marked else "#FFFFFF"
-    shading = risk_colour(line.high_risk, card.target.code(card.pos_label))
-    colour = class_colour(card.target.code(line.decision))
+def _total_cells(line: TotalLine, card: Scorecard, look: Look, is_marked: bool) -> list[str]:
+    total, risk, decision, *training = total_cells(line, card)
+    fill = _line_fill(look, is_marked)
+    shading = look.risk_shading(line.high_risk) if card.has_risks else fill
+    colour = look.colour(card.target.code(line.decision))
     return [
         cell(small(_MARK, INK) if is_marked else "", bgcolor=fill),
-        cell(f"<B>{total}</B>", bgcolor=fill),
-        cell(risk, bgcolor=shading if card.has_risks else fill),
-        cell(small(decision, ink_on(colour)), bgcolor=colour),
-        *(cell(small(text), bgcolor=fill) for text in training),
+        cell(f"<B>{escaped(total)}</B>", bgcolor=fill),
+        cell(small(escaped(risk), INK), bgcolor=shading),
+        cell(small(wrapped(decision, 14), ink_on(colour)), bgcolor=colour),
+        *(cell(small(escaped(text)), bgcolor=fill) for text in training),
     ]
 
 
 def _heading(text: str, align: str) -> str:
-    return cell(small(wrapped(text, 14, align)), align=align, valign="BOTTOM", cellpadding="4")
+    return cell(small(wrapped(text, 10, align)), align=align, valign="BOTTOM", cellpadding="3")
 
 
 def _rule_across(n_columns: int, colour: str) -> str:

@@ -1,64 +1,105 @@
-"""A tree as a Graphviz diagram."""
+"""A tree as a diagram: branching from the top if that fits, and otherwise as an outline."""
 
 import numpy as np
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.wording import name_text, plural
-from ruletree.export.diagram import MAX_NODES, Diagram, DiagramBuilder, Emphasis
-from ruletree.export.style import cell, small, table, wrapped
-from ruletree.model.condition import Condition, OneOf
+from ruletree._base.wording import plural
+from ruletree.export.condition_words import branch_words, condition_words, yes_no_notes
+from ruletree.export.diagram import Diagram, size_of
+from ruletree.export.diagram_builder import MAX_NODES, DiagramBuilder, Emphasis, box, outcome_box
+from ruletree.export.look import LEAST_SCALE, Look
+from ruletree.export.node_figures import NodeFigures
+from ruletree.export.style import cell, escaped, table, wrapped
+from ruletree.export.tree_outline import DrawnNode, outline
 from ruletree.model.routing import NONE
 from ruletree.model.tree import Tree, Visit
 from ruletree.model.tree_explanation import TreeExplanation
 from ruletree.model.tree_text import tree_heading, tree_notes
 
-_MAX_LEAVES_ACROSS = 14  # With more, the tree is drawn from left to right.
-_MAX_LEVELS = 60  # Graphviz gives every edge a point on each level, so deep trees are slow too.
+_MAX_LEAVES_ACROSS = 12  # With more, the root would be off the first screen.
+_MAX_LEVELS = 60  # Each level of an outline makes it wider.
 
 
 def tree_diagram(
-    tree: Tree, highlight: TreeExplanation | None, max_depth: int | None, caption: str | None
+    tree: Tree,
+    look: Look,
+    highlight: TreeExplanation | None,
+    max_depth: int | None,
+    caption: str | None,
 ) -> Diagram:
-    """A box for each node, and on each arrow the condition of its branch."""
     depth = _depth_to_draw(tree, max_depth)
     visits = list(tree.walk(depth))
-    # The leaves, and the nodes at which the drawing is cut.
-    ends = {
-        visit.node: tree.node_rule(visit.node, {})
-        for visit in visits
-        if visit.depth == depth or not tree.children(visit.node)
-    }
-    layout = {"ranksep": "0.3"}
-    if len(ends) > _MAX_LEAVES_ACROSS:
-        layout |= {"rankdir": "LR", "nodesep": "0.12"}
-    predictions = [rule.prediction for rule in ends.values()]
-    builder = DiagramBuilder("tree", tree, predictions, **layout)
-    paths = highlight.paths if highlight else ()
-    steps = {step.node: step for path in paths for step in path.steps}
-    leaves_below = _leaves_below(tree)
-
-    for visit in visits:
-        node = visit.node
-        name = f"n{node}"
-        emphasis = Emphasis.of(node == 0 or node in steps) if highlight else Emphasis.PLAIN
-        if not tree.children(node):
-            builder.outcome(name, ends[node], emphasis)
-        elif node in ends:
-            hidden = wrapped(f"{leaves_below[node]:,} leaves not shown", 30)
-            builder.placeholder(name, _node_markup(f"<I>{hidden}</I>", tree, node), emphasis)
-        else:
-            column = wrapped(tree.schema.columns[tree.nodes["column"][node]].name, 22)
-            builder.box(name, _node_markup(f"<B>{column}</B>", tree, node), emphasis)
-        if visit.condition is not None:
-            text = _branch_text(visit.condition)
-            if node in steps and steps[node].share is not None:
-                text += f" ({steps[node].share:.0%} of the row)"
-            builder.arrow(f"n{visit.parent}", name, text, emphasis)
-
-    notes = _notes(tree, visits, depth)
+    nodes = _drawn_nodes(tree, visits, depth, highlight)
+    figures = NodeFigures(look, [node.rule for node in nodes])
+    notes = [figures.note()] if tree.is_counted else []
+    notes += _notes(tree, visits, depth)
     if highlight:
         notes.append(f"The heavy line is one row's path. {highlight.headline()}.")
-    return builder.finish(tree_heading(tree), caption, notes)
+    if sum(node.column is None for node in nodes) <= _MAX_LEAVES_ACROSS:
+        diagram = _branching(nodes, figures, look).finish(tree_heading(tree), caption, notes)
+        if look.width is None or size_of(diagram)[0] * LEAST_SCALE <= look.width:
+            return diagram
+    return outline(nodes, figures, look).finish(tree_heading(tree), caption, notes)
+
+
+def _drawn_nodes(
+    tree: Tree, visits: list[Visit], depth: int, highlight: TreeExplanation | None
+) -> list[DrawnNode]:
+    paths = highlight.paths if highlight else ()
+    shares = {step.node: step.share for path in paths for step in path.steps}
+    leaves_below = _leaves_below(tree)
+    nodes = []
+    for visit in visits:
+        node = visit.node
+        branch = condition = ""
+        if visit.condition is not None:
+            share = "" if shares.get(node) is None else f" ({shares[node]:.0%} of the row)"
+            branch = branch_words(visit.condition, tree.schema) + share
+            condition = condition_words(visit.condition, tree.schema) + share
+        column = None
+        hidden = ""
+        if tree.children(node) and visit.depth == depth:
+            hidden = f"{leaves_below[node]:,} leaves not shown"
+        elif tree.children(node):
+            column = tree.schema.columns[tree.nodes["column"][node]].name
+        drawn = DrawnNode(
+            name=f"n{node}",
+            parent=f"n{visit.parent}" if node else None,
+            depth=visit.depth,
+            rule=tree.node_rule(node, {}),
+            branch=branch,
+            condition=condition,
+            column=column,
+            hidden=hidden,
+            emphasis=Emphasis.of(node == 0 or node in shares) if highlight else Emphasis.PLAIN,
+        )
+        nodes.append(drawn)
+    return nodes
+
+
+def _branching(nodes: list[DrawnNode], figures: NodeFigures, look: Look) -> DiagramBuilder:
+    """Each arrow ends on its condition, which is part of the node and so cannot drift away."""
+    builder = DiagramBuilder(
+        "tree", look, ranksep="0.3", nodesep="0.12", splines="line", ordering="out"
+    )
+    for node in nodes:
+        if node.is_leaf:
+            markup = outcome_box(figures, node.rule, node.emphasis, 70)
+        else:
+            title = f"<I>{wrapped(node.hidden, 14)}</I>"
+            if node.column is not None:
+                title = f"<B>{wrapped(node.column, 18)}</B>"
+            rows = [[cell(title, cellpadding="4")], *figures.rows(node.rule, with_mean=True)]
+            style = "rounded,dashed" if node.hidden else "rounded"
+            markup = box(rows, node.emphasis, figures.shading(node.rule), style=style)
+        if node.parent is None:
+            builder.node(node.name, markup)
+            continue
+        branch = cell(node.emphasis.marked(wrapped(node.branch, 17)), cellpadding="2")
+        builder.node(node.name, table([[branch], [cell(markup)]], padding=0))
+        ends = {"tailport": "s", "headport": "n", "tooltip": escaped(node.condition)}
+        builder.arrow(node.parent, node.name, node.emphasis, **ends)
+    return builder
 
 
 def _depth_to_draw(tree: Tree, max_depth: int | None) -> int:
@@ -75,29 +116,12 @@ def _depth_to_draw(tree: Tree, max_depth: int | None) -> int:
     return max_depth
 
 
-def _node_markup(title: str, tree: Tree, node: int) -> str:
-    """A title above the node's number of training rows."""
-    if tree.is_edited:
-        return table([[cell(title)]], padding=1)
-    size = plural(tree.sizes[node], "weighted row" if tree.target.weighted else "row")
-    return table([[cell(title)], [cell(small(wrapped(size, 30)))]], padding=1)
-
-
 def _notes(tree: Tree, visits: list[Visit], depth: int) -> list[str]:
     conditions = [visit.condition for visit in visits if visit.condition is not None]
-    notes = tree_notes(tree, conditions)
+    notes = tree_notes(tree, conditions) + yes_no_notes(conditions, tree.schema)
     if n_hidden := tree.n_nodes - len(visits):
         notes.append(f"Cut at depth {depth}: {plural(n_hidden, 'node')} not shown.")
     return notes
-
-
-def _branch_text(condition: Condition) -> str:
-    """The condition without its column, which the node above names."""
-    match condition:
-        case OneOf(categories=[str(category)], missing_passes=False):
-            if category == category.strip() and category not in ("", "missing"):
-                return category  # Alone on its arrow, it needs no quotes.
-    return str(condition).removeprefix(f"{name_text(condition.column)} ").removeprefix("is ")
 
 
 def _leaves_below(tree: Tree) -> np.ndarray:

@@ -64,6 +64,8 @@ class Column(PickledByFields):
     description: Description = field(default=UNDESCRIBED, compare=False)
     is_from_first_release: bool = field(default=False, compare=False)
     """Whether that release learnt it, and so from cells that may be read otherwise today."""
+    is_zero_or_one: bool = field(default=False, compare=False)
+    """Whether its training rows held just these two numbers, which a diagram calls no and yes."""
 
     @property
     def is_categorical(self) -> bool:

@@ -47,6 +47,7 @@ class SavedColumn(SavedObject):
     is_dropped: bool = False
     description: Description | None = None
     is_from_first_release: bool = False
+    is_zero_or_one: bool = False
 
     @staticmethod
     def of(column: Column) -> "SavedColumn":
@@ -60,6 +61,7 @@ class SavedColumn(SavedObject):
             column.is_dropped,
             _if_any(column.description),
             column.is_from_first_release,
+            column.is_zero_or_one,
         )
 
     def restored(self) -> Column:
@@ -74,6 +76,7 @@ class SavedColumn(SavedObject):
             self.is_dropped,
             self.description or UNDESCRIBED,
             self.is_from_first_release,
+            self.is_zero_or_one,
         )
         require(len(column.codes) == len(column.categories), f"{self.name!r} repeats a category")
         return column

@@ -3,7 +3,8 @@
 from html import escape
 
 from ruletree.export.drawing import to_graphviz
-from ruletree.export.style import INK, class_colour, ink_on, risk_colour
+from ruletree.export.look import Look
+from ruletree.export.style import INK, ink_on
 from ruletree.model.condition_text import phrases
 from ruletree.model.rule import Rule
 from ruletree.model.rule_set import RuleSet
@@ -19,7 +20,6 @@ from ruletree.model.scorecard_text import (
     totals_header,
 )
 from ruletree.model.scorecard_totals import total_lines
-from ruletree.model.target import Target
 from ruletree.model.tree import Tree
 
 # These classes keep MathJax from reading the user's dollar signs as mathematics.
@@ -39,9 +39,10 @@ def diagram_view(tree: Tree) -> str:
 
 def rule_set_view(rules: RuleSet) -> str:
     """A table with a line for each rule, and any notes below it."""
+    look = Look.of(rules)
     rules = rules.shown
-    lines = [_rule_line(str(number), rule, rules.target) for number, rule in enumerate(rules, 1)]
-    lines.append(_rule_line("", rules.default_rule, rules.target))
+    lines = [_rule_line(str(number), rule, look) for number, rule in enumerate(rules, 1)]
+    lines.append(_rule_line("", rules.default_rule, look))
     notes = "<br>".join(map(escape, rule_set_notes(rules)))
     parts = [
         f"<p>{escape(rule_set_heading(rules))}</p>",
@@ -86,20 +87,21 @@ def _totals_table(card: Scorecard) -> str:
     rows = ["".join(f"<th>{escape(name)}</th>" for name in totals_header(card))]
     for line in total_lines(card):
         total, risk, *others = map(escape, total_cells(line, card))
-        fill = risk_colour(line.high_risk, card.target.code(card.pos_label))
+        fill = Look.of(card).risk_shading(line.high_risk)
         shading = f"background: {fill}; color: {INK}" if card.has_risks else ""
         rest = "".join(f"<td>{text}</td>" for text in others)
         rows.append(f'<td><b>{total}</b></td><td style="{shading}">{risk}</td>{rest}')
     return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
 
 
-def _rule_line(number: str, rule: Rule, target: Target) -> str:
+def _rule_line(number: str, rule: Rule, look: Look) -> str:
+    target = look.target
     conditions = "<br><small>AND</small> ".join(
         escape(text) for text, _ in phrases(rule.conditions)
     )
     outcome = escape(target.prediction_text(rule.prediction))
     if target.classes:
-        colour = class_colour(target.code(rule.prediction))
+        colour = look.colour(target.code(rule.prediction))
         style = f"background: {colour}; color: {ink_on(colour)}; padding: 1px 6px"
         outcome = f'<span style="{style}">{outcome}</span>'
     evidence = escape(evidence_text(rule, target))
