@@ -102,7 +102,8 @@ def audit(
     from ruletree.interop.adapter import OwnAdapter
 
     loaded = open_model(model, classes, data, reading, [target])
-    known = audited_classes(OwnAdapter(loaded))
+    adapter = OwnAdapter(loaded)
+    known = replace(adapter.target, classes=tuple(audited_classes(adapter)))
     reading = replace(reading, keeps_time=True)
     X, y = read_for_model(loaded, data, target, reading, group or (), keeps_unlabelled=True)
     X_train = y_train = None

@@ -74,7 +74,7 @@ def compare(
         X = read_matching(data, reading, needed, (), group or ()).reset_index(drop=True)
     elif data is not None and target is not None:
         X, y = read_labelled(data, reading, needed, replace(outcome, name=target), (), group or ())
-    positive = None if pos_label is None else class_named(pos_label, outcome.classes, "--pos-label")
+    positive = None if pos_label is None else class_named(pos_label, outcome, "--pos-label")
     comparison = compare_models(
         models[0],
         models[1],

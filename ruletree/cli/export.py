@@ -71,7 +71,7 @@ def export(
         if tree > loaded.n_trees:
             raise RuletreeError(f"There is no tree {tree:,}: the model has {loaded.size_text}.")
         loaded = loaded.trees[tree - 1]
-    known = predictor_of(loaded).target.classes
+    known = predictor_of(loaded).target
     positive = None if pos_label is None else class_named(pos_label, known, "--pos-label")
     content = export_model(
         loaded,

@@ -59,7 +59,7 @@ def predict(
     if not reasons and (adverse is not None or reference is not None or reason_codes):
         raise RuletreeError("--adverse, --reference and --reason-code apply only with --reasons.")
     loaded = open_model(model, classes, data, reading, only_scores=not reasons)
-    known = predictor_of(loaded).target.classes
+    known = predictor_of(loaded).target
     positive = None if pos_label is None else class_named(pos_label, known, "--pos-label")
     more_columns = None
     if adverse is not None and reference is not None:

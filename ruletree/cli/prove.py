@@ -59,9 +59,9 @@ def prove(
         raise RuletreeError("Give exactly one of a claim, --monotone and --ignores.")
     loaded = open_model(model, classes, data, reading)
     provable = provable_of(loaded, "ruletree prove")
-    known = provable.target.classes
+    known = provable.target
     positive = None if pos_label is None else class_named(pos_label, known, "--pos-label")
-    if monotone and known and stated_pos_label(loaded, provable, positive) is None:
+    if monotone and known.classes and stated_pos_label(loaded, provable, positive) is None:
         raise RuletreeError("--monotone needs --pos-label, the class that it is about.")
     X = None
     if data is not None:

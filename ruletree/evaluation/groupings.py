@@ -27,6 +27,11 @@ class Grouping:
     group_names: tuple[str, ...]
     codes: tuple[int, ...]
     """For each row, the position of its group among the names."""
+    crossed: tuple[str, ...] = ()
+    """The features, if it combines two."""
+
+    def title(self, labels: ColumnLabels) -> str:
+        return " and ".join(map(labels, self.crossed or [self.name]))
 
     @staticmethod
     def of(name: str, values: pd.Series) -> "Grouping":
@@ -55,9 +60,8 @@ class Grouping:
             np.column_stack([self.codes, other.codes]), axis=0, return_inverse=True
         )
         names = (f"{self.group_names[own]}, {other.group_names[its]}" for own, its in pairs)
-        return Grouping(
-            f"{self.name} and {other.name}", tuple(names), tuple(codes.ravel().tolist())
-        )
+        crossed = (self.name, other.name)
+        return Grouping(" and ".join(crossed), tuple(names), tuple(codes.ravel().tolist()), crossed)
 
     @cached_property
     def _code_array(self) -> np.ndarray:

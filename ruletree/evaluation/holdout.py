@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
@@ -223,11 +224,13 @@ class Holdout:
         if not self.adapter.target.classes:
             return False
         parameter = self.adapter.parameter
+        # A tree's `threshold` is a word, for how its cuts are placed.
+        has_cut_off = isinstance(parameter("threshold"), Real) and parameter("threshold") != 0.5
         return (
             parameter("class_weight") is not None
             or parameter("min_sensitivity") is not None
             or parameter("max_flagged") is not None
-            or (self.adapter.predictor is not None and parameter("threshold") not in (None, 0.5))
+            or (self.adapter.predictor is not None and has_cut_off)
             or parameter("scale_pos_weight") not in (None, 1)  # XGBoost's and LightGBM's.
         )
 

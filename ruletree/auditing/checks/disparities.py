@@ -71,7 +71,7 @@ class Disparity(CodedWarning):
     def text(self, labels: ColumnLabels) -> str:
         opening = "Disparity between" if self.is_alarming else "Between"
         return (
-            f"{opening} groups of “{labels(self.grouping.name)}”: the rate of "
+            f"{opening} groups of “{self.grouping.title(labels)}”: the rate of "
             f"{_RATE_NAMES[self.rate]} is {self._group_text(self.highest)} and "
             f"{self._group_text(self.lowest)}, a difference of {self._difference_text}. "
             f"{self._verdict} ({self._p_text})."

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from ruletree._base.findings import not_saved, wording
-from ruletree._base.wording import Label, label_text
+from ruletree._base.wording import Label, join_words
 from ruletree.auditing.checks.base import GroupCheck
 from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
@@ -15,7 +15,7 @@ from ruletree.interop.ensembles.proof_rows import as_the_models_take, assumption
 from ruletree.interop.split_probe import quietly
 from ruletree.logic.ensemble_questions import EnsembleVariation
 from ruletree.logic.forms import Provable, is_provable, provable_of, space_of
-from ruletree.logic.proof_text import value_phrase, values_text
+from ruletree.logic.proof_text import value_phrase
 from ruletree.logic.questions import Variation
 from ruletree.logic.refuting import Answer, Refutation, settle
 from ruletree.logic.sample import RealRows, Sample
@@ -153,7 +153,9 @@ def _effect(model: Provable, name: str, context: AuditContext) -> Effect:
     if answer.refutation is not None:
         as_the_models_take(answer.refutation.frame, None, originals)  # The original scores it.
         return replace(
-            effect, verdict="can", evidence=_pair_text(answer.refutation, question, name)
+            effect,
+            verdict="can",
+            evidence=_pair_text(answer.refutation, question, name, context.settings.column_labels),
         )
     if answer.holds:
         texts = assumptions.texts(answer.whole_columns)
@@ -166,17 +168,23 @@ def _effect(model: Provable, name: str, context: AuditContext) -> Effect:
     return replace(effect, evidence=why)
 
 
-def _pair_text(refutation: Refutation, question: Variation, name: str) -> str:
+def _pair_text(refutation: Refutation, question: Variation, name: str, labels: ColumnLabels) -> str:
     """It names the audited row, and gives only the values that are not that row's."""
     (model,) = question.models
     frame = refutation.frame
     decisions: list[Label] = question.decide(model, quietly(model.encode, frame)).tolist()
-    values = [f"{name} {value_phrase(value, model.schema[name])}" for value in frame[name]]
+    schema = labels.shown_schema(model.schema)
+
+    def value_text(column: str, row: int) -> str:
+        value = labels.value(column, frame[column].iloc[row])
+        return f"{labels(column)} {value_phrase(value, schema[labels(column)])}"
+
+    values = [value_text(name, row) for row in (0, 1)]
     sentence = (
-        f"With {values[0]} a row gets {label_text(decisions[0])}, and with {values[1]} the same "
-        f"row gets {label_text(decisions[1])}. Otherwise it is the audited row {refutation.near}"
+        f"With {values[0]} a row gets {labels.outcome_text(decisions[0])}, and with {values[1]} the same "
+        f"row gets {labels.outcome_text(decisions[1])}. Otherwise it is the audited row {refutation.near}"
     )
     if refutation.changed:
-        changed = [model.schema[column] for column in refutation.changed]
-        sentence += f", but with {values_text(frame, changed)}"
+        changed = [value_text(column, 0) for column in refutation.changed]
+        sentence += f", but with {join_words(changed, 'and')}"
     return f"{sentence}."

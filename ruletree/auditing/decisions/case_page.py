@@ -154,8 +154,11 @@ def _similar(similar: pd.DataFrame | None, context: CaseContext) -> list[Block]:
     if not context.shows_similar_rows:
         return [sentence]
     rounded = similar.round({"distance": 3})
+    labels = context.settings.column_labels
+    rounded["outcome"] = rounded["outcome"].map(labels.outcome)
     lines = [
-        [context.settings.column_labels(str(name)), *map(_cell, rounded[name])] for name in rounded
+        [labels(name), *(_cell(labels.value(name, value)) for value in rounded[name])]
+        for name in rounded
     ]
     header = ["Past case", *map(str, similar.index)]
     return [sentence, TableBlock(header, lines, n_prose_columns=len(header))]

@@ -83,11 +83,24 @@ def _entry(cells: Mapping[str, str], line: int, grid: Grid) -> Entry:
         value_labels=_value_labels(cells["value labels"]),
         low=low,
         high=high,
-        missing_codes=tuple(_items(cells["missing codes"])),
+        missing_codes=_missing_codes(cells["missing codes"], kind, grid),
         detection_limit=limit,
         latest_year=latest_year,
     )
     return Entry(type=kind, order=order, direction=direction, description=description)
+
+
+def _missing_codes(text: str, kind: str | None, grid: Grid) -> tuple[str, ...]:
+    if grid.source.separator != "," and re.fullmatch(r"-?\d+,\d+", text):
+        raise RuletreeError(
+            f"missing codes: {text!r} may be one number or two. Write {text.replace(',', '.')} "
+            f"or {text.replace(',', ', ')}."
+        )
+    codes = tuple(_items(text))
+    for code in codes if kind in (None, "number") else ():
+        if re.fullmatch(r"\d+ ?(-|–|to|thru) ?\d+", code):
+            warn(f"The missing code {code!r} is one text, and no range. List each number.")
+    return codes
 
 
 def _items(text: str) -> list[str]:

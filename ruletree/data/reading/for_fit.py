@@ -56,7 +56,8 @@ class FitTables:
 
     def class_named(self, text: str, flag: str) -> Label:
         classes = [] if self.predicts_numbers else sorted_labels(self.y.unique(), self.y.name)
-        return class_named(text, classes, flag)
+        description = self.entries[self.y.name].description
+        return class_named(text, Target(self.y.name, tuple(classes), description=description), flag)
 
 
 def read_for_fit(

@@ -1,6 +1,7 @@
 """Reading a whole file, or one row, for a fitted model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from itertools import product
 
 import pandas as pd
 
@@ -62,12 +63,14 @@ def read_row(
         raise RuletreeError(f"There is no row {row}: the table has {n_rows:,}, counted from 0.")
 
 
-def class_named(text: str, classes: Sequence[Label], flag: str) -> Label:
-    """The class that a command-line argument spells."""
+def class_named(text: str, target: Target, flag: str) -> Label:
+    """The class that a command-line argument spells, or whose label it does."""
+    classes = target.classes
     if not classes:
         raise RuletreeError(f"{flag} applies only to a model that predicts classes.")
-    for key in str, spelling_key:
-        matches = [label for label in classes if key(str(label)) == key(text)]
+    for name_of, key in product([str, target.description.label_of], [str, spelling_key]):
+        named = {label: name for label in classes if (name := name_of(label)) is not None}
+        matches = [label for label, name in named.items() if key(name) == key(text)]
         if len(matches) == 1:
             return matches[0]
     raise RuletreeError(f"{flag}: {unknown_name_error('class', text, classes)}")

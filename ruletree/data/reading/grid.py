@@ -8,10 +8,13 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+
 from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.output import FilePath
 from ruletree._base.wording import plural
-from ruletree.data.reading.cells import Block
+from ruletree.data.reading.arrays import is_in
+from ruletree.data.reading.cells import Block, text_of
 from ruletree.data.reading.entries import Entry
 from ruletree.data.reading.header import locate_header
 from ruletree.data.reading.options import ReadOptions
@@ -42,6 +45,7 @@ class Grid:
         header = locate_header(source, options, expected)
         self._after_line = header.last_line
         self._has_header = header.line is not None
+        source.header_line = header.line
         self.title_note = header.title_note
         check_width(header.line or 1, len(header.names))
         self.names = [name or f"column {number}" for number, name in enumerate(header.names, 1)]
@@ -54,7 +58,8 @@ class Grid:
         commonest, count = Counter(self.names).most_common(1)[0]
         if count > 1:
             raise RuletreeError(
-                f"The header on line {header.line} has {count} columns named {commonest!r}."
+                f"The header on line {header.line} has {count} columns named {commonest!r}. If the "
+                "file has no header, say so with --header-line 0."
             )
         self.na_values, self._missing_codes = _sorted_missing(options, self.names)
 
@@ -121,11 +126,23 @@ class Grid:
                 yield held.pop(0)
                 is_whole = False
             held.append(Block(lines, cells.rename_columns(self.names)))
+            self._refuse_repeated_header(held[-1])
         end = Block.concatenated(held)
         n_totals = 0 if self.source.names else count_totals_rows(end, is_whole)
         if n_totals:
             warn(f"Left out {plural(n_totals, 'row')} of totals, from line {end.lines[-n_totals]}.")
         yield end.rows(0, len(end.lines) - n_totals)
+
+    def _refuse_repeated_header(self, block: Block) -> None:
+        """As where files were joined end to end."""
+        if self.source.separator is None or self.source.names or len(self.names) < 2:
+            return
+        is_header = np.ones(len(block.lines), bool)
+        for name, column in zip(self._own_names, block.cells.columns, strict=True):
+            is_header &= is_in(text_of(column), [name])
+            if not is_header.any():
+                return
+        raise RuletreeError(f"Line {block.lines[is_header][0]} repeats the header. Take it out.")
 
     def whole(self) -> Block:
         return Block.concatenated(list(self.blocks()))

@@ -10,6 +10,7 @@ from ruletree.data.reading.layout import (
     counts_up,
     find_header,
     holds_units,
+    names_periods,
     unlike_body,
 )
 from ruletree.data.reading.options import ReadOptions
@@ -47,12 +48,14 @@ def _header_of_rows(source: Source, options: ReadOptions, expected: Collection[s
     head = source.head
     if not head:
         raise RuletreeError("There is no table: the file is empty.")
-    widths = {len(record.cells) for record in head[1:]}
-    if source.separator == " " and widths == {len(head[0].cells) + 1} and min(widths) > 2:
-        head[0].cells.insert(0, "")  # R's write.table gives its row names no heading.
+    if source.separator == " ":
+        _head_row_names(head)
     position, is_doubtful = 0, False
     if not options.header_line:
         position, is_doubtful = find_header(head, options.na_values)
+        named = [_has_names(record, expected) for record in head[: position + 1]]
+        if is_doubtful and named[position - 1] and not named[position]:
+            position, is_doubtful = position - 1, False
     first, *body = head[position:]
     if options.header_line == 0 or (
         options.header_line is None and _is_data(head, position, options, expected)
@@ -71,6 +74,25 @@ def _header_of_rows(source: Source, options: ReadOptions, expected: Collection[s
         warn(f"Line {last_line} is read as the columns' units, and left out.")
     note = f"The header is on line {first.line}; what is above it is read as a title."
     return Header(names, first.line, last_line, note if position else None)
+
+
+def _head_row_names(head: Sequence[Record]) -> None:
+    """R's write.table gives its row names no heading."""
+    header, *body = head
+    widths = {len(record.cells) for record in body}
+    row_names = [record.cells[0] for record in body]
+    if widths != {len(header.cells) + 1} or min(widths) < 3 or len(set(row_names)) < len(body):
+        return
+    header.cells.insert(0, "")
+    if row_names != [str(number) for number in range(1, len(body) + 1)]:
+        warn(
+            f"The header on line {header.line} has one name too few, so the first column is read "
+            "as row names. Spaces separate the cells, so one that holds a space needs quotes."
+        )
+
+
+def _has_names(record: Record, names: Collection[str]) -> bool:
+    return bool(names) and set(names) <= set(map(str.strip, record.cells))
 
 
 def _filled_width(record: Record) -> int:
@@ -100,8 +122,7 @@ def _is_data(
             f"{above.line} above it has {plural(n_names, 'name')}. Name every column, or give the "
             "header's line with --header-line."
         )
-    is_named = bool(expected) and set(expected) <= set(cells)
-    if is_named or counts_up(cells, body):
+    if _has_names(first, expected) or counts_up(cells, body) or names_periods(cells, body):
         warn(
             f"Line {first.line} looks like data, but is read as the header. If the file has none, "
             "say so with --header-line 0."

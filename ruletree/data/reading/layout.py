@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,8 +19,10 @@ _MEASURE = (
     r"|(?:year|yr|month|mo|week|wk|day|hour|hr|minute|min|second|sec|dollar|euro|pound|point)s?"
     r"|y|d|h|jahre|monate|tage|ans|mois|años|meses|percent|pct|count|number|units?|cells|beats"
     r"|ratio|score|[%‰#]|[$€£¥₹]|k?(?:usd|eur|gbp|chf|jpy|cad|aud|inr|sek|nok|dkk|pln)"
+    r"|(?:лет|года?|мес|руб|кг|см|шт)\.?|[岁歳元円年天]|万元|个月"
 )
 _UNIT = rf"(?i)\(\D.*\)|\[\D.*\]|(?:in )?(?:(?:{_MEASURE}|x?10\S+)[²³23]?(?:[ /·*]|\Z| per ))+"
+_CENSORED = r"\s*[<>≤≥]=? ?[\d.,]+\s*$"  # A laboratory's value, such as <0.5.
 
 
 class Record(NamedTuple):
@@ -54,16 +56,29 @@ def _filled_width(cells: list[str]) -> int:
 def find_separator(lines: Sequence[str]) -> str:
     """The separator that gives the most rows, header included, one and the same number of cells."""
 
+    @cache
     def agreement(separator: str) -> int:
         rows = _split(lines, separator)
         width, count = _commonest([0, *map(len, rows)])
         return count if width > 1 else 0
 
-    best = max(_SEPARATORS, key=agreement)
+    def n_number_columns(separator: str) -> int:
+        last_rows = _split(spaced[-3:] if separator == " " else lines[-3:], separator)
+        return sum(all(map(is_number, cells)) for cells in zip(*last_rows, strict=False))
+
     spaced = [" ".join(line.split()) for line in lines]
-    if _count_spaced_rows(spaced) > agreement(best):
+    most = max(map(agreement, _SEPARATORS))
+    # Without a header two may agree alike. The right one leaves the numbers on their own.
+    tied = [separator for separator in _SEPARATORS if agreement(separator) == most]
+    best = max(tied, key=n_number_columns) if most and len(tied) > 1 else tied[0]
+    n_spaced = _count_spaced_rows(spaced)
+    if n_spaced and n_spaced == most:
+        half_the_columns = len(_split(spaced, " ")[-1]) / 2
+        is_better = n_number_columns(" ") > max(n_number_columns(best), half_the_columns)
+        return " " if is_better else best
+    if n_spaced > most:
         return " "
-    return best if agreement(best) else ","
+    return best if most else ","
 
 
 def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
@@ -148,6 +163,20 @@ def counts_up(cells: list[str], body: Sequence[list[str]]) -> bool:
     return is_whole and is_regular and is_distinct and rises(cells) and is_rare
 
 
+def names_periods(cells: list[str], body: Sequence[list[str]]) -> bool:
+    """Whether a row's numbers are all years or dates, above columns that hold other numbers."""
+
+    def is_period(text: str) -> bool:
+        return bool(re.fullmatch(r"(19|20)\d\d", text)) or (is_date(text) and not is_number(text))
+
+    def heads_numbers(index: int) -> bool:
+        below = [row[index].strip() for row in body if index < len(row)]
+        return is_period(cells[index]) and 10 * sum(map(is_period, below)) < len(below)
+
+    figures = [index for index, cell in enumerate(cells) if is_number_or_date(cell)]
+    return bool(figures) and len(set(cells)) == len(cells) and all(map(heads_numbers, figures))
+
+
 class _Extent(NamedTuple):
     """Which cells of its rows a table takes up."""
 
@@ -187,7 +216,9 @@ def _starts_with_title(rows: list[list[str]], extent: _Extent, na_values: Collec
     title, header, *body = rows
     if holds_units(header, body) and all(map(_is_name, title[extent.start + 1 : extent.end])):
         return False
-    present = ["" if cell.strip() in na_values else cell for cell in header]
+    present = [
+        "" if cell.strip() in na_values or re.match(_CENSORED, cell) else cell for cell in header
+    ]
     is_unlike = unlike_body(present, body)
     names = [cell.strip() for cell in header if cell.strip()]
     min_names = min(_filled_width(title), extent.n_cells) - extent.start - 1

@@ -118,12 +118,16 @@ class Matcher:
         by_key: dict[str, list[Label]] = {}
         for spelling, category in by_spelling.items():
             by_key.setdefault(key(spelling), []).append(category)
+        own_keys = set(by_key)
         by_number = {value: value for value in column.categories if not isinstance(value, str)}
         # A category may be a code or its label, and so may the file's text.
         by_label = {
             column.description.label_of(category) or str(category): category
             for category in column.categories
         }
+        for label, category in by_label.items():
+            if category not in by_key.setdefault(key(label), []) and key(label) not in own_keys:
+                by_key[key(label)].append(category)
         # Where the model knows labels, a labelled file's code 1 is not the label "1".
         knows_labels = by_spelling.keys() <= set(dict(column.description.value_labels).values())
         has_codes = knows_labels and self._grid.own_entry(text.name).shows_labels

@@ -68,6 +68,10 @@ class ArffFile(DelimitedFile):
             yield Block(lines, pa.table(columns, cells.column_names))
 
     def _as_csv(self, records: Records) -> Records:
+        commented = rf"""^((?:{_IN_APOSTROPHES}|{_IN_QUOTES}|[^'"%])*?)[ \t]+%[^\r\n]*"""
+        records = records._replace(
+            texts=pc.replace_substring_regex(records.texts, commented, r"\1")
+        )
         is_row = matches(records.texts, f"^{_CELL}(?:,{_CELL})*$")
         if not is_row.all():
             row = is_row.argmin()

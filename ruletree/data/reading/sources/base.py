@@ -28,6 +28,7 @@ class Source(ABC):
         names: In place of those, the columns' names where the format records them.
         entries: By name, what else it records of them.
         corrections: By position, the columns that the first release read otherwise, so far.
+        header_line: Once it is found, if the file has a header.
     """
 
     def __init__(self) -> None:
@@ -36,10 +37,22 @@ class Source(ABC):
         self.names: list[str] | None = None
         self.entries: dict[str, Entry] = {}
         self.corrections: dict[int, Correction] = {}
+        self.header_line: int | None = None
 
     @abstractmethod
     def blocks(self, after_line: int, width: int) -> Iterator[Block]:
         """The rows below a line that are not empty, each with so many cells. At least one block."""
+
+    def ragged_error(self, line: int, n_cells: int, width: int) -> RuletreeError:
+        other = "the first row" if self.header_line is None else "the header"
+        message = f"Line {line} has {plural(n_cells, 'cell')}, but {other} has {width}."
+        if self.separator == " ":
+            message += (
+                " Spaces separate the cells, so one with a space, or with nothing, needs quotes."
+            )
+        if self.header_line and self.names is None and n_cells > width:
+            message += f" If line {self.header_line} is not the header, give --header-line."
+        return RuletreeError(message)
 
     def where_else(self, names: Collection[str]) -> str:
         """A sentence on where in the file these columns are, if not in the table that is read."""
@@ -49,10 +62,6 @@ class Source(ABC):
 def check_width(line: int, n_cells: int) -> None:
     if n_cells > MAX_FILE_COLUMNS:
         raise RuletreeError(f"Line {line} is past the limit of {MAX_FILE_COLUMNS:,} columns.")
-
-
-def ragged_error(line: int, n_cells: int, width: int) -> RuletreeError:
-    return RuletreeError(f"Line {line} has {plural(n_cells, 'cell')}, but the header has {width}.")
 
 
 def import_optional(module: str) -> ModuleType:

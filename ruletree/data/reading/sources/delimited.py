@@ -26,7 +26,6 @@ from ruletree.data.reading.sources.base import (
     HEAD_ROWS,
     Source,
     check_width,
-    ragged_error,
 )
 from ruletree.data.reading.sources.text import has_space_after, line_ends, utf8_pieces
 
@@ -195,7 +194,7 @@ class DelimitedFile(Source):
         is_ragged = (n_cells < width) | (n_filled > width)
         if is_ragged.any():
             row = is_ragged.argmax()
-            raise ragged_error(records.lines[row], n_cells[row], width)
+            raise self.ragged_error(records.lines[row], n_cells[row], width)
         empty_cells = pc.binary_repeat(gap, pa.array(width - n_filled))
         return Records(records.lines, pc.binary_join_element_wise(filled, empty_cells, "\n", ""))
 

@@ -23,7 +23,6 @@ from ruletree.data.reading.sources.base import (
     HEAD_ROWS,
     Source,
     check_width,
-    ragged_error,
     refusing_damage,
 )
 from ruletree.data.reading.sources.sheets import Sheet, xls_sheets, xlsx_sheets
@@ -86,7 +85,7 @@ class Workbook(Source):
             if line <= after_line:
                 continue
             if not is_empty([cell.text for cell in cells[width:]]):
-                raise ragged_error(line, len(cells), width)
+                raise self.ragged_error(line, len(cells), width)
             cells = cells[:width] + [_EMPTY] * (width - len(cells))
             is_note = not any(cell.text for cell in cells[1:])  # Such as a section's heading.
             for lines, positions in starting.get(line, ()):
