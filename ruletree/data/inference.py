@@ -134,7 +134,7 @@ def _learn_column(name: str, series: pd.Series, declared: bool) -> Column:
     if kind in _NUMBER_TYPES and not declared:
         return Column(name, is_zero_or_one=_is_zero_or_one(series))
     can_be_hashed = kind in {"string", "categorical"}
-    values = (pd.Series(series.unique()) if can_be_hashed else series).dropna()
+    values = (pd.Series(series.unique(), dtype=series.dtype) if can_be_hashed else series).dropna()
     categories = sorted_labels(values, name)
     _check_size(name, categories)
     if not declared and kind != "categorical":

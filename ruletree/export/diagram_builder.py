@@ -54,7 +54,7 @@ def box(
 ) -> str:
     """A table with a frame."""
     frame = {"border": "2" if emphasis is Emphasis.ON_PATH else "1", "color": emphasis.colour}
-    return table(rows, cellborder="0", bgcolor=emphasis.faded(fill), **frame | attributes)
+    return table(rows, 2, cellborder="0", bgcolor=emphasis.faded(fill), **frame | attributes)
 
 
 def outcome_box(figures: NodeFigures, rule: Rule, emphasis: Emphasis, width: int) -> str:

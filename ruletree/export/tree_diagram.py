@@ -31,7 +31,7 @@ def tree_diagram(
     visits = list(tree.walk(depth))
     nodes = _drawn_nodes(tree, visits, depth, highlight)
     figures = NodeFigures(look, [node.rule for node in nodes])
-    notes = [figures.note()] if tree.is_counted else []
+    notes = [figures.note() if tree.is_counted else "The nodes' rows are not counted."]
     notes += _notes(tree, visits, depth)
     if highlight:
         notes.append(f"The heavy line is one row's path. {highlight.headline()}.")

@@ -199,13 +199,14 @@ def drop_weak_conditions(
     starts = np.cumsum([0, *map(len, rules)])
     results = np.zeros(starts[-1], TEST_RESULT)
     results["condition"] = [condition for rule in rules for condition in rule]
+    bitsets = coverage.bitsets  # Reading this computes the new ones, which no two threads may do.
 
     def drop_from(first: int) -> np.ndarray:
         return _drop_conditions(
             results,
             starts[first : first + _RULES_PER_TASK + 1],
             np.array(labels[first : first + _RULES_PER_TASK], np.int64),
-            coverage.bitsets,
+            bitsets,
             coverage.all_rows if among is None else among,
             coverage.targets,
             float(alpha),

@@ -167,7 +167,8 @@ def test_rows_of_totals_are_left_out(totals, piece_length, read, monkeypatch):
 def test_sums_without_a_label_are_totals_and_a_category_called_total_is_not(read):
     with pytest.warns(rt.RuletreeWarning, match="1 row of totals"):
         assert len(read(f"age,dose,ward\n{BODY}{AGES},{DOSES},\n")) == 12
-    assert len(read(f"age,dose,ward\n{BODY}50,2.5,Total\n")) == 13
+    with pytest.warns(rt.RuletreeWarning, match="Line 14 says 'Total', but does not sum up"):
+        assert len(read(f"age,dose,ward\n{BODY}50,2.5,Total\n")) == 13
     assert len(read(f"age,dose,ward\n30,1,Total\n{BODY},2.5,Total\n")) == 14
     assert len(read(f"age,dose,ward\n{BODY}50,2.5,\n")) == 13
 

@@ -42,7 +42,10 @@ def test_a_new_format_takes_one_file_and_one_line(tmp_path):
 
 def test_each_writer_takes_its_options_and_no_suffix_has_two_formats():
     for entry in FORMATS.values():
-        assert set(entry.options) <= set(signature(pkgutil.resolve_name(entry.writer)).parameters)
+        taken = set(signature(pkgutil.resolve_name(entry.writer)).parameters)
+        if "options" in taken:  # A diagram's writer passes them on.
+            taken |= set(signature(rt.to_graphviz).parameters)
+        assert set(entry.options) <= taken
     suffixes = [suffix for entry in FORMATS.values() for suffix in entry.suffixes]
     assert len(set(suffixes)) == len(suffixes)
 

@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ from scipy import stats
 from support import loans, mixed_table
 
 import ruletree as rt
+from ruletree.rules.coverage import Coverage
 
 
 @pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
@@ -159,6 +162,21 @@ def test_real_rules_recur_and_accidents_do_not():
         )["recurrence"].median()
         < 0.5
     )
+
+
+def test_conditions_are_worked_out_before_the_threads_share_them(monkeypatch):
+    threads = set()
+    passes = Coverage._passes
+
+    def noting_thread(coverage, condition):
+        threads.add(threading.current_thread())
+        return passes(coverage, condition)
+
+    monkeypatch.setattr(Coverage, "_passes", noting_thread)
+    X, y = loans()
+    alone = rt.RuleClassifier(n_jobs=1).fit(X, y).rules_
+    assert rt.RuleClassifier(n_jobs=3).fit(X, y).rules_ == alone
+    assert threads == {threading.current_thread()}
 
 
 def test_threads_and_row_order_change_nothing():

@@ -180,9 +180,10 @@ def _pair_text(refutation: Refutation, question: Variation, name: str, labels: C
         return f"{labels(column)} {value_phrase(value, schema[labels(column)])}"
 
     values = [value_text(name, row) for row in (0, 1)]
+    outcomes = [labels.outcome_text(decision) for decision in decisions]
     sentence = (
-        f"With {values[0]} a row gets {labels.outcome_text(decisions[0])}, and with {values[1]} the same "
-        f"row gets {labels.outcome_text(decisions[1])}. Otherwise it is the audited row {refutation.near}"
+        f"With {values[0]} a row gets {outcomes[0]}, and with {values[1]} the same "
+        f"row gets {outcomes[1]}. Otherwise it is the audited row {refutation.near}"
     )
     if refutation.changed:
         changed = [value_text(column, 0) for column in refutation.changed]

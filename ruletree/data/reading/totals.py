@@ -41,8 +41,8 @@ def count_totals_rows(end: Block, is_whole: bool) -> int:
     words = _words(_cells(end, last))
     if _are_labels(words) and not _occur_in(end.rows(0, last), words):
         warn(
-            f"Line {end.lines[last]} says {min(words)!r}, but does not sum up the rows above, so it "
-            "is read as data. If the file has totals or subtotals, take them out."
+            f"Line {end.lines[last]} says {min(words)!r}, but does not sum up the rows above, so "
+            "it is read as data. If the file has totals or subtotals, take them out."
         )
     return 0
 
