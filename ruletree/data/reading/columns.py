@@ -72,25 +72,37 @@ class TextColumn:
         """The number of each text, if all are written as a program would."""
         return plain_numbers(self.texts, ".")
 
-    @cached_property
+    @property
     def measured(self) -> "TextColumn":
         """The column if it holds numbers or dates, where words such as NA are missing too."""
+        return self._measured or self
+
+    @property
+    def categorical(self) -> "TextColumn":
+        """The column if it holds categories, where the missing code 9 is also 9.0 or 09."""
+        return self._categorical or self
+
+    # These two are None in place of the column itself. One that kept a reference to itself would
+    # hold its block of the file in memory until the garbage collector came by.
+
+    @cached_property
+    def _measured(self) -> "TextColumn | None":
         if self.plain_numbers is not None:
-            return self
+            return None
         present = self.without(is_in(pc.utf8_lower(self.texts), MISSING_WORDS))
         is_ascii = has_only(present.texts, bytes(range(128)))
         if is_ascii or not matches(present.texts, r"[^\P{Nd}0-9]").any():
-            return present
+            return None if present is self else present
         return replace(present, texts=texts_array(list(map(in_ascii_digits, present.listed))))
 
     @cached_property
-    def categorical(self) -> "TextColumn":
-        """The column if it holds categories, where the missing code 9 is also 9.0 or 09."""
+    def _categorical(self) -> "TextColumn | None":
         if not self.description.missing_codes:
-            return self
+            return None
         codes = code_values(self.description.missing_codes)
         by_point, by_comma = (np.isin(parse_numbers(self.texts, mark), codes) for mark in ".,")
-        return self.without(by_point | by_comma)
+        is_code = by_point | by_comma
+        return self.without(is_code) if is_code.any() else None
 
     @cached_property
     def number_texts(self) -> pa.Array:

@@ -1,7 +1,6 @@
 """Reading a whole file, or one row, for a fitted model."""
 
 from collections.abc import Collection
-from itertools import product
 
 import pandas as pd
 
@@ -68,10 +67,12 @@ def class_named(text: str, target: Target, flag: str) -> Label:
     classes = target.classes
     if not classes:
         raise RuletreeError(f"{flag} applies only to a model that predicts classes.")
-    for name_of, key in product([str, target.description.label_of], [str, spelling_key]):
-        named = {label: name for label in classes if (name := name_of(label)) is not None}
-        matches = [label for label, name in named.items() if key(name) == key(text)]
-        if len(matches) == 1:
+    own = {label: str(label) for label in classes}
+    given = {label: name for label in classes if (name := target.description.label_of(label))}
+    for named in own, given:
+        exact = [label for label, name in named.items() if name == text]
+        alike = [label for label in named if spelling_key(named[label]) == spelling_key(text)]
+        if len(matches := exact or alike) == 1:
             return matches[0]
     raise RuletreeError(f"{flag}: {unknown_name_error('class', text, classes)}")
 
