@@ -32,6 +32,7 @@ nav:
       - reports.md
       - validation.md
       - audits.md
+      - notices.md
       - boosters.md
       - trees.md
       - neighbours.md

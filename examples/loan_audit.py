@@ -56,6 +56,8 @@ report.save("out/loan-audit")
 print(report, end="\n\n")
 
 refused = next(case for case in report.explain(X_test) if case.is_adverse)
-refused.save("out/loan-audit/applicant.html")
-print(refused, end="\n\n")
+refused.save("out/loan-case.html")  # For a reviewer.
+notice = refused.notice("applicant", changeable=["months", "amount", "savings"])
+notice.save("out/loan-notice.html")
+print(notice, end="\n\n")
 print(rt.verify("out/loan-audit", X_test, y_test, model=model, train=X_train))

@@ -31,6 +31,8 @@ audit.save("out/medical-audit")
 print(audit, end="\n\n")
 
 flagged = next(case for case in audit.explain(X_test) if case.is_adverse)
-flagged.save("out/medical-audit/patient.html")
-print(flagged, end="\n\n")
+flagged.save("out/medical-case.html")  # For a reviewer.
+notice = flagged.notice("patient")
+notice.save("out/medical-notice.html")
+print(notice, end="\n\n")
 print(rt.verify("out/medical-audit", X_test, y_test, train=X_train))

@@ -44,6 +44,13 @@ def rounded_text(number: float, digits: int = 4) -> str:
     return exact_text(float(f"{number:.{digits}g}"))
 
 
+def text_beside(number: float, cut_off: float, places: int) -> str:
+    """To at least so many places, and to enough that it stays on its side of the cut-off."""
+    while (round(number, places) >= cut_off) != (number >= cut_off):
+        places += 1
+    return f"{number:.{places}f}"
+
+
 def count_text(weight: float) -> str:
     """A count of rows, which shared or weighted rows can make fractional."""
     return f"{weight:,.1f}".removesuffix(".0") if weight >= 1 else f"{weight:.2g}"

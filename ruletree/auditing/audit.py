@@ -13,7 +13,7 @@ from ruletree._base.tables import Table, as_table, column_names, json_label
 from ruletree._base.wording import Label
 from ruletree.auditing.audited_model import AuditedModel, Policy
 from ruletree.auditing.context import AuditContext, audited_outcomes, encode_training
-from ruletree.auditing.decisions.case_context import CaseContext
+from ruletree.auditing.decisions.case_context import CaseContext, TrackRecord
 from ruletree.auditing.decisions.change_limits import ChangeLimits
 from ruletree.auditing.decisions.reason_methods import checked_reason_codes
 from ruletree.auditing.decisions.reference import Reference, ReferenceKind
@@ -24,7 +24,9 @@ from ruletree.auditing.settings import AuditSettings, SavedGrouping
 from ruletree.data.inference import ColumnSelection
 from ruletree.evaluation.groupings import Grouping, column_grouping, groupings_from
 from ruletree.interop.adapter import Adapter, AnyModel, adapt
+from ruletree.model.description import UNDESCRIBED, attached_descriptions
 from ruletree.model.labels import ColumnLabels
+from ruletree.reports.sources import check_page_options
 
 
 def audit(
@@ -48,6 +50,8 @@ def audit(
     units: Mapping[str, str] | None = None,
     categorical_features: ColumnSelection | None = None,
     show_rows: bool = False,
+    data_name: str | None = None,
+    include_rows: bool = False,
     progress: Callable[[float], None] | None = None,
 ) -> AuditReport:
     """Measure a classifier's decisions, compare groups, and give reasons for the adverse ones.
@@ -78,6 +82,9 @@ def audit(
         categorical_features: For a foreign model, the columns of numbers that are really
             categories.
         show_rows: Show the values and index labels of similar past cases. They are other people's.
+        data_name: What the page calls the data, such as a file and its date.
+        include_rows: Let a reader search the decisions and their reasons on the audit's page, which
+            then holds personal data.
         progress: Is called now and then with the share of the work that is done.
 
     Returns:
@@ -99,6 +106,7 @@ def audit(
         feature contributions", 2014, for the reasons. Wachter, Mittelstadt and Russell,
         "Counterfactual explanations without opening the black box", 2018, for the changes.
     """
+    check_page_options(data_name, include_rows)
     check_option("threshold", threshold, UNSET | PROPER_FRACTION)
     check_option("prevalence", prevalence, UNSET | PROPER_FRACTION)
     if train is None and train_target is not None:
@@ -119,7 +127,10 @@ def audit(
     target_name = getattr(y, "name", None)
     if not (isinstance(target_name, str) and target_name):
         target_name = adapter.target.name
-    saved_labels = ColumnLabels.of(adapter.schema, replace(adapter.target, name=target_name))
+    target = replace(adapter.target, name=target_name)
+    if adapter.predictor is None:  # A file's labels for the outcome came with `y`.
+        target = replace(target, description=attached_descriptions(y).get(target_name, UNDESCRIBED))
+    saved_labels = ColumnLabels.of(adapter.schema, target)
     other_names = [target_name, *(grouping.name for grouping in groupings)]
     shown = saved_labels.overridden(labels, units, adapter.schema.positions, *other_names)
     settings = AuditSettings(
@@ -175,7 +186,7 @@ def audit(
     for warning in result.warnings:
         if warning.also_warns_in_python:
             warn(warning.text(result.settings.column_labels))
-    return AuditReport(result, case_context)
+    return AuditReport(result, case_context, data_name, include_rows)
 
 
 def audited_classes(adapter: Adapter) -> tuple[Label, ...]:
@@ -265,4 +276,22 @@ def _case_context(context: AuditContext, shows_similar_rows: bool) -> CaseContex
         training=context.training,
         is_repeatable=context.n_unrepeatable_rows == 0,
         shows_similar_rows=shows_similar_rows,
+        record=_track_record(context),
+    )
+
+
+def _track_record(context: AuditContext) -> TrackRecord:
+    decisions = context.decisions
+    known = decisions.with_outcomes
+    is_event = known.actual == known.policy.adverse
+    risks = decisions.risks
+    decides_at_half = False
+    if risks is not None and len(context.settings.classes) == 2:
+        decides_at_half = bool(np.all((decisions.is_flagged == (risks > 0.5)) | (risks == 0.5)))
+    return TrackRecord(
+        n_adverse=int(known.is_adverse.sum()),
+        n_adverse_events=int(np.sum(known.is_adverse & is_event)),
+        n_other=int(np.sum(~known.is_adverse)),
+        n_other_events=int(np.sum(~known.is_adverse & is_event)),
+        decides_at_half=decides_at_half,
     )

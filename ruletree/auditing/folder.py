@@ -55,7 +55,7 @@ def _manifest(result: AuditResult, files: Files) -> Manifest:
         versions=versions,
         checks={check.name: check.version for check in result.checks},
         row_hash_version=ROW_HASH_VERSION,
-        model=_model_entry(result, files),
+        model=model_entry(result, files.get(MODEL_FILE)),
         data=DataEntry(
             len(result.decisions),
             fingerprint.columns,
@@ -68,11 +68,12 @@ def _manifest(result: AuditResult, files: Files) -> Manifest:
     )
 
 
-def _model_entry(result: AuditResult, files: Files) -> ModelEntry:
+def model_entry(result: AuditResult, model_file: str | bytes | None = None) -> ModelEntry:
     name = result.adapter.name
     predictor = result.adapter.predictor
     if predictor is not None:
-        return ModelEntry(name, True, sha256(files[MODEL_FILE]), predictor.contains_training_rows)
+        digest = sha256(model_file or model_json(result.adapter.model))
+        return ModelEntry(name, True, digest, predictor.contains_training_rows)
     if result.ensemble is not None:
         return ModelEntry(name, False, ensemble_sha256(result.ensemble), False, is_imported=True)
     behaviour = to_csv(result.decisions.filter(["decision", RISK_COLUMN]))

@@ -1,28 +1,100 @@
 """The page of an audit, put together from its checks."""
 
+from ruletree._base.wording import join_words, plural
+from ruletree.auditing.checks.overview import Overview
+from ruletree.auditing.checks.reason_counts import ReasonCounts
+from ruletree.auditing.decision_search import MAX_SEARCHED_ROWS, search_blocks
+from ruletree.auditing.manifest import DECISIONS_FILE, FINDINGS_FILE
 from ruletree.auditing.result import AuditResult
-from ruletree.reports.blocks import warning_items
-from ruletree.reports.page import SUMMARY, Items, Page
+from ruletree.evaluation.coded_warning import CodedWarning
+from ruletree.reports.blocks import model_in_brief, worry_panel
+from ruletree.reports.elements import Block, Items, Lead, Panel
+from ruletree.reports.page import LEFT_OUT, SUMMARY, Page
 
 _LIMITS = (
     "These figures describe this model on these rows. They do not show why groups differ, "
     "whether the recorded outcomes are themselves biased, or whether any legal duty is met."
 )
+_CONCERNS = {
+    "not_repeatable": "the model's answers are partly chance",
+    "disparity": "groups are treated differently",
+    "sensitive_effect": "a sensitive column can change a decision",
+    "overlap": "it was audited on rows that it learnt from",
+    "leak": "a column may give the outcome away",
+    "sensitive_input": "the model is given a sensitive column",
+    "proxy": "other columns give a person's group away",
+    "drift": "the rows have changed since it was made",
+    "shift": "the rows have changed since it was made",
+    "partial_outcomes": "only some outcomes are known",
+}
+"""By a warning's code, the gravest first. Any other is a flaw in the data."""
+_MAX_CONCERNS_IN_LEAD = 3
 
 
-def audit_page(result: AuditResult) -> Page:
+def audit_page(result: AuditResult, *, includes_rows: bool) -> Page:
     settings = result.settings
     labels = result.settings.column_labels
-    page = Page(f"Audit of a model for {labels(settings.target)}")
-    page.add(SUMMARY, [Items(check.summary(settings, labels)) for check in result.checks])
-    if result.warnings:
-        page.add(SUMMARY, [warning_items(result.warnings, labels)])
-    else:
-        page.add(SUMMARY, ["None of the checks below raised a warning."])
+    page = Page(f"Audit of a model that predicts “{labels(settings.target)}”")
+    page.add(SUMMARY, _summary(result))
     warning_sections = {check.section for check in result.checks if check.warnings()}
     for check in result.checks:
         if check.section not in warning_sections:
             page.add(check.section, [Items(check.assurances())])
-        page.add(check.section, check.blocks(settings, labels))
-    page.add("What this audit does not show", [_LIMITS])
+        page.add(check.section, check.blocks(settings, labels), is_record=check.is_record)
+    if includes_rows:
+        blocks = search_blocks(result.decisions, settings, has_risks=result.adapter.has_risks)
+        page.add("The decisions", blocks)
+    page.add(LEFT_OUT, [Items(_left_out(len(result.decisions), includes_rows))])
     return page
+
+
+def _summary(result: AuditResult) -> list[Block]:
+    settings = result.settings
+    labels = settings.column_labels
+    warnings = sorted(result.warnings, key=_rank)
+    (overview,) = (check for check in result.checks if isinstance(check, Overview))
+    model: list[Block] = [overview.model_text(result.adapter, labels)]
+    if settings.threshold is None:  # Or it would not decide as it reads.
+        model += model_in_brief(result.adapter.predictor, labels)
+    (reasons,) = (check for check in result.checks if isinstance(check, ReasonCounts))
+    if len(model) == 1 and any(count.as_first for count in reasons.reasons):
+        commonest = labels.listed(count.column for count in reasons.reasons[:3] if count.as_first)
+        model.append(f"Its commonest first reasons for an adverse decision are {commonest}.")
+    facts = [text for check in result.checks for text in check.summary(settings, labels)]
+    all_clear = "None of the checks below raised a warning."
+    if not settings.groups:
+        all_clear += " No groups were given, so none were compared."
+    return [
+        Lead(_verdict(warnings), overview.decisions_text(labels)),
+        worry_panel(warnings, labels, all_clear),
+        Panel("The model", model),
+        Panel("What it does", [Items(facts)]),
+    ]
+
+
+def _rank(warning: CodedWarning) -> int:
+    return list(_CONCERNS).index(warning.code) if warning.code in _CONCERNS else len(_CONCERNS)
+
+
+def _verdict(warnings: list[CodedWarning]) -> str:
+    if not warnings:
+        return "The audit raised no warning."
+    concerns = [*dict.fromkeys(_CONCERNS.get(own.code, "the data has flaws") for own in warnings)]
+    if _CONCERNS["sensitive_effect"] in concerns:  # Which says more.
+        concerns = [text for text in concerns if text != _CONCERNS["sensitive_input"]]
+    if len(concerns) > _MAX_CONCERNS_IN_LEAD:
+        concerns[_MAX_CONCERNS_IN_LEAD:] = ["more"]
+    return f"{plural(len(warnings), 'warning')}: {join_words(concerns, 'and')}."
+
+
+def _left_out(n_rows: int, includes_rows: bool) -> list[str]:
+    decisions = (
+        f"Each person's decision and reasons, which {DECISIONS_FILE} has. To search them on this "
+        "page, ask for --include-rows."
+    )
+    if includes_rows:
+        which = "The rows' other values"
+        if n_rows > MAX_SEARCHED_ROWS:
+            which = f"Decisions after the first {MAX_SEARCHED_ROWS:,}, which {DECISIONS_FILE} has"
+        decisions = f"{which}. This page holds personal data: decisions, and their reasons."
+    return [_LIMITS, decisions, f"Each figure in full, which {FINDINGS_FILE} has."]

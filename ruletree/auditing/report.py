@@ -6,17 +6,19 @@ from typing import Any
 
 import pandas as pd
 
-from ruletree._base.digests import Files
+from ruletree._base.digests import Files, sha256
 from ruletree._base.output import FilePath
 from ruletree._base.tables import Table
+from ruletree._base.wording import plural
 from ruletree.auditing.decisions.case import Case, explain_decisions
 from ruletree.auditing.decisions.case_context import CaseContext
-from ruletree.auditing.folder import write_audit_folder
+from ruletree.auditing.folder import model_entry, write_audit_folder
 from ruletree.auditing.manifest import HTML_FILE, MARKDOWN_FILE
 from ruletree.auditing.page import audit_page
 from ruletree.auditing.result import AuditResult
 from ruletree.reports.base import Report
 from ruletree.reports.page import Page
+from ruletree.reports.sources import data_text, model_text, version_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +27,8 @@ class AuditReport(Report):
 
     result: AuditResult
     case_context: CaseContext
+    data_name: str | None
+    includes_rows: bool
 
     @property
     def warnings(self) -> list[str]:
@@ -55,4 +59,15 @@ class AuditReport(Report):
         write_audit_folder(folder, self.result, pages)
 
     def _make_page(self) -> Page:
-        return audit_page(self.result)
+        return audit_page(self.result, includes_rows=self.includes_rows)
+
+    def _make_sources(self) -> dict[str, str]:
+        result = self.result
+        checksum = sha256(
+            " ".join([*result.fingerprint.columns.values(), result.fingerprint.target])
+        )
+        model = model_text(result.adapter)
+        if result.adapter.predictor is None:
+            model += f", {version_text(model_entry(result).sha256)}"
+        rows = plural(len(result.decisions), "row")
+        return {"Data": data_text(self.data_name, rows, checksum), "Model": model}

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
+from ruletree._base.errors import RuletreeError
 from ruletree.cli.flags import (
     Classes,
     DataFile,
@@ -15,6 +16,7 @@ from ruletree.cli.flags import (
     ReferenceFile,
     Units,
     coded_columns,
+    file_name,
     pairs,
     range_ends,
     reads_files,
@@ -88,6 +90,30 @@ def audit(
     show_rows: Annotated[
         bool, Option("--show-rows", help="Show the values of similar past cases on those pages.")
     ] = False,
+    notice: Annotated[
+        Literal["applicant", "patient"] | None,
+        Option(help="Also write a notice for the person of each --case."),
+    ] = None,
+    decisions: Annotated[
+        Texts,
+        Option(
+            "--decision", metavar="CLASS=TEXT", help="How a notice announces a class. Repeatable."
+        ),
+    ] = None,
+    changeable: Annotated[
+        Texts,
+        Option(
+            metavar="COLUMN", help="Where an applicant's notice may suggest a change. Repeatable."
+        ),
+    ] = None,
+    wording: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A TOML file that rewords or translates the notices."),
+    ] = None,
+    include_rows: Annotated[
+        bool,
+        Option("--include-rows", help="Put the decisions, which are personal, in audit.html."),
+    ] = False,
     labels: Labels = None,
     units: Units = None,
     classes: Classes = None,
@@ -96,11 +122,15 @@ def audit(
     """Measure a classifier's decisions, compare groups, and give reasons."""
     from ruletree.auditing.audit import audit as audit_model
     from ruletree.auditing.audit import audited_classes
-    from ruletree.cli.audit_files import case_pages, read_for_model, read_inputs
+    from ruletree.cli.audit_files import explained_rows, read_for_model, read_inputs
     from ruletree.cli.models import open_model
     from ruletree.data.reading.for_model import class_named
     from ruletree.interop.adapter import OwnAdapter
 
+    if notice is None and (decisions or changeable or wording):
+        raise RuletreeError("--decision, --changeable and --wording need --notice.")
+    if notice is not None and not cases:
+        raise RuletreeError("--notice needs --case, the row of the person to write to.")
     loaded = open_model(model, classes, data, reading, [target])
     adapter = OwnAdapter(loaded)
     known = replace(adapter.target, classes=tuple(audited_classes(adapter)))
@@ -129,8 +159,19 @@ def audit(
             labels=pairs("--label", labels),
             units=pairs("--unit", units),
             show_rows=show_rows,
+            data_name=file_name(data),
+            include_rows=include_rows,
             progress=advance,
         )
-        report.save_with(out, case_pages(report, X, cases or ()))
+        explained = explained_rows(report, X, cases or ())
+        pages = {f"case-{row}.html": case.to_html() for row, case in explained.items()}
+        sentences = pairs("--decision", decisions, name_has_no_sign=True)
+        for row, case in explained.items():
+            if notice is not None:
+                own = case.notice(
+                    notice, decisions=sentences, changeable=changeable or (), wording=wording
+                )
+                pages[f"notice-{row}.html"] = own.to_html()
+        report.save_with(out, pages)
     print(report)
     tell(f"Wrote the audit to {out}. Start with audit.html.")

@@ -9,6 +9,7 @@ import pandas as pd
 from ruletree._base.errors import RuletreeError
 from ruletree.auditing.checks.outcomes import Outcomes
 from ruletree.auditing.checks.performance import Performance
+from ruletree.auditing.decisions.case import Case
 from ruletree.auditing.manifest import MODEL_FILE, Manifest, read_manifest
 from ruletree.auditing.report import AuditReport
 from ruletree.auditing.verifying.differences import changed_files
@@ -53,12 +54,12 @@ def read_for_model(
     )
 
 
-def case_pages(report: AuditReport, X: pd.DataFrame, rows: Collection[int]) -> dict[str, str]:
+def explained_rows(report: AuditReport, X: pd.DataFrame, rows: Collection[int]) -> dict[int, Case]:
     last_row = X.index[-1]
     for row in rows:
         if row > last_row:
             raise RuletreeError(f"There is no row {row}: the last is {last_row:,}, counted from 0.")
-    return {f"case-{row}.html": report.explain(X.loc[[row]])[0].to_html() for row in rows}
+    return {row: report.explain(X.loc[[row]])[0] for row in rows}
 
 
 def verify_file(

@@ -13,6 +13,7 @@ from ruletree.cli.flags import (
     CompleteRows,
     PossibleRanges,
     TimeLimit,
+    file_name,
     range_ends,
     reads_files,
 )
@@ -85,6 +86,7 @@ def compare(
         ranges=range_ends(ranges),
         complete_rows=complete_rows,
         time_limit=time_limit,
+        data_name=data and file_name(data),
     )
     print(comparison)
     if out is not None:

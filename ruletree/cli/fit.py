@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Context, Exit, Option
 
 from ruletree._base.errors import RuletreeError
-from ruletree.cli.flags import DataFile, Labels, TargetColumn, Units, pairs, reads_files
+from ruletree.cli.flags import DataFile, Labels, TargetColumn, Units, file_name, pairs, reads_files
 from ruletree.cli.terminal import progress, tell
 from ruletree.data.reading.options import ReadOptions
 
@@ -128,6 +128,14 @@ def fit(
     seed: Annotated[
         int, Option(metavar="N", min=0, max=2**32 - 1, help="For the held-out rows and the model.")
     ] = 0,
+    save_split: Annotated[
+        bool,
+        Option("--save-split", help="Also write training.csv and held-out.csv, for an audit."),
+    ] = False,
+    include_rows: Annotated[
+        bool,
+        Option("--include-rows", help="Put held-out rows, which are personal, in report.html."),
+    ] = False,
     labels: Labels = None,
     units: Units = None,
     reading: ReadOptions,
@@ -147,6 +155,7 @@ def fit(
         check_inputs_are_safe,
         fit_dictionary,
         model_text,
+        split_files,
         write_fit_folder,
     )
     from ruletree.cli.fit_written import RulesFile, refuse_learning_flags
@@ -171,7 +180,11 @@ def fit(
         raise RuletreeError("--time needs --cv, the number of periods to test.")
     if rules is not None:
         refuse_learning_flags(context)
-    check_inputs_are_safe(out, data, test, rules)
+    if save_split and (cv is not None or test is not None or test_size == 0 or data == "-"):
+        raise RuletreeError(
+            "--save-split needs a file of which a share is held out, and so no --cv or --test."
+        )
+    check_inputs_are_safe(out, data, test, rules, saves_split=save_split)
     written = None if rules is None else RulesFile.read(rules)
     with progress(f"Reading {data}"):
         tables = read_for_fit(
@@ -191,7 +204,7 @@ def fit(
             seed=seed,
             id_column=id_column,
             time_column=time,
-            names_rows=model in ("knn", "kernel"),
+            names_rows=include_rows or model in ("knn", "kernel"),
         )
     tell("\n".join(tables.notes))
     positive = None if pos_label is None else tables.class_named(pos_label, "--pos-label")
@@ -257,14 +270,17 @@ def fit(
             if folds is None
             else cross_validate(estimator, adapter, tables.X, tables.y, folds),
         )
-        report = ModelReport(holdout, model_findings(holdout, column_labels), column_labels)
+        findings = model_findings(holdout, column_labels)
+        data_name = " and ".join(file_name(name) for name in (data, test) if name is not None)
+        report = ModelReport(holdout, findings, column_labels, data_name, include_rows)
         dictionary_csv = fit_dictionary(tables, directions, dictionary, out)
-        file_names = write_fit_folder(report, dictionary_csv, out)
+        split = split_files(data, reading, tables) if save_split else {}
+        file_names = write_fit_folder(report, dictionary_csv, split, out)
     print(model_text(fitted), holdout.figures_text(), sep="\n\n")
     for warning in report.findings.data_warnings():
         if not isinstance(warning, IdColumns | EmptyRows):  # Fitting and predicting gave those.
             tell(f"warning: {warning.text(column_labels)}")
-    tell(f"Wrote {', '.join(file_names)} to {out}.")
+    tell(f"Wrote {', '.join(file_names)} to {out}. Start with report.html.")
     if written is None and (advice := scorecard_advice(report, context, data, out)):
         tell(advice)
     if holdout.missed_sensitivity or holdout.failed_target:

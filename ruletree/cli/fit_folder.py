@@ -1,20 +1,27 @@
 """The files that `ruletree fit` writes."""
 
+import codecs
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ruletree._base.digests import untouched_files
+import numpy as np
+
+from ruletree._base.digests import Files, untouched_files
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.output import write_folder
+from ruletree.data.reading.cells import text_of
 from ruletree.data.reading.dictionary import dictionary_table
 from ruletree.data.reading.for_fit import FitTables
+from ruletree.data.reading.grid import open_grid
+from ruletree.data.reading.options import ReadOptions
 from ruletree.evaluation.holdout import Holdout
 from ruletree.export.diagram import Diagram
 from ruletree.export.drawing import to_graphviz
 from ruletree.export.frame import to_frame
 from ruletree.export.logic_text import logic_text, sum_text
-from ruletree.export.spreadsheet import to_csv
+from ruletree.export.spreadsheet import arrow_csv, to_csv
 from ruletree.export.terms import rules_and_terms, simplified_terms
 from ruletree.model.labels import ColumnLabels
 from ruletree.model.predictor import OwnModel, Readable, predictor_of, readable_of
@@ -24,6 +31,7 @@ from ruletree.reports.model_report import ModelReport
 from ruletree.storage.files import model_json
 
 _READABLE_FILES = ("rules.txt", "rules.csv", "rules.svg", "tree.svg", "logic.txt", "totals.csv")
+_SPLIT_FILES = ("training.csv", "held-out.csv")
 _DICTIONARY = "dictionary.csv"
 _MAX_PRINTED_LINES = 300
 
@@ -39,10 +47,32 @@ def model_text(fitted: OwnModel) -> str:
     return "\n".join(lines)
 
 
-def check_inputs_are_safe(folder: Path, *inputs: str | Path | None) -> None:
+def check_inputs_are_safe(folder: Path, *inputs: str | Path | None, saves_split: bool) -> None:
+    # The files of an earlier split are replaced, or else removed as outdated.
+    split = (
+        _SPLIT_FILES
+        if saves_split
+        else set(_SPLIT_FILES) & set(untouched_files(folder / "report.json"))
+    )
     for path in (Path(name).resolve() for name in inputs if name is not None):
-        if path.parent == folder.resolve() and path.name in _READABLE_FILES:
+        if path.parent == folder.resolve() and path.name in (*_READABLE_FILES, *split):
             raise RuletreeError(f"The outputs would replace {path}. Choose another --out.")
+
+
+def split_files(data: str, options: ReadOptions, tables: FitTables) -> dict[str, bytes]:
+    """The file's own cells, also those of ignored columns, which an audit may compare groups by."""
+    assert tables.lines is not None
+    with (
+        warnings.catch_warnings(action="ignore"),
+        open_grid(data, options, [tables.y.name]) as grid,
+    ):
+        whole = grid.whole()
+    files = {}
+    for name, lines in zip(_SPLIT_FILES, tables.lines, strict=True):
+        cells = whole.cells.filter(np.isin(whole.lines, lines))
+        columns = {column: text_of(cells[column]) for column in cells.column_names}
+        files[name] = codecs.BOM_UTF8 + arrow_csv(columns, header=True)
+    return files
 
 
 def fit_dictionary(
@@ -61,10 +91,12 @@ def fit_dictionary(
     return "\ufeff" + to_csv(dictionary_table(entries, tables.found))  # So Excel reads UTF-8.
 
 
-def write_fit_folder(report: ModelReport, dictionary: str | None, folder: Path) -> list[str]:
+def write_fit_folder(
+    report: ModelReport, dictionary: str | None, split: Files, folder: Path
+) -> list[str]:
     """Returns the files' names. All are made before the first is written."""
     adapter = report.holdout.adapter
-    files: dict[str, str | bytes] = {"model.json": model_json(adapter.model)}
+    files: dict[str, str | bytes] = {"model.json": model_json(adapter.model), **split}
     if dictionary is not None:
         files[_DICTIONARY] = dictionary
     if adapter.readable is not None:
@@ -81,13 +113,13 @@ def _readable_files(
 ) -> dict[str, str | bytes]:
     rules, terms = rules_and_terms(model)
     if isinstance(model, Tree):
-        tree = to_graphviz(model.renamed(labels))
+        tree = _diagram(model, holdout, labels)
     else:
         tree = _comparison_tree(holdout, labels)
     return {
         "rules.txt": f"{rules}\n\n{holdout.figures_text()}\n",
         "rules.csv": to_csv(to_frame(rules)),
-        "rules.svg": to_graphviz(rules.renamed(labels)).image("svg"),
+        "rules.svg": _diagram(rules, holdout, labels).image("svg"),
         "tree.svg": tree.image("svg"),
         "logic.txt": f"{logic_text(simplified_terms(terms, model.schema), rules)}\n",
     }
@@ -113,4 +145,13 @@ def _comparison_tree(holdout: Holdout, labels: ColumnLabels) -> Diagram:
     if len(holdout.rivals_rows) < len(holdout.training):
         rows = f"{len(holdout.rivals_rows):,} of {rows}"
     caption = f"For comparison, not the model: a pruned {kind} tree of {rows}."
-    return to_graphviz(readable_of(holdout.comparison_tree).renamed(labels), caption=caption)
+    return _diagram(readable_of(holdout.comparison_tree), holdout, labels, caption)
+
+
+def _diagram(
+    model: Readable, holdout: Holdout, labels: ColumnLabels, caption: str | None = None
+) -> Diagram:
+    """It shades the risk that the report counts."""
+    event = holdout.event
+    shown = labels.outcome(event) if event is not None and event in model.target.classes else None
+    return to_graphviz(model.renamed(labels), caption=caption, pos_label=shown)

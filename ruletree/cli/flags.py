@@ -102,12 +102,18 @@ _READING_FLAGS = {
 }
 
 
-def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
-    """From NAME=VALUE arguments. A name may itself hold an equals sign."""
+def file_name(data: str) -> str:
+    """What a page calls a data file. Its folder is no business of the page's readers."""
+    return "standard input" if data == "-" else Path(data).name
+
+
+def pairs(flag: str, given: list[str] | None, *, name_has_no_sign: bool = False) -> dict[str, str]:
+    """From NAME=VALUE arguments. Either the name or the value may itself hold an equals sign."""
     for text in given or ():
         if "=" not in text:
             raise RuletreeError(f"{flag} takes NAME=VALUE, not {text!r}.")
-    return dict(text.rsplit("=", 1) for text in given or ())
+    split = str.split if name_has_no_sign else str.rsplit
+    return dict(split(text, "=", 1) for text in given or ())
 
 
 def coded_columns(given: list[str] | None) -> dict[str, list[str]]:

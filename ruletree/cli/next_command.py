@@ -8,8 +8,8 @@ import numpy as np
 from typer import Context
 
 from ruletree._base.wording import label_text
-from ruletree.reports.model_page import beats_baseline
 from ruletree.reports.model_report import ModelReport
+from ruletree.reports.model_summary import beats_baseline
 
 _RARE_SHARE = 0.1
 _KEPT_FLAGS = [

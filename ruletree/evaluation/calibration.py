@@ -8,7 +8,8 @@ from scipy.special import expit, logit
 from ruletree._base.findings import saved_as
 from ruletree._base.intervals import Estimate, Z, bounded_mean, proportion
 
-_N_BINS = 10
+_MAX_BINS = 10
+_ROWS_PER_BIN = 25  # At least, or a bin's rate is mostly noise.
 _MAX_NEWTON_STEPS = 100
 
 
@@ -42,8 +43,11 @@ class CalibrationFigures:
 
 
 def _bins(is_positive: np.ndarray, risks: np.ndarray) -> tuple[CalibrationBin, ...]:
-    inner_edges = np.linspace(0, 1, _N_BINS + 1)[1:-1]
-    bin_of_row = np.searchsorted(inner_edges, risks)
+    """Of about equal size. Rows with the same risk stay together, in the bin of their middle."""
+    n_bins = np.clip(len(risks) // _ROWS_PER_BIN, 2, _MAX_BINS)
+    _, places, counts = np.unique(risks, return_inverse=True, return_counts=True)
+    middles = counts.cumsum() - counts / 2
+    bin_of_row = (middles * n_bins // len(risks))[places]
     members = [bin_of_row == index for index in np.unique(bin_of_row)]
     return tuple(
         CalibrationBin(

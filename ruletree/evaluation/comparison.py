@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
-from ruletree._base.findings import saved_if_present
+from ruletree._base.findings import not_saved, saved_if_present
 from ruletree._base.intervals import Estimate
 from ruletree._base.wording import plural
 from ruletree.data.infinity import capped_table
@@ -35,6 +35,7 @@ class ComparedModel:
 
     model: str
     size: str
+    evaluation: Evaluation = not_saved()
     accuracy: Estimate | None = saved_if_present()
     auc: Estimate | None = saved_if_present()
     recall: Estimate | None = saved_if_present()
@@ -49,7 +50,7 @@ class ComparedModel:
         estimates = {name: evaluation.estimate(name) for name in names}
         n_flagged = _n_flagged(evaluation)
         flagged = None if n_flagged is None else n_flagged / evaluation.n_rows
-        return ComparedModel(title, size, flagged=flagged, **estimates)
+        return ComparedModel(title, size, evaluation, flagged=flagged, **estimates)
 
 
 def compare_with_rivals(holdout: Holdout) -> list[ComparedModel]:

@@ -124,8 +124,8 @@ class MissedSensitivity(CodedWarning):
 
     def text(self, labels: ColumnLabels) -> str:
         return (
-            f"The sensitivity for {self.label!r} is {self.sensitivity:.1%} on these rows, which "
-            f"misses the target of {self.wanted:.1%}."
+            f"The sensitivity for {labels.outcome(self.label)!r} is {self.sensitivity:.1%} on "
+            f"these rows, which misses the target of {self.wanted:.1%}."
         )
 
 

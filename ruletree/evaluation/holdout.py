@@ -13,14 +13,21 @@ from sklearn.base import BaseEstimator
 
 from ruletree._base.findings import saved_as
 from ruletree._base.tables import Table, as_table, column_names, python_scalar, take_rows
-from ruletree._base.wording import Label, label_text
+from ruletree._base.wording import Label
 from ruletree.data.infinity import capped_table
-from ruletree.data.training import ClassWeight, LabelledRows, as_targets, match_training
+from ruletree.data.training import (
+    ClassWeight,
+    LabelledRows,
+    as_targets,
+    encode_target,
+    match_training,
+)
 from ruletree.estimators.tree import TreeClassifier, TreeRegressor
 from ruletree.evaluation.classification import ClassEvaluation
 from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.cross_validation import CrossValidation
-from ruletree.evaluation.evaluate import MissedSensitivity, evaluate_adapted
+from ruletree.evaluation.evaluate import MissedSensitivity, evaluate_adapted, positive_class
+from ruletree.evaluation.failing_rules import FailingRules, Outcomes, failing_rules
 from ruletree.evaluation.regression import NumberEvaluation
 from ruletree.evaluation.validation import validation_of
 from ruletree.interop.adapter import Adapter, Answers
@@ -93,6 +100,11 @@ class Holdout:
     @property
     def has_test_rows(self) -> bool:
         return len(self.y_test) > 0
+
+    @property
+    def labels(self) -> ColumnLabels:
+        """Those that are saved with the model."""
+        return ColumnLabels.of(self.adapter.schema, self.adapter.target)
 
     @cached_property
     def training(self) -> LabelledRows:
@@ -200,6 +212,20 @@ class Holdout:
         """`pos_label`, or what the evaluation took in its place."""
         return self.evaluation.pos_label if isinstance(self.evaluation, ClassEvaluation) else None
 
+    @cached_property
+    def event(self) -> Label | None:
+        """The class that pages count: a named one, or of two classes 1, True or else the rarer."""
+        if self.pos_label is not None or len(self.adapter.target.classes) != 2:
+            return self.counted_class
+        return positive_class(self.adapter, as_targets(self.y_train, self.X_train), None)
+
+    @property
+    def model_event(self) -> Label | None:
+        """The class whose risk a picture of the model shows."""
+        if card := self.adapter.scorecard:
+            return card.pos_label
+        return self.event if self.event in self.adapter.target.classes else None
+
     @property
     def sensitivity_target(self) -> RequiredSensitivity | None:
         share = self.adapter.parameter("min_sensitivity")
@@ -246,9 +272,8 @@ class Holdout:
     def weighting_note(self) -> str | None:
         """Why a rule may be wrong on most of its rows."""
         if target := self.sensitivity_target:
-            aim = (
-                f"find at least {target.share:.1%} of the rows that are {label_text(target.label)}"
-            )
+            outcome = self.labels.outcome_text(target.label)
+            aim = f"find at least {target.share:.1%} of the rows with the outcome {outcome}"
         elif (share := self.adapter.parameter("max_flagged")) is not None:
             aim = f"flag at most {share:.1%} of the rows"
         elif self.is_weighted:
@@ -256,6 +281,20 @@ class Holdout:
         else:
             return None
         return f"The model was fitted to {aim}, and gives up accuracy for that."
+
+    @cached_property
+    def failing_rules(self) -> FailingRules | None:
+        model = self.adapter.scorecard or self.adapter.readable
+        if model is None or not self.has_test_rows:
+            return None
+        rows = model.schema.encode(self.X_test, model.used_columns, warns=False)
+        outcomes = self.measured_outcomes
+        if model.target.classes:
+            y = model.target.codes(outcomes.to_numpy())
+        else:
+            y = encode_target(outcomes, model.target)
+        training = Outcomes(self.training.rows, self.training.y)
+        return failing_rules(model, training, Outcomes(rows, y), is_weighted=self.is_weighted)
 
     @property
     def warnings(self) -> list[CodedWarning]:
@@ -270,6 +309,8 @@ class Holdout:
         has_target = self.sensitivity_target is not None
         if isinstance(model, RuleSet) and unused_classes_note(model, has_target):
             found.append(UnusedClasses(model, has_target))
+        if self.failing_rules:
+            found.append(self.failing_rules)
         return found
 
     def figures_text(self) -> str:

@@ -1,6 +1,7 @@
 """The training rows at a node or a rule: in words, as a bar and as shading."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 from ruletree._base.wording import count_text, label_text, plural, rounded_text
 from ruletree.export.look import Look
@@ -40,7 +41,7 @@ class NodeFigures:
             shown = "Bars show the share of each class."
         else:
             event = label_text(self._target.classes[self._look.event])
-            shown = f"Bars and shading show the share with the outcome {event}."
+            shown = f"Bars show the share with the outcome {event}."
         return f"Counts are {self._target.row_noun}s. {shown}"
 
     def prediction_text(self, rule: Rule) -> str:
@@ -48,10 +49,13 @@ class NodeFigures:
             return str(rule.prediction)
         return self._target.number_text(rule.prediction)
 
-    def prediction_cell(self, rule: Rule, characters: int, *, is_faded: bool, **style: str) -> str:
-        fill = self.shading(rule)
+    def prediction_colour(self, rule: Rule) -> str:
         if self._target.classes:
-            fill = self._look.colour(self._target.code(rule.prediction))
+            return self._look.colour(self._target.code(rule.prediction))
+        return self.shading(rule)
+
+    def prediction_cell(self, rule: Rule, characters: int, *, is_faded: bool, **style: str) -> str:
+        fill = self.prediction_colour(rule)
         if is_faded:
             fill = tint(fill, 0.25)
         text = wrapped(self.prediction_text(rule), characters)
@@ -94,24 +98,23 @@ class NodeFigures:
         name = f"class {label}" if str(label)[:1].isdigit() else str(label)
         return f"{name}: {percent_text(_share(rule, code))}"
 
-    def bar(self, rule: Rule, width: int) -> str:
-        """Its parts are in the order of the summary."""
+    def bar_parts(self, rule: Rule, least: float) -> list[tuple[float, str]]:
+        """Where each ends, out of 1, and its colour. A spread is at least so long."""
         look = self._look
         if not self._target.classes:
             start, end = (_place(end, self._bar_range) for end in _one_deviation(rule))
-            start = min(start, 1 - 2 / width)
-            parts = [(start, WHITE), (max(end, start + 2 / width), look.accent), (1, WHITE)]
-        elif look.event is not None:
-            parts = [(_share(rule, look.event), look.accent), (1, WHITE)]
-        else:
-            parts = []
-            end = 0.0
-            for code in _by_share(rule):
-                end += _share(rule, code)
-                parts.append((end, look.colour(code)))
+            start = min(start, 1 - least)
+            return [(start, WHITE), (max(end, start + least), look.accent), (1, WHITE)]
+        if look.event is not None:
+            return [(_share(rule, look.event), look.accent), (1, WHITE)]
+        codes = _by_share(rule)  # The order of the summary.
+        ends = accumulate(_share(rule, code) for code in codes)
+        return list(zip(ends, map(look.colour, codes), strict=True))
+
+    def bar(self, rule: Rule, width: int) -> str:
         cells = []
         drawn = 0
-        for end, colour in parts:
+        for end, colour in self.bar_parts(rule, 2 / width):
             if length := round(end * width) - drawn:
                 size = {"width": str(length), "height": "5", "fixedsize": "TRUE"}
                 cells.append(cell("", bgcolor=colour, **size))

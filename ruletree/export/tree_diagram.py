@@ -16,7 +16,7 @@ from ruletree.model.tree import Tree, Visit
 from ruletree.model.tree_explanation import TreeExplanation
 from ruletree.model.tree_text import tree_heading, tree_notes
 
-_MAX_LEAVES_ACROSS = 12  # With more, the root would be off the first screen.
+MAX_LEAVES_ACROSS = 12  # With more, the root would be off the first screen.
 _MAX_LEVELS = 60  # Each level of an outline makes it wider.
 
 
@@ -27,22 +27,21 @@ def tree_diagram(
     max_depth: int | None,
     caption: str | None,
 ) -> Diagram:
-    depth = _depth_to_draw(tree, max_depth)
+    depth = depth_to_draw(tree, max_depth)
     visits = list(tree.walk(depth))
-    nodes = _drawn_nodes(tree, visits, depth, highlight)
+    nodes = drawn_nodes(tree, visits, depth, highlight)
     figures = NodeFigures(look, [node.rule for node in nodes])
-    notes = [figures.note() if tree.is_counted else "The nodes' rows are not counted."]
-    notes += _notes(tree, visits, depth)
+    notes = diagram_notes(tree, figures, visits, depth)
     if highlight:
         notes.append(f"The heavy line is one row's path. {highlight.headline()}.")
-    if sum(node.column is None for node in nodes) <= _MAX_LEAVES_ACROSS:
+    if sum(node.column is None for node in nodes) <= MAX_LEAVES_ACROSS:
         diagram = _branching(nodes, figures, look).finish(tree_heading(tree), caption, notes)
         if look.width is None or size_of(diagram)[0] * LEAST_SCALE <= look.width:
             return diagram
     return outline(nodes, figures, look).finish(tree_heading(tree), caption, notes)
 
 
-def _drawn_nodes(
+def drawn_nodes(
     tree: Tree, visits: list[Visit], depth: int, highlight: TreeExplanation | None
 ) -> list[DrawnNode]:
     paths = highlight.paths if highlight else ()
@@ -63,6 +62,7 @@ def _drawn_nodes(
         elif tree.children(node):
             column = tree.schema.columns[tree.nodes["column"][node]].name
         drawn = DrawnNode(
+            node=node,
             name=f"n{node}",
             parent=f"n{visit.parent}" if node else None,
             depth=visit.depth,
@@ -102,7 +102,7 @@ def _branching(nodes: list[DrawnNode], figures: NodeFigures, look: Look) -> Diag
     return builder
 
 
-def _depth_to_draw(tree: Tree, max_depth: int | None) -> int:
+def depth_to_draw(tree: Tree, max_depth: int | None) -> int:
     """The depth that was asked for, or else the greatest that fits a diagram."""
     deepest = tree.depth if tree.n_nodes <= MAX_NODES else int(tree.depths[MAX_NODES]) - 1
     deepest = min(deepest, _MAX_LEVELS)
@@ -116,9 +116,10 @@ def _depth_to_draw(tree: Tree, max_depth: int | None) -> int:
     return max_depth
 
 
-def _notes(tree: Tree, visits: list[Visit], depth: int) -> list[str]:
+def diagram_notes(tree: Tree, figures: NodeFigures, visits: list[Visit], depth: int) -> list[str]:
     conditions = [visit.condition for visit in visits if visit.condition is not None]
-    notes = tree_notes(tree, conditions) + yes_no_notes(conditions, tree.schema)
+    notes = [figures.note() if tree.is_counted else "The nodes' rows are not counted."]
+    notes += tree_notes(tree, conditions) + yes_no_notes(conditions, tree.schema)
     if n_hidden := tree.n_nodes - len(visits):
         notes.append(f"Cut at depth {depth}: {plural(n_hidden, 'node')} not shown.")
     return notes

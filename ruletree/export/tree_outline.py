@@ -35,6 +35,7 @@ _MAX_CONDITION_CHARACTERS = 60
 
 @dataclass(frozen=True, kw_only=True)
 class DrawnNode:
+    node: int
     name: str
     parent: str | None
     depth: int
@@ -70,9 +71,8 @@ def outline(nodes: list[DrawnNode], figures: NodeFigures, look: Look) -> Diagram
             start = f"{left - _INDENT + 4},{bottoms[node.parent]}"
             corner = f"{left - _INDENT + 4},{middle}"
             end = f"{left},{middle}"
-            elbow = " ".join(
-                [start, start, corner, corner, corner, end, end]
-            )  # Two straight curves.
+            # Two curves, each of them straight.
+            elbow = " ".join([start, start, corner, corner, corner, end, end])
             # Siblings share the upright, so a faded one would paint over the heavy line.
             emphasis = Emphasis.PLAIN if node.emphasis is Emphasis.OFF_PATH else node.emphasis
             builder.arrow(node.parent, node.name, emphasis, pos=elbow, dir="none")

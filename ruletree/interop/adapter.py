@@ -28,6 +28,7 @@ from ruletree.interop.rebuilding import TableRebuilder
 from ruletree.model.ensemble import Ensemble
 from ruletree.model.predictor import OwnModel, Predictor, Readable, is_own, predictor_of
 from ruletree.model.rows import Rows
+from ruletree.model.rule_set import RuleSet
 from ruletree.model.schema import Column, ColumnKind, Schema
 from ruletree.model.scorecard import Scorecard
 from ruletree.model.target import MAX_NUMBERED_CLASSES, Target
@@ -69,6 +70,13 @@ class Adapter(ABC):
     def readable(self) -> Readable | None:
         """The model inside, if it is made of rules."""
         return self.predictor if isinstance(self.predictor, Readable) else None
+
+    @property
+    def has_risks(self) -> bool:
+        """False for written rules or a card whose "probabilities" only mark the decided class."""
+        if isinstance(self.predictor, RuleSet):
+            return not self.predictor.lacks_probabilities.any()
+        return self.scorecard is None or self.scorecard.has_risks
 
     @property
     def scorecard(self) -> Scorecard | None:

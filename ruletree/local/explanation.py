@@ -235,7 +235,7 @@ class NeighborExplanation(Explanation):
             "columns": self.columns.to_dict("index"),
         }
 
-    def _lines(self) -> list[str]:
+    def lines(self) -> list[str]:
         if len(self.weights) == 0:
             return []
         shown_values = {}
@@ -244,7 +244,7 @@ class NeighborExplanation(Explanation):
             if isinstance(value, float):
                 shown_values[name] = rounded_text(value, 7)
             elif value is not None:
-                shown_values[name] = self._own_value(name)
+                shown_values[name] = self.value_text(name)
         return neighbour_lines(self) + column_lines(self.columns, shown_values)
 
 

@@ -45,7 +45,7 @@ def neighbour_lines(explanation: "NeighborExplanation") -> list[str]:
         *_indented(_neighbour_table(explanation, shown)),
     ]
     if len(hidden):
-        lines.append(f"  Not shown: {_summary(explanation, hidden)}.")
+        lines.append(f"  Not shown: {summary_of_rest(explanation, hidden)}.")
     if explanation.neighbourhood.working_responses is not None:
         lines.append(
             "Each contribution is a weight times a working response. They sum to log-odds of "
@@ -73,7 +73,7 @@ def _neighbour_table(explanation: "NeighborExplanation", shown: np.ndarray) -> l
     return [list(row) for row in zip(*columns, strict=True)]
 
 
-def _summary(explanation: "NeighborExplanation", hidden: np.ndarray) -> str:
+def summary_of_rest(explanation: "NeighborExplanation", hidden: np.ndarray) -> str:
     weights = explanation.weights[hidden]
     summary = f"{plural(len(hidden), 'row')} with {weights.sum():.1%} of the weight"
     if weights.min() < 0:
@@ -88,7 +88,7 @@ def column_lines(columns: pd.DataFrame, shown_values: Mapping[str, str]) -> list
 
     def cells(name: str) -> list[str]:
         _, typical, share = columns.loc[name]
-        return [one_line(name), shown_values[name], _typical_text(typical), f"{share:.0%}"]
+        return [one_line(name), shown_values[name], typical_text(typical), f"{share:.0%}"]
 
     names = list(shown_values)
     n_hidden = len(names) - _N_LEAST_ALIKE - _N_MOST_ALIKE
@@ -102,7 +102,7 @@ def column_lines(columns: pd.DataFrame, shown_values: Mapping[str, str]) -> list
     return ["Columns, from least to most alike:", *_indented(table)]
 
 
-def _typical_text(value: Label | None) -> str:
+def typical_text(value: Label | None) -> str:
     if value is None:
         return "missing"
     return rounded_text(value) if isinstance(value, float) else one_line(str(value))

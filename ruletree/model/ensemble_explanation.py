@@ -77,7 +77,7 @@ class EnsembleExplanation(Explanation):
         details = {"score": self.score, "base_value": self.base_value, "trees": trees}
         return details | {"scores": self._scores.tolist()}
 
-    def _lines(self) -> list[str]:
+    def lines(self) -> list[str]:
         added = self.contributions
         lines = [
             f"The {one_line(self.model.score_name(self._shown))}: {rounded_text(self.score)}, from "

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from ruletree._base.output import FilePath, write_file
 from ruletree._base.wording import Label, label_text
 from ruletree.model.rows import Rows
 
@@ -61,12 +62,22 @@ class Explanation(ABC):
             common["probabilities"] = self.probabilities
         return common | self._details()
 
+    def to_html(self) -> str:
+        """A page to print. That of a neighbour or kernel model shows training rows."""
+        from ruletree.reports.explanation_page import explanation_html
+
+        return explanation_html(self)
+
+    def save(self, path: FilePath) -> None:
+        """Write that page."""
+        write_file(path, self.to_html())
+
     @abstractmethod
     def _details(self) -> dict[str, Any]:
         """What this kind of explanation adds to `to_dict`."""
 
     @abstractmethod
-    def _lines(self) -> list[str]:
+    def lines(self) -> list[str]:
         """The text between the headline and the warnings."""
 
     def headline(self) -> str:
@@ -76,7 +87,7 @@ class Explanation(ABC):
             headline += f" (probability {self.probabilities[self.prediction]:.2f})"
         return headline
 
-    def _own_value(self, name: str) -> str:
+    def value_text(self, name: str) -> str:
         """The row's value in a column, as text."""
         value = self.values[name]
         column = self.model.schema[name]
@@ -98,7 +109,7 @@ class Explanation(ABC):
     def __str__(self) -> str:
         shown = self.in_reader_labels()
         warnings = [f"Warning: {warning}" for warning in shown.warnings]
-        return "\n".join([shown.headline(), *shown._lines(), *warnings])  # noqa: SLF001
+        return "\n".join([shown.headline(), *shown.lines(), *warnings])
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.model.target.prediction_text(self.prediction)}>"

@@ -115,13 +115,13 @@ class ForestExplanation(Explanation):
         ]
         return {"votes": self.votes, "trees": trees}
 
-    def _lines(self) -> list[str]:
+    def lines(self) -> list[str]:
         votes = [f"{label_text(label)} {count}" for label, count in self.votes.items() if count]
         lines = [f"Votes: {', '.join(votes)}."]
         if tested := self._columns_of_winning_rules():
             lines.append("The columns that the winning trees' rules test most:")
             for name, count in tested.most_common(_PRINTED_COLUMNS):
-                lines.append(f"  {one_line(name)} in {count}  (this row: {self._own_value(name)})")
+                lines.append(f"  {one_line(name)} in {count}  (this row: {self.value_text(name)})")
         for number, tree in enumerate(self.trees[:_PRINTED_TREES], 1):
             reason = tree.rule or f"a blend of leaves gives {label_text(tree.prediction)}"
             lines.append(f"Tree {number}: {reason}")

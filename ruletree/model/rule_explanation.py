@@ -93,10 +93,10 @@ class RuleExplanation(Explanation):
 
     def _beside_values(self, conditions: tuple[Condition, ...]) -> list[str]:
         return [
-            f"{text}  (this row: {self._own_value(name)})" for text, name in phrases(conditions)
+            f"{text}  (this row: {self.value_text(name)})" for text, name in phrases(conditions)
         ]
 
-    def _lines(self) -> list[str]:
+    def lines(self) -> list[str]:
         rule = self.rule or self.model.default_rule
         evidence = evidence_text(rule, self.model.target)
         if self.rule is None:

@@ -57,7 +57,7 @@ class ScorecardExplanation(Explanation):
     def values_text(self, line: Line) -> str:
         """The row's own values in the columns that the line tests."""
         names = dict.fromkeys(condition.column for condition in line.conditions)
-        return "; ".join(map(self._own_value, names))
+        return "; ".join(map(self.value_text, names))
 
     def _failed(self, conditions: tuple[Condition, ...]) -> list[Condition]:
         schema = self.model.schema
@@ -87,7 +87,7 @@ class ScorecardExplanation(Explanation):
             ],
         }
 
-    def _lines(self) -> list[str]:
+    def lines(self) -> list[str]:
         card = self.model
         earned = []
         missed = []

@@ -143,7 +143,7 @@ class TreeExplanation(Explanation):
         lines = []
         for step in path.steps:
             name = one_line(step.condition.column)
-            value = self._own_value(step.condition.column)
+            value = self.value_text(step.condition.column)
             if step.share is None:
                 lines.append(f"  {step.condition}  (this row: {value})")
             else:
@@ -157,7 +157,7 @@ class TreeExplanation(Explanation):
         siblings = self.model.children(self.model.parents[node])
         return f"{siblings.index(node) + 1} of {len(siblings)}"
 
-    def _lines(self) -> list[str]:
+    def lines(self) -> list[str]:
         if not self._missing_columns:
             return ["The path through the tree:", *self._path_lines(self.paths[0])]
         names = ", ".join(map(one_line, self._missing_columns))

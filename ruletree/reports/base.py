@@ -7,7 +7,8 @@ from typing import Any
 
 from ruletree._base.digests import Files
 from ruletree._base.output import FilePath, write_file, write_folder
-from ruletree.reports.page import SUMMARY, Page
+from ruletree.reports.page import SUMMARY, Page, embedded
+from ruletree.reports.sources import MADE_BY
 
 
 def save_one_or_all(path: FilePath, files: Files) -> None:
@@ -30,17 +31,25 @@ class Report(ABC):
     @abstractmethod
     def _make_page(self) -> Page: ...
 
+    @abstractmethod
+    def _make_sources(self) -> dict[str, str]:
+        """What the page says of its data and its model."""
+
+    @cached_property
+    def _sources(self) -> dict[str, str]:
+        return self._make_sources() | MADE_BY
+
     @cached_property
     def _page(self) -> Page:
         return self._make_page()
 
     def to_html(self) -> str:
         """One page that needs no other file and no network."""
-        return self._page.html()
+        return self._page.html(self._sources)
 
     def to_markdown(self) -> str:
-        """The same page as Markdown, without its pictures."""
-        return self._page.markdown()
+        """The same page as Markdown, without its pictures and controls."""
+        return self._page.markdown(self._sources)
 
     def __str__(self) -> str:
         return self._page.text(SUMMARY)
@@ -48,4 +57,4 @@ class Report(ABC):
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return self._page.embedded()
+        return embedded(self.to_html())

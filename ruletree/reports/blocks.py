@@ -1,24 +1,30 @@
-"""Pieces that several pages have: figures, rules, diagrams and notes on the data."""
+"""Pieces that several pages have: figures, rules, warnings and notes on the data."""
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate, islice
 from math import isnan
 
 from ruletree._base.intervals import Estimate
-from ruletree._base.wording import plural
+from ruletree._base.wording import Label, label_text, plural
 from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.column_notes import ColumnNotes
-from ruletree.export.drawing import to_graphviz
-from ruletree.model.condition_text import conjuncts, phrases
+from ruletree.model.condition_text import conjunction_text, conjuncts, phrases
 from ruletree.model.labels import ColumnLabels
-from ruletree.model.predictor import Readable
+from ruletree.model.predictor import Predictor, Readable
 from ruletree.model.rule import Rule
+from ruletree.model.scorecard import Scorecard
+from ruletree.model.scorecard_bands import card_items
+from ruletree.model.scorecard_text import points_text
 from ruletree.model.tree import Tree
-from ruletree.reports.page import Block, Cell, Items, Pictures, TableBlock
+from ruletree.reports.elements import Block, Cell, Items, Panel, TableBlock
 
 DATA_SECTION = "Notes on the data"
 MAX_LISTED_RULES = 100
-_MAX_DRAWN_NODES = 45
-_MAX_DRAWN_RULES = 12
+MAX_TOTAL_LINES = 16
+"""Past this, neighbouring totals of a scorecard share a line."""
+_WORRIES = "What to worry about"
+_FEW = 5
+_BRIEF_LENGTH = 450  # In characters.
 
 
 def estimate_cell(estimate: Estimate, style: str = ".1%") -> Cell:
@@ -51,19 +57,54 @@ def conjunction_cell(texts: Sequence[str]) -> Cell:
     return [first, *(f"AND {text}" for text in others)]
 
 
-def warning_items(warnings: Iterable[CodedWarning], labels: ColumnLabels) -> Items:
-    return Items([warning.text(labels) for warning in warnings], alarming=True)
+def worry_panel(warnings: Sequence[CodedWarning], labels: ColumnLabels, all_clear: str) -> Panel:
+    if not warnings:
+        return Panel(_WORRIES, [all_clear])
+    return Panel(_WORRIES, [Items([warning.text(labels) for warning in warnings])], alarming=True)
 
 
-def diagram(model: Readable, labels: ColumnLabels) -> Pictures:
-    """As much of the model as a page can show."""
-    depth = _MAX_DRAWN_RULES
-    if isinstance(model, Tree):
-        depth = model.depth
-        if model.n_nodes > _MAX_DRAWN_NODES:
-            depth = int(model.depths[_MAX_DRAWN_NODES]) - 1
-    svg = to_graphviz(model.renamed(labels), max_depth=depth).image("svg")
-    return Pictures([svg], "A row follows the arrows from the first box.")
+def model_in_brief(model: Predictor | None, labels: ColumnLabels) -> list[Block]:
+    """As much of it as the first screen has room for."""
+    if model is None or not model.used_columns:
+        return []
+    uses = f"It uses {labels.listed(column.name for column in model.needed_columns)}."
+    if isinstance(model, Scorecard):
+        card = model.renamed(labels)
+        lines = [line for item in card_items(card) for line in item.lines if line.points]
+        lines.sort(key=lambda line: -abs(line.points))
+        texts = _first_few(f"{points_text(line.points)} if {line.text}" for line in lines)
+        which = "Its points" if len(texts) == len(lines) else "Its largest points"
+        cut_off = f"A total of {card.cut_off} or more gives {label_text(card.pos_label)}."
+        return [f"{cut_off} {which}:", Items(texts)] if texts else [cut_off, uses]
+    if not isinstance(model, Readable) or (isinstance(model, Tree) and model.n_leaves > _FEW):
+        return [uses]
+    rules = model.as_rules()
+    shown = [rule.renamed(labels) for rule in rules[:_FEW]]
+
+    def outcome(prediction: Label) -> str:
+        return (
+            label_text(prediction) if rules.target.classes else rules.target.number_text(prediction)
+        )
+
+    texts = _first_few(
+        f"If {conjunction_text(rule.conditions)}, then {outcome(rule.prediction)}."
+        for rule in shown
+    )
+    if not texts:
+        return [uses]
+    if n_more := len(rules) - len(texts):
+        ending = [f"The section on the rules has {n_more:,} more."]
+    elif isinstance(model, Tree):
+        ending = []
+    else:
+        ending = [f"Otherwise {outcome(labels.outcome(rules.default))}. The first match decides."]
+    return [Items(texts, numbered=True), *ending]
+
+
+def _first_few(texts: Iterable[str]) -> list[str]:
+    first = list(islice(texts, _FEW))
+    lengths = accumulate(map(len, first))
+    return [text for text, length in zip(first, lengths, strict=True) if length <= _BRIEF_LENGTH]
 
 
 def column_blocks(notes: ColumnNotes, labels: ColumnLabels, which_rows: str) -> list[Block]:

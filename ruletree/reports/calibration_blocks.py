@@ -9,13 +9,18 @@ from ruletree.evaluation.calibration import CalibrationFigures
 from ruletree.export.style import LINE, PALETTE
 from ruletree.reports.blocks import estimate_phrase
 from ruletree.reports.charts import chart_svg
-from ruletree.reports.page import Block, Pictures
+from ruletree.reports.elements import Block, Pictures
 from ruletree.views.line_chart import LineChart, Series
 
 
 def calibration_blocks(figures: CalibrationFigures) -> list[Block]:
-    picture = Pictures([chart_svg(_chart(figures))], "With 95% intervals.")
-    return [" ".join(_sentences(figures)), picture]
+    sizes = [line.n_rows for line in figures.bins]
+    size = " to ".join(f"{n:,}" for n in sorted({min(sizes), max(sizes)}))
+    caption = (
+        f"Each point is {size} rows of similar risk, with its 95% interval. Above the line, the "
+        "real risk is higher than the model says."
+    )
+    return [" ".join(_sentences(figures)), Pictures([chart_svg(_chart(figures))], caption)]
 
 
 def _sentences(figures: CalibrationFigures) -> list[str]:
@@ -64,5 +69,5 @@ def _meaning(slope: Estimate) -> str:
     if slope.high < 1:
         return "so the probabilities are too extreme"
     if slope.low > 1:
-        return "so the probabilities are too timid"
+        return "so the probabilities are too close to the average"
     return "which is consistent with the ideal of 1"

@@ -23,7 +23,8 @@ from ruletree.reports.blocks import (
     estimate_cell,
     estimate_phrase,
 )
-from ruletree.reports.page import SUMMARY, Block, Cell, Items, Page, TableBlock
+from ruletree.reports.elements import Block, Cell, Items, Lead, TableBlock
+from ruletree.reports.page import LEFT_OUT, SUMMARY, Page
 
 if TYPE_CHECKING:
     from ruletree.reports.comparison_report import Comparison
@@ -37,18 +38,21 @@ def comparison_page(comparison: "Comparison") -> Page:
     old, new = comparison.adapters
     saved = [ColumnLabels.of(adapter.schema, adapter.target) for adapter in (new, old)]
     labels = next((own for own in saved if own != NO_LABELS), NO_LABELS)
-    page = Page(f"Comparison of two models for {labels(old.target.name)}")
-    texts = [f"The old model is {_description(old)}, and the new one {_description(new)}."]
-    texts += _verdict(comparison)
-    if comparison.swaps is not None:
-        texts += _move_texts(comparison.swaps, comparison, labels)
-    page.add(SUMMARY, [Items(texts)])
+    page = Page(f"Comparison of two models that predict “{labels(old.target.name)}”")
+    verdict, *texts = _verdict(comparison)
+    moves = [] if comparison.swaps is None else _move_texts(comparison.swaps, comparison, labels)
+    models = f"The old model is {_description(old)}, and the new one {_description(new)}."
+    page.add(SUMMARY, [Lead(verdict, "".join(moves[:1])), Items([*moves[1:], models, *texts])])
     page.add("What was edited", _edits(old, new, labels))
     page.add(REGIONS, _regions(comparison, labels))
     if comparison.swaps is not None:
         page.add("Swap sets", _swap_blocks(comparison.swaps, comparison.pos_label, labels))
     if comparison.groups is not None:
         page.add(GROUPS, _group_blocks(comparison.groups, comparison.pos_label, labels))
+    left_out = "Anybody's own row. In Python, the comparison's “moved” has those that change."
+    if comparison.swaps is None:
+        left_out = "Who is affected, and how many. That needs rows to compare the models on."
+    page.add(LEFT_OUT, [left_out])
     return page
 
 
@@ -98,7 +102,7 @@ def _move_texts(swaps: pd.DataFrame, comparison: "Comparison", labels: ColumnLab
         text = f"{_move_text(move, line, labels)}: {plural(line['rows'], 'row')}"
         if "events" in line:
             rate = estimate_phrase(read_estimate(line, "event_rate"))
-            text += f", of which {rate} turned out {labels.outcome_text(comparison.pos_label)}"
+            text += f", of which {rate} had the outcome {labels.outcome_text(comparison.pos_label)}"
         texts.append(f"{text}.")
     return texts
 
@@ -187,7 +191,7 @@ def _swap_blocks(swaps: pd.DataFrame, event: Label | None, labels: ColumnLabels)
     if event is None or "events" not in swaps:
         return [TableBlock(header, lines)]
     return [
-        f"An event is a row that turned out {labels.outcome_text(event)}. Rates have 95% "
+        f"An event is a row with the outcome {labels.outcome_text(event)}. Rates have 95% "
         "intervals. They flatter a model that was fitted on these rows.",
         TableBlock([*header, "Events", "Event rate"], lines),
     ]

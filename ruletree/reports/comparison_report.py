@@ -13,7 +13,7 @@ from ruletree._base.findings import as_json, json_bytes
 from ruletree._base.options import POSITIVE, UNSET, check_option, integer_from
 from ruletree._base.output import FilePath
 from ruletree._base.tables import Table, as_table, column_names, row_labels, take_rows
-from ruletree._base.wording import Label, join_words
+from ruletree._base.wording import Label, join_words, plural
 from ruletree.data.training import as_targets, encode_target
 from ruletree.evaluation.evaluate import class_codes, positive_class
 from ruletree.evaluation.groupings import groupings_from
@@ -30,6 +30,7 @@ from ruletree.model.schema import Schema
 from ruletree.reports.base import Report, save_one_or_all
 from ruletree.reports.comparison_page import GROUPS, REGIONS, comparison_page
 from ruletree.reports.page import Page
+from ruletree.reports.sources import check_page_options, data_text, model_text
 
 COMPARISON_FORMAT_VERSION = 1
 _MAX_PRINTED_REGIONS = 10
@@ -68,6 +69,7 @@ class Comparison(Report):
     region_notes: tuple[str, ...]
     region_schema: Schema | None
     adapters: tuple[Adapter, Adapter]
+    data_name: str | None
 
     def to_dict(self) -> dict[str, Any]:
         """The findings, as in the JSON file. They hold no row of the table."""
@@ -115,6 +117,11 @@ class Comparison(Report):
     def _make_page(self) -> Page:
         return comparison_page(self)
 
+    def _make_sources(self) -> dict[str, str]:
+        old, new = map(model_text, self.adapters)
+        rows = "none" if self.swaps is None else plural(self.swaps["rows"].sum(), "row")
+        return {"Data": data_text(self.data_name, rows), "Old model": old, "New model": new}
+
 
 def compare(
     old: AnyModel,
@@ -128,6 +135,7 @@ def compare(
     complete_rows: bool = False,
     max_differences: int = 50,
     time_limit: float | None = 60,
+    data_name: str | None = None,
 ) -> Comparison:
     """Prove that two models decide alike, or show where and for whom they do not.
 
@@ -146,6 +154,7 @@ def compare(
         complete_rows: As in `prove`.
         max_differences: The most regions to list.
         time_limit: In seconds, for the proof and the regions.
+        data_name: What the page calls the data, such as a file and its date.
 
     Returns:
         A `Comparison`, which prints as its summary and saves as a page.
@@ -161,6 +170,7 @@ def compare(
            old   new
         1  bad  good
     """
+    check_page_options(data_name)
     check_option("time_limit", time_limit, UNSET | POSITIVE)
     check_option("max_differences", max_differences, integer_from(0))
     if X is None:
@@ -198,6 +208,7 @@ def compare(
         region_notes=agreement.region_notes,
         region_schema=agreement.schema,
         adapters=adapters,
+        data_name=data_name,
     )
 
 

@@ -10,13 +10,11 @@ from ruletree._base.findings import Json, as_json, not_saved, saved_as, saved_if
 from ruletree._base.intervals import Estimate, proportion, read_estimate
 from ruletree._base.tables import as_table, take_rows
 from ruletree._base.wording import Label
-from ruletree.data.training import as_targets
 from ruletree.evaluation.calibration import CalibrationFigures
 from ruletree.evaluation.classification import ClassEvaluation
 from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.column_notes import ColumnNotes, column_notes
 from ruletree.evaluation.comparison import ComparedModel, compare_with_rivals
-from ruletree.evaluation.evaluate import positive_class
 from ruletree.evaluation.holdout import Holdout, RequiredSensitivity
 from ruletree.evaluation.new_values import NewValues, new_values
 from ruletree.evaluation.repeated_ids import RepeatedId, repeated_ids
@@ -201,13 +199,8 @@ def model_findings(holdout: Holdout, labels: ColumnLabels) -> ModelFindings:
 
 def _event(holdout: Holdout) -> Label | None:
     """The class whose risk the report tabulates. None for numbers or a model without risks."""
-    adapter = holdout.adapter
-    is_named = holdout.pos_label is not None or adapter.pos_label is not None
-    if holdout.answers.probabilities is None or not (is_named or len(adapter.target.classes) == 2):
-        return None
-    if holdout.pos_label is not None and holdout.pos_label not in adapter.target.classes:
-        return None
-    return positive_class(adapter, as_targets(holdout.y_train, holdout.X_train), holdout.pos_label)
+    has_risks = holdout.answers.probabilities is not None
+    return holdout.event if has_risks and holdout.event in holdout.adapter.target.classes else None
 
 
 def _check_findings(holdout: Holdout, event: Label | None) -> CheckFindings | None:

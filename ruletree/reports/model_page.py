@@ -1,167 +1,172 @@
 """The report on a fitted model, in words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from math import isnan
 
 from ruletree._base.intervals import Estimate
-from ruletree._base.wording import count_text, plural, rounded_text
-from ruletree.evaluation.coded_warning import CodedWarning
+from ruletree._base.tables import as_table, row_labels
+from ruletree._base.wording import Label, count_text, plural, rounded_text
+from ruletree.data.training import as_targets
+from ruletree.evaluation.classification import ClassEvaluation
+from ruletree.evaluation.comparison import ComparedModel
 from ruletree.evaluation.holdout import Holdout
 from ruletree.evaluation.validation import Validation
+from ruletree.export.tree_diagram import MAX_LEAVES_ACROSS
 from ruletree.interop.adapter import Adapter
+from ruletree.local.predictor import LocalModel
 from ruletree.logic.rule_check import RuleCheck
 from ruletree.model.labels import ColumnLabels
-from ruletree.model.predictor import Readable
+from ruletree.model.predictor import Predictor, Readable
 from ruletree.model.rule import ConditionTest
 from ruletree.model.rule_set import RuleSet
 from ruletree.model.rule_text import rule_set_notes
 from ruletree.model.scorecard import Scorecard
 from ruletree.model.target import Target
+from ruletree.model.tree import Tree
 from ruletree.reports.blocks import (
     DATA_SECTION,
     MAX_LISTED_RULES,
     column_blocks,
     conditions_cell,
-    diagram,
     estimate_cell,
-    estimate_phrase,
     resemblance_text,
-    warning_items,
 )
+from ruletree.reports.calculator import PickableRow, calculator, has_calculator
 from ruletree.reports.calibration_blocks import calibration_blocks
 from ruletree.reports.charts import chart_svg
+from ruletree.reports.elements import Block, Cell, Items, Pictures, TableBlock
+from ruletree.reports.local_charts import curve_blocks
 from ruletree.reports.model_findings import ClassLine, ModelFindings, ReportedRule
-from ruletree.reports.page import SUMMARY, Block, Cell, Items, Page, Pictures, TableBlock
+from ruletree.reports.model_pictures import diagram, folding_tree
+from ruletree.reports.model_summary import summary_blocks
+from ruletree.reports.page import LEFT_OUT, SUMMARY, Page
 from ruletree.reports.risk_blocks import fold_blocks, risk_blocks
 from ruletree.reports.scorecard_section import add_scorecard
 from ruletree.views.error_plot import error_chart
 
 _TEST_NAMES = {"chi_square": "chi-square", "yates": "Yates", "fisher": "Fisher", "welch": "Welch"}
-_MAX_CLASSES_IN_MATRIX = 8
+_MAX_CLASSES_IN_MATRIX = 5
+_MAX_OPEN_LINES = 25
+_MAX_PICKABLE_ROWS = 1000
 _OTHER_COUNTS = (
     "The counts that are saved in the model are not those of the given training rows: it was "
     "edited, or fitted on others. This report counts the given rows."
 )
-_OTHER_TREE_COUNTS = f"{_OTHER_COUNTS} Only the diagram shows the saved counts."
+_OTHER_TREE_COUNTS = f"{_OTHER_COUNTS} Only the drawn tree shows the saved counts."
 
 
-@dataclass(frozen=True)
-class NoBetterThanBaseline(CodedWarning):
-    code = "no_better_than_baseline"
-    baseline: str
-
-    def text(self, labels: ColumnLabels) -> str:
-        return f"These rows do not show that it beats the baseline, {self.baseline.lower()}."
-
-
-def model_page(holdout: Holdout, findings: ModelFindings, labels: ColumnLabels) -> Page:
+def model_page(
+    holdout: Holdout, findings: ModelFindings, labels: ColumnLabels, *, includes_rows: bool
+) -> Page:
     adapter = holdout.adapter
-    model = None if adapter.readable is None else holdout.recounted_model
-    page = Page(f"Report on a model for {labels(findings.target)}")
-    page.add(SUMMARY, _summary(holdout, findings, labels))
+    page = Page(f"Report on a model that predicts “{labels(findings.target)}”")
+    page.add(SUMMARY, summary_blocks(holdout, findings, labels))
+    controls = _calculator(holdout, labels, includes_rows)
     if findings.scorecard is not None:
-        add_scorecard(page, holdout, findings.scorecard, labels)
-    elif model is None:
-        page.add("The model", [findings.description or ""])
+        add_scorecard(page, holdout, findings.scorecard, labels, controls)
+    elif adapter.readable is not None:
+        _add_rules(page, holdout, findings, labels, controls)
+    elif isinstance(adapter.predictor, LocalModel):
+        shown = adapter.predictor.renamed(labels)
+        page.add("The model", [" ".join(str(shown).splitlines())])
+        page.add("The fitted curve", curve_blocks(shown))
     else:
-        page.add("The rules", _rules(model, findings, labels))
-        page.add("Diagram", [diagram(model, labels)])
-        if holdout.has_other_counts:
-            page.add(
-                "The rules", [_OTHER_COUNTS if isinstance(model, RuleSet) else _OTHER_TREE_COUNTS]
-            )
+        page.add("The model", [findings.description or ""])
     if findings.rule_check is not None:
         page.add("Checks on the rules", _checks(findings.rule_check.check, labels))
+    if findings.classes is not None:
+        page.add("Each class", _classes(findings.classes, findings.measured_on, labels))
     if findings.risk_table is not None:
-        page.add("Risk table", risk_blocks(findings.risk_table, findings.measured_on, labels))
+        blocks = risk_blocks(findings.risk_table, findings.measured_on, labels)
+        page.add("Risk table", blocks, is_record=len(findings.risk_table.lines) > _MAX_OPEN_LINES)
     if findings.calibration is not None:
         page.add("Calibration", calibration_blocks(findings.calibration))
     if isinstance(holdout.evaluation, Validation):
         page.add("Cross-validation", fold_blocks(holdout.evaluation))
-    page.add("How its size or smoothness was chosen", _error_curve(adapter))
-    if findings.classes is not None:
-        page.add("Each class", _classes(findings.classes, findings.measured_on, labels))
-    page.add("Comparison", _comparison(findings, holdout.is_weighted, labels))
+    page.add("Comparison", _comparison(holdout, findings, labels))
     row_notes = [warning.text(labels) for warning in findings.row_warnings()]
     if holdout.has_test_rows and not row_notes:
         row_notes = [resemblance_text(findings.measured_on)]
     page.add(DATA_SECTION, [Items(row_notes)])
     page.add(DATA_SECTION, column_blocks(findings.data, labels, "training"))
-    if isinstance(model, RuleSet) and any(rule.evidence.tests for rule in model):
-        page.add("How each rule was simplified", _condition_tests(model, labels))
-    if adapter.scorecard is not None and any(r.evidence.tests for r in adapter.scorecard.rules):
-        page.add("How each rule was tested", _condition_tests(adapter.scorecard, labels))
+    page.add(LEFT_OUT, [Items(_left_out(holdout, findings, includes_rows))])
+    page.add("How its size or smoothness was chosen", _error_curve(adapter), is_record=True)
+    model = adapter.scorecard if adapter.readable is None else holdout.recounted_model
+    if isinstance(model, RuleSet | Scorecard) and any(rule.evidence.tests for rule in model.rules):
+        how = "simplified" if isinstance(model, RuleSet) else "tested"
+        page.add(f"How each rule was {how}", _condition_tests(model, labels), is_record=True)
     return page
 
 
-def _summary(holdout: Holdout, findings: ModelFindings, labels: ColumnLabels) -> list[Block]:
+def _calculator(holdout: Holdout, labels: ColumnLabels, includes_rows: bool) -> list[Block]:
     model = holdout.adapter.predictor
-    what = holdout.adapter.name if model is None else model.description
-    if model is not None and model.size_text:
-        what += f" ({model.size_text})"
-    origin = "was written and then counted on" if holdout.adapter.target.written else "learnt from"
-    texts = [
-        f"This model is {what}. It predicts “{labels(findings.target)}”, and {origin} "
-        f"{plural(findings.training_rows, 'row')}.",
-        *_headline_figures(findings, labels),
+    if model is None or not has_calculator(model):
+        return []
+    event = holdout.model_event
+    rows = _pickable_rows(holdout, model, labels) if includes_rows else []
+    rows_name = f"Pick a {'held-out' if holdout.has_test_rows else 'training'} row"
+    code = None if event is None else model.target.code(event)
+    return [calculator(model.renamed(labels), code, rows, rows_name)]
+
+
+def _pickable_rows(holdout: Holdout, model: Predictor, labels: ColumnLabels) -> list[PickableRow]:
+    X, y = holdout.measured_rows
+    table = as_table(X)
+    rows = model.schema.encode(table, model.used_columns, warns=False)
+    outcomes = as_targets(y, table)[:_MAX_PICKABLE_ROWS].tolist()
+    names = row_labels(table)
+    return [
+        PickableRow(str(names[at]), rows.row(at), labels.outcome_text(outcome))
+        for at, outcome in enumerate(outcomes)
     ]
-    if findings.cross_validation is not None:
-        texts.append(
-            f"It was fitted on all rows. The figures come from {findings.cross_validation.method}, "
-            "so they describe this way of fitting."
-        )
-    if holdout.weighting_note:
-        texts.append(holdout.weighting_note)
-    if model is not None and model.used_columns:
-        texts.append(f"It uses {labels.listed(column.name for column in model.needed_columns)}.")
-    warnings = [*holdout.warnings, *findings.data_warnings()]
-    if not beats_baseline(holdout, findings):
-        warnings.insert(0, NoBetterThanBaseline(findings.baseline.model))
-    return [Items(texts), warning_items(warnings, labels)]
 
 
-def _baseline_figure(findings: ModelFindings) -> float:
-    """The baseline's accuracy or RMSE."""
-    baseline = findings.baseline
-    return (baseline.accuracy or baseline.rmse or Estimate()).value
+def _add_rules(
+    page: Page,
+    holdout: Holdout,
+    findings: ModelFindings,
+    labels: ColumnLabels,
+    controls: list[Block],
+) -> None:
+    model = holdout.recounted_model
+    shown = model.renamed(labels)
+    event = None if holdout.model_event is None else labels.outcome(holdout.model_event)
+    table = _rules(model, findings, labels)
+    if holdout.has_other_counts:
+        table.append(_OTHER_COUNTS if isinstance(model, RuleSet) else _OTHER_TREE_COUNTS)
+    is_large_tree = isinstance(model, Tree) and model.n_leaves > MAX_LEAVES_ACROSS
+    if isinstance(shown, Tree):
+        page.add("The tree", [*controls, *folding_tree(shown, event)])
+        page.add("The rules", table, is_record=is_large_tree)
+    else:
+        page.add("The rules", [*controls, *table])
+    if not is_large_tree:
+        page.add("Diagram", diagram(shown, event, "A row follows the arrows from the first box."))
 
 
-def _headline_figures(findings: ModelFindings, labels: ColumnLabels) -> list[str]:
-    figures = findings.figures
-    rows = plural(findings.measured_rows, f"{findings.measured_on} row")
-    baseline = _baseline_figure(findings)
-    if findings.classes is None:
-        return [
-            f"On {rows} its typical error (RMSE) is {estimate_phrase(figures['rmse'], '')}. That "
-            f"of always giving the mean is {rounded_text(baseline)}."
-        ]
+def _left_out(holdout: Holdout, findings: ModelFindings, includes_rows: bool) -> list[str]:
+    model = holdout.adapter.predictor
     texts = [
-        f"On {rows} it is right on {estimate_phrase(figures['accuracy'])}. Always giving the "
-        f"commonest class is right on {baseline:.1%}."
+        "How groups of people fare, and the reasons for single decisions. An audit has those.",
+        "Each figure in full, which the JSON form of this report has.",
     ]
-    if findings.pos_label is not None:
-        texts.append(
-            f"It finds {estimate_phrase(figures['recall'])} of the rows that are "
-            f"{labels.outcome_text(findings.pos_label)}. "
-            f"When it says so, it is right on {estimate_phrase(figures['precision'])}."
+    if not has_calculator(model):
+        if isinstance(model, Readable | Scorecard) and model.used_columns:
+            texts.append("A form to try values in, as the model is too large. Use explain.")
+        texts.append("Anybody's own row.")
+    elif not includes_rows:
+        texts.append("Anybody's own row. To pick among them above, ask for --include-rows.")
+    else:
+        n_rows = len(holdout.measured_rows[1])
+        which = (
+            f"Rows after the first {_MAX_PICKABLE_ROWS:,}" if n_rows > _MAX_PICKABLE_ROWS else ""
         )
-    if not isnan(figures["auc"].low):
         texts.append(
-            f"Its AUC, for how well it ranks, is {estimate_phrase(figures['auc'], '.3f')}."
+            f"{which or 'Columns that the model does not use'}. The HTML page holds personal data: "
+            f"the values and outcomes of {plural(min(n_rows, _MAX_PICKABLE_ROWS), 'row')}."
         )
+    if len(findings.rules or ()) > MAX_LISTED_RULES:
+        texts.append(f"The rules after the first {MAX_LISTED_RULES}. The JSON has all.")
     return texts
-
-
-def beats_baseline(holdout: Holdout, findings: ModelFindings) -> bool:
-    if findings.classes is None:
-        return findings.figures["rmse"].high < _baseline_figure(findings)
-    if holdout.weighting_note or holdout.adapter.scorecard is not None:  # Accuracy is not its aim.
-        if not isnan(findings.figures["auc"].low):
-            return findings.figures["auc"].low > 0.5
-        # Always giving one class finds all of that, and none of the others.
-        return sum(line.recall.low for line in findings.classes if line.n_rows) > 1
-    return findings.figures["accuracy"].low > _baseline_figure(findings)
 
 
 def _rules(model: Readable, findings: ModelFindings, labels: ColumnLabels) -> list[Block]:
@@ -197,7 +202,9 @@ def _rules(model: Readable, findings: ModelFindings, labels: ColumnLabels) -> li
         )
     return [
         "Read from the top: the first rule that matches decides. Figures have 95% intervals.",
-        TableBlock(header, lines, n_prose_columns=3),
+        TableBlock(
+            header, lines, n_prose_columns=3, marks=[f"rule-{at}" for at in range(len(lines))]
+        ),
         *notes,
     ]
 
@@ -241,36 +248,56 @@ def _classes(classes: Sequence[ClassLine], measured_on: str, labels: ColumnLabel
     ]
     header = ["Class", "Rows", "Precision", "Recall", "F1"]
     blocks: list[Block] = [TableBlock(header, figures, f"On the {measured_on} rows")]
+    names = [str(labels.outcome(line.label)) for line in classes]
     if len(classes) <= _MAX_CLASSES_IN_MATRIX:
-        header = ["Actually", *(f"Predicted {labels.outcome(line.label)}" for line in classes)]
+        header = ["Actually", *(f"Predicted {name}" for name in names)]
         counts = [
-            [str(labels.outcome(line.label)), *(f"{n:,}" for n in line.predicted_as)]
-            for line in classes
+            [name, *(f"{n:,}" for n in line.predicted_as)]
+            for name, line in zip(names, classes, strict=True)
         ]
-        blocks.append(TableBlock(header, counts, "Confusion matrix"))
-    return blocks
+        return [*blocks, TableBlock(header, counts, "Confusion matrix")]
+    # No page is wide enough for the matrix, most of whose cells are 0.
+    mistakes = []
+    for code, line in enumerate(classes):
+        others = [(n, names[at]) for at, n in enumerate(line.predicted_as) if n and at != code]
+        others.sort(key=lambda other: -other[0])
+        listed = ", ".join(f"{name} ({n:,})" for n, name in others) or "nothing else"
+        mistakes.append([names[code], f"{line.predicted_as[code]:,}", listed])
+    header = ["Actually", "Right", "Mistaken for"]
+    return [*blocks, TableBlock(header, mistakes, "Every confusion", n_prose_columns=3)]
 
 
-def _comparison(findings: ModelFindings, is_weighted: bool, labels: ColumnLabels) -> list[Block]:
-    # For each figure: its field, its heading and its format.
-    figures = [("accuracy", "Accuracy", ".1%"), ("auc", "AUC", ".3f")]
-    if findings.classes is None:
-        figures = [("rmse", "RMSE", ""), ("r2", "R²", ".3f")]
-    if findings.pos_label is not None:
-        figures.append(("recall", f"Finds {labels.outcome(findings.pos_label)}", ".1%"))
-    lines = [
-        [
-            line.model,
-            line.size,
-            *(estimate_cell(getattr(line, name), style) for name, _, style in figures),
+def _compared_cells(line: ComparedModel, event: Label | None) -> list[Cell]:
+    measured = line.evaluation
+    if not isinstance(measured, ClassEvaluation):
+        return [
+            estimate_cell(measured.estimate("rmse"), ""),
+            estimate_cell(measured.estimate("r2"), ".3f"),
         ]
-        for line in findings.comparison
+    cells = [
+        estimate_cell(measured.estimate("accuracy")),
+        estimate_cell(measured.estimate("auc"), ".3f"),
     ]
-    header = ["Model", "Size", *(heading for _, heading, _ in figures)]
-    if findings.pos_label is not None:
-        header.append(f"Says {labels.outcome(findings.pos_label)}")
-        for cells, line in zip(lines, findings.comparison, strict=True):
-            cells.append(f"{line.flagged:.1%}")
+    if event is None:
+        return cells
+    code = list(measured.classes.index).index(event)
+    flagged = measured.confusion_matrix.to_numpy()[:, code].sum() / measured.n_rows
+    return [*cells, estimate_cell(measured.class_estimate(event, "recall")), f"{flagged:.1%}"]
+
+
+def _comparison(holdout: Holdout, findings: ModelFindings, labels: ColumnLabels) -> list[Block]:
+    event = holdout.event
+    is_weighted = holdout.is_weighted
+    header = [
+        "Model",
+        "Size",
+        *(["RMSE", "R²"] if findings.classes is None else ["Accuracy", "AUC"]),
+    ]
+    if event is not None:
+        header += [f"Finds {labels.outcome(event)}", f"Says {labels.outcome(event)}"]
+    lines = [[line.model, line.size, *_compared_cells(line, event)] for line in findings.comparison]
+    if findings.classes is not None:  # One answer for all ranks nothing, whatever the rows.
+        lines[1][header.index("AUC")] = "0.500"
     method = (
         "Each model was fitted to the same training rows, and is measured on the same "
         f"{findings.measured_on} rows."
@@ -283,9 +310,9 @@ def _comparison(findings: ModelFindings, is_weighted: bool, labels: ColumnLabels
         )
     if is_weighted:
         method += " The tree and the regression weight the classes too."
-    if is_weighted and findings.pos_label is not None:
+    if is_weighted and event is not None:
         method += (
-            f" Each rival is cut to say {labels.outcome_text(findings.pos_label)} as often as "
+            f" Each rival is cut to say {labels.outcome_text(event)} as often as "
             "this model does, or as nearly as its probabilities allow."
         )
     return [method, TableBlock(header, lines, n_prose_columns=2)]

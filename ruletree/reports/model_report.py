@@ -1,5 +1,6 @@
 """The report on a fitted model."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ from ruletree._base.digests import Files, digests
 from ruletree._base.findings import as_json, json_bytes
 from ruletree._base.output import FilePath
 from ruletree._base.tables import Table
-from ruletree._base.wording import Label
+from ruletree._base.wording import Label, plural
 from ruletree.evaluation.holdout import Holdout
 from ruletree.interop.adapter import AnyModel, adapt
 from ruletree.model.labels import ColumnLabels
@@ -16,6 +17,7 @@ from ruletree.reports.base import Report, save_one_or_all
 from ruletree.reports.model_findings import ModelFindings, model_findings
 from ruletree.reports.model_page import model_page
 from ruletree.reports.page import Page
+from ruletree.reports.sources import check_page_options, data_text, model_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +27,8 @@ class ModelReport(Report):
     holdout: Holdout
     findings: ModelFindings
     labels: ColumnLabels
+    data_name: str | None = None
+    includes_rows: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """The findings, as in the JSON file."""
@@ -46,7 +50,30 @@ class ModelReport(Report):
         }
 
     def _make_page(self) -> Page:
-        return model_page(self.holdout, self.findings, self.labels)
+        return model_page(
+            self.holdout, self.findings, self.labels, includes_rows=self.includes_rows
+        )
+
+    def _make_sources(self) -> dict[str, str]:
+        holdout = self.holdout
+        rows = plural(len(holdout.training), "training row")
+        if holdout.has_test_rows:
+            rows += f" and {self.findings.measured_rows:,} held out"
+        return {
+            "Data": data_text(self.data_name, rows, _values_sha256(holdout)),
+            "Model": model_text(holdout.adapter),
+        }
+
+
+def _values_sha256(holdout: Holdout) -> str:
+    """Of the rows as the model reads them, so that it does not depend on the form of a file."""
+    digest = hashlib.sha256(holdout.training.y.astype("<f8").tobytes())
+    for rows in holdout.training.rows, holdout.encoded_measured_rows:
+        digest.update((rows.values.data if rows.is_sparse else rows.values).tobytes("F"))
+    outcomes = holdout.measured_outcomes.to_numpy()
+    target = holdout.adapter.target
+    digest.update((target.codes(outcomes) if target.classes else outcomes).astype("<f8").tobytes())
+    return digest.hexdigest()
 
 
 def report(
@@ -59,6 +86,8 @@ def report(
     pos_label: Label | None = None,
     labels: Mapping[str, str] | None = None,
     units: Mapping[str, str] | None = None,
+    data_name: str | None = None,
+    include_rows: bool = False,
 ) -> ModelReport:
     """The report that `ruletree fit` writes.
 
@@ -69,9 +98,13 @@ def report(
         y_train: Their targets.
         X_test: Rows that it has not seen.
         y_test: Their targets.
-        pos_label: The class that the summary and the AUC count.
+        pos_label: The class that the figures count. By default the model's own. Otherwise, of two
+            classes, the page counts 1, True or the rarer, and the JSON's `figures` the second.
         labels: By column name, a more readable one, in addition to the model's own.
         units: By column name, its unit.
+        data_name: What the page calls the data, such as a file and its date.
+        include_rows: Let a reader pick among the first 1,000 held-out rows. The HTML page then
+            holds personal data.
 
     Returns:
         A `ModelReport`, which prints as its summary and saves as HTML, Markdown or JSON.
@@ -85,9 +118,11 @@ def report(
         1.0
         >>> report.save("report.html")
     """
+    check_page_options(data_name, include_rows)
     adapter = adapt(model, X_train, y_train)
     column_labels = ColumnLabels.of(adapter.schema, adapter.target).overridden(
         labels, units, adapter.schema.positions, adapter.target.name
     )
     holdout = Holdout(adapter, X_train, y_train, X_test, y_test, pos_label)
-    return ModelReport(holdout, model_findings(holdout, column_labels), column_labels)
+    findings = model_findings(holdout, column_labels)
+    return ModelReport(holdout, findings, column_labels, data_name, include_rows)

@@ -1,108 +1,119 @@
-"""A page as blocks of plain text, which each format escapes in its own way."""
+"""A page of blocks, written as HTML, Markdown or a terminal's text."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from base64 import b64encode
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cache
+from hashlib import sha256
 from html import escape
+from importlib.resources import files
+from typing import Literal
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from ruletree._base.wording import aligned_lines, one_line
+from ruletree.reports.elements import (
+    Block,
+    Branch,
+    Cell,
+    Control,
+    Items,
+    Lead,
+    Panel,
+    TableBlock,
+    Verbatim,
+    joined,
+)
+from ruletree.reports.terms import with_terms
 
 SUMMARY = "Summary"
 """The heading of the section that a printed report shows."""
-
-Cell = str | list[str]
-"""A table's cell, on one line or on several."""
-
-
-@dataclass(frozen=True)
-class Items:
-    """A list."""
-
-    texts: Sequence[str]
-    numbered: bool = False
-    alarming: bool = False
-
-
-@dataclass(frozen=True)
-class TableBlock:
-    """A table."""
-
-    header: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
-    caption: str = ""
-    n_prose_columns: int = 1
-    """The first columns hold prose. The others hold figures, which do not wrap."""
-
-
-@dataclass(frozen=True)
-class Pictures:
-    svgs: Sequence[bytes]
-    caption: str
-
-
-Block = str | Items | TableBlock | Pictures
-"""Text stands for a paragraph."""
+LEFT_OUT = "What this page leaves out"
+# In characters, the widest table that needs no break inside a word.
+_PHONE_WIDTH = 36
+_PAPER_WIDTH = 80
 
 
 @dataclass(frozen=True)
 class Page:
     title: str
+    kind: Literal["report", "case", "notice"] = "report"
+    """A report has contents and room for sign-off. Only a notice explains no terms."""
+    language: str = "en"
     sections: dict[str, list[Block]] = field(default_factory=dict)
+    """By heading. That of the first may be empty."""
+    records: dict[str, list[Block]] = field(default_factory=dict)
+    """Sections that come last, folded away."""
 
-    def add(self, heading: str, blocks: Iterable[Block]) -> None:
+    def add(self, heading: str, blocks: Iterable[Block], *, is_record: bool = False) -> None:
         """Append to a section. A list, table or row of pictures continues one like it above."""
         for block in blocks:
             if isinstance(block, Items) and not block.texts:
                 continue
-            section = self.sections.setdefault(heading, [])
-            joined = _joined(section[-1], block) if section else None
-            if joined is None:
+            section = (self.records if is_record else self.sections).setdefault(heading, [])
+            both = joined(section[-1], block) if section else None
+            if both is None:
                 section.append(block)
             else:
-                section[-1] = joined
+                section[-1] = both
 
-    def html(self) -> str:
-        return _templates().get_template("page.html").render(page=self)
+    def html(self, sources: Mapping[str, str] | None = None) -> str:
+        """`sources` says what the page was made from."""
+        blocks = (block for own in (self.sections | self.records).values() for block in own)
+        script = _script() if any(isinstance(block, Control | Branch) for block in blocks) else ""
+        script_hash = b64encode(sha256(script.encode()).digest()).decode()
+        return self._rendered("page.html", sources, script=script, script_hash=script_hash)
 
-    def markdown(self) -> str:
-        return _templates().get_template("page.md").render(page=self).rstrip() + "\n"
+    def markdown(self, sources: Mapping[str, str] | None = None) -> str:
+        text = self._rendered("page.md", sources)
+        return re.sub(r"\n{3,}", "\n\n", text).rstrip() + "\n"
 
-    def embedded(self) -> str:
-        """For a notebook, in a frame that keeps the page's styles to itself."""
+    def _rendered(self, template: str, sources: Mapping[str, str] | None, **more: str) -> str:
+        sections, records = self.sections, self.records
+        if self.kind != "notice":
+            sections, records = with_terms(sections, records)
         return (
-            f'<iframe sandbox srcdoc="{escape(self.html())}" style="width: 100%; height: 40em; '
-            'border: 0"></iframe>'
+            _templates()
+            .get_template(template)
+            .render(page=self, sections=sections, records=records, sources=sources or {}, **more)
         )
 
     def text(self, *headings: str) -> str:
         """For a terminal: these sections, or else all."""
-        parts = [self.title]
-        for heading, blocks in self.sections.items():
+        parts = [one_line(self.title)]
+        for heading, blocks in (self.sections | self.records).items():
             if not headings or heading in headings:
-                lines = [f"  {line}" for block in blocks for line in _text_lines(block)]
-                parts.append("\n".join([f"{heading}:", *lines]))
+                lines = [line for block in blocks for line in _text_lines(block)]
+                if heading:
+                    lines = [f"{one_line(heading)}:", *_indented(lines)]
+                parts.append("\n".join(lines))
         return "\n\n".join(parts)
 
 
-def _joined(first: Block, second: Block) -> Block | None:
-    """The two as one block, if they differ only in their entries."""
-    match first, second:
-        case Items(), Items() if replace(first, texts=()) == replace(second, texts=()):
-            return replace(first, texts=[*first.texts, *second.texts])
-        case TableBlock(), TableBlock() if replace(first, rows=()) == replace(second, rows=()):
-            return replace(first, rows=[*first.rows, *second.rows])
-        case Pictures(), Pictures() if first.caption == second.caption:
-            return replace(first, svgs=[*first.svgs, *second.svgs])
-    return None
+def embedded(html: str) -> str:
+    """A page for a notebook, in a frame that keeps its styles and its script to itself."""
+    return (
+        f'<iframe sandbox="allow-scripts" srcdoc="{escape(html)}" style="width: 100%; '
+        'height: 40em; border: 0"></iframe>'
+    )
+
+
+def _indented(lines: Iterable[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
 
 
 def _text_lines(block: Block) -> list[str]:
     match block:
         case str():
             return [one_line(block)]
+        case Lead():
+            return [one_line(text) for text in (block.verdict, block.detail) if text]
+        case Panel():
+            inner = (line for own in block.blocks for line in _text_lines(own))
+            return [f"{block.title}:", *_indented(inner)]
+        case Verbatim():
+            return block.text.splitlines()
         case Items(numbered=True):
             return [f"{number}. {one_line(text)}" for number, text in enumerate(block.texts, 1)]
         case Items():
@@ -115,6 +126,22 @@ def _text_lines(block: Block) -> list[str]:
 
 def _cell_text(cell: Cell) -> str:
     return one_line(cell if isinstance(cell, str) else " ".join(cell))
+
+
+def _table_classes(table: TableBlock) -> str:
+    """How page.css makes it fit."""
+    width = 0
+    for index, (heading, *cells) in enumerate(zip(table.header, *table.rows, strict=True)):
+        lines = [line for cell in cells for line in ([cell] if isinstance(cell, str) else cell)]
+        unbroken = " ".join(lines).split() if index < table.n_prose_columns else lines
+        width += 2 + max(map(len, [*_cell_text(heading).split(), *unbroken]), default=0)
+    applies = {
+        "stacks": len(table.header) > 3,
+        "wide": len(table.header) > 7,
+        "tight-on-phones": width > _PHONE_WIDTH,
+        "tight": width > _PAPER_WIDTH,
+    }
+    return " ".join(name for name, is_so in applies.items() if is_so)
 
 
 def _markdown(text: str) -> str:
@@ -132,6 +159,13 @@ def _inline(svg: bytes) -> str:
 
 
 @cache
+def _script() -> str:
+    folder = files("ruletree.reports") / "templates"
+    names = ("calculator.js", "controls.js")
+    return "".join((folder / name).read_text("utf-8") for name in names)
+
+
+@cache
 def _templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("ruletree.reports"),
@@ -143,4 +177,7 @@ def _templates() -> Environment:
     environment.filters.update(
         md=_markdown, inline=_inline, kind=lambda block: type(block).__name__
     )
+    environment.filters["text_length"] = lambda block: sum(map(len, _text_lines(block)))
+    environment.filters["table_classes"] = _table_classes
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

@@ -6,8 +6,8 @@ from ruletree._base.intervals import read_estimate
 from ruletree.evaluation.validation import Validation
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.blocks import MAX_LISTED_RULES, estimate_cell
+from ruletree.reports.elements import Block, Cell, TableBlock
 from ruletree.reports.model_findings import RiskFindings
-from ruletree.reports.page import Block, Cell, TableBlock
 
 _LINE_HEADINGS = {"rule": "Rule", "total": "Total", "band": "Predicted risk"}
 _CUMULATIVE = {
@@ -36,10 +36,10 @@ def risk_blocks(table: RiskFindings, measured_on: str, labels: ColumnLabels) -> 
         for line in table.lines[:MAX_LISTED_RULES]
     ]
     blocks: list[Block] = [
-        f"An event is a row that is {event}. The lines count the {measured_on} rows, from the "
-        "model's highest risk down. Lift is a line's event rate over that of all rows. The last "
-        "five columns are for flagging a line and all above it: PPV is the share of events among "
-        "the flagged rows, and NPV the share without among the others.",
+        f"An event is a row with the outcome {event}. The lines count the {measured_on} rows, "
+        "from the model's highest risk down. Lift is a line's event rate over that of all rows. "
+        "The last five columns are for flagging a line and all above it: PPV is the share of "
+        "events among the flagged rows, and NPV the share without among the others.",
         TableBlock([*header, *_CUMULATIVE.values()], lines),
     ]
     if prevalence := table.prevalence:

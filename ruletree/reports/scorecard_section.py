@@ -1,7 +1,7 @@
 """A scorecard on a page: its points, its totals, and the rows that match each rule."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence, Sized
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from ruletree._base.intervals import Estimate, proportion
 from ruletree._base.wording import Label
 from ruletree.data.training import as_targets
 from ruletree.evaluation.holdout import Holdout
-from ruletree.export.drawing import to_graphviz
 from ruletree.model.condition_text import conjunction_text
 from ruletree.model.labels import ColumnLabels
+from ruletree.model.rows import Rows
 from ruletree.model.scorecard import Scorecard
 from ruletree.model.scorecard_bands import card_items
 from ruletree.model.scorecard_text import (
@@ -22,9 +22,11 @@ from ruletree.model.scorecard_text import (
     total_cells,
     totals_header,
 )
-from ruletree.model.scorecard_totals import total_lines
-from ruletree.reports.blocks import conditions_cell, estimate_cell
-from ruletree.reports.page import Block, Cell, Page, Pictures, TableBlock
+from ruletree.model.scorecard_totals import TotalLine, total_lines
+from ruletree.reports.blocks import MAX_TOTAL_LINES, conditions_cell, estimate_cell
+from ruletree.reports.elements import Block, Cell, Control, TableBlock
+from ruletree.reports.model_pictures import diagram
+from ruletree.reports.page import Page
 
 _OTHER_COUNTS = (
     "The counts that are saved in the card are not those of the given training rows: it was "
@@ -65,9 +67,7 @@ def scorecard_findings(holdout: Holdout) -> ScorecardFindings | None:
         return None
     training = holdout.training
     is_training_event = training.y == card.target.code(card.pos_label)
-    X, y = holdout.measured_rows
-    rows = card.schema.encode(X, card.used_columns, warns=False)
-    is_event = card.target.codes(as_targets(y, X).to_numpy()) == card.target.code(card.pos_label)
+    rows, is_event = _measured(card, holdout)
     lines = []
     for number, (rule, points) in enumerate(zip(card.rules, card.points, strict=True), 1):
         events = is_event[rule.matches(rows, card.schema)]
@@ -106,19 +106,28 @@ def card_blocks(card: Scorecard, labels: ColumnLabels) -> list[Block]:
         ]
         blocks = [
             "Add the points of every line that applies.",
-            TableBlock(["Condition", "Points"], lines),
+            TableBlock(["Condition", "Points"], lines, marks=_marks("line", lines)),
         ]
-    totals = [total_cells(line, shown) for line in total_lines(shown)]
-    return [
-        *blocks,
-        cut_off_text(shown),
-        TableBlock(totals_header(shown), totals, "From total to risk"),
-        *scorecard_notes(shown),
-    ]
+    totals = _totals_table(shown, total_lines(shown, MAX_TOTAL_LINES))
+    totals = replace(totals, marks=_marks("total", totals.rows))
+    return [*blocks, cut_off_text(shown), totals, *scorecard_notes(shown)]
+
+
+def _totals_table(card: Scorecard, lines: Sequence[TotalLine]) -> TableBlock:
+    cells = [total_cells(line, card) for line in lines]
+    return TableBlock(totals_header(card), cells, "From total to risk")
+
+
+def _marks(kind: str, lines: Sized) -> list[str]:
+    return [f"{kind}-{index}" for index in range(len(lines))]
 
 
 def add_scorecard(
-    page: Page, holdout: Holdout, findings: ScorecardFindings, labels: ColumnLabels
+    page: Page,
+    holdout: Holdout,
+    findings: ScorecardFindings,
+    labels: ColumnLabels,
+    controls: list[Block],
 ) -> None:
     """Add the report's sections on a card."""
     card = holdout.adapter.scorecard
@@ -126,10 +135,43 @@ def add_scorecard(
     blocks = card_blocks(card, labels)
     if _has_other_counts(card, holdout):
         blocks.append(_OTHER_COUNTS)
-    svg = to_graphviz(card.renamed(labels)).image("svg")
-    page.add("The scorecard", blocks)
+    page.add("The scorecard", [*controls, *blocks, *_cut_off_slider(card, holdout, labels)])
     page.add("The rules", _rules(card, findings.rules, holdout.has_test_rows, labels))
-    page.add("Diagram", [Pictures([svg], "Add up the points on the left, and look up the total.")])
+    shown = card.renamed(labels)
+    if len(finer := total_lines(shown)) > len(total_lines(shown, MAX_TOTAL_LINES)):
+        page.add("The totals in finer steps", [_totals_table(shown, finer)], is_record=True)
+    caption = "Add up the points, and look up the total."
+    page.add("Diagram", diagram(shown, None, caption), is_record=True)
+
+
+def _measured(card: Scorecard, holdout: Holdout) -> tuple[Rows, np.ndarray]:
+    """The held-out rows or else the training rows, and which have the card's `pos_label`."""
+    X, y = holdout.measured_rows
+    rows = card.schema.encode(X, card.used_columns, warns=False)
+    return rows, card.target.codes(as_targets(y, X).to_numpy()) == card.target.code(card.pos_label)
+
+
+def _cut_off_slider(card: Scorecard, holdout: Holdout, labels: ColumnLabels) -> list[Block]:
+    if not card.rules:
+        return []
+    rows, is_event = _measured(card, holdout)
+    totals = card.totals(rows)
+    cut_offs = np.unique([*np.unique(totals), totals.max() + 1, card.cut_off])
+
+    def n_reaching(own: np.ndarray) -> list[int]:
+        return (len(own) - np.searchsorted(np.sort(own), cut_offs)).tolist()
+
+    counts = zip(cut_offs.tolist(), n_reaching(totals), n_reaching(totals[is_event]), strict=True)
+    which = "held-out rows" if holdout.has_test_rows else "training rows, which flatter the card"
+    data = {
+        "about": f"Counted on the {which}. Moving this changes nothing else, here or in the model.",
+        "event": labels.outcome_text(card.pos_label),
+        "cutOff": card.cut_off,
+        "rows": len(totals),
+        "events": int(is_event.sum()),
+        "steps": [{"cutOff": at, "flagged": n, "found": found} for at, n, found in counts],
+    }
+    return [Control("cut-off", data)]
 
 
 def _has_other_counts(card: Scorecard, holdout: Holdout) -> bool:
@@ -144,7 +186,7 @@ def _rules(
 ) -> list[Block]:
     if not scored:
         return []
-    share = f"Share {labels.outcome_text(card.pos_label)}"
+    share = f"Share with the outcome {labels.outcome_text(card.pos_label)}"
     header = ["Rule", "If", "Points", "Training rows", share]
     if has_test_rows:
         header += ["Held-out rows", share]

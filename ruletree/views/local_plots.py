@@ -180,11 +180,18 @@ def _explain_query(model: LocalModel, query: Table | float) -> NeighborExplanati
     return cast(NeighborExplanation, model.explain(table)[0])
 
 
+def grid_along(row: np.ndarray, across: int, ends: tuple[float, float], n_steps: int) -> np.ndarray:
+    """Copies of a row, in which one column runs from one end to the other."""
+    grid = np.tile(row, (n_steps, 1))
+    grid[:, across] = np.linspace(*ends, n_steps)
+    return grid
+
+
 def _draw_curve(ax: "Axes", model: LocalModel, held: np.ndarray, across: int) -> None:
     """The fit as one column runs through its range, while the others keep their `held` values."""
-    x = np.linspace(model.cases.minima[across], model.cases.maxima[across], _CURVE_STEPS)
-    grid = np.tile(held, (len(x), 1))
-    grid[:, across] = x
+    ends = model.cases.minima[across], model.cases.maxima[across]
+    grid = grid_along(held, across, ends, _CURVE_STEPS)
+    x = grid[:, across]
     label = "fit" if len(held) == 1 else "fit, other columns held fixed"
     ax.plot(x, model.predict_rows(Rows(grid)), color=INK, label=label)
     if band := model.confidence_band(Rows(grid)):

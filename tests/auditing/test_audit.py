@@ -79,7 +79,8 @@ def test_figures_equal_those_of_other_libraries(threshold):
     assert calibration["brier"]["value"] == pytest.approx(metrics.brier_score_loss(is_bad, chances))
     assert triple(calibration["slope"]) == (fit.params[1], *fit.conf_int()[1])
     bins = [(line["observed"]["value"], line["predicted"]) for line in calibration["bins"]]
-    np.testing.assert_allclose(bins, np.transpose(calibration_curve(is_bad, chances, n_bins=10)))
+    by_quantile = calibration_curve(is_bad, chances, n_bins=len(bins), strategy="quantile")
+    np.testing.assert_allclose(bins, np.transpose(by_quantile))
     acted = chances >= 0.2
     assert found["net_benefit"][3]["probabilities"]["value"] == pytest.approx(
         (np.sum(acted & is_bad) - np.sum(acted & ~is_bad) / 4) / len(y)

@@ -30,7 +30,12 @@ def test_the_slope_leaves_out_pure_leaves_and_counts_their_errors():
 
 @pytest.mark.parametrize(
     ("slope", "words"),
-    [(0.05, "too extreme"), (1, "consistent with"), (2, "too timid"), (-1, "lower risks")],
+    [
+        (0.05, "too extreme"),
+        (1, "consistent with"),
+        (2, "too close to the average"),
+        (-1, "lower risks"),
+    ],
 )
 def test_the_slope_is_worded_by_its_value_and_no_clip_bends_it(slope, words):
     random = np.random.default_rng(0)

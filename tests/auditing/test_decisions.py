@@ -161,7 +161,7 @@ def test_other_peoples_rows_appear_only_on_request():
 
     assert "Left out: this needs the training rows" in page()
     assert "most similar past cases" in page(**past)
-    assert page(**past).count("client-") == page(**past).count("client-700") == 1
+    assert page(**past).count("client-") == page(**past).count("client-700") > 0
     assert page(**past, show_rows=True).count("client-") > 5
 
 

@@ -45,7 +45,7 @@ def test_an_audit_of_a_model_whose_predictions_were_corrected_names_the_correcti
 
 
 @pytest.mark.parametrize("name", ["formula", "rules", "scorecard"])
-def test_audits_of_format_2_verify_with_every_check_recomputed(name):
+def test_audits_of_format_2_verify_with_all_but_their_calibration_recomputed(name):
     """Where a check is corrected later, expect its name in `not_recomputed` here."""
     X, table = visits()
     verification = rt.verify(
@@ -55,7 +55,9 @@ def test_audits_of_format_2_verify_with_every_check_recomputed(name):
         model=Formula() if name == "formula" else None,
         train=X[:150],
     )
-    assert (verification.differences, verification.not_recomputed) == ([], [])
+    assert verification.differences == []
+    (corrected,) = verification.not_recomputed
+    assert "the check 'calibration'" in corrected
 
 
 def test_an_audit_of_an_ensemble_with_some_outcomes_verifies():
@@ -63,4 +65,6 @@ def test_an_audit_of_an_ensemble_with_some_outcomes_verifies():
     rows = X[150:].assign(site=table["site"])
     outcomes = table["outcome"][150:].where(rows["age"] < 70)
     verification = rt.verify(FIXTURES / "format-2/ensemble-audit", rows, outcomes, train=X[:150])
-    assert (verification.differences, verification.not_recomputed) == ([], [])
+    assert verification.differences == []
+    (corrected,) = verification.not_recomputed
+    assert "the check 'calibration'" in corrected

@@ -139,4 +139,4 @@ def test_the_terminal_and_the_report_give_a_leak_and_a_sensitivity_target(cli):
     run = cli("fit", "t.csv", "--target=y", "--out=out", "--pos-label=bad", "--min-sensitivity=0.8")
     assert "Likely leak: “written_off”" in run.err
     for text in run.out, Path("out/report.html").read_text(encoding="utf-8"):
-        assert "find at least 80.0% of the rows that are bad" in text
+        assert "find at least 80.0% of the rows with the outcome bad" in text

@@ -85,7 +85,7 @@ def test_a_report_has_the_table_of_its_held_out_rows():
     lines = report.to_dict()["risk_table"]["lines"]
     table = rt.risk_table(model, X[600:], Y[600:])
     assert [line["events"] for line in lines] == table["events"].tolist()
-    assert "An event is a row that is bad" in report.to_html()
+    assert "An event is a row with the outcome bad" in report.to_html()
 
 
 def test_a_model_without_risks_is_refused():

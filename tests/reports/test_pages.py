@@ -1,16 +1,15 @@
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
-from playwright.sync_api import sync_playwright
 from support import LOANS, boosted, loans, mixed_table
 
 import ruletree as rt
 
 MARKUP = '<img src="x.png" onerror="alert(1)"><script>alert(2)</script> [a](b) *c* | $d$'
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+SCRIPT_END = "</script><script>alert(3)</script><!--<script>"
+WITH_CONTROLS = ("report", "card", "tree", "audit", "foreign")
 
 
 @pytest.fixture(scope="module")
@@ -20,6 +19,7 @@ def documents():
         X.rename(columns={"size (cm)": MARKUP}),
         y.replace({"top": "<u>top</u>"}).rename("</title><i>"),
     )
+    X.index = y.index = [f"{SCRIPT_END}{row}" for row in range(500)]
     model = rt.RuleClassifier().fit(X[:300], y[:300])
     options = {
         "adverse": "<u>top</u>",
@@ -27,34 +27,46 @@ def documents():
         "train": X[:300],
         "train_target": y[:300],
         "show_rows": True,
+        "include_rows": True,
+        "data_name": MARKUP,
     }
     audit = rt.audit(model, X[300:], y[300:], **options)
+    case = next(case for case in audit.explain(X) if case.is_adverse)
+
+    def report(learner, y):
+        rows = X[:300], y[:300], X[300:], y[300:]
+        return rt.report(learner.fit(*rows[:2]), *rows, include_rows=True, data_name=MARKUP)
+
     return {
-        "report": rt.report(model, X[:300], y[:300], X[300:], y[300:]),
+        "report": report(rt.RuleClassifier(), y),
+        "card": report(rt.ScorecardClassifier(), y.replace({"mid": "low"})),
+        "tree": report(rt.TreeClassifier(), y),
+        "notice": case.notice("applicant", changeable=[MARKUP], wording={"closing": MARKUP}),
+        "neighbours": rt.KNNClassifier().fit(X, y).explain(X[:1])[0],
         "audit": audit,
         "foreign": rt.audit(boosted(X).fit(X[:300], y[:300]), X[300:340], y[300:340], **options),
-        "case": next(case for case in audit.explain(X) if case.is_adverse),
+        "case": case,
     }
 
 
-@pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
-def test_pages_are_offline_and_markup_stays_text_in_a_browser(documents, tmp_path):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        # Without its own security policy, the page must be safe by its escaping alone.
-        page, events = browser.new_context(offline=True, bypass_csp=True).new_page(), []
-        for event in "request", "pageerror", "console", "dialog":
-            page.on(event, lambda happened: events.append(getattr(happened, "url", happened)))
-        for name, document in documents.items():
-            path = tmp_path / f"{name}.html"
-            path.write_text(document.to_html(), encoding="utf-8")
-            events.clear()
-            page.goto(path.as_uri())
-            assert events == [path.as_uri()]
-            assert page.locator("img, script, u, i").count() == 0
-            assert MARKUP in page.inner_text("body")
-            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-        browser.close()
+@pytest.mark.parametrize(
+    "name", ["report", "card", "tree", "audit", "foreign", "case", "notice", "neighbours"]
+)
+def test_pages_are_offline_and_markup_stays_text_in_a_browser(documents, opened, name):
+    # Without its own security policy, the page must be safe by its escaping alone.
+    page = opened(documents[name], bypass_csp=True)
+    if name in ("report", "card", "tree"):
+        page.select_option(".picker", "1")
+        assert MARKUP in page.inner_text(".calculator")
+        assert SCRIPT_END in page.inner_text(".picker")
+        assert "</title><i>: " in page.inner_text(".answer")
+    if name == "audit":
+        page.fill("[type=search]", "<u>top")
+        assert SCRIPT_END in page.inner_text(".search + div")
+    assert page.locator("img, u, i").count() == 0
+    assert page.locator("script:not([type])").count() == (name in WITH_CONTROLS)
+    assert MARKUP in page.text_content("main")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 @pytest.mark.parametrize("name", ["report", "audit", "foreign"])
@@ -91,7 +103,7 @@ def test_labels_and_units_and_the_same_figures_in_every_format(tmp_path):
     ("model", "target", "section"),
     [
         ("rules", "class", "Logistic regression"),
-        ("tree", "class", "Diagram"),
+        ("tree", "class", "Unfold all"),
         ("forest", "class", "100 trees"),
         ("knn", "class", "contains its 750 training rows"),
         ("rules", "amount", "Welch"),

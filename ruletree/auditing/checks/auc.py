@@ -9,7 +9,7 @@ from ruletree.auditing.checks.performance import Performance, figures_table
 from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
 from ruletree.model.labels import ColumnLabels
-from ruletree.reports.page import Block
+from ruletree.reports.elements import Block
 
 
 @dataclass(frozen=True)
@@ -32,5 +32,5 @@ class Auc(Check):
 
     def blocks(self, settings: AuditSettings, labels: ColumnLabels) -> list[Block]:
         positive = labels.outcome_text(settings.pos_label)
-        meaning = f"The chance that a row that is {positive} scores above one that is not"
+        meaning = f"The chance that a row with the outcome {positive} scores above one without"
         return [figures_table([["AUC", meaning, f"{self.auc:.3f}"]])]

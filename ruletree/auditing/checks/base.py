@@ -9,7 +9,7 @@ from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
 from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.model.labels import ColumnLabels
-from ruletree.reports.page import Block
+from ruletree.reports.elements import Block
 
 JsonPath = tuple[str | int, ...]
 """The keys and list positions that lead to a value in findings.json."""
@@ -31,6 +31,8 @@ class Check(ABC):
     """An audit of so few rows gets the same findings from every version, and is recomputed."""
     section: ClassVar[str]
     """The heading under which `blocks` go. Checks may share one."""
+    is_record: ClassVar[bool] = False
+    """Whether that section is folded away at the end of the page."""
     needs_model: ClassVar[bool] = True
     """If not, the check can be recomputed from saved decisions."""
     needs_training_rows: ClassVar[bool] = False

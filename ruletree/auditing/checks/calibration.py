@@ -9,13 +9,13 @@ from ruletree.auditing.settings import AuditSettings
 from ruletree.evaluation.calibration import CalibrationFigures
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.calibration_blocks import calibration_blocks
-from ruletree.reports.page import Block
+from ruletree.reports.elements import Block
 
 
 @dataclass(frozen=True)
 class Calibration(Check):
     name = "calibration"
-    version = 2
+    version = 3
     section = "Calibration and net benefit"
     needs_model = False
     needs_outcomes = True

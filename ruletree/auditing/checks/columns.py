@@ -14,7 +14,7 @@ from ruletree.evaluation.column_notes import ColumnNotes, column_notes
 from ruletree.evaluation.skill import MAX_SKILL_ROWS
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.blocks import DATA_SECTION, column_blocks
-from ruletree.reports.page import Block
+from ruletree.reports.elements import Block
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from ruletree.evaluation.groupings import Grouping
 from ruletree.export.style import LINE, PALETTE
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.charts import chart_svg
-from ruletree.reports.page import Block, Pictures, TableBlock
+from ruletree.reports.elements import Block, Pictures, TableBlock
 from ruletree.views.line_chart import LineChart, Series, Stroke
 
 _CUT_OFFS = [0.01, 0.02, *(np.arange(1, 20) / 20).tolist()]
@@ -93,6 +93,8 @@ class FeatureCurve:
 
 @dataclass(frozen=True)
 class CutOffCurve(GroupCheck):
+    section = "Groups at other cut-offs"
+    is_record = True
     name = "cut_off_curve"
     needs_model = False
 

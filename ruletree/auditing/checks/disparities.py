@@ -17,7 +17,7 @@ from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.equal_rates import equal_rates_p_value
 from ruletree.evaluation.groupings import Grouping
 from ruletree.model.labels import ColumnLabels
-from ruletree.reports.page import Block, Cell, TableBlock
+from ruletree.reports.elements import Block, Cell, TableBlock
 
 LEVEL = 0.01
 _SUGGESTIVE_LEVEL = 0.05
@@ -28,6 +28,7 @@ _RATE_NAMES = {
     "false_negative_rate": "false negatives",
     "false_positive_rate": "false positives",
 }
+_GLOSSES = {"false_negative_rate": " (missed cases)", "false_positive_rate": " (false alarms)"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +73,8 @@ class Disparity(CodedWarning):
         opening = "Disparity between" if self.is_alarming else "Between"
         return (
             f"{opening} groups of “{self.grouping.title(labels)}”: the rate of "
-            f"{_RATE_NAMES[self.rate]} is {self._group_text(self.highest)} and "
+            f"{_RATE_NAMES[self.rate]}{_GLOSSES.get(self.rate, '')} is "
+            f"{self._group_text(self.highest)} and "
             f"{self._group_text(self.lowest)}, a difference of {self._difference_text}. "
             f"{self._verdict} ({self._p_text})."
         )

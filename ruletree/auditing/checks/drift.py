@@ -16,7 +16,7 @@ from ruletree.evaluation.drift import Stability
 from ruletree.model.labels import ColumnLabels
 from ruletree.model.rows import Rows, is_unknown
 from ruletree.reports.blocks import MAX_LISTED_RULES
-from ruletree.reports.page import Block, TableBlock
+from ruletree.reports.elements import Block, TableBlock
 
 _MODERATE = 0.1
 _LARGE = 0.25

@@ -14,7 +14,7 @@ from ruletree.auditing.settings import AuditSettings
 from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.groupings import Grouping
 from ruletree.model.labels import ColumnLabels
-from ruletree.reports.page import Block
+from ruletree.reports.elements import Block
 
 _MAX_LISTED_GROUPS = 30
 

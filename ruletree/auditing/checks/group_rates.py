@@ -13,7 +13,7 @@ from ruletree.auditing.settings import AuditSettings
 from ruletree.evaluation.groupings import Grouping
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.blocks import estimate_cell
-from ruletree.reports.page import Block, Cell, TableBlock
+from ruletree.reports.elements import Block, Cell, TableBlock
 
 SMALL_GROUP = 30
 _HEADER = [

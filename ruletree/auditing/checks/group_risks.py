@@ -13,7 +13,7 @@ from ruletree.auditing.settings import AuditSettings
 from ruletree.evaluation.calibration import CalibrationFigures
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.blocks import estimate_cell
-from ruletree.reports.page import Block, Cell, TableBlock
+from ruletree.reports.elements import Block, Cell, TableBlock
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +83,7 @@ class GroupRisks(GroupCheck):
         return cls(tuple(features))
 
     def blocks(self, settings: AuditSettings, labels: ColumnLabels) -> list[Block]:
-        events = f"Really {labels.outcome_text(settings.pos_label)}"
+        events = f"With the outcome {labels.outcome_text(settings.pos_label)}"
         header = ["Group", events, "Rate", "Mean probability", "AUC", "Calibration slope"]
         return [
             TableBlock(

@@ -13,7 +13,7 @@ from ruletree.auditing.settings import AuditSettings
 from ruletree.export.style import LINE, PALETTE
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.charts import chart_svg
-from ruletree.reports.page import Block, Pictures, TableBlock
+from ruletree.reports.elements import Block, Pictures, TableBlock
 from ruletree.views.line_chart import LineChart, Series, Stroke
 
 _THRESHOLDS = (np.arange(1, 20) / 20).tolist()

@@ -10,7 +10,7 @@ from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.new_values import NewValues, new_values
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.blocks import DATA_SECTION
-from ruletree.reports.page import Block, Items
+from ruletree.reports.elements import Block, Items
 
 
 @dataclass(frozen=True)

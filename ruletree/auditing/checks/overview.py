@@ -11,6 +11,7 @@ from ruletree._base.wording import Label, exact_text, plural
 from ruletree.auditing.checks.base import Check
 from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
+from ruletree.interop.adapter import Adapter
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.blocks import estimate_phrase
 from ruletree.reports.page import SUMMARY
@@ -51,22 +52,30 @@ class Overview(Check):
             baseline=proportion(np.bincount(known.actual).max(initial=0), len(known)),
         )
 
+    def decisions_text(self, labels: ColumnLabels) -> str:
+        n_adverse = round(self.adverse_rate.value * self.n_rows)
+        return (
+            f"The model was run on {plural(self.n_rows, 'row')}, and gave the adverse decision, "
+            f"{labels.outcome_text(self.adverse)}, to {n_adverse:,} of them "
+            f"({self.adverse_rate.value:.1%})."
+        )
+
+    def model_text(self, adapter: Adapter, labels: ColumnLabels) -> str:
+        own = adapter.predictor
+        what = self.model if own is None else own.description
+        if own is not None and own.size_text:
+            what += f" ({own.size_text})"
+        if self.threshold is None:
+            return f"This model is {what}."
+        return (
+            f"This model is {what}. All decisions here are {labels.outcome_text(self.pos_label)} "
+            f"when its probability is at least {exact_text(self.threshold)}."
+        )
+
     def summary(self, settings: AuditSettings, labels: ColumnLabels) -> list[str]:
-        sentences = [
-            f"The model ({self.model}) was run on {plural(self.n_rows, 'row')}. It gave the "
-            f"adverse decision, {labels.outcome_text(self.adverse)}, to "
-            f"{estimate_phrase(self.adverse_rate)}."
-        ]
-        if self.threshold is not None:
-            sentences.append(
-                f"All decisions here are {labels.outcome_text(self.pos_label)} when its "
-                "probability is at "
-                f"least {exact_text(self.threshold)}."
-            )
         if np.isnan(self.accuracy.value):
-            return sentences
-        sentences.append(
+            return [f"It gives the adverse decision to {estimate_phrase(self.adverse_rate)}."]
+        return [
             f"It is right on {estimate_phrase(self.accuracy)}. Always giving the commonest class "
             f"is right on {self.baseline.value:.1%}."
-        )
-        return sentences
+        ]

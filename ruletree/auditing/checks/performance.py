@@ -10,8 +10,7 @@ from ruletree.auditing.checks.base import Check
 from ruletree.auditing.context import AuditContext, Decisions
 from ruletree.auditing.settings import AuditSettings
 from ruletree.model.labels import ColumnLabels
-from ruletree.reports.blocks import estimate_phrase
-from ruletree.reports.page import Block, TableBlock
+from ruletree.reports.elements import Block, TableBlock
 
 
 @dataclass(frozen=True)
@@ -76,30 +75,31 @@ class Performance(Check):
 
     def summary(self, settings: AuditSettings, labels: ColumnLabels) -> list[str]:
         return [
-            f"It finds {estimate_phrase(self.sensitivity)} of the rows that are "
+            f"It finds {self.sensitivity:.1%} of the rows with the outcome "
             f"{labels.outcome_text(settings.pos_label)}, and so misses "
-            f"{self.counts.false_negative:,}. "
-            f"Of the other rows it wrongly flags {self.counts.false_positive:,}."
+            f"{self.counts.false_negative:,} of {self.counts.n_positive:,}. Of the other "
+            f"{self.counts.n_negative:,} it wrongly flags {self.counts.false_positive:,}."
         ]
 
     def blocks(self, settings: AuditSettings, labels: ColumnLabels) -> list[Block]:
         positive = labels.outcome_text(settings.pos_label)
+        with_it = f"with the outcome {positive}"
         counts = self.counts
         confusion = [
             [positive, f"{counts.true_positive:,}", f"{counts.false_negative:,}"],
             ["other", f"{counts.false_positive:,}", f"{counts.true_negative:,}"],
         ]
         figures = [
-            ("Sensitivity", f"Of the rows that are {positive}, those flagged", self.sensitivity),
+            ("Sensitivity", f"Of the rows {with_it}, those flagged", self.sensitivity),
             ("Specificity", "Of the other rows, those not flagged", self.specificity),
             (
                 "Positive predictive value",
-                f"Of the flagged rows, those that are {positive}",
+                f"Of the flagged rows, those {with_it}",
                 self.ppv,
             ),
             ("Negative predictive value", "Of the rows not flagged, those rightly so", self.npv),
             ("F1", "The harmonic mean of sensitivity and positive predictive value", self.f1),
-            ("Prevalence", f"Of all rows, those that are {positive}", self.prevalence),
+            ("Prevalence", f"Of all rows, those {with_it}", self.prevalence),
         ]
         return [
             TableBlock(["Actually", f"Flagged as {positive}", "Not flagged"], confusion),

@@ -12,7 +12,7 @@ from ruletree.auditing.checks.performance import ConfusionCounts, Performance, f
 from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
 from ruletree.model.labels import ColumnLabels
-from ruletree.reports.page import Block
+from ruletree.reports.elements import Block
 
 
 @dataclass(frozen=True)

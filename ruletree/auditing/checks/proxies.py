@@ -15,7 +15,7 @@ from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.groupings import Grouping
 from ruletree.evaluation.skill import MAX_SKILL_ROWS, class_skill
 from ruletree.model.labels import ColumnLabels
-from ruletree.reports.page import Block, Items
+from ruletree.reports.elements import Block, Items
 
 _MIN_SKILL = 0.35
 _MIN_LOWER_BOUND = 0.15

@@ -9,7 +9,7 @@ from ruletree.auditing.checks.base import Check
 from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
 from ruletree.model.labels import ColumnLabels
-from ruletree.reports.page import Block, TableBlock
+from ruletree.reports.elements import Block, TableBlock
 
 
 @dataclass(frozen=True)

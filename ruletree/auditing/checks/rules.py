@@ -20,7 +20,7 @@ from ruletree.model.rule_text import rule_set_notes
 from ruletree.model.scorecard import Scorecard
 from ruletree.model.scorecard_text import points_text
 from ruletree.reports.blocks import MAX_LISTED_RULES, conditions_cell, estimate_cell
-from ruletree.reports.page import Block, Cell, TableBlock
+from ruletree.reports.elements import Block, Cell, TableBlock
 from ruletree.reports.scorecard_section import card_blocks
 
 

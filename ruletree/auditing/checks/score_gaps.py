@@ -20,7 +20,7 @@ from ruletree.auditing.decisions.sum_reasons import exact_shapley_values, has_ex
 from ruletree.auditing.settings import AuditSettings
 from ruletree.evaluation.groupings import Grouping
 from ruletree.model.labels import ColumnLabels
-from ruletree.reports.page import Block, Cell, TableBlock
+from ruletree.reports.elements import Block, Cell, TableBlock
 
 _MAX_GROUPS = 5
 _MAX_PAIRS = 2000

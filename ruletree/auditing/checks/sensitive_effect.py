@@ -24,7 +24,7 @@ from ruletree.logic.sums.cases import STEPS_BEFORE_SOLVER
 from ruletree.logic.sums.solver import SOLVER_ADVICE, has_solver, solver_version
 from ruletree.model.ensemble import Ensemble
 from ruletree.model.labels import ColumnLabels
-from ruletree.reports.page import Block, Items
+from ruletree.reports.elements import Block, Items
 
 _STEPS_WITH_SOLVER = 1_500_000
 _SOLVER = "ortools"

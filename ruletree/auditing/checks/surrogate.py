@@ -21,7 +21,7 @@ from ruletree.model.rule_set import RuleSet
 from ruletree.model.rule_text import rule_set_notes
 from ruletree.model.schema import Schema
 from ruletree.reports.blocks import estimate_phrase
-from ruletree.reports.page import Block, TableBlock
+from ruletree.reports.elements import Block, TableBlock
 from ruletree.storage.files import model_json
 
 _MAX_RULE_LENGTH = 4
@@ -51,6 +51,7 @@ class SurrogateFidelity:
 class Surrogate(Check):
     name = "surrogate"
     section = "A surrogate in rules"
+    is_record = True
     json_path = ()
 
     rules: RuleSet | None = not_saved()

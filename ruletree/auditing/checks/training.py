@@ -11,7 +11,7 @@ from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.row_comparison import RowComparison, compare_rows
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.blocks import DATA_SECTION, resemblance_text
-from ruletree.reports.page import Block, Items
+from ruletree.reports.elements import Block, Items
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """One audited decision, explained."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,13 @@ from ruletree._base.wording import Label
 from ruletree.auditing.decisions.case_context import CaseContext
 from ruletree.auditing.decisions.case_page import case_page
 from ruletree.auditing.decisions.counterfactuals import Counterfactuals, find_counterfactuals
+from ruletree.auditing.decisions.notice import Notice, write_notice
+from ruletree.auditing.decisions.notice_wording import Wording
 from ruletree.auditing.decisions.reasons import Reason
 from ruletree.model.rows import Rows
 from ruletree.model.rule import Rule
-from ruletree.reports.page import Page
+from ruletree.reports.page import Page, embedded
+from ruletree.reports.sources import MADE_BY, model_text
 
 _EXACT_ROWS_AT_ONCE = 2000
 
@@ -145,12 +149,42 @@ class Case:
         }
 
     def to_html(self) -> str:
-        """A page to print, which needs no other file."""
-        return self._page().html()
+        """A page to print, for a reviewer. The person concerned gets a `notice`."""
+        return self._page().html({"Model": model_text(self._context.model.adapter)} | MADE_BY)
 
     def save(self, path: FilePath) -> None:
         """Write that page."""
         write_file(path, self.to_html())
+
+    def notice(
+        self,
+        template: Literal["applicant", "patient"],
+        *,
+        decisions: Mapping[Any, str] | None = None,
+        changeable: Collection[str] = (),
+        wording: Mapping[str, Any] | FilePath | None = None,
+    ) -> Notice:
+        """A page for the person concerned, in whole sentences and without statistics.
+
+        Args:
+            template: An applicant's notice says what would change the decision. A patient's
+                suggests no change, and says how often such results were right on the audited rows.
+            decisions: By class, the sentence that announces it, such as "We cannot offer you this
+                loan."
+            changeable: The only columns in which an applicant's may suggest a change. A sensitive
+                or fixed one is refused.
+            wording: Sentences in place of the template's, as a mapping or a TOML file.
+
+        Examples:
+            >>> import ruletree as rt
+            >>> X, y = {"debt": [10, 20, 60, 70]}, ["good", "good", "bad", "bad"]
+            >>> report = rt.audit(rt.TreeClassifier().fit(X, y), X, y, adverse="bad")
+            >>> (case,) = report.explain({"debt": 65})
+            >>> "were 40 instead of 65" in str(case.notice("applicant", changeable=["debt"]))
+            True
+        """
+        words = Wording.of(template, wording, decisions, self._context.settings)
+        return write_notice(self, self._context, self._rows.row(self._row), words, changeable)
 
     def _page(self) -> Page:
         return case_page(
@@ -164,7 +198,7 @@ class Case:
         return f"<Case: {self._context.settings.audited_target.prediction_text(self.prediction)}>"
 
     def _repr_html_(self) -> str:
-        return self._page().embedded()
+        return embedded(self.to_html())
 
 
 class _ShapleyValues:

@@ -9,6 +9,21 @@ from ruletree.auditing.decisions.training_rows import TrainingRows
 from ruletree.auditing.settings import AuditSettings
 
 
+@dataclass(frozen=True, kw_only=True)
+class TrackRecord:
+    """How the decisions turned out, on the audited rows that have an outcome.
+
+    An event is an outcome of the adverse class.
+    """
+
+    n_adverse: int
+    n_adverse_events: int
+    n_other: int
+    n_other_events: int
+    decides_at_half: bool
+    """Whether every audited row got the likelier of two classes."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CaseContext:
     settings: AuditSettings
@@ -18,3 +33,4 @@ class CaseContext:
     training: TrainingRows | None
     is_repeatable: bool
     shows_similar_rows: bool
+    record: TrackRecord

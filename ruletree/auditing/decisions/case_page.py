@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ruletree._base.wording import Label, exact_text, join_words, one_line
+from ruletree._base.wording import Label, exact_text, join_words, one_line, text_beside
 from ruletree.auditing.decisions.case_context import CaseContext
 from ruletree.auditing.decisions.reasons import shown_text
 from ruletree.interop.adapter import Adapter
 from ruletree.local.explanation import NeighborExplanation
 from ruletree.model.labels import ColumnLabels
 from ruletree.model.rows import Rows
-from ruletree.model.scorecard_bands import card_items
-from ruletree.model.scorecard_explanation import ScorecardExplanation
-from ruletree.model.scorecard_text import cut_off_text, points_text
-from ruletree.reports.page import Block, Items, Page, TableBlock
+from ruletree.model.scorecard_text import cut_off_text
+from ruletree.reports.elements import Block, Items, Lead, TableBlock
+from ruletree.reports.explanation_page import add_rule_sections
+from ruletree.reports.page import Page
 
 if TYPE_CHECKING:
     from ruletree.auditing.decisions.case import Case
@@ -34,14 +34,20 @@ _HOW_CHANGES_WERE_FOUND = {
 
 def case_page(case: "Case", context: CaseContext, row: Rows, index_label: str | None) -> Page:
     labels = context.settings.column_labels
-    page = Page(f"{labels(context.settings.target)}: {labels.outcome(case.prediction)}")
-    decision = _decision(case, context.model.adapter.name, index_label)
-    page.add("Decision", [decision, Items(case.warnings, alarming=True)])
+    adapter = context.model.adapter
+    which = "one row" if index_label is None else f"row {one_line(index_label)}"
+    page = Page(f"The decision on {which}", "case")
+    outcome = f"{labels(context.settings.target)}: {labels.outcome(case.prediction)}"
+    kind = "an adverse" if case.is_adverse else "not an adverse"
+    detail = f"This is {kind} decision. It is a prediction by {adapter.name}, not a known outcome."
+    page.add("", [Lead(outcome, detail), *_cut_off(case, context)])
+    page.add("", [Items(case.warnings, alarming=True)])
+    if (own := adapter.scorecard or adapter.readable) is not None:
+        add_rule_sections(page, own.renamed(labels).explain_rows(row)[0])
     if case.is_adverse:
         reasons = [reason.text(labels) for reason in case.reasons]
         page.add("Principal reasons", [Items(reasons, numbered=True)])
         page.add("What would reverse it", _changes(case, context, row))
-    page.add("The points", _points(context, row))
     page.add("Similar past cases", [*_voters(context, row), *_similar(case.similar, context)])
     values = [
         [labels(name), _cell(value if value is None else labels.value(name, value))]
@@ -54,13 +60,29 @@ def case_page(case: "Case", context: CaseContext, row: Rows, index_label: str | 
     return page
 
 
-def _decision(case: "Case", model_name: str, index_label: str | None) -> str:
-    kind = "an adverse" if case.is_adverse else "not an adverse"
-    row = "" if index_label is None else f" on row {one_line(index_label)}"
-    text = f"This is {kind} decision{row}, made by {model_name}."
-    if case.probabilities:
-        text += f" The model's probability for it is {case.probabilities[case.prediction]:.2f}."
-    return text
+def _cut_off(case: "Case", context: CaseContext) -> list[Block]:
+    """The model's probability, and what turns that or its points into the decision."""
+    settings = context.settings
+    adapter = context.model.adapter
+    positive = settings.column_labels.outcome_text(settings.pos_label)
+    sentences = []
+    if case.probabilities and adapter.has_risks:
+        risk = text_beside(case.probabilities[settings.pos_label], settings.threshold or 0.5, 2)
+        sentences.append(f"The model's probability of {positive} is {risk}.")
+    if settings.threshold is not None:
+        sentences.append(
+            f"The audit's cut-off is {exact_text(settings.threshold)}: from that probability on "
+            f"the decision is {positive}, whatever the model would say by itself."
+        )
+    elif adapter.scorecard is not None:
+        sentences.append(cut_off_text(adapter.scorecard.renamed(settings.column_labels)))
+    elif adapter.readable is not None:
+        sentences.append("There is no cut-off: each rule gives its own decision.")
+    elif context.record.decides_at_half:
+        sentences.append("The cut-off is 0.5: the model decides for the likelier class.")
+    else:
+        sentences.append("The audit set no cut-off, so the decision is the model's own.")
+    return [" ".join(sentences)]
 
 
 def _changes(case: "Case", context: CaseContext, row: Rows) -> list[Block]:
@@ -91,24 +113,6 @@ def _change_text(
         for name, value in change.items()
     ]
     return join_words(parts, "and")
-
-
-def _points(context: CaseContext, row: Rows) -> list[Block]:
-    """For a scorecard, the lines that add up to the person's total."""
-    card = context.model.adapter.scorecard
-    if card is None:
-        return []
-    card = card.renamed(context.settings.column_labels)
-    (explanation,) = card.explain_rows(row)
-    assert isinstance(explanation, ScorecardExplanation)
-    lines = [
-        [line.text, points_text(line.points)]
-        for item in card_items(card)
-        for line in filter(explanation.applies, item.lines)
-    ]
-    table = TableBlock(["What applies", "Points"], [*lines, ["Total", str(explanation.total)]])
-    # An audit's threshold takes the place of the card's own cut-off.
-    return [table, cut_off_text(card)] if context.settings.threshold is None else [table]
 
 
 def _voters(context: CaseContext, row: Rows) -> list[Block]:

@@ -1,6 +1,7 @@
 """Which values a suggested change may give to each column, and how far that is to go."""
 
 from collections.abc import Callable, Collection, Mapping
+from copy import copy
 from decimal import ROUND_FLOOR, Decimal
 
 import numpy as np
@@ -39,6 +40,13 @@ class ChangeLimits:
             for name, given in settings.ranges.items()
         }
         self._directions = self._checked_directions(settings.directions)
+
+    def only_in(self, names: Collection[str]) -> "ChangeLimits":
+        """With every other column fixed."""
+        narrower = copy(self)
+        others = {at for name, at in self._schema.positions.items() if name not in names}
+        vars(narrower).update(_fixed=self._fixed | others)
+        return narrower
 
     def _position(self, option: str, name: str) -> int:
         positions = self._schema.positions

@@ -18,7 +18,7 @@ from ruletree.auditing.fingerprint import row_checksums
 from ruletree.auditing.manifest import DECISIONS_FILE, HTML_FILE, MARKDOWN_FILE
 from ruletree.auditing.verifying.saved_audit import SavedAudit, as_saved
 
-_CASE_PAGE = re.compile(r"case-\d+\.html")
+_CASE_PAGE = re.compile(r"(case|notice)-\d+\.html")
 _ABSENT = "absent"
 _MAX_QUOTED = 80
 

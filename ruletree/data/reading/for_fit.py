@@ -48,6 +48,8 @@ class FitTables:
     """For all rows of the file, the column that `--id` names."""
     times: pd.Series | None = None
     """Likewise for `--time`."""
+    lines: tuple[np.ndarray, np.ndarray] | None = None
+    """If one file was divided, the lines of its training rows and of its held-out rows."""
 
     @property
     def directions(self) -> dict[str, int]:
@@ -114,6 +116,7 @@ def read_for_fit(
         raise RuletreeError(f"{path}: no row has a value in column {target!r}.")
     X = inferred.table.drop(columns=target)[~unlabelled]
     y, predicts_numbers = _typed_target(outcomes[~unlabelled].infer_objects(), task)
+    lines = X.index.to_numpy()
     if names_rows:
         X.index = y.index = pd.Index([f"line {line}" for line in X.index])
 
@@ -175,6 +178,7 @@ def read_for_fit(
         inferred.notes,
         ids,
         times,
+        (lines[~held], lines[held]),
     )
 
 

@@ -138,6 +138,9 @@ class Matcher:
                 spelling = text.description.label_of(spelling) or spelling
             if spelling in by_spelling:
                 return by_spelling[spelling]
+            # In our own CSV files, an apostrophe keeps a spreadsheet from running "+ve".
+            if spelling.startswith(("'=", "'+", "'-", "'@")) and spelling[1:] in by_spelling:
+                return by_spelling[spelling[1:]]
             label = None if has_codes else text.description.label_of(spelling)
             if (label := label or spelling) in by_label:
                 return by_label[label]

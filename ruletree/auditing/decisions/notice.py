@@ -1,0 +1,282 @@
+"""A decision, told to the person whom it concerns."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import starmap
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ruletree._base.errors import RuletreeError, unknown_name_error, warn
+from ruletree._base.output import FilePath, write_file
+from ruletree._base.wording import Label, exact_text, join_words, text_beside
+from ruletree.auditing.decisions.case_context import CaseContext
+from ruletree.auditing.decisions.counterfactuals import find_counterfactuals
+from ruletree.auditing.decisions.notice_wording import Wording, filled
+from ruletree.auditing.decisions.reasons import Reason
+from ruletree.model.rows import Rows
+from ruletree.reports.elements import Block, Items, Lead, TableBlock
+from ruletree.reports.page import Page, embedded
+
+if TYPE_CHECKING:
+    from ruletree.auditing.decisions.case import Case
+
+_FEW_PATIENTS = 30
+_ROWS_TO_TRY_A_VALUE_ON = 50
+
+
+@dataclass(frozen=True, repr=False)
+class Notice:
+    """A page for an applicant or a patient. Printing it gives its text.
+
+    Attributes:
+        wording: Every sentence of its template by its key, as a start for your own.
+    """
+
+    wording: dict[str, str]
+    page: Page
+
+    def to_html(self) -> str:
+        """A page to print, which needs no other file."""
+        return self.page.html()
+
+    def save(self, path: FilePath) -> None:
+        """Write that page."""
+        write_file(path, self.to_html())
+
+    def __str__(self) -> str:
+        return self.page.text()
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return embedded(self.to_html())
+
+
+def write_notice(
+    case: "Case", context: CaseContext, row: np.ndarray, words: Wording, changeable: Collection[str]
+) -> Notice:
+    changeable = [changeable] if isinstance(changeable, str) else list(changeable)
+    _check_columns(context, words, changeable)
+    _warn_the_sender(case, context)
+    writer = _Writer(case, context, row, words)
+    page = Page(words("title"), "notice", words("language"))
+
+    def add(heading: str, *blocks: Block) -> None:
+        page.add(heading and words(heading), filter(None, blocks))
+
+    if words.template == "patient":
+        add("", Lead(writer.decision()), words("method", outcome=writer.outcome()), writer.score())
+        add("record_heading", " ".join(filter(None, writer.record())))
+    else:
+        add("", Lead(writer.decision()), words("method"))
+    if case.is_adverse:
+        reasons = Items([*filter(None, map(writer.reason, case.reasons))], numbered=True)
+        add("reasons_heading", words("reasons_opening"), reasons)
+        if changeable:
+            add("changes_heading", *writer.changes(changeable))
+    if case.values:
+        add("values_heading", words("values_opening"), writer.values())
+    add("values_heading" if case.values else "", *words("closing").split("\n\n"))
+    return Notice(dict(words.sentences), page)
+
+
+def _check_columns(context: CaseContext, words: Wording, changeable: list[str]) -> None:
+    settings = context.settings
+    if changeable and words.template == "patient":
+        raise RuletreeError("A patient's notice suggests no change, so it takes no changeable.")
+    for name in changeable:
+        if name in (group.name for group in settings.groups):
+            raise RuletreeError(f"changeable: {name!r} is sensitive, and is never suggested.")
+        if name in settings.fixed:
+            raise RuletreeError(f"changeable: the audit holds {name!r} fixed.")
+    known = context.model.schema.positions
+    for option, names in ("changeable", changeable), ("reasons", words.reasons):
+        for name in names:
+            if name not in known:
+                raise RuletreeError(f"{option}: {unknown_name_error('column', name, known)}")
+
+
+def _warn_the_sender(case: "Case", context: CaseContext) -> None:
+    """Of what is no use to the person, and should be seen to before the notice goes out."""
+    for text in case.warnings:
+        warn(text)
+    cited = {reason.column for reason in case.reasons}
+    for code, columns in context.settings.reason_codes.items():
+        if code in cited:
+            cited.update(columns)
+    for group in context.settings.groups:
+        if group.name in cited:
+            warn(
+                f"The sensitive column {group.name!r} is among the reasons, so the notice gives "
+                "it. Have that reviewed before you send it."
+            )
+
+
+@dataclass(frozen=True)
+class _Writer:
+    case: "Case"
+    context: CaseContext
+    row: np.ndarray
+    words: Wording
+
+    def _name(self, column: str) -> str:
+        return self.context.settings.labels.get(column, column)
+
+    def _number(self, text: str) -> str:
+        return text.replace(".", self.words("decimal_mark"))
+
+    def _value(self, name: str, value: Label | None, *, in_quotes: bool = True) -> str:
+        settings = self.context.settings
+        column = self.context.model.schema[name]
+        if value is None:
+            return self.words("missing")
+        shown = settings.column_labels.value(name, value)
+        if isinstance(shown, bool) or (column.is_zero_or_one and shown in (0, 1)):
+            return self.words("yes" if shown else "no")
+        if isinstance(shown, str):
+            return self.words("text", value=shown) if in_quotes and not column.is_date else shown
+        number = self._number(exact_text(shown) if isinstance(shown, float) else str(shown))
+        return f"{number} {settings.units.get(name, '')}".strip()
+
+    def decision(self) -> str:
+        settings = self.context.settings
+        if self.case.prediction in self.words.decisions:
+            return self.words.decisions[self.case.prediction]
+        if self.case.is_adverse:
+            return self.words("adverse")
+        if len(settings.classes) == 2 or self.words.template == "patient":
+            return self.words("other")
+        outcome = settings.column_labels.outcome(self.case.prediction)
+        return self.words("one_of_several", outcome=outcome)
+
+    def outcome(self) -> str:
+        """The adverse class. If that is only a yes or a code, the target's name says more."""
+        settings = self.context.settings
+        adverse = settings.column_labels.outcome(settings.adverse)
+        target = self._name(settings.target)
+        if len(settings.classes) == 2 and str(adverse).lower() in ("1", "1.0", "true", "yes"):
+            return target
+        return f"{self.words('text', value=adverse)} ({target})"
+
+    def score(self) -> str:
+        """Beside the cut-off, where one decides."""
+        settings = self.context.settings
+        card = self.context.model.adapter.scorecard
+        if settings.threshold is not None and settings.pos_label == settings.adverse:
+            cut_off = float(f"{100 * settings.threshold:.12g}")
+            score = 100 * self.case.probabilities[settings.adverse]
+            # Multiplying must not carry the score across the cut-off.
+            below = np.nextafter(cut_off, 0)
+            score = max(score, cut_off) if self.case.is_adverse else min(score, below)
+            shown = self._number(text_beside(score, cut_off, 0))
+            return self.words("score", score=shown, cut_off=self._number(exact_text(cut_off)))
+        if settings.threshold is None and card is not None and card.pos_label == settings.adverse:
+            (total,) = card.totals(Rows(self.row[None]))
+            return self.words("points", score=total, cut_off=card.cut_off)
+        return ""
+
+    def record(self) -> list[str]:
+        """How the audited rows with the same result turned out."""
+        record = self.context.record
+        key, count, with_it = "record_other", record.n_other, record.n_other_events
+        if self.case.is_adverse:
+            key, count, with_it = "record_adverse", record.n_adverse, record.n_adverse_events
+        if not count:
+            return [self.words("no_record")]
+        texts = [self.words(key, count=count, with_it=with_it, without_it=count - with_it)]
+        share = with_it / count
+        n_events = record.n_adverse_events + record.n_other_events
+        n_others = record.n_adverse + record.n_other - n_events
+        prevalence = self._adverse_prevalence()
+        if prevalence is not None and n_events and n_others:  # By Bayes's rule.
+            events = prevalence * with_it / n_events
+            share = events / (events + (1 - prevalence) * (count - with_it) / n_others)
+            texts.append(self.words("other_patients"))
+        # None of 40, or all of them, is no ground to say what would happen to 100.
+        is_unmeasured = with_it in (0, count) and count < 100
+        if is_unmeasured or (count < _FEW_PATIENTS and prevalence is None):
+            return [texts[0], self.words("few")]
+        in_100 = round(100 * share)
+        key = {0: "expected_under_one", 100: "expected_nearly_all"}.get(in_100, "expected")
+        texts.append(self.words(key, in_100=in_100))
+        return [*texts, self.words("few")] if count < _FEW_PATIENTS else texts
+
+    def _adverse_prevalence(self) -> float | None:
+        settings = self.context.settings
+        if settings.prevalence is None or settings.pos_label == settings.adverse:
+            return settings.prevalence
+        return 1 - settings.prevalence if len(settings.classes) == 2 else None
+
+    def reason(self, reason: Reason) -> str:
+        name = reason.column
+        if name is None:
+            return self.words("no_reason")
+        if reason.is_code:
+            return name if name[-1:] in ".!?。" else f"{name}."
+        blanks = {"column": self._name(name), "value": self._value(name, reason.value)}
+        if reason.value is None:
+            return self.words("reason_missing", **blanks)
+        sentence = self.words.reasons.get(name, self.words.sentences[self._reason_key(name)])
+        first_word = blanks["column"].partition(" ")[0]
+        if sentence.startswith("{column}") and first_word.islower():  # Unlike pH or eGFR.
+            blanks["column"] = blanks["column"][0].upper() + blanks["column"][1:]
+        return filled(sentence, **blanks)
+
+    def _reason_key(self, name: str) -> str:
+        """High or low only if that is so, and the model likes an ordinary value better."""
+        model = self.context.model
+        column = model.schema[name]
+        position = model.schema.positions[name]
+        reference = self.context.reason_finder.reference
+        usual = reference.favoured[:, position]
+        usual = usual[~np.isnan(usual)]
+        if column.has_categories or column.is_date or column.is_zero_or_one or not len(usual):
+            return "reason"
+        own = self.row[position]
+        rows = np.vstack([self.row, reference.sample(_ROWS_TO_TRY_A_VALUE_ON)])
+
+        def leaning(value: float) -> float:
+            rows[:, position] = value
+            return float(model.adverse_score(rows).mean())
+
+        if leaning(own) <= leaning(np.quantile(usual, 0.5, method="lower")):
+            return "reason"
+        if np.mean(usual < own) > 0.5:
+            return "reason_high"
+        return "reason_low" if np.mean(usual > own) > 0.5 else "reason"
+
+    def changes(self, changeable: list[str]) -> list[Block]:
+        context, words = self.context, self.words
+        columns = context.model.schema.columns
+        limits = context.change_limits.only_in(changeable)
+        found = find_counterfactuals(
+            context.model, limits, self.row, is_repeatable=context.is_repeatable
+        )
+        if not found.changes:
+            names = (words("text", value=self._name(name)) for name in changeable)
+            return [words("no_change", columns=join_words(names, words("and")))]
+
+        def part(position: int, new: float) -> str:
+            column = columns[position]
+            own = self.case.values.get(column.name, column.decode(self.row[position]))
+            return words(
+                "change",
+                column=self._name(column.name),
+                new=self._value(column.name, column.decode(new)),
+                value=self._value(column.name, own),
+            )
+
+        texts = [
+            words("changes", changes=join_words(starmap(part, change.items()), words("and")))
+            for change in found.changes
+        ]
+        return [words("changes_opening"), Items(texts), words("changes_closing")]
+
+    def values(self) -> TableBlock:
+        lines = [
+            [self._name(name), self._value(name, value, in_quotes=False)]
+            for name, value in self.case.values.items()
+        ]
+        header = [self.words("column_heading"), self.words("value_heading")]
+        return TableBlock(header, lines, n_prose_columns=2)

@@ -1,0 +1,115 @@
+"use strict";
+// Decides one row as `predict` does. reports/calculator.py describes the model that this reads.
+// A value is a number, a date in days, a category's code, UNKNOWN, or null where it is missing.
+
+const UNKNOWN = "unknown";
+const DAY = 86400000;
+const COMPARISONS = {
+  "<": (value, threshold) => value < threshold,
+  "<=": (value, threshold) => value <= threshold,
+  ">": (value, threshold) => value > threshold,
+  ">=": (value, threshold) => value >= threshold,
+};
+
+// The value of a field's text, or undefined if that is not one.
+function parsed(column, text) {
+  text = text.trim().replace("−", "-");
+  if (text === "") return null;
+  if (column.kind === "category") return text === UNKNOWN ? UNKNOWN : Number(text);
+  if (column.kind === "date") {
+    const days = Date.parse(`${text.padStart(10, "0")}T00:00Z`) / DAY;
+    return Number.isNaN(days) ? undefined : days;
+  }
+  if (/^[-+]?inf$/.test(text)) return text[0] === "-" ? -Infinity : Infinity;
+  return /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text) ? Number(text) : undefined;
+}
+
+function passes(test, values) {
+  const value = values[test.column];
+  if (value === null) return test.missing;
+  if (value === UNKNOWN) return test.unknown;
+  if (test.codes) return test.codes.includes(value);
+  if (test.operator) return COMPARISONS[test.operator](value, test.threshold);
+  return test.known;
+}
+
+function matches(rule, values) {
+  return rule.tests.every((test) => passes(test, values));
+}
+
+// Each of these gives the answer, the steps that lead to it, and the marks to light up.
+
+function decideByList(model, values) {
+  const index = model.rules.findIndex((rule) => matches(rule, values));
+  const rule = model.rules[index];
+  return { ...rule.answer, steps: [rule.text], marks: [`rule-${index}`] };
+}
+
+function decideByCard(model, values) {
+  const result = { total: 0, steps: [], marks: [] };
+  model.lines.forEach((line, index) => {
+    if (!matches(line, values)) return;
+    result.total += line.points;
+    result.steps.push(line.text);
+    result.marks.push(`line-${index}`);
+  });
+  const answer = model.totals[result.total];
+  result.steps.push(`Total: ${result.total}. The cut-off is ${model.cutOff}.`);
+  result.marks.push(answer.mark);
+  return { ...answer, ...result };
+}
+
+// The branch that a value takes, or null if it is shared among all.
+function branchTaken(node, value) {
+  if (value === null || value === UNKNOWN) return node.missing;
+  if (node.routes) return node.routes[value];
+  return node.threshold !== null && value > node.threshold ? 1 : 0;
+}
+
+function decideByTree(model, values) {
+  const waiting = [[0, 1]];
+  const leaves = [];
+  const steps = [];
+  const marks = [];
+  let isShared = false;
+  while (waiting.length) {
+    const [index, share] = waiting.pop();
+    const node = model.nodes[index];
+    marks.push(`node-${index}`);
+    if (index > 0 && !isShared) steps.push(node.text);
+    if (node.answer) {
+      leaves.push([node, share]);
+      continue;
+    }
+    const taken = branchTaken(node, values[node.column]);
+    if (taken !== null) {
+      waiting.push([node.first + taken, share]);
+      continue;
+    }
+    isShared = true;
+    for (let child = node.first; child < node.first + node.children; child++) {
+      const weight = model.nodes[child].weight;
+      if (weight > 0) waiting.push([child, (share * weight) / node.weight]);
+    }
+  }
+  if (!isShared) return { ...leaves[0][0].answer, steps, marks: [...marks, leaves[0][0].mark] };
+  steps.push(`A value is missing, so the answer blends ${leaves.length} leaves.`);
+  return { ...blended(model, leaves), steps, marks };
+}
+
+// The sums run in the order of routing.py's `blend`, so that even a tie comes out the same.
+function blended(model, leaves) {
+  const outputs = leaves[0][0].outputs.map(() => 0);
+  for (const [leaf, share] of leaves) {
+    leaf.outputs.forEach((output, at) => (outputs[at] += share * output));
+  }
+  if (!model.classes.length) {
+    return { decision: String(Number(outputs[0].toPrecision(model.digits))), output: outputs[0] };
+  }
+  const likeliest = outputs.indexOf(Math.max(...outputs));
+  const code = model.event ?? likeliest;
+  const risk = `${model.riskNames[code]}: ${(100 * outputs[code]).toFixed(1)}%`;
+  return { decision: model.classes[likeliest], risk, output: outputs[code] };
+}
+
+const DECIDERS = { list: decideByList, card: decideByCard, tree: decideByTree };

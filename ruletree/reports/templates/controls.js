@@ -1,0 +1,219 @@
+// Builds the page's controls. Text only ever goes in as text nodes, and so cannot become markup.
+
+const ROWS_AT_ONCE = 50;
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function button(text, onclick) {
+  return element("button", { type: "button", onclick }, text);
+}
+
+function liveRegion(className) {
+  const region = element("div", { className });
+  region.setAttribute("role", "status");
+  return region;
+}
+
+function count(number) {
+  return number.toLocaleString("en");
+}
+
+function share(part, whole) {
+  const percent = whole ? ` (${((100 * part) / whole).toFixed(1)}%)` : "";
+  return `${count(part)} of ${count(whole)}${percent}`;
+}
+
+function lightUp(marks) {
+  const lit = new Set(marks);
+  for (const marked of document.querySelectorAll("[data-mark]")) {
+    const isLit = lit.has(marked.dataset.mark);
+    marked.classList.toggle("lit", isLit);
+    if (isLit && marked.parentElement.matches("summary")) marked.closest("details").open = true;
+  }
+}
+
+function field(column) {
+  if (column.kind !== "category") {
+    return element("input", { type: column.kind === "date" ? "date" : "text", autocomplete: "off" });
+  }
+  const known = column.categories.map((name, code) => new Option(name, code));
+  const other = new Option("(none of these)", UNKNOWN);
+  return element("select", {}, new Option("(missing)", ""), ...known, other);
+}
+
+function calculator(box, model) {
+  const fields = model.columns.map(field);
+  const labels = fields.map((own, at) => element("label", {}, model.columns[at].name, own));
+  const answer = liveRegion("answer");
+  const rows = model.rows.map((row, at) => new Option(row.name, at));
+  const picker = element("select", { className: "picker" }, new Option("", ""), ...rows);
+
+  function decide() {
+    const values = fields.map((own, at) =>
+      own.validity.badInput ? undefined : parsed(model.columns[at], own.value),
+    );
+    fields.forEach((own, at) => own.setAttribute("aria-invalid", values[at] === undefined));
+    const unread = model.columns[values.indexOf(undefined)];
+    if (unread) {
+      const wanted = unread.kind === "date" ? "a whole date" : "a number, such as 1200 or 0.5";
+      answer.replaceChildren(element("p", {}, `“${unread.name}” needs ${wanted}.`));
+      return lightUp([]);
+    }
+    const result = DECIDERS[model.form](model, values);
+    const decision = element("span", { className: "decided" }, result.decision);
+    const headline = element("p", { className: "decision" }, `${model.target}: `, decision);
+    headline.dataset.output = result.output ?? "";
+    const steps = result.steps.map((step) => element("li", {}, step));
+    const notes = model.columns.flatMap((column, at) => doubts(column, values[at]));
+    const missing = model.columns.filter((_, at) => values[at] === null);
+    if (missing.length) notes.unshift(`Missing: ${missing.map((own) => own.name).join(", ")}.`);
+    if (picker.value) notes.push(`Its real outcome was ${model.rows[picker.value].outcome}.`);
+    answer.replaceChildren(
+      headline,
+      element("p", {}, result.risk ?? ""),
+      element("ul", {}, ...steps),
+      element("p", {}, notes.join(" ")),
+    );
+    lightUp(result.marks);
+  }
+
+  function doubts(column, value) {
+    const isInvalid = value < (column.low ?? -Infinity) || value > (column.high ?? Infinity);
+    return value !== null && isInvalid ? [`“${column.name}” is outside its valid range.`] : [];
+  }
+
+  function clear() {
+    for (const own of [...fields, picker]) {
+      own.value = "";
+      own.removeAttribute("aria-invalid");
+    }
+    answer.replaceChildren();
+    lightUp([]);
+  }
+
+  for (const own of fields) {
+    own.oninput = () => {
+      picker.value = "";
+      decide();
+    };
+  }
+  picker.oninput = () => {
+    if (!picker.value) return clear();
+    model.rows[picker.value].values.forEach((text, at) => (fields[at].value = text));
+    decide();
+  };
+  if (rows.length) labels.unshift(element("label", {}, model.rowsName, picker));
+  box.append(
+    element("h3", {}, "Try a row"),
+    element("p", {}, "An empty field is a missing value. Nothing that you type leaves this page."),
+    element("div", { className: "fields" }, ...labels),
+    button("Clear", clear),
+    answer,
+  );
+}
+
+function cutOffSlider(box, data) {
+  const steps = data.steps;
+  const own = steps.findIndex((step) => step.cutOff === data.cutOff);
+  const slider = element("input", { type: "range", min: 0, max: steps.length - 1 });
+  const effect = liveRegion("effect");
+
+  function show() {
+    const step = steps[slider.value];
+    const whose = step.cutOff === data.cutOff ? "the card's own" : `the card's own is ${data.cutOff}`;
+    const lines = [
+      `Flagged: ${share(step.flagged, data.rows)}`,
+      `Found, of those with the outcome ${data.event}: ${share(step.found, data.events)}`,
+      `Wrongly flagged, of the others: ${share(step.flagged - step.found, data.rows - data.events)}`,
+      `Right, of the flagged: ${share(step.found, step.flagged)}`,
+    ];
+    slider.setAttribute("aria-valuetext", `${step.cutOff} points`);
+    effect.replaceChildren(
+      element("p", { className: "decision" }, `A cut-off of ${step.cutOff} (${whose})`),
+      element("ul", {}, ...lines.map((line) => element("li", {}, line))),
+    );
+  }
+
+  function reset() {
+    slider.value = own;
+    show();
+  }
+
+  slider.oninput = show;
+  reset();
+  box.append(
+    element("h3", {}, "Try another cut-off"),
+    element("label", {}, data.about, slider),
+    effect,
+    button("Back to the card's own", reset),
+  );
+}
+
+// The table that follows the box holds the first rows, for a reader without scripts.
+function search(box, data) {
+  const body = box.nextElementSibling.querySelector("tbody");
+  const pattern = body.rows[0];
+  const query = element("input", { type: "search" });
+  const status = liveRegion("found");
+  const more = button("Show more", () => show(body.rows.length + ROWS_AT_ONCE));
+  const texts = data.rows.map((row) => row.flat().join(" ").toLowerCase());
+
+  function line(row) {
+    const made = pattern.cloneNode(true);
+    row.forEach((cell, at) => {
+      made.cells[at].replaceChildren(...[cell].flat().map((text) => element("span", {}, text)));
+    });
+    return made;
+  }
+
+  function show(most) {
+    const wanted = query.value.trim().toLowerCase();
+    const words = wanted.split(/\s+/);
+    const isNamed = (row) => row[0].toLowerCase() === wanted;
+    const others = data.rows.filter(
+      (row, at) => !isNamed(row) && words.every((word) => texts[at].includes(word)),
+    );
+    const found = [...data.rows.filter(isNamed), ...others];
+    body.replaceChildren(...found.slice(0, most).map(line));
+    status.textContent =
+      `${count(found.length)} of ${count(data.rows.length)} decisions match. ` +
+      `${count(body.rows.length)} shown.`;
+    more.hidden = found.length <= most;
+  }
+
+  query.oninput = () => show(ROWS_AT_ONCE);
+  box.append(element("label", {}, "Search by row, decision or reason", query), status);
+  box.nextElementSibling.after(element("div", { className: "more" }, more));
+  show(ROWS_AT_ONCE);
+}
+
+function treeButtons(tree) {
+  const folds = [...tree.querySelectorAll("details")];
+  if (!folds.length) return;
+  let zoom = 1;
+
+  function zoomBy(factor) {
+    zoom = Math.min(2.5, Math.max(0.5, zoom * factor));
+    tree.style.fontSize = `${0.92 * zoom}em`;
+  }
+
+  const buttons = [
+    button("Unfold all", () => folds.forEach((fold) => (fold.open = true))),
+    button("Fold all", () => folds.forEach((fold, at) => (fold.open = at === 0))),
+    button("Zoom in", () => zoomBy(1.25)),
+    button("Zoom out", () => zoomBy(0.8)),
+  ];
+  tree.before(element("div", { className: "tree-buttons" }, ...buttons));
+}
+
+const CONTROLS = { calculator, "cut-off": cutOffSlider, search };
+
+for (const box of document.querySelectorAll(".control")) {
+  CONTROLS[box.classList[1]](box, JSON.parse(box.firstElementChild.textContent));
+  box.hidden = false;
+}
+document.querySelectorAll(".tree").forEach(treeButtons);

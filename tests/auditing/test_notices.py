@@ -1,0 +1,211 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from support import LOANS, ROOT, boosted, loans
+
+import ruletree as rt
+
+pytestmark = pytest.mark.filterwarnings("ignore:A rule that was not counted")
+
+JARGON = r"(?i)probab|\brow\b|\bmodel\b|classifier|median|adverse|threshold|\brule\b|\bclass\b|%|≤"
+GERMAN = ROOT / "examples/notice-de.toml"
+
+
+@pytest.fixture(scope="module")
+def lending():
+    """Synthetic applicants, refused by a written policy."""
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "debt": random.integers(1, 100, 400) / 2,
+            "income": random.integers(10, 90, 400).astype(float),
+            "home": random.choice(["rent", "own"], 400),
+            "age": random.integers(18, 80, 400),
+        }
+    )
+    text = """IF debt > 40 AND home is rent THEN bad
+              IF income is missing THEN bad
+              IF income < 20 THEN bad
+              IF age < 21 THEN bad
+              OTHERWISE good"""
+    policy = rt.with_labels(rt.parse_rules(text, X), units={"debt": "k€"})
+    return rt.audit(policy, X, adverse="bad", sensitive_features="age", fixed=["income"])
+
+
+def case_of(audit, **values):
+    return audit.explain({"debt": 45.5, "income": 50, "home": "rent", "age": 40} | values)[0]
+
+
+def test_an_applicant_reads_the_decision_the_reasons_and_the_named_changes(lending):
+    decisions = {"bad": "We cannot offer you this loan.", "good": "Your loan is approved."}
+    text = str(case_of(lending).notice("applicant", decisions=decisions, changeable=["debt"]))
+    assert "We cannot offer you this loan." in text
+    assert "Debt is 45.5 k€, which is higher than in most applications that we approve." in text
+    assert "Home is “rent”, which counted against you." in text
+    assert re.findall("- If .*", text) == ["- If “debt” were 40 k€ instead of 45.5 k€."]
+    approved = str(case_of(lending, debt=3).notice("applicant", decisions=decisions))
+    assert "Your loan is approved." in approved
+    assert "Why" not in approved
+
+
+def test_no_change_is_suggested_unless_a_column_is_named_and_would_do(lending):
+    assert "would" not in str(case_of(lending).notice("applicant"))
+    text = str(case_of(lending, income=15, debt=3).notice("applicant", changeable=["debt", "home"]))
+    assert "Income is 15, which is lower than in most" in text
+    assert "We found no change to “debt” and “home” alone" in text
+    lacking = str(case_of(lending, income=np.nan, debt=3).notice("applicant"))
+    assert "We have no information on “income”" in lacking
+
+
+def test_a_sensitive_reason_is_given_and_the_sender_is_warned(lending):
+    with pytest.warns(rt.RuletreeWarning, match="sensitive column 'age' is among the reasons"):
+        text = str(case_of(lending, debt=3, age=19).notice("applicant", changeable=["debt"]))
+    assert "Age is 19" in text
+    assert "“age” were" not in text
+
+
+def test_a_value_is_called_high_only_if_a_usual_one_would_be_better():
+    X = pd.DataFrame(
+        {"age": [*range(20, 50)] * 4 + [*range(50, 80)], "owner": [1] * 120 + [0] * 30}
+    )
+    policy = rt.parse_rules("IF age <= 60 AND owner <= 0 THEN bad\nOTHERWISE good", X)
+    (case,) = rt.audit(policy, X, adverse="bad").explain({"age": 55, "owner": 0})
+    text = str(case.notice("applicant"))
+    assert "Owner is no, which counted against you." in text
+    assert "higher" not in text
+
+
+@pytest.mark.parametrize("learner", ["rules", "card", "boosted", "neighbours"])
+@pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
+def test_every_suggested_change_works_and_no_notice_has_a_statistical_term(learner):
+    X, y = loans()
+    model = {
+        "rules": rt.RuleClassifier(),
+        "card": rt.ScorecardClassifier(),
+        "boosted": boosted(X),
+        "neighbours": rt.KNNClassifier(),
+    }[learner].fit(X[:700], y[:700].rename("risk"))
+    audit = rt.audit(model, X[700:800], y[700:800].rename("risk"), adverse="bad")
+    changes = []
+    for row, case in enumerate(audit.explain(X[700:740]), 700):
+        text = str(case.notice("applicant", changeable=["months", "amount"]))
+        assert not re.search(JARGON, text + str(case.notice("patient")))
+        for sentence in re.findall("- If .*", text):
+            change = {name: float(new) for name, new in re.findall(r"“(.*?)” were (\S+)", sentence)}
+            assert change.keys() <= {"months", "amount"}
+            changes.append(X.loc[row].to_dict() | change)
+    assert set(model.predict(pd.DataFrame(changes))) == {"good"}
+
+
+@pytest.fixture(scope="module")
+def screening():
+    """Synthetic patients."""
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"eGFR": random.normal(70, 15, 900).round()})
+    y = pd.Series(
+        random.random(900) < 1 / (1 + np.exp((X["eGFR"] - 45) / 10)), name="kidney failure"
+    )
+    return LogisticRegression().fit(X, y), X, y
+
+
+@pytest.mark.parametrize("prevalence", [None, 0.02])
+def test_a_patient_reads_that_it_is_a_prediction_and_how_often_it_is_right(screening, prevalence):
+    model, X, y = screening
+    audit = rt.audit(model, X, y, adverse=True, threshold=0.15, prevalence=prevalence)
+    flagged, cleared = (
+        str(own.notice("patient")) for own in audit.explain(X[:2].assign(eGFR=[58, 90]))
+    )
+    is_flagged = model.predict_proba(X)[:, 1] >= 0.15
+    risk = model.predict_proba(pd.DataFrame({"eGFR": [58]}))[0, 1]
+    assert (
+        "not a diagnosis. The program looks for signs of this outcome: kidney failure." in flagged
+    )
+    assert f"a score of {100 * risk:.0f} out of 100. Everyone with 15 or more" in flagged
+    assert (
+        f"Of the {is_flagged.sum()} who were flagged, {y[is_flagged].sum()} turned out" in flagged
+    )
+    assert f"Of the {np.sum(~is_flagged)} who were not flagged, {y[~is_flagged].sum()} " in cleared
+    figures = audit.to_dict()["performance"]
+    ppv = (figures["at_prevalence"] or figures)["ppv"]["value"]
+    assert f"about {100 * ppv:.0f} to have it" in flagged
+    assert "1. eGFR is 58, which is lower than in most people who are not flagged." in flagged
+    assert "instead" not in flagged
+
+
+def test_a_score_is_never_rounded_across_the_cut_off(screening):
+    model, X, _ = screening
+    risk = model.predict_proba(X[:1])[0, 1]
+    for threshold, is_flagged in (risk, True), (np.nextafter(risk, 1), False), (risk + 1e-4, False):
+        (case,) = rt.audit(model, X, adverse=True, threshold=threshold).explain(X[:1])
+        text = str(case.notice("patient"))
+        score, cut_off = re.search(r"score of (\S+) .* with (\S+) or more", text).groups()
+        assert case.is_adverse == is_flagged == (float(score) >= float(cut_off))
+        assert "not been able to check" in text
+
+
+def test_the_reviewer_reads_the_rule_and_the_cut_off(lending, screening):
+    text = str(case_of(lending, income=15, debt=3))
+    assert "Rule 3 gives" in text
+    assert "probability" not in text  # Nothing has counted these rules.
+    assert re.search(r"income < 20 +15\n", text)
+    assert re.search(r"1 +debt \(k€\) > 40 +3\n", text)
+    model, X, y = screening
+    (case,) = rt.audit(model, X, y, adverse=True, threshold=0.15).explain(X[:1].assign(eGFR=58))
+    assert "It is a prediction" in str(case)
+    assert f"is {case.probabilities[True]:.2f}. The audit's cut-off is 0.15" in str(case)
+    assert "The cut-off is 0.5" in str(rt.audit(model, X, y, adverse=True).explain(X[:1])[0])
+
+
+@pytest.mark.filterwarnings("error:The wording")
+def test_a_notice_is_translated_and_reworded(lending):
+    case = case_of(lending)
+    notice = case.notice("applicant", changeable="debt", wording=GERMAN)
+    assert "Mit 40 k€ statt 45,5 k€ bei „debt“." in str(notice)
+    assert '<html lang="de">' in notice.to_html()
+    own = {"reasons": {"debt": "You owe {value}."}, "method": "", "closing": "One.\n\nTwo {"}
+    text = str(case.notice("applicant", wording=own))
+    assert "You owe 45.5 k€." in text
+    assert "computer" not in text
+    assert text.endswith("One.\n  Two {")
+    with pytest.warns(rt.RuletreeWarning, match="leaves these in English: method"):
+        case.notice("applicant", wording={k: v for k, v in notice.wording.items() if k != "method"})
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"template": "judge"}, "template must be"),
+        ({"changeable": ["age"]}, "'age' is sensitive"),
+        ({"changeable": ["income"]}, "holds 'income' fixed"),
+        ({"changeable": ["dept"]}, "'debt'"),
+        ({"template": "patient", "changeable": ["debt"]}, "suggests no change"),
+        ({"decisions": {"refused": "No."}}, "decisions: .*'refused'"),
+        ({"decisions": "No."}, "decisions must be a mapping"),
+        ({"wording": {"titel": "x"}}, "'title'"),
+        ({"wording": {"title": 3}}, "title must be text"),
+        ({"wording": {"reason": "{name}"}}, "can have {column} and {value}"),
+        ({"wording": {"reasons": {"dept": "x"}}}, "reasons: .*'debt'"),
+        ({"wording": LOANS}, "is not a TOML file"),
+    ],
+)
+def test_a_bad_option_is_named(lending, options, message):
+    with pytest.raises(rt.RuletreeError, match=message):
+        case_of(lending).notice(**{"template": "applicant"} | options)
+
+
+def test_the_command_writes_notices_that_the_audit_vouches_for(cli):
+    cli("fit", LOANS, "--target", "class", "--model", "scorecard", "--out", "out")
+    audit = ["audit", "out/model.json", LOANS, "--adverse", "bad", "--out", "audit"]
+    assert "needs --case" in cli(*audit, "--notice", "patient").err
+    assert "need --notice" in cli(*audit, "--changeable", "months").err
+    flags = ["--case", 1, "--notice", "applicant", "--decision", "bad=No. See a.b/?c=d"]
+    assert cli(*audit, *flags, "--wording", GERMAN, "--changeable", "months").code == 0
+    notice = Path("audit/notice-1.html")
+    assert "No. See a.b/?c=d" in notice.read_text("utf-8")
+    assert cli("verify", "audit", LOANS).code == 0
+    notice.write_text("Approved")
+    assert "notice-1.html" in cli("verify", "audit", LOANS).out

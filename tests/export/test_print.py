@@ -1,0 +1,113 @@
+"""Diagrams at a printed width, in grey, and what their nodes say."""
+
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image, ImageColor
+from support import CANCER, loans
+
+import ruletree as rt
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+@pytest.fixture(scope="module")
+def models():
+    table = rt.read_table(CANCER)
+    X, y = table.drop(columns="diagnosis"), table["diagnosis"]
+    return {
+        "tree": rt.TreeClassifier(max_depth=3).fit(X, y),
+        "rules": rt.RuleClassifier(max_rules=3).fit(X, y),
+        "card": rt.ScorecardClassifier(max_conditions=5).fit(X, y),
+        "numbers": rt.TreeRegressor(max_depth=2).fit(X.iloc[:, 1:], X.iloc[:, 0]),
+    }
+
+
+def drawn(model, **options):
+    return ElementTree.fromstring(rt.to_graphviz(model, **options).image("svg"))
+
+
+def texts(element):
+    return [text.text for text in element.iter(f"{SVG}text")]
+
+
+def nodes(svg):
+    return {g.find(f"{SVG}title").text: g for g in svg.iter(f"{SVG}g") if g.get("class") == "node"}
+
+
+@pytest.mark.parametrize("width_mm", [85, 180])
+@pytest.mark.parametrize("kind", ["tree", "rules", "card", "numbers"])
+@pytest.mark.filterwarnings("error")
+def test_a_figure_has_its_width_and_legible_text(models, kind, width_mm, tmp_path):
+    svg = drawn(models[kind], width_mm=width_mm)
+    assert float(svg.get("width")[:-2]) * 25.4 / 72 == pytest.approx(width_mm, abs=0.5)
+    scale = float(re.match(r"scale\((\S+)", svg[0].get("transform"))[1])
+    assert scale * min(float(text.get("font-size")) for text in svg.iter(f"{SVG}text")) >= 7
+    rt.draw(models[kind], tmp_path / "a.png", width_mm=width_mm, dpi=300, palette="grey")
+    picture = Image.open(tmp_path / "a.png")
+    assert picture.info["dpi"] == pytest.approx((300, 300), abs=0.1)
+    assert picture.width / 300 * 25.4 == pytest.approx(width_mm, abs=0.5)
+    assert np.ptp(np.asarray(picture), axis=2).max() == 0
+
+
+def test_text_that_would_be_too_small_is_warned_of(models):
+    with pytest.warns(rt.RuletreeWarning, match="under the 7 that journals ask for"):
+        rt.to_graphviz(models["tree"], width_mm=30)
+
+
+@pytest.mark.parametrize("palette", ["colour", "grey"])
+def test_every_node_gives_its_event_rate_and_a_higher_one_is_darker(palette):
+    X, y = loans()
+    X = X[["checking account", "months"]]
+    model = rt.TreeClassifier(max_depth=2, pruning=None).fit(X, y)
+    paths = [explanation.paths[0].steps for explanation in model.explain(X)]
+    brightness_by_rate = {}
+    for name, node in nodes(drawn(model, palette=palette)).items():
+        reaches = [name == "n0" or name in (f"n{step.node}" for step in path) for path in paths]
+        is_bad = y[reaches] == "bad"
+        assert f"{is_bad.sum()} of {len(is_bad):,} rows" in texts(node)
+        shapes = (shape for shape in node if shape.tag != f"{SVG}text")
+        fill = next(shape.get("fill") for shape in shapes if shape.get("fill", "none") != "none")
+        brightness_by_rate[is_bad.mean()] = ImageColor.getcolor(fill, "L")
+    brightness = pd.Series(brightness_by_rate).sort_index()
+    assert brightness.is_monotonic_decreasing
+    assert (
+        np.interp(0.1, brightness.index, brightness) - np.interp(0.41, brightness.index, brightness)
+        > 25
+    )
+
+
+def test_a_regression_leaf_gives_its_spread():
+    X, y = {"x": [1, 2, 3, 7, 8, 9]}, [1.0, 2, 3, 10, 20, 30]
+    shown = texts(drawn(rt.TreeRegressor(max_depth=1, pruning=None, min_samples_leaf=3).fit(X, y)))
+    assert {f"SD {np.std(y[:3]):.3g}", f"SD {np.std(y[3:]):.3g}"} <= set(shown)
+
+
+@pytest.mark.parametrize(("kind", "words"), [(bool, {"yes", "no"}), (int, {"yes (1)", "no (0)"})])
+def test_a_column_of_yes_and_no_reads_as_words(kind, words):
+    smokes = np.arange(40) % 2
+    model = rt.TreeClassifier().fit(
+        {"smokes": smokes.astype(kind)}, np.where(smokes, "ill", "well")
+    )
+    assert words <= set(texts(drawn(model)))
+
+
+def test_no_label_breaks_inside_a_word_and_a_large_tree_starts_at_its_root():
+    X, y = loans()
+    X = X.rename(columns={"checking account": "Kontokorrentkreditinanspruchnahme des Kunden"})
+    for max_depth, width_mm in (2, None), (None, None), (None, 180):
+        model = rt.TreeClassifier(max_depth=max_depth, pruning=None).fit(X, y)
+        svg = (
+            drawn(model, width_mm=width_mm)
+            if max_depth
+            else drawn(model, max_depth=4, width_mm=width_mm)
+        )
+        assert "Kontokorrentkreditinanspruchnahme" in " ".join(texts(svg)).split()
+    root = next(nodes(svg)["n0"].iter(f"{SVG}text"))
+    height = float(svg.get("viewBox").split()[3])
+    assert height > 1000
+    assert float(root.get("x")) < 50
+    assert height + float(root.get("y")) < 200

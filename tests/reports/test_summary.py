@@ -1,0 +1,150 @@
+"""What a report leads with, and what it says of itself."""
+
+import hashlib
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.calibration import calibration_curve
+from support import LOANS, loans
+
+import ruletree as rt
+from ruletree.evaluation.calibration import CalibrationFigures
+
+pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
+
+
+def test_the_page_counts_the_rarer_class_and_the_json_keeps_its_released_one():
+    X, y = loans()
+    model = rt.RuleClassifier().fit(X[:700], y[:700])
+    report = rt.report(model, X[:700], y[:700], X[700:], y[700:])
+    is_bad, is_flagged = y[700:] == "bad", model.predict(X[700:]) == "bad"
+    assert (
+        f"finds {np.sum(is_bad & is_flagged)} of the {is_bad.sum()} with the outcome bad, and "
+        f"wrongly flags {np.sum(~is_bad & is_flagged)} of the other {np.sum(~is_bad)}."
+    ) in str(report)
+    assert "| Finds bad | Says bad |" in report.to_markdown()
+    assert report.to_dict()["pos_label"] == "good"
+
+
+def test_the_verdict_follows_the_held_out_rows():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.normal(size=600)})
+    signal, noise = X["x"] + random.normal(size=600), pd.Series(random.normal(size=600))
+
+    def verdict(learner, y, n_training=400):
+        rows = X[:n_training], y[:n_training], X[n_training:], y[n_training:]
+        return str(rt.report(learner.fit(*rows[:2]), *rows)).splitlines()[3].strip()
+
+    assert verdict(rt.RuleClassifier(), signal > 0) == "It does better than guessing."
+    assert verdict(rt.RuleRegressor(), signal) == "It does better than guessing."
+    assert verdict(rt.RuleClassifier(), noise > 0) == "It is not shown to do better than guessing."
+    assert verdict(rt.KNNRegressor(), noise) == "It is not shown to do better than guessing."
+    assert verdict(rt.RuleClassifier(), signal > 0, 600) == "It has not been tested on new rows."
+
+
+def failures(text, X, y):
+    model = rt.parse_rules(text, X[:600], y[:600])
+    warnings = rt.report(model, X[:600], y[:600], X[600:], y[600:]).to_dict()["warnings"]
+    return [warning for warning in warnings if "fails on held-out" in warning]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "IF a > 0.8 THEN bad\nIF b > 0.8 THEN bad\nOTHERWISE good",
+        "+1 IF a > 0.8\n+1 IF b > 0.8\nIF total >= 1 THEN bad\nOTHERWISE good",
+        "IF a > 0.8 THEN 0.9\nIF b > 0.8 THEN 0.9\nOTHERWISE 0.1",
+    ],
+)
+def test_a_rule_that_stops_holding_is_named_and_one_that_holds_is_not(text):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.random((1000, 2)), columns=["a", "b"])
+
+    def outcomes(is_risky):
+        is_bad = random.random(1000) < np.where(is_risky, 0.9, 0.1)
+        if "0.9" in text:
+            return pd.Series(is_bad + random.normal(size=1000) / 10)
+        return pd.Series(np.where(is_bad, "bad", "good"))
+
+    assert failures(text, X, outcomes((X["a"] > 0.8) | (X["b"] > 0.8))) == []
+    y = outcomes((X["a"] > 0.8) | ((X["b"] > 0.8) & (X.index < 600)))
+    (warning,) = failures(text, X, y)
+    assert re.findall(r"Rule \d|default", warning) == ["Rule 2"]
+    if text.startswith("IF a > 0.8 THEN bad"):
+        decided = y[600:][(X["a"] <= 0.8) & (X["b"] > 0.8)]
+        assert f"right on {np.sum(decided == 'bad')} of {len(decided)}," in warning
+
+
+@pytest.mark.parametrize("n_rows", [60, 400, 5000])
+def test_calibration_bins_are_quantiles_however_skewed_the_risks(n_rows):
+    random = np.random.default_rng(0)
+    risks = random.beta(0.5, 12, n_rows)
+    is_event = random.random(n_rows) < risks
+    bins = CalibrationFigures.of(is_event, risks).bins
+    assert len({line.n_rows for line in bins}) == 1
+    expected = calibration_curve(is_event, risks, n_bins=len(bins), strategy="quantile")
+    found = [(line.observed.value, line.predicted) for line in bins]
+    np.testing.assert_allclose(found, np.transpose(expected))
+
+
+def test_rows_of_one_risk_share_a_calibration_bin():
+    risks = np.repeat([0.05, 0.3, 0.9], [700, 200, 100])
+    bins = CalibrationFigures.of(np.arange(1000) % 2 == 0, risks).bins
+    assert [line.n_rows for line in bins] == [700, 200, 100]
+
+
+def test_pages_name_their_data_and_the_hash_of_their_model(cli):
+    def sources(path):
+        return re.findall(r"^- (?:Data|Model|Old model): (.*)", Path(path).read_text("utf-8"), re.M)
+
+    pd.read_csv(LOANS).to_csv("same.csv", sep=";", index=False)
+    pd.read_csv(LOANS).replace({"age": {67: 68}}).to_csv("other.csv", index=False)
+    for name in LOANS, "same.csv", "other.csv":
+        cli("fit", name, "--target", "class", "--model", "tree", "--out", Path(name).stem)
+    cli("audit", "loans/model.json", LOANS, "--adverse", "bad", "--out", "audit")
+    cli("compare", "loans/model.json", "other/model.json", LOANS, "--out", "change")
+    version = f"version {hashlib.sha256(Path('loans/model.json').read_bytes()).hexdigest()[:12]}"
+    for page in "loans/report.md", "audit/audit.md", "change/comparison.md":
+        data, model = sources(page)
+        assert data.startswith("loans.csv, ")
+        assert model == version
+        assert "## Sign-off" in Path(page).read_text("utf-8")
+    own, same, other = (
+        sources(f"{name}/report.md")[0][-12:] for name in ("loans", "same", "other")
+    )
+    assert own == same != other
+
+
+def test_a_term_is_explained_in_each_section_that_uses_it():
+    X, y = loans()
+    X = X.assign(twin=X["age"] + 0.1)
+    model = rt.ScorecardClassifier().fit(X[:700], y[:700])
+    audit = rt.audit(model, X[700:], y[700:], adverse="bad", sensitive_features="age")
+    report = rt.report(model, X[:700], y[:700], X[700:], y[700:]).to_markdown()
+    assert report.count("> - Held-out rows: ") == 1
+    assert report.index("> - Held-out rows: ") < report.index("## The scorecard")
+    (groups,) = (part for part in audit.to_markdown().split("\n## ") if part.startswith("Groups\n"))
+    for term in "Skill", "Ratio of favourable rates", "False negative", "Shapley value":
+        assert groups.count(f"> - {term}: ") == 1
+
+
+def test_many_classes_keep_every_confusion():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.random(900) * 9})
+    y = pd.Series(list("abcdefghi"))[(X["x"] + random.integers(2, size=900)).astype(int) % 9].values
+    model = rt.TreeClassifier().fit(X[:600], y[:600])
+    text = rt.report(model, X[:600], y[:600], X[600:], y[600:]).to_markdown()
+    lines = re.findall(r"^\| (\w) \| (\d+) \| (.*) \|$", text.partition("Every confusion")[2], re.M)
+    found = {(own, own): int(n) for own, n, _ in lines if int(n)}
+    found |= {
+        (own, b): int(n) for own, _, rest in lines for b, n in re.findall(r"(\w) \((\d+)", rest)
+    }
+    assert (
+        found
+        == pd.Series(list(zip(y[600:], model.predict(X[600:]), strict=True)))
+        .value_counts()
+        .to_dict()
+    )
