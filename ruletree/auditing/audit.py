@@ -13,10 +13,9 @@ from ruletree._base.tables import Table, as_table, column_names, json_label
 from ruletree._base.wording import Label
 from ruletree.auditing.audited_model import AuditedModel, Policy
 from ruletree.auditing.context import AuditContext, audited_outcomes, encode_training
-from ruletree.auditing.decisions.case_context import CaseContext, TrackRecord
-from ruletree.auditing.decisions.change_limits import ChangeLimits
 from ruletree.auditing.decisions.reason_methods import checked_reason_codes
 from ruletree.auditing.decisions.reference import Reference, ReferenceKind
+from ruletree.auditing.explaining import case_context, with_findings
 from ruletree.auditing.importing import AuditSubject
 from ruletree.auditing.report import AuditReport
 from ruletree.auditing.result import run_audit
@@ -181,12 +180,12 @@ def audit(
         why_not_imported=subject.why_not_imported,
         progress=progress,
     )
-    case_context = _case_context(context, show_rows)  # It names a bad limit before the wait.
+    cases = case_context(context, show_rows)  # It names a bad limit before the wait.
     result = run_audit(context)
     for warning in result.warnings:
         if warning.also_warns_in_python:
             warn(warning.text(result.settings.column_labels))
-    return AuditReport(result, case_context, data_name, include_rows)
+    return AuditReport(result, with_findings(cases, result), data_name, include_rows)
 
 
 def audited_classes(adapter: Adapter) -> tuple[Label, ...]:
@@ -256,42 +255,3 @@ def _saved_grouping(grouping: Grouping, table: Table) -> SavedGrouping:
     if is_column and column_grouping(grouping.name, table) == grouping:
         return SavedGrouping(grouping.name)
     return SavedGrouping(grouping.name, grouping.group_names, grouping.codes)
-
-
-def _case_context(context: AuditContext, shows_similar_rows: bool) -> CaseContext:
-    model = context.reference.model.with_own_categories()
-    observed = context.rows.values
-    columns = set(context.columns)
-    if context.training is not None:
-        columns &= set(context.training.columns)
-        observed = np.vstack([observed, context.training.rows.values])
-    if context.reference.kind == "reference":
-        columns &= set(context.reference.columns)
-        observed = np.vstack([observed, context.reference.rows.values])
-    return CaseContext(
-        settings=context.settings,
-        model=model,
-        reason_finder=context.reason_finder,
-        change_limits=ChangeLimits(model.schema, observed, columns, context.settings),
-        training=context.training,
-        is_repeatable=context.n_unrepeatable_rows == 0,
-        shows_similar_rows=shows_similar_rows,
-        record=_track_record(context),
-    )
-
-
-def _track_record(context: AuditContext) -> TrackRecord:
-    decisions = context.decisions
-    known = decisions.with_outcomes
-    is_event = known.actual == known.policy.adverse
-    risks = decisions.risks
-    decides_at_half = False
-    if risks is not None and len(context.settings.classes) == 2:
-        decides_at_half = bool(np.all((decisions.is_flagged == (risks > 0.5)) | (risks == 0.5)))
-    return TrackRecord(
-        n_adverse=int(known.is_adverse.sum()),
-        n_adverse_events=int(np.sum(known.is_adverse & is_event)),
-        n_other=int(np.sum(~known.is_adverse)),
-        n_other_events=int(np.sum(~known.is_adverse & is_event)),
-        decides_at_half=decides_at_half,
-    )

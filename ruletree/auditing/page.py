@@ -60,13 +60,14 @@ def _summary(result: AuditResult) -> list[Block]:
     if len(model) == 1 and any(count.as_first for count in reasons.reasons):
         commonest = labels.listed(count.column for count in reasons.reasons[:3] if count.as_first)
         model.append(f"Its commonest first reasons for an adverse decision are {commonest}.")
+    cautions = [text for check in result.checks for text in check.cautions(labels)]
     facts = [text for check in result.checks for text in check.summary(settings, labels)]
     all_clear = "None of the checks below raised a warning."
     if not settings.groups:
         all_clear += " No groups were given, so none were compared."
     return [
-        Lead(_verdict(warnings), overview.decisions_text(labels)),
-        worry_panel(warnings, labels, all_clear),
+        Lead(_verdict(warnings, len(cautions)), overview.decisions_text(labels)),
+        worry_panel([*(warning.text(labels) for warning in warnings), *cautions], all_clear),
         Panel("The model", model),
         Panel("What it does", [Items(facts)]),
     ]
@@ -76,15 +77,17 @@ def _rank(warning: CodedWarning) -> int:
     return list(_CONCERNS).index(warning.code) if warning.code in _CONCERNS else len(_CONCERNS)
 
 
-def _verdict(warnings: list[CodedWarning]) -> str:
+def _verdict(warnings: list[CodedWarning], n_cautions: int) -> str:
+    if not warnings and n_cautions:
+        return f"The audit found {plural(n_cautions, 'thing')} to look at more closely."
     if not warnings:
         return "The audit raised no warning."
     concerns = [*dict.fromkeys(_CONCERNS.get(own.code, "the data has flaws") for own in warnings)]
     if _CONCERNS["sensitive_effect"] in concerns:  # Which says more.
         concerns = [text for text in concerns if text != _CONCERNS["sensitive_input"]]
     if len(concerns) > _MAX_CONCERNS_IN_LEAD:
-        concerns[_MAX_CONCERNS_IN_LEAD:] = ["more"]
-    return f"{plural(len(warnings), 'warning')}: {join_words(concerns, 'and')}."
+        concerns[_MAX_CONCERNS_IN_LEAD:] = ["there is more"]
+    return f"The audit warns that {join_words(concerns, 'and')}."
 
 
 def _left_out(n_rows: int, includes_rows: bool) -> list[str]:

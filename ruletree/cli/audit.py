@@ -87,6 +87,10 @@ def audit(
             help="Write a page for this row, counting from 0. Repeatable.",
         ),
     ] = None,
+    cases_from: Annotated[
+        str | None,
+        Option(metavar="FILE", help="New people, whose rows --case counts in place of DATA's."),
+    ] = None,
     show_rows: Annotated[
         bool, Option("--show-rows", help="Show the values of similar past cases on those pages.")
     ] = False,
@@ -129,8 +133,9 @@ def audit(
 
     if notice is None and (decisions or changeable or wording):
         raise RuletreeError("--decision, --changeable and --wording need --notice.")
-    if notice is not None and not cases:
-        raise RuletreeError("--notice needs --case, the row of the person to write to.")
+    for flag, value in ("--notice", notice), ("--cases-from", cases_from):
+        if value is not None and not cases:
+            raise RuletreeError(f"{flag} needs --case, the row of the person concerned.")
     loaded = open_model(model, classes, data, reading, [target])
     adapter = OwnAdapter(loaded)
     known = replace(adapter.target, classes=tuple(audited_classes(adapter)))
@@ -139,6 +144,7 @@ def audit(
     X_train = y_train = None
     if train is not None:
         X_train, y_train = read_for_model(loaded, train, target, reading)
+    people = X if cases_from is None else read_inputs(loaded, cases_from, reading)
     with progress("Auditing") as advance:
         report = audit_model(
             loaded,
@@ -163,7 +169,7 @@ def audit(
             include_rows=include_rows,
             progress=advance,
         )
-        explained = explained_rows(report, X, cases or ())
+        explained = explained_rows(report, people, cases or ())
         pages = {f"case-{row}.html": case.to_html() for row, case in explained.items()}
         sentences = pairs("--decision", decisions, name_has_no_sign=True)
         for row, case in explained.items():

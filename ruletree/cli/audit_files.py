@@ -55,7 +55,9 @@ def read_for_model(
 
 
 def explained_rows(report: AuditReport, X: pd.DataFrame, rows: Collection[int]) -> dict[int, Case]:
-    last_row = X.index[-1]
+    if rows and X.empty:
+        raise RuletreeError("There are no rows for --case.")
+    last_row = X.index.max()
     for row in rows:
         if row > last_row:
             raise RuletreeError(f"There is no row {row}: the last is {last_row:,}, counted from 0.")

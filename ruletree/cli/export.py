@@ -35,6 +35,9 @@ def export(
     width_mm: Annotated[
         float | None, Option(metavar="MM", help="The printed width of a diagram.")
     ] = None,
+    no_notes: Annotated[
+        bool, Option("--no-notes", help="Leave a diagram's heading and notes to your own legend.")
+    ] = False,
     dpi: Annotated[float | None, Option(metavar="N", help="Of a PNG.  [default: 144]")] = None,
     dialect: Annotated[
         Literal["duckdb", "sqlite", "postgres", "spark"] | None,
@@ -79,6 +82,7 @@ def export(
         max_depth=max_depth,
         palette=palette,
         width_mm=width_mm,
+        notes=False if no_notes else None,
         dpi=dpi,
         dialect=dialect,
         table=table,

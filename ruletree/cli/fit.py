@@ -155,9 +155,9 @@ def fit(
         check_inputs_are_safe,
         fit_dictionary,
         model_text,
-        split_files,
         write_fit_folder,
     )
+    from ruletree.cli.fit_split import split_files
     from ruletree.cli.fit_written import RulesFile, refuse_learning_flags
     from ruletree.cli.next_command import scorecard_advice
     from ruletree.data.reading.for_fit import read_for_fit

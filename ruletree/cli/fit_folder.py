@@ -1,27 +1,21 @@
 """The files that `ruletree fit` writes."""
 
-import codecs
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from ruletree._base.digests import Files, untouched_files
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.output import write_folder
-from ruletree.data.reading.cells import text_of
+from ruletree.cli.fit_split import SPLIT_FILES
 from ruletree.data.reading.dictionary import dictionary_table
 from ruletree.data.reading.for_fit import FitTables
-from ruletree.data.reading.grid import open_grid
-from ruletree.data.reading.options import ReadOptions
 from ruletree.evaluation.holdout import Holdout
 from ruletree.export.diagram import Diagram
 from ruletree.export.drawing import to_graphviz
 from ruletree.export.frame import to_frame
 from ruletree.export.logic_text import logic_text, sum_text
-from ruletree.export.spreadsheet import arrow_csv, to_csv
+from ruletree.export.spreadsheet import to_csv
 from ruletree.export.terms import rules_and_terms, simplified_terms
 from ruletree.model.labels import ColumnLabels
 from ruletree.model.predictor import OwnModel, Readable, predictor_of, readable_of
@@ -31,7 +25,6 @@ from ruletree.reports.model_report import ModelReport
 from ruletree.storage.files import model_json
 
 _READABLE_FILES = ("rules.txt", "rules.csv", "rules.svg", "tree.svg", "logic.txt", "totals.csv")
-_SPLIT_FILES = ("training.csv", "held-out.csv")
 _DICTIONARY = "dictionary.csv"
 _MAX_PRINTED_LINES = 300
 
@@ -50,29 +43,13 @@ def model_text(fitted: OwnModel) -> str:
 def check_inputs_are_safe(folder: Path, *inputs: str | Path | None, saves_split: bool) -> None:
     # The files of an earlier split are replaced, or else removed as outdated.
     split = (
-        _SPLIT_FILES
+        SPLIT_FILES
         if saves_split
-        else set(_SPLIT_FILES) & set(untouched_files(folder / "report.json"))
+        else set(SPLIT_FILES) & set(untouched_files(folder / "report.json"))
     )
     for path in (Path(name).resolve() for name in inputs if name is not None):
         if path.parent == folder.resolve() and path.name in (*_READABLE_FILES, *split):
             raise RuletreeError(f"The outputs would replace {path}. Choose another --out.")
-
-
-def split_files(data: str, options: ReadOptions, tables: FitTables) -> dict[str, bytes]:
-    """The file's own cells, also those of ignored columns, which an audit may compare groups by."""
-    assert tables.lines is not None
-    with (
-        warnings.catch_warnings(action="ignore"),
-        open_grid(data, options, [tables.y.name]) as grid,
-    ):
-        whole = grid.whole()
-    files = {}
-    for name, lines in zip(_SPLIT_FILES, tables.lines, strict=True):
-        cells = whole.cells.filter(np.isin(whole.lines, lines))
-        columns = {column: text_of(cells[column]) for column in cells.column_names}
-        files[name] = codecs.BOM_UTF8 + arrow_csv(columns, header=True)
-    return files
 
 
 def fit_dictionary(

@@ -75,6 +75,17 @@ class FailedTarget(CodedWarning):
 
 
 @dataclass(frozen=True)
+class EmptyCard(CodedWarning):
+    code = "empty_card"
+
+    def text(self, labels: ColumnLabels) -> str:
+        return (
+            "The card is empty: allowing for how many were tried, no condition beat chance. More "
+            "rows or fewer columns may find one. Or write a score from what is known, and count it."
+        )
+
+
+@dataclass(frozen=True)
 class UnusedClasses(CodedWarning):
     code = "unused_classes"
     rules: RuleSet
@@ -309,6 +320,9 @@ class Holdout:
         has_target = self.sensitivity_target is not None
         if isinstance(model, RuleSet) and unused_classes_note(model, has_target):
             found.append(UnusedClasses(model, has_target))
+        card = self.adapter.scorecard
+        if card is not None and not (card.rules or card.target.written or self.failed_target):
+            found.append(EmptyCard())
         if self.failing_rules:
             found.append(self.failing_rules)
         return found

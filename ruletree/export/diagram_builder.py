@@ -96,7 +96,11 @@ class DiagramBuilder:
 
     def finish(self, heading: str, caption: str | None, notes: Sequence[str]) -> Diagram:
         """Put the title and the notes on top. Under a caption the heading is a note."""
-        if caption:
+        if not self._look.has_notes:
+            notes = []
+            if not caption:
+                return self._graph
+        elif caption:
             notes = [heading, *notes]
         room = self._look.room(_NOTES_WIDTH)
         title = wrapped(caption or heading, characters_in(room, 15), "LEFT")

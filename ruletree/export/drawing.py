@@ -1,18 +1,19 @@
 """Drawing a tree, a rule set or a scorecard."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import singledispatch
 from pathlib import Path
 from typing import Any
 
 from ruletree._base.errors import RuletreeError, warn
-from ruletree._base.options import UNSET, check_option, integer_from, number_where
+from ruletree._base.options import FLAG, UNSET, check_option, integer_from, number_where
 from ruletree._base.output import FilePath, write_file
 from ruletree._base.tables import Table, as_one_row
 from ruletree._base.wording import Label
-from ruletree.export.diagram import Diagram, fit_to_width
+from ruletree.export.diagram import Diagram, fit_to_width, size_of
 from ruletree.export.exportable import exportable_of
-from ruletree.export.look import LEAST_SCALE, Look
+from ruletree.export.look import LEAST_SCALE, POINTS_PER_MM, Look
 from ruletree.export.rule_diagram import rule_diagram
 from ruletree.export.scorecard_diagram import scorecard_diagram
 from ruletree.export.tree_diagram import tree_diagram
@@ -23,6 +24,7 @@ from ruletree.model.rule_set import RuleSet
 from ruletree.model.scorecard import Scorecard
 from ruletree.model.tree import Tree
 
+_PAGE_HEIGHT_MM = 297
 _DPI = number_where("a number from 10 to 2,400", lambda value: 10 <= value <= 2400)
 
 
@@ -52,6 +54,7 @@ def to_graphviz(
     pos_label: Label | None = None,
     palette: str = "colour",
     width_mm: float | None = None,
+    notes: bool = True,
     labels: Mapping[str, str] | None = None,
     units: Mapping[str, str] | None = None,
     class_names: Mapping[Any, str] | None = None,
@@ -69,6 +72,8 @@ def to_graphviz(
             own, or of two classes 1, True or else the rarer. Of more, every class's share is shown.
         palette: "colour" or "grey".
         width_mm: The printed width. The layout adapts, and warns if text falls under 7 points.
+        notes: False leaves out the heading and the notes, for a figure whose legend will say what
+            they do, such as how a missing value is treated.
         labels: This and the rest are as in `with_labels`, in addition to the model's own.
 
     Returns:
@@ -90,16 +95,26 @@ def to_graphviz(
         explanation = drawn.explain(as_one_row(highlight))[0].in_reader_labels()
     if pos_label is None:
         pos_label = getattr(model, "pos_label", None)
-    look = Look.of(drawn, pos_label, palette, width_mm)
+    check_option("notes", notes, FLAG)
+    look = replace(Look.of(drawn, pos_label, palette, width_mm), has_notes=notes)
     if isinstance(drawn, Scorecard) and look.event != drawn.target.code(drawn.pos_label):
         raise RuletreeError(f"pos_label: this scorecard gives the risk of {drawn.pos_label!r}.")
     diagram = _diagram(drawn.shown, look, explanation, max_depth, caption)
-    if look.width is not None and (scale := fit_to_width(diagram, look.width)) < LEAST_SCALE - 0.01:
-        warn(
-            f"At {width_mm:g} mm the diagram's smallest text has {scale * 10:.1f} points, under "
-            "the 7 that journals ask for. Widen it, lower max_depth, or give shorter labels."
-        )
+    if look.width is not None:
+        _fit_for_print(diagram, look.width)
     return diagram
+
+
+def _fit_for_print(diagram: Diagram, width: float) -> None:
+    scale = fit_to_width(diagram, width)
+    advice = "Widen it, draw fewer levels or rules (max_depth), or give shorter labels."
+    if scale < LEAST_SCALE - 0.01:
+        warn(
+            f"At this width the diagram's smallest text has {scale * 10:.1f} points, under the 7 "
+            f"that journals ask for. {advice}"
+        )
+    if (height := size_of(diagram)[1] / POINTS_PER_MM) > _PAGE_HEIGHT_MM:
+        warn(f"At this width the diagram is {height:,.0f} mm tall, more than a page. {advice}")
 
 
 def draw(
@@ -112,6 +127,7 @@ def draw(
     pos_label: Label | None = None,
     palette: str = "colour",
     width_mm: float | None = None,
+    notes: bool = True,
     dpi: float | None = None,
     labels: Mapping[str, str] | None = None,
     units: Mapping[str, str] | None = None,
@@ -144,6 +160,7 @@ def draw(
         pos_label=pos_label,
         palette=palette,
         width_mm=width_mm,
+        notes=notes,
         labels=labels,
         units=units,
         class_names=class_names,

@@ -31,7 +31,7 @@ class Format:
     is_binary: bool = False
 
 
-_DRAWING = ("max_depth", "pos_label", "palette", "width_mm")
+_DRAWING = ("max_depth", "pos_label", "palette", "width_mm", "notes")
 
 FORMATS = {
     "text": Format("ruletree.export.text:to_text"),
@@ -61,7 +61,8 @@ def export_model(model: "OwnModel", format: str, **options: object) -> bytes:
     for option in given:
         if option not in FORMATS[format].options:
             takers = ", ".join(name for name, entry in FORMATS.items() if option in entry.options)
-            raise RuletreeError(f"--{option.replace('_', '-')} applies only to --format {takers}.")
+            flag = f"{'no-' if given[option] is False else ''}{option.replace('_', '-')}"
+            raise RuletreeError(f"--{flag} applies only to --format {takers}.")
     writer = pkgutil.resolve_name(FORMATS[format].writer)
     content = writer(model, **given)
     if isinstance(content, bytes):

@@ -15,7 +15,7 @@ PADDING = 6
 """Around a diagram. This and all other lengths are in points."""
 LEAST_SCALE = 0.71
 """At which the smallest text still has 7 points."""
-_POINTS_PER_MM = 72 / 25.4
+POINTS_PER_MM = 72 / 25.4
 _WIDTH_MM = number_where("a number from 30 to 2,000", lambda value: 30 <= value <= 2000)
 _DARK_GREY = "#333333"
 _DARK_RED = "#A03C00"
@@ -29,6 +29,7 @@ class Look:
     is_grey: bool = False
     width: float | None = None
     """On paper."""
+    has_notes: bool = True
 
     @staticmethod
     def of(
@@ -39,7 +40,7 @@ class Look:
     ) -> "Look":
         check_option("palette", palette, one_of("colour", "color", "grey", "gray"))
         check_option("width_mm", width_mm, UNSET | _WIDTH_MM)
-        width = None if width_mm is None else width_mm * _POINTS_PER_MM
+        width = None if width_mm is None else width_mm * POINTS_PER_MM
         is_grey = palette in ("grey", "gray")
         return Look(model.shown.target, _event_code(model, pos_label), is_grey, width)
 

@@ -129,7 +129,7 @@ class NodeFigures:
         texts = [*self.summary(rule, with_mean=with_mean), self.rows_text(rule)]
         lines = "".join(wrapped(text, characters) for text in texts[:-1])
         rows = [
-            [cell(small(lines + wrapped(texts[-1], max(characters, 18)), INK), cellpadding="3")]
+            [cell(small(lines + wrapped(texts[-1], max(characters, 22)), INK), cellpadding="3")]
         ]
         return [*rows, [cell(self.bar(rule, 56), cellpadding="4")]] if has_rows(rule) else rows
 

@@ -121,7 +121,7 @@ def _totals_markup(card: Scorecard, look: Look, highlight: ScorecardExplanation 
 
 
 def _total_cells(line: TotalLine, card: Scorecard, look: Look, is_marked: bool) -> list[str]:
-    total, risk, decision, *training = total_cells(line, card)
+    total, risk, _, *training = total_cells(line, card)
     fill = _line_fill(look, is_marked)
     shading = look.risk_shading(line.high_risk) if card.has_risks else fill
     colour = look.colour(card.target.code(line.decision))
@@ -129,7 +129,7 @@ def _total_cells(line: TotalLine, card: Scorecard, look: Look, is_marked: bool) 
         cell(small(_MARK, INK) if is_marked else "", bgcolor=fill),
         cell(f"<B>{escaped(total)}</B>", bgcolor=fill),
         cell(small(escaped(risk), INK), bgcolor=shading),
-        cell(small(wrapped(decision, 14), ink_on(colour)), bgcolor=colour),
+        cell(small(wrapped(str(line.decision), 14), ink_on(colour)), bgcolor=colour),
         *(cell(small(escaped(text)), bgcolor=fill) for text in training),
     ]
 

@@ -109,12 +109,12 @@ class Scorecard(Predictor):
         """Each row's total of points, as whole numbers."""
         return self.totals(self.encode(X))
 
-    def risk_of(self, scores: ArrayLike) -> np.ndarray:
+    def risk_of(self, totals: ArrayLike) -> np.ndarray:
         """The probability of `pos_label` at each of these totals.
 
         A card without risks gives 1 from its cut-off on, and 0 below it.
         """
-        totals = np.asarray(scores)
+        totals = np.asarray(totals)
         if self.stated_risks:
             risks = np.array([stated.risk for stated in self.stated_risks])
             return risks[stated_places(self.stated_risks, totals)]

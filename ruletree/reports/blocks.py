@@ -6,7 +6,6 @@ from math import isnan
 
 from ruletree._base.intervals import Estimate
 from ruletree._base.wording import Label, label_text, plural
-from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.column_notes import ColumnNotes
 from ruletree.model.condition_text import conjunction_text, conjuncts, phrases
 from ruletree.model.labels import ColumnLabels
@@ -15,6 +14,7 @@ from ruletree.model.rule import Rule
 from ruletree.model.scorecard import Scorecard
 from ruletree.model.scorecard_bands import card_items
 from ruletree.model.scorecard_text import points_text
+from ruletree.model.target import Target
 from ruletree.model.tree import Tree
 from ruletree.reports.elements import Block, Cell, Items, Panel, TableBlock
 
@@ -57,10 +57,13 @@ def conjunction_cell(texts: Sequence[str]) -> Cell:
     return [first, *(f"AND {text}" for text in others)]
 
 
-def worry_panel(warnings: Sequence[CodedWarning], labels: ColumnLabels, all_clear: str) -> Panel:
-    if not warnings:
-        return Panel(_WORRIES, [all_clear])
-    return Panel(_WORRIES, [Items([warning.text(labels) for warning in warnings])], alarming=True)
+def worry_panel(texts: Sequence[str], all_clear: str) -> Panel:
+    return Panel(_WORRIES, [Items(texts) if texts else all_clear], alarming=bool(texts))
+
+
+def outcome_phrase(target: Target, label: Label) -> str:
+    """A class that is only a number or a Boolean says little without the target's name."""
+    return label_text(label) if isinstance(label, str) else target.prediction_text(label)
 
 
 def model_in_brief(model: Predictor | None, labels: ColumnLabels) -> list[Block]:
@@ -74,16 +77,19 @@ def model_in_brief(model: Predictor | None, labels: ColumnLabels) -> list[Block]
         lines.sort(key=lambda line: -abs(line.points))
         texts = _first_few(f"{points_text(line.points)} if {line.text}" for line in lines)
         which = "Its points" if len(texts) == len(lines) else "Its largest points"
-        cut_off = f"A total of {card.cut_off} or more gives {label_text(card.pos_label)}."
+        positive = outcome_phrase(card.target, card.pos_label)
+        cut_off = f"A total of {card.cut_off} or more gives {positive}."
         return [f"{cut_off} {which}:", Items(texts)] if texts else [cut_off, uses]
     if not isinstance(model, Readable) or (isinstance(model, Tree) and model.n_leaves > _FEW):
         return [uses]
     rules = model.as_rules()
     shown = [rule.renamed(labels) for rule in rules[:_FEW]]
 
+    target = labels.shown_target(rules.target)
+
     def outcome(prediction: Label) -> str:
         return (
-            label_text(prediction) if rules.target.classes else rules.target.number_text(prediction)
+            outcome_phrase(target, prediction) if target.classes else target.number_text(prediction)
         )
 
     texts = _first_few(

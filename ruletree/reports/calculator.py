@@ -13,6 +13,7 @@ import numpy as np
 
 from ruletree._base.findings import Json
 from ruletree._base.wording import Label, date_text, exact_text, label_text
+from ruletree.data.reading.numbers import code_values
 from ruletree.model.condition import Bound, Condition
 from ruletree.model.condition_text import conjunction_text
 from ruletree.model.predictor import Predictor
@@ -25,7 +26,7 @@ from ruletree.model.scorecard_bands import card_items
 from ruletree.model.scorecard_text import points_text, risk_text
 from ruletree.model.scorecard_totals import possible_totals, total_lines
 from ruletree.model.tree import Tree
-from ruletree.reports.blocks import MAX_TOTAL_LINES
+from ruletree.reports.blocks import MAX_TOTAL_LINES, outcome_phrase
 from ruletree.reports.elements import Control
 
 MAX_PARTS = 10_000
@@ -64,6 +65,7 @@ def calculator(
     data = {
         "target": model.target.name,
         "columns": [_column(column) for column in columns],
+        "allowsInfinity": model.schema.allows_infinity,
         "rowsName": rows_name,
         "rows": [
             {
@@ -90,7 +92,10 @@ def _column(column: Column) -> Json:
         return {"name": column.name, "kind": "category", "categories": names}
     ends = {"low": column.description.low, "high": column.description.high}
     valid = {name: end for name, end in ends.items() if end is not None and np.isfinite(end)}
-    return {"name": column.name, "kind": "date" if column.is_date else "number", **valid}
+    codes = code_values((*column.description.missing_codes, *column.missing_texts))
+    if column.is_date:
+        return {"name": column.name, "kind": "date", **valid}
+    return {"name": column.name, "kind": "number", "missingCodes": codes.tolist(), **valid}
 
 
 def _field_text(column: Column, value: np.float64) -> str:
@@ -111,12 +116,13 @@ class _Writer:
 
     @cached_property
     def _risk_names(self) -> list[str]:
+        target = self.model.target
         kind = "Probability" if self.event is None else "Risk"
         if isinstance(self.model, Tree) and self.model.has_class_weights:
             kind = "With the class weights, the probability"
         if isinstance(self.model, Scorecard) and self.model.stated_risks:
             kind = "Stated risk"
-        return [f"{kind} of {label_text(label)}" for label in self.model.target.classes]
+        return [f"{kind} of {outcome_phrase(target, label)}" for label in target.classes]
 
     def _tests(self, conditions: Iterable[Condition]) -> Json:
         return [self._test(condition) for condition in conditions]

@@ -12,6 +12,8 @@ from ruletree.reports.charts import chart_svg
 from ruletree.reports.elements import Block, Pictures
 from ruletree.views.line_chart import LineChart, Series
 
+_USUAL_SLOPES = (0.8, 1.25)
+
 
 def calibration_blocks(figures: CalibrationFigures) -> list[Block]:
     sizes = [line.n_rows for line in figures.bins]
@@ -21,6 +23,19 @@ def calibration_blocks(figures: CalibrationFigures) -> list[Block]:
         "real risk is higher than the model says."
     )
     return [" ".join(_sentences(figures)), Pictures([chart_svg(_chart(figures))], caption)]
+
+
+def calibration_cautions(figures: CalibrationFigures | None) -> list[str]:
+    """For the first screen, if the slope is clearly off and by enough to matter."""
+    slope = Estimate() if figures is None else figures.slope
+    is_too_low = slope.high < 1 and slope.value < _USUAL_SLOPES[0]
+    is_too_high = slope.low > 1 and slope.value > _USUAL_SLOPES[1]
+    if not (is_too_low or is_too_high):
+        return []
+    fault = _meaning(slope).removeprefix("so ")
+    return [
+        f"Its risks cannot be taken as they are: {fault} (calibration slope {slope.value:z.2f})."
+    ]
 
 
 def _sentences(figures: CalibrationFigures) -> list[str]:

@@ -55,7 +55,7 @@ def add_rule_sections(page: Page, explanation: Explanation) -> bool:
         case TreeExplanation():
             page.add("The rule that decided", _path(explanation))
         case ScorecardExplanation():
-            page.add("The points", [_points(explanation)])
+            page.add("The points", _points(explanation))
         case _:
             return False
     return True
@@ -102,14 +102,21 @@ def _path(explanation: TreeExplanation) -> list[Block]:
     return blocks
 
 
-def _points(explanation: ScorecardExplanation) -> TableBlock:
-    lines = [
-        [line.text, explanation.values_text(line), points_text(line.points)]
-        for item in card_items(explanation.model)
-        for line in filter(explanation.applies, item.lines)
-    ]
-    lines.append(["Total", "", str(explanation.total)])
-    return TableBlock(["What applies", "This row", "Points"], lines, n_prose_columns=2)
+def _points(explanation: ScorecardExplanation) -> list[Block]:
+    earned: list[list[Cell]] = []
+    missed: list[list[Cell]] = []
+    for item in card_items(explanation.model):
+        for line in item.lines:
+            cells: list[Cell] = [line.text, explanation.values_text(line), points_text(line.points)]
+            if explanation.applies(line):
+                earned.append(cells)
+            elif not item.is_banded:
+                missed.append(cells)
+    earned.append(["Total", "", str(explanation.total)])
+    blocks: list[Block] = [TableBlock(["What applies", "This row", "Points"], earned, "", 2)]
+    if missed:  # Points that a row does not get can be a reason too.
+        blocks.append(TableBlock(["What does not apply", "This row", "Would give"], missed, "", 2))
+    return blocks
 
 
 def _add_neighbours(page: Page, explanation: NeighborExplanation) -> None:
@@ -123,15 +130,16 @@ def _add_neighbours(page: Page, explanation: NeighborExplanation) -> None:
     elif explanation.neighbourhood.working_responses is not None:
         total = rounded_text(explanation.contributions.sum())
         how = f"Weights times working responses add up to the prediction's log odds, {total}."
-    opening = (
-        f"It rests on {plural(len(weights), 'past case')}, which count as much as "
-        f"{explanation.effective_neighbors:.1f} of equal weight. {how}"
-    )
+    cases = plural(len(weights), "past case")
+    if round(explanation.effective_neighbors, 1) != len(weights):
+        cases += f", which count as much as {explanation.effective_neighbors:.1f} of equal weight"
+    opening = f"It rests on {cases}. {how}"
     page.add("Where it comes from", [opening, *neighbour_blocks(explanation)])
     heaviest_first = np.argsort(-np.abs(weights).round(12), kind="stable")
     listed, others = np.split(heaviest_first, [_MAX_NEIGHBOURS])
     blocks: list[Block] = [
-        "They are rows of the training table, so this page holds other people's data.",
+        "They go by their names in the data that the model was fitted from. This page "
+        "holds other people's data.",
         _cases(explanation, listed),
     ]
     if len(others):

@@ -25,6 +25,7 @@ from ruletree.interop.adapter import Adapter
 from ruletree.logic.forms import is_provable
 from ruletree.logic.rule_check import RuleCheck, check_rules
 from ruletree.model.labels import ColumnLabels
+from ruletree.model.predictor import Readable
 from ruletree.model.scorecard import Scorecard
 from ruletree.reports.scorecard_section import ScorecardFindings, scorecard_findings
 
@@ -205,7 +206,7 @@ def _event(holdout: Holdout) -> Label | None:
 
 def _check_findings(holdout: Holdout, event: Label | None) -> CheckFindings | None:
     adapter = holdout.adapter
-    if not is_provable(adapter.predictor):
+    if not (is_provable(adapter.predictor) and isinstance(adapter.predictor, Readable | Scorecard)):
         return None
     check = check_rules(adapter.model, X=holdout.X_train, pos_label=event)
     return CheckFindings(

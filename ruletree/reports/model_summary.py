@@ -1,14 +1,12 @@
 """The first screen of a model's report: the verdict, the worries, the figures and the model."""
 
-from dataclasses import dataclass
 from math import isnan
 
-from ruletree._base.intervals import Estimate
 from ruletree._base.wording import plural, rounded_text
-from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.holdout import Holdout
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.blocks import estimate_phrase, model_in_brief, worry_panel
+from ruletree.reports.calibration_blocks import calibration_cautions
 from ruletree.reports.elements import Block, Items, Lead, Panel
 from ruletree.reports.model_findings import ModelFindings
 
@@ -19,22 +17,16 @@ _TESTED_ON = {
 }
 
 
-@dataclass(frozen=True)
-class NoBetterThanBaseline(CodedWarning):
-    code = "no_better_than_baseline"
-    baseline: str
-
-    def text(self, labels: ColumnLabels) -> str:
-        return f"These rows do not show that it beats the baseline, {self.baseline.lower()}."
-
-
 def summary_blocks(holdout: Holdout, findings: ModelFindings, labels: ColumnLabels) -> list[Block]:
-    warnings = [*holdout.warnings, *findings.data_warnings()]
-    verdict = "It does better than guessing."
-    if warnings:
-        verdict = f"It does better than guessing, but has {plural(len(warnings), 'warning')}."
+    worries = [warning.text(labels) for warning in (*holdout.warnings, *findings.data_warnings())]
+    worries += calibration_cautions(findings.calibration)
+    verdict = "It does better than guessing"
+    if _aims_at_ranking(holdout, findings):
+        verdict = "It tells high risks from low ones better than chance"
+    verdict += f", but has {plural(len(worries), 'warning')}." if worries else "."
     if not beats_baseline(holdout, findings):
-        warnings.insert(0, NoBetterThanBaseline(findings.baseline.model))
+        baseline = findings.baseline.model.lower()
+        worries.insert(0, f"These rows do not show that it beats the baseline, {baseline}.")
         verdict = "It is not shown to do better than guessing."
         if findings.classes is not None and findings.figures["auc"].low > 0.5:
             verdict = "It ranks risks, but its decisions are not shown to beat guessing."
@@ -43,7 +35,7 @@ def summary_blocks(holdout: Holdout, findings: ModelFindings, labels: ColumnLabe
     all_clear = "No check gave a warning. None can see whether later rows will be like these."
     return [
         Lead(verdict, _result(holdout, findings, labels)),
-        worry_panel(warnings, labels, all_clear),
+        worry_panel(worries, all_clear),
         Panel("The model", _model(holdout, findings, labels)),
         Panel("How well it does", [Items(_figures(holdout, findings, labels))]),
     ]
@@ -52,18 +44,24 @@ def summary_blocks(holdout: Holdout, findings: ModelFindings, labels: ColumnLabe
 def beats_baseline(holdout: Holdout, findings: ModelFindings) -> bool:
     if findings.classes is None:
         return findings.figures["r2"].low > 0  # It compares the two errors row by row.
-    if holdout.weighting_note or holdout.adapter.scorecard is not None:  # Accuracy is not its aim.
-        if not isnan(findings.figures["auc"].low):
-            return findings.figures["auc"].low > 0.5
+    if _aims_at_ranking(holdout, findings):
+        return findings.figures["auc"].low > 0.5
+    if holdout.weighting_note or holdout.adapter.scorecard is not None:
         # Always giving one class finds all of that, and none of the others.
         return sum(line.recall.low for line in findings.classes if line.n_rows) > 1
     return findings.figures["accuracy"].low > _baseline_figure(findings)
 
 
+def _aims_at_ranking(holdout: Holdout, findings: ModelFindings) -> bool:
+    """Whether accuracy is not its aim, and there is an AUC to judge it by."""
+    if findings.classes is None or isnan(findings.figures["auc"].low):
+        return False
+    return bool(holdout.weighting_note) or holdout.adapter.scorecard is not None
+
+
 def _baseline_figure(findings: ModelFindings) -> float:
-    """The baseline's accuracy or RMSE."""
-    baseline = findings.baseline
-    return (baseline.accuracy or baseline.rmse or Estimate()).value
+    """The RMSE of the training mean, or the share of the commonest class in the measured rows."""
+    return (findings.baseline.rmse or findings.figures["baseline"]).value
 
 
 def _result(holdout: Holdout, findings: ModelFindings, labels: ColumnLabels) -> str:
@@ -128,7 +126,7 @@ def _figures(holdout: Holdout, findings: ModelFindings, labels: ColumnLabels) ->
                 if not isnan(line.precision.value):
                     text += f" When it says so, it is right on {line.precision:.1%}."
                 texts.append(text)
-        if not isnan(figures["auc"].low):
+        if not isnan(figures["auc"].low) and holdout.adapter.inputs:
             texts.append(f"Its AUC, for how well it ranks, is {figures['auc']:.3f}.")
     if findings.cross_validation is not None:
         texts.append(

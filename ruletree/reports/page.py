@@ -30,9 +30,10 @@ from ruletree.reports.terms import with_terms
 SUMMARY = "Summary"
 """The heading of the section that a printed report shows."""
 LEFT_OUT = "What this page leaves out"
-# In characters, the widest table that needs no break inside a word.
+# In characters, the widest table that fits.
 _PHONE_WIDTH = 36
 _PAPER_WIDTH = 80
+_PAPER_WIDTH_IF_WIDE = 102
 
 
 @dataclass(frozen=True)
@@ -129,17 +130,21 @@ def _cell_text(cell: Cell) -> str:
 
 
 def _table_classes(table: TableBlock) -> str:
-    """How page.css makes it fit."""
-    width = 0
+    """How page.css makes it fit: by smaller text, then by wrapping figures, and last by words."""
+    by_words = by_figures = 0
     for index, (heading, *cells) in enumerate(zip(table.header, *table.rows, strict=True)):
         lines = [line for cell in cells for line in ([cell] if isinstance(cell, str) else cell)]
-        unbroken = " ".join(lines).split() if index < table.n_prose_columns else lines
-        width += 2 + max(map(len, [*_cell_text(heading).split(), *unbroken]), default=0)
+        longest_word = max(map(len, " ".join([_cell_text(heading), *lines]).split()), default=0)
+        figures = lines if index >= table.n_prose_columns else []
+        by_words += 2 + longest_word
+        by_figures += 2 + max([longest_word, *map(len, figures)])
+    is_wide = len(table.header) > 7
     applies = {
         "stacks": len(table.header) > 3,
-        "wide": len(table.header) > 7,
-        "tight-on-phones": width > _PHONE_WIDTH,
-        "tight": width > _PAPER_WIDTH,
+        "wide": is_wide,
+        "wraps": by_figures > _PAPER_WIDTH,
+        "tight": by_words > (_PAPER_WIDTH_IF_WIDE if is_wide else _PAPER_WIDTH),
+        "tight-on-phones": by_words > _PHONE_WIDTH,
     }
     return " ".join(name for name, is_so in applies.items() if is_so)
 

@@ -1,11 +1,12 @@
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
-from support import LOANS, ROOT, boosted, loans
+from support import CANCER, LOANS, ROOT, boosted, loans
 
 import ruletree as rt
 
@@ -75,7 +76,7 @@ def test_a_value_is_called_high_only_if_a_usual_one_would_be_better():
     policy = rt.parse_rules("IF age <= 60 AND owner <= 0 THEN bad\nOTHERWISE good", X)
     (case,) = rt.audit(policy, X, adverse="bad").explain({"age": 55, "owner": 0})
     text = str(case.notice("applicant"))
-    assert "Owner is no, which counted against you." in text
+    assert "Owner is 0, which counted against you." in text
     assert "higher" not in text
 
 
@@ -125,13 +126,13 @@ def test_a_patient_reads_that_it_is_a_prediction_and_how_often_it_is_right(scree
         "not a diagnosis. The program looks for signs of this outcome: kidney failure." in flagged
     )
     assert f"a score of {100 * risk:.0f} out of 100. Everyone with 15 or more" in flagged
-    assert (
-        f"Of the {is_flagged.sum()} who were flagged, {y[is_flagged].sum()} turned out" in flagged
-    )
-    assert f"Of the {np.sum(~is_flagged)} who were not flagged, {y[~is_flagged].sum()} " in cleared
+    if prevalence is None:
+        assert f"Of the {is_flagged.sum()} who were flagged, {y[is_flagged].sum()} " in flagged
+        assert f"{np.sum(~is_flagged)} who were not flagged, {y[~is_flagged].sum()} " in cleared
     figures = audit.to_dict()["performance"]
     ppv = (figures["at_prevalence"] or figures)["ppv"]["value"]
-    assert f"about {100 * ppv:.0f} to have it" in flagged
+    assert f"Of 100 people who are flagged, we would expect about {100 * ppv:.0f} " in flagged
+    assert "Your own chance may be higher or lower." in cleared
     assert "1. eGFR is 58, which is lower than in most people who are not flagged." in flagged
     assert "instead" not in flagged
 
@@ -145,6 +146,7 @@ def test_a_score_is_never_rounded_across_the_cut_off(screening):
         score, cut_off = re.search(r"score of (\S+) .* with (\S+) or more", text).groups()
         assert case.is_adverse == is_flagged == (float(score) >= float(cut_off))
         assert "not been able to check" in text
+        assert "close to that line" in text
 
 
 def test_the_reviewer_reads_the_rule_and_the_cut_off(lending, screening):
@@ -170,7 +172,7 @@ def test_a_notice_is_translated_and_reworded(lending):
     text = str(case.notice("applicant", wording=own))
     assert "You owe 45.5 k€." in text
     assert "computer" not in text
-    assert text.endswith("One.\n  Two {")
+    assert "One.\n  Two {\n\nThe information" in text
     with pytest.warns(rt.RuletreeWarning, match="leaves these in English: method"):
         case.notice("applicant", wording={k: v for k, v in notice.wording.items() if k != "method"})
 
@@ -209,3 +211,52 @@ def test_the_command_writes_notices_that_the_audit_vouches_for(cli):
     assert cli("verify", "audit", LOANS).code == 0
     notice.write_text("Approved")
     assert "notice-1.html" in cli("verify", "audit", LOANS).out
+
+
+def test_a_column_that_spells_out_a_sensitive_one_is_never_suggested():
+    random = np.random.default_rng(0)
+    origin = pd.Series(random.choice(list("abcde"), 300), name="origin")
+    X = pd.get_dummies(origin, prefix="origin", dtype=int).assign(debt=random.random(300))
+    policy = rt.parse_rules("IF origin_a > 0 AND debt > 0.5 THEN bad\nOTHERWISE good", X)
+    audit = rt.audit(policy, X, adverse="bad", sensitive_features=origin)
+    case = next(case for case in audit.explain(X) if case.is_adverse)
+    with pytest.raises(rt.RuletreeError, match="'origin_a' is sensitive"):
+        case.notice("applicant", changeable=["origin_a"])
+    with pytest.warns(rt.RuletreeWarning, match="sensitive column 'origin_a' is among"):
+        case.notice("applicant", changeable=["debt"])
+
+
+def test_among_three_classes_nobody_is_compared_with_the_approved():
+    X = pd.DataFrame({"a": [10] * 60 + [50] * 20 + [90] * 20})
+    policy = rt.parse_rules("IF a > 70 THEN approve\nIF a > 30 THEN refuse\nOTHERWISE refer", X)
+    refused, referred = rt.audit(policy, X, adverse="refuse").explain({"a": [50, 10]})
+    assert "A is 50, which counted against you." in str(refused.notice("applicant"))
+    assert "The result of your application is “refer”." in str(referred.notice("applicant"))
+
+
+def test_a_patient_is_not_reassured_by_a_missing_test_or_by_training_rows():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"glucose": random.uniform(60, 200, 400), "age": random.uniform(20, 80, 400)})
+    y = pd.Series(X["glucose"] + random.normal(size=400) * 20 > 140, name="diabetes")
+    card = rt.ScorecardClassifier().fit(X[:300], y[:300])
+    audit = rt.audit(card, X[300:], y[300:], adverse=True, train=X[:300])
+    with warnings.catch_warnings(action="ignore"):
+        lacking, in_mmol = audit.explain({"glucose": [np.nan, 8.9], "age": [50, 50]})
+        flattered = rt.audit(card, X, y, adverse=True, train=X[:300])
+    with pytest.warns(rt.RuletreeWarning, match="no value for 'glucose'"):
+        assert "We had no information on “glucose”" in str(lacking.notice("patient"))
+    with pytest.warns(rt.RuletreeWarning, match="has 8.9, far outside"):
+        in_mmol.notice("patient")
+    with pytest.warns(rt.RuletreeWarning, match="learnt from some of the audited rows"):
+        assert "not been able to check" in str(flattered.explain(X[:1])[0].notice("patient"))
+
+
+def test_a_new_patient_is_told_the_record_of_the_audited_rows(cli):
+    flags = ["--target", "diagnosis", "--model", "scorecard", "--save-split", "--out", "out"]
+    cli("fit", CANCER, *flags)
+    pd.read_csv(CANCER)[:1].drop(columns="diagnosis").to_csv("new.csv", index=False)
+    flags = ["--target", "diagnosis", "--adverse", "malignant", "--out", "audit"]
+    flags += ["--cases-from", "new.csv", "--case", 0, "--notice", "patient"]
+    assert cli("audit", "out/model.json", "out/held-out.csv", *flags).code == 0
+    n_flagged = np.sum(pd.read_csv("audit/decisions.csv")["decision"] == "malignant")
+    assert f"Of the {n_flagged} who were flagged" in Path("audit/notice-0.html").read_text("utf-8")

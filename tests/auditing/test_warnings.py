@@ -40,7 +40,7 @@ def audit_of_counts(*groups):
 def test_errors_that_fall_on_one_group_are_found_however_few_its_events():
     report = audit_of_counts((1, 7, 2, 90), (6, 6, 4, 84), (16, 4, 8, 72), (29, 0, 9, 62))
     (warning,) = (text for text in report.warnings if "false negatives" in text)
-    assert "87.5% for “a” (7 of 8) and 0.0% for “d” (0 of 29)" in warning
+    assert "87.5% for “a” (7 of only 8) and 0.0% for “d” (0 of only 29)" in warning
 
 
 def test_a_disparity_short_of_a_warning_is_stated_with_its_size_and_its_p_value():
@@ -48,8 +48,9 @@ def test_a_disparity_short_of_a_warning_is_stated_with_its_size_and_its_p_value(
     p_value = stats.fisher_exact([[21, 55], [52, 272]]).pvalue
     assert not any("Disparity" in text for text in report.warnings)
     assert "27.6% for “a” (21 of 76) and 16.0% for “b” (52 of 324)" in str(report)
-    assert f"11.6 points. Chance could explain it, but seldom does (p = {p_value:.2g})" in str(
-        report
+    assert (
+        f"11.6 points. That may be chance, but deserves a closer look (p = {p_value:.2g})"
+        in str(report)
     )
 
 

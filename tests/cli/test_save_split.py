@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from support import LOANS
 
+import ruletree as rt
+
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
 def test_an_audit_of_the_saved_rows_has_the_figures_of_the_fit(cli, suffix):
@@ -32,3 +34,20 @@ def test_a_saved_split_is_never_lost_as_an_input(cli):
     cli("fit", LOANS, *fit, "--save-split")
     assert "would replace" in cli("fit", "out/training.csv", *fit).err
     assert Path("out/training.csv").exists()
+
+
+def test_numbers_and_dates_are_saved_as_the_whole_file_showed_them_to_be(cli):
+    amounts = [f"{1 + row % 9}.{100 + row}" for row in range(120)]
+    lines = [
+        f"{amount};0{1 + row % 9}.0{1 + row % 7}.2024;{'bad' if amount > '5' else 'good'}"
+        for row, amount in enumerate(amounts)
+    ]
+    Path("eu.csv").write_text("\n".join(["+amount;day;y", "7.804,50;31.01.2024;bad", *lines]))
+    cli("fit", "eu.csv", "--target", "y", "--model", "tree", "--save-split", "--out", "out")
+    saved = pd.concat(pd.read_csv(f"out/{name}.csv") for name in ("training", "held-out"))
+    whole = rt.read_table("eu.csv")
+    assert sorted(saved["'+amount"]) == sorted(whole["+amount"])
+    assert sorted(pd.to_datetime(saved["day"], format="%Y-%m-%d")) == sorted(whole["day"])
+    for name in "training", "held-out":
+        flags = ["--target", "y", "--adverse", "bad", "--out", name]
+        assert "right on 100.0%" in cli("audit", "out/model.json", f"out/{name}.csv", *flags).out

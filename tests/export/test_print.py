@@ -111,3 +111,15 @@ def test_no_label_breaks_inside_a_word_and_a_large_tree_starts_at_its_root():
     assert height > 1000
     assert float(root.get("x")) < 50
     assert height + float(root.get("y")) < 200
+
+
+def test_a_figure_can_leave_its_notes_to_a_legend_and_warns_if_it_is_too_tall(models, cli):
+    assert any("missing" in text for text in texts(drawn(models["rules"])))
+    bare = texts(drawn(models["rules"], notes=False, caption="Figure 1"))
+    assert bare[0] == "Figure 1"
+    assert not any("missing" in text or "rules for" in text for text in bare)
+    rt.save(models["card"], "card.json")
+    assert "Counts are" not in cli("export", "card.json", "--format", "dot", "--no-notes").out
+    assert "--no-notes applies only to" in cli("export", "card.json", "--no-notes").err
+    with pytest.warns(rt.RuletreeWarning, match="mm tall, more than a page"):
+        rt.to_graphviz(rt.TreeClassifier().fit(*loans()), width_mm=180)

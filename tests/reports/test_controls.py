@@ -116,6 +116,16 @@ def test_dates_booleans_and_written_bounds_answer_as_predict_does(opened):
     check_answers(opened, model, rows, pd.Series(model.predict(rows)), rows)
 
 
+def test_what_predict_would_refuse_or_read_otherwise_gets_no_answer(opened, read):
+    rows = "\n".join(f"{age},{'old' if age > 60 else 'young'}" for age in range(20, 90))
+    table = read(f"age,kind\n{rows}\n999,young", na_values={"age": [999]})
+    X, y = table[["age"]], table["kind"]
+    page = opened(rt.report(rt.RuleClassifier().fit(X, y), X, y, X, y))
+    for text, answer in ("999", "stands for a missing"), ("inf", "needs a"), ("70,5", "kind: old"):
+        page.fill(".calculator input", text)
+        assert answer in page.inner_text(".answer")
+
+
 @pytest.fixture(scope="module")
 def lending():
     X, y = loans()
@@ -145,7 +155,7 @@ def test_rows_are_picked_and_the_cut_off_is_moved_by_keyboard(opened, lending):
         assert sum(map(int, points)) == totals[row]
 
     tab_to(page, ".calculator input")
-    page.keyboard.type("1,5")
+    page.keyboard.type("1,500")
     assert "needs a number, such as" in page.inner_text(".answer")
     assert page.locator(".lit, .decided").count() == 0
 
@@ -197,7 +207,7 @@ def test_decisions_are_searched_by_keyboard(opened, lending):
     assert f"{len(citing)} of 300 decisions match" in page.inner_text(".found")
     assert list(map(int, names.all_inner_texts())) == citing[:50]
     page.fill("[type=search]", "999")
-    assert int(names.first.inner_text()) == 999
+    assert list(map(int, names.all_inner_texts())) == [999]
     page.fill("[type=search]", "")
     tab_to(page, ".more button")
     page.keyboard.press("Enter")

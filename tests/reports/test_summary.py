@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.calibration import calibration_curve
+from sklearn.ensemble import GradientBoostingClassifier
 from support import LOANS, loans
 
 import ruletree as rt
@@ -38,7 +39,7 @@ def test_the_verdict_follows_the_held_out_rows():
         rows = X[:n_training], y[:n_training], X[n_training:], y[n_training:]
         return str(rt.report(learner.fit(*rows[:2]), *rows)).splitlines()[3].strip()
 
-    assert verdict(rt.RuleClassifier(), signal > 0) == "It does better than guessing."
+    assert verdict(rt.RuleClassifier(), signal > 0).startswith("It does better than guessing")
     assert verdict(rt.RuleRegressor(), signal) == "It does better than guessing."
     assert verdict(rt.RuleClassifier(), noise > 0) == "It is not shown to do better than guessing."
     assert verdict(rt.KNNRegressor(), noise) == "It is not shown to do better than guessing."
@@ -148,3 +149,32 @@ def test_many_classes_keep_every_confusion():
         .value_counts()
         .to_dict()
     )
+
+
+def test_one_answer_for_all_is_never_called_better_than_guessing():
+    X = pd.DataFrame({"a": np.arange(700.0)})
+    y = pd.Series([*(np.arange(400) % 20 < 9), *(np.arange(300) % 5 < 3)]).astype(int)
+    model = rt.parse_rules("IF a > -9 THEN 1\nOTHERWISE 0", X[:400], y[:400])
+    text = str(rt.report(model, X[:400], y[:400], X[400:], y[400:]))
+    assert "It is not shown to do better than guessing." in text
+    assert "commonest class is right on 60.0%" in text
+    assert "do not show that its decisions are better" in str(rt.audit(model, X, y, adverse=1))
+    assert "It flags nobody, and so misses all 340 cases." in str(rt.audit(model, X, y, adverse=0))
+
+
+def test_an_empty_card_says_why_it_is():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(200, 4)), random.integers(2, size=200)
+    card = rt.ScorecardClassifier().fit(X[:150], y[:150])
+    assert "no condition beat chance" in str(rt.report(card, X[:150], y[:150], X[150:], y[150:]))
+
+
+def test_risks_that_are_too_extreme_reach_the_first_screen():
+    X, y = loans()
+    X = X[["months", "amount", "age"]]
+    model = GradientBoostingClassifier(learning_rate=0.5, random_state=0).fit(X[:700], y[:700])
+    report = rt.report(rt.import_model(model, X), X[:700], y[:700], X[700:], y[700:])
+    audit = rt.audit(model, X[700:], y[700:], adverse="bad")
+    for summary in str(report), str(audit):
+        assert "the probabilities are too extreme" in summary
+        assert "no warning" not in summary

@@ -75,6 +75,10 @@ class Check(ABC):
     def warnings(self) -> list[CodedWarning]:
         return []
 
+    def cautions(self, labels: ColumnLabels) -> list[str]:
+        """What falls short of a warning, and should still be seen before the audit is signed."""
+        return []
+
     def summary(self, settings: AuditSettings, labels: ColumnLabels) -> list[str]:
         """Sentences for the summary at the top of the page."""
         return []

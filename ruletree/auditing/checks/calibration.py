@@ -8,7 +8,7 @@ from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
 from ruletree.evaluation.calibration import CalibrationFigures
 from ruletree.model.labels import ColumnLabels
-from ruletree.reports.calibration_blocks import calibration_blocks
+from ruletree.reports.calibration_blocks import calibration_blocks, calibration_cautions
 from ruletree.reports.elements import Block
 
 
@@ -30,6 +30,9 @@ class Calibration(Check):
         if risks is None:
             return cls(None)
         return cls(CalibrationFigures.of(context.decisions.with_outcomes.is_positive, risks))
+
+    def cautions(self, labels: ColumnLabels) -> list[str]:
+        return calibration_cautions(self.calibration)
 
     def blocks(self, settings: AuditSettings, labels: ColumnLabels) -> list[Block]:
         if self.calibration is None:

@@ -10,7 +10,7 @@ import numpy as np
 from ruletree._base.findings import not_saved, saved_as
 from ruletree._base.intervals import Estimate
 from ruletree.auditing.checks.base import GroupCheck
-from ruletree.auditing.checks.group_rates import RateCounts, rate_counts
+from ruletree.auditing.checks.group_rates import SMALL_GROUP, RateCounts, rate_counts
 from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
 from ruletree.evaluation.coded_warning import CodedWarning
@@ -69,14 +69,21 @@ class Disparity(CodedWarning):
     def is_alarming(self) -> bool:
         return self.is_large and self.p_value < LEVEL
 
+    @property
+    def is_suggestive(self) -> bool:
+        """Large, and short of a warning only for want of rows."""
+        return self.is_large and LEVEL <= self.p_value < _SUGGESTIVE_LEVEL
+
     def text(self, labels: ColumnLabels) -> str:
         opening = "Disparity between" if self.is_alarming else "Between"
+        n_groups = np.count_nonzero(self.counts.totals)
+        over_all = f", over all {n_groups} groups" if n_groups > 2 else ""
         return (
             f"{opening} groups of “{self.grouping.title(labels)}”: the rate of "
             f"{_RATE_NAMES[self.rate]}{_GLOSSES.get(self.rate, '')} is "
             f"{self._group_text(self.highest)} and "
             f"{self._group_text(self.lowest)}, a difference of {self._difference_text}. "
-            f"{self._verdict} ({self._p_text})."
+            f"{self._verdict} ({self._p_text}{over_all})."
         )
 
     def cells(self) -> list[Cell]:
@@ -90,9 +97,10 @@ class Disparity(CodedWarning):
         ]
 
     def _group_text(self, group: int) -> str:
+        only = "only " if self.counts.totals[group] < SMALL_GROUP else ""
         return (
             f"{self.counts.rate(group).value:.1%} for “{self.grouping.group_names[group]}” "
-            f"({self.counts.events[group]:,} of {self.counts.totals[group]:,})"
+            f"({self.counts.events[group]:,} of {only}{self.counts.totals[group]:,})"
         )
 
     @property
@@ -104,7 +112,7 @@ class Disparity(CodedWarning):
         if self.p_value < LEVEL:
             return "Chance is an unlikely explanation"
         if self.p_value < _SUGGESTIVE_LEVEL:
-            return "Chance could explain it, but seldom does"
+            return "That may be chance, but deserves a closer look"
         return "Chance could explain it"
 
     @property
@@ -145,13 +153,17 @@ class Disparities(GroupCheck):
     def warnings(self) -> list[CodedWarning]:
         return [disparity for feature in self.features for disparity in feature.alarming.values()]
 
+    def cautions(self, labels: ColumnLabels) -> list[str]:
+        every = (own for feature in self.features for own in feature.disparities.values())
+        return [disparity.text(labels) for disparity in every if disparity.is_suggestive]
+
     def summary(self, settings: AuditSettings, labels: ColumnLabels) -> list[str]:
-        """Short of a warning: that of decisions always, and one of errors if it is suggestive."""
+        """Short of those: that of decisions always, and one of errors if it is unlikely."""
         return [
             disparity.text(labels)
             for feature in self.features
             for rate, disparity in feature.disparities.items()
-            if not disparity.is_alarming
+            if not (disparity.is_alarming or disparity.is_suggestive)
             and (rate == "adverse_rate" or disparity.p_value < _SUGGESTIVE_LEVEL)
         ]
 

@@ -82,10 +82,16 @@ class NetBenefit(Check):
             if line.threshold in _TABULATED
         ]
         caption = "Net benefit: true positives for each row, less the false ones at their cost"
-        return [
+        blocks: list[Block] = [
             Pictures([chart_svg(self._chart())], "Decision curve, with 95% intervals."),
             TableBlock(header, lines, caption),
         ]
+        if settings.prevalence is not None:
+            blocks.append(
+                "Calibration and net benefit are those of the audited rows as they are. They are "
+                f"not corrected to a prevalence of {settings.prevalence * 100:.3g}%."
+            )
+        return blocks
 
     def _chart(self) -> LineChart:
         lines = self.net_benefit

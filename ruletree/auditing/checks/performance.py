@@ -9,6 +9,7 @@ from ruletree._base.intervals import Estimate, f1, proportion
 from ruletree.auditing.checks.base import Check
 from ruletree.auditing.context import AuditContext, Decisions
 from ruletree.auditing.settings import AuditSettings
+from ruletree.evaluation.equal_rates import equal_rates_p_value
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.elements import Block, TableBlock
 
@@ -72,6 +73,19 @@ class Performance(Check):
             npv=proportion(counts.true_negative, counts.true_negative + counts.false_negative),
             f1=f1(counts.true_positive, counts.false_negative + counts.false_positive),
         )
+
+    def cautions(self, labels: ColumnLabels) -> list[str]:
+        counts = self.counts
+        if not (counts.n_positive and counts.n_negative):
+            return []
+        if not counts.true_positive + counts.false_positive:
+            return [f"It flags nobody, and so misses all {counts.n_positive:,} cases."]
+        flagged = np.array([counts.true_positive, counts.false_positive])
+        totals = np.array([counts.n_positive, counts.n_negative])
+        is_backwards = self.sensitivity.value + self.specificity.value <= 1
+        if is_backwards or equal_rates_p_value(flagged, totals) >= 0.05:
+            return ["These rows do not show that its decisions are better than guessing."]
+        return []
 
     def summary(self, settings: AuditSettings, labels: ColumnLabels) -> list[str]:
         return [

@@ -54,6 +54,15 @@ class AtPrevalence(Check):
             PredictiveValues.at(prevalence, ConfusionCounts.of(context.decisions.with_outcomes))
         )
 
+    def summary(self, settings: AuditSettings, labels: ColumnLabels) -> list[str]:
+        values = self.at_prevalence
+        if values is None or np.isnan(values.ppv.value):
+            return []
+        return [
+            f"Where {values.prevalence * 100:.3g}% have that outcome, {values.ppv:.1%} of the "
+            "flagged would have it."
+        ]
+
     def blocks(self, settings: AuditSettings, labels: ColumnLabels) -> list[Block]:
         values = self.at_prevalence
         if values is None:

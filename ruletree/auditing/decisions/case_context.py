@@ -34,3 +34,7 @@ class CaseContext:
     is_repeatable: bool
     shows_similar_rows: bool
     record: TrackRecord
+    sensitive_columns: frozenset[str]
+    """The sensitive features, and any column that only spells one out, such as "sex_female"."""
+    proxies: frozenset[str] = frozenset()
+    has_seen_audited_rows: bool = False

@@ -39,7 +39,8 @@ def case_page(case: "Case", context: CaseContext, row: Rows, index_label: str | 
     page = Page(f"The decision on {which}", "case")
     outcome = f"{labels(context.settings.target)}: {labels.outcome(case.prediction)}"
     kind = "an adverse" if case.is_adverse else "not an adverse"
-    detail = f"This is {kind} decision. It is a prediction by {adapter.name}, not a known outcome."
+    model = adapter.name if adapter.predictor is None else adapter.predictor.description
+    detail = f"This is {kind} decision. It is a prediction by {model}, and not a known outcome."
     page.add("", [Lead(outcome, detail), *_cut_off(case, context)])
     page.add("", [Items(case.warnings, alarming=True)])
     if (own := adapter.scorecard or adapter.readable) is not None:

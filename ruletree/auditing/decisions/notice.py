@@ -1,17 +1,17 @@
 """A decision, told to the person whom it concerns."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import starmap
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.output import FilePath, write_file
 from ruletree._base.wording import Label, exact_text, join_words, text_beside
 from ruletree.auditing.decisions.case_context import CaseContext
 from ruletree.auditing.decisions.counterfactuals import find_counterfactuals
+from ruletree.auditing.decisions.notice_checks import check_columns, warn_the_sender
 from ruletree.auditing.decisions.notice_wording import Wording, filled
 from ruletree.auditing.decisions.reasons import Reason
 from ruletree.model.rows import Rows
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ruletree.auditing.decisions.case import Case
 
 _FEW_PATIENTS = 30
+_NEAR = 0.2  # Of the way from the cut-off to 0 or 100, whichever is nearer.
 _ROWS_TO_TRY_A_VALUE_ON = 50
 
 
@@ -57,60 +58,30 @@ def write_notice(
     case: "Case", context: CaseContext, row: np.ndarray, words: Wording, changeable: Collection[str]
 ) -> Notice:
     changeable = [changeable] if isinstance(changeable, str) else list(changeable)
-    _check_columns(context, words, changeable)
-    _warn_the_sender(case, context)
+    check_columns(context, words, changeable)
+    warn_the_sender(case, context, row, words)
     writer = _Writer(case, context, row, words)
     page = Page(words("title"), "notice", words("language"))
 
     def add(heading: str, *blocks: Block) -> None:
         page.add(heading and words(heading), filter(None, blocks))
 
+    add("", *words("opening").split("\n\n"), Lead(writer.decision()))
+    add("", words("method", outcome=writer.outcome()))
     if words.template == "patient":
-        add("", Lead(writer.decision()), words("method", outcome=writer.outcome()), writer.score())
+        add("", writer.score(), writer.lacking())
         add("record_heading", " ".join(filter(None, writer.record())))
-    else:
-        add("", Lead(writer.decision()), words("method"))
     if case.is_adverse:
         reasons = Items([*filter(None, map(writer.reason, case.reasons))], numbered=True)
         add("reasons_heading", words("reasons_opening"), reasons)
         if changeable:
             add("changes_heading", *writer.changes(changeable))
+    # The closing ends the letter, and the values follow as its enclosure.
+    *_, last_section = page.sections.values()
+    last_section += filter(None, words("closing").split("\n\n"))
     if case.values:
         add("values_heading", words("values_opening"), writer.values())
-    add("values_heading" if case.values else "", *words("closing").split("\n\n"))
     return Notice(dict(words.sentences), page)
-
-
-def _check_columns(context: CaseContext, words: Wording, changeable: list[str]) -> None:
-    settings = context.settings
-    if changeable and words.template == "patient":
-        raise RuletreeError("A patient's notice suggests no change, so it takes no changeable.")
-    for name in changeable:
-        if name in (group.name for group in settings.groups):
-            raise RuletreeError(f"changeable: {name!r} is sensitive, and is never suggested.")
-        if name in settings.fixed:
-            raise RuletreeError(f"changeable: the audit holds {name!r} fixed.")
-    known = context.model.schema.positions
-    for option, names in ("changeable", changeable), ("reasons", words.reasons):
-        for name in names:
-            if name not in known:
-                raise RuletreeError(f"{option}: {unknown_name_error('column', name, known)}")
-
-
-def _warn_the_sender(case: "Case", context: CaseContext) -> None:
-    """Of what is no use to the person, and should be seen to before the notice goes out."""
-    for text in case.warnings:
-        warn(text)
-    cited = {reason.column for reason in case.reasons}
-    for code, columns in context.settings.reason_codes.items():
-        if code in cited:
-            cited.update(columns)
-    for group in context.settings.groups:
-        if group.name in cited:
-            warn(
-                f"The sensitive column {group.name!r} is among the reasons, so the notice gives "
-                "it. Have that reviewed before you send it."
-            )
 
 
 @dataclass(frozen=True)
@@ -132,7 +103,7 @@ class _Writer:
         if value is None:
             return self.words("missing")
         shown = settings.column_labels.value(name, value)
-        if isinstance(shown, bool) or (column.is_zero_or_one and shown in (0, 1)):
+        if isinstance(shown, bool):
             return self.words("yes" if shown else "no")
         if isinstance(shown, str):
             return self.words("text", value=shown) if in_quotes and not column.is_date else shown
@@ -155,9 +126,19 @@ class _Writer:
         settings = self.context.settings
         adverse = settings.column_labels.outcome(settings.adverse)
         target = self._name(settings.target)
-        if len(settings.classes) == 2 and str(adverse).lower() in ("1", "1.0", "true", "yes"):
+        is_yes = len(settings.classes) == 2 and str(adverse).lower() in ("1", "1.0", "true", "yes")
+        is_in_name = isinstance(adverse, str) and adverse.casefold() in target.casefold().split()
+        if is_yes or is_in_name:
             return target
         return f"{self.words('text', value=adverse)} ({target})"
+
+    def _listed(self, names: Iterable[str]) -> str:
+        quoted = (self.words("text", value=self._name(name)) for name in names)
+        return join_words(quoted, self.words("and"))
+
+    def lacking(self) -> str:
+        names = [name for name, value in self.case.values.items() if value is None]
+        return self.words("lacking", columns=self._listed(names)) if names else ""
 
     def score(self) -> str:
         """Beside the cut-off, where one decides."""
@@ -170,37 +151,47 @@ class _Writer:
             below = np.nextafter(cut_off, 0)
             score = max(score, cut_off) if self.case.is_adverse else min(score, below)
             shown = self._number(text_beside(score, cut_off, 0))
-            return self.words("score", score=shown, cut_off=self._number(exact_text(cut_off)))
-        if settings.threshold is None and card is not None and card.pos_label == settings.adverse:
+            text = self.words("score", score=shown, cut_off=self._number(exact_text(cut_off)))
+            is_near = abs(score - cut_off) <= _NEAR * min(cut_off, 100 - cut_off)
+        elif (
+            settings.threshold is None
+            and card
+            and card.rules
+            and card.pos_label == settings.adverse
+        ):
             (total,) = card.totals(Rows(self.row[None]))
-            return self.words("points", score=total, cut_off=card.cut_off)
-        return ""
+            text = self.words("points", score=total, cut_off=card.cut_off)
+            is_near = total in (card.cut_off - 1, card.cut_off)
+        else:
+            return ""
+        return f"{text} {self.words('near')}".strip() if text and is_near else text
 
     def record(self) -> list[str]:
         """How the audited rows with the same result turned out."""
-        record = self.context.record
-        key, count, with_it = "record_other", record.n_other, record.n_other_events
+        record, words = self.context.record, self.words
+        which, count, with_it = "other", record.n_other, record.n_other_events
         if self.case.is_adverse:
-            key, count, with_it = "record_adverse", record.n_adverse, record.n_adverse_events
-        if not count:
-            return [self.words("no_record")]
-        texts = [self.words(key, count=count, with_it=with_it, without_it=count - with_it)]
-        share = with_it / count
+            which, count, with_it = "adverse", record.n_adverse, record.n_adverse_events
+        if not count or self.context.has_seen_audited_rows:
+            return [words("no_record")]
+        counted = words(f"record_{which}", count=count, with_it=with_it, without_it=count - with_it)
         n_events = record.n_adverse_events + record.n_other_events
         n_others = record.n_adverse + record.n_other - n_events
-        prevalence = self._adverse_prevalence()
-        if prevalence is not None and n_events and n_others:  # By Bayes's rule.
-            events = prevalence * with_it / n_events
-            share = events / (events + (1 - prevalence) * (count - with_it) / n_others)
-            texts.append(self.words("other_patients"))
+        prevalence = self._adverse_prevalence() if n_events and n_others else None
         # None of 40, or all of them, is no ground to say what would happen to 100.
         is_unmeasured = with_it in (0, count) and count < 100
         if is_unmeasured or (count < _FEW_PATIENTS and prevalence is None):
-            return [texts[0], self.words("few")]
+            other_patients = "" if prevalence is None else words("other_patients")
+            return [counted, words("few"), other_patients, words("together")]
+        share = with_it / count
+        if prevalence is not None:  # By Bayes's rule. The counts would seem to contradict it.
+            events = prevalence * with_it / n_events
+            share = events / (events + (1 - prevalence) * (count - with_it) / n_others)
+            counted = words("record_corrected", count=n_events + n_others)
         in_100 = round(100 * share)
         key = {0: "expected_under_one", 100: "expected_nearly_all"}.get(in_100, "expected")
-        texts.append(self.words(key, in_100=in_100))
-        return [*texts, self.words("few")] if count < _FEW_PATIENTS else texts
+        expected = words(key, in_100=in_100, people=words(f"people_{which}"))
+        return [counted, expected, words("few") if count < _FEW_PATIENTS else "", words("together")]
 
     def _adverse_prevalence(self) -> float | None:
         settings = self.context.settings
@@ -231,7 +222,10 @@ class _Writer:
         reference = self.context.reason_finder.reference
         usual = reference.favoured[:, position]
         usual = usual[~np.isnan(usual)]
-        if column.has_categories or column.is_date or column.is_zero_or_one or not len(usual):
+        # Among more than two classes, the other decisions are not all approvals.
+        is_graded = self.words.template == "applicant" and len(self.context.settings.classes) > 2
+        is_amount = not (column.has_categories or column.is_date or column.is_zero_or_one)
+        if is_graded or not is_amount or not len(usual):
             return "reason"
         own = self.row[position]
         rows = np.vstack([self.row, reference.sample(_ROWS_TO_TRY_A_VALUE_ON)])
@@ -254,8 +248,7 @@ class _Writer:
             context.model, limits, self.row, is_repeatable=context.is_repeatable
         )
         if not found.changes:
-            names = (words("text", value=self._name(name)) for name in changeable)
-            return [words("no_change", columns=join_words(names, words("and")))]
+            return [words("no_change", columns=self._listed(changeable))]
 
         def part(position: int, new: float) -> str:
             column = columns[position]

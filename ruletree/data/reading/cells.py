@@ -18,6 +18,9 @@ from ruletree.data.reading.arrays import matches, texts_array, to_numpy
 WORKBOOK_CELL = pa.struct([("text", pa.string()), ("is_stored", pa.bool_())])
 """A stored number or Boolean is known not to be text: its decimal mark is always a point."""
 
+FORMULA_SIGNS = ("=", "+", "-", "@")
+"""In our own CSV files, an apostrophe before one keeps a spreadsheet from running "+ve"."""
+
 
 class Block(NamedTuple):
     """Some rows of a file."""

@@ -14,7 +14,7 @@ from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.output import FilePath
 from ruletree._base.wording import plural
 from ruletree.data.reading.arrays import is_in
-from ruletree.data.reading.cells import Block, text_of
+from ruletree.data.reading.cells import FORMULA_SIGNS, Block, text_of
 from ruletree.data.reading.entries import Entry
 from ruletree.data.reading.header import locate_header
 from ruletree.data.reading.options import ReadOptions
@@ -74,6 +74,8 @@ class Grid:
 
     def find(self, name: str) -> bool:
         """Whether there is such a column. If one differs only in case, it takes this name."""
+        if name not in self.names and name.startswith(FORMULA_SIGNS) and f"'{name}" in self.names:
+            self.names[self.names.index(f"'{name}")] = name
         folded = name.casefold()
         alike = [index for index, own in enumerate(self.names) if own.casefold() == folded]
         if name not in self.names and len(alike) == 1 and folded not in self._asked_for:

@@ -11,7 +11,7 @@ from ruletree._base.output import FilePath
 from ruletree._base.series import EXACT_INTEGERS
 from ruletree._base.wording import BOOLEAN_WORDS, MISSING_WORDS, Label
 from ruletree.data.reading.arrays import has_only, texts_array
-from ruletree.data.reading.cells import Block
+from ruletree.data.reading.cells import FORMULA_SIGNS, Block
 from ruletree.data.reading.columns import TextColumn, spelling_key
 from ruletree.data.reading.conventions import Conventions
 from ruletree.data.reading.grid import Grid, open_grid
@@ -138,8 +138,8 @@ class Matcher:
                 spelling = text.description.label_of(spelling) or spelling
             if spelling in by_spelling:
                 return by_spelling[spelling]
-            # In our own CSV files, an apostrophe keeps a spreadsheet from running "+ve".
-            if spelling.startswith(("'=", "'+", "'-", "'@")) and spelling[1:] in by_spelling:
+            is_escaped = spelling.startswith("'") and spelling.startswith(FORMULA_SIGNS, 1)
+            if is_escaped and spelling[1:] in by_spelling:
                 return by_spelling[spelling[1:]]
             label = None if has_codes else text.description.label_of(spelling)
             if (label := label or spelling) in by_label:

@@ -20,6 +20,8 @@ function parsed(column, text) {
     const days = Date.parse(`${text.padStart(10, "0")}T00:00Z`) / DAY;
     return Number.isNaN(days) ? undefined : days;
   }
+  // A decimal comma, unless it could also stand between thousands.
+  text = text.replace(/^([-+]?\d+),(\d{1,2}|\d{4,})$/, "$1.$2");
   if (/^[-+]?inf$/.test(text)) return text[0] === "-" ? -Infinity : Infinity;
   return /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text) ? Number(text) : undefined;
 }

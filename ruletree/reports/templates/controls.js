@@ -56,11 +56,10 @@ function calculator(box, model) {
     const values = fields.map((own, at) =>
       own.validity.badInput ? undefined : parsed(model.columns[at], own.value),
     );
-    fields.forEach((own, at) => own.setAttribute("aria-invalid", values[at] === undefined));
-    const unread = model.columns[values.indexOf(undefined)];
-    if (unread) {
-      const wanted = unread.kind === "date" ? "a whole date" : "a number, such as 1200 or 0.5";
-      answer.replaceChildren(element("p", {}, `“${unread.name}” needs ${wanted}.`));
+    const faults = model.columns.map((column, at) => fault(column, values[at]));
+    fields.forEach((own, at) => own.setAttribute("aria-invalid", Boolean(faults[at])));
+    if (faults.some(Boolean)) {
+      answer.replaceChildren(element("p", {}, faults.find(Boolean)));
       return lightUp([]);
     }
     const result = DECIDERS[model.form](model, values);
@@ -79,6 +78,16 @@ function calculator(box, model) {
       element("p", {}, notes.join(" ")),
     );
     lightUp(result.marks);
+  }
+
+  function fault(column, value) {
+    if (value === undefined || (Math.abs(value) === Infinity && !model.allowsInfinity)) {
+      const wanted = column.kind === "date" ? "a whole date" : "a number, such as 1200 or 0.5";
+      return `“${column.name}” needs ${wanted}.`;
+    }
+    // A file's code is read as missing, and a table's as a number, so neither answer is given.
+    if (!column.missingCodes?.includes(value)) return "";
+    return `In “${column.name}”, ${value} stands for a missing value. Leave the field empty.`;
   }
 
   function doubts(column, value) {
@@ -173,11 +182,9 @@ function search(box, data) {
   function show(most) {
     const wanted = query.value.trim().toLowerCase();
     const words = wanted.split(/\s+/);
-    const isNamed = (row) => row[0].toLowerCase() === wanted;
-    const others = data.rows.filter(
-      (row, at) => !isNamed(row) && words.every((word) => texts[at].includes(word)),
-    );
-    const found = [...data.rows.filter(isNamed), ...others];
+    const named = data.rows.filter((row) => wanted && row[0].toLowerCase() === wanted);
+    const hasWords = (_, at) => words.every((word) => texts[at].includes(word));
+    const found = named.length ? named : data.rows.filter(hasWords);
     body.replaceChildren(...found.slice(0, most).map(line));
     status.textContent =
       `${count(found.length)} of ${count(data.rows.length)} decisions match. ` +

@@ -1,0 +1,83 @@
+"""Gathering from an audit what it takes to explain any one decision."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ruletree.auditing.checks.proxies import FeatureProxies
+from ruletree.auditing.context import AuditContext
+from ruletree.auditing.decisions.case_context import CaseContext, TrackRecord
+from ruletree.auditing.decisions.change_limits import ChangeLimits
+from ruletree.auditing.result import AuditResult
+from ruletree.evaluation.row_comparison import Overlap
+
+_MIN_ROWS_PER_GROUP = 5  # With fewer, a column could follow the groups by chance.
+_SKILL_OF_A_COPY = 0.95
+
+
+def case_context(context: AuditContext, shows_similar_rows: bool) -> CaseContext:
+    model = context.reference.model.with_own_categories()
+    observed = context.rows.values
+    columns = set(context.columns)
+    if context.training is not None:
+        columns &= set(context.training.columns)
+        observed = np.vstack([observed, context.training.rows.values])
+    if context.reference.kind == "reference":
+        columns &= set(context.reference.columns)
+        observed = np.vstack([observed, context.reference.rows.values])
+    return CaseContext(
+        settings=context.settings,
+        model=model,
+        reason_finder=context.reason_finder,
+        change_limits=ChangeLimits(model.schema, observed, columns, context.settings),
+        training=context.training,
+        is_repeatable=context.n_unrepeatable_rows == 0,
+        shows_similar_rows=shows_similar_rows,
+        record=_track_record(context),
+        sensitive_columns=_sensitive_columns(context),
+    )
+
+
+def with_findings(context: CaseContext, result: AuditResult) -> CaseContext:
+    """With the warnings that bear on a notice."""
+    proxies = [warning for warning in result.warnings if isinstance(warning, FeatureProxies)]
+    skills = [pair for found in proxies for pair in found.skills.items()]
+    copies = {name for name, skill in skills if skill >= _SKILL_OF_A_COPY}
+    return replace(
+        context,
+        sensitive_columns=context.sensitive_columns | copies,
+        proxies=frozenset(name for name, _ in skills),
+        has_seen_audited_rows=any(isinstance(warning, Overlap) for warning in result.warnings),
+    )
+
+
+def _sensitive_columns(context: AuditContext) -> frozenset[str]:
+    """Also those that vary between a feature's groups, and never within one."""
+    names = {grouping.name for grouping in context.groupings}
+    for grouping in context.groupings:
+        if len(grouping.codes) < _MIN_ROWS_PER_GROUP * len(grouping.group_names):
+            continue
+        _, firsts, places = np.unique(grouping.codes, return_index=True, return_inverse=True)
+        for position in context.model.inputs:
+            values, _ = pd.factorize(context.rows.column(position))
+            if np.ptp(values) and np.array_equal(values, values[firsts][places]):
+                names.add(context.model.schema.columns[position].name)
+    return frozenset(names)
+
+
+def _track_record(context: AuditContext) -> TrackRecord:
+    decisions = context.decisions
+    known = decisions.with_outcomes
+    is_event = known.actual == known.policy.adverse
+    risks = decisions.risks
+    decides_at_half = False
+    if risks is not None and len(context.settings.classes) == 2:
+        decides_at_half = bool(np.all((decisions.is_flagged == (risks > 0.5)) | (risks == 0.5)))
+    return TrackRecord(
+        n_adverse=int(known.is_adverse.sum()),
+        n_adverse_events=int(np.sum(known.is_adverse & is_event)),
+        n_other=int(np.sum(~known.is_adverse)),
+        n_other_events=int(np.sum(~known.is_adverse & is_event)),
+        decides_at_half=decides_at_half,
+    )
