@@ -37,7 +37,7 @@ def search_blocks(
         columns[name.capitalize()] = [str(own) for own in table[name]]
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
     return [
-        f"A screen lists {_LISTED_ROWS} at a time, and a print none. {DECISIONS_FILE} has all.",
+        f"{DECISIONS_FILE} has every decision. This list shows {_LISTED_ROWS}, and is not printed.",
         Control("search", {"rows": rows}),
         TableBlock(list(columns), rows[:_LISTED_ROWS], n_prose_columns=n_prose_columns),
     ]

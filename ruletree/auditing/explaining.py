@@ -10,6 +10,7 @@ from ruletree.auditing.context import AuditContext
 from ruletree.auditing.decisions.case_context import CaseContext, TrackRecord
 from ruletree.auditing.decisions.change_limits import ChangeLimits
 from ruletree.auditing.result import AuditResult
+from ruletree.evaluation.repeated_ids import RepeatedId
 from ruletree.evaluation.row_comparison import Overlap
 
 _MIN_ROWS_PER_GROUP = 5  # With fewer, a column could follow the groups by chance.
@@ -49,6 +50,7 @@ def with_findings(context: CaseContext, result: AuditResult) -> CaseContext:
         sensitive_columns=context.sensitive_columns | copies,
         proxies=frozenset(name for name, _ in skills),
         has_seen_audited_rows=any(isinstance(warning, Overlap) for warning in result.warnings),
+        has_repeated_people=any(isinstance(warning, RepeatedId) for warning in result.warnings),
     )
 
 

@@ -65,6 +65,8 @@ def _summary(result: AuditResult) -> list[Block]:
     all_clear = "None of the checks below raised a warning."
     if not settings.groups:
         all_clear += " No groups were given, so none were compared."
+    if not settings.has_training_rows:
+        all_clear += " Without the training rows, none could see whether these are new to it."
     return [
         Lead(_verdict(warnings, len(cautions)), overview.decisions_text(labels)),
         worry_panel([*(warning.text(labels) for warning in warnings), *cautions], all_clear),

@@ -129,7 +129,9 @@ def _total_cells(line: TotalLine, card: Scorecard, look: Look, is_marked: bool) 
         cell(small(_MARK, INK) if is_marked else "", bgcolor=fill),
         cell(f"<B>{escaped(total)}</B>", bgcolor=fill),
         cell(small(escaped(risk), INK), bgcolor=shading),
-        cell(small(wrapped(str(line.decision), 14), ink_on(colour)), bgcolor=colour),
+        cell(
+            small(wrapped(str(line.decision), 14), ink_on(colour)), bgcolor=colour, cellpadding="3"
+        ),
         *(cell(small(escaped(text)), bgcolor=fill) for text in training),
     ]
 

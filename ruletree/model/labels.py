@@ -34,6 +34,8 @@ class ColumnLabels:
             labels.setdefault(target.name, target.description.label)
         values = {
             column.name: _value_labels(column.description, column.categories)
+            if column.has_categories
+            else dict(column.description.value_labels)  # A scale that is cut as a number.
             for column in schema.columns
             if column.description.value_labels
         }

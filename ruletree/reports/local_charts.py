@@ -98,8 +98,8 @@ def neighbour_blocks(explanation: NeighborExplanation) -> list[Block]:
         "this row", [query[across]], [own], INK, "", has_marks=True, shape="star", radii=[9]
     )
     dots = _weighted_dots(explanation, heaviest, values[:, across], y)
-    if len(columns) > (2 if model.target.classes else 1):
-        caption += f" Nearness is measured in all {len(columns):,} columns."
+    if (n_known := np.isfinite(query).sum()) > (2 if model.target.classes else 1):
+        caption += f" Nearness is measured in {n_known:,} columns."
     return [Pictures([chart_svg(_chart([background, *dots, row], columns[across], up))], caption)]
 
 

@@ -10,7 +10,7 @@ from support import CANCER, LOANS, ROOT, boosted, loans
 
 import ruletree as rt
 
-pytestmark = pytest.mark.filterwarnings("ignore:A rule that was not counted")
+pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
 JARGON = r"(?i)probab|\brow\b|\bmodel\b|classifier|median|adverse|threshold|\brule\b|\bclass\b|%|≤"
 GERMAN = ROOT / "examples/notice-de.toml"
@@ -81,7 +81,6 @@ def test_a_value_is_called_high_only_if_a_usual_one_would_be_better():
 
 
 @pytest.mark.parametrize("learner", ["rules", "card", "boosted", "neighbours"])
-@pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 def test_every_suggested_change_works_and_no_notice_has_a_statistical_term(learner):
     X, y = loans()
     model = {
@@ -127,8 +126,8 @@ def test_a_patient_reads_that_it_is_a_prediction_and_how_often_it_is_right(scree
     )
     assert f"a score of {100 * risk:.0f} out of 100. Everyone with 15 or more" in flagged
     if prevalence is None:
-        assert f"Of the {is_flagged.sum()} who were flagged, {y[is_flagged].sum()} " in flagged
-        assert f"{np.sum(~is_flagged)} who were not flagged, {y[~is_flagged].sum()} " in cleared
+        assert f"Of the {is_flagged.sum()} that were flagged, {y[is_flagged].sum()} " in flagged
+        assert f"{np.sum(~is_flagged)} that were not flagged, {y[~is_flagged].sum()} " in cleared
     figures = audit.to_dict()["performance"]
     ppv = (figures["at_prevalence"] or figures)["ppv"]["value"]
     assert f"Of 100 people who are flagged, we would expect about {100 * ppv:.0f} " in flagged
@@ -238,15 +237,20 @@ def test_a_patient_is_not_reassured_by_a_missing_test_or_by_training_rows():
     random = np.random.default_rng(0)
     X = pd.DataFrame({"glucose": random.uniform(60, 200, 400), "age": random.uniform(20, 80, 400)})
     y = pd.Series(X["glucose"] + random.normal(size=400) * 20 > 140, name="diabetes")
-    card = rt.ScorecardClassifier().fit(X[:300], y[:300])
+    text = "IF glucose > 140 AND age > 20 THEN True\nOTHERWISE False"
+    card = rt.parse_rules(text, X[:300], y[:300])
     audit = rt.audit(card, X[300:], y[300:], adverse=True, train=X[:300])
     with warnings.catch_warnings(action="ignore"):
         lacking, in_mmol = audit.explain({"glucose": [np.nan, 8.9], "age": [50, 50]})
         flattered = rt.audit(card, X, y, adverse=True, train=X[:300])
     with pytest.warns(rt.RuletreeWarning, match="no value for 'glucose'"):
-        assert "We had no information on “glucose”" in str(lacking.notice("patient"))
+        text = str(lacking.notice("patient"))
+    assert "We had no information on “glucose”" in text
+    assert "Of 100" not in text
     with pytest.warns(rt.RuletreeWarning, match="has 8.9, far outside"):
-        in_mmol.notice("patient")
+        assert "for “glucose” is unusual" in str(in_mmol.notice("patient"))
+    with pytest.warns(rt.RuletreeWarning, match="too hopeful if it learnt from them"):
+        rt.audit(card, X, y, adverse=True).explain(X[:1])[0].notice("patient")
     with pytest.warns(rt.RuletreeWarning, match="learnt from some of the audited rows"):
         assert "not been able to check" in str(flattered.explain(X[:1])[0].notice("patient"))
 
@@ -259,4 +263,26 @@ def test_a_new_patient_is_told_the_record_of_the_audited_rows(cli):
     flags += ["--cases-from", "new.csv", "--case", 0, "--notice", "patient"]
     assert cli("audit", "out/model.json", "out/held-out.csv", *flags).code == 0
     n_flagged = np.sum(pd.read_csv("audit/decisions.csv")["decision"] == "malignant")
-    assert f"Of the {n_flagged} who were flagged" in Path("audit/notice-0.html").read_text("utf-8")
+    assert f"Of the {n_flagged} that were flagged" in Path("audit/notice-0.html").read_text("utf-8")
+
+
+def test_numbers_are_short_unless_that_would_hide_the_change(lending):
+    assert "Debt is 45.33333 k€" in str(case_of(lending, debt=136 / 3).notice("applicant"))
+    text = str(case_of(lending, debt=40.00000001).notice("applicant", changeable="debt"))
+    assert "were 40 k€ instead of 40.00000001 k€" in text
+
+
+def test_an_approval_under_the_wording_of_a_refusal_is_warned_of(lending):
+    with pytest.warns(rt.RuletreeWarning, match="is 'good', for which you gave no sentence"):
+        case_of(lending, debt=3).notice("applicant", decisions={"bad": "No."})
+
+
+def test_a_scale_that_is_cut_as_a_number_shows_its_labels(read, tmp_path):
+    (tmp_path / "d.csv").write_text(
+        "column,type,value labels\nlate,number,1=never; 2=once; 3=often"
+    )
+    rows = "\n".join(f"{late},{'bad' if late == 3 else 'good'}" for late in [1, 2, 3] * 20)
+    table = read(f"late,risk\n{rows}", dictionary=tmp_path / "d.csv")
+    X, y = table[["late"]], table["risk"]
+    case = rt.audit(rt.RuleClassifier().fit(X, y), X, y, adverse="bad").explain(X)[2]
+    assert "Late is “often”, which counted against you." in str(case.notice("applicant"))

@@ -184,7 +184,8 @@ class Case:
             True
         """
         words = Wording.of(template, wording, decisions, self._context.settings)
-        return write_notice(self, self._context, self._rows.row(self._row), words, changeable)
+        row = self._rows.row(self._row)
+        return write_notice(self, self._context, row, self._index_label, words, changeable)
 
     def _page(self) -> Page:
         return case_page(

@@ -38,3 +38,4 @@ class CaseContext:
     """The sensitive features, and any column that only spells one out, such as "sex_female"."""
     proxies: frozenset[str] = frozenset()
     has_seen_audited_rows: bool = False
+    has_repeated_people: bool = False

@@ -2,16 +2,23 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import starmap
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ruletree._base.errors import warn
 from ruletree._base.output import FilePath, write_file
-from ruletree._base.wording import Label, exact_text, join_words, text_beside
+from ruletree._base.wording import Label, exact_text, join_words, rounded_text, text_beside
 from ruletree.auditing.decisions.case_context import CaseContext
 from ruletree.auditing.decisions.counterfactuals import find_counterfactuals
-from ruletree.auditing.decisions.notice_checks import check_columns, warn_the_sender
+from ruletree.auditing.decisions.notice_checks import (
+    check_columns,
+    doubts_about_audit,
+    doubts_about_person,
+    far_values,
+)
 from ruletree.auditing.decisions.notice_wording import Wording, filled
 from ruletree.auditing.decisions.reasons import Reason
 from ruletree.model.rows import Rows
@@ -21,6 +28,8 @@ from ruletree.reports.page import Page, embedded
 if TYPE_CHECKING:
     from ruletree.auditing.decisions.case import Case
 
+_DIGITS = 7  # Enough for any sum of money below 100,000, with its cents.
+_ALL_DIGITS = 17
 _FEW_PATIENTS = 30
 _NEAR = 0.2  # Of the way from the cut-off to 0 or 100, whichever is nearer.
 _ROWS_TO_TRY_A_VALUE_ON = 50
@@ -55,21 +64,29 @@ class Notice:
 
 
 def write_notice(
-    case: "Case", context: CaseContext, row: np.ndarray, words: Wording, changeable: Collection[str]
+    case: "Case",
+    context: CaseContext,
+    row: np.ndarray,
+    index_label: str | None,
+    words: Wording,
+    changeable: Collection[str],
 ) -> Notice:
     changeable = [changeable] if isinstance(changeable, str) else list(changeable)
     check_columns(context, words, changeable)
-    warn_the_sender(case, context, row, words)
+    for text in doubts_about_person(case, context, row, words):
+        warn(text if index_label is None else f"Row {index_label}: {text}")
+    for text in doubts_about_audit(context) if words.template == "patient" else ():
+        warn(text)
     writer = _Writer(case, context, row, words)
     page = Page(words("title"), "notice", words("language"))
 
     def add(heading: str, *blocks: Block) -> None:
         page.add(heading and words(heading), filter(None, blocks))
 
-    add("", *words("opening").split("\n\n"), Lead(writer.decision()))
+    add("", *words("opening").split("\n\n"), Lead(writer.decision(), writer.doubts))
     add("", words("method", outcome=writer.outcome()))
     if words.template == "patient":
-        add("", writer.score(), writer.lacking())
+        add("", writer.score())
         add("record_heading", " ".join(filter(None, writer.record())))
     if case.is_adverse:
         reasons = Items([*filter(None, map(writer.reason, case.reasons))], numbered=True)
@@ -97,7 +114,9 @@ class _Writer:
     def _number(self, text: str) -> str:
         return text.replace(".", self.words("decimal_mark"))
 
-    def _value(self, name: str, value: Label | None, *, in_quotes: bool = True) -> str:
+    def _value(
+        self, name: str, value: Label | None, *, in_quotes: bool = True, digits: int = _DIGITS
+    ) -> str:
         settings = self.context.settings
         column = self.context.model.schema[name]
         if value is None:
@@ -107,7 +126,9 @@ class _Writer:
             return self.words("yes" if shown else "no")
         if isinstance(shown, str):
             return self.words("text", value=shown) if in_quotes and not column.is_date else shown
-        number = self._number(exact_text(shown) if isinstance(shown, float) else str(shown))
+        number = self._number(
+            rounded_text(shown, digits) if isinstance(shown, float) else str(shown)
+        )
         return f"{number} {settings.units.get(name, '')}".strip()
 
     def decision(self) -> str:
@@ -136,9 +157,23 @@ class _Writer:
         quoted = (self.words("text", value=self._name(name)) for name in names)
         return join_words(quoted, self.words("and"))
 
-    def lacking(self) -> str:
-        names = [name for name, value in self.case.values.items() if value is None]
-        return self.words("lacking", columns=self._listed(names)) if names else ""
+    @cached_property
+    def doubts(self) -> str:
+        """For a patient, the values that are missing or hard to believe."""
+        if self.words.template != "patient":
+            return ""
+        schema = self.context.model.schema
+        far = far_values(self.context, self.row)
+        by_key = {
+            "lacking": [name for name, value in self.case.values.items() if value is None],
+            "unusual": [
+                name
+                for name in self.case.values
+                if name in far or schema[name].invalid_warning(self.row[[schema.positions[name]]])
+            ],
+        }
+        texts = (self.words(key, columns=self._listed(own)) for key, own in by_key.items() if own)
+        return " ".join(texts)
 
     def score(self) -> str:
         """Beside the cut-off, where one decides."""
@@ -172,7 +207,9 @@ class _Writer:
         which, count, with_it = "other", record.n_other, record.n_other_events
         if self.case.is_adverse:
             which, count, with_it = "adverse", record.n_adverse, record.n_adverse_events
-        if not count or self.context.has_seen_audited_rows:
+        # Others' results do not reassure someone whose own test is missing or wrong.
+        is_unlike_them = bool(self.doubts) and not self.case.is_adverse
+        if not count or is_unlike_them or self.context.has_seen_audited_rows:
             return [words("no_record")]
         counted = words(f"record_{which}", count=count, with_it=with_it, without_it=count - with_it)
         n_events = record.n_adverse_events + record.n_other_events
@@ -225,6 +262,7 @@ class _Writer:
         # Among more than two classes, the other decisions are not all approvals.
         is_graded = self.words.template == "applicant" and len(self.context.settings.classes) > 2
         is_amount = not (column.has_categories or column.is_date or column.is_zero_or_one)
+        is_amount &= name not in self.context.settings.value_labels
         if is_graded or not is_amount or not len(usual):
             return "reason"
         own = self.row[position]
@@ -253,12 +291,11 @@ class _Writer:
         def part(position: int, new: float) -> str:
             column = columns[position]
             own = self.case.values.get(column.name, column.decode(self.row[position]))
-            return words(
-                "change",
-                column=self._name(column.name),
-                new=self._value(column.name, column.decode(new)),
-                value=self._value(column.name, own),
-            )
+            new_text = self._value(column.name, column.decode(new), digits=_ALL_DIGITS)
+            own_text = self._value(column.name, own)
+            if own_text == new_text:
+                own_text = self._value(column.name, own, digits=_ALL_DIGITS)
+            return words("change", column=self._name(column.name), new=new_text, value=own_text)
 
         texts = [
             words("changes", changes=join_words(starmap(part, change.items()), words("and")))

@@ -1,5 +1,6 @@
 """What a notice refuses, and what its sender should see to before it goes out."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,39 +32,56 @@ def check_columns(context: CaseContext, words: Wording, changeable: list[str]) -
                 raise RuletreeError(f"{option}: {unknown_name_error('column', name, known)}")
 
 
-def warn_the_sender(case: "Case", context: CaseContext, row: np.ndarray, words: Wording) -> None:
-    for text in case.warnings:
-        warn(text)
-    _warn_of_far_values(context, row)
+def doubts_about_person(
+    case: "Case", context: CaseContext, row: np.ndarray, words: Wording
+) -> Iterator[str]:
+    yield from case.warnings
+    yield from far_values(context, row).values()
+    if words.decisions and case.prediction not in words.decisions:
+        yield (
+            f"The decision is {case.prediction!r}, for which you gave no sentence. The notice has "
+            "the template's."
+        )
     cited = {reason.column for reason in case.reasons}
     for code, columns in context.settings.reason_codes.items():
         if code in cited:
             cited.update(columns)
     for name in sorted(name for name in context.sensitive_columns if name in cited):
-        warn(
+        yield (
             f"The sensitive column {name!r} is among the reasons, so the notice gives it. Have "
             "that reviewed before you send it."
         )
-    if words.template != "patient":
-        return
     for name, value in case.values.items():
-        if value is None:
-            warn(f"This patient has no value for {name!r}. With one, the result might differ.")
+        if value is None and words.template == "patient":
+            yield f"This patient has no value for {name!r}. With one, the result might differ."
+
+
+def doubts_about_audit(context: CaseContext) -> Iterator[str]:
+    """Those that bear on every patient's notice."""
+    settings = context.settings
+    has_record = context.record.n_adverse + context.record.n_other > 0
     if context.has_seen_audited_rows:
-        warn(
+        yield (
             "The model learnt from some of the audited rows, so the notice cannot say how often "
             "it is right. Audit other rows."
         )
-    settings = context.settings
+    elif has_record and not settings.has_training_rows:
+        yield (
+            "The notice says how often the model was right on the audited rows. That is too "
+            "hopeful if it learnt from them. Give the audit the training rows, and it will check."
+        )
+    if has_record and context.has_repeated_people:
+        yield "The audited rows repeat patients, so the notice's count of cases is of fewer people."
     is_unnamed = settings.target == "class" and settings.target not in settings.labels
     if is_unnamed and not isinstance(settings.column_labels.outcome(settings.adverse), str):
-        warn('The notice has no name for the outcome. Give the audit labels={"class": "…"}.')
+        yield 'The notice has no name for the outcome. Give the audit labels={"class": "…"}.'
 
 
-def _warn_of_far_values(context: CaseContext, row: np.ndarray) -> None:
-    """As from a value in another unit."""
+def far_values(context: CaseContext, row: np.ndarray) -> dict[str, str]:
+    """By column, a warning of a number far from the training rows', as one in another unit is."""
+    found: dict[str, str] = {}
     if context.training is None:
-        return
+        return found
     for position in context.model.inputs:
         column = context.model.schema.columns[position]
         known = context.training.rows.column(position)
@@ -72,7 +90,8 @@ def _warn_of_far_values(context: CaseContext, row: np.ndarray) -> None:
             continue
         low, high, own = known.min(), known.max(), row[position]
         if max(low - own, own - high) > _FAR_OUTSIDE * (high - low):
-            warn(
+            found[column.name] = (
                 f"Column {column.name!r} has {column.value_text(own)}, far outside the training "
                 f"rows' {column.value_text(low)} to {column.value_text(high)}. Check its unit."
             )
+    return found

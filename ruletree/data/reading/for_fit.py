@@ -164,6 +164,8 @@ def read_for_fit(
     else:
         places = shuffled_groups(group_codes(ids, f"--id {id_column!r}"), training.y, random)
         held = np.floor((places + 1) * share) > np.floor(places * share)  # Evenly spaced groups.
+        if held.any():  # So that the report says if its held-out rows are of few people.
+            ignored_ids = ignored_ids.assign(**{str(id_column): ids.to_numpy()})
     both_ids = (ignored_ids[~held], ignored_ids[held])
     return FitTables(
         X[~held],

@@ -21,7 +21,7 @@ function parsed(column, text) {
     return Number.isNaN(days) ? undefined : days;
   }
   // A decimal comma, unless it could also stand between thousands.
-  text = text.replace(/^([-+]?\d+),(\d{1,2}|\d{4,})$/, "$1.$2");
+  if (!/^[-+]?[1-9]\d{0,2},\d{3}$/.test(text)) text = text.replace(",", ".");
   if (/^[-+]?inf$/.test(text)) return text[0] === "-" ? -Infinity : Infinity;
   return /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text) ? Number(text) : undefined;
 }
