@@ -267,9 +267,10 @@ def test_a_new_patient_is_told_the_record_of_the_audited_rows(cli):
 
 
 def test_numbers_are_short_unless_that_would_hide_the_change(lending):
+    assert "Debt is 1234567.89 k€" in str(case_of(lending, debt=1234567.89).notice("applicant"))
     assert "Debt is 45.33333 k€" in str(case_of(lending, debt=136 / 3).notice("applicant"))
-    text = str(case_of(lending, debt=40.00000001).notice("applicant", changeable="debt"))
-    assert "were 40 k€ instead of 40.00000001 k€" in text
+    text = str(case_of(lending, debt=40.0000000000001).notice("applicant", changeable="debt"))
+    assert "were 40 k€ instead of 40.0000000000001 k€" in text
 
 
 def test_an_approval_under_the_wording_of_a_refusal_is_warned_of(lending):

@@ -10,7 +10,14 @@ import numpy as np
 
 from ruletree._base.errors import warn
 from ruletree._base.output import FilePath, write_file
-from ruletree._base.wording import Label, exact_text, join_words, rounded_text, text_beside
+from ruletree._base.wording import (
+    Label,
+    exact_text,
+    join_words,
+    label_text,
+    rounded_text,
+    text_beside,
+)
 from ruletree.auditing.decisions.case_context import CaseContext
 from ruletree.auditing.decisions.counterfactuals import find_counterfactuals
 from ruletree.auditing.decisions.notice_checks import (
@@ -28,8 +35,8 @@ from ruletree.reports.page import Page, embedded
 if TYPE_CHECKING:
     from ruletree.auditing.decisions.case import Case
 
-_DIGITS = 7  # Enough for any sum of money below 100,000, with its cents.
-_ALL_DIGITS = 17
+_TYPED_DIGITS = 12  # A number with more came from a division, and is rounded.
+_ROUNDED_DIGITS = 7
 _FEW_PATIENTS = 30
 _NEAR = 0.2  # Of the way from the cut-off to 0 or 100, whichever is nearer.
 _ROWS_TO_TRY_A_VALUE_ON = 50
@@ -115,7 +122,7 @@ class _Writer:
         return text.replace(".", self.words("decimal_mark"))
 
     def _value(
-        self, name: str, value: Label | None, *, in_quotes: bool = True, digits: int = _DIGITS
+        self, name: str, value: Label | None, *, in_quotes: bool = True, rounds: bool = True
     ) -> str:
         settings = self.context.settings
         column = self.context.model.schema[name]
@@ -126,10 +133,10 @@ class _Writer:
             return self.words("yes" if shown else "no")
         if isinstance(shown, str):
             return self.words("text", value=shown) if in_quotes and not column.is_date else shown
-        number = self._number(
-            rounded_text(shown, digits) if isinstance(shown, float) else str(shown)
-        )
-        return f"{number} {settings.units.get(name, '')}".strip()
+        text = label_text(shown)
+        if rounds and isinstance(shown, float) and rounded_text(shown, _TYPED_DIGITS) != text:
+            text = rounded_text(shown, _ROUNDED_DIGITS)
+        return f"{self._number(text)} {settings.units.get(name, '')}".strip()
 
     def decision(self) -> str:
         settings = self.context.settings
@@ -291,10 +298,10 @@ class _Writer:
         def part(position: int, new: float) -> str:
             column = columns[position]
             own = self.case.values.get(column.name, column.decode(self.row[position]))
-            new_text = self._value(column.name, column.decode(new), digits=_ALL_DIGITS)
+            new_text = self._value(column.name, column.decode(new), rounds=False)
             own_text = self._value(column.name, own)
             if own_text == new_text:
-                own_text = self._value(column.name, own, digits=_ALL_DIGITS)
+                own_text = self._value(column.name, own, rounds=False)
             return words("change", column=self._name(column.name), new=new_text, value=own_text)
 
         texts = [
