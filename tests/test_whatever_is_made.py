@@ -127,7 +127,7 @@ def hand_made_table(dice, n_rows=40):
         {
             ODD_NAMES[4]: np.array(column(numbers), float),
             ODD_NAMES[5]: np.array(column(numbers), float),
-            "day": pd.to_datetime(np.array(column(days), float), unit="D"),
+            "day": np.array(column(days), float).astype("datetime64[D]").astype("datetime64[ns]"),
         }
         | {name: pd.Series(column(values), dtype=object) for name, values in CATEGORIES.items()}
     )

@@ -12,6 +12,8 @@ import ruletree as rt
 HEAVY = {"numba", "sklearn", "matplotlib", "sympy", "scipy.stats", "scipy.sparse"}
 SCRIPT = f"""
 import sys
+import scipy.special  # Missing values need it, and in SciPy 1.15 it brings scipy.sparse along.
+before = set(sys.modules)
 from ruletree.cli.main import main
 for arguments in (
     ["predict", "model.json", "rows.csv", "--out", "out.csv"],
@@ -22,7 +24,7 @@ for arguments in (
         main(arguments)
     except SystemExit as exit:
         assert not exit.code
-print(sorted({HEAVY} & sys.modules.keys()))
+print(sorted({HEAVY} & sys.modules.keys() - before))
 """
 
 

@@ -116,6 +116,8 @@ def read_for_fit(
         raise RuletreeError(f"{path}: no row has a value in column {target!r}.")
     X = inferred.table.drop(columns=target)[~unlabelled]
     y, predicts_numbers = _typed_target(outcomes[~unlabelled].infer_objects(), task)
+    # pandas 2 may hand out a column as it cached it, before the labels were attached.
+    attach_descriptions(y, {target: inferred.entries[target].description})
     lines = X.index.to_numpy()
     if names_rows:
         X.index = y.index = pd.Index([f"line {line}" for line in X.index])
