@@ -196,7 +196,7 @@ def _holds_codes(column: TextColumn) -> bool:
 def _read_dates(column: TextColumn, conventions: Conventions) -> _Reading:
     dates = conventions.dates(column)
     warn_of_invalid(column, dates.astype(np.float64), is_date=True)
-    values = np.append(dates, np.datetime64("NaT")).astype("datetime64[s]")
+    values = np.append(dates, np.datetime64("NaT", "D")).astype("datetime64[s]")
     if not len(dates):
         return _Reading(column, values, "empty")
     note = f"dates from {dates.min()} to {dates.max()}"
