@@ -55,7 +55,7 @@ def _manifest(result: AuditResult, files: Files) -> Manifest:
         versions=versions,
         checks={check.name: check.version for check in result.checks},
         row_hash_version=ROW_HASH_VERSION,
-        model=model_entry(result, files.get(MODEL_FILE)),
+        model=model_entry(result, files),
         data=DataEntry(
             len(result.decisions),
             fingerprint.columns,
@@ -68,12 +68,12 @@ def _manifest(result: AuditResult, files: Files) -> Manifest:
     )
 
 
-def model_entry(result: AuditResult, model_file: str | bytes | None = None) -> ModelEntry:
+def model_entry(result: AuditResult, files: Files) -> ModelEntry:
+    """`files` need hold only the model's own, if it has one."""
     name = result.adapter.name
     predictor = result.adapter.predictor
     if predictor is not None:
-        digest = sha256(model_file or model_json(result.adapter.model))
-        return ModelEntry(name, True, digest, predictor.contains_training_rows)
+        return ModelEntry(name, True, sha256(files[MODEL_FILE]), predictor.contains_training_rows)
     if result.ensemble is not None:
         return ModelEntry(name, False, ensemble_sha256(result.ensemble), False, is_imported=True)
     behaviour = to_csv(result.decisions.filter(["decision", RISK_COLUMN]))

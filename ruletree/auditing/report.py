@@ -68,6 +68,6 @@ class AuditReport(Report):
         )
         model = model_text(result.adapter)
         if result.adapter.predictor is None:
-            model += f", {version_text(model_entry(result).sha256)}"
+            model += f", {version_text(model_entry(result, {}).sha256)}"
         rows = plural(len(result.decisions), "row")
         return {"Data": data_text(self.data_name, rows, checksum), "Model": model}

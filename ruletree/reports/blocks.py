@@ -7,6 +7,7 @@ from math import isnan
 from ruletree._base.intervals import Estimate
 from ruletree._base.wording import Label, label_text, plural
 from ruletree.evaluation.column_notes import ColumnNotes
+from ruletree.interop.adapter import Adapter
 from ruletree.model.condition_text import conjunction_text, conjuncts, phrases
 from ruletree.model.labels import ColumnLabels
 from ruletree.model.predictor import Predictor, Readable
@@ -64,6 +65,14 @@ def worry_panel(texts: Sequence[str], all_clear: str) -> Panel:
 def outcome_phrase(target: Target, label: Label) -> str:
     """A class that is only a number or a Boolean says little without the target's name."""
     return label_text(label) if isinstance(label, str) else target.prediction_text(label)
+
+
+def model_description(adapter: Adapter) -> str:
+    """For example "a tree (5 leaves)", or a foreign model's name."""
+    model = adapter.predictor
+    if model is None:
+        return adapter.name
+    return f"{model.description} ({model.size_text})" if model.size_text else model.description
 
 
 def model_in_brief(model: Predictor | None, labels: ColumnLabels) -> list[Block]:

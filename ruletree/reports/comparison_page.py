@@ -22,6 +22,7 @@ from ruletree.reports.blocks import (
     conjunction_cell,
     estimate_cell,
     estimate_phrase,
+    model_description,
 )
 from ruletree.reports.elements import Block, Cell, Items, Lead, TableBlock
 from ruletree.reports.page import LEFT_OUT, SUMMARY, Page
@@ -41,7 +42,8 @@ def comparison_page(comparison: "Comparison") -> Page:
     page = Page(f"Comparison of two models that predict “{labels(old.target.name)}”")
     verdict, *texts = _verdict(comparison)
     moves = [] if comparison.swaps is None else _move_texts(comparison.swaps, comparison, labels)
-    models = f"The old model is {_description(old)}, and the new one {_description(new)}."
+    before, after = map(model_description, comparison.adapters)
+    models = f"The old model is {before}, and the new one {after}."
     page.add(SUMMARY, [Lead(verdict, "".join(moves[:1])), Items([*moves[1:], models, *texts])])
     page.add("What was edited", _edits(old, new, labels))
     page.add(REGIONS, _regions(comparison, labels))
@@ -54,13 +56,6 @@ def comparison_page(comparison: "Comparison") -> Page:
         left_out = "Who is affected, and how many. That needs rows to compare the models on."
     page.add(LEFT_OUT, [left_out])
     return page
-
-
-def _description(adapter: Adapter) -> str:
-    model = adapter.predictor
-    if model is None:
-        return adapter.name
-    return f"{model.description} ({model.size_text})" if model.size_text else model.description
 
 
 def _verdict(comparison: "Comparison") -> list[str]:

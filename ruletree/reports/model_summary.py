@@ -5,7 +5,7 @@ from math import isnan
 from ruletree._base.wording import plural, rounded_text
 from ruletree.evaluation.holdout import Holdout
 from ruletree.model.labels import ColumnLabels
-from ruletree.reports.blocks import estimate_phrase, model_in_brief, worry_panel
+from ruletree.reports.blocks import estimate_phrase, model_description, model_in_brief, worry_panel
 from ruletree.reports.calibration_blocks import calibration_cautions
 from ruletree.reports.elements import Block, Items, Lead, Panel
 from ruletree.reports.model_findings import ModelFindings
@@ -94,9 +94,7 @@ def _result(holdout: Holdout, findings: ModelFindings, labels: ColumnLabels) -> 
 
 def _model(holdout: Holdout, findings: ModelFindings, labels: ColumnLabels) -> list[Block]:
     model = holdout.adapter.predictor
-    what = holdout.adapter.name if model is None else model.description
-    if model is not None and model.size_text:
-        what += f" ({model.size_text})"
+    what = model_description(holdout.adapter)
     origin = "was written and then counted on" if holdout.adapter.target.written else "learnt from"
     text = (
         f"This model is {what}. It predicts “{labels(findings.target)}”, and {origin} "

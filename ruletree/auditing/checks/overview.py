@@ -13,7 +13,7 @@ from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
 from ruletree.interop.adapter import Adapter
 from ruletree.model.labels import ColumnLabels
-from ruletree.reports.blocks import estimate_phrase
+from ruletree.reports.blocks import estimate_phrase, model_description
 from ruletree.reports.page import SUMMARY
 
 
@@ -61,10 +61,7 @@ class Overview(Check):
         )
 
     def model_text(self, adapter: Adapter, labels: ColumnLabels) -> str:
-        own = adapter.predictor
-        what = self.model if own is None else own.description
-        if own is not None and own.size_text:
-            what += f" ({own.size_text})"
+        what = model_description(adapter)
         if self.threshold is None:
             return f"This model is {what}."
         return (

@@ -252,7 +252,9 @@ class _Writer:
         blanks = {"column": self._name(name), "value": self._value(name, reason.value)}
         if reason.value is None:
             return self.words("reason_missing", **blanks)
-        sentence = self.words.reasons.get(name, self.words.sentences[self._reason_key(name)])
+        sentence = self.words.reasons.get(name)
+        if sentence is None:
+            sentence = self.words.sentences[self._reason_key(name)]
         first_word = blanks["column"].partition(" ")[0]
         if sentence.startswith("{column}") and first_word.islower():  # Unlike pH or eGFR.
             blanks["column"] = blanks["column"][0].upper() + blanks["column"][1:]
