@@ -1,7 +1,10 @@
 """Figures with their 95% confidence intervals.
 
-examples/benchmarks/coverage.py measures how often each holds the true value, and the constants here
-were chosen by it. Run it after any change, and raise the version of each audit check concerned.
+Rows that depend on each other count as fewer independent ones, as their `SamplingDesign` says.
+
+examples/benchmarks/interval_coverage.py measures how often each holds the true value, and the
+constants here were chosen by it. Run it after any change, and raise the version of each audit check
+concerned.
 """
 
 from collections.abc import Mapping
@@ -13,6 +16,7 @@ from typing import Any
 import numpy as np
 import scipy  # Its subpackages load when they are first used.
 
+from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.wording import rounded_text
 
 Z = NormalDist().inv_cdf(0.975)
@@ -22,6 +26,7 @@ _UNSEEN_ROWS = (
     0.5  # How much of a row a bounded mean supposes at a bound, as Jeffreys's prior does.
 )
 _AUC_PRIOR_ROWS = 2  # The formula for the AUC's variance counts as much as this many rows.
+_RATIO_PRIOR_ERRORS = 2  # Observed over expected allows for this many wholly wrong risks more.
 _ERROR_PRIOR_ROWS = 15  # A mean error is allowed this many more rows of a normal error's variance.
 
 
@@ -51,16 +56,47 @@ def proportion(hits: float, total: float, z: float = Z) -> Estimate:
     return Estimate(float(hits / total), float(low), float(high))
 
 
-def largest_share(counts: np.ndarray) -> Estimate:
-    """The share of the commonest class, with Wilson's interval.
+def rate(is_hit: np.ndarray, design: SamplingDesign = INDEPENDENT) -> Estimate:
+    """The `proportion` of these rows that are hits."""
+    # Wilson's interval depends on z² over the rows, so a larger z is the same as fewer rows.
+    return proportion(np.count_nonzero(is_hit), len(is_hit), Z * sqrt(design.effect(is_hit)))
+
+
+def observed_over_expected(
+    is_event: np.ndarray,
+    risks: np.ndarray,
+    design: SamplingDesign = INDEPENDENT,
+    level: float = 0.05,
+) -> Estimate:
+    """The events over the sum of their risks.
+
+    The interval is Clopper and Pearson's for the event rate, on as many rows as would give it the
+    variance that the risks leave unexplained.
+    """
+    if not risks.sum() > 0:
+        return Estimate()
+    observed, expected = float(is_event.mean()), float(risks.mean())
+    residuals = is_event - risks * observed / expected
+    n_rows = len(risks) / design.effect(residuals)
+    prior = _RATIO_PRIOR_ERRORS / n_rows
+    n_rows *= (is_event.var() + prior) / (residuals.var() + prior)
+    events, others = n_rows * observed, n_rows * (1 - observed)
+    low = scipy.special.betaincinv(events, others + 1, level / 2) if events else 0.0
+    high = scipy.special.betaincinv(events + 1, others, 1 - level / 2) if others else 1.0
+    return Estimate(observed / expected, float(low / expected), float(high / expected))
+
+
+def largest_share(counts: np.ndarray, effect: float = 1.0) -> Estimate:
+    """The share of the commonest class, with Wilson's interval for this design effect.
 
     Of several close classes, the commonest is a lucky one. So the lower end has Bonferroni's
     correction for the number of other classes whose intervals reach this one's.
     """
     total = counts.sum()
-    largest = proportion(counts.max(), total)
-    n_rivals = sum(proportion(count, total).high >= largest.low for count in counts) - 1
-    z = NormalDist().inv_cdf(1 - 0.025 / max(n_rivals, 1))
+    shares = [proportion(count, total, Z * sqrt(effect)) for count in counts]
+    largest = shares[counts.argmax()]
+    n_rivals = sum(share.high >= largest.low for share in shares) - 1
+    z = NormalDist().inv_cdf(1 - 0.025 / max(n_rivals, 1)) * sqrt(effect)
     return Estimate(largest.value, proportion(counts.max(), total, z).low, largest.high)
 
 
@@ -97,18 +133,20 @@ def risk_ratio(
     return Estimate(value, low, high)
 
 
-def mean(values: np.ndarray) -> Estimate:
+def mean(values: np.ndarray, design: SamplingDesign = INDEPENDENT) -> Estimate:
     """With Student's interval, stretched towards a long tail. Equal values give no interval."""
     if len(values) == 0:
         return Estimate()
     centre = float(values.mean())
     if np.ptp(values) == 0:
         return Estimate(centre)
-    below, above = _margins(values)
+    below, above = _margins(values, len(values) / design.effect(values))
     return Estimate(centre, centre - below, centre + above)
 
 
-def bounded_mean(values: np.ndarray, least: float, most: float) -> Estimate:
+def bounded_mean(
+    values: np.ndarray, least: float, most: float, design: SamplingDesign = INDEPENDENT
+) -> Estimate:
     """The mean of values that lie between known bounds.
 
     Each end of the interval supposes half a row more at its bound, so it allows for rare values
@@ -117,12 +155,13 @@ def bounded_mean(values: np.ndarray, least: float, most: float) -> Estimate:
     span = most - least
     shares = (values - least) / span
     centre = float(values.mean())
-    low = most - span * _upper_limit(1 - shares)
-    high = least + span * _upper_limit(shares)
+    n_rows = len(values) / design.effect(values)
+    low = most - span * _upper_limit(1 - shares, n_rows)
+    high = least + span * _upper_limit(shares, n_rows)
     return Estimate(centre, min(low, centre), max(high, centre))
 
 
-def mean_error(errors: np.ndarray, power: int) -> Estimate:
+def mean_error(errors: np.ndarray, power: int, design: SamplingDesign = INDEPENDENT) -> Estimate:
     """The mean absolute error for a power of 1, and the mean squared error for 2."""
     sizes = np.abs(errors) ** power
     centre = float(sizes.mean())
@@ -130,10 +169,12 @@ def mean_error(errors: np.ndarray, power: int) -> Estimate:
         return Estimate(centre)
     # For normal errors, the variance of these sizes over the square of their mean.
     normal_variance = {1: np.pi / 2 - 1, 2: 2.0}[power]
-    return _on_log_scale(centre, sizes / centre, normal_variance)
+    return _on_log_scale(centre, sizes / centre, normal_variance, design)
 
 
-def r_squared(actual: np.ndarray, predicted: np.ndarray) -> Estimate:
+def r_squared(
+    actual: np.ndarray, predicted: np.ndarray, design: SamplingDesign = INDEPENDENT
+) -> Estimate:
     """With the interval of the share that is unexplained, which is a ratio of two means."""
     if np.ptp(actual) == 0:
         return Estimate()
@@ -142,19 +183,21 @@ def r_squared(actual: np.ndarray, predicted: np.ndarray) -> Estimate:
     if not errors.any():
         return Estimate(1.0)
     influences = errors / errors.mean() - spreads / spreads.mean()
-    unexplained = _on_log_scale(float(errors.mean() / spreads.mean()), influences, 2.0)
+    unexplained = _on_log_scale(float(errors.mean() / spreads.mean()), influences, 2.0, design)
     return Estimate(1 - unexplained.value, 1 - unexplained.high, 1 - unexplained.low)
 
 
-def _margins(values: np.ndarray) -> tuple[float, float]:
-    """How far the interval of the values' mean reaches below it and above it."""
-    n_rows = len(values)
-    spread = float(values.std(ddof=1))
+def _margins(values: np.ndarray, n_rows: float) -> tuple[float, float]:
+    """How far the interval reaches below and above the mean of `n_rows` values like these."""
+    if n_rows < 2:
+        return nan, nan
+    spread = float(values.std()) * sqrt(n_rows / (n_rows - 1))
     if spread == 0:
         return 0.0, 0.0
     reach = float(scipy.special.stdtrit(n_rows - 1, 0.975)) / sqrt(n_rows)
     standardised = (values - values.mean()) / spread
-    skewness = float(standardised**2 @ standardised) * n_rows / max((n_rows - 1) * (n_rows - 2), 1)
+    third_moment = float(standardised**2 @ standardised) / len(values)
+    skewness = third_moment * n_rows**2 / max((n_rows - 1) * (n_rows - 2), 1)
     # Towards a long tail, a mean that is d spreads away has 1 + d * skewness times the variance.
     # As in Wilson's interval, the end is where d equals the margin for that variance.
     lean = reach * abs(skewness) / 2
@@ -163,27 +206,30 @@ def _margins(values: np.ndarray) -> tuple[float, float]:
     return (short, long) if skewness > 0 else (long, short)
 
 
-def _on_log_scale(value: float, influences: np.ndarray, normal_variance: float) -> Estimate:
+def _on_log_scale(
+    value: float, influences: np.ndarray, normal_variance: float, design: SamplingDesign
+) -> Estimate:
     """For a positive figure whose logarithm varies as the mean of the `influences` does.
 
     A few rows seldom show how large an error can be. So the margins get an allowance, which
     fades faster than they do as the rows grow.
     """
-    allowance = Z * sqrt(_ERROR_PRIOR_ROWS * normal_variance) / len(influences)
-    below, above = _margins(influences)
+    n_rows = len(influences) / design.effect(influences)
+    allowance = Z * sqrt(_ERROR_PRIOR_ROWS * normal_variance) / n_rows
+    below, above = _margins(influences, n_rows)
     low = value * exp(-hypot(below, allowance))
-    high = value * exp(hypot(above, allowance))
+    high = inf if above > _FAR else value * exp(hypot(above, allowance))
     return Estimate(value, low, high)
 
 
-def _upper_limit(shares: np.ndarray) -> float:
+def _upper_limit(shares: np.ndarray, n_rows: float) -> float:
     """For the mean of values from 0 to 1, by a Bayesian bootstrap with an unseen value of 1.
 
     A beta distribution with the bootstrap's mean and variance takes the place of its draws.
     """
-    weight = len(shares) + _UNSEEN_ROWS
-    centre = (shares.sum() + _UNSEEN_ROWS) / weight
-    squares = np.sum((shares - centre) ** 2) + _UNSEEN_ROWS * (1 - centre) ** 2
+    weight = n_rows + _UNSEEN_ROWS
+    centre = (n_rows * shares.mean() + _UNSEEN_ROWS) / weight
+    squares = n_rows * np.mean((shares - centre) ** 2) + _UNSEEN_ROWS * (1 - centre) ** 2
     variance = squares / weight / (weight + 1)
     if centre >= 1:
         return 1.0
@@ -191,15 +237,20 @@ def _upper_limit(shares: np.ndarray) -> float:
     return float(scipy.special.betaincinv(centre * size, (1 - centre) * size, 0.975))
 
 
-def f1(hits: float, errors: float) -> Estimate:
-    """F1 rises with the proportion hits / (hits + errors), so it takes its interval from that."""
-    overlap = proportion(hits, hits + errors)
+def f1(hits: float, errors: float, effect: float = 1.0) -> Estimate:
+    """F1 rises with the proportion hits / (hits + errors), so it takes its interval from that.
+
+    `effect` is the design effect of that proportion.
+    """
+    overlap = proportion(hits, hits + errors, Z * sqrt(effect))
     return Estimate(
         *(2 * share / (1 + share) for share in (overlap.value, overlap.low, overlap.high))
     )
 
 
-def auc(is_positive: np.ndarray, scores: np.ndarray) -> Estimate:
+def auc(
+    is_positive: np.ndarray, scores: np.ndarray, design: SamplingDesign = INDEPENDENT
+) -> Estimate:
     """With a score interval, which stays wide where a few rows are ranked perfectly.
 
     It holds each area from which the observed one is within 1.96 standard errors. A formula gives
@@ -222,9 +273,13 @@ def auc(is_positive: np.ndarray, scores: np.ndarray) -> Estimate:
     beaten = share_below(positives, negatives)
     beating = share_below(negatives, positives)
     area = float(beaten.mean())
-    n_rare, n_common = sorted([n_positive, n_negative])
-    if n_rare < 2:
+    if min(n_positive, n_negative) < 2:
         return Estimate(area)
+    influences = np.append((beaten - area) / n_positive, (1 - beating - area) / n_negative)
+    if design.groups is not None:
+        design = design[np.lexsort((scores, ~is_positive))]  # As the influences are ordered.
+    effect = design.effect(influences)
+    n_rare, n_common = (max(count / effect, 1) for count in sorted([n_positive, n_negative]))
 
     def variance_factor(true_area: float) -> float:
         """Hanley and McNeil's variance over A(1 - A), with its larger term for the rare class."""
@@ -236,7 +291,7 @@ def auc(is_positive: np.ndarray, scores: np.ndarray) -> Estimate:
     n_telling = 4 * area * (1 - area) * (n_rare - 1)
     scale = 1.0
     if n_telling > 0:
-        delong = beaten.var(ddof=1) / n_positive + beating.var(ddof=1) / n_negative
+        delong = sum(part.var() / (len(part) / effect - 1) for part in (beaten, beating))
         ratio = delong / (area * (1 - area) * variance_factor(area))
         scale = (n_telling * ratio + _AUC_PRIOR_ROWS) / (n_telling + _AUC_PRIOR_ROWS)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ruletree._base.findings import not_saved
+from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.tables import Table, as_table, column_at, column_names
 from ruletree.data.inference import names_an_entity
 from ruletree.evaluation.coded_warning import CodedWarning
@@ -22,7 +23,7 @@ class RepeatedId(CodedWarning):
     also_warns_in_python = True
     column: str
     repeats: int
-    """The measured rows whose id an earlier one has too."""
+    """The measured rows whose id an earlier one has too, where no `groups` allow for that."""
     seen_in_training: int
     """The measured rows whose id a training row has."""
     measured_on: str = not_saved()
@@ -38,12 +39,14 @@ class RepeatedId(CodedWarning):
             )
         return (
             f"{opening}, {self.repeats:,} of the {self.measured_on} rows repeat an earlier one's "
-            "value. If it names a person or an account, the rows are not independent, and the "
-            "intervals are too narrow."
+            "value. If it names a person or an account, the intervals are too narrow: name it with "
+            "--id or groups, and they will count those."
         )
 
 
-def repeated_ids(test: Table, train: Table, measured_on: str) -> tuple[RepeatedId, ...]:
+def repeated_ids(
+    test: Table, train: Table, measured_on: str, design: SamplingDesign = INDEPENDENT
+) -> tuple[RepeatedId, ...]:
     """In any column of the tables, whether or not the model has it. `train` may be None."""
     training_ids = {} if train is None else _id_columns(train)
     found = []
@@ -51,9 +54,12 @@ def repeated_ids(test: Table, train: Table, measured_on: str) -> tuple[RepeatedI
         earlier = training_ids.get(name, ids[:0])
         if pd.concat([ids, earlier]).nunique() < _MIN_DISTINCT:
             continue
+        is_repeat = ids.duplicated()
+        if design.groups is not None:
+            is_repeat &= ~ids.to_frame("id").assign(group=design.groups[ids.index]).duplicated()
         repeated = RepeatedId(
             column=name,
-            repeats=int(ids.duplicated().sum()),
+            repeats=int(is_repeat.sum()),
             seen_in_training=int(ids.isin(earlier).sum()),
             measured_on=measured_on,
         )
@@ -63,13 +69,14 @@ def repeated_ids(test: Table, train: Table, measured_on: str) -> tuple[RepeatedI
 
 
 def _id_columns(X: Table) -> dict[str, pd.Series]:
-    """Each id as text, so that it is the same from a file as from a frame of numbers."""
+    """Each id by position and as text, so that a file and a frame of numbers give the same."""
     table = as_table(X)
     columns = {}
     for position, name in enumerate(column_names(table) or ()):
         if not names_an_entity(name):
             continue
-        texts = column_at(table, position).dropna().astype(object).map(str).astype(object)
+        ids = column_at(table, position).reset_index(drop=True).dropna()
+        texts = ids.astype(object).map(str).astype(object)
         texts = texts.map(lambda text: text.strip().removesuffix(".0"))
         is_measurement = any(map(_FRACTION.fullmatch, texts[:100]))
         if not is_measurement:

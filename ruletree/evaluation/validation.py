@@ -8,20 +8,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone, is_classifier
 
-from ruletree._base.errors import RuletreeError, unknown_name_error, warn
+from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.intervals import Estimate, estimate_columns, proportion, read_estimate
 from ruletree._base.options import check_option, integer_from
 from ruletree._base.tables import (
     Table,
     as_table,
-    column_at,
-    column_names,
     row_labels,
     take_rows,
-    warn_if_reordered,
 )
 from ruletree._base.wording import Label, aligned_lines, label_text, one_line, plural
-from ruletree.data.per_row import as_series
 from ruletree.data.training import as_targets, encode_target
 from ruletree.evaluation.calibration import CalibrationFigures
 from ruletree.evaluation.classification import ClassEvaluation, evaluate_classes
@@ -31,6 +27,7 @@ from ruletree.evaluation.folds import make_folds
 from ruletree.evaluation.regression import NumberEvaluation, evaluate_numbers
 from ruletree.evaluation.repeated_ids import repeated_ids
 from ruletree.evaluation.result import Evaluation
+from ruletree.evaluation.row_groups import column_or_values
 from ruletree.interop.adapter import Adapter, adapt
 from ruletree.model.labels import NO_LABELS
 
@@ -174,8 +171,8 @@ def validate(
         )
     table = as_table(X)
     outcomes = as_targets(y, table)
-    ids = _per_row("groups", groups, table)
-    times = _per_row("time", time, table)
+    ids = column_or_values("groups", groups, table)
+    times = column_or_values("time", time, table)
     if named := {given for given in (groups, time) if isinstance(given, str)}:
         table = table.drop(columns=list(named))
     has_classes = is_classifier(estimator)
@@ -196,21 +193,6 @@ def validate(
     ):
         warn(missed.text(NO_LABELS))
     return validation
-
-
-def _per_row(option: str, given: str | ArrayLike | None, table: Table) -> pd.Series | None:
-    if given is None:
-        return None
-    if isinstance(given, str):
-        names = column_names(table) or []
-        if given not in names:
-            raise RuletreeError(f"{option}: {unknown_name_error('column', given, names)}")
-        return column_at(table, names.index(given))
-    warn_if_reordered(option, given, table)
-    values = as_series(given, option).rename(getattr(given, "name", None) or option)
-    if len(values) != table.shape[0]:
-        raise RuletreeError(f"{option} has {len(values):,} rows, but X has {table.shape[0]:,}.")
-    return values
 
 
 def validation_of(

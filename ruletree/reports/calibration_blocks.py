@@ -39,7 +39,10 @@ def calibration_cautions(figures: CalibrationFigures | None) -> list[str]:
 
 
 def _sentences(figures: CalibrationFigures) -> list[str]:
-    sentences = [f"The Brier score is {estimate_phrase(figures.brier, '.3f')}."]
+    sentences = [
+        f"Observed over expected is {estimate_phrase(figures.observed_over_expected, '.2f')}.",
+        f"The Brier score is {estimate_phrase(figures.brier, '.3f')}.",
+    ]
     if isnan(figures.slope.value):
         sentences.append(
             "There is no calibration slope: it needs probabilities between 0 and 1 that "

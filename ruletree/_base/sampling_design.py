@@ -1,0 +1,60 @@
+"""How rows depend on each other, and how much less they then tell than their number suggests."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+_PRIOR_GROUPS = 1.0
+_CROSS_VALIDATION_EFFECT = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class SamplingDesign:
+    """Every interval and test divides its number of rows by this design's `effect`."""
+
+    groups: np.ndarray | None = None
+    """Each row's patient or account, as a code from 0. None if the rows are independent."""
+    is_cross_validated: bool = False
+    """Whether each row helped to fit the models that predicted the others."""
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        """The design of some of the rows, by their positions or a mask."""
+        return self if self.groups is None else replace(self, groups=self.groups[rows])
+
+    @property
+    def n_groups(self) -> int | None:
+        return None if self.groups is None else int(np.count_nonzero(np.bincount(self.groups)))
+
+    def effect(self, values: np.ndarray) -> float:
+        """Kish's design effect for a figure that varies as the mean of these values does."""
+        effect = _CROSS_VALIDATION_EFFECT if self.is_cross_validated else 1.0
+        if self.groups is None or not len(values):
+            return effect
+        return effect * _effect_of_groups(np.asarray(values, float), self.groups)
+
+    def counts(self, is_hit: np.ndarray) -> tuple[int, int]:
+        """The hits and the rows of an independent sample that tells as much, for an exact test."""
+        effect = self.effect(is_hit)
+        return round(np.count_nonzero(is_hit) / effect), round(len(is_hit) / effect)
+
+    def one_of_each(self, order: np.ndarray) -> np.ndarray:
+        """The positions of independent rows: each group's first in this order of all rows."""
+        if self.groups is None:
+            return order
+        return order[np.unique(self.groups[order], return_index=True)[1]]
+
+
+INDEPENDENT = SamplingDesign()
+
+
+def _effect_of_groups(values: np.ndarray, groups: np.ndarray) -> float:
+    sizes = np.bincount(groups)
+    if_alike = float(sizes @ sizes / len(values))
+    if np.ptp(values) == 0 or sizes.max() in (1, len(values)):
+        return if_alike
+    deviations = (values - values.mean()) / values.std()
+    largest = max(if_alike, float(np.mean(sizes[groups] * deviations**2)))
+    parts = (np.bincount(groups, deviations) / (1 - sizes / len(values))) ** 2 / len(values)
+    n_telling = parts.sum() ** 2 / (parts @ parts) if parts.any() else np.count_nonzero(sizes)
+    return float(np.clip(parts.sum() + _PRIOR_GROUPS * largest / n_telling, 1, largest))
