@@ -22,14 +22,20 @@ class _Listing(msgspec.Struct):
     files: dict[str, str]
 
 
+def listed_files(listing: Path) -> dict[str, str] | None:
+    """The hash of each file that an earlier run wrote. None if there is no such listing."""
+    try:
+        return msgspec.json.decode(listing.read_bytes(), type=_Listing).files
+    except (OSError, msgspec.DecodeError, UnicodeDecodeError):
+        return None
+
+
 def untouched_files(listing: Path) -> list[str]:
     """The files beside `listing` that are still as an earlier run wrote them."""
-    try:
-        listed = msgspec.json.decode(listing.read_bytes(), type=_Listing).files
-    except (OSError, msgspec.DecodeError, UnicodeDecodeError):
-        return []
+    listed = listed_files(listing)
     return [
         path.name
-        for path in listing.parent.iterdir()
-        if path.name in listed and path.is_file() and sha256(path.read_bytes()) == listed[path.name]
+        for path in (listing.parent.iterdir() if listed else ())
+        if listed and path.name in listed and path.is_file()
+        if sha256(path.read_bytes()) == listed[path.name]
     ]

@@ -11,15 +11,17 @@ While a journal is there, `unfinished_save` tells readers, and the next save doe
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
 import msgspec
 
-from ruletree._base.digests import Files, sha256, untouched_files
+from ruletree._base.digests import digests, listed_files, sha256, untouched_files
 from ruletree._base.errors import RuletreeError
+from ruletree._base.findings import json_bytes
 from ruletree._base.staging import (
     beside,
     errors_named,
@@ -75,24 +77,75 @@ def write_file(location: FilePath, content: str | bytes) -> None:
         file.write(_as_bytes(content))
 
 
-def write_folder(folder: FilePath, files: Files, *, listing: str | None = None) -> None:
-    """Write the files as one set. The user's other files stay.
+def check_not_inputs(outputs: Iterable[FilePath | None], inputs: Iterable[FilePath | None]) -> None:
+    """Refuse to replace a file that is being read, by any of its names. "-" is standard input."""
+    existing = [Path(path) for path in outputs if path is not None and Path(path).is_file()]
+    for source, output in product(inputs, existing):
+        with suppress(OSError):  # An input that cannot be read gets its own error.
+            if source is not None and os.path.samestat(_stat(source), output.stat()):
+                raise RuletreeError(
+                    f"The output would replace {output}, which is an input. Choose another --out."
+                )
 
-    `listing` names the JSON file in which a run lists its `files` with their hashes. What the
-    last run listed, and this one does not write, is removed unless it has been edited.
+
+def check_replaceable(
+    folder: FilePath,
+    names: Collection[str],
+    listing: str,
+    inputs: Iterable[FilePath | None] = (),
+    kept: Collection[str] = (),
+) -> list[str]:
+    """Refuse to replace a file unless it is as an earlier run with this `listing` left it.
+
+    Returns the other such files, which these make outdated unless they are `kept`.
+    """
+    folder = Path(folder)
+    listed = listed_files(folder / listing)
+    own = [listing, *untouched_files(folder / listing)] if listed is not None else []
+    outdated = [name for name in own if name not in names and name not in kept]
+    check_not_inputs((folder / name for name in (*names, *outdated)), inputs)
+    for name in names:
+        if name not in own and (folder / name).is_file():
+            is_edited = name in (listed or ())
+            why = "has been edited" if is_edited else "is not listed as this command's own"
+            raise RuletreeError(
+                f"{folder / name} {why}, and would be replaced. Move it, or choose another folder."
+            )
+    return outdated
+
+
+def write_folder(
+    folder: FilePath,
+    files: Mapping[str, str | bytes | None],
+    *,
+    listing: str,
+    inputs: Iterable[FilePath | None] = (),
+) -> None:
+    """Write the files as one set. Nothing is replaced or removed that the user could miss.
+
+    `listing` names a JSON object among them, which gets the hashes of the others as its `files`.
+    What the last run listed, and this one does not write, is removed unless it has been edited.
+    A file whose content is None stays as it is.
     """
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder / _FOLDER_LOCK, folder):
         _recover(folder)
-        earlier = [] if listing is None else untouched_files(folder / listing)
+        kept = [name for name, content in files.items() if content is None]
+        written = {name: content for name, content in files.items() if content is not None}
+        outdated = check_replaceable(folder, written, listing, inputs, kept)
+        earlier = listed_files(folder / listing) or {}
+        hashes = digests({name: own for name, own in written.items() if name != listing})
+        hashes |= {name: earlier[name] for name in kept if name in earlier}
+        listed = msgspec.json.decode(written[listing], type=dict[str, msgspec.Raw])
+        written[listing] = json_bytes({**listed, "files": hashes})
         journal = _Journal(
             note=f"A save into this folder {_UNFINISHED}",
-            replace=list(files),
-            remove={name: _sha256(folder / name) for name in earlier if name not in files},
+            replace=list(written),
+            remove={name: _sha256(folder / name) for name in outdated},
         )
         try:
-            for name, content in files.items():
+            for name, content in written.items():
                 _stage(folder / name, _as_bytes(content))
             _stage(folder / JOURNAL, msgspec.json.encode(journal))
             sync_names(folder)
@@ -100,7 +153,7 @@ def write_folder(folder: FilePath, files: Files, *, listing: str | None = None) 
             _carry_out(journal, folder)
         except BaseException:
             _recover(folder)  # Back to the old set, or with a journal on to the new one.
-            for name in files:  # Those that a link put in another folder.
+            for name in written:  # Those that a link put in another folder.
                 _staged(folder / name).unlink(missing_ok=True)
             raise
 
@@ -110,6 +163,10 @@ def unfinished_save(folder: FilePath) -> str | None:
     if (Path(folder) / JOURNAL).exists():
         return f"A save into {Path(folder).absolute()} {_UNFINISHED}"
     return None
+
+
+def _stat(source: FilePath) -> os.stat_result:
+    return os.fstat(0) if source == "-" else Path(source).stat()
 
 
 def _as_bytes(content: str | bytes) -> bytes:

@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from ruletree._base.float32 import as_printed, is_narrow
+
 EXACT_INTEGERS = 2**53
 """Every whole number that is smaller than this is a float64 of its own."""
 
@@ -58,7 +60,7 @@ def from_narwhals(series: nw.Series) -> pd.Series:
     dtype = series.dtype
     n_missing = series.null_count()
     if dtype.is_float():
-        return pd.Series(series.cast(nw.Float64).to_numpy())
+        return pd.Series(series.to_numpy())
     if dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128):
         array = series.to_numpy()  # Floats, if a value is missing.
         if not n_missing or fit_floats(array):
@@ -95,14 +97,20 @@ def _declared_order(series: nw.Series) -> list[object] | None:
     return [value for value in dict.fromkeys(listed) if not pd.isna(value)]
 
 
-def plain_series(series: pd.Series) -> pd.Series:
-    """A pandas column in a type that says what it holds, however that was stored."""
+def plain_series(series: pd.Series, *, widens_float32: bool = True) -> pd.Series:
+    """A pandas column in a type that says what it holds, however that was stored.
+
+    A float32 0.4 becomes 0.4000000059604645 if it is widened, and otherwise 0.4.
+    """
     dtype = series.dtype
     if isinstance(dtype, pd.ArrowDtype):
         arrow = nw.from_native(series.array.__arrow_array__(), series_only=True)
-        return plain_series(from_narwhals(arrow))
+        return plain_series(from_narwhals(arrow), widens_float32=widens_float32)
     if isinstance(dtype, pd.SparseDtype):
-        return plain_series(pd.Series(np.asarray(series)))
+        return plain_series(pd.Series(np.asarray(series)), widens_float32=widens_float32)
+    if not widens_float32:
+        series = _with_floats_as_printed(series)
+        dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         holds_times = infer_dtype(dtype.categories) in DATE_TYPES | TIME_TYPES
         return plain_series(series.astype(object)) if holds_times else series
@@ -113,6 +121,20 @@ def plain_series(series: pd.Series) -> pd.Series:
     if dtype.kind == "O":
         return _typed_objects(series)
     return series if dtype.isnative else pd.Series(plain_array(series.to_numpy()))
+
+
+def _with_floats_as_printed(series: pd.Series) -> pd.Series:
+    dtype = series.dtype
+    if is_narrow(dtype):
+        narrow = series.to_numpy(f"f{dtype.itemsize}", na_value=np.nan)
+        return pd.Series(as_printed(narrow), series.index)
+    if isinstance(dtype, pd.CategoricalDtype) and is_narrow(dtype.categories.dtype):
+        return series.cat.rename_categories(as_printed(dtype.categories.to_numpy()))
+    if dtype == np.dtype(object) and infer_dtype(series) != "string":
+        narrow_types = (np.float32, np.float16)
+        cells = [float(str(cell)) if isinstance(cell, narrow_types) else cell for cell in series]
+        return pd.Series(cells, series.index, object)
+    return series
 
 
 def _typed_objects(series: pd.Series) -> pd.Series:

@@ -58,12 +58,13 @@ def export(
     classes: Classes = None,
 ) -> None:
     """Write a tree, rules or a scorecard as text, a table, a diagram, logic, SQL, PMML or code."""
-    from ruletree._base.output import write_file
+    from ruletree._base.output import check_not_inputs, write_file
     from ruletree.cli.models import open_model
     from ruletree.data.reading.for_model import class_named
     from ruletree.model.ensemble import Ensemble
     from ruletree.model.predictor import predictor_of
 
+    check_not_inputs([out], [model])
     format = format or format_of(out)
     if out is None and FORMATS[format].is_binary and sys.stdout.isatty():
         raise RuletreeError(f"A terminal cannot show {format}. Name a file with --out.")

@@ -152,7 +152,7 @@ def fit(
         rehearsed_estimators,
     )
     from ruletree.cli.fit_folder import (
-        check_inputs_are_safe,
+        check_folder,
         fit_dictionary,
         model_text,
         write_fit_folder,
@@ -184,7 +184,9 @@ def fit(
         raise RuletreeError(
             "--save-split needs a file of which a share is held out, and so no --cv or --test."
         )
-    check_inputs_are_safe(out, data, test, rules, saves_split=save_split)
+    inputs = [data, test, rules, dictionary]
+    is_readable = model in ("rules", "scorecard", "tree")
+    check_folder(out, inputs, is_readable=is_readable, saves_split=save_split)
     written = None if rules is None else RulesFile.read(rules)
     with progress(f"Reading {data}"):
         tables = read_for_fit(
@@ -275,7 +277,7 @@ def fit(
         report = ModelReport(holdout, findings, column_labels, data_name, include_rows)
         dictionary_csv = fit_dictionary(tables, directions, dictionary, out)
         split = split_files(data, reading, tables) if save_split else {}
-        file_names = write_fit_folder(report, dictionary_csv, split, out)
+        file_names = write_fit_folder(report, dictionary_csv, split, out, inputs)
     print(model_text(fitted), holdout.figures_text(), sep="\n\n")
     for warning in report.findings.data_warnings():
         if not isinstance(warning, IdColumns | EmptyRows):  # Fitting and predicting gave those.

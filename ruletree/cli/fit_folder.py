@@ -1,12 +1,12 @@
 """The files that `ruletree fit` writes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ruletree._base.digests import Files, untouched_files
-from ruletree._base.errors import RuletreeError, warn
-from ruletree._base.output import write_folder
+from ruletree._base.errors import warn
+from ruletree._base.output import check_replaceable, write_folder
 from ruletree.cli.fit_split import SPLIT_FILES
 from ruletree.data.reading.dictionary import dictionary_table
 from ruletree.data.reading.for_fit import FitTables
@@ -24,9 +24,13 @@ from ruletree.model.tree import Tree
 from ruletree.reports.model_report import ModelReport
 from ruletree.storage.files import model_json
 
-_READABLE_FILES = ("rules.txt", "rules.csv", "rules.svg", "tree.svg", "logic.txt", "totals.csv")
+_READABLE_FILES = ("rules.txt", "rules.csv", "rules.svg", "tree.svg", "logic.txt")
+_REPORT_FILES = ("model.json", "report.html", "report.md", "report.json")
+_LISTING = "report.json"
 _DICTIONARY = "dictionary.csv"
 _MAX_PRINTED_LINES = 300
+
+Inputs = Sequence[str | Path | None]
 
 
 def model_text(fitted: OwnModel) -> str:
@@ -40,24 +44,20 @@ def model_text(fitted: OwnModel) -> str:
     return "\n".join(lines)
 
 
-def check_inputs_are_safe(folder: Path, *inputs: str | Path | None, saves_split: bool) -> None:
-    # The files of an earlier split are replaced, or else removed as outdated.
-    split = (
-        SPLIT_FILES
-        if saves_split
-        else set(SPLIT_FILES) & set(untouched_files(folder / "report.json"))
-    )
-    for path in (Path(name).resolve() for name in inputs if name is not None):
-        if path.parent == folder.resolve() and path.name in (*_READABLE_FILES, *split):
-            raise RuletreeError(f"The outputs would replace {path}. Choose another --out.")
+def check_folder(folder: Path, inputs: Inputs, *, is_readable: bool, saves_split: bool) -> None:
+    """Before the fit, raise what saving it would."""
+    names = [*_REPORT_FILES, *_READABLE_FILES * is_readable, *SPLIT_FILES * saves_split]
+    check_replaceable(folder, names, _LISTING, inputs, kept=[_DICTIONARY])
 
 
 def fit_dictionary(
     tables: FitTables, directions: Mapping[str, int], given: Path | None, folder: Path
 ) -> str | None:
-    """The data as this fit understood it. None if that would replace what the user has written."""
+    """The data as this fit understood it. None if that would replace the user's own."""
     path = folder / _DICTIONARY
-    if path.exists() and _DICTIONARY not in untouched_files(folder / "report.json"):
+    if path.exists() and given is not None and path.samefile(given):
+        return None
+    if path.exists() and _DICTIONARY not in untouched_files(folder / _LISTING):
         if given is None:
             warn(f"{path} was edited, and is left as it is. To use it, add --dictionary {path}.")
         return None
@@ -69,20 +69,18 @@ def fit_dictionary(
 
 
 def write_fit_folder(
-    report: ModelReport, dictionary: str | None, split: Files, folder: Path
+    report: ModelReport, dictionary: str | None, split: Files, folder: Path, inputs: Inputs
 ) -> list[str]:
     """Returns the files' names. All are made before the first is written."""
     adapter = report.holdout.adapter
-    files: dict[str, str | bytes] = {"model.json": model_json(adapter.model), **split}
-    if dictionary is not None:
-        files[_DICTIONARY] = dictionary
+    files = {"model.json": model_json(adapter.model), **split, _DICTIONARY: dictionary}
     if adapter.readable is not None:
         files |= _readable_files(report.holdout, adapter.readable, report.labels)
     if adapter.scorecard is not None:
         files |= _scorecard_files(report.holdout, adapter.scorecard, report.labels)
-    files |= report.files(beside=files)
-    write_folder(folder, files, listing="report.json")
-    return list(files)
+    files |= report.files()
+    write_folder(folder, files, listing=_LISTING, inputs=inputs)
+    return [name for name, content in files.items() if content is not None]
 
 
 def _readable_files(

@@ -46,6 +46,8 @@ def learn_schema(
     categorical_features: ColumnSelection | None = None,
     feature_names: Iterable[object] | None = None,
     orders: Mapping[str, Sequence[Label]] | None = None,
+    *,
+    widens_float32: bool = False,
 ) -> Schema:
     """Text, booleans and pandas categoricals are categories, as are the columns declared so.
 
@@ -69,12 +71,12 @@ def learn_schema(
     if is_sparse(table):
         if declared:
             raise RuletreeError("categorical_features does not apply to a sparse matrix.")
-        return Schema(tuple(Column(name) for name in names), named=False)
+        return Schema(tuple(map(Column, names)), named=False, widens_float32=widens_float32)
 
     def learn(position: int, name: str) -> Column:
         if orders and name in orders:
             return Column(name, ColumnKind.ORDERED, tuple(orders[name]))
-        series = plain_series(column_at(table, position))
+        series = plain_series(column_at(table, position), widens_float32=widens_float32)
         column = _learn_column(name, series, position in declared)
         if orders is None and column.is_categorical:
             return _with_own_order(column, series, position in declared)
@@ -88,7 +90,7 @@ def learn_schema(
             replace(column, description=described.get(column.name, UNDESCRIBED))
             for column in columns
         )
-    return Schema(columns, named=own_names is not None)
+    return Schema(columns, named=own_names is not None, widens_float32=widens_float32)
 
 
 def _declared_positions(features: ColumnSelection | None, names: list[str]) -> set[int]:

@@ -105,7 +105,7 @@ def learn_training(
     description = attached_descriptions(y).get(name, UNDESCRIBED)
     target = Target(name, classes, weighted=bool(np.any(weights != 1)), description=description)
     encoded = encode_target(labels, target)
-    target = target.with_digits_for(encoded)
+    target = _with_rarest_class(target.with_digits_for(encoded), encoded, weights)
     class_weights = _class_weights(class_weight, target, encoded, weights)
     rows = schema.encode(table)
     missing = MissingCounts.of(rows, range(len(schema.columns)))
@@ -139,7 +139,15 @@ def match_training(
     target = replace(target, weighted=bool(np.any(weights != 1)))
     rows = schema.encode(table, needed, is_not_columns=is_not_columns)
     encoded = encode_target(labels, target)
+    target = _with_rarest_class(target, encoded, weights)
     return LabelledRows(schema, target, rows, encoded, weights, np.ones(len(target.classes)))
+
+
+def _with_rarest_class(target: Target, y: np.ndarray, weights: np.ndarray) -> Target:
+    if not target.classes or target.rarest_class is not None:
+        return target
+    counts = dict(zip(target.classes, np.bincount(y, weights), strict=False))
+    return replace(target, rarest_class=target.rarest_in(counts))
 
 
 def as_targets(y: ArrayLike | None, X: Table) -> pd.Series:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -77,7 +78,7 @@ class Estimator(BaseEstimator):
     ) -> LabelledRows:
         """Check the parameters, and encode the arguments of `fit`."""
         self._check_options()
-        return learn_training(
+        training = learn_training(
             X,
             y,
             sample_weight,
@@ -86,6 +87,10 @@ class Estimator(BaseEstimator):
             feature_names=feature_names,
             class_weight=getattr(self, "class_weight", None),
         )
+        if (given := getattr(self, "pos_label", None)) is None:
+            return training
+        target = training.target
+        return replace(training, target=replace(target, pos_label=target.stated_pos_label(given)))
 
     def _random(self) -> np.random.Generator:
         """A generator that `random_state` seeds."""
@@ -126,6 +131,13 @@ class Estimator(BaseEstimator):
     def explain(self, X: Table) -> Sequence[Explanation]:
         """One explanation for each row. Columns are matched by name."""
         return self._predictor().explain(X)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # An earlier release's pickle has its positive class only among its parameters.
+        model, stated = state.get(self._model_attribute), state.get("pos_label")
+        if model is not None and stated is not None and model.target.rarest_class is None:
+            vars(model)["target"] = replace(model.target, pos_label=stated)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

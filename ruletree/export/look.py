@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass
 
-from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.options import UNSET, check_option, number_where, one_of
 from ruletree._base.wording import Label
 from ruletree.export.style import PALETTE, class_colour, tint
 from ruletree.model.predictor import Predictor
-from ruletree.model.rule_set import RuleSet
 from ruletree.model.target import Target
-from ruletree.model.tree import Tree
 
 PADDING = 6
 """Around a diagram. This and all other lengths are in points."""
@@ -76,24 +73,10 @@ class Look:
 
 
 def _event_code(model: Predictor, pos_label: Label | None) -> int | None:
-    """The given class, or the model's own, or of two classes 1, True or else the rarer."""
-    classes = model.target.classes
-    if pos_label is None:
-        pos_label = getattr(model, "pos_label", None)
-    if pos_label is not None:
-        if pos_label not in classes:
-            raise RuletreeError(f"pos_label: {unknown_name_error('class', pos_label, classes)}")
-        return classes.index(pos_label)
-    if len(classes) != 2:
-        return None
-    if set(classes) == {0, 1}:
-        return classes.index(1)
-    if isinstance(model, Tree):
-        rules = [model.node_rule(0, {})]
+    """The class that is shaded. Of more than two, only one that has been named."""
+    target = model.target
+    if len(target.classes) == 2:
+        label = target.choose_pos_label(pos_label, model.class_counts)
     else:
-        rules = list(model.with_default) if isinstance(model, RuleSet) else []
-    counts = [rule.evidence.counts for rule in rules if rule.evidence.counts]
-    if not counts:  # Nothing says which outcome is the one to fear.
-        return None
-    first, second = map(sum, zip(*counts, strict=True))
-    return 0 if first <= second else 1
+        label = target.stated_pos_label(pos_label)
+    return None if label is None else target.code(label)

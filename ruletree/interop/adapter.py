@@ -90,8 +90,7 @@ class Adapter(ABC):
     @property
     def pos_label(self) -> Label | None:
         """The model's own positive class, if it has one."""
-        stated = self.parameter("pos_label")
-        return getattr(self.predictor, "pos_label", None) if stated is None else stated
+        return self.target.pos_label
 
     @property
     @abstractmethod
@@ -211,7 +210,11 @@ class ForeignAdapter(Adapter):
     @cached_property
     def schema(self) -> Schema:
         schema = learn_schema(
-            as_table(self._X), self._categorical_features, self._feature_names, self._orders
+            as_table(self._X),
+            self._categorical_features,
+            self._feature_names,
+            self._orders,
+            widens_float32=True,
         )
         return replace(schema, allows_infinity=True)
 
@@ -342,7 +345,9 @@ def foreign_target(model: AnyModel, X: Table, y: Any = None) -> Target:
     if hasattr(model, "__sklearn_tags__") and is_regressor(model):
         return Target(name or "target")
     if hasattr(model, "classes_"):
-        return Target(name or "class", tuple(map(python_scalar, model.classes_)))
+        classes = tuple(map(python_scalar, model.classes_))
+        stated = python_scalar(getattr(final_estimator(model), "pos_label", None))
+        return Target(name or "class", classes, pos_label=stated if stated in classes else None)
     labels = predictions_of(model, X)
     if y is not None:
         outcomes = as_outcomes(y, X).dropna()

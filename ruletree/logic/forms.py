@@ -39,14 +39,7 @@ def provable_of(model: object, function: str) -> Provable:
 
 def stated_pos_label(model: object, provable: Provable, given: Label | None) -> Label | None:
     """The given class, or the model's own, or 1 or True. None if there is none of these."""
-    classes = provable.target.classes
-    if not classes and given is not None:
-        raise RuletreeError("pos_label applies only to a model that predicts classes.")
-    own = (getattr(model, "pos_label", None), getattr(provable, "pos_label", None))
-    for label in given, *own, 1 if classes == (0, 1) else None:
-        if label is not None:
-            return classes[provable.target.code(label)]
-    return None
+    return provable.target.stated_pos_label(given)
 
 
 def blends(model: Provable) -> bool:

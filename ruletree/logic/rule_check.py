@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
 from ruletree._base.tables import Table
 from ruletree._base.wording import Label, one_line
 from ruletree.logic.directions import Direction, directions_of
@@ -14,7 +12,6 @@ from ruletree.logic.forms import (
     conditions_of,
     provable_of,
     rules_of,
-    stated_pos_label,
 )
 from ruletree.logic.redundancy import Redundancy, card_redundancy, list_redundancy
 from ruletree.logic.sample import RealRows, Sample
@@ -127,7 +124,7 @@ def check_rules(
         X: Real rows. The directions then keep to each column's range in them, and to whole
             numbers where they have no others. So a 0/1 column is never taken to be 2.
         pos_label: The class whose risk the directions are about. By default the model's own, or
-            1 or True, or else the rarest in training of those that the model gives.
+            1 or True, or else the rarest in training.
 
     Returns:
         A `RuleCheck`, which prints as sentences.
@@ -140,9 +137,9 @@ def check_rules(
         ((2,), {'debt': 'raises'})
     """
     provable = provable_of(model, "check_rules")
-    positive = stated_pos_label(model, provable, pos_label)
-    if positive is None and provable.target.classes:
-        positive = _rarest_class(provable)
+    positive = provable.target.choose_pos_label(pos_label, provable.class_counts)
+    if positive is None and provable.target.classes:  # Rules that were never counted.
+        positive = rules_of(provable)[0].prediction
     space = Space.of(provable.schema, conditions_of(provable))
     rows = space.everything
     if X is not None:
@@ -165,15 +162,3 @@ def check_rules(
         provable,
         rows != space.everything,
     )
-
-
-def _rarest_class(model: Provable) -> Label:
-    """Among the training rows. Of rules that were never counted, the class of the first."""
-    rules = rules_of(model)
-    if not model.is_counted:
-        return rules[0].prediction
-    counts = np.sum([rule.evidence.counts for rule in rules], axis=0)
-    given = model.target.classes
-    if len(given) > 2:
-        given = tuple(label for label in given if any(label == rule.prediction for rule in rules))
-    return min(given, key=lambda label: counts[model.target.code(label)])

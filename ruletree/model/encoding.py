@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import CellTypeError, RuletreeError, warn
+from ruletree._base.float32 import as_printed, is_narrow
 from ruletree._base.series import local_times
 from ruletree._base.tables import Table, python_scalar
 from ruletree._base.wording import MISSING_WORDS, Label
@@ -16,8 +17,15 @@ if TYPE_CHECKING:
     from ruletree.model.schema import Column
 
 
-def encode_sparse(table: Table) -> Table:
-    values = table.astype(np.float64)
+def as_float64(values: np.ndarray, widens_float32: bool) -> np.ndarray:
+    if is_narrow(values.dtype) and not widens_float32:
+        return as_printed(values)
+    return values.astype(np.float64, copy=False)
+
+
+def encode_sparse(table: Table, widens_float32: bool) -> Table:
+    values = table.copy()
+    values.data = as_float64(values.data, widens_float32)
     values.sum_duplicates()
     values.eliminate_zeros()
     if not np.isfinite(values.data).all():

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, runtime_checkab
 from weakref import WeakValueDictionary
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.pickling import PickledByFields
@@ -24,6 +26,7 @@ from ruletree.model.missing_counts import MissingCounts
 from ruletree.model.rows import Rows
 from ruletree.model.schema import Column, Schema, boolean_text_faults
 from ruletree.model.target import Target
+from ruletree.model.training_hash import TrainingHash
 
 if TYPE_CHECKING:
     from ruletree.model.rule_set import RuleSet
@@ -85,6 +88,11 @@ class Predictor(PickledByFields, ABC):
         """Whether it is still the model that its training figures were counted for."""
         return True
 
+    @property
+    def class_counts(self) -> Mapping[Label, float] | None:
+        """The training rows of each class, if it shows them."""
+        return None
+
     @cached_property
     def reader_labels(self) -> ColumnLabels:
         """The names for readers that are saved with it."""
@@ -106,6 +114,31 @@ class Predictor(PickledByFields, ABC):
     def with_parts(self, schema: Schema, target: Target) -> Self:
         """With the same columns and classes, named or described otherwise."""
         return replace(self, schema=schema, target=target)
+
+    def with_training_hash(self, rows: Rows, y: np.ndarray) -> Self:
+        """A copy that recognises this table as one that it has seen. `y` is encoded."""
+        if rows.is_sparse:  # No audit takes such a table.
+            return self
+        hashes = (*self.schema.training_hashes, TrainingHash.of(rows, y, self.used_columns))
+        schema = replace(self.schema, training_hashes=tuple(dict.fromkeys(hashes)))
+        return self.with_parts(schema, self.target)
+
+    def was_fitted_on(self, X: Table, y: ArrayLike) -> bool:
+        """Whether these labelled rows, in any order, are a table that it has seen.
+
+        It cannot tell a part of that table, or a model of format 1 or 2, from unseen rows.
+        """
+        outcomes = np.asarray(y, object).ravel()
+        known = np.flatnonzero(pd.notna(outcomes))
+        encoded = self.target.codes(outcomes[known]) if self.target.classes else outcomes[known]
+        for own in self.schema.training_hashes:
+            try:
+                rows = Rows(self.schema.encode(X, own.columns, warns=False).values[known])
+            except RuletreeError:  # It lacks a column that the model used before an edit.
+                continue
+            if TrainingHash.of(rows, encoded.astype(float), own.columns) == own:
+                return True
+        return False
 
     def first_release_faults(self) -> list[KnownFault]:
         """What is wrong with this model, or has changed for it, if the first release made it."""
@@ -194,6 +227,13 @@ class Readable(Predictor):
     @abstractmethod
     def deciding_rules(self, rows: Rows) -> np.ndarray:
         """For each row the index of its rule in `as_rules`. The default also stands for a blend."""
+
+    @property
+    def class_counts(self) -> Mapping[Label, float] | None:
+        counts = [rule.evidence.counts for rule in self.as_rules().with_default]
+        if not all(counts):
+            return None
+        return dict(zip(self.target.classes, np.sum(counts, axis=0).tolist(), strict=True))
 
     @property
     def blends(self) -> bool:

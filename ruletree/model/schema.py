@@ -16,6 +16,7 @@ from ruletree._base.errors import (
     unknown_name_error,
     warn,
 )
+from ruletree._base.float32 import is_narrow
 from ruletree._base.pickling import PickledByFields
 from ruletree._base.series import plain_series
 from ruletree._base.tables import Table, as_table, column_at, column_names, is_sparse
@@ -23,6 +24,7 @@ from ruletree._base.wording import BOOLEAN_WORDS, Label, date_text, exact_text, 
 from ruletree.model.corrections import CORRECTIONS, refuse_corrected
 from ruletree.model.description import UNDESCRIBED, Description
 from ruletree.model.encoding import (
+    as_float64,
     encode_categories,
     encode_dates,
     encode_numbers,
@@ -32,6 +34,7 @@ from ruletree.model.encoding import (
 from ruletree.model.faults import KnownFault
 from ruletree.model.missing_counts import MissingCounts, empty_rows_text, rise_text
 from ruletree.model.rows import Rows
+from ruletree.model.training_hash import TrainingHash
 
 MILLISECONDS_PER_DAY = 86_400_000
 _FEW_CELLS = 500
@@ -215,6 +218,11 @@ class Schema(PickledByFields):
     """None if the model was imported, or fitted by the first release."""
     allows_infinity: bool = False
     """Whether a number may be infinite, as for a foreign model and the rules that imitate it."""
+    widens_float32: bool = field(default=True, compare=False)
+    """Whether a float32 0.4 is 0.4000000059604645, as for imported models and those of formats 1
+    and 2. Otherwise it is the 0.4 that it prints as."""
+    training_hashes: tuple[TrainingHash, ...] = field(default=(), compare=False)
+    """Of each table that the model was fitted or counted on, or that those rows were drawn from."""
 
     @cached_property
     def positions(self) -> Mapping[str, int]:
@@ -277,9 +285,9 @@ class Schema(PickledByFields):
         if is_sparse(table):
             if not all_numeric:
                 raise RuletreeError("A sparse matrix cannot hold categories or dates.")
-            return Rows(encode_sparse(table))
+            return Rows(encode_sparse(table, self.widens_float32))
         if all_numeric and isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
-            values = table.astype(np.float64, copy=False)
+            values = as_float64(table, self.widens_float32)
             if wanted and np.isfinite(values).all():
                 return Rows(values, is_complete=True)
             if wanted and not np.isinf(values).any():
@@ -289,13 +297,14 @@ class Schema(PickledByFields):
         unknown = {}
         # Taking a column out of a frame costs more than a few rows' cells do.
         is_short = isinstance(table, pd.DataFrame) and len(table) * table.shape[1] <= _FEW_CELLS
-        cells = table.to_numpy(object).T.tolist() if is_short and sources else None
+        is_plain = is_short and sources and not any(map(is_narrow, table.dtypes.to_numpy()))
+        cells = table.to_numpy(object).T.tolist() if is_plain else None
         for index, source in sources.items():
             column = self.columns[index]
             if cells is not None and (plain := encode_plain_cells(column, cells[source])):
                 values[:, index] = plain
                 continue
-            series = plain_series(column_at(table, source))
+            series = plain_series(column_at(table, source), widens_float32=self.widens_float32)
             if column.is_dropped:
                 values[:, index] = np.nan
             elif column.is_date:

@@ -1,10 +1,10 @@
 """Rules with whole points, whose total gives a risk and a decision."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from math import exp
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -87,8 +87,13 @@ class Scorecard(Predictor):
 
     def __post_init__(self) -> None:
         vars(self).update(checked_fields(self))
+        vars(self)["target"] = replace(self.target, pos_label=self.pos_label)
         if self.stated_risks:
             check_stated_risks(self.stated_risks, possible_totals(self))
+
+    @classmethod
+    def _upgraded(cls, state: Mapping[str, Any]) -> Mapping[str, object]:
+        return {**state, "target": replace(state["target"], pos_label=state["pos_label"])}
 
     @property
     def n_conditions(self) -> int:

@@ -1,12 +1,14 @@
 """What a model predicts."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ruletree._base.errors import unknown_name_error
+from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.wording import Label, label_text, name_text, rounded_text
 from ruletree.model.description import UNDESCRIBED, Description
 
@@ -30,6 +32,10 @@ class Target:
     written: bool = field(default=False, compare=False)
     """Whether the rules were read from a text, and so not learnt from their training rows."""
     description: Description = field(default=UNDESCRIBED, compare=False)
+    pos_label: Label | None = field(default=None, compare=False)
+    """The model's own positive class: the one that it was fitted for, if any was named."""
+    rarest_class: Label | None = field(default=None, compare=False)
+    """Among the training rows, if those are known."""
 
     @cached_property
     def class_array(self) -> np.ndarray:
@@ -58,6 +64,38 @@ class Target:
     def codes(self, labels: np.ndarray) -> np.ndarray:
         """The position of each label among the classes, or -1."""
         return pd.Index(self.classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+
+    def stated_pos_label(self, given: Label | None = None) -> Label | None:
+        """The given class, else the model's own, else 1 or True. None if that would be a guess."""
+        if given is not None and not self.classes:
+            raise RuletreeError("pos_label applies only to a model that predicts classes.")
+        if given is not None and given not in self.classes:
+            raise RuletreeError(f"pos_label: {unknown_name_error('class', given, self.classes)}")
+        for label in given, self.pos_label, 1 if set(self.classes) == {0, 1} else None:
+            if label is not None:
+                return self.classes[self.code(label)]
+        return None
+
+    def choose_pos_label(
+        self, given: Label | None = None, outcomes: ArrayLike | Mapping[Label, float] | None = None
+    ) -> Label | None:
+        """The class that risks and rates count: the stated one, or else the rarest.
+
+        That is the rarest in training, so that every result on one model counts the same class.
+        Only if the model does not know it do `outcomes` decide, as labels or as counts by class.
+        """
+        for label in self.stated_pos_label(given), self.rarest_class:
+            if label is not None:
+                return label
+        return None if outcomes is None else self.rarest_in(outcomes)
+
+    def rarest_in(self, outcomes: ArrayLike | Mapping[Label, float]) -> Label | None:
+        """The class with the fewest rows, given their labels or the count of each class."""
+        counts = outcomes if isinstance(outcomes, Mapping) else pd.Series(outcomes).value_counts()
+        by_label = dict(counts.items())
+        # Of two classes, one that no row has is the rarer. Of more, it is of no interest.
+        found = [label for label in self.classes if by_label.get(label) or len(self.classes) == 2]
+        return min(found, key=lambda label: by_label.get(label, 0), default=None)
 
     def with_digits_for(self, y: np.ndarray) -> "Target":
         """Numbers that are large beside their range, such as years, need more digits to differ."""

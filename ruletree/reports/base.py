@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ruletree._base.digests import Files
+from ruletree._base.digests import Files, listed_files
 from ruletree._base.output import FilePath, write_file, write_folder
 from ruletree.reports.page import SUMMARY, Page, embedded
 from ruletree.reports.sources import MADE_BY
@@ -18,7 +18,10 @@ def save_one_or_all(path: FilePath, files: Files) -> None:
     if suffix in by_suffix:
         write_file(path, by_suffix[suffix])
     else:
-        write_folder(path, files)
+        (listing,) = (name for name in files if name.endswith(".json"))
+        # `ruletree fit` lists its model in the same file, and that is not outdated.
+        beside = dict.fromkeys(listed_files(Path(path) / listing) or ())
+        write_folder(path, {**beside, **files}, listing=listing)
 
 
 class Report(ABC):

@@ -10,6 +10,7 @@ from ruletree.model.description import UNDESCRIBED, Description
 from ruletree.model.missing_counts import MissingCounts
 from ruletree.model.schema import Column, ColumnKind, Schema, kind_of
 from ruletree.model.target import Target
+from ruletree.model.training_hash import TrainingHash
 
 Index = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 Weight = Annotated[float, msgspec.Meta(ge=0, le=1e300)]
@@ -102,6 +103,8 @@ class SavedSchema(SavedObject):
     named: bool
     missing_in_training: SavedMissingCounts | None = None
     allows_infinity: bool = False
+    widens_float32: bool = True
+    training_hashes: tuple[TrainingHash, ...] = ()
 
     @staticmethod
     def of(schema: Schema) -> "SavedSchema":
@@ -111,11 +114,21 @@ class SavedSchema(SavedObject):
             schema.named,
             None if counts is None else SavedMissingCounts.of(counts, schema),
             schema.allows_infinity,
+            schema.widens_float32,
+            schema.training_hashes,
         )
 
     def restored(self) -> Schema:
         columns = tuple(column.restored() for column in self.columns)
-        schema = Schema(columns, self.named, allows_infinity=self.allows_infinity)
+        schema = Schema(
+            columns,
+            self.named,
+            allows_infinity=self.allows_infinity,
+            widens_float32=self.widens_float32,
+            training_hashes=self.training_hashes,
+        )
+        hashed = {position for own in self.training_hashes for position in own.columns}
+        require(hashed <= set(range(len(columns))), "it has a hash of an unknown column")
         if self.missing_in_training is not None:
             schema = replace(schema, missing_in_training=self.missing_in_training.restored(schema))
         require(schema.columns, "it has no columns")
@@ -131,6 +144,8 @@ class SavedTarget(SavedObject):
     digits: Annotated[int, msgspec.Meta(ge=1, le=17)] = 4
     written: bool = False
     description: Description | None = None
+    pos_label: Label | None = None
+    rarest_class: Label | None = None
 
     @staticmethod
     def of(target: Target) -> "SavedTarget":
@@ -142,12 +157,16 @@ class SavedTarget(SavedObject):
             target.digits,
             target.written,
             _if_any(target.description),
+            target.pos_label,
+            target.rarest_class,
         )
 
     def restored(self) -> Target:
         is_text = [isinstance(label, str) for label in self.classes]
         require(all(is_text) or not any(is_text), "its classes mix numbers and text")
         require(len(set(self.classes)) == len(self.classes), "it repeats a class")
+        for label in self.pos_label, self.rarest_class:
+            require(label is None or label in self.classes, f"{label!r} is not among its classes")
         return Target(
             self.name,
             self.classes,
@@ -156,4 +175,6 @@ class SavedTarget(SavedObject):
             self.digits,
             self.written,
             self.description or UNDESCRIBED,
+            self.pos_label,
+            self.rarest_class,
         )

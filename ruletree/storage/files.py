@@ -26,7 +26,7 @@ from ruletree.storage.saved_tree import SavedDensity, SavedForest, SavedTree
 if TYPE_CHECKING:
     from ruletree.estimators.base import Estimator
 
-FORMAT_VERSION: Final = 2
+FORMAT_VERSION: Final = 3
 _MAX_INDENTED_BYTES = 200_000  # Nobody reads a larger file, so it is written compactly.
 
 SavedModel = (
@@ -73,7 +73,7 @@ class _Document(SavedObject, kw_only=True):
     """A whole model file."""
 
     format: Literal["ruletree-model"]
-    version: Literal[1, 2]
+    version: Literal[1, 2, 3]
     faults: tuple[_SavedFault, ...] = ()
     estimator: SavedEstimator | None
     target: SavedTarget
@@ -172,6 +172,7 @@ def read_model_file(path: FilePath, *, only_scores: bool = False) -> LoadedFile:
         version = msgspec.json.decode(content, type=_Header).version
         if version <= FORMAT_VERSION:
             document = msgspec.json.decode(content, type=_Document)
+            _take_pos_label_from_estimator(document)
             if only_scores and not _needs_estimator(document):
                 document.estimator = None
             return _restored(document)
@@ -214,6 +215,14 @@ def _document(model: OwnModel) -> _Document:
         schema=SavedSchema.of(predictor.schema),
         model=_SAVED_AS[type(predictor).__name__].of(predictor),
     )
+
+
+def _take_pos_label_from_estimator(document: _Document) -> None:
+    """Formats 1 and 2 have a rule list's own positive class only among its parameters."""
+    if document.version < 3 and document.estimator is not None:
+        stated = document.estimator.parameters.get("pos_label")
+        classes = document.target.classes
+        document.target.pos_label = next((label for label in classes if label == stated), None)
 
 
 def _needs_estimator(document: _Document) -> bool:

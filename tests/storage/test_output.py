@@ -30,7 +30,7 @@ MINE = {"notes.txt": "the user's own"}
 
 
 def listed(files):
-    return files | {"list": json.dumps({"files": digests(files)})}
+    return files | {"list": json.dumps({"files": digests(files)}, indent=1) + "\n"}
 
 
 OLD = listed({"a": "old a", "b": "old b", "outdated": "old"})
@@ -56,7 +56,8 @@ def contents(folder, hidden=True):
 
 
 def old_folder(folder):
-    write_folder(folder, OLD | MINE)
+    write_folder(folder, OLD, listing="list")
+    (folder / "notes.txt").write_text(MINE["notes.txt"])
     return folder
 
 
@@ -79,8 +80,9 @@ def test_a_kill_at_any_step_leaves_a_whole_set_or_a_notice_and_the_next_save_men
         else:
             outcomes.append({"old a": "old", "new a": "new"}[(folder / "a").read_text()])
             assert contents(folder, hidden=False) == (OLD if outcomes[-1] == "old" else NEW) | MINE
-        write_folder(folder, {"next": "run"})
-        assert contents(folder) == (OLD if outcomes[-1] == "old" else NEW) | MINE | {"next": "run"}
+        write_folder(folder, {"next": "{}"}, listing="next")
+        (folder / "next").unlink()
+        assert contents(folder) == (OLD if outcomes[-1] == "old" else NEW) | MINE
     assert [outcome for outcome, _ in itertools.groupby(outcomes)] == ["old", "told", "new"]
     assert contents(folder) == NEW | MINE
 
@@ -121,7 +123,8 @@ def test_loading_from_an_unfinished_folder_warns(stopped):
 def test_mending_spares_what_was_edited_or_saved_since(stopped):
     (stopped / "outdated").write_text("edited")
     write_file(stopped / "b", "saved alone")
-    write_folder(stopped, {})
+    write_folder(stopped, {"next": "{}"}, listing="next")
+    (stopped / "next").unlink()
     assert contents(stopped) == NEW | MINE | {"outdated": "edited", "b": "saved alone"}
 
 
@@ -130,7 +133,7 @@ def test_a_journal_reaches_no_other_folder(stopped):
     journal["remove"] = {"../outdated": journal["remove"]["outdated"]}
     (stopped / JOURNAL).write_text(json.dumps(journal))
     with pytest.raises(rt.RuletreeError, match="is damaged"):
-        write_folder(stopped, NEW)
+        write_folder(stopped, NEW, listing="list")
 
 
 def test_an_interrupt_between_two_renames_still_gives_the_new_set(tmp_path, monkeypatch):
@@ -152,7 +155,7 @@ def test_running_out_of_room_leaves_the_old_set_and_names_the_file(tmp_path):
 import resource, sys
 from ruletree._base.output import write_folder
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-write_folder(sys.argv[1], {"a": "new", "b": "x" * 2000}, listing="list")
+write_folder(sys.argv[1], {"a": "new", "b": "x" * 2000, "list": "{}"}, listing="list")
 """
     command = [sys.executable, "-c", program, old_folder(tmp_path)]
     run = subprocess.run(command, capture_output=True, text=True)
@@ -177,14 +180,14 @@ folder = pathlib.Path(sys.argv[1])
 class Counts(dict):
     def items(self):
         count = int((folder / "a").read_text()) + 1
-        return [(name, str(count)) for name in self]
+        return [("list", "{}"), *((name, str(count)) for name in self)]
 for _ in range(25):
-    write_folder(folder, Counts.fromkeys("abc"))
+    write_folder(folder, Counts.fromkeys("abc"), listing="list")
 """
-    write_folder(tmp_path, {"a": "0"})
+    write_folder(tmp_path, listed({"a": "0"}), listing="list")
     writers = [subprocess.Popen([sys.executable, "-c", program, tmp_path]) for _ in range(4)]
     assert [writer.wait() for writer in writers] == [0] * 4
-    assert contents(tmp_path) == dict.fromkeys("abc", "100")
+    assert contents(tmp_path) == listed(dict.fromkeys("abc", "100"))
 
 
 def test_threads_that_save_at_once_leave_one_of_their_sets(tmp_path):
@@ -227,7 +230,9 @@ def test_a_temporary_file_is_never_more_open_than_the_one_it_replaces(
 
     monkeypatch.setattr(os, "open", watched)
     if as_folder:
-        write_folder(tmp_path, {"a": "new"})
+        (tmp_path / "list").write_text(listed({"a": (tmp_path / "a").read_text()})["list"])
+        write_folder(tmp_path, listed({"a": "new"}), listing="list")
+        (tmp_path / "list").unlink()
     else:
         write_file(tmp_path / "a", "new")
     assert modes[(tmp_path / "a").stat().st_ino] & ~(mode & 0o700) == 0
@@ -237,7 +242,7 @@ def test_a_temporary_file_is_never_more_open_than_the_one_it_replaces(
 def test_a_new_file_gets_the_usual_mode(tmp_path):
     (tmp_path / "usual").touch()
     write_file(tmp_path / "a", "new")
-    write_folder(tmp_path, {"b": "new"})
+    write_folder(tmp_path, listed({"b": "new"}), listing="list")
     assert mode_of(tmp_path / "a") == mode_of(tmp_path / "b") == mode_of(tmp_path / "usual")
 
 
@@ -266,7 +271,8 @@ def test_a_link_is_written_through(tmp_path):
     elsewhere, folder = old_folder(tmp_path / "elsewhere"), tmp_path / "out"
     folder.mkdir()
     (folder / "a").symlink_to(elsewhere / "a")
-    write_folder(folder, NEW)
+    (folder / "list").write_text(OLD["list"])
+    write_folder(folder, NEW, listing="list")
     assert (folder / "a").is_symlink()
     assert contents(elsewhere) == OLD | MINE | {"a": "new a"}
 
