@@ -14,7 +14,9 @@ from ruletree.model.tree import Tree
 
 
 class TreeClassifier(Classifier, ClassWeightedTrees, SupervisedTree):
-    """A decision tree on numbers, categories and missing values. With the defaults it is C4.5.
+    """A decision tree on numbers, categories and missing values.
+
+    It is C4.5 with `missing="fractional"`, and by default differs only in that.
 
     Args:
         criterion: "gain_ratio", "gain" (ID3's), "gini" or "error".
@@ -23,9 +25,9 @@ class TreeClassifier(Classifier, ClassWeightedTrees, SupervisedTree):
         threshold: "round" takes the shortest number between two training values, and "midpoint"
             the middle. Both divide the training rows alike.
         categorical_splits: "multiway" gives each category a branch, and "binary" finds two subsets.
-        missing: "fractional" shares a row with a missing value among the branches. "branch" learns
-            one way for such rows, and can split on "is missing", so that the tree's rules equal it
-            everywhere.
+        missing: "branch" learns one way for rows with a missing value, and can split on "is
+            missing", so that the tree's rules equal it everywhere. "fractional" shares such a row
+            among the branches, as C4.5 does, which rules and exports cannot.
         confidence: For pessimistic pruning. Lower prunes more.
         alpha: The significance level of chi-square pruning.
         ccp_alpha: The price of a leaf in cost-complexity pruning, as a share of the rows
@@ -69,7 +71,7 @@ class TreeClassifier(Classifier, ClassWeightedTrees, SupervisedTree):
         pruning: str | None = "pessimistic",
         threshold: str = "round",
         categorical_splits: str = "multiway",
-        missing: str = "fractional",
+        missing: str = "branch",
         confidence: float = 0.25,
         alpha: float = 0.05,
         ccp_alpha: float | str = "cv",
@@ -135,7 +137,7 @@ class TreeRegressor(Regressor, SupervisedTree):
         pruning: str | None = "cost_complexity",
         threshold: str = "round",
         categorical_splits: str = "multiway",
-        missing: str = "fractional",
+        missing: str = "branch",
         ccp_alpha: float | str = "cv",
         validation_fraction: float = 0.25,
         max_depth: int | None = None,

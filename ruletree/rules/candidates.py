@@ -62,10 +62,7 @@ def grow_trees(
     rows = presort(training, n_threads, left_out=settings.left_out.union(training.id_columns))
     sampler = StratifiedSampler(training)
     growth = GrowthSettings(
-        criterion=criterion,
-        categorical_splits="binary",
-        missing="branch",
-        min_samples_leaf=min_samples_leaf,
+        criterion=criterion, categorical_splits="binary", min_samples_leaf=min_samples_leaf
     )
     n_sampled_columns = max(1, round(_COLUMN_SHARE * len(rows.columns)))
     on_all_columns = Grower(training, growth)

@@ -12,17 +12,18 @@ def to_rules(model: OwnModel) -> RuleSet:
         model: A fitted tree estimator or a `Tree`. A rule model gives its own rules.
 
     Returns:
-        The rules. Those of a tree with `missing="branch"` equal it on every row. Those of a tree
-        with `missing="fractional"` equal it where the tested values are known. Other rows get the
+        The rules, which equal the tree on every row. With `missing="fractional"` they equal it
+        only where the tested values are known, and a warning says so. Other rows then get the
         default, which is what the root predicts.
 
     Examples:
         >>> import ruletree as rt
         >>> tree = rt.TreeClassifier().fit({"age": [20, 25, 60, 70]}, ["no", "no", "yes", "yes"])
         >>> [str(rule) for rule in rt.to_rules(tree)]
-        ['IF age ≤ 40 THEN no', 'IF age > 40 THEN yes']
+        ['IF age ≤ 40 or missing THEN no', 'IF age > 40 THEN yes']
     """
     readable = readable_of(model)
+    warn_if_blending(readable, "rules")
     rules = readable.as_rules()
     rules.keep_lasting_faults(readable.lasting_faults)
     return rules
@@ -34,5 +35,5 @@ def warn_if_blending(model: Readable, export: str) -> None:
         warn(
             f"This tree shares a row with a missing or unknown value among its branches, which "
             f'{export} cannot do: such a row gets the default. Fit with missing="branch" for '
-            "an export that equals the tree on every row."
+            "a tree that equals its rules and exports on every row."
         )

@@ -12,7 +12,7 @@ class GrowthSettings:
 
     criterion: str = "gain_ratio"
     categorical_splits: str = "multiway"
-    missing: str = "fractional"
+    missing: str = "branch"
     max_depth: int | None = None
     max_leaf_nodes: int | None = None
     min_samples_leaf: float = 2

@@ -58,7 +58,6 @@ def make_synthetic_rows(
     growth = GrowthSettings(
         criterion="gini",
         categorical_splits="binary",
-        missing="branch",
         min_samples_leaf=1,
         max_features=max(1, int(np.sqrt(len(training.schema.columns)))),
     )

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import gammaln
 
+from ruletree.data.training import LabelledRows
 from ruletree.model.routing import NONE
-from ruletree.model.schema import Schema
 from ruletree.trees.draft import Draft
 from ruletree.trees.partition import SortedRows
 from ruletree.trees.pruning.bottom_up import cheapest_subtree
@@ -14,7 +14,7 @@ from ruletree.trees.pruning.task import PrunedTree, PruningTask
 def prune(task: PruningTask, rows: SortedRows) -> PrunedTree:
     draft = task.grow(rows)
     counted = task.in_rows(draft)
-    split_bits = _split_bits(counted, task.training.schema)
+    split_bits = _split_bits(counted, task.training)
     return PrunedTree(cheapest_subtree(draft, _leaf_bits(counted), split_bits), rows.instances)
 
 
@@ -26,12 +26,15 @@ def _leaf_bits(draft: Draft) -> np.ndarray:
     return 1 + nats / np.log(2)
 
 
-def _split_bits(draft: Draft, schema: Schema) -> np.ndarray:
+def _split_bits(draft: Draft, training: LabelledRows) -> np.ndarray:
     """The length of each node's test."""
+    schema = training.schema
     nodes = draft.nodes
     n_categories = np.array([column.n_unordered for column in schema.columns])[nodes["column"]]
     subset_bits = np.where(nodes["n_children"] < n_categories, n_categories - 1, 0)
     threshold_bits = np.log2(np.maximum(nodes["weight"] - 1, 1))
     test_bits = np.where(n_categories > 0, subset_bits, threshold_bits)
-    missing_bits = np.log2(np.where(nodes["missing_branch"] == NONE, 1, nodes["n_children"]))
+    incomplete = [schema.positions[name] for name in training.columns_with_missing]
+    has_chosen_branch = (nodes["missing_branch"] != NONE) & np.isin(nodes["column"], incomplete)
+    missing_bits = np.log2(np.where(has_chosen_branch, nodes["n_children"], 1))
     return 1 + np.log2(len(schema.columns)) + test_bits + missing_bits
