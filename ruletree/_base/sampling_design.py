@@ -1,12 +1,12 @@
 """How rows depend on each other, and how much less they then tell than their number suggests."""
 
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Self
 
 import numpy as np
 
 _PRIOR_GROUPS = 1.0
-_CROSS_VALIDATION_EFFECT = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,12 +15,17 @@ class SamplingDesign:
 
     groups: np.ndarray | None = None
     """Each row's patient or account, as a code from 0. None if the rows are independent."""
-    is_cross_validated: bool = False
-    """Whether each row helped to fit the models that predicted the others."""
+    other_effect: float = 1.0
+    """The design effect of what `groups` do not show, such as a cross-validation's folds."""
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         """The design of some of the rows, by their positions or a mask."""
         return self if self.groups is None else replace(self, groups=self.groups[rows])
+
+    @property
+    def without_folds(self) -> Self:
+        """For the rows of one fold, or a figure that does not depend on the fitted models."""
+        return replace(self, other_effect=1.0)
 
     @property
     def n_groups(self) -> int | None:
@@ -28,10 +33,9 @@ class SamplingDesign:
 
     def effect(self, values: np.ndarray) -> float:
         """Kish's design effect for a figure that varies as the mean of these values does."""
-        effect = _CROSS_VALIDATION_EFFECT if self.is_cross_validated else 1.0
         if self.groups is None or not len(values):
-            return effect
-        return effect * _effect_of_groups(np.asarray(values, float), self.groups)
+            return self.other_effect
+        return self.other_effect * _effect_of_groups(np.asarray(values, float), self.groups)
 
     def counts(self, is_hit: np.ndarray) -> tuple[int, int]:
         """The hits and the rows of an independent sample that tells as much, for an exact test."""
@@ -41,7 +45,7 @@ class SamplingDesign:
     def one_of_each(self, order: np.ndarray) -> np.ndarray:
         """The positions of independent rows: each group's first in this order of all rows."""
         if self.groups is None:
-            return order
+            return order[:: ceil(self.other_effect)]
         return order[np.unique(self.groups[order], return_index=True)[1]]
 
 

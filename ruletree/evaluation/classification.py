@@ -1,6 +1,7 @@
 """How well a classifier does on labelled rows."""
 
 from dataclasses import dataclass
+from math import isnan
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,11 @@ from ruletree._base.intervals import (
     estimate_columns,
     f1,
     largest_share,
-    proportion,
+    observed_over_expected,
+    rate,
     read_estimate,
 )
+from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.wording import Label, aligned_lines, label_text, plural
 from ruletree.evaluation.result import Evaluation
 
@@ -30,11 +33,13 @@ class ClassEvaluation(Evaluation):
         recall: Of the rows in the class, the share predicted to be. Also called sensitivity.
         f1: The harmonic mean of those two.
         auc: The area under the ROC curve. NaN for a model without probabilities.
+        observed_over_expected: The rows in the class, over the sum of their probabilities. Above
+            1, the model's risks are too low. NaN without risks, or without a `pos_label`.
         baseline: The accuracy of always predicting `majority`.
         majority: The commonest class in these rows.
         pos_label: The class that is counted.
         confusion_matrix: Rows by actual class, in columns by predicted class.
-        classes: Each class's rows, precision, recall, F1 and AUC, with intervals.
+        classes: Each class's rows and those figures, with intervals.
     """
 
     accuracy: float
@@ -42,6 +47,7 @@ class ClassEvaluation(Evaluation):
     recall: float
     f1: float
     auc: float
+    observed_over_expected: float
     baseline: float
     majority: Label
     pos_label: Label | None
@@ -49,7 +55,7 @@ class ClassEvaluation(Evaluation):
     classes: pd.DataFrame
 
     def class_estimate(self, label: Label, name: str) -> Estimate:
-        """One class's "precision", "recall", "f1" or "auc"."""
+        """One class's "precision", "recall", "f1", "auc" or "observed_over_expected"."""
         return read_estimate(self.classes.iloc[list(self.classes.index).index(label)], name)
 
     def _tables(self) -> list[list[str]]:
@@ -64,11 +70,17 @@ class ClassEvaluation(Evaluation):
         counted = "mean over classes"
         if self.pos_label is not None:
             counted = f"for {label_text(self.pos_label)}"
-        return [
+        lines = [
             ["Accuracy", f"{self.estimate('accuracy'):.1%}"],
             [f"Baseline, always {label_text(self.majority)}", f"{self.estimate('baseline'):.1%}"],
             [f"AUC, {counted}", f"{self.estimate('auc'):.3f}"],
         ]
+        of_classes = self.classes.index if self.pos_label is None else [self.pos_label]
+        for label in of_classes:
+            ratio = self.class_estimate(label, "observed_over_expected")
+            if not isnan(ratio.value):
+                lines.append([f"Observed over expected, for {label_text(label)}", f"{ratio:.2f}"])
+        return lines
 
     def _class_table(self) -> list[str]:
         lines = [["Class", "Rows", "Precision", "Recall", "F1"]]
@@ -101,7 +113,7 @@ def _rule_table(rules: pd.DataFrame) -> list[str]:
 
 
 def _auc_within_folds(
-    is_positive: np.ndarray, scores: np.ndarray, folds: np.ndarray | None
+    is_positive: np.ndarray, scores: np.ndarray, design: SamplingDesign, folds: np.ndarray | None
 ) -> Estimate:
     """The mean of the folds' AUCs, with the interval of the rows' ranks within their folds.
 
@@ -109,7 +121,7 @@ def _auc_within_folds(
     so its scores are lower, and pooling them would put a model without skill below one half.
     """
     if folds is None:
-        return auc(is_positive, scores)
+        return auc(is_positive, scores, design)
     ranks = np.empty(len(scores))
     areas = []
     for fold in np.unique(folds):
@@ -118,9 +130,9 @@ def _auc_within_folds(
         if np.ptp(is_positive[rows].astype(int)):
             areas.append(auc(is_positive[rows], scores[rows]).value)
     if not areas:
-        return auc(is_positive, scores)
+        return auc(is_positive, scores, design)
     area = float(np.mean(areas))
-    pooled = auc(is_positive, ranks)
+    pooled = auc(is_positive, ranks, design)
     low, high = np.clip(np.array([pooled.low, pooled.high]) + area - pooled.value, 0, 1).tolist()
     return Estimate(area, low, high)
 
@@ -132,11 +144,15 @@ def evaluate_classes(
     labels: list[Label],
     pos_label: Label | None,
     rules: pd.DataFrame | None,
+    design: SamplingDesign = INDEPENDENT,
     folds: np.ndarray | None = None,
+    *,
+    has_risks: bool = True,
 ) -> ClassEvaluation:
     """`actual` and `predicted` are positions in `labels`, as the columns of `probabilities` are.
 
-    `folds` gives each row's fold, if several models made the predictions.
+    `folds` gives each row's fold, if several models made the predictions. Without `has_risks`, the
+    probabilities only mark the decided class.
     """
     n_rows = len(actual)
     n_labels = len(labels)
@@ -145,17 +161,23 @@ def evaluate_classes(
     n_right = confusion.diagonal()
     n_actual = confusion.sum(axis=1)
     n_predicted = confusion.sum(axis=0)
+    is_right = actual == predicted
 
     def class_figures(code: int) -> dict[str, Estimate]:
         n_errors = n_actual[code] + n_predicted[code] - 2 * n_right[code]
-        area = Estimate()
+        is_actual, is_predicted = actual == code, predicted == code
+        is_either = is_actual | is_predicted
+        area = ratio = Estimate()
         if probabilities is not None:
-            area = _auc_within_folds(actual == code, probabilities[:, code], folds)
+            area = _auc_within_folds(is_actual, probabilities[:, code], design, folds)
+        if probabilities is not None and has_risks:
+            ratio = observed_over_expected(is_actual, probabilities[:, code], design)
         return {
-            "precision": proportion(n_right[code], n_predicted[code]),
-            "recall": proportion(n_right[code], n_actual[code]),
-            "f1": f1(n_right[code], n_errors),
+            "precision": rate(is_right[is_predicted], design[is_predicted]),
+            "recall": rate(is_right[is_actual], design[is_actual]),
+            "f1": f1(n_right[code], n_errors, design[is_either].effect(is_right[is_either])),
             "auc": area,
+            "observed_over_expected": ratio,
         }
 
     by_class = [class_figures(code) for code in range(n_labels)]
@@ -165,12 +187,16 @@ def evaluate_classes(
     if pos_label is None:
         occurring = classes[n_actual + n_predicted > 0].fillna({"precision": 0, "recall": 0})
         figures = {name: Estimate(float(occurring[name].mean())) for name in by_class[0]}
+        figures["observed_over_expected"] = Estimate()
     else:
         figures = dict(by_class[labels.index(pos_label)])
-    figures["accuracy"] = proportion(n_right.sum(), n_rows)
-    figures["baseline"] = largest_share(n_actual)
+    figures["accuracy"] = rate(is_right, design)
+    figures["baseline"] = largest_share(
+        n_actual, design.without_folds.effect(actual == n_actual.argmax())
+    )
     return ClassEvaluation(
         n_rows=n_rows,
+        n_groups=design.n_groups,
         intervals={name: (figure.low, figure.high) for name, figure in figures.items()},
         rules=rules,
         majority=labels[n_actual.argmax()],

@@ -15,4 +15,7 @@ class CodedWarning(ABC):
 
     @abstractmethod
     def text(self, labels: ColumnLabels) -> str:
-        """The one wording that pages, the terminal and Python's warnings all use."""
+        """The one wording that pages, the terminal and Python's warnings all use.
+
+        A reader may have to type a column's name, so give it by `labels.quoted` or `labels.listed`.
+        """

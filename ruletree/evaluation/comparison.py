@@ -151,18 +151,20 @@ def _evaluated(outputs: np.ndarray, holdout: Holdout, n_flagged: int | None) -> 
     target = holdout.adapter.target
     outcomes = holdout.measured_outcomes
     if not target.classes:
-        return evaluate_numbers(encode_target(outcomes, target), outputs[:, 0], None)
+        return evaluate_numbers(
+            encode_target(outcomes, target), outputs[:, 0], None, holdout.design
+        )
     labels, actual = class_codes(outcomes, target.classes)
     probabilities = np.pad(outputs, ((0, 0), (0, len(labels) - len(target.classes))))
     predicted = probabilities.argmax(axis=1)
-    if n_flagged is not None and holdout.counted_class is not None:
-        positive = labels.index(holdout.counted_class)
+    if n_flagged is not None and holdout.event is not None:
+        positive = labels.index(holdout.event)
         threshold = _threshold_flagging(n_flagged, probabilities[:, positive])
         predicted = CutOff(positive, threshold).decide(probabilities)
     cross_validation = holdout.cross_validation
     folds = None if cross_validation is None else cross_validation.folds.fold_of_tested
     return evaluate_classes(
-        actual, predicted, probabilities, labels, holdout.counted_class, None, folds
+        actual, predicted, probabilities, labels, holdout.event, None, holdout.design, folds
     )
 
 

@@ -8,20 +8,23 @@ import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError, unknown_name_error, warn
-from ruletree._base.intervals import Estimate, estimate_columns, proportion
+from ruletree._base.intervals import Estimate, estimate_columns, rate
+from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.tables import Table, as_table, python_scalar
 from ruletree._base.wording import Label, join_words
 from ruletree.data.training import as_targets, encode_target
 from ruletree.evaluation.classification import ClassEvaluation, evaluate_classes
 from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.regression import NumberEvaluation, evaluate_numbers, rule_mean
+from ruletree.evaluation.row_groups import Groups, column_or_values, design_of, without_columns
 from ruletree.interop.adapter import Adapter, Answers, AnyModel, adapt
 from ruletree.model.condition_text import conjunction_text
 from ruletree.model.labels import NO_LABELS, ColumnLabels
+from ruletree.model.target import Target
 
 
 def evaluate(
-    model: AnyModel, X: Table, y: Any, *, pos_label: Label | None = None
+    model: AnyModel, X: Table, y: Any, *, pos_label: Label | None = None, groups: Groups = None
 ) -> ClassEvaluation | NumberEvaluation:
     """Overall and per-rule figures with 95% intervals. Pass rows that the model has not seen.
 
@@ -31,7 +34,9 @@ def evaluate(
         X: The rows.
         y: Their true classes or numbers.
         pos_label: The class that precision, recall, F1 and AUC count. By default the model's own,
-            or else the second of two in sorted order. With more classes, the figures are means.
+            or 1 or True, or else the rarer of two. With more classes, the figures are means.
+        groups: Each row's patient or account, or the name of such a column of `X`. The intervals
+            then count those, and not rows.
 
     Returns:
         A `ClassEvaluation` or a `NumberEvaluation`. Both print as a short report.
@@ -48,59 +53,70 @@ def evaluate(
         DeLong, DeLong and Clarke-Pearson, "Comparing the areas under two or more correlated
         receiver operating characteristic curves", 1988.
     """
-    return evaluate_adapted(adapt(model, X, y), X, y, pos_label)
+    design = design_of(column_or_values("groups", groups, X))
+    X = without_columns(X, [groups], model)
+    return evaluate_adapted(adapt(model, X, y), X, y, pos_label, design)
 
 
 def evaluate_adapted(
-    adapter: Adapter, X: Table, y: Any, pos_label: Label | None
+    adapter: Adapter, X: Table, y: Any, pos_label: Label | None, design: SamplingDesign
 ) -> ClassEvaluation | NumberEvaluation:
     if as_table(X).shape[0] == 0:
         raise RuletreeError("There are no rows to evaluate on.")
-    if pos_label is not None and not adapter.target.classes:
-        raise RuletreeError("pos_label applies only to a model that predicts classes.")
     answers = adapter.answer(X)
     outcomes = as_targets(y, X)
+    # A class that only these rows have can be counted too.
+    is_unseen = pos_label is not None and pos_label not in adapter.target.classes
+    if not (adapter.target.classes and is_unseen and outcomes.eq(pos_label).any()):
+        pos_label = counted_class(adapter.target, pos_label, outcomes)
     if not adapter.target.classes:
-        return _evaluate_regressor(adapter, answers, outcomes)
-    evaluation = _evaluate_classifier(adapter, answers, outcomes, pos_label)
+        return _evaluate_regressor(adapter, answers, outcomes, design)
+    evaluation = _evaluate_classifier(adapter, answers, outcomes, pos_label, design)
     if missed := MissedSensitivity.found_in(adapter, evaluation):
         warn(missed.text(NO_LABELS))
     return evaluation
 
 
 def _evaluate_regressor(
-    adapter: Adapter, answers: Answers, outcomes: pd.Series
+    adapter: Adapter, answers: Answers, outcomes: pd.Series, design: SamplingDesign
 ) -> NumberEvaluation:
     actual = encode_target(outcomes, adapter.target)
 
     def actual_mean(decided: np.ndarray) -> dict[str, float]:
-        return estimate_columns({"mean": rule_mean(actual, decided)})
+        return estimate_columns({"mean": rule_mean(actual, decided, design)})
 
-    return evaluate_numbers(actual, answers.predictions, _per_rule(adapter, answers, actual_mean))
+    rules = _per_rule(adapter, answers, actual_mean)
+    return evaluate_numbers(actual, answers.predictions, rules, design)
 
 
 def _evaluate_classifier(
-    adapter: Adapter, answers: Answers, outcomes: pd.Series, pos_label: Label | None
+    adapter: Adapter,
+    answers: Answers,
+    outcomes: pd.Series,
+    pos_label: Label | None,
+    design: SamplingDesign,
 ) -> ClassEvaluation:
     classes = adapter.target.classes
     labels, actual = class_codes(outcomes, classes)
-    if pos_label is None:
-        pos_label = adapter.pos_label
-    if pos_label is None and len(classes) == 2:
-        pos_label = classes[1]
-    if pos_label is not None and pos_label not in labels:
-        raise RuletreeError(f"pos_label: {unknown_name_error('class', pos_label, labels)}")
     probabilities = answers.probabilities
     if probabilities is not None:  # A class that the model never saw has the probability 0.
         probabilities = np.pad(probabilities, ((0, 0), (0, len(labels) - len(classes))))
 
     def precision(decided: np.ndarray) -> dict[str, float]:
-        right = int(np.sum(actual[decided] == answers.predictions[decided]))
-        return {"right": right} | estimate_columns({"precision": proportion(right, len(decided))})
+        is_right = actual[decided] == answers.predictions[decided]
+        figures = estimate_columns({"precision": rate(is_right, design[decided])})
+        return {"right": int(is_right.sum())} | figures
 
     rules = _per_rule(adapter, answers, precision)
     return evaluate_classes(
-        actual, answers.predictions, probabilities, labels, python_scalar(pos_label), rules
+        actual,
+        answers.predictions,
+        probabilities,
+        labels,
+        python_scalar(pos_label),
+        rules,
+        design,
+        has_risks=adapter.has_risks,
     )
 
 
@@ -114,11 +130,9 @@ class MissedSensitivity(CodedWarning):
     @staticmethod
     def found_in(adapter: Adapter, evaluation: ClassEvaluation) -> "MissedSensitivity | None":
         wanted = adapter.parameter("min_sensitivity")
-        if wanted is None:
+        label = adapter.target.stated_pos_label()
+        if wanted is None or label is None:
             return None
-        label = adapter.pos_label
-        if label is None:  # Which only classes of 0 and 1, or Booleans, allow.
-            label = adapter.target.classes[1]
         sensitivity = evaluation.class_estimate(label, "recall")
         return MissedSensitivity(label, sensitivity, wanted) if sensitivity.value < wanted else None
 
@@ -130,18 +144,16 @@ class MissedSensitivity(CodedWarning):
 
 
 def positive_class(adapter: Adapter, outcomes: pd.Series, pos_label: Label | None) -> Label:
-    """The given class, or the model's own, or 1 or True, or else the rarest in these outcomes."""
-    classes = adapter.target.classes
-    if pos_label is None:
-        pos_label = adapter.pos_label
-    if pos_label is None and set(classes) == {0, 1}:
-        pos_label = 1
-    if pos_label is None:
-        codes = adapter.target.codes(outcomes.to_numpy())
-        return classes[np.bincount(codes[codes >= 0], minlength=len(classes)).argmin()]
-    if pos_label not in classes:
-        raise RuletreeError(f"pos_label: {unknown_name_error('class', pos_label, classes)}")
-    return classes[classes.index(pos_label)]
+    label = adapter.target.choose_pos_label(pos_label, outcomes)
+    assert label is not None
+    return label
+
+
+def counted_class(target: Target, given: Label | None, outcomes: pd.Series) -> Label | None:
+    """The `pos_label` of an evaluation. Of more than two classes, only a stated one is counted."""
+    if len(target.classes) == 2:
+        return target.choose_pos_label(given, outcomes)
+    return target.stated_pos_label(given)
 
 
 def class_codes(outcomes: pd.Series, classes: tuple[Label, ...]) -> tuple[list[Label], np.ndarray]:
@@ -159,6 +171,13 @@ def class_codes(outcomes: pd.Series, classes: tuple[Label, ...]) -> tuple[list[L
     return labels, np.array([labels.index(label) for label in distinct])[positions]
 
 
+def positions_by_code(codes: np.ndarray, n_codes: int) -> list[np.ndarray]:
+    """For each code from 0, the positions of the rows that have it."""
+    ends = np.bincount(codes, minlength=n_codes).cumsum()
+    narrow = codes.astype(np.min_scalar_type(n_codes))  # Which NumPy sorts by radix.
+    return np.split(np.argsort(narrow, kind="stable"), ends[:-1])
+
+
 def _per_rule(
     adapter: Adapter, answers: Answers, figures: Callable[[np.ndarray], dict[str, float]]
 ) -> pd.DataFrame | None:
@@ -167,8 +186,7 @@ def _per_rule(
     if model is None or answers.deciding_rules is None:
         return None
     rules = model.as_rules().with_default
-    ends = np.cumsum(np.bincount(answers.deciding_rules, minlength=len(rules)))
-    rows_by_rule = np.split(np.argsort(answers.deciding_rules, kind="stable"), ends[:-1])
+    rows_by_rule = positions_by_code(answers.deciding_rules, len(rules))
     lines = [
         {
             "rule": name,

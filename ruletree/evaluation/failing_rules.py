@@ -7,9 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import hypergeom
 
-from ruletree._base.intervals import mean, proportion
+from ruletree._base.intervals import rate
+from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.wording import plural, rounded_text
 from ruletree.evaluation.coded_warning import CodedWarning
+from ruletree.evaluation.evaluate import positions_by_code
+from ruletree.evaluation.regression import rule_mean
 from ruletree.model.labels import ColumnLabels
 from ruletree.model.predictor import Readable
 from ruletree.model.rows import Rows
@@ -26,6 +29,7 @@ class Outcomes(NamedTuple):
     rows: Rows
     y: np.ndarray
     """Numbers, or class codes with -1 for a class that the model lacks."""
+    design: SamplingDesign
 
 
 class Failure(NamedTuple):
@@ -76,11 +80,12 @@ def failing_rules(
     overall_mean = training.y.mean()
     failures = []
     by_rule = zip(names, rules, _by_rule(model, training), _by_rule(model, held_out), strict=True)
-    for name, rule, before, after in by_rule:
+    for name, rule, in_training, in_held_out in by_rule:
+        before, after = training.y[in_training], held_out.y[in_held_out]
         if name == "blend" or len(after) < _MIN_ROWS or not len(before):
             continue
         if shares is None:
-            if _misses(float(rule.prediction), after, overall_mean):
+            if _misses(float(rule.prediction), held_out, in_held_out, overall_mean):
                 failures.append(
                     Failure(str(name), len(after), after.mean(), float(rule.prediction))
                 )
@@ -90,7 +95,8 @@ def failing_rules(
             par = shares[code + 1 : code + 2].sum()
         else:
             par = np.bincount(after[after != code] + 1).max(initial=0) / len(after)
-        if _fails(before == code, after == code, par, len(rules), only_leans):
+        designs = training.design[in_training], held_out.design[in_held_out]
+        if _fails(before == code, after == code, designs, par, len(rules), only_leans):
             failures.append(
                 Failure(str(name), len(after), np.sum(after == code), np.mean(before == code))
             )
@@ -99,35 +105,40 @@ def failing_rules(
 
 
 def _by_rule(model: Readable | Scorecard, outcomes: Outcomes) -> Iterable[np.ndarray]:
-    """The outcomes of each rule's rows."""
+    """The positions of each rule's rows."""
     if isinstance(model, Scorecard):
-        return (outcomes.y[rule.matches(outcomes.rows, model.schema)] for rule in model.rules)
-    deciders = model.deciding_rules(outcomes.rows)
-    ends = np.bincount(deciders, minlength=len(model.rule_names)).cumsum()
-    narrow = deciders.astype(np.min_scalar_type(len(ends)))  # Which NumPy sorts by radix.
-    return np.split(outcomes.y[np.argsort(narrow, kind="stable")], ends[:-1])
+        return (np.flatnonzero(rule.matches(outcomes.rows, model.schema)) for rule in model.rules)
+    return positions_by_code(model.deciding_rules(outcomes.rows), len(model.rule_names))
 
 
 def _fails(
-    was_right: np.ndarray, is_right: np.ndarray, par: float, n_rules: int, only_leans: bool
+    was_right: np.ndarray,
+    is_right: np.ndarray,
+    designs: tuple[SamplingDesign, SamplingDesign],
+    par: float,
+    n_rules: int,
+    only_leans: bool,
 ) -> bool:
     """`par` is the share that a useless rule would be right on."""
-    now = proportion(is_right.sum(), len(is_right))
+    now = rate(is_right, designs[1])
     is_useless = now.value < par
     has_fallen_far = was_right.mean() - now.value >= _LARGE_FALL
     if not (is_useless or has_fallen_far):
         return False
     if not only_leans and now.high < min(par, 0.5):  # As a written rule can be from the start.
         return True
-    n_right = is_right.sum()
-    n_rows = len(was_right) + len(is_right)
-    p_value = hypergeom.cdf(n_right, n_rows, was_right.sum() + n_right, len(is_right))  # Fisher's.
+    n_were_right, n_before = designs[0].counts(was_right)
+    n_right, n_now = designs[1].counts(is_right)
+    p_value = hypergeom.cdf(n_right, n_before + n_now, n_were_right + n_right, n_now)  # Fisher's.
     return bool(p_value < (_LEVEL if is_useless else _LEVEL_OF_ALL_FALLS / n_rules))
 
 
-def _misses(prediction: float, actual: np.ndarray, overall_mean: float) -> bool:
+def _misses(
+    prediction: float, held_out: Outcomes, decided: np.ndarray, overall_mean: float
+) -> bool:
     """Whether it is clearly off, and further off than the mean of all rows would be."""
-    if abs(prediction - actual.mean()) <= abs(overall_mean - actual.mean()):
+    actual = held_out.y[decided].mean()
+    if abs(prediction - actual) <= abs(overall_mean - actual):
         return False
-    found = mean(actual)
-    return not found.low <= prediction <= found.high
+    found = rule_mean(held_out.y, decided, held_out.design)
+    return prediction < found.low or prediction > found.high

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError
+from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.series import plain_series
 from ruletree._base.tables import Table
 from ruletree._base.wording import date_text, exact_text, plural
@@ -30,6 +31,19 @@ class Folds:
     folds: list[Fold]
     method: str
     """How they were made, to finish "The figures come from …"."""
+    groups: np.ndarray | None
+    """The codes of all rows' ids."""
+    goes_forward: bool = False
+
+    @property
+    def design(self) -> SamplingDesign:
+        """Of the tested rows.
+
+        Two rows in different folds each help to predict the other, so a chance likeness between
+        them counts twice. On noise that doubles the variance, which is about what Nadeau and Bengio
+        allow ("Inference for the generalization error", 2003). Forward in time it cannot happen.
+        """
+        return SamplingDesign(self.groups, 1.0 if self.goes_forward else 2.0)[self.tested]
 
     @property
     def tested(self) -> np.ndarray:
@@ -70,7 +84,7 @@ def make_folds(
         Fold(str(fold + 1), order[fold_of_row[order] != fold], order[fold_of_row[order] == fold])
         for fold in range(n_folds)
     ]
-    return Folds(folds, method)
+    return Folds(folds, method, codes)
 
 
 def _check_enough(n_folds: int, count: int, noun: str) -> None:
@@ -114,4 +128,6 @@ def _forward_in_time(
         f"{plural(len(folds), 'period')} of “{column.name}”, each predicted by a model of the "
         "earlier rows"
     )
-    return Folds(folds, method if groups is None else f"{method} of other ids")
+    if groups is not None:
+        method += " of other ids"
+    return Folds(folds, method, groups, goes_forward=True)

@@ -12,6 +12,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from ruletree._base.findings import saved_as
+from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.tables import Table, as_table, column_names, python_scalar, take_rows
 from ruletree._base.wording import Label
 from ruletree.data.infinity import capped_table
@@ -23,12 +24,14 @@ from ruletree.data.training import (
     match_training,
 )
 from ruletree.estimators.tree import TreeClassifier, TreeRegressor
+from ruletree.evaluation.calibration import MisstatedRisk
 from ruletree.evaluation.classification import ClassEvaluation
 from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.cross_validation import CrossValidation
-from ruletree.evaluation.evaluate import MissedSensitivity, evaluate_adapted, positive_class
+from ruletree.evaluation.evaluate import MissedSensitivity, counted_class, evaluate_adapted
 from ruletree.evaluation.failing_rules import FailingRules, Outcomes, failing_rules
 from ruletree.evaluation.regression import NumberEvaluation
+from ruletree.evaluation.row_groups import design_of
 from ruletree.evaluation.validation import validation_of
 from ruletree.interop.adapter import Adapter, Answers
 from ruletree.model.labels import NO_LABELS, ColumnLabels
@@ -107,6 +110,24 @@ class Holdout:
     """For the training and the held-out rows, id columns that the model was not given."""
     cross_validation: CrossValidation | None = None
     """In place of held-out rows. The model was then fitted on all rows."""
+    groups: pd.Series | None = None
+    """The patient or account of each training row."""
+    test_groups: pd.Series | None = None
+    """Likewise of each held-out row."""
+
+    @cached_property
+    def training_design(self) -> SamplingDesign:
+        if self.groups is None and self.test_groups is not None:
+            # Training ids are then taken to have as many rows as held-out ones, and all alike.
+            return SamplingDesign(other_effect=self.design.effect(np.ones(len(self.test_groups))))
+        return design_of(self.groups)
+
+    @cached_property
+    def design(self) -> SamplingDesign:
+        """Of the rows that the figures are on."""
+        if self.cross_validation is not None:
+            return self.cross_validation.folds.design
+        return design_of(self.test_groups if self.has_test_rows else self.groups)
 
     @property
     def has_test_rows(self) -> bool:
@@ -205,10 +226,10 @@ class Holdout:
     @cached_property
     def evaluation(self) -> ClassEvaluation | NumberEvaluation:
         if self.cross_validation is None:
-            return evaluate_adapted(self.adapter, *self.measured_rows, self.pos_label)
+            return evaluate_adapted(self.adapter, *self.measured_rows, self.event, self.design)
         X = as_table(self.X_train)
         y = as_targets(self.y_train, X)
-        return validation_of(self.cross_validation, self.adapter, X, y, self.pos_label)
+        return validation_of(self.cross_validation, self.adapter, X, y, self.event)
 
     @cached_property
     def rule_evaluation(self) -> ClassEvaluation | NumberEvaluation:
@@ -216,19 +237,16 @@ class Holdout:
         if self.cross_validation is None:
             return self.evaluation
         with warnings.catch_warnings(action="ignore"):
-            return evaluate_adapted(self.adapter, self.X_train, self.y_train, self.pos_label)
-
-    @property
-    def counted_class(self) -> Label | None:
-        """`pos_label`, or what the evaluation took in its place."""
-        return self.evaluation.pos_label if isinstance(self.evaluation, ClassEvaluation) else None
+            return evaluate_adapted(
+                self.adapter, self.X_train, self.y_train, self.event, self.training_design
+            )
 
     @cached_property
     def event(self) -> Label | None:
-        """The class that pages count: a named one, or of two classes 1, True or else the rarer."""
-        if self.pos_label is not None or len(self.adapter.target.classes) != 2:
-            return self.counted_class
-        return positive_class(self.adapter, as_targets(self.y_train, self.X_train), None)
+        """The class that every figure counts. None for numbers, or for means over classes."""
+        if self.pos_label is not None:
+            return python_scalar(self.pos_label)  # The evaluation checks it.
+        return counted_class(self.adapter.target, None, as_targets(self.y_train, self.X_train))
 
     @property
     def model_event(self) -> Label | None:
@@ -240,9 +258,10 @@ class Holdout:
     @property
     def sensitivity_target(self) -> RequiredSensitivity | None:
         share = self.adapter.parameter("min_sensitivity")
-        if share is None:
+        label = self.adapter.target.stated_pos_label()
+        if share is None or label is None:
             return None
-        return RequiredSensitivity(label=python_scalar(self.adapter.pos_label), share=share)
+        return RequiredSensitivity(label=label, share=share)
 
     @property
     def missed_sensitivity(self) -> MissedSensitivity | None:
@@ -304,8 +323,33 @@ class Holdout:
             y = model.target.codes(outcomes.to_numpy())
         else:
             y = encode_target(outcomes, model.target)
-        training = Outcomes(self.training.rows, self.training.y)
-        return failing_rules(model, training, Outcomes(rows, y), is_weighted=self.is_weighted)
+        training = Outcomes(self.training.rows, self.training.y, self.training_design)
+        held_out = Outcomes(rows, y, self.design)
+        return failing_rules(model, training, held_out, is_weighted=self.is_weighted)
+
+    @property
+    def prevalence(self) -> float | None:
+        """One that the risks were corrected to, so that they are not meant to match these rows."""
+        card = self.adapter.scorecard
+        return None if card is None else card.prevalence
+
+    @cached_property
+    def misstated_risks(self) -> list[MisstatedRisk]:
+        """Of the counted class, or without one of any."""
+        probabilities = self.answers.probabilities
+        if probabilities is None or not self.adapter.has_risks or self.prevalence:
+            return []
+        target = self.adapter.target
+        labels = [self.event] if self.event in target.classes else target.classes
+        actual = target.codes(self.measured_outcomes.to_numpy())
+        found = (
+            MisstatedRisk.found_in(
+                label, actual == code, probabilities[:, code], self.design, len(labels)
+            )
+            for code, label in enumerate(target.classes)
+            if label in labels
+        )
+        return list(filter(None, found))
 
     @property
     def warnings(self) -> list[CodedWarning]:
@@ -325,12 +369,17 @@ class Holdout:
             found.append(EmptyCard())
         if self.failing_rules:
             found.append(self.failing_rules)
-        return found
+        return [*found, *self.misstated_risks]
 
     def figures_text(self) -> str:
         paragraphs = [self.evaluation.text(f"{self.measured_on} row")]
         if self.weighting_note:
             paragraphs.append(self.weighting_note)
+        if self.prevalence:
+            paragraphs.append(
+                f"Its risks are for a prevalence of {100 * self.prevalence:g}%, so observed over "
+                "expected is near 1 only on rows that have it."
+            )
         paragraphs += [warning.text(NO_LABELS) for warning in self.warnings]
         return "\n\n".join(paragraphs)
 

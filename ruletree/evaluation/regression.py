@@ -14,6 +14,7 @@ from ruletree._base.intervals import (
     r_squared,
     read_estimate,
 )
+from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.wording import aligned_lines, plural, rounded_text
 from ruletree.evaluation.result import Evaluation
 
@@ -55,35 +56,41 @@ class NumberEvaluation(Evaluation):
         return [aligned_lines(summary, (0, 1)), aligned_lines(rules, (0, 3))]
 
 
-def rule_mean(actual: np.ndarray, decided: np.ndarray) -> Estimate:
+def rule_mean(
+    actual: np.ndarray, decided: np.ndarray, design: SamplingDesign = INDEPENDENT
+) -> Estimate:
     """The mean target of the rows at these positions.
 
     Where theirs are all equal, the other rows show how far an unseen value could lie.
     """
     values = actual[decided]
     if len(values) > 1 and np.ptp(values) == 0 and np.ptp(actual) > 0:
-        return bounded_mean(values, float(actual.min()), float(actual.max()))
-    return mean(values)
+        return bounded_mean(values, float(actual.min()), float(actual.max()), design[decided])
+    return mean(values, design[decided])
 
 
-def _root_mean_square(errors: np.ndarray) -> Estimate:
-    squared = mean_error(errors, power=2)
+def _root_mean_square(errors: np.ndarray, design: SamplingDesign) -> Estimate:
+    squared = mean_error(errors, 2, design)
     return Estimate(sqrt(squared.value), sqrt(squared.low), sqrt(squared.high))
 
 
 def evaluate_numbers(
-    actual: np.ndarray, predicted: np.ndarray, rules: pd.DataFrame | None
+    actual: np.ndarray,
+    predicted: np.ndarray,
+    rules: pd.DataFrame | None,
+    design: SamplingDesign = INDEPENDENT,
 ) -> NumberEvaluation:
     # The mean of equal numbers can differ from them by rounding.
     centre = actual.mean() if np.ptp(actual) > 0 else actual[0]
     figures = {
-        "rmse": _root_mean_square(actual - predicted),
-        "mae": mean_error(actual - predicted, power=1),
-        "r2": r_squared(actual, predicted),
-        "baseline": _root_mean_square(actual - centre),
+        "rmse": _root_mean_square(actual - predicted, design),
+        "mae": mean_error(actual - predicted, 1, design),
+        "r2": r_squared(actual, predicted, design),
+        "baseline": _root_mean_square(actual - centre, design.without_folds),
     }
     return NumberEvaluation(
         n_rows=len(actual),
+        n_groups=design.n_groups,
         intervals={name: (figure.low, figure.high) for name, figure in figures.items()},
         rules=rules,
         **{name: figure.value for name, figure in figures.items()},

@@ -3,12 +3,14 @@
 import re
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from ruletree._base.findings import not_saved
 from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.tables import Table, as_table, column_at, column_names
 from ruletree.data.inference import names_an_entity
+from ruletree.data.sampling import group_codes
 from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.model.labels import ColumnLabels
 
@@ -29,13 +31,13 @@ class RepeatedId(CodedWarning):
     measured_on: str = not_saved()
 
     def text(self, labels: ColumnLabels) -> str:
-        opening = f"Repeated id: in “{labels(self.column)}”"
+        opening = f"Repeated id: in {labels.quoted(self.column)}"
         if self.seen_in_training:
             return (
                 f"{opening}, {self.seen_in_training:,} of the {self.measured_on} rows have a value "
                 "that training rows have too. If it names a person or an account, the figures "
-                "flatter the model: keep all rows of each on one side of the split, with --id or "
-                "validate's groups."
+                "flatter the model: keep all rows of each on one side of the split, as --id and "
+                "validate's groups do."
             )
         return (
             f"{opening}, {self.repeats:,} of the {self.measured_on} rows repeat an earlier one's "
@@ -66,6 +68,15 @@ def repeated_ids(
         if repeated.repeats or repeated.seen_in_training:
             found.append(repeated)
     return tuple(found)
+
+
+def split_groups(ids: pd.Series, test_ids: pd.Series) -> tuple[RepeatedId, ...]:
+    """If an id that was given as a group has training rows and held-out ones."""
+    name = str(ids.name)
+    codes = group_codes(pd.concat([ids.astype(object), test_ids.astype(object)]), name)
+    n_seen = int(np.isin(codes[len(ids) :], codes[: len(ids)]).sum())
+    found = RepeatedId(column=name, repeats=0, seen_in_training=n_seen, measured_on="held-out")
+    return (found,) if n_seen else ()
 
 
 def _id_columns(X: Table) -> dict[str, pd.Series]:

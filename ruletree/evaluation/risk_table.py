@@ -7,12 +7,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.intervals import proportion
+from ruletree._base.intervals import observed_over_expected, rate
 from ruletree._base.options import PROPER_FRACTION, UNSET, check_option
+from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.tables import Table, as_table
 from ruletree._base.wording import Label, label_text
 from ruletree.data.training import as_targets
-from ruletree.evaluation.evaluate import class_codes, positive_class
+from ruletree.evaluation.evaluate import class_codes, positions_by_code
+from ruletree.evaluation.row_groups import Groups, column_or_values, design_of, without_columns
 from ruletree.interop.adapter import Adapter, Answers, AnyModel, adapt
 from ruletree.model.condition_text import conjunction_text
 from ruletree.model.scorecard import Scorecard
@@ -27,6 +29,7 @@ def risk_table(
     *,
     pos_label: Label | None = None,
     prevalence: float | None = None,
+    groups: Groups = None,
 ) -> pd.DataFrame:
     """Observed risks from the riskiest rows down. Pass rows that the model has not seen.
 
@@ -39,16 +42,20 @@ def risk_table(
         X: The rows.
         y: Their true classes.
         pos_label: The event. By default the model's own positive class, or 1 or True, or else the
-            rarest class in `y`.
+            rarest class.
         prevalence: The event's share in the population, if the rows were sampled by outcome. All
             but the counts, the sensitivity and the specificity are corrected to it. By default a
             scorecard's own.
+        groups: Each row's patient or account, or the name of such a column of `X`. The intervals
+            then count those, and not rows.
 
     Returns:
-        For each line its `risk`, `rows`, `events`, `event_rate` with a 95% interval, and `lift`
-        over the rate of all rows. Then, for flagging it and all lines above: the share `flagged`,
-        `sensitivity`, `specificity`, and the predictive values `ppv` and `npv`. The name of the
-        columns says which class is the event, and so does `attrs["pos_label"]`.
+        For each line its `risk`, `rows`, `events`, `event_rate` and `observed_over_expected` with
+        95% intervals, and `lift` over the rate of all rows. Then, for flagging it and all lines
+        above: the share `flagged`, `sensitivity`, `specificity`, and the predictive values `ppv`
+        and `npv`. The name of the columns says which class is the event, and so does
+        `attrs["pos_label"]`. Without a prevalence, `attrs["observed_over_expected"]` is the ratio
+        for all rows, with the ends of its interval.
 
     Examples:
         >>> import ruletree as rt
@@ -65,14 +72,18 @@ def risk_table(
     check_option("prevalence", prevalence, UNSET | PROPER_FRACTION)
     if as_table(X).shape[0] == 0:
         raise RuletreeError("There are no rows for a risk table.")
+    design = design_of(column_or_values("groups", groups, X))
+    X = without_columns(X, [groups], model)
     adapter = adapt(model, X, y)
+    outcomes = as_targets(y, X)
     if not adapter.target.classes:
         raise RuletreeError("A risk table needs a model that predicts classes, and not numbers.")
-    outcomes = as_targets(y, X)
-    event = positive_class(adapter, outcomes, pos_label)
+    event = adapter.target.choose_pos_label(pos_label, outcomes)
+    if event is None:
+        raise RuletreeError("No label is a class of the model.")
     answers = adapter.answer(X)
     totals = adapter.predictor.total(X) if isinstance(adapter.predictor, Scorecard) else None
-    return risk_lines(adapter, answers, outcomes, event, prevalence, totals)
+    return risk_lines(adapter, answers, outcomes, event, design, prevalence, totals)
 
 
 def risk_lines(
@@ -80,6 +91,7 @@ def risk_lines(
     answers: Answers,
     outcomes: pd.Series,
     event: Label,
+    design: SamplingDesign,
     prevalence: float | None = None,
     totals: np.ndarray | None = None,
 ) -> pd.DataFrame:
@@ -99,6 +111,7 @@ def risk_lines(
         table, line_of_row = _bands(risks)
     table["rows"] = np.bincount(line_of_row, minlength=len(table))
     table["events"] = np.bincount(line_of_row[is_event], minlength=len(table))
+    observed = [rate(is_event[at], design[at]) for at in positions_by_code(line_of_row, len(table))]
     mean_risks = pd.Series(risks).groupby(line_of_row).mean()
     table["risk"] = table["risk"].fillna(mean_risks)
     if "rule" in table:  # A tree's last line is for the rows that it blends, if there are any.
@@ -108,6 +121,7 @@ def risk_lines(
         table = table.sort_values("total", ascending=event != card.pos_label)
     else:
         table = table.sort_values("risk", ascending=False, kind="stable")
+    rates = np.array([astuple(observed[line]) for line in table.index])
     table = table.reset_index(drop=True)
 
     own_prevalence = _own_prevalence(adapter, event)
@@ -122,11 +136,20 @@ def risk_lines(
             event_weight if own_prevalence is None else _odds(prevalence) / _odds(own_prevalence)
         )
         table["risk"] = _reweighted(table["risk"].to_numpy(), factor)
-    table = table.assign(
-        **_rates(table["rows"].to_numpy(), table["events"].to_numpy(), event_weight)
-    )
+        rates = _reweighted(rates, event_weight)
+    expected = table["risk"].where((table["risk"] > 0) & adapter.has_risks).to_numpy()
+    for name, figures in (
+        ("event_rate", rates),
+        ("observed_over_expected", rates / expected[:, None]),
+    ):
+        table[[name, f"{name}_low", f"{name}_high"]] = figures
+    table = table.assign(**_cumulative(table, event_weight))
     table.columns.name = f"event: {label_text(event)}"
     table.attrs = {"pos_label": event, "prevalence": prevalence}
+    if prevalence is None and adapter.has_risks:
+        table.attrs["observed_over_expected"] = astuple(
+            observed_over_expected(is_event, risks, design)
+        )
     return table
 
 
@@ -177,9 +200,8 @@ def _reweighted(shares: np.ndarray, event_weight: float) -> np.ndarray:
     return shares * event_weight / (shares * event_weight + 1 - shares)
 
 
-def _rates(rows: np.ndarray, events: np.ndarray, event_weight: float) -> dict[str, np.ndarray]:
-    observed = np.array([astuple(proportion(*counts)) for counts in zip(events, rows, strict=True)])
-    rate, low, high = (observed if event_weight == 1 else _reweighted(observed, event_weight)).T
+def _cumulative(table: pd.DataFrame, event_weight: float) -> dict[str, np.ndarray]:
+    rows, events = table["rows"].to_numpy(), table["events"].to_numpy()
     found = np.cumsum(events) * event_weight
     false_alarms = np.cumsum(rows - events)
     all_events = found[-1]
@@ -187,10 +209,7 @@ def _rates(rows: np.ndarray, events: np.ndarray, event_weight: float) -> dict[st
     cleared = all_others - false_alarms
     with np.errstate(invalid="ignore"):  # A share of no rows is NaN.
         return {
-            "event_rate": rate,
-            "event_rate_low": low,
-            "event_rate_high": high,
-            "lift": rate / (all_events / (all_events + all_others)),
+            "lift": table["event_rate"].to_numpy() / (all_events / (all_events + all_others)),
             "flagged": (found + false_alarms) / (all_events + all_others),
             "sensitivity": found / all_events,
             "specificity": cleared / all_others,

@@ -9,25 +9,26 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone, is_classifier
 
 from ruletree._base.errors import RuletreeError, warn
-from ruletree._base.intervals import Estimate, estimate_columns, proportion, read_estimate
+from ruletree._base.intervals import Estimate, estimate_columns, rate, read_estimate
 from ruletree._base.options import check_option, integer_from
+from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.tables import (
     Table,
     as_table,
     row_labels,
     take_rows,
 )
-from ruletree._base.wording import Label, aligned_lines, label_text, one_line, plural
+from ruletree._base.wording import Label, aligned_lines, label_text, one_line
 from ruletree.data.training import as_targets, encode_target
 from ruletree.evaluation.calibration import CalibrationFigures
 from ruletree.evaluation.classification import ClassEvaluation, evaluate_classes
 from ruletree.evaluation.cross_validation import CrossValidation, cross_validate
-from ruletree.evaluation.evaluate import MissedSensitivity, positive_class
+from ruletree.evaluation.evaluate import MissedSensitivity, counted_class
 from ruletree.evaluation.folds import make_folds
 from ruletree.evaluation.regression import NumberEvaluation, evaluate_numbers
 from ruletree.evaluation.repeated_ids import repeated_ids
 from ruletree.evaluation.result import Evaluation
-from ruletree.evaluation.row_groups import column_or_values
+from ruletree.evaluation.row_groups import Groups, column_or_values, without_columns
 from ruletree.interop.adapter import Adapter, adapt
 from ruletree.model.labels import NO_LABELS
 
@@ -57,7 +58,7 @@ class Validation(Evaluation):
 
     def text(self, row_noun: str) -> str:
         paragraphs = [
-            f"Figures on {plural(self.n_rows, 'row')} from {self.method}, with 95% intervals.",
+            f"Figures on {self.rows_text('row')} from {self.method}, with 95% intervals.",
             *("\n".join(table) for table in self._tables()),
         ]
         if self.goes_forward:
@@ -77,6 +78,7 @@ class Validation(Evaluation):
             "event_rate": ("Event rate", ".1%"),
             "accuracy": ("Accuracy", ".1%"),
             "auc": ("AUC", ".3f"),
+            "observed_over_expected": ("Observed / expected", ".2f"),
             "rmse": ("RMSE", ""),
             "r2": ("R²", ".3f"),
         }
@@ -124,7 +126,7 @@ def validate(
     y: ArrayLike,
     *,
     cv: int = 10,
-    groups: str | ArrayLike | None = None,
+    groups: Groups = None,
     time: str | ArrayLike | None = None,
     pos_label: Label | None = None,
     random_state: int = 0,
@@ -138,8 +140,8 @@ def validate(
         X: The rows.
         y: Their classes or numbers.
         cv: The number of folds.
-        groups: Each row's patient or account, whose rows stay in one fold. Or the name of such a
-            column of `X`, which the estimator then does not get.
+        groups: Each row's patient or account, whose rows stay in one fold, and which the intervals
+            count. Or the name of such a column of `X`, which the estimator then does not get.
         time: Each row's date, or such a column's name. The rows are cut into `cv` + 1 periods,
             and each but the first is predicted from the earlier ones.
         pos_label: The class that is counted. By default the estimator's own, or 1 or True, or
@@ -173,8 +175,7 @@ def validate(
     outcomes = as_targets(y, table)
     ids = column_or_values("groups", groups, table)
     times = column_or_values("time", time, table)
-    if named := {given for given in (groups, time) if isinstance(given, str)}:
-        table = table.drop(columns=list(named))
+    table = without_columns(table, [groups, time])
     has_classes = is_classifier(estimator)
     folds = make_folds(
         table, outcomes, cv, has_classes=has_classes, groups=ids, times=times, seed=random_state
@@ -207,21 +208,29 @@ def validation_of(
     target = final.target
     outcomes = y.iloc[folds.tested]
     fold_of_row = folds.fold_of_tested
-    if pos_label is not None and not target.classes:
-        raise RuletreeError("pos_label applies only to a model that predicts classes.")
-    if len(target.classes) == 2 or pos_label is not None or final.pos_label is not None:
-        pos_label = positive_class(final, y, pos_label) if target.classes else None
+    design = folds.design
+    pos_label = counted_class(target, pos_label, y)
 
-    def evaluated(rows: np.ndarray) -> Evaluation:
+    def evaluated(rows: np.ndarray, design: SamplingDesign) -> Evaluation:
         predicted = answers.predictions[rows]
         actual = encode_target(outcomes[rows], target)
         if not target.classes:
-            return evaluate_numbers(actual, predicted, None)
+            return evaluate_numbers(actual, predicted, None, design)
         probabilities = None if answers.probabilities is None else answers.probabilities[rows]
         labels = list(target.classes)
         return evaluate_classes(
-            actual, predicted, probabilities, labels, pos_label, None, fold_of_row[rows]
+            actual, predicted, probabilities, labels, pos_label, None, design, fold_of_row[rows]
         )
+
+    def fold_line(index: int, name: str) -> dict[str, Any]:
+        rows = fold_of_row == index
+        of_fold = design[rows].without_folds
+        evaluation = evaluated(rows, of_fold)
+        estimates = {figure: evaluation.estimate(figure) for figure in evaluation.intervals}
+        if pos_label is not None:
+            is_event = (outcomes[rows] == pos_label).to_numpy(bool)
+            estimates = {"event_rate": rate(is_event, of_fold), **estimates}
+        return {"fold": name, "rows": evaluation.n_rows, **estimate_columns(estimates)}
 
     names = [fold.name for fold in folds.folds]
     predictions = pd.DataFrame({"fold": np.take(names, fold_of_row), "actual": outcomes.to_numpy()})
@@ -232,11 +241,11 @@ def validation_of(
     if pos_label is not None and answers.probabilities is not None:
         risks = answers.probabilities[:, target.code(pos_label)]
         predictions["positive_probability"] = risks
-        calibration = CalibrationFigures.of((outcomes == pos_label).to_numpy(bool), risks)
+        calibration = CalibrationFigures.of((outcomes == pos_label).to_numpy(bool), risks, design)
     predictions = predictions.set_axis(row_labels(X)[folds.tested]).iloc[np.argsort(folds.tested)]
 
-    overall = evaluated(np.ones(len(outcomes), bool))
-    lines = [_fold_line(name, evaluated(fold_of_row == index)) for index, name in enumerate(names)]
+    overall = evaluated(np.ones(len(outcomes), bool), design)
+    lines = [fold_line(index, name) for index, name in enumerate(names)]
     members: dict[str, Any] = {
         field.name: getattr(overall, field.name) for field in fields(overall)
     }
@@ -246,20 +255,11 @@ def validation_of(
         "predictions": predictions,
         "recurrence": cross_validation.recurrence,
         "method": folds.method,
-        "goes_forward": len(outcomes) < len(y),
+        "goes_forward": folds.goes_forward,
     }
     if not target.classes:
         return NumberValidation(**members)
     return ClassValidation(**members | _calibration_members(calibration, overall))
-
-
-def _fold_line(name: str, evaluation: Evaluation) -> dict[str, Any]:
-    estimates = {}
-    if isinstance(evaluation, ClassEvaluation) and evaluation.pos_label is not None:
-        n_events = evaluation.classes["rows"].to_dict()[evaluation.pos_label]
-        estimates["event_rate"] = proportion(n_events, evaluation.n_rows)
-    estimates |= {figure: evaluation.estimate(figure) for figure in evaluation.intervals}
-    return {"fold": name, "rows": evaluation.n_rows, **estimate_columns(estimates)}
 
 
 def _calibration_members(figures: CalibrationFigures | None, overall: Evaluation) -> dict[str, Any]:

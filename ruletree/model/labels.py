@@ -82,9 +82,14 @@ class ColumnLabels:
         """The same for a sentence."""
         return label_text(self.outcome(prediction))
 
-    def listed(self, names: Iterable[str]) -> str:
-        """In quotes and joined by "and". A long list is cut short."""
-        quoted = [f"“{self(name)}”" for name in names]
+    def quoted(self, name: str, *, with_name: bool = True) -> str:
+        """A column in a message. Flags and options take its own name, so that follows its label."""
+        shown = f"“{self(name)}”"
+        return f"{shown} (column “{name}”)" if with_name and self(name) != name else shown
+
+    def listed(self, names: Iterable[str], *, with_names: bool = True) -> str:
+        """Each one `quoted`, and joined by "and". A long list is cut short."""
+        quoted = [self.quoted(name, with_name=with_names) for name in names]
         if len(quoted) > _MAX_LISTED:
             n_shown = _MAX_LISTED - 1
             quoted[n_shown:] = [f"{len(quoted) - n_shown:,} more"]
@@ -103,10 +108,13 @@ class ColumnLabels:
         return replace(schema, columns=columns)
 
     def shown_target(self, target: Target) -> Target:
+        shown: dict[Label | None, Label] = {label: self.outcome(label) for label in target.classes}
         return replace(
             target,
             name=self(target.name),
-            classes=tuple(map(self.outcome, target.classes)),
+            classes=tuple(shown.values()),
+            pos_label=shown.get(target.pos_label),
+            rarest_class=shown.get(target.rarest_class),
             description=_unlabelled(target.description),
         )
 

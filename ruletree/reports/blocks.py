@@ -79,7 +79,8 @@ def model_in_brief(model: Predictor | None, labels: ColumnLabels) -> list[Block]
     """As much of it as the first screen has room for."""
     if model is None or not model.used_columns:
         return []
-    uses = f"It uses {labels.listed(column.name for column in model.needed_columns)}."
+    names = [column.name for column in model.needed_columns]
+    uses = f"It uses {labels.listed(names, with_names=False)}."
     if isinstance(model, Scorecard):
         card = model.renamed(labels)
         lines = [line for item in card_items(card) for line in item.lines if line.points]

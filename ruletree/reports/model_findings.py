@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ruletree._base.errors import RuletreeError
 from ruletree._base.findings import Json, as_json, not_saved, saved_as, saved_if_present
-from ruletree._base.intervals import Estimate, proportion, read_estimate
+from ruletree._base.intervals import Estimate, rate, read_estimate
 from ruletree._base.tables import as_table, take_rows
 from ruletree._base.wording import Label
+from ruletree.data.ordering import row_hashes
 from ruletree.evaluation.calibration import CalibrationFigures
 from ruletree.evaluation.classification import ClassEvaluation
 from ruletree.evaluation.coded_warning import CodedWarning
@@ -17,7 +20,7 @@ from ruletree.evaluation.column_notes import ColumnNotes, column_notes
 from ruletree.evaluation.comparison import ComparedModel, compare_with_rivals
 from ruletree.evaluation.holdout import Holdout, RequiredSensitivity
 from ruletree.evaluation.new_values import NewValues, new_values
-from ruletree.evaluation.repeated_ids import RepeatedId, repeated_ids
+from ruletree.evaluation.repeated_ids import RepeatedId, repeated_ids, split_groups
 from ruletree.evaluation.risk_table import risk_lines
 from ruletree.evaluation.row_comparison import RowComparison, compare_rows
 from ruletree.evaluation.validation import Validation
@@ -26,10 +29,11 @@ from ruletree.logic.forms import is_provable
 from ruletree.logic.rule_check import RuleCheck, check_rules
 from ruletree.model.labels import ColumnLabels
 from ruletree.model.predictor import Readable
+from ruletree.model.rows import Rows
 from ruletree.model.scorecard import Scorecard
 from ruletree.reports.scorecard_section import ScorecardFindings, scorecard_findings
 
-REPORT_FORMAT_VERSION = 2
+REPORT_FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +99,8 @@ class ModelFindings:
     training_rows: int
     measured_on: str
     measured_rows: int
+    measured_groups: int | None = saved_if_present()
+    """The patients or accounts of those rows, which the intervals then count."""
     pos_label: Label | None
     sensitivity_target: RequiredSensitivity | None
     warnings: tuple[str, ...]
@@ -144,29 +150,14 @@ def model_findings(holdout: Holdout, labels: ColumnLabels) -> ModelFindings:
     evaluation = holdout.evaluation
     every_column = range(len(schema.columns))
     has_classes = bool(adapter.target.classes)
-    test_rows = schema.encode(holdout.X_test, warns=False) if holdout.has_test_rows else None
-    row_comparison = None
     # The checks on the data give no warning of their own, so they can run beside the rivals' fits.
     with ThreadPoolExecutor(1) as pool:
         notes = pool.submit(
             column_notes, schema, training.rows, every_column, training.y, has_classes=has_classes
         )
-        if test_rows is not None:
-            row_comparison = pool.submit(
-                compare_rows, schema, training.rows, test_rows, every_column
-            )
+        differences = pool.submit(_differences, holdout) if holdout.has_test_rows else None
         comparison = tuple(compare_with_rivals(holdout))
-    new = None
-    if test_rows is not None:
-        new = new_values(
-            schema,
-            training.rows,
-            test_rows,
-            every_column,
-            adapter.inputs,
-            "held-out",
-            adapter.is_not_columns,
-        )
+    row_comparison, new = differences.result() if differences else (None, None)
     event = _event(holdout)
     last = holdout.splits[-1]
     is_sampled = len(last.rivals_rows) < len(last.training)
@@ -176,13 +167,14 @@ def model_findings(holdout: Holdout, labels: ColumnLabels) -> ModelFindings:
         training_rows=len(training),
         measured_on=holdout.measured_on,
         measured_rows=evaluation.n_rows,
-        pos_label=holdout.counted_class,
+        measured_groups=evaluation.n_groups,
+        pos_label=holdout.event,
         sensitivity_target=holdout.sensitivity_target,
         warnings=tuple(warning.text(labels) for warning in holdout.warnings),
         figures={name: evaluation.estimate(name) for name in evaluation.intervals},
         comparison=comparison,
         data=notes.result(),
-        row_comparison=None if row_comparison is None else row_comparison.result(),
+        row_comparison=row_comparison,
         repeated_ids=_repeated_ids(holdout),
         new_values=new,
         classes=_class_lines(evaluation) if isinstance(evaluation, ClassEvaluation) else None,
@@ -195,6 +187,41 @@ def model_findings(holdout: Holdout, labels: ColumnLabels) -> ModelFindings:
         rivals_sampled_rows=len(last.rivals_rows) if is_sampled else None,
         labels=labels.labels,
         units=labels.units,
+    )
+
+
+def _differences(holdout: Holdout) -> tuple[RowComparison, NewValues]:
+    """Between the training rows and the held-out ones."""
+    adapter = holdout.adapter
+    schema = adapter.schema
+    columns = range(len(schema.columns))
+
+    def between(train: Rows, test: Rows) -> tuple[RowComparison, NewValues]:
+        new = new_values(
+            schema, train, test, columns, adapter.inputs, "held-out", adapter.is_not_columns
+        )
+        return compare_rows(schema, train, test, columns), new
+
+    test = schema.encode(holdout.X_test, warns=False)
+    compared, new = between(holdout.training.rows, test)
+    if holdout.design.groups is None:
+        return compared, new
+    # These tests need independent rows, so a finding must also hold for one row of each id.
+    in_training = holdout.training_design.one_of_each(holdout.training.order)
+    held_out = holdout.design.one_of_each(np.argsort(row_hashes(test), kind="stable"))
+    compared_again, new_again = between(
+        Rows(holdout.training.rows.values[in_training]),
+        schema.encode(take_rows(as_table(holdout.X_test), held_out), warns=False),
+    )
+    missing = {found.column for found in new_again.newly_missing}
+    unseen = {found.column for found in new_again.unseen}
+    shifts = {
+        name: compared.shifts[name] for name in compared_again.shifts if name in compared.shifts
+    }
+    return replace(compared, shifts=shifts), replace(
+        new,
+        newly_missing=tuple(found for found in new.newly_missing if found.column in missing),
+        unseen=tuple(found for found in new.unseen if found.column in unseen),
     )
 
 
@@ -229,7 +256,9 @@ def _risk_findings(holdout: Holdout, event: Label | None) -> RiskFindings | None
         if isinstance(model, Scorecard) and holdout.cross_validation is None:
             totals = model.total(holdout.measured_rows[0])
         outcomes = holdout.measured_outcomes
-        table = risk_lines(holdout.adapter, holdout.answers, outcomes, event, totals=totals)
+        table = risk_lines(
+            holdout.adapter, holdout.answers, outcomes, event, holdout.design, totals=totals
+        )
     prevalence = table.attrs["prevalence"]
     return RiskFindings(event=event, prevalence=prevalence, lines=table.to_dict("records"))
 
@@ -237,10 +266,11 @@ def _risk_findings(holdout: Holdout, event: Label | None) -> RiskFindings | None
 def _calibration(holdout: Holdout, event: Label | None) -> CalibrationFigures | None:
     probabilities = holdout.answers.probabilities
     # Risks that were corrected to a prevalence are not meant to match these rows.
-    if event is None or probabilities is None or holdout.adapter.parameter("prevalence"):
+    if event is None or probabilities is None or holdout.prevalence:
         return None
     is_event = (holdout.measured_outcomes == event).to_numpy(bool)
-    return CalibrationFigures.of(is_event, probabilities[:, holdout.adapter.target.code(event)])
+    risks = probabilities[:, holdout.adapter.target.code(event)]
+    return CalibrationFigures.of(is_event, risks, holdout.design)
 
 
 def _fold_findings(validation: Validation) -> FoldFindings:
@@ -257,17 +287,20 @@ def _repeated_ids(holdout: Holdout) -> tuple[RepeatedId, ...]:
     if holdout.ignored_ids is not None:
         tables.append(holdout.ignored_ids)
     found: list[RepeatedId] = []
+    if holdout.groups is not None and holdout.test_groups is not None:
+        found += split_groups(holdout.groups, holdout.test_groups)
     for train, test in tables:
         if holdout.has_test_rows:
-            found += repeated_ids(test, train, holdout.measured_on)
+            found += repeated_ids(test, train, holdout.measured_on, holdout.design)
         elif holdout.cross_validation is not None:
             fold = holdout.cross_validation.folds.folds[0]
             table = as_table(train)
             tested = take_rows(table, fold.test)
-            found += repeated_ids(tested, take_rows(table, fold.train), "first fold's")
+            design = holdout.training_design[fold.test]
+            found += repeated_ids(tested, take_rows(table, fold.train), "first fold's", design)
         else:
-            found += repeated_ids(train, None, holdout.measured_on)
-    return tuple(found)
+            found += repeated_ids(train, None, holdout.measured_on, holdout.design)
+    return tuple(dict.fromkeys(found))
 
 
 def _description(adapter: Adapter) -> str | None:
@@ -305,14 +338,21 @@ def _rule_lines(holdout: Holdout) -> tuple[ReportedRule, ...] | None:
     # The evaluation has no last line for a tree that blended no row.
     measured = evaluation.rules.to_dict("records")
     sizes = holdout.training_rows_by_rule.tolist()
-    for rule, figures, size in zip(model.as_rules().with_default, measured, sizes, strict=False):
+    deciding_rules, design = holdout.answers.deciding_rules, holdout.design
+    if deciding_rules is None:  # A model of all rows has no others to measure its rules on.
+        deciding_rules, design = (
+            model.deciding_rules(holdout.training.rows),
+            holdout.training_design,
+        )
+    by_rule = zip(model.as_rules().with_default, measured, sizes, strict=False)
+    for index, (rule, figures, size) in enumerate(by_rule):
         tests = (as_json(test) | {"condition": str(test.condition)} for test in rule.evidence.tests)
         line = ReportedRule(
             rule=figures["rule"],
             conditions=figures["conditions"],
             prediction=figures["prediction"],
             n_rows=figures["rows"],
-            coverage=proportion(figures["rows"], evaluation.n_rows),
+            coverage=rate(deciding_rules == index, design),
             training_weight=float(size),
             tests=tuple(tests),
         )

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ruletree._base.digests import Files, digests
+import numpy as np
+
 from ruletree._base.findings import as_json, json_bytes
 from ruletree._base.output import FilePath
 from ruletree._base.tables import Table
 from ruletree._base.wording import Label, plural
 from ruletree.evaluation.holdout import Holdout
+from ruletree.evaluation.row_groups import Groups, column_or_values, without_columns
 from ruletree.interop.adapter import AnyModel, adapt
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.base import Report, save_one_or_all
@@ -38,15 +40,11 @@ class ModelReport(Report):
         """Write one .html, .md or .json file, or for any other name a folder with all three."""
         save_one_or_all(path, self.files())
 
-    def files(self, beside: Files | None = None) -> dict[str, str | bytes]:
-        """The JSON also lists the hashes of the files that are written `beside` these."""
-        findings = self.to_dict()
-        if beside:
-            findings["files"] = digests(beside)
+    def files(self) -> dict[str, str | bytes]:
         return {
             "report.html": self.to_html(),
             "report.md": self.to_markdown(),
-            "report.json": json_bytes(findings),
+            "report.json": json_bytes(self.to_dict()),
         }
 
     def _make_page(self) -> Page:
@@ -84,6 +82,7 @@ def report(
     y_test: Any,
     *,
     pos_label: Label | None = None,
+    groups: Groups | tuple[Groups, Groups] = None,
     labels: Mapping[str, str] | None = None,
     units: Mapping[str, str] | None = None,
     data_name: str | None = None,
@@ -98,8 +97,10 @@ def report(
         y_train: Their targets.
         X_test: Rows that it has not seen.
         y_test: Their targets.
-        pos_label: The class that the figures count. By default the model's own. Otherwise, of two
-            classes, the page counts 1, True or the rarer, and the JSON's `figures` the second.
+        pos_label: The class that the figures count. By default the model's own, or 1 or True, or
+            else the rarer of two. With more classes, the figures are means.
+        groups: The name of a column of patients or accounts, which intervals and tests then count.
+            Or a pair of arrays, for the training rows and the held-out ones, or only the second.
         labels: By column name, a more readable one, in addition to the model's own.
         units: By column name, its unit.
         data_name: What the page calls the data, such as a file and its date.
@@ -119,10 +120,18 @@ def report(
         >>> report.save("report.html")
     """
     check_page_options(data_name, include_rows)
+    is_pair = isinstance(groups, tuple) and len(groups) == 2 and np.ndim(groups[0]) > 0
+    given: Any = groups if is_pair else (groups if isinstance(groups, str) else None, groups)
+    ids, test_ids = (
+        column_or_values("groups", *each) for each in zip(given, (X_train, X_test), strict=True)
+    )
+    X_train, X_test = (without_columns(X, given, model) for X in (X_train, X_test))
     adapter = adapt(model, X_train, y_train)
     column_labels = ColumnLabels.of(adapter.schema, adapter.target).overridden(
         labels, units, adapter.schema.positions, adapter.target.name
     )
-    holdout = Holdout(adapter, X_train, y_train, X_test, y_test, pos_label)
+    holdout = Holdout(
+        adapter, X_train, y_train, X_test, y_test, pos_label, groups=ids, test_groups=test_ids
+    )
     findings = model_findings(holdout, column_labels)
     return ModelReport(holdout, findings, column_labels, data_name, include_rows)

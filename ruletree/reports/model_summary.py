@@ -105,7 +105,7 @@ def _model(holdout: Holdout, findings: ModelFindings, labels: ColumnLabels) -> l
 
 def _figures(holdout: Holdout, findings: ModelFindings, labels: ColumnLabels) -> list[str]:
     figures = findings.figures
-    rows = plural(findings.measured_rows, f"{findings.measured_on} row")
+    rows = holdout.evaluation.rows_text(f"{findings.measured_on} row")
     baseline = _baseline_figure(findings)
     if findings.classes is None:
         texts = [

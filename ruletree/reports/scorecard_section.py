@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ruletree._base.findings import Json, as_json, saved_as, saved_if_present
-from ruletree._base.intervals import Estimate, proportion
+from ruletree._base.intervals import Estimate, rate
 from ruletree._base.wording import Label
 from ruletree.data.training import as_targets
 from ruletree.evaluation.holdout import Holdout
@@ -68,19 +68,21 @@ def scorecard_findings(holdout: Holdout) -> ScorecardFindings | None:
     training = holdout.training
     is_training_event = training.y == card.target.code(card.pos_label)
     rows, is_event = _measured(card, holdout)
+    design = holdout.design if holdout.has_test_rows else holdout.training_design
     lines = []
     for number, (rule, points) in enumerate(zip(card.rules, card.points, strict=True), 1):
-        events = is_event[rule.matches(rows, card.schema)]
-        training_events = is_training_event[rule.matches(training.rows, card.schema)]
+        matches = rule.matches(rows, card.schema)
+        training_matches = rule.matches(training.rows, card.schema)
+        events, training_events = is_event[matches], is_training_event[training_matches]
         tests = (as_json(test) | {"condition": str(test.condition)} for test in rule.evidence.tests)
         line = ScoredRule(
             rule=str(number),
             conditions=conjunction_text(rule.conditions),
             points=points,
             n_rows=len(events),
-            rate=proportion(events.sum(), len(events)),
+            rate=rate(events, design[matches]),
             training_rows=len(training_events),
-            training_rate=proportion(training_events.sum(), len(training_events)),
+            training_rate=rate(training_events, holdout.training_design[training_matches]),
             tests=tuple(tests),
         )
         lines.append(line)
