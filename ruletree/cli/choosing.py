@@ -1,11 +1,13 @@
 """The estimator that the command line's flags ask for."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from ruletree._base.errors import RuletreeError, unknown_name_error
-from ruletree._base.wording import Label
+from ruletree._base.wording import Label, join_words
 from ruletree.cli.flags import pairs
 from ruletree.estimators.base import Estimator
 from ruletree.estimators.forest import ForestClassifier
@@ -29,6 +31,33 @@ _REGRESSORS: Mapping[str, type[Estimator]] = {
     "knn": KNNRegressor,
     "kernel": KernelRegressor,
 }
+
+
+FLAG_OF = {
+    "monotonic_cst": "--monotone",
+    "class_weight": "--balanced",
+    "categorical_features": "--categorical",
+    **{
+        name: f"--{name.replace('_', '-')}"
+        for name in (
+            *("max_rules", "max_rule_length", "max_depth", "max_conditions", "min_support"),
+            *("min_sensitivity", "max_flagged", "rules_for", "prevalence", "pos_label"),
+        )
+    },
+}
+"""The flag that sets each parameter of an estimator."""
+
+
+@contextmanager
+def errors_as_typed(sources: Mapping[str, str]) -> Iterator[None]:
+    """Make an estimator's errors name what the user typed, which `sources` has by parameter."""
+    try:
+        yield
+    except RuletreeError as error:
+        # Quoted words are the user's own.
+        pattern = rf"(?<!\w)'[^']*'|\b(?:{'|'.join(sources)})\b"
+        message = re.sub(pattern, lambda match: sources.get(match[0], match[0]), str(error))
+        raise RuletreeError(message) from None
 
 
 def parse_value(text: str) -> Any:
@@ -64,11 +93,14 @@ def estimator_for(
     estimator = choices[kind]()
     known = estimator.get_params()
     for name in parameters:
-        if name not in known:
-            error = unknown_name_error("parameter", name, known)
-            raise RuletreeError(f"{name} does not apply to --model {kind}. {error}")
-    # With one path for each row, the rules and the logic that are written beside a tree equal it.
-    defaults = {"random_state": seed, "missing": "branch", "pos_label": pos_label}
+        if name in known:
+            continue
+        able = [other for other, own in choices.items() if name in own().get_params()]
+        advice = f"It needs --model {join_words(able, 'or')}." if able else ""
+        if not (able or name in FLAG_OF):
+            advice = str(unknown_name_error("parameter", name, known))
+        raise RuletreeError(f"{name} does not apply to --model {kind}. {advice}".strip())
+    defaults = {"random_state": seed, "pos_label": pos_label}
     estimator.set_params(**{name: value for name, value in defaults.items() if name in known})
     estimator.set_params(**parameters)
     check_parameters(estimator)

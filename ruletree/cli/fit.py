@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Context, Exit, Option
 
 from ruletree._base.errors import RuletreeError
+from ruletree._base.wording import join_words
 from ruletree.cli.flags import DataFile, Labels, TargetColumn, Units, file_name, pairs, reads_files
 from ruletree.cli.terminal import progress, tell
 from ruletree.data.reading.options import ReadOptions
@@ -146,12 +147,15 @@ def fit(
     compilation = context.with_resource(compiling_ahead())  # While the imports below go on.
 
     from ruletree.cli.choosing import (
+        FLAG_OF,
+        errors_as_typed,
         estimator_for,
         monotonic_signs,
         parse_value,
         rehearsed_estimators,
     )
     from ruletree.cli.fit_folder import (
+        as_fitted_to,
         check_folder,
         fit_dictionary,
         model_text,
@@ -213,10 +217,14 @@ def fit(
     directions = tables.directions | (monotonic_signs(monotone) or {})
     if written is not None:  # Nothing is learnt, so a dictionary's directions constrain nothing.
         directions = {}
+    sources = {name: flag for name, flag in FLAG_OF.items() if name not in chosen}
+    if tables.directions and not monotone:
+        lines = join_words(map(repr, tables.directions), "and")
+        sources["monotonic_cst"] = f"In {dictionary}, the cell “monotone” for {lines}"
     has_direction = {
         "--min-sensitivity": min_sensitivity,
         "--max-flagged": max_flagged,
-        "--monotone" if monotone else "The dictionary's monotone": directions or None,
+        sources.get("monotonic_cst", "--monotone"): directions or None,
         "--prevalence": prevalence,
     }
     if positive is None and "pos_label" not in chosen and set(tables.y) != {0, 1}:
@@ -237,7 +245,10 @@ def fit(
         "class_weight": "balanced" if balanced else None,
     }
     parameters = {name: value for name, value in flags.items() if value is not None}
-    estimator = estimator_for(model, tables.predicts_numbers, parameters | chosen, seed, positive)
+    with errors_as_typed(sources):
+        estimator = estimator_for(
+            model, tables.predicts_numbers, parameters | chosen, seed, positive
+        )
     fitted = estimator if written is None else written.counted_on(tables, task)
     folds = None
     if cv is not None:
@@ -255,9 +266,10 @@ def fit(
         rehearsed_estimators(model if written is None else "tree", tables.predicts_numbers)
     )
     if written is None:
-        with progress("Fitting"):
+        with progress("Fitting"), errors_as_typed(sources):
             estimator.set_params(categorical_features=tables.categorical).fit(tables.X, tables.y)
     with progress("Measuring and drawing"):
+        fitted = as_fitted_to(tables, fitted, positive)
         adapter = OwnAdapter(fitted)
         column_labels = ColumnLabels.of(adapter.schema, adapter.target)
         holdout = Holdout(
@@ -271,6 +283,8 @@ def fit(
             None
             if folds is None
             else cross_validate(estimator, adapter, tables.X, tables.y, folds),
+            groups=tables.ids,
+            test_groups=tables.test_ids,
         )
         findings = model_findings(holdout, column_labels)
         data_name = " and ".join(file_name(name) for name in (data, test) if name is not None)

@@ -4,11 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from ruletree._base.digests import Files, untouched_files
 from ruletree._base.errors import warn
 from ruletree._base.output import check_replaceable, write_folder
+from ruletree._base.wording import Label
 from ruletree.cli.fit_split import SPLIT_FILES
 from ruletree.data.reading.dictionary import dictionary_table
+from ruletree.data.reading.entries import Entry
 from ruletree.data.reading.for_fit import FitTables
 from ruletree.evaluation.holdout import Holdout
 from ruletree.export.diagram import Diagram
@@ -18,7 +22,7 @@ from ruletree.export.logic_text import logic_text, sum_text
 from ruletree.export.spreadsheet import to_csv
 from ruletree.export.terms import rules_and_terms, simplified_terms
 from ruletree.model.labels import ColumnLabels
-from ruletree.model.predictor import OwnModel, Readable, predictor_of, readable_of
+from ruletree.model.predictor import OwnModel, Readable, predictor_of, readable_of, with_predictor
 from ruletree.model.scorecard import Scorecard
 from ruletree.model.tree import Tree
 from ruletree.reports.model_report import ModelReport
@@ -29,6 +33,7 @@ _REPORT_FILES = ("model.json", "report.html", "report.md", "report.json")
 _LISTING = "report.json"
 _DICTIONARY = "dictionary.csv"
 _MAX_PRINTED_LINES = 300
+_MANY_LABELS = 20
 
 Inputs = Sequence[str | Path | None]
 
@@ -42,6 +47,19 @@ def model_text(fitted: OwnModel) -> str:
             f"… and {len(lines) - _MAX_PRINTED_LINES:,} more lines, in rules.txt."
         ]
     return "\n".join(lines)
+
+
+def as_fitted_to(tables: FitTables, fitted: OwnModel, pos_label: Label | None) -> OwnModel:
+    """The model, with the class that the user named and a hash of all rows of a divided file."""
+    model = predictor_of(fitted)
+    if pos_label is not None:
+        model = model.with_parts(model.schema, replace(model.target, pos_label=pos_label))
+    if tables.lines is not None and len(tables.y_test):
+        X = pd.concat([tables.X, tables.X_test])
+        y = pd.concat([tables.y, tables.y_test]).to_numpy()
+        y = model.target.codes(y) if model.target.classes else y
+        model = model.with_training_hash(model.schema.encode(X, model.used_columns, warns=False), y)
+    return with_predictor(fitted, model)
 
 
 def check_folder(folder: Path, inputs: Inputs, *, is_readable: bool, saves_split: bool) -> None:
@@ -62,10 +80,17 @@ def fit_dictionary(
             warn(f"{path} was edited, and is left as it is. To use it, add --dictionary {path}.")
         return None
     entries = {
-        name: replace(entry, direction=directions.get(name, entry.direction))
+        name: replace(_without_names(entry), direction=directions.get(name, entry.direction))
         for name, entry in tables.entries.items()
     }
     return "\ufeff" + to_csv(dictionary_table(entries, tables.found))  # So Excel reads UTF-8.
+
+
+def _without_names(entry: Entry) -> Entry:
+    """Stata stores people's names as the labels of codes. Those of an ignored column stay out."""
+    if entry.type != "ignore" or len(entry.description.value_labels) < _MANY_LABELS:
+        return entry
+    return replace(entry, description=entry.description.replaced(value_labels=()))
 
 
 def write_fit_folder(

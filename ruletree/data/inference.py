@@ -1,6 +1,5 @@
 """Learning a schema from a table: which columns are numbers, and which categories exist."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -22,20 +21,14 @@ from ruletree._base.tables import (
 )
 from ruletree._base.wording import Label
 from ruletree.data.category_order import band_order, order_text
+from ruletree.data.identifiers import is_id, is_id_like, names_an_entity  # noqa: F401
 from ruletree.model.description import UNDESCRIBED, attached_descriptions
 from ruletree.model.schema import Column, ColumnKind, Schema
 
 _NUMBER_TYPES = {"floating", "integer", "mixed-integer-float", "integer-na", "empty"}
 """What `infer_dtype` calls a column of numbers."""
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|key|uuid)$|^(index|row|rownames|Unnamed: 0|column 1)$)|[a-z]I[Dd]$"
-)
-_ENTITY = "patient|subject|participant|person|customer|client|borrower|member|account|user"
-_ENTITY_NAME = re.compile(
-    rf"(?i:(^|[\W_])(id|uuid|mrn)$|^id[\W_]|^({_ENTITY})[\W_]?(id|key|no|nr|nbr|num|number|code)?\.?$)"
-    r"|[a-z]I[Dd]$"
-)
-_MIN_ROWS_FOR_ID = 20
+DECLARED_INPUTS = "ruletree_declared_inputs"
+"""The key in a frame's `attrs` for the columns that look like ids, and that the user wants used."""
 
 ColumnSelection = str | Iterable[str | int | bool]
 """One name; or names, positions, or a flag for each column."""
@@ -85,6 +78,8 @@ def learn_schema(
     columns = tuple(learn(position, name) for position, name in enumerate(names))
     if missing_texts := tuple(getattr(table, "attrs", {}).get(MISSING_TEXTS, ())):
         columns = tuple(replace(column, missing_texts=missing_texts) for column in columns)
+    if declared_inputs := getattr(table, "attrs", {}).get(DECLARED_INPUTS):
+        columns = tuple(replace(c, is_declared_input=c.name in declared_inputs) for c in columns)
     if described := attached_descriptions(table):
         columns = tuple(
             replace(column, description=described.get(column.name, UNDESCRIBED))
@@ -214,27 +209,3 @@ def _warn_if_mostly_numbers(name: str, categories: list[Label]) -> None:
             f"Column {name!r} looks numeric, but is read as categories because it holds text, "
             f"such as {example!r}. Convert it, or list it in categorical_features."
         )
-
-
-def names_an_entity(name: str) -> bool:
-    """Whether a column's name, such as "patient_id", says that it tells people or things apart."""
-    return bool(_ENTITY_NAME.search(name.strip()))
-
-
-def is_id_like(column: Column, values: np.ndarray) -> bool:
-    """Whether nearly every row has a value of its own, in a way that measurements do not."""
-    if len(values) < _MIN_ROWS_FOR_ID or column.is_date or column.is_ordered:
-        return False
-    if column.is_categorical:
-        return len(column.categories) >= max(_MIN_ROWS_FOR_ID, 0.9 * np.isfinite(values).sum())
-    if not np.isfinite(values[:100]).all() or np.any(values[:100] % 1 != 0):
-        return False
-    span = values.max() - values.min()
-    is_counter = len(values) - 1 <= span < 1.5 * len(values)
-    return bool(is_counter or _ID_NAME.search(column.name)) and pd.Index(values).is_unique
-
-
-def is_id(column: Column, values: np.ndarray) -> bool:
-    """Id-like by its name or type too. Other whole numbers that count up may be years or doses."""
-    is_labelled = column.is_categorical or bool(_ID_NAME.search(column.name))
-    return is_labelled and is_id_like(column, values)

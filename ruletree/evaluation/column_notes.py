@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ruletree._base.findings import saved_as
-from ruletree.data.inference import is_id_like
+from ruletree.data.identifiers import is_id_like
 from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.skill import class_skill, number_skill
 from ruletree.model.labels import ColumnLabels

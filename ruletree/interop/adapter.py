@@ -19,14 +19,21 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.tables import Table, as_table, column_names, python_scalar
+from ruletree._base.tables import Table, as_table, column_at, column_names, python_scalar
 from ruletree._base.wording import Label
 from ruletree.data.category_order import band_order
 from ruletree.data.inference import ColumnSelection, learn_schema, sorted_labels
 from ruletree.data.training import as_outcomes, encode_target
 from ruletree.interop.rebuilding import TableRebuilder
 from ruletree.model.ensemble import Ensemble
-from ruletree.model.predictor import OwnModel, Predictor, Readable, is_own, predictor_of
+from ruletree.model.predictor import (
+    OwnModel,
+    Predictor,
+    Readable,
+    is_own,
+    predictor_of,
+    with_predictor,
+)
 from ruletree.model.rows import Rows
 from ruletree.model.rule_set import RuleSet
 from ruletree.model.schema import Column, ColumnKind, Schema
@@ -152,7 +159,7 @@ class OwnAdapter(Adapter):
 
     def __init__(self, model: OwnModel) -> None:
         self.predictor = predictor_of(model)
-        self.model = copy(model)  # The user may fit the estimator again.
+        self.model = with_predictor(model, self.predictor)  # The user may fit the estimator again.
         self.target = self.predictor.target
 
     @property
@@ -327,6 +334,32 @@ def adapt(
     if categorical_features is not None:
         raise RuletreeError("categorical_features applies only to a model that is not ruletree's.")
     return OwnAdapter(model.named_for(X) if isinstance(model, Ensemble) else model)
+
+
+def with_columns_of(model: AnyModel, X: Table) -> AnyModel:
+    """A loaded model, with the categories that this table has in the columns that it does not use.
+
+    That is for work on all of the columns, such as fitting other models to compare it with.
+    """
+    if not is_own(model):
+        return model
+    predictor, table = predictor_of(model), as_table(X)
+    schema = predictor.schema
+    names = column_names(table) if schema.named else None
+    places = {name: at for at, name in enumerate(names or schema.positions)}
+
+    def learnt(column: Column) -> Column:
+        if not (column.is_dropped and column.has_categories and column.name in places):
+            return column
+        values = column_at(table, places[column.name]).to_frame(column.name)
+        with _without_warnings():
+            (found,) = learn_schema(values, None if column.is_ordered else [0]).columns
+        return replace(column, kind=found.kind, categories=found.categories, is_dropped=False)
+
+    columns = tuple(map(learnt, schema.columns))
+    if columns == schema.columns:
+        return model
+    return with_predictor(model, predictor.with_schema(replace(schema, columns=columns)))
 
 
 def final_estimator(model: AnyModel) -> AnyModel:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ruletree.model.condition import Condition
-from ruletree.model.schema import Column, ColumnKind
+from ruletree.model.schema import Column, ColumnKind, Schema
 from ruletree.model.target import Target
 
 
@@ -17,6 +17,8 @@ class Claim:
 
     premises: tuple[tuple[Condition, ...], ...]
     conclusion: tuple[Condition, ...]
+    schema: Schema
+    """The model's, with any categories that the claim names and the model was saved without."""
 
 
 def target_column(target: Target) -> Column:

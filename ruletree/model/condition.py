@@ -432,6 +432,11 @@ def _as_in_column(categories: Iterable[Label], column: Column) -> tuple[Label, .
     try:
         codes = sorted(set(map(column.codes.__getitem__, categories)))
     except KeyError as error:
+        if column.is_dropped:
+            raise RuletreeError(
+                f"The model was saved without the categories of {column.name!r}, which it did not "
+                "use. Read the rules with parse_rules, which takes them from a table."
+            ) from None
         unknown = unknown_name_error("category", error.args[0], column.categories)
         raise RuletreeError(f"Column {column.name!r}: {unknown}") from None
     return tuple(map(column.categories.__getitem__, codes))

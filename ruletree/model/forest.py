@@ -1,7 +1,7 @@
 """Trees that vote."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -53,6 +53,11 @@ class Forest(Predictor):
             for tree in self.trees
         )
         return replace(self, schema=schema, target=target, trees=trees)
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        for tree in state["trees"]:  # Each was pickled with only the categories that it uses.
+            vars(tree)["schema"] = state["schema"]
+        super().__setstate__(state)
 
     def outputs(self, rows: Rows) -> np.ndarray:
         votes = np.zeros((len(rows), len(self.target.classes)))

@@ -6,7 +6,7 @@ members, users are promised only those that docs/reference.md shows.
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, runtime_checkable
 from weakref import WeakValueDictionary
@@ -115,13 +115,31 @@ class Predictor(PickledByFields, ABC):
         """With the same columns and classes, named or described otherwise."""
         return replace(self, schema=schema, target=target)
 
+    def with_schema(self, schema: Schema) -> Self:
+        """The same model, for a schema that differs in nothing that predictions depend on."""
+        other = self.with_parts(schema, self.target)
+        other.keep_lasting_faults(self.lasting_faults)
+        return other
+
+    def without_unused_values(self) -> Self:
+        """The model as it is saved and pickled: with no values of a column that it does not use."""
+        used = set(self.used_columns)
+        columns = list(self.schema.columns)
+        hidden = [
+            position
+            for position, column in enumerate(columns)
+            if position not in used and (column.categories or column.description.value_labels)
+        ]
+        for position in hidden:
+            columns[position] = columns[position].without_values()
+        return self.with_schema(replace(self.schema, columns=tuple(columns))) if hidden else self
+
     def with_training_hash(self, rows: Rows, y: np.ndarray) -> Self:
         """A copy that recognises this table as one that it has seen. `y` is encoded."""
         if rows.is_sparse:  # No audit takes such a table.
             return self
         hashes = (*self.schema.training_hashes, TrainingHash.of(rows, y, self.used_columns))
-        schema = replace(self.schema, training_hashes=tuple(dict.fromkeys(hashes)))
-        return self.with_parts(schema, self.target)
+        return self.with_schema(replace(self.schema, training_hashes=tuple(dict.fromkeys(hashes))))
 
     def was_fitted_on(self, X: Table, y: ArrayLike) -> bool:
         """Whether these labelled rows, in any order, are a table that it has seen.
@@ -196,7 +214,8 @@ class Predictor(PickledByFields, ABC):
         return rows.values
 
     def __getstate__(self) -> dict[str, object]:
-        return super().__getstate__() | {"lasting_faults": self.lasting_faults}
+        state = PickledByFields.__getstate__(self.without_unused_values())
+        return state | {"lasting_faults": self.lasting_faults}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         super().__setstate__(state)
@@ -212,6 +231,20 @@ class Predictor(PickledByFields, ABC):
     def _upgraded(cls, state: Mapping[str, object]) -> Mapping[str, object]:
         # The first release's pickles have an underscore before the fields that are not public.
         return {name.removeprefix("_"): value for name, value in state.items()}
+
+
+class ComparedByValue(Predictor):
+    """A model that equals another with the same fields, and so equals its own saved copy."""
+
+    def _compared(self) -> tuple[object, ...]:
+        saved = self.without_unused_values()
+        return tuple(getattr(saved, field.name) for field in fields(saved) if field.compare)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._compared() == other._compared()
+
+    def __hash__(self) -> int:
+        return hash(self._compared())
 
 
 class Readable(Predictor):
@@ -277,6 +310,21 @@ def predictor_of(model: object) -> Predictor:
     raise RuletreeError(
         f"Expected a fitted ruletree estimator, a Tree or a RuleSet, not {type(model).__name__}."
     )
+
+
+def with_predictor(model: OwnModel, predictor: Predictor) -> OwnModel:
+    """An estimator's copy that holds this in place of its own, or else just this."""
+    own = predictor_of(model)
+    if model is own:
+        return predictor
+    other = object.__new__(type(model))
+    vars(other).update({name: predictor if v is own else v for name, v in vars(model).items()})
+    return other
+
+
+def as_saved(model: OwnModel) -> OwnModel:
+    """What saving and loading would give."""
+    return with_predictor(model, predictor_of(model).without_unused_values())
 
 
 def readable_of(model: object) -> Readable:

@@ -63,12 +63,17 @@ class Column(PickledByFields):
     missing_texts: tuple[str, ...] = ()
     """What the user said stands for a missing value in the training file, and so in later ones."""
     is_dropped: bool = False
-    """Whether an imported pipeline leaves it out. It may then hold anything, and is never read."""
+    """Whether it may hold anything, and is never read: an imported pipeline leaves it out, or the
+    model does not use it and was saved without its categories."""
     description: Description = field(default=UNDESCRIBED, compare=False)
     is_from_first_release: bool = field(default=False, compare=False)
     """Whether that release learnt it, and so from cells that may be read otherwise today."""
     is_zero_or_one: bool = field(default=False, compare=False)
     """Whether its training rows held just these two numbers, which a diagram calls no and yes."""
+    is_declared_input: bool = field(default=False, compare=False)
+    """Whether a learner must consider it, although it looks like an id. That is not saved."""
+    is_from_earlier_release: bool = field(default=False, compare=False)
+    """Whether it was first saved in format 1 or 2, so that files are read for it as they were."""
 
     @property
     def is_categorical(self) -> bool:
@@ -105,6 +110,12 @@ class Column(PickledByFields):
             (isinstance(category, str), _spelling(category)): code
             for code, category in reversed(list(enumerate(self.categories)))
         }
+
+    def without_values(self) -> "Column":
+        """The column with none of its categories or their labels, which may be people's names."""
+        description = self.description.replaced(value_labels=())
+        is_dropped = self.is_dropped or self.has_categories
+        return replace(self, categories=(), is_dropped=is_dropped, description=description)
 
     def code_in_other_type(self, value: object) -> int | None:
         """The code of the text "True" for True, of "7" for 7, and the other way round."""
@@ -156,13 +167,14 @@ class Column(PickledByFields):
     @classmethod
     def _upgraded(cls, state: Mapping[str, Any]) -> Mapping[str, object]:
         if "kind" in state:
-            return state
+            return {"is_from_earlier_release": True, **state}
         return {
             "name": state["name"],
             "kind": kind_of(state["categories"], state["is_date"]),
             "categories": state["categories"] or (),
             "missing_texts": state["gap_texts"],
             "is_from_first_release": True,
+            "is_from_earlier_release": True,
         }
 
 

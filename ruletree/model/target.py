@@ -36,6 +36,8 @@ class Target:
     """The model's own positive class: the one that it was fitted for, if any was named."""
     rarest_class: Label | None = field(default=None, compare=False)
     """Among the training rows, if those are known."""
+    has_sampling_weights: bool = field(default=False, compare=False)
+    """Whether the weights were no counts, and were scaled to sum to the effective sample size."""
 
     @cached_property
     def class_array(self) -> np.ndarray:
@@ -53,6 +55,8 @@ class Target:
         """What the training counts count."""
         if self.imitates:
             return "queried row"
+        if self.has_sampling_weights:
+            return "effective training row"
         return "weighted training row" if self.weighted else "training row"
 
     def code(self, label: Label) -> int:

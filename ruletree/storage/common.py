@@ -49,6 +49,7 @@ class SavedColumn(SavedObject):
     description: Description | None = None
     is_from_first_release: bool = False
     is_zero_or_one: bool = False
+    is_from_earlier_release: bool = False
 
     @staticmethod
     def of(column: Column) -> "SavedColumn":
@@ -63,11 +64,13 @@ class SavedColumn(SavedObject):
             _if_any(column.description),
             column.is_from_first_release,
             column.is_zero_or_one,
+            column.is_from_earlier_release,
         )
 
     def restored(self) -> Column:
         require(not self.is_date or self.categories is None, f"{self.name!r} has two types")
-        require(self.categories or not self.is_ordered, f"{self.name!r} has nothing to order")
+        has_order = self.categories or self.is_dropped or not self.is_ordered
+        require(has_order, f"{self.name!r} has nothing to order")
         kind = ColumnKind.ORDERED if self.is_ordered else kind_of(self.categories, self.is_date)
         column = Column(
             self.name,
@@ -78,6 +81,7 @@ class SavedColumn(SavedObject):
             self.description or UNDESCRIBED,
             self.is_from_first_release,
             self.is_zero_or_one,
+            is_from_earlier_release=self.is_from_earlier_release,
         )
         require(len(column.codes) == len(column.categories), f"{self.name!r} repeats a category")
         return column
@@ -146,6 +150,7 @@ class SavedTarget(SavedObject):
     description: Description | None = None
     pos_label: Label | None = None
     rarest_class: Label | None = None
+    has_sampling_weights: bool = False
 
     @staticmethod
     def of(target: Target) -> "SavedTarget":
@@ -159,6 +164,7 @@ class SavedTarget(SavedObject):
             _if_any(target.description),
             target.pos_label,
             target.rarest_class,
+            target.has_sampling_weights,
         )
 
     def restored(self) -> Target:
@@ -177,4 +183,5 @@ class SavedTarget(SavedObject):
             self.description or UNDESCRIBED,
             self.pos_label,
             self.rarest_class,
+            self.has_sampling_weights,
         )

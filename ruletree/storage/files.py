@@ -112,8 +112,9 @@ def model_json(model: OwnModel) -> bytes:
 def save(model: OwnModel, path: FilePath) -> None:
     """Write a fitted estimator, a `Tree`, a `RuleSet`, a `Scorecard` or an import as JSON.
 
-    An earlier file at `path` stays whole until the new one is complete. The file of a
-    neighbour or kernel model contains the training rows.
+    An earlier file at `path` stays whole until the new one is complete. The file names no
+    category of a column that the model does not use. That of a neighbour or kernel model contains
+    the training rows.
 
     Examples:
         >>> import json, pathlib
@@ -198,7 +199,7 @@ def is_same_model(first: OwnModel, second: OwnModel) -> bool:
     documents = [replace(_document(model), faults=()) for model in (first, second)]
     for document in documents:
         for column in document.schema.columns:
-            column.is_from_first_release = False
+            column.is_from_first_release = column.is_from_earlier_release = False
     return msgspec.json.encode(documents[0]) == msgspec.json.encode(documents[1])
 
 
@@ -206,14 +207,15 @@ def _document(model: OwnModel) -> _Document:
     predictor = predictor_of(model)
     if isinstance(predictor, EnsembleTree):
         raise RuletreeError("One tree of an ensemble is only for reading. Save the ensemble.")
+    saved = predictor.without_unused_values()
     return _Document(
         format="ruletree-model",
         version=FORMAT_VERSION,
         faults=tuple(_SavedFault(fault.name, fault.warning) for fault in predictor.lasting_faults),
         estimator=None if model is predictor else SavedEstimator.of(model),
-        target=SavedTarget.of(predictor.target),
-        schema=SavedSchema.of(predictor.schema),
-        model=_SAVED_AS[type(predictor).__name__].of(predictor),
+        target=SavedTarget.of(saved.target),
+        schema=SavedSchema.of(saved.schema),
+        model=_SAVED_AS[type(saved).__name__].of(saved),
     )
 
 
@@ -233,9 +235,9 @@ def _needs_estimator(document: _Document) -> bool:
 
 
 def _restored(document: _Document) -> LoadedFile:
-    if document.version == 1:
-        for column in document.schema.columns:
-            column.is_from_first_release = True
+    for column in document.schema.columns:
+        column.is_from_first_release |= document.version == 1
+        column.is_from_earlier_release |= document.version < 3
     bare = document.model.restored(document.schema.restored(), document.target.restored())
     model = bare if document.estimator is None else document.estimator.restored(bare)
     predictor = predictor_of(model)

@@ -12,7 +12,7 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table
 from ruletree.data.training import as_targets
 from ruletree.export.style import INK, class_colour, tint
-from ruletree.interop.adapter import AnyModel, adapt
+from ruletree.interop.adapter import AnyModel, adapt, with_columns_of
 from ruletree.model.labels import ColumnLabels
 from ruletree.model.schema import Column
 from ruletree.views.axes import chosen_columns, label_axis, new_axes, spread_out, text, typical_row
@@ -61,7 +61,7 @@ def plot_regions(
         >>> rt.plot_regions(rt.TreeClassifier().fit(X, y), X, y).get_xlabel()
         'age'
     """
-    adapter = adapt(model, X, y)
+    adapter = adapt(with_columns_of(model, X), X, y)
     schema = adapter.schema
     target = adapter.target
     if not target.classes:

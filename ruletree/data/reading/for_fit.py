@@ -13,7 +13,8 @@ from ruletree._base.options import check_option, number_where
 from ruletree._base.output import FilePath
 from ruletree._base.series import EXACT_INTEGERS
 from ruletree._base.wording import Label, aligned_lines, one_line, plural
-from ruletree.data.inference import learn_schema, sorted_labels
+from ruletree.data.identifiers import is_identifier, repeating_id
+from ruletree.data.inference import DECLARED_INPUTS, learn_schema, sorted_labels
 from ruletree.data.reading.entries import Entry, declared_entries
 from ruletree.data.reading.for_model import MISSING_TARGETS, class_named, read_labelled
 from ruletree.data.reading.options import ReadOptions
@@ -26,7 +27,7 @@ from ruletree.model.labels import NO_LABELS
 from ruletree.model.target import MAX_NUMBERED_CLASSES, Target
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class FitTables:
     """The rows that `ruletree fit` trains on, and those that it holds out."""
 
@@ -45,9 +46,10 @@ class FitTables:
     found: dict[str, str]
     """For each one that was read, what it holds."""
     ids: pd.Series | None = None
-    """For all rows of the file, the column that `--id` names."""
+    """For the training rows, the column that `--id` names or that is taken for it."""
+    test_ids: pd.Series | None = None
     times: pd.Series | None = None
-    """Likewise for `--time`."""
+    """For all rows of the file, the column that `--time` names."""
     lines: tuple[np.ndarray, np.ndarray] | None = None
     """If one file was divided, the lines of its training rows and of its held-out rows."""
 
@@ -122,67 +124,129 @@ def read_for_fit(
     if names_rows:
         X.index = y.index = pd.Index([f"line {line}" for line in X.index])
 
-    notes = _reading_notes(inferred, unlabelled)
+    ignored_ids = inferred.ignored_ids[~unlabelled].set_axis(X.index)
+    times = None if time_column is None else X.pop(time_column)
+    ids, id_notes = _take_identifiers(X, ignored_ids, inferred, id_column)
+    ignored_ids = ignored_ids.drop(columns=getattr(ids, "name", []), errors="ignore")
+    if X.columns.empty:
+        raise RuletreeError(" ".join([f"{path} has no column left to learn from.", *id_notes]))
+    notes = [*_reading_notes(inferred, unlabelled), *id_notes]
     if y.dtype.kind in "iuf":
         read_as = "numbers" if predicts_numbers else "classes"
         notes.append(f"The target is read as {read_as}; --task changes that.")
-    ignored_ids = inferred.ignored_ids[~unlabelled]
-    ids = None if id_column is None else X.pop(id_column)
-    times = None if time_column is None else X.pop(time_column)
     notes += [f"{name!r} only divides the rows: the model does not get it." for name in roles[1:]]
     declared = [name for name in X if infer_dtype(X[name]) in ("string", "boolean")] or None
     entries = {
         name: _as_understood(entry, X[name]) if name in X else entry
         for name, entry in inferred.entries.items()
     }
+    tables = FitTables(
+        X=X,
+        y=y,
+        X_test=X[:0],
+        y_test=y[:0],
+        categorical=declared,
+        predicts_numbers=predicts_numbers,
+        notes=notes,
+        ignored_ids=(ignored_ids, ignored_ids[:0]),
+        entries=entries,
+        found=inferred.notes,
+        ids=ids,
+        times=times,
+    )
     if test is not None:
-        classes = () if predicts_numbers else tuple(sorted_labels(y.unique(), target))
-        outcome = Target(target, classes, description=entries[target].description)
-        X_test, y_test = read_labelled(test, options, learn_schema(X, declared).columns, outcome)
-        if ids is not None:
-            ignored_ids = ignored_ids.assign(**{str(id_column): ids.to_numpy()})
-        both_ids = (ignored_ids, X_test.filter(list(ignored_ids)))
-        X_test = X_test[X.columns]
-        return FitTables(
-            X,
-            y,
-            X_test,
-            y_test,
-            declared,
-            predicts_numbers,
-            notes,
-            both_ids,
-            entries,
-            inferred.notes,
-        )
+        return _with_test_file(tables, test, options)
+    return _divided(tables, lines, share, seed)
 
+
+def _take_identifiers(
+    X: pd.DataFrame, ignored_ids: pd.DataFrame, inferred: InferredTable, id_column: str | None
+) -> tuple[pd.Series | None, list[str]]:
+    """Remove the ids from `X`, and their values from what is said of the columns.
+
+    Returns the one that ties rows together, if any does, and notes for the user.
+    """
+    entries = inferred.entries
+    undeclared = {name: X[name] for name in X if entries[name].type is None}
+    candidates = {name: ignored_ids[name] for name in ignored_ids} | undeclared
+    notes = []
+    ids = None if id_column is None else X[id_column]
+    if id_column is None and (id_column := repeating_id(candidates)) is not None:
+        ids = _with_own_id_if_missing(candidates[id_column])
+        notes.append(
+            f"{id_column!r} repeats, so it is taken as --id: the rows of one id stay together, and "
+            f"the model does not get it. To make it an input, add --categorical {id_column!r}."
+        )
+    identifiers = [name for name in X if name == id_column or is_identifier(name, X[name])]
+    for name in identifiers:
+        inferred.notes[name] = f"an identifier, with {plural(X[name].nunique(), 'value')}"
+        unlabelled = entries[name].description.replaced(value_labels=())
+        if name == id_column:  # With a type, the dictionary would make it an input next time.
+            entries[name] = Entry(description=unlabelled)
+            del X[name]
+        elif name in undeclared:
+            flag = "--numeric" if X.pop(name).dtype.kind in "iuf" else "--categorical"
+            entries[name] = Entry(type="ignore", description=unlabelled)
+            notes.append(f"Left out {name!r}, which is an identifier. {flag} {name!r} keeps it.")
+        else:
+            X.attrs[DECLARED_INPUTS] = [*X.attrs.get(DECLARED_INPUTS, ()), name]
+    return ids, notes
+
+
+def _with_own_id_if_missing(ids: pd.Series) -> pd.Series:
+    is_missing = ids.isna() | ids.eq("")
+    return ids.astype(object).mask(is_missing, ids.index.map("missing in row {}".format))
+
+
+def _with_test_file(tables: FitTables, path: FilePath, options: ReadOptions) -> FitTables:
+    X, y, ids = tables.X, tables.y, tables.ids
+    classes = () if tables.predicts_numbers else tuple(sorted_labels(y.unique(), y.name))
+    outcome = Target(y.name, classes, description=tables.entries[y.name].description)
+    columns = learn_schema(X, tables.categorical).columns
+    X_test, y_test = read_labelled(path, options, columns, outcome)
+    test_ids = None
+    if ids is not None and ids.name in X_test:
+        test_ids = _with_own_id_if_missing(X_test[ids.name].set_axis(-1 - X_test.index))
+    elif ids is not None and not ids.is_unique:
+        raise RuletreeError(
+            f"{path} lacks the column {ids.name!r}, so nothing says which of its rows belong "
+            "together. Add it."
+        )
+    ignored_ids, _ = tables.ignored_ids
+    return replace(
+        tables,
+        X_test=X_test[X.columns],
+        y_test=y_test,
+        ignored_ids=(ignored_ids, X_test.filter(list(ignored_ids))),
+        ids=None if test_ids is None else ids,
+        test_ids=test_ids,
+    )
+
+
+def _divided(tables: FitTables, lines: np.ndarray, share: float, seed: int) -> FitTables:
+    """With this share of the rows held out, or of the ids if there are any."""
+    X, y, ids = tables.X, tables.y, tables.ids
     with warnings.catch_warnings(action="ignore"):  # The fit itself will give them.
         training = learn_training(
-            X, y, numeric_target=predicts_numbers, categorical_features=declared
+            X, y, numeric_target=tables.predicts_numbers, categorical_features=tables.categorical
         )
     random = np.random.default_rng(seed)
     if ids is None:
         held = StratifiedSampler(training).sample(random, share) > 0
     else:
-        places = shuffled_groups(group_codes(ids, f"--id {id_column!r}"), training.y, random)
+        places = shuffled_groups(group_codes(ids, f"--id {ids.name!r}"), training.y, random)
         held = np.floor((places + 1) * share) > np.floor(places * share)  # Evenly spaced groups.
-        if held.any():  # So that the report says if its held-out rows are of few people.
-            ignored_ids = ignored_ids.assign(**{str(id_column): ids.to_numpy()})
-    both_ids = (ignored_ids[~held], ignored_ids[held])
-    return FitTables(
-        X[~held],
-        y[~held],
-        X[held],
-        y[held],
-        declared,
-        predicts_numbers,
-        notes,
-        both_ids,
-        entries,
-        inferred.notes,
-        ids,
-        times,
-        (lines[~held], lines[held]),
+    ignored_ids, _ = tables.ignored_ids
+    return replace(
+        tables,
+        X=X[~held],
+        y=y[~held],
+        X_test=X[held],
+        y_test=y[held],
+        ignored_ids=(ignored_ids[~held], ignored_ids[held]),
+        ids=None if ids is None else ids[~held],
+        test_ids=None if ids is None else ids[held],
+        lines=(lines[~held], lines[held]),
     )
 
 

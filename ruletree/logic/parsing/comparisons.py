@@ -4,19 +4,24 @@ import re
 
 from ruletree._base.wording import Label
 from ruletree.logic.parsing.cursor import WORD_END, Cursor
-from ruletree.logic.parsing.values import DATE, NUMBER, days_of, take_date, take_number
+from ruletree.logic.parsing.values import (
+    DATE,
+    NUMBER,
+    days_of,
+    refuse_ambiguous_number,
+    take_date,
+    take_number,
+)
 from ruletree.logic.parsing.vocabulary import GAP, OPERATOR, VALUE_END, WORDS_FOR_SIGNS, Vocabulary
 from ruletree.model.condition import Condition, written_condition
 from ruletree.model.schema import Column, ColumnKind
 
 SIGNS = r"<=|>=|=<|=>|[≤≥⩽⩾>]|<(?!>)"
 _PLAIN_SIGNS = {"=<": "<=", "≤": "<=", "⩽": "<=", "=>": ">=", "≥": ">=", "⩾": ">="}
-_MAX_DOUBTS = 20
 _CLOSING = {"(": r"\)", "[": r"\]", "{": r"\}"}
 _MISSING = rf"missing(?:(?:,| or) unknown)?(?={VALUE_END})"
 _NOTHING = rf"nothing(?={VALUE_END})(?!,| or )"
 _OTHER_WORDS_FOR_MISSING = rf"(?:null|blank|empty|nan?|n/a)(?={VALUE_END})"
-_THOUSANDS_BY_POINT = r"[1-9][0-9]{0,2}\.[0-9]{2}0(?![0-9e])"  # No decimal needs the last 0.
 _RANGE_MIDDLE = rf"{GAP}(?<=\s)(?:to|and){WORD_END}"
 
 Written = list[list[Condition]]
@@ -28,13 +33,10 @@ def sign_of(typed: str) -> str:
 
 
 class ComparisonReader:
-    def __init__(
-        self, cursor: Cursor, vocabulary: Vocabulary, name: str, doubts: list[str]
-    ) -> None:
+    def __init__(self, cursor: Cursor, vocabulary: Vocabulary, name: str) -> None:
         self._cursor = cursor
         self._vocabulary = vocabulary
         self._name = name
-        self._doubts = doubts
 
     @property
     def _column(self) -> Column:
@@ -145,12 +147,8 @@ class ComparisonReader:
             raise self._cursor.expected('"and" and the upper end')
         high = self.bound_value()
         if self._rank(low) > self._rank(high):
-            error = self._cursor.error(
-                "No value is in a range that starts at its upper end.", start
-            )
-            if not self._column.is_ordered:  # There a rule that was made in Python can print so.
-                raise error
-            self._doubts.append(str(error))
+            # A rule that was made in Python can print so.
+            self._refuse_ambiguity("No value is in a range that starts at its upper end.", start)
         return low, high
 
     def _rank(self, value: Label) -> float:
@@ -164,7 +162,7 @@ class ComparisonReader:
         cursor = self._cursor
         if not cursor.sees(_MISSING):
             start = cursor.at
-            self._value(notes_doubt=False)
+            self._value()
             words = "above|below" if self._column.has_categories else "above|more|below|less"
             side = cursor.take(rf"or ({words})(?={VALUE_END})")
             end = cursor.at
@@ -182,10 +180,9 @@ class ComparisonReader:
         if opening and not cursor.take(_CLOSING[opening[0]]):
             raise cursor.expected("a comma or a closing bracket")
         if opening and opening[0] == "[" and len(values) == 2 and not self._column.is_categorical:
-            self._doubt(
+            self._refuse_ambiguity(
+                'This could be a range or two values. Write "between … and …", or "in (…, …)".',
                 opening.start(),
-                f"{cursor.text[opening.start() : cursor.at]} was read as these two values alone. "
-                'For all from one to the other, write "between … and …".',
             )
         return values, has_missing
 
@@ -205,10 +202,10 @@ class ComparisonReader:
     def _takes_missing(self) -> bool:
         match = self._cursor.take(_MISSING)
         if match and match[0] in self._column.codes:
-            self._doubt(
+            self._refuse_ambiguity(
+                f"The column has a category {match[0]!r}. For that, put it in quotes. For a "
+                'missing value, write "missing or unknown".',
                 match.start(),
-                f"{match[0]!r} was read as a missing value. For the category of that name, put it "
-                "in quotes.",
             )
         return match is not None
 
@@ -252,7 +249,7 @@ class ComparisonReader:
             cursor.at = start
             return False
         if may_be_category:
-            self._note_doubt(start)
+            self._vocabulary.refuse_other_reading(cursor, self._name, start)
         return True
 
     def _sees_operand(self, keyword: str) -> bool:
@@ -276,9 +273,7 @@ class ComparisonReader:
         cursor.at = start
         return category is not None
 
-    def _value(
-        self, ending: str = VALUE_END, *, in_list: bool = False, notes_doubt: bool = True
-    ) -> Label:
+    def _value(self, ending: str = VALUE_END, *, in_list: bool = False) -> Label:
         cursor = self._cursor
         means_missing = cursor.sees(_OTHER_WORDS_FOR_MISSING) and not self._sees_value()
         if means_missing and not self._vocabulary.trusts_text:
@@ -286,25 +281,15 @@ class ComparisonReader:
         if self._column.is_date:
             return take_date(cursor)
         if not self._column.has_categories:
-            if notes_doubt and (typed := cursor.sees(_THOUSANDS_BY_POINT)):
-                self._doubt(
-                    typed.start(),
-                    f"{typed[0]} was read as {float(typed[0]):g}. If its point parts thousands, "
-                    "leave the point out.",
-                )
+            if not self._vocabulary.trusts_text:
+                refuse_ambiguous_number(cursor, lambda: self._vocabulary.numbers_in(self._name))
             return take_number(cursor, in_list=in_list)
         start = cursor.at
         category = self._vocabulary.take_category(cursor, self._name, ending)
-        if notes_doubt:
-            self._note_doubt(start)
+        self._vocabulary.refuse_other_reading(cursor, self._name, start)
         return category
 
-    def _doubt(self, at: int, message: str) -> None:
-        if len(self._doubts) < _MAX_DOUBTS:
-            self._doubts.append(f"Line {self._cursor.line_of(at)}: {message}")
-
-    def _note_doubt(self, start: int) -> None:
-        if len(self._doubts) >= _MAX_DOUBTS:
-            return
-        if doubt := self._vocabulary.other_reading(self._cursor, self._name, start):
-            self._doubts.append(doubt)
+    def _refuse_ambiguity(self, message: str, at: int) -> None:
+        """A text that ruletree printed has only the one meaning."""
+        if not self._vocabulary.trusts_text:
+            raise self._cursor.error(message, at)

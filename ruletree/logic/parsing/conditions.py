@@ -31,8 +31,6 @@ class ConditionReader:
     def __init__(self, cursor: Cursor, vocabulary: Vocabulary) -> None:
         self.cursor = cursor
         self.vocabulary = vocabulary
-        self.doubts: list[str] = []
-        """On words that were read in one way and could mean another."""
 
     def read(self, depth: int = 0) -> Alternatives:
         alternatives: Alternatives = []
@@ -56,7 +54,7 @@ class ConditionReader:
     def comparison(self, column: Column, *, implies_is: bool = False) -> Alternatives:
         """What follows a column's name."""
         start = self.cursor.next_word
-        reader = ComparisonReader(self.cursor, self.vocabulary, column.name, self.doubts)
+        reader = ComparisonReader(self.cursor, self.vocabulary, column.name)
         alternatives = reader.after_is() if implies_is else reader.read()
         return [each for listed in alternatives for each in self._resolved(listed, start)]
 
@@ -125,7 +123,7 @@ class ConditionReader:
         after_name = cursor.at
 
         cursor.at = start
-        reader = ComparisonReader(cursor, self.vocabulary, column.name, self.doubts)
+        reader = ComparisonReader(cursor, self.vocabulary, column.name)
         value = reader.bound_value(rf"[^\S\n]*(?:{SIGNS})")
         sign = cursor.take(SIGNS)
         if sign is None or cursor.at != after_sign:

@@ -19,6 +19,7 @@ from ruletree.model.rule_text import figures_hash, rules_hash
 from ruletree.model.scorecard import Scorecard
 from ruletree.model.scorecard_text import card_figures_hash, card_hash
 from ruletree.model.scorecard_totals import TotalCounts
+from ruletree.model.target import Target
 from ruletree.rules.counting import smoothed_probabilities
 
 
@@ -59,9 +60,16 @@ def _counted_rules(model: RuleSet, draft: Draft) -> RuleSet | None:
         for rule, each in zip(model.with_default, evidence, strict=True)
     )
     nouns = {outcome.evidence["noun"] for outcome in draft.outcomes if outcome.evidence}
-    target = replace(model.target, weighted="weighted training" in nouns)
+    target = _counted_in(model.target, " ".join(filter(None, nouns)))
     counted = RuleSet(tuple(rules), default, model.schema, target)
     return counted if figures_hash(counted) == draft.printed.figures_hash else None
+
+
+def _counted_in(target: Target, wording: str) -> Target:
+    """With the kind of weights that the printed counts name."""
+    is_effective = "effective training" in wording
+    weighted = is_effective or "weighted training" in wording
+    return replace(target, weighted=weighted, has_sampling_weights=is_effective)
 
 
 def _evidence(rule: Rule, outcome: Outcome, model: RuleSet) -> Evidence:
@@ -96,5 +104,5 @@ def _counted_card(card: Scorecard, printed: Printed) -> Scorecard | None:
         tuple(count_of(line["rows"]) for line in reached),
         tuple(count_of(line["events"]) for line in reached),
     )
-    target = replace(card.target, weighted="Weighted training rows" in printed.table_header)
+    target = _counted_in(card.target, printed.table_header.lower())
     return replace(card, target=target, counts=counts)

@@ -3,11 +3,13 @@
 import re
 from dataclasses import dataclass
 
+from numpy.typing import ArrayLike
+
 from ruletree._base.errors import unknown_name_error
 from ruletree._base.wording import Label, name_text, unescaped
 from ruletree.logic.parsing.cursor import COMMENT, WORD_END, Cursor
 from ruletree.logic.parsing.printed import EVIDENCE
-from ruletree.logic.parsing.values import NUMBER, take_number
+from ruletree.logic.parsing.values import NUMBER, refuse_ambiguous_number, take_number
 from ruletree.logic.parsing.vocabulary import GAP, Labels, shortened, take_any_label
 from ruletree.model.schema import Column, ColumnKind
 
@@ -35,9 +37,19 @@ class Outcome:
 
 
 class OutcomeReader:
-    """`classes` are those of the outcomes, if they are given and are not numbers."""
+    """`classes` are those of the outcomes, if they are given and are not numbers.
 
-    def __init__(self, cursor: Cursor, classes: tuple[Label, ...], name: str | None) -> None:
+    Otherwise the outcomes are the `amounts`. Those are None for a text that ruletree printed.
+    """
+
+    def __init__(
+        self,
+        cursor: Cursor,
+        classes: tuple[Label, ...],
+        name: str | None,
+        amounts: ArrayLike | None,
+    ) -> None:
+        self._amounts = amounts
         self.name = name
         """The target's, once anything has said it."""
         self.other_name: str | None = None
@@ -52,6 +64,8 @@ class OutcomeReader:
         sign = cursor.take(_EQUALS)
         is_number = sign is not None and sign[0] in "≈~"
         start = cursor.next_word
+        if (amounts := self._amounts) is not None and not self._classes:
+            refuse_ambiguous_number(cursor, lambda: amounts)
         value = take_number(cursor) if is_number else self._class_or_number()
         return Outcome(value, start, is_number, cursor.take(EVIDENCE))
 

@@ -50,7 +50,7 @@ def parse_rules(
         text: The rules. Or a list of `Rule`s, of which the last has no conditions.
         X: A table with the columns and the categories that the rules may name.
         y: The rows' true classes or numbers. With them, the rules are counted as by `recount`.
-        sample_weight: How many rows each row stands for in those counts.
+        sample_weight: The weight of each row in those counts, as for `recount`.
         categorical_features: Columns of numbers that are categories, as for the estimators.
         feature_names: Names for the columns of a table that has none.
 
@@ -105,15 +105,16 @@ def read_model(
         draft = _draft_of_rules(text, schema, name)
         return built(draft), draft
     classes = () if y is None or holds_numbers(y) else learn_classes(y, name or "class")
+    amounts = y.to_numpy() if y is not None and holds_numbers(y) else ()
     if has_check(Cursor(text)):
         # Unchanged rules may name a category that these rows lack, or take numbers as codes.
         with suppress(RuletreeError):  # The second reading will say what is wrong.
-            vocabulary = Vocabulary(schema, trusts_text=True)
+            vocabulary = Vocabulary(schema, X, trusts_text=True)
             draft = StatementReader(Cursor(text), vocabulary, classes, name).read()
-            draft.schema = vocabulary.schema_with_codes_of(X)
+            draft.schema = vocabulary.schema_with_codes()
             if is_unchanged(model := built(draft), draft.printed):
                 return finished(model, draft)
-    draft = StatementReader(Cursor(text), Vocabulary(schema), classes, name).read()
+    draft = StatementReader(Cursor(text), Vocabulary(schema, X), classes, name, amounts).read()
     return finished(built(draft), draft)
 
 
@@ -196,6 +197,4 @@ def parse_claim(text: str, schema: Schema, target: Target) -> Claim:
     cursor.take(r"\.")
     if not cursor.is_at_end:
         raise cursor.expected("the end of the claim")
-    for doubt in reader.doubts + predictions.doubts:
-        warn(doubt)
-    return Claim(tuple(premises), conclusions[0])
+    return Claim(tuple(premises), conclusions[0], reader.vocabulary.schema)

@@ -14,7 +14,7 @@ COUNT = r"[0-9][0-9,]*(?:\.[0-9]+)?(?:e-[0-9]+)?"
 EVIDENCE = (
     rf"\((?:not counted|no training rows|(?:(?:right|agrees) on (?P<right>{COUNT}) of "
     rf"|standard deviation (?P<spread>{NUMBER}), )?(?P<rows>{COUNT}) "
-    r"(?P<noun>weighted training|training|queried) rows?)\)"
+    r"(?P<noun>(?:weighted |effective )?training|queried) rows?)\)"
 )
 """What stands in brackets after a prediction."""
 

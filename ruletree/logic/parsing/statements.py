@@ -1,5 +1,7 @@
 """Reading a whole text, statement by statement."""
 
+from numpy.typing import ArrayLike
+
 from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_POINTS, MAX_WRITTEN_POINTS
 from ruletree._base.wording import Label
@@ -47,12 +49,13 @@ class StatementReader:
         vocabulary: Vocabulary,
         classes: tuple[Label, ...],
         target_name: str | None,
+        amounts: ArrayLike | None = None,
     ) -> None:
         self._cursor = cursor
         self._vocabulary = vocabulary
         self._conditions = ConditionReader(cursor, vocabulary)
-        self._outcomes = OutcomeReader(cursor, classes, target_name)
-        self._draft = Draft(vocabulary.schema, cursor, doubts=self._conditions.doubts)
+        self._outcomes = OutcomeReader(cursor, classes, target_name, amounts)
+        self._draft = Draft(vocabulary.schema, cursor)
         self._n_points = 0
 
     def read(self) -> Draft:

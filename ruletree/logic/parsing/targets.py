@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from ruletree._base.errors import unknown_name_error
+from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.wording import Label, label_text
 from ruletree.data.inference import sorted_labels
 from ruletree.data.training import learn_classes
@@ -54,18 +54,19 @@ def _named_classes(draft: Draft, name: str) -> tuple[Label, ...]:
         return (kind(0), kind(1))
     if any(isinstance(label, str) for label in named):
         named = [label if isinstance(label, str) else label_text(label) for label in named]
-        draft.doubts += _doubts_on_letter_case(map(str, named))
+        if not draft.printed.classes:
+            _refuse_two_spellings(map(str, named))
     return learn_classes(pd.Series(sorted_labels(named, name), dtype=object), name)
 
 
-def _doubts_on_letter_case(classes: Iterable[str]) -> list[str]:
-    """Without outcomes, nothing else can tell that "Bad" is a slip for "bad"."""
+def _refuse_two_spellings(classes: Iterable[str]) -> None:
+    """Without outcomes, nothing can tell whether "Bad" is a slip for "bad"."""
     first_spellings: dict[str, str] = {}
-    return [
-        f"{first!r} and {label!r} were read as two classes. If they are one, spell them alike."
-        for label in dict.fromkeys(classes)
-        if (first := first_spellings.setdefault(label.casefold(), label)) != label
-    ]
+    for label in classes:
+        if (first := first_spellings.setdefault(label.casefold(), label)) != label:
+            raise RuletreeError(
+                f"{first!r} and {label!r} could be one class or two. Spell them alike, or give y."
+            )
 
 
 def prediction_of(outcome: Outcome, target: Target, draft: Draft) -> Label:

@@ -1,10 +1,12 @@
 """Numbers and dates as people type them. What could mean two things is refused."""
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from math import isfinite
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import BOOLEAN_WORDS, Label
@@ -15,6 +17,7 @@ NUMBER = rf"{SIGN}?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:e{SIGN}?[0-9]{{1,4}})?"
 WHOLE = rf"{SIGN}?[0-9]{{1,15}}(?![0-9])"
 DATE = r"-?[0-9]{3,7}-[0-9]{2}-[0-9]{2}"
 _GROUPED = rf"{SIGN}?[1-9][0-9]{{0,2}}(?:,[0-9]{{3}})+(?:\.[0-9]+)?(?![0-9]|,[0-9])"
+_THREE_DIGITS_APART = rf"{SIGN}?([1-9][0-9]{{0,2}})([.,])([0-9]{{3}})(?![0-9e]|[.,][0-9])"
 _PLAIN = str.maketrans({"−": "-", "–": "-", ",": None})
 
 
@@ -55,6 +58,29 @@ def take_number(cursor: Cursor, *, in_list: bool = False) -> float:
     if not isfinite(number):
         raise cursor.error("This number is too large.", start)
     return number
+
+
+def refuse_ambiguous_number(cursor: Cursor, real_values: Callable[[], ArrayLike]) -> None:
+    """Raise an error if the point of a 30.000 may part thousands, or the comma of a 1,500 not.
+
+    `real_values` gives those that the number is to be set against, if any are known.
+    """
+    typed = cursor.sees(_THREE_DIGITS_APART)
+    if typed is None:
+        return
+    whole, mark, rest = typed.groups()
+    sizes = np.abs(np.asarray(real_values(), float))
+    is_within_reach = sizes.size and int(whole + rest) <= 10 * sizes.max()
+    if mark == ",":
+        is_ambiguous = sizes.size and not is_within_reach and int(whole) <= sizes.max() < 1000
+    else:  # No decimal needs a last 0.
+        may_be_thousands = not sizes.size or sizes.max() >= 1000
+        is_ambiguous = may_be_thousands and (rest.endswith("0") or is_within_reach)
+    if is_ambiguous:
+        decimal = f"{whole}.{rest}0" if rest[-1] != "0" else f"{float(f'{whole}.{rest}'):g}"
+        raise cursor.error(
+            f"{typed[0]} could be {whole}{rest} or {decimal}. Write one of those.", typed.start()
+        )
 
 
 def take_date(cursor: Cursor) -> str:

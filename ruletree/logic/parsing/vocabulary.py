@@ -112,8 +112,14 @@ class Vocabulary:
     """
 
     def __init__(
-        self, schema: Schema, *, trusts_text: bool = False, is_fixed: bool = False
+        self,
+        schema: Schema,
+        X: Table | None = None,
+        *,
+        trusts_text: bool = False,
+        is_fixed: bool = False,
     ) -> None:
+        self._table = X
         self.is_fixed = is_fixed
         self.trusts_text = trusts_text
         self._coded: set[str] = set()
@@ -135,14 +141,20 @@ class Vocabulary:
         self._labels.pop(name, None)
         return self.columns[name]
 
-    def schema_with_codes_of(self, X: Table) -> Schema:
+    def schema_with_codes(self) -> Schema:
         """Columns of numbers that were taken as categories also get those that the table holds."""
         for name in self._coded:
-            position = self._given.positions[name]
-            values = np.unique(self._given.encode(X, [position]).column(position))
-            found = [bare_label(exact_text(value)) for value in values[~np.isnan(values)]]
+            found = [bare_label(exact_text(value)) for value in np.unique(self.numbers_in(name))]
             self.add_categories(name, found)
         return self.schema
+
+    def numbers_in(self, name: str) -> np.ndarray:
+        """The known values of a column of numbers. Without a table there are none."""
+        if self._table is None:
+            return np.empty(0)
+        position = self._given.positions[name]
+        values = self._given.encode(self._table, [position]).column(position)
+        return values[~np.isnan(values)]
 
     def add_categories(self, name: str, named: Iterable[Label]) -> None:
         """Those that `take_category` took on trust."""
@@ -197,8 +209,15 @@ class Vocabulary:
         start = cursor.next_word
         category = take_any_label(cursor, ending)
         column = self.columns[name]
-        if self.trusts_text and column.is_categorical and name not in self.declared:
+        is_open = column.is_dropped or (self.trusts_text and name not in self.declared)
+        if is_open and column.is_categorical:
             return category  # It joins the column with the rest of its condition.
+        if column.is_dropped:
+            raise cursor.error(
+                f"The model does not use {name!r}, and was saved without the order of its "
+                "categories. Give rows that have it, or leave it out of the claim.",
+                start,
+            )
         category = shortened(category)
         message = f"Column {name!r}: {unknown_name_error('category', category, column.categories)}"
         if not self.is_fixed and (
@@ -207,15 +226,15 @@ class Vocabulary:
             message += f' If it is right, list it in a line "Known values of {name_text(name)}: …".'
         raise cursor.error(message, start)
 
-    def other_reading(self, cursor: Cursor, name: str, start: int) -> str | None:
-        """A doubt, if what was read from `start` on is only the beginning of a category."""
+    def refuse_other_reading(self, cursor: Cursor, name: str, start: int) -> None:
+        """Raise an error if what was read from `start` on is also the beginning of a category."""
         end = cursor.at
         cursor.at = start
         longer = [c for c, at in self.labels(name).bare_readings(cursor, VALUE_END) if at > end]
         cursor.at = end
-        if not longer:
-            return None
-        return (
-            f"Line {cursor.line_of(end)}: {cursor.text[start:end].strip()!r} was read on its own. "
-            f"For the one category {label_text(longer[0])}, put it in quotes."
-        )
+        if longer and not self.trusts_text:
+            raise cursor.error(
+                f"This could be the one category {label_text(longer[0])}, or several words. Put "
+                "each category in quotes.",
+                start,
+            )
