@@ -83,7 +83,7 @@ def edited(tmp_path, change):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(version=3), "format version 3.*Upgrade"),
+        (lambda d: d.update(version=4), "format version 4.*Upgrade"),
         (
             lambda d: d["model"]["nodes"][0]["split"].update(column=9),
             "column 9, which does not exist",
