@@ -14,6 +14,7 @@ def nearby_rows(
     groups: np.ndarray,
     n_rows: int,
     random: np.random.Generator,
+    column_ranks: np.ndarray | slice = slice(None),
 ) -> Any:
     """Real rows in turn, each with some of its values taken from one other row of its group.
 
@@ -23,6 +24,7 @@ def nearby_rows(
         groups: The group of each real row, counting from 0.
         n_rows: How many rows to make.
         random: The source of the draws.
+        column_ranks: Each column's turn in the draws.
     """
     # Lay the rows end to end, group by group, each as long as its weight. A point on that line
     # is then a row drawn by weight, and each group is one stretch of the line.
@@ -37,7 +39,7 @@ def nearby_rows(
     own = rows_at((np.arange(n_rows) + random.random()) / n_rows * row_ends[-1])
     own_groups = groups[own]
     donors = rows_at(group_ends[own_groups] - random.random(n_rows) * group_lengths[own_groups])
-    swapped = random.random((n_rows, values.shape[1])) < _SWAPPED_SHARE
+    swapped = (random.random((n_rows, values.shape[1])) < _SWAPPED_SHARE)[:, column_ranks]
     if sparse.issparse(values):
         # Sparse matrices have no `where`, so each is masked and the two are added.
         mixed = values[donors].multiply(swapped) + values[own].multiply(~swapped)

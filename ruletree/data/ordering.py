@@ -1,4 +1,6 @@
-"""An order of rows that depends on their content alone, so that results ignore the input's."""
+"""Orders of rows and columns that depend on their content, so that results ignore the input's."""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -23,22 +25,62 @@ def _cell_hashes(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return bits
 
 
-def row_hashes(rows: Rows, *beside: np.ndarray) -> np.ndarray:
-    """A hash of each row, together with its entry in each array of `beside`."""
+def _hashed_blocks(values: np.ndarray, columns: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """The cell hashes of a dense table, for as many rows at a time as fit the cache."""
+    step = max(1, _BLOCK_CELLS // max(len(columns), 1))
+    for start in range(0, len(values), step):
+        block = slice(start, start + step)
+        yield block, _cell_hashes(values[block], columns)
+
+
+def row_hashes(rows: Rows, *beside: np.ndarray, ranks: np.ndarray | None = None) -> np.ndarray:
+    """A hash of each row, together with its entry in each array of `beside`.
+
+    With the `column_ranks` as `ranks`, the order of the columns does not matter.
+    """
     values = rows.values
     n_columns = values.shape[1]
+    columns = np.arange(n_columns) if ranks is None else ranks
     if rows.is_sparse:
-        running = np.append(np.uint64(0), np.cumsum(_cell_hashes(values.data, values.indices)))
-        hashes = np.diff(running[values.indptr])
+        cells = _cell_hashes(values.data, columns[values.indices])
+        hashes = np.diff(np.append(np.uint64(0), np.cumsum(cells))[values.indptr])
     else:
         hashes = np.empty(len(rows), np.uint64)
-        step = max(1, _BLOCK_CELLS // max(n_columns, 1))
-        for start in range(0, len(rows), step):
-            block = slice(start, start + step)
-            hashes[block] = _cell_hashes(values[block], np.arange(n_columns)).sum(axis=1)
+        for block, cells in _hashed_blocks(values, columns):
+            hashes[block] = cells.sum(axis=1)
     for column, extra in enumerate(beside, n_columns):
         hashes += _cell_hashes(extra.astype(np.float64), np.array([column]))
     return hashes
+
+
+def column_ranks(rows: Rows, y: np.ndarray, copies: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    """Each column's place in a pseudo-random order, given how many rows each row stands for.
+
+    A column is known by its values beside the targets. Columns that are alike in that are told
+    apart by the rest of their rows (colour refinement), and last by their names.
+    """
+    n_distinct = 0
+    hashes = _cell_hashes(y.astype(np.float64), np.ones(1))
+    while True:
+        digests = _column_hashes(rows, (hashes | np.uint64(1)) * copies.astype(np.uint64))
+        distinct, ranks = np.unique(digests, return_inverse=True)
+        if not n_distinct < len(distinct) < len(names):
+            return np.argsort(np.lexsort((names, ranks)))
+        n_distinct = len(distinct)
+        hashes = row_hashes(rows, y, ranks=ranks)
+
+
+def _column_hashes(rows: Rows, factors: np.ndarray) -> np.ndarray:
+    """For each column, the sum of its values' hashes, each times its row's factor."""
+    values = rows.values
+    sums = np.zeros(values.shape[1], np.uint64)
+    if rows.is_sparse:
+        cells = _cell_hashes(values.data, np.zeros(1)) * np.repeat(factors, np.diff(values.indptr))
+        np.add.at(sums, values.indices, cells)
+    else:
+        for block, cells in _hashed_blocks(values, np.zeros(len(sums))):
+            sums += factors[block] @ cells
+    return sums
 
 
 def canonical_order(hashes: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -6,6 +6,9 @@ import pandas as pd
 from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import plural
 from ruletree.data.training import LabelledRows
+from ruletree.model.rows import Rows
+from ruletree.model.schema import Column, Schema
+from ruletree.model.target import Target
 
 
 class StratifiedSampler:
@@ -60,8 +63,7 @@ class StratifiedSampler:
         weights 1, 1, 4 and a fraction of 0.5, the totals are 0.5, 1 and 3. So 0, 1 and 2 copies
         are taken, which are shares of 0, 1 and 0.5.
         """
-        weights = self._training.weights
-        copies = weights[order] if np.all(weights % 1 == 0) else np.ones(len(order))
+        copies = self._training.copies[order]
         due = np.append(0, np.cumsum(copies)) * fraction + offset
         taken = np.floor(due + 1e-7)  # Against rounding just below a whole number.
         shares = np.empty(len(order))
@@ -76,6 +78,30 @@ def sample_at_most(
     if len(training) <= n_rows:
         return training
     return training.part(StratifiedSampler(training).sample(random, n_rows / len(training)))
+
+
+def held_out_rows(
+    table: pd.DataFrame,
+    target: str,
+    share: float,
+    random: np.random.Generator,
+    *,
+    has_classes: bool,
+    groups: np.ndarray | None = None,
+) -> np.ndarray:
+    """Which rows of a table of any types are in a stratified sample, of rows or of `groups`."""
+    y, outcomes = pd.factorize(table[target], sort=True, use_na_sentinel=False)
+    if groups is not None:
+        places = shuffled_groups(groups, y, random)
+        return np.floor((places + 1) * share) > np.floor(places * share)  # Evenly spaced groups.
+    hashes = [pd.util.hash_pandas_object(table[name], index=False) for name in table]
+    rows = Rows(np.array(hashes, np.float64).T)
+    schema = Schema(tuple(map(Column, table)), named=True)
+    classes = tuple(range(len(outcomes))) if has_classes else ()
+    labelled = LabelledRows(
+        schema, Target(target, classes), rows, y, np.ones(len(y)), np.ones(len(classes))
+    )
+    return StratifiedSampler(labelled).sample(random, share) > 0
 
 
 def shuffled_groups(groups: np.ndarray, y: np.ndarray, random: np.random.Generator) -> np.ndarray:

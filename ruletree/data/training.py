@@ -1,7 +1,7 @@
 """Labelled rows, checked and encoded for a learner."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -15,8 +15,9 @@ from ruletree._base.limits import MAX_CLASSES, MAX_TARGET, MAX_TOTAL_WEIGHT
 from ruletree._base.tables import Table, as_table, python_scalar, take_rows, warn_if_reordered
 from ruletree._base.wording import Label, plural
 from ruletree.data.inference import ColumnSelection, is_id, is_id_like, learn_schema, sorted_labels
-from ruletree.data.ordering import canonical_order, row_hashes
+from ruletree.data.ordering import canonical_order, column_ranks, row_hashes
 from ruletree.data.per_row import as_numbers, as_series, as_weights, refuse_missing
+from ruletree.data.weights import whole_if_nearly
 from ruletree.model.description import UNDESCRIBED, attached_descriptions
 from ruletree.model.missing_counts import MissingCounts
 from ruletree.model.rows import Rows
@@ -40,6 +41,13 @@ class LabelledRows:
     """How many rows each row stands for. All are positive."""
     class_weights: np.ndarray
     """What an error on a row of each class costs. Empty for a numeric target."""
+    column_ranks: np.ndarray = field(default_factory=lambda: np.empty(0), kw_only=True)
+    """Each column's place in an order that depends on the content alone. A sample inherits it."""
+
+    def __post_init__(self) -> None:
+        if not len(self.column_ranks):
+            ranks = column_ranks(self.rows, self.y, self.copies, list(self.schema.positions))
+            vars(self).update(column_ranks=ranks)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -52,7 +60,17 @@ class LabelledRows:
     @cached_property
     def hashes(self) -> np.ndarray:
         """Of each row with its target."""
-        return row_hashes(self.rows, self.y)
+        return row_hashes(self.rows, self.y, ranks=self.column_ranks)
+
+    @cached_property
+    def copies(self) -> np.ndarray:
+        """How many equal rows each row is: its weight, if the weights are whole."""
+        return self.weights if np.all(self.weights % 1 == 0) else np.ones(len(self))
+
+    def column_order(self, left_out: Collection[int] = ()) -> np.ndarray:
+        """The positions of the other columns, in the order that settles ties and random draws."""
+        order = np.argsort(self.column_ranks)
+        return order[~np.isin(order, list(left_out))]
 
     @cached_property
     def costs(self) -> np.ndarray:
@@ -82,7 +100,8 @@ class LabelledRows:
 
     def part(self, shares: np.ndarray) -> "LabelledRows":
         """The rows with these shares of their weights. Those with none are left out."""
-        return replace(self, weights=self.weights * shares).take(np.flatnonzero(shares))
+        weights = whole_if_nearly(self.weights * shares)
+        return replace(self, weights=weights).take(np.flatnonzero(shares))
 
 
 def learn_training(

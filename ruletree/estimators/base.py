@@ -48,7 +48,7 @@ _SHARED_OPTIONS = {
 class Estimator(BaseEstimator):
     """Holds parameters and one fitted model, to which it passes every question.
 
-    A subclass's `fit` gets its rows from `_training`, and hands the fitted model to `_set_fitted`.
+    A subclass's `fit` gets its rows from `_training`, and hands the fitted model to `_set_learnt`.
     Other packages reach these members through state.py.
     """
 
@@ -95,6 +95,10 @@ class Estimator(BaseEstimator):
     def _random(self) -> np.random.Generator:
         """A generator that `random_state` seeds."""
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+
+    def _set_learnt(self, model: Predictor, training: LabelledRows) -> Self:
+        """Become the estimator that has just learnt this model from these rows."""
+        return self._set_fitted(model.with_training_hash(training.rows, training.y))
 
     def _set_fitted(self, model: Predictor) -> Self:
         """Become the estimator that has fitted this model."""

@@ -66,7 +66,8 @@ class TreeDensity(DensityMixin, TreeEstimator):
         grower = self._grower(training.as_numbers, training.extents)
         pruned = self._grow_and_prune(grower, DensityLosses(training.extents))
         place_thresholds(pruned.draft, pruned.instances, grower.cells, "central")
-        return self._set_pruned(training.tree(pruned.draft), pruned)
+        self._set_fitted(training.tree(pruned.draft))
+        return self._set_path(pruned)
 
     def score_samples(self, X: Table) -> np.ndarray:
         """The natural log of the density at each row."""

@@ -107,7 +107,7 @@ class ForestClassifier(Classifier, ClassWeightedTrees):
             count_threads(self.n_jobs),
             may_sort_at_nodes=True,
         )
-        self._set_fitted(forest)
+        self._set_learnt(forest, training)
         self.oob_score_ = accuracy
         return self
 

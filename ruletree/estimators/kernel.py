@@ -120,9 +120,9 @@ class KernelRegressor(Regressor, LocalEstimator):
             warn(warning)
         is_open = np.isnan(bandwidths)
         if not is_open.any():
-            return self._set_fitted(model)
-        chosen = choose_bandwidths(model, is_open)
-        self._set_fitted(replace(model, bandwidths=chosen.bandwidths))
+            return self._set_learnt(model, training)
+        chosen = choose_bandwidths(model, is_open, training.column_order())
+        self._set_learnt(replace(model, bandwidths=chosen.bandwidths), training)
         self.cv_error_ = chosen.error
         if chosen.curve is not None:
             self.cv_results_ = chosen.curve

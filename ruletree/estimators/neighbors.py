@@ -83,10 +83,10 @@ class _KNN(LocalEstimator):
                 "all count."
             )
         if not self._tunes(training.schema):
-            return self._set_fitted(model)
+            return self._set_learnt(model, training)
         curve = model.leave_one_out_errors()
         best_k = int(curve["n_neighbors"][curve["error"].round(14).idxmin()])
-        self._set_fitted(replace(model, voting=replace(voting, k=best_k)))
+        self._set_learnt(replace(model, voting=replace(voting, k=best_k)), training)
         self.cv_results_ = curve
         return self
 

@@ -60,7 +60,7 @@ class RuleEstimator(Supervised):
         return self._fit(self._training(X, y, sample_weight, feature_names))
 
     def _fit(self, training: LabelledRows) -> Self:
-        return self._set_fitted(self._learner(training).rules())
+        return self._set_learnt(self._learner(training).rules(), training)
 
     def _settings(self, training: LabelledRows) -> SearchSettings:
         names = {field.name for field in fields(SearchSettings)}
@@ -221,7 +221,6 @@ class RuleClassifier(Classifier, RuleEstimator):
             raise RuletreeError(f"monotonic_cst needs two classes, but y has {n_classes}.")
         positive = positive_code(
             training,
-            self.pos_label,
             monotonic_cst=signs or None,
             min_sensitivity=self.min_sensitivity,
             max_flagged=self.max_flagged,
@@ -256,14 +255,16 @@ class RuleClassifier(Classifier, RuleEstimator):
                 self._learner,
                 self._random(),
             )
-            self._set_fitted(result.rules)
+            self._set_learnt(result.rules, training)
             self.sensitivity_ = result.sensitivity.value
             self.sensitivity_low_ = result.sensitivity.low
             self.sensitivity_high_ = result.sensitivity.high
             self.failed_target_ = result.failure
         elif self.max_flagged is not None:
             learner = self._learner(training)
-            self._set_fitted(rules_within_cap(training, learner, settings, self.max_flagged))
+            self._set_learnt(
+                rules_within_cap(training, learner, settings, self.max_flagged), training
+            )
         else:
             super()._fit(training)
 

@@ -161,12 +161,11 @@ class ScorecardClassifier(Classifier):
         if self.max_flagged is not None:
             cut_off = max(cut_off, Ladder(scored, training, positive, limit).steps[-1].cut_off)
         card = build_scorecard(scored, training, positive, curve, cut_off, self.prevalence)
-        return self._set_fitted(card)
+        return self._set_learnt(card, training)
 
     def _settings(self, training: LabelledRows) -> CardSettings:
         positive = positive_code(
             training,
-            self.pos_label,
             monotonic_cst=self.monotonic_cst,
             threshold=self.threshold,
             min_sensitivity=self.min_sensitivity,
@@ -198,7 +197,7 @@ class ScorecardClassifier(Classifier):
         scored, cut_off, _, _ = screening.decision
         curve = fit_curve(scored, training, positive, self.prevalence)
         card = build_scorecard(scored, training, positive, curve, cut_off, self.prevalence)
-        self._set_fitted(card)
+        self._set_learnt(card, training)
         self.sensitivity_ = screening.sensitivity.value
         self.sensitivity_low_ = screening.sensitivity.low
         self.sensitivity_high_ = screening.sensitivity.high

@@ -124,8 +124,7 @@ class TreeEstimator(Estimator):
         task = PruningTask(grower, settings, losses, validation, self._random(), n_threads)
         return grow_and_prune(task)
 
-    def _set_pruned(self, tree: Tree, pruned: PrunedTree) -> Self:
-        self._set_fitted(tree)
+    def _set_path(self, pruned: PrunedTree) -> Self:
         if pruned.path is not None:
             self.pruning_path_ = pruned.path
         if pruned.ccp_alpha is not None:
@@ -172,7 +171,8 @@ class SupervisedTree(TreeEstimator):
                 'categorical_splits="binary".'
             )
         place_thresholds(pruned.draft, pruned.instances, grower.cells, self.threshold)
-        return self._set_pruned(draft_to_tree(pruned.draft, training), pruned)
+        self._set_learnt(draft_to_tree(pruned.draft, training), training)
+        return self._set_path(pruned)
 
     def _validation(
         self, X_val: Table, y_val: ArrayLike | None, training: LabelledRows

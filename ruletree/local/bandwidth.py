@@ -64,11 +64,13 @@ class _Objective:
         return float(np.average(errors, weights=trial.cases.counts[: len(fits)]))
 
 
-def choose_bandwidths(model: KernelSmoother, is_open: np.ndarray) -> ChosenBandwidths:
+def choose_bandwidths(
+    model: KernelSmoother, is_open: np.ndarray, column_order: np.ndarray
+) -> ChosenBandwidths:
     """Choose the bandwidths of the open columns, and keep the model's for the others.
 
     The first stage gives all open numeric columns one multiple of their standard deviation. The
-    second moves each open column on its own.
+    second moves each open column on its own, in `column_order`.
     """
     usable = model.cases.with_any_value
     sample = replace(model, cases=model.cases.take(usable[: _MAX_CASES[model.family]]))
@@ -87,7 +89,8 @@ def choose_bandwidths(model: KernelSmoother, is_open: np.ndarray) -> ChosenBandw
         log_factors[numbers] = _widest_of_the_best(errors, objective.tolerance)
         curve = _error_curve(errors, units[numbers])
     if categories.any() or numbers.sum() > 1:
-        log_factors = _descend(objective, log_factors, np.flatnonzero(numbers | categories))
+        moved = column_order[(numbers | categories)[column_order]]
+        log_factors = _descend(objective, log_factors, moved)
     error = objective(log_factors)
 
     # The best bandwidth shrinks at this rate as rows are added.

@@ -59,7 +59,8 @@ def grow_trees(
     No tree sees more than `max_rows` rows.
     """
     training = _with_mean_cost_of_one(training)
-    rows = presort(training, n_threads, left_out=settings.left_out.union(training.id_columns))
+    columns = training.column_order(left_out=settings.left_out.union(training.id_columns))
+    rows = presort(training, n_threads, columns)
     sampler = StratifiedSampler(training)
     growth = GrowthSettings(
         criterion=criterion, categorical_splits="binary", min_samples_leaf=min_samples_leaf

@@ -37,19 +37,16 @@ def class_code(training: LabelledRows, option: str, label: Label) -> int:
     return classes.index(label)
 
 
-def positive_code(training: LabelledRows, pos_label: Label | None, **directed: object) -> int:
-    """The code of `pos_label`. By default that is 1 or True, or else the rarer class.
+def positive_code(training: LabelledRows, **directed: object) -> int:
+    """The code of the target's positive class.
 
     `directed` holds the options that a wrong guess would reverse. If one is set, none is made.
     """
-    if pos_label is not None:
-        return class_code(training, "pos_label", pos_label)
-    if training.target.classes == (0, 1):  # Which (False, True) equals.
-        return 1
+    target = training.target
     for option, value in directed.items():
-        if value is not None:
+        if value is not None and target.stated_pos_label() is None:
             raise RuletreeError(f"{option} needs pos_label, the class that it is about.")
-    return int(np.argmin(np.bincount(training.y, training.weights)))
+    return target.classes.index(target.choose_pos_label())
 
 
 def monotonic_signs(monotonic_cst: MonotonicCst | None, schema: Schema) -> dict[str, int]:

@@ -64,6 +64,8 @@ def recount(
     training = match_training(
         X, y, sample_weight, given.schema, target, given.used_columns, given.is_not_columns
     )
+    given = given.with_training_hash(training.rows, training.y)
+    training = replace(training, schema=given.schema)
     if isinstance(given, RuleSet):
         _warn_of_absent_classes(given, training)
         return _recounted_rules(given, training)
@@ -78,7 +80,7 @@ def _with_every_class(target: Target, X: Table, y: ArrayLike) -> Target:
     found = sorted_labels(as_targets(y, X).unique(), target.name)
     is_one_kind = len({isinstance(label, str) for label in found}) == 1
     if target.written and is_one_kind and set(target.classes) < set(found):
-        return replace(target, classes=tuple(found))
+        return replace(target, classes=tuple(found), rarest_class=None)
     return target
 
 

@@ -100,7 +100,8 @@ def simplify(
     training = match_training(
         X, y, sample_weight, given.schema, target, given.used_columns, given.is_not_columns
     )
-    coverage = Coverage(training)
+    seen = given.with_training_hash(training.rows, training.y)
+    coverage = Coverage(replace(training, schema=seen.schema))
     if target.written or _has_overlap(given, coverage):
         in_order = _shortened_in_order(given, coverage, alpha, test)
         pruned = _without_unnecessary(coverage, in_order, Rule((), given.default))

@@ -56,11 +56,10 @@ class BestCuts:
         self._weights = training.weights[training.order] * np.array([is_positive, ~is_positive])
         self._totals = self._weights.sum(axis=1)
         self._max_flagged_rows = max_flagged * self._totals.sum()
-        columns: set[int] = set()
+        by_column = []
         if len(training.target.classes) == 2 and settings.max_rules != 0:
-            columns = set(range(len(training.schema.columns)))
-            columns -= settings.left_out.union(training.id_columns)
-        by_column = [_unbeaten(self._cuts_on(position)) for position in sorted(columns)]
+            columns = training.column_order(left_out=settings.left_out.union(training.id_columns))
+            by_column = [_unbeaten(self._cuts_on(position)) for position in columns]
         self._on_strongest_column = max(by_column, key=self._area, default=np.empty(0, _CUT))
         self._keep(_unbeaten(np.concatenate([np.empty(0, _CUT), *by_column])))
 

@@ -32,7 +32,7 @@ def grow_forest(
 
     Sorting at the nodes gives the same trees sooner, but has to be compiled on its own.
     """
-    rows = presort(training, n_threads)
+    rows = presort(training, n_threads, training.column_order())
     n_drawn = growth.max_features or len(rows.columns)
     draws_few = may_sort_at_nodes and n_drawn <= _MAX_SHARE_SORTED_AT_NODES * len(rows.columns)
     ranks = None

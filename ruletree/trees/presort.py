@@ -1,7 +1,5 @@
 """Sorting each column once, before a tree is grown."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from ruletree._base.compiled import compiled
@@ -25,13 +23,16 @@ def instances_of(training: LabelledRows, weights: np.ndarray) -> np.ndarray:
     return instances
 
 
-def presort(training: LabelledRows, n_threads: int = 1, left_out: Iterable[int] = ()) -> SortedRows:
-    """The rows at the root. `left_out` has the positions of columns that may not be tested."""
+def presort(
+    training: LabelledRows, n_threads: int = 1, columns: np.ndarray | None = None
+) -> SortedRows:
+    """The rows at the root. Of the `columns`, by default all, the first wins a tie."""
+    if columns is None:
+        columns = np.arange(len(training.schema.columns))
     instances = instances_of(training, training.costs)
     rows = instances["row"].astype(np.intp)
     if training.rows.is_sparse:
-        return _presort_sparse(training, instances, rows)
-    columns = np.setdiff1d(np.arange(len(training.schema.columns)), list(left_out))
+        return _presort_sparse(training, instances, rows, columns)
     n_known = np.full(len(columns), len(rows))
     is_missing = np.isnan(training.rows.values)
     if is_missing.any():
@@ -97,8 +98,10 @@ def _sorted(
     return order, is_new
 
 
-def _presort_sparse(training: LabelledRows, instances: np.ndarray, rows: np.ndarray) -> SortedRows:
-    matrix = training.rows.values[rows].tocsc()
+def _presort_sparse(
+    training: LabelledRows, instances: np.ndarray, rows: np.ndarray, columns: np.ndarray
+) -> SortedRows:
+    matrix = training.rows.values[rows].tocsc()[:, columns]
     counts = np.diff(matrix.indptr)
     distinct, ranks = np.unique(np.append(matrix.data, 0.0), return_inverse=True)
     ranks = ranks[:-1] - np.searchsorted(distinct, 0.0)  # So that zero has rank 0.
@@ -106,8 +109,7 @@ def _presort_sparse(training: LabelledRows, instances: np.ndarray, rows: np.ndar
     entries = np.empty(len(order), ENTRY)
     entries["instance"] = matrix.indices[order]
     entries["rank"] = ranks[order]
-    columns = np.flatnonzero(counts)
-    return SortedRows(instances, entries, columns, _starts(counts[columns]))
+    return SortedRows(instances, entries, columns[counts > 0], _starts(counts[counts > 0]))
 
 
 def reweighted(whole: SortedRows, factors: np.ndarray) -> SortedRows:

@@ -104,10 +104,11 @@ class Design:
 
 def usable_columns(training: LabelledRows, min_support: float) -> list[int]:
     """The positions of the columns, without ids, and without sparse ones that are too empty."""
+    columns = training.column_order(left_out=training.id_columns)
     if training.rows.is_sparse:
         filled = (training.rows.values != 0).T @ training.weights
-        return np.flatnonzero(filled >= min_support).tolist()
-    return sorted(set(range(len(training.schema.columns))) - set(training.id_columns))
+        columns = columns[filled[columns] >= min_support]
+    return columns.tolist()
 
 
 def _distinct_rows(training: LabelledRows, y: np.ndarray) -> tuple[Rows, np.ndarray, np.ndarray]:
@@ -122,7 +123,7 @@ def _distinct_rows(training: LabelledRows, y: np.ndarray) -> tuple[Rows, np.ndar
             shares = sampler.sample(np.random.default_rng(0), _MAX_ROWS_PER_CLASS / size)
             weights *= np.where(training.y == code, shares, 1)
     order = training.order[weights[training.order] > 0]
-    hashes = row_hashes(training.rows, y)[order]
+    hashes = row_hashes(training.rows, y, ranks=training.column_ranks)[order]
     _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
     kept = order[firsts]
     return Rows(training.rows.values[kept]), y[kept], np.bincount(places, weights[order])

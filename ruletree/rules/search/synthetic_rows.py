@@ -63,9 +63,8 @@ def make_synthetic_rows(
     )
     unweighted = replace(training, class_weights=np.ones(len(training.class_weights)))
     forest, _ = grow_forest(unweighted, growth, _N_TREES, random, n_threads)
-    order = training.order
-    values = nearby_rows(
-        training.rows.values[order], training.weights[order], training.y[order], _N_ROWS, random
+    real = training.take(training.order)
+    rows = Rows(
+        nearby_rows(real.rows.values, real.weights, real.y, _N_ROWS, random, real.column_ranks)
     )
-    rows = Rows(values)
     return SyntheticRows(rows, forest.outputs(rows))
