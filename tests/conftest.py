@@ -1,6 +1,7 @@
 import io
 import shutil
 import sys
+from collections import defaultdict
 from types import SimpleNamespace
 
 import matplotlib
@@ -12,6 +13,32 @@ from ruletree.cli.main import main
 
 matplotlib.use("Agg")
 pytest.register_assert_rewrite("deployed")
+
+
+_SLOW_FIXTURES = {"browser", "load_pmml"}
+_SLOW_GROUPS = {"pmml", "postgres", "spark"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sweep(quick): only so many of its cases are not slow")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks as slow whatever needs another program, and all but a few cases of each sweep."""
+    sweeps = defaultdict(list)
+    for item in items:
+        groups = {mark.args[0] for mark in item.iter_markers("xdist_group")}
+        if _SLOW_FIXTURES.intersection(item.fixturenames) or _SLOW_GROUPS & groups:
+            item.add_marker("slow")
+        elif item.get_closest_marker("sweep") and not item.get_closest_marker("slow"):
+            sweeps[item.function].append(item)
+    for cases in sweeps.values():
+        n_quick = cases[0].get_closest_marker("sweep").kwargs["quick"]
+        quick = {index * len(cases) // n_quick for index in range(n_quick)}
+        for index, item in enumerate(cases):
+            if index not in quick:
+                item.add_marker("slow")
 
 
 @pytest.fixture

@@ -31,6 +31,7 @@ def _checkout(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.sweep(quick=1)
 def test_a_page_runs_and_prints_what_it_shows(page, cli, capsys):
     names = {}
     for language, code, shown in CODE.findall(page.read_text("utf-8")):
@@ -64,6 +65,7 @@ def test_a_page_runs_and_prints_what_it_shows(page, cli, capsys):
         pytest.param("spark_scoring", "income is missing", marks=pytest.mark.xdist_group("spark")),
     ],
 )
+@pytest.mark.sweep(quick=1)
 def test_an_example_runs(name, expected, capfd):
     if name == "spark_scoring" and not (find_spec("pyspark") and shutil.which("java")):
         lacking("pyspark or Java")

@@ -95,6 +95,7 @@ def test_odd_names_stay_distinct_text_in_diagrams_and_notebooks(odd_tree, tmp_pa
     assert {"size (cm)", "size-cm", "x=1"} <= {symbol.name for symbol in symbols}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_latex_with_odd_names_compiles(odd_tree, tmp_path):
     body = re.sub("[\u3000-\u9fff]", "x", rt.to_sympy(odd_tree).latex())  # It has no Japanese font.

@@ -20,6 +20,7 @@ FILES = {
     ("name", "old", "new", "expected"),
     [("deep/down/callee.py", "10", "200", "201"), ("sizes.py", "1", "30", "301")],
 )
+@pytest.mark.slow
 def test_a_cached_kernel_follows_an_edit_in_another_file(name, old, new, expected, tmp_path):
     for path, source in FILES.items():
         (tmp_path / "kernels" / path).parent.mkdir(parents=True, exist_ok=True)

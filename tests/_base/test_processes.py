@@ -24,6 +24,7 @@ def fitted_texts():
 @pytest.mark.parametrize(
     "method", [m for m in ("fork", "spawn") if m in multiprocessing.get_all_start_methods()]
 )
+@pytest.mark.slow
 def test_a_worker_fits_as_its_parent_does(method):
     expected = fitted_texts()
     with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
@@ -48,6 +49,7 @@ def test_a_kernel_compiles_where_no_cache_can_be_written():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="It sends a POSIX signal")
+@pytest.mark.slow
 def test_ctrl_c_stops_a_fit_that_would_take_hours():
     code = (
         "import signal, numpy, ruletree\n"

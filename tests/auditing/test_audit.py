@@ -117,6 +117,7 @@ def test_figures_equal_those_of_other_libraries(threshold):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.sweep(quick=1)
 def test_clean_data_raises_nothing(seed):
     assert audited(seed=seed)[0].warnings == []
 

@@ -59,6 +59,7 @@ def add_the_documented_check(monkeypatch, folder):
     monkeypatch.setattr(registry, "CHECKS", [*registry.CHECKS, line])
 
 
+@pytest.mark.slow
 def test_old_audits_outlive_a_new_check_a_new_wording_and_a_correction(
     old_audits, monkeypatch, tmp_path
 ):

@@ -23,6 +23,7 @@ GRID = pd.DataFrame(product(range(6), range(6), range(4), "pqr"), columns=["a", 
     "limits", [{}, {"fixed": ["a", "kind"], "directions": {"b": "up"}, "ranges": {"c": (1, 2)}}]
 )
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.sweep(quick=2)
 def test_exact_changes_equal_brute_force(learner, limits, seed):
     noise = np.random.default_rng(seed).normal(size=len(GRID))
     y = np.where(
@@ -73,6 +74,7 @@ def test_exact_changes_equal_brute_force(learner, limits, seed):
     ids=repr,
 )
 @pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
+@pytest.mark.sweep(quick=1)
 def test_with_missing_values_every_refusal_has_reasons_and_every_change_flips(learner):
     X, y = mixed_table(0)
     model = learner.fit(X, y)
@@ -94,6 +96,7 @@ def test_with_missing_values_every_refusal_has_reasons_and_every_change_flips(le
 
 
 @needs_benchmark
+@pytest.mark.slow
 def test_an_opaque_model_gets_a_valid_change_for_nine_in_ten_refusals():
     X, y = benchmark_table("credit-g")
     model = boosted(X).fit(X[:800], y[:800])
@@ -228,6 +231,7 @@ def test_a_reason_never_cites_the_persons_own_value_as_the_favoured_one(column):
     "learner", [LogisticRegression(), rt.TreeClassifier(), rt.RuleClassifier()], ids=repr
 )
 @pytest.mark.parametrize("form", ["bool", "int", "drop_first", "shuffled", "array"])
+@pytest.mark.sweep(quick=1)
 def test_columns_that_exclude_each_other_change_together(learner, form):
     random = np.random.default_rng(0)
     people = pd.DataFrame({"income": random.integers(0, 100, 500)})
@@ -268,6 +272,7 @@ def test_a_fixed_one_hot_column_keeps_its_value_when_the_others_move():
     assert report.explain(X[2:3])[0].changes == [{"home_own": 1, "home_rent": 0}]
 
 
+@pytest.mark.slow
 def test_a_case_page_says_truly_what_past_cases_had_to_do_with_the_decision():
     X, y = loans()
     X = X[["months", "amount"]]

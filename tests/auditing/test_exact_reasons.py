@@ -34,6 +34,7 @@ def shapley_values(report, rows):
     ],
     ids=lambda model: type(model).__name__,
 )
+@pytest.mark.sweep(quick=2)
 def test_they_equal_shaps_interventional_values(model):
     X, y = applicants(missing=0)
     # shap rounds each threshold to float32, so the rows keep clear of them.
@@ -91,6 +92,7 @@ def by_brute_force(model, row, references, adverse):
         ("forest", 1),
     ],
 )
+@pytest.mark.sweep(quick=1)
 def test_an_encoded_column_is_one_player(name, adverse):
     model, _, X, _ = fitted(name)
     rows, reference = X[X.isna().any(axis=1)][:3], X[200:260]
@@ -117,6 +119,7 @@ def test_the_reasons_are_the_largest_values_in_order():
     [lgb(), encoded(LogisticRegression()), rt.RuleClassifier(), rt.ScorecardClassifier()],
     ids=["booster", "sampled", "list", "card"],
 )
+@pytest.mark.sweep(quick=1)
 def test_a_persons_reasons_do_not_depend_on_the_batch(model, option):
     X, y = applicants()
     model.fit(X[200:], y[200:])
@@ -131,6 +134,7 @@ def test_a_persons_reasons_do_not_depend_on_the_batch(model, option):
     )
 
 
+@pytest.mark.slow
 def test_an_audit_says_what_its_reasons_rest_on():
     X, y = applicants()
     booster, other = fitted("lightgbm")[0], encoded(LogisticRegression()).fit(X, y)

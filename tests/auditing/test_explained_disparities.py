@@ -70,6 +70,7 @@ def test_in_a_sum_of_stumps_a_columns_part_is_its_own_difference():
     assert gap["by_column"] == pytest.approx(expected.to_dict(), abs=1e-9)
 
 
+@pytest.mark.slow
 def test_another_models_parts_are_estimated():
     (gap,) = by_sex(encoded(LogisticRegression()).fit(*applicants()))["score_gaps"]
     assert not gap["is_exact"]

@@ -81,6 +81,7 @@ def test_a_value_is_called_high_only_if_a_usual_one_would_be_better():
 
 
 @pytest.mark.parametrize("learner", ["rules", "card", "boosted", "neighbours"])
+@pytest.mark.sweep(quick=1)
 def test_every_suggested_change_works_and_no_notice_has_a_statistical_term(learner):
     X, y = loans()
     model = {

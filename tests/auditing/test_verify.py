@@ -1,5 +1,6 @@
 import hashlib
 import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -14,14 +15,24 @@ AUDIT = (
 )
 
 
+@pytest.fixture(scope="module")
+def first_audit(tmp_path_factory):
+    """Where `audited` keeps its files, to copy them for each later test."""
+    return tmp_path_factory.mktemp("audited")
+
+
 @pytest.fixture
-def audited(cli):
+def audited(cli, first_audit):
     X, y = loans()
     table = X.assign(note="seen", **{"class": y})
+    if (first_audit / "audit").exists():
+        shutil.copytree(first_audit, ".", dirs_exist_ok=True)
+        return table[700:]
     table[:700].to_csv("train.csv", index=False)
     table[700:].to_csv("test.csv", index=False)
     rt.save(rt.RuleClassifier(condition_price=2).fit(X[:700], y[:700]), "model.json")
     assert cli(*AUDIT.split()).code == 0
+    shutil.copytree(".", first_audit, dirs_exist_ok=True)
     return table[700:]
 
 
@@ -92,6 +103,7 @@ def test_a_damaged_file_is_named(cli, audited, name):
     assert f"{name} was changed" in run.out
 
 
+@pytest.mark.slow
 def test_a_foreign_model_is_passed_in_and_never_saved(cli, audited):
     (X, y), X_test, y_test = loans(), audited.drop(columns=["class", "note"]), audited["class"]
     model = boosted(X).fit(X[:700], y[:700])
@@ -171,6 +183,7 @@ def test_groups_beside_the_table_are_checked_or_said_to_be_unchecked(cli):
     ]
 
 
+@pytest.mark.slow
 def test_a_users_own_model_file_stays(cli):
     X, y = loans()
     Path("model.json").write_text("Another library's model")
@@ -229,6 +242,7 @@ def test_a_bug_in_a_check_is_not_reported_as_a_difference(audited, monkeypatch):
         rt.verify("audit", audited.drop(columns="class"), audited["class"])
 
 
+@pytest.mark.slow
 def test_the_training_rows_of_a_foreign_model_are_used_without_it(cli):
     X, y = loans()
     X.assign(**{"class": y})[:700].to_csv("train.csv", index=False)

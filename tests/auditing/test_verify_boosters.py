@@ -71,6 +71,7 @@ def test_the_training_rows_are_the_default_reference(tmp_path):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.sweep(quick=7)
 def test_an_ensembles_hash_survives_saving(name, tmp_path):
     ensemble = fitted(name)[1]
     rt.save(ensemble, tmp_path / "model.json")

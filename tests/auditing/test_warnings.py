@@ -93,6 +93,7 @@ def applicants(seed, n_rows=600):
         ("home", "RENT", "In 18.0% of the {} rows, “home” has a category that no training row"),
     ],
 )
+@pytest.mark.sweep(quick=1)
 def test_a_broken_feed_is_not_called_normal(column, value, message):
     (X, y), (X_new, y_new) = applicants(0), applicants(1)
     model = rt.RuleClassifier().fit(X, y)
@@ -109,6 +110,7 @@ def test_a_broken_feed_is_not_called_normal(column, value, message):
 
 
 @pytest.mark.parametrize("learner", [rt.RuleClassifier, rt.TreeClassifier, rt.KNNClassifier])
+@pytest.mark.sweep(quick=1)
 def test_predict_warns_of_new_missing_values_and_of_empty_rows(learner, cli):
     (X, y), (X_new, y_new) = applicants(0), applicants(1)
     rt.save(learner().fit(X, y), "model.json")
@@ -140,6 +142,7 @@ def test_predict_is_silent_where_as_much_was_missing_in_training():
 
 
 @pytest.mark.parametrize("name", ["patient_id", "PatientID", "subject", "MRN", "customer no"])
+@pytest.mark.sweep(quick=1)
 def test_several_visits_of_a_patient_on_both_sides_of_a_split_are_reported(name):
     X, y = applicants(0)
     X[name] = np.arange(600) % 150
@@ -222,6 +225,7 @@ def test_a_model_that_takes_infinite_ratios_is_audited_imitated_and_reported(tmp
     assert rt.plot_regions(model, X, y).get_xlim()[1] < 2
 
 
+@pytest.mark.slow
 def test_the_model_is_never_asked_about_more_than_a_bounded_block():
     random = np.random.default_rng(0)
     X = random.normal(size=(6, 700))

@@ -60,12 +60,14 @@ def test_the_figures_describe_the_saved_model(cli):
     assert rt.evaluate(rt.load("out/model.json"), X[700:], y[700:]).text("held-out row") in run.out
 
 
+@pytest.mark.slow
 def test_row_order_does_not_change_the_held_out_rows(cli):
     pd.read_csv(LOANS).sample(frac=1, random_state=0).to_csv("shuffled.csv", index=False)
     assert cli("fit", "shuffled.csv", *FIT[2:]).out == cli(*FIT).out
 
 
 @pytest.mark.parametrize("format", ["text", "csv", "dot", "svg", "png", "pdf", "sympy", "latex"])
+@pytest.mark.sweep(quick=1)
 def test_exports(cli, format):
     model = rt.RuleClassifier(max_rules=2).fit(*loans())
     rt.save(model, "model.json")

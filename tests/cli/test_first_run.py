@@ -14,6 +14,7 @@ def test_this_numba_lets_inner_kernels_be_compiled_only_inside_their_callers():
 
 
 @pytest.mark.skipif(count_threads(None) == 1, reason="It takes two cores")
+@pytest.mark.slow
 def test_a_first_fit_shares_out_the_compiling_and_a_second_has_none(tmp_path):
     def fit(folder):
         words = ["fit", LOANS, "--target", "class", "--out", tmp_path / folder]

@@ -29,6 +29,7 @@ print(sorted({HEAVY} & sys.modules.keys() - before))
 
 
 @pytest.mark.parametrize("learner", [rt.RuleClassifier, rt.ScorecardClassifier, rt.TreeClassifier])
+@pytest.mark.sweep(quick=1)
 def test_scoring_a_small_file_needs_neither_numba_nor_scikit_learn(learner, tmp_path):
     X = pd.read_csv(LOANS)
     y = X.pop(X.columns[-1])

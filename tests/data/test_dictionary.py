@@ -130,6 +130,7 @@ def test_a_value_outside_its_range_is_named_in_the_training_file_too(table):
     assert "outside its valid range (from 2023-06-01)" in seen
 
 
+@pytest.mark.slow
 def test_a_fit_never_replaces_or_removes_an_edited_one(table, cli):
     fit(cli)
     fit(cli, "--dictionary", "out/dictionary.csv")

@@ -187,6 +187,7 @@ def saved(model):
 
 @pytest.mark.parametrize("missing_share", [0, 0.2])
 @pytest.mark.parametrize("name", TYPES)
+@pytest.mark.sweep(quick=6)
 def test_every_library_and_file_gives_one_model_and_its_decisions(name, missing_share, cli):
     kind = TYPES[name]
     cells, noise, y = draw(kind, missing_share, list(TYPES).index(name))
@@ -217,6 +218,7 @@ def test_other_learners_agree_on_a_table_of_every_type(learner):
 
 
 @pytest.mark.parametrize("name", [*TYPES, "null"])
+@pytest.mark.sweep(quick=8)
 def test_a_column_without_values_changes_nothing_and_is_missing_to_any_model(
     name, tmp_path, monkeypatch
 ):

@@ -24,6 +24,7 @@ ESTIMATORS = [
 
 @pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 @parametrize_with_checks(ESTIMATORS)
+@pytest.mark.sweep(quick=122)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -9,6 +9,7 @@ import ruletree as rt
 
 @pytest.mark.parametrize("learner", [rt.TreeClassifier, rt.RuleClassifier])
 @pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.sweep(quick=2)
 def test_figures_equal_scikit_learns(learner, n_classes):
     model = learner().fit(*mixed_table(0, n_classes=n_classes))
     X, y = mixed_table(1, n_classes=n_classes)

@@ -21,6 +21,7 @@ LEARNERS = {
 
 @pytest.mark.parametrize("prevalence", [None, 0.04])
 @pytest.mark.parametrize("kind", LEARNERS)
+@pytest.mark.sweep(quick=3)
 def test_every_line_equals_a_recount(kind, prevalence):
     model = LEARNERS[kind].fit(X[:600], Y[:600])
     table = rt.risk_table(model, X[600:], Y[600:], prevalence=prevalence)

@@ -81,6 +81,7 @@ def fitted(name):
 
 
 @pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.sweep(quick=4)
 def test_learnt_models(check, name):
     check(*fitted(name))
 

@@ -27,6 +27,7 @@ def shop_tree(n_shops, tests_size):
 
 @pytest.mark.parametrize("tests_size", [False, True])
 @pytest.mark.parametrize("as_list", [False, True])
+@pytest.mark.sweep(quick=2)
 def test_the_work_grows_in_step_with_the_categories(tests_size, as_list):
     def n_calls(n_shops):
         tree = shop_tree(n_shops, tests_size)
@@ -53,6 +54,7 @@ def random_rule(random, shops, template):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.sweep(quick=2)
 def test_overlapping_rules_over_many_categories_decide_as_predict_does(seed):
     random = np.random.default_rng(seed)
     fitted = rt.to_rules(shop_tree(60, tests_size=False))

@@ -186,6 +186,7 @@ def agrees(selected):
 
 
 @pytest.mark.parametrize(("seed", "n_rules"), [(0, 0), (1, 1), (2, 14), (3, 14), (5, 14)])
+@pytest.mark.sweep(quick=7)
 def test_a_scorecard_gives_its_total_and_its_exact_risk(selected, seed, n_rules):
     card, X, _ = random_card(seed, n_rules)
     rows = card_probes(card, X)
@@ -210,6 +211,7 @@ def test_a_scorecard_gives_its_total_and_its_exact_risk(selected, seed, n_rules)
         "forest",
     ],
 )
+@pytest.mark.sweep(quick=5)
 def test_an_imported_ensemble_decides_alike(selected, name):
     _, ensemble, X, _ = fitted(name)
     rows = edge_rows(ensemble, X, 200, unknown=True)
@@ -225,6 +227,7 @@ def test_an_imported_ensemble_decides_alike(selected, name):
         np.testing.assert_allclose(score[0], ensemble.decision_function(rows), 0, 1e-5)
 
 
+@pytest.mark.sweep(quick=2)
 def test_more_trees_than_an_expression_can_be_deep(selected):
     X, y = applicants(n_classes=0)
     booster = lgb("LGBMRegressor", n_estimators=1100, num_leaves=2).fit(X[["income"]], y)
@@ -272,6 +275,7 @@ def test_pos_label_gives_one_class_its_probability_in_every_row(selected):
     ],
     ids=["rules", "tree", "regression", "default"],
 )
+@pytest.mark.sweep(quick=5)
 def test_thresholds_missing_values_unseen_categories_and_odd_names(agrees, learner, n_classes):
     X, y = mixed_table(0, odd=True, n_classes=n_classes)
     X = X.replace({"=1+1": "${java.version} %s ?"}).rename(columns={"x=1": "x=1`; --"})

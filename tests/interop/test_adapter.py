@@ -45,6 +45,7 @@ CLASSIFIERS = {
 
 @pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 @pytest.mark.parametrize("kind", CLASSIFIERS)
+@pytest.mark.sweep(quick=1)
 def test_every_function_takes_every_classifier(kind, tmp_path):
     model, rows = CLASSIFIERS[kind]()
     predict = getattr(model, "predict", model)

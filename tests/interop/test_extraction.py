@@ -21,6 +21,7 @@ def test_a_function_of_the_original_columns_is_recovered():
     assert (rules.n_conditions, rules.fidelity.overall, rules.fidelity.n_rows) == (2, 1, 250)
 
 
+@pytest.mark.slow
 def test_fidelity_equals_a_recount_and_every_output_says_imitation(tmp_path):
     X, y = loans()
     model = boosted(X).fit(X[:700], y[:700])

@@ -42,6 +42,7 @@ def saved(original, folder):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.sweep(quick=2)
 def test_an_import_answers_as_the_original_on_and_beside_each_threshold(name, tmp_path):
     original, ensemble, X, _ = fitted(name)
     takes_unknown = not isinstance(original, xgboost.XGBModel)
@@ -54,6 +55,7 @@ def test_an_import_answers_as_the_original_on_and_beside_each_threshold(name, tm
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name[:3] in ("xgb", "lig")])
+@pytest.mark.sweep(quick=3)
 def test_files_and_bare_boosters_answer_as_the_original(name, tmp_path):
     original, ensemble, X, _ = fitted(name)
     if hasattr(original, "steps"):
@@ -276,6 +278,7 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 
 
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm", "ruletree"])
+@pytest.mark.sweep(quick=1)
 def test_a_damaged_file_is_refused_or_still_a_whole_model(library, tmp_path):
     X, y = applicants()
     original = (xgb if library == "xgboost" else lgb)(n_estimators=2).fit(X, y)
@@ -304,6 +307,7 @@ def test_a_damaged_file_is_refused_or_still_a_whole_model(library, tmp_path):
     assert n_refused > 50
 
 
+@pytest.mark.slow
 def test_files_are_read_without_their_libraries(tmp_path):
     paths = [str(saved(fitted(name)[0], tmp_path)) for name in ("xgboost", "lightgbm")]
     script = (
@@ -316,6 +320,7 @@ def test_files_are_read_without_their_libraries(tmp_path):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.sweep(quick=11)
 def test_an_explanation_rebuilds_its_prediction_from_its_trees(name):
     _, ensemble, X, _ = fitted(name)
     rows = edge_rows(ensemble, X, 12, unknown=True)

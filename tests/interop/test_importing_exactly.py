@@ -127,6 +127,7 @@ def random_pipeline(random, has_missing):
 
 
 @pytest.mark.parametrize("seed", [*range(18), 86])  # 86 refuses NaN, but lets None through.
+@pytest.mark.sweep(quick=1)
 def test_any_pipeline_of_known_steps_is_exact(seed, tmp_path):
     random = np.random.default_rng(seed)
     options = {"missing": 0.1 * (seed % 2), "number_type": ["float64", "float32"][seed % 3 == 0]}

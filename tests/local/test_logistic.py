@@ -29,6 +29,7 @@ def logistic(**options):
 
 @pytest.mark.parametrize(("kernel", "bandwidth"), [("gaussian", 0.8), ("tricube", 2.5)])
 @pytest.mark.parametrize("degree", [0, 1, 2])
+@pytest.mark.sweep(quick=2)
 def test_the_fit_equals_a_weighted_glm_and_its_weights_rebuild_it(kernel, bandwidth, degree):
     X, y = outcomes(0, n_columns=2)
     counts = np.random.default_rng(0).integers(1, 4, len(y))

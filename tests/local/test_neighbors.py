@@ -33,6 +33,7 @@ def cloud(n_columns, n_rows=400):
         {"metric": "cosine"},
     ],
 )
+@pytest.mark.sweep(quick=7)
 def test_without_ties_it_equals_scikit_learn(n_columns, weights, metric):
     X, y, queries = cloud(n_columns)
     classes = np.digitize(y, [2, 4])

@@ -58,6 +58,7 @@ def scored(model, rows):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.sweep(quick=1)
 def test_monotonicity_is_settled_as_by_brute_force(kind, seeds):
     verdicts = set()
     for seed, name, sign in product(seeds, NUMBERS, (1, -1)):
@@ -82,6 +83,7 @@ def test_monotonicity_is_settled_as_by_brute_force(kind, seeds):
     assert verdicts == {True, False}
 
 
+@pytest.mark.slow
 def test_invariance_is_settled_as_by_brute_force(seeds):
     verdicts = set()
     for kind, seed, name in product(KINDS, seeds, ["sex", "home", "late"]):
@@ -100,6 +102,7 @@ def test_invariance_is_settled_as_by_brute_force(seeds):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.sweep(quick=1)
 def test_a_stated_claim_is_settled_as_by_brute_force(kind, seeds):
     verdicts = set()
     for seed, debt, years in product(seeds, (0, 3, 4), (0, 2)):
@@ -166,6 +169,7 @@ def check_comparison(old, new, predictions, ranges):
 CORNERS = [{}, {"debt": (4, 4), "late": (3, 3), "years": (0, 0)}]
 
 
+@pytest.mark.slow
 def test_two_ensembles_are_compared_as_by_brute_force(seeds):
     verdicts = set()
     kinds = [("lightgbm", "one-hot"), ("xgboost", "forest"), ("number", "number")]

@@ -27,6 +27,7 @@ MODELS = {
 
 @pytest.mark.parametrize("kind", MODELS)
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.sweep(quick=1)
 def test_predict_explain_logic_and_saved_file_agree(kind, seed, tmp_path):
     X, y = mixed_table(seed, odd=seed == 0)
     model = MODELS[kind](X, y)

@@ -183,6 +183,7 @@ def test_reformatting_a_file_is_no_edit(model, tmp_path):
     assert str(rt.load(edited(model, tmp_path, lambda m: None)).rules_) == str(model.rules_)
 
 
+@pytest.mark.slow
 def test_an_edit_also_drops_the_figures_of_the_whole_model(model, tmp_path):
     X, y = loans()
     sensitive = rt.RuleClassifier(min_sensitivity=0.6, pos_label="bad", max_rules=1).fit(X, y)

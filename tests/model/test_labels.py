@@ -65,6 +65,7 @@ def test_an_explanation_shows_them_and_what_programs_read_does_not(kind, tmp_pat
 
 
 @pytest.mark.parametrize("kind", READABLE)
+@pytest.mark.sweep(quick=2)
 def test_pages_and_diagrams_show_them_with_the_same_figures(kind, tmp_path):
     plain = READABLE[kind]()
     model = rt.with_labels(plain, **NAMES)

@@ -214,6 +214,7 @@ def test_decisions_are_searched_by_keyboard(opened, lending):
     assert names.count() == 100
 
 
+@pytest.mark.slow
 def test_personal_rows_go_in_only_when_asked_for(lending):
     card, (X_train, y_train, X, y) = lending
     X, y = (own.set_axis([f"person {row}" for row in X.index]) for own in (X, y))
@@ -236,6 +237,7 @@ def test_a_report_reads_whole_without_scripts(opened, lending):
     assert still.locator(".record table").first.is_visible()
 
 
+@pytest.mark.slow
 def test_the_calculator_works_in_firefox(lending, tmp_path):
     firefox = shutil.which("firefox-esr") or shutil.which("firefox") or lacking("Firefox")
     card, rows = lending

@@ -8,6 +8,7 @@ import ruletree as rt
 
 
 @pytest.mark.parametrize(("share", "n_sampled"), [(0.3, 10_000), (0.02, 25_000), (0.001, None)])
+@pytest.mark.sweep(quick=1)
 def test_the_rivals_get_a_fair_sample_in_any_row_order_and_the_page_says_so(share, n_sampled):
     random = np.random.default_rng(0)
     y = pd.Series(np.arange(60_000) < 60_000 * share)

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
     [{"class_weight": "balanced"}, {"class_weight": {"bad": 6}}, {"min_sensitivity": 0.8}],
     ids=str,
 )
+@pytest.mark.sweep(quick=1)
 def test_weighted_rules_are_compared_with_rivals_that_flag_as_many_rows(options):
     X, y = loans()
     y = y.where(np.arange(1000) % 3 == 0, "good")  # So rare that an unweighted rival flags nobody.

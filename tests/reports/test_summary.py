@@ -97,6 +97,7 @@ def test_rows_of_one_risk_share_a_calibration_bin():
     assert [line.n_rows for line in bins] == [700, 200, 100]
 
 
+@pytest.mark.slow
 def test_pages_name_their_data_and_the_hash_of_their_model(cli):
     def sources(path):
         return re.findall(r"^- (?:Data|Model|Old model): (.*)", Path(path).read_text("utf-8"), re.M)

@@ -65,6 +65,7 @@ def test_free_rules_are_not_monotone_here():
         )
     ),
 )
+@pytest.mark.sweep(quick=1)
 def test_a_constrained_decision_is_monotone(seed, options):
     X, y = applicants(seed)
     model = rt.RuleClassifier(monotonic_cst=SIGNS, pos_label="bad", **options).fit(X, y)
@@ -110,6 +111,7 @@ def test_rules_for_one_class(label, other):
 
 
 @pytest.mark.parametrize("cap", [0.05, 0.2])
+@pytest.mark.slow
 def test_max_flagged_caps_the_share_and_uses_it(cap):
     X, y = applicants(3)
     model = rt.RuleClassifier(max_flagged=cap, class_weight="balanced").fit(X, y == "bad")
@@ -143,6 +145,7 @@ def every_cut(X, signs):
     ("seed", "options"),
     list(enumerate([{}, {}, {"monotonic_cst": {"a": 1}}, {"rules_for": False, "min_support": 10}])),
 )
+@pytest.mark.sweep(quick=1)
 def test_no_single_cut_is_more_specific_than_the_rules_for_a_sensitivity(seed, options):
     X, died = patients(seed)
     model = rt.RuleClassifier(min_sensitivity=0.9, n_estimators=2, **options).fit(X, died)

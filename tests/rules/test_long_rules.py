@@ -72,6 +72,7 @@ def test_the_path_ends_at_what_fit_gives():
     assert path["rules"][path["chosen"]].item() == learner().fit(X, y).rules_
 
 
+@pytest.mark.slow
 def test_weights_and_a_sensitivity_target_find_more_of_a_rare_class():
     random = np.random.default_rng(0)
     X = random.normal(size=(30_000, 4))

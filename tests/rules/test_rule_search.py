@@ -28,6 +28,7 @@ def test_pure_noise_gives_the_default_alone(n_rows, share):
 
 @pytest.mark.parametrize("n_rows", [1000, 4000])
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.sweep(quick=2)
 def test_a_planted_concept_is_recovered_as_three_rules(n_rows, seed):
     random = np.random.default_rng(seed)
     X = pd.DataFrame(random.random((n_rows, 9)), columns=list("abcdefghi")).assign(
@@ -44,6 +45,7 @@ def test_a_planted_concept_is_recovered_as_three_rules(n_rows, seed):
 
 
 @pytest.mark.parametrize(("learner", "n_classes"), [(rt.RuleClassifier, 3), (rt.RuleRegressor, 0)])
+@pytest.mark.slow
 def test_budgets_hold_and_the_record_covers_every_condition(learner, n_classes):
     X, y = mixed_table(0, 1200, n_classes=n_classes)
     free, bound = (
@@ -120,6 +122,7 @@ def rare(seed, n_rows):
     return X, np.where(X[:, 0] + X[:, 1] + random.normal(size=n_rows) > 2.2, "ill", "well")
 
 
+@pytest.mark.slow
 def test_a_sensitivity_target_is_met_on_new_rows():
     model = rt.RuleClassifier(min_sensitivity=0.9, pos_label="ill").fit(*rare(0, 3200))
     X, y = rare(1, 20_000)
@@ -138,6 +141,7 @@ def test_a_class_that_is_never_predicted_is_reported():
         rt.RuleClassifier(min_sensitivity=0.9).fit(*rare(0, 300))
 
 
+@pytest.mark.slow
 def test_the_path_measures_each_size_and_marks_the_default_choice():
     (X, y), (X_test, y_test) = mixed_table(0, 800), mixed_table(1, 400)
     path = rt.RuleClassifier().size_path(X, y, X_test=X_test, y_test=y_test)
@@ -186,6 +190,7 @@ def test_threads_and_row_order_change_nothing():
     )
 
 
+@pytest.mark.slow
 def test_the_command_line_takes_budgets_and_fails_a_missed_target(cli):
     for name, (X, y) in {
         "train.csv": rare(0, 600),

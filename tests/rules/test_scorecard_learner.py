@@ -45,6 +45,7 @@ def columns_of(card):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.sweep(quick=1)
 def test_a_constraint_binds_the_total_the_risk_and_the_decision(seed):
     random = np.random.default_rng(seed)
     X = normal_columns(3000, "abc", seed).round(1)
@@ -168,6 +169,7 @@ def test_a_column_that_matters_only_beside_another_is_found():
     assert columns_of(card_of(X.assign(a=X["a"] + X["b"]), y)) == {"a", "b"}
 
 
+@pytest.mark.slow
 def test_noisy_columns_beside_a_real_one_seldom_get_points():
     n_noisy = 0
     for seed in range(10):
@@ -246,6 +248,7 @@ def single_cuts(X):
 
 
 @pytest.mark.parametrize(("seed", "target"), list(product(range(5), [0.6, 0.9])))
+@pytest.mark.sweep(quick=1)
 def test_no_single_cut_beats_the_card_at_its_sensitivity(seed, target):
     X, y = patients(seed)
     model = rt.ScorecardClassifier(min_sensitivity=target, min_support=10).fit(X, y)
@@ -259,6 +262,7 @@ def test_no_single_cut_beats_the_card_at_its_sensitivity(seed, target):
                 assert rival[~y].sum() >= flagged[~y].sum()
 
 
+@pytest.mark.slow
 def test_the_sensitivity_carries_over_to_new_rows():
     X, y = patients(0, 3000)
     model = rt.ScorecardClassifier(min_sensitivity=0.8).fit(X, y)

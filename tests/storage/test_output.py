@@ -69,6 +69,7 @@ def finishes(statement, folder, n_steps):
     return code == 0
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_leaves_a_whole_set_or_a_notice_and_the_next_save_mends_it(tmp_path):
     outcomes = []
     for n_steps in itertools.count():

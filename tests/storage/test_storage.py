@@ -149,6 +149,7 @@ def places(value):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.sweep(quick=5)
 def test_a_fuzzed_file_works_or_gives_our_own_error(kind, tmp_path):
     dice, X, outcomes = random.Random(0), table()[0][:8], set()
     for _ in range(200):
