@@ -1,5 +1,6 @@
 """Importing the audited model, where that makes its reasons and changes exact."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from os import PathLike
 
@@ -9,9 +10,11 @@ from ruletree._base.digests import sha256
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.tables import Table
 from ruletree.interop.adapter import AnyModel
+from ruletree.interop.ensembles.foreign import Stated
 from ruletree.interop.ensembles.importing import import_quietly, may_be_importable, needs_import
 from ruletree.interop.ensembles.original import BoosterClassifier, Original
 from ruletree.model.ensemble import Ensemble
+from ruletree.model.ensemble_schema import reading_of
 from ruletree.model.routing import NONE
 
 _MAX_NODES = 1_000_000  # Exact reasons for a larger forest would take longer than anyone expects.
@@ -27,20 +30,25 @@ class AuditSubject:
     """For a foreign model of a kind that can often be imported."""
 
     @staticmethod
-    def of(model: AnyModel, X: Table) -> "AuditSubject":
+    def of(model: AnyModel, X: Table, *, was_audited: bool = False) -> "AuditSubject":
+        """A bare booster that `was_audited` as itself had no code for a missing value."""
         if isinstance(model, Ensemble):
             return AuditSubject(model.named_for(X))
         if not may_be_importable(model):
             return AuditSubject(model)
         try:
             imported = import_quietly(
-                model, X, max_nodes=None if needs_import(model) else _MAX_NODES
+                model,
+                X,
+                stated=Stated(np.nan if was_audited else None),
+                max_nodes=None if needs_import(model) else _MAX_NODES,
             )
         except RuletreeError as error:
             if needs_import(model):
                 raise
             return AuditSubject(model, why_not_imported=str(error).partition(" extract_rules")[0])
-        if isinstance(model, str | PathLike):
+        # Beside the original, the audit would take its code for a missing value as a number.
+        if isinstance(model, str | PathLike) or _missing_code(imported.ensemble) is not None:
             for message in imported.warnings:
                 warn(message)
             return AuditSubject(imported.ensemble)
@@ -52,6 +60,24 @@ class AuditSubject:
         return replace(subject, model=BoosterClassifier(imported.original))
 
 
+def _missing_code(ensemble: Ensemble) -> float | None:
+    reading = reading_of(ensemble.schema)
+    return None if reading is None else reading.missing_code
+
+
+def is_same_ensemble(given: AnyModel, saved: Ensemble, X: Table) -> bool:
+    """It may be given as what it was imported from, which need not say how it was used."""
+    candidates: Iterable[AnyModel] = [given]
+    if may_be_importable(given):
+        code = _missing_code(saved)
+        ways = (Stated(np.nan if code is None else code, rounds) for rounds in ("best", "all"))
+        candidates = (import_quietly(given, X, saved.target.classes, way).ensemble for way in ways)
+    return any(
+        isinstance(own, Ensemble) and ensemble_sha256(own.named_for(X)) == ensemble_sha256(saved)
+        for own in candidates
+    )
+
+
 def ensemble_sha256(ensemble: Ensemble) -> str:
     """Of all that its answers depend on. Audits hold it, so it never changes."""
     link = ensemble.link
@@ -60,6 +86,8 @@ def ensemble_sha256(ensemble: Ensemble) -> str:
         [(column.name, column.categories) for column in columns],
         ensemble.target.classes,
         (link.function, link.base_values, link.divisor, link.steepness),
+        *([] if link.decides_likeliest else [link.cut_off, link.vote_threshold]),
+        *([] if _missing_code(ensemble) is None else [_missing_code(ensemble)]),
     )
     nodes = ensemble.nodes
     tests = nodes[nodes["column"] != NONE]

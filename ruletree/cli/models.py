@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
@@ -9,7 +10,7 @@ from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.wording import MISSING_WORDS, Label, plural
 from ruletree.data.reading.grid import open_grid
 from ruletree.data.reading.options import ReadOptions
-from ruletree.interop.ensembles.file_kinds import is_foreign_file
+from ruletree.interop.ensembles.file_kinds import is_foreign_file, is_xgboost_file
 from ruletree.model.ensemble import Ensemble
 from ruletree.model.predictor import OwnModel
 from ruletree.storage.files import load_model
@@ -23,8 +24,12 @@ def open_model(
     beside: Collection[str | None] = (),
     *,
     only_scores: bool = False,
+    missing: float | None = None,
+    rounds: Literal["best", "all"] | None = None,
 ) -> OwnModel:
     """`data` tells how the columns are spelled. Those in `beside` are known not to be inputs."""
+    if (missing is not None or rounds is not None) and path.exists() and not is_xgboost_file(path):
+        raise RuletreeError(f"--missing and --rounds are for XGBoost's file, and {path} is none.")
     if not is_foreign_file(path):
         if classes is not None:
             raise RuletreeError(f"--classes is for a booster's file, and {path} names its own.")
@@ -32,12 +37,14 @@ def open_model(
         if isinstance(model, Ensemble) and data not in (None, "-"):
             return model.named_as(_first_rows(str(data), reading).columns)
         return model
+    from ruletree.interop.ensembles.foreign import Stated
     from ruletree.interop.ensembles.importing import import_file
 
     rows = None
     if data is not None:
         rows = _first_rows(data, reading).drop(columns=list(beside), errors="ignore")
-    imported = import_file(path, rows, None if classes is None else _class_names(classes))
+    names = None if classes is None else _class_names(classes)
+    imported = import_file(path, rows, names, Stated(missing, rounds))
     for message in imported.warnings:
         warn(message)
     schema = imported.ensemble.schema

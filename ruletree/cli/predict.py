@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from ruletree._base.errors import RuletreeError
+from ruletree.cli.booster_flags import Missing, Rounds
 from ruletree.cli.flags import (
     Classes,
     DataFile,
@@ -41,15 +42,18 @@ def predict(
     reference: ReferenceFile = None,
     reason_codes: ReasonCodes = None,
     classes: Classes = None,
+    missing: Missing = None,
+    rounds: Rounds = None,
     reading: ReadOptions,
 ) -> None:
     """Write the table as CSV, with each row's prediction, its probability, rule and reasons."""
-    from ruletree._base.output import open_atomically
+    from ruletree._base.output import check_not_inputs, open_atomically
     from ruletree.cli.models import open_model
     from ruletree.data.reading.for_model import class_named
     from ruletree.export.predictions import predict_file
     from ruletree.model.predictor import predictor_of
 
+    check_not_inputs([out], [model, data, reference])
     if out is not None and out.suffix.lower() in _NOT_CSV:
         raise RuletreeError(f"The output is CSV, so it cannot be named {out.name}.")
     if reasons and (adverse is None or reference is None):
@@ -58,7 +62,9 @@ def predict(
         )
     if not reasons and (adverse is not None or reference is not None or reason_codes):
         raise RuletreeError("--adverse, --reference and --reason-code apply only with --reasons.")
-    loaded = open_model(model, classes, data, reading, only_scores=not reasons)
+    loaded = open_model(
+        model, classes, data, reading, only_scores=not reasons, missing=missing, rounds=rounds
+    )
     known = predictor_of(loaded).target
     positive = None if pos_label is None else class_named(pos_label, known, "--pos-label")
     more_columns = None

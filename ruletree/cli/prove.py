@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from ruletree._base.errors import RuletreeError
+from ruletree.cli.booster_flags import Missing, Rounds
 from ruletree.cli.flags import (
     Classes,
     CompleteRows,
@@ -46,6 +47,8 @@ def prove(
     complete_rows: CompleteRows = False,
     time_limit: TimeLimit = 60,
     classes: Classes = None,
+    missing: Missing = None,
+    rounds: Rounds = None,
     reading: ReadOptions,
 ) -> None:
     """Prove a claim for every possible row. Exit 1 if it is refuted or unknown."""
@@ -53,15 +56,15 @@ def prove(
     from ruletree.cli.models import open_model
     from ruletree.data.reading.for_model import class_named, read_matching
     from ruletree.interop.proving import prove as prove_claim
-    from ruletree.logic.forms import provable_of, stated_pos_label
+    from ruletree.logic.forms import provable_of
 
     if sum(given is not None for given in (claim, monotone, ignores)) != 1:
         raise RuletreeError("Give exactly one of a claim, --monotone and --ignores.")
-    loaded = open_model(model, classes, data, reading)
+    loaded = open_model(model, classes, data, reading, missing=missing, rounds=rounds)
     provable = provable_of(loaded, "ruletree prove")
     known = provable.target
     positive = None if pos_label is None else class_named(pos_label, known, "--pos-label")
-    if monotone and known.classes and stated_pos_label(loaded, provable, positive) is None:
+    if monotone and known.classes and known.stated_pos_label(positive) is None:
         raise RuletreeError("--monotone needs --pos-label, the class that it is about.")
     X = None
     if data is not None:

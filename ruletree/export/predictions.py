@@ -16,6 +16,7 @@ from ruletree.data.reading.matching import open_matched
 from ruletree.data.reading.options import ReadOptions
 from ruletree.export.naming import free_name
 from ruletree.export.spreadsheet import arrow_csv
+from ruletree.model.ensemble_schema import EnsembleSchema
 from ruletree.model.missing_counts import MissingCounts
 from ruletree.model.predictor import OwnModel, Predictor, Readable, predictor_of
 from ruletree.model.rows import Rows
@@ -33,8 +34,8 @@ def prediction_columns(
     columns = {"prediction": predicted}
     if model.target.classes:
         columns["probability"] = outputs[np.arange(len(rows)), model.target.codes(predicted)]
-    if pos_label is None and isinstance(model, Scorecard):
-        pos_label = model.pos_label
+    if pos_label is None:
+        pos_label = model.target.pos_label
     if pos_label is not None:
         columns["positive_probability"] = outputs[:, model.target.code(pos_label)]
     if isinstance(model, Readable):
@@ -61,6 +62,8 @@ def predict_file(
     with open_matched(path, options, model.needed_columns) as (grid, matcher):
         for number, block in enumerate(grid.blocks()):
             rows = model.schema.encode(matcher.typed(block), model.used_columns, warns=False)
+            if number == 0 and isinstance(model.schema, EnsembleSchema):
+                model.schema.warn_of_other_scale(rows, model.used_columns)
             missing += MissingCounts.of(rows, model.used_columns, model.is_not_columns)
             for position, by_row in rows.unknown.items():
                 counts = unknown.get(position, Counter()) + Counter(by_row.values())

@@ -68,7 +68,7 @@ def exact_agreement(
             raise
         return str(error)
     originals = [side.original for side in (old, new) if side.original is not None]
-    assumptions = assumptions_for(schema, ranges, complete_rows, originals)
+    assumptions = assumptions_for(schema, ranges, complete_rows, originals, models)
     agreement = agreement_of(*models, X, assumptions, budget, max_differences)
     if agreement.counterexample is None or not has_ensemble:
         return agreement

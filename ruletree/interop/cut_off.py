@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ruletree._base.errors import RuletreeError, unknown_name_error
+from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import Label
 from ruletree.model.target import Target
 
@@ -19,16 +19,11 @@ class CutOff:
     def chosen(
         threshold: float, pos_label: Label | None, target: Target, probabilities: np.ndarray | None
     ) -> "CutOff":
-        """By default the positive class is 1 or True, or else the least likely on average."""
-        if pos_label is None and set(target.classes) == {0, 1}:
-            pos_label = 1
-        if pos_label is None:
-            return CutOff(int(_required(probabilities).mean(axis=0).argmin()), threshold)
-        _required(probabilities)
-        if pos_label not in target.classes:
-            error = unknown_name_error("class", pos_label, target.classes)
-            raise RuletreeError(f"pos_label: {error}")
-        return CutOff(target.code(pos_label), threshold)
+        """Where the target leaves the positive class open, the expected rows of each settle it."""
+        expected = dict(zip(target.classes, _required(probabilities).sum(axis=0), strict=True))
+        positive = target.choose_pos_label(pos_label, expected)
+        assert positive is not None
+        return CutOff(target.code(positive), threshold)
 
     def decide(self, probabilities: np.ndarray | None) -> np.ndarray:
         """The positive class from the threshold on, and below it the likeliest other class."""

@@ -10,6 +10,8 @@ from sklearn.tree._tree import Tree as SklearnTree
 
 LEAF = -1
 """In place of a child."""
+FLOAT32_INTEGERS = 2**24
+"""A float32 holds every integer up to this size."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,8 @@ class ForeignSplits:
     """A value of at most this size is read as 0."""
     absent_is_missing: bool = False
     """Whether what a sparse matrix leaves out is missing, and not 0."""
+    missing_code: float | None = None
+    """A feature's value that counts as missing, once both are rounded to `number_type`."""
 
     @staticmethod
     def of_sklearn(trees: Sequence[SklearnTree]) -> "ForeignSplits":

@@ -116,7 +116,9 @@ def extract_rules(
         feature_names=feature_names,
     )
     answers = adapter.answer(X)
-    target = Target("prediction", adapter.target.classes, imitates=adapter.name)
+    target = Target(
+        "prediction", adapter.target.classes, imitates=adapter.name, pos_label=adapter.pos_label
+    )
     if kind == "scorecard" and len(target.classes) != 2:
         found = plural(len(target.classes), "label") if target.classes else "a number"
         raise RuletreeError(f"A scorecard needs two classes, but this model predicts {found}.")

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn import preprocessing
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
@@ -49,15 +50,6 @@ def is_overridden(step: Transformer, method: str, library: str = "sklearn") -> b
     return owner is not None and not owner.__module__.startswith(f"{library}.")
 
 
-def steps_and_estimator(model: Any) -> tuple[Pipeline | None, Any]:
-    """The steps before a model's last, if there are any, and that one."""
-    steps = []
-    while isinstance(model, Pipeline):
-        steps += [pair for pair in model.steps[:-1] if pair[1] not in (None, "passthrough")]
-        model = model[-1]
-    return Pipeline(steps) if steps else None, model
-
-
 def input_positions(step: ColumnTransformer, name: str) -> list[int]:
     """The columns of one transformer, whether they were given by name, mask, slice or function."""
     return step._transformer_to_input_indices[name]  # noqa: SLF001  Nothing public has them.
@@ -78,6 +70,8 @@ class FeatureTracer:
         """The features that a step makes of these. `name` is the step's, for an error."""
         if changes_nothing(step):
             return features
+        if isinstance(step, FrozenEstimator):
+            return self.through(step.estimator, features, name)
         if isinstance(step, Pipeline):
             for inner_name, inner in step.steps:
                 features = self.through(inner, features, inner_name)

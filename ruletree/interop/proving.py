@@ -11,7 +11,7 @@ from ruletree.interop.adapter import AnyModel
 from ruletree.interop.ensembles.importing import import_quietly, may_be_importable
 from ruletree.interop.ensembles.proof_rows import as_the_models_take, assumptions_for
 from ruletree.logic.assumptions import Ranges
-from ruletree.logic.forms import provable_of, stated_pos_label
+from ruletree.logic.forms import provable_of
 from ruletree.logic.proving import Proof, implication, invariances, monotonicities, prove_parts
 from ruletree.logic.search import Budget
 from ruletree.model.ensemble import Ensemble
@@ -81,13 +81,13 @@ def prove(
         raise RuletreeError("prove needs exactly one of a claim, monotonic_cst and ignores.")
     check_option("time_limit", time_limit, UNSET | POSITIVE)
     budget = Budget(seconds=time_limit)
-    assumptions = assumptions_for(provable.schema, ranges, complete_rows, originals)
+    assumptions = assumptions_for(provable.schema, ranges, complete_rows, originals, [provable])
     if claim is not None:
         parts = [implication(provable, claim, assumptions)]
     elif ignores is not None:
         parts = list(invariances(provable, ignores, assumptions))
     else:
-        positive = stated_pos_label(model, provable, pos_label)
+        positive = provable.target.stated_pos_label(pos_label)
         if positive is None and provable.target.classes:  # A guess could reverse the claim.
             raise RuletreeError("monotonic_cst needs pos_label, the class that it is about.")
         parts = list(monotonicities(provable, monotonic_cst, positive, assumptions))

@@ -216,7 +216,8 @@ def _users_columns(
 ) -> _ShownColumns:
     columns = {_name(names, position): column for position, column in undone.items()}
     training = pd.DataFrame({name: column.values for name, column in columns.items()})
-    schema = learn_schema(training, [name for name, column in columns.items() if column.is_encoded])
+    encoded = [name for name, column in columns.items() if column.is_encoded]
+    schema = learn_schema(training, encoded, widens_float32=True)
     if names is None or not column_names(queries):
         queries = pd.DataFrame(queries).iloc[:, list(undone)].set_axis(list(columns), axis=1)
     return _ShownColumns(

@@ -1,8 +1,9 @@
 """A fitted scikit-learn tree as a `Tree`, in the columns that its pipeline was given."""
 
+from dataclasses import replace
+
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,7 +16,6 @@ from ruletree.interop.pipeline_columns import (
     Feature,
     FeatureTracer,
     is_overridden,
-    steps_and_estimator,
 )
 from ruletree.interop.sklearn_check import differing_rows, made_up_tables
 from ruletree.interop.sklearn_counts import class_costs, class_counts, means_and_variances
@@ -23,13 +23,17 @@ from ruletree.interop.sklearn_inputs import ModelInputs
 from ruletree.interop.sklearn_nodes import TreeProbe, categorical_features, check_nodes_are_known
 from ruletree.interop.split_probe import REFUSALS, quietly
 from ruletree.interop.translated_splits import TranslatedSplits
+from ruletree.interop.wrappers import Threshold, unwrap, why_not_unwrapped
+from ruletree.model.predictor import Readable
 from ruletree.model.routing import empty_splits
+from ruletree.model.rule import Rule
+from ruletree.model.rule_set import RuleSet
 from ruletree.model.schema import Schema
 from ruletree.model.target import Target
 from ruletree.model.tree import Tree
 
 
-def from_sklearn(model: BaseEstimator, *, X: Table = None) -> Tree:
+def from_sklearn(model: BaseEstimator, *, X: Table = None) -> Tree | RuleSet:
     """Import a scikit-learn tree, with its tests in the columns that its pipeline was given.
 
     The tree is checked against the model's own `predict`, on rows made to take every branch, and
@@ -40,13 +44,15 @@ def from_sklearn(model: BaseEstimator, *, X: Table = None) -> Tree:
     Args:
         model: A fitted `DecisionTreeClassifier` or `DecisionTreeRegressor`, alone or at the end of
             a `Pipeline` of scalers, one-hot and ordinal encoders, simple imputers, column
-            selectors and `ColumnTransformer`s of these.
+            selectors and `ColumnTransformer`s of these. It may be inside fitted searches,
+            `FrozenEstimator`s and threshold classifiers.
         X: Rows as the model takes them. The tree is then made for their number types, such as
             float32, and is checked on them too.
 
     Returns:
         A tree that predicts as the original does, on every row whose categories are known or
-        missing.
+        missing. Inside a threshold classifier it is a `RuleSet` with a rule for each leaf, since a
+        `Tree` always decides a leaf's likeliest class.
 
     Examples:
         >>> import ruletree as rt
@@ -55,7 +61,8 @@ def from_sklearn(model: BaseEstimator, *, X: Table = None) -> Tree:
         >>> rt.from_sklearn(original).predict([[42], [43]]).tolist()
         [0, 1]
     """
-    steps, estimator = _steps_and_tree(model)
+    steps, estimator, threshold = unwrap(model)
+    _check_is_one_tree(estimator)
     first = estimator if steps is None else steps[0]
     if not hasattr(first, "n_features_in_"):
         raise RuletreeError(
@@ -75,9 +82,10 @@ def from_sklearn(model: BaseEstimator, *, X: Table = None) -> Tree:
         probe = TreeProbe(steps, ForeignSplits.of_sklearn([estimator.tree_]), inputs, estimator)
         splits = TranslatedSplits(probe, types_are_known=X is not None, routes_unseen=False)
         splits.translate(features, tracer)
-        tree = _assembled(splits, estimator, inputs.schema)
+        tree, order = _assembled(splits, estimator, inputs.schema)
+        imported = tree if threshold is None else _as_rules(tree, order, estimator, threshold)
         tables = made_up_tables(tree, model, inputs, splits.markers)
-        is_exact = not any(len(differing_rows(tree, model, table)) for table in tables)
+        is_exact = not any(len(differing_rows(imported, model, table)) for table in tables)
     except RuletreeError:
         raise
     except REFUSALS as error:
@@ -90,7 +98,7 @@ def from_sklearn(model: BaseEstimator, *, X: Table = None) -> Tree:
             f"predict otherwise. {INSTEAD}"
         )
     if X is not None:
-        _check_on_own_rows(tree, model, X, splits.warnings)
+        _check_on_own_rows(imported, model, X, splits.warnings)
     if tree.target.classes and estimator.monotonic_cst is not None:
         warn(
             "Under monotonic_cst, scikit-learn adjusts a leaf's class shares and does not keep its "
@@ -98,14 +106,15 @@ def from_sklearn(model: BaseEstimator, *, X: Table = None) -> Tree:
         )
     for message in splits.warnings:
         warn(message)
-    return tree
+    return imported
 
 
-def _steps_and_tree(model: BaseEstimator) -> tuple[Pipeline | None, BaseDecisionTree]:
-    steps, estimator = steps_and_estimator(model)
+def _check_is_one_tree(estimator: BaseEstimator) -> None:
     kind = type(estimator).__name__
     if not isinstance(estimator, DecisionTreeClassifier | DecisionTreeRegressor):
-        raise RuletreeError(f"A {kind} is not one decision tree. {INSTEAD}")
+        raise RuletreeError(
+            why_not_unwrapped(estimator) or f"A {kind} is not one decision tree. {INSTEAD}"
+        )
     for method in "predict", "predict_proba":
         if is_overridden(estimator, method):
             raise RuletreeError(f"A {kind} has its own {method}, so it is not a tree. {INSTEAD}")
@@ -113,7 +122,6 @@ def _steps_and_tree(model: BaseEstimator) -> tuple[Pipeline | None, BaseDecision
     if estimator.n_outputs_ > 1:
         raise RuletreeError("A tree with several targets cannot be imported.")
     check_nodes_are_known(estimator)
-    return steps, estimator
 
 
 def _check_is_accepted(X: Table, model: BaseEstimator) -> None:
@@ -123,7 +131,10 @@ def _check_is_accepted(X: Table, model: BaseEstimator) -> None:
         raise RuletreeError(f"The model does not take X: {error}") from error
 
 
-def _assembled(splits: TranslatedSplits, estimator: BaseDecisionTree, schema: Schema) -> Tree:
+def _assembled(
+    splits: TranslatedSplits, estimator: BaseDecisionTree, schema: Schema
+) -> tuple[Tree, list[int]]:
+    """The tree, and the original's number of each of its nodes."""
     order = [0]
     for node in order:  # Level by level.
         if splits.children[node, 0] >= 0:
@@ -146,7 +157,7 @@ def _assembled(splits: TranslatedSplits, estimator: BaseDecisionTree, schema: Sc
     else:
         stats = means_and_variances(estimator)
         target = Target("target", (), weighted).with_digits_for(stats[:, 0])
-    return Tree(
+    tree = Tree(
         schema,
         target,
         nodes,
@@ -155,9 +166,32 @@ def _assembled(splits: TranslatedSplits, estimator: BaseDecisionTree, schema: Sc
         empty_splits(len(nodes), 0),
         counts=None if counts is None else counts[order],
     )
+    return tree, order
 
 
-def _check_on_own_rows(tree: Tree, model: BaseEstimator, X: Table, limits: list[str]) -> None:
+def _as_rules(
+    tree: Tree, order: list[int], estimator: BaseDecisionTree, threshold: Threshold
+) -> RuleSet:
+    """The tree's rules, each of which decides by the original's own shares and the threshold."""
+    classes = tree.target.classes
+    if len(classes) != 2 or threshold.is_on_score:
+        raise RuletreeError("A threshold needs the probabilities of a tree with two classes.")
+    positive = threshold.positive(estimator.classes_)
+    is_positive = estimator.tree_.value[order, 0, positive] >= threshold.value
+    decided = np.where(is_positive, positive, 1 - positive)
+    *rules, default = (
+        Rule(
+            rule.conditions,
+            classes[decided[rule.evidence.node or 0]],
+            evidence=replace(rule.evidence),
+        )
+        for rule in tree.as_rules().with_default
+    )
+    stated = None if threshold.pos_label is None else classes[positive]
+    return RuleSet(tuple(rules), default, tree.schema, replace(tree.target, pos_label=stated))
+
+
+def _check_on_own_rows(tree: Readable, model: BaseEstimator, X: Table, limits: list[str]) -> None:
     differing = differing_rows(tree, model, X)
     if len(differing):
         rows = f"{plural(len(differing), 'row')} of X, first at position {differing[0]}"

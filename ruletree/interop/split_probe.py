@@ -41,6 +41,8 @@ class SplitProbe:
         is_left = np.empty((len(values), len(nodes)), bool)
         for batch in self._batches(len(values)):
             seen = self._seen(source, values[batch], tested)
+            if self.splits.missing_code is not None:
+                seen[seen == self.splits.number_type(self.splits.missing_code)] = np.nan
             is_left[batch] = self.splits.go_left(seen[:, places], nodes)
         return is_left
 

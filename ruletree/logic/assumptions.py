@@ -29,6 +29,10 @@ class Assumptions:
     """The columns in which an imported model's original refuses a missing value."""
     never_unknown: tuple[str, ...] = ()
     """The same, for an unknown category."""
+    missing_codes: tuple[tuple[Condition, ...], ...] = ()
+    """For a column, the conditions that only a number passes which stands for a missing value."""
+    notes: tuple[str, ...] = ()
+    """What else an imported model needs of the rows, in words."""
 
     @staticmethod
     def checked(schema: Schema, ranges: Ranges | None, complete_rows: bool) -> "Assumptions":
@@ -46,11 +50,12 @@ class Assumptions:
 
     @property
     def conditions(self) -> list[Condition]:
-        return [condition for conditions in self.in_ranges for condition in conditions]
+        return [condition for own in (*self.in_ranges, *self.missing_codes) for condition in own]
 
     def domain(self, space: Space) -> PartBox:
         """A range leaves a value free to be missing, but not to be a new category."""
-        (masks,) = space.masks([self.conditions], space.schema)
+        in_ranges = [condition for own in self.in_ranges for condition in own]
+        masks, *codes = space.masks([in_ranges, *self.missing_codes], space.schema)
         domain = space.everything
         for at, axis in enumerate(space.axes):
             parts = axis.known if self.complete_rows else -1
@@ -61,6 +66,8 @@ class Assumptions:
             own_axis = space.index[axis.column.name]  # Which differs for a twin.
             if own_axis in masks:
                 parts &= masks[own_axis] | axis.missing
+            for code in codes:
+                parts &= ~code.get(own_axis, 0)
             domain = within(domain, {at: parts})
         return domain
 
@@ -78,7 +85,7 @@ class Assumptions:
         if whole_columns:
             names = join_words(map(one_line, whole_columns), "and")
             texts.append(f"there are only whole numbers in {names}, as in the given rows")
-        return tuple(texts)
+        return (*texts, *self.notes)
 
 
 def assumptions_text(assumptions: Sequence[str]) -> str:

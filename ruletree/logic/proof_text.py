@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from ruletree._base.tables import python_scalar
@@ -97,7 +98,9 @@ def outcome_texts(model: Predictor, frame: pd.DataFrame) -> list[str]:
         deciders = model.deciding_rules(rows)
         causes = [f"rule {at + 1}" if at < len(model) else "the default" for at in deciders]
     elif isinstance(model, Ensemble) and model.target.classes:
-        shares = model.outputs(rows).max(axis=1)
+        shares = model.outputs(rows)[
+            np.arange(len(rows)), model.target.codes(np.array(predictions))
+        ]
         return [
             f"{text} (probability {share:.3f})" for text, share in zip(texts, shares, strict=True)
         ]

@@ -10,7 +10,7 @@ from ruletree._base.compiled import any_int, compiled, inlined
 from ruletree._base.errors import RuletreeError
 from ruletree._base.pickling import PickledByFields
 from ruletree._base.tables import Table, as_table, column_names
-from ruletree._base.wording import Label, label_text, one_line, plural
+from ruletree._base.wording import Label, label_text, one_line, plural, rounded_text
 from ruletree.model.condition import Condition, NotOneOf, OneOf, Presence
 from ruletree.model.cuts import cut_condition
 from ruletree.model.ensemble_checks import check_ensemble
@@ -163,6 +163,18 @@ class Ensemble(Predictor):
         kind = "score" if function == "softmax" else "probability"
         return f"{kind} of {label_text(classes[index])}"
 
+    @property
+    def threshold_text(self) -> str:
+        """A sentence on where the decision turns. Empty if the likeliest class is decided."""
+        link = self.link
+        if link.decides_likeliest:
+            return ""
+        own = int(self.target.pos_label != self.target.classes[0])
+        at_cut_off = link.outputs(np.array([[link.cut_off] * link.n_scores]), has_classes=True)
+        code, least = link.vote_threshold or (own, float(at_cut_off[0, own]))
+        label = label_text(self.target.classes[code])
+        return f"It decides {label} where the probability of that is {rounded_text(least)} or more."
+
     def named_as(self, names: Iterable[str] | None) -> "Ensemble":
         """With a table's spelling of the names that the library respelled."""
         if names is None or not self.origin.respells_names:
@@ -177,7 +189,7 @@ class Ensemble(Predictor):
         return self if X is None else self.named_as(column_names(as_table(X)))
 
     def encode(self, X: Table) -> Rows:
-        table = as_table(X)
+        table = X if isinstance(X, list) else as_table(X)  # A list of integers must show as one.
         rows = Predictor.encode(self.named_for(table), table)
         if rows.is_sparse and self.origin.library == "xgboost":
             raise RuletreeError(
@@ -208,7 +220,8 @@ class Ensemble(Predictor):
 
     def predict_from(self, rows: Rows, outputs: np.ndarray) -> np.ndarray:
         # Where two probabilities are all but equal, only the scores tell what the original does.
-        if self.target.classes and np.any(np.diff(np.sort(outputs)[:, -2:]) < 1e-6):
+        is_close = self.target.classes and np.any(np.diff(np.sort(outputs)[:, -2:]) < 1e-6)
+        if is_close or not self.link.decides_likeliest:
             return self.predict_rows(rows)
         return super().predict_from(rows, outputs)
 
@@ -240,8 +253,8 @@ class Ensemble(Predictor):
         how = "mean" if self.link.divisor > 1 else "sum"
         return (
             f"Predicts {one_line(self.target.name)} by the {how} of {self.size_text}, with "
-            f"{n_leaves:,} leaves in all, imported from {self.origin}."
-        )
+            f"{n_leaves:,} leaves in all, imported from {self.origin}. {self.threshold_text}"
+        ).rstrip()
 
 
 @inlined

@@ -108,6 +108,8 @@ def _check_scores(ensemble: "Ensemble") -> None:
     largest = 1e30 if link.adds_in_float32 else _LARGEST_VALUE
     _require(np.all(np.abs(numbers) <= largest), "a value is not a number, or is too large")
     _require(link.divisor >= 1 and link.steepness > 0, "its link is not rising")
+    is_vote_of_two = is_vote and n_classes == 2
+    _require(link.vote_threshold is None or is_vote_of_two, "it has a threshold and no vote")
     if is_vote:
         leaves = ensemble.values[ensemble.nodes["column"] == NONE]
         are_shares = np.all(leaves >= 0) and np.allclose(leaves.sum(axis=1), 1)

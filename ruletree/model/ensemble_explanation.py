@@ -91,7 +91,7 @@ class EnsembleExplanation(Explanation):
             lines.append(f"  Tree {tree + 1} adds {_signed(added[tree])}{when}")
         if len(rest := largest[_PRINTED_TREES:]):
             lines.append(f"  {plural(len(rest), 'more tree')}: {_signed(added[rest].sum())} in all")
-        return lines
+        return [*lines, *filter(None, [self.model.threshold_text])]
 
 
 def _signed(value: float) -> str:

@@ -29,6 +29,9 @@ class Link(PickledByFields):
     cut_off: float = 0.0
     """For the logistic function, the least score that is decided as the second class."""
     adds_in_float32: bool = False
+    vote_threshold: tuple[int, float] | None = None
+    """For a forest of two classes: the code of one, and the probability from which it is decided,
+    if that is not left to the majority."""
 
     @property
     def n_scores(self) -> int:
@@ -37,6 +40,11 @@ class Link(PickledByFields):
     @property
     def number_type(self) -> type[np.floating]:
         return np.float32 if self.adds_in_float32 else np.float64
+
+    @property
+    def decides_likeliest(self) -> bool:
+        """Whether, but for rounding, the class with the highest probability is decided."""
+        return self.vote_threshold is None and abs(self.cut_off * self.steepness) < 1e-6
 
     def has_same_shape_as(self, other: "Link") -> bool:
         """Whether the two differ in nothing but their base values."""
@@ -67,6 +75,9 @@ class Link(PickledByFields):
         """The class that each line of scores is decided as. A tie goes to the first."""
         if self.function == "logistic":
             return (scores[:, 0] >= self.cut_off).astype(np.intp)
+        if self.vote_threshold is not None:
+            code, least = self.vote_threshold
+            return np.where(scores[:, code] >= least, code, 1 - code)
         return scores.argmax(axis=1)
 
 

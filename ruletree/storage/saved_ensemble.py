@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from ruletree.model.ensemble import Ensemble, Origin
 from ruletree.model.ensemble_checks import first_children
+from ruletree.model.ensemble_schema import EnsembleSchema, Reading, reading_of
 from ruletree.model.link import Link, LinkFunction
 from ruletree.model.routing import NONE, empty_nodes
 from ruletree.model.schema import Schema
@@ -23,6 +24,7 @@ class SavedLink(SavedObject):
     steepness: float = 1.0
     cut_off: float = 0.0
     adds_in_float32: bool = False
+    vote_threshold: tuple[Branch, float] | None = None
 
 
 class SavedOrigin(SavedObject):
@@ -62,12 +64,16 @@ class SavedEnsemble(SavedObject, tag="ensemble"):
     origin: SavedOrigin
     link: SavedLink
     trees: list[SavedEnsembleTree]
+    reading: Reading | None = None
 
     @staticmethod
     def of(ensemble: Ensemble) -> "SavedEnsemble":
         trees = [SavedEnsembleTree.of(ensemble, index) for index in range(ensemble.n_trees)]
         return SavedEnsemble(
-            SavedOrigin(**vars(ensemble.origin)), SavedLink(**vars(ensemble.link)), trees
+            SavedOrigin(**vars(ensemble.origin)),
+            SavedLink(**vars(ensemble.link)),
+            trees,
+            reading_of(ensemble.schema),
         )
 
     def restored(self, schema: Schema, target: Target) -> Ensemble:
@@ -84,6 +90,12 @@ class SavedEnsemble(SavedObject, tag="ensemble"):
         first_scores = np.array([tree.score for tree in self.trees], np.int64)
         arrays = nodes, roots, routes, values, first_scores
         link, origin = Link(**asdict(self.link)), Origin(**asdict(self.origin))
+        if (reading := self.reading) is not None:
+            positions = {*reading.code_columns, *(own[0] for own in reading.threshold_ranges)}
+            require(positions <= set(range(len(schema.columns))), "it reads an unknown column")
+            is_float32 = abs(reading.missing_code or 0) < float(np.finfo(np.float32).max)
+            require(is_float32, "its code for a missing value is too large")
+            schema = EnsembleSchema.of(schema, reading)
         return Ensemble(schema, target, *arrays, link, origin=origin)
 
     def _nodes(self, schema: Schema, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -107,10 +107,6 @@ def test_early_stopping(tmp_path):
     assert rt.import_model(wrapper).n_trees == wrapper.best_iteration + 1
     assert rt.import_model(booster).n_trees == wrapper.best_iteration + 6
     assert_alike(rt.import_model(saved(wrapper, tmp_path)), wrapper, X)
-    with pytest.warns(rt.RuletreeWarning, match="All its rounds are used"):
-        from_file = rt.import_model(saved(booster, tmp_path))
-    expected = booster.predict(xgboost.DMatrix(X, enable_categorical=True))
-    np.testing.assert_allclose(from_file.predict_proba(X)[:, 1], expected, 0, 1e-6)
 
     stopping = [lightgbm.early_stopping(5, verbose=False)]
     light = lgb(n_estimators=500).fit(X, y, eval_set=held_out, callbacks=stopping)
@@ -217,7 +213,7 @@ class OwnForest(sk.RandomForestClassifier):
     ("make", "message"),
     [
         (lambda: xgboost.XGBClassifier(booster="gblinear"), "'gblinear'"),
-        (lambda: xgb(missing=-999), "missing=-999"),
+        (lambda: xgb(missing=np.inf), "missing=inf"),
         (lambda: xgb(objective="binary:hinge"), "'binary:hinge'"),
         (lambda: xgb(objective="binary:logitraw"), "'binary:logitraw'"),
         (
@@ -256,7 +252,7 @@ def test_other_files_are_refused_by_name(tmp_path):
     booster, light = fitted("xgboost")[0].get_booster(), fitted("lightgbm")[0].booster_
     contents = {
         "is a pickle": pickle.dumps(booster),
-        "binary format of XGBoost": bytes(booster.save_raw("ubj")),
+        "binary format of XGBoost": b"binf" + bytes(100),
         "dump of XGBoost": f"[{booster.get_dump(dump_format='json')[0]}]".encode(),
         "dump of LightGBM": json.dumps(light.dump_model()).encode(),
     }

@@ -8,7 +8,8 @@ from typing import Literal
 from ruletree._base.errors import RuletreeError
 from ruletree._base.output import FilePath
 
-_XGBOOST_START = rb'\s*\{\s*"(learner"|version":\s*\[)'
+UBJSON_START = b"{L\x00"
+_XGBOOST_START = rb'\s*\{\s*"(learner"|version":\s*\[)|' + re.escape(UBJSON_START)
 _LIGHTGBM_START = rb"tree\r?\n"
 _AS_JSON = 'Save the model again with save_model("model.json").'
 # How other files of models start, and what to say of each.
@@ -17,7 +18,7 @@ _REFUSED_STARTS = {
         "is a pickle, which is never opened, since it can run any code. Save the model with its "
         "library's save_model, or with ruletree.save(ruletree.import_model(model), path)."
     ),
-    rb"\{L\x00|binf": f"is in a binary format of XGBoost. {_AS_JSON}",
+    rb"binf": f"is in the old binary format of XGBoost. {_AS_JSON}",
     rb'booster\[0\]|\s*\[\s*\{\s*"nodeid"': f"is a dump of XGBoost, which is not whole. {_AS_JSON}",
     rb'\s*\{\s*"name":\s*"tree"': (
         'is a dump of LightGBM. Save the model again with save_model("model.txt").'
@@ -39,6 +40,10 @@ def is_foreign_file(path: FilePath) -> bool:
     return any(re.match(pattern, start) for pattern in patterns)
 
 
+def is_xgboost_file(path: FilePath) -> bool:
+    return isfile(path) and bool(re.match(_XGBOOST_START, _start_of(path)))  # noqa: PTH113
+
+
 def check_is_readable(path: FilePath) -> Literal["xgboost", "lightgbm"]:
     """The library whose file it is. Any file but the two that are read is refused by name."""
     if not isfile(path):  # noqa: PTH113  Path.is_file raises for a long text.
@@ -54,6 +59,6 @@ def check_is_readable(path: FilePath) -> Literal["xgboost", "lightgbm"]:
         if re.match(pattern, start):
             raise RuletreeError(f"{path} {refusal}")
     raise RuletreeError(
-        f"{path} is neither XGBoost's JSON model nor LightGBM's text model. ruletree's own files "
-        "are opened by load."
+        f"{path} is neither XGBoost's JSON or UBJSON model nor LightGBM's text model. ruletree's "
+        "own files are opened by load."
     )

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import python_scalar
+from ruletree._base.wording import Label
 from ruletree.interop.foreign_splits import ForeignSplits
 from ruletree.interop.pipeline_columns import INSTEAD
 from ruletree.model.ensemble import Origin
@@ -32,6 +33,20 @@ class ForeignEnsemble:
     """Those whose categories are cut in the order of their codes."""
     notes: Sequence[str] = ()
     """Warnings about how a file was understood."""
+    classes: Sequence[Label] | None = None
+    """If a file names them."""
+    may_have_missing_code: bool = False
+
+
+@dataclass(frozen=True)
+class Stated:
+    """What is known of an XGBoost booster from elsewhere. None leaves it to the file."""
+
+    missing: float | None = None
+    rounds: Literal["best", "all"] | None = None
+
+
+UNSTATED = Stated()
 
 
 class Damaged(Exception):
@@ -54,6 +69,7 @@ class GivenFeatures:
     """The rows that a booster is given, if there are any. They tell what its file leaves out."""
 
     frame: pd.DataFrame | None
+    is_integer_array: bool = False
 
     def column(self, feature: int, names: Sequence[str] | None) -> pd.Series | None:
         if self.frame is None:

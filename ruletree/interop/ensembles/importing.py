@@ -1,9 +1,10 @@
 """`import_model`: a booster or a forest as a sum of ruletree's own trees."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 from scipy import sparse
@@ -11,10 +12,12 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.options import UNSET, check_option, one_of
 from ruletree._base.output import FilePath
 from ruletree._base.tables import Table, as_table, python_scalar
 from ruletree._base.wording import Label, plural
-from ruletree.interop.ensembles.foreign import ForeignEnsemble, GivenFeatures
+from ruletree.interop.ensembles.file_kinds import is_xgboost_file
+from ruletree.interop.ensembles.foreign import UNSTATED, ForeignEnsemble, GivenFeatures, Stated
 from ruletree.interop.ensembles.original import Original
 from ruletree.interop.ensembles.sources import (
     check_is_importable,
@@ -23,10 +26,13 @@ from ruletree.interop.ensembles.sources import (
     read_estimator,
     read_file,
 )
+from ruletree.interop.ensembles.thresholds import with_threshold
 from ruletree.interop.ensembles.translating import translate
-from ruletree.interop.pipeline_columns import INSTEAD, steps_and_estimator
+from ruletree.interop.pipeline_columns import INSTEAD
 from ruletree.interop.split_probe import REFUSALS, quietly
+from ruletree.interop.wrappers import unwrap
 from ruletree.model.ensemble import Ensemble
+from ruletree.model.ensemble_schema import EnsembleSchema, is_integer_array
 from ruletree.model.target import Target
 
 
@@ -39,7 +45,12 @@ class Imported:
 
 
 def import_model(
-    model: Any, X: Table | None = None, *, classes: Iterable[Label] | None = None
+    model: Any,
+    X: Table | None = None,
+    *,
+    classes: Iterable[Label] | None = None,
+    missing: float | None = None,
+    rounds: Literal["best", "all"] | None = None,
 ) -> Ensemble:
     """Import XGBoost, LightGBM, or a scikit-learn forest or booster, exactly.
 
@@ -49,12 +60,17 @@ def import_model(
 
     Args:
         model: A fitted classifier, regressor or `Booster`, alone or at the end of a `Pipeline` of
-            the steps that `from_sklearn` takes. Or the path of XGBoost's JSON file or LightGBM's
+            the steps that `from_sklearn` takes, and inside any fitted searches, `FrozenEstimator`s
+            and threshold classifiers. Or the path of XGBoost's JSON or UBJSON file or LightGBM's
             text file. A pickle is never opened.
         X: Rows as the model takes them. The import is checked on them too. They also supply what a
             file may lack: the spelling of its columns, and which categories its codes stand for.
         classes: The names of the model's classes 0, 1, …, in that order. By default a fitted
             classifier's own, and otherwise those numbers.
+        missing: For XGBoost's file or `Booster`, the `missing` that it was fitted with, which may
+            be NaN. Unless that is given or saved, a far-off code such as -999 in rows is an error.
+        rounds: For the same after early stopping, "best" to predict as XGBoost's estimators do, or
+            "all" as a `Booster` does. A file that no estimator saved needs it.
 
     Returns:
         An ensemble that predicts as the original does. The columns of its `predict_proba` are in
@@ -67,7 +83,18 @@ def import_model(
         >>> rt.import_model(original, classes=["young", "old"]).predict([[42], [43]]).tolist()
         ['young', 'old']
     """
-    imported = import_quietly(model, X, classes)
+    check_option("rounds", rounds, UNSET | one_of("best", "all"))
+    if not isinstance(missing, Real | None):
+        raise RuletreeError(f"missing must be a number, which may be NaN, not {missing!r}.")
+    stated = Stated(None if missing is None else float(missing), rounds)
+    is_booster = is_bare_booster(model) and library_of(model) == "xgboost"
+    if stated != UNSTATED and not (is_xgboost_file(model) if is_path(model) else is_booster):
+        raise RuletreeError("missing and rounds apply only to XGBoost's file or Booster.")
+    imported = import_quietly(model, X, classes, stated)
+    if X is not None:
+        schema, used = imported.ensemble.schema, imported.ensemble.used_columns
+        assert isinstance(schema, EnsembleSchema)
+        schema.warn_of_other_scale(schema.encode(X, used, warns=False), used)
     for message in imported.warnings:
         warn(message)
     return imported.ensemble
@@ -79,7 +106,7 @@ def is_path(model: object) -> bool:
 
 def may_be_importable(model: object) -> bool:
     """Whether it is of a kind that `import_model` takes. It may still be refused."""
-    return is_path(model) or library_of(steps_and_estimator(model)[1]) is not None
+    return is_path(model) or library_of(unwrap(model).estimator) is not None
 
 
 def needs_import(model: object) -> bool:
@@ -91,6 +118,7 @@ def import_quietly(
     model: Any,
     X: Table | None,
     classes: Iterable[Label] | None = None,
+    stated: Stated = UNSTATED,
     *,
     max_nodes: int | None = None,
 ) -> Imported:
@@ -98,21 +126,30 @@ def import_quietly(
     if X is not None and as_table(X).shape[0] == 0:
         X = None
     if is_path(model):
-        imported = import_file(model, X, classes)
+        imported = import_file(model, X, classes, stated)
         if X is not None:  # A column that it lacks is an error now, and not later.
             quietly(imported.ensemble.encode, X)
         return imported
 
-    steps, estimator = steps_and_estimator(model)
+    steps, estimator, threshold = unwrap(model)
     check_is_importable(estimator)
     try:
-        foreign = read_estimator(estimator, _given_features(steps, X))
+        given = _given_features(steps, X)
+        foreign = read_estimator(estimator, given, stated)
         if max_nodes is not None and len(foreign.values) > max_nodes:
             raise RuletreeError(
                 f"With over {max_nodes:,} nodes, it is imported only by import_model."
             )
-        translation = translate(foreign, steps, _target(foreign, estimator, classes), X)
-        original = Original(model, translation.ensemble, translation.inputs, translation.markers)
+        target = _target(foreign, estimator, classes)
+        if threshold is not None:
+            own = getattr(estimator, "classes_", ())
+            foreign = replace(foreign, link=with_threshold(foreign.link, threshold, own))
+            if threshold.pos_label is not None:
+                target = replace(target, pos_label=target.classes[threshold.positive(own)])
+        translation = translate(foreign, steps, target, X, given)
+        original = Original(
+            model, translation.ensemble, translation.inputs, translation.markers, stated.rounds
+        )
         is_exact = original.agrees_on(original.made_up_rows())
     except RuletreeError:
         raise
@@ -130,10 +167,13 @@ def import_quietly(
     return Imported(translation.ensemble, original, translation.warnings)
 
 
-def import_file(path: FilePath, X: Table | None, classes: Iterable[Label] | None) -> Imported:
+def import_file(
+    path: FilePath, X: Table | None, classes: Iterable[Label] | None, stated: Stated
+) -> Imported:
     """`X` only tells how columns and categories are spelled, and need not be fit to predict on."""
-    foreign = read_file(path, _given_features(None, X))
-    translation = translate(foreign, None, _target(foreign, None, classes), X)
+    given = _given_features(None, X)
+    foreign = read_file(path, given, stated)
+    translation = translate(foreign, None, _target(foreign, None, classes), X, given)
     return Imported(translation.ensemble, None, translation.warnings)
 
 
@@ -141,15 +181,20 @@ def _given_features(steps: Pipeline | None, X: Table | None) -> GivenFeatures:
     if X is None:
         return GivenFeatures(None)
     try:
-        features = as_table(X if steps is None else quietly(steps.transform, X))
+        taken = X if steps is None else quietly(steps.transform, X)
+        features = as_table(taken)
     except REFUSALS as error:
         raise RuletreeError(f"The model does not take X: {error}") from error
-    return GivenFeatures(None if sparse.issparse(features) else pd.DataFrame(features))
+    return GivenFeatures(
+        None if sparse.issparse(features) else pd.DataFrame(features), is_integer_array(taken)
+    )
 
 
 def _target(foreign: ForeignEnsemble, estimator: Any, classes: Iterable[Label] | None) -> Target:
     n_classes = foreign.n_classes
     own: Iterable[Label] = range(n_classes)
+    if foreign.classes is not None and len(set(foreign.classes)) == n_classes:
+        own = foreign.classes
     if estimator is not None and not is_bare_booster(estimator):
         own = estimator.classes_ if is_classifier(estimator) else ()
         n_classes = len(list(own))

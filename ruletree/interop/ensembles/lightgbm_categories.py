@@ -43,8 +43,6 @@ def features_of_lists(
     columns: Sequence[pd.Series | None],
 ) -> list[int]:
     """The feature of each list, if that is certain. `columns` are the given rows, by feature."""
-    if not lists:
-        return []
     possible = [
         [at for at, own in enumerate(ranges) if own.could_be_codes(len(categories))]
         for categories in lists

@@ -11,12 +11,15 @@ from ruletree._base.wording import Label
 from ruletree.interop.ensembles.foreign import (
     ForeignEnsemble,
     GivenFeatures,
+    distinct_values,
+    is_category_type,
     known_codes,
     not_importable,
     require,
 )
 from ruletree.interop.ensembles.lightgbm_categories import FeatureRange, features_of_lists
 from ruletree.interop.foreign_splits import (
+    FLOAT32_INTEGERS,
     LEAF,
     ForeignSplits,
     codes_in_bitset,
@@ -24,6 +27,7 @@ from ruletree.interop.foreign_splits import (
     tree_starts,
 )
 from ruletree.model.ensemble import Origin
+from ruletree.model.ensemble_schema import only_codes_error
 from ruletree.model.link import Link, LinkFunction, least_score_above_half
 
 _LINKS: dict[str, LinkFunction] = {
@@ -94,6 +98,8 @@ def read_lightgbm(text: str, given: GivenFeatures, version: str | None = None) -
         },
         zero_up_to=_ZERO,
     )
+    if given.is_integer_array:
+        splits = _for_integer_arrays(splits)
     is_named = names != [f"Column_{feature}" for feature in range(len(names))]
     ensemble = ForeignEnsemble(
         splits,
@@ -106,6 +112,15 @@ def read_lightgbm(text: str, given: GivenFeatures, version: str | None = None) -
         n_classes,
     )
     return _with_categories(ensemble, header, footer, given)
+
+
+def _for_integer_arrays(splits: ForeignSplits) -> ForeignSplits:
+    """LightGBM reads those as float32, which rounds large integers such as the date 20240131."""
+    sizes = np.abs(splits.thresholds)
+    large = np.flatnonzero((sizes >= FLOAT32_INTEGERS) & (sizes < 2.0**64))
+    thresholds = splits.thresholds.copy()
+    thresholds[large] = replace(splits, number_type=np.float32).last_left(large)
+    return replace(splits, thresholds=thresholds)
 
 
 def _fields(block: str) -> Fields:
@@ -190,14 +205,21 @@ def _with_categories(
     require(end and listed.startswith("pandas_categorical:"), "it is cut short")
     lists = msgspec.json.decode(listed.partition(":")[2], type=list[list[Label]] | None)
     columns = [given.column(feature, ensemble.names) for feature in range(len(ranges))]
-    features = features_of_lists(lists or [], ranges, columns)
-    categories: dict[int, list] = dict(zip(features, lists or [], strict=True))
+    categories: dict[int, list]
+    if lists:
+        categories = dict(zip(features_of_lists(lists, ranges, columns), lists, strict=True))
+    else:  # LightGBM then takes the codes of whatever frame it is given.
+        typed = [(at, own) for at, own in enumerate(columns) if own is not None]
+        categories = {at: own.cat.categories.tolist() for at, own in typed if is_category_type(own)}
+    ordered = [feature for feature in categories if ranges[feature].ends is not None]
     coded = [at for at, own in enumerate(ranges) if own.codes is not None and at not in categories]
     for feature in coded:
+        if any(isinstance(value, str) for value in distinct_values(columns[feature])):
+            raise only_codes_error(ensemble.names[feature] if ensemble.names else f"x{feature}")
         categories[feature] = known_codes(ranges[feature].codes or (), columns[feature])
     require(all(len(own) <= MAX_CATEGORIES for own in categories.values()), "too many categories")
     return replace(
         ensemble,
         splits=replace(splits, categories=categories, coded_features=coded),
-        ordered_features=[feature for feature in features if ranges[feature].ends is not None],
+        ordered_features=ordered,
     )

@@ -11,9 +11,11 @@ import pandas as pd
 
 from ruletree._base.tables import Table
 from ruletree.interop.ensembles.sources import is_bare_booster, library_of
+from ruletree.interop.foreign_splits import FLOAT32_INTEGERS
 from ruletree.interop.sklearn_inputs import MISSING_MARKERS, ModelInputs, Values
 from ruletree.interop.split_probe import REFUSALS, quietly
 from ruletree.model.ensemble import Ensemble
+from ruletree.model.ensemble_schema import EnsembleSchema
 from ruletree.model.routing import NONE
 from ruletree.model.rows import UNKNOWN, Rows, is_unknown
 from ruletree.model.schema import new_category
@@ -31,6 +33,13 @@ class Original:
     ensemble: Ensemble
     inputs: ModelInputs
     markers: Mapping[int, str]
+    rounds: str | None = None
+    """As it was stated for a bare booster."""
+
+    @property
+    def _schema(self) -> EnsembleSchema:
+        assert isinstance(self.ensemble.schema, EnsembleSchema)
+        return self.ensemble.schema
 
     @property
     def refusals(self) -> tuple[type[Exception], ...]:
@@ -54,8 +63,11 @@ class Original:
 
     def _raw_scores(self, X: Table) -> np.ndarray:
         if library_of(self.model) == "xgboost":
-            matrix = sys.modules["xgboost"].DMatrix(X, enable_categorical=True)
-            scores = self.model.predict(matrix, output_margin=True)
+            missing = self._schema.reading.missing_code
+            matrix = sys.modules["xgboost"].DMatrix(X, missing=missing, enable_categorical=True)
+            best = self.model.attr("best_iteration") if self.rounds == "best" else None
+            rounds = 0, 0 if best is None else int(best) + 1
+            scores = self.model.predict(matrix, output_margin=True, iteration_range=rounds)
         else:
             scores = self.model.predict(X, raw_score=True) / self.ensemble.link.divisor
         return np.asarray(scores, np.float64).reshape(np.shape(X)[0], -1)
@@ -69,12 +81,15 @@ class Original:
         if ensemble.target.classes:
             codes = ensemble.link.class_codes(ensemble.scores(rows))
             # A forest that predicts in threads adds in any order, so it breaks some ties at random.
-            is_tie = np.diff(np.sort(theirs)[:, -2:]).sum(axis=1) < 1e-12
-            differs |= (codes != self.class_codes(X)) & ~is_tie
+            leads = np.diff(np.sort(theirs)[:, -2:]).sum(axis=1)
+            if threshold := ensemble.link.vote_threshold:
+                leads = np.abs(theirs[:, threshold[0]] - threshold[1])
+            differs |= (codes != self.class_codes(X)) & (leads >= 1e-12)
         return np.flatnonzero(differs)
 
     def agrees_on(self, values: np.ndarray) -> bool:
-        return not len(self.differing_rows(self.table_of(values), Rows(values)))
+        rows = Rows(self._schema.without_missing_code(values))
+        return not len(self.differing_rows(self.table_of(values), rows))
 
     def table_of(self, values: np.ndarray) -> Table:
         given: dict[int, Values] = {}
@@ -86,6 +101,9 @@ class Original:
                 options = [*known, marker, new_category(self.inputs.schema.columns[source])]
                 codes = np.where(np.isnan(column), len(known), column) + is_unknown(column)
                 given[source] = [options[int(code)] for code in codes]
+            elif self._schema.reading.is_for_integer_arrays:  # These rows must be able to hold NaN.
+                is_large = np.abs(column) >= FLOAT32_INTEGERS
+                given[source] = np.where(is_large, quietly(column.astype, np.float32), column)
             else:
                 given[source] = column
         return self.inputs.table(len(values), given)
@@ -132,7 +150,7 @@ class Original:
                 options = np.arange(float(len(columns[source].categories)))
             else:
                 cuts = tests["threshold"][tests["column"] == source]
-                cuts = np.append(cuts[np.abs(cuts) < 1e30], 0.0)
+                cuts = np.append(cuts[np.abs(cuts) < 1e30], self._schema.missing_range or 0.0)
                 options = np.append(cuts, np.nextafter(cuts, np.inf))
                 options = self.inputs.representable(source, options).astype(np.float64)
             values[:, source] = random.choice(options, n_rows)

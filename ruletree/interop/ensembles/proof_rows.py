@@ -1,33 +1,75 @@
 """What a proof about imported models owes to their originals."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table
+from ruletree._base.wording import exact_text, join_words, one_line
 from ruletree.interop.ensembles.original import Original
+from ruletree.interop.foreign_splits import FLOAT32_INTEGERS
 from ruletree.interop.split_probe import quietly
 from ruletree.logic.assumptions import Assumptions, Ranges
+from ruletree.model.condition import AtLeast, AtMost, Condition
+from ruletree.model.ensemble import Ensemble
+from ruletree.model.ensemble_schema import EnsembleSchema, Reading, reading_of
+from ruletree.model.predictor import Predictor
 from ruletree.model.schema import Schema
 
 
 def assumptions_for(
-    schema: Schema, ranges: Ranges | None, complete_rows: bool, originals: Sequence[Original]
+    schema: Schema,
+    ranges: Ranges | None,
+    complete_rows: bool,
+    originals: Sequence[Original],
+    models: Sequence[Predictor] = (),
 ) -> Assumptions:
-    """The user's, and that no row is one that an original would refuse."""
+    """The user's, that no row is one that an original would refuse, and how `models` read rows."""
     never_missing: set[str] = set()
     never_unknown: set[str] = set()
     for original in originals:
         columns = original.ensemble.schema.columns
         never_missing.update(columns[at].name for at in original.refuses_missing)
         never_unknown.update(columns[at].name for at in original.refuses_unknown)
+    ensembles = [model for model in models if isinstance(model, Ensemble)]
     return replace(
         Assumptions.checked(schema, ranges, complete_rows),
         never_missing=tuple(name for name in schema.positions if name in never_missing),
         never_unknown=tuple(name for name in schema.positions if name in never_unknown),
+        missing_codes=tuple(own for model in ensembles for own in _missing_codes(model)),
+        notes=tuple(dict.fromkeys(note for model in ensembles for note in _reading_notes(model))),
     )
+
+
+def _missing_codes(model: Ensemble) -> Iterator[tuple[Condition, ...]]:
+    if isinstance(model.schema, EnsembleSchema) and (ends := model.schema.missing_range):
+        for column in model.needed_columns:
+            if not column.has_categories:
+                yield AtLeast(column.name, ends[0]), AtMost(column.name, ends[1])
+
+
+def _reading_notes(model: Ensemble) -> Iterator[str]:
+    """Where the library's trees get another value than the row has."""
+
+    def listed(positions: Iterable[int]) -> str:
+        used = (model.schema.columns[at].name for at in positions if at in model.used_columns)
+        return join_words(map(one_line, used), "and")
+
+    reading = reading_of(model.schema) or Reading()
+    if reading.missing_code is not None:
+        yield f"{exact_text(reading.missing_code)} is a missing value, and never a number"
+    if reading.may_have_missing_code:
+        yield "the model was not fitted with a number for a missing value"
+    if set(reading.code_columns).intersection(model.used_columns):
+        yield f"the codes in {listed(reading.code_columns)} are whole numbers"
+    large = [
+        at for at, low, high in reading.threshold_ranges if max(-low, high) >= FLOAT32_INTEGERS
+    ]
+    if large and model.origin.library == "lightgbm":
+        how = "in" if reading.is_for_integer_arrays else "in anything but"
+        yield f"LightGBM gets {listed(large)} {how} an array of integers, which is read as float32"
 
 
 def as_the_models_take(

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import pandas as pd
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,17 +16,19 @@ from ruletree.interop.ensembles.foreign import (
     Damaged,
     ForeignEnsemble,
     GivenFeatures,
+    Stated,
     not_importable,
 )
 from ruletree.interop.ensembles.lightgbm_text import read_lightgbm
 from ruletree.interop.ensembles.sklearn_ensembles import is_sklearn_ensemble, read_sklearn
 from ruletree.interop.ensembles.xgboost_json import read_xgboost
 from ruletree.interop.pipeline_columns import is_overridden
+from ruletree.interop.wrappers import why_not_unwrapped
 
 _FAULTS = Damaged, msgspec.MsgspecError, ValueError, LookupError, OverflowError, RecursionError
 
 
-def read_file(path: FilePath, given: GivenFeatures) -> ForeignEnsemble:
+def read_file(path: FilePath, given: GivenFeatures, stated: Stated) -> ForeignEnsemble:
     library = check_is_readable(path)
     if Path(path).stat().st_size > MAX_BOOSTER_BYTES:
         raise RuletreeError(
@@ -36,7 +37,7 @@ def read_file(path: FilePath, given: GivenFeatures) -> ForeignEnsemble:
     content = Path(path).read_bytes()
     try:
         if library == "xgboost":
-            return read_xgboost(content, given)
+            return read_xgboost(content, given, stated)
         return read_lightgbm(content.decode(), given)
     except RuletreeError:
         raise
@@ -68,9 +69,10 @@ def check_is_importable(estimator: Any) -> None:
     library = library_of(estimator)
     if library is None:
         raise RuletreeError(
-            "import_model takes XGBoost, LightGBM, and scikit-learn's random forests, extra trees "
-            f"and gradient boosting, not {kind}. from_sklearn imports one tree, and extract_rules "
-            "imitates any model."
+            why_not_unwrapped(estimator)
+            or "import_model takes XGBoost, LightGBM, and scikit-learn's random forests, extra "
+            f"trees and gradient boosting, not {kind}. from_sklearn imports one tree, and "
+            "extract_rules imitates any model."
         )
     for method in "predict", "predict_proba", "decision_function":
         if is_overridden(estimator, method, library):
@@ -81,18 +83,22 @@ def check_is_importable(estimator: Any) -> None:
         check_is_fitted(estimator)
     except NotFittedError:
         raise RuletreeError(f"This {kind} is not fitted yet.") from None
-    if library == "xgboost" and not pd.isna(estimator.missing):
-        raise not_importable(f"XGBoost's missing={estimator.missing!r}")
 
 
-def read_estimator(estimator: Any, given: GivenFeatures) -> ForeignEnsemble:
+def read_estimator(estimator: Any, given: GivenFeatures, stated: Stated) -> ForeignEnsemble:
     """One that has passed `check_is_importable`."""
     library = library_of(estimator)
     is_bare = is_bare_booster(estimator)
     try:
         if library == "xgboost":
             booster = estimator if is_bare else estimator.get_booster()
-            return read_xgboost(bytes(booster.save_raw("json")), given, stops_early=not is_bare)
+            if is_bare:
+                stated = Stated(stated.missing, stated.rounds or "all")
+            else:
+                stated = Stated(
+                    float("nan" if estimator.missing is None else estimator.missing), "best"
+                )
+            return read_xgboost(bytes(booster.save_raw("json")), given, stated)
         if library == "lightgbm":
             booster = estimator if is_bare else estimator.booster_
             return read_lightgbm(booster.model_to_string(), given, sys.modules[library].__version__)

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_ENSEMBLE_NODES, MAX_ENSEMBLE_ROUTES
 from ruletree._base.tables import Table, as_table, column_names, python_scalar
-from ruletree.interop.ensembles.foreign import ForeignEnsemble, not_importable
+from ruletree.interop.ensembles.foreign import ForeignEnsemble, GivenFeatures, not_importable
 from ruletree.interop.foreign_splits import LEAF
 from ruletree.interop.pipeline_columns import INSTEAD, Feature, FeatureTracer
 from ruletree.interop.sklearn_inputs import ModelInputs
@@ -20,6 +20,7 @@ from ruletree.interop.split_probe import SplitProbe, quietly
 from ruletree.interop.translated_splits import TranslatedSplits
 from ruletree.model.ensemble import Ensemble
 from ruletree.model.ensemble_checks import first_children
+from ruletree.model.ensemble_schema import EnsembleSchema, Reading
 from ruletree.model.routing import NONE
 from ruletree.model.schema import ColumnKind
 from ruletree.model.spelling import names_in_table
@@ -36,7 +37,11 @@ class Translation:
 
 
 def translate(
-    foreign: ForeignEnsemble, steps: Pipeline | None, target: Target, X: Table | None
+    foreign: ForeignEnsemble,
+    steps: Pipeline | None,
+    target: Target,
+    X: Table | None,
+    given: GivenFeatures,
 ) -> Translation:
     foreign = _without_unreached_nodes(foreign)
     features, tracer, inputs = _traced(foreign, steps, X)
@@ -57,8 +62,44 @@ def translate(
     values = np.where(is_split[:, None], 0.0, foreign.values[order])
     origin = foreign.origin if steps is None else replace(foreign.origin, respells_names=False)
     arrays = nodes, roots, np.array(splits.routes, np.int32), values, foreign.first_scores
-    ensemble = Ensemble(inputs.schema, target, *arrays, foreign.link, origin=origin)
+    is_lightgbm = origin.library == "lightgbm"
+    coded = [features[at] for at in foreign.splits.coded_features]
+    reading = Reading(
+        _threshold_ranges(nodes),
+        _missing_code(foreign, features, inputs),
+        foreign.may_have_missing_code,
+        code_columns=tuple(feature.source for feature in coded if feature.is_raw),
+        least_code=float(np.nextafter(-1, 0)) if is_lightgbm else 0.0,
+        rounds_integer_arrays=is_lightgbm and steps is None,
+        is_for_integer_arrays=is_lightgbm and given.is_integer_array,
+    )
+    ensemble = Ensemble(
+        EnsembleSchema.of(inputs.schema, reading), target, *arrays, foreign.link, origin=origin
+    )
     return Translation(ensemble, inputs, splits.markers, [*foreign.notes, *splits.warnings])
+
+
+def _threshold_ranges(nodes: np.ndarray) -> tuple[tuple[int, float, float], ...]:
+    """LightGBM tests for a missing value with the threshold 1e300, which is left out."""
+    is_cut = (nodes["column"] != NONE) & (nodes["route_start"] == NONE)
+    cuts = nodes[is_cut & (np.abs(nodes["threshold"]) < 1e300)]
+    ends = pd.Series(cuts["threshold"]).groupby(cuts["column"]).agg(["min", "max"])
+    return tuple(ends.itertuples(name=None))
+
+
+def _missing_code(
+    foreign: ForeignEnsemble, features: list[Feature], inputs: ModelInputs
+) -> float | None:
+    """Among the user's own numbers. The routes of categories allow for it already."""
+    splits = foreign.splits
+    if splits.missing_code is not None:
+        tested = np.unique(splits.features[splits.children[:, 0] != LEAF])
+        for feature in (features[at] for at in tested):
+            if not feature.is_raw and feature.source not in inputs.categories:
+                name = inputs.schema.columns[feature.source].name
+                why = f"a step changes the numbers of {name!r} before they are compared with it"
+                raise not_importable(f"XGBoost's missing={splits.missing_code:g}", why)
+    return splits.missing_code
 
 
 def _require(holds: object, fault: str) -> None:

@@ -1,9 +1,10 @@
-"""Reading XGBoost's JSON model, by the schema that XGBoost documents."""
+"""Reading XGBoost's JSON or UBJSON model, by the schema that XGBoost documents."""
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
-from math import log
+from math import isnan, log
 from typing import Any
 
 import msgspec
@@ -12,9 +13,13 @@ import pandas as pd
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_FILE_COLUMNS
+from ruletree._base.wording import Label
+from ruletree.interop.ensembles.binary_json import decode_ubjson
+from ruletree.interop.ensembles.file_kinds import UBJSON_START
 from ruletree.interop.ensembles.foreign import (
     ForeignEnsemble,
     GivenFeatures,
+    Stated,
     distinct_values,
     is_category_type,
     known_codes,
@@ -23,6 +28,7 @@ from ruletree.interop.ensembles.foreign import (
 )
 from ruletree.interop.foreign_splits import LEAF, ForeignSplits, joined_children, tree_starts
 from ruletree.model.ensemble import Origin
+from ruletree.model.ensemble_schema import only_codes_error
 from ruletree.model.link import Link, LinkFunction, least_score_above_half
 
 _LINKS: dict[str, LinkFunction] = {
@@ -120,14 +126,18 @@ class _Document(msgspec.Struct):
     version: list[int]
 
 
-def read_xgboost(
-    content: bytes, given: GivenFeatures, *, stops_early: bool | None = None
-) -> ForeignEnsemble:
-    """With `stops_early` the rounds after the best are left out, as XGBClassifier does and a
-    Booster does not. By default the file says which of them saved it.
-    """
-    # XGBoost writes NaN, which only this parser takes, and its parameters as text.
-    document = msgspec.convert(json.loads(content), _Document, strict=False)
+class _Estimator(msgspec.Struct):
+    """What XGBoost's scikit-learn estimators saved of themselves before version 2."""
+
+    missing: float | msgspec.UnsetType | None = msgspec.UNSET
+    classes_: list[Label] | None = None
+
+
+def read_xgboost(content: bytes, given: GivenFeatures, stated: Stated) -> ForeignEnsemble:
+    """The ensemble in a file's content, as the estimator that saved it predicts, if one did."""
+    # XGBoost writes NaN, which only this JSON parser takes, and its parameters as text.
+    parse = decode_ubjson if content.startswith(UBJSON_START) else json.loads
+    document = msgspec.convert(parse(content), _Document, strict=False)
     learner = document.learner
     parameters = learner.learner_model_param
     require(0 < parameters.num_feature <= MAX_FILE_COLUMNS, "it has no columns, or too many")
@@ -135,9 +145,13 @@ def read_xgboost(
     require(len(learner.feature_names) in (0, parameters.num_feature), "it lacks column names")
     model, drop_weights = _trees_of(learner)
     link = _link(learner)
-    n_trees, notes = _trees_in_use(learner, model, stops_early)
+    n_trees = _trees_in_use(learner, model, stated.rounds)
     trees = model.trees[:n_trees]
-    splits, category_notes = _splits(learner, model, trees, given)
+    splits, notes = _splits(learner, model, trees, given)
+    saved = msgspec.convert(json.loads(learner.attributes.get("scikit_learn", "{}")), _Estimator)
+    missing = saved.missing if stated.missing is None else stated.missing
+    if isinstance(missing, float) and not isnan(missing):
+        splits = _with_missing_code(splits, missing)
     values = [
         np.array(tree.split_conditions, np.float32) * np.float32(weight)
         for tree, weight in zip(trees, drop_weights, strict=False)
@@ -152,8 +166,18 @@ def read_xgboost(
         Origin("xgboost", ".".join(map(str, document.version))),
         learner.feature_names or None,
         2 if has_two_classes else parameters.num_class * (link.function == "softmax"),
-        notes=[*notes, *category_notes],
+        notes=notes,
+        classes=saved.classes_,
+        may_have_missing_code=missing is msgspec.UNSET,
     )
+
+
+def _with_missing_code(splits: ForeignSplits, code: float) -> ForeignSplits:
+    if not abs(code) < float(np.finfo(np.float32).max):
+        raise not_importable(f"XGBoost's missing={code}")
+    listed = int(code) if code.is_integer() else code
+    coded = {at: sorted({*splits.categories[at], listed}) for at in splits.coded_features}
+    return replace(splits, categories={**splits.categories, **coded}, missing_code=code)
 
 
 def _trees_of(learner: _Learner) -> tuple[_Trees, list[float]]:
@@ -190,13 +214,11 @@ def _link(learner: _Learner) -> Link:
     return Link(function, base_values, cut_off=cut_off, adds_in_float32=True)
 
 
-def _trees_in_use(
-    learner: _Learner, model: _Trees, stops_early: bool | None
-) -> tuple[int, list[str]]:
-    """How many, and a warning if that is open to doubt."""
+def _trees_in_use(learner: _Learner, model: _Trees, rounds: str | None) -> int:
+    """An estimator leaves out the rounds after the best, and a Booster does not."""
     n_trees = len(model.trees)
-    if "best_iteration" not in learner.attributes:
-        return n_trees, []
+    if "best_iteration" not in learner.attributes or rounds == "all":
+        return n_trees
     n_rounds = int(learner.attributes["best_iteration"]) + 1
     require(n_rounds > 0, "its best round does not exist")
     if model.iteration_indptr is not None:
@@ -205,14 +227,14 @@ def _trees_in_use(
         n_classes = max(learner.learner_model_param.num_class, 1)
         n_best = min(n_rounds * n_classes * model.gbtree_model_param.num_parallel_tree, n_trees)
     require(0 < n_best <= n_trees, "its best round does not exist")
-    if stops_early or (stops_early is None and "scikit_learn" in learner.attributes):
-        return n_best, []
-    if stops_early is not None or n_best == n_trees:
-        return n_trees, []
-    return n_trees, [
-        f"This booster was best after round {n_rounds}. All its rounds are used, as by "
-        f"Booster.predict. If yours stops at the best, save booster[:{n_rounds}]."
-    ]
+    if rounds == "best" or "scikit_learn" in learner.attributes or n_best == n_trees:
+        return n_best
+    raise RuletreeError(
+        f"This XGBoost model was best after round {n_rounds}, and its file does not say whether "
+        "it is used up to there. Give --rounds best if it is, as by XGBClassifier and "
+        "XGBRegressor, and --rounds all if not, as by Booster.predict. In Python, import_model "
+        "takes rounds."
+    )
 
 
 def _splits(
@@ -311,10 +333,8 @@ def _category_names(saved: _Names, column: pd.Series | None, name: str) -> list[
 
 
 def _unnamed_notes(name: str, column: pd.Series | None, *, was_a_frame: bool) -> list[str]:
-    lack = f"This XGBoost model has only codes for the categories of column {name!r}."
-    advice = (
-        "Give import_model an X in which it has the pandas category type that it was fitted on."
-    )
+    """Only a frame's categories can have been other numbers than their codes."""
+    error = only_codes_error(name)
     if any(isinstance(value, str) for value in distinct_values(column)):
-        raise RuletreeError(f"{lack} {advice}")
-    return [f"{lack} It takes 0, 1 and so on. {advice}"] if was_a_frame else []
+        raise error
+    return [str(error)] if was_a_frame else []

@@ -74,8 +74,8 @@ class SumForm:
     def beats(self, code: int, rival: int) -> Inequality:
         """What holds wherever the model prefers one class to another."""
         weights = self.weights(code, rival)
-        if self.threshold is not None:
-            return self._beats_by_threshold(code, *self.threshold)
+        if threshold := self.threshold or self.link.vote_threshold:
+            return self._beats_by_threshold(code, *threshold)
         if self.link.n_scores > 1:
             return self.reaches(weights, 0.0, is_strict=code > rival)
         return self.reaches(weights, weights[0] * self.link.cut_off, is_strict=weights[0] < 0)
