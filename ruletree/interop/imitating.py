@@ -13,7 +13,6 @@ from ruletree._base.wording import Label, exact_text, label_text, plural
 from ruletree.data.inference import ColumnSelection, is_id
 from ruletree.data.infinity import capped, capped_table
 from ruletree.data.nearby import nearby_rows
-from ruletree.data.ordering import row_hashes
 from ruletree.data.sampling import StratifiedSampler
 from ruletree.data.training import LabelledRows, learn_training
 from ruletree.interop.adapter import (
@@ -228,9 +227,12 @@ def _queried(
     """The real rows and the extra ones, labelled with the model's answers."""
     values = rows.values
     if n_queries and not rows.is_sparse:
-        ordered = values[np.argsort(row_hashes(rows))]
+        ones = np.ones(len(rows))
+        real = LabelledRows(schema, target, rows, answers, ones, np.ones(len(target.classes)))
         one_class = np.zeros(len(rows), int)
-        extra = nearby_rows(ordered, np.ones(len(rows)), one_class, n_queries, random)
+        extra = nearby_rows(
+            values[real.order], ones, one_class, n_queries, random, real.column_ranks
+        )
         values = np.vstack([values, extra])
         answers = np.append(answers, oracle(extra))
     if target.classes:  # A function may have more classes than the real rows showed.
