@@ -68,7 +68,8 @@ def prove(
         raise RuletreeError("--monotone needs --pos-label, the class that it is about.")
     X = None
     if data is not None:
-        X = read_matching(data, reading, provable.needed_columns, provable.schema.columns, ())
+        optional = [column for column in provable.schema.columns if not column.is_dropped]
+        X = read_matching(data, reading, provable.needed_columns, optional, ())
         X = X.reset_index(drop=True)
     proof = prove_claim(
         loaded,

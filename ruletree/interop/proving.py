@@ -7,7 +7,7 @@ from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.options import POSITIVE, UNSET, check_option
 from ruletree._base.tables import Table
 from ruletree._base.wording import Label
-from ruletree.interop.adapter import AnyModel
+from ruletree.interop.adapter import AnyModel, with_columns_of
 from ruletree.interop.ensembles.importing import import_quietly, may_be_importable
 from ruletree.interop.ensembles.proof_rows import as_the_models_take, assumptions_for
 from ruletree.logic.assumptions import Ranges
@@ -75,7 +75,7 @@ def prove(
         originals = [imported.original] if imported.original else []
     elif isinstance(model, Ensemble):
         model = model.named_for(X)
-    provable = provable_of(model, "prove")
+    provable = provable_of(model if X is None else with_columns_of(model, X), "prove")
     asked = {"claim": claim, "monotonic_cst": monotonic_cst, "ignores": ignores}
     if sum(value is not None for value in asked.values()) != 1:
         raise RuletreeError("prove needs exactly one of a claim, monotonic_cst and ignores.")

@@ -44,6 +44,8 @@ class Assumptions:
             if name not in schema.positions:
                 error = unknown_name_error("column", name, schema.positions)
                 raise RuletreeError(f"ranges: {error}")
+            if schema[name].is_dropped:  # No decision depends on it, and its values are not known.
+                continue
             if conditions := _range_conditions(schema, name, given):
                 in_ranges.append(conditions)
         return Assumptions(tuple(in_ranges), bool(complete_rows))

@@ -55,6 +55,7 @@ def assert_alike(imported, original, rows):
     np.testing.assert_allclose(imported.predict_proba(rows), original.predict_proba(rows), 0, 1e-6)
 
 
+@pytest.mark.sweep(quick=4)
 @pytest.mark.parametrize("kind", MODELS)
 @pytest.mark.parametrize("wrapping", WRAPPED)
 def test_a_wrapped_model_answers_as_its_wrapper(wrapping, kind, tmp_path):
@@ -73,6 +74,7 @@ def on_numbers(kind):
     return MODELS[kind]().fit(X[NUMBERS], Y)
 
 
+@pytest.mark.sweep(quick=3)
 @pytest.mark.parametrize("kind", MODELS)
 @pytest.mark.parametrize("positive", [0, 1])
 def test_a_row_whose_probability_is_the_threshold_is_decided_alike(kind, positive):
@@ -84,6 +86,7 @@ def test_a_row_whose_probability_is_the_threshold_is_decided_alike(kind, positiv
             assert_alike(read(original), original, rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["histogram", "boosting, exponential", "lightgbm, forest"])
 @pytest.mark.parametrize("positive", [0, 1])
 def test_a_threshold_on_the_raw_score(name, positive):
@@ -97,6 +100,7 @@ def test_a_threshold_on_the_raw_score(name, positive):
         assert_alike(rt.import_model(original), original, table)
 
 
+@pytest.mark.sweep(quick=1)
 @pytest.mark.parametrize("kind", ["lightgbm", "forest"])
 def test_proofs_and_audits_follow_the_threshold(kind):
     model, rows = on_numbers(kind), X[NUMBERS]

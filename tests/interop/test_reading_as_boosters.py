@@ -45,6 +45,7 @@ def with_code(code):
     return xgb(missing=code).fit(X, y), X
 
 
+@pytest.mark.sweep(quick=1)
 @pytest.mark.parametrize("code", [-999, 0, -1, 999999, -99.9])
 def test_a_missing_code_that_is_known_stored_or_given_is_exact(code, tmp_path):
     original, X = with_code(code)
@@ -69,6 +70,7 @@ def test_a_missing_code_that_is_known_stored_or_given_is_exact(code, tmp_path):
             assert_alike(ensemble, original, table)
 
 
+@pytest.mark.slow
 def test_a_missing_code_behind_steps_and_among_categories():
     X, y = applicants()
     steps = make_column_transformer(
@@ -81,6 +83,7 @@ def test_a_missing_code_behind_steps_and_among_categories():
         rt.import_model(encoded(xgb(missing=0)).fit(X, y))
 
 
+@pytest.mark.sweep(quick=1)
 @pytest.mark.parametrize("code", [-999, -9999, 999999, -99.9, -8888, 10**7])
 def test_a_far_off_code_that_nothing_settles_is_refused(code, tmp_path):
     original, X = with_code(code)
@@ -158,6 +161,7 @@ def stopped_early():
     return model.fit(X, y, eval_set=[applicants(1)], verbose=0), X
 
 
+@pytest.mark.sweep(quick=1)
 @pytest.mark.parametrize("suffix", ["json", "ubj"])
 def test_the_rounds_of_an_early_stopped_file_are_shown_by_it_or_stated(suffix, cli, tmp_path):
     original, X = stopped_early()
@@ -182,6 +186,7 @@ def test_classes_that_a_file_stores_are_used(tmp_path):
     assert rt.import_model(path).predict(X).tolist() == (original.predict(X) + 1).tolist()
 
 
+@pytest.mark.sweep(quick=1)
 @pytest.mark.parametrize("name", ["xgboost", "xgboost, dart", "xgboost, forest", "xgboost, gamma"])
 def test_the_binary_file_gives_the_same_model_as_json(name, tmp_path):
     for suffix in "json", "ubj":
@@ -190,6 +195,7 @@ def test_the_binary_file_gives_the_same_model_as_json(name, tmp_path):
     assert (tmp_path / "ubj").read_bytes() == (tmp_path / "json").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_damaged_binary_file_is_refused_or_still_a_whole_model(tmp_path):
     X, y = applicants()
     path = saved(xgb(n_estimators=2).fit(X, y), tmp_path / "model.ubj")
@@ -209,6 +215,7 @@ def test_a_damaged_binary_file_is_refused_or_still_a_whole_model(tmp_path):
         assert np.allclose(probabilities.sum(axis=1), 1)
 
 
+@pytest.mark.sweep(quick=1)
 @pytest.mark.parametrize("levels", [["own", "rent", "free"], [2, 0, 1], [10, 20, 30]])
 @pytest.mark.parametrize("is_ordered", [False, True])
 def test_lightgbm_without_category_names_takes_the_codes_of_the_rows(levels, is_ordered, tmp_path):
@@ -261,6 +268,7 @@ def test_a_code_of_a_category_loses_its_fraction(library):
 
 
 @pytest.mark.filterwarnings("error::ruletree.RuletreeWarning")
+@pytest.mark.sweep(quick=1)
 @pytest.mark.parametrize("make", [xgb, lgb])
 def test_columns_on_another_scale_are_named(make, cli, tmp_path):
     random = np.random.default_rng(0)

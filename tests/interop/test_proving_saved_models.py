@@ -1,0 +1,21 @@
+"""Claims about columns whose values a saved model has left out."""
+
+import numpy as np
+import pandas as pd
+
+import ruletree as rt
+
+
+def test_a_claim_or_a_range_may_name_an_unused_column(cli):
+    bands = pd.Categorical(["low", "medium", "high"] * 20, ["low", "medium", "high"], ordered=True)
+    X = pd.DataFrame({"age": np.arange(60) // 6 * 6, "band": bands})
+    rt.save(rt.TreeClassifier().fit(X, np.where(X["age"] < 30, "bad", "good")), "model.json")
+    model = rt.load("model.json")
+    assert rt.prove(model, "IF age < 18 THEN bad", ranges={"band": ["low"]}).holds
+    claim = "IF band >= medium THEN bad"
+    row = rt.prove(model, claim, X=X).counterexample
+    assert row["band"][0] in ("medium", "high")
+    assert model.predict(row).tolist() == ["good"]
+    X.to_csv("rows.csv", index=False)
+    claim = "IF band is high THEN bad"
+    assert cli("prove", "model.json", claim, "--data", "rows.csv").out.startswith("Refuted")
