@@ -22,6 +22,12 @@ class _Listing(msgspec.Struct):
     files: dict[str, str]
 
 
+def with_files(listing: str | bytes, hashes: Mapping[str, str]) -> bytes:
+    """A JSON object, with these as its `files`."""
+    members = msgspec.json.decode(listing, type=dict[str, msgspec.Raw])
+    return msgspec.json.format(msgspec.json.encode({**members, "files": hashes}), indent=1) + b"\n"
+
+
 def listed_files(listing: Path) -> dict[str, str] | None:
     """The hash of each file that an earlier run wrote. None if there is no such listing."""
     try:

@@ -19,9 +19,8 @@ from typing import Annotated, BinaryIO
 
 import msgspec
 
-from ruletree._base.digests import digests, listed_files, sha256, untouched_files
+from ruletree._base.digests import digests, listed_files, sha256, untouched_files, with_files
 from ruletree._base.errors import RuletreeError
-from ruletree._base.findings import json_bytes
 from ruletree._base.staging import (
     beside,
     errors_named,
@@ -137,8 +136,7 @@ def write_folder(
         earlier = listed_files(folder / listing) or {}
         hashes = digests({name: own for name, own in written.items() if name != listing})
         hashes |= {name: earlier[name] for name in kept if name in earlier}
-        listed = msgspec.json.decode(written[listing], type=dict[str, msgspec.Raw])
-        written[listing] = json_bytes({**listed, "files": hashes})
+        written[listing] = with_files(written[listing], hashes)
         journal = _Journal(
             note=f"A save into this folder {_UNFINISHED}",
             replace=list(written),

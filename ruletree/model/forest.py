@@ -54,6 +54,10 @@ class Forest(Predictor):
         )
         return replace(self, schema=schema, target=target, trees=trees)
 
+    def __getstate__(self) -> dict[str, object]:
+        # Copies have no faults of their own to warn of. The forest has them all.
+        return super().__getstate__() | {"trees": tuple(map(replace, self.trees))}
+
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         for tree in state["trees"]:  # Each was pickled with only the categories that it uses.
             vars(tree)["schema"] = state["schema"]

@@ -24,6 +24,7 @@ from ruletree.model.faults import KnownFault
 from ruletree.model.labels import NO_LABELS, ColumnLabels
 from ruletree.model.missing_counts import MissingCounts
 from ruletree.model.rows import Rows
+from ruletree.model.rule import Rule
 from ruletree.model.schema import Column, Schema, boolean_text_faults
 from ruletree.model.target import Target
 from ruletree.model.training_hash import TrainingHash
@@ -117,9 +118,14 @@ class Predictor(PickledByFields, ABC):
 
     def with_schema(self, schema: Schema) -> Self:
         """The same model, for a schema that differs in nothing that predictions depend on."""
-        other = self.with_parts(schema, self.target)
+        drops = any(column.is_dropped for column in schema.columns)
+        other = (self._within(schema) if drops else self).with_parts(schema, self.target)
         other.keep_lasting_faults(self.lasting_faults)
         return other
+
+    def _within(self, schema: Schema) -> Self:
+        """Without any record of its learning that names the categories of a dropped column."""
+        return self
 
     def without_unused_values(self) -> Self:
         """The model as it is saved and pickled: with no values of a column that it does not use."""
@@ -233,8 +239,13 @@ class Predictor(PickledByFields, ABC):
         return {name.removeprefix("_"): value for name, value in state.items()}
 
 
-class ComparedByValue(Predictor):
-    """A model that equals another with the same fields, and so equals its own saved copy."""
+class MadeOfRules(Predictor):
+    """A rule list or a scorecard. It equals another with the same fields, such as its saved copy."""
+
+    rules: tuple[Rule, ...]
+
+    def _within(self, schema: Schema) -> Self:
+        return replace(self, rules=tuple(rule.within(schema) for rule in self.rules))
 
     def _compared(self) -> tuple[object, ...]:
         saved = self.without_unused_values()

@@ -152,6 +152,13 @@ class Rule:
         vars(changed).update(vars(self), **fields)
         return changed
 
+    def within(self, schema: Schema) -> "Rule":
+        """Without the record of conditions that were tried on a column which the schema drops."""
+        tests = [
+            test for test in self.evidence.tests if not schema[test.condition.column].is_dropped
+        ]
+        return self.with_checked(evidence=replace(self.evidence, tests=tuple(tests)))
+
     def matches(self, rows: Rows, schema: Schema) -> np.ndarray:
         """Which rows pass every condition."""
         matches = np.ones(len(rows), bool)

@@ -17,7 +17,7 @@ from ruletree.model.explanation import Explanation
 from ruletree.model.fidelity import Fidelity
 from ruletree.model.fingerprints import with_valid_evidence
 from ruletree.model.labels import ColumnLabels
-from ruletree.model.predictor import ComparedByValue, Readable
+from ruletree.model.predictor import MadeOfRules, Readable
 from ruletree.model.rows import Rows
 from ruletree.model.rule import Rule
 from ruletree.model.rule_checks import check_evidence, suited_rules
@@ -30,7 +30,7 @@ _BLOCK_CELLS = 200_000  # Few enough that every condition finds its column in th
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RuleSet(Readable, ComparedByValue, Sequence[Rule]):
+class RuleSet(Readable, MadeOfRules, Sequence[Rule]):
     """A sequence of rules. The first that matches a row decides it, and else the default does.
 
     It checks its rules when it is made. A rule whose conditions or prediction have changed since it

@@ -18,7 +18,7 @@ from ruletree.model.condition_text import count_conditions
 from ruletree.model.explanation import Explanation
 from ruletree.model.fidelity import Fidelity
 from ruletree.model.labels import ColumnLabels
-from ruletree.model.predictor import ComparedByValue
+from ruletree.model.predictor import MadeOfRules
 from ruletree.model.rows import Rows
 from ruletree.model.rule import Addend, Rule
 from ruletree.model.schema import Schema
@@ -33,7 +33,7 @@ _MAX_EXPONENT = 709
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Scorecard(ComparedByValue):
+class Scorecard(MadeOfRules):
     """Rules with points. A row's total is the sum of the points of every rule that it matches.
 
     The total alone gives the risk, `1 / (1 + exp(-(intercept + slope * total)))`, and the decision.

@@ -110,14 +110,12 @@ class Tree(Readable):
     def size_text(self) -> str:
         return "1 leaf" if self.n_leaves == 1 else f"{self.n_leaves:,} leaves"
 
-    def with_schema(self, schema: Schema) -> Self:
+    def _within(self, schema: Schema) -> Self:
         """A runner-up among the splits cannot be read without its column's categories."""
         splits = self.splits.copy()
         dropped = [at for at, column in enumerate(schema.columns) if column.is_dropped]
         splits["column"][np.isin(splits["column"], dropped)] = NONE
-        tree = replace(self, schema=schema, splits=splits)
-        tree.keep_lasting_faults(self.lasting_faults)
-        return tree
+        return replace(self, splits=splits)
 
     def first_release_faults(self) -> list[KnownFault]:
         return super().first_release_faults() + self._import_faults()

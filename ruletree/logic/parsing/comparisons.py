@@ -201,7 +201,7 @@ class ComparisonReader:
 
     def _takes_missing(self) -> bool:
         match = self._cursor.take(_MISSING)
-        if match and match[0] in self._column.codes:
+        if match and match[0] in self._column.codes and " " not in match[0]:
             self._refuse_ambiguity(
                 f"The column has a category {match[0]!r}. For that, put it in quotes. For a "
                 'missing value, write "missing or unknown".',

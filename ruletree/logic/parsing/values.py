@@ -72,7 +72,8 @@ def refuse_ambiguous_number(cursor: Cursor, real_values: Callable[[], ArrayLike]
     sizes = np.abs(np.asarray(real_values(), float))
     is_within_reach = sizes.size and int(whole + rest) <= 10 * sizes.max()
     if mark == ",":
-        is_ambiguous = sizes.size and not is_within_reach and int(whole) <= sizes.max() < 1000
+        may_be_decimal = sizes.size and int(whole) <= sizes.max() < 1000
+        is_ambiguous = may_be_decimal and rest != "000" and not is_within_reach
     else:  # No decimal needs a last 0.
         may_be_thousands = not sizes.size or sizes.max() >= 1000
         is_ambiguous = may_be_thousands and (rest.endswith("0") or is_within_reach)
