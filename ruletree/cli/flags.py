@@ -90,7 +90,13 @@ _READING_FLAGS = {
         str | None, Option(metavar="HOW", help="Read <0.5 as half of 0.5, or as the limit itself.")
     ],
     "keep_case": Annotated[bool, Option("--keep-case", help='Keep "Yes" and "yes" apart.')],
-    "encoding": Annotated[str, Option(metavar="NAME", help="The encoding of a text file.")],
+    "percent": Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="In this column 12 and 12% mean the same. Repeatable."),
+    ],
+    "encoding": Annotated[
+        str | None, Option(metavar="NAME", help="The encoding of the file's text.")
+    ],
     "separator": Annotated[str | None, Option(metavar="SIGN", help='",", ";", "|", tab or space.')],
     "header_line": Annotated[
         int | None, Option(metavar="N", help="The line of the header, or 0 for none.")
@@ -160,12 +166,13 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     def with_flags(**given: Any) -> None:
         flags = {name: given.pop(name) for name in _READING_FLAGS}
         flags["na_values"] = [*(flags["na_values"] or ()), *(flags.pop("gap") or ())]
+        flags["percent"] = flags["percent"] or ()
         flags["separator"] = _SEPARATOR_NAMES.get(flags["separator"], flags["separator"])
         if flags["names"] is not None:
             (names,) = csv.reader([" ".join(flags["names"].splitlines())], skipinitialspace=True)
             flags["names"] = [name.strip() for name in names]
         with ExitStack() as stack:
-            if given.get("data") == "-" and _has_booster(given):
+            if given.get("data") == "-" and ("old" in given or _has_booster(given)):
                 given["data"] = stack.enter_context(_copy_of_standard_input())
             command(reading=ReadOptions(**flags), **given)
 
@@ -173,7 +180,7 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     parameters = dict(inspect.signature(command).parameters)
     del parameters["reading"]
     defaults = {field.name: field.default for field in fields(ReadOptions)}
-    defaults.update(na_values=None, gap=None)
+    defaults.update(na_values=None, gap=None, percent=None)
     for name, annotation in _READING_FLAGS.items():
         parameters[name] = inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name], annotation=annotation

@@ -34,7 +34,7 @@ def _warn_of_reading(model: Predictor, export: str, missing_value: str) -> None:
         )
     for column in columns:
         description = column.description
-        if codes := description.missing_codes:
+        if codes := [code for code in description.missing_codes if code not in texts]:
             warn(
                 f"Column {column.name!r} had {join_words(map(repr, codes), 'or')} for a missing "
                 f"value. For {export}, make such cells {missing_value}."

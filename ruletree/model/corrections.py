@@ -1,10 +1,11 @@
-"""Cells that the first release read otherwise. Its models must not get them unawares."""
+"""Cells that were read otherwise when a model was fitted. It must not get them unawares."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import Enum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ruletree._base.errors import RuletreeError
+from ruletree.model.description import DESCRIPTIONS, UNDESCRIBED, decoded_descriptions
 
 if TYPE_CHECKING:
     from ruletree.model.schema import Column
@@ -21,6 +22,23 @@ class Correction(Enum):
     MERGED = "its merged cells as missing"
     DECIMAL = "its stored decimals, such as 1.250, as thousands"
     ERROR = "a spreadsheet's errors, such as #N/A, as categories"
+
+
+def refuse_misread(columns: Collection["Column"], attrs: Mapping[str, Any]) -> None:
+    """Refuse a frame from `read_table`, by its `attrs`, whose file contradicts the model's."""
+    refuse_corrected(columns, attrs.get(CORRECTIONS, {}))
+    described = decoded_descriptions(attrs.get(DESCRIPTIONS, "{}"))
+    for column in columns:
+        kept, read = column.description, described.get(column.name, UNDESCRIBED)
+        example = f"{read.written_unit} beside its numbers in this file"
+        kept.check_unit(column.name, read.written_unit, example)
+        for keyword in ("decimal", "dates") if read.is_guessed else ():
+            if (own := getattr(kept, keyword)) not in (None, getattr(read, keyword)):
+                raise RuletreeError(
+                    f"Column {column.name!r} can be read in two ways, and was not read as when the "
+                    f"model was fitted. Give read_table {keyword}={own!r}, or the other if that is "
+                    "right for this file."
+                )
 
 
 def refuse_corrected(columns: Iterable["Column"], corrections: Mapping[str, str]) -> None:

@@ -1,13 +1,15 @@
-"""What people say about a column, beyond what its values show."""
+"""What people say about a column beyond what its values show, and how a file wrote it."""
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from math import inf
 from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
 
+from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import date_text, exact_text, plural
 
 DESCRIPTIONS = "ruletree_descriptions"
@@ -33,6 +35,14 @@ class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknow
     """Whether a file's <0.5 is 0.25 or 0.5."""
     latest_year: Annotated[int, msgspec.Meta(ge=100, le=9999)] | None = None
     """The last of the hundred years that a year of two digits can be."""
+    written_unit: str = ""
+    """What stood beside its numbers: "%", a currency or "nothing". Empty if that is not known."""
+    decimal: Literal[".", ","] | None = None
+    dates: Literal["dmy", "mdy"] | None = None
+    is_guessed: bool = False
+    """Whether neither its own cells nor the user settled those two."""
+    keep_case: bool | None = None
+    """Whether spellings such as Aa and aa were kept apart, or were merged. None if neither."""
 
     def replaced(self, **changes: object) -> "Description":
         return msgspec.structs.replace(self, **changes)
@@ -41,6 +51,19 @@ class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknow
         """With whatever the other says in place of its own."""
         given = msgspec.structs.asdict(other).items()
         return self.replaced(**{name: own for name, own in given if own not in (None, "", ())})
+
+    def check_unit(self, name: str, unit: str, example: str) -> None:
+        """Refuse a later table whose numbers may be on another scale."""
+        units = {self.written_unit, unit}
+        if len(units) == 1 or "" in units or ("nothing" in units and "%" not in units):
+            return
+        advice = "Convert the amounts."
+        if "%" in units:
+            advice = f"Write them alike, or if 12 and 12% mean the same, add --percent {name!r}."
+        raise RuletreeError(
+            f"Column {name!r} has {example}, but the model was fitted with {self.written_unit} "
+            f"beside its numbers. {advice}"
+        )
 
     def label_of(self, value: object) -> str | None:
         """What a code stands for, if that has been said."""
@@ -85,5 +108,9 @@ def attach_descriptions(table: Any, descriptions: Mapping[str, Description]) -> 
 
 def attached_descriptions(table: object) -> dict[str, Description]:
     """By name, those that the reader gave a frame or a Series. Any other table has none."""
-    text = getattr(table, "attrs", {}).get(DESCRIPTIONS, "{}")
+    return dict(decoded_descriptions(getattr(table, "attrs", {}).get(DESCRIPTIONS, "{}")))
+
+
+@lru_cache(maxsize=4)  # A frame's rows may be predicted one at a time.
+def decoded_descriptions(text: str) -> Mapping[str, Description]:
     return msgspec.json.decode(text, type=dict[str, Description])

@@ -170,7 +170,7 @@ def test_a_mistake_in_it_is_named(content, message, table):
     ("content", "message"),
     [("column,label\nagee,Age", "Close matches: 'age'"), ("column,lable\nage,Age", "'label'")],
 )
-def test_what_it_says_in_vain_gives_a_warning(content, message, table):
+def test_a_mistyped_name_is_refused(content, message, table):
     Path("d.csv").write_text(content)
-    with pytest.warns(rt.RuletreeWarning, match=message):
+    with pytest.raises(rt.RuletreeError, match=message):
         rt.read_table("t.csv", dictionary="d.csv", na_values={"age": [999]})

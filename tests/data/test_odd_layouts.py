@@ -85,7 +85,7 @@ def test_doubtful_missing_codes_are_not_passed_over(read, tmp_path):
     with pytest.raises(rt.RuletreeError, match="one number or two"):
         read(LOANS, dictionary=tmp_path / "d.csv")
     (tmp_path / "d.csv").write_text("column;missing codes\namount;7-9\n")
-    with pytest.warns(rt.RuletreeWarning, match="no range"):
+    with pytest.raises(rt.RuletreeError, match="no range"):
         read(LOANS, dictionary=tmp_path / "d.csv")
 
 

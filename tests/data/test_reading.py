@@ -134,8 +134,8 @@ def test_what_is_ambiguous_names_the_flag_that_settles_it(read, content, message
 
 def test_case_variants_are_merged_with_a_message(read):
     with pytest.warns(rt.RuletreeWarning, match="'x'.*'YES' on line 3 as 'yes'.*--keep-case"):
-        assert set(read(column("yes", "YES", "yes"))["x"]) == {"yes"}
-    assert set(read(column("yes", "YES"), keep_case=True)["x"]) == {"yes", "YES"}
+        assert set(read(column("yes", "YES", "yes", "no"))["x"]) == {"yes", "no"}
+    assert set(read(column("yes", "YES", "no"), keep_case=True)["x"]) == {"yes", "YES", "no"}
 
 
 def test_numbers_beside_a_common_word_become_categories_with_a_message(read):

@@ -12,11 +12,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import exact_text
 from ruletree.data.reading.arrays import matches, texts_array, to_numpy
 
 WORKBOOK_CELL = pa.struct([("text", pa.string()), ("is_stored", pa.bool_())])
-"""A stored number or Boolean is known not to be text: its decimal mark is always a point."""
+"""A stored number, time or Boolean is known not to be text: its decimal mark is always a point."""
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
 """In our own CSV files, an apostrophe before one keeps a spreadsheet from running "+ve"."""
@@ -83,7 +84,7 @@ def _comparable(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     kind = cells.type
     if pa.types.is_dictionary(kind):
         return _comparable(cells.cast(kind.value_type))
-    if pa.types.is_floating(kind):
+    if kind == pa.float16():
         return cells.cast(pa.float64())
     if kind in (pa.string(), pa.large_string(), pa.null()):
         return cells.cast(pa.string())
@@ -97,8 +98,23 @@ def _stored_texts(values: pa.Array) -> pa.Array:
         return texts_array([value_text(value) for value in values.to_pylist()])
     texts = values.cast(pa.string()).fill_null("")
     is_unusual = matches(texts, "e|nan|^-0$")  # Arrow has its own way with these.
-    usual = [value_text(value) for value in values.filter(is_unusual).to_pylist()]
+    usual = [value_text(float(text)) for text in texts.filter(is_unusual).to_pylist()]
     return pc.replace_with_mask(texts, pa.array(is_unusual), texts_array(usual))
+
+
+def float_type(kind: pa.DataType) -> type[np.floating]:
+    """Narrow floats are handed on as such, since the model decides what number each stands for."""
+    return kind.to_pandas_dtype() if pa.types.is_floating(kind) else np.float64
+
+
+def refuse_objects(name: str, kind: pa.DataType) -> None:
+    """Bytes, lists and the like have no text but Python's own, such as b'yes'."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    is_bytes = kind in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(kind)
+    if is_bytes or (pa.types.is_nested(kind) and kind != WORKBOOK_CELL):
+        raise RuletreeError(
+            f"Column {name!r} holds bytes or lists. Store it as text, or fit with --ignore."
+        )
 
 
 def value_text(value: object) -> str:

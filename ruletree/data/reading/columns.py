@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ruletree._base.wording import MISSING_WORDS
 from ruletree.data.reading.arrays import has_only, is_in, joined, matches, texts_array
-from ruletree.data.reading.cells import Block, distinct_cells
+from ruletree.data.reading.cells import Block, distinct_cells, float_type
 from ruletree.data.reading.numbers import (
     UNIT,
     code_values,
@@ -111,6 +111,12 @@ class TextColumn:
             return self.texts
         return pc.replace_substring_regex(self.texts, BEYOND_LIMIT, "")
 
+    @property
+    def written(self) -> pa.Array:
+        """Of those, the ones that follow the file's conventions."""
+        texts = self.number_texts
+        return texts.filter(~self.is_stored) if self.is_stored.any() else texts
+
     @cached_property
     def listed(self) -> list[str]:
         return self.texts.to_pylist()
@@ -123,6 +129,10 @@ class TextColumn:
     @cached_property
     def n_missing(self) -> int:
         return int(np.count_nonzero(self.inverse < 0))
+
+    @property
+    def float_type(self) -> type[np.floating]:
+        return float_type(self.block.cells[self.name].type)
 
     @property
     def has_digits(self) -> bool:

@@ -1,70 +1,147 @@
 """How a file writes its numbers and dates, and reading a column by that."""
 
 import re
+from collections.abc import Callable
 from datetime import date
+from itertools import permutations
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree.data.reading.arrays import matches
 from ruletree.data.reading.columns import BEYOND_LIMIT, TextColumn
-from ruletree.data.reading.dates import POSIX_LATEST_YEAR, order_evidence, parse_dates
+from ruletree.data.reading.dates import (
+    POSIX_LATEST_YEAR,
+    is_half_swapped,
+    order_evidence,
+    parse_dates,
+)
 from ruletree.data.reading.grid import Grid
 from ruletree.data.reading.numbers import (
-    UNIT,
+    FormatClues,
     code_values,
     decimal_evidence,
     is_number,
     parse_numbers,
+    unit_key,
 )
 from ruletree.model.corrections import Correction
+from ruletree.model.description import Description
+
+# Texts that are one value by one convention, and another by the other.
+_TWO_NUMBERS = r"^\D*[1-9]\d{0,2}[.,]\d{3}(\D|$)"
+_TWO_DATES = (
+    rf"^({'|'.join(f'0?{one}[/-]0?{other}' for one, other in permutations(range(1, 13), 2))})[/-]"
+)
+
+
+class _Convention:
+    """The decimal mark, or the order of day and month, for each column of one file."""
+
+    def __init__(
+        self,
+        flag: Literal["decimal", "dates"],
+        given: str | None,
+        evidence: Callable[[pa.Array], FormatClues],
+        ambiguous: str,
+    ) -> None:
+        self._flag = flag
+        self._given = given
+        self._evidence = evidence
+        self._ambiguous = ambiguous
+        self.shown: dict[str, str] = {}
+        """By column, what its own cells have proved, or else what it was read by."""
+        self._proving: set[str] = set()
+        self._contrary: dict[str, str] = {}
+        self._doubts: dict[str, str] = {}
+
+    def learn(self, column: TextColumn) -> None:
+        if column.name not in self.shown and (proved := self._evidence(column.written).proved):
+            self.shown[column.name] = proved
+            self._proving.add(column.name)
+            if getattr(column.description, self._flag) not in (None, proved):
+                self._contrary[column.name] = proved
+
+    def of(self, column: TextColumn) -> str | None:
+        """The flag's, the column's own, the model's, or else what all other columns agree on."""
+        own = self.shown.get(column.name)
+        kept = getattr(column.description, self._flag)
+        if self._given or kept is None:
+            agreed = set(self.shown.values())
+            return self._given or own or (agreed.pop() if len(agreed) == 1 else None)
+        if own != kept and column.name not in self._doubts:
+            is_doubtful = matches(column.texts, self._ambiguous) & ~column.is_stored
+            if is_doubtful.any():
+                self._doubts[column.name] = column.example(is_doubtful.argmax())
+        if own != kept and column.name in self._doubts and self._contrary:
+            name = column.name if own else next(iter(self._contrary))
+            raise RuletreeError(
+                f"Column {column.name!r} has {self._doubts[column.name]}, which can be read in two "
+                f"ways. The model was fitted with --{self._flag} {kept!r}, but "
+                f"{'its other cells need' if own else f'column {name!r} needs'} --{self._flag} "
+                f"{self._contrary[name]!r}. Give the one that is right for this file."
+            )
+        return own or kept
+
+    def described(self, column: TextColumn, is_shown: bool) -> Description:
+        """With what a model keeps, which is nothing where neither the cells nor a flag show it."""
+        kept = self.of(column) if is_shown else self._given
+        is_guessed = bool(kept) and not self._given and column.name not in self._proving
+        return column.description.replaced(**{self._flag: kept}, is_guessed=is_guessed)
 
 
 class Conventions:
-    """What one column proves settles those that cannot."""
+    """What a model keeps, or what one column proves, settles the cells that prove nothing."""
 
     def __init__(self, grid: Grid, *, has_model: bool) -> None:
         self._grid = grid
         self._has_model = has_model
-        # By the name of each column that has proved one.
-        self._decimal_marks: dict[str, str] = {}
-        self._date_orders: dict[str, str] = {}
+        options = grid.options
+        self.marks = _Convention("decimal", options.decimal, decimal_evidence, _TWO_NUMBERS)
+        self.orders = _Convention("dates", options.dates, order_evidence, _TWO_DATES)
         self._short_years: dict[str, set[int]] = {}
-
-    def learn_decimal_mark(self, column: TextColumn) -> None:
-        if column.name in self._decimal_marks:
-            return
-        if mark := decimal_evidence(_written(column)).proved:
-            self._decimal_marks[column.name] = mark
-
-    def learn_date_order(self, column: TextColumn) -> None:
-        if column.name in self._date_orders:
-            return
-        if order := order_evidence(column.texts).proved:
-            self._date_orders[column.name] = order
 
     def numbers(self, column: TextColumn) -> np.ndarray:
         """The number of each text, or NaN for a missing code. Any other text is an error."""
-        mark = (
-            self._grid.options.decimal
-            or _convention_for(column.name, self._decimal_marks)
-            or self._assumed_mark(column)
-        )
-        if mark is not None and not column.is_stored.all():
-            self._decimal_marks.setdefault(column.name, mark)
+        mark = self.marks.of(column) or self._assumed_mark(column)
+        if mark is not None and not column.is_stored.all() and not column.description.decimal:
+            self.marks.shown.setdefault(column.name, mark)
         numbers = column.plain_numbers if mark != "," else None
         if numbers is None:
             numbers = parse_numbers(column.number_texts, mark or ".")
         if mark == "," and column.is_stored.any():
             numbers = self._with_stored(column, numbers)
         self._check_parsed(column, numbers, "numbers")
-        _check_one_unit(column)
         is_code = np.isin(numbers, code_values(column.description.missing_codes))
         if column.description.detection_limit == "half":
             numbers = np.where(matches(column.texts, "^[<≤]"), numbers / 2, numbers)
         return np.where(is_code, np.nan, numbers) if is_code.any() else numbers
+
+    def unit(self, column: TextColumn, numbers: np.ndarray) -> str:
+        """What stands beside the numbers. It must be one thing, and agree with the model's."""
+        is_telling = np.abs(numbers) > 0
+        if not is_telling.any() or self._grid.is_listed(column.name, self._grid.options.percent):
+            return ""
+        found = dict(self._grid.currencies(column.name))
+        for unit in column.units:
+            found.setdefault(
+                unit_key(unit), column.example(matches(column.texts, re.escape(unit)).argmax())
+            )
+        is_bare = is_telling & ~matches(column.texts, "%") if "%" in found else is_telling
+        if not found or (list(found) == ["%"] and is_bare.any()):
+            found["nothing"] = column.example(is_bare.argmax())
+        (unit, example), *others = found.items()
+        if others:
+            as_text = "" if self._has_model else f", or add --categorical {column.name!r}"
+            same = f" If 12 and 12% mean the same, add --percent {column.name!r}." * ("%" in found)
+            raise RuletreeError(
+                f"Column {column.name!r} mixes units: {example}, but {others[0][1]}. Write them "
+                f"alike{as_text}.{same}"
+            )
+        column.description.check_unit(column.name, unit, example)
+        return unit
 
     def _with_stored(self, column: TextColumn, by_comma: np.ndarray) -> np.ndarray:
         numbers = np.where(column.is_stored, parse_numbers(column.texts, "."), by_comma)
@@ -75,7 +152,7 @@ class Conventions:
 
     def _assumed_mark(self, column: TextColumn) -> str | None:
         """Where nothing proves the mark: None if it does not matter, or a point if that is safe."""
-        ambiguous = decimal_evidence(_written(column)).ambiguous
+        ambiguous = decimal_evidence(column.written).ambiguous
         if ambiguous is None:
             return None
         separator = self._grid.source.separator
@@ -90,7 +167,7 @@ class Conventions:
 
     def dates(self, column: TextColumn) -> np.ndarray:
         """The day of each text. One that is no date is an error."""
-        order = self._grid.options.dates or _convention_for(column.name, self._date_orders)
+        order = self.orders.of(column)
         if order is None and (ambiguous := order_evidence(column.texts).ambiguous):
             example = column.example(column.listed.index(ambiguous))
             raise RuletreeError(
@@ -100,6 +177,13 @@ class Conventions:
         latest_year = column.description.latest_year
         days = parse_dates(column.texts, order or "dmy", latest_year or POSIX_LATEST_YEAR)
         self._check_parsed(column, days, "dates")
+        if not self._grid.options.as_earlier and is_half_swapped(column.texts, days):
+            example = column.example(matches(column.texts, r"^\d{4}").argmin())
+            raise RuletreeError(
+                f"In column {column.name!r}, only dates with a day after the 12th are text, such "
+                f"as {example}. A spreadsheet has probably swapped day and month in the others. "
+                "Import the original again, with this column as text or in its own order."
+            )
         if latest_year is None:
             self._check_century(column, days)
         return days
@@ -150,32 +234,3 @@ def is_beyond_limit(text: str) -> bool:
     """Whether it is a value such as <0.5."""
     sign = re.match(BEYOND_LIMIT, text)
     return sign is not None and is_number(text[sign.end() :])
-
-
-def _written(column: TextColumn) -> pa.Array:
-    """The texts that follow the file's conventions."""
-    texts = column.number_texts
-    return texts.filter(~column.is_stored) if column.is_stored.any() else texts
-
-
-def _convention_for(name: str, proved: dict[str, str]) -> str | None:
-    """What this column has proved, or else what all the others agree on."""
-    if name in proved:
-        return proved[name]
-    conventions = set(proved.values())
-    return conventions.pop() if len(conventions) == 1 else None
-
-
-def _check_one_unit(column: TextColumn) -> None:
-    """Refuse two currencies, or percentages beside plain numbers other than 0."""
-    has_several = len(column.units) > 1
-    if not has_several and "%" not in column.units:
-        return
-    has_first = np.array(pc.match_substring(column.texts, column.units[0]))
-    differs = ~has_first & matches(column.texts, UNIT.pattern if has_several else "[^0.,]")
-    if differs.any():
-        raise RuletreeError(
-            f"Column {column.name!r} mixes units: {column.example(has_first.argmax())}, but "
-            f"{column.example(differs.argmax())}. Write them alike, or keep them as text with "
-            f"--categorical {column.name!r}."
-        )

@@ -107,6 +107,17 @@ def is_date(text: str) -> bool:
     return _parts(re.sub(_TIME, "", text)) is not None
 
 
+def is_half_swapped(texts: pa.Array, days: np.ndarray) -> bool:
+    """Whether a spreadsheet took all it could for dates in its own order, and left the rest."""
+    is_stored = matches(texts, r"^\d{4}-")
+    if is_stored.all() or not is_stored.any():
+        return False
+    dates = pd.DatetimeIndex(days)
+    is_left = matches(texts, r"^\d\d?[-/.]\d") & (dates.day > 12)
+    is_taken = is_stored & (dates.day <= 12)
+    return bool(np.all(is_left | is_taken) and np.any(is_taken & (dates.day != dates.month)))
+
+
 def order_evidence(texts: pa.Array) -> FormatClues:
     """Which order, "dmy" or "mdy", makes dates of more of the texts."""
     candidates = texts.filter(matches(texts, r"^\d\d?[/-]\d"))

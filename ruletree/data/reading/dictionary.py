@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ruletree._base.errors import RuletreeError, unknown_name_error, warn
+from ruletree._base.errors import RuletreeError, close_matches, unknown_name_error, warn
 from ruletree._base.options import check_option, one_of
 from ruletree._base.output import FilePath
 from ruletree._base.wording import date_text, exact_text, join_words
@@ -43,8 +43,11 @@ def read_dictionary(path: FilePath, options: ReadOptions) -> dict[str, Entry]:
         for heading in grid.names:
             if heading not in (*known, *_UNREAD_HEADINGS):
                 error = unknown_name_error("heading", heading, known)
+                if close_matches(heading, set(known) - set(grid.names)):
+                    raise RuletreeError(f"{error} Correct it, or call it 'note'.")
                 warn(f"{path}: {heading!r} is not read. {error}")
-        texts = grid.whole().texts(grid.names).reindex(columns=known, fill_value="")
+        lines = Block.concatenated(list(grid.blocks_with_totals()))
+        texts = lines.texts(grid.names).reindex(columns=known, fill_value="")
         entries: dict[str, Entry] = {}
         for line, row in texts.iterrows():
             # The apostrophe is the one that keeps a spreadsheet from running a cell.
@@ -99,7 +102,9 @@ def _missing_codes(text: str, kind: str | None, grid: Grid) -> tuple[str, ...]:
     codes = tuple(_items(text))
     for code in codes if kind in (None, "number") else ():
         if re.fullmatch(r"\d+ ?(-|–|to|thru) ?\d+", code):
-            warn(f"The missing code {code!r} is one text, and no range. List each number.")
+            raise RuletreeError(
+                f"missing codes: {code!r} is no range. List each number, or give the type category."
+            )
     return codes
 
 
@@ -142,8 +147,8 @@ def _bound(text: str, heading: str, kind: str | None, line: int, grid: Grid) -> 
     block = Block(np.array([line]), pa.table({heading: [text]}))
     column = TextColumn.of(block, heading, UNDESCRIBED, ())
     conventions = Conventions(grid, has_model=True)
-    conventions.learn_date_order(column)
-    conventions.learn_decimal_mark(column)
+    conventions.orders.learn(column)
+    conventions.marks.learn(column)
     if kind == "date" or (kind is None and is_date(text)):
         return float(conventions.dates(column).astype(np.int64)[0])
     if not column.has_digits:
@@ -164,7 +169,8 @@ def _cells(entry: Entry) -> Sequence[str]:
     return [
         description.label,
         description.unit,
-        entry.type or "",
+        # Declared categories are never merged, and the next fit must merge these again.
+        "" if entry.type == "category" and description.keep_case is False else entry.type or "",
         _listed(entry.order or ()),
         *("" if end is None else bound_text(end) for end in (description.low, description.high)),
         _listed(description.missing_codes),
@@ -175,9 +181,22 @@ def _cells(entry: Entry) -> Sequence[str]:
     ]
 
 
-def warn_of_unused(entries: Entries, names: Sequence[str]) -> None:
-    """A dictionary may cover more columns than a file has, but a name may also be mistyped."""
-    if unused := [name for name in entries if name not in names]:
+def matched_entries(entries: Entries, grid: Grid) -> dict[str, Entry]:
+    """By the file's own names. A dictionary may cover more columns than a file has."""
+    matched = {name: entries[name] for name in grid.names if name in entries}
+    unused = []
+    for name in [name for name in entries if name not in matched]:
+        position = grid.position_of(name)
+        if position is None or grid.names[position] in matched:
+            unused.append(name)
+        else:
+            matched[grid.names[position]] = entries[name]
+    unlisted = [name for name in grid.names if name not in matched]
+    for name in unused:
+        if close_matches(name, unlisted):
+            error = unknown_name_error("column", name, unlisted)
+            raise RuletreeError(f"{error} Correct the dictionary's line for it, or take that out.")
+    if unused:
         listed = join_words(map(repr, unused[:5]), "and") + (" and more" if len(unused) > 5 else "")
-        error = unknown_name_error("column", unused[0], names)
-        warn(f"The dictionary's lines for {listed} are not used. {error}")
+        warn(f"The dictionary's lines for {listed} are not used: the file has no such column.")
+    return matched

@@ -27,6 +27,8 @@ class Entry:
     """Whether they then keep the order of their codes."""
     is_input: bool = True
     """If not, as for a target, codes with labels are read as any other numbers are."""
+    is_nominal: bool = False
+    """Whether its categories, if it has any, are declared. Their spellings are never merged."""
 
     def updated(self, other: "Entry") -> "Entry":
         """With whatever the other says in place of its own."""
@@ -39,6 +41,7 @@ class Entry:
             shows_labels=self.shows_labels,
             is_ordinal=self.is_ordinal and other.type in (None, "ordered"),
             is_input=self.is_input,
+            is_nominal=self.is_nominal or other.type in ("category", "ordered"),
         )
 
 

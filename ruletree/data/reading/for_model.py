@@ -1,17 +1,19 @@
 """Reading a whole file, or one row, for a fitted model."""
 
+import warnings
 from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.output import FilePath
 from ruletree._base.wording import Label, plural
+from ruletree.data.reading.cells import float_type
 from ruletree.data.reading.columns import spelling_key
 from ruletree.data.reading.dates import with_time_of_day
-from ruletree.data.reading.grid import open_grid
 from ruletree.data.reading.inferring import infer_columns
-from ruletree.data.reading.matching import Matcher, open_matched
+from ruletree.data.reading.matching import open_matched
 from ruletree.data.reading.options import ReadOptions
 from ruletree.model.schema import Column, ColumnKind
 from ruletree.model.target import Target
@@ -25,28 +27,52 @@ def read_matching(
     columns: Collection[Column],
     optional: Collection[Column],
     beside: Collection[str],
+    further: Collection[Column] = (),
 ) -> pd.DataFrame:
     """Read a file for a fitted model. The result is indexed by line.
 
-    `columns`, and those of `optional` that the file has, are read as the model knows them. The
-    numbers and dates in those named in `beside` are recognised. The rest stay text.
+    `columns`, `further` and those of `optional` that the file has are read as the model knows them.
+    The numbers and dates in those named in `beside` are recognised. The rest stay text.
     """
-    with open_grid(path, options, [column.name.strip() for column in columns]) as grid:
-        present = [column for column in optional if column.name.strip() in grid.names]
-        known = {column.name.strip(): column for column in (*present, *columns)}
-        matcher = Matcher(grid, known.values())
+    with open_matched(path, options, columns, further, optional) as (grid, matcher):
         block = grid.whole()
         grid.require(beside)
+        typed = matcher.typed(block)
+        typed = typed[
+            list(dict.fromkeys([*(own.name for own in optional if own.name in typed), *typed]))
+        ]
+        known = {name.strip() for name in typed}
         rest = [name for name in grid.names if name not in known]
         to_infer = {name: grid.own_entry(name) for name in rest if name in beside}
-        # An audit hashes these columns, and a saved one must find the same text in them.
+        # An audit hashes these columns, and a saved one must find the same values in them.
         inferred = infer_columns(grid, block, to_infer, keeps_text=True).table
         texts = block.texts([name for name in rest if name not in to_infer])
-        table = pd.concat([matcher.typed(block), inferred, texts], axis=1)
+        for name in texts:
+            if float_type(block.cells[name].type) != np.float64:
+                texts[name] = block.cells[name].to_numpy()
+        table = pd.concat([typed, inferred, texts], axis=1)
     if options.keeps_time:
         for name in table.select_dtypes("datetime"):
             table[name] = with_time_of_day(table[name], block.texts([name.strip()]).iloc[:, 0])
     return table
+
+
+def check_read_alike(
+    path: FilePath, options: ReadOptions, old: Collection[Column], new: Collection[Column]
+) -> None:
+    """Two models are compared on one table, so each must read the file's numbers as the other."""
+    pairs = [(one, other) for one in old for other in new if one.name == other.name]
+    pairs = [pair for pair in pairs if not pair[0].has_categories]
+    if all(one.description == other.description for one, other in pairs):
+        return
+    with warnings.catch_warnings(action="ignore"):  # The comparison's own reading gives them.
+        first, second = (read_matching(path, options, own, (), ()) for own in (old, new))
+    for column, _ in pairs:
+        if not first[column.name].equals(second[column.name]):
+            raise RuletreeError(
+                f"{path}: the two models read column {column.name!r} differently. Say how it is "
+                "written, with --decimal, --dates, --na-values or the like."
+            )
 
 
 def read_row(
@@ -93,7 +119,7 @@ def read_labelled(
     """
     kind = ColumnKind.CATEGORY if target.classes else ColumnKind.NUMBER
     outcome = Column(target.name, kind, target.classes, description=target.description)
-    table = read_matching(path, options, [*columns, outcome], optional, beside)
+    table = read_matching(path, options, columns, optional, beside, [outcome])
     table = table.reset_index(drop=True)
     y = table.pop(target.name)
     unlabelled = y.isna() | y.isin([text for text in MISSING_TARGETS if text not in target.classes])

@@ -3,24 +3,25 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
-from ruletree._base.errors import RuletreeError, unknown_name_error, warn
+from ruletree._base.errors import RuletreeError, close_matches, unknown_name_error, warn
 from ruletree._base.output import FilePath
-from ruletree._base.wording import plural
 from ruletree.data.reading.arrays import is_in
-from ruletree.data.reading.cells import FORMULA_SIGNS, Block, text_of
+from ruletree.data.reading.cells import FORMULA_SIGNS, Block, refuse_objects, text_of
+from ruletree.data.reading.columns import TextColumn
 from ruletree.data.reading.entries import Entry
 from ruletree.data.reading.header import locate_header
+from ruletree.data.reading.numbers import is_number
 from ruletree.data.reading.options import ReadOptions
 from ruletree.data.reading.sources.base import Source, check_width
 from ruletree.data.reading.sources.formats import open_source
-from ruletree.data.reading.totals import count_totals_rows
+from ruletree.data.reading.totals import without_totals
 from ruletree.model.corrections import Correction
 from ruletree.model.description import Description
 
@@ -61,7 +62,7 @@ class Grid:
                 f"The header on line {header.line} has {count} columns named {commonest!r}. If the "
                 "file has no header, say so with --header-line 0."
             )
-        self.na_values, self._missing_codes = _sorted_missing(options, self.names)
+        self.na_values, self._missing_codes = self._sorted_missing()
 
     @property
     def progress(self) -> float | None:
@@ -72,16 +73,25 @@ class Grid:
             return None
         return self._file.tell() / (os.fstat(self._file.fileno()).st_size or 1)
 
+    def position_of(self, name: str) -> int | None:
+        """Of the column with this name, or else of the only one that differs from it in case."""
+        for own in (name, f"'{name}") if name.startswith(FORMULA_SIGNS) else (name,):
+            if own in self.names:
+                return self.names.index(own)
+        alike = [at for at, own in enumerate(self.names) if own.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else None
+
+    def is_listed(self, name: str, names: Collection[str]) -> bool:
+        return any(self.position_of(own) == self.names.index(name) for own in names)
+
     def find(self, name: str) -> bool:
         """Whether there is such a column. If one differs only in case, it takes this name."""
-        if name not in self.names and name.startswith(FORMULA_SIGNS) and f"'{name}" in self.names:
-            self.names[self.names.index(f"'{name}")] = name
-        folded = name.casefold()
-        alike = [index for index, own in enumerate(self.names) if own.casefold() == folded]
-        if name not in self.names and len(alike) == 1 and folded not in self._asked_for:
-            warn(f"Column {self.names[alike[0]]!r} is read as {name!r}.")
-            self.names[alike[0]] = name
-        self._asked_for.add(folded)
+        position = self.position_of(name)
+        if position is not None and name.casefold() not in self._asked_for:
+            if self.names[position] not in (name, f"'{name}"):
+                warn(f"Column {self.names[position]!r} is read as {name!r}.")
+            self.names[position] = name
+        self._asked_for.add(name.casefold())
         return name in self.names
 
     def require(self, names: Collection[str]) -> None:
@@ -100,15 +110,49 @@ class Grid:
         own_name = self._own_names[self.names.index(name)]
         return self.source.entries.get(own_name, Entry())
 
+    def column(
+        self, block: Block, name: str, known: Description, na_values: Collection[str] = ()
+    ) -> TextColumn:
+        if not self.options.as_earlier:
+            refuse_objects(name, block.cells[name].type)
+        return TextColumn.of(
+            block, name, self.described(name, known), [*self.na_values, *na_values]
+        )
+
     def described(self, name: str, known: Description) -> Description:
         """What is known of a column, with what the options say in addition."""
-        codes = dict.fromkeys([*known.missing_codes, *self._missing_codes.get(name, ())])
+        # Unlike a text, a number stands for a missing value however it is written.
+        numbers = () if self.options.as_earlier else filter(is_number, self.na_values)
+        own = self._missing_codes.get(self.names.index(name), ())
+        codes = dict.fromkeys([*known.missing_codes, *own, *numbers])
         given = Description(
             missing_codes=tuple(codes),
             detection_limit=self.options.detection_limit,
             latest_year=self.options.latest_year,
         )
         return known.updated(given)
+
+    def _sorted_missing(self) -> tuple[list[str], dict[int | None, list[str]]]:
+        """The texts that are missing in every column, and by position the codes of single ones."""
+        texts = []
+        codes = {self.position_of(name): [*own] for name, own in self.options.missing_codes.items()}
+        for given in self.options.na_values:
+            name, is_pair, code = given.rpartition("=")
+            if is_pair and (position := self.position_of(name)) is not None:
+                codes.setdefault(position, []).append(code.strip())
+                continue
+            if name.strip("<>=!") and code:
+                error = unknown_name_error("column", name, self.names)
+                if close_matches(name, self.names):
+                    raise RuletreeError(f"--na-values {given!r}: {error}")
+                warn(f"The whole text {given!r} is read as missing. {error}")
+            texts.append(given)
+        return texts, codes
+
+    def currencies(self, name: str) -> Mapping[str, str]:
+        """Those that a workbook's formats show in a column, each with an example."""
+        found = self.source.currencies
+        return found.get(self.names.index(name), {}) if found else {}
 
     def note_correction(self, name: str, correction: Correction) -> None:
         self.source.corrections.setdefault(self.names.index(name), correction)
@@ -120,20 +164,15 @@ class Grid:
 
     def blocks(self) -> Iterator[Block]:
         """The table's rows. There is at least one block, even if it has none."""
-        held: list[Block] = []  # The last, which may end in totals, and the one before it.
-        is_whole = True
+        options = self.options
+        mark = options.decimal or ("," if self.source.separator == ";" else ".")
+        return without_totals(self.blocks_with_totals(), mark, only_last=options.as_earlier)
+
+    def blocks_with_totals(self) -> Iterator[Block]:
         for lines, cells in self.source.blocks(self._after_line, len(self.names)):
-            held = [block for block in held if len(block.lines)]
-            if len(held) == 2:
-                yield held.pop(0)
-                is_whole = False
-            held.append(Block(lines, cells.rename_columns(self.names)))
-            self._refuse_repeated_header(held[-1])
-        end = Block.concatenated(held)
-        n_totals = 0 if self.source.names else count_totals_rows(end, is_whole)
-        if n_totals:
-            warn(f"Left out {plural(n_totals, 'row')} of totals, from line {end.lines[-n_totals]}.")
-        yield end.rows(0, len(end.lines) - n_totals)
+            block = Block(lines, cells.rename_columns(self.names))
+            self._refuse_repeated_header(block)
+            yield block
 
     def _refuse_repeated_header(self, block: Block) -> None:
         """As where files were joined end to end."""
@@ -148,24 +187,6 @@ class Grid:
 
     def whole(self) -> Block:
         return Block.concatenated(list(self.blocks()))
-
-
-def _sorted_missing(
-    options: ReadOptions, names: Sequence[str]
-) -> tuple[list[str], dict[str, list[str]]]:
-    """The texts that are missing in every column, and the codes of single ones."""
-    texts = []
-    codes = {name: list(own) for name, own in options.missing_codes.items()}
-    for given in options.na_values:
-        name, is_pair, code = given.rpartition("=")
-        if is_pair and name in names:
-            codes.setdefault(name, []).append(code.strip())
-            continue
-        if name.strip("<>=!") and code:
-            error = unknown_name_error("column", name, names)
-            warn(f"The whole text {given!r} is read as missing. {error}")
-        texts.append(given)
-    return texts, codes
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from ruletree._base.wording import plural
 from ruletree.data.reading.layout import (
     Record,
     counts_up,
+    filled_width,
     find_header,
     holds_units,
     names_periods,
@@ -60,14 +61,14 @@ def _header_of_rows(source: Source, options: ReadOptions, expected: Collection[s
     if options.header_line == 0 or (
         options.header_line is None and _is_data(head, position, options, expected)
     ):
-        width = max(_filled_width(record) for record in head[position:])
+        width = max(filled_width(record.cells) for record in head[position:])
         return Header([""] * width, None, first.line - 1)
     if is_doubtful:
         warn(
             f"Line {first.line} is read as the header, and line {head[position - 1].line} "
             "as a title. If that is wrong, give the header's line with --header-line."
         )
-    names = [cell.strip() for cell in first.cells[: _filled_width(first)]]
+    names = [cell.strip() for cell in first.cells[: filled_width(first.cells)]]
     last_line = first.line
     if body and holds_units(body[0].cells, [record.cells for record in body[1:]]):
         last_line = body[0].line
@@ -93,10 +94,6 @@ def _head_row_names(head: Sequence[Record]) -> None:
 
 def _has_names(record: Record, names: Collection[str]) -> bool:
     return bool(names) and set(names) <= set(map(str.strip, record.cells))
-
-
-def _filled_width(record: Record) -> int:
-    return max(index for index, cell in enumerate(record.cells, 1) if cell.strip() or index == 1)
 
 
 def _is_data(

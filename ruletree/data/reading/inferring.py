@@ -1,5 +1,6 @@
 """Deciding what each column of a file holds, and saying so."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,11 +11,11 @@ import pandas as pd
 import pyarrow as pa
 
 from ruletree._base.errors import RuletreeError, warn
-from ruletree._base.series import EXACT_INTEGERS, exact_numbers
+from ruletree._base.series import exact_numbers
 from ruletree._base.threads import thread_map
-from ruletree._base.wording import BOOLEAN_WORDS, exact_text, label_text, plural
+from ruletree._base.wording import BOOLEAN_WORDS, MISSING_WORDS, exact_text, label_text, plural
 from ruletree.data.reading.arrays import has_only, is_in, joined, matches, texts_array
-from ruletree.data.reading.cells import Block
+from ruletree.data.reading.cells import WORKBOOK_CELL, Block
 from ruletree.data.reading.columns import TextColumn, spelling_key
 from ruletree.data.reading.conventions import Conventions, is_beyond_limit
 from ruletree.data.reading.dates import is_date
@@ -34,6 +35,7 @@ _SAMPLED_TEXTS = 2000
 _SHOWN_CATEGORIES = 4
 _MIN_ROWS_FOR_THREADS = 10_000
 _CODE = r"^(?:0\d+|\d{17,})$"  # As floats, these would lose digits.
+_GENOTYPE = r"(?:([a-hj-z])/?\1)+"  # Such as Aa or AaBb, but not the numeral II.
 
 
 class _Reading(NamedTuple):
@@ -42,6 +44,8 @@ class _Reading(NamedTuple):
     column: TextColumn
     values: Any
     note: str
+    description: Description | None = None
+    """With how it was written, if a model needs to know."""
 
 
 class InferredColumns(NamedTuple):
@@ -63,8 +67,7 @@ def infer_columns(
     n_threads = pa.cpu_count() if len(block.lines) >= _MIN_ROWS_FOR_THREADS else 1
 
     def prepared(name: str) -> TextColumn:
-        description = grid.described(name, entries[name].description)
-        column = TextColumn.of(block, name, description, grid.na_values)
+        column = grid.column(block, name, entries[name].description)
         _ = column.measured  # Worked out here, side by side. What can warn comes later, in order.
         return _with_labels(column, entries[name])
 
@@ -75,15 +78,17 @@ def infer_columns(
     ]
     for column, kind in zip(columns, types, strict=True):
         if kind == "number":
-            conventions.learn_decimal_mark(column.measured)
+            conventions.marks.learn(column.measured)
         elif kind == "date":
-            conventions.learn_date_order(column.measured)
+            conventions.orders.learn(column.measured)
 
     readings = []
     for column, kind in zip(columns, types, strict=True):
         entry = entries[column.name]
         is_declared = entry.type in ("category", "ordered")
-        if kind == "number":
+        if not (keeps_text or is_declared) and _holds_times(column):
+            reading = _read_stored_times(column)
+        elif kind == "number":
             reading = _read_numbers(column.measured, conventions)
             warn_of_suspect_numbers(reading.column, reading.values[:-1], grid.na_values)
             if entry.is_input and not (entry.shows_labels and entry.type == "number"):
@@ -92,10 +97,8 @@ def infer_columns(
             reading = _read_dates(column.measured, conventions)
         elif kind == "boolean" or (not keeps_text and _holds_booleans(column, grid, is_declared)):
             reading = _read_booleans(column.measured)
-        elif not (keeps_text or is_declared) and _holds_times(column):
-            reading = _read_stored_times(column)
         else:
-            reading = _read_categories(column.categorical, grid, keeps_errors=keeps_text)
+            reading = _read_categories(column.categorical, grid, entry, keeps_errors=keeps_text)
         readings.append(_with_missing_noted(reading, column))
 
     names = list(entries)
@@ -104,8 +107,8 @@ def infer_columns(
         pd.DataFrame(dict(zip(names, typed, strict=True)), block.lines, copy=False),
         {name: reading.note for name, reading in zip(names, readings, strict=True)},
         {
-            column.name: _applying(column.description, kind)
-            for column, kind in zip(columns, types, strict=True)
+            name: _applying(reading.description or reading.column.description, kind)
+            for name, reading, kind in zip(names, readings, types, strict=True)
         },
     )
 
@@ -202,15 +205,17 @@ def _read_dates(column: TextColumn, conventions: Conventions) -> _Reading:
     note = f"dates from {dates.min()} to {dates.max()}"
     if column.texts[0].as_py() != str(dates[0]):
         note += f" ({column.texts[0].as_py()!r} is {dates[0]})"
-    return _Reading(column, values, note)
+    shows_order = bool(matches(column.texts, r"^\d\d?[/-]\d").any())
+    return _Reading(column, values, note, conventions.orders.described(column, shows_order))
 
 
 def _read_numbers(column: TextColumn, conventions: Conventions) -> _Reading:
     numbers = conventions.numbers(column)
+    unit = conventions.unit(column, numbers)
     column = column.without(np.isnan(numbers))
     numbers = numbers[~np.isnan(numbers)]
     warn_of_invalid(column, numbers, is_date=False)
-    values = np.append(numbers, np.nan)
+    values = np.append(numbers, np.nan).astype(column.float_type)
     if not len(numbers):
         return _Reading(column, values, "empty")
     note = f"numbers from {exact_text(numbers.min())} to {exact_text(numbers.max())}"
@@ -222,13 +227,19 @@ def _read_numbers(column: TextColumn, conventions: Conventions) -> _Reading:
             note += (
                 f" ({sample[shown.argmax()].as_py()!r} is {exact_text(numbers[shown.argmax()])})"
             )
-    if np.abs(numbers).max() < EXACT_INTEGERS:
+    if np.abs(numbers).max() < 2 ** (np.finfo(column.float_type).nmant + 1):
         if not column.n_missing and np.all(numbers == np.rint(numbers)):
             values = np.append(numbers, 0).astype(np.int64)
-    elif column.is_stored.any() and has_only(column.texts, b"-0123456789"):
+    elif (
+        column.float_type == np.float64
+        and column.is_stored.any()
+        and has_only(column.texts, b"-0123456789")
+    ):
         integers = [*map(int, column.listed), None if column.n_missing else 0]
         values = exact_numbers(pd.Series(integers, dtype=object)).to_numpy()
-    return _Reading(column, values, note)
+    shows_mark = not has_only(column.written, bytes(range(256)).translate(None, b".,"))
+    description = conventions.marks.described(column, shows_mark).replaced(written_unit=unit)
+    return _Reading(column, values, note, description)
 
 
 def _holds_booleans(column: TextColumn, grid: Grid, is_declared: bool) -> bool:
@@ -256,19 +267,24 @@ def _read_booleans(column: TextColumn) -> _Reading:
 
 def _holds_times(column: TextColumn) -> bool:
     kind = column.block.cells[column.name].type
+    if kind == WORKBOOK_CELL:
+        return set(matches(column.texts.filter(column.is_stored), ":")) == {True}
     return pa.types.is_time(kind) or pa.types.is_duration(kind)
 
 
 def _read_stored_times(column: TextColumn) -> _Reading:
     """No learner takes these, so a fit refuses them as it does in a frame."""
-    stored = column.block.cells[column.name].unique().to_pylist()
-    by_text = {str(value): value for value in stored}
-    values = np.array([*(by_text[text] for text in column.listed), None], object)
-    return _Reading(column, values, "times or durations")
+    cells = column.block.cells[column.name]
+    if cells.type == WORKBOOK_CELL:
+        times = list(pd.to_timedelta(column.listed, errors="coerce"))
+    else:
+        by_text = {str(value): value for value in cells.unique().to_pylist()}
+        times = [by_text[text] for text in column.listed]
+    return _Reading(column, np.array([*times, None], object), "times or durations")
 
 
-def _read_categories(column: TextColumn, grid: Grid, keeps_errors: bool) -> _Reading:
-    """Spellings of one category are all read as the commonest of them."""
+def _read_categories(column: TextColumn, grid: Grid, entry: Entry, keeps_errors: bool) -> _Reading:
+    """Spellings of one category are all read as the commonest of them, unless case tells."""
     is_error = is_in(column.texts, SPREADSHEET_ERRORS)
     if is_error.any() and not keeps_errors:
         example = column.example(is_error.argmax())
@@ -278,7 +294,17 @@ def _read_categories(column: TextColumn, grid: Grid, keeps_errors: bool) -> _Rea
     counts: Counter[str] = Counter()
     for text, count in zip(column.listed, column.counts.tolist(), strict=True):
         counts[text] += count
-    key = str if grid.options.keep_case else spelling_key
+    keys = dict(zip(counts, map(spelling_key, counts), strict=True))
+    keep_case: bool | None = grid.options.keep_case or None
+    if len(set(keys.values())) < len(keys) and not keep_case:
+        named = set(keys.values()) - MISSING_WORDS
+        is_declared = entry.is_nominal or column.is_labelled
+        case_tells = len(named) == 1 or any(
+            count > 1 and re.fullmatch(_GENOTYPE, key)
+            for key, count in Counter(keys.values()).items()
+        )
+        keep_case = (is_declared or case_tells) and not grid.options.as_earlier
+    key = str if keep_case else keys.__getitem__
     commonest: dict[str, str] = {}
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         commonest.setdefault(key(text), text)
@@ -291,7 +317,8 @@ def _read_categories(column: TextColumn, grid: Grid, keeps_errors: bool) -> _Rea
         )
     values = pd.Series([*merged, None])  # In whichever type this pandas has for text.
     note = _categories_note(list(commonest.values()))
-    return _Reading(column, values.to_numpy() if values.dtype == object else values.array, note)
+    array = values.to_numpy() if values.dtype == object else values.array
+    return _Reading(column, array, note, column.description.replaced(keep_case=keep_case))
 
 
 def _categories_note(categories: Sequence[str]) -> str:

@@ -48,7 +48,7 @@ def _filled(cells: list[str]) -> list[int]:
     return [index for index, cell in enumerate(cells) if cell.strip()]
 
 
-def _filled_width(cells: list[str]) -> int:
+def filled_width(cells: list[str]) -> int:
     """The number of cells, without the empty ones at the end."""
     return max(_filled(cells), default=-1) + 1
 
@@ -193,7 +193,7 @@ def find_header(records: Sequence[Record], na_values: Collection[str]) -> tuple[
     rows = [record.cells for record in records]
     extent = _Extent(
         start=min(_filled(cells)[0] for cells in rows),
-        end=_commonest(map(_filled_width, rows))[0],
+        end=_commonest(map(filled_width, rows))[0],
         n_cells=_commonest(map(len, rows))[0],
     )
     wide_enough = (index for index, cells in enumerate(rows) if _spans_table(cells, extent))
@@ -221,7 +221,7 @@ def _starts_with_title(rows: list[list[str]], extent: _Extent, na_values: Collec
     ]
     is_unlike = unlike_body(present, body)
     names = [cell.strip() for cell in header if cell.strip()]
-    min_names = min(_filled_width(title), extent.n_cells) - extent.start - 1
+    min_names = min(filled_width(title), extent.n_cells) - extent.start - 1
     has_names = len(set(names)) == len(names) >= min_names
     if not (is_unlike and all(is_unlike) and has_names and _spans_table(header, extent)):
         return False

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.output import FilePath
 from ruletree._base.series import EXACT_INTEGERS
-from ruletree._base.wording import BOOLEAN_WORDS, MISSING_WORDS, Label
+from ruletree._base.wording import BOOLEAN_WORDS, MISSING_WORDS, Label, exact_text
 from ruletree.data.reading.arrays import has_only, texts_array
 from ruletree.data.reading.cells import FORMULA_SIGNS, Block
 from ruletree.data.reading.columns import TextColumn, spelling_key
@@ -27,58 +28,70 @@ _BOOLEANS_AS_NUMBERS = "true is read as 1, and false as 0."
 
 @contextmanager
 def open_matched(
-    path: FilePath, options: ReadOptions, columns: Collection[Column]
+    path: FilePath,
+    options: ReadOptions,
+    columns: Collection[Column],
+    further: Collection[Column] = (),
+    optional: Collection[Column] = (),
 ) -> Iterator[tuple[Grid, "Matcher"]]:
-    with open_grid(path, options, [column.name.strip() for column in columns]) as grid:
-        yield grid, Matcher(grid, columns)
+    """For a model's `columns`, some `further` ones, and those of `optional` that the file has."""
+    if any(column.is_from_earlier_release for column in (*columns, *optional)):
+        options = replace(options, as_earlier=True)
+    names = [column.name.strip() for column in (*columns, *further)]
+    with open_grid(path, options, names) as grid:
+        others = set(grid.names) - set(names)
+        present = [own for own in optional if own.name.strip() in others and not own.is_dropped]
+        yield grid, Matcher(grid, columns, [*further, *present])
 
 
 class Matcher:
-    """Gives a model's columns their types, in one block of a grid after another."""
+    """Gives a model's columns their types, in one block of a grid after another.
 
-    def __init__(self, grid: Grid, columns: Collection[Column]) -> None:
+    The `further` columns have no say in how the others are read.
+    """
+
+    def __init__(
+        self, grid: Grid, columns: Collection[Column], further: Collection[Column] = ()
+    ) -> None:
+        self._columns = [*columns, *further]
+        self._groups = [self._columns] if grid.options.as_earlier else [columns, further]
         # Exact names go first, so that no column is taken for another that differs in case.
-        for column in sorted(columns, key=lambda column: column.name.strip() not in grid.names):
+        for column in sorted(self._columns, key=lambda own: own.name.strip() not in grid.names):
             if not grid.find(column.name.strip()):
                 raise RuletreeError(
                     "The model needs a column that the file lacks. "
                     f"{grid.lacking_error(column.name)}"
                 )
         self._grid = grid
-        self._columns = columns
         self._conventions = Conventions(grid, has_model=True)
         self._warned: set[tuple[str, str]] = set()
         self._is_first_block = True
 
     def typed(self, block: Block) -> pd.DataFrame:
         """The model's columns in a block, indexed by line."""
-        texts = {column: self._text_column(block, column) for column in self._columns}
-        for column, text in texts.items():
-            if column.is_date:
-                self._conventions.learn_date_order(text.measured)
-            elif not column.has_categories:
-                self._conventions.learn_decimal_mark(text.measured)
-        if self._is_first_block:
-            self._learn_from_unused(block.rows(0, _EVIDENCE_ROWS))
-            self._is_first_block = False
-        typed = {column.name: self._read(column, text) for column, text in texts.items()}
+        typed: dict[str, np.ndarray | pd.Series] = {}
+        for columns in self._groups:
+            texts = {column: self._text_column(block, column) for column in columns}
+            for column, text in texts.items():
+                if column.is_date:
+                    self._conventions.orders.learn(text.measured)
+                elif not column.has_categories:
+                    self._conventions.marks.learn(text.measured)
+            if self._is_first_block and self._grid.options.as_earlier:
+                self._learn_from_unused(block.rows(0, _EVIDENCE_ROWS))
+                self._is_first_block = False
+            typed |= {column.name: self._read(column, text) for column, text in texts.items()}
         refuse_corrected(self._columns, self._grid.corrections)
         return pd.DataFrame(typed, block.lines, copy=False)
 
     def _text_column(self, block: Block, column: Column) -> TextColumn:
+        """By the model's description, but a file that labels its codes knows what they mean."""
         name = column.name.strip()
-        description = self._grid.described(name, self._description(column))
-        return TextColumn.of(
-            block, name, description, [*self._grid.na_values, *column.missing_texts]
-        )
-
-    def _description(self, column: Column) -> Description:
-        """The model's, but a file that labels its own codes knows best what they mean."""
-        own = self._grid.own_entry(column.name.strip()).description
-        return column.description.updated(Description(value_labels=own.value_labels))
+        own = Description(value_labels=self._grid.own_entry(name).description.value_labels)
+        return self._grid.column(block, name, column.description.updated(own), column.missing_texts)
 
     def _learn_from_unused(self, block: Block) -> None:
-        """A column that the model does not use can still prove the file's conventions."""
+        """Earlier models kept no conventions, and took them from any column of the file."""
         used = {column.name.strip() for column in self._columns}
         for name in block.cells.column_names:
             if name in used:
@@ -86,9 +99,9 @@ class Matcher:
             text = TextColumn.of(block, name, UNDESCRIBED, self._grid.na_values).measured
             if has_only(text.texts, b"0123456789") or not text.has_digits:
                 continue
-            self._conventions.learn_date_order(text)
+            self._conventions.orders.learn(text)
             if any(np.isfinite(parse_numbers(text.texts, mark)).all() for mark in ".,"):
-                self._conventions.learn_decimal_mark(text)
+                self._conventions.marks.learn(text)
 
     def _warn_once(self, column: Column, about: str, message: str) -> None:
         if (column.name, about) not in self._warned:
@@ -107,13 +120,19 @@ class Matcher:
             booleans = [BOOLEAN_WORDS[word.lower()] for word in text.listed]
             return text.by_row(np.array(booleans, np.float64), np.nan)
         numbers = self._conventions.numbers(text)
-        if "%" in text.units:
+        if self._conventions.unit(text, numbers) == "%" and not column.description.written_unit:
             self._warn_once(column, "%", "a percentage such as 12% is read as 12.")
-        return text.by_row(numbers, np.nan)
+        return text.by_row(numbers.astype(text.float_type), np.nan)
 
     def _read_categories(self, column: Column, text: TextColumn) -> pd.Series:
         """Each text as the category that it spells. Others stay, for the model to report."""
-        key = str.strip if self._grid.options.keep_case else spelling_key
+        options = self._grid.options
+        key = str.strip if options.keep_case or column.description.keep_case else spelling_key
+        if text.float_type == np.float32:  # Imported and earlier models know 0.4 widened.
+            known = set(map(str, column.categories))
+            widened = {own: exact_text(float(np.float32(own))) for own in text.listed}
+            texts = [widened[own] if widened[own] in known else own for own in text.listed]
+            text = replace(text, texts=texts_array(texts))
         by_spelling = {str(category): category for category in column.categories}
         by_key: dict[str, list[Label]] = {}
         for spelling, category in by_spelling.items():
@@ -169,6 +188,9 @@ class Matcher:
             return by_number.get(number, spelling)
 
         numbers = parse_numbers(text.texts if by_number else texts_array([]), ".")
+        if by_number and column.description.decimal == ",":  # Such as the classes 1.000 and 2.000.
+            by_comma = parse_numbers(text.texts, options.decimal or ",")
+            numbers = np.where(text.is_stored | np.isnan(by_comma), numbers, by_comma)
         values = np.array([category_of(position) for position in range(len(text.texts))], object)
         return pd.Series(text.by_row(values, None), text.block.lines, dtype=object)
 

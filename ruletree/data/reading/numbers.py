@@ -14,6 +14,7 @@ from ruletree.data.reading.arrays import has_only, matches, texts_array, to_nump
 
 _CURRENCY = r"(?:US|R|A|C)?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN"
 UNIT = re.compile(rf"{_CURRENCY}|%")
+_SIGNS = {"USD": "$", "CAD": "$", "AUD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹"}
 _SPACE = "\\s\u00a0\u2000-\u200a\u202f\u205f\u3000"  # To Arrow, \s is only the ASCII ones.
 _OTHER_SIGNS = str.maketrans("٫٬．，－％／：", ".,.,-%/:")
 _EVIDENCE_BATCH = 500
@@ -77,6 +78,11 @@ def parse_numbers(texts: pa.Array, mark: str) -> np.ndarray:
 @cache
 def _compiled_patterns() -> list[re.Pattern[str]]:
     return [re.compile(pattern) for pattern in _PATTERNS.values()]
+
+
+def unit_key(unit: str) -> str:
+    """What the ways of writing one currency have in common."""
+    return "$" if unit.endswith("$") else _SIGNS.get(unit, unicodedata.normalize("NFKC", unit))
 
 
 def is_number(text: str) -> bool:

@@ -12,7 +12,8 @@ from ruletree._base.errors import RuletreeError
 class ReadOptions:
     """The fields are described at `read_table`."""
 
-    encoding: str = "utf-8"
+    encoding: str | None = None
+    """None for the one that the file records, and else UTF-8."""
     sheet: str | None = None
     separator: str | None = None
     header_line: int | None = None
@@ -24,10 +25,13 @@ class ReadOptions:
     na_values: Collection[str] = ()
     """Texts for every column. One in the form COLUMN=CODE is a code if there is such a column."""
     missing_codes: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """By column. It is no flag, and neither is the next."""
+    """By column. It is no flag, and neither are the next two."""
+    as_earlier: bool = False
+    """Whether to read as for formats 1 and 2, so that their models and audits get the same rows."""
     keeps_time: bool = False
     """Whether a date keeps its time of day, which only an audit's hashes need."""
     keep_case: bool = False
+    percent: Collection[str] = ()
 
     def __post_init__(self) -> None:
         # Imported here, since `ruletree --help` reads this class and must not wait for NumPy.

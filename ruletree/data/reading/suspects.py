@@ -7,10 +7,9 @@ import numpy as np
 
 from ruletree._base.errors import warn
 from ruletree._base.wording import exact_text, plural
-from ruletree.data.reading.arrays import is_in, texts_array
 from ruletree.data.reading.cells import text_of
 from ruletree.data.reading.columns import TextColumn
-from ruletree.data.reading.numbers import parse_numbers
+from ruletree.data.reading.numbers import code_values, is_number, parse_numbers
 
 _MAX_CODES = 50
 _USUAL_CODE = r"-9+(\.9+)?|-?9+[789](\.9+)?|-?(888+|777+)"
@@ -80,11 +79,11 @@ def _warn_of_lost_values(
     column: TextColumn, numbers: np.ndarray, na_values: Collection[str]
 ) -> None:
     """A code that is given for every column may be a real value of this one."""
-    codes = parse_numbers(texts_array(na_values), ".")
-    for text, code in zip(na_values, codes, strict=True):
-        if not numbers.min() < code < numbers.max():
+    for text in filter(is_number, na_values):
+        if not numbers.min() < (code := code_values((text,)).sum()) < numbers.max():
             continue
-        if n_lost := is_in(text_of(column.block.cells[column.name]), [text]).sum():
+        cells = text_of(column.block.cells[column.name])
+        if n_lost := np.any([parse_numbers(cells, mark) == code for mark in ".,"], axis=0).sum():
             warn(
                 f"In column {column.name!r}, {text} is read as missing in {plural(n_lost, 'row')}, "
                 f"though it lies among the real values. To name one column, give --na-values "

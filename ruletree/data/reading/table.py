@@ -1,17 +1,19 @@
 """Reading a whole file as a typed table."""
 
+import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import pandas as pd
 
+from ruletree._base.errors import RuletreeError
 from ruletree._base.output import FilePath
 from ruletree._base.tables import MISSING_TEXTS
-from ruletree.data.inference import names_an_entity
+from ruletree.data.identifiers import names_an_entity
 from ruletree.data.reading.arrays import has_only
 from ruletree.data.reading.cells import Block, text_of
-from ruletree.data.reading.dictionary import read_dictionary, warn_of_unused
+from ruletree.data.reading.dictionary import matched_entries, read_dictionary
 from ruletree.data.reading.entries import Entries, Entry, declared_entries
 from ruletree.data.reading.grid import Grid, open_grid
 from ruletree.data.reading.inferring import InferredColumns, infer_columns
@@ -19,6 +21,13 @@ from ruletree.data.reading.options import ReadOptions
 from ruletree.data.reading.ordered import Orders, checked_orders, in_own_order, read_in_order
 from ruletree.model.corrections import CORRECTIONS
 from ruletree.model.description import attach_descriptions
+
+
+class _Unstated(str):
+    """The default encoding, which unlike a stated one yields to what a file records."""
+
+
+_UTF_8 = _Unstated("utf-8")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +43,8 @@ class InferredTable:
     title_note: str | None
     ignored_ids: pd.DataFrame
     """Of the ignored columns, as text, those with an id's name."""
+    undeclared: pd.DataFrame | None
+    """If asked for, all columns as they are read with no dictionary and no declared types."""
 
 
 def read_inferring(
@@ -42,6 +53,8 @@ def read_inferring(
     declared: Entries,
     dictionary: FilePath | None = None,
     needed: Sequence[str] = (),
+    *,
+    also_undeclared: bool = False,
 ) -> InferredTable:
     """Read a file with no model to go by. `needed` are columns that are not inputs of one.
 
@@ -51,7 +64,7 @@ def read_inferring(
     expected = [*needed, *declared, *options.missing_codes]
     with open_grid(path, options, expected) as grid:
         grid.require(expected)
-        warn_of_unused(listed, grid.names)
+        listed = matched_entries(listed, grid)
         block = grid.whole()
         entries = {}
         for name in grid.names:
@@ -64,6 +77,7 @@ def read_inferring(
         ignored = [name for name, entry in entries.items() if entry.type == "ignore"]
         used = {name: entry for name, entry in entries.items() if entry.type != "ignore"}
         table, notes, descriptions = _typed(grid, block, used)
+        undeclared = _undeclared(grid, block, entries, table) if also_undeclared else None
     for name, description in descriptions.items():
         entries[name] = replace(entries[name], description=description)
     attach_descriptions(table, descriptions)
@@ -72,7 +86,21 @@ def read_inferring(
     if grid.corrections:
         table.attrs[CORRECTIONS] = grid.corrections
     ids = block.texts([name for name in ignored if names_an_entity(name)])
-    return InferredTable(table, notes, entries, grid.title_note, ids)
+    return InferredTable(table, notes, entries, grid.title_note, ids, undeclared)
+
+
+def _undeclared(grid: Grid, block: Block, entries: Entries, table: pd.DataFrame) -> pd.DataFrame:
+    """The `table`, with each column that something was declared of read again without that."""
+    columns = {}
+    for name, entry in entries.items():
+        own = grid.own_entry(name)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                read = table if entry == own else _typed(grid, block, {name: own}).table
+            columns[name] = read[name]
+        except RuletreeError:  # Only its declaration makes it readable.
+            columns[name] = block.texts([name])[name]
+    return pd.DataFrame(columns)
 
 
 def _typed(grid: Grid, block: Block, entries: Entries) -> InferredColumns:
@@ -106,7 +134,8 @@ def read_table(
     latest_year: int | None = None,
     detection_limit: Literal["half", "limit"] | None = None,
     keep_case: bool = False,
-    encoding: str = "utf-8",
+    percent: Collection[str] = (),
+    encoding: str = _UTF_8,
     separator: str | None = None,
     header_line: int | None = None,
     names: Sequence[str] | None = None,
@@ -114,8 +143,8 @@ def read_table(
 ) -> pd.DataFrame:
     """Read a table as the command line does. Each keyword is also a flag there.
 
-    A model that is fitted on the table keeps its labels, valid ranges and missing codes, and the
-    command line reads later files for it by them.
+    A model that is fitted on the table keeps its labels, valid ranges and missing codes, and how
+    its numbers and dates were written. The command line reads later files for it by them.
 
     Args:
         path: A CSV, TSV or ARFF file, perhaps ending in .gz; a workbook; a Parquet, SPSS, Stata or
@@ -128,8 +157,7 @@ def read_table(
             the natural order, in which A1 < A2 < A10 < B1.
         ignore: Columns to leave out.
         na_values: What else stands for a missing value. In a mapping such as `{"stage": [9]}` it
-            is by column, and a number matches however it is written. In a list it is for every
-            column, and a number stands for its own text, such as "-999".
+            is by column, and in a list for every column. A number matches however it is written.
         gap: Another name for `na_values`.
         decimal: The decimal mark, "." or ",", where the numbers do not show it.
         dates: "dmy" or "mdy", where the dates do not show it.
@@ -137,7 +165,8 @@ def read_table(
         detection_limit: Read "<0.5" among numbers as "half" of 0.5, or as the "limit" itself.
             Either way ">90" is 90.
         keep_case: Keep apart the categories that differ only in case.
-        encoding: The encoding of a text file.
+        percent: Columns in which 12 and 12% mean the same.
+        encoding: The encoding of a text file, or of another that records none or a wrong one.
         separator: A comma, semicolon, tab, bar or space, if the one that is recognised is wrong.
         header_line: The header's line, counting from 1, if the one that is recognised is wrong.
             0 for a file without one.
@@ -165,7 +194,7 @@ def read_table(
         else:
             missing_texts += _as_texts(given)
     options = ReadOptions(
-        encoding=encoding,
+        encoding=None if encoding is _UTF_8 else encoding,
         sheet=sheet,
         separator=separator,
         header_line=header_line,
@@ -177,6 +206,7 @@ def read_table(
         na_values=missing_texts,
         missing_codes=missing_codes,
         keep_case=keep_case,
+        percent=_as_texts(percent),
     )
     declared = declared_entries(
         categorical=_as_texts(categorical),

@@ -1,129 +1,202 @@
-"""Recognising the rows of totals below a table."""
+"""Recognising rows of totals: a word such as Total, or an empty label, and numbers that add up."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ruletree._base.errors import warn
-from ruletree.data.reading.arrays import is_in, texts_array
-from ruletree.data.reading.cells import Block, text_of
-from ruletree.data.reading.numbers import is_number, parse_numbers
+from ruletree._base.wording import plural
+from ruletree.data.reading.arrays import joined, matches, to_numpy
+from ruletree.data.reading.cells import WORKBOOK_CELL, Block, distinct_cells, text_of
+from ruletree.data.reading.numbers import decimal_evidence, is_number, parse_numbers
 
-_LABEL = (
-    r"(?i)(grand |sub-?)?(totals?|sum|average|mean|summe|gesamt\w*|totaal|totale|total général"
-    r"|somme|suma|summa|moyenne|mittelwert|итого|всего|合计|合計|总计|總計|합계|المجموع)"
-    r"( ?\(.*\)| [a-z]+)?:?"
+_MEAN = "average|mean|moyenne|mittelwert"
+_WORD = (
+    rf"(?:grand |sub-?)?(?:totals?|sum|(?:over)?all|{_MEAN}|(?:zwischen)?summe|gesamt\w*|totaal"
+    "|totale|total général|somme|suma|summa|итого|всего|合计|合計|小计|小計|总计|總計|합계|المجموع)"
 )
-_STATISTIC = (
-    r"(?i)(s\.?d|std|std\.? ?dev|standard deviation|min(imum)?|max(imum)?|median|count)\.?:?"
-)
-_MEAN = r"(?i)average|mean|moyenne|mittelwert"
-_MAX_ROWS = 6
-_MAX_FOOTNOTES = 3
+_ALONE = rf"(?i){_WORD}(?: ?\(.*\))?:?"
+_LABEL = rf"(?i)^\s*(?:{_WORD}(?:[ :(].{{0,40}})?|.{{1,40}}[ -]{_WORD}:?)\s*$"
+_STATISTIC = r"(?:s\.?d|std|std\.? ?dev|standard deviation|min(?:imum)?|max(?:imum)?|median|count)"
+_MAX_ROWS_BELOW = 8
 _MIN_TERMS = 5  # A value may well equal the sum of fewer.
 
+_Labels = dict[int, str | int]
+"""By row, the cell that has a total's word, or else the position of its empty label."""
 
-def count_totals_rows(end: Block, is_whole: bool) -> int:
-    """How many of the last rows sum up the others, with any footnotes below those.
 
-    `end` is the table's end, or all of it. A last row that only seems to do so gives a warning.
+def without_totals(blocks: Iterator[Block], mark: str, only_last: bool) -> Iterator[Block]:
+    """At least one block. Each is compared with its neighbours only, so that memory stays flat.
+
+    `mark` is the decimal mark of a column that shows none.
     """
-    n_rows = len(end.lines)
-    for n_notes in range(_MAX_FOOTNOTES + 1):
-        last = n_rows - n_notes - 1
-        if n_totals := _count_summing_rows(end.rows(0, last + 1), is_whole):
-            return n_totals + n_notes
-        if last < 2:
-            return 0
-        if not _is_footnote(end, last):
+    categories: set[str | int] = set()
+    left_out: list[int] = []
+
+    def cleaned(block: Block, after: list[Block]) -> Block:
+        if (only_last and after) or not _labels(block, categories):
+            return block
+        window = Block.concatenated([*before, block, *after])
+        is_total = _find_totals(window, categories, mark, (n_done > 1, bool(after)))
+        if only_last:
+            is_total = np.logical_and.accumulate(is_total[::-1])[::-1]
+        is_kept = ~np.isin(block.lines, window.lines[is_total])
+        left_out.extend(block.lines[~is_kept])
+        return Block(block.lines[is_kept], block.cells.filter(is_kept))
+
+    before: list[Block] = []
+    held: list[Block] = []  # The last two go together, since the very last may be short.
+    n_done = 0
+    for following in blocks:
+        held = [block for block in held if len(block.lines)]
+        if len(held) == 2:
+            yield cleaned(held[0], held[1:])
+            before, n_done = [held.pop(0)], n_done + 1
+        held.append(following)
+    last = cleaned(Block.concatenated(held), [])
+    if left_out:
+        warn(f"Left out {plural(len(left_out), 'row')} of totals, from line {left_out[0]}.")
+    yield last
+
+
+def _labels(block: Block, categories: set[str | int]) -> _Labels:
+    """Of the rows that may be totals. Most columns of most files are passed over at a glance."""
+    labels: _Labels = {}
+    empty = {}
+    worded = []
+    for position, cells in enumerate(block.cells.columns):
+        kind = getattr(cells.type, "value_type", cells.type)
+        if kind not in (pa.string(), pa.large_string(), WORKBOOK_CELL):
+            continue
+        texts = text_of(cells)
+        characters = joined(texts)
+        has_letters = np.frombuffer(characters, np.uint8).max(initial=0) >= ord("A")
+        if has_letters:
+            worded.append(texts)
+        if has_letters and matches(
+            pa.array([characters.to_pybytes()], pa.string()), f"(?i){_WORD}"
+        ):
+            found = np.flatnonzero(matches(texts, _LABEL))
+            labels |= zip(found.tolist(), texts.take(found).to_pylist(), strict=True)
+        if has_letters or position == 0:
+            empty[position] = to_numpy(pc.binary_length(texts)) == 0
+    for position, is_empty in empty.items():
+        rows = np.flatnonzero(is_empty)
+        for texts in worded if len(rows) else ():
+            rows = rows[~matches(texts.take(rows), r"\pL")]
+        labels = dict.fromkeys(rows.tolist(), position) | labels
+    repeats = Counter(label for row, label in labels.items() if labels.get(row + 1) == label)
+    categories.update(label for label, count in repeats.items() if count > 2)
+    return {row: labels[row] for row in sorted(labels) if labels[row] not in categories}
+
+
+def _find_totals(
+    window: Block, categories: set[str | int], mark: str, is_cut: tuple[bool, bool]
+) -> np.ndarray:
+    """A label whose rows mostly do not add up joins the `categories`, as "Total hip" does."""
+    labels = _labels(window, categories)
+    n_rows = len(window.lines)
+    numbers = np.column_stack([_numbers(cells, mark) for cells in window.cells.columns])
+    found: list[int] = []
+    for spares_words_alone in True, False:
+        rows = [-1, *labels, n_rows]
+        sums = _Sums(numbers, list(labels), is_cut)
+        found = [
+            row
+            for above, row, below in zip(rows, rows[1:], rows[2:], strict=False)
+            if sums.add_up(row, labels[row], [above, below])
+            or (_is_alone(labels[row]) and _cells(window, row).count("") + 1 == len(numbers.T) > 1)
+        ]
+        n_found = Counter(labels[row] for row in found)
+        for label, count in Counter(labels.values()).items():
+            if count > max(2 * n_found[label], 1) and not (spares_words_alone and _is_alone(label)):
+                categories.add(label)
+        labels = {row: label for row, label in labels.items() if label not in categories}
+    found = [row for row in found if row in labels]
+    while True:  # Totals of totals, and those with a row in them that only has such a label.
+        sums = _Sums(numbers, found, is_cut)
+        rest = sorted(labels.keys() - set(found))
+        if not (more := [row for row in rest if sums.add_up(row, labels[row], found, bool(found))]):
             break
-    words = _words(_cells(end, last))
-    if _are_labels(words) and not _occur_in(end.rows(0, last), words):
-        warn(
-            f"Line {end.lines[last]} says {min(words)!r}, but does not sum up the rows above, so "
-            "it is read as data. If the file has totals or subtotals, take them out."
+        found += more
+    is_total = np.isin(np.arange(n_rows), found)
+    below = range(max(found, default=n_rows) + 1, n_rows)
+    if not is_cut[1] and len(below) <= _MAX_ROWS_BELOW:
+        is_total[below] = all(_is_footnote(_cells(window, row)) for row in below)
+    for row in rest:
+        if _is_alone(labels[row]) and not is_total[row]:
+            categories.add(labels[row])
+            warn(
+                f"Line {window.lines[row]} says {labels[row]!r}, but does not sum up other rows, "
+                "so it is read as data. If it is a total, take it out."
+            )
+    return is_total
+
+
+class _Sums:
+    """Of any stretch of rows, without the `excluded` ones."""
+
+    def __init__(self, numbers: np.ndarray, excluded: list[int], is_cut: tuple[bool, bool]) -> None:
+        self._numbers = numbers
+        self._is_cut = is_cut
+        terms = numbers.copy()
+        terms[excluded] = np.nan
+        parts = np.nan_to_num(terms), np.abs(terms) > 0, ~np.isnan(terms)
+        self._running = [np.pad(part, ((1, 0), (0, 0))).cumsum(axis=0) for part in parts]
+
+    def add_up(self, row: int, label: str | int, ends: list[int], takes_one: bool = False) -> bool:
+        """Whether a row sums up those between it and one of the `ends`, or the window's ends."""
+        (figures,) = np.nonzero(np.abs(self._numbers[row]) > 0)
+        stated = self._numbers[row, figures]
+        others = np.array([-1, len(self._numbers), *ends])
+        start, stop = np.minimum(others, row) + 1, np.maximum(others, row)
+        total, n_terms, n_values = (
+            own[np.ix_(stop, figures)] - own[np.ix_(start, figures)] for own in self._running
         )
-    return 0
+        digits = sum(np.round(stated, places) != stated for places in range(6))
+        rounding = 0.5 * 10.0**-digits
+        is_sum = np.abs(total - stated) <= np.minimum(rounding, 1e-4 * np.abs(stated))
+        is_mean = np.abs(total - stated * n_values) < rounding * n_values * 1.001
+        # Of a stretch that runs out of the window, only a part is known.
+        is_sum[:2] |= np.array(self._is_cut)[:, None] & (stated > total[:2]) & (total[:2] > 0)
+        n_sums = (is_sum & (n_terms > 1)).sum(axis=1)
+        has_half = 2 * is_sum.sum(axis=1) >= len(figures)
+        has_all = is_sum.all(axis=1) & (len(figures) > 0)
+        if isinstance(label, int):
+            is_long = (is_sum & (n_terms >= _MIN_TERMS)).any(axis=1)
+            return bool(np.any((is_long & has_half) | (has_all & (n_sums > 1))))
+        may_be_mean = re.search(f"(?i){_MEAN}", label) or (_is_alone(label) and np.any(digits > 1))
+        if may_be_mean and len(figures) and (is_mean & (n_values > 1)).all(axis=1).any():
+            return True
+        return bool(np.any(((n_sums > 0) & (has_half | _is_alone(label))) | (has_all & takes_one)))
 
 
-def _is_footnote(block: Block, row: int) -> bool:
-    first, *others = _cells(block, row)
-    return len(others) > 1 and not any(others) and not is_number(first)
+def _numbers(cells: pa.ChunkedArray, mark: str) -> np.ndarray:
+    texts, is_stored, inverse = distinct_cells(cells)
+    is_figure = matches(texts, r"^\PL*\d|^[A-Z$]{1,3} ?\d")
+    figures = pc.utf8_trim_whitespace(texts.filter(is_figure))
+    own_mark = "." if is_stored.any() else decimal_evidence(figures).proved or mark
+    numbers = np.full(len(texts), np.nan)
+    numbers[is_figure] = parse_numbers(figures, own_mark)
+    return np.where(np.abs(numbers) < 1e100, numbers, np.nan)[inverse]
 
 
-def _words(cells: list[str]) -> set[str]:
-    return {cell for cell in cells if cell and not is_number(cell)}
-
-
-def _are_labels(words: set[str]) -> bool:
-    return bool(words) and all(re.fullmatch(_LABEL, word) for word in words)
-
-
-def _occur_in(block: Block, words: set[str]) -> bool:
-    return any(is_in(text_of(column), words).any() for column in block.cells.columns)
-
-
-def _count_summing_rows(end: Block, is_whole: bool) -> int:
-    n_rows = len(end.lines)
-    n_totals = 0
-    while n_totals < min(_MAX_ROWS, n_rows - 2) and _has_label(end, n_rows - n_totals - 1):
-        n_totals += 1
-    # Each is compared with the rows above all of them, and the first that is data ends the table.
-    for n_found in range(max(n_totals, 1), 0, -1):
-        first = n_rows - n_found
-        if first >= 2 and _sums_up(end.rows(0, first), _cells(end, first), is_whole):
-            return n_found
-    return 0
+def _is_alone(label: str | int) -> bool:
+    return bool(re.fullmatch(_ALONE, str(label).strip()))
 
 
 def _cells(block: Block, row: int) -> list[str]:
     return [text_of(column[row : row + 1])[0].as_py().strip() for column in block.cells.columns]
 
 
-def _has_label(block: Block, row: int) -> bool:
-    """Whether it has only numbers beside a word such as Total."""
-    words = _words(_cells(block, row))
-    return _are_labels(words) or (len(words) == 1 and bool(re.fullmatch(_STATISTIC, min(words))))
-
-
-def _sums_up(above: Block, cells: list[str], is_whole: bool) -> bool:
-    """A label alone is not enough, since Total may be a kind of surgery or of cover."""
-    words = _words(cells)
-    is_labelled = _are_labels(words)
-    if not is_labelled and (words or "" not in cells or not is_whole):
+def _is_footnote(cells: list[str]) -> bool:
+    """Whether it has only a text in its first cell, or only numbers beside a word such as SD."""
+    words = [cell for cell in cells if cell and not is_number(cell)]
+    if len(words) != 1:
         return False
-    if _occur_in(above, words):
-        return False
-    columns = [text_of(column) for column in above.cells.columns]
-    has_gap = any(
-        not cell and not is_in(texts, [""]).any()
-        for cell, texts in zip(cells, columns, strict=True)
-    )
-    if is_labelled and has_gap:
-        return True
-    figures = [(cell, texts) for cell, texts in zip(cells, columns, strict=True) if is_number(cell)]
-    says_mean = is_labelled and re.search(_MEAN, min(words))
-    if says_mean and figures and all(_is_mean(*figure) for figure in figures):
-        return True
-    for cell, texts in zip(cells, columns, strict=True):
-        for mark in ".," if is_number(cell) else ():
-            terms = np.nan_to_num(parse_numbers(texts, mark), posinf=0, neginf=0)
-            stated = parse_numbers(texts_array([cell]), mark)[0]
-            total = terms.sum()
-            is_sum = np.isclose(stated, total, rtol=1e-6) or (not is_whole and stated > total > 0)
-            if is_sum and np.count_nonzero(terms) >= (2 if is_labelled else _MIN_TERMS):
-                return is_labelled or has_gap
-    return False
-
-
-def _is_mean(cell: str, texts: pa.Array) -> bool:
-    """To the digits that it is written with."""
-    for mark in ".,":
-        terms = parse_numbers(texts, mark)
-        terms = terms[np.isfinite(terms)]
-        stated = parse_numbers(texts_array([cell]), mark)[0]
-        rounding = 0.5 * 10.0 ** -len(cell.partition(mark)[2])
-        if len(terms) and abs(stated - terms.mean()) <= rounding + 1e-9 * abs(stated):
-            return True
-    return False
+    is_note = len(cells) > 2 and not any(cells[1:])
+    return is_note or bool(re.fullmatch(rf"{_ALONE}|{_STATISTIC}\.?:?", words[0]))

@@ -28,6 +28,7 @@ class Source(ABC):
         names: In place of those, the columns' names where the format records them.
         entries: By name, what else it records of them.
         corrections: By position, the columns that the first release read otherwise, so far.
+        currencies: By position, those that the cells' formats have shown, each with an example.
         header_line: Once it is found, if the file has a header.
     """
 
@@ -37,6 +38,7 @@ class Source(ABC):
         self.names: list[str] | None = None
         self.entries: dict[str, Entry] = {}
         self.corrections: dict[int, Correction] = {}
+        self.currencies: dict[int, dict[str, str]] = {}
         self.header_line: int | None = None
 
     @abstractmethod
@@ -51,7 +53,10 @@ class Source(ABC):
                 " Spaces separate the cells, so one with a space, or with nothing, needs quotes."
             )
         if self.header_line and self.names is None and n_cells > width:
-            message += f" If line {self.header_line} is not the header, give --header-line."
+            message += (
+                " Take out what is too much, or name its column, or quote a cell that holds the "
+                f"separator. If line {self.header_line} is not the header, give --header-line."
+            )
         return RuletreeError(message)
 
     def where_else(self, names: Collection[str]) -> str:

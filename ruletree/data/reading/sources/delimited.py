@@ -17,7 +17,7 @@ from pyarrow import csv as arrow_csv
 from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_CELL_LENGTH, MAX_EMPTY_LINES, MAX_LINE_LENGTH
 from ruletree._base.threads import thread_stream
-from ruletree.data.reading.arrays import joined, to_numpy
+from ruletree.data.reading.arrays import joined, matches, to_numpy
 from ruletree.data.reading.cells import Block
 from ruletree.data.reading.layout import BLANK, Record, find_separator
 from ruletree.data.reading.options import ReadOptions
@@ -45,14 +45,17 @@ class Records(NamedTuple):
 class DelimitedFile(Source):
     separator: str
     quoted_cell = r'"[^"]*(?:""[^"]*)*"'
+    quote = '"'
     escape: str | bool = False
 
     def __init__(self, file: IO[bytes], options: ReadOptions) -> None:
         super().__init__()
-        pieces = utf8_pieces(file, options.encoding)
+        pieces = utf8_pieces(file, options.encoding or "utf-8")
         first = next(pieces, b"")
         first_line = max(options.header_line or 1, 1)
         self.separator = options.separator or self._find_separator(first, first_line)
+        self._gap = gap = r" \t" if self.separator == " " else self.separator
+        self._cell = rf' *(?:{self.quoted_cell} *|[^" {gap}\r\n][^{gap}\r\n]*)?'
         self._records = self._all_records(chain([first], pieces))
         self._read_head(first_line)
 
@@ -101,6 +104,8 @@ class DelimitedFile(Source):
             )
             is_filled = to_numpy(pc.binary_length(pc.utf8_ltrim(texts, f'{BLANK}"'))) > 0
             records = Records(n_lines + 1 + before[:-1], texts).where(is_filled)
+            if not is_line:
+                self._refuse_ditto_marks(records)
             n_lines += int(before[-1])
             last_filled_line = max(records.lines[-1:], default=last_filled_line)
             if n_lines - last_filled_line > MAX_EMPTY_LINES:
@@ -122,14 +127,23 @@ class DelimitedFile(Source):
         """Of the whole records at the start of the text, up to any with a quote out of place."""
         if b'"' not in text:
             return lines
-        gap = r" \t" if self.separator == " " else self.separator
-        cell = rf' *(?:{self.quoted_cell} *|[^" {gap}\r\n][^{gap}\r\n]*)?'
-        record = rf"{cell}(?:[{gap}]{cell})*(?:\r\n?|\n)"
+        record = rf"{self._cell}(?:[{self._gap}]{self._cell})*(?:\r\n?|\n)"
         # A NUL goes after each record, and after the rest, which the x makes sure there is.
         whole = pa.array([text + b"x"], pa.binary())
         marked = pc.replace_substring_regex(whole, rf"{record}|(?s:.+)", b"\\0\0")
         marks = np.flatnonzero(np.frombuffer(joined(marked), np.uint8) == 0)
         return (marks - np.arange(len(marks)))[:-1]
+
+    def _refuse_ditto_marks(self, records: Records) -> None:
+        """Two cells that hold only a quote would make one cell of all that lies between them."""
+        gap = self.separator
+        between = rf'[{gap}][^"]*[\r\n](?:[^"]*[{gap}])?|[\r\n][^"]*[{gap}]'
+        ditto = rf'^(?:{self._cell}[{gap}])* *" *(?:{between}) *" *[{gap}\r\n]'
+        if (has_marks := matches(records.texts, ditto)).any():
+            raise RuletreeError(
+                f'Line {records.lines[has_marks][0]} has a cell with only a ditto mark ("), which '
+                "would join it to the rows below. Write the value in its place."
+            )
 
     def _without_padding(self, records: Records, text: bytes) -> Records:
         """Without the spaces before a cell, after which Arrow would not take a quote for one."""
@@ -170,7 +184,10 @@ class DelimitedFile(Source):
                 use_threads=False, block_size=len(text) + 1, column_names=schema.names
             ),
             arrow_csv.ParseOptions(
-                delimiter=self.separator, escape_char=self.escape, newlines_in_values=True
+                delimiter=self.separator,
+                quote_char=self.quote,
+                escape_char=self.escape,
+                newlines_in_values=True,
             ),
             arrow_csv.ConvertOptions(column_types=schema, check_utf8=False),
         )

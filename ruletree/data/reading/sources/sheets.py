@@ -1,7 +1,9 @@
 """The sheets of an Excel workbook, through openpyxl for .xlsx and xlrd for the older .xls."""
 
 import io
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
+from datetime import timedelta
 from functools import partial
 from typing import IO, Any, NamedTuple
 from xml.etree.ElementTree import iterparse
@@ -9,7 +11,11 @@ from zipfile import ZipFile
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_SHEET_ROWS, MAX_WORKBOOK_BYTES
+from ruletree.data.reading.options import ReadOptions
 from ruletree.data.reading.sources.base import import_optional
+
+_ASIAN_DATE_FORMATS = frozenset([*range(27, 37), *range(50, 59), *range(71, 82)])
+"""Excel's built-in ones for Chinese, Japanese, Korean and Thai, which openpyxl does not know."""
 
 
 class Sheet(NamedTuple):
@@ -23,16 +29,22 @@ Sheets = dict[str, Callable[[], Sheet]]
 """By name, a function that opens each."""
 
 
-def xlsx_sheets(file: IO[bytes]) -> Sheets:
+def xlsx_sheets(file: IO[bytes], options: ReadOptions) -> Sheets:
     openpyxl = import_optional("openpyxl")
     if sum(part.file_size for part in ZipFile(file).infolist()) > MAX_WORKBOOK_BYTES:
         raise RuletreeError(f"Unpacked, this is past the limit of {MAX_WORKBOOK_BYTES:,} bytes.")
     book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-    return {sheet.title: partial(_xlsx_sheet, sheet) for sheet in book.worksheets}
+    date_formats = () if options.as_earlier else _ASIAN_DATE_FORMATS
+    return {sheet.title: partial(_xlsx_sheet, sheet, date_formats) for sheet in book.worksheets}
 
 
-def _xlsx_sheet(sheet: Any) -> Sheet:
+def _xlsx_sheet(sheet: Any, date_formats: Collection[int]) -> Sheet:
     from openpyxl.utils import range_boundaries  # type: ignore[import-untyped]
+    from openpyxl.utils.datetime import from_excel  # type: ignore[import-untyped]
+
+    def value_of(cell: Any) -> object:
+        is_date = type(cell.value) in (int, float) and cell.style_array.numFmtId in date_formats
+        return from_excel(cell.value, sheet.parent.epoch) if is_date else cell.value
 
     merged = []
     # A streamed sheet tells nothing of merged cells or of formulas, so its XML is read for those.
@@ -46,7 +58,7 @@ def _xlsx_sheet(sheet: Any) -> Sheet:
                 left, top, right, bottom = range_boundaries(element.get("ref"))
                 merged.append((range(top, bottom + 1), range(left - 1, right)))
     sheet.reset_dimensions()  # Some programs record them wrongly, and rows would be lost.
-    rows = ([(cell.value, cell.number_format or "") for cell in row] for row in sheet.iter_rows())
+    rows = ([(value_of(cell), cell.number_format or "") for cell in row] for row in sheet.rows)
     return Sheet(rows, merged)
 
 
@@ -64,7 +76,7 @@ def _check_row(row: Any) -> None:
             )
 
 
-def xls_sheets(file: IO[bytes]) -> Sheets:
+def xls_sheets(file: IO[bytes], options: ReadOptions) -> Sheets:
     xlrd = import_optional("xlrd")
     book = xlrd.open_workbook(
         file_contents=file.read(), formatting_info=True, ragged_rows=True, logfile=io.StringIO()
@@ -72,6 +84,11 @@ def xls_sheets(file: IO[bytes]) -> Sheets:
 
     def value_of(cell: Any) -> object:
         if cell.ctype == xlrd.XL_CELL_DATE:
+            is_duration = (
+                re.search(r"(?i)\[(h+|m+|s+)]", format_of(cell)) and not options.as_earlier
+            )
+            if is_duration and not 0 <= cell.value < 1:
+                return timedelta(seconds=round(cell.value * 86_400, 3))
             moment = xlrd.xldate_as_datetime(cell.value, book.datemode)
             return moment.time() if cell.value < 1 else moment
         if cell.ctype == xlrd.XL_CELL_BOOLEAN:

@@ -1,10 +1,13 @@
 """Files that record their columns' names and types: Parquet, SPSS, Stata and SAS."""
 
-from collections.abc import Iterator
+import codecs
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from ruletree.data.reading.cells import Block
@@ -27,6 +30,51 @@ STATISTICS_READERS = {
     ".xpt": ("a SAS transport file", "read_xport"),
 }
 """By a file's ending, what messages call it, and pyreadstat's function."""
+
+_SAS_TIMES = r"TIME|TOD|HHMM|HOUR|MMSS|NLTIM|(E|B|IS)8601(T[MXZ]|LZ)"
+_SAS_MOMENTS = r"DATETIME|DATEAMPM|MDYAMPM|DT|NLDATM|(E|B|IS)8601(D[NTXZ]|LX)|[A-Z]{3}DFDT"
+_SAS_DATES = (
+    r"(DATE|DAY|DOWNAME|JULDAY|JULIAN|MINGUO|NENGO|MONNAME|MONTH|MONYY|QTRR?|YEAR|YYMON|PDJUL[GI]"
+    r"|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|(YY)?WEEK[UVW]|WEEKDAY|(WEEK|WORD)DAT[EX]"
+    r"|NLDATE[A-Z]*|(E|B|IS)8601DA|[A-Z]{3}DF(DD|DE|DN|DWN|MN|MY|WDX|WKX)|HE?B?DATE)[\d.]*$"
+)
+_SPSS_UNITS = {
+    r"[DM]?TIME\d": ("s", None),
+    r"[AEJS]?DATE|YMDHMS|MOYR|QYR|WKYR": ("s", "1582-10-14"),
+}
+_SAS_UNITS = {_SAS_TIMES: ("s", None), _SAS_MOMENTS: ("s", "1960"), _SAS_DATES: ("D", "1960")}
+_STATA_UNITS = {
+    r"%-?t[cC][Hh][^CDJNYcdjmny]*([ap]\.?m\.?)?$": ("ms", None),
+    r"%-?t[cC]": ("ms", "1960"),
+    r"%-?t?d": ("D", "1960"),
+    r"%-?tw": ("week", "1960"),
+    r"%-?tm": ("M", "1960"),
+    r"%-?tq": ("3M", "1960"),
+    r"%-?th": ("6M", "1960"),
+}
+_TIME_UNITS = {"read_sav": _SPSS_UNITS, "read_por": _SPSS_UNITS, "read_dta": _STATA_UNITS}
+"""By the start of a display format, what its numbers count, and from when. pyreadstat knows few."""
+
+
+def _as_times(counts: np.ndarray, unit: str, origin: str | None) -> pa.Array:
+    """Dates, moments, or without an origin times of day or durations."""
+    limit = {"ms": 1e15, "s": 1e12}.get(unit, 1e9)  # Past the year 9999, but short of an overflow.
+    counts = counts.clip(-limit, limit)
+    if unit == "week":  # Stata's years have 52.
+        years = np.datetime64(origin, "Y") + (counts // 52).astype("timedelta64[Y]")
+        times = years + (counts % 52 * 7).astype("timedelta64[D]")
+    elif unit.endswith("s"):
+        times = np.round(counts * (1e6 if unit == "s" else 1e3)).astype("timedelta64[us]")
+        if origin is None:
+            is_clock = not np.any((times < np.timedelta64(0)) | (times >= np.timedelta64(1, "D")))
+            return pa.array(times).view(pa.time64("us")) if is_clock else pa.array(times)
+        times = np.datetime64(origin) + times
+    else:
+        times = np.datetime64(origin) + np.floor(counts).astype(f"timedelta64[{unit}]")
+    days = times.astype("datetime64[D]")
+    if np.any((days < np.datetime64("0001")) | (days > np.datetime64("9999-12-31"))):
+        raise ValueError("a date lies outside the years 1 to 9999")
+    return pa.array(times if np.any(times > days) else days)
 
 
 def _numbered(schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> Iterator[Block]:
@@ -62,12 +110,26 @@ class ParquetFile(Source):
     def _note_orders(self, cells: pa.Table) -> None:
         """Each batch has its own dictionary, so an order is whole only when all are read."""
         for name, column in zip(map(str.strip, self.names), cells.columns, strict=True):
+            if pa.types.is_dictionary(column.type):
+                self.entries.setdefault(name, Entry(is_nominal=True))
             if not getattr(column.type, "ordered", False):
                 continue
             listed = [value for chunk in column.chunks for value in chunk.dictionary.to_pylist()]
             if listed and all(isinstance(value, str) for value in listed):
                 order = dict.fromkeys([*(self.entries.get(name, Entry()).order or ()), *listed])
-                self.entries[name] = Entry(type="ordered", order=tuple(order))
+                self.entries[name] = Entry(type="ordered", order=tuple(order), is_nominal=True)
+
+
+def _typed(
+    values: pd.Series, metadata: Any, units: Mapping[str, tuple[str, str | None]]
+) -> pa.Array:
+    shown = metadata.original_variable_types.get(values.name) or ""
+    stored = metadata.readstat_variable_types[values.name]
+    for pattern, (unit, origin) in units.items() if stored != "string" else ():
+        if re.match(pattern, shown if shown.startswith("%") else shown.upper()):
+            return _as_times(values.to_numpy(np.float64, na_value=np.nan), unit, origin)
+    cells = pa.array(values, from_pandas=True)
+    return cells.cast(pa.float32()) if stored == "float" and cells.type == pa.float64() else cells
 
 
 class StatisticsFile(Source):
@@ -80,11 +142,17 @@ class StatisticsFile(Source):
         kind, function = STATISTICS_READERS[path.suffix.lower()]
         read = getattr(import_optional("pyreadstat"), function)
         settings: dict[str, Any] = {}
-        if options.encoding != "utf-8" and function != "read_por":  # By default the file says.
-            settings["encoding"] = options.encoding
+        is_stated = options.encoding not in (None, "utf-8" if options.as_earlier else None)
         with refusing_damage(kind):
-            frame, metadata = read(str(path), **settings)
-            self._cells = pa.Table.from_pandas(frame, preserve_index=False)
+            if is_stated and function != "read_por":  # By default the file says.
+                settings["encoding"] = codecs.lookup(str(options.encoding)).name.removesuffix(
+                    "-sig"
+                )
+            frame, metadata = read(
+                str(path), disable_datetime_conversion=not options.as_earlier, **settings
+            )
+            units = {} if options.as_earlier else _TIME_UNITS.get(function, _SAS_UNITS)
+            self._cells = pa.table({name: _typed(frame[name], metadata, units) for name in frame})
             if function == "read_sav":
                 _, metadata = read(str(path), metadataonly=True, user_missing=True, **settings)
         self.names = self._cells.column_names
@@ -94,9 +162,7 @@ class StatisticsFile(Source):
         ranges = [(ends["lo"], ends["hi"]) for ends in metadata.missing_ranges.get(name, ())]
         labels = metadata.variable_value_labels.get(name, {})
         # A labelled code may lie in a range of missing values, or be Stata's .a to .z.
-        is_text = pa.types.is_string(self._cells[name].type) or pa.types.is_large_string(
-            self._cells[name].type
-        )
+        is_text = metadata.readstat_variable_types[name] == "string"
         valid = [code for code in labels if isinstance(code, str) == is_text]
         missing = [code for code in valid if any(low <= code <= high for low, high in ranges)]
         missing += [low for low, high in ranges if low == high]

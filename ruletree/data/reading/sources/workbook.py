@@ -1,9 +1,11 @@
 """A sheet of an Excel workbook, as its cells are shown but without rounding."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from datetime import time, timedelta
 from decimal import Decimal
 from functools import cache
 from itertools import chain, islice
@@ -16,7 +18,8 @@ from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.limits import MAX_SHEET_CELLS
 from ruletree._base.series import EXACT_INTEGERS
 from ruletree.data.reading.cells import WORKBOOK_CELL, Block, value_text
-from ruletree.data.reading.layout import Record, is_empty
+from ruletree.data.reading.layout import Record, filled_width, is_empty
+from ruletree.data.reading.numbers import UNIT, unit_key
 from ruletree.data.reading.options import ReadOptions
 from ruletree.data.reading.sources.base import (
     BLOCK_CELLS,
@@ -35,6 +38,7 @@ class _Cell(NamedTuple):
     text: str
     is_stored: bool = False
     correction: Correction | None = None
+    currency: str = ""
 
 
 _EMPTY = _Cell("")
@@ -45,7 +49,7 @@ class Workbook(Source):
     def __init__(self, file: IO[bytes], suffix: str, options: ReadOptions) -> None:
         super().__init__()
         with refusing_damage(_KIND):
-            self._sheets = xls_sheets(file) if suffix == ".xls" else xlsx_sheets(file)
+            self._sheets = (xls_sheets if suffix == ".xls" else xlsx_sheets)(file, options)
             names = list(self._sheets)
             self._name = names[0] if options.sheet is None else options.sheet
             if self._name not in names:
@@ -56,6 +60,7 @@ class Workbook(Source):
                 f"Reading the first sheet, {self._name!r}, of {names}. Choose another with --sheet."
             )
         self._merged = sheet.merged
+        self._as_earlier = options.as_earlier
         rows = (row for row in _rows(sheet) if row[0] >= (options.header_line or 1))
         head = list(islice(rows, HEAD_ROWS + 1))
         self.head = [Record(line, [cell.text for cell in cells]) for line, cells in head]
@@ -85,7 +90,11 @@ class Workbook(Source):
             if line <= after_line:
                 continue
             if not is_empty([cell.text for cell in cells[width:]]):
-                raise self.ragged_error(line, len(cells), width)
+                position = filled_width([cell.text for cell in cells]) - 1
+                raise RuletreeError(
+                    f"Cell {_column_letters(position)}{line} has {cells[position].text!r}, to the "
+                    "right of the last heading. Clear it, or give its column a heading."
+                )
             cells = cells[:width] + [_EMPTY] * (width - len(cells))
             is_note = not any(cell.text for cell in cells[1:])  # Such as a section's heading.
             for lines, positions in starting.get(line, ()):
@@ -98,6 +107,9 @@ class Workbook(Source):
             for position, cell in enumerate(cells):
                 if cell.correction is not None:
                     self.corrections[position] = cell.correction
+                if cell.currency and not self._as_earlier:
+                    shown = self.currencies.setdefault(position, {})
+                    shown.setdefault(cell.currency, f"{cell.currency}{cell.text} on line {line}")
             yield line, cells
 
 
@@ -117,7 +129,7 @@ def _rows(sheet: Sheet) -> Iterator[_Row]:
 
 def _cell(value: object, number_format: str) -> _Cell:
     if isinstance(value, bool) or not isinstance(value, int | float):
-        return _Cell(value_text(value), is_stored=isinstance(value, bool))
+        return _Cell(value_text(value), is_stored=isinstance(value, bool | time | timedelta))
     is_percentage = _shows_percentage(number_format)
     was_percentage = number_format.endswith("%") and not number_format.endswith("\\%")
     correction = None if is_percentage == was_percentage else Correction.PERCENT
@@ -126,7 +138,20 @@ def _cell(value: object, number_format: str) -> _Cell:
     if isinstance(value, int) and set(number_format) == {"0"}:  # 00000 shows 460 as 00460.
         return _Cell(str(value).zfill(len(number_format)))
     is_code = isinstance(value, int) and abs(value) >= EXACT_INTEGERS
-    return _Cell(value_text(value), not is_code, correction)
+    return _Cell(value_text(value), not is_code, correction, _currency(number_format))
+
+
+@cache
+def _currency(number_format: str) -> str:
+    """The one that a format shows, as in [$€-407] or "$". In [$-407] there is only a language."""
+    named = re.search(r"\[\$([^]%-]+)", number_format)
+    shown = re.sub(r"\[[^]]*]|[_*].|%", "", unicodedata.normalize("NFKC", number_format))
+    return unit_key(named[1].strip() if named else "".join(UNIT.findall(shown)[:1]))
+
+
+def _column_letters(position: int) -> str:
+    before, last = divmod(position, 26)
+    return (_column_letters(before - 1) if before else "") + chr(ord("A") + last)
 
 
 @cache
