@@ -51,6 +51,17 @@ class EnsembleSchema(Schema):
         own = {part.name: getattr(schema, part.name) for part in fields(Schema)}
         return EnsembleSchema(**own, reading=reading)
 
+    def for_rules(self) -> Schema:
+        """An ordinary schema, whose columns tell file readers and exports of the missing code."""
+        own = {part.name: getattr(self, part.name) for part in fields(Schema)}
+        if self.reading.missing_code is not None:
+            codes = (exact_text(self.reading.missing_code),)
+            own["columns"] = tuple(
+                replace(column, description=column.description.replaced(missing_codes=codes))
+                for column in self.columns
+            )
+        return Schema(**own)
+
     def encode(self, X: Table, needed: Collection[int] | None = None, **options: Any) -> Rows:
         table = as_table(X)
         wanted = range(len(self.columns)) if needed is None else needed

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ruletree._base.wording import exact_text, join_words, one_line
-from ruletree.model.ensemble_schema import reading_of
+from ruletree._base.wording import join_words, one_line
+from ruletree.model.ensemble_schema import EnsembleSchema
 from ruletree.model.routing import NONE, empty_splits
 from ruletree.model.schema import ColumnKind
 from ruletree.model.target import Target
@@ -66,13 +66,9 @@ def _tree(ensemble: "Ensemble", index: int) -> EnsembleTree:
         replace(column, kind=ColumnKind.CATEGORY) if column.is_ordered else column
         for column in ensemble.schema.columns
     )
-    if (reading := reading_of(ensemble.schema)) and reading.missing_code is not None:
-        codes = (exact_text(reading.missing_code),)  # So that an export of the tree tells of it.
-        columns = tuple(
-            replace(own, description=own.description.replaced(missing_codes=codes))
-            for own in columns
-        )
     schema = replace(ensemble.schema, columns=columns)
+    if isinstance(schema, EnsembleSchema):
+        schema = replace(schema, columns=schema.for_rules().columns)
     arrays = nodes, ensemble.routes, stats, empty_splits(len(nodes), 0)
     return EnsembleTree(schema, target, *arrays, is_edited=True, note=_note(ensemble, index, nodes))
 
