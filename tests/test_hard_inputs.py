@@ -56,7 +56,9 @@ def test_the_label_can_depend_on_a_missing_value(model, values):
 
 
 def test_no_explanation_claims_that_a_missing_value_passed_a_comparison():
-    model = rt.TreeClassifier().fit(pd.DataFrame({"x": [1, 1, 3, 3]}), list("aabb"))
+    model = rt.TreeClassifier(missing="fractional").fit(
+        pd.DataFrame({"x": [1, 1, 3, 3]}), list("aabb")
+    )
     (explanation,) = model.explain({"x": None})
     assert not re.search("[≤>]", str(explanation))
     assert not any(
@@ -139,13 +141,13 @@ def test_labels_keep_their_type_and_meaning(learner, labels, tmp_path):
 
 def test_two_cuts_on_a_column_read_as_one_interval():
     x = np.repeat(np.arange(9.0), 10)
-    rules = rt.to_rules(rt.TreeClassifier().fit(x[:, None], (x > 2) & (x <= 5)))
+    rules = rt.to_rules(rt.TreeClassifier(missing="fractional").fit(x[:, None], (x > 2) & (x <= 5)))
     assert "IF 2 < x0 ≤ 5 THEN True" in map(str, rules)
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_after_pruning_no_subtree_has_leaves_that_all_agree(seed):
-    tree = rt.TreeClassifier().fit(*mixed_table(seed, 500, missing=0.2)).tree_
+    tree = rt.TreeClassifier(missing="fractional").fit(*mixed_table(seed, 500, missing=0.2)).tree_
     below = [set() for _ in range(tree.n_nodes)]
     for node in reversed(range(tree.n_nodes)):
         children = tree.children(node)

@@ -106,14 +106,14 @@ def test_cut_bands_keep_their_order():
     rules = rt.to_rules(rt.TreeClassifier().fit(X, ages > 20))
     assert [str(rule.conditions[0]) for rule in rules] == [
         'age is "(5, 20]" or below',
-        'age is "(20, 100]" or above',
+        'age is "(20, 100]" or above, missing or unknown',
     ]
 
 
 @pytest.mark.parametrize(
     "estimator",
     [
-        rt.TreeClassifier(),
+        rt.TreeClassifier(missing="fractional"),
         rt.TreeClassifier(missing="branch", pruning=None),
         rt.TreeRegressor(),
         rt.ForestClassifier(5, random_state=0),

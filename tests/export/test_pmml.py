@@ -37,7 +37,9 @@ def test_each_form_has_its_element_and_outputs(load_pmml):
 
 
 def test_no_two_nodes_of_a_blending_tree_share_an_id():
-    document = ElementTree.fromstring(rt.to_pmml(rt.TreeClassifier().fit(*graded_table(0))))
+    document = ElementTree.fromstring(
+        rt.to_pmml(rt.TreeClassifier(missing="fractional").fit(*graded_table(0)))
+    )
     ids = [node.get("id") for node in document.iterfind(".//Node", NAMESPACES)]
     assert sum(name.startswith("default") for name in ids) > 1
     assert len(set(ids)) == len(ids)

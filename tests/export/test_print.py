@@ -90,7 +90,7 @@ def test_a_regression_leaf_gives_its_spread():
 @pytest.mark.parametrize(("kind", "words"), [(bool, {"yes", "no"}), (int, {"yes (1)", "no (0)"})])
 def test_a_column_of_yes_and_no_reads_as_words(kind, words):
     smokes = np.arange(40) % 2
-    model = rt.TreeClassifier().fit(
+    model = rt.TreeClassifier(missing="fractional").fit(
         {"smokes": smokes.astype(kind)}, np.where(smokes, "ill", "well")
     )
     assert words <= set(texts(drawn(model)))

@@ -413,4 +413,4 @@ def test_a_column_that_sqlite_lacks_is_an_error_and_not_a_text():
 
 def test_a_blending_tree_warns():
     with pytest.warns(rt.RuletreeWarning, match='missing="branch"'):
-        rt.to_sql(rt.TreeClassifier().fit(*mixed_table(0)))
+        rt.to_sql(rt.TreeClassifier(missing="fractional").fit(*mixed_table(0)))

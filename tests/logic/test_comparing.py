@@ -93,7 +93,9 @@ def test_other_forms_of_one_model_are_proved_equivalent():
 
 
 def test_a_blending_tree_is_equivalent_to_its_rules_only_on_complete_rows():
-    tree = rt.TreeClassifier().fit({"a": [0] * 8 + [1] * 4}, ["no"] * 8 + ["yes"] * 4)
+    tree = rt.TreeClassifier(missing="fractional").fit(
+        {"a": [0] * 8 + [1] * 4}, ["no"] * 8 + ["yes"] * 4
+    )
     assert rt.compare(tree, rt.to_rules(tree), complete_rows=True).equivalent is True
     assert rt.compare(tree, tree).equivalent is None
 

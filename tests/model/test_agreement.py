@@ -71,7 +71,7 @@ def test_logic_also_holds_under_subs_and_lambdify():
 
 def test_a_blend_of_leaves_rebuilds_the_probabilities():
     X, y = mixed_table(5, missing=0.2)
-    model = rt.TreeClassifier().fit(X, y)
+    model = rt.TreeClassifier(missing="fractional").fit(X, y)
     explanations = model.explain(X)
     assert any(
         len(explanation.paths) > 2 and explanation.rule is None for explanation in explanations
@@ -84,7 +84,7 @@ def test_a_blend_of_leaves_rebuilds_the_probabilities():
 
 def test_a_blending_tree_equals_its_rules_on_complete_rows_and_its_logic_warns():
     X, y = mixed_table(6)
-    model = rt.TreeClassifier().fit(X, y)
+    model = rt.TreeClassifier(missing="fractional").fit(X, y)
     assert np.array_equal(rt.to_rules(model).predict(X.dropna()), model.predict(X.dropna()))
     with pytest.warns(rt.RuletreeWarning, match='missing="branch"'):
         rt.to_sympy(model)

@@ -1,11 +1,14 @@
 import re
+import sqlite3
+import warnings
+from contextlib import closing
 from decimal import Decimal
 
 import naive_tree
 import numpy as np
 import pandas as pd
 import pytest
-from support import BENCHMARK, DATASETS, benchmark_table, mixed_table, needs_benchmark
+from support import BENCHMARK, DATASETS, benchmark_table, loans, mixed_table, needs_benchmark
 
 import ruletree as rt
 from ruletree.trees.thresholds import roundest, roundest_of_each
@@ -21,7 +24,7 @@ def test_size_and_training_accuracy_equal_j48(name):
         for label in ("Size of the tree", "Number of Leaves", "classified correctly")
     )
     for threshold in "midpoint", "round":
-        model = rt.TreeClassifier(threshold=threshold).fit(X, y)
+        model = rt.TreeClassifier(missing="fractional", threshold=threshold).fit(X, y)
         assert (model.tree_.n_nodes, model.tree_.n_leaves) == (size, leaves)
         assert np.sum(model.predict(X) == y) == right
 
@@ -31,7 +34,11 @@ def test_size_and_training_accuracy_equal_j48(name):
 def test_growing_equals_the_naive_splitter(criterion, seed):
     X, y = mixed_table(seed, 90, missing=0.1 * (seed % 2))
     weights = np.random.default_rng(seed).uniform(0.5, 3, len(y)) if seed > 1 else np.ones(len(y))
-    tree = rt.TreeClassifier(criterion=criterion, pruning=None).fit(X, y, weights).tree_
+    tree = (
+        rt.TreeClassifier(criterion=criterion, pruning=None, missing="fractional")
+        .fit(X, y, weights)
+        .tree_
+    )
     sizes = [len(column.codes) for column in tree.schema.columns]
     expected = naive_tree.grow(
         tree.schema.encode(X).values, sizes, tree.target.codes(y), weights, 3, criterion, 2
@@ -112,8 +119,29 @@ def test_limits_on_depth_and_leaf_size():
 
 def test_a_missing_value_blends_the_leaves_by_their_weight():
     X, y = pd.DataFrame({"x": [0.0] * 30 + [1.0] * 10}), ["a"] * 30 + ["b"] * 10
-    model = rt.TreeClassifier().fit(X, y)
+    model = rt.TreeClassifier(missing="fractional").fit(X, y)
     np.testing.assert_allclose(model.predict_proba(pd.DataFrame({"x": [np.nan]})), [[0.75, 0.25]])
+
+
+@pytest.mark.parametrize("kind", [rt.TreeClassifier, rt.TreeRegressor])
+def test_by_default_a_tree_equals_its_rules_and_its_sql_on_incomplete_rows(kind):
+    X, y = loans()
+    X = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
+    model = kind(pruning=None, max_depth=5).fit(X, y.eq("bad") * 1)
+    with warnings.catch_warnings(action="error"), closing(sqlite3.connect(":memory:")) as database:
+        assert np.array_equal(rt.to_rules(model).predict(X), model.predict(X))
+        X.to_sql("loans", database, index=False)
+        scored = pd.read_sql(rt.to_sql(model, dialect="sqlite", table="loans"), database)
+    np.testing.assert_allclose(scored["prediction"], model.predict(X))
+
+
+@pytest.mark.parametrize(
+    "form", [rt.to_rules, rt.to_frame, rt.to_sql, rt.to_pmml, rt.to_python, rt.to_sympy]
+)
+def test_a_form_that_cannot_blend_says_so(form):
+    model = rt.TreeClassifier(missing="fractional", max_depth=1).fit(*mixed_table(0))
+    with pytest.warns(rt.RuletreeWarning, match="cannot do"):
+        form(model)
 
 
 def test_dates_split_on_whole_days_and_print_as_dates():
