@@ -304,6 +304,17 @@ def auc(
     return Estimate(area, low, high)
 
 
+def with_spread(share: Estimate, others: np.ndarray) -> Estimate:
+    """Widened to hold the share for one more model like those that have the `others`."""
+    known = others[~np.isnan(others)]
+    if len(known) < 2:
+        return share
+    margin = Z * float(known.std(ddof=1))
+    low = share.value - hypot(share.value - share.low, margin)
+    high = share.value + hypot(share.high - share.value, margin)
+    return Estimate(share.value, max(low, 0.0), min(high, 1.0))
+
+
 def estimate_columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
     """Each estimate as three columns of a table."""
     return {

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-_PRIOR_GROUPS = 1.0
+_ALLOWANCE = 2.0  # Chosen by examples/benchmarks/grouped_coverage.py.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,11 @@ class SamplingDesign:
         """Kish's design effect for a figure that varies as the mean of these values does."""
         if self.groups is None or not len(values):
             return self.other_effect
-        return self.other_effect * _effect_of_groups(np.asarray(values, float), self.groups)
+        sizes = np.bincount(self.groups)
+        effect = _effect_of_groups(np.asarray(values, float), self.groups, sizes)
+        # Korn and Graubard's (t / z)², for the groups' few degrees of freedom, to the first order.
+        effect *= 1 + 2.4 * (sizes @ sizes / len(values) - 1) / len(values)
+        return self.other_effect * float(min(effect, len(values)))
 
     def counts(self, is_hit: np.ndarray) -> tuple[int, int]:
         """The hits and the rows of an independent sample that tells as much, for an exact test."""
@@ -52,13 +56,19 @@ class SamplingDesign:
 INDEPENDENT = SamplingDesign()
 
 
-def _effect_of_groups(values: np.ndarray, groups: np.ndarray) -> float:
-    sizes = np.bincount(groups)
+def _effect_of_groups(values: np.ndarray, groups: np.ndarray, sizes: np.ndarray) -> float:
+    """The variance of the mean by a jackknife over groups, over that for independent rows.
+
+    It is 1 for groups of one row, and m for groups of m equal rows. A few groups seldom show how
+    alike their rows can be, so it leans towards that worst case, the less the more there are.
+    """
     if_alike = float(sizes @ sizes / len(values))
     if np.ptp(values) == 0 or sizes.max() in (1, len(values)):
         return if_alike
     deviations = (values - values.mean()) / values.std()
-    largest = max(if_alike, float(np.mean(sizes[groups] * deviations**2)))
+    worst = max(if_alike, float(np.mean(sizes[groups] * deviations**2)))
     parts = (np.bincount(groups, deviations) / (1 - sizes / len(values))) ** 2 / len(values)
-    n_telling = parts.sum() ** 2 / (parts @ parts) if parts.any() else np.count_nonzero(sizes)
-    return float(np.clip(parts.sum() + _PRIOR_GROUPS * largest / n_telling, 1, largest))
+    found = parts.sum()
+    # The groups that this rests on: few, where one large or rare group makes up most of it.
+    n_telling = found**2 / (parts @ parts) if found > 1e-9 else len(values) / if_alike
+    return float(np.clip(found * (1 + 1 / n_telling) + _ALLOWANCE * worst / n_telling**2, 1, worst))

@@ -16,6 +16,7 @@ from ruletree._base.intervals import (
     observed_over_expected,
     rate,
     read_estimate,
+    with_spread,
 )
 from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.wording import Label, aligned_lines, label_text, plural
@@ -137,6 +138,24 @@ def _auc_within_folds(
     return Estimate(area, low, high)
 
 
+def confusion_counts(actual: np.ndarray, predicted: np.ndarray, n_labels: int) -> np.ndarray:
+    """The rows by actual class code, and then by predicted one."""
+    cells = np.bincount(actual * n_labels + predicted, minlength=n_labels**2)
+    return cells.reshape(n_labels, n_labels)
+
+
+def _shares(confusions: np.ndarray, code: int) -> dict[str, np.ndarray]:
+    """Those figures of each confusion matrix that count one class."""
+    n_right = confusions[:, code, code]
+    n_actual, n_predicted = confusions[:, code].sum(axis=1), confusions[:, :, code].sum(axis=1)
+    with np.errstate(invalid="ignore"):
+        return {
+            "precision": n_right / n_predicted,
+            "recall": n_right / n_actual,
+            "f1": 2 * n_right / (n_actual + n_predicted),
+        }
+
+
 def evaluate_classes(
     actual: np.ndarray,
     predicted: np.ndarray,
@@ -148,16 +167,16 @@ def evaluate_classes(
     folds: np.ndarray | None = None,
     *,
     has_risks: bool = True,
+    fold_confusions: np.ndarray | None = None,
 ) -> ClassEvaluation:
     """`actual` and `predicted` are positions in `labels`, as the columns of `probabilities` are.
 
-    `folds` gives each row's fold, if several models made the predictions. Without `has_risks`, the
-    probabilities only mark the decided class.
+    `folds` gives each row's fold, if several models made the predictions, and `fold_confusions`
+    are as `CrossValidation` has them. Without `has_risks`, probabilities only mark the decision.
     """
     n_rows = len(actual)
     n_labels = len(labels)
-    cells = np.bincount(actual * n_labels + predicted, minlength=n_labels**2)
-    confusion = cells.reshape(n_labels, n_labels)
+    confusion = confusion_counts(actual, predicted, n_labels)
     n_right = confusion.diagonal()
     n_actual = confusion.sum(axis=1)
     n_predicted = confusion.sum(axis=0)
@@ -181,6 +200,12 @@ def evaluate_classes(
         }
 
     by_class = [class_figures(code) for code in range(n_labels)]
+    accuracy = rate(is_right, design)
+    if fold_confusions is not None:
+        accuracy = with_spread(accuracy, fold_confusions.trace(0, 1, 2) / fold_confusions[0].sum())
+        for code, of_class in enumerate(by_class):
+            for name, shares in _shares(fold_confusions, code).items():
+                of_class[name] = with_spread(of_class[name], shares)
     index = pd.Index(labels, dtype=object)
     classes = pd.DataFrame([estimate_columns(figures) for figures in by_class], index)
     classes.insert(0, "rows", n_actual)
@@ -190,7 +215,7 @@ def evaluate_classes(
         figures["observed_over_expected"] = Estimate()
     else:
         figures = dict(by_class[labels.index(pos_label)])
-    figures["accuracy"] = rate(is_right, design)
+    figures["accuracy"] = accuracy
     figures["baseline"] = largest_share(
         n_actual, design.without_folds.effect(actual == n_actual.argmax())
     )

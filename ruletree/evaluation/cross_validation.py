@@ -2,16 +2,20 @@
 
 import warnings
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
 from ruletree._base.tables import Table, take_rows
+from ruletree.evaluation.classification import confusion_counts
 from ruletree.evaluation.folds import Folds
 from ruletree.evaluation.recurrence import RuleRows, best_overlaps, recurrence_table
 from ruletree.interop.adapter import Adapter, Answers, adapt
 from ruletree.model.target import Target
+
+_MOST_COMMON_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +25,9 @@ class CrossValidation:
     """For `folds.tested`, each from a model that never saw the row."""
     recurrence: pd.DataFrame | None
     """For a model that is made of rules, how often each comes back."""
+    confusions: np.ndarray | None
+    """For classes, each fold's model's confusion matrix on the same rows. Most are training rows,
+    so these only show how much decisions vary from fit to fit, as the final model's will too."""
 
 
 def cross_validate(
@@ -30,6 +37,8 @@ def cross_validate(
     final_rules = RuleRows.of(final.predictor, X)
     answers = []
     overlaps = []
+    confusions = []
+    common = folds.tested[:: ceil(len(folds.tested) / _MOST_COMMON_ROWS)]
     with warnings.catch_warnings(action="ignore"):  # The fit on all rows has given them.
         for fold in folds.folds:
             X_train = take_rows(X, fold.train)
@@ -37,6 +46,14 @@ def cross_validate(
             adapter = adapt(clone(estimator).fit(X_train, y_train), X_train, y_train)
             found = adapter.answer(take_rows(X, fold.test))
             answers.append(_in_classes_of(final.target, found, adapter.target))
+            if final.target.classes and not folds.goes_forward:
+                found = _in_classes_of(
+                    final.target, adapter.answer(take_rows(X, common)), adapter.target
+                )
+                actual = final.target.codes(y.to_numpy()[common])
+                confusions.append(
+                    confusion_counts(actual, found.predictions, len(final.target.classes))
+                )
             fold_rules = RuleRows.of(adapter.predictor, X)
             if final_rules is not None and fold_rules is not None:
                 overlaps.append(best_overlaps(final_rules, fold_rules))
@@ -46,6 +63,7 @@ def cross_validate(
         folds,
         Answers(predictions, np.vstack(probabilities) if probabilities else None),
         None if final_rules is None else recurrence_table(final_rules, overlaps),
+        np.array(confusions) if confusions else None,
     )
 
 

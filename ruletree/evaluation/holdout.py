@@ -387,7 +387,7 @@ class Holdout:
     def comparison_tree(self) -> TreeClassifier | TreeRegressor:
         """A pruned tree of the rivals' rows."""
         kind = TreeClassifier if self.adapter.target.classes else TreeRegressor
-        tree = kind(missing="fractional", random_state=0)
+        tree = kind(random_state=0)
         if self.is_weighted:
             tree.set_params(class_weight=self.rivals_class_weight)
         return self.fitted_alike(tree)

@@ -62,9 +62,9 @@ def risk_table(
         >>> X, y = {"age": [20, 25, 30, 60, 70]}, ["no", "no", "no", "yes", "yes"]
         >>> table = rt.risk_table(rt.TreeClassifier().fit(X, y), X, y)
         >>> table[["conditions", "rows", "events", "lift", "sensitivity"]]
-        event: yes conditions  rows  events  lift  sensitivity
-        0            age > 40     2       2   2.5          1.0
-        1            age ≤ 40     3       0   0.0          1.0
+        event: yes           conditions  rows  events  lift  sensitivity
+        0                      age > 40     2       2   2.5          1.0
+        1           age ≤ 40 or missing     3       0   0.0          1.0
 
     References:
         King and Zeng, "Logistic regression in rare events data", 2001, for the correction.

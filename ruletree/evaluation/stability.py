@@ -48,9 +48,9 @@ def stability(
         >>> X, y = {"age": [20, 40, 60] * 10}, ["no", "no", "yes"] * 10
         >>> model = rt.TreeClassifier().fit(X, y)
         >>> rt.stability(model, X, y, n_resamples=5)[["conditions", "recurrence"]]
-          conditions  recurrence
-        0   age ≤ 50         1.0
-        1   age > 50         1.0
+                    conditions  recurrence
+        0  age ≤ 50 or missing         1.0
+        1             age > 50         1.0
     """
     check_option("n_resamples", n_resamples, integer_from(1))
     check_option("sample_size", sample_size, PROPER_FRACTION)

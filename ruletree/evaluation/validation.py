@@ -211,7 +211,9 @@ def validation_of(
     design = folds.design
     pos_label = counted_class(target, pos_label, y)
 
-    def evaluated(rows: np.ndarray, design: SamplingDesign) -> Evaluation:
+    def evaluated(
+        rows: np.ndarray, design: SamplingDesign, confusions: np.ndarray | None
+    ) -> Evaluation:
         predicted = answers.predictions[rows]
         actual = encode_target(outcomes[rows], target)
         if not target.classes:
@@ -219,13 +221,21 @@ def validation_of(
         probabilities = None if answers.probabilities is None else answers.probabilities[rows]
         labels = list(target.classes)
         return evaluate_classes(
-            actual, predicted, probabilities, labels, pos_label, None, design, fold_of_row[rows]
+            actual,
+            predicted,
+            probabilities,
+            labels,
+            pos_label,
+            None,
+            design,
+            fold_of_row[rows],
+            fold_confusions=confusions,
         )
 
     def fold_line(index: int, name: str) -> dict[str, Any]:
         rows = fold_of_row == index
         of_fold = design[rows].without_folds
-        evaluation = evaluated(rows, of_fold)
+        evaluation = evaluated(rows, of_fold, None)
         estimates = {figure: evaluation.estimate(figure) for figure in evaluation.intervals}
         if pos_label is not None:
             is_event = (outcomes[rows] == pos_label).to_numpy(bool)
@@ -244,7 +254,7 @@ def validation_of(
         calibration = CalibrationFigures.of((outcomes == pos_label).to_numpy(bool), risks, design)
     predictions = predictions.set_axis(row_labels(X)[folds.tested]).iloc[np.argsort(folds.tested)]
 
-    overall = evaluated(np.ones(len(outcomes), bool), design)
+    overall = evaluated(np.ones(len(outcomes), bool), design, cross_validation.confusions)
     lines = [fold_line(index, name) for index, name in enumerate(names)]
     members: dict[str, Any] = {
         field.name: getattr(overall, field.name) for field in fields(overall)
