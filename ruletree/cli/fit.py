@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 from typer import Context, Exit, Option
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.wording import join_words
 from ruletree.cli.flags import DataFile, Labels, TargetColumn, Units, file_name, pairs, reads_files
 from ruletree.cli.terminal import progress, tell
 from ruletree.data.reading.options import ReadOptions
@@ -146,6 +145,7 @@ def fit(
 
     compilation = context.with_resource(compiling_ahead())  # While the imports below go on.
 
+    from ruletree._base.wording import join_words
     from ruletree.cli.choosing import (
         FLAG_OF,
         errors_as_typed,

@@ -181,7 +181,7 @@ def _literals(categories: Iterable[Label], column: Column) -> list[str]:
 def _needed_readers(model: Predictor) -> list[readers.Reader]:
     columns = model.needed_columns
     is_needed = {
-        readers.CELL: bool(columns),
+        readers.CELL if model.schema.widens_float32 else readers.CELL_AS_PRINTED: bool(columns),
         readers.PRESENT: model.is_density,
         readers.NUMBER: any(not (column.is_date or column.has_categories) for column in columns),
         readers.DAY: any(column.is_date for column in columns),
@@ -199,12 +199,14 @@ def _reading_lines(model: Predictor) -> list[str]:
             lines.append(f"present({name})")
         if column.has_categories:
             known = _literals(column.categories, column)
-            lines += _bracketed(f"values[{name}] = category({name}, [", known, "])")
-        elif column.is_date:
-            lines.append(f"values[{name}] = day({name})")
-        else:
-            option = ", allows_infinity=True" if model.schema.allows_infinity else ""
-            lines.append(f"values[{name}] = number({name}{option})")
+            codes = f", codes={dict(column.recoded)!r}" if column.recoded else ""
+            lines += _bracketed(f"values[{name}] = category({name}, [", known, f"]{codes})")
+            continue
+        missing = [date_number(code) if column.is_date else code for code in column.missing_numbers]
+        options = f", missing={missing!r}" if missing else ""
+        if model.schema.allows_infinity and not column.is_date:
+            options += ", allows_infinity=True"
+        lines.append(f"values[{name}] = {'day' if column.is_date else 'number'}({name}{options})")
     return [*lines, "answer = decide(values)"]
 
 

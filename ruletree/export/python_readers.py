@@ -25,6 +25,17 @@ def cell(name):
 """,
 )
 
+CELL_AS_PRINTED = Reader(
+    (),
+    CELL.source.replace(
+        "    is_marker",
+        """    if type(value).__name__ in ("float32", "float16"):
+        value = float(str(value))  # Its 0.4 is 0.4, and not 0.4000000059604645.
+    is_marker""",
+        1,
+    ),
+)
+
 PRESENT = Reader(
     (),
     """
@@ -37,7 +48,7 @@ def present(name):
 NUMBER = Reader(
     ("import math",),
     """
-def number(name, allows_infinity=False):
+def number(name, allows_infinity=False, missing=()):
     value = cell(name)
     try:
         if type(value).__name__.startswith(("datetime", "timedelta", "complex")):
@@ -47,14 +58,14 @@ def number(name, allows_infinity=False):
         raise ValueError(f"Column {name!r} must hold a number or None, not {value!r}.") from None
     if math.isinf(result) and not allows_infinity:
         raise ValueError(f"Column {name!r} must hold a finite number, not {value!r}.")
-    return MISSING if math.isnan(result) else result
+    return MISSING if math.isnan(result) or result in missing else result
 """,
 )
 
 DAY = Reader(
     ("import datetime", "import re"),
     r'''
-def day(name):
+def day(name, missing=()):
     """2024_01_31 for any time on that day, by the clock of its own time zone."""
     value = cell(name)
     if value is MISSING or (isinstance(value, str) and value in ("", "NaT")):
@@ -67,14 +78,15 @@ def day(name):
         except ValueError:
             wanted = "a date, such as 2024-01-31, or None"
             raise ValueError(f"Column {name!r} must hold {wanted}, not {value!r}.") from None
-    return value.year * 10_000 + value.month * 100 + value.day
+    result = value.year * 10_000 + value.month * 100 + value.day
+    return MISSING if result in missing else result
 ''',
 )
 
 CATEGORY = Reader(
     ("import decimal",),
     """
-def category(name, known):
+def category(name, known, codes=None):
     value = cell(name)
     if value is MISSING:
         return MISSING
@@ -90,6 +102,8 @@ def category(name, known):
         value = value.item()
     if value in known:
         return value
+    if spelling(value) in (codes or ()):
+        return MISSING if codes[spelling(value)] is None else codes[spelling(value)]
     if isinstance(value, bool) and str(value) in known:
         return str(value)
     for other in known:  # The text "7" is the category 7, and the other way round.

@@ -145,6 +145,8 @@ class Sample:
         """Rows with these values on the axes. Other columns are as in the real row, if any."""
         schema = self.space.schema
         values = np.zeros((len(rows), len(schema.columns)))
+        lacks_categories = [column.has_categories and not column.codes for column in schema.columns]
+        values[:, lacks_categories] = np.nan
         if self.real is not None and row is not None:
             values[:, self.real.present] = self.real.rows.row(row)[self.real.present]
             for position in self.filled_in(row):

@@ -11,7 +11,8 @@ from ruletree._base.float32 import as_printed, is_narrow
 from ruletree._base.series import local_times
 from ruletree._base.tables import Table, python_scalar
 from ruletree._base.wording import MISSING_WORDS, Label
-from ruletree.model.rows import UNKNOWN
+from ruletree.model.description import code_key
+from ruletree.model.rows import UNKNOWN, is_unknown
 
 if TYPE_CHECKING:
     from ruletree.model.schema import Column
@@ -98,17 +99,20 @@ def encode_categories(
     distinct_codes = np.append(np.full(len(distinct), UNKNOWN), np.nan)
     converted = []
     for position, value in enumerate(distinct):
-        code = column.codes.get(value)
+        code: float | None = column.codes.get(value)
         if code is None and isinstance(found[position], pd.Interval):
             code = _code_of_band(column, found[position])
+        if code is None and code_key(value) in column.recoded:
+            meaning = column.recoded[code_key(value)]
+            code = np.nan if meaning is None else column.codes[meaning]
         if code is None and (code := column.code_in_other_type(value)) is not None:
-            converted.append(f"{value!r} as {column.categories[code]!r}")
+            converted.append(f"{value!r} as {column.categories[int(code)]!r}")
         if code is not None:
             distinct_codes[position] = code
     if converted and isinstance(distinct[0], bool) and np.any(inverse < 0):
         _refuse_missing_as_text(column)
     codes = distinct_codes[inverse]
-    unknown_rows = np.flatnonzero(np.isnan(codes) & (inverse >= 0))
+    unknown_rows = np.flatnonzero(is_unknown(codes))
     unknown = {int(row): distinct[inverse[row]] for row in unknown_rows}
     if warns and converted:
         warn(

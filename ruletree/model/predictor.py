@@ -240,7 +240,7 @@ class Predictor(PickledByFields, ABC):
 
 
 class MadeOfRules(Predictor):
-    """A rule list or a scorecard. It equals another with the same fields, such as its saved copy."""
+    """A rule list or a scorecard. It equals one with the same fields, such as its saved copy."""
 
     rules: tuple[Rule, ...]
 

@@ -22,7 +22,7 @@ from ruletree._base.series import plain_series
 from ruletree._base.tables import Table, as_table, column_at, column_names, is_sparse
 from ruletree._base.wording import BOOLEAN_WORDS, Label, date_text, exact_text, join_words, plural
 from ruletree.model.corrections import CORRECTIONS, refuse_corrected
-from ruletree.model.description import UNDESCRIBED, Description
+from ruletree.model.description import UNDESCRIBED, Description, code_key
 from ruletree.model.encoding import (
     as_float64,
     encode_categories,
@@ -110,6 +110,40 @@ class Column(PickledByFields):
             (isinstance(category, str), _spelling(category)): code
             for code, category in reversed(list(enumerate(self.categories)))
         }
+
+    @cached_property
+    def _missing_codes(self) -> tuple[str, ...]:
+        """None for an earlier release's column, whose codes only the reader of files knew."""
+        if self.is_from_earlier_release:
+            return ()
+        return tuple(map(code_key, (*self.description.missing_codes, *self.missing_texts)))
+
+    @cached_property
+    def missing_numbers(self) -> tuple[float, ...]:
+        """The encoded numbers or dates, such as -999, that the user said stand for missing ones."""
+        if self.has_categories or not self._missing_codes:
+            return ()
+        codes = pd.Series(self._missing_codes)
+        if self.is_date:
+            dates = pd.to_datetime(codes, format="%Y-%m-%d", errors="coerce")
+            numbers = (dates.dropna().to_numpy("datetime64[D]")).astype(float)
+        else:
+            numbers = pd.to_numeric(codes.str.replace(",", "."), errors="coerce").to_numpy(float)
+        return tuple(np.unique(numbers[np.isfinite(numbers)]).tolist())
+
+    @cached_property
+    def recoded(self) -> Mapping[str, Label | None]:
+        """By `code_key`, the values that stand for one of its categories, or for a missing one.
+
+        They are the codes of a column that was read by its labels, and its missing codes.
+        """
+        if self.is_from_earlier_release or not self.has_categories:
+            return {}
+        labels = self.description.value_labels
+        meanings: dict[str, Label | None] = {code: own for code, own in labels if own in self.codes}
+        meanings |= dict.fromkeys(self._missing_codes)
+        taken = set(map(code_key, self.categories)) if meanings else ()
+        return {code: meaning for code, meaning in meanings.items() if code not in taken}
 
     def without_values(self) -> "Column":
         """The column with none of its categories or their labels, which may be people's names."""
@@ -263,6 +297,10 @@ class Schema(PickledByFields):
         }
 
     @cached_property
+    def _coded_positions(self) -> set[int]:
+        return {at for at, column in enumerate(self.columns) if column.missing_numbers}
+
+    @cached_property
     def _positions_with_range(self) -> set[int]:
         return {at for at, column in enumerate(self.columns) if column.description.has_range}
 
@@ -298,7 +336,8 @@ class Schema(PickledByFields):
             if not all_numeric:
                 raise RuletreeError("A sparse matrix cannot hold categories or dates.")
             return Rows(encode_sparse(table, self.widens_float32))
-        if all_numeric and isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
+        is_as_given = all_numeric and self._coded_positions.isdisjoint(wanted)
+        if is_as_given and isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
             values = as_float64(table, self.widens_float32)
             if wanted and np.isfinite(values).all():
                 return Rows(values, is_complete=True)
@@ -329,6 +368,9 @@ class Schema(PickledByFields):
                     column.warn_of_unknown(counts, index in is_not_columns)
             else:
                 values[:, index] = encode_numbers(column, series, self.allows_infinity)
+        for index in self._coded_positions.intersection(sources):
+            own = values[:, index]
+            own[np.isin(own, self.columns[index].missing_numbers)] = np.nan
         return Rows(values, unknown, is_complete=is_short and not np.isnan(values).any())
 
     def warn_of_invalid(self, rows: Rows, used: Collection[int]) -> None:

@@ -96,7 +96,7 @@ def test_a_spelling_that_differs_in_case_or_spaces_is_matched_and_reported(cli):
         ((*FIT, "--ignore", "agee"), "Close matches: 'age'"),
         (("fit", "absent.csv", *FIT[2:]), "absent.csv: No such file"),
         ((*FIT, "--test-size", "1.5"), "--test-size must be"),
-        ((*FIT, "--model", "tree", "--max-rules", "3"), "max_rules does not apply"),
+        ((*FIT, "--model", "tree", "--max-rules", "3"), "--max-rules does not apply"),
         ((*FIT, "--set", "alpha=high"), "alpha must be"),
         ((*FIT, "--set", 'class_weight={"bad": "x"}'), "class_weight must be finite numbers"),
         ((*FIT, "--set", 'categorical_features=["age"]'), "--categorical"),

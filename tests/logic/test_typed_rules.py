@@ -196,26 +196,47 @@ def test_predictions_have_the_type_of_the_outcomes_or_else_of_the_text(yes, no, 
     assert [(type(value), value) for value in found] == [(type(value), value) for value in expected]
 
 
-def test_words_with_two_readings_give_a_warning():
-    rows = {"job": ["working", "not working", "missing"]}
-    with pytest.warns(rt.RuletreeWarning, match='the one category "not working"'):
-        rules = rt.parse_rules("IF job is not working THEN bad OTHERWISE good", rows)
-    assert rules[0].conditions == (rt.Condition("job", "is not", "working"),)
-    with pytest.warns(rt.RuletreeWarning, match="read as a missing value"):
-        rt.parse_rules("IF job is missing THEN bad OTHERWISE good", rows)
-
-
 @pytest.mark.parametrize(
-    ("text", "doubt"),
+    ("ambiguous", "advice", "settled", "expected"),
     [
-        ("IF age in [1, 40] THEN bad", r"\[1, 40\] was read as these two values alone"),
-        ("IF age > 30.000 THEN bad", "30.000 was read as 30"),
-        ("IF age > 2 THEN bad\nIF age < 1 THEN Bad", "'bad' and 'Bad' were read as two classes"),
+        ("job is not working", "in quotes", 'job is not "working"', [0, 1, 1, 0]),
+        ("job is not working", "in quotes", 'job is "not working"', [0, 1, 0, 0]),
+        ("job is missing", "missing or unknown", "job is missing or unknown", [0, 0, 0, 1]),
+        ("job is missing", "in quotes", 'job is "missing"', [0, 0, 1, 0]),
+        ("ratio in [1, 3]", r"in \(…, …\)", "ratio in (1, 3)", [1, 0, 1, 0]),
+        ("amount > 30.000", "30000 or 30", "amount > 30000", [0, 0, 0, 0]),
+        ("amount > 1.500", "1500 or 1.5", "amount > 1.5", [0, 1, 1, 1]),
+        ("amount > 12.345", "12345 or 12.3450", "amount > 12.3450", [0, 1, 1, 1]),
+        ("amount between 1 and 2.500", "2500 or 2.5", "amount between 1 and 2500", [0, 1, 0, 0]),
+        ("2.500 < amount", "2500 or 2.5", "2500 < amount", [0, 0, 1, 1]),
+        ("ratio > 2,500", "2500 or 2.5", "ratio > 2.500", [0, 0, 1, 1]),
+        ("ratio > 2,500", "2500 or 2.5", "amount > 2,500", [0, 0, 1, 1]),
+        ("ratio > 2,500", "2500 or 2.5", "amount > 960.125", [0, 0, 1, 1]),
     ],
 )
-def test_what_may_well_mean_something_else_gives_a_warning(text, doubt):
-    with pytest.warns(rt.RuletreeWarning, match=doubt):
-        rt.parse_rules(f"{text}\nOTHERWISE good", X)
+def test_what_has_two_readings_is_refused_with_advice_that_works(
+    ambiguous, advice, settled, expected
+):
+    rows = {
+        "job": ["working", "not working", "missing", None],
+        "amount": [0, 900, 4000, 18000],
+        "ratio": [1, 2, 3, 4],
+    }
+    with pytest.raises(rt.RuletreeError, match=advice):
+        rt.parse_rules(f"IF {ambiguous} THEN 1 OTHERWISE 0", rows)
+    rules = rt.parse_rules(f"IF {settled} THEN 1 OTHERWISE 0", rows)
+    assert rules.predict(rows).tolist() == expected
+
+
+def test_an_ambiguous_prediction_or_claim_is_refused():
+    rows, prices = {"area": [50, 2000]}, [25_000.5, 90_000]
+    with pytest.raises(rt.RuletreeError, match="30000 or 30"):
+        rt.parse_rules("IF area > 60 THEN 30.000 OTHERWISE 20000", rows, prices)
+    with pytest.raises(rt.RuletreeError, match="one class or two"):
+        rt.parse_rules("IF area > 60 THEN bad IF area < 9 THEN Bad OTHERWISE good", rows)
+    rules = rt.parse_rules("IF area > 60 THEN bad OTHERWISE good", rows)
+    with pytest.raises(rt.RuletreeError, match=r"1500 or 1\.5"):
+        rt.prove(rules, "IF area > 1.500 THEN bad")
 
 
 def test_an_exception_is_not_taken_for_part_of_a_class():

@@ -71,7 +71,7 @@ def test_a_model_fitted_today_has_no_faults(kind, tmp_path):
     for estimator in clone(old), old:
         estimator.fit(X[old.feature_names_in_][:150], table["outcome"][:150])
         assert warnings_after_saving(estimator, tmp_path)[1] == []
-        assert json.loads((tmp_path / "model.json").read_bytes())["version"] == 2
+        assert json.loads((tmp_path / "model.json").read_bytes())["version"] == 3
 
 
 def test_the_version_and_the_faults_can_be_read_without_a_warning(tmp_path):
@@ -79,7 +79,7 @@ def test_the_version_and_the_faults_can_be_read_without_a_warning(tmp_path):
     assert (old.version, old.faults, told) == (1, (CORRECTED, LASTING), [])
     rt.save(old.model, tmp_path / "model.json")
     new, told = with_warnings(read_model_file, tmp_path / "model.json")
-    assert (new.version, new.faults, told) == (2, (LASTING,), [])
+    assert (new.version, new.faults, told) == (3, (LASTING,), [])
 
 
 @pytest.mark.parametrize("estimator", [rt.TreeClassifier(), rt.KNNClassifier()])

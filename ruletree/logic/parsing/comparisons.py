@@ -180,7 +180,7 @@ class ComparisonReader:
         if opening and not cursor.take(_CLOSING[opening[0]]):
             raise cursor.expected("a comma or a closing bracket")
         if opening and opening[0] == "[" and len(values) == 2 and not self._column.is_categorical:
-            self._refuse_ambiguity(
+            raise cursor.error(
                 'This could be a range or two values. Write "between … and …", or "in (…, …)".',
                 opening.start(),
             )
@@ -290,6 +290,6 @@ class ComparisonReader:
         return category
 
     def _refuse_ambiguity(self, message: str, at: int) -> None:
-        """A text that ruletree printed has only the one meaning."""
-        if not self._vocabulary.trusts_text:
+        """In a text that ruletree printed, its own words have only the one meaning."""
+        if not self._vocabulary.was_printed:
             raise self._cursor.error(message, at)

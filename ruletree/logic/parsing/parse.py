@@ -106,7 +106,7 @@ def read_model(
         return built(draft), draft
     classes = () if y is None or holds_numbers(y) else learn_classes(y, name or "class")
     amounts = y.to_numpy() if y is not None and holds_numbers(y) else ()
-    if has_check(Cursor(text)):
+    if was_printed := has_check(Cursor(text)):
         # Unchanged rules may name a category that these rows lack, or take numbers as codes.
         with suppress(RuletreeError):  # The second reading will say what is wrong.
             vocabulary = Vocabulary(schema, X, trusts_text=True)
@@ -114,7 +114,8 @@ def read_model(
             draft.schema = vocabulary.schema_with_codes()
             if is_unchanged(model := built(draft), draft.printed):
                 return finished(model, draft)
-    draft = StatementReader(Cursor(text), Vocabulary(schema, X), classes, name, amounts).read()
+    vocabulary = Vocabulary(schema, X, was_printed=was_printed)
+    draft = StatementReader(Cursor(text), vocabulary, classes, name, amounts).read()
     return finished(built(draft), draft)
 
 

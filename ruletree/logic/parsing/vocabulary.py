@@ -107,8 +107,9 @@ class Vocabulary:
     """A table's columns, as the text has them so far.
 
     With `trusts_text`, the text is taken to be as ruletree printed it, so what it says of a column
-    holds even if the table does not show it. The caller has to check that afterwards. With
-    `is_fixed`, the columns are a model's, and no text can change them.
+    holds even if the table does not show it. The caller has to check that afterwards. A text that
+    only `was_printed` may have been edited, and still has quotes wherever a category needs them.
+    With `is_fixed`, the columns are a model's, and no text can change them.
     """
 
     def __init__(
@@ -117,11 +118,13 @@ class Vocabulary:
         X: Table | None = None,
         *,
         trusts_text: bool = False,
+        was_printed: bool = False,
         is_fixed: bool = False,
     ) -> None:
         self._table = X
         self.is_fixed = is_fixed
         self.trusts_text = trusts_text
+        self.was_printed = was_printed or trusts_text
         self._coded: set[str] = set()
         self.columns = {column.name: column for column in schema.columns}
         self.declared: set[str] = set()
@@ -232,7 +235,7 @@ class Vocabulary:
         cursor.at = start
         longer = [c for c, at in self.labels(name).bare_readings(cursor, VALUE_END) if at > end]
         cursor.at = end
-        if longer and not self.trusts_text:
+        if longer and not self.was_printed:
             raise cursor.error(
                 f"This could be the one category {label_text(longer[0])}, or several words. Put "
                 "each category in quotes.",

@@ -1,0 +1,50 @@
+"""A model knows its codes in frames and exports, as in files. All tables here are synthetic."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from deployed import check_python
+
+import ruletree as rt
+
+pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
+
+POLICY = """
+IF income < 10 THEN poor
+IF home is not own THEN tenant
+IF since < 2000-01-01 THEN settled
+OTHERWISE other
+"""
+RAW = pd.DataFrame(
+    {
+        "income": [5, -999, 50, 50, 50, 50],
+        "home": ["own", "own", "rent", "refused", "own", "own"],
+        "since": ["2020-01-01"] * 4 + ["1990-05-05", "1900-01-01"],
+    }
+)
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        {"income": [-999], "home": ["refused"], "since": ["1900-01-01"]},
+        [-999, "refused", "1900-01-01"],
+    ],
+)
+def test_a_missing_code_is_missing_in_a_frame_and_in_exported_code(codes, read):
+    rules = rt.parse_rules(POLICY, read(RAW.to_csv(index=False), na_values=codes))
+    assert rules.predict(RAW).tolist() == ["poor", "other", "tenant", "other", "settled", "other"]
+    assert rules.predict(RAW[1:2]).tolist() == ["other"]
+    check_python(rules, RAW)
+
+
+def test_a_column_that_was_read_by_its_labels_takes_its_codes(tmp_path):
+    coded = pd.DataFrame({"sex": [1, 2, 2, 1]})
+    coded.to_stata(tmp_path / "t.dta", write_index=False, value_labels={"sex": {1: "m", 2: "f"}})
+    rules = rt.parse_rules("IF sex is f THEN 1 OTHERWISE 0", rt.read_table(tmp_path / "t.dta"))
+    for rows in coded, coded.astype(float), coded.astype(str), coded.replace({1: "m", 2: "f"}):
+        with warnings.catch_warnings(action="error"):
+            assert np.array_equal(rules.predict(rows), [0, 1, 1, 0])
+        check_python(rules, rows)
