@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from ruletree._base.errors import RuletreeError
+from ruletree.cli.booster_flags import Missing, Rounds
 from ruletree.cli.flags import Classes, ModelFile
 from ruletree.export.formats import FORMATS, export_model, format_of
 
@@ -56,6 +57,8 @@ def export(
         Option(metavar="N", min=1, help="Write this tree of an ensemble, counting from 1."),
     ] = None,
     classes: Classes = None,
+    missing: Missing = None,
+    rounds: Rounds = None,
 ) -> None:
     """Write a tree, rules or a scorecard as text, a table, a diagram, logic, SQL, PMML or code."""
     from ruletree._base.output import check_not_inputs, write_file
@@ -68,7 +71,7 @@ def export(
     format = format or format_of(out)
     if out is None and FORMATS[format].is_binary and sys.stdout.isatty():
         raise RuletreeError(f"A terminal cannot show {format}. Name a file with --out.")
-    loaded = open_model(model, classes, only_scores=True)
+    loaded = open_model(model, classes, only_scores=True, missing=missing, rounds=rounds)
     if tree is not None:
         if not isinstance(loaded, Ensemble):
             raise RuletreeError("--tree applies only to an imported ensemble.")

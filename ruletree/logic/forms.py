@@ -37,11 +37,6 @@ def provable_of(model: object, function: str) -> Provable:
     return predictor
 
 
-def stated_pos_label(model: object, provable: Provable, given: Label | None) -> Label | None:
-    """The given class, or the model's own, or 1 or True. None if there is none of these."""
-    return provable.target.stated_pos_label(given)
-
-
 def blends(model: Provable) -> bool:
     return isinstance(model, Readable) and model.blends
 

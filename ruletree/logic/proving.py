@@ -100,7 +100,9 @@ def implication(model: Provable, text: str, assumptions: Assumptions) -> Part:
         raise RuletreeError(f'A claim is text such as "IF age < 18 THEN bad", not {text!r}.')
     claim = parse_claim(text, model.schema, model.target)
     tested = [condition for premise in claim.premises for condition in premise]
-    space = space_of(claim.schema, [model], [*tested, *assumptions.conditions])
+    if claim.schema != model.schema:
+        model = model.with_schema(claim.schema)
+    space = space_of(model.schema, [model], [*tested, *assumptions.conditions])
     kind = EnsembleImplication if isinstance(model, Ensemble) else Implication
     question = kind(model, claim, space)
     domain = assumptions.domain(space)

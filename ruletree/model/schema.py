@@ -21,7 +21,7 @@ from ruletree._base.pickling import PickledByFields
 from ruletree._base.series import plain_series
 from ruletree._base.tables import Table, as_table, column_at, column_names, is_sparse
 from ruletree._base.wording import BOOLEAN_WORDS, Label, date_text, exact_text, join_words, plural
-from ruletree.model.corrections import CORRECTIONS, refuse_corrected
+from ruletree.model.corrections import refuse_misread
 from ruletree.model.description import UNDESCRIBED, Description, code_key
 from ruletree.model.encoding import (
     as_float64,
@@ -329,8 +329,8 @@ class Schema(PickledByFields):
         table = as_table(X)
         wanted = range(len(self.columns)) if needed is None else sorted(needed)
         sources = self._locate(table, wanted)
-        if corrections := getattr(X, "attrs", {}).get(CORRECTIONS):
-            refuse_corrected([self.columns[index] for index in wanted], corrections)
+        if attrs := getattr(X, "attrs", None):
+            refuse_misread([self.columns[index] for index in wanted], attrs)
         all_numeric = self._non_numeric_positions.isdisjoint(wanted)
         if is_sparse(table):
             if not all_numeric:

@@ -81,7 +81,7 @@ def test_a_repeating_id_keeps_its_rows_together(cli, visits, flags):
     assert inputs() == ["height", "pulse"]
     training, held_out = (pd.read_csv(f"out/{name}.csv") for name in ("training", "held-out"))
     assert set(training["patient_id"]).isdisjoint(held_out["patient_id"])
-    accuracy = json.loads(Path("out/report.json").read_bytes())["comparison"][0]["score"]
+    accuracy = json.loads(Path("out/report.json").read_bytes())["comparison"][0]["accuracy"]
     assert accuracy["low"] < 0.5 < accuracy["high"]
 
 

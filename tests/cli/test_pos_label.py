@@ -22,9 +22,9 @@ def test_the_commoner_class_stays_the_positive_one_once_it_is_named(cli, kind):
     assert rt.evaluate(model, X, y).pos_label == "good"
     assert rt.compare(model, model, X, y).pos_label == "good"
     if kind in ("tree", "rules"):
-        assert "Risk of good" in cli("export", "out/model.json", "--format", "dot").out.replace(
-            "risk of", "Risk of"
-        )
+        export = ["export", "out/model.json", "--format", "dot"]
+        assert cli(*export).out == cli(*export, "--pos-label", "good").out
+        assert cli(*export).out != cli(*export, "--pos-label", "bad").out
 
 
 def test_otherwise_it_is_the_rarer_class_in_training_whatever_the_rows_at_hand():

@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from deployed import python_function
-from released import FIXTURES, visits
+from released import FIXTURES
 from scipy import sparse
 
 import ruletree as rt
@@ -62,7 +62,7 @@ def test_files_pickles_and_exported_code_read_it_alike(cli):
     rt.save(rules, "model.json")
     for model in rt.load("model.json"), pickle.loads(pickle.dumps(rules)):
         assert model.predict(X).tolist() == ["good", "bad"]
-    assert python_function(rules)({"dti": np.float32(0.4)})["prediction"] == "good"
+    assert python_function(rules)({"dti": np.float32(0.4)}) == "good"
     X.to_parquet("rows.parquet")
     assert cli("predict", "model.json", "rows.parquet", "--out", "scored.csv").code == 0
     assert pd.read_csv("scored.csv")["prediction"].tolist() == ["good", "bad"]
@@ -73,6 +73,5 @@ def test_files_pickles_and_exported_code_read_it_alike(cli):
 def test_an_earlier_model_keeps_widening_also_when_saved_again(version, tmp_path):
     rt.save(rt.load(FIXTURES / f"format-{version}/bare-rules.json"), tmp_path / "model.json")
     schema = rt.load(tmp_path / "model.json").schema
-    rows = visits()[0][:1].assign(marker=np.float32(0.4))
-    position = schema.positions["marker"]
-    assert schema.encode(rows, [position]).column(position).tolist() == [float(np.float32(0.4))]
+    rows = schema.encode({schema.columns[0].name: np.float32([0.4])}, [0])
+    assert rows.column(0).tolist() == [0.4000000059604645]

@@ -1,6 +1,5 @@
 """A file with a target column, as training rows and held-out rows."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
@@ -20,8 +19,7 @@ from ruletree.data.reading.for_model import MISSING_TARGETS, class_named, read_l
 from ruletree.data.reading.options import ReadOptions
 from ruletree.data.reading.ordered import as_bands, orders_from_flags
 from ruletree.data.reading.table import InferredTable, read_inferring
-from ruletree.data.sampling import StratifiedSampler, group_codes, shuffled_groups
-from ruletree.data.training import learn_training
+from ruletree.data.sampling import group_codes, held_out_rows
 from ruletree.model.description import Description, attach_descriptions
 from ruletree.model.labels import NO_LABELS
 from ruletree.model.target import MAX_NUMBERED_CLASSES, Target
@@ -105,7 +103,9 @@ def read_for_fit(
     if target in orders:
         raise RuletreeError(f"--ordered applies to the model's inputs, not the target {target!r}.")
     said = declared_entries(categorical=as_text, numeric=numeric, ordered=orders, ignore=unread)
-    inferred = read_inferring(path, options, said, dictionary, needed=roles)
+    inferred = read_inferring(
+        path, options, said, dictionary, needed=roles, also_undeclared=test is None
+    )
     _add_labels(inferred, labels or {}, units or {})
     for name in inferred.table.columns.difference(roles):
         if inferred.entries[name].type is None and (bands := as_bands(inferred.table[name])):
@@ -120,7 +120,6 @@ def read_for_fit(
     y, predicts_numbers = _typed_target(outcomes[~unlabelled].infer_objects(), task)
     # pandas 2 may hand out a column as it cached it, before the labels were attached.
     attach_descriptions(y, {target: inferred.entries[target].description})
-    lines = X.index.to_numpy()
     if names_rows:
         X.index = y.index = pd.Index([f"line {line}" for line in X.index])
 
@@ -156,7 +155,8 @@ def read_for_fit(
     )
     if test is not None:
         return _with_test_file(tables, test, options)
-    return _divided(tables, lines, share, seed)
+    assert inferred.undeclared is not None
+    return _divided(tables, inferred.undeclared[~unlabelled], share, seed)
 
 
 def _take_identifiers(
@@ -223,19 +223,18 @@ def _with_test_file(tables: FitTables, path: FilePath, options: ReadOptions) -> 
     )
 
 
-def _divided(tables: FitTables, lines: np.ndarray, share: float, seed: int) -> FitTables:
-    """With this share of the rows held out, or of the ids if there are any."""
+def _divided(tables: FitTables, undeclared: pd.DataFrame, share: float, seed: int) -> FitTables:
+    """With this share of the rows held out, or of the ids if there are any.
+
+    They are drawn from the `undeclared` table, so that ignoring or retyping a column moves none.
+    """
     X, y, ids = tables.X, tables.y, tables.ids
-    with warnings.catch_warnings(action="ignore"):  # The fit itself will give them.
-        training = learn_training(
-            X, y, numeric_target=tables.predicts_numbers, categorical_features=tables.categorical
-        )
+    groups = None if ids is None else group_codes(ids, f"--id {ids.name!r}")
     random = np.random.default_rng(seed)
-    if ids is None:
-        held = StratifiedSampler(training).sample(random, share) > 0
-    else:
-        places = shuffled_groups(group_codes(ids, f"--id {ids.name!r}"), training.y, random)
-        held = np.floor((places + 1) * share) > np.floor(places * share)  # Evenly spaced groups.
+    held = held_out_rows(
+        undeclared, y.name, share, random, has_classes=not tables.predicts_numbers, groups=groups
+    )
+    lines = undeclared.index.to_numpy()
     ignored_ids, _ = tables.ignored_ids
     return replace(
         tables,

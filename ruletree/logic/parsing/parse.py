@@ -19,7 +19,7 @@ from ruletree.logic.parsing.cursor import WORD_END, Cursor
 from ruletree.logic.parsing.draft import Draft, DraftRule
 from ruletree.logic.parsing.figures import has_figures, is_unchanged, with_printed_figures
 from ruletree.logic.parsing.outcomes import Outcome
-from ruletree.logic.parsing.printed import has_check
+from ruletree.logic.parsing.printed import has_check, has_heading
 from ruletree.logic.parsing.statements import StatementReader
 from ruletree.logic.parsing.targets import holds_numbers, target_of
 from ruletree.logic.parsing.vocabulary import VALUE_END, Vocabulary
@@ -106,7 +106,7 @@ def read_model(
         return built(draft), draft
     classes = () if y is None or holds_numbers(y) else learn_classes(y, name or "class")
     amounts = y.to_numpy() if y is not None and holds_numbers(y) else ()
-    if was_printed := has_check(Cursor(text)):
+    if has_check(Cursor(text)):
         # Unchanged rules may name a category that these rows lack, or take numbers as codes.
         with suppress(RuletreeError):  # The second reading will say what is wrong.
             vocabulary = Vocabulary(schema, X, trusts_text=True)
@@ -114,7 +114,7 @@ def read_model(
             draft.schema = vocabulary.schema_with_codes()
             if is_unchanged(model := built(draft), draft.printed):
                 return finished(model, draft)
-    vocabulary = Vocabulary(schema, X, was_printed=was_printed)
+    vocabulary = Vocabulary(schema, X, was_printed=has_heading(Cursor(text)))
     draft = StatementReader(Cursor(text), vocabulary, classes, name, amounts).read()
     return finished(built(draft), draft)
 

@@ -118,6 +118,11 @@ def has_check(cursor: Cursor) -> bool:
     return compiled(_CHECK).search(cursor.text) is not None
 
 
+def has_heading(cursor: Cursor) -> bool:
+    """Whether the text starts as those do that ruletree prints."""
+    return _HEADING.match(cursor.text, cursor.next_word) is not None
+
+
 def read_known_values(cursor: Cursor, vocabulary: Vocabulary) -> None:
     """Give the columns the categories and orders that the text lists, wherever it does so."""
     for line in compiled(rf"^[^\S\n]*+{_KNOWN_VALUES}").finditer(cursor.text):
