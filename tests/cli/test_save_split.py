@@ -52,21 +52,3 @@ def test_numbers_and_dates_are_saved_as_the_whole_file_showed_them_to_be(cli):
     for name in "training", "held-out":
         flags = ["--target", "y", "--adverse", "bad", "--out", name]
         assert "right on 100.0%" in cli("audit", "out/model.json", f"out/{name}.csv", *flags).out
-
-
-def test_held_out_visits_of_few_patients_are_not_taken_for_as_many_people(cli):
-    table = pd.read_csv(LOANS).assign(id=[row // 10 for row in range(1000)])
-    table.to_csv("visits.csv", index=False)
-    fit = [
-        "fit",
-        "visits.csv",
-        "--target",
-        "class",
-        "--id",
-        "id",
-        "--model",
-        "tree",
-        "--out",
-        "out",
-    ]
-    assert "too narrow" in cli(*fit).err

@@ -85,6 +85,12 @@ def test_a_real_row_with_such_a_word_stays_even_beside_a_total(read):
         assert read(text + "Total,257,83,3\n")["age"].tolist() == [64, 52, 70, 71]
 
 
+def test_rows_that_are_numbered_do_not_add_up_by_chance(read):
+    assert (
+        len(read("n,week,song,left\n1,1,Go,9\n2,2,Stay,8\n3,3,Total Eclipse,7\n4,4,Run,6\n")) == 4
+    )
+
+
 def test_a_group_of_one_row_has_a_subtotal_too(read):
     text = "r,n,k\nA,10,1\nA,25,2\nA Total,35,3\nB,17,1\nB Total,17,1\n"
     with pytest.warns(rt.RuletreeWarning, match="2 rows of totals"):

@@ -161,7 +161,8 @@ def _infer_type(column: TextColumn, entry: Entry) -> str:
     as_number = is_plain
     if present.description.detection_limit is not None and is_plain.any():
         as_number = is_plain | [is_beyond_limit(text) for text in texts]
-    for kind, passes in ("number", as_number), ("date", np.array(list(map(is_date, texts)))):
+    for kind in "number", "date":
+        passes = as_number if kind == "number" else np.array(list(map(is_date, texts)))
         share = 1.0 if passes.all() else _share_of_rows(present, passes)
         if share < 0.5 or (kind == "number" and _holds_codes(present)):
             continue

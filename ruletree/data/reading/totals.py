@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ruletree._base.errors import warn
 from ruletree._base.wording import plural
-from ruletree.data.reading.arrays import joined, matches, to_numpy
+from ruletree.data.reading.arrays import is_in, joined, matches, to_numpy
 from ruletree.data.reading.cells import WORKBOOK_CELL, Block, distinct_cells, text_of
 from ruletree.data.reading.numbers import decimal_evidence, is_number, parse_numbers
 
@@ -73,16 +73,14 @@ def _labels(block: Block, categories: set[str | int]) -> _Labels:
         if kind not in (pa.string(), pa.large_string(), WORKBOOK_CELL):
             continue
         texts = text_of(cells)
-        characters = joined(texts)
-        has_letters = np.frombuffer(characters, np.uint8).max(initial=0) >= ord("A")
+        has_letters = np.frombuffer(joined(texts), np.uint8).max(initial=0) >= ord("A")
         if has_letters:
             worded.append(texts)
-        if has_letters and matches(
-            pa.array([characters.to_pybytes()], pa.string()), f"(?i){_WORD}"
-        ):
-            found = np.flatnonzero(matches(texts, _LABEL))
-            labels |= zip(found.tolist(), texts.take(found).to_pylist(), strict=True)
-        if has_letters or position == 0:
+            distinct = texts.unique()
+            if words := set(distinct.filter(matches(distinct, _LABEL)).to_pylist()) - categories:
+                found = np.flatnonzero(is_in(texts, words))
+                labels |= zip(found.tolist(), texts.take(found).to_pylist(), strict=True)
+        if (has_letters or position == 0) and position not in categories:
             empty[position] = to_numpy(pc.binary_length(texts)) == 0
     for position, is_empty in empty.items():
         rows = np.flatnonzero(is_empty)
@@ -116,6 +114,8 @@ def _find_totals(
             if count > max(2 * n_found[label], 1) and not (spares_words_alone and _is_alone(label)):
                 categories.add(label)
         labels = {row: label for row, label in labels.items() if label not in categories}
+        if not labels:
+            return np.zeros(n_rows, bool)
     found = [row for row in found if row in labels]
     while True:  # Totals of totals, and those with a row in them that only has such a label.
         sums = _Sums(numbers, found, is_cut)
@@ -128,7 +128,9 @@ def _find_totals(
     if not is_cut[1] and len(below) <= _MAX_ROWS_BELOW:
         is_total[below] = all(_is_footnote(_cells(window, row)) for row in below)
     for row in rest:
-        if _is_alone(labels[row]) and not is_total[row]:
+        if not _is_alone(labels[row]) or is_total[row]:
+            continue
+        if row in (0, n_rows - 1) or "" in _cells(window, row):
             categories.add(labels[row])
             warn(
                 f"Line {window.lines[row]} says {labels[row]!r}, but does not sum up other rows, "
@@ -145,7 +147,8 @@ class _Sums:
         self._is_cut = is_cut
         terms = numbers.copy()
         terms[excluded] = np.nan
-        parts = np.nan_to_num(terms), np.abs(terms) > 0, ~np.isnan(terms)
+        is_known = ~np.isnan(terms)
+        parts = np.where(is_known, terms, 0), is_known & (terms != 0), is_known
         self._running = [np.pad(part, ((1, 0), (0, 0))).cumsum(axis=0) for part in parts]
 
     def add_up(self, row: int, label: str | int, ends: list[int], takes_one: bool = False) -> bool:
@@ -163,16 +166,15 @@ class _Sums:
         is_mean = np.abs(total - stated * n_values) < rounding * n_values * 1.001
         # Of a stretch that runs out of the window, only a part is known.
         is_sum[:2] |= np.array(self._is_cut)[:, None] & (stated > total[:2]) & (total[:2] > 0)
-        n_sums = (is_sum & (n_terms > 1)).sum(axis=1)
+        # Small numbers add up by chance, as in rows that are numbered 1, 2 and 3.
+        is_telling = (n_terms >= _MIN_TERMS) | ((np.abs(stated) >= 100) & isinstance(label, str))
+        has_one = (is_sum & (n_terms > 1) & is_telling).any(axis=1)
         has_half = 2 * is_sum.sum(axis=1) >= len(figures)
-        has_all = is_sum.all(axis=1) & (len(figures) > 0)
-        if isinstance(label, int):
-            is_long = (is_sum & (n_terms >= _MIN_TERMS)).any(axis=1)
-            return bool(np.any((is_long & has_half) | (has_all & (n_sums > 1))))
-        may_be_mean = re.search(f"(?i){_MEAN}", label) or (_is_alone(label) and np.any(digits > 1))
-        if may_be_mean and len(figures) and (is_mean & (n_values > 1)).all(axis=1).any():
-            return True
-        return bool(np.any(((n_sums > 0) & (has_half | _is_alone(label))) | (has_all & takes_one)))
+        n_sums = (is_sum & (n_terms > 1)).sum(axis=1) + (takes_one and len(figures) > 0)
+        has_all = is_sum.all(axis=1) & (n_sums > isinstance(label, int))
+        says_mean = re.search(f"(?i){_MEAN}", str(label)) or (_is_alone(label) and any(digits > 1))
+        has_means = (is_mean & (n_values > 1)).all(axis=1) & bool(says_mean and len(figures))
+        return bool(np.any((has_one & (has_half | _is_alone(label))) | has_all | has_means))
 
 
 def _numbers(cells: pa.ChunkedArray, mark: str) -> np.ndarray:

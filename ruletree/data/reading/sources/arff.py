@@ -130,6 +130,8 @@ class ArffFile(DelimitedFile):
         quoted = rf"{_GAP}(?:{_IN_APOSTROPHES}|{_IN_QUOTES})"
         trimmed = pc.utf8_trim_whitespace(records.texts)
         texts = self._replaced_in_cells(trimmed, quoted, "\x01\\1\\2\x01")
+        if not matches(texts, r"\t|, | ,").any():
+            return Records(records.lines, texts)
         padded = rf"{_GAP}({self.quoted_cell})|[ \t]+,[ \t]*|,[ \t]+| *\t[ \t]*"
         return Records(records.lines, self._replaced_in_cells(texts, padded, r"\1"))
 
