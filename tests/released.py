@@ -39,3 +39,27 @@ def key_paths(value, path=""):
         for key, item in value.items()
         for found in (f"{path}.{key}", *key_paths(item, f"{path}.{key}"))
     }
+
+
+def wider_visits():
+    """The same rows with a float32, a missing code, an ordered column and one of no use."""
+    X, table = visits()
+    X = X.assign(
+        marker=X["marker"].round(1).astype("float32"),
+        weight=X["weight"].fillna(-999),
+        band=pd.cut(X["age"], [0, 40, 60, 120], labels=["young", "middle", "old"]),
+        site=table["site"],
+    )
+    return X, table
+
+
+def answers(model):
+    """For rows that a model of `wider_visits` was not fitted on, by the method that gives them."""
+    X = wider_visits()[0][150:190]
+    X = X[list(getattr(model, "feature_names_in_", X))]
+    if hasattr(model, "score_samples"):
+        return {"density": np.exp(model.score_samples(X.dropna())).tolist()}
+    found = {"predict": model.predict(X).tolist()}
+    if isinstance(found["predict"][0], str):
+        found["predict_proba"] = model.predict_proba(X).tolist()
+    return found

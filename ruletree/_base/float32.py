@@ -11,6 +11,7 @@ _POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(23)])  # Al
 
 def is_narrow(dtype: object) -> bool:
     """Whether it is a float32 or a float16 type, of NumPy or of pandas."""
+    dtype = getattr(dtype, "subtype", dtype)  # That of a sparse column.
     return getattr(dtype, "kind", "") == "f" and getattr(dtype, "itemsize", 8) < 8
 
 

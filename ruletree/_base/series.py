@@ -107,8 +107,7 @@ def plain_series(series: pd.Series, *, widens_float32: bool = True) -> pd.Series
         arrow = nw.from_native(series.array.__arrow_array__(), series_only=True)
         return plain_series(from_narwhals(arrow), widens_float32=widens_float32)
     if isinstance(dtype, pd.SparseDtype):
-        dense = np.asarray(series, dtype.subtype if is_narrow(dtype.subtype) else None)
-        return plain_series(pd.Series(dense), widens_float32=widens_float32)
+        return plain_series(pd.Series(np.asarray(series)), widens_float32=widens_float32)
     if not widens_float32:
         series = _with_floats_as_printed(series)
         dtype = series.dtype

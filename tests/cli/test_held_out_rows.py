@@ -36,7 +36,7 @@ def test_ignoring_retyping_or_describing_a_column_moves_no_row(flags):
 def test_labels_for_the_outcomes_move_no_row(tmp_path):
     table = pd.read_csv(LOANS)[:201]
     table.assign(**{"class": table["class"].eq("bad") * 1}).to_csv(tmp_path / "t.csv", index=False)
-    (tmp_path / "d.csv").write_text("column,values\nclass,0=repaid; 1=defaulted\n")
+    (tmp_path / "d.csv").write_text("column,value labels\nclass,0=repaid; 1=defaulted\n")
     described = held_out(tmp_path / "t.csv", dictionary=tmp_path / "d.csv")
     assert np.array_equal(described, held_out(tmp_path / "t.csv"))
 
