@@ -1,10 +1,12 @@
 """The files that `ruletree fit` writes."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+from sklearn.base import clone
 
 from ruletree._base.digests import Files, untouched_files
 from ruletree._base.errors import warn
@@ -145,7 +147,16 @@ def _comparison_tree(holdout: Holdout, labels: ColumnLabels) -> Diagram:
     if len(holdout.rivals_rows) < len(holdout.training):
         rows = f"{len(holdout.rivals_rows):,} of {rows}"
     caption = f"For comparison, not the model: a pruned {kind} tree of {rows}."
-    return _diagram(readable_of(holdout.comparison_tree), holdout, labels, caption)
+    tree = holdout.comparison_tree
+    saved = predictor_of(holdout.adapter.model).without_unused_values()
+    hidden = [column.name for column in saved.schema.columns if column.is_dropped]
+    if any(column.name in hidden for column in predictor_of(tree).needed_columns):
+        # The picture would show values that the model's own file does not hold.
+        X = holdout.X_train.assign(**dict.fromkeys(hidden, "")).iloc[holdout.rivals_rows]
+        with warnings.catch_warnings(action="ignore"):  # The model's own fit has given them.
+            tree = clone(tree).fit(X, holdout.y_train.iloc[holdout.rivals_rows])
+        caption += " It has only the columns of categories that the model uses."
+    return _diagram(readable_of(tree), holdout, labels, caption)
 
 
 def _diagram(

@@ -82,3 +82,14 @@ def test_the_folders_of_a_fit_and_an_audit_hold_no_name_or_email(flags, cli):
     audit = "audit fit/model.json staff.csv --target band --adverse low --out audit"
     assert (fit.code, cli(*audit.split()).code) == (0, 0)
     assert [path for path in Path().glob("*/*") if b"secret" in path.read_bytes()] == []
+
+
+def test_the_tree_for_comparison_shows_no_category_that_the_model_lacks(cli):
+    table = X[["salary", "clinic"]].assign(band=Y.where(X["clinic"] == "secret east", "low"))
+    table.to_csv("staff.csv", index=False)
+    Path("policy.txt").write_text("IF salary > 50 THEN high OTHERWISE low")
+    run = cli("fit", "staff.csv", "--target", "band", "--rules", "policy.txt", "--out", "fit")
+    assert run.code == 0
+    assert "For comparison" in Path("fit/tree.svg").read_text("utf-8")
+    leaking = [path.name for path in Path("fit").iterdir() if b"secret" in path.read_bytes()]
+    assert leaking == ["dictionary.csv"]
