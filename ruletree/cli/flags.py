@@ -18,7 +18,9 @@ from ruletree._base.errors import RuletreeError
 from ruletree.data.reading.options import ReadOptions
 from ruletree.interop.ensembles.file_kinds import is_foreign_file
 
-MODEL_HELP = "A model.json that ruletree saved, XGBoost's JSON file or LightGBM's text file."
+MODEL_HELP = (
+    "A model.json that ruletree saved, XGBoost's JSON or UBJSON file, or LightGBM's text file."
+)
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help=MODEL_HELP)]
 Classes = Annotated[
     str | None,

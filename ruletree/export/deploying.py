@@ -25,8 +25,8 @@ def deployable_of(
 
 
 def _warn_of_reading(model: Predictor, export: str, missing_value: str) -> None:
-    """Of what the command line does to a file's cells for this model, and an export does not."""
-    columns = model.needed_columns
+    """An earlier release's model knows its codes only in files, and so its exports do not."""
+    columns = [column for column in model.needed_columns if column.is_from_earlier_release]
     if texts := [text for column in columns for text in column.missing_texts]:
         warn(
             f"The training file had {texts[0]!r} for a missing value. For {export}, make such "
@@ -34,7 +34,7 @@ def _warn_of_reading(model: Predictor, export: str, missing_value: str) -> None:
         )
     for column in columns:
         description = column.description
-        if codes := [code for code in description.missing_codes if code not in texts]:
+        if codes := description.missing_codes:
             warn(
                 f"Column {column.name!r} had {join_words(map(repr, codes), 'or')} for a missing "
                 f"value. For {export}, make such cells {missing_value}."

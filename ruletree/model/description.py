@@ -20,7 +20,7 @@ They are there as JSON text, since pandas copies `attrs` at every step and write
 
 
 class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """It changes no decision about a given value. Its fields are also keys of a model file."""
+    """A column's labels, codes and way of being written. Its fields are keys of a model file."""
 
     label: str = ""
     unit: str = ""
@@ -30,7 +30,7 @@ class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknow
     """The least valid value, as it is encoded. Likewise `high`."""
     high: float | None = None
     missing_codes: tuple[str, ...] = ()
-    """What stands for a missing value in a file. A number does so however it is written."""
+    """What stands for a missing value. A number does so however it is written."""
     detection_limit: Literal["half", "limit"] | None = None
     """Whether a file's <0.5 is 0.25 or 0.5."""
     latest_year: Annotated[int, msgspec.Meta(ge=100, le=9999)] | None = None

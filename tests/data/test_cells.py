@@ -137,7 +137,6 @@ def test_a_model_reads_later_files_as_it_read_its_own(cli):
     Path("one.csv").write_text("born,crp,stage\n15/03/55,<0.5,9.0\n")
     explained = json.loads(cli("explain", "out/model.json", "one.csv", "--row", 0, "--json").out)
     assert explained["values"] == {"born": "1955-03-15", "crp": 0.25, "stage": None}
-    assert "'9' for a missing value" in cli("export", "out/model.json", "--format", "sql").err
 
 
 @pytest.mark.parametrize("mark", ".,")

@@ -306,4 +306,3 @@ def test_a_model_keeps_the_texts_that_stood_for_missing_values(flag, cli):
     assert cli("fit", "t.csv", "--target", "y", f"{flag}=-999", "--out", "out").code == 0
     assert "this row: missing" in cli("explain", "out/model.json", "t.csv", "--row", 0).out
     assert cli("predict", "out/model.json", "t.csv").out.splitlines()[1].startswith("-999,a,a,")
-    assert "make such cells NULL" in cli("export", "out/model.json", "--format", "sql").err

@@ -91,6 +91,15 @@ def test_rows_that_are_numbered_do_not_add_up_by_chance(read):
     )
 
 
+def test_a_grade_or_free_text_with_such_a_word_stays(read):
+    assert len(read("grade,score\n" + "poor,1\naverage,2\ngood,3\n" * 10)) == 30
+    random = np.random.default_rng(0)
+    texts = random.choice(["fine", "bad", "good", "all in all", "about average"], 300)
+    reviews = {"text": [f"{text} {row}" for row, text in enumerate(texts)]}
+    table = pd.DataFrame(reviews).assign(stars=random.integers(1, 11, 300) / 2)
+    assert len(read(table.to_csv(index=False))) == 300
+
+
 def test_a_group_of_one_row_has_a_subtotal_too(read):
     text = "r,n,k\nA,10,1\nA,25,2\nA Total,35,3\nB,17,1\nB Total,17,1\n"
     with pytest.warns(rt.RuletreeWarning, match="2 rows of totals"):

@@ -221,7 +221,6 @@ def test_a_model_of_an_spss_file_scores_its_labels_and_its_codes(survey, cli):
     Path("codes.csv").write_text("sex,kids,age\n1,9,998\n")
     explained = json.loads(cli("explain", "out/model.json", "codes.csv", "--row", 0, "--json").out)
     assert explained["values"] == {"sex": "male", "kids": None}
-    assert "'male'" in cli("export", "out/model.json", "--format", "sql").err
 
 
 def test_stata_and_sas_files(tmp_path):

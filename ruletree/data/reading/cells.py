@@ -73,8 +73,8 @@ def distinct_cells(cells: pa.ChunkedArray) -> DistinctCells:
 
 def text_of(cells: pa.ChunkedArray) -> pa.Array:
     """Each row's text."""
-    if cells.type == pa.string():
-        return cells.combine_chunks().fill_null("")
+    if cells.type in (pa.string(), pa.large_string()):
+        return cells.cast(pa.string()).combine_chunks().fill_null("")
     distinct = distinct_cells(cells)
     return distinct.texts.take(distinct.inverse)
 

@@ -20,7 +20,8 @@ _WORD = (
     "|totale|total général|somme|suma|summa|итого|всего|合计|合計|小计|小計|总计|總計|합계|المجموع)"
 )
 _ALONE = rf"(?i){_WORD}(?: ?\(.*\))?:?"
-_LABEL = rf"(?i)^\s*(?:{_WORD}(?:[ :(].{{0,40}})?|.{{1,40}}[ -]{_WORD}:?)\s*$"
+_LABEL = rf"(?i)(?:^| |-){_WORD}(?:$|[ :(])"
+_MAX_LABEL_BYTES = 60
 _STATISTIC = r"(?:s\.?d|std|std\.? ?dev|standard deviation|min(?:imum)?|max(?:imum)?|median|count)"
 _MAX_ROWS_BELOW = 8
 _MIN_TERMS = 5  # A value may well equal the sum of fewer.
@@ -77,6 +78,7 @@ def _labels(block: Block, categories: set[str | int]) -> _Labels:
         if has_letters:
             worded.append(texts)
             distinct = texts.unique()
+            distinct = distinct.filter(pc.less(pc.binary_length(distinct), _MAX_LABEL_BYTES))
             if words := set(distinct.filter(matches(distinct, _LABEL)).to_pylist()) - categories:
                 found = np.flatnonzero(is_in(texts, words))
                 labels |= zip(found.tolist(), texts.take(found).to_pylist(), strict=True)
@@ -97,12 +99,18 @@ def _find_totals(
 ) -> np.ndarray:
     """A label whose rows mostly do not add up joins the `categories`, as "Total hip" does."""
     labels = _labels(window, categories)
+    counts = Counter(labels.values())
     n_rows = len(window.lines)
     numbers = np.column_stack([_numbers(cells, mark) for cells in window.cells.columns])
-    found: list[int] = []
-    for spares_words_alone in True, False:
+    # Repeated longer labels are judged first, since they would cut the others' stretches short.
+    # Those that occur once are judged together, since free text has such words too.
+    longer = [label for label in counts if not _is_alone(label)]
+    once = {label for label in longer if counts[label] == 1 and isinstance(label, str)}
+    rounds = [{label} for label in longer if label not in once], [once]
+    rounds[1].extend({label} for label in counts if _is_alone(label))
+    for groups in rounds:
         rows = [-1, *labels, n_rows]
-        sums = _Sums(numbers, list(labels), is_cut)
+        sums = _Sums(numbers, list(labels), is_cut, counts)
         found = [
             row
             for above, row, below in zip(rows, rows[1:], rows[2:], strict=False)
@@ -110,15 +118,15 @@ def _find_totals(
             or (_is_alone(labels[row]) and _cells(window, row).count("") + 1 == len(numbers.T) > 1)
         ]
         n_found = Counter(labels[row] for row in found)
-        for label, count in Counter(labels.values()).items():
-            if count > max(2 * n_found[label], 1) and not (spares_words_alone and _is_alone(label)):
-                categories.add(label)
+        for group in groups:
+            if sum(counts[own] for own in group) > max(2 * sum(n_found[own] for own in group), 1):
+                categories.update(group)
         labels = {row: label for row, label in labels.items() if label not in categories}
         if not labels:
             return np.zeros(n_rows, bool)
     found = [row for row in found if row in labels]
     while True:  # Totals of totals, and those with a row in them that only has such a label.
-        sums = _Sums(numbers, found, is_cut)
+        sums = _Sums(numbers, found, is_cut, counts)
         rest = sorted(labels.keys() - set(found))
         if not (more := [row for row in rest if sums.add_up(row, labels[row], found, bool(found))]):
             break
@@ -142,9 +150,17 @@ def _find_totals(
 class _Sums:
     """Of any stretch of rows, without the `excluded` ones."""
 
-    def __init__(self, numbers: np.ndarray, excluded: list[int], is_cut: tuple[bool, bool]) -> None:
+    def __init__(
+        self,
+        numbers: np.ndarray,
+        excluded: list[int],
+        is_cut: tuple[bool, bool],
+        counts: Counter[str | int],
+    ) -> None:
+        self._counts = counts
         self._numbers = numbers
-        self._is_cut = is_cut
+        # Where a stretch runs out of the window, a sum of amounts exceeds the part that is known.
+        self._may_exceed = np.outer(is_cut, ~(numbers < 0).any(axis=0))
         terms = numbers.copy()
         terms[excluded] = np.nan
         is_known = ~np.isnan(terms)
@@ -164,8 +180,7 @@ class _Sums:
         rounding = 0.5 * 10.0**-digits
         is_sum = np.abs(total - stated) <= np.minimum(rounding, 1e-4 * np.abs(stated))
         is_mean = np.abs(total - stated * n_values) < rounding * n_values * 1.001
-        # Of a stretch that runs out of the window, only a part is known.
-        is_sum[:2] |= np.array(self._is_cut)[:, None] & (stated > total[:2]) & (total[:2] > 0)
+        is_sum[:2] |= self._may_exceed[:, figures] & (stated > total[:2])
         # Small numbers add up by chance, as in rows that are numbered 1, 2 and 3.
         is_telling = (n_terms >= _MIN_TERMS) | ((np.abs(stated) >= 100) & isinstance(label, str))
         has_one = (is_sum & (n_terms > 1) & is_telling).any(axis=1)
@@ -173,7 +188,10 @@ class _Sums:
         n_sums = (is_sum & (n_terms > 1)).sum(axis=1) + (takes_one and len(figures) > 0)
         has_all = is_sum.all(axis=1) & (n_sums > isinstance(label, int))
         says_mean = re.search(f"(?i){_MEAN}", str(label)) or (_is_alone(label) and any(digits > 1))
-        has_means = (is_mean & (n_values > 1)).all(axis=1) & bool(says_mean and len(figures))
+        # Most rows lie near the mean, and "average" is a grade too.
+        is_apart = any(digits > 0) or row == len(self._numbers) - 1
+        may_be_mean = bool(says_mean and len(figures) and is_apart and self._counts[label] == 1)
+        has_means = (is_mean & (n_values > 1)).all(axis=1) & may_be_mean
         return bool(np.any((has_one & (has_half | _is_alone(label))) | has_all | has_means))
 
 
