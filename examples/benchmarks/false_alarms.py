@@ -8,19 +8,27 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from grouped_coverage import Patients
+from scipy.special import expit, logit
 from simulation import pairs_of_outcomes, print_header, print_line, run
 
+import ruletree as rt
+from ruletree._base.sampling_design import SamplingDesign
 from ruletree.auditing.checks.disparities import LEVEL, Disparity
 from ruletree.auditing.checks.group_rates import RateCounts
 from ruletree.auditing.checks.proxies import is_proxy
 from ruletree.data.inference import learn_schema
+from ruletree.evaluation.calibration import MisstatedRisk
 from ruletree.evaluation.column_notes import column_notes
 from ruletree.evaluation.groupings import Grouping
+from ruletree.evaluation.holdout import Holdout
 from ruletree.evaluation.new_values import new_values
 from ruletree.evaluation.repeated_ids import repeated_ids
 from ruletree.evaluation.row_comparison import compare_rows
 from ruletree.evaluation.skill import class_skill
+from ruletree.interop.adapter import OwnAdapter
 from ruletree.model.rows import Rows
+from ruletree.reports.model_findings import row_differences
 
 DRAWS = 2000
 SPLITS = ((30, 10), (1000, 20), (100, 100), (750, 250))
@@ -162,7 +170,67 @@ def unique_ids(random):
         yield ("Repeated id", "0%"), f"{n_train} and {n_test} rows, {name}", np.mean(alarms)
 
 
-STUDIES = (disparities, proxies_and_leaks, overlap_and_shift, broken_feeds, unique_ids)
+def misstated_risks(random):
+    """Each row's stated risk is its true one."""
+    for n_rows, median, spread in product((20, 100, 500, 5000), (0.02, 0.1, 0.5), (0.7, 3)):
+        risks = expit(random.normal(logit(median), spread, (DRAWS, n_rows)))
+        events = random.random(risks.shape) < risks
+        found = [MisstatedRisk.found_in(1, *sample) for sample in zip(events, risks, strict=True)]
+        cell = f"{n_rows} rows, median risk {median}, log odds spread by {spread}"
+        yield ("Misstated risk", "1%"), cell, np.mean([each is not None for each in found])
+
+
+def with_groups(random):
+    """The report's warnings, on two sets of patients from one population, and true rules."""
+    X, y, _ = Patients("one visit", 1, 1, 0).draw(random, 100_000)
+    model = OwnAdapter(rt.TreeClassifier(max_depth=2).fit(X, y))
+    for n_held_out, visits, likeness in product(
+        (12, 50), ("20 visits", "unequal visits"), (1, 0.5)
+    ):
+        patients = Patients(visits, likeness, 1, 0)
+        alarms = []
+        for _ in range(DRAWS // 5):
+            (X, y, ids), (X_test, y_test, test_ids) = (
+                patients.draw(random, n) for n in (3 * n_held_out, n_held_out)
+            )
+            holdout = Holdout(
+                model, X, y, X_test, y_test, groups=pd.Series(ids), test_groups=pd.Series(test_ids)
+            )
+            compared, new = row_differences(holdout)
+            noise = Rows(X[:, 1:2])
+            notes = column_notes(
+                model.schema, noise, [0], y, has_classes=True, design=SamplingDesign(ids)
+            )
+            alarms.append(
+                [
+                    holdout.misstated_risks,
+                    holdout.failing_rules,
+                    compared.shifts,
+                    new.unseen,
+                    notes.leaks,
+                ]
+            )
+        names = (
+            ("Misstated risk", "1%"),
+            ("Failing rule", "5% a rule"),
+            ("Shift", "0.1%"),
+            ("Unseen values", "1%"),
+            ("Leak", "none"),
+        )
+        for (name, level), found in zip(names, zip(*alarms, strict=True), strict=True):
+            cell = f"{n_held_out} held-out patients, {patients}"
+            yield (f"{name}, with groups", level), cell, np.mean(list(map(bool, found)))
+
+
+STUDIES = (
+    disparities,
+    proxies_and_leaks,
+    overlap_and_shift,
+    broken_feeds,
+    unique_ids,
+    misstated_risks,
+    with_groups,
+)
 
 if __name__ == "__main__":
     print_header("Warning", "Level", "Cells", "Average", "Worst", "The worst cell")

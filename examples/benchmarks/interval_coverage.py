@@ -155,6 +155,8 @@ def probabilities(random):
         figures = [CalibrationFigures.of(sample.is_positive, sample.risks) for sample in samples]
         brier = np.mean(true_risks * (1 - risks) ** 2 + (1 - true_risks) * risks**2)
         yield "Brier score", cell, coverage([each.brier for each in figures], brier)
+        ratios = [each.observed_over_expected for each in figures]
+        yield "Observed over expected", cell, coverage(ratios, true_risks.mean() / risks.mean())
         yield "Calibration slope", cell, coverage([each.slope for each in figures], slope)
         for threshold in 0.05, 0.2, 0.5, 0.9:
             lines = [BenefitAtThreshold.of(threshold, sample) for sample in samples]

@@ -138,7 +138,8 @@ def _slope(is_positive: np.ndarray, log_odds: np.ndarray, design: SamplingDesign
             slope = float(coefficients[1])
             covariances = np.linalg.inv(information)[1]
             influences = inputs @ covariances * (is_positive - fitted)
-            margin = Z * sqrt(covariances[1] * design.effect(influences))
+            # Folds count twice: luck that raises their slope lowers the final model's true one.
+            margin = Z * sqrt(covariances[1] * design.effect(influences) * design.other_effect)
             return Estimate(slope, slope - margin, slope + margin)
     return Estimate()
 

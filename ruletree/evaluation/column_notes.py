@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ruletree._base.findings import saved_as
+from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree.data.identifiers import is_id_like
 from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.skill import class_skill, number_skill
@@ -25,8 +26,8 @@ class Leak(CodedWarning):
 
     def text(self, labels: ColumnLabels) -> str:
         return (
-            f"Likely leak: “{labels(self.column)}” alone nearly gives the outcome away (skill "
-            f"{self.skill:.2f}). Check that it is known before the outcome is."
+            f"Likely leak: {labels.quoted(self.column)} alone nearly gives the outcome away "
+            f"(skill {self.skill:.2f}). Check that it is known before the outcome is."
         )
 
 
@@ -57,7 +58,13 @@ class ColumnNotes:
 
 
 def column_notes(
-    schema: Schema, rows: Rows, positions: Collection[int], y: np.ndarray, *, has_classes: bool
+    schema: Schema,
+    rows: Rows,
+    positions: Collection[int],
+    y: np.ndarray,
+    *,
+    has_classes: bool,
+    design: SamplingDesign = INDEPENDENT,
 ) -> ColumnNotes:
     """On the columns at these positions. `y` holds class codes or numbers, or NaN if unknown."""
     is_known = ~np.isnan(y)

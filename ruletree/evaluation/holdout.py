@@ -333,11 +333,17 @@ class Holdout:
         card = self.adapter.scorecard
         return None if card is None else card.prevalence
 
+    @property
+    def risks(self) -> np.ndarray | None:
+        """The measured rows' probabilities, if those are risks that their outcomes should match."""
+        return (
+            self.answers.probabilities if self.adapter.has_risks and not self.prevalence else None
+        )
+
     @cached_property
     def misstated_risks(self) -> list[MisstatedRisk]:
         """Of the counted class, or without one of any."""
-        probabilities = self.answers.probabilities
-        if probabilities is None or not self.adapter.has_risks or self.prevalence:
+        if (probabilities := self.risks) is None:
             return []
         target = self.adapter.target
         labels = [self.event] if self.event in target.classes else target.classes

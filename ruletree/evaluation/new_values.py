@@ -31,7 +31,7 @@ class NewlyMissing(CodedWarning):
 
     def text(self, labels: ColumnLabels) -> str:
         rows = f"{self.measured_on} rows"
-        return rise_text(f"“{labels(self.column)}”", self.share, self.training_share, rows)
+        return rise_text(labels.quoted(self.column), self.share, self.training_share, rows)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,8 +46,8 @@ class UnseenValues(CodedWarning):
         what = "a value outside the range of the training rows"
         if self.is_categorical:
             what = "a category that no training row has"
-        column = labels(self.column)
-        return f"In {self.share:.1%} of the {self.measured_on} rows, “{column}” has {what}."
+        column = labels.quoted(self.column)
+        return f"In {self.share:.1%} of the {self.measured_on} rows, {column} has {what}."
 
 
 @dataclass(frozen=True)

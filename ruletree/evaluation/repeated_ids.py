@@ -8,10 +8,11 @@ import pandas as pd
 
 from ruletree._base.findings import not_saved
 from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
-from ruletree._base.tables import Table, as_table, column_at, column_names
+from ruletree._base.tables import Table, as_table, column_at, column_names, take_rows
 from ruletree.data.inference import names_an_entity
 from ruletree.data.sampling import group_codes
 from ruletree.evaluation.coded_warning import CodedWarning
+from ruletree.evaluation.folds import Folds
 from ruletree.model.labels import ColumnLabels
 
 _FRACTION = re.compile(r"-?\d+\.\d+")
@@ -68,6 +69,13 @@ def repeated_ids(
         if repeated.repeats or repeated.seen_in_training:
             found.append(repeated)
     return tuple(found)
+
+
+def repeated_in_folds(X: Table, folds: Folds) -> tuple[RepeatedId, ...]:
+    """As the first fold shows them."""
+    table, fold = as_table(X), folds.folds[0]
+    test, train = take_rows(table, fold.test), take_rows(table, fold.train)
+    return repeated_ids(test, train, "first fold's", SamplingDesign(folds.groups)[fold.test])
 
 
 def split_groups(ids: pd.Series, test_ids: pd.Series) -> tuple[RepeatedId, ...]:

@@ -1,7 +1,10 @@
 """The argument `groups`, which says whose each row is."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import TypeVar, cast
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
@@ -10,8 +13,12 @@ from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.tables import Table, as_table, column_at, column_names, warn_if_reordered
 from ruletree.data.per_row import as_series
 from ruletree.data.sampling import group_codes
-from ruletree.model.predictor import is_own, predictor_of
+from ruletree.model.predictor import OwnModel, is_own, predictor_of, with_predictor
+from ruletree.model.scorecard import Scorecard
+from ruletree.model.scorecard_totals import total_lines
 
+_FEWEST_LINES = 16  # A page joins a card's totals into so few lines, across which ids can spread.
+_Model = TypeVar("_Model", bound=OwnModel)
 Groups = str | ArrayLike | None
 """Each row's patient or account, or the name of such a column."""
 
@@ -44,6 +51,23 @@ def without_columns(X: Table, options: Iterable[Groups], model: object = None) -
     if hasattr(X, "drop") and not isinstance(X, pd.DataFrame):  # Polars or Arrow stays as it is.
         return X.drop(list(named))
     return as_table(X).drop(columns=list(named))
+
+
+def with_design_effects(model: _Model, X: Table, y: pd.Series, design: SamplingDesign) -> _Model:
+    """The model, whose own intervals allow for its training rows' groups. Only a card has any."""
+    card = predictor_of(model)
+    if not isinstance(card, Scorecard) or card.counts is None or design.groups is None:
+        return model
+    totals = card.totals(card.schema.encode(X, card.used_columns, warns=False))
+    is_event = (y == card.pos_label).to_numpy(bool)
+    counted = np.array(card.counts.totals)
+    effects = np.array(card.counts.design_effects or np.ones(len(counted)))
+    for line in total_lines(card, _FEWEST_LINES):
+        rows = (line.low <= totals) & (totals <= line.high)
+        in_line = (line.low <= counted) & (counted <= line.high)
+        effects[in_line] = np.maximum(effects[in_line], design[rows].effect(is_event[rows]))
+    counts = replace(card.counts, design_effects=tuple(effects))
+    return cast(_Model, with_predictor(model, replace(card, counts=counts)))
 
 
 def design_of(ids: pd.Series | None) -> SamplingDesign:

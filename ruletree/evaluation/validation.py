@@ -16,7 +16,6 @@ from ruletree._base.tables import (
     Table,
     as_table,
     row_labels,
-    take_rows,
 )
 from ruletree._base.wording import Label, aligned_lines, label_text, one_line
 from ruletree.data.training import as_targets, encode_target
@@ -26,7 +25,7 @@ from ruletree.evaluation.cross_validation import CrossValidation, cross_validate
 from ruletree.evaluation.evaluate import MissedSensitivity, counted_class
 from ruletree.evaluation.folds import make_folds
 from ruletree.evaluation.regression import NumberEvaluation, evaluate_numbers
-from ruletree.evaluation.repeated_ids import repeated_ids
+from ruletree.evaluation.repeated_ids import repeated_in_folds
 from ruletree.evaluation.result import Evaluation
 from ruletree.evaluation.row_groups import Groups, column_or_values, without_columns
 from ruletree.interop.adapter import Adapter, adapt
@@ -37,8 +36,8 @@ _MAX_PRINTED_RULES = 30
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Validation(Evaluation):
-    """Figures on predictions that were each made without the row. They describe the way of
-    fitting, and so what to expect of the model that is fitted on all rows.
+    """Figures on predictions that were each made without the row. They say what to expect of
+    the model that is fitted on all rows, and their intervals allow for the folds' shared rows.
 
     Attributes:
         estimator: The estimator, fitted on all rows.
@@ -180,12 +179,8 @@ def validate(
     folds = make_folds(
         table, outcomes, cv, has_classes=has_classes, groups=ids, times=times, seed=random_state
     )
-    if ids is None:
-        first = folds.folds[0]
-        for repeated in repeated_ids(
-            take_rows(table, first.test), take_rows(table, first.train), "first fold's"
-        ):
-            warn(repeated.text(NO_LABELS))
+    for repeated in repeated_in_folds(table, folds):
+        warn(repeated.text(NO_LABELS))
     final = adapt(clone(estimator).fit(table, outcomes), table, outcomes)
     cross_validation = cross_validate(estimator, final, table, outcomes, folds)
     validation = validation_of(cross_validation, final, table, outcomes, pos_label)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field, replace
 from itertools import groupby, pairwise
-from math import ceil, inf, nan
+from math import ceil, inf, nan, sqrt
 from operator import index
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.intervals import Estimate, estimate_columns, proportion
+from ruletree._base.intervals import Estimate, Z, estimate_columns, proportion
 from ruletree._base.wording import Label
 from ruletree.model.reachable_points import reachable_points
 
@@ -29,6 +29,8 @@ class TotalCounts:
     totals: tuple[int, ...]
     rows: tuple[float, ...]
     events: tuple[float, ...]
+    design_effects: tuple[float, ...] = field(default=(), compare=False)
+    """With sampling weights or groups, by how much each total's rows overstate what they tell."""
     fingerprint: str | None = field(default=None, init=False, compare=False, repr=False)
     """Of the rules and points that these figures belong to."""
 
@@ -38,11 +40,15 @@ class TotalCounts:
                 totals=tuple(map(index, self.totals)),
                 rows=tuple(map(float, self.rows)),
                 events=tuple(map(float, self.events)),
+                design_effects=tuple(map(float, self.design_effects)),
             )
         except (TypeError, ValueError) as error:
             raise RuletreeError(f"A scorecard's counts must be numbers: {error}.") from None
         if not 0 < len(self.totals) == len(self.rows) == len(self.events):
             raise RuletreeError("A scorecard's counts need rows and events for each total.")
+        effects = self.design_effects
+        if effects and (len(effects) != len(self.totals) or not all(1 <= e < inf for e in effects)):
+            raise RuletreeError("A scorecard's counts need a design effect from 1 for each total.")
         if any(low >= high for low, high in pairwise(self.totals)):
             raise RuletreeError("A scorecard's counts must be in rising order of their totals.")
         for rows, events in zip(self.rows, self.events, strict=True):
@@ -131,8 +137,22 @@ def _line(card: "Scorecard", totals: Sequence[int]) -> TotalLine:
     low_risk, high_risk = card.risk_of([low, high]).tolist()
     decision = card.pos_label if low >= card.cut_off else card.neg_label
     rows, events = card.counts.between(low, high) if card.counts else (0.0, 0.0)
-    rate = _corrected(proportion(events, rows), card)
+    rate = _corrected(_rate(card, low, high, events, rows), card)
     return TotalLine(low, high, low_risk, high_risk, decision, rows, events, rate)
+
+
+def _rate(card: "Scorecard", low: int, high: int, events: float, rows: float) -> Estimate:
+    if not (rows and card.counts):
+        return Estimate()
+    if not card.counts.design_effects:  # Sampling weights need them, and a card's text has none.
+        return (
+            Estimate(events / rows)
+            if card.target.has_sampling_weights
+            else proportion(events, rows)
+        )
+    by_total = zip(card.counts.totals, card.counts.design_effects, strict=True)
+    effect = max(effect for total, effect in by_total if low <= total <= high)
+    return proportion(events, rows, Z * sqrt(effect))
 
 
 def _corrected(rate: Estimate, card: "Scorecard") -> Estimate:

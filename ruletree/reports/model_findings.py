@@ -20,7 +20,12 @@ from ruletree.evaluation.column_notes import ColumnNotes, column_notes
 from ruletree.evaluation.comparison import ComparedModel, compare_with_rivals
 from ruletree.evaluation.holdout import Holdout, RequiredSensitivity
 from ruletree.evaluation.new_values import NewValues, new_values
-from ruletree.evaluation.repeated_ids import RepeatedId, repeated_ids, split_groups
+from ruletree.evaluation.repeated_ids import (
+    RepeatedId,
+    repeated_ids,
+    repeated_in_folds,
+    split_groups,
+)
 from ruletree.evaluation.risk_table import risk_lines
 from ruletree.evaluation.row_comparison import RowComparison, compare_rows
 from ruletree.evaluation.validation import Validation
@@ -153,9 +158,15 @@ def model_findings(holdout: Holdout, labels: ColumnLabels) -> ModelFindings:
     # The checks on the data give no warning of their own, so they can run beside the rivals' fits.
     with ThreadPoolExecutor(1) as pool:
         notes = pool.submit(
-            column_notes, schema, training.rows, every_column, training.y, has_classes=has_classes
+            column_notes,
+            schema,
+            training.rows,
+            every_column,
+            training.y,
+            has_classes=has_classes,
+            design=holdout.training_design,
         )
-        differences = pool.submit(_differences, holdout) if holdout.has_test_rows else None
+        differences = pool.submit(row_differences, holdout) if holdout.has_test_rows else None
         comparison = tuple(compare_with_rivals(holdout))
     row_comparison, new = differences.result() if differences else (None, None)
     event = _event(holdout)
@@ -190,7 +201,7 @@ def model_findings(holdout: Holdout, labels: ColumnLabels) -> ModelFindings:
     )
 
 
-def _differences(holdout: Holdout) -> tuple[RowComparison, NewValues]:
+def row_differences(holdout: Holdout) -> tuple[RowComparison, NewValues]:
     """Between the training rows and the held-out ones."""
     adapter = holdout.adapter
     schema = adapter.schema
@@ -264,9 +275,8 @@ def _risk_findings(holdout: Holdout, event: Label | None) -> RiskFindings | None
 
 
 def _calibration(holdout: Holdout, event: Label | None) -> CalibrationFigures | None:
-    probabilities = holdout.answers.probabilities
-    # Risks that were corrected to a prevalence are not meant to match these rows.
-    if event is None or probabilities is None or holdout.prevalence:
+    probabilities = holdout.risks
+    if event is None or probabilities is None:
         return None
     is_event = (holdout.measured_outcomes == event).to_numpy(bool)
     risks = probabilities[:, holdout.adapter.target.code(event)]
@@ -293,11 +303,7 @@ def _repeated_ids(holdout: Holdout) -> tuple[RepeatedId, ...]:
         if holdout.has_test_rows:
             found += repeated_ids(test, train, holdout.measured_on, holdout.design)
         elif holdout.cross_validation is not None:
-            fold = holdout.cross_validation.folds.folds[0]
-            table = as_table(train)
-            tested = take_rows(table, fold.test)
-            design = holdout.training_design[fold.test]
-            found += repeated_ids(tested, take_rows(table, fold.train), "first fold's", design)
+            found += repeated_in_folds(train, holdout.cross_validation.folds)
         else:
             found += repeated_ids(train, None, holdout.measured_on, holdout.design)
     return tuple(dict.fromkeys(found))

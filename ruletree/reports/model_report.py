@@ -13,7 +13,7 @@ from ruletree._base.tables import Table
 from ruletree._base.wording import Label, plural
 from ruletree.evaluation.holdout import Holdout
 from ruletree.evaluation.row_groups import Groups, column_or_values, without_columns
-from ruletree.interop.adapter import AnyModel, adapt
+from ruletree.interop.adapter import AnyModel, adapt, with_columns_of
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.base import Report, save_one_or_all
 from ruletree.reports.model_findings import ModelFindings, model_findings
@@ -126,7 +126,7 @@ def report(
         column_or_values("groups", *each) for each in zip(given, (X_train, X_test), strict=True)
     )
     X_train, X_test = (without_columns(X, given, model) for X in (X_train, X_test))
-    adapter = adapt(model, X_train, y_train)
+    adapter = adapt(with_columns_of(model, X_train), X_train, y_train)
     column_labels = ColumnLabels.of(adapter.schema, adapter.target).overridden(
         labels, units, adapter.schema.positions, adapter.target.name
     )

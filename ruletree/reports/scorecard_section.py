@@ -10,6 +10,7 @@ from ruletree._base.intervals import Estimate, rate
 from ruletree._base.wording import Label
 from ruletree.data.training import as_targets
 from ruletree.evaluation.holdout import Holdout
+from ruletree.evaluation.row_groups import with_design_effects
 from ruletree.model.condition_text import conjunction_text
 from ruletree.model.labels import ColumnLabels
 from ruletree.model.rows import Rows
@@ -134,6 +135,8 @@ def add_scorecard(
     """Add the report's sections on a card."""
     card = holdout.adapter.scorecard
     assert card is not None
+    outcomes = as_targets(holdout.y_train, holdout.X_train)
+    card = with_design_effects(card, holdout.X_train, outcomes, holdout.training_design)
     blocks = card_blocks(card, labels)
     if _has_other_counts(card, holdout):
         blocks.append(_OTHER_COUNTS)

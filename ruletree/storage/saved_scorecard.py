@@ -22,13 +22,16 @@ class SavedTotalCounts(SavedObject):
     rows: tuple[Weight, ...]
     events: tuple[Weight, ...]
     fingerprint: str | None = None
+    design_effects: tuple[float, ...] = ()
 
     @staticmethod
     def of(counts: TotalCounts) -> "SavedTotalCounts":
-        return SavedTotalCounts(counts.totals, counts.rows, counts.events, counts.fingerprint)
+        return SavedTotalCounts(
+            counts.totals, counts.rows, counts.events, counts.fingerprint, counts.design_effects
+        )
 
     def restored(self) -> TotalCounts:
-        counts = TotalCounts(self.totals, self.rows, self.events)
+        counts = TotalCounts(self.totals, self.rows, self.events, self.design_effects)
         return counts.tied_to(self.fingerprint or MATCHES_NO_RULE)
 
 

@@ -13,7 +13,8 @@ import ruletree as rt
 def test_figures_equal_scikit_learns(learner, n_classes):
     model = learner().fit(*mixed_table(0, n_classes=n_classes))
     X, y = mixed_table(1, n_classes=n_classes)
-    found, predicted, chances = rt.evaluate(model, X, y), model.predict(X), model.predict_proba(X)
+    found = rt.evaluate(model, X, y, pos_label="mid" if n_classes == 2 else None)
+    predicted, chances = model.predict(X), model.predict_proba(X)
     options = {"average": "binary", "pos_label": "mid"} if n_classes == 2 else {"average": "macro"}
     expected = metrics.precision_recall_fscore_support(y, predicted, **options)[:3]
     assert (found.precision, found.recall, found.f1) == pytest.approx(expected)

@@ -17,7 +17,7 @@ from ruletree.evaluation.calibration import CalibrationFigures
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
 
-def test_the_page_counts_the_rarer_class_and_the_json_keeps_its_released_one():
+def test_the_page_and_the_json_count_the_rarer_class():
     X, y = loans()
     model = rt.RuleClassifier().fit(X[:700], y[:700])
     report = rt.report(model, X[:700], y[:700], X[700:], y[700:])
@@ -27,7 +27,7 @@ def test_the_page_counts_the_rarer_class_and_the_json_keeps_its_released_one():
         f"wrongly flags {np.sum(~is_bad & is_flagged)} of the other {np.sum(~is_bad)}."
     ) in str(report)
     assert "| Finds bad | Says bad |" in report.to_markdown()
-    assert report.to_dict()["pos_label"] == "good"
+    assert report.to_dict()["pos_label"] == "bad"
 
 
 def test_the_verdict_follows_the_held_out_rows():
