@@ -7,12 +7,12 @@ import numpy as np
 from scipy import stats
 from scipy.special import comb
 
-from ruletree.data.infinity import capped
 from ruletree.data.ordering import row_hashes
 from ruletree.evaluation.coded_warning import CodedWarning
+from ruletree.evaluation.drift import bin_counts, homogeneity_p_value
 from ruletree.model.labels import ColumnLabels
 from ruletree.model.rows import Rows
-from ruletree.model.schema import Column, Schema
+from ruletree.model.schema import Schema
 
 _LEVEL = 0.001
 _MIN_SHIFT = 0.2
@@ -78,9 +78,12 @@ def compare_rows(
     nearest = np.searchsorted(distinct, np.sort(test_hashes)).clip(max=len(distinct) - 1)
     n_seen = int(np.count_nonzero(distinct[nearest] == np.sort(test_hashes)))
     n_repeating = int(counts[counts > 1].sum())
+    is_same_table = len(distinct) > 1 and np.array_equal(train_hashes, test_hashes)
     if n_seen == 0:
         overlaps = False
-    elif n_repeating == 0 and _cannot_match_by_chance(train, len(test), compared):
+    elif is_same_table or (
+        n_repeating == 0 and _cannot_match_by_chance(train, len(test), compared)
+    ):
         overlaps = True
     else:
         overlaps = _overlap_p_value(n_seen, len(test), n_repeating, len(train)) < _LEVEL
@@ -88,9 +91,11 @@ def compare_rows(
     shifts = {}
     for position in () if train.is_sparse else compared:
         column = schema.columns[position]
-        counts = _binned(column, train.column(position), test.column(position))
+        counts = bin_counts(
+            train.column(position), test.column(position), are_categories=column.is_categorical
+        )
         moved = float(np.abs(counts[0] / len(train) - counts[1] / len(test)).sum() / 2)
-        if moved >= _MIN_SHIFT and _shift_p_value(counts) < _LEVEL / len(compared):
+        if round(moved, 12) >= _MIN_SHIFT and homogeneity_p_value(counts) < _LEVEL / len(compared):
             shifts[column.name] = moved
     return RowComparison(n_seen, overlaps, shifts)
 
@@ -118,31 +123,3 @@ def _overlap_p_value(n_seen: int, n_test: int, n_repeating: int, n_train: int) -
     n_pairs = n_train / 2
     shape = (chance * n_pairs + 1, (1 - chance) * n_pairs)
     return float(stats.betabinom.sf(n_seen - 1, n_test, *shape))
-
-
-def _binned(column: Column, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-    """The training rows and the test rows in each decile or category, as two lines of counts."""
-    parts = [np.sort(capped(values)) for values in (train, test)]
-    known = np.sort(np.concatenate(parts), kind="stable")  # Which merges them.
-    known = known[: np.searchsorted(known, np.nan)]
-    if column.is_categorical or not len(known):
-        tops = known[np.flatnonzero(np.diff(known, append=np.inf))]
-    else:
-        tops = known[np.arange(1, 11) * (len(known) - 1) // 10]
-    # Missing values sort last, and make a bin of their own.
-    counts = np.array(
-        [np.diff([0, *np.searchsorted(part, tops, "right"), len(part)]) for part in parts]
-    )
-    return counts[:, counts.any(axis=0)]
-
-
-def _shift_p_value(counts: np.ndarray) -> float:
-    """The larger of the chi-square test's and the G-test's.
-
-    The first alarms too often where a few rows fall in rare categories, and the second where
-    every category has only a few rows.
-    """
-    return max(
-        float(stats.chi2_contingency(counts, correction=False, lambda_=statistic).pvalue)
-        for statistic in ("pearson", "log-likelihood")
-    )
