@@ -36,7 +36,7 @@ def compare(
         Path | None, Option(metavar="DIR", help="A folder for the comparison as a page.")
     ] = None,
     pos_label: Annotated[
-        str | None, Option(metavar="CLASS", help="The event.  [default: the rarer class]")
+        str | None, Option(metavar="CLASS", help="The event.  [default: the model's own]")
     ] = None,
     group: Annotated[
         list[str] | None,
@@ -49,16 +49,20 @@ def compare(
     reading: ReadOptions,
 ) -> None:
     """Prove that two models decide alike, or show where and for whom they do not."""
-    from ruletree._base.output import write_folder
+    from ruletree._base.output import check_replaceable, write_folder
     from ruletree.cli.models import open_model
     from ruletree.data.reading.for_model import class_named, read_labelled, read_matching
     from ruletree.interop.ensembles.file_kinds import is_foreign_file
     from ruletree.logic.space import joint_schema
     from ruletree.model.predictor import predictor_of
+    from ruletree.reports.comparison_report import COMPARISON_FILES
     from ruletree.reports.comparison_report import compare as compare_models
 
     if data is None and (target is not None or group):
         raise RuletreeError("--target and --group need a DATA file.")
+    inputs, listing = (old, new, data), COMPARISON_FILES[-1]
+    if out is not None:
+        check_replaceable(out, COMPARISON_FILES, listing, inputs)
     # A booster's file may be compared with a model that names its own classes.
     is_booster = [is_foreign_file(path) for path in (old, new)]
     models = [
@@ -74,7 +78,15 @@ def compare(
     if data is not None and target is None:
         X = read_matching(data, reading, needed, (), group or ()).reset_index(drop=True)
     elif data is not None and target is not None:
-        X, y = read_labelled(data, reading, needed, replace(outcome, name=target), (), group or ())
+        X, y = read_labelled(
+            data,
+            reading,
+            needed,
+            replace(outcome, name=target),
+            (),
+            group or (),
+            keeps_unlabelled=True,
+        )
     positive = None if pos_label is None else class_named(pos_label, outcome, "--pos-label")
     comparison = compare_models(
         models[0],
@@ -90,5 +102,5 @@ def compare(
     )
     print(comparison)
     if out is not None:
-        write_folder(out, comparison.files())
+        write_folder(out, comparison.files(), listing=listing, inputs=inputs)
         tell(f"Wrote the comparison to {out}. Start with comparison.html.")

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ruletree._base.intervals import bounded_mean, estimate_columns, mean, proportion
+from ruletree._base.intervals import Estimate, bounded_mean, estimate_columns, mean, proportion
 from ruletree._base.wording import Label, label_text
 from ruletree.evaluation.groupings import Grouping
 
@@ -22,6 +22,7 @@ class Swaps:
     event: Label | None
     """None where numbers are predicted."""
     outcomes: np.ndarray | None
+    """Missing where they are not known."""
 
     @cached_property
     def has_moved(self) -> np.ndarray:
@@ -68,11 +69,13 @@ class Swaps:
     def _outcome_figures(self, rows: np.ndarray) -> dict[str, float]:
         if self.outcomes is None:
             return {}
+        known = self.outcomes[rows][pd.notna(self.outcomes[rows])]
+        figures: dict[str, float] = {"with_outcome": len(known)}
         if self.event is None:
-            return estimate_columns({"mean_outcome": mean(self.outcomes[rows])})
-        n_events = int(np.sum(self.outcomes[rows] == self.event))
-        rate = proportion(n_events, len(rows))
-        return {"events": n_events, **estimate_columns({"event_rate": rate})}
+            average = mean(known) if len(known) else Estimate()
+            return figures | estimate_columns({"mean_outcome": average})
+        figures["events"] = n_events = int(np.sum(known == self.event))
+        return figures | estimate_columns({"event_rate": proportion(n_events, len(known))})
 
     def by_group(self, groupings: Sequence[Grouping]) -> pd.DataFrame:
         """For each group, the share that gets the event or the mean prediction, and its change."""

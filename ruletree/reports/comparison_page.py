@@ -42,6 +42,11 @@ def comparison_page(comparison: "Comparison") -> Page:
     page = Page(f"Comparison of two models that predict “{labels(old.target.name)}”")
     verdict, *texts = _verdict(comparison)
     moves = [] if comparison.swaps is None else _move_texts(comparison.swaps, comparison, labels)
+    if comparison.swaps is not None and (n_unknown := _n_without_outcome(comparison.swaps)):
+        moves.append(
+            f"The outcome is not known for {plural(n_unknown, 'row')}. Every row counts among the "
+            "moves, and figures on outcomes are of the others."
+        )
     before, after = map(model_description, comparison.adapters)
     models = f"The old model is {before}, and the new one {after}."
     page.add(SUMMARY, [Lead(verdict, "".join(moves[:1])), Items([*moves[1:], models, *texts])])
@@ -56,6 +61,10 @@ def comparison_page(comparison: "Comparison") -> Page:
         left_out = "Who is affected, and how many. That needs rows to compare the models on."
     page.add(LEFT_OUT, [left_out])
     return page
+
+
+def _n_without_outcome(swaps: pd.DataFrame) -> int:
+    return int((swaps["rows"] - swaps.get("with_outcome", swaps["rows"])).sum())
 
 
 def _verdict(comparison: "Comparison") -> list[str]:
@@ -95,9 +104,14 @@ def _move_texts(swaps: pd.DataFrame, comparison: "Comparison", labels: ColumnLab
     moves = swaps[swaps["old"] != swaps["new"]].nlargest(_MAX_MOVES_IN_SUMMARY, "rows")
     for move, line in moves.iterrows():
         text = f"{_move_text(move, line, labels)}: {plural(line['rows'], 'row')}"
-        if "events" in line:
+        if "events" in line and not line["with_outcome"]:
+            text += ", of which none has an outcome"
+        elif "events" in line:
             rate = estimate_phrase(read_estimate(line, "event_rate"))
-            text += f", of which {rate} had the outcome {labels.outcome_text(comparison.pos_label)}"
+            text += ", of which"
+            if line["with_outcome"] < line["rows"]:
+                text += f" {line['with_outcome']:,} with a known outcome. Of those,"
+            text += f" {rate} had the outcome {labels.outcome_text(comparison.pos_label)}"
         texts.append(f"{text}.")
     return texts
 
@@ -167,11 +181,14 @@ def _regions(comparison: "Comparison", labels: ColumnLabels) -> list[Block]:
 
 
 def _swap_blocks(swaps: pd.DataFrame, event: Label | None, labels: ColumnLabels) -> list[Block]:
-    header = ["Move", "Rows", "Share"]
+    is_partial = _n_without_outcome(swaps) > 0
+    header = ["Move", "Rows", "Share", *(["With an outcome"] if is_partial else [])]
     lines: list[list[Cell]] = []
     for move, line in swaps.iterrows():
         name = str(move) if event is None else _move_text(move, line, labels)
         lines.append([name, f"{int(line['rows']):,}", f"{line['share']:.1%}"])
+        if is_partial:
+            lines[-1].append(f"{int(line['with_outcome']):,}")
         if event is None:
             lines[-1] += [rounded_text(line["old"]), rounded_text(line["new"])]
         if "mean_outcome" in line:

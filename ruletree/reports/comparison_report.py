@@ -1,6 +1,6 @@
 """`compare`: what changes from one model to another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,8 @@ from ruletree._base.options import POSITIVE, UNSET, check_option, integer_from
 from ruletree._base.output import FilePath
 from ruletree._base.tables import Table, as_table, column_names, row_labels, take_rows
 from ruletree._base.wording import Label, join_words, plural
-from ruletree.data.training import as_targets, encode_target
-from ruletree.evaluation.evaluate import class_codes, positive_class
+from ruletree.data.training import as_outcomes, encode_target
+from ruletree.evaluation.evaluate import class_codes
 from ruletree.evaluation.groupings import groupings_from
 from ruletree.evaluation.swaps import Swaps
 from ruletree.interop.adapter import Adapter, AnyModel, adapt
@@ -32,7 +32,8 @@ from ruletree.reports.comparison_page import GROUPS, REGIONS, comparison_page
 from ruletree.reports.page import Page
 from ruletree.reports.sources import check_page_options, data_text, model_text
 
-COMPARISON_FORMAT_VERSION = 1
+COMPARISON_FORMAT_VERSION = 2
+COMPARISON_FILES = ("comparison.html", "comparison.md", "comparison.json")
 _MAX_PRINTED_REGIONS = 10
 
 
@@ -49,7 +50,8 @@ class Comparison(Report):
         all_differences_listed: Whether it is proved that they agree outside those regions.
         assumptions: What was taken for granted about the rows, in words.
         swaps: With rows, a DataFrame with a line for each move, such as "good → bad", and for
-            the rows that stay. With outcomes it has each line's `event_rate` and its 95% interval.
+            the rows that stay. With outcomes it has each line's rows `with_outcome`, and their
+            `event_rate` with its 95% interval.
         moved: With rows, the `old` and `new` prediction of each one that moves.
         groups: With `sensitive_features`, for each group the rows that move `up` to `pos_label`
             and `down` from it, the `old` and `new` share that gets it, and the `change`.
@@ -95,11 +97,8 @@ class Comparison(Report):
         save_one_or_all(path, self.files())
 
     def files(self) -> dict[str, str | bytes]:
-        return {
-            "comparison.html": self.to_html(),
-            "comparison.md": self.to_markdown(),
-            "comparison.json": json_bytes(self.to_dict()),
-        }
+        contents = self.to_html(), self.to_markdown(), json_bytes(self.to_dict())
+        return dict(zip(COMPARISON_FILES, contents, strict=True))
 
     def __str__(self) -> str:
         texts = [super().__str__()]
@@ -146,9 +145,9 @@ def compare(
         old: Any fitted model.
         new: Another, for the same classes or for a number.
         X: Rows, for the swap sets. They also guide the proof, as in `prove`.
-        y: Their outcomes, for the event rate of each swap set.
-        pos_label: The event. By default a model's own, or 1 or True, or else the rarer class.
-            Among more than two, the one that the models give least often.
+        y: Their outcomes, for the event rate of each swap set. A row that lacks one still counts
+            among those that move.
+        pos_label: The event. By default a model's own, or 1 or True, or else the rarest class.
         sensitive_features: Columns of `X` by name, or their values, for the effect on each group.
         ranges: As in `prove`. The swap sets count every row of `X` in any case.
         complete_rows: As in `prove`.
@@ -255,27 +254,30 @@ def _swaps(
     old: Adapter, new: Adapter, X: Table, y: ArrayLike | None, pos_label: Label | None
 ) -> Swaps:
     index = row_labels(as_table(X))
-    outcomes = None if y is None else as_targets(y, X)
+    outcomes = as_outcomes(y, X)
+    is_known = outcomes.notna().to_numpy()
     before = _predictions(old, X, "old")
     after = _predictions(new, X, "new")
     if not old.target.classes:
         if pos_label is not None:
             raise RuletreeError("pos_label applies only to models that predict classes.")
-        numbers = None if outcomes is None else encode_target(outcomes, old.target)
-        return Swaps(before, after, index, None, numbers)
+        numbers = np.full(len(index), np.nan)
+        if is_known.any():
+            numbers[is_known] = encode_target(outcomes[is_known].infer_objects(), old.target)
+        return Swaps(before, after, index, None, None if y is None else numbers)
     before = np.array(old.target.classes, object)[before]
     after = np.array(new.target.classes, object)[after]
-    if pos_label is None and old.pos_label is None:
-        pos_label = new.pos_label
-    if pos_label is None and old.pos_label is None and len(old.target.classes) > 2:
-        # The rarest class of all may be one that neither model ever gives.
-        pos_label = pd.Series([*before, *after], dtype=object).value_counts().index[-1]
-    knows_it = old if pos_label is None or pos_label in old.target.classes else new
-    event = positive_class(knows_it, pd.Series(before) if outcomes is None else outcomes, pos_label)
-    if outcomes is None:
-        return Swaps(before, after, index, event, None)
-    labels, codes = class_codes(outcomes, knows_it.target.classes)
-    return Swaps(before, after, index, event, np.array(labels, object)[codes])
+    if pos_label is None:
+        pos_label = new.pos_label if old.pos_label is None else old.pos_label
+    target = (old if pos_label is None or pos_label in old.target.classes else new).target
+    if target.rarest_class is None and new.target.rarest_class in target.classes:
+        target = replace(target, rarest_class=new.target.rarest_class)
+    actual = np.full(len(index), None, object)
+    if is_known.any():
+        labels, codes = class_codes(outcomes[is_known].infer_objects(), target.classes)
+        actual[is_known] = np.array(labels, object)[codes]
+    event = target.choose_pos_label(pos_label, actual[is_known] if is_known.any() else before)
+    return Swaps(before, after, index, event, None if y is None else actual)
 
 
 def _agreement_on_rows(swaps: Swaps, X: Table, why_not_exact: str) -> Agreement:
