@@ -9,10 +9,11 @@ from scipy import sparse
 
 from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.options import PROPER_FRACTION, UNSET, check_option
+from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.tables import Table, as_table, column_names, json_label
 from ruletree._base.wording import Label
 from ruletree.auditing.audited_model import AuditedModel, Policy
-from ruletree.auditing.context import AuditContext, audited_outcomes, encode_training
+from ruletree.auditing.context import AuditContext, audited_outcomes, encode_training, ids_design
 from ruletree.auditing.decisions.reason_methods import checked_reason_codes
 from ruletree.auditing.decisions.reference import Reference, ReferenceKind
 from ruletree.auditing.explaining import case_context, with_findings
@@ -20,8 +21,10 @@ from ruletree.auditing.importing import AuditSubject
 from ruletree.auditing.report import AuditReport
 from ruletree.auditing.result import run_audit
 from ruletree.auditing.settings import AuditSettings, SavedGrouping
+from ruletree.auditing.unused_columns import without_unused_values
 from ruletree.data.inference import ColumnSelection
 from ruletree.evaluation.groupings import Grouping, column_grouping, groupings_from
+from ruletree.evaluation.row_groups import Groups, column_or_values, design_of
 from ruletree.interop.adapter import Adapter, AnyModel, adapt
 from ruletree.model.description import UNDESCRIBED, attached_descriptions
 from ruletree.model.labels import ColumnLabels
@@ -39,6 +42,7 @@ def audit(
     reference: Table = None,
     reason_codes: Mapping[str, Sequence[str]] | None = None,
     sensitive_features: Any = None,
+    groups: Groups = None,
     fixed: Collection[str] = (),
     ranges: Mapping[str, Sequence[Any]] | None = None,
     directions: Mapping[str, str] | None = None,
@@ -67,11 +71,16 @@ def audit(
         reference: The rows that reasons are measured against, so that a person's never depend on
             who else is audited. By default `train`, and without that `X`. Only a hash is saved.
         reason_codes: By your own wording of a reason, the columns that are summed under it.
-        sensitive_features: Names of columns of `X`, or each row's group as a Series or a table.
+        sensitive_features: Names of columns of `X`, or each row's group as a Series, a table or
+            a mapping of names to values.
+        groups: Each row's patient or account, or the name of that column. Intervals and tests then
+            count those, and not rows.
         fixed: Columns that a suggested change must leave alone.
         ranges: By column, (lowest, highest) with None for no limit, or the allowed categories.
-            An ordered column takes either: a tuple for its ends, or a list.
-        directions: By column, "up" or "down" if it can only move that way.
+            An ordered column takes either: a tuple for its ends, or a list. By default a change
+            keeps to the values that many rows have.
+        directions: By column, "up" or "down" if it can only move that way. By default a number
+            moves only the way that the model favours on the whole.
         pos_label: The class that sensitivity and AUC count. By default `adverse`.
         threshold: Decide `pos_label` from this probability on, in place of the model's own
             decision.
@@ -121,7 +130,6 @@ def audit(
     for other_rows in train, reference:
         if other_rows is not None:
             adapter = adapter.with_orders_covering(other_rows)
-    orders = {c.name: c.categories for c in adapter.schema.columns if c.is_ordered}
     groupings = groupings_from(sensitive_features, table)
     target_name = getattr(y, "name", None)
     if not (isinstance(target_name, str) and target_name):
@@ -131,7 +139,21 @@ def audit(
         target = replace(target, description=attached_descriptions(y).get(target_name, UNDESCRIBED))
     saved_labels = ColumnLabels.of(adapter.schema, target)
     other_names = [target_name, *(grouping.name for grouping in groupings)]
+    for name, own in attached_descriptions(table).items():  # A saved model has lost these.
+        if own.value_labels and name in other_names[1:] and name not in saved_labels.values:
+            saved_labels = replace(
+                saved_labels, values={**saved_labels.values, name: dict(own.value_labels)}
+            )
     shown = saved_labels.overridden(labels, units, adapter.schema.positions, *other_names)
+    adapter, unused = without_unused_values(adapter, subject.original, X)
+    orders = {c.name: c.categories for c in adapter.schema.columns if c.is_ordered}
+    unused_categories = {name for name in unused if adapter.schema[name].has_categories}
+    hidden = unused - {grouping.name for grouping in groupings}
+    shown = replace(
+        shown, values={name: own for name, own in shown.values.items() if name not in hidden}
+    )
+    ids = column_or_values("groups", groups, table)
+    design = ids_design(groups, table) if isinstance(groups, str) else design_of(ids)
     settings = AuditSettings(
         target=target_name,
         classes=classes,
@@ -145,14 +167,18 @@ def audit(
         ranges={
             name: _plain_range(name, ends, orders.get(name))
             for name, ends in (ranges or {}).items()
+            if name not in unused_categories
         },
-        directions=dict(directions or {}),
+        directions={
+            name: way for name, way in (directions or {}).items() if name not in unused_categories
+        },
         labels=dict(shown.labels),
         units=dict(shown.units),
         value_labels={name: dict(own) for name, own in shown.values.items()},
         class_names=dict(shown.classes),
         has_training_rows=train is not None,
         groups=[_saved_grouping(grouping, table) for grouping in groupings],
+        ids=None if ids is None else _saved_ids(groups, str(ids.name), design),
         reference=_reference_kind(train, reference),
         reason_codes=checked_reason_codes(
             reason_codes,
@@ -175,6 +201,7 @@ def audit(
         table=X,
         outcomes=audited_outcomes(y, table, classes),
         groupings=[grouping.renamed(shown) for grouping in groupings],
+        design=design,
         training=training,
         frozen_reference=frozen,
         why_not_imported=subject.why_not_imported,
@@ -248,6 +275,13 @@ def _categories_between(
             f"ranges: {name!r} needs (lowest, highest), but {lowest!r} is above {highest!r}."
         )
     return list(order[first : last + 1])
+
+
+def _saved_ids(given: Groups, name: str, design: SamplingDesign) -> SavedGrouping:
+    assert design.groups is not None
+    return SavedGrouping(
+        name, codes=() if isinstance(given, str) else tuple(design.groups.tolist())
+    )
 
 
 def _saved_grouping(grouping: Grouping, table: Table) -> SavedGrouping:

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError
+from ruletree._base.intervals import Estimate, rate
+from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.tables import Table, as_table, column_names
 from ruletree._base.wording import Label
 from ruletree.auditing.audited_model import AuditedModel, Policy
@@ -20,6 +22,7 @@ from ruletree.auditing.settings import AuditSettings
 from ruletree.data.training import as_outcomes, as_targets
 from ruletree.evaluation.evaluate import class_codes
 from ruletree.evaluation.groupings import Grouping
+from ruletree.evaluation.row_groups import column_or_values, design_of
 from ruletree.interop.adapter import Answers
 from ruletree.model.rows import Rows
 from ruletree.model.rule_set import RuleSet
@@ -38,16 +41,19 @@ class Decisions:
     """Class codes, or NO_OUTCOME."""
     risks: np.ndarray | None
     """The probability of the positive class, if the model gives any."""
-    deciding_rules: np.ndarray | None = None
+    deciding_rules: np.ndarray | None
+    design: SamplingDesign
 
     @staticmethod
-    def of(answers: Answers, outcomes: pd.Series, settings: AuditSettings) -> "Decisions":
+    def of(
+        answers: Answers, outcomes: pd.Series, settings: AuditSettings, design: SamplingDesign
+    ) -> "Decisions":
         policy = Policy.of(settings)
         actual = np.full(len(outcomes), NO_OUTCOME)
         if (is_known := outcomes.notna().to_numpy()).any():
             _, actual[is_known] = class_codes(outcomes[is_known], settings.classes)
         risks = None if answers.probabilities is None else answers.probabilities[:, policy.positive]
-        return Decisions(policy, answers.predictions, actual, risks, answers.deciding_rules)
+        return Decisions(policy, answers.predictions, actual, risks, answers.deciding_rules, design)
 
     def __len__(self) -> int:
         return len(self.decided)
@@ -55,7 +61,14 @@ class Decisions:
     def take(self, is_kept: np.ndarray) -> "Decisions":
         risks = None if self.risks is None else self.risks[is_kept]
         rules = None if self.deciding_rules is None else self.deciding_rules[is_kept]
-        return Decisions(self.policy, self.decided[is_kept], self.actual[is_kept], risks, rules)
+        decided, actual = self.decided[is_kept], self.actual[is_kept]
+        return Decisions(self.policy, decided, actual, risks, rules, self.design[is_kept])
+
+    def rate(self, is_hit: np.ndarray, is_counted: np.ndarray | None = None) -> Estimate:
+        """The share of hits among the marked rows, or among all."""
+        if is_counted is None:
+            return rate(is_hit, self.design)
+        return rate(is_hit[is_counted], self.design[is_counted])
 
     @property
     def has_outcome(self) -> np.ndarray:
@@ -96,6 +109,7 @@ class AuditContext:
     outcomes: pd.Series
     """Missing where they are not known."""
     groupings: list[Grouping]
+    design: SamplingDesign
     training: TrainingRows | None = None
     frozen_reference: Reference | None = None
     """Unless the reasons are measured against the audited rows, or those are not at hand."""
@@ -123,7 +137,17 @@ class AuditContext:
 
     @cached_property
     def decisions(self) -> Decisions:
-        return Decisions.of(self._answers, self.outcomes, self.settings)
+        return Decisions.of(self._answers, self.outcomes, self.settings, self.design)
+
+    def one_row_each(self, training: TrainingRows | None = None) -> np.ndarray | slice:
+        """One random row of each id, for a test of independent rows: audited ones, or these."""
+        design, ids = self.design, self.settings.ids
+        if training is not None:
+            has_ids = ids is not None and ids.name in (column_names(training.table) or ())
+            design = ids_design(ids.name, training.table) if ids and has_ids else INDEPENDENT
+        if design.groups is None:
+            return slice(None)
+        return design.one_of_each(np.random.RandomState(0).permutation(len(design.groups)))
 
     @cached_property
     def n_unrepeatable_rows(self) -> int:
@@ -144,6 +168,14 @@ class AuditContext:
         """For each adverse decision, in the order of the rows."""
         adverse = np.flatnonzero(self.decisions.is_adverse)
         return self.reason_finder.reasons(self.reference.model, self.rows, adverse, self.progress)
+
+
+def ids_design(name: str, X: Table) -> SamplingDesign:
+    """By a column of ids. A row that lacks one is somebody else's."""
+    ids = column_or_values("groups", name, X)
+    assert ids is not None
+    is_blank = ids.isna() | ids.astype(str).str.strip().eq("")
+    return design_of(ids.astype(object).mask(is_blank, [f"?{at}" for at in range(len(ids))]))
 
 
 def audited_outcomes(y: Any, X: Table, classes: tuple[Label, ...]) -> pd.Series:

@@ -9,12 +9,13 @@ from ruletree.auditing.checks.proxies import FeatureProxies
 from ruletree.auditing.context import AuditContext
 from ruletree.auditing.decisions.case_context import CaseContext, TrackRecord
 from ruletree.auditing.decisions.change_limits import ChangeLimits
+from ruletree.auditing.decisions.effects import Effects
 from ruletree.auditing.result import AuditResult
 from ruletree.evaluation.repeated_ids import RepeatedId
 from ruletree.evaluation.row_comparison import Overlap
 
 _MIN_ROWS_PER_GROUP = 5  # With fewer, a column could follow the groups by chance.
-_SKILL_OF_A_COPY = 0.95
+_GAP_OF_A_COPY = 0.95
 
 
 def case_context(context: AuditContext, shows_similar_rows: bool) -> CaseContext:
@@ -27,11 +28,13 @@ def case_context(context: AuditContext, shows_similar_rows: bool) -> CaseContext
     if context.reference.kind == "reference":
         columns &= set(context.reference.columns)
         observed = np.vstack([observed, context.reference.rows.values])
+    effects = Effects(model, context.reference)
     return CaseContext(
         settings=context.settings,
         model=model,
         reason_finder=context.reason_finder,
-        change_limits=ChangeLimits(model.schema, observed, columns, context.settings),
+        effects=effects,
+        change_limits=ChangeLimits(effects, observed, columns, context.settings),
         training=context.training,
         is_repeatable=context.n_unrepeatable_rows == 0,
         shows_similar_rows=shows_similar_rows,
@@ -43,14 +46,15 @@ def case_context(context: AuditContext, shows_similar_rows: bool) -> CaseContext
 def with_findings(context: CaseContext, result: AuditResult) -> CaseContext:
     """With the warnings that bear on a notice."""
     proxies = [warning for warning in result.warnings if isinstance(warning, FeatureProxies)]
-    skills = [pair for found in proxies for pair in found.skills.items()]
-    copies = {name for name, skill in skills if skill >= _SKILL_OF_A_COPY}
+    markers = [marker for found in proxies for marker in found.markers if marker.is_proxy]
+    repeated = [warning for warning in result.warnings if isinstance(warning, RepeatedId)]
+    copies = {own.column for own in markers if own.in_group - own.in_others >= _GAP_OF_A_COPY}
     return replace(
         context,
         sensitive_columns=context.sensitive_columns | copies,
-        proxies=frozenset(name for name, _ in skills),
-        has_seen_audited_rows=any(isinstance(warning, Overlap) for warning in result.warnings),
-        has_repeated_people=any(isinstance(warning, RepeatedId) for warning in result.warnings),
+        proxies=frozenset(marker.column for marker in markers),
+        has_seen_audited_rows=any(warning.code == Overlap.code for warning in result.warnings),
+        has_repeated_people=any(own.repeats for own in repeated) or result.settings.ids is not None,
     )
 
 

@@ -1,10 +1,13 @@
 """Writing the folder that `verify` checks."""
 
+from collections.abc import Iterable
 from importlib.metadata import version
+from pathlib import Path
 from platform import python_version
 
 from ruletree import __version__
-from ruletree._base.digests import Files, digests, sha256
+from ruletree._base.digests import Files, listed_files, sha256
+from ruletree._base.errors import RuletreeError
 from ruletree._base.findings import json_bytes
 from ruletree._base.output import FilePath, write_folder
 from ruletree.auditing.decision_table import CHECKSUM_COLUMN, RISK_COLUMN
@@ -12,6 +15,7 @@ from ruletree.auditing.fingerprint import ROW_HASH_VERSION
 from ruletree.auditing.importing import ensemble_sha256
 from ruletree.auditing.manifest import (
     AUDIT_FORMAT_VERSION,
+    CASE_PAGE,
     DECISIONS_FILE,
     FINDINGS_FILE,
     MANIFEST_FILE,
@@ -19,6 +23,7 @@ from ruletree.auditing.manifest import (
     DataEntry,
     Manifest,
     ModelEntry,
+    read_manifest,
 )
 from ruletree.auditing.result import AuditResult
 from ruletree.export.spreadsheet import to_csv
@@ -27,7 +32,9 @@ from ruletree.storage.files import model_json
 _LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn")
 
 
-def write_audit_folder(folder: FilePath, result: AuditResult, pages: Files) -> None:
+def write_audit_folder(
+    folder: FilePath, result: AuditResult, pages: Files, inputs: Iterable[FilePath | None]
+) -> None:
     files = dict(pages)
     files[FINDINGS_FILE] = json_bytes(result.findings())
     checksums = {CHECKSUM_COLUMN: result.fingerprint.row_checksums}
@@ -36,8 +43,46 @@ def write_audit_folder(folder: FilePath, result: AuditResult, pages: Files) -> N
         files[MODEL_FILE] = model_json(result.adapter.model)
     for check in result.checks:
         files |= check.files()
-    files[MANIFEST_FILE] = json_bytes(_manifest(result, files))
-    write_folder(folder, files, listing=MANIFEST_FILE)
+    manifest = _manifest(result, files)
+    files[MANIFEST_FILE] = json_bytes(manifest)
+    kept = dict.fromkeys(_earlier_case_pages(Path(folder), manifest, pages))
+    write_folder(folder, {**kept, **files}, listing=MANIFEST_FILE, inputs=inputs)
+
+
+def _earlier_case_pages(folder: Path, manifest: Manifest, pages: Files) -> list[str]:
+    """The people's pages that the folder has. They may have been sent, so none is ever lost."""
+    listed = listed_files(folder / MANIFEST_FILE) or {}
+    names = [name for name in listed if CASE_PAGE.fullmatch(name) and (folder / name).is_file()]
+    if not names:
+        return []
+    change = _change_of_subject(read_manifest(folder), manifest)
+    for name in names:
+        # Nothing but the page itself tells whether another file's row is still the same person.
+        is_from_another_file = name.startswith("case") and "-of-" in name
+        if is_from_another_file and name in pages and sha256(pages[name]) != listed[name]:
+            change = change or "another person, or with other options"
+        if change:
+            raise RuletreeError(
+                f"{folder / name} is from an audit of {change}. Move the case pages and notices "
+                "out of that folder, or choose another."
+            )
+    return names
+
+
+def _change_of_subject(earlier: Manifest, now: Manifest) -> str | None:
+    """Outcomes and further columns may have come since: the people are still the same."""
+    before, after = earlier.data.columns, now.data.columns
+    if earlier.data.rows != now.data.rows or any(
+        before[name] != after[name] for name in before.keys() & after.keys()
+    ):
+        return "other rows"
+    if earlier.model.sha256 != now.model.sha256:
+        return "another model"
+    policies = {
+        (own.adverse, own.threshold, own.threshold and own.pos_label)
+        for own in (earlier.settings, now.settings)
+    }
+    return "another threshold or adverse decision" if len(policies) > 1 else None
 
 
 def _manifest(result: AuditResult, files: Files) -> Manifest:
@@ -63,7 +108,7 @@ def _manifest(result: AuditResult, files: Files) -> Manifest:
             fingerprint.training,
             result.reference_sha256,
         ),
-        files=digests(files),
+        files={},  # `write_folder` lists them.
         settings=result.settings,
     )
 

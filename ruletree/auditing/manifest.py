@@ -1,5 +1,6 @@
 """The manifest of an audit folder: what was audited, by which checks, into which files."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +12,7 @@ from ruletree.auditing.fingerprint import CELL_HASHES
 from ruletree.auditing.settings import AuditSettings
 from ruletree.storage.common import SavedObject
 
-AUDIT_FORMAT_VERSION = 2
+AUDIT_FORMAT_VERSION = 3
 
 HTML_FILE = "audit.html"
 MARKDOWN_FILE = "audit.md"
@@ -20,6 +21,9 @@ FINDINGS_FILE = "findings.json"
 DECISIONS_FILE = "decisions.csv"
 MODEL_FILE = "model.json"
 SURROGATE_FILE = "imitation.json"
+COMMON_FILES = (HTML_FILE, MARKDOWN_FILE, MANIFEST_FILE, FINDINGS_FILE, DECISIONS_FILE)
+CASE_PAGE = re.compile(r"(case|notice)-\d+(-of-.+)?\.html")
+"""The name of a person's page: her row's number, and her file if that is not the audited one."""
 
 FORMAT_1_CHECKS = (
     "overview",

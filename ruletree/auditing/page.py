@@ -19,6 +19,7 @@ _CONCERNS = {
     "not_repeatable": "the model's answers are partly chance",
     "disparity": "groups are treated differently",
     "sensitive_effect": "a sensitive column can change a decision",
+    "misstated_risk": "its risks are not the real ones",
     "overlap": "it was audited on rows that it learnt from",
     "leak": "a column may give the outcome away",
     "sensitive_input": "the model is given a sensitive column",
@@ -58,7 +59,9 @@ def _summary(result: AuditResult) -> list[Block]:
         model += model_in_brief(result.adapter.predictor, labels)
     (reasons,) = (check for check in result.checks if isinstance(check, ReasonCounts))
     if len(model) == 1 and any(count.as_first for count in reasons.reasons):
-        commonest = labels.listed(count.column for count in reasons.reasons[:3] if count.as_first)
+        commonest = labels.listed(
+            (count.column for count in reasons.reasons[:3] if count.as_first), with_names=False
+        )
         model.append(f"Its commonest first reasons for an adverse decision are {commonest}.")
     cautions = [text for check in result.checks for text in check.cautions(labels)]
     facts = [text for check in result.checks for text in check.summary(settings, labels)]

@@ -1,5 +1,6 @@
 """What `audit` returns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -51,12 +52,17 @@ class AuditReport(Report):
         return self.result.findings()
 
     def save(self, folder: FilePath) -> None:
-        """Write the folder that `verify` checks. If that fails, an earlier one stays whole."""
+        """Write the folder that `verify` checks. If that fails, an earlier one stays whole.
+
+        Its case pages and notices stay, and must be about the same model and rows.
+        """
         self.save_with(folder, {})
 
-    def save_with(self, folder: FilePath, case_pages: Files) -> None:
+    def save_with(
+        self, folder: FilePath, case_pages: Files, inputs: Iterable[FilePath | None] = ()
+    ) -> None:
         pages = {HTML_FILE: self.to_html(), MARKDOWN_FILE: self.to_markdown(), **case_pages}
-        write_audit_folder(folder, self.result, pages)
+        write_audit_folder(folder, self.result, pages, inputs)
 
     def _make_page(self) -> Page:
         return audit_page(self.result, includes_rows=self.includes_rows)

@@ -40,6 +40,8 @@ class AuditSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     reason_codes: dict[str, list[str]] = {}
     value_labels: dict[str, dict[str, str]] = {}
     class_names: dict[str, str] = {}
+    ids: SavedGrouping | None = None
+    """Whose each row is, if some people have several. It has no labels."""
 
     @property
     def column_labels(self) -> ColumnLabels:

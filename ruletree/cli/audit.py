@@ -49,6 +49,10 @@ def audit(
     group: Annotated[
         Texts, Option(metavar="COLUMN", help="Compare the groups in this column. Repeatable.")
     ] = None,
+    id_column: Annotated[
+        str | None,
+        Option("--id", metavar="COLUMN", help="A patient or account, which intervals then count."),
+    ] = None,
     fixed: Annotated[
         Texts,
         Option(metavar="COLUMN", help="A column that no suggested change may touch. Repeatable."),
@@ -124,10 +128,13 @@ def audit(
     reading: ReadOptions,
 ) -> None:
     """Measure a classifier's decisions, compare groups, and give reasons."""
+    from ruletree._base.output import check_replaceable
     from ruletree.auditing.audit import audit as audit_model
     from ruletree.auditing.audit import audited_classes
+    from ruletree.auditing.manifest import COMMON_FILES, MANIFEST_FILE
     from ruletree.cli.audit_files import explained_rows, read_for_model, read_inputs
     from ruletree.cli.models import open_model
+    from ruletree.data.identifiers import repeating_id
     from ruletree.data.reading.for_model import class_named
     from ruletree.interop.adapter import OwnAdapter
 
@@ -136,11 +143,18 @@ def audit(
     for flag, value in ("--notice", notice), ("--cases-from", cases_from):
         if value is not None and not cases:
             raise RuletreeError(f"{flag} needs --case, the row of the person concerned.")
+    inputs = model, data, train, reference, cases_from, wording
+    check_replaceable(out, COMMON_FILES, MANIFEST_FILE, inputs)  # Before the wait.
     loaded = open_model(model, classes, data, reading, [target])
     adapter = OwnAdapter(loaded)
     known = replace(adapter.target, classes=tuple(audited_classes(adapter)))
     reading = replace(reading, keeps_time=True)
     X, y = read_for_model(loaded, data, target, reading, group or (), keeps_unlabelled=True)
+    if id_column is None:
+        described = {*adapter.schema.positions, *(group or ())}
+        id_column = repeating_id({name: X[name] for name in X if name not in described})
+        if id_column is not None:
+            tell(f"{id_column!r} repeats, and is taken as --id.")
     X_train = y_train = None
     if train is not None:
         X_train, y_train = read_for_model(loaded, train, target, reading)
@@ -156,6 +170,7 @@ def audit(
             reference=None if reference is None else read_inputs(loaded, reference, reading),
             reason_codes=coded_columns(reason_codes),
             sensitive_features=group,
+            groups=id_column,
             fixed=fixed or (),
             ranges=range_ends(ranges),
             directions=pairs("--direction", directions),
@@ -169,7 +184,7 @@ def audit(
             include_rows=include_rows,
             progress=advance,
         )
-        explained = explained_rows(report, people, cases or ())
+        explained = explained_rows(report, people, cases or (), cases_from)
         pages = {f"case-{row}.html": case.to_html() for row, case in explained.items()}
         sentences = pairs("--decision", decisions, name_has_no_sign=True)
         for row, case in explained.items():
@@ -178,6 +193,8 @@ def audit(
                     notice, decisions=sentences, changeable=changeable or (), wording=wording
                 )
                 pages[f"notice-{row}.html"] = own.to_html()
-        report.save_with(out, pages)
+        report.save_with(out, pages, inputs)
     print(report)
     tell(f"Wrote the audit to {out}. Start with audit.html.")
+    if pages:
+        tell(f"The pages on people are {', '.join(pages)}.")

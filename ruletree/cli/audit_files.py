@@ -1,5 +1,6 @@
 """Auditing and verifying with the rows in files."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from ruletree.auditing.verifying.differences import changed_files
 from ruletree.auditing.verifying.saved_audit import SavedAudit
 from ruletree.auditing.verifying.verification import Verification
 from ruletree.auditing.verifying.verify import verify
+from ruletree.cli.flags import file_name
 from ruletree.data.reading.for_model import read_labelled, read_matching
 from ruletree.data.reading.options import ReadOptions
 from ruletree.model.predictor import OwnModel, predictor_of
@@ -54,14 +56,21 @@ def read_for_model(
     )
 
 
-def explained_rows(report: AuditReport, X: pd.DataFrame, rows: Collection[int]) -> dict[int, Case]:
+def explained_rows(
+    report: AuditReport, X: pd.DataFrame, rows: Collection[int], source: str | None
+) -> dict[str, Case]:
+    """By what their files are called. `source` is the file of `X`, if it was not audited."""
     if rows and X.empty:
         raise RuletreeError("There are no rows for --case.")
     last_row = X.index.max()
     for row in rows:
         if row > last_row:
             raise RuletreeError(f"There is no row {row}: the last is {last_row:,}, counted from 0.")
-    return {row: report.explain(X.loc[[row]])[0] for row in rows}
+    suffix = ""
+    if source is not None:
+        suffix = "-of-" + re.sub(r"\W+", "-", Path(file_name(source)).stem)
+        X = X.rename(index={row: f"{row} of the new people in {file_name(source)}" for row in rows})
+    return {f"{row}{suffix}": report.explain(X.iloc[[row]])[0] for row in rows}
 
 
 def verify_file(

@@ -1,5 +1,6 @@
 """The groups of people that an audit or a comparison of models looks at."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -91,18 +92,25 @@ def _categories(name: str, values: pd.Series) -> tuple[list[str], np.ndarray]:
 
 
 def groupings_from(sensitive_features: Any, X: Table) -> list[Grouping]:
-    """From names of columns of `X`, or from the values themselves."""
+    """From names of columns of `X`, or from the values themselves, alone or by name."""
     if sensitive_features is None:
         return []
     table = as_table(X)
+    if isinstance(sensitive_features, Mapping):
+        return [
+            _given_groupings(own, table, str(name))[0] for name, own in sensitive_features.items()
+        ]
     listed = [sensitive_features] if isinstance(sensitive_features, str) else sensitive_features
     if _are_column_names(listed, table):
         return [column_grouping(name, table) for name in dict.fromkeys(listed)]
+    return _given_groupings(sensitive_features, table)
 
-    if len(np.shape(sensitive_features)) == 2:
+
+def _given_groupings(sensitive_features: Any, table: Table, name: str = "") -> list[Grouping]:
+    if not name and len(np.shape(sensitive_features)) == 2:
         values = as_table(sensitive_features)
     else:
-        name = getattr(sensitive_features, "name", None) or "group"
+        name = name or getattr(sensitive_features, "name", None) or "group"
         values = as_series(sensitive_features, "sensitive_features").to_frame(name)
     if values.shape[0] != table.shape[0]:
         raise RuletreeError(

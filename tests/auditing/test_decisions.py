@@ -24,6 +24,7 @@ GRID = pd.DataFrame(product(range(6), range(6), range(4), "pqr"), columns=["a", 
 )
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.sweep(quick=2)
+@pytest.mark.usefixtures("only_the_users_limits")
 def test_exact_changes_equal_brute_force(learner, limits, seed):
     noise = np.random.default_rng(seed).normal(size=len(GRID))
     y = np.where(

@@ -64,6 +64,7 @@ def check_against_brute_force(report, is_adverse, limits):
 
 @pytest.mark.parametrize("kind", CLASSIFIERS)
 @pytest.mark.slow
+@pytest.mark.usefixtures("only_the_users_limits")
 def test_the_first_change_is_the_smallest_of_all(kind):
     adverse = KINDS[kind][1] - 1
     statuses = set()
@@ -79,6 +80,7 @@ def test_the_first_change_is_the_smallest_of_all(kind):
 @pytest.mark.parametrize("kind", ["xgboost", "forest"])
 @pytest.mark.parametrize("adverse", [0, 1])
 @pytest.mark.sweep(quick=2)
+@pytest.mark.usefixtures("only_the_users_limits")
 def test_a_threshold_is_the_one_to_cross(kind, adverse):
     model, X, _ = small(kind, 0)
     report = rt.audit(model, X, adverse=adverse, pos_label=1, threshold=0.3, **LIMITS[1])

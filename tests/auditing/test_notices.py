@@ -168,11 +168,11 @@ def test_a_notice_is_translated_and_reworded(lending):
     notice = case.notice("applicant", changeable="debt", wording=GERMAN)
     assert "Mit 40 k€ statt 45,5 k€ bei „debt“." in str(notice)
     assert '<html lang="de">' in notice.to_html()
-    own = {"reasons": {"debt": "You owe {value}."}, "method": "", "closing": "One.\n\nTwo {"}
+    own = {"reasons": {"debt": "You owe {value}."}, "method": "", "closing": "One.\n\nTwo"}
     text = str(case.notice("applicant", wording=own))
     assert "You owe 45.5 k€." in text
     assert "computer" not in text
-    assert "One.\n  Two {\n\nThe information" in text
+    assert "One.\n  Two\n\nThe information" in text
     with pytest.warns(rt.RuletreeWarning, match="leaves these in English: method"):
         case.notice("applicant", wording={k: v for k, v in notice.wording.items() if k != "method"})
 
@@ -190,6 +190,11 @@ def test_a_notice_is_translated_and_reworded(lending):
         ({"wording": {"titel": "x"}}, "'title'"),
         ({"wording": {"title": 3}}, "title must be text"),
         ({"wording": {"reason": "{name}"}}, "can have {column} and {value}"),
+        ({"wording": {"reason": "{column.x} is"}}, "the blank {column.x}"),
+        ({"wording": {"reason": "{ column }"}}, "the blank { column }"),
+        ({"wording": {"reason": "{column} is {value"}}, "a stray {"),
+        ({"wording": {"reasons": {"debt": "{{value}}"}}}, "a stray {"),
+        ({"decisions": {"bad": "No {0!r}"}}, "can have none"),
         ({"wording": {"reasons": {"dept": "x"}}}, "reasons: .*'debt'"),
         ({"wording": LOANS}, "is not a TOML file"),
     ],
@@ -205,9 +210,10 @@ def test_the_command_writes_notices_that_the_audit_vouches_for(cli):
     assert "needs --case" in cli(*audit, "--notice", "patient").err
     assert "need --notice" in cli(*audit, "--changeable", "months").err
     flags = ["--case", 1, "--notice", "applicant", "--decision", "bad=No. See a.b/?c=d"]
+    flags += ["--decision", "good=Yes. See a.b/?c=d"]
     assert cli(*audit, *flags, "--wording", GERMAN, "--changeable", "months").code == 0
     notice = Path("audit/notice-1.html")
-    assert "No. See a.b/?c=d" in notice.read_text("utf-8")
+    assert ". See a.b/?c=d" in notice.read_text("utf-8")
     assert cli("verify", "audit", LOANS).code == 0
     notice.write_text("Approved")
     assert "notice-1.html" in cli("verify", "audit", LOANS).out
@@ -264,7 +270,9 @@ def test_a_new_patient_is_told_the_record_of_the_audited_rows(cli):
     flags += ["--cases-from", "new.csv", "--case", 0, "--notice", "patient"]
     assert cli("audit", "out/model.json", "out/held-out.csv", *flags).code == 0
     n_flagged = np.sum(pd.read_csv("audit/decisions.csv")["decision"] == "malignant")
-    assert f"Of the {n_flagged} that were flagged" in Path("audit/notice-0.html").read_text("utf-8")
+    assert f"Of the {n_flagged} that were flagged" in Path("audit/notice-0-of-new.html").read_text(
+        "utf-8"
+    )
 
 
 def test_numbers_are_short_unless_that_would_hide_the_change(lending):

@@ -7,6 +7,16 @@ import ruletree as rt
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
+CORRECTED_SINCE_FORMAT_2 = {
+    *("calibration", "columns", "disparities", "drift", "group_combinations", "group_risks"),
+    *("overlap_and_shift", "proxies", "reasons", "repeated_ids"),
+}
+
+
+def skipped_checks(verification):
+    assert all("has been corrected since" in text for text in verification.not_recomputed)
+    return {text.split("'")[1] for text in verification.not_recomputed}
+
 
 @pytest.mark.parametrize("name", ["audit", "foreign-audit"])
 def test_the_small_audits_of_format_1_verify(name):
@@ -45,8 +55,7 @@ def test_an_audit_of_a_model_whose_predictions_were_corrected_names_the_correcti
 
 
 @pytest.mark.parametrize("name", ["formula", "rules", "scorecard"])
-def test_audits_of_format_2_verify_with_all_but_their_calibration_recomputed(name):
-    """Where a check is corrected later, expect its name in `not_recomputed` here."""
+def test_audits_of_format_2_verify_with_all_but_their_corrected_checks_recomputed(name):
     X, table = visits()
     verification = rt.verify(
         FIXTURES / f"format-2/{name}-audit",
@@ -56,8 +65,7 @@ def test_audits_of_format_2_verify_with_all_but_their_calibration_recomputed(nam
         train=X[:150],
     )
     assert verification.differences == []
-    (corrected,) = verification.not_recomputed
-    assert "the check 'calibration'" in corrected
+    assert skipped_checks(verification) <= CORRECTED_SINCE_FORMAT_2
 
 
 def test_an_audit_of_an_ensemble_with_some_outcomes_verifies():
@@ -66,5 +74,4 @@ def test_an_audit_of_an_ensemble_with_some_outcomes_verifies():
     outcomes = table["outcome"][150:].where(rows["age"] < 70)
     verification = rt.verify(FIXTURES / "format-2/ensemble-audit", rows, outcomes, train=X[:150])
     assert verification.differences == []
-    (corrected,) = verification.not_recomputed
-    assert "the check 'calibration'" in corrected
+    assert skipped_checks(verification) <= CORRECTED_SINCE_FORMAT_2

@@ -162,15 +162,6 @@ def test_unique_ids_and_codes_of_a_few_regions_are_not_reported():
     assert rt.report(model, X[:450], y[:450], X[450:], y[450:]).to_dict()["repeated_ids"] == []
 
 
-@pytest.mark.parametrize("flags", [(), ("--ignore", "patient_id")])
-def test_a_fit_warns_of_a_repeated_id_whether_or_not_it_is_ignored(cli, flags):
-    X, y = applicants(0)
-    X.assign(patient_id=np.arange(600) % 150, outcome=y).to_csv("visits.csv", index=False)
-    run = cli("fit", "visits.csv", "--target", "outcome", "--out", "out", *flags)
-    assert "Repeated id: in “patient_id”" in run.err
-    assert ("patient_id" in rt.load("out/model.json").feature_names_in_) == (not flags)
-
-
 class Fickle:
     """It refuses those with much debt, and tosses a coin for those with some."""
 

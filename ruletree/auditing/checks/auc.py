@@ -25,10 +25,10 @@ class Auc(Check):
 
     @classmethod
     def run(cls, context: AuditContext) -> Self:
-        risks = context.decisions.with_outcomes.risks
-        return cls(
-            Estimate() if risks is None else auc(context.decisions.with_outcomes.is_positive, risks)
-        )
+        known = context.decisions.with_outcomes
+        if known.risks is None:
+            return cls(Estimate())
+        return cls(auc(known.is_positive, known.risks, known.design))
 
     def blocks(self, settings: AuditSettings, labels: ColumnLabels) -> list[Block]:
         positive = labels.outcome_text(settings.pos_label)

@@ -27,8 +27,6 @@ class Check(ABC):
     version: ClassVar[int] = 1
     """Raise this whenever the fields, or their values for some table, change. Audits that list
     an earlier version then verify by their hashes, and are told that the check was corrected."""
-    unchanged_up_to_rows: ClassVar[int] = 0
-    """An audit of so few rows gets the same findings from every version, and is recomputed."""
     section: ClassVar[str]
     """The heading under which `blocks` go. Checks may share one."""
     is_record: ClassVar[bool] = False

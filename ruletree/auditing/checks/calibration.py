@@ -1,13 +1,16 @@
 """Whether the probabilities can be taken at their word."""
 
 from dataclasses import dataclass
+from math import isfinite
 from typing import Self
 
 from ruletree.auditing.checks.base import Check
 from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
-from ruletree.evaluation.calibration import CalibrationFigures
+from ruletree.evaluation.calibration import CalibrationFigures, MisstatedRisk
+from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.model.labels import ColumnLabels
+from ruletree.reports.blocks import estimate_phrase
 from ruletree.reports.calibration_blocks import calibration_blocks, calibration_cautions
 from ruletree.reports.elements import Block
 
@@ -15,7 +18,7 @@ from ruletree.reports.elements import Block
 @dataclass(frozen=True)
 class Calibration(Check):
     name = "calibration"
-    version = 3
+    version = 4
     section = "Calibration and net benefit"
     needs_model = False
     needs_outcomes = True
@@ -23,13 +26,28 @@ class Calibration(Check):
 
     calibration: CalibrationFigures | None
     """None for a model without probabilities."""
+    misstated_risk: MisstatedRisk | None
 
     @classmethod
     def run(cls, context: AuditContext) -> Self:
-        risks = context.decisions.with_outcomes.risks
-        if risks is None:
-            return cls(None)
-        return cls(CalibrationFigures.of(context.decisions.with_outcomes.is_positive, risks))
+        known = context.decisions.with_outcomes
+        if known.risks is None or not context.model.adapter.has_risks:
+            return cls(None, None)
+        rows = known.is_positive, known.risks, known.design
+        misstated = MisstatedRisk.found_in(context.settings.pos_label, *rows)
+        return cls(CalibrationFigures.of(*rows), misstated)
+
+    def warnings(self) -> list[CodedWarning]:
+        return [self.misstated_risk] if self.misstated_risk else []
+
+    def summary(self, settings: AuditSettings, labels: ColumnLabels) -> list[str]:
+        ratio = self.calibration and self.calibration.observed_over_expected
+        if self.misstated_risk or not ratio or not isfinite(ratio.value):
+            return []
+        return [
+            f"Observed over expected is {estimate_phrase(ratio, '.2f')}: the rows with that "
+            "outcome, over the number that its risks add up to."
+        ]
 
     def cautions(self, labels: ColumnLabels) -> list[str]:
         return calibration_cautions(self.calibration)

@@ -11,7 +11,6 @@ from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
 from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.column_notes import ColumnNotes, column_notes
-from ruletree.evaluation.skill import MAX_SKILL_ROWS
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.blocks import DATA_SECTION, column_blocks
 from ruletree.reports.elements import Block
@@ -20,8 +19,7 @@ from ruletree.reports.elements import Block
 @dataclass(frozen=True)
 class DataQuality(Check):
     name = "columns"
-    version = 2
-    unchanged_up_to_rows = MAX_SKILL_ROWS
+    version = 3
     section = DATA_SECTION
     json_path = ()
 

@@ -40,12 +40,14 @@ class AtCutOff:
         decided = np.where(decisions.risks >= cut_off, policy.positive, otherwise)
         counts = rate_counts(grouping, replace(decisions, decided=decided))
         adverse = counts["adverse_rate"]
-        is_large = adverse.totals >= SMALL_GROUP
-        favourable = 1 - adverse.events[is_large] / adverse.totals[is_large]
+        large = np.flatnonzero(adverse.totals >= SMALL_GROUP).tolist()
+        favourable = [1 - adverse.exact(at) for at in large]
         return AtCutOff(
             cut_off=cut_off,
             adverse_rate=_overall(adverse),
-            favourable_ratio=favourable.min() / favourable.max() if favourable.any() else np.nan,
+            favourable_ratio=float(min(favourable) / max(favourable))
+            if any(favourable)
+            else np.nan,
             false_negative_rate=_overall(counts["false_negative_rate"]),
             false_positive_rate=_overall(counts["false_positive_rate"]),
         )

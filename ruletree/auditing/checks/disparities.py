@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import permutations
 from typing import Self
 
 import numpy as np
 
 from ruletree._base.findings import not_saved, saved_as
-from ruletree._base.intervals import Estimate
+from ruletree._base.wording import join_words
 from ruletree.auditing.checks.base import GroupCheck
 from ruletree.auditing.checks.group_rates import SMALL_GROUP, RateCounts, rate_counts
 from ruletree.auditing.context import AuditContext
@@ -21,8 +22,8 @@ from ruletree.reports.elements import Block, Cell, TableBlock
 
 LEVEL = 0.01
 _SUGGESTIVE_LEVEL = 0.05
-_MIN_RATIO = 0.8
-_MIN_ERROR_DIFFERENCE = 0.1
+_MIN_RATIO = Fraction(4, 5)
+_MIN_ERROR_DIFFERENCE = Fraction(1, 10)
 _RATE_NAMES = {
     "adverse_rate": "adverse decisions",
     "false_negative_rate": "false negatives",
@@ -52,14 +53,13 @@ class Disparity(CodedWarning):
         groups = np.flatnonzero(counts.totals).tolist()
         if len(groups) < 2:
             return None
-        rates = {group: counts.rate(group) for group in groups}
-        lowest, highest = _clearest_pair(rate, rates)
+        lowest, highest = _clearest_pair(rate, counts, groups)
         return Disparity(
             lowest=lowest,
             highest=highest,
-            difference=rates[highest].value - rates[lowest].value,
-            p_value=equal_rates_p_value(counts.events[groups], counts.totals[groups]),
-            is_large=_is_large(rate, rates[lowest].value, rates[highest].value),
+            difference=float(counts.exact(highest) - counts.exact(lowest)),
+            p_value=equal_rates_p_value(*counts.effective()[:, groups]),
+            is_large=_is_large(rate, counts.exact(lowest), counts.exact(highest)),
             grouping=grouping,
             rate=rate,
             counts=counts,
@@ -78,13 +78,23 @@ class Disparity(CodedWarning):
         opening = "Disparity between" if self.is_alarming else "Between"
         n_groups = np.count_nonzero(self.counts.totals)
         over_all = f", over all {n_groups} groups" if n_groups > 2 else ""
+        higher = [self._group_text(group) for group in self._higher_still()]
         return (
             f"{opening} groups of “{self.grouping.title(labels)}”: the rate of "
             f"{_RATE_NAMES[self.rate]}{_GLOSSES.get(self.rate, '')} is "
             f"{self._group_text(self.highest)} and "
             f"{self._group_text(self.lowest)}, a difference of {self._difference_text}. "
             f"{self._verdict} ({self._p_text}{over_all})."
+            + (f" The rate is higher still: {join_words(higher, 'and')}." if higher else "")
         )
+
+    def _higher_still(self) -> list[int]:
+        """The group with the highest rate, and likewise of those that are not small."""
+        counts = self.counts
+        groups = np.flatnonzero(counts.totals).tolist()
+        higher = [group for group in groups if counts.exact(group) > counts.exact(self.highest)]
+        large = [group for group in higher if counts.totals[group] >= SMALL_GROUP]
+        return [*dict.fromkeys(max(own, key=counts.exact) for own in (higher, large) if own)]
 
     def cells(self) -> list[Cell]:
         return [
@@ -132,7 +142,7 @@ class FeatureDisparities:
 @dataclass(frozen=True)
 class Disparities(GroupCheck):
     name = "disparities"
-    version = 2
+    version = 3
     needs_model = False
 
     features: tuple[FeatureDisparities, ...]
@@ -181,23 +191,25 @@ class Disparities(GroupCheck):
         ]
 
 
-def _clearest_pair(rate: str, rates: Mapping[int, Estimate]) -> tuple[int, int]:
+def _clearest_pair(rate: str, counts: RateCounts, groups: list[int]) -> tuple[int, int]:
     """The lower and the higher group whose intervals are furthest apart.
 
     Going by the rates alone, a group of one row would often be named. Among pairs whose intervals
     do not overlap, a large disparity goes before a small one between two big groups.
     """
+    rates = {group: counts.rate(group) for group in groups}
 
     def clarity(pair: tuple[int, int]) -> tuple[bool, bool, float]:
         lower, higher = (rates[group] for group in pair)
         separation = higher.low - lower.high
-        is_large_and_clear = separation > 0 and _is_large(rate, lower.value, higher.value)
+        is_large_and_clear = separation > 0 and _is_large(rate, *map(counts.exact, pair))
         return higher.value >= lower.value, is_large_and_clear, separation
 
     return max(((lower, higher) for lower, higher in permutations(rates, 2)), key=clarity)
 
 
-def _is_large(rate: str, lower: float, higher: float) -> bool:
+def _is_large(rate: str, lower: Fraction, higher: Fraction) -> bool:
+    """In fractions, since as floats 32% is under four fifths of 40%."""
     if rate != "adverse_rate":
         return higher - lower >= _MIN_ERROR_DIFFERENCE
     # The four-fifths rule, on the adverse and on the favourable rates.

@@ -52,7 +52,7 @@ class LargeDrift(CodedWarning):
     baseline: str
 
     def text(self, labels: ColumnLabels) -> str:
-        what = "the model's probability" if self.column is None else f"“{labels(self.column)}”"
+        what = "the model's probability" if self.column is None else labels.quoted(self.column)
         return (
             f"Drift: {what} has a population stability index of {self.psi:.2f} against the "
             f"{self.baseline} rows. From {_LARGE} on, that counts as large."
@@ -64,6 +64,7 @@ class Drift(Check):
     """From the training rows, or without those, from the reference rows."""
 
     name = "drift"
+    version = 2
     section = "Drift"
     needs_training_rows = True
     needs_reference = True
@@ -85,19 +86,31 @@ class Drift(Check):
     def run(cls, context: AuditContext) -> Self:
         earlier = context.training or context.reference
         model, before, after = earlier.model, earlier.rows, context.rows
+        tested = (
+            context.one_row_each(context.training) if context.training else slice(None),
+            context.one_row_each(),
+        )
+
+        def stability_of(old: np.ndarray, new: np.ndarray, *, are_categories: bool) -> Stability:
+            found = Stability.of(old, new, are_categories=are_categories)
+            if context.settings.ids is None:
+                return found
+            test = Stability.of(old[tested[0]], new[tested[1]], are_categories=are_categories)
+            return Stability(found.psi, test.p_value)
+
         columns = {}
         for position in sorted(set(context.columns) & set(earlier.columns)):
             column = model.schema.columns[position]
             if not column.is_dropped:
                 old, new = before.column(position), after.column(position)
-                stability = Stability.of(old, new, are_categories=column.is_categorical)
+                stability = stability_of(old, new, are_categories=column.is_categorical)
                 missing = Shares.of(*(np.isnan(own) & ~is_unknown(own) for own in (old, new)))
                 columns[column.name] = ColumnDrift(stability, missing)
         score = None
         if context.decisions.risks is not None:
             # Both go the same way, so that a rule's probability is the same float on each side.
             old, new = (_risks(model, rows) for rows in (before, after))
-            score = Stability.of(old, new, are_categories=False)
+            score = stability_of(old, new, are_categories=False)
         fired = zip(_firing(model, before).items(), _firing(model, after).values(), strict=True)
         return cls(
             baseline="reference" if context.training is None else "training",

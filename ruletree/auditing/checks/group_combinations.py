@@ -33,6 +33,7 @@ class Combination:
 @dataclass(frozen=True)
 class GroupCombinations(Check):
     name = "group_combinations"
+    version = 2
     section = GroupCheck.section
     needs_model = False
     json_path = ()

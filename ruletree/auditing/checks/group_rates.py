@@ -1,12 +1,13 @@
 """Each group's rates of adverse decisions and of errors."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Self
 
 import numpy as np
 
 from ruletree._base.findings import Json, saved_as
-from ruletree._base.intervals import Estimate, proportion, risk_ratio
+from ruletree._base.intervals import Estimate, Z, proportion, risk_ratio
 from ruletree.auditing.checks.base import GroupCheck, JsonPath
 from ruletree.auditing.context import AuditContext, Decisions
 from ruletree.auditing.settings import AuditSettings
@@ -33,16 +34,32 @@ class RateCounts:
 
     events: np.ndarray
     totals: np.ndarray
+    effects: np.ndarray | float = 1.0
+    """The design effects."""
 
     def rate(self, group: int) -> Estimate:
-        return proportion(self.events[group], self.totals[group])
+        effect = np.broadcast_to(self.effects, self.totals.shape)[group]
+        return proportion(self.events[group], self.totals[group], Z * np.sqrt(effect))
+
+    def effective(self) -> np.ndarray:
+        """The events and the totals of independent rows that would tell as much."""
+        return np.rint(np.array([self.events, self.totals]) / self.effects).astype(int)
+
+    def exact(self, group: int) -> Fraction:
+        return Fraction(int(self.events[group]), int(self.totals[group]))
 
 
 def rate_counts(grouping: Grouping, decisions: Decisions) -> dict[str, RateCounts]:
     """By the rate's name."""
 
     def counts(is_event: np.ndarray, is_eligible: np.ndarray) -> RateCounts:
-        return RateCounts(grouping.counts(is_event & is_eligible), grouping.counts(is_eligible))
+        events, totals = grouping.counts(is_event & is_eligible), grouping.counts(is_eligible)
+        if decisions.design.groups is None:
+            return RateCounts(events, totals)
+        codes = np.where(is_eligible, grouping.codes, -1)
+        members = (codes == group for group in range(len(totals)))
+        effects = [decisions.design[rows].effect(is_event[rows]) for rows in members]
+        return RateCounts(events, totals, np.array(effects))
 
     is_negative = decisions.has_outcome & ~decisions.is_positive
     everyone = np.ones(len(decisions), bool)
@@ -115,22 +132,31 @@ class GroupRates(GroupCheck):
         return [feature.table(labels(feature.feature)) for feature in self.features]
 
 
+def with_value(estimate: Estimate, value: float) -> Estimate:
+    """An interval from effective counts, which are rounded, around the real figure."""
+    return Estimate(value, min(estimate.low, value), max(estimate.high, value))
+
+
 def feature_rates(grouping: Grouping, decisions: Decisions) -> FeatureRates:
     counts = rate_counts(grouping, decisions)
-    sizes = counts["adverse_rate"].totals.tolist()
-    n_favourable = grouping.counts(~decisions.is_adverse).tolist()
+    adverse = counts["adverse_rate"]
+    favourable = RateCounts(adverse.totals - adverse.events, adverse.totals, adverse.effects)
+    hits, totals = favourable.effective().tolist()
+    sizes = adverse.totals.tolist()
     groups = range(len(sizes))
     # The reference is the best treated group, and a small one only if all are small.
     candidates = [group for group in groups if sizes[group] >= SMALL_GROUP] or groups
-    rates = {group: proportion(n_favourable[group], sizes[group]) for group in candidates}
+    rates = {group: favourable.rate(group) for group in candidates}
     reference = max(candidates, key=lambda group: rates[group].value)
     n_contenders = sum(rate.high >= rates[reference].low for rate in rates.values())
 
     def ratio_to_reference(group: int) -> Estimate | None:
         if group == reference:
             return None
-        own = (n_favourable[group], sizes[group])
-        return risk_ratio(*own, n_favourable[reference], sizes[reference], best_of=n_contenders)
+        own = hits[group], totals[group]
+        ratio = risk_ratio(*own, hits[reference], totals[reference], best_of=n_contenders)
+        best = favourable.exact(reference)
+        return with_value(ratio, float(favourable.exact(group) / best)) if best else ratio
 
     lines = tuple(
         GroupLine(

@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 
 from ruletree._base.findings import not_saved, saved_as
-from ruletree._base.intervals import Estimate, auc, proportion
+from ruletree._base.intervals import Estimate, auc
 from ruletree.auditing.checks.base import GroupCheck
 from ruletree.auditing.context import AuditContext, Decisions
 from ruletree.auditing.settings import AuditSettings
-from ruletree.evaluation.calibration import CalibrationFigures
+from ruletree.evaluation.calibration import CalibrationFigures, MisstatedRisk
+from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.model.labels import ColumnLabels
 from ruletree.reports.blocks import estimate_cell
 from ruletree.reports.elements import Block, Cell, TableBlock
@@ -32,13 +33,13 @@ class GroupRisk:
         mean_probability, ranking, slope = np.nan, Estimate(), Estimate()
         if risks is not None and len(risks):
             mean_probability = float(risks.mean())
-            ranking = auc(is_event, risks)
-            slope = CalibrationFigures.of(is_event, risks).slope
+            ranking = auc(is_event, risks, decisions.design)
+            slope = CalibrationFigures.of(is_event, risks, decisions.design).slope
         return GroupRisk(
             group=group,
             n_rows=len(decisions),
             n_events=int(is_event.sum()),
-            event_rate=proportion(is_event.sum(), len(decisions)),
+            event_rate=decisions.rate(is_event),
             mean_probability=mean_probability,
             auc=ranking,
             calibration_slope=slope,
@@ -55,15 +56,28 @@ class GroupRisk:
         ]
 
 
+@dataclass(frozen=True)
+class MisstatedGroupRisk(CodedWarning):
+    code = MisstatedRisk.code
+    group: str
+    risk: MisstatedRisk
+    feature: str = not_saved()
+
+    def text(self, labels: ColumnLabels) -> str:
+        return f"In the group “{self.group}” of “{labels(self.feature)}”: {self.risk.text(labels)}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class FeatureRisks:
     feature: str = not_saved()
     risks: tuple[GroupRisk, ...]
+    misstated_risks: tuple[MisstatedGroupRisk, ...]
 
 
 @dataclass(frozen=True)
 class GroupRisks(GroupCheck):
     name = "group_risks"
+    version = 2
     needs_model = False
     needs_outcomes = True
 
@@ -72,15 +86,33 @@ class GroupRisks(GroupCheck):
     @classmethod
     def run(cls, context: AuditContext) -> Self:
         decisions = context.decisions
+        n_tests = sum(len(grouping.group_names) for grouping in context.groupings)
+
+        def misstated(rows: Decisions, n_tests: int) -> MisstatedRisk | None:
+            if rows.risks is None or not len(rows) or not context.model.adapter.has_risks:
+                return None
+            label = context.settings.pos_label
+            return MisstatedRisk.found_in(label, rows.is_positive, rows.risks, rows.design, n_tests)
+
+        is_right_overall = misstated(decisions.with_outcomes, 1) is None  # Or that warns for all.
         features = []
         for grouping in context.groupings:
             codes = np.where(decisions.has_outcome, grouping.codes, -1)
-            risks = tuple(
-                GroupRisk.of(group, decisions.take(codes == code))
+            groups = [
+                (group, decisions.take(codes == code))
                 for code, group in enumerate(grouping.group_names)
+            ]
+            wrong = tuple(
+                MisstatedGroupRisk(group, risk, grouping.name)
+                for group, rows in groups
+                if is_right_overall and (risk := misstated(rows, n_tests))
             )
-            features.append(FeatureRisks(feature=grouping.name, risks=risks))
+            risks = tuple(GroupRisk.of(group, rows) for group, rows in groups)
+            features.append(FeatureRisks(feature=grouping.name, risks=risks, misstated_risks=wrong))
         return cls(tuple(features))
+
+    def warnings(self) -> list[CodedWarning]:
+        return [risk for feature in self.features for risk in feature.misstated_risks]
 
     def blocks(self, settings: AuditSettings, labels: ColumnLabels) -> list[Block]:
         events = f"With the outcome {labels.outcome_text(settings.pos_label)}"

@@ -36,7 +36,7 @@ class BenefitAtThreshold:
         worth = np.where(decisions.is_positive, 1, -cost)
 
         def benefit(is_acted_on: np.ndarray) -> Estimate:
-            return bounded_mean(np.where(is_acted_on, worth, 0), -cost, 1)
+            return bounded_mean(np.where(is_acted_on, worth, 0), -cost, 1, decisions.design)
 
         by_decisions = benefit(decisions.is_flagged)
         by_probabilities = Estimate()

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ruletree._base.findings import saved_as
-from ruletree._base.intervals import Estimate, proportion
+from ruletree._base.findings import saved_as, saved_if_present
+from ruletree._base.intervals import Estimate
 from ruletree._base.wording import Label, exact_text, plural
 from ruletree.auditing.checks.base import Check
 from ruletree.auditing.context import AuditContext
@@ -34,6 +34,7 @@ class Overview(Check):
     accuracy: Estimate
     baseline: Estimate
     """The accuracy of always giving the commonest class."""
+    n_ids: int | None = saved_if_present()
 
     @classmethod
     def run(cls, context: AuditContext) -> Self:
@@ -47,9 +48,10 @@ class Overview(Check):
             pos_label=context.settings.pos_label,
             threshold=context.settings.threshold,
             n_rows=n_rows,
-            adverse_rate=proportion(decisions.is_adverse.sum(), n_rows),
-            accuracy=proportion(known.is_right.sum(), len(known)),
-            baseline=proportion(np.bincount(known.actual).max(initial=0), len(known)),
+            adverse_rate=decisions.rate(decisions.is_adverse),
+            accuracy=known.rate(known.is_right),
+            baseline=known.rate(known.actual == np.bincount(known.actual, minlength=1).argmax()),
+            n_ids=decisions.design.n_groups,
         )
 
     def decisions_text(self, labels: ColumnLabels) -> str:
@@ -70,9 +72,13 @@ class Overview(Check):
         )
 
     def summary(self, settings: AuditSettings, labels: ColumnLabels) -> list[str]:
-        if np.isnan(self.accuracy.value):
-            return [f"It gives the adverse decision to {estimate_phrase(self.adverse_rate)}."]
-        return [
-            f"It is right on {estimate_phrase(self.accuracy)}. Always giving the commonest class "
-            f"is right on {self.baseline.value:.1%}."
-        ]
+        text = f"It gives the adverse decision to {estimate_phrase(self.adverse_rate)}."
+        if not np.isnan(self.accuracy.value):
+            text = (
+                f"It is right on {estimate_phrase(self.accuracy)}. Always giving the commonest "
+                f"class is right on {self.baseline.value:.1%}."
+            )
+        if settings.ids is None:
+            return [text]
+        ids = f"{self.n_ids:,} values of {labels.quoted(settings.ids.name)}"
+        return [text, f"The rows are of {ids}, and intervals and tests allow for that."]

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ruletree._base.intervals import Estimate, f1, proportion
+from ruletree._base.findings import not_saved
+from ruletree._base.intervals import Estimate, f1
 from ruletree.auditing.checks.base import Check
 from ruletree.auditing.context import AuditContext, Decisions
 from ruletree.auditing.settings import AuditSettings
@@ -31,6 +32,15 @@ class ConfusionCounts:
             false_positive=int(np.sum(~is_positive & is_flagged)),
             true_negative=int(np.sum(~is_positive & ~is_flagged)),
         )
+
+    @staticmethod
+    def effective(decisions: Decisions) -> "ConfusionCounts":
+        """Those of independent rows that would tell as much."""
+        (hits, n_positive), (alarms, n_negative) = (
+            decisions.design[rows].counts(decisions.is_flagged[rows])
+            for rows in (decisions.is_positive, ~decisions.is_positive)
+        )
+        return ConfusionCounts(hits, n_positive - hits, alarms, n_negative - alarms)
 
     @property
     def n_positive(self) -> int:
@@ -60,18 +70,24 @@ class Performance(Check):
     ppv: Estimate
     npv: Estimate
     f1: Estimate
+    effective_counts: ConfusionCounts = not_saved()
 
     @classmethod
     def run(cls, context: AuditContext) -> Self:
-        counts = ConfusionCounts.of(context.decisions.with_outcomes)
+        known = context.decisions.with_outcomes
+        counts = ConfusionCounts.of(known)
+        is_positive, is_flagged = known.is_positive, known.is_flagged
+        is_involved = is_positive | is_flagged
+        effect = known.design[is_involved].effect((is_positive & is_flagged)[is_involved])
         return cls(
             counts=counts,
-            prevalence=proportion(counts.n_positive, len(context.decisions.with_outcomes)),
-            sensitivity=proportion(counts.true_positive, counts.n_positive),
-            specificity=proportion(counts.true_negative, counts.n_negative),
-            ppv=proportion(counts.true_positive, counts.true_positive + counts.false_positive),
-            npv=proportion(counts.true_negative, counts.true_negative + counts.false_negative),
-            f1=f1(counts.true_positive, counts.false_negative + counts.false_positive),
+            prevalence=known.rate(is_positive),
+            sensitivity=known.rate(is_flagged, is_positive),
+            specificity=known.rate(~is_flagged, ~is_positive),
+            ppv=known.rate(is_positive, is_flagged),
+            npv=known.rate(~is_positive, ~is_flagged),
+            f1=f1(counts.true_positive, counts.false_negative + counts.false_positive, effect),
+            effective_counts=ConfusionCounts.effective(known),
         )
 
     def cautions(self, labels: ColumnLabels) -> list[str]:
@@ -80,6 +96,7 @@ class Performance(Check):
             return []
         if not counts.true_positive + counts.false_positive:
             return [f"It flags nobody, and so misses all {counts.n_positive:,} cases."]
+        counts = self.effective_counts
         flagged = np.array([counts.true_positive, counts.false_positive])
         totals = np.array([counts.n_positive, counts.n_negative])
         is_backwards = self.sensitivity.value + self.specificity.value <= 1

@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 
 from ruletree._base.intervals import Estimate, risk_ratio
 from ruletree.auditing.checks.base import Check
+from ruletree.auditing.checks.group_rates import with_value
 from ruletree.auditing.checks.performance import ConfusionCounts, Performance, figures_table
 from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
@@ -50,9 +51,11 @@ class AtPrevalence(Check):
         prevalence = context.settings.prevalence
         if prevalence is None:
             return cls(None)
-        return cls(
-            PredictiveValues.at(prevalence, ConfusionCounts.of(context.decisions.with_outcomes))
-        )
+        known = context.decisions.with_outcomes
+        real = PredictiveValues.at(prevalence, ConfusionCounts.of(known))
+        wide = PredictiveValues.at(prevalence, ConfusionCounts.effective(known))
+        ppv, npv = with_value(wide.ppv, real.ppv.value), with_value(wide.npv, real.npv.value)
+        return cls(PredictiveValues(prevalence, ppv, npv))
 
     def summary(self, settings: AuditSettings, labels: ColumnLabels) -> list[str]:
         values = self.at_prevalence

@@ -22,7 +22,7 @@ class ReasonCount:
 @dataclass(frozen=True)
 class ReasonCounts(Check):
     name = "reasons"
-    version = 1  # It also stands for the method behind the reasons in decisions.csv.
+    version = 2  # It also stands for the method behind the reasons in decisions.csv.
     section = "Reasons for adverse decisions"
     needs_reference = True
     json_path = ()

@@ -16,6 +16,7 @@ from ruletree.reports.elements import Block, Items
 @dataclass(frozen=True)
 class RepeatedIds(Check):
     name = "repeated_ids"
+    version = 2
     section = DATA_SECTION
     needs_model = False
     needs_training_rows = True
@@ -26,7 +27,7 @@ class RepeatedIds(Check):
     @classmethod
     def run(cls, context: AuditContext) -> Self:
         train = None if context.training is None else context.training.table
-        return cls(repeated_ids(context.table, train, "audited"))
+        return cls(repeated_ids(context.table, train, "audited", context.design))
 
     def warnings(self) -> list[CodedWarning]:
         return list(self.repeated_ids)

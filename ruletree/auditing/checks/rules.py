@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 
 from ruletree._base.findings import not_saved, saved_as, saved_if_present, wording
-from ruletree._base.intervals import Estimate, proportion
+from ruletree._base.intervals import Estimate, rate
+from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.wording import Label
 from ruletree.auditing.checks.base import Check
-from ruletree.auditing.context import NO_OUTCOME, AuditContext
+from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
 from ruletree.model.condition_text import conjunction_text
 from ruletree.model.labels import ColumnLabels
@@ -57,7 +58,11 @@ class RulePerformance(Check):
         if model is None or decisions.deciding_rules is None:
             return cls(lines=None, rules=None)
         counted = count_by_rule(
-            model, decisions.deciding_rules, decisions.is_right, decisions.has_outcome
+            model,
+            decisions.deciding_rules,
+            decisions.is_right,
+            decisions.design,
+            decisions.has_outcome,
         )
         lines = []
         for (line, share), code in zip(counted, context.model.rule_decisions, strict=True):
@@ -84,15 +89,15 @@ def _scorecard_lines(card: Scorecard, context: AuditContext) -> tuple[AuditedRul
     """A row counts under every rule that it matches."""
     lines = []
     for number, (rule, points) in enumerate(zip(card.rules, card.points, strict=True), 1):
-        actual = context.decisions.actual[rule.matches(context.rows, card.schema)]
-        n_right = np.sum(actual == card.target.code(rule.prediction))
+        decisions, is_met = context.decisions, rule.matches(context.rows, card.schema)
+        is_right = decisions.actual == card.target.code(rule.prediction)
         line = AuditedRule(
             rule=str(number),
             conditions=conjunction_text(rule.conditions),
             decision=rule.prediction,
             points=points,
-            n_rows=len(actual),
-            precision=proportion(n_right, np.sum(actual != NO_OUTCOME)),
+            n_rows=int(is_met.sum()),
+            precision=decisions.rate(is_right, is_met & decisions.has_outcome),
         )
         lines.append(line)
     return tuple(lines)
@@ -126,19 +131,21 @@ def count_by_rule(
     model: Readable,
     deciding_rules: np.ndarray,
     is_hit: np.ndarray,
+    design: SamplingDesign,
     is_judged: np.ndarray | None = None,
 ) -> list[tuple[AuditedRule, Estimate]]:
     """For each rule and the default, its line and the share of hits among its judged rows."""
     rules = model.as_rules().with_default
     sizes = np.bincount(deciding_rules, minlength=len(rules)).tolist()
-    hits = np.bincount(deciding_rules[is_hit], minlength=len(rules)).tolist()
-    judged = np.bincount(deciding_rules, is_judged, len(rules)).tolist()
+    judged = np.arange(len(is_hit)) if is_judged is None else np.flatnonzero(is_judged)
+    judged = judged[np.argsort(deciding_rules[judged], kind="stable")]
+    by_rule = np.split(judged, np.searchsorted(deciding_rules[judged], np.arange(1, len(rules))))
     counted = []
-    lines = zip(model.rule_names, rules, sizes, hits, judged, strict=True)
-    for name, rule, size, n_hits, n_judged in lines:
+    lines = zip(model.rule_names, rules, sizes, by_rule, strict=True)
+    for name, rule, size, rows in lines:
         conditions = conjunction_text(rule.conditions)
         line = AuditedRule(rule=name, conditions=conditions, decision=rule.prediction, n_rows=size)
-        counted.append((line, proportion(n_hits, n_judged)))
+        counted.append((line, rate(is_hit[rows], design[rows])))
     return counted
 
 

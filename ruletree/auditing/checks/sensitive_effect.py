@@ -41,7 +41,7 @@ class Effect(CodedWarning):
     needed_solver: bool = not_saved()
 
     def text(self, labels: ColumnLabels) -> str:
-        name = f"“{labels(self.feature)}”"
+        name = labels.quoted(self.feature)
         return {
             "can": f"{name} alone can change a decision.",
             "never": f"Proved: {name} alone never changes a decision, for any possible row.",
@@ -75,7 +75,9 @@ class SensitiveEffect(GroupCheck):
         model = _provable(context)
         names = [grouping.name for grouping in context.groupings]
         effects = (
-            _effect(model, name, context) if model is not None and _sees(model, name) else None
+            _effect(model, name, context)
+            if model is not None and _sees(model, name, context)
+            else None
             for name in names
         )
         return cls(tuple(map(FeatureEffect, effects)), isinstance(model, Ensemble))
@@ -110,15 +112,18 @@ def _provable(context: AuditContext) -> Provable | None:
     return provable_of(predictor, "audit") if is_provable(predictor) else None
 
 
-def _sees(model: Provable, name: str) -> bool:
+def _sees(model: Provable, name: str, context: AuditContext) -> bool:
     """A booster is given every column. Rules name theirs, so the others need no proof."""
     if isinstance(model, Ensemble):
-        return name in model.schema.positions and not model.schema[name].is_dropped
+        schema = context.model.schema if context.model.original is None else model.schema
+        return name in schema.positions and not schema[name].is_dropped
     return model.schema.positions.get(name) in model.used_columns
 
 
 def _effect(model: Provable, name: str, context: AuditContext) -> Effect:
     unknown = Effect(feature=name, verdict="unknown", evidence="", needed_solver=False)
+    if model.schema[name].is_dropped:  # No tree tests it, so its categories were not saved.
+        return replace(unknown, verdict="never")
     cut_off = context.model.policy.cut_off
     if cut_off is not None and not (isinstance(model, Ensemble) and len(model.target.classes) == 2):
         why = (

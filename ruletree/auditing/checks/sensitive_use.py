@@ -22,7 +22,7 @@ class FeatureUse(CodedWarning):
     """The rules' numbers, from 1."""
 
     def text(self, labels: ColumnLabels) -> str:
-        opening = f"The sensitive column “{labels(self.feature)}”"
+        opening = f"The sensitive column {labels.quoted(self.feature)}"
         if not self.used_by_rules:
             return f"{opening} is given to the model."
         numbers = [str(number) for number in self.used_by_rules]

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ruletree._base.findings import not_saved, saved_as
-from ruletree._base.intervals import Estimate, proportion
+from ruletree._base.intervals import Estimate
 from ruletree._base.wording import plural
 from ruletree.auditing.audited_model import MAX_CELLS_AT_ONCE, AuditedModel
 from ruletree.auditing.checks.base import Check
@@ -14,6 +14,7 @@ from ruletree.auditing.checks.rules import AuditedRule, count_by_rule, rule_tabl
 from ruletree.auditing.context import AuditContext
 from ruletree.auditing.manifest import SURROGATE_FILE
 from ruletree.auditing.settings import AuditSettings
+from ruletree.auditing.unused_columns import used_inputs
 from ruletree.interop.imitating import N_QUERIES, imitate
 from ruletree.model.labels import ColumnLabels
 from ruletree.model.rows import Rows
@@ -107,7 +108,7 @@ def _learn(model: AuditedModel, values: np.ndarray, settings: AuditSettings) -> 
         replace(settings.audited_target, imitates=model.adapter.name),
         Rows(values),
         model.decide_encoded(values),
-        columns=model.inputs,
+        columns=used_inputs(model, values) or model.inputs,
         n_queries=min(N_QUERIES, MAX_CELLS_AT_ONCE // values.shape[1]),
         max_rule_length=_MAX_RULE_LENGTH,
     )
@@ -128,19 +129,23 @@ def _fidelity(rules: RuleSet, context: AuditContext, is_held_out: np.ndarray) ->
     )
     groups = []
     for grouping in context.groupings:
-        sizes = grouping.counts(is_held_out).tolist()
-        n_agreeing = grouping.counts(is_held_out & agrees).tolist()
+        codes = np.where(is_held_out, grouping.codes, -1)
         groups += [
             GroupFidelity(
-                feature=grouping.name, group=label, n_rows=size, agreement=proportion(hits, size)
+                feature=grouping.name,
+                group=label,
+                n_rows=int(np.sum(codes == code)),
+                agreement=context.decisions.rate(agrees, codes == code),
             )
-            for label, size, hits in zip(grouping.group_names, sizes, n_agreeing, strict=True)
+            for code, label in enumerate(grouping.group_names)
         ]
     n_rows = int(is_held_out.sum())
-    counted = count_by_rule(rules, deciding_rules[is_held_out], agrees[is_held_out])
+    counted = count_by_rule(
+        rules, deciding_rules[is_held_out], agrees[is_held_out], context.design[is_held_out]
+    )
     return SurrogateFidelity(
         n_rows=n_rows,
-        agreement=proportion(agrees[is_held_out].sum(), n_rows),
+        agreement=context.decisions.rate(agrees, is_held_out),
         baseline=float(np.bincount(decided[is_held_out]).max() / n_rows),
         lines=tuple(replace(line, agreement=share) for line, share in counted),
         groups=tuple(groups),

@@ -1,6 +1,6 @@
 """Whether the audited rows repeat the training rows, or differ from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from ruletree._base.findings import saved_as
@@ -8,38 +8,60 @@ from ruletree.auditing.checks.base import Check
 from ruletree.auditing.context import AuditContext
 from ruletree.auditing.settings import AuditSettings
 from ruletree.evaluation.coded_warning import CodedWarning
-from ruletree.evaluation.row_comparison import RowComparison, compare_rows
+from ruletree.evaluation.row_comparison import Overlap, RowComparison, compare_rows
 from ruletree.model.labels import ColumnLabels
+from ruletree.model.rows import Rows
 from ruletree.reports.blocks import DATA_SECTION, resemblance_text
 from ruletree.reports.elements import Block, Items
 
 
 @dataclass(frozen=True)
+class FittedOn(CodedWarning):
+    code = Overlap.code
+
+    def text(self, labels: ColumnLabels) -> str:
+        return (
+            "Overlap: this is the table that the model was fitted on, so the figures flatter it. "
+            "Audit rows that it has not seen."
+        )
+
+
+@dataclass(frozen=True)
 class TrainingComparison(Check):
     name = "overlap_and_shift"
-    version = 2
+    version = 3
     section = DATA_SECTION
     needs_model = False
     needs_training_rows = True
     json_path = ()
 
+    was_fitted_on: bool
+    """Whether the model knows the audited table by its hash."""
     comparison: RowComparison | None = saved_as("training")
 
     @classmethod
     def run(cls, context: AuditContext) -> Self:
-        training = context.training
-        if training is None:
-            return cls(None)
-        shared = set(context.columns) & set(training.columns)
-        if not shared:
-            return cls(None)
-        return cls(compare_rows(training.model.schema, training.rows, context.rows, shared))
+        training, predictor = context.training, context.model.adapter.predictor
+        is_known = predictor is not None and predictor.was_fitted_on(
+            context.table, context.outcomes
+        )
+        if training is None or not (shared := set(context.columns) & set(training.columns)):
+            return cls(is_known, None)
+        comparison = compare_rows(training.model.schema, training.rows, context.rows, shared)
+        if comparison.shifts and context.settings.ids is not None:
+            before = Rows(training.rows.values[context.one_row_each(training)])
+            after = Rows(context.rows.values[context.one_row_each()])
+            shifts = compare_rows(training.model.schema, before, after, shared).shifts
+            comparison = replace(comparison, shifts=shifts)
+        return cls(is_known, comparison)
 
     def warnings(self) -> list[CodedWarning]:
-        return [] if self.comparison is None else self.comparison.warnings("audited")
+        found = [] if self.comparison is None else self.comparison.warnings("audited")
+        is_told = self.comparison is not None and self.comparison.overlaps
+        return [FittedOn(), *found] if self.was_fitted_on and not is_told else found
 
     def blocks(self, settings: AuditSettings, labels: ColumnLabels) -> list[Block]:
-        if self.comparison is not None:
+        if self.comparison is not None or self.was_fitted_on:
             return [Items([warning.text(labels) for warning in self.warnings()])]
         cause = (
             "as the training rows have other columns"

@@ -13,10 +13,12 @@ from ruletree._base.tables import Table, as_table, row_labels
 from ruletree._base.wording import Label
 from ruletree.auditing.decisions.case_context import CaseContext
 from ruletree.auditing.decisions.case_page import case_page
+from ruletree.auditing.decisions.change_limits import ChangeLimits
 from ruletree.auditing.decisions.counterfactuals import Counterfactuals, find_counterfactuals
 from ruletree.auditing.decisions.notice import Notice, write_notice
 from ruletree.auditing.decisions.notice_wording import Wording
 from ruletree.auditing.decisions.reasons import Reason
+from ruletree.model.condition import Above, AtLeast, AtOrAbove, Bound, OrderedBound
 from ruletree.model.rows import Rows
 from ruletree.model.rule import Rule
 from ruletree.reports.page import Page, embedded
@@ -86,15 +88,39 @@ class Case:
     def _counterfactuals(self) -> Counterfactuals:
         if not self.is_adverse:
             return Counterfactuals([], "not needed")
-        row = self._rows.row(self._row)
-        context = self._context
+        return self._changes_within(self._context.change_limits)
+
+    def _changes_within(self, limits: ChangeLimits) -> Counterfactuals:
+        """Never further in a direction that a reason holds against the person."""
+        context, row = self._context, self._rows.row(self._row)
+        schema, codes = context.model.schema, context.settings.reason_codes
+        names = {reason.column for reason in self.reasons if reason.column is not None}
+        names.update(name for code in names & codes.keys() for name in codes[code])
+        stated = [
+            (position, context.effects.direction_at(position, row[position]))
+            for position in context.model.inputs
+            if (column := schema.columns[position]).name in names and not column.is_categorical
+        ]
+        bounds = {
+            (
+                schema.positions[own.column],
+                1 if isinstance(own, Above | AtLeast | AtOrAbove) else -1,
+            )
+            for own in (self.rule.conditions if self.rule else ())
+            if isinstance(own, Bound | OrderedBound) and own.column in names
+        }
+        # A range can be left at either end.
+        stated += [(at, side) for at, side in bounds if (at, -side) not in bounds]
         return find_counterfactuals(
-            context.model, context.change_limits, row, is_repeatable=context.is_repeatable
+            context.model, limits.respecting(stated), row, is_repeatable=context.is_repeatable
         )
 
     @property
     def changes(self) -> list[dict[str, Label | None]]:
-        """Up to three re-scored ways to reverse an adverse decision, the smallest first."""
+        """Up to three re-scored ways to reverse an adverse decision, the smallest first.
+
+        None moves a column against a reason or its overall effect, or to a rare value.
+        """
         columns = self._context.model.schema.columns
         return [
             {
@@ -185,7 +211,9 @@ class Case:
         """
         words = Wording.of(template, wording, decisions, self._context.settings)
         row = self._rows.row(self._row)
-        return write_notice(self, self._context, row, self._index_label, words, changeable)
+        return write_notice(
+            self, self._context, row, self._index_label, words, changeable, self._changes_within
+        )
 
     def _page(self) -> Page:
         return case_page(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ruletree.auditing.audited_model import AuditedModel
 from ruletree.auditing.decisions.change_limits import ChangeLimits
+from ruletree.auditing.decisions.effects import Effects
 from ruletree.auditing.decisions.reasons import ReasonFinder
 from ruletree.auditing.decisions.training_rows import TrainingRows
 from ruletree.auditing.settings import AuditSettings
@@ -29,6 +30,7 @@ class CaseContext:
     settings: AuditSettings
     model: AuditedModel
     reason_finder: ReasonFinder
+    effects: Effects
     change_limits: ChangeLimits
     training: TrainingRows | None
     is_repeatable: bool

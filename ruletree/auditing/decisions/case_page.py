@@ -100,6 +100,10 @@ def _changes(case: "Case", context: CaseContext, row: Rows) -> list[Block]:
         ]
     else:
         blocks = [_WHY_NO_CHANGES[case.changes_status]]
+    blocks.append(
+        "No column may move against a reason above. Unless the audit's directions or ranges say "
+        "so, none may move against its overall effect either, or to a value that few rows have."
+    )
     if context.settings.fixed:
         blocks.append(f"Held fixed: {labels.listed(context.settings.fixed)}.")
     return blocks

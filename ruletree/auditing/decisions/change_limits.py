@@ -8,28 +8,36 @@ import numpy as np
 
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.options import check_option, one_of
+from ruletree.auditing.decisions.effects import Effects
 from ruletree.auditing.decisions.one_hot import indicator_codes, one_hot_groups
 from ruletree.auditing.decisions.variables import Variable
 from ruletree.auditing.settings import AuditSettings
 from ruletree.logic.assumptions import encoded_range
 from ruletree.logic.sample import round_number
 from ruletree.logic.space import Axis
-from ruletree.model.schema import Schema
 
 _MAX_DECIMAL_PLACES = 4
+_RARE = 0.02
+_FEWEST_ROWS = 30  # Fewer do not show which values are rare.
 
 
 class ChangeLimits:
-    """The user's `fixed`, `ranges` and `directions`, and the values that real rows have."""
+    """The user's `fixed`, `ranges` and `directions`, and where those are silent, common sense.
+
+    That allows no value that few real rows have, and no move against a column's overall effect.
+    """
 
     def __init__(
         self,
-        schema: Schema,
+        effects: Effects,
         observed: np.ndarray,
         columns: Collection[int],
         settings: AuditSettings,
     ) -> None:
-        self._schema = schema
+        self._effects = effects
+        self._schema = schema = effects.model.schema
+        self._reasons: Collection[tuple[int, int]] = ()
+        self._bounds: dict[int, tuple[float, float]] = {}
         self._observed = observed
         self._one_hot_groups = one_hot_groups(schema, observed, columns)
         self._distinct_values: dict[int, np.ndarray] = {}
@@ -46,6 +54,12 @@ class ChangeLimits:
         narrower = copy(self)
         others = {at for name, at in self._schema.positions.items() if name not in names}
         vars(narrower).update(_fixed=self._fixed | others)
+        return narrower
+
+    def respecting(self, reasons: Collection[tuple[int, int]]) -> "ChangeLimits":
+        """With no move further in these directions, each given after its column's position."""
+        narrower = copy(self)
+        vars(narrower).update(_reasons=reasons)
         return narrower
 
     def _position(self, option: str, name: str) -> int:
@@ -72,6 +86,24 @@ class ChangeLimits:
             self._distinct_values[position] = values[np.isfinite(values)]
         return self._distinct_values[position]
 
+    def _bounds_of(self, position: int) -> tuple[float, float]:
+        """A number's least and greatest value: the user's, or else where real rows become rare."""
+        if position not in self._bounds:
+            given = np.array([-np.inf, np.inf])
+            if position in self._ranges:
+                if self._schema.columns[position].is_ordered:
+                    return -np.inf, np.inf
+                given = self._ranges[position]
+            values = self._observed[:, position]
+            if len(values := np.sort(values[np.isfinite(values)])) >= _FEWEST_ROWS:
+                n_rare = int(_RARE * len(values))
+                ends = values[[n_rare, -1 - n_rare]].round(-self._step(position).adjusted())
+                # An end that the user left open must not shut out the whole of that range.
+                if ends[0] <= given[1] and given[0] <= ends[1]:
+                    given = np.where(np.isfinite(given), given, ends)
+            self._bounds[position] = float(given[0]), float(given[1])
+        return self._bounds[position]
+
     def _step(self, position: int) -> Decimal:
         """The last decimal place that the column uses, or about a thousandth of its range."""
         values = self._distinct(position)
@@ -97,7 +129,7 @@ class ChangeLimits:
             return np.arange(float(len(column.categories)))
         step = self._step(position)
         numbers = []
-        for point in (*thresholds, *self._ranges.get(position, ()), own):
+        for point in (*thresholds, *self._bounds_of(position), own):
             if not np.isfinite(point):
                 continue
             below = (Decimal(repr(float(point))) / step).to_integral_value(ROUND_FLOOR) * step
@@ -154,6 +186,21 @@ class ChangeLimits:
     ) -> Variable:
         is_categorical = self._schema.columns[position].is_categorical
         values = self._allowed(position, own, np.empty(0) if is_categorical else numbers(position))
+        if is_categorical and len(values):
+            if position not in self._ranges:
+                codes = self._observed[:, position]
+                counts = np.bincount(
+                    codes[~np.isnan(codes)].astype(int), minlength=int(values.max()) + 1
+                )
+                values = values[_are_common(counts)[values.astype(int)]]
+            if own in range(len(self._schema.columns[position].categories)):
+                options = np.append(own, values)[:, None]
+                values = values[self._effects.are_no_worse([position], options)[1:]]
+        elif len(values):
+            barred = [direction for at, direction in self._reasons if at == position]
+            if position not in self._directions:
+                barred += self._effects.adverse_directions(position, own)
+            values = values[~np.isin(np.sign(values - own), barred)]
         distances = [0.0, *self._distances(position, own, values).tolist()]
         return Variable([position], np.append(own, values)[:, None], distances, is_categorical)
 
@@ -168,7 +215,11 @@ class ChangeLimits:
         for position, values in zip(positions, candidates.T, strict=True):
             allowed = self._allowed(position, row[position], values)
             is_allowed &= (values == row[position]) | np.isin(values, allowed)
-        options = np.vstack([own, candidates[is_allowed]])
+        observed = self._observed[:, positions]
+        counts = np.append((observed == ones).sum(axis=0), np.all(observed == zeros, axis=1).sum())
+        options = np.vstack([own, candidates[is_allowed & _are_common(counts[: len(candidates)])]])
+        if len(options) > 1 and not np.isnan(own).any():
+            options = options[self._effects.are_no_worse(positions, options)]
         return Variable(positions, options, [0.0] + [1.0] * (len(options) - 1), is_categorical=True)
 
     def _allowed(self, position: int, own: float, numbers: np.ndarray) -> np.ndarray:
@@ -179,11 +230,9 @@ class ChangeLimits:
         if column.is_categorical:
             values = self._ranges.get(position, np.arange(float(len(column.categories))))
         else:
-            low, high = -np.inf, np.inf
+            low, high = self._bounds_of(position)
             if column.is_ordered:
                 numbers = np.intersect1d(numbers, self._ranges.get(position, numbers))
-            elif position in self._ranges:
-                low, high = self._ranges[position]
             if self._directions.get(position) == "up":
                 low = np.fmax(low, own)
             elif self._directions.get(position) == "down":
@@ -205,3 +254,9 @@ class ChangeLimits:
         if np.isnan(own):  # Of the values that would do, prefer an ordinary one.
             return 1 + 1e-6 * np.abs(values - np.median(distinct)) / spread
         return np.abs(values - own) / spread
+
+
+def _are_common(counts: np.ndarray) -> np.ndarray:
+    """For each category. Among very many, half of an even share is enough."""
+    least = min(_RARE, 0.5 / max(int(np.count_nonzero(counts)), 1)) * counts.sum()
+    return (counts >= least) | (counts.sum() < _FEWEST_ROWS)

@@ -1,6 +1,6 @@
 """A decision, told to the person whom it concerns."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import starmap
@@ -19,7 +19,8 @@ from ruletree._base.wording import (
     text_beside,
 )
 from ruletree.auditing.decisions.case_context import CaseContext
-from ruletree.auditing.decisions.counterfactuals import find_counterfactuals
+from ruletree.auditing.decisions.change_limits import ChangeLimits
+from ruletree.auditing.decisions.counterfactuals import Counterfactuals
 from ruletree.auditing.decisions.notice_checks import (
     check_columns,
     doubts_about_audit,
@@ -39,7 +40,6 @@ _TYPED_DIGITS = 12  # A number with more came from a division, and is rounded.
 _ROUNDED_DIGITS = 7
 _FEW_PATIENTS = 30
 _NEAR = 0.2  # Of the way from the cut-off to 0 or 100, whichever is nearer.
-_ROWS_TO_TRY_A_VALUE_ON = 50
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,6 +77,7 @@ def write_notice(
     index_label: str | None,
     words: Wording,
     changeable: Collection[str],
+    find_changes: Callable[[ChangeLimits], Counterfactuals],
 ) -> Notice:
     changeable = [changeable] if isinstance(changeable, str) else list(changeable)
     check_columns(context, words, changeable)
@@ -99,7 +100,8 @@ def write_notice(
         reasons = Items([*filter(None, map(writer.reason, case.reasons))], numbered=True)
         add("reasons_heading", words("reasons_opening"), reasons)
         if changeable:
-            add("changes_heading", *writer.changes(changeable))
+            found = find_changes(context.change_limits.only_in(changeable))
+            add("changes_heading", *writer.changes(found, changeable))
     # The closing ends the letter, and the values follow as its enclosure.
     *_, last_section = page.sections.values()
     last_section += filter(None, words("closing").split("\n\n"))
@@ -265,35 +267,17 @@ class _Writer:
         model = self.context.model
         column = model.schema[name]
         position = model.schema.positions[name]
-        reference = self.context.reason_finder.reference
-        usual = reference.favoured[:, position]
-        usual = usual[~np.isnan(usual)]
         # Among more than two classes, the other decisions are not all approvals.
         is_graded = self.words.template == "applicant" and len(self.context.settings.classes) > 2
         is_amount = not (column.has_categories or column.is_date or column.is_zero_or_one)
         is_amount &= name not in self.context.settings.value_labels
-        if is_graded or not is_amount or not len(usual):
+        if is_graded or not is_amount:
             return "reason"
-        own = self.row[position]
-        rows = np.vstack([self.row, reference.sample(_ROWS_TO_TRY_A_VALUE_ON)])
+        direction = self.context.effects.direction_at(position, self.row[position])
+        return {1: "reason_high", 0: "reason", -1: "reason_low"}[direction]
 
-        def leaning(value: float) -> float:
-            rows[:, position] = value
-            return float(model.adverse_score(rows).mean())
-
-        if leaning(own) <= leaning(np.quantile(usual, 0.5, method="lower")):
-            return "reason"
-        if np.mean(usual < own) > 0.5:
-            return "reason_high"
-        return "reason_low" if np.mean(usual > own) > 0.5 else "reason"
-
-    def changes(self, changeable: list[str]) -> list[Block]:
-        context, words = self.context, self.words
-        columns = context.model.schema.columns
-        limits = context.change_limits.only_in(changeable)
-        found = find_counterfactuals(
-            context.model, limits, self.row, is_repeatable=context.is_repeatable
-        )
+    def changes(self, found: Counterfactuals, changeable: list[str]) -> list[Block]:
+        words, columns = self.words, self.context.model.schema.columns
         if not found.changes:
             return [words("no_change", columns=self._listed(changeable))]
 

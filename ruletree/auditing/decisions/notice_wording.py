@@ -17,6 +17,7 @@ from ruletree.auditing.settings import AuditSettings
 from ruletree.model.description import code_key
 
 _BLANK = re.compile(r"\{(\w*)\}")
+_BRACES = re.compile(r"\{[^{}]*\}|[{}]")
 _SAME_IN_ANY_LANGUAGE = ("language", "text", "decimal_mark")
 
 
@@ -96,9 +97,10 @@ def _checked(what: str, text: object, default: str) -> str:
     """It may have any of the blanks that the default has."""
     if not isinstance(text, str):
         raise RuletreeError(f"{what} must be text, not {text!r}.")
-    allowed = _BLANK.findall(default)
-    for blank in _BLANK.findall(text):
+    allowed = _BRACES.findall(default)
+    for blank in _BRACES.findall(text):
         if blank not in allowed:
-            listed = join_words([f"{{{name}}}" for name in allowed] or ["none"], "and")
-            raise RuletreeError(f"{what} has the blank {{{blank}}}, but can have {listed}.")
+            listed = join_words(allowed or ["none"], "and")
+            found = "a stray" if len(blank) == 1 else "the blank"
+            raise RuletreeError(f"{what} has {found} {blank}, but can have {listed}.")
     return text

@@ -17,8 +17,10 @@ def indicator_codes(column: Column) -> tuple[float, float] | None:
     """How this column would encode 0 and 1, if it can hold them."""
     if not column.has_categories:
         return None if column.is_date else (0.0, 1.0)
-    if set(column.categories) == {0, 1}:  # Or False and True.
-        return float(column.codes[0]), float(column.codes[1])
+    texts = [str(category).lower() for category in column.categories]
+    for pair in ["0", "1"], ["false", "true"], ["0.0", "1.0"]:
+        if sorted(texts) == pair:
+            return float(texts.index(pair[0])), float(texts.index(pair[1]))
     return None
 
 

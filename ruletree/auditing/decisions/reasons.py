@@ -18,6 +18,7 @@ from ruletree.auditing.decisions.reference import Reference
 from ruletree.auditing.decisions.usual_values import UsualValue
 from ruletree.model.labels import NO_LABELS, ColumnLabels
 from ruletree.model.rows import Rows
+from ruletree.model.rule import Rule
 
 MAX_REASONS = 4
 _MIN_SHARE = 0.02
@@ -57,6 +58,10 @@ class Reason:
 
     def __str__(self) -> str:
         return self.text(NO_LABELS)
+
+
+def columns_of(rule: Rule) -> list[str]:
+    return list(dict.fromkeys(condition.column for condition in rule.conditions))
 
 
 def value_text(value: Label | None) -> str:

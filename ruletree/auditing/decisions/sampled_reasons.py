@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ruletree.auditing.audited_model import MAX_CELLS_AT_ONCE, AuditedModel
-from ruletree.auditing.decisions.reasons import ReasonFinder
+from ruletree.auditing.decisions.reasons import ReasonFinder, columns_of
 from ruletree.model.condition_text import conjunction_text
 from ruletree.model.labels import ColumnLabels
 from ruletree.model.rows import Rows
@@ -107,18 +107,40 @@ def _rule_details(
         for condition in rules[index].conditions:
             when = _conditions_on(condition.column, rules[index], labels)
             note(deciding_rules == index, condition.column, f"rule {index + 1} applies when {when}")
-    if readable.has_disjoint_rules:  # A tree's path says it all, and a blended row has none.
-        return [
+
+    def fails(rule: Rule, name: str) -> np.ndarray:
+        own, column = values[:, rules.schema.positions[name]], rules.schema[name]
+        tests = [each.passes(own, column) for each in rule.conditions if each.column == name]
+        return ~np.all(tests, axis=0)
+
+    favourable = np.flatnonzero(~model.is_adverse_rule[:-1]).tolist()
+    if readable.has_disjoint_rules:
+        # A tree also refuses for a value off the row's path, if no favourable leaf allows that.
+        tested = [columns_of(rules[index]) for index in favourable]
+        for name in set(tested[0]).intersection(*tested) if tested else ():
+            is_barred = np.all([fails(rules[index], name) for index in favourable], axis=0)
+            note(is_barred, name, "every favourable rule needs another value")
+        return [  # A blended row has no path.
             found if index < len(rules) else None
             for found, index in zip(details, deciding_rules, strict=True)
         ]
-    # In a list, a row is also refused for what kept it out of an earlier favourable rule.
-    for index in np.flatnonzero(~model.is_adverse_rule[:-1]).tolist():
-        for condition in rules[index].conditions:
-            name = condition.column
-            passes = condition.passes(values[:, rules.schema.positions[name]], rules.schema[name])
+    # A list would refuse a row by every adverse rule that it meets before a favourable one. It
+    # also does for what kept the row out of a favourable rule above the last of those.
+    is_open = np.ones(len(values), bool)
+    last_refusal = np.zeros(len(values), int)
+    for index, rule in enumerate(rules.with_default):
+        is_met = is_open & ~np.any([fails(rule, name) for name in columns_of(rule)], axis=0)
+        if not model.is_adverse_rule[index]:
+            is_open &= ~is_met
+        elif is_met.any():
+            last_refusal[is_met] = index
+            for name in columns_of(rule):
+                when = _conditions_on(name, rule, labels)
+                note(is_met, name, f"rule {index + 1} also applies when {when}")
+    for index in favourable:
+        for name in columns_of(rules[index]) if index < last_refusal.max(initial=0) else ():
             text = f"rule {index + 1} would need {_conditions_on(name, rules[index], labels)}"
-            note(~passes & (deciding_rules > index), name, text)
+            note(fails(rules[index], name) & (last_refusal > index), name, text)
     return list(details)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ruletree.auditing.audited_model import AuditedModel
 from ruletree.auditing.audited_sum import AuditedSum
-from ruletree.auditing.decisions.reasons import ReasonFinder
+from ruletree.auditing.decisions.reasons import ReasonFinder, columns_of
 from ruletree.logic.sums.shapley import MAX_TESTS_OF_A_LEAF, shapley_values
 from ruletree.model.condition_text import conjunction_text
 from ruletree.model.labels import ColumnLabels
@@ -73,13 +73,9 @@ class SumReasonFinder(ReasonFinder):
         return _card_details(card, are_points_adverse, values, self.labels)
 
 
-def _columns(rule: Rule) -> list[str]:
-    return list(dict.fromkeys(condition.column for condition in rule.conditions))
-
-
 def _passes_by_column(rule: Rule, values: np.ndarray, schema: Schema) -> np.ndarray:
     """For each row and each of the rule's columns, whether it passes the conditions on that."""
-    names = _columns(rule)
+    names = columns_of(rule)
     passes = np.ones((len(values), len(names)), bool)
     for condition in rule.conditions:
         name = condition.column
@@ -109,7 +105,7 @@ def _card_details(
         worth = f"{points_text(points)} point{'' if abs(points) == 1 else 's'}"
         when = conjunction_text(rule.renamed(labels).conditions)
         text = f"rule {number} {verb} {worth} when {when}"
-        names = _columns(rule)
+        names = columns_of(rule)
         for row, place in np.argwhere(counts_against).tolist():
             texts[row].setdefault(names[place], []).append(text)
     return [{name: "; ".join(found) for name, found in own.items()} for own in texts]

@@ -1,6 +1,5 @@
 """Sentences that say where files, data, decisions and findings differ from what was saved."""
 
-import re
 from collections.abc import Iterator, Mapping
 from math import isclose
 
@@ -15,10 +14,9 @@ from ruletree._base.wording import plural
 from ruletree.auditing.checks.base import JsonPath
 from ruletree.auditing.decision_table import CHECKSUM_COLUMN, RISK_COLUMN
 from ruletree.auditing.fingerprint import row_checksums
-from ruletree.auditing.manifest import DECISIONS_FILE, HTML_FILE, MARKDOWN_FILE
+from ruletree.auditing.manifest import CASE_PAGE, DECISIONS_FILE, HTML_FILE, MARKDOWN_FILE
 from ruletree.auditing.verifying.saved_audit import SavedAudit, as_saved
 
-_CASE_PAGE = re.compile(r"(case|notice)-\d+\.html")
 _ABSENT = "absent"
 _MAX_QUOTED = 80
 
@@ -26,7 +24,7 @@ _MAX_QUOTED = 80
 def changed_files(saved: SavedAudit) -> Iterator[str]:
     if notice := unfinished_save(saved.folder):
         yield notice
-    case_pages = [path.name for path in saved.folder.iterdir() if _CASE_PAGE.fullmatch(path.name)]
+    case_pages = [path.name for path in saved.folder.iterdir() if CASE_PAGE.fullmatch(path.name)]
     for name in HTML_FILE, MARKDOWN_FILE, *sorted(case_pages):
         if name not in saved.manifest.files:
             yield f"{name} is a page of the audit, but the manifest does not list it."

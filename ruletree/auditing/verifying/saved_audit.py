@@ -11,8 +11,10 @@ import pandas as pd
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.findings import Json
+from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.tables import Table
 from ruletree._base.wording import plural
+from ruletree.auditing.context import ids_design
 from ruletree.auditing.decision_table import CHECKSUM_COLUMN, RISK_COLUMN
 from ruletree.auditing.decisions.sampled_reasons import MAX_REFERENCES, MIN_REFERENCES
 from ruletree.auditing.fingerprint import RowHasher
@@ -126,6 +128,14 @@ class SavedAudit:
             self._listed_grouping(saved) if saved.codes else column_grouping(saved.name, X)
             for saved in self.manifest.settings.groups
         ]
+
+    def design(self, X: Table) -> SamplingDesign:
+        ids, n_rows = self.manifest.settings.ids, self.manifest.data.rows
+        if ids is None or not ids.codes:
+            return INDEPENDENT if ids is None else ids_design(ids.name, X)
+        if len(ids.codes) != n_rows or not 0 <= min(ids.codes) <= max(ids.codes) < n_rows:
+            raise RuletreeError("the manifest's ids do not match its rows.")
+        return SamplingDesign(np.array(ids.codes))
 
     def _listed_grouping(self, saved: SavedGrouping) -> Grouping:
         has_every_row = len(saved.codes) == self.manifest.data.rows

@@ -25,6 +25,7 @@ from ruletree.auditing.decision_table import decision_table
 from ruletree.auditing.decisions.reference import Reference
 from ruletree.auditing.importing import AuditSubject, ensemble_sha256
 from ruletree.auditing.manifest import FORMAT_1_CHECKS, MODEL_FILE, Manifest, read_manifest
+from ruletree.auditing.unused_columns import SavedAdapter
 from ruletree.auditing.verifying.differences import (
     changed_data,
     changed_decisions,
@@ -164,6 +165,7 @@ class _Verifier:
             model_name=adapter.name if has_model else self._manifest.model.name,
             table=table,
             outcomes=outcomes,
+            design=self._saved.design(table),
             groupings=[grouping.renamed(settings.column_labels) for grouping in groupings],
         )
 
@@ -199,7 +201,7 @@ class _Verifier:
         model = self._saved.model_file.model
         if given_model is not None and not _is_same(given_model, model, X):
             self._differences.append(_OTHER_MODEL)
-        return OwnAdapter(model)
+        return SavedAdapter(model, X) if self._manifest.version > 2 else OwnAdapter(model)
 
     def _foreign_adapter(self, model: AnyModel, X: Table, outcomes: pd.Series) -> Adapter:
         """Without a model, it still gives the columns."""
@@ -285,7 +287,7 @@ class _Verifier:
             check = known.get(name)
             if check is None or version > check.version:
                 self._skip(name, "which is from a later ruletree. Upgrade to recompute it.")
-            elif version < check.version and len(context.rows) > check.unchanged_up_to_rows:
+            elif version < check.version:
                 self._skip(
                     name,
                     f"which has been corrected since (version {version}, now {check.version}). "
