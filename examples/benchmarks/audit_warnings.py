@@ -1,4 +1,4 @@
-"""How often the warnings of proxies and of drift are raised on synthetic data, rightly and wrongly.
+"""How often an audit's warnings on groups and drift are raised on synthetic data, rightly or not.
 
 A study yields, for each cell of its grid, the warning's name, the cell and the rate.
 """
@@ -6,8 +6,10 @@ A study yields, for each cell of its grid, the warning's name, the cell and the 
 from itertools import product
 
 import numpy as np
+import pandas as pd
 from simulation import print_header, print_line, run
 
+import ruletree as rt
 from ruletree.auditing.checks.proxies import as_bins, find_proxies
 from ruletree.evaluation.drift import Stability
 from ruletree.evaluation.groupings import Grouping
@@ -65,6 +67,31 @@ def false_drift(random):
             yield name, f"{n_train} and {n_test} rows, {kind}", rate
 
 
+def false_warnings_of_patients(random):
+    """Whole audits of a model whose risks are right, and of groups that are drawn by lot."""
+    known = pd.DataFrame({"x": [0] * 1000 + [1] * 1000})
+    model = rt.TreeClassifier().fit(known, [1] * 150 + [0] * 850 + [1] * 600 + [0] * 400)
+    for n_patients, n_visits in (300, 1), (50, 20), (200, 3):
+        raised = []
+        for _ in range(DRAWS // 2):
+            patients = pd.DataFrame({"x": random.integers(2, size=2 * n_patients)})
+            patients["group"] = random.choice([*"abc"], len(patients), p=[0.6, 0.3, 0.1])
+            risks = model.predict_proba(patients[["x"]])[:, 1]
+            patients["y"] = 1 * (random.random(len(patients)) < risks)
+            visits = patients.loc[patients.index.repeat(n_visits)].reset_index(names="id")
+            rows, train = visits[visits["id"] < n_patients], visits[visits["id"] >= n_patients]
+            options = {"train": train, "sensitive_features": "group", "groups": "id"}
+            warnings = rt.audit(model, rows, rows["y"], adverse=1, **options).result.warnings
+            raised.append({type(warning).__name__ for warning in warnings})
+        for name, kinds in {
+            "Disparity in any of three rates, at 3%": {"Disparity"},
+            "Misstated risk in a group, at 1%": {"MisstatedGroupRisk"},
+            "Proxy, shift or drift of patients, at 2%": {"FeatureProxies", "Shift", "LargeDrift"},
+        }.items():
+            rate = np.mean([bool(kinds & own) for own in raised])
+            yield name, f"{n_patients} patients with {n_visits} equal rows each", rate
+
+
 def power(random):
     """A tenth of the rows are in the marked group, and ten more columns are noise."""
     marks = {
@@ -100,7 +127,7 @@ def power(random):
 
 if __name__ == "__main__":
     print_header("False alarm", "Cells", "Average", "Worst", "The worst cell")
-    for name, cells in run((false_proxies, false_drift)):
+    for name, cells in run((false_proxies, false_drift, false_warnings_of_patients)):
         worst = max(cells, key=cells.get)
         average = np.mean(list(cells.values()))
         print_line(name, len(cells), f"{average:.2%}", f"{cells[worst]:.2%}", worst)

@@ -53,7 +53,8 @@ def with_findings(context: CaseContext, result: AuditResult) -> CaseContext:
         context,
         sensitive_columns=context.sensitive_columns | copies,
         proxies=frozenset(marker.column for marker in markers),
-        has_seen_audited_rows=any(warning.code == Overlap.code for warning in result.warnings),
+        has_seen_audited_rows=any(warning.code == Overlap.code for warning in result.warnings)
+        or any(own.seen_in_training for own in repeated),
         has_repeated_people=any(own.repeats for own in repeated) or result.settings.ids is not None,
     )
 

@@ -17,6 +17,7 @@ _LIMITS = (
 )
 _CONCERNS = {
     "not_repeatable": "the model's answers are partly chance",
+    "other_scale": "the rows may be in other units than the model expects",
     "disparity": "groups are treated differently",
     "sensitive_effect": "a sensitive column can change a decision",
     "misstated_risk": "its risks are not the real ones",

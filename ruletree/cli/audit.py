@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from ruletree._base.errors import RuletreeError
+from ruletree.cli.booster_flags import Missing, Rounds
 from ruletree.cli.flags import (
     Classes,
     DataFile,
@@ -125,6 +126,8 @@ def audit(
     labels: Labels = None,
     units: Units = None,
     classes: Classes = None,
+    missing: Missing = None,
+    rounds: Rounds = None,
     reading: ReadOptions,
 ) -> None:
     """Measure a classifier's decisions, compare groups, and give reasons."""
@@ -145,7 +148,7 @@ def audit(
             raise RuletreeError(f"{flag} needs --case, the row of the person concerned.")
     inputs = model, data, train, reference, cases_from, wording
     check_replaceable(out, COMMON_FILES, MANIFEST_FILE, inputs)  # Before the wait.
-    loaded = open_model(model, classes, data, reading, [target])
+    loaded = open_model(model, classes, data, reading, [target], missing=missing, rounds=rounds)
     adapter = OwnAdapter(loaded)
     known = replace(adapter.target, classes=tuple(audited_classes(adapter)))
     reading = replace(reading, keeps_time=True)

@@ -85,7 +85,9 @@ def verify_file(
     saved = SavedAudit(folder, read_manifest(folder))
     manifest = saved.manifest
     settings = manifest.settings
-    options = replace(options, keeps_time=manifest.row_hash_version > 1)
+    options = replace(
+        options, keeps_time=manifest.row_hash_version > 1, as_earlier=manifest.version < 3
+    )
     groups = [group.name for group in settings.groups if not group.codes]
     if any(text.startswith(MODEL_FILE) for text in changed_files(saved)):
         why = "anything, since the model says how the data is read."

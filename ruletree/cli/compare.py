@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ruletree._base.errors import RuletreeError
+from ruletree.cli.booster_flags import Missing, Rounds
 from ruletree.cli.flags import (
     MODEL_HELP,
     Classes,
@@ -46,13 +47,20 @@ def compare(
     complete_rows: CompleteRows = False,
     time_limit: TimeLimit = 60,
     classes: Classes = None,
+    missing: Missing = None,
+    rounds: Rounds = None,
     reading: ReadOptions,
 ) -> None:
     """Prove that two models decide alike, or show where and for whom they do not."""
     from ruletree._base.output import check_replaceable, write_folder
     from ruletree.cli.models import open_model
-    from ruletree.data.reading.for_model import class_named, read_labelled, read_matching
-    from ruletree.interop.ensembles.file_kinds import is_foreign_file
+    from ruletree.data.reading.for_model import (
+        check_read_alike,
+        class_named,
+        read_labelled,
+        read_matching,
+    )
+    from ruletree.interop.ensembles.file_kinds import is_foreign_file, is_xgboost_file
     from ruletree.logic.space import joint_schema
     from ruletree.model.predictor import predictor_of
     from ruletree.reports.comparison_report import COMPARISON_FILES
@@ -65,12 +73,24 @@ def compare(
         check_replaceable(out, COMPARISON_FILES, listing, inputs)
     # A booster's file may be compared with a model that names its own classes.
     is_booster = [is_foreign_file(path) for path in (old, new)]
+    # These flags are for XGBoost's files. If neither is one, each model refuses them.
+    takes = [path for path in (old, new) if is_xgboost_file(path)] or [old, new]
     models = [
-        open_model(path, classes if own or not any(is_booster) else None, data, reading, [target])
+        open_model(
+            path,
+            classes if own or not any(is_booster) else None,
+            data,
+            reading,
+            [target],
+            missing=missing if path in takes else None,
+            rounds=rounds if path in takes else None,
+        )
         for path, own in zip((old, new), is_booster, strict=True)
     ]
     predictors = [predictor_of(model) for model in models]
     tested = [predictor.needed_columns for predictor in predictors]
+    if data is not None:
+        check_read_alike(data, reading, *tested)
     schema = joint_schema([predictor.schema for predictor in predictors], tested)
     needed = {schema[column.name] for columns in tested for column in columns}
     outcome = predictors[0].target

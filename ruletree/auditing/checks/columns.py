@@ -30,7 +30,16 @@ class DataQuality(Check):
         schema = context.model.schema
         decisions = context.decisions
         actual = np.where(decisions.has_outcome, decisions.actual, np.nan)
-        return cls(column_notes(schema, context.rows, context.columns, actual, has_classes=True))
+        return cls(
+            column_notes(
+                schema,
+                context.rows,
+                context.columns,
+                actual,
+                has_classes=True,
+                design=context.design,
+            )
+        )
 
     def warnings(self) -> list[CodedWarning]:
         return self.notes.warnings()

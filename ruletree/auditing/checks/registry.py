@@ -29,6 +29,7 @@ CHECKS = [
     "ruletree.auditing.checks.training:TrainingComparison",
     "ruletree.auditing.checks.repeated_ids:RepeatedIds",
     "ruletree.auditing.checks.new_values:BrokenFeed",
+    "ruletree.auditing.checks.other_scale:OtherScale",
     "ruletree.auditing.checks.columns:DataQuality",
 ]
 """In the order of the page. A new check is a file in this folder, and a line here."""

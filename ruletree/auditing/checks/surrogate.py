@@ -16,6 +16,7 @@ from ruletree.auditing.manifest import SURROGATE_FILE
 from ruletree.auditing.settings import AuditSettings
 from ruletree.auditing.unused_columns import used_inputs
 from ruletree.interop.imitating import N_QUERIES, imitate
+from ruletree.model.ensemble_schema import EnsembleSchema
 from ruletree.model.labels import ColumnLabels
 from ruletree.model.rows import Rows
 from ruletree.model.rule_set import RuleSet
@@ -104,7 +105,7 @@ def _learn(model: AuditedModel, values: np.ndarray, settings: AuditSettings) -> 
     values = _in_whole_days(values, model.schema)
     return imitate(
         model.decide_encoded,
-        model.schema,
+        model.schema.for_rules() if isinstance(model.schema, EnsembleSchema) else model.schema,
         replace(settings.audited_target, imitates=model.adapter.name),
         Rows(values),
         model.decide_encoded(values),
@@ -121,7 +122,10 @@ def _in_whole_days(values: np.ndarray, schema: Schema) -> np.ndarray:
 
 
 def _fidelity(rules: RuleSet, context: AuditContext, is_held_out: np.ndarray) -> SurrogateFidelity:
-    rows = rules.schema.encode(context.table, rules.used_columns, warns=False)
+    if isinstance(context.model.schema, EnsembleSchema):  # The rules learnt from its reading.
+        rows = context.rows
+    else:
+        rows = rules.schema.encode(context.table, rules.used_columns, warns=False)
     deciding_rules = rules.deciding_rules(rows)
     decided = context.decisions.decided
     agrees = (

@@ -23,7 +23,7 @@ from ruletree.auditing.checks.registry import registered_checks
 from ruletree.auditing.context import AuditContext, audited_outcomes, encode_training
 from ruletree.auditing.decision_table import decision_table
 from ruletree.auditing.decisions.reference import Reference
-from ruletree.auditing.importing import AuditSubject, ensemble_sha256
+from ruletree.auditing.importing import AuditSubject, ensemble_sha256, is_same_ensemble
 from ruletree.auditing.manifest import FORMAT_1_CHECKS, MODEL_FILE, Manifest, read_manifest
 from ruletree.auditing.unused_columns import SavedAdapter
 from ruletree.auditing.verifying.differences import (
@@ -44,7 +44,6 @@ from ruletree.interop.adapter import (
     foreign_target,
     predictions_of,
 )
-from ruletree.interop.ensembles.importing import import_quietly, may_be_importable
 from ruletree.model.ensemble import Ensemble
 from ruletree.model.predictor import OwnModel, is_own
 from ruletree.storage.files import is_same_model
@@ -189,7 +188,7 @@ class _Verifier:
         return None
 
     def _imported(self, model: AnyModel, X: Table) -> AuditSubject:
-        subject = AuditSubject.of(model, X)
+        subject = AuditSubject.of(model, X, was_audited=True)
         found = None if subject.original is None else ensemble_sha256(subject.original.ensemble)
         if found != self._manifest.model.sha256:
             self._differences.append(_OTHER_MODEL)
@@ -325,11 +324,7 @@ def _is_same(given: AnyModel, saved: OwnModel, X: Table) -> bool:
     """An ensemble may be given as what it was imported from."""
     if not isinstance(saved, Ensemble):
         return is_own(given) and is_same_model(given, saved)
-    if may_be_importable(given):
-        given = import_quietly(given, X, saved.target.classes).ensemble
-    return isinstance(given, Ensemble) and ensemble_sha256(given.named_for(X)) == ensemble_sha256(
-        saved
-    )
+    return is_same_ensemble(given, saved, X)
 
 
 def _shape_mismatch(X: Table, manifest: Manifest) -> str | None:
