@@ -170,6 +170,7 @@ def fit(
     from ruletree.evaluation.folds import make_folds
     from ruletree.evaluation.holdout import Holdout
     from ruletree.evaluation.new_values import EmptyRows
+    from ruletree.evaluation.row_groups import design_of, with_design_effects
     from ruletree.interop.adapter import OwnAdapter
     from ruletree.model.labels import ColumnLabels
     from ruletree.reports.model_findings import model_findings
@@ -270,6 +271,7 @@ def fit(
             estimator.set_params(categorical_features=tables.categorical).fit(tables.X, tables.y)
     with progress("Measuring and drawing"):
         fitted = as_fitted_to(tables, fitted, positive)
+        fitted = with_design_effects(fitted, tables.X, tables.y, design_of(tables.ids))
         adapter = OwnAdapter(fitted)
         column_labels = ColumnLabels.of(adapter.schema, adapter.target)
         holdout = Holdout(

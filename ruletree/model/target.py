@@ -94,12 +94,12 @@ class Target:
         return None if outcomes is None else self.rarest_in(outcomes)
 
     def rarest_in(self, outcomes: ArrayLike | Mapping[Label, float]) -> Label | None:
-        """The class with the fewest rows, given their labels or the count of each class."""
+        """The class with the fewest rows, given their labels or their counts. The last of equals."""
         counts = outcomes if isinstance(outcomes, Mapping) else pd.Series(outcomes).value_counts()
         by_label = dict(counts.items())
         # Of two classes, one that no row has is the rarer. Of more, it is of no interest.
         found = [label for label in self.classes if by_label.get(label) or len(self.classes) == 2]
-        return min(found, key=lambda label: by_label.get(label, 0), default=None)
+        return min(reversed(found), key=lambda label: by_label.get(label, 0), default=None)
 
     def with_digits_for(self, y: np.ndarray) -> "Target":
         """Numbers that are large beside their range, such as years, need more digits to differ."""
