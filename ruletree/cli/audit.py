@@ -134,7 +134,7 @@ def audit(
     from ruletree._base.output import check_replaceable
     from ruletree.auditing.audit import audit as audit_model
     from ruletree.auditing.audit import audited_classes
-    from ruletree.auditing.manifest import COMMON_FILES, MANIFEST_FILE
+    from ruletree.auditing.manifest import COMMON_FILES, MANIFEST_FILE, MODEL_FILE
     from ruletree.cli.audit_files import explained_rows, read_for_model, read_inputs
     from ruletree.cli.models import open_model
     from ruletree.data.identifiers import repeating_id
@@ -147,7 +147,7 @@ def audit(
         if value is not None and not cases:
             raise RuletreeError(f"{flag} needs --case, the row of the person concerned.")
     inputs = model, data, train, reference, cases_from, wording
-    check_replaceable(out, COMMON_FILES, MANIFEST_FILE, inputs)  # Before the wait.
+    check_replaceable(out, [*COMMON_FILES, MODEL_FILE], MANIFEST_FILE, inputs)  # Before the wait.
     loaded = open_model(model, classes, data, reading, [target], missing=missing, rounds=rounds)
     adapter = OwnAdapter(loaded)
     known = replace(adapter.target, classes=tuple(audited_classes(adapter)))
