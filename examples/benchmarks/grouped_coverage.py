@@ -19,7 +19,7 @@ from ruletree.evaluation.classification import confusion_counts, evaluate_classe
 from ruletree.evaluation.folds import make_folds
 from ruletree.evaluation.regression import evaluate_numbers, rule_mean
 
-DRAWS = 400
+DRAWS = 300
 VISITS = {
     "one visit": lambda random, n: np.ones(n, int),
     "20 visits": lambda random, n: np.full(n, 20),

@@ -35,8 +35,11 @@ class SamplingDesign:
         """Kish's design effect for a figure that varies as the mean of these values does."""
         if self.groups is None or not len(values):
             return self.other_effect
-        sizes = np.bincount(self.groups)
-        effect = _effect_of_groups(np.asarray(values, float), self.groups, sizes)
+        groups = self.groups
+        if groups.max() > len(groups):  # So that a small rule's cost is not that of all groups.
+            groups = np.unique(groups, return_inverse=True)[1]
+        sizes = np.bincount(groups)
+        effect = _effect_of_groups(np.asarray(values, float), groups, sizes)
         # Korn and Graubard's (t / z)², for the groups' few degrees of freedom, to the first order.
         effect *= 1 + 2.4 * (sizes @ sizes / len(values) - 1) / len(values)
         return self.other_effect * float(min(effect, len(values)))

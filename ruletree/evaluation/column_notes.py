@@ -85,7 +85,7 @@ def column_notes(
         if is_id_like(column, values):
             id_like.append(column.name)
         if len(outcomes):
-            estimate = skill(column, values[is_known], outcomes)
+            estimate = skill(column, values[is_known], outcomes, design[is_known])
             skills[column.name] = float(np.nan_to_num(estimate.value))
     return ColumnNotes(
         n_rows=len(rows),

@@ -143,12 +143,6 @@ class MissedSensitivity(CodedWarning):
         )
 
 
-def positive_class(adapter: Adapter, outcomes: pd.Series, pos_label: Label | None) -> Label:
-    label = adapter.target.choose_pos_label(pos_label, outcomes)
-    assert label is not None
-    return label
-
-
 def counted_class(target: Target, given: Label | None, outcomes: pd.Series) -> Label | None:
     """The `pos_label` of an evaluation. Of more than two classes, only a stated one is counted."""
     if len(target.classes) == 2:

@@ -22,15 +22,7 @@ _CUMULATIVE = {
 def risk_blocks(table: RiskFindings, measured_on: str, labels: ColumnLabels) -> list[Block]:
     event = labels.outcome_text(table.event)
     key = next(name for name in _LINE_HEADINGS if name in table.lines[0])
-    header = [
-        _LINE_HEADINGS[key],
-        "Model's risk",
-        "Rows",
-        "Events",
-        "Event rate",
-        "Observed / expected",
-        "Lift",
-    ]
+    header = [_LINE_HEADINGS[key], "Model's risk", "Rows", "Events", "Event rate", "Lift"]
     lines: list[list[Cell]] = [
         [
             str(line[key]),
@@ -38,7 +30,6 @@ def risk_blocks(table: RiskFindings, measured_on: str, labels: ColumnLabels) -> 
             f"{line['rows']:,}",
             f"{line['events']:,}",
             estimate_cell(read_estimate(line, "event_rate")),
-            estimate_cell(read_estimate(line, "observed_over_expected"), ".2f"),
             "n/a" if isnan(line["lift"]) else f"{line['lift']:.1f}",
             *(_percent(line[name]) for name in _CUMULATIVE),
         ]

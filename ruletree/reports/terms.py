@@ -58,7 +58,7 @@ _TERMS = [
     _Term("Brier score", "Brier", "The mean squared error of the risks. 0 is perfect."),
     _Term(
         "Observed over expected",
-        "observed over expected",
+        "observed (over|/) expected",
         "The rows with the outcome, over the number that the risks add up to. The ideal is 1.",
     ),
     _Term(
