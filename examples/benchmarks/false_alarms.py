@@ -16,7 +16,6 @@ import ruletree as rt
 from ruletree._base.sampling_design import SamplingDesign
 from ruletree.auditing.checks.disparities import LEVEL, Disparity
 from ruletree.auditing.checks.group_rates import RateCounts
-from ruletree.auditing.checks.proxies import is_proxy
 from ruletree.data.inference import learn_schema
 from ruletree.evaluation.calibration import MisstatedRisk
 from ruletree.evaluation.column_notes import column_notes
@@ -25,7 +24,6 @@ from ruletree.evaluation.holdout import Holdout
 from ruletree.evaluation.new_values import new_values
 from ruletree.evaluation.repeated_ids import repeated_ids
 from ruletree.evaluation.row_comparison import compare_rows
-from ruletree.evaluation.skill import class_skill
 from ruletree.interop.adapter import OwnAdapter
 from ruletree.model.rows import Rows
 from ruletree.reports.model_findings import row_differences
@@ -106,7 +104,7 @@ def random_splits(kinds, random):
             yield f"{n_train} and {n_test} rows, {kind}", schema, pairs
 
 
-def overlap_and_shift(random):
+def overlaps(random):
     kinds = (
         "one number",
         "three whole numbers to 40",
@@ -118,7 +116,6 @@ def overlap_and_shift(random):
         positions = range(len(schema.columns))
         found = [compare_rows(schema, train, test, positions) for train, test in pairs]
         yield ("Overlap", "0.1%"), cell, np.mean([each.overlaps for each in found])
-        yield ("Shift", "0.1%"), cell, np.mean([bool(each.shifts) for each in found])
 
 
 def broken_feeds(random):
@@ -137,22 +134,18 @@ def broken_feeds(random):
         yield ("Unseen values", "1%"), cell, np.mean([bool(each.unseen) for each in found])
 
 
-def proxies_and_leaks(random):
-    """Three columns that have nothing to do with the groups or the classes."""
+def leaks(random):
+    """Three columns that have nothing to do with the classes."""
     schema, values = population("three numbers", random)
     for sizes in (15, 5), (15, 15), (95, 5), (200, 30, 10):
         codes = np.repeat(np.arange(len(sizes)), sizes)
-        proxies = []
-        leaks = []
+        alarms = []
         for _ in range(DRAWS // 4):
             rows = Rows(values[random.integers(len(values), size=len(codes))])
-            for position, column in enumerate(schema.columns):
-                proxies.append(is_proxy(class_skill(column, rows.column(position), codes)))
             notes = column_notes(schema, rows, range(3), codes, has_classes=True)
-            leaks += [column.name in notes.leaks for column in schema.columns]
+            alarms += [column.name in notes.leaks for column in schema.columns]
         listed = ", ".join(map(str, sizes))
-        yield ("Proxy", "2.5% a column"), f"groups of {listed}", np.mean(proxies)
-        yield ("Leak", "none"), f"classes of {listed}", np.mean(leaks)
+        yield ("Leak", "none"), f"classes of {listed}", np.mean(alarms)
 
 
 def unique_ids(random):
@@ -224,8 +217,8 @@ def with_groups(random):
 
 STUDIES = (
     disparities,
-    proxies_and_leaks,
-    overlap_and_shift,
+    leaks,
+    overlaps,
     broken_feeds,
     unique_ids,
     misstated_risks,

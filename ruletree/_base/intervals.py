@@ -62,15 +62,6 @@ def rate(is_hit: np.ndarray, design: SamplingDesign = INDEPENDENT) -> Estimate:
     return proportion(np.count_nonzero(is_hit), len(is_hit), Z * sqrt(design.effect(is_hit)))
 
 
-def share_at(positions: np.ndarray, n_rows: int, design: SamplingDesign) -> Estimate:
-    """The `rate` of the rows at these positions, in a time that suits thousands of small sets."""
-    if len(positions) > n_rows / 100:
-        return rate(np.bincount(positions, minlength=n_rows), design)
-    # So few rows vary as a count does, in clumps of the size that they have in a group.
-    effect = design[positions].effect(np.ones(len(positions)))
-    return proportion(len(positions), n_rows, Z * sqrt(effect))
-
-
 def observed_over_expected(
     is_event: np.ndarray,
     risks: np.ndarray,

@@ -4,12 +4,13 @@ import warnings
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from math import sqrt
 
 import numpy as np
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.findings import Json, as_json, not_saved, saved_as, saved_if_present
-from ruletree._base.intervals import Estimate, read_estimate, share_at
+from ruletree._base.intervals import Estimate, Z, proportion, rate, read_estimate
 from ruletree._base.tables import as_table, take_rows
 from ruletree._base.wording import Label
 from ruletree.data.ordering import row_hashes
@@ -18,7 +19,6 @@ from ruletree.evaluation.classification import ClassEvaluation
 from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.column_notes import ColumnNotes, column_notes
 from ruletree.evaluation.comparison import ComparedModel, compare_with_rivals
-from ruletree.evaluation.evaluate import positions_by_code
 from ruletree.evaluation.holdout import Holdout, RequiredSensitivity
 from ruletree.evaluation.new_values import NewValues, new_values
 from ruletree.evaluation.repeated_ids import (
@@ -351,18 +351,23 @@ def _rule_lines(holdout: Holdout) -> tuple[ReportedRule, ...] | None:
             model.deciding_rules(holdout.training.rows),
             holdout.training_design,
         )
-    rules = model.as_rules().with_default
-    by_rule = zip(
-        rules, measured, sizes, positions_by_code(deciding_rules, len(rules)), strict=False
-    )
-    for rule, figures, size, decided in by_rule:
+    if_alike = design.effect(np.ones(evaluation.n_rows))
+
+    def coverage(index: int, n_rows: int) -> Estimate:
+        if n_rows > evaluation.n_rows / 100:
+            return rate(deciding_rules == index, design)
+        # The worst case, since a pass over all rows for each of thousands of leaves is slow.
+        return proportion(n_rows, evaluation.n_rows, Z * sqrt(if_alike))
+
+    by_rule = zip(model.as_rules().with_default, measured, sizes, strict=False)
+    for index, (rule, figures, size) in enumerate(by_rule):
         tests = (as_json(test) | {"condition": str(test.condition)} for test in rule.evidence.tests)
         line = ReportedRule(
             rule=figures["rule"],
             conditions=figures["conditions"],
             prediction=figures["prediction"],
             n_rows=figures["rows"],
-            coverage=share_at(decided, evaluation.n_rows, design),
+            coverage=coverage(index, figures["rows"]),
             training_weight=float(size),
             tests=tuple(tests),
         )
