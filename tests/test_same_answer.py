@@ -49,6 +49,7 @@ def outputs(model, X):
     return model.predict_proba(X) if is_classifier(model) else model.predict(X)
 
 
+@pytest.mark.sweep(quick=3)
 @pytest.mark.parametrize("estimator", LEARNERS, ids=repr)
 def test_a_learner_ignores_the_order_of_rows_and_columns(estimator):
     X, y = table_with_ties(2 if is_classifier(estimator) else 0)
@@ -63,6 +64,7 @@ def test_a_learner_ignores_the_order_of_rows_and_columns(estimator):
     assert not predictor_of(first).was_fitted_on(X[1:], y[1:])
 
 
+@pytest.mark.slow
 def test_loans_give_one_list_of_rules():
     X, y = loans()
     assert lines(rt.RuleClassifier().fit(X, y)) == lines(rt.RuleClassifier().fit(*reordered(X, y)))
@@ -144,3 +146,18 @@ def test_counted_rules_know_the_table_that_they_were_counted_on(count):
     rules = rt.to_rules(rt.TreeClassifier(max_depth=2).fit(X[:150], y[:150]))
     assert not rules.was_fitted_on(X, y)
     assert count(rules, X, y).was_fitted_on(X, y)
+
+
+@pytest.mark.parametrize("kind", ["rules", "scorecard"])
+def test_an_imitation_ignores_the_order(kind):
+    X, y = table_with_ties(2)
+
+    def model(table):
+        return table["u"].fillna(0) + table["v"].fillna(0) / 3 > 0
+
+    first, second = (
+        rt.extract_rules(model, table, kind=kind, max_rules=3, n_queries=300)
+        for table in (X, reordered(X, y)[0])
+    )
+    assert lines(first) == lines(second)
+    assert first.fidelity.overall == second.fidelity.overall

@@ -14,7 +14,7 @@ def nearby_rows(
     groups: np.ndarray,
     n_rows: int,
     random: np.random.Generator,
-    column_ranks: np.ndarray | slice = slice(None),
+    column_ranks: np.ndarray,
 ) -> Any:
     """Real rows in turn, each with some of its values taken from one other row of its group.
 

@@ -11,13 +11,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError, unknown_name_error, warn
-from ruletree._base.limits import MAX_CLASSES, MAX_TARGET, MAX_TOTAL_WEIGHT
+from ruletree._base.limits import MAX_CLASSES, MAX_TARGET
 from ruletree._base.tables import Table, as_table, python_scalar, take_rows, warn_if_reordered
 from ruletree._base.wording import Label, plural
-from ruletree.data.inference import ColumnSelection, is_id, is_id_like, learn_schema, sorted_labels
+from ruletree.data.identifiers import is_id, is_id_like
+from ruletree.data.inference import ColumnSelection, learn_schema, sorted_labels
 from ruletree.data.ordering import canonical_order, column_ranks, row_hashes
 from ruletree.data.per_row import as_numbers, as_series, as_weights, refuse_missing
-from ruletree.data.weights import whole_if_nearly
+from ruletree.data.weights import weights_in_rows, whole_if_nearly
 from ruletree.model.description import UNDESCRIBED, attached_descriptions
 from ruletree.model.missing_counts import MissingCounts
 from ruletree.model.rows import Rows
@@ -38,7 +39,7 @@ class LabelledRows:
     y: np.ndarray
     """Class codes, or the numbers to predict."""
     weights: np.ndarray
-    """How many rows each row stands for. All are positive."""
+    """How many rows each row stands for, or effective rows. All are positive."""
     class_weights: np.ndarray
     """What an error on a row of each class costs. Empty for a numeric target."""
     column_ranks: np.ndarray = field(default_factory=lambda: np.empty(0), kw_only=True)
@@ -66,6 +67,11 @@ class LabelledRows:
     def copies(self) -> np.ndarray:
         """How many equal rows each row is: its weight, if the weights are whole."""
         return self.weights if np.all(self.weights % 1 == 0) else np.ones(len(self))
+
+    @property
+    def squared_weights(self) -> np.ndarray:
+        """What each row adds to a variance. A count is that many rows of weight 1."""
+        return self.weights**2 if self.target.has_sampling_weights else self.weights
 
     def column_order(self, left_out: Collection[int] = ()) -> np.ndarray:
         """The positions of the other columns, in the order that settles ties and random draws."""
@@ -122,7 +128,8 @@ def learn_training(
         name = "target" if numeric_target else "class"
     classes = () if numeric_target else learn_classes(labels, name)
     description = attached_descriptions(y).get(name, UNDESCRIBED)
-    target = Target(name, classes, weighted=bool(np.any(weights != 1)), description=description)
+    target = Target(name, classes, description=description)
+    target, weights = _counted_in_rows(target, weights)
     encoded = encode_target(labels, target)
     target = _with_rarest_class(target.with_digits_for(encoded), encoded, weights)
     class_weights = _class_weights(class_weight, target, encoded, weights)
@@ -155,11 +162,18 @@ def match_training(
 ) -> LabelledRows:
     """Encode labelled rows as a model that is already fitted sees them."""
     table, labels, weights = _weighted_rows(X, y, sample_weight)
-    target = replace(target, weighted=bool(np.any(weights != 1)))
+    target, weights = _counted_in_rows(target, weights)
     rows = schema.encode(table, needed, is_not_columns=is_not_columns)
     encoded = encode_target(labels, target)
     target = _with_rarest_class(target, encoded, weights)
     return LabelledRows(schema, target, rows, encoded, weights, np.ones(len(target.classes)))
+
+
+def _counted_in_rows(target: Target, weights: np.ndarray) -> tuple[Target, np.ndarray]:
+    """The weights as numbers of rows, and a target that says what kind of rows those are."""
+    weights, are_sampling = weights_in_rows(weights)
+    weighted = bool(np.any(weights != 1))
+    return replace(target, weighted=weighted, has_sampling_weights=are_sampling), weights
 
 
 def _with_rarest_class(target: Target, y: np.ndarray, weights: np.ndarray) -> Target:
@@ -204,13 +218,6 @@ def _weighted_rows(
         table = take_rows(table, kept)
         labels = labels.iloc[kept]
         weights = weights[kept]
-    if weights.max() > MAX_TOTAL_WEIGHT / len(weights):
-        raise RuletreeError("The sample weights are too large. Scale them to average 1.")
-    if weights.mean() < 0.2:
-        warn(
-            f"The sample weights average {weights.mean():.2g}. A weight counts as that many rows, "
-            "so the table seems small and the model will be too. Scale them to average 1."
-        )
     return table, labels, weights
 
 

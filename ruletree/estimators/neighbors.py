@@ -59,7 +59,7 @@ class _KNN(LocalEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Keep the rows. A row of weight 3 fills three of a query's k places."""
+        """Keep the rows. A row that counts as 3 fills three of a query's k places."""
         training = self._training(X, y, sample_weight)
         self._warn_if_ignored(self.radius is None, "n_neighbors", "without a radius")
         self._warn_if_ignored(self.metric == "minkowski", "p", 'with metric="minkowski"')
@@ -78,10 +78,8 @@ class _KNN(LocalEstimator):
             tuple(training.class_weights.tolist()),
         )
         if self.radius is None and k > cases.counts.sum():
-            warn(
-                f"n_neighbors is {k}, but there are only {plural(cases.counts.sum(), 'row')}, so "
-                "all count."
-            )
+            rows = plural(cases.counts.sum(), training.target.row_noun)
+            warn(f"n_neighbors is {k}, but there are only {rows}, so all count.")
         if not self._tunes(training.schema):
             return self._set_learnt(model, training)
         curve = model.leave_one_out_errors()

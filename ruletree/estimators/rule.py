@@ -85,7 +85,7 @@ class RuleEstimator(Supervised):
         Args:
             X: The training rows.
             y: Their targets.
-            sample_weight: How many rows each row stands for.
+            sample_weight: As for `fit`.
             X_test: Held-out rows, which add `test_error` with its interval.
             y_test: Their targets.
 
@@ -136,8 +136,8 @@ class RuleClassifier(Classifier, RuleEstimator):
     Attributes:
         rules_: The fitted `RuleSet`.
         sensitivity_: With `min_sensitivity`, the cross-validated sensitivity. It chose the rules,
-            so it flatters a little. `sensitivity_low_` and `sensitivity_high_` are its 95%
-            interval.
+            so it flatters a little. `sensitivity_low_` and `sensitivity_high_` are a 95% interval
+            for the fitted model's sensitivity on new rows.
         failed_target_: None, or the warning that `min_sensitivity` could not be met: not within
             `max_flagged`, or only by flagging every row or no better than at random.
 

@@ -64,8 +64,8 @@ class ScorecardClassifier(Classifier):
         scorecard_: The fitted `Scorecard`.
         failed_target_: The warning's text if `min_sensitivity` was out of reach, and else None.
         sensitivity_: With `min_sensitivity`, the cross-validated sensitivity. It chose the cut-off,
-            so it flatters a little. `sensitivity_low_` and `sensitivity_high_` are its 95%
-            interval.
+            so it flatters a little. `sensitivity_low_` and `sensitivity_high_` are a 95% interval
+            for the fitted model's sensitivity on new rows.
 
     Examples:
         >>> import ruletree as rt

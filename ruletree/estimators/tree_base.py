@@ -155,7 +155,8 @@ class SupervisedTree(TreeEstimator):
         Args:
             X: A pandas, polars or Arrow table, an array, or a sparse matrix.
             y: The target.
-            sample_weight: How many rows each row stands for.
+            sample_weight: Whole ones count as that many rows. Others are sampling weights, of any
+                scale, and count as their effective number of rows.
             X_val: Validation rows, for reduced-error or cost-complexity pruning. Without them, the
                 first sets rows aside and the second cross-validates.
             y_val: Their target.

@@ -106,7 +106,7 @@ class NeighborExplanation(Explanation):
     @property
     def effective_neighbors(self) -> float:
         """How many equally weighted rows would give as steady a prediction."""
-        squares = np.sum(self.weights**2 / self.model.cases.counts[self.neighbourhood.cases])
+        squares = np.sum(self.weights**2 / self.model.copies[self.neighbourhood.cases])
         return float(1 / squares) if squares else 0.0
 
     @cached_property

@@ -50,6 +50,8 @@ class LocalFitter:
     bandwidths: np.ndarray
     is_categorical: np.ndarray
     n_jobs: int | None
+    are_counts: bool = True
+    """Whether the cases' weights are numbers of rows, and not sampling weights."""
 
     @cached_property
     def polynomial_columns(self) -> np.ndarray:
@@ -177,6 +179,7 @@ class LocalFitter:
             is_weighted=bool(np.any(cases.counts != 1)),
             kernel=KERNELS.index(self.kernel),
             terms=polynomial_terms(self.polynomial_columns.tolist(), self.degree),
+            are_counts=self.are_counts,
         )
 
     @cached_property

@@ -19,6 +19,7 @@ from ruletree.local.window import (
     add_penalties,
     exponentiate,
     least_penalty,
+    log_share_left,
 )
 
 MAX_TERMS = 30
@@ -64,7 +65,7 @@ def _fill_penalties(
     for column in range(len(query)):
         add_penalties(penalties, model.columns[column][start:], query[column], model, column)
     if start <= left_out < start + len(penalties):
-        penalties[left_out - start] -= np.log(max(1 - 1 / model.counts[left_out], 0.0))
+        penalties[left_out - start] -= log_share_left(model, left_out)
 
 
 @inner

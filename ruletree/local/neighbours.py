@@ -160,7 +160,8 @@ class NeighbourModel(LocalModel):
         counts = self.cases.counts[cases]
         if leave_out:
             is_own = cases == queries[:, None]
-            counts[is_own] = np.maximum(counts[is_own] - 1, 0)
+            are_counts = not self.target.has_sampling_weights
+            counts[is_own] = np.maximum(counts[is_own] - 1, 0) if are_counts else 0
         return Candidates(queries, cases, np.take_along_axis(distances, order, axis=1), counts)
 
     def _weigh(self, candidates: Candidates, voting: Voting) -> np.ndarray:
@@ -195,7 +196,8 @@ class NeighbourModel(LocalModel):
     def _method_text(self) -> str:
         voting = self.voting
         if voting.radius is None:
-            voters = f"the {plural(voting.k, 'nearest row')}"
+            noun = "nearest effective row" if self.target.has_sampling_weights else "nearest row"
+            voters = f"the {plural(voting.k, noun)}"
         else:
             voters = f"the rows within {exact_text(voting.radius)}"
         scaled = ", scaled" if self.scale else ""

@@ -134,7 +134,7 @@ def summed_squares(
     weights: np.ndarray, model: SmootherArrays, workspace: FitWorkspace, size: int
 ) -> float:
     """The squared weights of the window's rows. A case's rows share its weight equally."""
-    if not model.is_weighted:
+    if not (model.is_weighted and model.are_counts):
         return dot(weights, weights, size)
     for at in range(size):
         workspace.gathered[at] = weights[at] / model.counts[workspace.cases[at]]

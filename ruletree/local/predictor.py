@@ -39,6 +39,11 @@ class LocalModel(Predictor):
         return range(len(self.schema.columns))
 
     @property
+    def copies(self) -> np.ndarray:
+        """How many rows each case is. One with a sampling weight is a single row."""
+        return np.ones(len(self.cases)) if self.target.has_sampling_weights else self.cases.counts
+
+    @property
     def if_query_lacks_value(self) -> str:
         """The words that follow "This row has no value for 'age', so"."""
         return "nearness ignores that"

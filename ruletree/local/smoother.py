@@ -1,6 +1,6 @@
 """Kernel regression: Nadaraya-Watson, local polynomials and local logistic fits."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import comb
 
@@ -11,6 +11,7 @@ from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.intervals import Z, proportion
 from ruletree._base.limits import MAX_POLYNOMIAL_TERMS
 from ruletree._base.wording import exact_text, one_line, plural, rounded_text
+from ruletree.data.weights import design_effects
 from ruletree.local.cases import TrainingCases
 from ruletree.local.explanation import Neighbourhood
 from ruletree.local.explanation_text import any_of
@@ -86,6 +87,7 @@ class KernelSmoother(LocalModel):
             self.bandwidths,
             self.is_categorical,
             self.n_jobs,
+            are_counts=not self.target.has_sampling_weights,
         )
 
     def training_warnings(self) -> list[str]:
@@ -144,7 +146,7 @@ class KernelSmoother(LocalModel):
     def standard_errors(self, rows: Rows) -> np.ndarray:
         """Of each prediction, from the noise in the targets alone."""
         if self.is_logistic:
-            fits = self.fitter.fits(self._dense(rows))
+            fits = self._logistic_fits(rows)
             return np.sqrt(fits["prediction"] * (1 - fits["prediction"]) * fits["variance"])
         errors = self._least_squares_errors(rows)
         if self._needs_binomial:
@@ -154,33 +156,43 @@ class KernelSmoother(LocalModel):
 
     def confidence_band(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """For a probability it is Wilson's interval, on as many rows as would be as precise."""
-        fit = self.fitter.fits if self.is_logistic else self.fitter.predictions
-        fits = fit(self._dense(rows))
-        fitted = fits["prediction"]
         if not self.is_logistic:
+            fitted = self.fitter.predictions(self._dense(rows))["prediction"]
             half_widths = Z * self.standard_errors(rows)
             return fitted - half_widths, fitted + half_widths
+        fits = self._logistic_fits(rows)
+        fitted = fits["prediction"]
         sizes = 1 / np.minimum(fits["variance"], 1e100)
         intervals = [proportion(p * size, size) for p, size in zip(fitted, sizes, strict=True)]
         low = np.clip([interval.low for interval in intervals], 0, fitted)
         high = np.clip([interval.high for interval in intervals], fitted, 1)
         return low, high
 
+    def _logistic_fits(self, rows: Rows) -> np.ndarray:
+        """A window may lack the rows of a heavy class, so its variance allows for those."""
+        fits = self.fitter.fits(self._dense(rows))
+        if self.target.has_sampling_weights:
+            by_class = np.array([self.cases.y, 1 - self.cases.y])
+            effect = design_effects(by_class @ self.cases.counts, by_class @ self.cases.counts**2)
+            as_counts = replace(self.fitter, are_counts=True).fits(self._dense(rows))
+            fits["variance"] = np.maximum(fits["variance"], effect * as_counts["variance"])
+        return fits
+
     def _least_squares_errors(self, rows: Rows) -> np.ndarray:
         """The root of the summed squared weights, times the noise among the weighted cases."""
-        counts = self.cases.counts
-        if counts[self.cases.with_any_value].sum() <= 1:
+        copies = self.copies
+        if copies[self.cases.with_any_value].sum() <= 1:
             raise RuletreeError("Standard errors need more than one training row.")
         noise = self._noise_variances
         is_sampled = ~np.isnan(noise)
-        overall_noise = np.average(noise[is_sampled], weights=counts[is_sampled])
+        overall_noise = np.average(noise[is_sampled], weights=self.cases.counts[is_sampled])
         errors = np.empty(len(rows))
         for row in range(len(rows)):
             _, cases, weights, _ = self.fitter.detailed_fit(rows.row(row))
-            squares = weights**2 / counts[cases]
+            squares = weights**2 / copies[cases]
             sampled = is_sampled[cases]
             # One imagined row of overall noise keeps a thin window from trusting a lucky residual.
-            prior = np.max(squares / counts[cases])
+            prior = np.max(squares / copies[cases])
             total = squares[sampled] @ noise[cases[sampled]] + prior * overall_noise
             local_noise = total / (squares[sampled].sum() + prior)
             errors[row] = np.sqrt(local_noise * squares.sum())

@@ -26,6 +26,7 @@ class SmootherArrays(NamedTuple):
     is_weighted: bool  # Whether any count is not 1.
     kernel: int
     terms: np.ndarray  # As `polynomial_terms` gives them.
+    are_counts: bool = True  # If not, each case is one row, whatever its weight.
 
 
 class FitWorkspace(NamedTuple):
@@ -171,6 +172,12 @@ def least_penalty(penalties: np.ndarray) -> float:
 
 
 @inner
+def log_share_left(model: SmootherArrays, case: int) -> float:
+    """Of a case's weight, when one of its rows is left out."""
+    return np.log(max(1 - 1 / model.counts[case], 0.0)) if model.are_counts else -np.inf
+
+
+@inner
 def fill_window(
     model: SmootherArrays,
     query: np.ndarray,
@@ -201,7 +208,7 @@ def fill_window(
         _exclude_incomparable(penalties, query, model)
 
     if left_out >= 0:
-        log_share_kept = np.log(max(1 - 1 / model.counts[left_out], 0.0))
+        log_share_kept = log_share_left(model, left_out)
         if has_shortlist:
             for at in range(n_candidates):
                 if shortlist[at] == left_out:

@@ -30,6 +30,21 @@ TEST_RESULT = np.dtype(
 
 
 @inner
+def _to_effective_rows(tallies: np.ndarray, squares: np.ndarray, test: int) -> None:
+    """What `effective_table` does. A number's tallies all take the larger of their two effects."""
+    for slot in range(tallies.shape[1] if test != WELCH else 1):
+        end = slot + 1 if test != WELCH else 3
+        effect = 0.0
+        for side in range(2):
+            for at in range(slot, end, 2):  # Past a number's sum, which has a sign.
+                if tallies[side, at] > 1e-6:
+                    effect = max(effect, squares[side, at] / tallies[side, at])
+        for side in range(2 if effect > 0 else 0):
+            for at in range(slot, end):
+                tallies[side, at] /= effect
+
+
+@inner
 def _test_condition(
     result: np.void, tallies: np.ndarray, label: int, alpha: float, test: int
 ) -> float:
@@ -75,6 +90,7 @@ def _drop_conditions(
     bitsets: np.ndarray,
     among: np.ndarray,
     targets: RowTargets,
+    squared: RowTargets,
     alpha: float,
     test: int,
     max_length: int,
@@ -89,6 +105,7 @@ def _drop_conditions(
     """
     first_kept = starts[:-1].copy()
     tallies = np.empty((2, targets.tally_size))
+    squares = np.empty((2, targets.tally_size))
     pass_all = among.copy()  # The rows that pass every kept condition,
     fail_one = among.copy()  # those that fail exactly one,
     fail_this = among.copy()  # and those that fail only the one under test.
@@ -115,6 +132,11 @@ def _drop_conditions(
                 for word in range(len(among)):
                     fail_this[word] = fail_one[word] & ~passes[word]
                 tally_rows(tallies, any_int(1), fail_this, targets)
+                if len(squared.weights):
+                    tally_rows(tallies, any_int(0), pass_all, targets)
+                    tally_rows(squares, any_int(0), pass_all, squared)
+                    tally_rows(squares, any_int(1), fail_this, squared)
+                    _to_effective_rows(tallies, squares, test)
                 weakness = _test_condition(results[at], tallies, labels[rule], alpha, test)
                 if weakness > max_weakness * (1 + 1e-9):
                     weakest = at
@@ -209,6 +231,7 @@ def drop_weak_conditions(
             bitsets,
             coverage.all_rows if among is None else among,
             coverage.targets,
+            coverage.squared_targets,
             float(alpha),
             TESTS.index(test) if coverage.training.target.classes else WELCH,
             int(max_length or len(results)),

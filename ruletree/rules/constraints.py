@@ -4,21 +4,26 @@ An estimator that misses its target warns with the text of `failed_target`, and 
 `failed_target_`, which is otherwise None.
 """
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from math import isnan, sqrt
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ruletree._base.errors import RuletreeError, unknown_name_error
+from ruletree._base.intervals import Estimate, Z, proportion
 from ruletree._base.options import UNSET, Constraint
 from ruletree._base.tables import python_scalar
 from ruletree._base.wording import Label, join_words
 from ruletree.data.training import LabelledRows
+from ruletree.data.weights import design_effects
 from ruletree.model.condition import Condition, Membership
 from ruletree.model.schema import Schema
 
 MonotonicCst = Mapping[str, int] | Collection[int]
 """+1, -1 or 0 by column name, or for every column in order."""
+
+_SELECTION_EFFECT = 1.5  # The rows of a sensitivity also chose the model. Set by simulation.
 
 CLASS_OPTION = UNSET | Constraint(
     ("a class",), lambda value: isinstance(python_scalar(value), Label)
@@ -96,6 +101,38 @@ def may_favour(condition: Condition, signs: Mapping[str, int], *, positive: bool
     if condition.operator in ("<", "<="):
         return not high_values_favour_it
     return not (isinstance(condition, Membership) and condition.categories)
+
+
+class Found(NamedTuple):
+    """Some rows of the positive class, and which of them a model flags."""
+
+    events: LabelledRows
+    is_found: np.ndarray
+
+
+def cross_validated_sensitivity(held_out: Iterable[Found], in_training: Found) -> Estimate:
+    """That of the folds' models, with an interval that holds for the final model.
+
+    That model may flag many more rows than they did, so the interval spans its training one too.
+    """
+    of_folds, of_final = _sensitivity(held_out), _sensitivity([in_training])
+    if isnan(of_folds.value):
+        return of_folds
+    low, high = min(of_folds.low, of_final.low), max(of_folds.high, of_final.high)
+    return Estimate(of_folds.value, low, high)
+
+
+def _sensitivity(parts: Iterable[Found]) -> Estimate:
+    """With Wilson's interval, on the effective number of these rows."""
+    sums, squares = np.zeros((2, 2))
+    for events, is_found in parts:
+        sums += np.bincount(is_found, events.weights, 2)
+        squares += np.bincount(is_found, events.squared_weights, 2)
+    if not sums.any():
+        return Estimate()
+    unit = squares.sum() / sums.sum()  # The weight of one effective row of this class.
+    effect = _SELECTION_EFFECT * unit * design_effects(sums / unit, squares / unit**2)
+    return proportion(sums[1], sums.sum(), Z * sqrt(effect))
 
 
 def failed_target(

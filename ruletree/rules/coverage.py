@@ -10,6 +10,7 @@ Three terms are used throughout this package:
 """
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from math import ceil
 from typing import NamedTuple
 
@@ -133,6 +134,12 @@ class Coverage:
                 np.empty(0, np.uint32), deviations / self.target_scale, weights, NUMERIC_TALLY_SIZE
             )
 
+    @cached_property
+    def squared_targets(self) -> RowTargets:
+        """With the squares of sampling weights, and with no weights where they are counts."""
+        are_counts = not self.training.target.has_sampling_weights
+        return self.targets._replace(weights=np.empty(0) if are_counts else self.targets.weights**2)
+
     def ids(self, conditions: Iterable[Condition]) -> list[int]:
         """The id of each condition. One that is new gets the next id."""
         ids = []
@@ -162,9 +169,9 @@ class Coverage:
         """The bitset of the rows that pass all these conditions."""
         return np.bitwise_and.reduce(self.bitsets[list(ids)]) & self.all_rows
 
-    def tally(self, bitset: np.ndarray) -> np.ndarray:
+    def tally(self, bitset: np.ndarray, *, squared: bool = False) -> np.ndarray:
         tallies = np.empty((1, self.targets.tally_size))
-        tally_rows(tallies, 0, bitset, self.targets)
+        tally_rows(tallies, 0, bitset, self.squared_targets if squared else self.targets)
         return tallies[0]
 
     def column(self, name: str) -> np.ndarray:

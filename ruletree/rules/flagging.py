@@ -57,7 +57,7 @@ class Flagger:
         settings: SearchSettings,
         max_flagged: float | None,
     ) -> None:
-        self._training = training
+        self.training = training
         self.learner = learner
         self._settings = settings
         self._positive = settings.constraints.positive
@@ -67,14 +67,14 @@ class Flagger:
 
     def flags(self, rules: RuleSet) -> Flags:
         """On the training rows."""
-        return Flags.of(rules, self._training, self._positive)
+        return Flags.of(rules, self.training, self._positive)
 
     def flags_too_many(self, flags: Flags) -> bool:
         return flags.share > self._max_flagged + TOLERANCE
 
     def weighted(self, doublings: float) -> RuleSet:
         """The learner's rules, with the weight of the positive class doubled this often."""
-        class_weights = self._training.class_weights.copy()
+        class_weights = self.training.class_weights.copy()
         class_weights[self._positive] = (class_weights[self._positive] or 1) * 2**doublings
         return self.learner.rules(class_weights)
 
@@ -85,7 +85,7 @@ class Flagger:
         """
         cuts = self.cuts.on_strongest_column() if on_strongest_column else self.cuts
         if not len(cuts):
-            training = self._training
+            training = self.training
             totals = np.bincount(training.y, training.weights, len(training.target.classes))
             totals[self._positive] = -1
             return self._rule_set([], default_class=int(totals.argmax()))
@@ -106,7 +106,7 @@ class Flagger:
         return rules
 
     def _rule_set(self, selected: list[SelectedRule], default_class: int) -> RuleSet:
-        class_weights = self._training.class_weights
+        class_weights = self.training.class_weights
         return build_rule_set(
             selected,
             self._coverage,

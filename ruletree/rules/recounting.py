@@ -39,7 +39,8 @@ def recount(
         model: A `RuleSet` or a `Scorecard`, or a fitted estimator that holds one.
         X: The rows.
         y: Their true classes or numbers.
-        sample_weight: How many rows each row stands for.
+        sample_weight: Whole ones count as that many rows. Others are sampling weights, of any
+            scale, and count as their effective number of rows.
 
     Returns:
         A new `RuleSet` or `Scorecard`, whose training rows are these.

@@ -8,6 +8,7 @@ import numpy as np
 
 from ruletree._base.wording import Label
 from ruletree.data.training import LabelledRows
+from ruletree.data.weights import design_effects, effective_table
 from ruletree.model.condition import Condition
 from ruletree.model.rule import ConditionTest, Evidence, Rule
 from ruletree.model.scorecard import Scorecard
@@ -56,13 +57,13 @@ def recounted_scorecard(card: Scorecard, training: LabelledRows) -> Scorecard:
     return replace(card, rules=counted, target=training.target, counts=counts, fidelity_counts=None)
 
 
-def _class_counts(training: LabelledRows, chosen: np.ndarray) -> np.ndarray:
+def _class_counts(training: LabelledRows, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
     rows = training.order[chosen[training.order]]  # So that the sums ignore the table's order.
-    return np.bincount(training.y[rows], training.weights[rows], minlength=2)
+    return np.bincount(training.y[rows], weights[rows], minlength=2)
 
 
 def _with_evidence(rule: Rule, training: LabelledRows, alpha: float, test: str) -> Rule:
-    counts = _class_counts(training, rule.matches(training.rows, training.schema))
+    counts = _class_counts(training, rule.matches(training.rows, training.schema), training.weights)
     tests = [_tested(rule, index, training, alpha, test) for index in range(len(rule.conditions))]
     return replace(rule, evidence=Evidence(counts.sum(), tuple(counts), tests=tuple(tests)))
 
@@ -75,9 +76,12 @@ def _tested(
     among = others.matches(training.rows, training.schema)
     passes = rule.matches(training.rows, training.schema)
     code = training.target.code(rule.prediction)
-    own_class_first = [code, 1 - code]
-    a, b = _class_counts(training, passes)[own_class_first].astype(float)
-    c, d = _class_counts(training, among & ~passes)[own_class_first].astype(float)
+    sides = passes, among & ~passes
+    table, squares = (
+        np.array([_class_counts(training, side, weights)[[code, 1 - code]] for side in sides])
+        for weights in (training.weights, training.squared_weights)
+    )
+    a, b, c, d = effective_table(table, squares).ravel()
     used, statistic, p_value = two_by_two(a, b, c, d, TESTS.index(test))
     is_significant = p_value < alpha and a * d > b * c
     return ConditionTest(
@@ -99,4 +103,16 @@ def total_counts(card: Scorecard, training: LabelledRows) -> TotalCounts:
     is_event = training.y[order] == training.target.code(card.pos_label)
     rows = np.bincount(places, weights)
     events = np.bincount(places, np.where(is_event, weights, 0.0))
-    return TotalCounts(tuple(totals), tuple(rows), tuple(events))
+    effects = _effects_by_total(training, places) if training.target.has_sampling_weights else ()
+    return TotalCounts(tuple(totals), tuple(rows), tuple(events), effects)
+
+
+def _effects_by_total(training: LabelledRows, places: np.ndarray) -> tuple[float, ...]:
+    """A total's few rows may lack the heavy ones of a class, so each class's effect counts too."""
+    cells = 2 * places + training.y[training.order]
+    sums, squares = (
+        np.bincount(cells, weights[training.order], 2 * places.max() + 2).reshape(-1, 2)
+        for weights in (training.weights, training.squared_weights)
+    )
+    of_classes = max(1.0, float(design_effects(sums.sum(axis=0), squares.sum(axis=0))))
+    return tuple(np.maximum(design_effects(sums, squares), of_classes))

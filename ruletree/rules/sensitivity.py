@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruletree._base.intervals import Estimate, proportion
+from ruletree._base.intervals import Estimate
 from ruletree.data.sampling import StratifiedSampler
 from ruletree.data.training import LabelledRows
 from ruletree.model.rule_set import RuleSet
-from ruletree.rules.constraints import failed_target
+from ruletree.rules.constraints import Found, cross_validated_sensitivity, failed_target
 from ruletree.rules.flagging import TOLERANCE, Flagger, Flags, close_in
 from ruletree.rules.learners import RuleLearner
 from ruletree.rules.settings import SearchSettings
@@ -43,21 +43,29 @@ class _Attempt:
     rules: RuleSet
     flags: Flags
     method: Callable[[Flagger], RuleSet]
+    training: LabelledRows
     folds: list[_Fold]
     positive: int
 
     @cached_property
-    def held_out(self) -> Flags:
+    def _by_fold(self) -> list[tuple[RuleSet, LabelledRows]]:
         """The slow part, which an attempt that fails on the training rows never needs."""
-        by_fold = [
-            Flags.of(self.method(fold.flagger), fold.held_out, self.positive) for fold in self.folds
-        ]
+        return [(self.method(fold.flagger), fold.held_out) for fold in self.folds]
+
+    @cached_property
+    def held_out(self) -> Flags:
+        by_fold = [Flags.of(rules, rows, self.positive) for rules, rows in self._by_fold]
         return Flags(*np.reshape(by_fold, (-1, len(Flags._fields))).sum(axis=0).tolist())
 
-    @property
+    @cached_property
     def sensitivity(self) -> Estimate:
         """Cross-validated. It is NaN for a class of one row, which leaves no fold."""
-        return proportion(self.held_out.found, self.held_out.positives)
+        by_fold = [self._found(rules, rows) for rules, rows in self._by_fold]
+        return cross_validated_sensitivity(by_fold, self._found(self.rules, self.training))
+
+    def _found(self, rules: RuleSet, rows: LabelledRows) -> Found:
+        events = rows.take(np.flatnonzero(rows.y == self.positive))
+        return Found(events, rules.target.codes(rules.predict_rows(events.rows)) == self.positive)
 
     @property
     def tells_rows_apart(self) -> bool:
@@ -118,7 +126,10 @@ class _Search:
         return attempts
 
     def _attempt(self, rules: RuleSet, method: Callable[[Flagger], RuleSet]) -> _Attempt:
-        return _Attempt(rules, self._final.flags(rules), method, self._folds, self._positive)
+        final = self._final
+        return _Attempt(
+            rules, final.flags(rules), method, final.training, self._folds, self._positive
+        )
 
 
 def rules_for_sensitivity(

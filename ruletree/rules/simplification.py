@@ -72,7 +72,8 @@ def simplify(
         alpha: A condition stays if its p-value is below this.
         test: "chi_square", "yates" or "fisher". "auto" takes them in that order as the smallest
             expected count falls to 10 and below 5. A numeric target gets "welch".
-        sample_weight: How many rows each row stands for.
+        sample_weight: Whole ones count as that many rows. Others are sampling weights, of any
+            scale, and count as their effective number of rows.
 
     Returns:
         The shorter rule set, counted on these rows. Each rule's `evidence.tests` says why its

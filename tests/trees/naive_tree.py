@@ -5,6 +5,11 @@ from itertools import combinations
 import numpy as np
 
 
+def effective(weights):
+    """Sampling weights that sum to their effective number already, so a fit takes them as given."""
+    return (weights * weights.sum() / (weights @ weights)).astype(np.float32).astype(float)
+
+
 def entropy(weights):
     shares = np.array([w for w in weights if w > 1e-12]) / sum(weights)
     return -(shares * np.log2(shares)).sum()

@@ -34,6 +34,7 @@ def test_size_and_training_accuracy_equal_j48(name):
 def test_growing_equals_the_naive_splitter(criterion, seed):
     X, y = mixed_table(seed, 90, missing=0.1 * (seed % 2))
     weights = np.random.default_rng(seed).uniform(0.5, 3, len(y)) if seed > 1 else np.ones(len(y))
+    weights = naive_tree.effective(weights)
     tree = (
         rt.TreeClassifier(criterion=criterion, pruning=None, missing="fractional")
         .fit(X, y, weights)

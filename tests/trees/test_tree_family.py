@@ -55,7 +55,11 @@ def test_unpruned_trees_learn_parity(criterion, n_bits, kind):
 def untied(seed):
     random = np.random.default_rng(seed)
     X = random.normal(size=(300, 4)).astype(np.float32)
-    return X, X[:, 0] * X[:, 1] + X[:, 2] + random.normal(size=300), random.uniform(1, 1.05, 300)
+    return (
+        X,
+        X[:, 0] * X[:, 1] + X[:, 2] + random.normal(size=300),
+        naive_tree.effective(random.uniform(1, 1.05, 300)),
+    )
 
 
 @pytest.mark.parametrize(
@@ -100,7 +104,10 @@ def test_the_regression_path_equals_scikit_learns():
 @pytest.mark.parametrize("seed", range(4))
 def test_subset_search_equals_brute_force(criterion, n_classes, seed):
     random = np.random.default_rng(seed)
-    x, weights = random.integers(0, 8, 90).astype(float), random.uniform(1, 3, 90)
+    x, weights = (
+        random.integers(0, 8, 90).astype(float),
+        naive_tree.effective(random.uniform(1, 3, 90)),
+    )
     y = random.integers(0, n_classes, 90) if n_classes else random.normal(size=90)
     learner = (rt.TreeClassifier if n_classes else rt.TreeRegressor)(
         criterion=criterion,

@@ -101,7 +101,10 @@ def _n_digits(number: float) -> int:
 
 
 def signed_root(
-    weights: np.ndarray, events: np.ndarray, all_weight: float, all_events: float
+    weights: np.ndarray,
+    events: np.ndarray,
+    all_weight: np.ndarray | float,
+    all_events: np.ndarray | float,
 ) -> np.ndarray:
     """For each group, the likelihood-ratio test of its event rate against the other rows', as a z.
 

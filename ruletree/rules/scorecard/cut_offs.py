@@ -4,9 +4,10 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ruletree._base.intervals import Estimate, proportion
+from ruletree._base.intervals import Estimate
 from ruletree.data.sampling import StratifiedSampler
 from ruletree.data.training import LabelledRows
+from ruletree.rules.constraints import Found, cross_validated_sensitivity
 from ruletree.rules.scorecard.learner import CardSettings, ScoredRules, learn_rules
 from ruletree.rules.scorecard.single_cuts import Decision, best_single_cuts
 
@@ -113,19 +114,16 @@ def screen(
         if len(held_out) and len(np.unique(rest.y)) == 2:
             folds.append((_screening_ladder(rest, settings, limit), held_out))
 
-    def cross_validated(level: float) -> Estimate:
-        found = 0.0
-        for fold_ladder, held_out in folds:
-            step = fold_ladder.first_finding(level)
-            found += held_out.weights[step.scored.totals(held_out) >= step.cut_off].sum()
-        return proportion(found, sum(held_out.weights.sum() for _, held_out in folds))
+    def found_by(step: Decision, rows: LabelledRows) -> Found:
+        return Found(rows, step.scored.totals(rows) >= step.cut_off)
 
     ladder = _screening_ladder(training, settings, limit)
     ladders = [ladder, *(fold_ladder for fold_ladder, _ in folds)]
     levels = {step.found / each.n_events for each in ladders for step in each.steps}
     for level in sorted({min_sensitivity, *(at for at in levels if at > min_sensitivity)}):
         decision = ladder.first_finding(level)
-        sensitivity = cross_validated(level)
+        by_fold = [found_by(each.first_finding(level), held_out) for each, held_out in folds]
+        sensitivity = cross_validated_sensitivity(by_fold, found_by(decision, events))
         in_training = decision.found / ladder.n_events
         is_reached = all(
             at >= min_sensitivity - _TOLERANCE for at in (sensitivity.value, in_training)

@@ -1,6 +1,7 @@
 """The training rows as the search sees them: merged, binned, and with every candidate condition."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,9 @@ from scipy import sparse
 from ruletree.data.ordering import row_hashes
 from ruletree.data.sampling import StratifiedSampler
 from ruletree.data.training import LabelledRows
+from ruletree.data.weights import effective_table
 from ruletree.model.rows import Rows
-from ruletree.rules.scorecard.bins import BinnedColumn, bin_column
+from ruletree.rules.scorecard.bins import BinnedColumn, bin_column, signed_root
 from ruletree.rules.scorecard.candidates import Candidate, candidates_on
 
 _MAX_ROWS_PER_CLASS = 40_000
@@ -44,13 +46,14 @@ class Design:
         p_values: For each of them, that of its best candidate.
         n_tested: The number of columns that have a candidate.
         column_of: For each candidate, its place in `columns`.
+        effects: For each candidate, by how much sampling weights inflate its test's statistic.
         in_bin: The rows by the bins of all columns, with a 1 in each column.
     """
 
     def __init__(
         self, training: LabelledRows, y: np.ndarray, signs: Mapping[str, int], min_support: float
     ) -> None:
-        rows, self.y, self.weights = _distinct_rows(training, y)
+        rows, self.y, self.weights, squares = _distinct_rows(training, y)
         events = self.weights * self.y
         self.n_tested = 0
         offers: list[_Offer] = []
@@ -64,7 +67,6 @@ class Design:
                 del offers[np.argmax([offer.p_value for offer in offers])]
 
         self.columns = [offer.binned for offer in offers]
-        self.p_values = np.array([offer.p_value for offer in offers])
         self.candidates = [candidate for offer in offers for candidate in offer.candidates]
         self.column_of = np.repeat(np.arange(len(offers)), [len(o.candidates) for o in offers])
         self.signs = np.array([candidate.sign for candidate in self.candidates])
@@ -80,6 +82,21 @@ class Design:
         ]
         lengths = [len(candidate.bins) for candidate in self.candidates]
         self._has_bin = _ones_at(np.array(passing, int), np.array(lengths, int), starts[-1])
+        self.effects = np.ones(len(self.candidates))
+        if training.target.has_sampling_weights:
+            tables = self._tables(self.weights)
+            effective = effective_table(tables, self._tables(squares))
+            self.effects = _statistics(tables) / _statistics(effective)
+            pairs = zip(self.candidates, np.sqrt(self.effects), strict=True)
+            self.candidates = [replace(each, z=each.z / root) for each, root in pairs]
+        self.p_values = np.ones(len(offers))
+        np.minimum.at(self.p_values, self.column_of, [each.p_value for each in self.candidates])
+
+    def _tables(self, values: np.ndarray) -> np.ndarray:
+        """The sums of `values`: by whether rows pass, by their class, and by candidate."""
+        by_class = np.column_stack([values * self.y, values * (1 - self.y)])
+        passing = self.sums(by_class)
+        return np.array([passing.T, (by_class.sum(axis=0) - passing).T])
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """For each candidate, the sum of `values` over the rows that pass it."""
@@ -102,6 +119,12 @@ class Design:
         return _ones_at(np.concatenate([np.empty(0, int), *matching]), lengths, len(self.y))
 
 
+def _statistics(tables: np.ndarray) -> np.ndarray:
+    """The likelihood-ratio statistic of each of `Design._tables`, and never quite 0."""
+    passing, whole = tables[0], tables.sum(axis=0)
+    return signed_root(passing.sum(axis=0), passing[0], whole.sum(axis=0), whole[0]) ** 2 + 1e-9
+
+
 def usable_columns(training: LabelledRows, min_support: float) -> list[int]:
     """The positions of the columns, without ids, and without sparse ones that are too empty."""
     columns = training.column_order(left_out=training.id_columns)
@@ -111,8 +134,10 @@ def usable_columns(training: LabelledRows, min_support: float) -> list[int]:
     return columns.tolist()
 
 
-def _distinct_rows(training: LabelledRows, y: np.ndarray) -> tuple[Rows, np.ndarray, np.ndarray]:
-    """The rows with their `y` and weights. Equal rows become one, and the table's order is gone.
+def _distinct_rows(
+    training: LabelledRows, y: np.ndarray
+) -> tuple[Rows, np.ndarray, np.ndarray, np.ndarray]:
+    """The rows with their `y`, weights and squared weights. Equal rows become one, in no order.
 
     A large class is sampled. That moves only the intercept, which is fitted later on all rows.
     """
@@ -126,7 +151,8 @@ def _distinct_rows(training: LabelledRows, y: np.ndarray) -> tuple[Rows, np.ndar
     hashes = row_hashes(training.rows, y, ranks=training.column_ranks)[order]
     _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
     kept = order[firsts]
-    return Rows(training.rows.values[kept]), y[kept], np.bincount(places, weights[order])
+    sums, squares = (np.bincount(places, weights[order] ** power) for power in (1, 2))
+    return Rows(training.rows.values[kept]), y[kept], sums, squares
 
 
 def _ones_at(columns: np.ndarray, row_lengths: np.ndarray, n_columns: int) -> sparse.csr_array:

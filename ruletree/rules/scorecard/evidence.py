@@ -55,7 +55,9 @@ def surprising_terms(design: Design, card: Sequence[Term]) -> list[Term]:
     shared = design.sums(weighted)
     explained = np.sum(shared * np.linalg.solve(information, shared.T).T, axis=1)
     unexplained = np.maximum(design.sums(variances) - explained, 0)
-    z = design.sums(design.weights * (design.y - risks)) / np.sqrt(unexplained + 1)
+    z = design.sums(design.weights * (design.y - risks)) / np.sqrt(
+        (unexplained + 1) * np.maximum(design.effects, 1)
+    )
     terms = []
     for index in np.flatnonzero(np.abs(z) > _SURPRISE_Z).tolist():
         candidate = design.candidates[index]
@@ -93,7 +95,8 @@ def interacting_pairs(
         # Each cell's error in log odds. Their contrast is the interaction in the two-by-two table.
         errors = residuals / (variances + 1)
         contrast = errors[:, :2].sum(axis=1) - errors[:, 2:].sum(axis=1)
-        z = sign * contrast / np.sqrt(np.sum(1 / (variances + 1), axis=1))
+        effects = np.maximum(design.effects, max(design.effects[first], 1))
+        z = sign * contrast / np.sqrt(effects * np.sum(1 / (variances + 1), axis=1))
         is_allowed = follows_trend & (design.signs == sign) & (rows[:, 0] >= min_support)
         is_allowed &= design.column_of != design.column_of[first]
         for second in np.flatnonzero(is_allowed & (z > _PAIR_Z)).tolist():

@@ -13,6 +13,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -102,5 +103,6 @@ def _in_reading_order(design: Design, card: list[Term], points: list[int]) -> Sc
         return len(term.conditions), -column_points[column], term.conditions
 
     terms = sorted(scored, key=place)
-    rules = [tuple(design.candidates[at].condition for at in term.conditions) for term in terms]
+    unsorted = [[design.candidates[at].condition for at in term.conditions] for term in terms]
+    rules = [tuple(sorted(conditions, key=attrgetter("column"))) for conditions in unsorted]
     return ScoredRules(tuple(rules), tuple(scored[term] for term in terms))

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import xlogy
 from scipy.stats import chi2
 
+from ruletree.data.weights import design_effects, effective_table
 from ruletree.rules.candidates import Candidate
 from ruletree.rules.coverage import Coverage
 
@@ -22,7 +23,7 @@ def beats_chance(candidates: Sequence[Candidate], coverage: Coverage) -> bool:
     The p-value is multiplied by the number of possible rules of the candidate's length. A table of
     a few dozen rows passes untested, because no rule could pass there.
     """
-    if coverage.targets.weights.sum() < _MIN_ROWS:
+    if coverage.training.copies.sum() < _MIN_ROWS:
         return True
     whole = coverage.tally(coverage.all_rows)
     n_columns = len(coverage.training.schema.columns)
@@ -37,13 +38,29 @@ def beats_chance(candidates: Sequence[Candidate], coverage: Coverage) -> bool:
         log_n_rules = -lgamma(len(candidate.conditions) + 1)  # Their order does not matter.
         for condition in coverage.conditions_of(candidate.conditions):
             log_n_rules += log_n_conditions(condition.column)
-        inside = coverage.tally(coverage.matching(candidate.conditions))
-        statistic, degrees_of_freedom = _likelihood_ratio(inside, whole, is_numeric)
+        tallies = _tallies(coverage.matching(candidate.conditions), whole, coverage)
+        statistic, degrees_of_freedom = _likelihood_ratio(tallies, is_numeric)
         if statistic <= 2 * log_n_rules:  # Too small to pass, and SciPy's p-value is slow.
             continue
         if chi2.logsf(statistic, degrees_of_freedom) + log_n_rules < log(_SIGNIFICANCE_LEVEL):
             return True
     return False
+
+
+def _tallies(matching: np.ndarray, whole: np.ndarray, coverage: Coverage) -> np.ndarray:
+    """Of these rows and of the others, in effective rows."""
+    target = coverage.training.target
+    if not target.has_sampling_weights:
+        inside = coverage.tally(matching)
+        return np.array([inside, whole - inside])
+    sides = matching, coverage.all_rows & ~matching
+    sums, squares = (
+        np.array([coverage.tally(side, squared=squared) for side in sides])
+        for squared in (False, True)
+    )
+    if target.classes:
+        return effective_table(sums, squares)
+    return sums / design_effects(sums[:, ::2].ravel(), squares[:, ::2].ravel())  # A sum has a sign.
 
 
 def _n_conditions_on(name: str, coverage: Coverage) -> int:
@@ -54,9 +71,10 @@ def _n_conditions_on(name: str, coverage: Coverage) -> int:
     return 2 * min(n_values - 1, _DISTINCT_CUTS)
 
 
-def _likelihood_ratio(inside: np.ndarray, whole: np.ndarray, is_numeric: bool) -> tuple[float, int]:
+def _likelihood_ratio(sides: np.ndarray, is_numeric: bool) -> tuple[float, int]:
     """The statistic and its degrees of freedom, for a rule's rows against the others."""
-    tallies = np.array([inside, whole - inside, whole])
+    whole = sides.sum(axis=0)
+    tallies = np.vstack([sides, whole])
     if is_numeric:
         weights, sums, squares = tallies.T
         errors = squares - sums**2 / np.maximum(weights, 1e-9) + 1e-9
