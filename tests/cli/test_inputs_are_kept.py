@@ -41,7 +41,7 @@ def files(cli):
         "predict model.json rows.csv --out same.csv",
         "predict model.json a/rules.csv --reasons --adverse 1 --reference rows.csv --out rows.csv",
         "audit model.json a/decisions.csv --adverse 1 --out a",
-        "audit a/model.json rows.csv --adverse 1 --out a",
+        "audit model.json rows.csv --adverse 1 --out .",
         "compare model.json a/comparison.json --out a",
         "fit a/rules.csv --target y --out a",
     ],
