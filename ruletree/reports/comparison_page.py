@@ -110,7 +110,7 @@ def _move_texts(swaps: pd.DataFrame, comparison: "Comparison", labels: ColumnLab
             rate = estimate_phrase(read_estimate(line, "event_rate"))
             text += ", of which"
             if line["with_outcome"] < line["rows"]:
-                text += f" {line['with_outcome']:,} with a known outcome. Of those,"
+                text += f" {int(line['with_outcome']):,} with a known outcome. Of those,"
             text += f" {rate} had the outcome {labels.outcome_text(comparison.pos_label)}"
         texts.append(f"{text}.")
     return texts

@@ -66,7 +66,7 @@ def test_old_audits_outlive_a_new_check_a_new_wording_and_a_correction(
     add_the_documented_check(monkeypatch, tmp_path)
     monkeypatch.setattr(FeatureUse, "text", lambda self, labels: "Other words")
     monkeypatch.setattr("ruletree.auditing.checks.rules.conjunction_text", lambda _: "other words")
-    monkeypatch.setattr("ruletree.auditing.checks.performance.f1", lambda hits, errors: 0.5)
+    monkeypatch.setattr("ruletree.auditing.checks.performance.f1", lambda hits, errors, effect: 0.5)
     for folder in old_audits:
         assert "performance.f1" in str(verify(folder).differences)  # Until its version is raised.
     monkeypatch.setattr(Performance, "version", Performance.version + 1)
@@ -119,7 +119,10 @@ def test_a_result_is_frozen_and_its_warnings_have_codes():
     result = audit(Formula()).result
     assert "sensitive_input" in [warning.code for warning in result.warnings]
     registered = {check.name for check in registry.registered_checks()}
-    assert registered - {check.name for check in result.checks} == {"outcomes"}  # None is missing.
+    assert registered - {check.name for check in result.checks} == {
+        "outcomes",
+        "other_scale",
+    }  # None is missing.
     for frozen in result, *result.checks:
         with pytest.raises(FrozenInstanceError):
             setattr(frozen, next(iter(vars(frozen))), None)
