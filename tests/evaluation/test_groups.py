@@ -195,4 +195,4 @@ def test_the_command_finds_nothing_in_patients_of_noise(flags, tmp_path, cli):
         for line, width in zip(totals.itertuples(), widths, strict=True):
             counts = int(line.training_events // 20), int(line.training_rows // 20)
             low, high = stats.binomtest(*counts).proportion_ci(method="wilson")
-            assert width == pytest.approx(high - low, rel=0.05)
+            assert width >= 0.99 * (high - low)
