@@ -54,6 +54,7 @@ def predict(cli, later, *flags):
         ("comma", ["55500.5", "900.25"], "1"),
         ("plain", ["1.250", "0"], "0,5"),
         ("plain", ["0,75", "0,25"], "1"),
+        ("plain", ["1.200,5", "0,25"], "1"),
         ("day first", ["01/09/2024", "09/01/2024"], "12/25/2024"),
         ("month first", ["09/01/2024", "01/09/2024"], "25/12/2024"),
         ("day first", ["09/25/2024", "01/25/2024"], "1"),
@@ -116,9 +117,19 @@ def test_every_command_refuses_fractions_for_percentages(cli):
         ["explain", "m.json", later, "--row", 0],
         ["audit", "m.json", later, "--target", "y", "--adverse", "high", "--out", "a"],
         ["compare", "m.json", "m.json", later],
+        ["compare", "plain.json", "m.json", later],
         ["fit", "t.csv", "--target", "y", "--test", later, "--model", "tree", "--out", "o"],
     ]:
         assert "Column 'x' has '0.2' on line 2, but the model" in cli(*command).err
+
+
+def test_two_models_that_read_a_file_differently_are_not_compared_on_it(cli):
+    fitted("day first")
+    fitted("month first", "other.json")
+    Path("later.csv").write_text("x\n01/09/2024\n")
+    compare = ["compare", "m.json", "other.json", "later.csv"]
+    assert "read column 'x' differently" in cli(*compare).err
+    assert cli(*compare, "--dates", "dmy").code == 0
 
 
 def test_the_target_is_read_as_it_was_written(cli):
@@ -127,6 +138,17 @@ def test_the_target_is_read_as_it_was_written(cli):
     rt.save(rt.TreeRegressor().fit(table[["x"]], table["y"]), "m.json")
     _, y = read_for_model(rt.load("m.json"), "t.csv", "y", ReadOptions())
     assert y.tolist() == [1000 * row + 500 for row in range(1, 61)]
+
+
+def test_a_table_from_read_table_is_checked_too(cli):
+    percent, comma = fitted("percent"), fitted("comma")
+    Path("later.csv").write_text("x\n55.500\n")
+    with pytest.raises(rt.RuletreeError, match=r"Column 'x'.*fitted with %"):
+        percent.predict(rt.read_table("later.csv"))
+    assert percent.predict(rt.read_table("later.csv", percent="x")).tolist() == ["high"]
+    with pytest.raises(rt.RuletreeError, match=r"Column 'x'.*decimal=','"):
+        comma.predict(rt.read_table("later.csv"))
+    assert comma.predict(rt.read_table("later.csv", decimal=",")).tolist() == ["high"]
 
 
 @pytest.mark.sweep(quick=1)

@@ -31,7 +31,7 @@ from ruletree.model.corrections import Correction
 from ruletree.model.description import Description
 
 # Texts that are one value by one convention, and another by the other.
-_TWO_NUMBERS = r"^\D*[1-9]\d{0,2}[.,]\d{3}(\D|$)"
+_TWO_NUMBERS = r"^\D*[1-9]\d{0,2}[.,]\d{3}([^\d.,]|$)"
 _TWO_DATES = (
     rf"^({'|'.join(f'0?{one}[/-]0?{other}' for one, other in permutations(range(1, 13), 2))})[/-]"
 )
