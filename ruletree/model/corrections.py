@@ -28,7 +28,7 @@ def refuse_misread(columns: Collection["Column"], attrs: Mapping[str, Any]) -> N
     """Refuse a frame from `read_table`, by its `attrs`, whose file contradicts the model's."""
     refuse_corrected(columns, attrs.get(CORRECTIONS, {}))
     described = decoded_descriptions(attrs.get(DESCRIPTIONS, "{}"))
-    for column in columns:
+    for column in (own for own in columns if not own.is_from_earlier_release):
         kept, read = column.description, described.get(column.name, UNDESCRIBED)
         example = f"{read.written_unit} beside its numbers in this file"
         kept.check_unit(column.name, read.written_unit, example)

@@ -17,6 +17,8 @@ DESCRIPTIONS = "ruletree_descriptions"
 
 They are there as JSON text, since pandas copies `attrs` at every step and writes them to Parquet.
 """
+NO_UNIT = "nothing"
+ANY_UNIT = "% or nothing"
 
 
 class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -36,11 +38,11 @@ class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknow
     latest_year: Annotated[int, msgspec.Meta(ge=100, le=9999)] | None = None
     """The last of the hundred years that a year of two digits can be."""
     written_unit: str = ""
-    """What stood beside its numbers: "%", a currency or "nothing". Empty if that is not known."""
+    """What stood beside its numbers: "%", a currency, `ANY_UNIT` or, in a table, `NO_UNIT`."""
     decimal: Literal[".", ","] | None = None
     dates: Literal["dmy", "mdy"] | None = None
     is_guessed: bool = False
-    """Whether neither its own cells nor the user settled those two."""
+    """In a table, whether neither its own cells nor the user settled those two."""
     keep_case: bool | None = None
     """Whether spellings such as Aa and aa were kept apart, or were merged. None if neither."""
 
@@ -54,14 +56,15 @@ class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknow
 
     def check_unit(self, name: str, unit: str, example: str) -> None:
         """Refuse a later table whose numbers may be on another scale."""
-        units = {self.written_unit, unit}
-        if len(units) == 1 or "" in units or ("nothing" in units and "%" not in units):
+        kept = self.written_unit or NO_UNIT
+        units = {kept, unit}
+        if len(units) == 1 or units & {"", ANY_UNIT} or (NO_UNIT in units and "%" not in units):
             return
         advice = "Convert the amounts."
         if "%" in units:
             advice = f"Write them alike, or if 12 and 12% mean the same, add --percent {name!r}."
         raise RuletreeError(
-            f"Column {name!r} has {example}, but the model was fitted with {self.written_unit} "
+            f"Column {name!r} has {example}, but the model was fitted with {kept} "
             f"beside its numbers. {advice}"
         )
 
@@ -107,8 +110,12 @@ def attach_descriptions(table: Any, descriptions: Mapping[str, Description]) -> 
 
 
 def attached_descriptions(table: object) -> dict[str, Description]:
-    """By name, those that the reader gave a frame or a Series. Any other table has none."""
-    return dict(decoded_descriptions(getattr(table, "attrs", {}).get(DESCRIPTIONS, "{}")))
+    """By name, what a model keeps of those that the reader gave a frame or a Series."""
+    described = decoded_descriptions(getattr(table, "attrs", {}).get(DESCRIPTIONS, "{}"))
+    return {
+        name: own.replaced(written_unit=own.written_unit.removeprefix(NO_UNIT), is_guessed=False)
+        for name, own in described.items()
+    }
 
 
 @lru_cache(maxsize=4)  # A frame's rows may be predicted one at a time.

@@ -102,6 +102,12 @@ def test_a_used_column_that_contradicts_the_model_casts_doubt_on_the_others(cli)
     assert predict(cli, "a;b\n1.200;2,5\n", "--decimal", ",") == ["p"]
 
 
+def test_a_model_of_a_frame_takes_percentages_only_when_told(cli):
+    rt.save(rt.TreeClassifier().fit({"x": [20, 80] * 9}, ["low", "high"] * 9), "m.json")
+    assert "--percent 'x'" in predict(cli, "x\n80%\n")
+    assert predict(cli, "x\n80%\n", "--percent", "x") == ["high"]
+
+
 def test_an_unused_column_has_no_say_for_a_model_of_a_frame_either(cli):
     rt.save(rt.TreeClassifier().fit({"x": DAYS}, ["low"] * 30 + ["high"] * 30), "m.json")
     assert "--dates" in predict(cli, "x,other\n01/09/2024,12/25/2024\n")

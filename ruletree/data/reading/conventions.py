@@ -28,7 +28,7 @@ from ruletree.data.reading.numbers import (
     unit_key,
 )
 from ruletree.model.corrections import Correction
-from ruletree.model.description import Description
+from ruletree.model.description import ANY_UNIT, NO_UNIT, Description
 
 # Texts that are one value by one convention, and another by the other.
 _TWO_NUMBERS = r"^\D*[1-9]\d{0,2}[.,]\d{3}([^\d.,]|$)"
@@ -122,7 +122,9 @@ class Conventions:
     def unit(self, column: TextColumn, numbers: np.ndarray) -> str:
         """What stands beside the numbers. It must be one thing, and agree with the model's."""
         is_telling = np.abs(numbers) > 0
-        if not is_telling.any() or self._grid.is_listed(column.name, self._grid.options.percent):
+        if self._grid.is_listed(column.name, self._grid.options.percent):
+            return ANY_UNIT
+        if column.description.written_unit == ANY_UNIT or not is_telling.any():
             return ""
         found = dict(self._grid.currencies(column.name))
         for unit in column.units:
@@ -131,7 +133,7 @@ class Conventions:
             )
         is_bare = is_telling & ~matches(column.texts, "%") if "%" in found else is_telling
         if not found or (list(found) == ["%"] and is_bare.any()):
-            found["nothing"] = column.example(is_bare.argmax())
+            found[NO_UNIT] = column.example(is_bare.argmax())
         (unit, example), *others = found.items()
         if others:
             as_text = "" if self._has_model else f", or add --categorical {column.name!r}"
@@ -140,7 +142,8 @@ class Conventions:
                 f"Column {column.name!r} mixes units: {example}, but {others[0][1]}. Write them "
                 f"alike{as_text}.{same}"
             )
-        column.description.check_unit(column.name, unit, example)
+        if self._has_model and not self._grid.options.as_earlier:
+            column.description.check_unit(column.name, unit, example)
         return unit
 
     def _with_stored(self, column: TextColumn, by_comma: np.ndarray) -> np.ndarray:

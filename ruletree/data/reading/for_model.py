@@ -63,7 +63,11 @@ def check_read_alike(
     """Two models are compared on one table, so each must read the file's numbers as the other."""
     pairs = [(one, other) for one in old for other in new if one.name == other.name]
     pairs = [pair for pair in pairs if not pair[0].has_categories]
-    if all(one.description == other.description for one, other in pairs):
+    if all(
+        one.description == other.description
+        and one.is_from_earlier_release == other.is_from_earlier_release
+        for one, other in pairs
+    ):
         return
     with warnings.catch_warnings(action="ignore"):  # The comparison's own reading gives them.
         first, second = (read_matching(path, options, own, (), ()) for own in (old, new))

@@ -120,7 +120,7 @@ class Matcher:
             booleans = [BOOLEAN_WORDS[word.lower()] for word in text.listed]
             return text.by_row(np.array(booleans, np.float64), np.nan)
         numbers = self._conventions.numbers(text)
-        if self._conventions.unit(text, numbers) == "%" and not column.description.written_unit:
+        if self._conventions.unit(text, numbers) == "%" and column.is_from_earlier_release:
             self._warn_once(column, "%", "a percentage such as 12% is read as 12.")
         return text.by_row(numbers.astype(text.float_type), np.nan)
 

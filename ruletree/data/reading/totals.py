@@ -105,7 +105,9 @@ def _find_totals(
     # Repeated longer labels are judged first, since they would cut the others' stretches short.
     # Those that occur once are judged together, since free text has such words too.
     longer = [label for label in counts if not _is_alone(label)]
-    once = {label for label in longer if counts[label] == 1 and isinstance(label, str)}
+    once: set[str | int] = {
+        label for label in longer if counts[label] == 1 and isinstance(label, str)
+    }
     rounds = [{label} for label in longer if label not in once], [once]
     rounds[1].extend({label} for label in counts if _is_alone(label))
     for groups in rounds:
@@ -187,9 +189,11 @@ class _Sums:
         has_half = 2 * is_sum.sum(axis=1) >= len(figures)
         n_sums = (is_sum & (n_terms > 1)).sum(axis=1) + (takes_one and len(figures) > 0)
         has_all = is_sum.all(axis=1) & (n_sums > isinstance(label, int))
-        says_mean = re.search(f"(?i){_MEAN}", str(label)) or (_is_alone(label) and any(digits > 1))
+        says_mean = re.search(f"(?i){_MEAN}", str(label)) or (
+            _is_alone(label) and np.any(digits > 1)
+        )
         # Most rows lie near the mean, and "average" is a grade too.
-        is_apart = any(digits > 0) or row == len(self._numbers) - 1
+        is_apart = np.any(digits > 0) or row == len(self._numbers) - 1
         may_be_mean = bool(says_mean and len(figures) and is_apart and self._counts[label] == 1)
         has_means = (is_mean & (n_values > 1)).all(axis=1) & may_be_mean
         return bool(np.any((has_one & (has_half | _is_alone(label))) | has_all | has_means))
