@@ -24,14 +24,20 @@ class Correction(Enum):
     ERROR = "a spreadsheet's errors, such as #N/A, as categories"
 
 
-def refuse_misread(columns: Collection["Column"], attrs: Mapping[str, Any]) -> None:
-    """Refuse a frame from `read_table`, by its `attrs`, whose file contradicts the model's."""
+def refuse_misread(
+    columns: Collection["Column"], attrs: Mapping[str, Any], is_foreign: bool = True
+) -> None:
+    """Refuse a frame from `read_table`, by its `attrs`, whose file contradicts the model's.
+
+    Of a model that `is_foreign` it is not known whether it learnt from plain numbers.
+    """
     refuse_corrected(columns, attrs.get(CORRECTIONS, {}))
     described = decoded_descriptions(attrs.get(DESCRIPTIONS, "{}"))
     for column in (own for own in columns if not own.is_from_earlier_release):
         kept, read = column.description, described.get(column.name, UNDESCRIBED)
         example = f"{read.written_unit} beside its numbers in this file"
-        kept.check_unit(column.name, read.written_unit, example)
+        if kept.written_unit or not is_foreign:
+            kept.check_unit(column.name, read.written_unit, example)
         for keyword in ("decimal", "dates") if read.is_guessed else ():
             if (own := getattr(kept, keyword)) not in (None, getattr(read, keyword)):
                 raise RuletreeError(

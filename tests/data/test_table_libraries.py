@@ -6,6 +6,7 @@ expected model is fitted on floats, texts and days that are worked out without a
 
 import csv
 import io
+import json
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -51,7 +52,7 @@ def integers(name):
 
 
 def floats(bits):
-    values = np.array([-2.7, 0.1, 0.2, 0.35, 0.7, 1000.1], f"float{bits}").tolist()
+    values = [-2.7, 0.1, 0.2, 0.35, 0.7, 100.1]  # Each prints as itself, even in 16 bits.
     name = f"float{bits}"
     polars = getattr(pl, name.title(), None)
     return ColumnType(
@@ -181,8 +182,10 @@ def tree():
 
 
 def saved(model):
+    """Without what only a text file shows, which is how it writes its numbers."""
     rt.save(model, "model.json")
-    return Path("model.json").read_text("utf-8")
+    document = json.dumps(json.loads(Path("model.json").read_bytes()))
+    return document.replace(', "description": {"decimal": "."}', "")
 
 
 @pytest.mark.parametrize("missing_share", [0, 0.2])

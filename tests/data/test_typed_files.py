@@ -160,7 +160,7 @@ def test_a_first_release_model_stops_at_a_column_that_is_now_read_otherwise(writ
         with pytest.raises(rt.RuletreeError, match="Column 'x' is now read otherwise"):
             model.predict(rt.read_table(path)[["x"]])
     rt.save(rt.TreeClassifier().fit({"x": [0.1, 0.2, 0.8, 0.9]}, list("aabb")), "new.json")
-    assert cli("predict", "new.json", path).code == 0
+    assert cli("predict", "new.json", path, "--percent", "x").code == 0
 
 
 def test_a_first_release_model_keeps_the_error_that_it_learnt_as_a_category(cli):

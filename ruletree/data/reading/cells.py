@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ruletree._base.errors import RuletreeError
+from ruletree._base.float32 import as_printed
 from ruletree._base.wording import exact_text
 from ruletree.data.reading.arrays import matches, texts_array, to_numpy
 
@@ -85,7 +86,7 @@ def _comparable(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(kind):
         return _comparable(cells.cast(kind.value_type))
     if kind == pa.float16():
-        return cells.cast(pa.float64())
+        return pa.chunked_array([as_printed(cells.to_numpy())])
     if kind in (pa.string(), pa.large_string(), pa.null()):
         return cells.cast(pa.string())
     if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):

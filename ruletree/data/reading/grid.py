@@ -5,6 +5,8 @@ import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -34,6 +36,7 @@ class Grid:
         unnamed: Those made-up names, if there is a header.
         title_note: What to tell the user, if rows above the header were recognised as a title.
         na_values: The texts that stand for a missing value in every column.
+        missing_codes: By position, those of single columns.
     """
 
     def __init__(
@@ -62,7 +65,7 @@ class Grid:
                 f"The header on line {header.line} has {count} columns named {commonest!r}. If the "
                 "file has no header, say so with --header-line 0."
             )
-        self.na_values, self._missing_codes = self._sorted_missing()
+        self.na_values, self.missing_codes = self._sorted_missing()
 
     @property
     def progress(self) -> float | None:
@@ -123,7 +126,7 @@ class Grid:
         """What is known of a column, with what the options say in addition."""
         # Unlike a text, a number stands for a missing value however it is written.
         numbers = () if self.options.as_earlier else filter(is_number, self.na_values)
-        own = self._missing_codes.get(self.names.index(name), ())
+        own = self.missing_codes.get(self.names.index(name), ())
         codes = dict.fromkeys([*known.missing_codes, *own, *numbers])
         given = Description(
             missing_codes=tuple(codes),
@@ -148,6 +151,13 @@ class Grid:
                 warn(f"The whole text {given!r} is read as missing. {error}")
             texts.append(given)
         return texts, codes
+
+    def without_codes(self) -> "Grid":
+        """As if no flag had said what a dictionary can say too."""
+        grid = copy(self)
+        grid.options = replace(self.options, detection_limit=None, latest_year=None)
+        grid.na_values, grid.missing_codes = [], {}
+        return grid
 
     def currencies(self, name: str) -> Mapping[str, str]:
         """Those that a workbook's formats show in a column, each with an example."""

@@ -128,9 +128,9 @@ class Matcher:
         """Each text as the category that it spells. Others stay, for the model to report."""
         options = self._grid.options
         key = str.strip if options.keep_case or column.description.keep_case else spelling_key
-        if text.float_type == np.float32:  # Imported and earlier models know 0.4 widened.
+        if text.float_type != np.float64:  # Imported and earlier models know 0.4 widened.
             known = set(map(str, column.categories))
-            widened = {own: exact_text(float(np.float32(own))) for own in text.listed}
+            widened = {own: exact_text(float(text.float_type(own))) for own in text.listed}
             texts = [widened[own] if widened[own] in known else own for own in text.listed]
             text = replace(text, texts=texts_array(texts))
         by_spelling = {str(category): category for category in column.categories}

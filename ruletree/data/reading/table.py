@@ -94,9 +94,11 @@ def _undeclared(grid: Grid, block: Block, entries: Entries, table: pd.DataFrame)
     columns = {}
     for name, entry in entries.items():
         own = grid.own_entry(name)
+        is_flagged = grid.na_values or grid.described(name, own.description) != own.description
         try:
             with warnings.catch_warnings(action="ignore"):
-                read = table if entry == own else _typed(grid, block, {name: own}).table
+                is_same = entry == own and not is_flagged
+                read = table if is_same else _typed(grid.without_codes(), block, {name: own}).table
             columns[name] = read[name]
         except RuletreeError:  # Only its declaration makes it readable.
             columns[name] = block.texts([name])[name]
