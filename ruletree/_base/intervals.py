@@ -59,7 +59,7 @@ def proportion(hits: float, total: float, z: float = Z) -> Estimate:
 def rate(is_hit: np.ndarray, design: SamplingDesign = INDEPENDENT) -> Estimate:
     """The `proportion` of these rows that are hits."""
     # Wilson's interval depends on z² over the rows, so a larger z is the same as fewer rows.
-    return proportion(np.count_nonzero(is_hit), len(is_hit), Z * sqrt(design.effect(is_hit)))
+    return proportion(int(np.count_nonzero(is_hit)), len(is_hit), Z * sqrt(design.effect(is_hit)))
 
 
 def observed_over_expected(

@@ -46,8 +46,8 @@ class MisstatedRisk(CodedWarning):
         lesser, greater = sorted([observed * (1 - expected), expected * (1 - observed)])
         if greater <= _LARGE_ODDS_RATIO * lesser:
             return None
-        rarer = (is_event, risks) if expected <= 0.5 else (~is_event, 1 - risks)
-        strict = observed_over_expected(*rarer, design, _LEVEL / n_tests)
+        is_rarer, of_rarer = (is_event, risks) if expected <= 0.5 else (~is_event, 1 - risks)
+        strict = observed_over_expected(is_rarer, of_rarer, design, _LEVEL / n_tests)
         if strict.low <= 1 <= strict.high:
             return None
         ratio = observed_over_expected(is_event, risks, design)

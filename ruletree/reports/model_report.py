@@ -120,7 +120,7 @@ def report(
         >>> report.save("report.html")
     """
     check_page_options(data_name, include_rows)
-    is_pair = isinstance(groups, tuple) and len(groups) == 2 and np.ndim(groups[0]) > 0
+    is_pair = isinstance(groups, tuple) and len(groups) == 2 and not np.isscalar(groups[1])
     given: Any = groups if is_pair else (groups if isinstance(groups, str) else None, groups)
     ids, test_ids = (
         column_or_values("groups", *each) for each in zip(given, (X_train, X_test), strict=True)

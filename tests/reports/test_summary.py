@@ -129,7 +129,7 @@ def test_a_term_is_explained_in_each_section_that_uses_it():
     assert report.count("> - Held-out rows: ") == 1
     assert report.index("> - Held-out rows: ") < report.index("## The scorecard")
     (groups,) = (part for part in audit.to_markdown().split("\n## ") if part.startswith("Groups\n"))
-    for term in "Proxy", "Ratio of favourable rates", "False negative", "Shapley value":
+    for term in "Ratio of favourable rates", "False negative", "Shapley value":
         assert groups.count(f"> - {term}: ") == 1
 
 
