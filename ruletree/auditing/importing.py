@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 
 import numpy as np
+from sklearn.tree import BaseDecisionTree
 
 from ruletree._base.digests import sha256
 from ruletree._base.errors import RuletreeError, warn
@@ -13,6 +14,7 @@ from ruletree.interop.adapter import AnyModel
 from ruletree.interop.ensembles.foreign import Stated
 from ruletree.interop.ensembles.importing import import_quietly, may_be_importable, needs_import
 from ruletree.interop.ensembles.original import BoosterClassifier, Original
+from ruletree.interop.wrappers import unwrap
 from ruletree.model.ensemble import Ensemble
 from ruletree.model.ensemble_schema import reading_of
 from ruletree.model.routing import NONE
@@ -68,7 +70,7 @@ def _missing_code(ensemble: Ensemble) -> float | None:
 def is_same_ensemble(given: AnyModel, saved: Ensemble, X: Table) -> bool:
     """It may be given as what it was imported from, which need not say how it was used."""
     candidates: Iterable[AnyModel] = [given]
-    if may_be_importable(given):
+    if may_be_importable(given) or isinstance(unwrap(given).estimator, BaseDecisionTree):
         code = _missing_code(saved)
         ways = (Stated(np.nan if code is None else code, rounds) for rounds in ("best", "all"))
         candidates = (import_quietly(given, X, saved.target.classes, way).ensemble for way in ways)

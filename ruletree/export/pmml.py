@@ -33,7 +33,7 @@ def to_pmml(model: OwnModel) -> str:
     Examples:
         >>> import ruletree as rt
         >>> X, y = {"age": [20, 25, 60, 70]}, ["no", "no", "yes", "yes"]
-        >>> pmml = rt.to_pmml(rt.TreeClassifier(missing="branch").fit(X, y))
+        >>> pmml = rt.to_pmml(rt.TreeClassifier().fit(X, y))
         >>> '<SimplePredicate field="age" operator="greaterThan" value="40" />' in pmml
         True
     """

@@ -10,7 +10,8 @@ from xml.etree.ElementTree import Element
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.series import EXACT_INTEGERS
-from ruletree._base.wording import Label, exact_text
+from ruletree._base.wording import Label, date_text, exact_text
+from ruletree.export.codes import code_number, meanings_of
 from ruletree.export.days import date_number, on_whole_day
 from ruletree.export.naming import free_name
 from ruletree.model.condition import Bound, Condition
@@ -106,7 +107,10 @@ class Fields:
         # It lists no valid values. An unseen category would be invalid, and it must stay a value.
         if column.name in self._number_columns:
             optype = "categorical" if column.has_categories else "continuous"
-            return element("DataField", name=column.name, optype=optype, dataType="double")
+            # JPMML would call a NaN invalid.
+            codes = ["NaN", *map(exact_text, column.missing_numbers), *column.recoded]
+            values = [element("Value", value=code, property="missing") for code in codes]
+            return element("DataField", *values, name=column.name, optype=optype, dataType="double")
         texts = _spellings(column.categories)
         if len(set(texts)) < len(texts):
             raise RuletreeError(
@@ -115,6 +119,9 @@ class Fields:
             )
         # An engine turns a NaN among texts into the text "NaN".
         missing_texts = ["NaN", "NaT", ""] if column.is_date else ["NaN"]
+        missing_texts += _code_spellings(column, [None])
+        for day in map(date_text, column.missing_numbers):
+            missing_texts += [day, f"{day}T00:00:00", f"{day} 00:00:00"]
         values = [
             element("Value", value=text, property="missing")
             for text in missing_texts
@@ -150,6 +157,7 @@ class Fields:
         if not categories:
             return _simple(name, "isNotMissing") if is_negated else element("False")
         texts = _spellings(sorted(categories, key=column.codes.__getitem__))
+        texts = list(dict.fromkeys(texts + _code_spellings(column, categories)))
         if name in self._number_columns:  # Even for one, as pypmml misreads `equal` on these.
             return _set(name, "real", texts, is_negated)
         listed = [text for text in texts if not _UNSAFE_IN_ARRAY.search(text)]
@@ -172,6 +180,13 @@ def _spellings(categories: Iterable[Label]) -> list[str]:
         else:
             texts.append(value_text(category))
     return texts
+
+
+def _code_spellings(column: Column, meant: Collection[Label | None]) -> list[str]:
+    """The texts of the codes for these categories. An engine writes the double 1 as "1.0"."""
+    codes = [code for code, meaning in meanings_of(column).items() if meaning in meant]
+    numbers = [number for number in map(code_number, codes) if number is not None]
+    return list(dict.fromkeys([*codes, *map(str, numbers)]))
 
 
 def _simple(field: str, operator: str, **value: Label) -> Element:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ruletree._base.errors import RuletreeError, unknown_name_error, warn
+from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.options import check_option, one_of
 from ruletree._base.wording import Label
 from ruletree.export.deploying import deployable_of
-from ruletree.export.sql_dialects import DIALECTS
+from ruletree.export.sql_dialects import DIALECTS, in_groups, sum_of
 from ruletree.export.sql_ensemble import EnsembleWriter
 from ruletree.export.sql_writer import SqlWriter
 from ruletree.model.ensemble import Ensemble
@@ -42,8 +42,8 @@ def to_sql(
             A scorecard has its "total" in place of a rule, and a booster its raw "score".
         table: With a table's name, give instead a whole SELECT of its columns and all the outputs.
             Dots separate the catalog and the schema from the name.
-        pos_label: The class of the output "positive_probability", which it adds to a SELECT. A
-            scorecard has its own by default. Without `table`, "probability" is then of it too.
+        pos_label: The class of the output "positive_probability", which it adds to a SELECT. By
+            default the model's own, if it has one. If it is given, "probability" is of it too.
 
     Returns:
         A CASE expression, or with `table` a SELECT statement.
@@ -52,7 +52,7 @@ def to_sql(
         >>> import sqlite3
         >>> import ruletree as rt
         >>> X, y = {"age": [20, 25, 60, 70]}, ["no", "no", "yes", "yes"]
-        >>> sql = rt.to_sql(rt.TreeClassifier(missing="branch").fit(X, y), dialect="sqlite")
+        >>> sql = rt.to_sql(rt.TreeClassifier().fit(X, y), dialect="sqlite")
         >>> database = sqlite3.connect(":memory:")
         >>> database.execute(f"SELECT {sql} FROM (SELECT 65 AS age)").fetchall()
         [('yes',)]
@@ -63,20 +63,18 @@ def to_sql(
         model if isinstance(model, Ensemble) else deployable_of(model, "SQL", missing_value="NULL")
     )
     classes = exported.target.classes
-    if pos_label is not None and not classes:
-        raise RuletreeError("pos_label applies only to a model that predicts classes.")
-    if pos_label is not None and pos_label not in classes:
-        raise RuletreeError(f"pos_label: {unknown_name_error('class', pos_label, classes)}")
+    if pos_label is not None:
+        pos_label = exported.target.stated_pos_label(pos_label)
+    positive = exported.target.pos_label if pos_label is None else pos_label
     writer: SqlWriter
     notice = _IMITATION_NOTICE
     if isinstance(exported, Ensemble):
-        writer = EnsembleWriter(exported, DIALECTS[dialect], pos_label)
+        writer = EnsembleWriter(exported, DIALECTS[dialect], positive)
     elif isinstance(exported, Scorecard):
-        positive = exported.pos_label if pos_label is None else pos_label
         writer = _ScorecardWriter(exported, DIALECTS[dialect], positive)
         notice = _CARD_IMITATION_NOTICE
     else:
-        writer = _RuleWriter(exported.as_rules(), DIALECTS[dialect], pos_label)
+        writer = _RuleWriter(exported.as_rules(), DIALECTS[dialect], positive)
     if output == "positive_probability" and output not in writer.outputs and classes:
         raise RuletreeError('output="positive_probability" needs pos_label.')
     if output == "probability" and pos_label is not None:
@@ -137,16 +135,13 @@ class _ScorecardWriter(SqlWriter[Scorecard]):
         # A look-up gives the very floats of `predict_proba`. EXP would not, and SQLite may lack it.
         totals = np.array(possible_totals(card))
         notice = _STATED_NOTICE if card.stated_risks else ""
-        lines = [f"{notice}CASE {total}"]
-        answers = zip(totals, card.outputs_of(totals), card.labels_of(totals).tolist(), strict=True)
-        for reached, probabilities, prediction in answers:
-            probability = self._probability(output, probabilities, prediction)
-            lines.append(f"  WHEN {reached} THEN {probability}")
-        return "\n".join([*lines, "END"])
+        answers = zip(card.outputs_of(totals), card.labels_of(totals).tolist(), strict=True)
+        results = [self._probability(output, *answer) for answer in answers]
+        return notice + self._dialect.looked_up(total, list(map(str, totals)), results)
 
     def _total(self) -> str:
         cases = [
             f"CASE WHEN {self._conditions.matches(rule)} THEN {points} ELSE 0 END"
             for rule, points in self._model.addends
         ]
-        return "(\n    " + "\n  + ".join(cases) + "\n)" if cases else "0"
+        return in_groups(cases, sum_of) if cases else "0"

@@ -1,5 +1,7 @@
 """How each SQL engine writes names, values and missing values. sqlglot quotes names and texts."""
 
+import re
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from math import frexp
 from typing import ClassVar
@@ -12,6 +14,24 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import MISSING_WORDS, Label, date_text, exact_text
 from ruletree.model.schema import Column
 
+MAX_TERMS = 100
+"""Engines limit a function's arguments, and an expression's depth: a level for each + or AND."""
+_MAX_COPIED_TEXT = 1_000_000
+
+
+def in_groups(
+    terms: Sequence[str], joined: Callable[[Sequence[str]], str], size: int = MAX_TERMS
+) -> str:
+    """One expression of all terms, from groups of them that are joined in turn."""
+    while len(terms) > 1:
+        groups = (terms[at : at + size] for at in range(0, len(terms), size))
+        terms = [joined(group) if len(group) > 1 else group[0] for group in groups]
+    return terms[0]
+
+
+def sum_of(terms: Sequence[str]) -> str:
+    return "(\n    " + "\n  + ".join(terms) + "\n)"
+
 
 class Dialect:
     """The forms that most engines share. A subclass overrides those in which its engine differs."""
@@ -19,9 +39,9 @@ class Dialect:
     name: ClassVar[str]
     ignores_case: ClassVar[bool] = True
     """Whether quoted names that differ only in case are the same name."""
-    has_float32: ClassVar[bool] = True
-    greatest: ClassVar[str] = "GREATEST"
+    _greatest: ClassVar[str] = "GREATEST"
     _double: ClassVar[str] = "DOUBLE"
+    _text: ClassVar[str] = "TEXT"
 
     def identifier(self, name: str) -> str:
         if not self._allows_name(name):
@@ -45,12 +65,61 @@ class Dialect:
             return name
         return f"CAST({name} AS {'DATE' if column.is_date else self._double})"
 
+    def number_or_boolean(self, column: Column) -> str:
+        """`value_of`, for a column of numbers that the table may hold as Booleans."""
+        return self.value_of(column)
+
+    def as_text(self, column: Column) -> str:
+        return f"CAST({self.identifier(column.name)} AS {self._text})"
+
+    def number_if_any(self, column: Column) -> str:
+        """The number that a value of any type spells, or else NULL."""
+        return f"TRY_CAST({self.as_text(column)} AS {self._double})"
+
+    def by_float_type(self, column: Column, for_float32: float, otherwise: float) -> str:
+        """The first as a float32 if the table's column is of that type, or else the other."""
+        narrow = f"CAST({self.literal(for_float32)} AS REAL)"
+        test = self._is_float32(self.identifier(column.name))
+        return f"CASE WHEN {test} THEN {narrow} ELSE {self.literal(otherwise)} END"
+
+    def truncated(self, number: str) -> str:
+        return f"TRUNC({number})"
+
+    def one_row(self, columns: str) -> str:
+        """A subquery that computes each of these once."""
+        return f"SELECT {columns}"
+
+    def greatest(self, terms: Sequence[str]) -> str:
+        return in_groups(terms, lambda group: f"{self._greatest}({', '.join(group)})")
+
+    def looked_up(self, value: str, keys: Sequence[str], results: Sequence[str]) -> str:
+        """The result of the first key that equals the value."""
+        cases = (f"  WHEN {key} THEN {result}" for key, result in zip(keys, results, strict=True))
+        return "\n".join([f"CASE {value}", *cases, "END"])
+
+    def float32_sum(self, terms: Sequence[str], free_name: Callable[[str], str]) -> str:
+        """From left to right, rounded to float32 at each step. `free_name` shuns the columns'."""
+        narrow = [f"CAST({term} AS REAL)" for term in terms]
+        return (
+            sum_of(narrow) if len(terms) <= 2 * MAX_TERMS else self._sum_of_list(",\n".join(narrow))
+        )
+
+    def _sum_of_list(self, listed: str) -> str:
+        """For an engine that has float32. Likewise `_is_float32`."""
+        raise NotImplementedError
+
+    def _is_float32(self, name: str) -> str:
+        raise NotImplementedError
+
+    @property
+    def infinity(self) -> str:
+        return self.as_double("'Infinity'")
+
     def as_double(self, expression: str) -> str:
         return f"CAST({expression} AS {self._double})"
 
-    def is_not(self, column: Column, listed: str) -> str:
+    def is_not(self, column: Column, value: str, listed: str) -> str:
         """Whether a category is present, and not among these literals, if there are any."""
-        value = self.value_of(column)
         test = f"{value} NOT IN ({listed})" if listed else f"{value} IS NOT NULL"
         can_be_nan = not any(isinstance(category, str | bool) for category in column.categories)
         return f"{test} AND {value} <> {self.nan}" if can_be_nan and self.nan else test
@@ -84,11 +153,44 @@ class Dialect:
 class DuckDB(Dialect):
     name = "duckdb"
 
+    def looked_up(self, value: str, keys: Sequence[str], results: Sequence[str]) -> str:
+        if len(value) * len(keys) < _MAX_COPIED_TEXT:  # It copies a CASE's value into each WHEN.
+            return super().looked_up(value, keys, results)
+        return f"[{', '.join(results)}][LIST_POSITION([{', '.join(keys)}], {value})]"
+
+    def _sum_of_list(self, listed: str) -> str:
+        return f"LIST_REDUCE([{listed}], LAMBDA total, term: total + term)"
+
+    def _is_float32(self, name: str) -> str:
+        return f"TYPEOF({name}) = 'FLOAT'"
+
 
 class Postgres(Dialect):
     name = "postgres"
     ignores_case = False
     _double = "FLOAT8"
+
+    def number_or_boolean(self, column: Column) -> str:
+        """Only a cast by way of text is allowed from both, and it keeps every digit."""
+        name = self.identifier(column.name)
+        return (
+            f"CASE PG_TYPEOF({name}) WHEN 'boolean'::REGTYPE THEN {name}::INT "
+            f"WHEN 'real'::REGTYPE THEN {name}::TEXT::REAL ELSE {name}::TEXT::FLOAT8 END"
+        )
+
+    def number_if_any(self, column: Column) -> str:
+        text = self.as_text(column)
+        pattern = "^([-+]?[0-9]{0,30}[.]?[0-9]{1,30}(e[-+]?[0-9]{1,2})?|NaN)$"
+        return f"CASE WHEN {text} ~ '{pattern}' THEN {self.as_double(text)} END"
+
+    def one_row(self, columns: str) -> str:
+        return f"SELECT {columns} OFFSET 0"  # Or it would copy each to wherever it is named.
+
+    def _sum_of_list(self, listed: str) -> str:
+        return f"(SELECT SUM(term) FROM UNNEST(ARRAY[{listed}]) AS term)"
+
+    def _is_float32(self, name: str) -> str:
+        return f"PG_TYPEOF({name}) = 'real'::REGTYPE"
 
     def _float_literal(self, number: float) -> str:
         return f"'{exact_text(number)}'::FLOAT8"
@@ -98,12 +200,34 @@ class Spark(Dialect):
     """Spark puts the value of a variable in place of ${name}, even between quotes."""
 
     name = "spark"
+    _text = "STRING"
+
+    def truncated(self, number: str) -> str:
+        return f"({number} - {number} % 1)"
+
+    def looked_up(self, value: str, keys: Sequence[str], results: Sequence[str]) -> str:
+        if len(value) * len(keys) < _MAX_COPIED_TEXT:  # It copies a CASE's value into each WHEN.
+            return super().looked_up(value, keys, results)
+        position = f"CAST(ARRAY_POSITION(ARRAY({', '.join(keys)}), {value}) AS INT)"
+        return f"ELEMENT_AT(ARRAY({', '.join(results)}), {position})"
+
+    def _sum_of_list(self, listed: str) -> str:
+        return f"AGGREGATE(ARRAY({listed}), CAST(0 AS REAL), (total, term) -> total + term)"
+
+    def _is_float32(self, name: str) -> str:
+        return f"TYPEOF({name}) = 'float'"
 
     def _allows_name(self, name: str) -> bool:
         return super()._allows_name(name) and "${" not in name
 
     def _text_literal(self, text: str) -> str:
-        return super()._text_literal(text).replace("${", "\\u0024{")
+        """Spark reads \\v, \\f and \\a as letters, and older versions of sqlglot write those."""
+        escaped = re.sub(r"[\\']", r"\\\g<0>", text)
+        return (
+            "'"
+            + re.sub(r"[\x00-\x1f]|\$(?=\{)", lambda sign: f"\\u{ord(sign[0]):04x}", escaped)
+            + "'"
+        )
 
 
 class _BacktickQuoting(sqlite.SQLite):
@@ -117,8 +241,38 @@ class SQLite(Dialect):
     """SQLite has no Booleans, and any column can hold text, as after a CSV file is imported."""
 
     name = "sqlite"
-    has_float32 = False
-    greatest = "MAX"
+    _greatest = "MAX"
+
+    def by_float_type(self, column: Column, for_float32: float, otherwise: float) -> str:
+        """It has no float32, and cannot tell a number that was one."""
+        return self.literal(otherwise)
+
+    def number_if_any(self, column: Column) -> str:
+        return f"CASE {_numbers(self.identifier(column.name), 'REAL')} END"
+
+    def truncated(self, number: str) -> str:
+        return f"CAST({number} AS INTEGER)"
+
+    def float32_sum(self, terms: Sequence[str], free_name: Callable[[str], str]) -> str:
+        """Veltkamp's splitting by 2**29 + 1 rounds a double to the 24 bits of a float32."""
+        n, total = free_name("terms"), free_name("total")
+        rounded = f"({total} * 536870913 - ({total} * 536870913 - {total}))"
+        # In two steps, so that finding a term takes few comparisons.
+        numbered = list(map(str, range(len(terms))))
+        groups = [
+            self.looked_up(n, numbered[at : at + 32], terms[at : at + 32])
+            for at in range(0, len(terms), 32)
+        ]
+        term = self.looked_up(f"{n} / 32", numbered[: len(groups)], groups)
+        return (
+            f"(WITH RECURSIVE sums({n}, {total}) AS (SELECT 0, 0.0 UNION ALL "
+            f"SELECT {n} + 1, {rounded} + {term} FROM sums WHERE {n} < {len(terms)}) "
+            f"SELECT {rounded} FROM sums WHERE {n} = {len(terms)})"
+        )
+
+    @property
+    def infinity(self) -> str:
+        return "9e999"
 
     def date_literal(self, days: float) -> str:
         text = date_text(days)
@@ -143,12 +297,14 @@ class SQLite(Dialect):
         ]
         return f"CASE QUOTE({name}) {' '.join(booleans)} ELSE {name} END" if booleans else name
 
-    def is_not(self, column: Column, listed: str) -> str:
-        test = super().is_not(column, listed)
+    def is_not(self, column: Column, value: str, listed: str) -> str:
+        test = super().is_not(column, value, listed)
         if any(isinstance(category, str) for category in column.categories):
             return test
         # Among numbers, `value_of` is NULL for any text. But only some texts are missing values.
-        words = ", ".join(map(self.literal, sorted(MISSING_WORDS)))
+        words = ", ".join(
+            map(self.literal, sorted({*MISSING_WORDS, *map(str.lower, column.recoded)}))
+        )
         is_word = f"LOWER(TRIM({self.identifier(column.name)})) NOT IN ({words})"
         return f"CASE WHEN {self.value_of(column)} IS NULL THEN {is_word} ELSE {test} END"
 

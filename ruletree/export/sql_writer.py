@@ -41,6 +41,10 @@ class SqlWriter(ABC, Generic[Model]):
         source = ".".join(self._dialect.identifier(part) for part in table.split("."))
         return f"SELECT {columns}\nFROM {source}"
 
+    def _free_name(self, wanted: str) -> str:
+        """Quoted, for a subquery's column, which must not hide one of the table's."""
+        return self._dialect.identifier(free_name(wanted, self._model.schema.positions))
+
     @property
     def _probability_outputs(self) -> list[str]:
         if not self._model.target.classes:

@@ -17,7 +17,10 @@ from ruletree.model.routing import empty_nodes
 
 _MAX_UNSEEN_NUMBERS = 20
 _MAX_LISTED = 6
-_UNSEEN = "An unseen category of {} counts as missing here, but the original sends it another way."
+_UNSEEN = (
+    "An unseen category of {} counts as missing here, but the original sends it another way. "
+    "import_model follows it there too."
+)
 _FLOAT32 = (
     "This import equals the original on float64 input. On float32 the pipeline rounds otherwise, "
     "and a value right beside a threshold can go the other way. Pass X to say which you use."

@@ -52,12 +52,14 @@ class EnsembleSchema(Schema):
         return EnsembleSchema(**own, reading=reading)
 
     def for_rules(self) -> Schema:
-        """An ordinary schema, whose columns tell file readers and exports of the missing code."""
+        """An ordinary schema, whose columns of numbers know the missing code."""
         own = {part.name: getattr(self, part.name) for part in fields(Schema)}
         if self.reading.missing_code is not None:
             codes = (exact_text(self.reading.missing_code),)
             own["columns"] = tuple(
-                replace(column, description=column.description.replaced(missing_codes=codes))
+                column
+                if column.has_categories
+                else replace(column, description=column.description.replaced(missing_codes=codes))
                 for column in self.columns
             )
         return Schema(**own)

@@ -68,7 +68,7 @@ def _tree(ensemble: "Ensemble", index: int) -> EnsembleTree:
     )
     schema = replace(ensemble.schema, columns=columns)
     if isinstance(schema, EnsembleSchema):
-        schema = replace(schema, columns=schema.for_rules().columns)
+        schema = schema.for_rules()
     arrays = nodes, ensemble.routes, stats, empty_splits(len(nodes), 0)
     return EnsembleTree(schema, target, *arrays, is_edited=True, note=_note(ensemble, index, nodes))
 

@@ -69,6 +69,12 @@ def test_a_wrapped_model_answers_as_its_wrapper(wrapping, kind, tmp_path):
     assert explained == original.predict(rows[:40]).tolist()
 
 
+def test_one_tree_as_an_ensemble_follows_unseen_categories_too():
+    original = Fixed(encoded(DecisionTreeClassifier(random_state=0)), threshold=0.3).fit(X, Y)
+    ensemble = rt.import_model(original)
+    assert_alike(ensemble, original, edge_rows(ensemble, X, 300, unknown=True))
+
+
 @cache
 def on_numbers(kind):
     return MODELS[kind]().fit(X[NUMBERS], Y)

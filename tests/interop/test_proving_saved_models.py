@@ -1,7 +1,8 @@
-"""Claims about columns whose values a saved model has left out."""
+"""Claims about columns whose values a model has left out, or reads as missing."""
 
 import numpy as np
 import pandas as pd
+from coded import coded_cases
 
 import ruletree as rt
 
@@ -19,3 +20,12 @@ def test_a_claim_or_a_range_may_name_an_unused_column(cli):
     X.to_csv("rows.csv", index=False)
     claim = "IF band is high THEN bad"
     assert cli("prove", "model.json", claim, "--data", "rows.csv").out.startswith("Refuted")
+
+
+def test_a_code_for_a_missing_value_is_no_counterexample():
+    model, _ = next(coded_cases("numbers"))
+    assert model.predict({"x": -999}).tolist() == ["no"]
+    proof = rt.prove(model, "IF x <= -999 THEN yes")
+    assert "-999 or 99.9 in x is a missing value" in proof.assumptions
+    row = rt.prove(model, "IF x <= -999 THEN no").counterexample
+    assert model.predict(row).tolist() == ["yes"]

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
+from sklearn.tree import BaseDecisionTree
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.options import UNSET, check_option, one_of
@@ -52,7 +53,7 @@ def import_model(
     missing: float | None = None,
     rounds: Literal["best", "all"] | None = None,
 ) -> Ensemble:
-    """Import XGBoost, LightGBM, or a scikit-learn forest or booster, exactly.
+    """Import XGBoost, LightGBM, or a scikit-learn tree, forest or booster, exactly.
 
     The result works in the columns that a pipeline was given, and needs none of the libraries. A
     fitted model is checked against its own answers, on rows that lie on and beside its thresholds.
@@ -105,8 +106,10 @@ def is_path(model: object) -> bool:
 
 
 def may_be_importable(model: object) -> bool:
-    """Whether it is of a kind that `import_model` takes. It may still be refused."""
-    return is_path(model) or library_of(unwrap(model).estimator) is not None
+    """Whether it is a booster or a forest that `import_model` takes. It may still be refused."""
+    estimator = unwrap(model).estimator
+    is_ensemble = library_of(estimator) is not None and not isinstance(estimator, BaseDecisionTree)
+    return is_path(model) or is_ensemble
 
 
 def needs_import(model: object) -> bool:

@@ -76,7 +76,7 @@ class Original:
         """The positions of the rows on which the ensemble answers otherwise."""
         ensemble = self.ensemble
         ours, theirs = ensemble.outputs(rows), self.outputs(X)
-        scale = max(1.0, float(np.abs(theirs).max()))
+        scale = np.abs(theirs).max(initial=1.0, where=np.isfinite(theirs))
         differs = ~np.isclose(ours, theirs, rtol=0, atol=_TOLERANCE * scale).all(axis=1)
         if ensemble.target.classes:
             codes = ensemble.link.class_codes(ensemble.scores(rows))

@@ -33,30 +33,40 @@ def assumptions_for(
         columns = original.ensemble.schema.columns
         never_missing.update(columns[at].name for at in original.refuses_missing)
         never_unknown.update(columns[at].name for at in original.refuses_unknown)
-    ensembles = [model for model in models if isinstance(model, Ensemble)]
+    # Leaving out single numbers would break up the regions that a comparison of rules lists.
+    strict = [model for model in models if len(models) == 1 or isinstance(model, Ensemble)]
     return replace(
         Assumptions.checked(schema, ranges, complete_rows),
         never_missing=tuple(name for name in schema.positions if name in never_missing),
         never_unknown=tuple(name for name in schema.positions if name in never_unknown),
-        missing_codes=tuple(own for model in ensembles for own in _missing_codes(model)),
-        notes=tuple(dict.fromkeys(note for model in ensembles for note in _reading_notes(model))),
+        missing_codes=tuple(own for model in strict for own in _missing_codes(model)),
+        notes=tuple(dict.fromkeys(note for model in models for note in _reading_notes(model))),
     )
 
 
-def _missing_codes(model: Ensemble) -> Iterator[tuple[Condition, ...]]:
+def _missing_codes(model: Predictor) -> Iterator[tuple[Condition, ...]]:
+    for column in model.needed_columns:
+        for code in column.missing_numbers:
+            yield tuple(
+                bound(column.name, code, is_date=column.is_date) for bound in (AtLeast, AtMost)
+            )
     if isinstance(model.schema, EnsembleSchema) and (ends := model.schema.missing_range):
         for column in model.needed_columns:
             if not column.has_categories:
                 yield AtLeast(column.name, ends[0]), AtMost(column.name, ends[1])
 
 
-def _reading_notes(model: Ensemble) -> Iterator[str]:
-    """Where the library's trees get another value than the row has."""
+def _reading_notes(model: Predictor) -> Iterator[str]:
+    """Where the model's tests get another value than the row has."""
 
     def listed(positions: Iterable[int]) -> str:
         used = (model.schema.columns[at].name for at in positions if at in model.used_columns)
         return join_words(map(one_line, used), "and")
 
+    for column in model.needed_columns:
+        if column.missing_numbers:
+            codes = join_words(map(column.value_text, column.missing_numbers), "or")
+            yield f"{codes} in {one_line(column.name)} is a missing value"
     reading = reading_of(model.schema) or Reading()
     if reading.missing_code is not None:
         yield f"{exact_text(reading.missing_code)} is a missing value, and never a number"
@@ -67,7 +77,7 @@ def _reading_notes(model: Ensemble) -> Iterator[str]:
     large = [
         at for at, low, high in reading.threshold_ranges if max(-low, high) >= FLOAT32_INTEGERS
     ]
-    if large and model.origin.library == "lightgbm":
+    if large and isinstance(model, Ensemble) and model.origin.library == "lightgbm":
         how = "in" if reading.is_for_integer_arrays else "in anything but"
         yield f"LightGBM gets {listed(large)} {how} an array of integers, which is read as float32"
 

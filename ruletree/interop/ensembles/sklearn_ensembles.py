@@ -1,4 +1,4 @@
-"""Reading scikit-learn's forests and gradient boosting."""
+"""Reading scikit-learn's trees, forests and gradient boosting."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +8,7 @@ import pandas as pd
 import sklearn
 from sklearn import ensemble
 from sklearn.base import is_classifier
+from sklearn.tree import BaseDecisionTree
 
 from ruletree.interop.ensembles.foreign import ForeignEnsemble, not_importable
 from ruletree.interop.foreign_splits import (
@@ -45,21 +46,21 @@ _LINKS: dict[str, tuple[LinkFunction, float]] = {
 
 
 def is_sklearn_ensemble(estimator: object) -> bool:
-    return isinstance(estimator, _FORESTS | _BOOSTERS | _HISTOGRAM_BOOSTERS)
+    return isinstance(estimator, BaseDecisionTree | _FORESTS | _BOOSTERS | _HISTOGRAM_BOOSTERS)
 
 
 def read_sklearn(estimator: Any) -> ForeignEnsemble:
     if isinstance(estimator, _HISTOGRAM_BOOSTERS):
         return _histogram_booster(estimator)
-    trees = list(np.ravel(np.array(estimator.estimators_, object)))
+    trees = list(np.ravel(np.array(getattr(estimator, "estimators_", [estimator]), object)))
     if getattr(estimator, "is_categorical_", None) is not None:
         raise not_importable(f"A {type(estimator).__name__} with categorical_features")
     if trees[0].n_outputs_ > 1:
-        raise not_importable("A forest with several targets")
+        raise not_importable("A model with several targets")
     check_nodes_are_known(trees[0])
     splits = ForeignSplits.of_sklearn([tree.tree_ for tree in trees])
     values = [tree.tree_.value[:, 0] for tree in trees]
-    if isinstance(estimator, _FORESTS):
+    if not isinstance(estimator, _BOOSTERS):
         link = Link("identity", (0.0,) * values[0].shape[1], divisor=len(trees))
         return _assembled(estimator, splits, values, link)
     if not (estimator.init is None or estimator.init == "zero"):

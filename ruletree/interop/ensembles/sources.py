@@ -70,9 +70,8 @@ def check_is_importable(estimator: Any) -> None:
     if library is None:
         raise RuletreeError(
             why_not_unwrapped(estimator)
-            or "import_model takes XGBoost, LightGBM, and scikit-learn's random forests, extra "
-            f"trees and gradient boosting, not {kind}. from_sklearn imports one tree, and "
-            "extract_rules imitates any model."
+            or "import_model takes XGBoost, LightGBM, and scikit-learn's trees, random forests, "
+            f"extra trees and gradient boosting, not {kind}. extract_rules imitates any model."
         )
     for method in "predict", "predict_proba", "decision_function":
         if is_overridden(estimator, method, library):
