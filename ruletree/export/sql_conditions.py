@@ -112,7 +112,7 @@ class ConditionWriter:
         if self._schema.widens_float32 or abs(number) >= float(np.finfo(np.float32).max):
             return self._dialect.literal(number)
         # No other float32 can be on one side of the number and print as on the other.
-        nearest = np.float32([number])
+        nearest = np.array([number], np.float32)
         widened, printed = float(nearest[0]), float(as_printed(nearest)[0])
         compare = _COMPARISONS[operator]
         if compare(widened, number) == compare(printed, number):

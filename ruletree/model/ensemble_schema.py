@@ -1,9 +1,10 @@
 """Reading a table as the library of an imported ensemble reads it."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from math import inf, isfinite
 from typing import Any
 
 import msgspec
@@ -104,7 +105,9 @@ class EnsembleSchema(Schema):
         if self.reading.missing_code is None:
             return None
         code = np.float32(self.reading.missing_code)
-        halves = np.nextafter(code, np.float32([-np.inf, np.inf])) / np.float64(2) + float(code) / 2
+        halves = (
+            np.nextafter(code, np.array([-inf, inf], np.float32)) / np.float64(2) + float(code) / 2
+        )
         low, high = np.where(halves.astype(np.float32) == code, halves, np.nextafter(halves, code))
         return float(low), float(high)
 
@@ -116,19 +119,21 @@ class EnsembleSchema(Schema):
         is_number = np.array([not column.has_categories for column in self.columns])
         return np.where((values >= low) & (values <= high) & is_number, np.nan, values)
 
-    def _ranges(self, rows: Rows, wanted: Collection[int]) -> tuple[np.ndarray, ...]:
-        """The cut columns' positions, lowest and highest thresholds, and least and most values."""
-        ranges = [own for own in self.reading.threshold_ranges if own[0] in wanted]
-        positions, lows, highs = np.reshape(ranges, (-1, 3)).T
-        positions = positions.astype(np.intp)
+    def _beyond_thresholds(
+        self, rows: Rows, wanted: Collection[int]
+    ) -> Iterator[tuple[int, float, float, float, float]]:
+        """For each column with a value out there: its position, its lowest and highest threshold,
+        and its least and largest value.
+        """
         least, most = (
-            own.reduce(rows.values, initial=np.nan)[positions] for own in (np.fmin, np.fmax)
+            own.reduce(rows.values, initial=np.nan).tolist() for own in (np.fmin, np.fmax)
         )
-        return positions, lows, highs, least, most
+        for at, low, high in self.reading.threshold_ranges:
+            if (least[at] < low or most[at] > high) and at in wanted:
+                yield at, low, high, least[at], most[at]
 
     def _refuse_missing_codes(self, rows: Rows, wanted: Collection[int]) -> None:
-        ranges = zip(*(part.tolist() for part in self._ranges(rows, wanted)), strict=True)
-        for position, low, high, least, most in ranges:
+        for position, low, high, least, most in self._beyond_thresholds(rows, wanted):
             for value in [least] * (least < low) + [most] * (most > high):
                 if _looks_like_code(value, rows.column(position), low, high):
                     code = exact_text(value)
@@ -141,18 +146,17 @@ class EnsembleSchema(Schema):
 
     def columns_on_other_scale(self, rows: Rows, wanted: Collection[int]) -> list[str]:
         """Those whose values all lie well beyond the thresholds, on one side."""
-        positions, lows, highs, least, most = self._ranges(rows, wanted)
-        gaps = np.maximum(lows - most, least - highs)
-        is_beyond = (gaps > 0) & np.isfinite(least) & np.isfinite(most)
         found = []
-        for at, gap, span in zip(
-            *(own[is_beyond] for own in (positions, gaps, highs - lows)), strict=True
-        ):
-            # A rare value may have the only thresholds, and be absent from these rows.
-            if gap > min(span or np.inf, np.nanstd(rows.column(at)) or np.inf):
-                found.append(self.columns[at].name)
+        for at, low, high, least, most in self._beyond_thresholds(rows, wanted):
+            gap = max(low - most, least - high)
+            if gap > 0 and isfinite(most - least):
+                # A rare value may have the only thresholds, and be absent from these rows.
+                spread = np.nanstd(rows.column(at)) if least < most else inf
+                if gap > min(high - low or inf, spread):
+                    found.append(self.columns[at].name)
         # A few rows may just be unusual in a column or two.
-        return found if len(rows) >= _FEW_ROWS or 2 * len(found) > len(positions) else []
+        is_most = 2 * len(found) > len(self.reading.threshold_ranges)
+        return found if len(rows) >= _FEW_ROWS or is_most else []
 
     def warn_of_other_scale(self, rows: Rows, wanted: Collection[int]) -> None:
         if not rows.is_sparse and (names := self.columns_on_other_scale(rows, wanted)):

@@ -227,9 +227,12 @@ def test_what_is_left_out_is_warned_of(format):
 
 
 @pytest.mark.parametrize("export", [rt.to_pmml, rt.to_python])
-def test_the_training_files_text_for_a_missing_value_is_warned_of(export):
+def test_an_earlier_releases_text_for_a_missing_value_is_warned_of(export):
     rules = random_rules(0)
-    columns = tuple(replace(column, missing_texts=("-9",)) for column in rules.schema.columns)
+    columns = tuple(
+        replace(column, missing_texts=("-9",), is_from_earlier_release=True)
+        for column in rules.schema.columns
+    )
     with pytest.warns(rt.RuletreeWarning, match="had '-9' for a missing value"):
         export(replace(rules, schema=replace(rules.schema, columns=columns)))
 

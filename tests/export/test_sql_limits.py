@@ -123,7 +123,7 @@ def test_scores_too_large_for_a_power_of_e(engine, name):
 @pytest.mark.parametrize("n_trees", [12, 300])
 def test_xgboosts_float32_sum_is_kept_to_the_bit(engine, n_trees):
     X, y = applicants()
-    X = X[NUMBERS].rename(columns={"late": "total", "change": "terms"})
+    X = X[NUMBERS].rename(columns={"late": "total", "change": "terms", "income": "term"})
     original = xgb(n_estimators=n_trees, max_depth=2).fit(X, y)
     (found,) = engine.values([engine.sql(rt.import_model(original), output="score")], X[:100])
     assert found == original.predict(X[:100], output_margin=True).tolist()

@@ -6,6 +6,7 @@ from numbers import Real
 from os import PathLike
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier
@@ -145,7 +146,7 @@ def import_quietly(
             )
         target = _target(foreign, estimator, classes)
         if threshold is not None:
-            own = getattr(estimator, "classes_", ())
+            own = np.asarray(getattr(estimator, "classes_", ()))
             foreign = replace(foreign, link=with_threshold(foreign.link, threshold, own))
             if threshold.pos_label is not None:
                 target = replace(target, pos_label=target.classes[threshold.positive(own)])
