@@ -96,17 +96,19 @@ class Case:
         schema, codes = context.model.schema, context.settings.reason_codes
         names = {reason.column for reason in self.reasons if reason.column is not None}
         names.update(name for code in names & codes.keys() for name in codes[code])
+        rule = self.rule
         stated = [
             (position, context.effects.direction_at(position, row[position]))
             for position in context.model.inputs
             if (column := schema.columns[position]).name in names and not column.is_categorical
+            if not (column.is_ordered and rule)  # Only the rule calls a rank high or low.
         ]
         bounds = {
             (
                 schema.positions[own.column],
                 1 if isinstance(own, Above | AtLeast | AtOrAbove) else -1,
             )
-            for own in (self.rule.conditions if self.rule else ())
+            for own in (rule.conditions if rule else ())
             if isinstance(own, Bound | OrderedBound) and own.column in names
         }
         # A range can be left at either end.
