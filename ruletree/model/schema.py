@@ -330,7 +330,8 @@ class Schema(PickledByFields):
         wanted = range(len(self.columns)) if needed is None else sorted(needed)
         sources = self._locate(table, wanted)
         if attrs := getattr(X, "attrs", None):
-            refuse_misread([self.columns[index] for index in wanted], attrs)
+            read = [self.columns[index] for index in wanted]
+            refuse_misread(read, attrs, is_foreign=self.widens_float32)
         all_numeric = self._non_numeric_positions.isdisjoint(wanted)
         if is_sparse(table):
             if not all_numeric:
