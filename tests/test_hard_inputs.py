@@ -79,6 +79,7 @@ def test_an_unseen_category_is_reported_with_its_near_match(learner):
 @pytest.fixture(scope="module")
 def odd_tree():
     X, y = mixed_table(0, 600, odd=True)
+    X[ODD_NAMES[-1]] += 0.5  # Whole numbers under that name would be an id.
     y = y.replace({"low": "<low> & \\G", "top": 'to"p$'})
     return rt.TreeClassifier(missing="branch", max_depth=5).fit(X, y).tree_
 

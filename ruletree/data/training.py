@@ -74,9 +74,9 @@ class LabelledRows:
         return self.weights**2 if self.target.has_sampling_weights else self.weights
 
     def column_order(self, left_out: Collection[int] = ()) -> np.ndarray:
-        """The positions of the other columns, in the order that settles ties and random draws."""
+        """The columns but for these and the ids, in the order that settles ties and draws."""
         order = np.argsort(self.column_ranks)
-        return order[~np.isin(order, list(left_out))]
+        return order[~np.isin(order, [*left_out, *self.id_columns])]
 
     @cached_property
     def costs(self) -> np.ndarray:
@@ -85,7 +85,7 @@ class LabelledRows:
 
     @cached_property
     def id_columns(self) -> list[int]:
-        """The positions of the columns that are ids, which rules leave out."""
+        """The positions of the columns that are ids, which no tree or rule may test."""
         if self.rows.is_sparse:
             return []
         columns = enumerate(self.schema.columns)
@@ -145,9 +145,12 @@ def learn_training(
 def _warn_of_ids(training: LabelledRows) -> None:
     for index, column in enumerate(training.schema.columns):
         if is_id_like(column, training.rows.column(index)):
+            advice = "If it is one, leave it out, as what is learnt from it does not carry over."
+            if index in training.id_columns:
+                advice = "Trees, rules and scorecards leave it out, and other models should."
             warn(
-                f"Column {column.name!r} looks like an id: nearly every row has its own value. If "
-                "it is one, leave it out, as what is learnt from it does not carry over."
+                f"Column {column.name!r} looks like an id: nearly every row has its own value. "
+                + advice
             )
 
 

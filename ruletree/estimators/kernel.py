@@ -24,7 +24,7 @@ from ruletree.local.bandwidth import choose_bandwidths
 from ruletree.local.cases import TrainingCases
 from ruletree.local.fitting import FAMILIES
 from ruletree.local.kernels import KERNELS
-from ruletree.local.smoother import KernelSmoother
+from ruletree.local.smoother import KernelSmoother, is_zero_or_one
 from ruletree.model.predictor import Predictor
 from ruletree.model.schema import Schema
 
@@ -46,7 +46,8 @@ class KernelRegressor(Regressor, LocalEstimator):
         degree: 0 for Nadaraya-Watson, 1 for local linear, or higher.
         family: "gaussian" for least squares. "binomial" is for a target of 0 and 1, or of shares
             with the numbers of trials as sample weights. Its polynomial is in the log-odds, so
-            predictions and their band stay within 0 to 1.
+            predictions and their band stay within 0 to 1. "auto" takes it for a target of 0 and 1
+            at a degree above 0, where least squares would leave that range.
         bandwidth: A Gaussian's standard deviation or another kernel's half-width, in the column's
             own units: one number for all numeric columns, a list of one for each column, or a
             mapping by name. For a categorical column it is the weight, up to 1, of a row with
@@ -81,7 +82,7 @@ class KernelRegressor(Regressor, LocalEstimator):
     _options: ClassVar = {
         "kernel": one_of(*KERNELS),
         "degree": integer_from(0),
-        "family": one_of(*FAMILIES),
+        "family": one_of("auto", *FAMILIES),
         "bandwidth": one_of("cv") | POSITIVE | _PER_COLUMN,
     }
 
@@ -90,7 +91,7 @@ class KernelRegressor(Regressor, LocalEstimator):
         *,
         kernel: str = "gaussian",
         degree: int = 0,
-        family: str = "gaussian",
+        family: str = "auto",
         bandwidth: str | float | Sequence[float | str] | Mapping[str, float | str] = "cv",
         categorical_features: Any = None,
         n_jobs: int | None = None,
@@ -113,7 +114,7 @@ class KernelRegressor(Regressor, LocalEstimator):
             self.kernel,
             int(self.degree),
             bandwidths,
-            self.family,
+            self._chosen_family(training.y),
             n_jobs=self.n_jobs,
         )
         for warning in model.training_warnings():
@@ -121,12 +122,17 @@ class KernelRegressor(Regressor, LocalEstimator):
         is_open = np.isnan(bandwidths)
         if not is_open.any():
             return self._set_learnt(model, training)
-        chosen = choose_bandwidths(model, is_open, training.column_order())
+        chosen = choose_bandwidths(model, is_open, np.argsort(training.column_ranks))
         self._set_learnt(replace(model, bandwidths=chosen.bandwidths), training)
         self.cv_error_ = chosen.error
         if chosen.curve is not None:
             self.cv_results_ = chosen.curve
         return self
+
+    def _chosen_family(self, y: np.ndarray) -> str:
+        if self.family != "auto":
+            return self.family
+        return "binomial" if self.degree > 0 and is_zero_or_one(y) else "gaussian"
 
     def _given_bandwidths(self, schema: Schema) -> np.ndarray:
         """One for each column, with NaN for those that are left open."""

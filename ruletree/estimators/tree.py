@@ -34,7 +34,8 @@ class TreeClassifier(Classifier, ClassWeightedTrees, SupervisedTree):
             misclassified, or "cv" for the one with the least five-fold error.
         validation_fraction: The share of rows that reduced-error pruning sets aside.
         max_depth: The most tests on a path.
-        max_leaf_nodes: The most leaves. Splits are made in order of their total gain.
+        max_leaf_nodes: The most leaves. Splits are made in order of their total gain. If the first
+            has too many branches, categories are split in two.
         min_samples_leaf: The rows that at least two branches of a split must have.
         min_impurity_decrease: The least gain of a split, times its node's share of the rows.
         categorical_features: Columns of numbers that are really categories: names, positions or

@@ -166,11 +166,9 @@ class SupervisedTree(TreeEstimator):
         validation = self._validation(X_val, y_val, training)
         grower = self._grower(training)
         pruned = self._grow_and_prune(grower, Losses(), validation)
-        if grower.root_was_too_wide:
-            warn(
-                f"The best first split has over max_leaf_nodes={self.max_leaf_nodes} branches. Try "
-                'categorical_splits="binary".'
-            )
+        if grower.root_was_too_wide:  # The tree would be one leaf.
+            grower = Grower(training, replace(grower.growth, categorical_splits="binary"))
+            pruned = self._grow_and_prune(grower, Losses(), validation)
         place_thresholds(pruned.draft, pruned.instances, grower.cells, self.threshold)
         self._set_learnt(draft_to_tree(pruned.draft, training), training)
         return self._set_path(pruned)

@@ -31,9 +31,7 @@ _SEPARATED = (
     "the window's targets are all alike or are separated by the columns, so the fitted "
     "probability is overconfident and only its band should be trusted"
 )
-_USE_BINOMIAL = 'Fit with family="binomial"'
-_NOT_A_PROBABILITY = f"the fit of this 0/1 target is outside 0 to 1. {_USE_BINOMIAL}"
-_BAND_OUTSIDE = f"the 95% band of this 0/1 target reaches outside 0 to 1. {_USE_BINOMIAL}"
+_NOT_A_PROBABILITY = 'the fit of this 0/1 target is outside 0 to 1. Fit with family="binomial"'
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,15 +90,8 @@ class KernelSmoother(LocalModel):
 
     def training_warnings(self) -> list[str]:
         """What whoever fits this model should know of its training rows."""
-        warnings = []
-        if self._needs_binomial and self.degree > 0:
-            warnings.append(
-                f"The target is 0 or 1, and a fit of degree {self.degree} can leave that range. "
-                f"{_USE_BINOMIAL}."
-            )
-        if note := self._excluded_note(self.cases.has_values):
-            warnings.append(f"{note} wherever the row to predict has one.")
-        return warnings
+        note = self._excluded_note(self.cases.has_values)
+        return [f"{note} wherever the row to predict has one."] if note else []
 
     def outputs(self, rows: Rows) -> np.ndarray:
         fits = self.fitter.predictions(self._dense(rows))
@@ -148,18 +139,15 @@ class KernelSmoother(LocalModel):
         if self.is_logistic:
             fits = self._logistic_fits(rows)
             return np.sqrt(fits["prediction"] * (1 - fits["prediction"]) * fits["variance"])
-        errors = self._least_squares_errors(rows)
-        if self._needs_binomial:
-            fitted = self.fitter.fits(self._dense(rows))["prediction"]
-            _warn_of_rows(np.abs(fitted - 0.5) + Z * errors > 0.5, _BAND_OUTSIDE)
-        return errors
+        return self._least_squares_errors(rows)
 
     def confidence_band(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """For a probability it is Wilson's interval, on as many rows as would be as precise."""
         if not self.is_logistic:
             fitted = self.fitter.predictions(self._dense(rows))["prediction"]
             half_widths = Z * self.standard_errors(rows)
-            return fitted - half_widths, fitted + half_widths
+            limits = (0, 1) if self._needs_binomial else (-np.inf, np.inf)
+            return np.clip(fitted - half_widths, *limits), np.clip(fitted + half_widths, *limits)
         fits = self._logistic_fits(rows)
         fitted = fits["prediction"]
         sizes = 1 / np.minimum(fits["variance"], 1e100)
@@ -210,8 +198,7 @@ class KernelSmoother(LocalModel):
     @cached_property
     def _needs_binomial(self) -> bool:
         """Whether this is a least-squares fit of a 0/1 target."""
-        y = self.cases.y
-        return not self.is_logistic and bool(np.isin(y, [0, 1]).all() and y.min() < y.max())
+        return not self.is_logistic and is_zero_or_one(self.cases.y)
 
     def _caveats(self, fits: np.ndarray) -> dict[str, np.ndarray]:
         """What the reader of a prediction may need to know, and for which fits."""
@@ -255,6 +242,11 @@ class KernelSmoother(LocalModel):
             for column, bandwidth in zip(self.schema.columns, self.bandwidths, strict=True)
         )
         return f"a local {shape} in a {self.kernel} window (bandwidths: {bandwidths})"
+
+
+def is_zero_or_one(y: np.ndarray) -> bool:
+    """Whether the target has both of these values, and no other."""
+    return bool(np.isin(y, [0, 1]).all() and y.min() < y.max())
 
 
 def _warn_of_rows(applies: np.ndarray, caveat: str) -> None:

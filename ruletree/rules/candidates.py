@@ -59,7 +59,7 @@ def grow_trees(
     No tree sees more than `max_rows` rows.
     """
     training = _with_mean_cost_of_one(training)
-    columns = training.column_order(left_out=settings.left_out.union(training.id_columns))
+    columns = training.column_order(settings.left_out)
     rows = presort(training, n_threads, columns)
     sampler = StratifiedSampler(training)
     growth = GrowthSettings(

@@ -58,7 +58,7 @@ class BestCuts:
         self._max_flagged_rows = max_flagged * self._totals.sum()
         by_column = []
         if len(training.target.classes) == 2 and settings.max_rules != 0:
-            columns = training.column_order(left_out=settings.left_out.union(training.id_columns))
+            columns = training.column_order(settings.left_out)
             by_column = [_unbeaten(self._cuts_on(position)) for position in columns]
         self._on_strongest_column = max(by_column, key=self._area, default=np.empty(0, _CUT))
         self._keep(_unbeaten(np.concatenate([np.empty(0, _CUT), *by_column])))

@@ -132,8 +132,7 @@ def test_the_family_is_saved_and_pickled(tmp_path):
 @quiet
 def test_least_squares_on_a_0_1_target_warns_where_it_leaves_the_range():
     X, y = outcomes(0)
-    with pytest.warns(rt.RuletreeWarning, match='can leave that range.*family="binomial"'):
-        line = logistic(family="gaussian", bandwidth=3).fit(X, y)
+    line = logistic(family="gaussian", bandwidth=3).fit(X, y)
     with pytest.warns(rt.RuletreeWarning, match=r"position 1, the fit .* is outside 0 to 1"):
         _, outside = line.explain([[0], [-2.5]])
     assert outside.prediction < 0
@@ -141,8 +140,16 @@ def test_least_squares_on_a_0_1_target_warns_where_it_leaves_the_range():
     with warnings.catch_warnings(action="error"):
         mean = rt.KernelRegressor(bandwidth=0.3).fit(X, y)
         logistic(family="gaussian").fit(X, 3 * y).predict([[-2.5]], return_std=True)
-    with pytest.warns(rt.RuletreeWarning, match="band of this 0/1 target reaches outside"):
-        assert mean.confidence_band([[-2.5]])[0] < 0
+        (fitted,), (error,) = mean.predict([[-2.5]], return_std=True)
+        assert fitted - 1.96 * error < 0 == mean.confidence_band([[-2.5]])[0]
+
+
+@quiet
+def test_by_default_a_line_through_a_0_1_target_is_in_the_log_odds():
+    X, y = outcomes(0)
+    default = rt.KernelRegressor(degree=1, bandwidth=3)
+    assert np.array_equal(default.fit(X, y).predict(X), logistic(bandwidth=3).fit(X, y).predict(X))
+    assert default.fit(X, 3 * y).predict([[-2.5]]) < 0
 
 
 def test_other_targets_are_refused_and_the_weight_matrix_says_what_it_is():

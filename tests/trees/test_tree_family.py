@@ -9,6 +9,7 @@ import polars
 import pyarrow
 import pytest
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from support import mixed_table
 
@@ -144,12 +145,6 @@ def test_missing_values_take_the_side_that_brute_force_finds(seed):
     assert tree.candidate_splits()["gain"][0] == pytest.approx(best)
 
 
-def test_a_root_split_that_cannot_fit_the_leaf_budget_is_reported():
-    X, y = mixed_table(0)
-    with pytest.warns(rt.RuletreeWarning, match="max_leaf_nodes=3"):
-        assert rt.TreeClassifier(max_leaf_nodes=3).fit(X[["c"]], y).tree_.n_leaves == 1
-
-
 @pytest.mark.parametrize(
     "learner",
     [
@@ -191,3 +186,22 @@ def test_polars_and_arrow_tables_work_as_frames_do(convert):
     expected = rt.TreeClassifier().fit(X, y)
     assert str(model.tree_).replace("class", "outcome") == str(expected.tree_)
     assert np.array_equal(model.predict(columns), expected.predict(X))
+
+
+def test_a_first_split_with_more_branches_than_the_leaves_allowed_is_made_in_two():
+    X, y = {"ward": list("abcd") * 10}, [0, 1, 0, 1] * 10
+    model = rt.TreeClassifier(max_leaf_nodes=3).fit(X, y)
+    assert model.tree_.n_leaves == 2
+    assert model.predict(X).tolist() == y
+
+
+@pytest.mark.parametrize(
+    "estimator", [rt.TreeClassifier(pruning=None), rt.TreeRegressor(), rt.ForestClassifier(3)]
+)
+def test_no_tree_tests_an_id(estimator):
+    y = np.repeat([0, 1], 50)  # As in a file that is sorted by its outcome.
+    X = pd.DataFrame({"loan_id": range(100), "name": [f"name {row:02}" for row in range(100)]})
+    with pytest.warns(rt.RuletreeWarning, match="looks like an id"):
+        alone, beside = (clone(estimator).fit(table, y) for table in (X, X.assign(age=y)))
+    assert np.ptp(alone.predict(X)) == 0
+    assert np.array_equal(beside.feature_importances_, [0, 0, 1])

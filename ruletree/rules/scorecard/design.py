@@ -127,7 +127,7 @@ def _statistics(tables: np.ndarray) -> np.ndarray:
 
 def usable_columns(training: LabelledRows, min_support: float) -> list[int]:
     """The positions of the columns, without ids, and without sparse ones that are too empty."""
-    columns = training.column_order(left_out=training.id_columns)
+    columns = training.column_order()
     if training.rows.is_sparse:
         filled = (training.rows.values != 0).T @ training.weights
         columns = columns[filled[columns] >= min_support]

@@ -7,6 +7,8 @@ a parameter, that is also a field of `PruningSettings`, and an option of the est
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ruletree.trees.partition import SortedRows
 from ruletree.trees.presort import presort
 from ruletree.trees.pruning import chi_square, cost_complexity, mdl, pessimistic, reduced_error
@@ -34,7 +36,8 @@ PRUNING_METHODS = {
 
 def grow_and_prune(task: PruningTask) -> PrunedTree:
     """The tree that the task's settings ask for."""
-    rows = presort(task.training, task.n_threads)
+    columns = np.sort(task.training.column_order())  # A single tree's ties go to the first column.
+    rows = presort(task.training, task.n_threads, columns)
     if task.settings.pruning is None:
         return PrunedTree(task.grow(rows), rows.instances)
     pruned = PRUNING_METHODS[task.settings.pruning].prune(task, rows)
