@@ -25,7 +25,7 @@ class Correction(Enum):
 
 
 def refuse_misread(
-    columns: Collection["Column"], attrs: Mapping[str, Any], is_foreign: bool = True
+    columns: Collection["Column"], attrs: Mapping[str, Any], is_foreign: bool
 ) -> None:
     """Refuse a frame from `read_table`, by its `attrs`, whose file contradicts the model's.
 

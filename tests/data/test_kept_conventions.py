@@ -155,6 +155,8 @@ def test_a_table_from_read_table_is_checked_too(cli):
     with pytest.raises(rt.RuletreeError, match=r"Column 'x'.*decimal=','"):
         comma.predict(rt.read_table("later.csv"))
     assert comma.predict(rt.read_table("later.csv", decimal=",")).tolist() == ["high"]
+    with pytest.raises(rt.RuletreeError, match="--percent 'x'"):
+        fitted("plain").predict(rt.read_table(write("percent"))[["x"]])
 
 
 @pytest.mark.sweep(quick=1)
