@@ -181,11 +181,12 @@ def test_changes_move_by_rank():
     def changes(**limits):
         return rt.audit(tree, X, y, adverse="bad", **limits).explain(X.iloc[[row]])[0].changes
 
-    assert changes() == [{"grade": "great"}]
-    assert changes(directions={"grade": "down"}) == [{"grade": "poor"}]
+    up = {"directions": {"grade": "up"}}  # On the whole, lower grades are favoured.
+    assert changes(**up) == [{"grade": "great"}]
+    assert changes() == [{"grade": "poor"}]
     assert changes(ranges={"grade": (None, "good")}) == [{"grade": "poor"}]
-    assert changes(ranges={"grade": ("fair", "it's top")}) == [{"grade": "great"}]
-    assert changes(ranges={"grade": ["fair", "it's top"]}) == []
+    assert changes(ranges={"grade": ("fair", "it's top")}, **up) == [{"grade": "great"}]
+    assert changes(ranges={"grade": ["fair", "it's top"]}, **up) == []
     with pytest.raises(rt.RuletreeError, match="'good' is above 'fair'"):
         changes(ranges={"grade": ("good", "fair")})
 

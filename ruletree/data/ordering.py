@@ -65,7 +65,7 @@ def column_ranks(rows: Rows, y: np.ndarray, copies: np.ndarray, names: Sequence[
         digests = _column_hashes(rows, (hashes | np.uint64(1)) * copies.astype(np.uint64))
         distinct, ranks = np.unique(digests, return_inverse=True)
         if not n_distinct < len(distinct) < len(names):
-            return np.argsort(np.lexsort((names, ranks)))
+            return np.argsort(np.lexsort((np.array(names), ranks)))
         n_distinct = len(distinct)
         hashes = row_hashes(rows, y, ranks=ranks)
 

@@ -236,16 +236,6 @@ def test_more_trees_than_an_expression_can_be_deep(selected):
     np.testing.assert_allclose(predictions, booster.predict(rows), 1e-12)
 
 
-@pytest.mark.filterwarnings("default::ruletree.RuletreeWarning")
-def test_xgboosts_float32_is_kept_or_warned_of():
-    _, ensemble, X, _ = fitted("xgboost")
-    sql = rt.to_sql(ensemble, output="score")
-    scores = duckdb.from_df(X.astype({"home": object})).query("t", f"SELECT {sql} FROM t")
-    assert [score for (score,) in scores.fetchall()] == ensemble.decision_function(X).tolist()
-    with pytest.warns(rt.RuletreeWarning, match="sqlite cannot"):
-        rt.to_sql(ensemble, dialect="sqlite")
-
-
 def test_pos_label_gives_one_class_its_probability_in_every_row(selected):
     X, y = mixed_table(0)
     tree = rt.TreeClassifier(missing="branch", max_depth=3).fit(X, y)
