@@ -1,6 +1,6 @@
 """What can be proved of two models: that they agree on every row, or where they do not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -15,6 +15,7 @@ from ruletree.logic.refuting import Refutation, narrowed_columns, settle
 from ruletree.logic.sample import RealRows, Sample
 from ruletree.logic.search import Budget
 from ruletree.logic.space import Space, joint_schema, within
+from ruletree.model.description import ANY_UNIT
 from ruletree.model.ensemble import Ensemble
 from ruletree.model.schema import Schema
 
@@ -37,7 +38,13 @@ class Agreement:
 
 
 def joint_columns(old: Provable, new: Provable) -> Schema:
-    return joint_schema([old.schema, new.schema], [old.needed_columns, new.needed_columns])
+    schema = joint_schema([old.schema, new.schema], [old.needed_columns, new.needed_columns])
+    # Each model checks a table's units itself, and an imported one knows none.
+    columns = tuple(
+        replace(column, description=column.description.replaced(written_unit=ANY_UNIT))
+        for column in schema.columns
+    )
+    return replace(schema, columns=columns)
 
 
 def agreement_of(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 
 import ruletree as rt
 from ruletree.cli.audit_files import read_for_model
@@ -136,6 +137,15 @@ def test_two_models_that_read_a_file_differently_are_not_compared_on_it(cli):
     compare = ["compare", "m.json", "other.json", "later.csv"]
     assert "read column 'x' differently" in cli(*compare).err
     assert cli(*compare, "--dates", "dmy").code == 0
+
+
+def test_a_model_is_compared_with_an_imported_one_on_their_own_percentages(read):
+    rows = "".join(f"{row % 9}%,{row % 7}%,{row % 9 > 3}\n" for row in range(60))
+    X = read(f"a,b,y\n{rows}")
+    y = X.pop("y")
+    forest = rt.import_model(RandomForestClassifier(5, random_state=0).fit(X, y), X)
+    tree = rt.TreeClassifier().fit(X, y)
+    assert "Comparison of two models" in str(rt.compare(tree, forest, X, y))
 
 
 def test_the_target_is_read_as_it_was_written(cli):
