@@ -25,7 +25,7 @@ BENCHMARK = ROOT.parent / "shared/benchmark"
 needs_benchmark = pytest.mark.skipif(not BENCHMARK.exists(), reason="../shared/benchmark is absent")
 DATASETS = json.loads((BENCHMARK / "datasets.json").read_text()) if BENCHMARK.exists() else {}
 
-ODD_NAMES = ["size (cm)", "size-cm", "x=1", "a&b <i>\"q\" 's' \\N", "two\nlines", "年齢 $_%#{~^"]
+ODD_NAMES = ["size (cm)", "size-cm", "x=1", "a&b <i>\"q\" 's' \\N", "two\nlines", "年齢 $_#%x{~^"]
 ODD_CATEGORIES = [
     "a,b",
     "<b>&amp;",

@@ -94,7 +94,7 @@ class Target:
         return None if outcomes is None else self.rarest_in(outcomes)
 
     def rarest_in(self, outcomes: ArrayLike | Mapping[Label, float]) -> Label | None:
-        """The class with the fewest rows, given their labels or their counts. The last of equals."""
+        """The last of the classes with the fewest rows, given those rows' labels or counts."""
         counts = outcomes if isinstance(outcomes, Mapping) else pd.Series(outcomes).value_counts()
         by_label = dict(counts.items())
         # Of two classes, one that no row has is the rarer. Of more, it is of no interest.

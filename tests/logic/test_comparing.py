@@ -192,10 +192,10 @@ def test_rows_that_break_an_assumption_are_said_to():
     assert "break what was assumed" in str(change)
 
 
-def test_among_three_classes_the_event_is_one_that_the_models_give():
+def test_among_three_classes_the_event_is_the_rarest_as_everywhere():
     X, y = {"bili": [1, 1, 1, 1, 2.5, 4]}, [0, 0, 0, 1, 2, 2]
     old, new = (rt.parse_rules(f"IF bili > {cut} THEN 2 ELSE 0", X, y) for cut in (3, 2))
-    assert rt.compare(old, new, X, y).pos_label == rt.check_rules(old).pos_label == 2
+    assert rt.compare(old, new, X, y).pos_label == rt.check_rules(old).pos_label == 1
 
 
 def test_predicted_numbers_move_higher_or_lower():
