@@ -173,6 +173,7 @@ def fit(
     from ruletree.evaluation.row_groups import design_of, with_design_effects
     from ruletree.interop.adapter import OwnAdapter
     from ruletree.model.labels import ColumnLabels
+    from ruletree.model.predictor import OwnModel
     from ruletree.reports.model_findings import model_findings
     from ruletree.reports.model_report import ModelReport
 
@@ -250,7 +251,7 @@ def fit(
         estimator = estimator_for(
             model, tables.predicts_numbers, parameters | chosen, seed, positive
         )
-    fitted = estimator if written is None else written.counted_on(tables, task)
+    fitted: OwnModel = estimator if written is None else written.counted_on(tables, task)
     folds = None
     if cv is not None:
         folds = make_folds(
