@@ -29,6 +29,9 @@ class Engine:
         return [list(column) for column in zip(*sorted(map(tuple, found)), strict=True)][1:]
 
     def allow_large_models(self, is_at_limit):
+        """Compiling them takes far longer than running them."""
+        if self.dialect == "postgres":
+            self._run(pd.DataFrame({"id": [0]}), "SELECT SET_CONFIG('jit', 'off', FALSE)")
         if self.dialect == "spark":
             if is_at_limit:
                 pytest.skip("Spark needs more than its default memory for this.")
