@@ -5,7 +5,7 @@ All tables are synthetic. Run it as `sampling_weights.py noise|coverage|lists [T
 
 import sys
 import warnings
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -32,11 +32,11 @@ def columns(random, n_rows):
     return pd.DataFrame(random.normal(size=(n_rows, 3)).round(2), columns=list("abc"))
 
 
-def noise_trial(random, weigh):
+def noise_trial(random, weigh, events_from=1.0):
     """Whether each learner finds anything in an outcome that the columns say nothing of."""
     X = columns(random, N_ROWS)
     numbers = random.normal(size=N_ROWS)
-    y = numbers > 1
+    y = numbers > events_from
     weights = weigh(random, X, y)
     written = rt.parse_rules("IF a > 1.5 THEN True OTHERWISE False", X, y, sample_weight=weights)
 
@@ -118,10 +118,13 @@ TRIALS = {"noise": noise_trial, "coverage": coverage_trial, "lists": list_trial}
 
 def main(kind, n_trials=200):
     warnings.simplefilter("ignore", rt.RuletreeWarning)
-    lines = {}
-    for name, weigh in WEIGHTS.items():
-        trials = [TRIALS[kind](np.random.default_rng(seed), weigh) for seed in range(int(n_trials))]
-        lines[name] = pd.DataFrame(trials).mean()
+    cells = {name: partial(TRIALS[kind], weigh=weigh) for name, weigh in WEIGHTS.items()}
+    if kind == "noise":  # A tree splits more readily where the classes weigh alike.
+        cells["none, 46% events"] = partial(cells["none"], events_from=0.1)
+    lines = {
+        name: pd.DataFrame(map(trial, map(np.random.default_rng, range(int(n_trials))))).mean()
+        for name, trial in cells.items()
+    }
     print((100 * pd.DataFrame(lines).T).round(1).to_string())
 
 

@@ -8,6 +8,7 @@ from ruletree._base.limits import MAX_TOTAL_WEIGHT
 # A table of counts has few rows, or few cases in each.
 _MANY_ROWS = 50
 _LARGE_COUNT = 10
+_EMPTY = 1e-6
 _AS_SAMPLING_WEIGHTS = "If they are survey weights or amounts, divide them by their sum."
 
 
@@ -33,15 +34,19 @@ def weights_in_rows(weights: np.ndarray) -> tuple[np.ndarray, bool]:
     return rounded, bool(np.any(rounded != 1))
 
 
-def design_effects(sums: np.ndarray, squares: np.ndarray, axis: int = -1) -> np.ndarray:
-    """The weight of one effective row, in the cell along this axis whose rows are heaviest.
+def row_weights(sums: np.ndarray, squares: np.ndarray, axis: int = -1) -> np.ndarray:
+    """The weight of one effective row in each cell, from its sums of weights and of their squares.
 
-    A cell has a sum of weights and one of their squares. For scaled sampling weights their ratio is
-    1 over all rows, and more where heavy rows gather. Cells without any rows give 1.
+    For scaled sampling weights it is 1 over all rows, and more where heavy rows gather. An empty
+    cell could have had rows like those of the heaviest cell along this axis.
     """
-    ratios = np.divide(squares, sums, np.zeros(np.shape(sums)), where=sums > 1e-6)
-    heaviest = ratios.max(axis=axis)
-    return np.where(heaviest > 0, heaviest, 1.0)
+    ratios = np.divide(squares, sums, np.full(np.shape(sums), _EMPTY), where=sums > _EMPTY)
+    return np.where(sums > _EMPTY, ratios, ratios.max(axis=axis, keepdims=True))
+
+
+def design_effects(sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """The largest of the `row_weights` along the last axis."""
+    return row_weights(sums, squares).max(axis=-1)
 
 
 def effective_table(sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
@@ -49,7 +54,7 @@ def effective_table(sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
 
     Scaling a class leaves every odds ratio as it was. Further axes are more such tables.
     """
-    return sums / design_effects(sums, squares, axis=0)
+    return sums / row_weights(sums, squares, axis=1).max(axis=0)
 
 
 def whole_if_nearly(weights: np.ndarray) -> np.ndarray:

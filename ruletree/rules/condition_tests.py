@@ -31,17 +31,20 @@ TEST_RESULT = np.dtype(
 
 @inner
 def _to_effective_rows(tallies: np.ndarray, squares: np.ndarray, test: int) -> None:
-    """What `effective_table` does. A number's tallies all take the larger of their two effects."""
-    for slot in range(tallies.shape[1] if test != WELCH else 1):
-        end = slot + 1 if test != WELCH else 3
-        effect = 0.0
-        for side in range(2):
-            for at in range(slot, end, 2):  # Past a number's sum, which has a sign.
-                if tallies[side, at] > 1e-6:
-                    effect = max(effect, squares[side, at] / tallies[side, at])
-        for side in range(2 if effect > 0 else 0):
-            for at in range(slot, end):
-                tallies[side, at] /= effect
+    """What `effective_table` does, in place. A number's tallies are all divided alike."""
+    n_slots = tallies.shape[1]
+    for side in range(2):  # From the squares to their `row_weights`.
+        heaviest = 1e-6
+        for slot in range(n_slots):
+            is_filled = tallies[side, slot] > 1e-6 and not (test == WELCH and slot == 1)
+            squares[side, slot] = squares[side, slot] / tallies[side, slot] if is_filled else 0.0
+            heaviest = max(heaviest, squares[side, slot])
+        for slot in range(n_slots):
+            if test == WELCH or squares[side, slot] == 0:
+                squares[side, slot] = heaviest
+    for side in range(2):
+        for slot in range(n_slots):
+            tallies[side, slot] /= max(squares[0, slot], squares[1, slot])
 
 
 @inner

@@ -101,6 +101,15 @@ def test_a_test_counts_no_heavy_row_more_than_once(is_card):
     assert test.p_value == pytest.approx(expected, rel=1e-4)
 
 
+def test_heavy_rows_without_an_event_are_no_more_evidence_than_so_many_rows():
+    X = pd.DataFrame({"u": np.repeat([0, 1], [300, 12])})
+    y = np.where(np.arange(312) < 45, "low", "mid")
+    weights = np.where(X["u"], 7.5, 0.75)
+    rules = rt.parse_rules("IF u > 0 THEN mid OTHERWISE low", X, y, sample_weight=weights)
+    np.testing.assert_allclose(rules[0].evidence.tests[0].table, [[12, 0], [25.5, 4.5]], 1e-6)
+    assert not rt.ScorecardClassifier().fit(X, y, weights).scorecard_.rules
+
+
 def test_weights_by_outcome_cost_a_test_none_of_its_power():
     X, y = mixed_table(0, missing=0, n_classes=2)
     weights = np.where(y == "low", 1, 4.5)

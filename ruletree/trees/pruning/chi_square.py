@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ruletree.data.training import LabelledRows
+from ruletree.data.weights import row_weights
 from ruletree.trees.draft import Draft, parents_of
 from ruletree.trees.node_sums import sums_by_node
 from ruletree.trees.partition import SortedRows
@@ -30,7 +31,7 @@ def _design_effects(draft: Draft, training: LabelledRows) -> np.ndarray:
         sums_by_node(draft.nodes, draft.routes, training, weights)
         for weights in (training.weights, training.squared_weights)
     )
-    effects = np.divide(squares, sums, np.full_like(sums, 1e-9), where=sums > 0)
+    effects = row_weights(sums, squares)
     np.maximum.at(effects, parents_of(draft), effects.copy())
     return effects
 
