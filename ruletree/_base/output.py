@@ -103,13 +103,15 @@ def check_replaceable(
     own = [listing, *untouched_files(folder / listing)] if listed is not None else []
     outdated = [name for name in own if name not in names and name not in kept]
     check_not_inputs((folder / name for name in (*names, *outdated)), inputs)
-    for name in names:
-        if name not in own and (folder / name).is_file():
-            is_edited = name in (listed or ())
-            why = "has been edited" if is_edited else "is not listed as this command's own"
-            raise RuletreeError(
-                f"{folder / name} {why}, and would be replaced. Move it, or choose another folder."
-            )
+    if in_the_way := [name for name in names if name not in own and (folder / name).is_file()]:
+        causes = [
+            f"{name} has been edited" if name in (listed or ()) else f"{name} is not listed"
+            for name in in_the_way
+        ]
+        raise RuletreeError(
+            f"Only unchanged files that the folder's {listing} lists are replaced, and in {folder} "
+            f"{', '.join(causes)}. Move or delete that, or choose another folder."
+        )
     return outdated
 
 
@@ -119,12 +121,12 @@ def write_folder(
     *,
     listing: str,
     inputs: Iterable[FilePath | None] = (),
-) -> None:
+) -> list[str]:
     """Write the files as one set. Nothing is replaced or removed that the user could miss.
 
     `listing` names a JSON object among them, which gets the hashes of the others as its `files`.
     What the last run listed, and this one does not write, is removed unless it has been edited.
-    A file whose content is None stays as it is.
+    A file whose content is None stays as it is. Returns the names that were removed.
     """
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -154,6 +156,7 @@ def write_folder(
             for name in written:  # Those that a link put in another folder.
                 _staged(folder / name).unlink(missing_ok=True)
             raise
+    return outdated
 
 
 def unfinished_save(folder: FilePath) -> str | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from platform import python_version
 
 from ruletree import __version__
-from ruletree._base.digests import Files, listed_files, sha256
+from ruletree._base.digests import Files, listed_files, sha256, untouched_files
 from ruletree._base.errors import RuletreeError
 from ruletree._base.findings import json_bytes
 from ruletree._base.output import FilePath, write_folder
@@ -27,7 +27,7 @@ from ruletree.auditing.manifest import (
 )
 from ruletree.auditing.result import AuditResult
 from ruletree.export.spreadsheet import to_csv
-from ruletree.storage.files import model_json
+from ruletree.storage.files import model_json, read_model_file
 
 _LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn")
 
@@ -55,7 +55,12 @@ def _earlier_case_pages(folder: Path, manifest: Manifest, pages: Files) -> list[
     names = [name for name in listed if CASE_PAGE.fullmatch(name) and (folder / name).is_file()]
     if not names:
         return []
-    change = _change_of_subject(read_manifest(folder), manifest)
+    earlier = read_manifest(folder)
+    is_same_model = earlier.model.sha256 == manifest.model.sha256
+    if not is_same_model and MODEL_FILE in untouched_files(folder / MANIFEST_FILE):
+        saved_again = model_json(read_model_file(folder / MODEL_FILE).model)  # In today's format.
+        is_same_model = sha256(saved_again) == manifest.model.sha256
+    change = _change_of_subject(earlier, manifest, is_same_model)
     for name in names:
         # Nothing but the page itself tells whether another file's row is still the same person.
         is_from_another_file = name.startswith("case") and "-of-" in name
@@ -69,14 +74,14 @@ def _earlier_case_pages(folder: Path, manifest: Manifest, pages: Files) -> list[
     return names
 
 
-def _change_of_subject(earlier: Manifest, now: Manifest) -> str | None:
+def _change_of_subject(earlier: Manifest, now: Manifest, is_same_model: bool) -> str | None:
     """Outcomes and further columns may have come since: the people are still the same."""
     before, after = earlier.data.columns, now.data.columns
     if earlier.data.rows != now.data.rows or any(
         before[name] != after[name] for name in before.keys() & after.keys()
     ):
         return "other rows"
-    if earlier.model.sha256 != now.model.sha256:
+    if not is_same_model:
         return "another model"
     policies = {
         (own.adverse, own.threshold, own.threshold and own.pos_label)

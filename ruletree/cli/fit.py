@@ -223,16 +223,6 @@ def fit(
     if tables.directions and not monotone:
         lines = join_words(map(repr, tables.directions), "and")
         sources["monotonic_cst"] = f"In {dictionary}, the cell “monotone” for {lines}"
-    has_direction = {
-        "--min-sensitivity": min_sensitivity,
-        "--max-flagged": max_flagged,
-        sources.get("monotonic_cst", "--monotone"): directions or None,
-        "--prevalence": prevalence,
-    }
-    if positive is None and "pos_label" not in chosen and set(tables.y) != {0, 1}:
-        for flag, value in has_direction.items():
-            if value is not None and not tables.predicts_numbers:
-                raise RuletreeError(f"{flag} needs --pos-label, the class that it is about.")
     flags = {
         "max_rules": max_rules,
         "max_rule_length": max_rule_length,
@@ -251,6 +241,16 @@ def fit(
         estimator = estimator_for(
             model, tables.predicts_numbers, parameters | chosen, seed, positive
         )
+    has_direction = {
+        "--min-sensitivity": min_sensitivity,
+        "--max-flagged": max_flagged,
+        sources.get("monotonic_cst", "--monotone"): directions or None,
+        "--prevalence": prevalence,
+    }
+    if positive is None and "pos_label" not in chosen and set(tables.y) != {0, 1}:
+        for flag, value in has_direction.items():
+            if value is not None and not tables.predicts_numbers:
+                raise RuletreeError(f"{flag} needs --pos-label, the class that it is about.")
     fitted: OwnModel = estimator if written is None else written.counted_on(tables, task)
     folds = None
     if cv is not None:
@@ -294,12 +294,12 @@ def fit(
         report = ModelReport(holdout, findings, column_labels, data_name, include_rows)
         dictionary_csv = fit_dictionary(tables, directions, dictionary, out)
         split = split_files(data, reading, tables) if save_split else {}
-        file_names = write_fit_folder(report, dictionary_csv, split, out, inputs)
+        outcome = write_fit_folder(report, dictionary_csv, split, out, inputs)
     print(model_text(fitted), holdout.figures_text(), sep="\n\n")
     for warning in report.findings.data_warnings():
         if not isinstance(warning, IdColumns | EmptyRows):  # Fitting and predicting gave those.
             tell(f"warning: {warning.text(column_labels)}")
-    tell(f"Wrote {', '.join(file_names)} to {out}. Start with report.html.")
+    tell(f"{outcome} Start with report.html.")
     if written is None and (advice := scorecard_advice(report, context, data, out)):
         tell(advice)
     if holdout.missed_sensitivity or holdout.failed_target:

@@ -56,7 +56,7 @@ def as_fitted_to(tables: FitTables, fitted: OwnModel, pos_label: Label | None) -
     model = predictor_of(fitted)
     if pos_label is not None:
         model = model.with_parts(model.schema, replace(model.target, pos_label=pos_label))
-    if tables.lines is not None and len(tables.y_test):
+    if tables.lines is not None and len(tables.y_test) and model.schema.training_hashes:
         X = pd.concat([tables.X, tables.X_test])
         y = pd.concat([tables.y, tables.y_test]).to_numpy()
         y = model.target.codes(y) if model.target.classes else y
@@ -85,7 +85,10 @@ def fit_dictionary(
         name: replace(_without_names(entry), direction=directions.get(name, entry.direction))
         for name, entry in tables.entries.items()
     }
-    return "\ufeff" + to_csv(dictionary_table(entries, tables.found))  # So Excel reads UTF-8.
+    # Examples of a text with many values may be people's names.
+    many = [name for name in tables.categorical or () if tables.X[name].nunique() >= _MANY_LABELS]
+    found = tables.found | {name: tables.found[name].partition(":")[0] for name in many}
+    return "\ufeff" + to_csv(dictionary_table(entries, found))  # So Excel reads UTF-8.
 
 
 def _without_names(entry: Entry) -> Entry:
@@ -97,8 +100,8 @@ def _without_names(entry: Entry) -> Entry:
 
 def write_fit_folder(
     report: ModelReport, dictionary: str | None, split: Files, folder: Path, inputs: Inputs
-) -> list[str]:
-    """Returns the files' names. All are made before the first is written."""
+) -> str:
+    """All are made before the first is written. Returns a sentence that names them."""
     adapter = report.holdout.adapter
     files = {"model.json": model_json(adapter.model), **split, _DICTIONARY: dictionary}
     if adapter.readable is not None:
@@ -106,8 +109,10 @@ def write_fit_folder(
     if adapter.scorecard is not None:
         files |= _scorecard_files(report.holdout, adapter.scorecard, report.labels)
     files |= report.files()
-    write_folder(folder, files, listing=_LISTING, inputs=inputs)
-    return [name for name, content in files.items() if content is not None]
+    removed = write_folder(folder, files, listing=_LISTING, inputs=inputs)
+    written = [name for name, content in files.items() if content is not None]
+    ending = f", and removed the earlier fit's {', '.join(sorted(removed))}" if removed else ""
+    return f"Wrote {', '.join(written)} to {folder}{ending}."
 
 
 def _readable_files(

@@ -80,7 +80,7 @@ class RulesFile(NamedTuple):
         schema = learn_schema(X, tables.categorical)
         predicts_numbers = None if task == "auto" else tables.predicts_numbers
         try:
-            model, _ = read_model(self.text, X, schema, y, predicts_numbers=predicts_numbers)
+            model, draft = read_model(self.text, X, schema, y, predicts_numbers=predicts_numbers)
         except RuletreeError as error:
             raise RuletreeError(f"{self.path}: {error}") from None
-        return counted(model, tables.X, tables.y)
+        return counted(model, draft, tables.X, tables.y)

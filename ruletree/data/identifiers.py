@@ -1,34 +1,38 @@
 """Telling the columns that identify a row or a person from those that describe one."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 
 from ruletree.model.schema import Column
 
-_PERSON = (
-    "p|pt|pat|patient|s|sub|subj|usubj|subject|participant|person|cust|customer|client|borrower"
-    "|applicant|member|acct|account|user|emp|employee|hh|household"
+_PERSON = "patient|subject|participant|person|customer|client|borrower|applicant"
+_HOLDER = f"{_PERSON}|member|account|acct|user|employee|household|cust|subj"
+_RECORD = (
+    "app|application|case|claim|contract|encounter|file|invoice|loan|order|policy|rec|record|row"
+    "|sample|serial|study|visit"
 )
-_RECORD = "app|application|case|encounter|loan|order|policy|rec|record|row|sample|study|visit"
 _ID_WORD = "id|uuid|guid|mrn|ssn"
-_NUMBER_WORD = "key|no|nr|nbr|num|number|code|ref|#"
+_SHORT_NUMBER_WORD = "key|no|nr|nbr|ref|#"
+_NUMBER_WORD = f"{_SHORT_NUMBER_WORD}|num|number|code"
 # These match names as `_words` gives them.
-_PERSON_ID = re.compile(rf"({_PERSON}) ?id|({_PERSON})(?<=\w{{4}}) ?({_NUMBER_WORD})|mrn|ssn")
-_ENTITY_NAME = re.compile(
-    rf"(.* )?({_ID_WORD})|id .*|({_RECORD})id|({_PERSON})(?<=\w{{4}})|{_PERSON_ID.pattern}"
+_PERSON_ID = re.compile(
+    rf"({_HOLDER}|p|pt|pat|s|sub|usubj|emp|hh) ?id|({_HOLDER}) ?({_NUMBER_WORD}|name)|{_ID_WORD}"
+    r"|(.* )?e ?mail( address)?"
 )
+_ENTITY_NAME = re.compile(rf"{_PERSON_ID.pattern}|.* ({_ID_WORD})|id .*|({_RECORD})id|{_PERSON}")
 _ROW_NAME = re.compile(
-    rf"(.* )?({_NUMBER_WORD})|({_RECORD}) ?({_NUMBER_WORD})?|seqn|index|obs|rownames|unnamed 0"
-    "|column 1"
+    rf"(.* )?({_SHORT_NUMBER_WORD})|({_RECORD})? ?({_NUMBER_WORD})|(tele|mobile )?phone( number)?"
+    "|seqn|index|row|obs|rownames|unnamed 0|column 1"
 )
 _MIN_ROWS = 20
 _NEARLY_UNIQUE = 0.75
 _MIN_PEOPLE = 4
 MIN_IDS = 10
-"""With fewer values, a column such as "region_id" is taken for a category."""
+"""With fewer values, nothing is said of a column such as "region_id" that repeats."""
+_MIN_OTHER_IDS = 20  # With fewer values, a column such as "branch_id" is a category.
 
 
 def _words(name: str) -> str:
@@ -53,8 +57,7 @@ def is_identifier(name: str, values: pd.Series) -> bool:
     """
     if values.dtype.kind in "iuf":
         return _has_id_name(name) and _are_whole(values) and _is_nearly_unique(values)
-    is_text = values.dtype.kind == "O" and not isinstance(values.dtype, pd.CategoricalDtype)
-    return is_text and _is_nearly_unique(values)
+    return _is_text(values) and _is_nearly_unique(values)
 
 
 def is_id(column: Column, values: np.ndarray) -> bool:
@@ -76,23 +79,44 @@ def is_id_like(column: Column, values: np.ndarray) -> bool:
     return is_id(column, values) or bool(is_counter and pd.Index(values).is_unique)
 
 
-def repeating_id(columns: Mapping[str, pd.Series]) -> str | None:
+def repeating_id(columns: Mapping[str, pd.Series], ignored: Collection[str] = ()) -> str | None:
     """The name of the column that ties several rows to one person or account, if any does.
 
-    A person's id comes before any other, and then the one with the most values.
+    Of several ids of people that is the widest, such as a customer's before her accounts'. Of
+    other ids it is the one with the most values that the user has not `ignored`.
     """
-    found = []
+    people, others = [], []
     for name, given in columns.items():
         if not names_an_entity(name) or given.dtype.kind in "Mb":
             continue
         values = given.dropna()
         values = values[values != ""]
-        is_person = bool(_PERSON_ID.fullmatch(_words(name)))
         n_ids = values.nunique()
-        is_measured = values.dtype.kind == "f" and not _are_whole(values)
-        if (_MIN_PEOPLE if is_person else MIN_IDS) <= n_ids < len(values) and not is_measured:
-            found.append((is_person, n_ids, name))
-    return max(found)[-1] if found else None
+        if n_ids == len(values) or (values.dtype.kind == "f" and not _are_whole(values)):
+            continue
+        if _PERSON_ID.fullmatch(_words(name)) and n_ids >= _MIN_PEOPLE:
+            # Two people can have one name.
+            people.append((_words(name).endswith("name"), n_ids, name))
+        elif re.fullmatch(_PERSON, _words(name)) and n_ids >= MIN_IDS:
+            people.append((False, n_ids, name))
+        elif n_ids >= _MIN_OTHER_IDS and name not in ignored:
+            others.append((n_ids, name))
+    return min(people)[-1] if people else max(others)[-1] if others else None
+
+
+def identifies_people(name: str, values: pd.Series, ids: pd.Series) -> bool:
+    """Whether a column that repeats is another id of the people in `ids`, such as their names."""
+    if _PERSON_ID.fullmatch(_words(name)):
+        return repeating_id({name: values}) is not None
+    by_id = values.groupby(ids.to_numpy())
+    is_candidate = _is_text(values) or (_has_id_name(name) and values.dtype.kind in "iuf")
+    if not is_candidate or by_id.ngroups < MIN_IDS or by_id.nunique().max() > 1:
+        return False
+    return bool(values.nunique() >= max(MIN_IDS, _NEARLY_UNIQUE * by_id.first().count()))
+
+
+def _is_text(values: pd.Series) -> bool:
+    return values.dtype.kind == "O" and not isinstance(values.dtype, pd.CategoricalDtype)
 
 
 def _are_whole(numbers: pd.Series) -> bool:

@@ -57,9 +57,7 @@ def test_a_neighbourhood_that_a_quarter_of_a_group_lives_in_is_a_proxy():
     cohens_h = np.diff(2 * np.arcsin(np.sqrt(shares)))[0]
     assert marker["strength"] == pytest.approx(np.sin(cohens_h / 2))
     assert set(markers.index.get_level_values("group")) == set(race)
-    assert "from “min30”. Some values of “min30” are found in 27% of the group “Black”" in str(
-        report
-    )
+    assert "By “min30” alone one can pick out 27% of the group “Black”" in str(report)
 
 
 def test_noise_and_names_are_no_proxies_in_any_order_of_the_rows():

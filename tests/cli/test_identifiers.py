@@ -28,7 +28,10 @@ def test_whole_numbers_under_an_ids_name_are_an_identifier_if_nearly_unique(name
     assert not is_identifier(name, COUNTER + 0.5)
 
 
-@pytest.mark.parametrize("name", ["year", "amount paid", "lipid", "number of visits", "p", "s"])
+@pytest.mark.parametrize(
+    "name",
+    ["year", "amount paid", "lipid", "number of visits", "p", "s", "LOAN", "platelet number"],
+)
 def test_other_whole_numbers_are_not(name):
     assert not is_identifier(name, COUNTER)
 
@@ -38,6 +41,9 @@ def test_a_persons_id_is_taken_before_any_other_and_a_few_codes_are_a_category()
     assert repeating_id(columns) == "visit_id"
     assert repeating_id(columns | {"patient_id": COUNTER % 8}) == "patient_id"
     assert repeating_id(columns | {"visit_id": COUNTER}) is None
+    assert repeating_id(columns, ignored=["visit_id"]) is None
+    assert repeating_id({"account": COUNTER % 90, "household": COUNTER % 12}) is None
+    assert repeating_id({"account_id": COUNTER % 80, "customer_id": COUNTER % 40}) == "customer_id"
 
 
 @pytest.mark.parametrize(
@@ -83,6 +89,17 @@ def test_a_repeating_id_keeps_its_rows_together(cli, visits, flags):
     assert set(training["patient_id"]).isdisjoint(held_out["patient_id"])
     accuracy = json.loads(Path("out/report.json").read_bytes())["comparison"][0]["accuracy"]
     assert accuracy["low"] < 0.5 < accuracy["high"]
+
+
+def test_the_same_peoples_names_and_other_ids_are_left_out(cli, visits):
+    visits.assign(
+        surname=visits["patient_id"].map("secret {}".format),
+        account_id=visits["patient_id"] * 2 + visits["pulse"] % 2,
+        town=visits["patient_id"].mod(5).map("town {}".format),
+    ).to_csv("rows.csv", index=False)
+    assert cli(*FIT).code == 0
+    assert inputs() == ["height", "pulse", "town"]
+    assert [path for path in Path("out").iterdir() if b"secret" in path.read_bytes()] == []
 
 
 def test_a_test_file_needs_the_id_too(cli, visits):

@@ -39,7 +39,7 @@ def test_otherwise_it_is_the_rarer_class_in_training_whatever_the_rows_at_hand()
 
 def test_a_dictionarys_direction_is_named_with_the_models_that_can_obey_it(cli):
     dictionary = LOANS.with_name("loans-dictionary.csv")
-    run = cli(*FIT, "--model", "tree", "--pos-label", "bad", "--dictionary", dictionary)
+    run = cli(*FIT, "--model", "tree", "--dictionary", dictionary)
     assert run.err.endswith(
         f"In {dictionary}, the cell “monotone” for 'months' does not apply to --model tree. It "
         "needs --model rules or scorecard.\n"

@@ -85,7 +85,7 @@ class Disparity(CodedWarning):
             f"{self._group_text(self.highest)} and "
             f"{self._group_text(self.lowest)}, a difference of {self._difference_text}. "
             f"{self._verdict} ({self._p_text}{over_all})."
-            + (f" The rate is higher still: {join_words(higher, 'and')}." if higher else "")
+            + (f" It is higher still at {join_words(higher, 'and')}." if higher else "")
         )
 
     def _higher_still(self) -> list[int]:

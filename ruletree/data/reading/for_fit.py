@@ -12,7 +12,7 @@ from ruletree._base.options import check_option, number_where
 from ruletree._base.output import FilePath
 from ruletree._base.series import EXACT_INTEGERS
 from ruletree._base.wording import Label, aligned_lines, one_line, plural
-from ruletree.data.identifiers import is_identifier, repeating_id
+from ruletree.data.identifiers import identifies_people, is_identifier, repeating_id
 from ruletree.data.inference import DECLARED_INPUTS, learn_schema, sorted_labels
 from ruletree.data.reading.entries import Entry, declared_entries
 from ruletree.data.reading.for_model import MISSING_TARGETS, class_named, read_labelled
@@ -171,13 +171,22 @@ def _take_identifiers(
     candidates = {name: ignored_ids[name] for name in ignored_ids} | undeclared
     notes = []
     ids = None if id_column is None else X[id_column]
-    if id_column is None and (id_column := repeating_id(candidates)) is not None:
+    if (
+        id_column is None
+        and (id_column := repeating_id(candidates, ignored_ids.columns)) is not None
+    ):
         ids = _with_own_id_if_missing(candidates[id_column])
         notes.append(
             f"{id_column!r} repeats, so it is taken as --id: the rows of one id stay together, and "
-            f"the model does not get it. To make it an input, add --categorical {id_column!r}."
+            f"the model does not get it. {_flag_for(candidates[id_column])} makes it an input."
         )
-    identifiers = [name for name in X if name == id_column or is_identifier(name, X[name])]
+    identifiers = [
+        name
+        for name, values in X.items()
+        if name == id_column
+        or is_identifier(name, values)
+        or (ids is not None and identifies_people(name, values, ids))
+    ]
     for name in identifiers:
         inferred.notes[name] = f"an identifier, with {plural(X[name].nunique(), 'value')}"
         unlabelled = entries[name].description.replaced(value_labels=())
@@ -185,12 +194,18 @@ def _take_identifiers(
             entries[name] = Entry(description=unlabelled)
             del X[name]
         elif name in undeclared:
-            flag = "--numeric" if X.pop(name).dtype.kind in "iuf" else "--categorical"
             entries[name] = Entry(type="ignore", description=unlabelled)
-            notes.append(f"Left out {name!r}, which is an identifier. {flag} {name!r} keeps it.")
+            notes.append(
+                f"Left out {name!r}, which is an identifier. {_flag_for(X.pop(name))} keeps it."
+            )
         else:
             X.attrs[DECLARED_INPUTS] = [*X.attrs.get(DECLARED_INPUTS, ()), name]
     return ids, notes
+
+
+def _flag_for(values: pd.Series) -> str:
+    """The one that makes this column an input."""
+    return f"--{'numeric' if values.dtype.kind in 'iuf' else 'categorical'} {values.name!r}"
 
 
 def _with_own_id_if_missing(ids: pd.Series) -> pd.Series:

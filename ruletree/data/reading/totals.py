@@ -17,7 +17,8 @@ from ruletree.data.reading.numbers import decimal_evidence, is_number, parse_num
 _MEAN = "average|mean|moyenne|mittelwert"
 _WORD = (
     rf"(?:grand |sub-?)?(?:totals?|sum|(?:over)?all|{_MEAN}|(?:zwischen)?summe|gesamt\w*|totaal"
-    "|totale|total général|somme|suma|summa|итого|всего|合计|合計|小计|小計|总计|總計|합계|المجموع)"
+    "|ergebnis|totale|total général"
+    "|somme|suma|summa|итого|всего|合计|合計|小计|小計|总计|總計|합계|المجموع)"
 )
 _ALONE = rf"(?i){_WORD}(?: ?\(.*\))?:?"
 _LABEL = rf"(?i)(?:^| |-){_WORD}(?:$|[ :(])"

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.tables import Table, as_table
 from ruletree.data.inference import ColumnSelection, learn_schema
-from ruletree.data.training import as_targets, learn_classes
+from ruletree.data.training import as_targets, encode_target, learn_classes
 from ruletree.logic.claim import Claim, target_column
 from ruletree.logic.parsing.alternatives import resolved_conjunction
 from ruletree.logic.parsing.building import built_card, built_rules
@@ -75,8 +75,8 @@ def parse_rules(
     outcomes = as_targets(y, table).rename(getattr(y, "name", None))
     if outcomes.empty:
         raise RuletreeError("The table has no rows to count the rules on.")
-    model, _ = read_model(text, table, schema, outcomes)
-    return counted(model, table, y, sample_weight)
+    model, draft = read_model(text, table, schema, outcomes)
+    return counted(model, draft, table, y, sample_weight)
 
 
 def read_model(
@@ -120,12 +120,18 @@ def read_model(
 
 
 def counted(
-    model: RuleSet | Scorecard, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
+    model: RuleSet | Scorecard,
+    draft: Draft,
+    X: Table,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
 ) -> RuleSet | Scorecard:
     """With these rows as its training rows, also for noticing a rise in missing values."""
     rows = model.schema.encode(X, model.used_columns, warns=False)
     missing = MissingCounts.of(rows, model.used_columns)
     model = replace(model, schema=replace(model.schema, missing_in_training=missing))
+    if draft.printed.has_heading:  # Rules that ruletree printed may have been learnt from these.
+        model = model.with_training_hash(rows, encode_target(as_targets(y, X), model.target))
     return recount(model, X, y, sample_weight=sample_weight)
 
 
