@@ -247,7 +247,7 @@ def test_an_explanation_keeps_its_values_when_the_array_changes():
 
 def test_a_target_in_another_order_than_the_table_is_reported():
     X, y = mixed_table(0)
-    with pytest.warns(rt.RuletreeWarning, match="index of the target is in another order"):
+    with pytest.raises(rt.RuletreeError, match="index of the target is in another order"):
         rt.TreeClassifier().fit(X, y[::-1])
 
 

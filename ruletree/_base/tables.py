@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.errors import RuletreeError
 from ruletree._base.series import (
     fit_floats,
     from_narwhals,
@@ -198,17 +198,17 @@ def row_labels(table: Table) -> pd.Index:
     return table.index if isinstance(table, pd.DataFrame) else pd.RangeIndex(table.shape[0])
 
 
-def warn_if_reordered(what: str, given: object, table: Table) -> None:
-    """Rows are paired by position, as in scikit-learn, which a pandas user may not expect."""
+def refuse_reordered(what: str, given: object, table: Table) -> None:
+    """scikit-learn pairs rows by position and pandas by label, so the two must agree."""
     if not isinstance(given, pd.Series | pd.DataFrame):
         return
     if not isinstance(table, pd.Series | pd.DataFrame) or given.index.equals(table.index):
         return
     if set(given.index) == set(table.index):
         other, name = ("table", "X") if isinstance(table, pd.DataFrame) else ("target", "y")
-        warn(
-            f"The index of {what} is in another order than the {other}'s, and rows are paired by "
-            f"position. To pair them by label, pass it with .loc[{name}.index]."
+        raise RuletreeError(
+            f"The index of {what} is in another order than the {other}'s. To pair the rows by "
+            f"label, pass it with .loc[{name}.index], and by position with .to_numpy()."
         )
 
 

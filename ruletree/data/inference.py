@@ -21,7 +21,6 @@ from ruletree._base.tables import (
 )
 from ruletree._base.wording import Label
 from ruletree.data.category_order import band_order, order_text
-from ruletree.data.identifiers import is_id, is_id_like, names_an_entity  # noqa: F401
 from ruletree.model.description import UNDESCRIBED, attached_descriptions
 from ruletree.model.schema import Column, ColumnKind, Schema
 

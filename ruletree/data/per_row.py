@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.series import from_narwhals, other_library_series, plain_array, plain_series
-from ruletree._base.tables import Table, object_array, warn_if_reordered
+from ruletree._base.tables import Table, object_array, refuse_reordered
 from ruletree._base.wording import plural
 
 
@@ -35,7 +35,7 @@ def as_weights(sample_weight: ArrayLike | None, table: Table, y: object = None) 
     # Imported here, so that a first fit can start compiling before scikit-learn has loaded.
     from sklearn.utils.validation import _check_sample_weight
 
-    warn_if_reordered("sample_weight", sample_weight, table if hasattr(table, "iloc") else y)
+    refuse_reordered("sample_weight", sample_weight, table if hasattr(table, "iloc") else y)
     if sample_weight is not None and not isinstance(sample_weight, Real):
         series = as_series(sample_weight, "sample_weight")
         refuse_missing(series, "sample_weight")

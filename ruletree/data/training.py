@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.limits import MAX_CLASSES, MAX_TARGET
-from ruletree._base.tables import Table, as_table, python_scalar, take_rows, warn_if_reordered
+from ruletree._base.tables import Table, as_table, python_scalar, refuse_reordered, take_rows
 from ruletree._base.wording import Label, plural
 from ruletree.data.identifiers import is_id, is_id_like
 from ruletree.data.inference import ColumnSelection, learn_schema, sorted_labels
@@ -200,7 +200,7 @@ def as_outcomes(y: ArrayLike | None, X: Table) -> pd.Series:
     table = as_table(X)
     if y is None:
         return pd.Series([None] * table.shape[0], dtype=object)
-    warn_if_reordered("the target", y, table)
+    refuse_reordered("the target", y, table)
     labels = as_series(y, "y")
     if len(labels) != table.shape[0]:
         raise RuletreeError(f"X has {plural(table.shape[0], 'row')}, but y has {len(labels)}.")

@@ -3,8 +3,6 @@
 These are functions, because a method without an underscore would be public on every estimator.
 """
 
-from copy import copy
-
 from ruletree.estimators.base import Estimator
 from ruletree.model.faults import KnownFault
 from ruletree.model.predictor import Predictor
@@ -28,13 +26,6 @@ def model_attribute(estimator: Estimator) -> str:
 def figure_attributes(estimator: Estimator) -> tuple[str, ...]:
     """The names of the fitted attributes that do not follow from the model."""
     return estimator._figures
-
-
-def with_model(estimator: Estimator, model: Predictor) -> Estimator:
-    """A copy that holds this model, which decides as its own does."""
-    other = copy(estimator)
-    setattr(other, estimator._model_attribute, model)
-    return other
 
 
 def set_fitted_model(estimator: Estimator, model: Predictor) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.limits import MAX_GROUPS
-from ruletree._base.tables import Table, as_table, column_at, column_names, warn_if_reordered
+from ruletree._base.tables import Table, as_table, column_at, column_names, refuse_reordered
 from ruletree._base.wording import exact_text
 from ruletree.data.inference import sorted_labels
 from ruletree.data.per_row import as_series
@@ -116,7 +116,7 @@ def _given_groupings(sensitive_features: Any, table: Table, name: str = "") -> l
         raise RuletreeError(
             f"sensitive_features has {values.shape[0]:,} rows, but X has {table.shape[0]:,}."
         )
-    warn_if_reordered("sensitive_features", sensitive_features, table)
+    refuse_reordered("sensitive_features", sensitive_features, table)
     names = column_names(values) or [f"group {number + 1}" for number in range(values.shape[1])]
     return [
         Grouping.of(name, column_at(values, position).infer_objects())

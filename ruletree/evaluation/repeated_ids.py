@@ -9,15 +9,13 @@ import pandas as pd
 from ruletree._base.findings import not_saved
 from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.tables import Table, as_table, column_at, column_names, take_rows
-from ruletree.data.inference import names_an_entity
+from ruletree.data.identifiers import MIN_IDS, names_an_entity
 from ruletree.data.sampling import group_codes
 from ruletree.evaluation.coded_warning import CodedWarning
 from ruletree.evaluation.folds import Folds
 from ruletree.model.labels import ColumnLabels
 
 _FRACTION = re.compile(r"-?\d+\.\d+")
-_MIN_DISTINCT = 10
-"""With fewer values, a column such as "region_id" is taken for a category."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +53,7 @@ def repeated_ids(
     found = []
     for name, ids in _id_columns(test).items():
         earlier = training_ids.get(name, ids[:0])
-        if pd.concat([ids, earlier]).nunique() < _MIN_DISTINCT:
+        if pd.concat([ids, earlier]).nunique() < MIN_IDS:
             continue
         is_repeat = ids.duplicated()
         if design.groups is not None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
-from ruletree._base.tables import Table, as_table, column_at, column_names, warn_if_reordered
+from ruletree._base.tables import Table, as_table, column_at, column_names, refuse_reordered
 from ruletree.data.per_row import as_series
 from ruletree.data.sampling import group_codes
 from ruletree.model.predictor import OwnModel, is_own, predictor_of, with_predictor
@@ -33,7 +33,7 @@ def column_or_values(option: str, given: Groups, X: Table) -> pd.Series | None:
         if given not in names:
             raise RuletreeError(f"{option}: {unknown_name_error('column', given, names)}")
         return column_at(table, names.index(given))
-    warn_if_reordered(option, given, table)
+    refuse_reordered(option, given, table)
     values = as_series(given, option).rename(getattr(given, "name", None) or option)
     if len(values) != table.shape[0]:
         raise RuletreeError(f"{option} has {len(values):,} rows, but X has {table.shape[0]:,}.")

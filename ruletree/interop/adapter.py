@@ -95,11 +95,6 @@ class Adapter(ABC):
         return getattr(final_estimator(self.model), name, None)
 
     @property
-    def pos_label(self) -> Label | None:
-        """The model's own positive class, if it has one."""
-        return self.target.pos_label
-
-    @property
     @abstractmethod
     def schema(self) -> Schema: ...
 

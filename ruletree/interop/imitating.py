@@ -10,7 +10,8 @@ from ruletree._base.options import PROPER_FRACTION, UNSET, check_option, integer
 from ruletree._base.tables import Table
 from ruletree._base.threads import count_threads
 from ruletree._base.wording import Label, exact_text, label_text, plural
-from ruletree.data.inference import ColumnSelection, is_id
+from ruletree.data.identifiers import is_id
+from ruletree.data.inference import ColumnSelection
 from ruletree.data.infinity import capped, capped_table
 from ruletree.data.nearby import nearby_rows
 from ruletree.data.sampling import StratifiedSampler
@@ -116,7 +117,10 @@ def extract_rules(
     )
     answers = adapter.answer(X)
     target = Target(
-        "prediction", adapter.target.classes, imitates=adapter.name, pos_label=adapter.pos_label
+        "prediction",
+        adapter.target.classes,
+        imitates=adapter.name,
+        pos_label=adapter.target.pos_label,
     )
     if kind == "scorecard" and len(target.classes) != 2:
         found = plural(len(target.classes), "label") if target.classes else "a number"

@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar, cast
 
-from ruletree.estimators.base import Estimator
-from ruletree.estimators.state import with_model
 from ruletree.model.labelling import labelled
-from ruletree.model.predictor import OwnModel, predictor_of
+from ruletree.model.predictor import OwnModel, predictor_of, with_predictor
 
 Model = TypeVar("Model", bound=OwnModel)
 
@@ -49,4 +47,4 @@ def with_labels(
         [1]
     """
     predictor = labelled(predictor_of(model), labels, units, class_names, value_labels)
-    return cast(Model, with_model(model, predictor) if isinstance(model, Estimator) else predictor)
+    return cast(Model, with_predictor(model, predictor))

@@ -268,7 +268,7 @@ def _swaps(
     before = np.array(old.target.classes, object)[before]
     after = np.array(new.target.classes, object)[after]
     if pos_label is None:
-        pos_label = new.pos_label if old.pos_label is None else old.pos_label
+        pos_label = (new if old.target.pos_label is None else old).target.pos_label
     target = (old if pos_label is None or pos_label in old.target.classes else new).target
     if target.rarest_class is None and new.target.rarest_class in target.classes:
         target = replace(target, rarest_class=new.target.rarest_class)

@@ -65,7 +65,8 @@ def recount(
     training = match_training(
         X, y, sample_weight, given.schema, target, given.used_columns, given.is_not_columns
     )
-    given = given.with_training_hash(training.rows, training.y)
+    if given.schema.training_hashes or not given.target.written:  # Typed rules learn nothing.
+        given = given.with_training_hash(training.rows, training.y)
     training = replace(training, schema=given.schema)
     if isinstance(given, RuleSet):
         _warn_of_absent_classes(given, training)

@@ -227,7 +227,7 @@ def test_the_ends_of_a_ratios_interval_are_where_the_chi_square_test_rejects(cou
 
 def test_groups_in_another_order_than_the_table_are_reported():
     X, y, group = people(0, 200)
-    with pytest.warns(rt.RuletreeWarning, match="sensitive_features is in another order"):
+    with pytest.raises(rt.RuletreeError, match="sensitive_features is in another order"):
         rt.audit(
             rt.TreeClassifier().fit(X, y), X, y, adverse="refuse", sensitive_features=group[::-1]
         )

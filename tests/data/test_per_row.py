@@ -118,13 +118,13 @@ def test_weights_in_another_order_than_the_rows_are_reported(call):
     table, y = mixed_table(0, 100, missing=0, n_classes=2)
     weights = pd.Series(np.arange(100) % 3 + 1)
     call(table, y, weights)
-    with pytest.raises(rt.RuletreeWarning, match="index of sample_weight is in another order"):
+    with pytest.raises(rt.RuletreeError, match="index of sample_weight is in another order"):
         call(table, y, weights[::-1])
 
 
 def test_validation_targets_in_another_order_are_reported():
     table, y = mixed_table(0, 100)
-    with pytest.raises(rt.RuletreeWarning, match="index of the target is in another order"):
+    with pytest.raises(rt.RuletreeError, match="index of the target is in another order"):
         rt.TreeClassifier(pruning="reduced_error").fit(table, y, X_val=table, y_val=y[::-1])
 
 
@@ -194,7 +194,7 @@ def test_score_checks_its_targets_and_weights_as_fit_does(learner):
     X = pd.DataFrame({"age": [20, 25, 60, 70]})
     y = pd.Series([0, 0, 1, 1])
     model = learner().fit(X, y)
-    with pytest.warns(rt.RuletreeWarning, match="sample_weight is in another order"):
+    with pytest.raises(rt.RuletreeError, match="sample_weight is in another order"):
         model.score(X, y, sample_weight=(y + 1)[::-1])
     with pytest.raises(rt.RuletreeError, match="missing"):
         model.score(X, np.ma.masked_equal([0, 0, 1, 9], 9))
