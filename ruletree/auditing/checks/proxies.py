@@ -60,7 +60,7 @@ class FeatureProxies(CodedWarning):
         return (
             f"Proxy: {labels.quoted(self.feature)} can be told, at least partly, from "
             f"{labels.listed(self.strengths)}. By “{labels(strongest)}” alone one can pick out "
-            f"{marker.in_group:.0%} of the group “{marker.group}”, along with only "
+            f"{marker.in_group:.0%} of the group “{marker.group}”, along with "
             f"{marker.in_others:.0%} of the others."
         )
 
