@@ -1,3 +1,4 @@
+import gc
 import io
 import shutil
 import sys
@@ -7,6 +8,7 @@ from types import SimpleNamespace
 import matplotlib
 import pytest
 from support import lacking
+from threadpoolctl import threadpool_limits
 
 import ruletree as rt
 from ruletree.cli.main import main
@@ -20,6 +22,7 @@ _SLOW_GROUPS = {"pmml", "postgres", "spark"}
 
 
 def pytest_configure(config):
+    gc.set_threshold(200_000)  # Imports and numba make millions of lasting objects.
     config.addinivalue_line("markers", "sweep(quick): only so many of its cases are not slow")
 
 
@@ -39,6 +42,13 @@ def pytest_collection_modifyitems(items):
         for index, item in enumerate(cases):
             if index not in quick:
                 item.add_marker("slow")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_thread_in_other_libraries():
+    """Their idle threads spin, and so take the core of pytest's other worker."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture

@@ -51,12 +51,12 @@ def test_a_page_runs_and_prints_what_it_shows(page, cli, capsys):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("booster_audit", "Verified"),
         ("extracted_rules", "It equals the pipeline on 569 of 569 rows."),
         ("loan_audit", "Verified"),
         ("loans_step_by_step", "Figures on 250 given rows"),
         ("loan_scorecard", "Comes back in"),
         ("medical_audit", "Verified"),
+        ("booster_audit", "Verified"),
         ("medical_scorecard", "Calibration slope"),
         ("rules_over_words", "charged > 0"),
         ("similar_patients", "Leave-one-out chose k"),

@@ -192,6 +192,7 @@ def test_changes_move_by_rank():
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.sweep(quick=1)
 def test_a_foreign_model_gets_the_type_that_it_was_given(library, tmp_path):
     X, y = graded_table(0, 80)
     table = in_library(X, library)

@@ -203,7 +203,7 @@ def test_hand_made_rules_as_pmml(seed, load_pmml):
 
 
 @pytest.mark.parametrize("seed", range(40))
-@pytest.mark.sweep(quick=9)
+@pytest.mark.sweep(quick=3)
 def test_hand_made_rules(seed, tmp_path):
     rule_set, X, y, expected = hand_made_rules(seed)
     assert rule_set.predict(X).tolist() == expected
@@ -249,7 +249,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("table", TABLES)
 @pytest.mark.parametrize("estimator", ESTIMATORS)
-@pytest.mark.sweep(quick=16)
+@pytest.mark.sweep(quick=8)
 def test_estimators_on_odd_tables(estimator, table, tmp_path):
     X = pd.DataFrame(TABLES[table])
     model = ESTIMATORS[estimator]()
@@ -267,7 +267,7 @@ ODD_NUMBERS = {"constant": STEPS * 0, "huge": (STEPS - 5) * 1e149, "tiny": STEPS
 
 
 @pytest.mark.parametrize("estimator", [name for name in ESTIMATORS if name != "density"])
-@pytest.mark.sweep(quick=4)
+@pytest.mark.sweep(quick=1)
 def test_estimators_on_odd_targets(estimator, tmp_path):
     X = pd.DataFrame({"x": STEPS / 2, "c": list("abc") * 4})
     model = ESTIMATORS[estimator]()

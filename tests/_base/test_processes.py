@@ -36,6 +36,7 @@ def test_a_tree_that_is_grown_in_many_pieces_is_the_same_on_any_number_of_thread
     assert len({str(rt.TreeClassifier(n_jobs=n).fit(X, y).tree_) for n in (1, 3)}) == 1
 
 
+@pytest.mark.slow
 def test_a_kernel_compiles_where_no_cache_can_be_written():
     # With only this locator numba finds no folder, as in a read-only install without a home.
     settings = {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}

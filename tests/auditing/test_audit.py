@@ -117,7 +117,7 @@ def test_figures_equal_those_of_other_libraries(threshold):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.sweep(quick=1)
+@pytest.mark.slow
 def test_clean_data_raises_nothing(seed):
     assert audited(seed=seed)[0].warnings == []
 
@@ -167,6 +167,7 @@ def test_overlap_and_shift_are_reported():
         rt.audit(model, X_new.assign(debt=X_new["debt"] + 1), y_new, adverse="refuse", train=X)
 
 
+@pytest.mark.slow
 def test_rules_that_use_a_sensitive_column_are_named():
     X, y, group = people(0, planted=True)
     X = X.assign(origin=group).drop(columns="district")

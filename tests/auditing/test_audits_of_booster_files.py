@@ -10,6 +10,7 @@ import ruletree as rt
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
+@pytest.mark.slow
 def test_an_audit_warns_of_columns_on_another_scale():
     X, y = applicants(n_rows=100)
     X = X[["debt ratio", "income"]]
@@ -20,6 +21,7 @@ def test_an_audit_warns_of_columns_on_another_scale():
         assert any("All values of “income” lie beyond" in text for text in warnings) == is_warned
 
 
+@pytest.mark.slow
 def test_the_commands_take_a_missing_code_and_the_audit_verifies_with_the_file(cli):
     X, y = applicants(n_rows=100)
     X = X[NUMBERS].fillna(-999)

@@ -129,6 +129,7 @@ def test_a_result_is_frozen_and_its_warnings_have_codes():
 
 
 @pytest.mark.parametrize("model", [Formula(), rt.RuleClassifier()], ids=["foreign", "own"])
+@pytest.mark.sweep(quick=1)
 def test_an_audit_and_its_cases_can_be_pickled(model, tmp_path):
     if hasattr(model, "fit"):
         model.fit(X[:150], TABLE["outcome"][:150])

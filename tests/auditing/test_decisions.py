@@ -75,7 +75,7 @@ def test_exact_changes_equal_brute_force(learner, limits, seed):
     ids=repr,
 )
 @pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
-@pytest.mark.sweep(quick=1)
+@pytest.mark.slow
 def test_with_missing_values_every_refusal_has_reasons_and_every_change_flips(learner):
     X, y = mixed_table(0)
     model = learner.fit(X, y)
@@ -232,7 +232,7 @@ def test_a_reason_never_cites_the_persons_own_value_as_the_favoured_one(column):
     "learner", [LogisticRegression(), rt.TreeClassifier(), rt.RuleClassifier()], ids=repr
 )
 @pytest.mark.parametrize("form", ["bool", "int", "drop_first", "shuffled", "array"])
-@pytest.mark.sweep(quick=1)
+@pytest.mark.slow
 def test_columns_that_exclude_each_other_change_together(learner, form):
     random = np.random.default_rng(0)
     people = pd.DataFrame({"income": random.integers(0, 100, 500)})

@@ -115,6 +115,7 @@ def test_when_the_budget_runs_out_a_change_is_only_searched(monkeypatch):
     assert set(model.predict(changed)) == {0}
 
 
+@pytest.mark.slow
 def test_suggested_numbers_are_as_round_as_the_columns_own():
     model, _, X, _ = fitted("xgboost")
     cases = rt.audit(model, X, adverse=1).explain(X[model.predict(X) == 1][:40])

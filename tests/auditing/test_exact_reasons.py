@@ -34,7 +34,7 @@ def shapley_values(report, rows):
     ],
     ids=lambda model: type(model).__name__,
 )
-@pytest.mark.sweep(quick=2)
+@pytest.mark.sweep(quick=1)
 def test_they_equal_shaps_interventional_values(model):
     X, y = applicants(missing=0)
     # shap rounds each threshold to float32, so the rows keep clear of them.

@@ -15,6 +15,7 @@ def warns_of_drift(report):
     return any(text.startswith("Drift") for text in report.warnings)
 
 
+@pytest.mark.slow
 def test_without_outcomes_the_decisions_are_still_audited(tmp_path):
     model = fitted("lightgbm")[0]
     X, y = applicants(seed=1, n_rows=200)

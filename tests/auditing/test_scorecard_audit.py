@@ -64,6 +64,7 @@ def test_reasons_are_exact_shapley_values_and_name_their_rules(seed):
 
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.usefixtures("only_the_users_limits")
+@pytest.mark.sweep(quick=4)
 def test_changes_are_the_smallest_within_the_limits(seed):
     card, X, y = random_card(seed, n_rules=10, table=grid_table(seed))
     options = {"threshold": 0.6} if seed % 4 == 3 else {}

@@ -25,6 +25,7 @@ def is_wholly_recomputed(verification):
 
 
 @pytest.mark.parametrize("is_bare", [False, True])
+@pytest.mark.slow
 def test_a_model_that_the_audit_imported_is_hashed_and_never_saved(is_bare, tmp_path):
     model = fitted("lightgbm")[0].booster_ if is_bare else fitted("lightgbm")[0]
     manifest = saved_manifest(model, tmp_path)
@@ -40,6 +41,7 @@ def test_a_model_that_the_audit_imported_is_hashed_and_never_saved(is_bare, tmp_
 
 
 @pytest.mark.parametrize("given", ["file", "import"])
+@pytest.mark.sweep(quick=1)
 def test_a_file_or_an_import_is_copied_into_the_folder(given, tmp_path):
     original, ensemble, _, _ = fitted("xgboost")
     original.save_model(tmp_path / "booster.json")
@@ -71,7 +73,7 @@ def test_the_training_rows_are_the_default_reference(tmp_path):
 
 
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.sweep(quick=7)
+@pytest.mark.sweep(quick=2)
 def test_an_ensembles_hash_survives_saving(name, tmp_path):
     ensemble = fitted(name)[1]
     rt.save(ensemble, tmp_path / "model.json")

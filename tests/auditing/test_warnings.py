@@ -93,7 +93,7 @@ def applicants(seed, n_rows=600):
         ("home", "RENT", "In 18.0% of the {} rows, “home” has a category that no training row"),
     ],
 )
-@pytest.mark.sweep(quick=1)
+@pytest.mark.slow
 def test_a_broken_feed_is_not_called_normal(column, value, message):
     (X, y), (X_new, y_new) = applicants(0), applicants(1)
     model = rt.RuleClassifier().fit(X, y)

@@ -48,6 +48,7 @@ def test_predict_decides_as_the_original_also_from_standard_input(cli, original)
     assert piped["prediction"].tolist() == original.predict(X).tolist()
 
 
+@pytest.mark.sweep(quick=1)
 def test_streamed_reasons_are_those_of_an_audit(cli, original):
     coded = "--reason-code", "Too little money=income,debt ratio"
     scored = table(cli("predict", "booster", "rows.csv", *NAMED, *REASONS, *coded))
@@ -62,6 +63,7 @@ def test_streamed_reasons_are_those_of_an_audit(cli, original):
     assert (verified.code, "for want of" in verified.out) == (0, False)
 
 
+@pytest.mark.sweep(quick=1)
 def test_an_audit_keeps_the_rows_that_lack_an_outcome(cli, original):
     rows = pd.read_csv("rows.csv")
     rows.assign(outcome=rows["outcome"][:100]).to_csv("some.csv", index=False)

@@ -118,6 +118,7 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+@pytest.mark.slow
 def test_a_fit_removes_its_own_outdated_files_and_none_of_the_users(cli):
     cli(*FIT, "--max-rules", 1)
     Path("out/rules.txt").write_text("My notes")
@@ -135,6 +136,7 @@ def test_the_name_of_an_export_gives_its_format(cli):
     assert "credit risk" in Path("out/rules.svg").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_terminal_and_the_report_give_a_leak_and_a_sensitivity_target(cli):
     X, y = loans()
     X[["age"]].assign(written_off=y == "bad", y=y).to_csv("t.csv", index=False)

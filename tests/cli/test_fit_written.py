@@ -21,6 +21,7 @@ def fit(cli):
 @pytest.mark.parametrize(
     "text", [(ROOT / "examples/policy.txt").read_text("utf-8"), CARD], ids=["list", "card"]
 )
+@pytest.mark.sweep(quick=1)
 def test_editing_the_rules_file_is_the_whole_round_trip(fit, text):
     Path("policy.txt").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     assert fit("--rules", "policy.txt", "--out", "first").code == 0

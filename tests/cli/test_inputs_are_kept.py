@@ -54,6 +54,7 @@ def test_an_input_is_never_replaced(cli, files, command):
 
 
 @pytest.mark.parametrize("name", ["rules.txt", "report.md"])
+@pytest.mark.sweep(quick=1)
 def test_a_refit_replaces_only_unchanged_files(cli, files, name):
     assert (cli(*FIT).code, cli(*FIT, "--seed", "1").code) == (0, 0)
     Path("out", name).write_text("edited")

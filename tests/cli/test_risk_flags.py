@@ -57,6 +57,7 @@ def test_a_cards_flags_reach_it_and_predict_gives_the_risk(cli, table):
 
 
 @pytest.mark.parametrize("model", ["rules", "scorecard"])
+@pytest.mark.sweep(quick=1)
 def test_a_target_out_of_reach_writes_the_folder_and_exits_with_1(cli, table, model):
     flags = "--pos-label=-yes --min-sensitivity 0.95 --max-flagged 0.1"
     run = cli(*FIT, "--model", model, *flags.split())

@@ -9,7 +9,7 @@ import ruletree as rt
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
-@pytest.mark.sweep(quick=1)
+@pytest.mark.slow
 def test_an_audit_of_the_saved_rows_has_the_figures_of_the_fit(cli, suffix):
     table = pd.read_csv(LOANS, keep_default_na=False)
     table = table.replace({"class": {"bad": "+ve", "good": "-ve"}, "savings": {"none known": "=?"}})

@@ -89,6 +89,7 @@ def test_read_table_follows_it_and_a_keyword_overrides_it(table):
         ],
     ],
 )
+@pytest.mark.slow
 def test_the_one_that_fit_writes_gives_the_same_model_without_any_flag(flags, table, cli):
     fit(cli, *flags)
     fit(cli, "--dictionary", "out/dictionary.csv", out="again")

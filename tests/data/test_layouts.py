@@ -35,6 +35,7 @@ def messy_rows(dice):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.sweep(quick=16)
 def test_cells_and_lines_are_those_of_the_csv_module_wherever_a_piece_ends(
     seed, tmp_path, monkeypatch
 ):

@@ -64,7 +64,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("clean", [LOANS, CANCER], ids=["loans", "cancer"])
-@pytest.mark.sweep(quick=11)
+@pytest.mark.sweep(quick=4)
 def test_each_form_gives_the_table_and_the_rules_of_the_clean_file(clean, form, tmp_path):
     expected = pd.read_csv(clean, keep_default_na=False)[:250]
     found = rt.read_table(FORMS[form](expected, tmp_path))
@@ -218,7 +218,7 @@ def test_predict_reads_by_the_schema_in_blocks_and_a_failure_leaves_the_old_file
 @pytest.mark.parametrize(
     "form", ["tabs", "semicolons and decimal commas", "gzip", "workbook", "parquet"]
 )
-@pytest.mark.sweep(quick=1)
+@pytest.mark.slow
 def test_a_damaged_table_gives_a_table_or_our_own_error(form, tmp_path):
     table = pd.read_csv(LOANS)[:6].iloc[:, :5].assign(share=0.25, day="2024-01-31")
     path = FORMS[form](table, tmp_path)

@@ -280,6 +280,7 @@ def test_durations_and_times_are_refused_alike(kind, cli):
     ],
     ids=["int64", "uint64", "whole decimal", "decimal", "float16"],
 )
+@pytest.mark.sweep(quick=4)
 def test_numbers_that_are_declared_as_categories_stay_apart(kind, missing_share, cli):
     cells, noise, y = draw(kind, missing_share, 0)
     tables = dict(frames(kind, cells, noise))

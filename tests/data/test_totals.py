@@ -49,6 +49,7 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ","}])
+@pytest.mark.sweep(quick=7)
 def test_they_are_left_out_wherever_they_stand(layout, style, read):
     for seed in range(3):
         table = sales(seed)

@@ -37,6 +37,7 @@ def test_column_names_are_checked(estimator):
 @pytest.mark.parametrize(
     ("learner", "name"), [(rt.TreeClassifier, "max_depth"), (rt.RuleClassifier, "max_rules")]
 )
+@pytest.mark.sweep(quick=1)
 def test_pipeline_grid_search_clone_and_pickle(learner, name):
     X, y = mixed_table(0)
     pipeline = make_pipeline(FunctionTransformer(pd.DataFrame.copy), learner())

@@ -182,6 +182,7 @@ def test_leaving_one_out_leaves_out_all_of_a_heavy_row(n_rows):
     assert neighbours.cv_results_["error"].min() > 0.8 * np.cov(y, aweights=weights, ddof=0)
 
 
+@pytest.mark.slow
 def test_a_flat_kernel_is_as_steady_as_the_effective_rows():
     X, y, weights = survey()
     model = rt.KernelRegressor(family="binomial", bandwidth=1e9).fit(X[["u"]], y == "low", weights)

@@ -30,6 +30,7 @@ def test_figures_equal_scikit_learns(learner, n_classes):
         assert (line.precision_low, line.precision_high) == pytest.approx(tuple(interval))
 
 
+@pytest.mark.slow
 def test_labels_that_the_model_never_saw():
     X, y = mixed_table(0, n_classes=2)
     model = rt.RuleClassifier().fit(X, y)

@@ -21,7 +21,7 @@ LEARNERS = {
 
 @pytest.mark.parametrize("prevalence", [None, 0.04])
 @pytest.mark.parametrize("kind", LEARNERS)
-@pytest.mark.sweep(quick=3)
+@pytest.mark.sweep(quick=1)
 def test_every_line_equals_a_recount(kind, prevalence):
     model = LEARNERS[kind].fit(X[:600], Y[:600])
     table = rt.risk_table(model, X[600:], Y[600:], prevalence=prevalence)
@@ -80,6 +80,7 @@ def test_the_rows_that_a_tree_blends_have_a_line_of_their_own():
     assert (table["rows"].sum(), table["events"].sum()) == (300, np.sum(y == "top"))
 
 
+@pytest.mark.slow
 def test_a_report_has_the_table_of_its_held_out_rows():
     model = LEARNERS["rule"].fit(X[:600], Y[:600])
     report = rt.report(model, X[:600], Y[:600], X[600:], Y[600:])

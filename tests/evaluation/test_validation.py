@@ -150,6 +150,7 @@ def test_bad_options_are_named(options, message):
         rt.validate(DummyClassifier(), NUMBERS, Y, **options)
 
 
+@pytest.mark.slow
 def test_a_cross_validated_fit_saves_the_model_of_all_rows_and_says_so(cli):
     table = visits()
     table.to_csv("visits.csv", index=False)

@@ -22,6 +22,7 @@ def to_columns(model):
 NEW_LINE = """FORMATS["used-columns"] = Format("columns_format:to_columns", (".columns",))"""
 
 
+@pytest.mark.slow
 def test_a_new_format_takes_one_file_and_one_line(tmp_path):
     (tmp_path / "columns_format.py").write_text(NEW_FILE)
     program = "from ruletree.export.formats import FORMATS, Format\n"

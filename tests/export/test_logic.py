@@ -54,7 +54,7 @@ def random_rule(random, shops, template):
 
 
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.sweep(quick=2)
+@pytest.mark.sweep(quick=1)
 def test_overlapping_rules_over_many_categories_decide_as_predict_does(seed):
     random = np.random.default_rng(seed)
     fitted = rt.to_rules(shop_tree(60, tests_size=False))

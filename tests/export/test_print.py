@@ -41,7 +41,7 @@ def nodes(svg):
 @pytest.mark.parametrize("width_mm", [85, 180])
 @pytest.mark.parametrize("kind", ["tree", "rules", "card", "numbers"])
 @pytest.mark.filterwarnings("error")
-@pytest.mark.sweep(quick=1)
+@pytest.mark.slow
 def test_a_figure_has_its_width_and_legible_text(models, kind, width_mm, tmp_path):
     svg = drawn(models[kind], width_mm=width_mm)
     assert float(svg.get("width")[:-2]) * 25.4 / 72 == pytest.approx(width_mm, abs=0.5)

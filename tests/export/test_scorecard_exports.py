@@ -20,6 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
 
 @pytest.mark.parametrize(("seed", "n_rules"), [(0, 0), (1, 8), (2, 8), (3, 8)])
+@pytest.mark.sweep(quick=1)
 def test_sympy_gives_the_total_the_risk_and_the_class(seed, n_rules):
     card, X, _ = random_card(seed, n_rules, odd=seed == 3)
     X = card_probes(card, X).iloc[:-35]

@@ -186,7 +186,7 @@ def agrees(selected):
 
 
 @pytest.mark.parametrize(("seed", "n_rules"), [(0, 0), (1, 1), (2, 14), (3, 14), (5, 14)])
-@pytest.mark.sweep(quick=7)
+@pytest.mark.sweep(quick=3)
 def test_a_scorecard_gives_its_total_and_its_exact_risk(selected, seed, n_rules):
     card, X, _ = random_card(seed, n_rules)
     rows = card_probes(card, X)
@@ -227,7 +227,7 @@ def test_an_imported_ensemble_decides_alike(selected, name):
         np.testing.assert_allclose(score[0], ensemble.decision_function(rows), 0, 1e-5)
 
 
-@pytest.mark.sweep(quick=2)
+@pytest.mark.sweep(quick=1)
 def test_more_trees_than_an_expression_can_be_deep(selected):
     X, y = applicants(n_classes=0)
     booster = lgb("LGBMRegressor", n_estimators=1100, num_leaves=2).fit(X[["income"]], y)
@@ -265,7 +265,7 @@ def test_pos_label_gives_one_class_its_probability_in_every_row(selected):
     ],
     ids=["rules", "tree", "regression", "default"],
 )
-@pytest.mark.sweep(quick=5)
+@pytest.mark.sweep(quick=1)
 def test_thresholds_missing_values_unseen_categories_and_odd_names(agrees, learner, n_classes):
     X, y = mixed_table(0, odd=True, n_classes=n_classes)
     X = X.replace({"=1+1": "${java.version} %s ?"}).rename(columns={"x=1": "x=1`; --"})
@@ -284,6 +284,7 @@ def test_float_literals_of_every_size(agrees):
     agrees(model, probes(model, X))
 
 
+@pytest.mark.sweep(quick=1)
 def test_ordered_categories_and_is_not(agrees):
     for seed in range(4):
         agrees(random_rules(seed), every_graded_row())

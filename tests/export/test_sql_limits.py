@@ -110,6 +110,7 @@ def steep(booster, factor):
 
 
 @pytest.mark.parametrize("name", ["lightgbm", "lightgbm, three classes", "lightgbm, poisson"])
+@pytest.mark.sweep(quick=2)
 def test_scores_too_large_for_a_power_of_e(engine, name):
     original, _, X, _ = fitted(name)
     model = rt.import_model(steep(original, 1000))

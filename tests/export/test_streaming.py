@@ -10,7 +10,7 @@ from ruletree.export.predictions import predict_file
 
 
 @pytest.mark.parametrize("learner", [rt.RuleClassifier, rt.TreeClassifier, rt.ScorecardClassifier])
-@pytest.mark.sweep(quick=1)
+@pytest.mark.slow
 def test_a_scored_block_is_freed_without_the_garbage_collector(learner):
     """The commands seldom run it, so a cycle would make memory grow with the file."""
     model = learner().fit(*loans())

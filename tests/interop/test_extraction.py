@@ -56,6 +56,7 @@ def test_fidelity_equals_a_recount_and_every_output_says_imitation(tmp_path):
 
 
 @pytest.mark.parametrize("convert", [np.asarray, polars.from_pandas])
+@pytest.mark.slow
 def test_a_regressor_is_imitated_on_arrays_and_polars_tables(convert):
     X = loans()[0][["months", "amount", "age"]]
     model = LinearRegression().fit(convert(X), X["months"] + X["age"] / 3)

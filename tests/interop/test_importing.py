@@ -57,7 +57,7 @@ STEPS = {
 @pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 @pytest.mark.parametrize("kind", STEPS)
 @pytest.mark.parametrize("learner", [DecisionTreeClassifier, DecisionTreeRegressor])
-@pytest.mark.sweep(quick=4)
+@pytest.mark.sweep(quick=2)
 def test_an_imported_tree_predicts_as_the_original_also_on_thresholds(kind, learner, tmp_path):
     columns, steps = STEPS[kind]
     X, y = mixed_table(0, n_classes=3 * (learner is DecisionTreeClassifier))

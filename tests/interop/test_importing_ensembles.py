@@ -274,7 +274,7 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 
 
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm", "ruletree"])
-@pytest.mark.sweep(quick=1)
+@pytest.mark.slow
 def test_a_damaged_file_is_refused_or_still_a_whole_model(library, tmp_path):
     X, y = applicants()
     original = (xgb if library == "xgboost" else lgb)(n_estimators=2).fit(X, y)

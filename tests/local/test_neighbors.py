@@ -83,6 +83,7 @@ def test_gower_distances_equal_a_count_by_hand():
 
 @pytest.mark.parametrize("weights", ["uniform", "distance", "gaussian", "tricube"])
 @pytest.mark.parametrize("columns", [["v"], list("uvcd")])
+@pytest.mark.sweep(quick=4)
 def test_weights_rebuild_predictions_and_row_order_and_repeats_change_nothing(weights, columns):
     X, y = mixed_table(1, missing=0.1 * (len(columns) > 1), n_classes=0)
     X = X[columns].set_axis([f"p{n}" for n in range(len(X))])
@@ -109,6 +110,7 @@ def test_weights_rebuild_predictions_and_row_order_and_repeats_change_nothing(we
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
+@pytest.mark.sweep(quick=1)
 def test_the_curve_for_k_equals_refitting_without_each_row(weights):
     X, y, _ = cloud(2, 60)
     model = rt.KNNRegressor("cv", weights=weights, scale=False).fit(X, y)
@@ -180,6 +182,7 @@ def test_memory_is_bounded_when_every_row_ties():
         "RadiusNeighborsRegressor",
     ],
 )
+@pytest.mark.sweep(quick=5)
 def test_a_scikit_learn_model_is_rebuilt(kind, weights):
     X, y, queries = cloud(3)
     if "Class" in kind:

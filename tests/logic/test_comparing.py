@@ -45,6 +45,7 @@ def edited(dice, model):
 
 
 @pytest.mark.parametrize(("seeds", "by_total"), [(range(70), False), (range(0, 120, 3), True)])
+@pytest.mark.sweep(quick=1)
 def test_the_regions_are_exactly_the_rows_that_differ(seeds, by_total, monkeypatch):
     if by_total:  # As for cards with more columns than these have.
         monkeypatch.setattr("ruletree.logic.differences._MAX_COLUMNS_WITHOUT_TOTAL", 0)

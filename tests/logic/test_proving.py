@@ -90,6 +90,7 @@ def test_a_stated_claim_is_settled_as_by_brute_force():
     assert verdicts == {True, False}
 
 
+@pytest.mark.slow
 def test_monotonicity_and_invariance_are_settled_as_by_brute_force():
     verdicts = set()
     for seed in range(100):

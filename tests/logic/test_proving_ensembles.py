@@ -192,6 +192,7 @@ def test_a_round_more_is_compared_as_by_brute_force(seeds):
 
 
 @pytest.mark.parametrize("learner", [rt.RuleClassifier, rt.ScorecardClassifier, rt.TreeClassifier])
+@pytest.mark.sweep(quick=1)
 def test_an_ensemble_is_compared_with_our_own_models(learner):
     X, y = sample(1)
     own = learner().fit(X, y)

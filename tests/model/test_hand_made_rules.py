@@ -71,6 +71,7 @@ def with_evidence(*figures):
         (with_evidence(2, (1, 1), (0.5, 0.6)), "add up to 1"),
     ],
 )
+@pytest.mark.sweep(quick=4)
 def test_a_rule_that_does_not_suit_the_model_is_refused_and_named(model, rule, message):
     with pytest.raises(rt.RuletreeError, match=f"^Rule 2: .*{message}"):
         replace(model.rules_, rules=(model.rules_[0], rule))

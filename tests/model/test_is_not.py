@@ -56,7 +56,7 @@ def only(*conditions):
 
 
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.sweep(quick=3)
+@pytest.mark.sweep(quick=1)
 def test_every_form_decides_by_the_definitions(seed, tmp_path):
     rules = random_rules(seed)
     expected = decided(rules, ROWS)

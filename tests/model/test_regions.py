@@ -71,7 +71,7 @@ def members(region, name):
 
 @pytest.mark.parametrize("name", VALUES)
 @pytest.mark.parametrize("length", [1, 2, 3])
-@pytest.mark.sweep(quick=7)
+@pytest.mark.sweep(quick=2)
 def test_merged_conditions_pass_the_same_values(name, length):
     for conditions in product(conditions_on(name), repeat=length):
         expected = passing(conditions, name)

@@ -107,7 +107,7 @@ def test_an_empty_card_gives_every_row_the_same():
 
 
 @pytest.mark.parametrize("seed", range(30))
-@pytest.mark.sweep(quick=19)
+@pytest.mark.sweep(quick=8)
 def test_points_sum_to_the_total_which_alone_gives_the_risk_and_the_class(seed):
     card, X, _ = random_card(seed, n_rules=10)
     X = card_probes(card, X)

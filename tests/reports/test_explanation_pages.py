@@ -71,7 +71,7 @@ def test_a_kernel_report_draws_the_curve_that_predict_gives():
     ("model", "expected"),
     [("rules", "The rule that"), ("scorecard", "The points"), ("knn", "<svg"), ("forest", "<pre>")],
 )
-@pytest.mark.sweep(quick=1)
+@pytest.mark.slow
 def test_explain_writes_a_page(cli, model, expected):
     cli("fit", LOANS, "--target", "class", "--model", model, "--out", "out")
     assert cli("explain", "out/model.json", LOANS, "--row", 1, "--out", "row.html").code == 0

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
     [{"class_weight": "balanced"}, {"class_weight": {"bad": 6}}, {"min_sensitivity": 0.8}],
     ids=str,
 )
-@pytest.mark.sweep(quick=1)
+@pytest.mark.slow
 def test_weighted_rules_are_compared_with_rivals_that_flag_as_many_rows(options):
     X, y = loans()
     y = y.where(np.arange(1000) % 3 == 0, "good")  # So rare that an unweighted rival flags nobody.
@@ -31,6 +31,7 @@ def test_weighted_rules_are_compared_with_rivals_that_flag_as_many_rows(options)
     assert "as often as this model does" in report.to_html()
 
 
+@pytest.mark.slow
 def test_a_good_weighted_model_of_three_classes_is_said_to_beat_the_baseline():
     model = rt.RuleClassifier(class_weight="balanced").fit(*mixed_table(0, 600))
     assert "beats the baseline" not in str(rt.report(model, *mixed_table(0, 600), *mixed_table(1)))

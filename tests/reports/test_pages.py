@@ -112,7 +112,7 @@ def test_labels_and_units_and_the_same_figures_in_every_format(tmp_path):
         ("kernel", "amount", "bandwidths"),
     ],
 )
-@pytest.mark.sweep(quick=1)
+@pytest.mark.slow
 def test_every_model_fits_reports_predicts_and_explains_from_the_command_line(
     cli, model, target, section
 ):

@@ -17,6 +17,7 @@ from ruletree.evaluation.calibration import CalibrationFigures
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
 
+@pytest.mark.slow
 def test_the_page_and_the_json_count_the_rarer_class():
     X, y = loans()
     model = rt.RuleClassifier().fit(X[:700], y[:700])
@@ -170,6 +171,7 @@ def test_an_empty_card_says_why_it_is():
     assert "no condition beat chance" in str(rt.report(card, X[:150], y[:150], X[150:], y[150:]))
 
 
+@pytest.mark.slow
 def test_risks_that_are_too_extreme_reach_the_first_screen():
     X, y = loans()
     X = X[["months", "amount", "age"]]

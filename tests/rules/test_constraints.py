@@ -93,6 +93,7 @@ def test_a_long_list_obeys_the_constraints(rules_for, monkeypatch):
 
 
 @pytest.mark.parametrize("class_weight", [None, {"bad": 8}])
+@pytest.mark.sweep(quick=1)
 def test_min_support_counts_the_real_rows_that_a_rule_decides(class_weight):
     X, y = applicants(1)
     model = rt.RuleClassifier(condition_price=1, class_weight=class_weight)
@@ -145,7 +146,7 @@ def every_cut(X, signs):
     ("seed", "options"),
     list(enumerate([{}, {}, {"monotonic_cst": {"a": 1}}, {"rules_for": False, "min_support": 10}])),
 )
-@pytest.mark.sweep(quick=1)
+@pytest.mark.slow
 def test_no_single_cut_is_more_specific_than_the_rules_for_a_sensitivity(seed, options):
     X, died = patients(seed)
     model = rt.RuleClassifier(min_sensitivity=0.9, n_estimators=2, **options).fit(X, died)

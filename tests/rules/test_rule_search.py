@@ -28,7 +28,7 @@ def test_pure_noise_gives_the_default_alone(n_rows, share):
 
 @pytest.mark.parametrize("n_rows", [1000, 4000])
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.sweep(quick=2)
+@pytest.mark.sweep(quick=1)
 def test_a_planted_concept_is_recovered_as_three_rules(n_rows, seed):
     random = np.random.default_rng(seed)
     X = pd.DataFrame(random.random((n_rows, 9)), columns=list("abcdefghi")).assign(
@@ -73,6 +73,7 @@ def test_budgets_hold_and_the_record_covers_every_condition(learner, n_classes):
             assert {test.test for test in kept} == {"welch"}
 
 
+@pytest.mark.slow
 def test_probabilities_are_smoothed_counts_of_the_rows_that_a_rule_decides():
     X, y = loans()
     model = rt.RuleClassifier(class_weight="balanced").fit(X, y)
@@ -87,6 +88,7 @@ def test_probabilities_are_smoothed_counts_of_the_rows_that_a_rule_decides():
 
 
 @pytest.mark.parametrize("class_weight", ["balanced", {"bad": 700, "good": 200}])
+@pytest.mark.sweep(quick=1)
 def test_class_weights_are_never_shown_or_tested_as_rows(class_weight):
     X, y = loans()
     rules = rt.RuleClassifier(class_weight=class_weight).fit(X, y).rules_
@@ -107,6 +109,7 @@ def test_class_weights_are_never_shown_or_tested_as_rows(class_weight):
 
 
 @pytest.mark.parametrize("scale", [2.0**-10, 2.0**10])
+@pytest.mark.slow
 def test_only_the_ratio_of_class_weights_matters(scale):
     X, y = loans()
 
@@ -168,6 +171,7 @@ def test_real_rules_recur_and_accidents_do_not():
     )
 
 
+@pytest.mark.slow
 def test_conditions_are_worked_out_before_the_threads_share_them(monkeypatch):
     threads = set()
     passes = Coverage._passes
@@ -183,6 +187,7 @@ def test_conditions_are_worked_out_before_the_threads_share_them(monkeypatch):
     assert threads == {threading.current_thread()}
 
 
+@pytest.mark.slow
 def test_threads_and_row_order_change_nothing():
     X, y = mixed_table(0, 600)
     assert str(rt.RuleClassifier(n_jobs=1).fit(X, y).rules_) == str(

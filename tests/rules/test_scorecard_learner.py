@@ -45,7 +45,7 @@ def columns_of(card):
 
 
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.sweep(quick=1)
+@pytest.mark.slow
 def test_a_constraint_binds_the_total_the_risk_and_the_decision(seed):
     random = np.random.default_rng(seed)
     X = normal_columns(3000, "abc", seed).round(1)

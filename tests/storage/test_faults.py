@@ -65,6 +65,7 @@ def test_each_fault_is_told_once_and_the_advice_to_refit_outlives_saving(kind, s
 
 @pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.sweep(quick=2)
 def test_a_model_fitted_today_has_no_faults(kind, tmp_path):
     X, table = visits()
     old, _ = released(kind, "pickle")

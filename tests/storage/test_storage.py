@@ -46,6 +46,7 @@ def answers(model, X):
 
 
 @pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.sweep(quick=5)
 def test_a_loaded_model_equals_the_saved_one(kind, tmp_path):
     X, y, z = table()
     model = MODELS[kind](X, y, z)
@@ -149,7 +150,7 @@ def places(value):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("kind", MODELS)
-@pytest.mark.sweep(quick=5)
+@pytest.mark.sweep(quick=2)
 def test_a_fuzzed_file_works_or_gives_our_own_error(kind, tmp_path):
     dice, X, outcomes = random.Random(0), table()[0][:8], set()
     for _ in range(200):

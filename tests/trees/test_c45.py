@@ -16,6 +16,7 @@ from ruletree.trees.thresholds import roundest, roundest_of_each
 
 @needs_benchmark
 @pytest.mark.parametrize("name", DATASETS)
+@pytest.mark.sweep(quick=10)
 def test_size_and_training_accuracy_equal_j48(name):
     X, y = benchmark_table(name)
     report = (BENCHMARK / f"j48/{name}.txt").read_text()

@@ -41,6 +41,7 @@ def test_a_broken_tree_cannot_be_made(tree, array, field, value, message):
         changed(tree, array, 0, value, field)
 
 
+@pytest.mark.slow
 def test_a_tree_with_any_one_number_changed_is_refused_or_works(tree, tmp_path):
     random = np.random.default_rng(0)
     places = [("routes", None), ("stats", None), ("counts", None)]
