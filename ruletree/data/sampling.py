@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError
+from ruletree._base.series import plain_series
 from ruletree._base.wording import plural
 from ruletree.data.training import LabelledRows
 from ruletree.model.rows import Rows
@@ -94,7 +95,7 @@ def held_out_rows(
     if groups is not None:
         places = shuffled_groups(groups, y, random)
         return np.floor((places + 1) * share) > np.floor(places * share)  # Evenly spaced groups.
-    hashes = [pd.util.hash_pandas_object(table[name], index=False) for name in table]
+    hashes = [_value_hashes(table[name]) for name in table]
     rows = Rows(np.array(hashes, np.float64).T)
     schema = Schema(tuple(map(Column, table)), named=True)
     classes = tuple(range(len(outcomes))) if has_classes else ()
@@ -102,6 +103,15 @@ def held_out_rows(
         schema, Target(target, classes), rows, y, np.ones(len(y)), np.ones(len(classes))
     )
     return StratifiedSampler(labelled).sample(random, share) > 0
+
+
+def _value_hashes(values: pd.Series) -> pd.Series:
+    """pandas hashes the bits, so equal values first get the same ones."""
+    if values.dtype.kind == "f":
+        values = plain_series(values, widens_float32=False) + 0.0  # This folds -0.0 into 0.0.
+    elif values.dtype.kind in "mM":
+        values = values.dt.as_unit("ms")
+    return pd.util.hash_pandas_object(values, index=False)
 
 
 def shuffled_groups(groups: np.ndarray, y: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -33,6 +33,14 @@ def test_ignoring_retyping_or_describing_a_column_moves_no_row(flags):
     assert np.array_equal(held_out(LOANS, **flags), held_out(LOANS))
 
 
+def test_equal_numbers_that_are_stored_otherwise_move_no_row(tmp_path):
+    numbers = np.random.default_rng(0).normal(size=200).round(1)  # Some are -0.0.
+    for name, stored in {"a": numbers, "b": np.float32(numbers + 0.0)}.items():
+        table = pd.DataFrame({"x": stored, "class": np.arange(200) % 2})
+        table.to_parquet(tmp_path / f"{name}.parquet")
+    assert np.array_equal(held_out(tmp_path / "a.parquet"), held_out(tmp_path / "b.parquet"))
+
+
 def test_labels_for_the_outcomes_move_no_row(tmp_path):
     table = pd.read_csv(LOANS)[:201]
     table.assign(**{"class": table["class"].eq("bad") * 1}).to_csv(tmp_path / "t.csv", index=False)

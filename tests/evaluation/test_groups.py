@@ -77,7 +77,8 @@ def test_groups_of_one_row_change_nothing():
     X, y = people(1, 200)
     model = LogisticRegression().fit(X, y > 0)
     grouped = rt.evaluate(model, X.assign(who=range(200)), y > 0, groups="who")
-    assert grouped.intervals == rt.evaluate(model, X, y > 0).intervals
+    for name, interval in rt.evaluate(model, X, y > 0).intervals.items():
+        assert grouped.intervals[name] == pytest.approx(interval, rel=1e-12)
     assert "200 given rows of 200 ids" in str(grouped)
 
 

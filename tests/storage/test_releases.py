@@ -5,6 +5,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from released import FIXTURES, Formula, answers, wider_visits
 
@@ -26,7 +27,11 @@ def every(pattern):
 @pytest.mark.parametrize("path", every("*.pickle"))
 def test_a_file_and_a_pickle_decide_as_they_did_also_when_saved_again(path, tmp_path):
     expected = json.loads(path.with_name("answers.json").read_bytes())[path.stem]
-    for model in rt.load(path.with_suffix(".json")), pickle.loads(path.read_bytes()):
+    models = [rt.load(path.with_suffix(".json"))]
+    # pandas 2 cannot open the frames of pandas 3, which some estimators hold.
+    if int(pd.__version__.partition(".")[0]) >= 3 or b"StringDtype" not in path.read_bytes():
+        models.append(pickle.loads(path.read_bytes()))
+    for model in models:
         rt.save(model, tmp_path / "model.json")
         for copy in model, rt.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model)):
             found = answers(copy)
