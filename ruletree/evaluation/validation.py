@@ -30,6 +30,7 @@ from ruletree.evaluation.result import Evaluation
 from ruletree.evaluation.row_groups import Groups, column_or_values, without_columns
 from ruletree.interop.adapter import Adapter, adapt
 from ruletree.model.labels import NO_LABELS
+from ruletree.model.predictor import is_own, predictor_of
 
 _MAX_PRINTED_RULES = 30
 
@@ -182,6 +183,8 @@ def validate(
     for repeated in repeated_in_folds(table, folds):
         warn(repeated.text(NO_LABELS))
     final = adapt(clone(estimator).fit(table, outcomes), table, outcomes)
+    if pos_label is None and is_own(estimator) and hasattr(estimator, "classes_"):
+        pos_label = predictor_of(estimator).target.pos_label  # A clone has only its parameters.
     cross_validation = cross_validate(estimator, final, table, outcomes, folds)
     validation = validation_of(cross_validation, final, table, outcomes, pos_label)
     if isinstance(validation, ClassValidation) and (

@@ -374,7 +374,8 @@ def foreign_target(model: AnyModel, X: Table, y: Any = None) -> Target:
         return Target(name or "target")
     if hasattr(model, "classes_"):
         classes = tuple(map(python_scalar, model.classes_))
-        stated = python_scalar(getattr(final_estimator(model), "pos_label", None))
+        holder = predictor_of(model).target if is_own(model) else final_estimator(model)
+        stated = python_scalar(getattr(holder, "pos_label", None))
         return Target(name or "class", classes, pos_label=stated if stated in classes else None)
     labels = predictions_of(model, X)
     if y is not None:

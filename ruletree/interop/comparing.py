@@ -13,6 +13,7 @@ from ruletree.logic.equivalence import Agreement, agreement_of, joint_columns
 from ruletree.logic.forms import Provable, is_provable, provable_of
 from ruletree.logic.search import Budget
 from ruletree.model.ensemble import Ensemble
+from ruletree.model.ensemble_schema import EnsembleSchema
 from ruletree.model.predictor import is_own, predictor_of
 
 _NOT_PROVABLE = "Only rule lists, trees, scorecards and importable ensembles can be proved alike."
@@ -70,10 +71,35 @@ def exact_agreement(
     originals = [side.original for side in (old, new) if side.original is not None]
     assumptions = assumptions_for(schema, ranges, complete_rows, originals, models)
     agreement = agreement_of(*models, X, assumptions, budget, max_differences)
+    if agreement.equivalent and (name := _column_with_other_codes(*models)):
+        why = (
+            f"The two agree wherever {name!r} has a real value or none, but they take different "
+            "codes in it for a missing value."
+        )
+        return Agreement(None, explanation=(why,)) if X is None else why
     if agreement.counterexample is None or not has_ensemble:
         return agreement
     return replace(
         agreement, counterexample=as_the_models_take(agreement.counterexample, X, originals)
+    )
+
+
+def _column_with_other_codes(old: Provable, new: Provable) -> str | None:
+    """The proof takes a code for a missing value, which it is to only one of these models."""
+
+    def codes(model: Provable) -> dict[str, set[object]]:
+        schema = (
+            model.schema.for_rules() if isinstance(model.schema, EnsembleSchema) else model.schema
+        )
+        columns = (schema.columns[position] for position in model.used_columns)
+        return {
+            own.name: {*own.missing_numbers, *(c for c, to in own.recoded.items() if to is None)}
+            for own in columns
+        }
+
+    first, second = codes(old), codes(new)
+    return min(
+        (name for name in first if second.get(name, first[name]) != first[name]), default=None
     )
 
 

@@ -249,4 +249,5 @@ def _with_categories_of(column: Column, other: Column) -> Column:
         if ordered.is_ordered and ordered.codes.keys() >= rest.codes.keys():
             return ordered
     new = (category for category in other.categories if category not in column.codes)
-    return Column(column.name, ColumnKind.CATEGORY, (*column.categories, *new))
+    read = other if column.is_dropped else column  # Its codes and labels say how a table is read.
+    return replace(read, kind=ColumnKind.CATEGORY, categories=(*column.categories, *new))

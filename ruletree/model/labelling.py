@@ -35,7 +35,7 @@ def labelled(
 
     columns = []
     for column in schema.columns:
-        given = (value_labels or {}).get(column.name)
+        given = None if column.is_dropped else (value_labels or {}).get(column.name)
         pairs = _pairs("value_labels", given, "category", column.categories, column.description)
         columns.append(
             replace(column, description=described(column.name, column.description, pairs))

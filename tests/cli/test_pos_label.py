@@ -21,6 +21,8 @@ def test_the_commoner_class_stays_the_positive_one_once_it_is_named(cli, kind):
     model = pickle.loads(pickle.dumps(rt.load("out/model.json")))
     assert rt.evaluate(model, X, y).pos_label == "good"
     assert rt.compare(model, model, X, y).pos_label == "good"
+    assert rt.validate(model, X[:200], y[:200], cv=2).pos_label == "good"
+    assert rt.extract_rules(model, X[:200], n_queries=0).target.pos_label == "good"
     if kind in ("tree", "rules"):
         export = ["export", "out/model.json", "--format", "dot"]
         assert cli(*export).out == cli(*export, "--pos-label", "good").out

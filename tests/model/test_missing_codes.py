@@ -48,3 +48,23 @@ def test_a_column_that_was_read_by_its_labels_takes_its_codes(tmp_path):
         with warnings.catch_warnings(action="error"):
             assert np.array_equal(rules.predict(rows), [0, 1, 1, 0])
         check_python(rules, rows)
+
+
+def test_models_that_take_other_codes_are_never_proved_equivalent(read):
+    text, rows = "IF income < 10 THEN poor OTHERWISE other", RAW[["income"]]
+    knowing = rt.parse_rules(text, read(RAW.to_csv(index=False), na_values={"income": [-999]}))
+    plain = rt.parse_rules(text, rows)
+    for old, new in (knowing, plain), (plain, knowing):
+        assert rt.compare(old, new).equivalent is None
+        assert rt.compare(old, new, rows).counterexample["income"].tolist() == [-999]
+    assert rt.compare(knowing, knowing).equivalent
+
+
+def test_regions_count_coded_rows_where_one_model_was_saved_without_the_labels(tmp_path):
+    coded = pd.DataFrame({"sex": [1, 2, 2], "age": [50, 50, 20]})
+    coded.to_stata(tmp_path / "t.dta", write_index=False, value_labels={"sex": {1: "m", 2: "f"}})
+    table = rt.read_table(tmp_path / "t.dta")
+    rt.save(rt.parse_rules("IF age > 40 THEN 1 OTHERWISE 0", table), tmp_path / "old.json")
+    new = rt.parse_rules("IF sex is f THEN 1 OTHERWISE 0", table)
+    regions = rt.compare(rt.load(tmp_path / "old.json"), new, coded).differences
+    assert sorted((region.new, region.n_rows) for region in regions) == [(0, 1), (1, 1)]

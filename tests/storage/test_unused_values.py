@@ -73,6 +73,7 @@ def test_a_loaded_model_equals_its_original_and_takes_claims_on_any_column(tmp_p
     refuted = rt.prove(loaded, 'IF clinic is "secret east" THEN high')
     assert refuted.counterexample["clinic"].tolist() == ["secret east"]
     assert rt.prove(loaded, ignores=["clinic", "stage"]).holds
+    assert rt.with_labels(loaded, value_labels={"clinic": {"secret east": "East"}}) == rules
 
 
 @pytest.mark.parametrize("flags", [[], ["--categorical", "name"], ["--id", "email"]])
