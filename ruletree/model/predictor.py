@@ -145,7 +145,10 @@ class Predictor(PickledByFields, ABC):
         if rows.is_sparse:  # No audit takes such a table.
             return self
         hashes = (*self.schema.training_hashes, TrainingHash.of(rows, y, self.used_columns))
-        return self.with_schema(replace(self.schema, training_hashes=tuple(dict.fromkeys(hashes))))
+        schema = replace(self.schema, training_hashes=tuple(dict.fromkeys(hashes)))
+        other = replace(self, schema=schema)  # A forest's trees need not be made again for this.
+        other.keep_lasting_faults(self.lasting_faults)
+        return other
 
     def was_fitted_on(self, X: Table, y: ArrayLike) -> bool:
         """Whether these labelled rows, in any order, are a table that it has seen.

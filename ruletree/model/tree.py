@@ -1,6 +1,6 @@
 """A fitted decision tree, as flat arrays."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
@@ -136,6 +136,12 @@ class Tree(Readable):
     @property
     def is_counted(self) -> bool:
         return not self.is_edited
+
+    @property
+    def class_counts(self) -> Mapping[Label, float] | None:
+        """Those of the root, which spares listing a large tree's rules."""
+        counts = self.node_rule(0, {}).evidence.counts
+        return dict(zip(self.target.classes, counts, strict=True)) if counts else None
 
     @property
     def uncounted_note(self) -> str:
