@@ -39,9 +39,10 @@ def listed_files(listing: Path) -> dict[str, str] | None:
 def untouched_files(listing: Path) -> list[str]:
     """The files beside `listing` that are still as an earlier run wrote them."""
     listed = listed_files(listing)
+    if not listed:
+        return []
     return [
         path.name
-        for path in (listing.parent.iterdir() if listed else ())
-        if listed and path.name in listed and path.is_file()
-        if sha256(path.read_bytes()) == listed[path.name]
+        for path in listing.parent.iterdir()
+        if path.name in listed and path.is_file() and sha256(path.read_bytes()) == listed[path.name]
     ]

@@ -102,7 +102,7 @@ def encode_categories(
         code: float | None = column.codes.get(value)
         if code is None and isinstance(found[position], pd.Interval):
             code = _code_of_band(column, found[position])
-        if code is None and code_key(value) in column.recoded:
+        if code is None and column.recoded and code_key(value) in column.recoded:
             meaning = column.recoded[code_key(value)]
             code = np.nan if meaning is None else column.codes[meaning]
         if code is None and (code := column.code_in_other_type(value)) is not None:
