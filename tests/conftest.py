@@ -6,6 +6,7 @@ from collections import defaultdict
 from types import SimpleNamespace
 
 import matplotlib
+import numpy as np
 import pytest
 from support import lacking
 from threadpoolctl import threadpool_limits
@@ -42,6 +43,21 @@ def pytest_collection_modifyitems(items):
         for index, item in enumerate(cases):
             if index not in quick:
                 item.add_marker("slow")
+
+
+def _seed_other_libraries():
+    """A model that is given no `random_state` draws from NumPy's global generator."""
+    np.random.seed(0)  # noqa: NPY002
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_fixture_setup():
+    _seed_other_libraries()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call():
+    _seed_other_libraries()
 
 
 @pytest.fixture(scope="session", autouse=True)

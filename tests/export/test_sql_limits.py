@@ -86,7 +86,7 @@ def test_only_a_comparison_that_float32_would_turn_asks_for_the_type():
 
 @pytest.mark.sweep(quick=2)
 @pytest.mark.parametrize(
-    "make", [xgb, lgb, DecisionTreeClassifier, lambda: ExtraTreesClassifier(3, max_depth=3)]
+    "make", [xgb, lgb, DecisionTreeClassifier, lambda: ExtraTreesClassifier(9, max_depth=3)]
 )
 def test_an_import_runs_on_dummies_of_any_type(engine, make):
     X, y = applicants(n_rows=200)
