@@ -1,7 +1,10 @@
 """Turn tables and models into rules that people can read, check and defend."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from ruletree.storage.legacy.modules import OldModuleFinder
 
 if TYPE_CHECKING:
     from ruletree._base.errors import RuletreeError, RuletreeWarning
@@ -15,94 +18,95 @@ if TYPE_CHECKING:
     from ruletree.estimators.rule import RuleClassifier, RuleRegressor
     from ruletree.estimators.scorecard import ScorecardClassifier
     from ruletree.estimators.tree import TreeClassifier, TreeRegressor
-    from ruletree.evaluation.evaluate import evaluate
-    from ruletree.evaluation.risk_table import risk_table
-    from ruletree.evaluation.stability import stability
-    from ruletree.evaluation.validation import validate
     from ruletree.export.drawing import draw, to_graphviz
     from ruletree.export.frame import to_frame
     from ruletree.export.logic import to_sympy
     from ruletree.export.pmml import to_pmml
     from ruletree.export.python_code import to_python
     from ruletree.export.sql import to_sql
-    from ruletree.interop.ensembles.importing import import_model
-    from ruletree.interop.explaining import explain
-    from ruletree.interop.imitating import extract_rules
-    from ruletree.interop.labelling import with_labels
-    from ruletree.interop.proving import prove
-    from ruletree.interop.sklearn_tree import from_sklearn
-    from ruletree.logic.parsing.parse import parse_rules
-    from ruletree.logic.rule_check import check_rules
-    from ruletree.model.condition import Condition
-    from ruletree.model.rule import Rule
-    from ruletree.model.rule_set import RuleSet
-    from ruletree.model.scorecard import Scorecard
-    from ruletree.model.tree import Tree
+    from ruletree.importers.ensembles.importing import import_model
+    from ruletree.importers.explaining import explain
+    from ruletree.importers.imitating import extract_rules
+    from ruletree.importers.labelling import with_labels
+    from ruletree.importers.proving import prove
+    from ruletree.importers.sklearn_tree import from_sklearn
+    from ruletree.language.parse import parse_rules
+    from ruletree.learn.recounting import recount
+    from ruletree.learn.rules.extraction import to_rules
+    from ruletree.learn.rules.simplification import simplify
+    from ruletree.measures.evaluate import evaluate
+    from ruletree.measures.risk_table import risk_table
+    from ruletree.measures.stability import stability
+    from ruletree.measures.validation import validate
+    from ruletree.model.core.condition import Condition
+    from ruletree.model.core.rule import Rule
+    from ruletree.model.rules.rule_set import RuleSet
+    from ruletree.model.sums.scorecard import Scorecard
+    from ruletree.model.trees.tree import Tree
+    from ruletree.plots.error_plot import plot_error
+    from ruletree.plots.local_plots import plot_fit, plot_neighbors
+    from ruletree.plots.region_plot import plot_regions
+    from ruletree.proofs.rule_check import check_rules
     from ruletree.reports.comparison_report import compare
     from ruletree.reports.model_report import report
-    from ruletree.rules.extraction import to_rules
-    from ruletree.rules.recounting import recount
-    from ruletree.rules.simplification import simplify
     from ruletree.storage.files import load, save
-    from ruletree.views.error_plot import plot_error
-    from ruletree.views.local_plots import plot_fit, plot_neighbors
-    from ruletree.views.region_plot import plot_regions
 
 # A name is imported when it is first used, so that `ruletree --help` need not wait for numba.
 _HOMES = {
-    "Condition": "model.condition",
+    "Condition": "model.core.condition",
     "ForestClassifier": "estimators.forest",
     "KNNClassifier": "estimators.neighbors",
     "KNNRegressor": "estimators.neighbors",
     "KernelRegressor": "estimators.kernel",
-    "Rule": "model.rule",
+    "Rule": "model.core.rule",
     "RuleClassifier": "estimators.rule",
     "RuleRegressor": "estimators.rule",
-    "RuleSet": "model.rule_set",
+    "RuleSet": "model.rules.rule_set",
     "RuletreeError": "_base.errors",
     "RuletreeWarning": "_base.errors",
-    "Scorecard": "model.scorecard",
+    "Scorecard": "model.sums.scorecard",
     "ScorecardClassifier": "estimators.scorecard",
-    "Tree": "model.tree",
+    "Tree": "model.trees.tree",
     "TreeClassifier": "estimators.tree",
     "TreeDensity": "estimators.density",
     "TreeRegressor": "estimators.tree",
     "audit": "auditing.audit",
-    "check_rules": "logic.rule_check",
+    "check_rules": "proofs.rule_check",
     "compare": "reports.comparison_report",
     "draw": "export.drawing",
-    "evaluate": "evaluation.evaluate",
-    "explain": "interop.explaining",
-    "extract_rules": "interop.imitating",
-    "from_sklearn": "interop.sklearn_tree",
-    "import_model": "interop.ensembles.importing",
+    "evaluate": "measures.evaluate",
+    "explain": "importers.explaining",
+    "extract_rules": "importers.imitating",
+    "from_sklearn": "importers.sklearn_tree",
+    "import_model": "importers.ensembles.importing",
     "load": "storage.files",
-    "parse_rules": "logic.parsing.parse",
-    "plot_error": "views.error_plot",
-    "plot_fit": "views.local_plots",
-    "plot_neighbors": "views.local_plots",
-    "plot_regions": "views.region_plot",
-    "prove": "interop.proving",
+    "parse_rules": "language.parse",
+    "plot_error": "plots.error_plot",
+    "plot_fit": "plots.local_plots",
+    "plot_neighbors": "plots.local_plots",
+    "plot_regions": "plots.region_plot",
+    "prove": "importers.proving",
     "read_table": "data.reading.table",
-    "recount": "rules.recounting",
+    "recount": "learn.recounting",
     "report": "reports.model_report",
-    "risk_table": "evaluation.risk_table",
+    "risk_table": "measures.risk_table",
     "save": "storage.files",
-    "simplify": "rules.simplification",
-    "stability": "evaluation.stability",
+    "simplify": "learn.rules.simplification",
+    "stability": "measures.stability",
     "to_frame": "export.frame",
     "to_graphviz": "export.drawing",
     "to_pmml": "export.pmml",
     "to_python": "export.python_code",
-    "to_rules": "rules.extraction",
+    "to_rules": "learn.rules.extraction",
     "to_sql": "export.sql",
     "to_sympy": "export.logic",
-    "validate": "evaluation.validation",
+    "validate": "measures.validation",
     "verify": "auditing.verifying.verify",
-    "with_labels": "interop.labelling",
+    "with_labels": "importers.labelling",
 }
 __all__ = list(_HOMES)
 __version__ = "0.1.0"
+sys.meta_path.append(OldModuleFinder())
 
 
 def __getattr__(name: str) -> Any:

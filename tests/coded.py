@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import ruletree as rt
-from ruletree.model.description import Description
+from ruletree.columns.description import Description
 
 _LABELS = Description(value_labels=(("1", "low"), ("2", "it's high")), missing_codes=("-9", "?"))
 _DAYS = pd.to_datetime(["2024-01-01", "2024-03-01", "1900-01-01", None])

@@ -16,7 +16,7 @@ import pandas as pd
 
 import ruletree as rt
 from ruletree.export.formats import export_model
-from ruletree.model.predictor import predictor_of
+from ruletree.model.core.predictor import predictor_of
 
 
 def expected_answers(model, X):

@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 from support import mixed_table
 
+from ruletree.columns.schema import ColumnKind
 from ruletree.data.training import learn_training
-from ruletree.model.condition import BOUNDS, Bound, NotOneOf, OneOf, Presence
-from ruletree.model.cuts import cut_condition
-from ruletree.model.schema import ColumnKind
-from ruletree.rules.scorecard_counting import counted_scorecard
+from ruletree.learn.scorecards.counting import counted_scorecard
+from ruletree.model.core.condition import COMPARISONS, Condition, bound_condition, cut_condition
 
 
 def random_condition(training, position, random):
@@ -24,14 +23,14 @@ def random_condition(training, position, random):
     if column.has_categories:
         chosen = random.permutation(len(column.categories))[: random.integers(1, 3)]
         categories = [column.categories[code] for code in chosen]
-        kind = OneOf if random.random() < 0.6 else NotOneOf
-        return kind(column.name, categories, missing_passes=missing_passes)
+        operator = "in" if random.random() < 0.6 else "not in"
+        return Condition(column.name, operator, categories, missing_passes=missing_passes)
     if random.random() < 0.15:
-        return Presence(column.name, missing_passes=missing_passes)
+        return Condition(column.name, "is missing" if missing_passes else "is known")
     values = training.rows.column(position)
-    kind = list(BOUNDS.values())[int(random.random() * len(BOUNDS))]
-    return kind(
-        column.name, random.choice(values[~np.isnan(values)]), missing_passes=missing_passes
+    operator = list(COMPARISONS)[int(random.random() * len(COMPARISONS))]
+    return bound_condition(
+        column, operator, random.choice(values[~np.isnan(values)]), missing_passes
     )
 
 
@@ -69,7 +68,7 @@ def card_probes(card, X):
             column = card.schema[condition.column]
             if column.categories:
                 values = [None, "never seen", *column.categories]
-            elif isinstance(condition, Bound):
+            elif condition.is_bound:
                 cut = condition.threshold
                 values = [np.nan, cut, np.nextafter(cut, -np.inf), np.nextafter(cut, np.inf)]
             else:

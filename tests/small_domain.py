@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 import ruletree as rt
-from ruletree.model.schema import Column, ColumnKind, Schema
-from ruletree.model.target import Target
+from ruletree.columns.schema import Column, ColumnKind, Schema
+from ruletree.outcomes.kinds import outcome_of
 
 DAYS = [date(2020, 1, 1) + timedelta(days) for days in range(4)]
 SCHEMA = Schema(
@@ -32,9 +32,9 @@ VALUES = {name: KNOWN[name] + OTHERS[name] for name in KNOWN}
 EVERY_ROW = pd.DataFrame(product(*VALUES.values()), columns=list(VALUES))
 IS_COMPLETE = np.all([EVERY_ROW[name].isin(known) for name, known in KNOWN.items()], axis=0)
 TARGETS = {
-    "two": Target("class", ("bad", "good")),
-    "three": Target("class", ("bad", "good", "refer")),
-    "number": Target("amount"),
+    "two": outcome_of("class", ("bad", "good")),
+    "three": outcome_of("class", ("bad", "good", "refer")),
+    "number": outcome_of("amount"),
 }
 
 

@@ -15,8 +15,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import ruletree as rt
 from ruletree.data.training import learn_training
-from ruletree.model.condition import Above, AtMost, AtOrAbove, AtOrBelow, NotOneOf, OneOf, Presence
-from ruletree.model.predictor import predictor_of
+from ruletree.model.core.predictor import predictor_of
 
 ROOT = Path(__file__).parents[1]
 LOANS = ROOT / "examples/data/loans.csv"
@@ -110,19 +109,21 @@ def random_rules(seed):
         return random.choice(categories, random.integers(3), replace=False).tolist()
 
     def condition():
-        kind, *arguments = [
-            (AtOrBelow, "grade", str(random.choice(GRADES))),
-            (AtOrAbove, "grade", str(random.choice(GRADES))),
-            (OneOf, "grade", some(GRADES)),
-            (NotOneOf, "grade", some(GRADES)),
-            (Presence, "grade"),
-            (OneOf, "state", some(["CA", "NY", "TX", "WA"])),
-            (NotOneOf, "state", some(["CA", "NY", "TX", "WA"])),
-            (NotOneOf, "state", some(["CA", "NY", "TX", "WA"])),
-            (AtMost, "debt", 6),
-            (Above, "debt", 3),
+        column, operator, value = [
+            ("grade", "<=", str(random.choice(GRADES))),
+            ("grade", ">=", str(random.choice(GRADES))),
+            ("grade", "in", some(GRADES)),
+            ("grade", "not in", some(GRADES)),
+            ("grade", None, None),
+            ("state", "in", some(["CA", "NY", "TX", "WA"])),
+            ("state", "not in", some(["CA", "NY", "TX", "WA"])),
+            ("state", "not in", some(["CA", "NY", "TX", "WA"])),
+            ("debt", "<=", 6),
+            ("debt", ">", 3),
         ][random.integers(10)]
-        return kind(*arguments, missing_passes=random.random() < 0.3)
+        missing = random.random() < 0.3
+        operator = operator or ("is missing" if missing else "is known")
+        return rt.Condition(column, operator, value, missing_passes=missing)
 
     rules = [
         rt.Rule([condition() for _ in range(random.integers(1, 4))], random.choice(["bad", "good"]))
@@ -148,9 +149,9 @@ def probes(model, X, seed=0):
         for condition in rule.conditions:
             column = rules.schema[condition.column]
             values = [None, "never seen"] if column.has_categories else [np.nan]
-            if column.is_ordered or isinstance(condition, NotOneOf):
+            if column.is_ordered or condition.operator == "not in":
                 values += column.categories
-            if hasattr(condition, "threshold"):
+            if condition.is_bound:
                 cut = condition.threshold
                 values += [cut, np.nextafter(cut, -np.inf), np.nextafter(cut, np.inf)]
             row = typical.iloc[random.integers(len(typical))].to_dict()

@@ -16,8 +16,7 @@ from ruletree.data.inference import learn_schema
 from ruletree.data.reading.for_fit import read_for_fit
 from ruletree.data.reading.options import ReadOptions
 from ruletree.export.drawing import to_dot
-from ruletree.model.condition import OrderedBound
-from ruletree.model.predictor import predictor_of
+from ruletree.model.core.predictor import predictor_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
@@ -144,7 +143,7 @@ def test_rules_cut_between_categories_and_decide_as_the_model_does(estimator, tm
     rules = rt.to_rules(estimator.fit(X, y))
     on_grade = [c for rule in rules for c in rule.conditions if c.column == "grade"]
     assert on_grade
-    assert all(isinstance(condition, OrderedBound) for condition in on_grade)
+    assert all(condition.scale == "order" for condition in on_grade)
     rows = probes(estimator, X.astype({"grade": object}))
     np.testing.assert_array_equal(rules.predict(rows), estimator.predict(rows))
     assert "from low to high: poor, fair, so-so, good" in str(predictor_of(estimator))

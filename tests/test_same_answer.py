@@ -9,8 +9,8 @@ from support import loans, mixed_table
 
 import ruletree as rt
 from ruletree.data.sampling import held_out_rows
-from ruletree.model.predictor import predictor_of
-from ruletree.rules import learners
+from ruletree.learn.rules import learners
+from ruletree.model.core.predictor import predictor_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 

@@ -21,9 +21,9 @@ from sklearn.base import is_classifier
 from support import ODD_CATEGORIES, ODD_NAMES
 
 import ruletree as rt
-from ruletree.model.condition import BOUNDS, OneOf, Presence
-from ruletree.model.predictor import Readable, predictor_of
-from ruletree.model.rule import Evidence
+from ruletree.model.core.condition import Condition, bound_condition
+from ruletree.model.core.predictor import Readable, predictor_of
+from ruletree.model.core.rule import Evidence
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
@@ -136,13 +136,13 @@ def hand_made_table(dice, n_rows=40):
 def random_condition(dice, column):
     missing = dice.random() < 0.4
     if dice.random() < 0.25:
-        return Presence(column.name, missing_passes=missing)
+        return Condition(column.name, "is missing" if missing else "is known")
     if column.is_categorical:
         categories = dice.choices(column.categories, k=dice.choice([0, 1, 2, 20]))
-        return OneOf(column.name, categories, missing_passes=missing)
-    bound = dice.choice(list(BOUNDS.values()))
+        return Condition(column.name, "in", categories, missing_passes=missing)
+    sign = dice.choice(["<", "<=", ">", ">="])
     threshold = dice.choice(DAYS if column.is_date else NUMBERS)
-    return bound(column.name, threshold, missing_passes=missing, is_date=column.is_date)
+    return bound_condition(column, sign, threshold, missing)
 
 
 def random_rule(dice, columns, n_conditions, predictions, n_classes):
@@ -162,9 +162,9 @@ def first_match(rules, default, row, schema):
         column = schema[condition.column]
         if pd.isna(value) or (column.is_categorical and value not in column.categories):
             return condition.missing_passes
-        if isinstance(condition, Presence):
+        if condition.scale == "presence":
             return not condition.missing_passes
-        if isinstance(condition, OneOf):
+        if condition.is_one_of:
             return value in condition.categories
         number = value.timestamp() // 86_400 if column.is_date else value
         return COMPARISONS[condition.operator](number, condition.threshold)

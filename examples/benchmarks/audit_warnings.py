@@ -10,12 +10,12 @@ import pandas as pd
 from simulation import print_header, print_line, run
 
 import ruletree as rt
-from ruletree.auditing.checks.proxies import as_bins, find_proxies
-from ruletree.evaluation.drift import Stability
-from ruletree.evaluation.groupings import Grouping
-from ruletree.evaluation.row_comparison import compare_rows
-from ruletree.model.rows import UNKNOWN, Rows
-from ruletree.model.schema import Column, ColumnKind, Schema
+from ruletree.checks.proxies import as_bins, find_proxies
+from ruletree.columns.rows import UNKNOWN, Rows
+from ruletree.columns.schema import Column, ColumnKind, Schema
+from ruletree.measures.drift import Stability
+from ruletree.measures.groupings import Grouping
+from ruletree.measures.row_comparison import compare_rows
 
 DRAWS = 500
 ZIPF = 1 / np.arange(1, 51) ** 1.5

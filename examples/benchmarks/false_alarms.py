@@ -14,18 +14,18 @@ from simulation import pairs_of_outcomes, print_header, print_line, run
 
 import ruletree as rt
 from ruletree._base.sampling_design import SamplingDesign
-from ruletree.auditing.checks.disparities import LEVEL, Disparity
-from ruletree.auditing.checks.group_rates import RateCounts
+from ruletree.checks.disparities import LEVEL, Disparity
+from ruletree.checks.group_rates import RateCounts
+from ruletree.columns.rows import Rows
 from ruletree.data.inference import learn_schema
-from ruletree.evaluation.calibration import MisstatedRisk
-from ruletree.evaluation.column_notes import column_notes
-from ruletree.evaluation.groupings import Grouping
-from ruletree.evaluation.holdout import Holdout
-from ruletree.evaluation.new_values import new_values
-from ruletree.evaluation.repeated_ids import repeated_ids
-from ruletree.evaluation.row_comparison import compare_rows
-from ruletree.interop.adapter import OwnAdapter
-from ruletree.model.rows import Rows
+from ruletree.importers.adapter import OwnAdapter
+from ruletree.measures.calibration import MisstatedRisk
+from ruletree.measures.column_notes import column_notes
+from ruletree.measures.groupings import Grouping
+from ruletree.measures.holdout import Holdout
+from ruletree.measures.new_values import new_values
+from ruletree.measures.repeated_ids import repeated_ids
+from ruletree.measures.row_comparison import compare_rows
 from ruletree.reports.model_findings import row_differences
 
 DRAWS = 2000

@@ -16,10 +16,10 @@ from sklearn.tree import DecisionTreeRegressor
 
 from ruletree._base.intervals import rate
 from ruletree._base.sampling_design import SamplingDesign
-from ruletree.evaluation.calibration import CalibrationFigures
-from ruletree.evaluation.classification import confusion_counts, evaluate_classes
-from ruletree.evaluation.folds import make_folds
-from ruletree.evaluation.regression import evaluate_numbers, rule_mean
+from ruletree.measures.calibration import CalibrationFigures
+from ruletree.measures.classification import confusion_counts, evaluate_classes
+from ruletree.measures.folds import make_folds
+from ruletree.measures.regression import evaluate_numbers, rule_mean
 
 DRAWS = 300
 AIM = 0.93

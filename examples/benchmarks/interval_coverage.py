@@ -15,16 +15,16 @@ from simulation import outcomes, pairs_of_outcomes, print_header, print_line, ru
 
 import ruletree as rt
 from ruletree._base.intervals import auc, f1, proportion, risk_ratio
-from ruletree.auditing.audited_model import Policy
-from ruletree.auditing.checks.calibration import CalibrationFigures
-from ruletree.auditing.checks.group_rates import feature_rates
-from ruletree.auditing.checks.net_benefit import BenefitAtThreshold
-from ruletree.auditing.checks.performance import ConfusionCounts
-from ruletree.auditing.checks.prevalence import PredictiveValues
-from ruletree.auditing.context import Decisions
-from ruletree.evaluation.classification import evaluate_classes
-from ruletree.evaluation.groupings import Grouping
-from ruletree.evaluation.regression import evaluate_numbers, rule_mean
+from ruletree.checks.context import Decisions
+from ruletree.checks.group_rates import feature_rates
+from ruletree.checks.net_benefit import BenefitAtThreshold
+from ruletree.checks.performance import ConfusionCounts
+from ruletree.checks.prevalence import PredictiveValues
+from ruletree.decisions.audited_model import Policy
+from ruletree.measures.calibration import CalibrationFigures
+from ruletree.measures.classification import evaluate_classes
+from ruletree.measures.groupings import Grouping
+from ruletree.measures.regression import evaluate_numbers, rule_mean
 
 DRAWS = 1000
 SIZES = (10, 30, 100, 500)

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from ruletree._base.errors import RuletreeError
 from ruletree._base.float32 import as_printed, is_narrow
 
 EXACT_INTEGERS = 2**53
@@ -185,3 +186,13 @@ def local_times(series: pd.Series) -> pd.Series:
 
 def _local_time(value: object) -> pd.Timestamp:
     return pd.to_datetime(value, format="ISO8601").tz_localize(None)
+
+
+def as_numbers(series: pd.Series, what: str) -> np.ndarray:
+    """Convert a Series to float64. Dates and durations are refused, as they depend on a unit."""
+    if series.dtype.kind in "mMc":
+        raise RuletreeError(f"{what} must hold numbers, not {series.dtype}.")
+    try:
+        return series.to_numpy(dtype=np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise RuletreeError(f"{what} must hold numbers: {error}.") from None

@@ -12,23 +12,23 @@ from ruletree._base.options import PROPER_FRACTION, UNSET, check_option
 from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.tables import Table, as_table, column_names, json_label
 from ruletree._base.wording import Label
-from ruletree.auditing.audited_model import AuditedModel, Policy
-from ruletree.auditing.context import AuditContext, audited_outcomes, encode_training, ids_design
-from ruletree.auditing.decisions.reason_methods import checked_reason_codes
-from ruletree.auditing.decisions.reference import Reference, ReferenceKind
 from ruletree.auditing.explaining import case_context, with_findings
 from ruletree.auditing.importing import AuditSubject
 from ruletree.auditing.report import AuditReport
 from ruletree.auditing.result import run_audit
-from ruletree.auditing.settings import AuditSettings, SavedGrouping
-from ruletree.auditing.unused_columns import without_unused_values
+from ruletree.checks.context import AuditContext, audited_outcomes, encode_training, ids_design
+from ruletree.columns.description import UNDESCRIBED, attached_descriptions
 from ruletree.data.inference import ColumnSelection
-from ruletree.evaluation.groupings import Grouping, column_grouping, groupings_from
-from ruletree.evaluation.row_groups import Groups, column_or_values, design_of
-from ruletree.interop.adapter import Adapter, AnyModel, adapt
-from ruletree.model.description import UNDESCRIBED, attached_descriptions
-from ruletree.model.labels import ColumnLabels
-from ruletree.reports.sources import check_page_options
+from ruletree.decisions.audited_model import AuditedModel, Policy
+from ruletree.decisions.reason_methods import checked_reason_codes
+from ruletree.decisions.reference import Reference, ReferenceKind
+from ruletree.decisions.settings import AuditSettings, SavedGrouping
+from ruletree.decisions.unused_columns import without_unused_values
+from ruletree.importers.adapter import Adapter, AnyModel, adapt
+from ruletree.measures.groupings import Grouping, column_grouping, groupings_from
+from ruletree.measures.row_groups import Groups, column_or_values, design_of
+from ruletree.model.core.labels import ColumnLabels
+from ruletree.pages.sources import check_page_options
 
 
 def audit(

@@ -5,11 +5,11 @@ from typing import Any
 import pandas as pd
 
 from ruletree.auditing.decision_table import RISK_COLUMN
-from ruletree.auditing.decisions.reasons import MAX_REASONS
 from ruletree.auditing.manifest import DECISIONS_FILE
-from ruletree.auditing.settings import AuditSettings
-from ruletree.model.labels import ColumnLabels
-from ruletree.reports.elements import Block, Cell, Control, TableBlock
+from ruletree.decisions.reasons import MAX_REASONS
+from ruletree.decisions.settings import AuditSettings
+from ruletree.model.core.labels import ColumnLabels
+from ruletree.pages.elements import Block, Cell, Control, TableBlock
 
 MAX_SEARCHED_ROWS = 50_000
 _LISTED_ROWS = 50

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from ruletree._base.tables import as_table, json_label, row_labels
-from ruletree.auditing.context import AuditContext
-from ruletree.auditing.decisions.reasons import MAX_REASONS, Reason
+from ruletree.checks.context import AuditContext
+from ruletree.decisions.reasons import MAX_REASONS, Reason
 
 RISK_COLUMN = "positive_probability"
 """The column that has the probability of `pos_label`."""

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ruletree.auditing.checks.proxies import FeatureProxies
-from ruletree.auditing.context import AuditContext
-from ruletree.auditing.decisions.case_context import CaseContext, TrackRecord
-from ruletree.auditing.decisions.change_limits import ChangeLimits
-from ruletree.auditing.decisions.effects import Effects
 from ruletree.auditing.result import AuditResult
-from ruletree.evaluation.repeated_ids import RepeatedId
-from ruletree.evaluation.row_comparison import Overlap
+from ruletree.checks.context import AuditContext
+from ruletree.checks.proxies import FeatureProxies
+from ruletree.decisions.case_context import CaseContext, TrackRecord
+from ruletree.decisions.change_limits import ChangeLimits
+from ruletree.decisions.effects import Effects
+from ruletree.measures.repeated_ids import RepeatedId
+from ruletree.measures.row_comparison import Overlap
 
 _MIN_ROWS_PER_GROUP = 5  # With fewer, a column could follow the groups by chance.
 _GAP_OF_A_COPY = 0.95

@@ -11,7 +11,6 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.findings import json_bytes
 from ruletree._base.output import FilePath, write_folder
 from ruletree.auditing.decision_table import CHECKSUM_COLUMN, RISK_COLUMN
-from ruletree.auditing.fingerprint import ROW_HASH_VERSION
 from ruletree.auditing.importing import ensemble_sha256
 from ruletree.auditing.manifest import (
     AUDIT_FORMAT_VERSION,
@@ -26,6 +25,7 @@ from ruletree.auditing.manifest import (
     read_manifest,
 )
 from ruletree.auditing.result import AuditResult
+from ruletree.decisions.fingerprint import ROW_HASH_VERSION
 from ruletree.export.spreadsheet import to_csv
 from ruletree.storage.files import model_json, read_model_file
 

@@ -10,14 +10,14 @@ from sklearn.tree import BaseDecisionTree
 from ruletree._base.digests import sha256
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.tables import Table
-from ruletree.interop.adapter import AnyModel
-from ruletree.interop.ensembles.foreign import Stated
-from ruletree.interop.ensembles.importing import import_quietly, may_be_importable, needs_import
-from ruletree.interop.ensembles.original import BoosterClassifier, Original
-from ruletree.interop.wrappers import unwrap
-from ruletree.model.ensemble import Ensemble
-from ruletree.model.ensemble_schema import reading_of
-from ruletree.model.routing import NONE
+from ruletree.importers.adapter import AnyModel
+from ruletree.importers.ensembles.foreign import Stated
+from ruletree.importers.ensembles.importing import import_quietly, may_be_importable, needs_import
+from ruletree.importers.ensembles.original import BoosterClassifier, Original
+from ruletree.importers.wrappers import unwrap
+from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.sums.ensemble_schema import reading_of
+from ruletree.model.trees.routing import NONE
 
 _MAX_NODES = 1_000_000  # Exact reasons for a larger forest would take longer than anyone expects.
 

@@ -8,8 +8,8 @@ import msgspec
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.output import FilePath
-from ruletree.auditing.fingerprint import CELL_HASHES
-from ruletree.auditing.settings import AuditSettings
+from ruletree.decisions.fingerprint import CELL_HASHES
+from ruletree.decisions.settings import AuditSettings
 from ruletree.storage.common import SavedObject
 
 AUDIT_FORMAT_VERSION = 3
@@ -20,7 +20,6 @@ MANIFEST_FILE = "manifest.json"
 FINDINGS_FILE = "findings.json"
 DECISIONS_FILE = "decisions.csv"
 MODEL_FILE = "model.json"
-SURROGATE_FILE = "imitation.json"
 COMMON_FILES = (HTML_FILE, MARKDOWN_FILE, MANIFEST_FILE, FINDINGS_FILE, DECISIONS_FILE)
 CASE_PAGE = re.compile(r"(case|notice)-\d+(-of-.+)?\.html")
 """The name of a person's page: her row's number, and her file if that is not the audited one."""

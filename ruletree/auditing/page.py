@@ -1,15 +1,15 @@
 """The page of an audit, put together from its checks."""
 
 from ruletree._base.wording import join_words, plural
-from ruletree.auditing.checks.overview import Overview
-from ruletree.auditing.checks.reason_counts import ReasonCounts
 from ruletree.auditing.decision_search import MAX_SEARCHED_ROWS, search_blocks
 from ruletree.auditing.manifest import DECISIONS_FILE, FINDINGS_FILE
 from ruletree.auditing.result import AuditResult
-from ruletree.evaluation.coded_warning import CodedWarning
-from ruletree.reports.blocks import model_in_brief, worry_panel
-from ruletree.reports.elements import Block, Items, Lead, Panel
-from ruletree.reports.page import LEFT_OUT, SUMMARY, Page
+from ruletree.checks.overview import Overview
+from ruletree.checks.reason_counts import ReasonCounts
+from ruletree.measures.coded_warning import CodedWarning
+from ruletree.pages.blocks import model_in_brief, worry_panel
+from ruletree.pages.elements import Block, Items, Lead, Panel
+from ruletree.pages.page import LEFT_OUT, SUMMARY, Page
 
 _LIMITS = (
     "These figures describe this model on these rows. They do not show why groups differ, "

@@ -11,15 +11,15 @@ from ruletree._base.digests import Files, sha256
 from ruletree._base.output import FilePath
 from ruletree._base.tables import Table
 from ruletree._base.wording import plural
-from ruletree.auditing.decisions.case import Case, explain_decisions
-from ruletree.auditing.decisions.case_context import CaseContext
 from ruletree.auditing.folder import model_entry, write_audit_folder
 from ruletree.auditing.manifest import HTML_FILE, MARKDOWN_FILE
 from ruletree.auditing.page import audit_page
 from ruletree.auditing.result import AuditResult
-from ruletree.reports.base import Report
-from ruletree.reports.page import Page
-from ruletree.reports.sources import data_text, model_text, version_text
+from ruletree.decisions.case import Case, explain_decisions
+from ruletree.decisions.case_context import CaseContext
+from ruletree.pages.base import Report
+from ruletree.pages.page import Page
+from ruletree.pages.sources import data_text, model_text, version_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)

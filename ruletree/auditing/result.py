@@ -7,15 +7,15 @@ from itertools import pairwise
 import pandas as pd
 
 from ruletree._base.findings import Json
-from ruletree.auditing.checks.base import Check, JsonPath
-from ruletree.auditing.checks.registry import registered_checks
-from ruletree.auditing.context import AuditContext
 from ruletree.auditing.decision_table import decision_table
-from ruletree.auditing.fingerprint import Fingerprint
-from ruletree.auditing.settings import AuditSettings
-from ruletree.evaluation.coded_warning import CodedWarning
-from ruletree.interop.adapter import Adapter
-from ruletree.model.ensemble import Ensemble
+from ruletree.checks.base import Check, JsonPath
+from ruletree.checks.context import AuditContext
+from ruletree.checks.registry import registered_checks
+from ruletree.decisions.fingerprint import Fingerprint
+from ruletree.decisions.settings import AuditSettings
+from ruletree.importers.adapter import Adapter
+from ruletree.measures.coded_warning import CodedWarning
+from ruletree.model.sums.ensemble import Ensemble
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

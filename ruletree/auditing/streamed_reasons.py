@@ -9,14 +9,14 @@ from ruletree._base.errors import warn
 from ruletree._base.tables import Table
 from ruletree._base.wording import Label
 from ruletree.auditing.audit import audited_classes
-from ruletree.auditing.audited_model import AuditedModel, Policy
 from ruletree.auditing.decision_table import reason_columns
-from ruletree.auditing.decisions.reason_methods import checked_reason_codes, reason_finder
-from ruletree.auditing.decisions.reference import Reference
-from ruletree.interop.adapter import OwnAdapter
-from ruletree.model.labels import NO_LABELS
-from ruletree.model.predictor import OwnModel
-from ruletree.model.rows import Rows
+from ruletree.columns.rows import Rows
+from ruletree.decisions.audited_model import AuditedModel, Policy
+from ruletree.decisions.reason_methods import checked_reason_codes, reason_finder
+from ruletree.decisions.reference import Reference
+from ruletree.importers.adapter import OwnAdapter
+from ruletree.model.core.labels import NO_LABELS
+from ruletree.model.core.predictor import OwnModel
 
 
 class StreamedReasons:

@@ -139,7 +139,7 @@ def audit(
     from ruletree.cli.models import open_model
     from ruletree.data.identifiers import repeating_id
     from ruletree.data.reading.for_model import class_named
-    from ruletree.interop.adapter import OwnAdapter
+    from ruletree.importers.adapter import OwnAdapter
 
     if notice is None and (decisions or changeable or wording):
         raise RuletreeError("--decision, --changeable and --wording need --notice.")

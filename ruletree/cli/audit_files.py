@@ -8,19 +8,19 @@ from pathlib import Path
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError
-from ruletree.auditing.checks.outcomes import Outcomes
-from ruletree.auditing.checks.performance import Performance
-from ruletree.auditing.decisions.case import Case
 from ruletree.auditing.manifest import MODEL_FILE, Manifest, read_manifest
 from ruletree.auditing.report import AuditReport
 from ruletree.auditing.verifying.differences import changed_files
 from ruletree.auditing.verifying.saved_audit import SavedAudit
 from ruletree.auditing.verifying.verification import Verification
 from ruletree.auditing.verifying.verify import verify
+from ruletree.checks.outcomes import Outcomes
+from ruletree.checks.performance import Performance
 from ruletree.cli.flags import file_name
 from ruletree.data.reading.for_model import read_labelled, read_matching
 from ruletree.data.reading.options import ReadOptions
-from ruletree.model.predictor import OwnModel, predictor_of
+from ruletree.decisions.case import Case
+from ruletree.model.core.predictor import OwnModel, predictor_of
 
 
 def read_inputs(

@@ -60,9 +60,9 @@ def compare(
         read_labelled,
         read_matching,
     )
-    from ruletree.interop.ensembles.file_kinds import is_foreign_file, is_xgboost_file
-    from ruletree.logic.space import joint_schema
-    from ruletree.model.predictor import predictor_of
+    from ruletree.importers.ensembles.file_kinds import is_foreign_file, is_xgboost_file
+    from ruletree.model.core.predictor import predictor_of
+    from ruletree.proofs.space import joint_schema
     from ruletree.reports.comparison_report import COMPARISON_FILES
     from ruletree.reports.comparison_report import compare as compare_models
 

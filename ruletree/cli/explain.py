@@ -33,7 +33,7 @@ def explain(
     from ruletree._base.output import check_not_inputs
     from ruletree.cli.models import open_model
     from ruletree.data.reading.for_model import read_row
-    from ruletree.model.predictor import predictor_of
+    from ruletree.model.core.predictor import predictor_of
 
     check_not_inputs([out], [model, data])
     if out is not None and out.suffix.lower() not in (".html", ".htm"):

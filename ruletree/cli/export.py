@@ -64,8 +64,8 @@ def export(
     from ruletree._base.output import check_not_inputs, write_file
     from ruletree.cli.models import open_model
     from ruletree.data.reading.for_model import class_named
-    from ruletree.model.ensemble import Ensemble
-    from ruletree.model.predictor import predictor_of
+    from ruletree.model.core.predictor import predictor_of
+    from ruletree.model.sums.ensemble import Ensemble
 
     check_not_inputs([out], [model])
     format = format or format_of(out)

@@ -20,15 +20,15 @@ import numpy as np
 from ruletree._base.compiled import interpreted, is_missing_from_cache
 from ruletree._base.threads import count_threads
 from ruletree.cli.terminal import progress
+from ruletree.columns.rows import Rows
 from ruletree.data.inference import learn_schema
 from ruletree.data.training import LabelledRows
-from ruletree.model.rows import Rows
-from ruletree.model.target import Target
-from ruletree.trees.draft import level_order
-from ruletree.trees.grower import Grower
-from ruletree.trees.growing_loop import grow_piece
-from ruletree.trees.presort import presort
-from ruletree.trees.settings import GrowthSettings
+from ruletree.learn.trees.draft import level_order
+from ruletree.learn.trees.grower import Grower
+from ruletree.learn.trees.growing_loop import grow_piece
+from ruletree.learn.trees.presort import presort
+from ruletree.learn.trees.settings import GrowthSettings
+from ruletree.outcomes.kinds import outcome_of
 
 if TYPE_CHECKING:
     from ruletree.estimators.base import Estimator
@@ -76,7 +76,7 @@ def _compile_growing() -> None:
     """If this fails, the first process compiles for itself, and reports any error."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.disable()
-    target = Target("", (0, 1))
+    target = outcome_of("", (0, 1))
     training = LabelledRows(learn_schema(_X), target, Rows(_X), _Y, np.ones(len(_Y)), np.ones(2))
     with suppress(Exception), interpreted(level_order):
         Grower(training, GrowthSettings()).grow(presort(training))

@@ -165,15 +165,15 @@ def fit(
     from ruletree.cli.fit_written import RulesFile, refuse_learning_flags
     from ruletree.cli.next_command import scorecard_advice
     from ruletree.data.reading.for_fit import read_for_fit
-    from ruletree.evaluation.column_notes import IdColumns
-    from ruletree.evaluation.cross_validation import cross_validate
-    from ruletree.evaluation.folds import make_folds
-    from ruletree.evaluation.holdout import Holdout
-    from ruletree.evaluation.new_values import EmptyRows
-    from ruletree.evaluation.row_groups import design_of, with_design_effects
-    from ruletree.interop.adapter import OwnAdapter
-    from ruletree.model.labels import ColumnLabels
-    from ruletree.model.predictor import OwnModel
+    from ruletree.importers.adapter import OwnAdapter
+    from ruletree.measures.column_notes import IdColumns
+    from ruletree.measures.cross_validation import cross_validate
+    from ruletree.measures.folds import make_folds
+    from ruletree.measures.holdout import Holdout
+    from ruletree.measures.new_values import EmptyRows
+    from ruletree.measures.row_groups import design_of, with_design_effects
+    from ruletree.model.core.labels import ColumnLabels
+    from ruletree.model.core.predictor import OwnModel
     from ruletree.reports.model_findings import model_findings
     from ruletree.reports.model_report import ModelReport
 

@@ -16,17 +16,23 @@ from ruletree.cli.fit_split import SPLIT_FILES
 from ruletree.data.reading.dictionary import dictionary_table
 from ruletree.data.reading.entries import Entry
 from ruletree.data.reading.for_fit import FitTables
-from ruletree.evaluation.holdout import Holdout
 from ruletree.export.diagram import Diagram
 from ruletree.export.drawing import to_graphviz
 from ruletree.export.frame import to_frame
 from ruletree.export.logic_text import logic_text, sum_text
 from ruletree.export.spreadsheet import to_csv
 from ruletree.export.terms import rules_and_terms, simplified_terms
-from ruletree.model.labels import ColumnLabels
-from ruletree.model.predictor import OwnModel, Readable, predictor_of, readable_of, with_predictor
-from ruletree.model.scorecard import Scorecard
-from ruletree.model.tree import Tree
+from ruletree.measures.holdout import Holdout
+from ruletree.model.core.labels import ColumnLabels
+from ruletree.model.core.predictor import (
+    OwnModel,
+    Readable,
+    predictor_of,
+    readable_of,
+    with_predictor,
+)
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.trees.tree import Tree
 from ruletree.reports.model_report import ModelReport
 from ruletree.storage.files import model_json
 

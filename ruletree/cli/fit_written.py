@@ -12,9 +12,9 @@ from ruletree._base.limits import MAX_TEXT_LENGTH
 from ruletree._base.wording import join_words
 from ruletree.data.inference import learn_schema
 from ruletree.data.reading.for_fit import FitTables
-from ruletree.logic.parsing.parse import counted, read_model
-from ruletree.model.rule_set import RuleSet
-from ruletree.model.scorecard import Scorecard
+from ruletree.language.parse import counted, read_model
+from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.sums.scorecard import Scorecard
 
 _MAX_BYTES = 4 * MAX_TEXT_LENGTH + 4  # No character takes more than four.
 _LEARNING_FLAGS = (

@@ -16,7 +16,7 @@ from typer import Argument, Option
 
 from ruletree._base.errors import RuletreeError
 from ruletree.data.reading.options import ReadOptions
-from ruletree.interop.ensembles.file_kinds import is_foreign_file
+from ruletree.importers.ensembles.file_kinds import is_foreign_file
 
 MODEL_HELP = (
     "A model.json that ruletree saved, XGBoost's JSON or UBJSON file, or LightGBM's text file."

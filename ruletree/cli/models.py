@@ -10,9 +10,9 @@ from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.wording import MISSING_WORDS, Label, plural
 from ruletree.data.reading.grid import open_grid
 from ruletree.data.reading.options import ReadOptions
-from ruletree.interop.ensembles.file_kinds import is_foreign_file, is_xgboost_file
-from ruletree.model.ensemble import Ensemble
-from ruletree.model.predictor import OwnModel
+from ruletree.importers.ensembles.file_kinds import is_foreign_file, is_xgboost_file
+from ruletree.model.core.predictor import OwnModel
+from ruletree.model.sums.ensemble import Ensemble
 from ruletree.storage.files import load_model
 
 
@@ -37,8 +37,8 @@ def open_model(
         if isinstance(model, Ensemble) and data not in (None, "-"):
             return model.named_as(_first_rows(str(data), reading).columns)
         return model
-    from ruletree.interop.ensembles.foreign import Stated
-    from ruletree.interop.ensembles.importing import import_file
+    from ruletree.importers.ensembles.foreign import Stated
+    from ruletree.importers.ensembles.importing import import_file
 
     rows = None
     if data is not None:

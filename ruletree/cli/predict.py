@@ -51,7 +51,7 @@ def predict(
     from ruletree.cli.models import open_model
     from ruletree.data.reading.for_model import class_named
     from ruletree.export.predictions import predict_file
-    from ruletree.model.predictor import predictor_of
+    from ruletree.model.core.predictor import predictor_of
 
     check_not_inputs([out], [model, data, reference])
     if out is not None and out.suffix.lower() in _NOT_CSV:

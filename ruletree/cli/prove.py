@@ -55,8 +55,8 @@ def prove(
     from ruletree.cli.choosing import monotonic_signs
     from ruletree.cli.models import open_model
     from ruletree.data.reading.for_model import class_named, read_matching
-    from ruletree.interop.proving import prove as prove_claim
-    from ruletree.logic.forms import provable_of
+    from ruletree.importers.proving import prove as prove_claim
+    from ruletree.proofs.forms import provable_of
 
     if sum(given is not None for given in (claim, monotone, ignores)) != 1:
         raise RuletreeError("Give exactly one of a claim, --monotone and --ignores.")

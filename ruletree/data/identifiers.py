@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from ruletree.model.schema import Column
+from ruletree.columns.schema import Column
 
 _PERSON = "patient|subject|participant|person|customer|client|borrower|applicant"
 _HOLDER = f"{_PERSON}|member|account|acct|user|employee|household|cust|subj"

@@ -20,9 +20,9 @@ from ruletree._base.tables import (
     python_scalar,
 )
 from ruletree._base.wording import Label
+from ruletree.columns.description import UNDESCRIBED, attached_descriptions
+from ruletree.columns.schema import Column, ColumnKind, Schema
 from ruletree.data.category_order import band_order, order_text
-from ruletree.model.description import UNDESCRIBED, attached_descriptions
-from ruletree.model.schema import Column, ColumnKind, Schema
 
 _NUMBER_TYPES = {"floating", "integer", "mixed-integer-float", "integer-na", "empty"}
 """What `infer_dtype` calls a column of numbers."""

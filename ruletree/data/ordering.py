@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ruletree.model.rows import Rows
+from ruletree.columns.rows import Rows
 
 _BLOCK_CELLS = 32_768
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)

@@ -7,7 +7,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.series import from_narwhals, other_library_series, plain_array, plain_series
+from ruletree._base.series import (
+    as_numbers,
+    from_narwhals,
+    other_library_series,
+    plain_array,
+    plain_series,
+)
 from ruletree._base.tables import Table, object_array, refuse_reordered
 from ruletree._base.wording import plural
 
@@ -46,16 +52,6 @@ def as_weights(sample_weight: ArrayLike | None, table: Table, y: object = None) 
         )
     except ValueError as error:
         raise RuletreeError(str(error)) from None
-
-
-def as_numbers(series: pd.Series, what: str) -> np.ndarray:
-    """As float64. Dates and durations are refused: their numbers depend on the stored unit."""
-    if series.dtype.kind in "mMc":
-        raise RuletreeError(f"{what} must hold numbers, not {series.dtype}.")
-    try:
-        return series.to_numpy(dtype=np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise RuletreeError(f"{what} must hold numbers: {error}.") from None
 
 
 def refuse_missing(series: pd.Series, what: str) -> None:

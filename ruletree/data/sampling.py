@@ -6,10 +6,10 @@ import pandas as pd
 from ruletree._base.errors import RuletreeError
 from ruletree._base.series import plain_series
 from ruletree._base.wording import plural
+from ruletree.columns.rows import Rows
+from ruletree.columns.schema import Column, Schema
 from ruletree.data.training import LabelledRows
-from ruletree.model.rows import Rows
-from ruletree.model.schema import Column, Schema
-from ruletree.model.target import Target
+from ruletree.outcomes.kinds import outcome_of
 
 
 class StratifiedSampler:
@@ -100,7 +100,7 @@ def held_out_rows(
     schema = Schema(tuple(map(Column, table)), named=True)
     classes = tuple(range(len(outcomes))) if has_classes else ()
     labelled = LabelledRows(
-        schema, Target(target, classes), rows, y, np.ones(len(y)), np.ones(len(classes))
+        schema, outcome_of(target, classes), rows, y, np.ones(len(y)), np.ones(len(classes))
     )
     return StratifiedSampler(labelled).sample(random, share) > 0
 

@@ -11,19 +11,20 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError, unknown_name_error, warn
-from ruletree._base.limits import MAX_CLASSES, MAX_TARGET
-from ruletree._base.tables import Table, as_table, python_scalar, refuse_reordered, take_rows
+from ruletree._base.limits import MAX_CLASSES
+from ruletree._base.tables import Table, as_table, refuse_reordered, take_rows
 from ruletree._base.wording import Label, plural
+from ruletree.columns.description import UNDESCRIBED, attached_descriptions
+from ruletree.columns.missing_counts import MissingCounts
+from ruletree.columns.rows import Rows
+from ruletree.columns.schema import Schema
 from ruletree.data.identifiers import is_id, is_id_like
 from ruletree.data.inference import ColumnSelection, learn_schema, sorted_labels
 from ruletree.data.ordering import canonical_order, column_ranks, row_hashes
-from ruletree.data.per_row import as_numbers, as_series, as_weights, refuse_missing
+from ruletree.data.per_row import as_series, as_weights, refuse_missing
 from ruletree.data.weights import weights_in_rows, whole_if_nearly
-from ruletree.model.description import UNDESCRIBED, attached_descriptions
-from ruletree.model.missing_counts import MissingCounts
-from ruletree.model.rows import Rows
-from ruletree.model.schema import Schema
-from ruletree.model.target import Target
+from ruletree.outcomes.kinds import outcome_of
+from ruletree.outcomes.outcome import Outcome
 
 ClassWeight = Mapping[Any, float] | str | None
 """A weight by class, or "balanced"."""
@@ -34,7 +35,7 @@ class LabelledRows:
     """A training set: encoded rows, with their targets and weights."""
 
     schema: Schema
-    target: Target
+    target: Outcome
     rows: Rows
     y: np.ndarray
     """Class codes, or the numbers to predict."""
@@ -128,10 +129,10 @@ def learn_training(
         name = "target" if numeric_target else "class"
     classes = () if numeric_target else learn_classes(labels, name)
     description = attached_descriptions(y).get(name, UNDESCRIBED)
-    target = Target(name, classes, description=description)
+    target = outcome_of(name, classes, description=description)
     target, weights = _counted_in_rows(target, weights)
-    encoded = encode_target(labels, target)
-    target = _with_rarest_class(target.with_digits_for(encoded), encoded, weights)
+    encoded = target.encode(labels)
+    target = target.with_digits_for(encoded).with_rarest_class(encoded, weights)
     class_weights = _class_weights(class_weight, target, encoded, weights)
     rows = schema.encode(table)
     missing = MissingCounts.of(rows, range(len(schema.columns)))
@@ -159,7 +160,7 @@ def match_training(
     y: ArrayLike,
     sample_weight: ArrayLike | None,
     schema: Schema,
-    target: Target,
+    target: Outcome,
     needed: Collection[int] | None = None,
     is_not_columns: Collection[int] = (),
 ) -> LabelledRows:
@@ -167,23 +168,16 @@ def match_training(
     table, labels, weights = _weighted_rows(X, y, sample_weight)
     target, weights = _counted_in_rows(target, weights)
     rows = schema.encode(table, needed, is_not_columns=is_not_columns)
-    encoded = encode_target(labels, target)
-    target = _with_rarest_class(target, encoded, weights)
+    encoded = target.encode(labels)
+    target = target.with_rarest_class(encoded, weights)
     return LabelledRows(schema, target, rows, encoded, weights, np.ones(len(target.classes)))
 
 
-def _counted_in_rows(target: Target, weights: np.ndarray) -> tuple[Target, np.ndarray]:
+def _counted_in_rows(target: Outcome, weights: np.ndarray) -> tuple[Outcome, np.ndarray]:
     """The weights as numbers of rows, and a target that says what kind of rows those are."""
     weights, are_sampling = weights_in_rows(weights)
     weighted = bool(np.any(weights != 1))
     return replace(target, weighted=weighted, has_sampling_weights=are_sampling), weights
-
-
-def _with_rarest_class(target: Target, y: np.ndarray, weights: np.ndarray) -> Target:
-    if not target.classes or target.rarest_class is not None:
-        return target
-    counts = dict(zip(target.classes, np.bincount(y, weights), strict=False))
-    return replace(target, rarest_class=target.rarest_in(counts))
 
 
 def as_targets(y: ArrayLike | None, X: Table) -> pd.Series:
@@ -244,21 +238,8 @@ def learn_classes(labels: pd.Series, name: str) -> tuple[Label, ...]:
     return tuple(classes)
 
 
-def encode_target(labels: pd.Series, target: Target) -> np.ndarray:
-    """The code of each row's class, or its number."""
-    if target.classes:
-        inverse, found = pd.factorize(labels)
-        return np.array([target.code(python_scalar(label)) for label in found])[inverse]
-    numbers = as_numbers(labels, "The target")
-    if np.isinf(numbers).any():
-        raise RuletreeError("The target y holds infinity.")
-    if np.any(np.abs(numbers) > MAX_TARGET):
-        raise RuletreeError(f"The target y has a number past the limit of ±{MAX_TARGET:g}.")
-    return numbers
-
-
 def _class_weights(
-    given: ClassWeight, target: Target, y: np.ndarray, weights: np.ndarray
+    given: ClassWeight, target: Outcome, y: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """The weight of each class, as scikit-learn's `class_weight` means it."""
     if isinstance(given, Mapping):

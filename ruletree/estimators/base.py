@@ -23,12 +23,12 @@ from ruletree._base.options import (
     one_of,
 )
 from ruletree._base.tables import Table, as_table, column_names
+from ruletree.columns.faults import KnownFault
+from ruletree.columns.rows import Rows
 from ruletree.data.per_row import as_weights
 from ruletree.data.training import LabelledRows, as_targets, learn_training
-from ruletree.model.explanation import Explanation
-from ruletree.model.faults import KnownFault
-from ruletree.model.predictor import Predictor
-from ruletree.model.rows import Rows
+from ruletree.model.core.explanation import Explanation
+from ruletree.model.core.predictor import Predictor
 
 _SHARED_OPTIONS = {
     "categorical_features": UNSET

@@ -10,8 +10,8 @@ from sklearn.utils import Tags
 from ruletree._base.options import one_of
 from ruletree._base.tables import Table, as_table
 from ruletree.estimators.tree_base import TREE_OPTIONS, TreeEstimator
-from ruletree.trees.density import DensityLosses, DensityTraining
-from ruletree.trees.thresholds import place_thresholds
+from ruletree.learn.trees.density import DensityLosses, DensityTraining
+from ruletree.learn.trees.thresholds import place_thresholds
 
 
 class TreeDensity(DensityMixin, TreeEstimator):

@@ -12,12 +12,12 @@ from ruletree._base.tables import Table
 from ruletree._base.threads import count_threads
 from ruletree.estimators.base import Classifier
 from ruletree.estimators.tree_base import TREE_OPTIONS, ClassWeightedTrees
-from ruletree.model.forest import Forest
-from ruletree.model.tree import Tree
-from ruletree.trees.bagging import grow_forest
-from ruletree.trees.class_weights import with_scaled_class_weights
-from ruletree.trees.importances import importances
-from ruletree.trees.settings import GrowthSettings
+from ruletree.learn.trees.bagging import grow_forest
+from ruletree.learn.trees.class_weights import with_scaled_class_weights
+from ruletree.learn.trees.importances import importances
+from ruletree.learn.trees.settings import GrowthSettings
+from ruletree.model.trees.forest import Forest
+from ruletree.model.trees.tree import Tree
 
 
 class ForestClassifier(Classifier, ClassWeightedTrees):

@@ -18,15 +18,15 @@ from ruletree._base.options import (
     one_of,
 )
 from ruletree._base.tables import Table
+from ruletree.columns.schema import Schema
 from ruletree.estimators.base import Regressor
 from ruletree.estimators.local import LocalEstimator
-from ruletree.local.bandwidth import choose_bandwidths
-from ruletree.local.cases import TrainingCases
-from ruletree.local.fitting import FAMILIES
-from ruletree.local.kernels import KERNELS
-from ruletree.local.smoother import KernelSmoother, is_zero_or_one
-from ruletree.model.predictor import Predictor
-from ruletree.model.schema import Schema
+from ruletree.learn.local.bandwidth import choose_bandwidths
+from ruletree.learn.local.cases import TrainingCases
+from ruletree.learn.local.fitting import FAMILIES
+from ruletree.learn.local.kernels import KERNELS
+from ruletree.learn.local.smoother import KernelSmoother, is_zero_or_one
+from ruletree.model.core.predictor import Predictor
 
 _PER_COLUMN = Constraint(
     ("one for each column",),

@@ -9,8 +9,8 @@ from sklearn.utils import Tags
 
 from ruletree._base.errors import warn
 from ruletree._base.tables import Table
+from ruletree.columns.schema import Schema
 from ruletree.estimators.base import Supervised
-from ruletree.model.schema import Schema
 
 
 class LocalEstimator(Supervised, ABC):

@@ -10,14 +10,14 @@ from ruletree._base.errors import warn
 from ruletree._base.options import FLAG, POSITIVE, UNSET, integer_from, number_where, one_of
 from ruletree._base.tables import Table
 from ruletree._base.wording import plural
+from ruletree.columns.schema import Schema
 from ruletree.estimators.base import Classifier, Regressor
 from ruletree.estimators.local import LocalEstimator
-from ruletree.local.cases import TrainingCases
-from ruletree.local.neighbours import NeighbourModel
-from ruletree.local.space import METRICS
-from ruletree.local.voting import WEIGHTINGS, Voting
-from ruletree.model.predictor import Predictor
-from ruletree.model.schema import Schema
+from ruletree.learn.local.cases import TrainingCases
+from ruletree.learn.local.neighbours import NeighbourModel
+from ruletree.learn.local.space import METRICS
+from ruletree.learn.local.voting import WEIGHTINGS, Voting
+from ruletree.model.core.predictor import Predictor
 
 
 class _KNN(LocalEstimator):

@@ -15,9 +15,7 @@ from ruletree._base.threads import count_threads
 from ruletree._base.wording import Label
 from ruletree.data.training import LabelledRows, match_training
 from ruletree.estimators.base import Classifier, Regressor, Supervised
-from ruletree.model.rule_set import RuleSet
-from ruletree.model.rule_text import unused_classes_note
-from ruletree.rules.constraints import (
+from ruletree.learn.rules.constraints import (
     CLASS_OPTION,
     MONOTONIC_OPTION,
     MonotonicCst,
@@ -25,13 +23,15 @@ from ruletree.rules.constraints import (
     monotonic_signs,
     positive_code,
 )
-from ruletree.rules.flagging import rules_within_cap
-from ruletree.rules.learners import RuleLearner, learner_for
-from ruletree.rules.list_constraints import ListConstraints
-from ruletree.rules.sensitivity import rules_for_sensitivity
-from ruletree.rules.settings import SearchSettings
-from ruletree.rules.simplification import CLASS_TESTS, NUMBER_TESTS
-from ruletree.rules.size_path import path_table
+from ruletree.learn.rules.flagging import rules_within_cap
+from ruletree.learn.rules.learners import RuleLearner, learner_for
+from ruletree.learn.rules.list_constraints import ListConstraints
+from ruletree.learn.rules.sensitivity import rules_for_sensitivity
+from ruletree.learn.rules.settings import SearchSettings
+from ruletree.learn.rules.simplification import CLASS_TESTS, NUMBER_TESTS
+from ruletree.learn.rules.size_path import path_table
+from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.rules.rule_text import unused_classes_note
 
 _RULE_OPTIONS = {
     "alpha": FRACTION,

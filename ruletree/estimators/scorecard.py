@@ -13,8 +13,7 @@ from ruletree._base.tables import Table
 from ruletree._base.wording import Label
 from ruletree.data.training import LabelledRows
 from ruletree.estimators.base import Classifier
-from ruletree.model.scorecard import Scorecard
-from ruletree.rules.constraints import (
+from ruletree.learn.rules.constraints import (
     CLASS_OPTION,
     MONOTONIC_OPTION,
     MonotonicCst,
@@ -22,15 +21,16 @@ from ruletree.rules.constraints import (
     monotonic_signs,
     positive_code,
 )
-from ruletree.rules.scorecard.cut_offs import FlagLimit, Ladder, screen
-from ruletree.rules.scorecard.fitting import (
+from ruletree.learn.scorecards.cut_offs import FlagLimit, Ladder, screen
+from ruletree.learn.scorecards.fitting import (
     build_scorecard,
     cut_off_at_risk,
     default_min_support,
     event_rate,
     fit_curve,
 )
-from ruletree.rules.scorecard.learner import CardSettings, learn_rules
+from ruletree.learn.scorecards.learner import CardSettings, learn_rules
+from ruletree.model.sums.scorecard import Scorecard
 
 
 class ScorecardClassifier(Classifier):

@@ -3,9 +3,9 @@
 These are functions, because a method without an underscore would be public on every estimator.
 """
 
+from ruletree.columns.faults import KnownFault
 from ruletree.estimators.base import Estimator
-from ruletree.model.faults import KnownFault
-from ruletree.model.predictor import Predictor
+from ruletree.model.core.predictor import Predictor
 
 
 def check_parameters(estimator: Estimator) -> None:

@@ -10,7 +10,7 @@ from ruletree.estimators.tree_base import (
     ClassWeightedTrees,
     SupervisedTree,
 )
-from ruletree.model.tree import Tree
+from ruletree.model.trees.tree import Tree
 
 
 class TreeClassifier(Classifier, ClassWeightedTrees, SupervisedTree):

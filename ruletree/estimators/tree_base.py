@@ -24,20 +24,20 @@ from ruletree._base.options import (
 )
 from ruletree._base.tables import Table
 from ruletree._base.threads import count_threads
+from ruletree.columns.faults import KnownFault
 from ruletree.data.training import LabelledRows, match_training
 from ruletree.estimators.base import Estimator
-from ruletree.model.faults import KnownFault
-from ruletree.model.tree import Tree
-from ruletree.trees.class_weights import with_scaled_class_weights
-from ruletree.trees.criteria import CLASS_CRITERIA
-from ruletree.trees.draft import draft_to_tree
-from ruletree.trees.grower import Grower
-from ruletree.trees.importances import importances
-from ruletree.trees.pruning.losses import Losses
-from ruletree.trees.pruning.methods import PRUNING_METHODS, grow_and_prune
-from ruletree.trees.pruning.task import PrunedTree, PruningTask
-from ruletree.trees.settings import GrowthSettings, PruningSettings
-from ruletree.trees.thresholds import place_thresholds
+from ruletree.learn.trees.class_weights import with_scaled_class_weights
+from ruletree.learn.trees.criteria import CLASS_CRITERIA
+from ruletree.learn.trees.draft import draft_to_tree
+from ruletree.learn.trees.grower import Grower
+from ruletree.learn.trees.importances import importances
+from ruletree.learn.trees.pruning.losses import Losses
+from ruletree.learn.trees.pruning.methods import PRUNING_METHODS, grow_and_prune
+from ruletree.learn.trees.pruning.task import PrunedTree, PruningTask
+from ruletree.learn.trees.settings import GrowthSettings, PruningSettings
+from ruletree.learn.trees.thresholds import place_thresholds
+from ruletree.model.trees.tree import Tree
 
 TREE_OPTIONS = {
     "criterion": one_of(*CLASS_CRITERIA),

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ruletree._base.wording import Label
-from ruletree.model.region import Box, Region
+from ruletree.model.core.region import Box, Region
 
 
 class BoxIndex:

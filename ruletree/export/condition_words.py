@@ -1,17 +1,19 @@
 """Conditions as a diagram words them: a column of yes and no reads as those words."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from ruletree._base.wording import join_words, label_text, name_text
-from ruletree.model.condition import Above, AtMost, Condition, Membership, OneOf, or_missing
-from ruletree.model.condition_text import phrases
-from ruletree.model.schema import Schema
+from ruletree.columns.schema import Schema
+from ruletree.model.core.condition import (
+    Condition,
+    or_missing,
+    phrases,
+)
 
 
 def condition_words(condition: Condition, schema: Schema) -> str:
     if _asks_for_one(condition, schema):
-        word = "yes (1)" if isinstance(condition, Above) else "no (0)"
+        word = "yes (1)" if condition.direction > 0 else "no (0)"
         return or_missing(f"{name_text(condition.column)} is {word}", condition)
     return str(_booleans_as_words(condition))
 
@@ -26,7 +28,7 @@ def phrase_words(conditions: Iterable[Condition], schema: Schema) -> list[str]:
 def branch_words(condition: Condition, schema: Schema) -> str:
     """Without the column, which the node above names."""
     match condition:
-        case OneOf(categories=[str(category)], missing_passes=False):
+        case Condition(operator="in", categories=[str(category)], missing_passes=False):
             if category == category.strip() and category not in ("", "missing"):
                 return category  # Alone on its arrow, it needs no quotes.
     words = condition_words(condition, schema)
@@ -42,12 +44,12 @@ def yes_no_notes(conditions: Iterable[Condition], schema: Schema) -> list[str]:
 
 
 def _asks_for_one(condition: Condition, schema: Schema) -> bool:
-    is_cut_at_zero = isinstance(condition, Above | AtMost) and condition.threshold == 0
+    is_cut_at_zero = condition.operator in (">", "<=") and condition.operand == 0
     return is_cut_at_zero and schema[condition.column].is_zero_or_one
 
 
 def _booleans_as_words(condition: Condition) -> Condition:
-    if not isinstance(condition, Membership):
+    if not condition.is_set:
         return condition
-    words = [("yes" if c else "no") if isinstance(c, bool) else c for c in condition.categories]
-    return replace(condition, categories=tuple(words))
+    words = [("yes" if c else "no") if isinstance(c, bool) else c for c in condition.operand]
+    return condition.replaced(operand=tuple(words))

@@ -1,19 +1,17 @@
 """Bounds on dates, for a format that has no dates of its own to compare."""
 
-from dataclasses import replace
 from math import floor
 
 from ruletree._base.wording import date_text
-from ruletree.model.condition import Above, AtMost, Bound
+from ruletree.model.core.condition import Condition
 
 
-def on_whole_day(bound: Bound) -> Bound:
+def on_whole_day(bound: Condition) -> Condition:
     """The same test of a date, with a threshold that is not part of the way through a day."""
-    if not bound.is_date or bound.threshold.is_integer():
+    if bound.scale != "date" or bound.threshold.is_integer():
         return bound
-    kind = AtMost if bound.operator in ("<", "<=") else Above
-    exact = kind(bound.column, floor(bound.threshold), is_date=True)
-    return replace(exact, missing_passes=bound.missing_passes)
+    operator = ">" if bound.direction > 0 else "<="
+    return bound.replaced(operator=operator, operand=float(floor(bound.threshold)))
 
 
 def date_number(days: float) -> int:

@@ -6,17 +6,17 @@ from collections.abc import Collection, Sequence
 import pandas as pd
 
 from ruletree._base.wording import Label, label_text
+from ruletree.columns.schema import Column
 from ruletree.export.days import on_whole_day
 from ruletree.export.exportable import exportable_of
 from ruletree.export.frame import to_frame
 from ruletree.export.naming import free_name
 from ruletree.export.spreadsheet import to_csv
-from ruletree.model.condition import Bound, Condition
-from ruletree.model.predictor import OwnModel, Predictor, Readable
-from ruletree.model.region import Region, narrowed
-from ruletree.model.schema import Column
-from ruletree.model.scorecard import Scorecard
-from ruletree.model.scorecard_bands import card_items
+from ruletree.model.core.condition import Condition
+from ruletree.model.core.predictor import OwnModel, Predictor, Readable
+from ruletree.model.core.region import Region, narrowed
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.scorecard_bands import card_items
 
 Line = dict[str, object]
 
@@ -69,7 +69,7 @@ def _with_whole_counts(line: Line) -> Line:
 
 def _cells(conditions: Sequence[Condition], model: Predictor) -> Line:
     """No cell starts with the user's text, which a spreadsheet could take for a date."""
-    exact = [on_whole_day(c) if isinstance(c, Bound) else c for c in conditions]
+    exact = map(on_whole_day, conditions)
     box = narrowed({}, model.schema, *exact)
     cells: Line = {}
     for column in model.needed_columns:
@@ -89,9 +89,9 @@ def _range_cell(region: Region, column: Column) -> str:
         return "is missing"
     if region.has_every_value:
         return "any" if region.missing else "is not missing"
-    bounds = [bound for bound in region.conditions(column) if isinstance(bound, Bound)]
+    bounds = [bound for bound in region.conditions(column) if bound.is_bound]
     # Not ≤ and ≥, which a spreadsheet garbles unless it is told that the file is UTF-8.
-    text = " and ".join(f"{bound.operator} {bound.threshold_text}" for bound in bounds)
+    text = " and ".join(f"{bound.operator} {bound.operand_text}" for bound in bounds)
     if not region.missing:
         return text
     return f"({text}) or missing" if len(bounds) > 1 else f"{text} or missing"

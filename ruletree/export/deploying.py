@@ -5,12 +5,12 @@ import numpy as np
 from ruletree._base.errors import warn
 from ruletree._base.wording import join_words
 from ruletree.export.exportable import exportable_of
-from ruletree.model.predictor import OwnModel, Predictor, Readable
-from ruletree.model.rule_text import rule_set_heading
-from ruletree.model.scorecard import Scorecard
-from ruletree.model.scorecard_text import scorecard_heading
-from ruletree.model.scorecard_totals import possible_totals
-from ruletree.rules.extraction import warn_if_blending
+from ruletree.learn.rules.extraction import warn_if_blending
+from ruletree.model.core.predictor import OwnModel, Predictor, Readable
+from ruletree.model.rules.rule_text import rule_set_heading
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.scorecard_text import scorecard_heading
+from ruletree.model.sums.scorecard_totals import possible_totals
 
 
 def deployable_of(

@@ -19,7 +19,7 @@ from ruletree.export.style import (
     tint,
     wrapped,
 )
-from ruletree.model.rule import Rule
+from ruletree.model.core.rule import Rule
 
 MAX_NODES = 1000
 """Larger diagrams take minutes to lay out, and nobody can read them."""

@@ -1,9 +1,9 @@
 """The kinds of model that can be written out."""
 
 from ruletree._base.errors import RuletreeError
-from ruletree.model.ensemble import Ensemble
-from ruletree.model.predictor import OwnModel, Readable, predictor_of
-from ruletree.model.scorecard import Scorecard
+from ruletree.model.core.predictor import OwnModel, Readable, predictor_of
+from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.sums.scorecard import Scorecard
 
 
 def exportable_of(model: OwnModel) -> Readable | Scorecard:

@@ -11,11 +11,10 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from ruletree.export.symbols import Symbols, rational
-from ruletree.logic.space import Axis
-from ruletree.model.condition import Bound
-from ruletree.model.region import HIGHEST, LOWEST, Cut, narrowed
-from ruletree.model.rule_set import RuleSet
-from ruletree.model.scorecard import Scorecard
+from ruletree.model.core.region import HIGHEST, LOWEST, Cut, narrowed
+from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.proofs.space import Axis
 
 _MAX_PAIRED = 30  # Beyond this, saying that each two categories exclude each other is too long.
 
@@ -24,7 +23,7 @@ def column_facts(model: RuleSet | Scorecard, symbols: Symbols) -> list[Boolean]:
     """Each row has one category in a column, and its comparisons agree with each other."""
     thresholds: dict[str, set[float]] = {column.name: set() for column in model.needed_columns}
     for condition in (condition for rule in model.rules for condition in rule.conditions):
-        if isinstance(condition, Bound):
+        if condition.is_bound:
             thresholds[condition.column].add(condition.threshold)
     facts: list[Boolean] = []
     for column in model.needed_columns:

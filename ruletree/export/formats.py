@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ruletree._base.errors import RuletreeError
 
 if TYPE_CHECKING:
-    from ruletree.model.predictor import OwnModel
+    from ruletree.model.core.predictor import OwnModel
 
 
 @dataclass(frozen=True)

@@ -6,19 +6,15 @@ import pandas as pd
 
 from ruletree.export.exportable import exportable_of
 from ruletree.export.spreadsheet import to_csv
-from ruletree.model.condition_text import conjunction_text
-from ruletree.model.predictor import OwnModel
-from ruletree.model.rule import Rule
-from ruletree.model.rule_set import RuleSet
-from ruletree.model.scorecard import Scorecard
-from ruletree.model.target import Target
-from ruletree.rules.extraction import warn_if_blending
+from ruletree.learn.rules.extraction import warn_if_blending
+from ruletree.model.core.condition import conjunction_text
+from ruletree.model.core.predictor import OwnModel
+from ruletree.model.core.rule import Rule
+from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.outcomes.outcome import Outcome
 
 _TEST_COLUMNS = ["rule", "condition", "kept", "reason", "rows", "test", "statistic", "p_value"]
-_CLASS_CELLS = ["passing_in_class", "passing_other", "failing_in_class", "failing_other"]
-_NUMBER_CELLS = [
-    f"{side}_{cell}" for side in ("passing", "failing") for cell in ("rows", "mean", "sd")
-]
 
 
 def to_frame(model: OwnModel, *, tests: bool = False) -> pd.DataFrame:
@@ -64,23 +60,14 @@ def _rules_frame(rules: RuleSet) -> pd.DataFrame:
     return pd.DataFrame(lines)
 
 
-def _rule_line(name: str, rule: Rule, target: Target) -> dict[str, object]:
+def _rule_line(name: str, rule: Rule, target: Outcome) -> dict[str, object]:
     evidence = rule.evidence
-    unit = "weight" if target.weighted else "rows"
     line: dict[str, object] = {
         "rule": name,
         "conditions": conjunction_text(rule.conditions),
         "prediction": rule.prediction,
     }
-    weight = evidence.weight if evidence.counted else nan
-    if not target.classes:
-        return line | {"spread": evidence.spread, f"training_{unit}": weight}
-    code = target.code(rule.prediction)
-    return line | {
-        "probability": evidence.probabilities[code] if evidence.probabilities else nan,
-        f"training_{unit}": weight,
-        f"training_{unit}_right": evidence.counts[code] if evidence.counted else nan,
-    }
+    return line | target.summary_cells(rule.prediction, evidence, evidence.counted)
 
 
 def _points_frame(card: Scorecard) -> pd.DataFrame:
@@ -103,5 +90,7 @@ def _tests_frame(model: RuleSet | Scorecard) -> pd.DataFrame:
             verdict = str(number), str(test.condition), test.kept, test.reason
             figures = test.rows, test.test, test.statistic, test.p_value
             lines.append((*verdict, *figures, *passing, *failing))
-    cells = _CLASS_CELLS if model.target.classes else _NUMBER_CELLS
+    cells = [
+        f"{side}_{cell}" for side in ("passing", "failing") for cell in model.target.test_cells
+    ]
     return pd.DataFrame(lines, columns=[*_TEST_COLUMNS, *cells])

@@ -15,12 +15,12 @@ from ruletree.export.facts import column_facts, total_facts
 from ruletree.export.logic_text import logic_latex, logic_text, sum_latex, sum_text
 from ruletree.export.symbols import Symbols, rational
 from ruletree.export.terms import Term, rules_and_terms, simplified_terms
-from ruletree.model.predictor import OwnModel
-from ruletree.model.region import narrowed
-from ruletree.model.rule_set import RuleSet
-from ruletree.model.scorecard import Scorecard
-from ruletree.model.scorecard_bands import Line, card_items
-from ruletree.model.scorecard_text import NO_RISKS_NOTE
+from ruletree.model.core.predictor import OwnModel
+from ruletree.model.core.region import narrowed
+from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.scorecard_bands import Line, card_items
+from ruletree.model.sums.scorecard_text import NO_RISKS_NOTE
 
 
 class Logic(ABC):

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 from ruletree._base.wording import Label, exact_text, one_line
 from ruletree.export.terms import Term
-from ruletree.model.condition import Condition
-from ruletree.model.condition_text import bracketed, phrases
-from ruletree.model.region import Box, box_conditions
-from ruletree.model.rule_set import RuleSet
-from ruletree.model.rule_text import condition_notes, rule_set_heading, rule_set_notes
-from ruletree.model.scorecard import Scorecard
-from ruletree.model.scorecard_bands import card_items
-from ruletree.model.scorecard_text import risk_formula, scorecard_heading
+from ruletree.model.core.condition import Condition, bracketed, phrases
+from ruletree.model.core.region import Box, box_conditions
+from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.rules.rule_text import condition_notes, rule_set_heading, rule_set_notes
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.scorecard_bands import card_items
+from ruletree.model.sums.scorecard_text import risk_formula, scorecard_heading
 
 _KEY = "A prediction is made exactly when its formula holds: ¬ is not, ∧ and, ∨ or (loosest)."
 _SUM_KEY = "A condition in brackets is 1 if it holds, and else 0."

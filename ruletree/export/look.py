@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from ruletree._base.options import UNSET, check_option, number_where, one_of
 from ruletree._base.wording import Label
 from ruletree.export.style import PALETTE, class_colour, tint
-from ruletree.model.predictor import Predictor
-from ruletree.model.target import Target
+from ruletree.model.core.predictor import Predictor
+from ruletree.outcomes.outcome import Outcome
 
 PADDING = 6
 """Around a diagram. This and all other lengths are in points."""
@@ -20,7 +20,7 @@ _DARK_RED = "#A03C00"
 
 @dataclass(frozen=True)
 class Look:
-    target: Target
+    target: Outcome
     event: int | None
     """The code of the class whose risk is shown. None where all classes are, or a number is."""
     is_grey: bool = False

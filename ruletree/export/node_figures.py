@@ -6,7 +6,7 @@ from itertools import accumulate
 from ruletree._base.wording import count_text, label_text, plural, rounded_text
 from ruletree.export.look import Look
 from ruletree.export.style import INK, LINE, WHITE, cell, ink_on, small, table, tint, wrapped
-from ruletree.model.rule import Rule
+from ruletree.model.core.rule import Rule
 
 _MAX_NAMED_SHARES = 3
 
@@ -47,7 +47,7 @@ class NodeFigures:
     def prediction_text(self, rule: Rule) -> str:
         if self._target.classes:
             return str(rule.prediction)
-        return self._target.number_text(rule.prediction)
+        return self._target.value_text(rule.prediction)
 
     def prediction_colour(self, rule: Rule) -> str:
         if self._target.classes:

@@ -9,8 +9,8 @@ from ruletree.export.deploying import deployable_of, heading_of
 from ruletree.export.pmml_fields import Fields, element
 from ruletree.export.pmml_scorecard import scorecard_model
 from ruletree.export.pmml_tree import tree_model
-from ruletree.model.predictor import OwnModel
-from ruletree.model.scorecard import Scorecard
+from ruletree.model.core.predictor import OwnModel
+from ruletree.model.sums.scorecard import Scorecard
 
 _NAMESPACE = "http://www.dmg.org/PMML-4_4"
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'

@@ -11,13 +11,13 @@ from xml.etree.ElementTree import Element
 from ruletree._base.errors import RuletreeError
 from ruletree._base.series import EXACT_INTEGERS
 from ruletree._base.wording import Label, date_text, exact_text
+from ruletree.columns.schema import Column
 from ruletree.export.codes import code_number, meanings_of
 from ruletree.export.days import date_number, on_whole_day
 from ruletree.export.naming import free_name
-from ruletree.model.condition import Bound, Condition
-from ruletree.model.predictor import Predictor
-from ruletree.model.region import Region
-from ruletree.model.schema import Column
+from ruletree.model.core.condition import Condition
+from ruletree.model.core.predictor import Predictor
+from ruletree.model.core.region import Region
 
 _OPERATORS = {"<": "lessThan", "<=": "lessOrEqual", ">": "greaterThan", ">=": "greaterOrEqual"}
 _BOOLEAN_SPELLINGS = {
@@ -141,7 +141,7 @@ class Fields:
                 passing = self._is_among(column, column.codes.keys() - inside, is_negated=True)
             else:
                 passing = self._is_among(column, inside, is_negated=False)
-        elif isinstance(condition, Bound):
+        elif condition.is_bound:
             bound = on_whole_day(condition)
             threshold = date_number(bound.threshold) if column.is_date else bound.threshold
             passing = _simple(field, _OPERATORS[bound.operator], value=threshold)

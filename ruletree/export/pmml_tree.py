@@ -9,12 +9,12 @@ from xml.etree.ElementTree import Element
 
 from ruletree._base.wording import Label
 from ruletree.export.pmml_fields import Fields, element, fit_doubles, value_text
-from ruletree.model.condition import Condition
-from ruletree.model.predictor import Readable
-from ruletree.model.region import Region
-from ruletree.model.rule import Rule
-from ruletree.model.target import Target
-from ruletree.model.tree import Tree, Visit
+from ruletree.model.core.condition import Condition
+from ruletree.model.core.predictor import Readable
+from ruletree.model.core.region import Region
+from ruletree.model.core.rule import Rule
+from ruletree.model.trees.tree import Tree, Visit
+from ruletree.outcomes.outcome import Outcome
 
 MAX_NESTED_DEPTH = 80
 """XML parsers limit nesting, some to 100 levels. A deeper tree is written as its rules."""
@@ -22,7 +22,7 @@ MAX_NESTED_DEPTH = 80
 _INTEGER_LIMIT = 2**31
 
 
-def prediction_type(target: Target) -> dict[str, str]:
+def prediction_type(target: Outcome) -> dict[str, str]:
     """The attributes of a field that holds the prediction."""
     classes = target.classes
     if not classes:

@@ -10,17 +10,17 @@ import pyarrow as pa
 from ruletree._base.errors import warn
 from ruletree._base.output import FilePath
 from ruletree._base.wording import Label
+from ruletree.columns.missing_counts import MissingCounts
+from ruletree.columns.rows import Rows
 from ruletree.data.reading.arrays import texts_array
 from ruletree.data.reading.cells import text_of
 from ruletree.data.reading.matching import open_matched
 from ruletree.data.reading.options import ReadOptions
 from ruletree.export.naming import free_name
 from ruletree.export.spreadsheet import arrow_csv
-from ruletree.model.ensemble_schema import EnsembleSchema
-from ruletree.model.missing_counts import MissingCounts
-from ruletree.model.predictor import OwnModel, Predictor, Readable, predictor_of
-from ruletree.model.rows import Rows
-from ruletree.model.scorecard import Scorecard
+from ruletree.model.core.predictor import OwnModel, Predictor, Readable, predictor_of
+from ruletree.model.sums.ensemble_schema import EnsembleSchema
+from ruletree.model.sums.scorecard import Scorecard
 
 _MAX_UNKNOWN_KEPT = 1000  # The distinct unknown values of a column that are counted.
 

@@ -8,18 +8,18 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from ruletree._base.wording import Label, exact_text
+from ruletree.columns.schema import Column, Schema
 from ruletree.export import python_readers as readers
 from ruletree.export.days import date_number, on_whole_day
 from ruletree.export.deploying import deployable_of, heading_of, risks_by_total
-from ruletree.model.condition import Bound, Condition, NotOneOf
-from ruletree.model.predictor import OwnModel, Predictor
-from ruletree.model.region import Region
-from ruletree.model.rule import Rule
-from ruletree.model.rule_set import RuleSet
-from ruletree.model.rule_text import evidence_text
-from ruletree.model.schema import Column, Schema
-from ruletree.model.scorecard import Scorecard
-from ruletree.model.scorecard_bands import card_items
+from ruletree.model.core.condition import Condition
+from ruletree.model.core.predictor import OwnModel, Predictor
+from ruletree.model.core.region import Region
+from ruletree.model.core.rule import Rule
+from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.rules.rule_text import evidence_text
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.scorecard_bands import card_items
 
 _INDENT = "    "
 _WIDTH = 88  # Inside two functions, this makes lines of at most 96.
@@ -146,23 +146,23 @@ def _test(condition: Condition, column: Column) -> str:
     value = f"x[{column.name!r}]"
     if column.has_categories:
         return _membership(value, condition, column)
-    if not isinstance(condition, Bound):
+    if not condition.is_bound:
         return f"{value} is MISSING" if condition.missing_passes else f"{value} is not MISSING"
     bound = on_whole_day(condition)
     comparison = f"{value} {bound.operator} {_threshold(bound)}"
     return f"({comparison} or {value} is MISSING)" if bound.missing_passes else comparison
 
 
-def _threshold(bound: Bound) -> str:
-    if not bound.is_date:
+def _threshold(bound: Condition) -> str:
+    if bound.scale != "date":
         return exact_text(bound.threshold)
     number = date_number(bound.threshold)
-    return bound.threshold_text.replace("-", "_") if number >= 1000_00_00 else str(number)
+    return bound.operand_text.replace("-", "_") if number >= 1000_00_00 else str(number)
 
 
 def _membership(value: str, condition: Condition, column: Column) -> str:
-    if isinstance(condition, NotOneOf):
-        failing = _literals(condition.categories, column)
+    if condition.operator == "not in":
+        failing = _literals(condition.operand, column)
         if not condition.missing_passes:
             failing.append("MISSING")
         return f"{value} not in {{{', '.join(failing)}}}" if failing else "True"

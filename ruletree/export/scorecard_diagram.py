@@ -18,10 +18,10 @@ from ruletree.export.style import (
     table,
     wrapped,
 )
-from ruletree.model.scorecard import Scorecard
-from ruletree.model.scorecard_bands import Line, card_items
-from ruletree.model.scorecard_explanation import ScorecardExplanation
-from ruletree.model.scorecard_text import (
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.scorecard_bands import Line, card_items
+from ruletree.model.sums.scorecard_explanation import ScorecardExplanation
+from ruletree.model.sums.scorecard_text import (
     cut_off_text,
     points_text,
     scorecard_heading,
@@ -29,7 +29,7 @@ from ruletree.model.scorecard_text import (
     total_cells,
     totals_header,
 )
-from ruletree.model.scorecard_totals import TotalLine, total_lines
+from ruletree.model.sums.scorecard_totals import TotalLine, total_lines
 
 _MAX_TOTAL_LINES = 24  # About as tall as a card's points.
 _MARK = "►"

@@ -9,14 +9,14 @@ from ruletree.export.deploying import deployable_of
 from ruletree.export.sql_dialects import DIALECTS, in_groups, sum_of
 from ruletree.export.sql_ensemble import EnsembleWriter
 from ruletree.export.sql_writer import SqlWriter
-from ruletree.model.ensemble import Ensemble
-from ruletree.model.predictor import OwnModel
-from ruletree.model.rule import Rule
-from ruletree.model.rule_set import RuleSet
-from ruletree.model.rule_text import NO_PROBABILITIES_NOTE
-from ruletree.model.scorecard import Scorecard
-from ruletree.model.scorecard_text import NO_RISKS_NOTE
-from ruletree.model.scorecard_totals import possible_totals
+from ruletree.model.core.predictor import OwnModel
+from ruletree.model.core.rule import Rule
+from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.rules.rule_text import NO_PROBABILITIES_NOTE
+from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.scorecard_text import NO_RISKS_NOTE
+from ruletree.model.sums.scorecard_totals import possible_totals
 
 # It leaves out the other model's name, which is the user's text and could end the comment early.
 _IMITATION_NOTICE = "/* These rules imitate another model. They are not that model. */\n"

@@ -9,16 +9,16 @@ import numpy as np
 from ruletree._base.errors import RuletreeError
 from ruletree._base.float32 import as_printed
 from ruletree._base.wording import Label
+from ruletree.columns.schema import Column
 from ruletree.export.codes import code_number, meanings_of
 from ruletree.export.sql_dialects import MAX_TERMS, Dialect, in_groups
-from ruletree.model.condition import Bound, Condition
-from ruletree.model.ensemble import Ensemble
-from ruletree.model.ensemble_schema import EnsembleSchema
-from ruletree.model.predictor import Predictor
-from ruletree.model.region import Region
-from ruletree.model.rule import Rule
-from ruletree.model.rule_set import RuleSet
-from ruletree.model.schema import Column
+from ruletree.model.core.condition import Condition
+from ruletree.model.core.predictor import Predictor
+from ruletree.model.core.region import Region
+from ruletree.model.core.rule import Rule
+from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.sums.ensemble_schema import EnsembleSchema
 
 _COMPARISONS = {"<": lt, "<=": le, "=": eq, ">=": ge, ">": gt}
 
@@ -128,7 +128,7 @@ class ConditionWriter:
         column = self._schema[condition.column]
         if column.has_categories:
             return self._membership(Region.of(condition, column), column)
-        if isinstance(condition, Bound):
+        if condition.is_bound:
             return self._comparison(condition, column)
         if condition.missing_passes:
             return f"({self._is_missing(column)})"
@@ -143,7 +143,7 @@ class ConditionWriter:
             return f"{operand} IS NULL OR {operand} = {self._dialect.nan}"
         return f"{operand} IS NULL"
 
-    def _comparison(self, condition: Bound, column: Column) -> str:
+    def _comparison(self, condition: Condition, column: Column) -> str:
         operand = self._operands[column.name]
         if column.is_date:
             threshold = self._dialect.date_literal(condition.threshold)
@@ -187,7 +187,7 @@ def _possible_dummies(model: Predictor) -> set[str]:
     if isinstance(model, Ensemble):
         cuts = [(name, cut) for name, own in model.thresholds.items() for cut in own]
     elif isinstance(model, RuleSet) and is_imported:
-        bounds = (own for rule in model for own in rule.conditions if isinstance(own, Bound))
+        bounds = (own for rule in model for own in rule.conditions if own.is_bound)
         cuts = [(bound.column, bound.threshold) for bound in bounds]
     else:
         return set()

@@ -7,8 +7,8 @@ import numpy as np
 
 from ruletree.export.sql_dialects import in_groups, sum_of
 from ruletree.export.sql_writer import SqlWriter
-from ruletree.model.ensemble import Ensemble
-from ruletree.model.routing import NONE
+from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.trees.routing import NONE
 
 _MAX_TREES_IN_ORDER = 250  # More are added in groups, which can change a double's last digit.
 # PostgreSQL stops where a power of e, or the ratio of two, is too large or too small for a double.

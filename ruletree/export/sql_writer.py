@@ -9,7 +9,7 @@ from ruletree._base.wording import Label
 from ruletree.export.naming import free_name
 from ruletree.export.sql_conditions import ConditionWriter
 from ruletree.export.sql_dialects import Dialect
-from ruletree.model.predictor import Predictor
+from ruletree.model.core.predictor import Predictor
 
 Model = TypeVar("Model", bound=Predictor)
 

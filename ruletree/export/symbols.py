@@ -6,10 +6,10 @@ from sympy.logic.boolalg import Boolean
 
 from ruletree._base.tables import Table, as_one_row
 from ruletree._base.wording import label_text
-from ruletree.model.predictor import Predictor
-from ruletree.model.region import HIGHEST, LOWEST, Box, Region
-from ruletree.model.rows import is_unknown
-from ruletree.model.schema import Column
+from ruletree.columns.rows import is_unknown
+from ruletree.columns.schema import Column
+from ruletree.model.core.predictor import Predictor
+from ruletree.model.core.region import HIGHEST, LOWEST, Box, Region
 
 
 def rational(number: float) -> sympy.Rational:

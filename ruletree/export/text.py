@@ -1,6 +1,6 @@
 """A model as plain text."""
 
-from ruletree.model.predictor import OwnModel, predictor_of
+from ruletree.model.core.predictor import OwnModel, predictor_of
 
 
 def to_text(model: OwnModel) -> str:

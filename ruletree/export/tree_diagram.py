@@ -11,10 +11,10 @@ from ruletree.export.look import LEAST_SCALE, Look
 from ruletree.export.node_figures import NodeFigures
 from ruletree.export.style import cell, escaped, table, wrapped
 from ruletree.export.tree_outline import DrawnNode, outline
-from ruletree.model.routing import NONE
-from ruletree.model.tree import Tree, Visit
-from ruletree.model.tree_explanation import TreeExplanation
-from ruletree.model.tree_text import tree_heading, tree_notes
+from ruletree.model.trees.routing import NONE
+from ruletree.model.trees.tree import Tree, Visit
+from ruletree.model.trees.tree_explanation import TreeExplanation
+from ruletree.model.trees.tree_text import tree_heading, tree_notes
 
 MAX_LEAVES_ACROSS = 12  # With more, the root would be off the first screen.
 _MAX_LEVELS = 60  # Each level of an outline makes it wider.

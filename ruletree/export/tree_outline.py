@@ -22,7 +22,7 @@ from ruletree.export.style import (
     text_width,
     wrapped,
 )
-from ruletree.model.rule import Rule
+from ruletree.model.core.rule import Rule
 
 _WIDTH = 700
 _INDENT = 10

@@ -8,24 +8,24 @@ import pandas as pd
 
 from ruletree._base.intervals import Estimate, read_estimate
 from ruletree._base.wording import Label, label_text, plural, rounded_text
-from ruletree.interop.adapter import Adapter
-from ruletree.logic.assumptions import assumptions_text
-from ruletree.model.condition import Condition
-from ruletree.model.labels import NO_LABELS, ColumnLabels
-from ruletree.model.rule_set import RuleSet
-from ruletree.model.rule_text import condition_notes
-from ruletree.model.scorecard import Scorecard
-from ruletree.model.scorecard_bands import card_items
-from ruletree.model.scorecard_text import points_text
-from ruletree.reports.blocks import (
+from ruletree.importers.adapter import Adapter
+from ruletree.model.core.condition import Condition
+from ruletree.model.core.labels import NO_LABELS, ColumnLabels
+from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.rules.rule_text import condition_notes
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.scorecard_bands import card_items
+from ruletree.model.sums.scorecard_text import points_text
+from ruletree.pages.blocks import (
     MAX_LISTED_RULES,
     conjunction_cell,
     estimate_cell,
     estimate_phrase,
     model_description,
 )
-from ruletree.reports.elements import Block, Cell, Items, Lead, TableBlock
-from ruletree.reports.page import LEFT_OUT, SUMMARY, Page
+from ruletree.pages.elements import Block, Cell, Items, Lead, TableBlock
+from ruletree.pages.page import LEFT_OUT, SUMMARY, Page
+from ruletree.proofs.assumptions import assumptions_text
 
 if TYPE_CHECKING:
     from ruletree.reports.comparison_report import Comparison
@@ -156,7 +156,7 @@ def _regions(comparison: "Comparison", labels: ColumnLabels) -> list[Block]:
         return []
     tested: list[Condition] = []
     target = comparison.adapters[0].target
-    as_text = labels.outcome_text if target.classes else target.number_text
+    as_text = labels.outcome_text if target.classes else target.value_text
     header = ["If", "Old", "New"]
     lines: list[list[Cell]] = []
     for difference in comparison.differences:

@@ -14,23 +14,23 @@ from ruletree._base.options import POSITIVE, UNSET, check_option, integer_from
 from ruletree._base.output import FilePath
 from ruletree._base.tables import Table, as_table, column_names, row_labels, take_rows
 from ruletree._base.wording import Label, join_words, plural
-from ruletree.data.training import as_outcomes, encode_target
-from ruletree.evaluation.evaluate import class_codes
-from ruletree.evaluation.groupings import groupings_from
-from ruletree.evaluation.swaps import Swaps
-from ruletree.interop.adapter import Adapter, AnyModel, adapt
-from ruletree.interop.comparing import Compared, exact_agreement
-from ruletree.logic.assumptions import Ranges
-from ruletree.logic.differences import Difference
-from ruletree.logic.equivalence import Agreement
-from ruletree.logic.forms import provable_of
-from ruletree.logic.search import Budget
-from ruletree.model.predictor import is_own
-from ruletree.model.schema import Schema
-from ruletree.reports.base import Report, save_one_or_all
+from ruletree.columns.schema import Schema
+from ruletree.data.training import as_outcomes
+from ruletree.importers.adapter import Adapter, AnyModel, adapt
+from ruletree.importers.comparing import Compared, exact_agreement
+from ruletree.measures.evaluate import class_codes
+from ruletree.measures.groupings import groupings_from
+from ruletree.measures.swaps import Swaps
+from ruletree.model.core.predictor import is_own
+from ruletree.pages.base import Report, save_one_or_all
+from ruletree.pages.page import Page
+from ruletree.pages.sources import check_page_options, data_text, model_text
+from ruletree.proofs.assumptions import Ranges
+from ruletree.proofs.differences import Difference
+from ruletree.proofs.equivalence import Agreement
+from ruletree.proofs.forms import provable_of
+from ruletree.proofs.search import Budget
 from ruletree.reports.comparison_page import GROUPS, REGIONS, comparison_page
-from ruletree.reports.page import Page
-from ruletree.reports.sources import check_page_options, data_text, model_text
 
 COMPARISON_FORMAT_VERSION = 2
 COMPARISON_FILES = ("comparison.html", "comparison.md", "comparison.json")
@@ -263,7 +263,7 @@ def _swaps(
             raise RuletreeError("pos_label applies only to models that predict classes.")
         numbers = np.full(len(index), np.nan)
         if is_known.any():
-            numbers[is_known] = encode_target(outcomes[is_known].infer_objects(), old.target)
+            numbers[is_known] = old.target.encode(outcomes[is_known].infer_objects())
         return Swaps(before, after, index, None, None if y is None else numbers)
     before = np.array(old.target.classes, object)[before]
     after = np.array(new.target.classes, object)[after]

@@ -13,31 +13,31 @@ from ruletree._base.findings import Json, as_json, not_saved, saved_as, saved_if
 from ruletree._base.intervals import Estimate, Z, proportion, rate, read_estimate
 from ruletree._base.tables import as_table, take_rows
 from ruletree._base.wording import Label
+from ruletree.columns.rows import Rows
 from ruletree.data.ordering import row_hashes
-from ruletree.evaluation.calibration import CalibrationFigures
-from ruletree.evaluation.classification import ClassEvaluation
-from ruletree.evaluation.coded_warning import CodedWarning
-from ruletree.evaluation.column_notes import ColumnNotes, column_notes
-from ruletree.evaluation.comparison import ComparedModel, compare_with_rivals
-from ruletree.evaluation.holdout import Holdout, RequiredSensitivity
-from ruletree.evaluation.new_values import NewValues, new_values
-from ruletree.evaluation.repeated_ids import (
+from ruletree.importers.adapter import Adapter
+from ruletree.measures.calibration import CalibrationFigures
+from ruletree.measures.classification import ClassEvaluation
+from ruletree.measures.coded_warning import CodedWarning
+from ruletree.measures.column_notes import ColumnNotes, column_notes
+from ruletree.measures.comparison import ComparedModel, compare_with_rivals
+from ruletree.measures.holdout import Holdout, RequiredSensitivity
+from ruletree.measures.new_values import NewValues, new_values
+from ruletree.measures.repeated_ids import (
     RepeatedId,
     repeated_ids,
     repeated_in_folds,
     split_groups,
 )
-from ruletree.evaluation.risk_table import risk_lines
-from ruletree.evaluation.row_comparison import RowComparison, compare_rows
-from ruletree.evaluation.validation import Validation
-from ruletree.interop.adapter import Adapter
-from ruletree.logic.forms import is_provable
-from ruletree.logic.rule_check import RuleCheck, check_rules
-from ruletree.model.labels import ColumnLabels
-from ruletree.model.predictor import Readable
-from ruletree.model.rows import Rows
-from ruletree.model.scorecard import Scorecard
-from ruletree.reports.scorecard_section import ScorecardFindings, scorecard_findings
+from ruletree.measures.risk_table import risk_lines
+from ruletree.measures.row_comparison import RowComparison, compare_rows
+from ruletree.measures.validation import Validation
+from ruletree.model.core.labels import ColumnLabels
+from ruletree.model.core.predictor import Readable
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.pages.scorecard_section import ScorecardFindings, scorecard_findings
+from ruletree.proofs.forms import is_provable
+from ruletree.proofs.rule_check import RuleCheck, check_rules
 
 REPORT_FORMAT_VERSION = 3
 

@@ -6,23 +6,22 @@ from ruletree._base.intervals import Estimate
 from ruletree._base.tables import as_table, row_labels
 from ruletree._base.wording import Label, count_text, plural, rounded_text
 from ruletree.data.training import as_targets
-from ruletree.evaluation.classification import ClassEvaluation
-from ruletree.evaluation.comparison import ComparedModel
-from ruletree.evaluation.holdout import Holdout
-from ruletree.evaluation.validation import Validation
 from ruletree.export.tree_diagram import MAX_LEAVES_ACROSS
-from ruletree.interop.adapter import Adapter
-from ruletree.local.predictor import LocalModel
-from ruletree.logic.rule_check import RuleCheck
-from ruletree.model.labels import ColumnLabels
-from ruletree.model.predictor import Predictor, Readable
-from ruletree.model.rule import ConditionTest
-from ruletree.model.rule_set import RuleSet
-from ruletree.model.rule_text import rule_set_notes
-from ruletree.model.scorecard import Scorecard
-from ruletree.model.target import Target
-from ruletree.model.tree import Tree
-from ruletree.reports.blocks import (
+from ruletree.importers.adapter import Adapter
+from ruletree.learn.local.predictor import LocalModel
+from ruletree.measures.classification import ClassEvaluation
+from ruletree.measures.comparison import ComparedModel
+from ruletree.measures.holdout import Holdout
+from ruletree.measures.validation import Validation
+from ruletree.model.core.labels import ColumnLabels
+from ruletree.model.core.predictor import Predictor, Readable
+from ruletree.model.core.rule import ConditionTest
+from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.rules.rule_text import rule_set_notes
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.trees.tree import Tree
+from ruletree.outcomes.outcome import Outcome
+from ruletree.pages.blocks import (
     DATA_SECTION,
     MAX_LISTED_RULES,
     column_blocks,
@@ -30,18 +29,19 @@ from ruletree.reports.blocks import (
     estimate_cell,
     resemblance_text,
 )
-from ruletree.reports.calculator import PickableRow, calculator, has_calculator
-from ruletree.reports.calibration_blocks import calibration_blocks
-from ruletree.reports.charts import chart_svg
-from ruletree.reports.elements import Block, Cell, Items, Pictures, TableBlock
-from ruletree.reports.local_charts import curve_blocks
+from ruletree.pages.calculator import PickableRow, calculator, has_calculator
+from ruletree.pages.calibration_blocks import calibration_blocks
+from ruletree.pages.charts import chart_svg
+from ruletree.pages.elements import Block, Cell, Items, Pictures, TableBlock
+from ruletree.pages.local_charts import curve_blocks
+from ruletree.pages.model_pictures import diagram, folding_tree
+from ruletree.pages.page import LEFT_OUT, SUMMARY, Page
+from ruletree.pages.scorecard_section import add_scorecard
+from ruletree.plots.error_plot import error_chart
+from ruletree.proofs.rule_check import RuleCheck
 from ruletree.reports.model_findings import ClassLine, ModelFindings, ReportedRule
-from ruletree.reports.model_pictures import diagram, folding_tree
 from ruletree.reports.model_summary import summary_blocks
-from ruletree.reports.page import LEFT_OUT, SUMMARY, Page
 from ruletree.reports.risk_blocks import fold_blocks, risk_blocks
-from ruletree.reports.scorecard_section import add_scorecard
-from ruletree.views.error_plot import error_chart
 
 _TEST_NAMES = {"chi_square": "chi-square", "yates": "Yates", "fisher": "Fisher", "welch": "Welch"}
 _MAX_CLASSES_IN_MATRIX = 5
@@ -219,12 +219,12 @@ def _checks(check: RuleCheck, labels: ColumnLabels) -> list[Block]:
     return blocks
 
 
-def _prediction_text(line: ReportedRule, target: Target, labels: ColumnLabels) -> str:
+def _prediction_text(line: ReportedRule, target: Outcome, labels: ColumnLabels) -> str:
     if line.prediction is None:
         return "varies"
     if target.classes:
         return str(labels.outcome(line.prediction))
-    return target.number_text(line.prediction)
+    return target.value_text(line.prediction)
 
 
 def _error_curve(adapter: Adapter) -> list[Block]:
@@ -334,7 +334,7 @@ def _condition_tests(rules: RuleSet | Scorecard, labels: ColumnLabels) -> list[B
     return blocks
 
 
-def _test_line(test: ConditionTest, target: Target, labels: ColumnLabels) -> list[str]:
+def _test_line(test: ConditionTest, target: Outcome, labels: ColumnLabels) -> list[str]:
     if target.classes:
         sides = [
             f"{count_text(inside)} of {count_text(inside + outside)}"

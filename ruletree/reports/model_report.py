@@ -11,15 +11,15 @@ from ruletree._base.findings import as_json, json_bytes
 from ruletree._base.output import FilePath
 from ruletree._base.tables import Table
 from ruletree._base.wording import Label, plural
-from ruletree.evaluation.holdout import Holdout
-from ruletree.evaluation.row_groups import Groups, column_or_values, without_columns
-from ruletree.interop.adapter import AnyModel, adapt, with_columns_of
-from ruletree.model.labels import ColumnLabels
-from ruletree.reports.base import Report, save_one_or_all
+from ruletree.importers.adapter import AnyModel, adapt, with_columns_of
+from ruletree.measures.holdout import Holdout
+from ruletree.measures.row_groups import Groups, column_or_values, without_columns
+from ruletree.model.core.labels import ColumnLabels
+from ruletree.pages.base import Report, save_one_or_all
+from ruletree.pages.page import Page
+from ruletree.pages.sources import check_page_options, data_text, model_text
 from ruletree.reports.model_findings import ModelFindings, model_findings
 from ruletree.reports.model_page import model_page
-from ruletree.reports.page import Page
-from ruletree.reports.sources import check_page_options, data_text, model_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,11 +3,11 @@
 from math import isnan
 
 from ruletree._base.wording import plural, rounded_text
-from ruletree.evaluation.holdout import Holdout
-from ruletree.model.labels import ColumnLabels
-from ruletree.reports.blocks import estimate_phrase, model_description, model_in_brief, worry_panel
-from ruletree.reports.calibration_blocks import calibration_cautions
-from ruletree.reports.elements import Block, Items, Lead, Panel
+from ruletree.measures.holdout import Holdout
+from ruletree.model.core.labels import ColumnLabels
+from ruletree.pages.blocks import estimate_phrase, model_description, model_in_brief, worry_panel
+from ruletree.pages.calibration_blocks import calibration_cautions
+from ruletree.pages.elements import Block, Items, Lead, Panel
 from ruletree.reports.model_findings import ModelFindings
 
 _TESTED_ON = {

@@ -3,10 +3,10 @@
 from math import isnan
 
 from ruletree._base.intervals import read_estimate
-from ruletree.evaluation.validation import Validation
-from ruletree.model.labels import ColumnLabels
-from ruletree.reports.blocks import MAX_LISTED_RULES, estimate_cell
-from ruletree.reports.elements import Block, Cell, TableBlock
+from ruletree.measures.validation import Validation
+from ruletree.model.core.labels import ColumnLabels
+from ruletree.pages.blocks import MAX_LISTED_RULES, estimate_cell
+from ruletree.pages.elements import Block, Cell, TableBlock
 from ruletree.reports.model_findings import RiskFindings
 
 _LINE_HEADINGS = {"rule": "Rule", "total": "Total", "band": "Predicted risk"}

@@ -6,11 +6,12 @@ from typing import Annotated
 import msgspec
 
 from ruletree._base.wording import Label
-from ruletree.model.description import UNDESCRIBED, Description
-from ruletree.model.missing_counts import MissingCounts
-from ruletree.model.schema import Column, ColumnKind, Schema, kind_of
-from ruletree.model.target import Target
-from ruletree.model.training_hash import TrainingHash
+from ruletree.columns.description import UNDESCRIBED, Description
+from ruletree.columns.missing_counts import MissingCounts
+from ruletree.columns.schema import Column, ColumnKind, Schema, kind_of
+from ruletree.columns.training_hash import TrainingHash
+from ruletree.outcomes.kinds import outcome_of
+from ruletree.outcomes.outcome import Outcome
 
 Index = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 Weight = Annotated[float, msgspec.Meta(ge=0, le=1e300)]
@@ -153,7 +154,7 @@ class SavedTarget(SavedObject):
     has_sampling_weights: bool = False
 
     @staticmethod
-    def of(target: Target) -> "SavedTarget":
+    def of(target: Outcome) -> "SavedTarget":
         return SavedTarget(
             target.name,
             target.classes,
@@ -167,21 +168,12 @@ class SavedTarget(SavedObject):
             target.has_sampling_weights,
         )
 
-    def restored(self) -> Target:
+    def restored(self) -> Outcome:
         is_text = [isinstance(label, str) for label in self.classes]
         require(all(is_text) or not any(is_text), "its classes mix numbers and text")
         require(len(set(self.classes)) == len(self.classes), "it repeats a class")
         for label in self.pos_label, self.rarest_class:
             require(label is None or label in self.classes, f"{label!r} is not among its classes")
-        return Target(
-            self.name,
-            self.classes,
-            self.weighted,
-            self.imitates,
-            self.digits,
-            self.written,
-            self.description or UNDESCRIBED,
-            self.pos_label,
-            self.rarest_class,
-            self.has_sampling_weights,
-        )
+        fields = msgspec.structs.asdict(self)
+        fields["description"] = self.description or UNDESCRIBED
+        return outcome_of(**fields)

@@ -11,10 +11,10 @@ from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.limits import MAX_MODEL_BYTES
 from ruletree._base.output import FilePath, unfinished_save, write_file
 from ruletree._base.wording import one_line
-from ruletree.interop.ensembles.file_kinds import check_is_readable, is_foreign_file
-from ruletree.model.ensemble_trees import EnsembleTree
-from ruletree.model.faults import KnownFault
-from ruletree.model.predictor import OwnModel, Predictor, predictor_of
+from ruletree.columns.faults import KnownFault
+from ruletree.importers.ensembles.file_kinds import check_is_readable, is_foreign_file
+from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
+from ruletree.model.sums.ensemble_trees import EnsembleTree
 from ruletree.storage.common import Damaged, SavedObject, SavedSchema, SavedTarget
 from ruletree.storage.saved_ensemble import SavedEnsemble
 from ruletree.storage.saved_estimator import SavedEstimator

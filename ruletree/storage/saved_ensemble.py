@@ -5,13 +5,13 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import asdict
 
-from ruletree.model.ensemble import Ensemble, Origin
-from ruletree.model.ensemble_checks import first_children
-from ruletree.model.ensemble_schema import EnsembleSchema, Reading, reading_of
-from ruletree.model.link import Link, LinkFunction
-from ruletree.model.routing import NONE, empty_nodes
-from ruletree.model.schema import Schema
-from ruletree.model.target import Target
+from ruletree.columns.schema import Schema
+from ruletree.model.sums.ensemble import Ensemble, Origin
+from ruletree.model.sums.ensemble_checks import first_children
+from ruletree.model.sums.ensemble_schema import EnsembleSchema, Reading, reading_of
+from ruletree.model.sums.link import Link, LinkFunction
+from ruletree.model.trees.routing import NONE, empty_nodes
+from ruletree.outcomes.outcome import Outcome
 from ruletree.storage.common import Index, SavedObject, require
 
 Branch = Literal[0, 1]
@@ -76,7 +76,7 @@ class SavedEnsemble(SavedObject, tag="ensemble"):
             reading_of(ensemble.schema),
         )
 
-    def restored(self, schema: Schema, target: Target) -> Ensemble:
+    def restored(self, schema: Schema, target: Outcome) -> Ensemble:
         require(self.trees and all(tree.columns for tree in self.trees), "a tree has no nodes")
         sizes = np.array([len(tree.columns) for tree in self.trees], np.int64)
         roots = np.cumsum(sizes) - sizes

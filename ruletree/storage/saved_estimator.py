@@ -11,7 +11,7 @@ from msgspec import Meta
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import python_scalar
 from ruletree._base.wording import Label
-from ruletree.model.predictor import Predictor
+from ruletree.model.core.predictor import Predictor
 from ruletree.storage.common import SavedObject, require
 
 if TYPE_CHECKING:  # Estimators import scikit-learn, which a command that only scores does without.

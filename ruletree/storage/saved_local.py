@@ -9,14 +9,14 @@ import pandas as pd
 
 from ruletree._base.tables import json_label
 from ruletree._base.wording import Label
-from ruletree.model.schema import Schema
-from ruletree.model.target import Target
+from ruletree.columns.schema import Schema
+from ruletree.outcomes.outcome import Outcome
 from ruletree.storage.common import Index, SavedObject, Weight, require
 
 if TYPE_CHECKING:  # Opening any other kind of model need not wait for these.
-    from ruletree.local.cases import TrainingCases
-    from ruletree.local.neighbours import NeighbourModel
-    from ruletree.local.smoother import KernelSmoother
+    from ruletree.learn.local.cases import TrainingCases
+    from ruletree.learn.local.neighbours import NeighbourModel
+    from ruletree.learn.local.smoother import KernelSmoother
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1.7e308)]
 
@@ -41,8 +41,8 @@ class SavedCases(SavedObject):
             labels,
         )
 
-    def restored(self, schema: Schema, target: Target) -> "TrainingCases":
-        from ruletree.local.cases import TrainingCases
+    def restored(self, schema: Schema, target: Outcome) -> "TrainingCases":
+        from ruletree.learn.local.cases import TrainingCases
 
         per_case: list[Sized] = [*self.columns, self.targets, self.weights, self.positions]
         is_rectangular = len(set(map(len, per_case))) == 1
@@ -97,10 +97,10 @@ class SavedNeighbours(SavedObject, tag="neighbors"):
             SavedCases.of(model.cases),
         )
 
-    def restored(self, schema: Schema, target: Target) -> "NeighbourModel":
-        from ruletree.local.neighbours import NeighbourModel
-        from ruletree.local.space import METRICS
-        from ruletree.local.voting import WEIGHTINGS, Voting
+    def restored(self, schema: Schema, target: Outcome) -> "NeighbourModel":
+        from ruletree.learn.local.neighbours import NeighbourModel
+        from ruletree.learn.local.space import METRICS
+        from ruletree.learn.local.voting import WEIGHTINGS, Voting
 
         require(
             self.metric in METRICS and self.weights in WEIGHTINGS,
@@ -134,10 +134,10 @@ class SavedSmoother(SavedObject, tag="kernel"):
             model.family,
         )
 
-    def restored(self, schema: Schema, target: Target) -> "KernelSmoother":
-        from ruletree.local.fitting import FAMILIES
-        from ruletree.local.kernels import KERNELS
-        from ruletree.local.smoother import KernelSmoother
+    def restored(self, schema: Schema, target: Outcome) -> "KernelSmoother":
+        from ruletree.learn.local.fitting import FAMILIES
+        from ruletree.learn.local.kernels import KERNELS
+        from ruletree.learn.local.smoother import KernelSmoother
 
         require(self.kernel in KERNELS, "its kernel is unknown")
         require(self.family in FAMILIES, "its family is unknown")

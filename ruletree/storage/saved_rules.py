@@ -1,32 +1,23 @@
 """A rule set in a model file."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
 
 from ruletree._base.errors import warn
 from ruletree._base.wording import Label, join_words
-from ruletree.model.condition import (
-    BOUNDS,
-    AtOrAbove,
-    AtOrBelow,
-    Bound,
-    Condition,
-    Membership,
-    NotOneOf,
-    OneOf,
-    OrderedBound,
-    Presence,
-)
-from ruletree.model.rule import ConditionTest, Evidence, Rule
-from ruletree.model.rule_set import RuleSet
-from ruletree.model.schema import Schema
-from ruletree.model.target import Target
+from ruletree.columns.schema import Schema
+from ruletree.model.core.condition import COMPARISONS, Condition, bound_condition
+from ruletree.model.core.rule import ConditionTest, Evidence, Rule
+from ruletree.model.rules.fingerprints import SAVED_COMPARISONS, saved_name
+from ruletree.model.rules.rule_set import RuleSet
+from ruletree.outcomes.outcome import Outcome
 from ruletree.storage.common import Index, SavedObject, Share, require
 
 MATCHES_NO_RULE = ""
-_KINDS: tuple[Any, ...] = (*BOUNDS.values(), OneOf, NotOneOf, AtOrBelow, AtOrAbove)
+_OPERATORS = {name: operator for (_, operator), name in SAVED_COMPARISONS.items()}
+_OPERATORS |= {"one_of": "in", "not_one_of": "not in"}
 
 
 class SavedCondition(SavedObject):
@@ -46,24 +37,22 @@ class SavedCondition(SavedObject):
     @staticmethod
     def of(condition: Condition) -> "SavedCondition":
         saved = SavedCondition(condition.column, missing_passes=condition.missing_passes)
-        if isinstance(condition, Bound):
-            setattr(saved, condition.saved_name, condition.threshold)
-        elif isinstance(condition, OrderedBound):
-            setattr(saved, condition.saved_name, condition.category)
-        elif isinstance(condition, Membership):
-            setattr(saved, condition.saved_name, condition.categories)
+        if condition.scale != "presence":
+            setattr(saved, saved_name(condition), condition.operand)
         return saved
 
     def restored(self, schema: Schema) -> Condition:
-        kinds = [kind for kind in _KINDS if getattr(self, kind.saved_name) is not None]
-        require(len(kinds) <= 1, "a condition has two tests")
-        if not kinds:
-            return Presence(self.column, missing_passes=self.missing_passes)
-        (kind,) = kinds
-        options = {"missing_passes": self.missing_passes}
-        if issubclass(kind, Bound) and self.column in schema.positions:
-            options["is_date"] = schema[self.column].is_date
-        return kind(self.column, getattr(self, kind.saved_name), **options)
+        names = [name for name in _OPERATORS if getattr(self, name) is not None]
+        require(len(names) <= 1, "a condition has two tests")
+        column, missing_passes = self.column, self.missing_passes
+        if not names:
+            return Condition(column, "is missing" if missing_passes else "is known")
+        operator, operand = _OPERATORS[names[0]], getattr(self, names[0])
+        if names[0].startswith("at_or_"):
+            return Condition.of_fields(column, operator, operand, "order", missing_passes)
+        if operator in COMPARISONS and column in schema.positions:
+            return bound_condition(schema[column], operator, operand, missing_passes)
+        return Condition(column, operator, operand, missing_passes=missing_passes)
 
 
 class SavedTest(SavedObject):
@@ -154,7 +143,7 @@ class SavedRuleSet(SavedObject, tag="rules"):
             rules.fidelity_tallies,
         )
 
-    def restored(self, schema: Schema, target: Target) -> RuleSet:
+    def restored(self, schema: Schema, target: Outcome) -> RuleSet:
         """`RuleSet` checks the rules, and drops the figures of those that were edited."""
         records = [*self.rules, self.default]
         has_fingerprints = any(record.fingerprint for record in records)  # Format 1 has none.

@@ -6,11 +6,11 @@ from msgspec import Meta
 
 from ruletree._base.errors import warn
 from ruletree._base.wording import Label
-from ruletree.model.schema import Schema
-from ruletree.model.scorecard import Scorecard
-from ruletree.model.scorecard_totals import TotalCounts
-from ruletree.model.stated_risks import StatedRisk
-from ruletree.model.target import Target
+from ruletree.columns.schema import Schema
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.scorecard_totals import TotalCounts
+from ruletree.model.sums.stated_risks import StatedRisk
+from ruletree.outcomes.outcome import Outcome
 from ruletree.storage.common import SavedObject, Share, Weight
 from ruletree.storage.saved_rules import MATCHES_NO_RULE, SavedRule
 
@@ -68,7 +68,7 @@ class SavedScorecard(SavedObject, tag="scorecard", kw_only=True):
             fidelity=SavedTotalCounts.of(card.fidelity_counts) if card.fidelity_counts else None,
         )
 
-    def restored(self, schema: Schema, target: Target) -> Scorecard:
+    def restored(self, schema: Schema, target: Outcome) -> Scorecard:
         """`Scorecard` checks its parts, and drops the figures of those that were edited."""
         card = Scorecard(
             tuple(record.restored(schema, needs_fingerprint=True) for record in self.rules),

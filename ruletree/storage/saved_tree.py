@@ -7,14 +7,14 @@ import msgspec
 import numpy as np
 
 from ruletree._base.errors import warn
-from ruletree.model.density_tree import DensityTree
-from ruletree.model.fingerprints import FINGERPRINT_LENGTH
-from ruletree.model.forest import Forest
-from ruletree.model.routing import NONE, empty_nodes, empty_splits
-from ruletree.model.schema import Schema
-from ruletree.model.target import Target
-from ruletree.model.tree import Tree
-from ruletree.model.tree_text import EDIT_NOTE
+from ruletree.columns.schema import Schema
+from ruletree.model.rules.fingerprints import FINGERPRINT_LENGTH
+from ruletree.model.trees.density_tree import DensityTree
+from ruletree.model.trees.forest import Forest
+from ruletree.model.trees.routing import NONE, empty_nodes, empty_splits
+from ruletree.model.trees.tree import Tree
+from ruletree.model.trees.tree_text import EDIT_NOTE
+from ruletree.outcomes.outcome import Outcome
 from ruletree.storage.common import Index, SavedObject, Weight, require
 
 Model = TypeVar("Model", bound=Tree | Forest)
@@ -116,17 +116,17 @@ class SavedTree(SavedObject, tag="tree"):
             saved.fingerprint = saved._hash(tree.schema, tree.target, context)
         return saved
 
-    def _hash(self, schema: Schema, target: Target, context: object) -> str:
+    def _hash(self, schema: Schema, target: Outcome, context: object) -> str:
         """Part of the file format: a change to it would make every saved tree seem edited."""
         columns = [(column.name, column.categories) for column in schema.columns]
         digest = sha256(ascii((columns, target.classes, context)).encode())
         digest.update(msgspec.msgpack.encode(self.nodes))
         return digest.hexdigest()[:FINGERPRINT_LENGTH]
 
-    def restored(self, schema: Schema, target: Target) -> Tree:
+    def restored(self, schema: Schema, target: Outcome) -> Tree:
         return _warning_if_edited(self.as_tree(schema, target))
 
-    def as_tree(self, schema: Schema, target: Target, context: object = None) -> Tree:
+    def as_tree(self, schema: Schema, target: Outcome, context: object = None) -> Tree:
         """As `restored`, without the warning."""
         require(self.nodes, "the tree has no nodes")
         n_splits = max(len(saved.scores) for saved in self.nodes)
@@ -173,7 +173,7 @@ class SavedDensity(SavedObject, tag="density"):
         extents = [(low, high) for low, high in tree.extents.tolist()]
         return SavedDensity(SavedTree.of(tree, extents), extents)
 
-    def restored(self, schema: Schema, target: Target) -> DensityTree:
+    def restored(self, schema: Schema, target: Outcome) -> DensityTree:
         tree = self.tree.as_tree(schema, target, self.extents)
         return _warning_if_edited(DensityTree.of(tree, np.array(self.extents)))
 
@@ -185,7 +185,7 @@ class SavedForest(SavedObject, tag="forest"):
     def of(forest: Forest) -> "SavedForest":
         return SavedForest([SavedTree.of(tree, len(forest.trees)) for tree in forest.trees])
 
-    def restored(self, schema: Schema, target: Target) -> Forest:
+    def restored(self, schema: Schema, target: Outcome) -> Forest:
         trees = tuple(tree.as_tree(schema, target, len(self.trees)) for tree in self.trees)
         return _warning_if_edited(Forest(schema, target, trees))
 

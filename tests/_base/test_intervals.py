@@ -17,7 +17,7 @@ from ruletree._base.intervals import (
     r_squared,
     risk_ratio,
 )
-from ruletree.evaluation.regression import evaluate_numbers, rule_mean
+from ruletree.measures.regression import evaluate_numbers, rule_mean
 
 SIZES = (1, 2, 7, 40, 50, 333, 10**4, 10**7)
 

@@ -41,7 +41,8 @@ def test_a_kernel_compiles_where_no_cache_can_be_written():
     # With only this locator numba finds no folder, as in a read-only install without a home.
     settings = {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
     code = (
-        "from ruletree.rules.independence import two_by_two as f; print(f(9., 1., 1., 9., 1)[1], "
+        "from ruletree.learn.rules.independence import two_by_two as f; "
+        "print(f(9., 1., 1., 9., 1)[1], "
         "f.dispatcher.stats.cache_path)"
     )
     assert subprocess.check_output(

@@ -6,7 +6,7 @@ import pytest
 from support import LOANS, loans
 
 import ruletree as rt
-from ruletree.model.predictor import predictor_of
+from ruletree.model.core.predictor import predictor_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 

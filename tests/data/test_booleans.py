@@ -17,7 +17,7 @@ import pyarrow as pa
 import pytest
 
 import ruletree as rt
-from ruletree.model.predictor import predictor_of
+from ruletree.model.core.predictor import predictor_of
 
 FIRST_RELEASE = Path(__file__).parent / "first-release"
 SPELLINGS = {

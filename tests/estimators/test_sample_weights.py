@@ -11,7 +11,7 @@ from statsmodels.stats.proportion import proportion_confint
 from support import mixed_table
 
 import ruletree as rt
-from ruletree.model.predictor import predictor_of
+from ruletree.model.core.predictor import predictor_of
 
 LEARNERS = [
     rt.TreeClassifier(),

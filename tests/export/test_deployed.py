@@ -21,8 +21,8 @@ from support import (
 import ruletree as rt
 from ruletree.data.training import learn_training
 from ruletree.export.formats import export_model
-from ruletree.model.condition import BOUNDS
-from ruletree.rules.scorecard_counting import counted_scorecard
+from ruletree.learn.scorecards.counting import counted_scorecard
+from ruletree.model.core.condition import COMPARISONS, Condition
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
@@ -181,7 +181,9 @@ def test_dates_count_by_their_own_day(check):
     days = [pd.Timestamp(moment, tz=zone) for moment, zone in product(moments, zones)]
     rows = pd.DataFrame({"day": pd.Series([*days, None], dtype=object)})
     for threshold in -1, -0.5:
-        bounds = [[bound("day", threshold, is_date=True)] for bound in BOUNDS.values()]
+        bounds = [
+            [Condition.of_fields("day", sign, float(threshold), "date")] for sign in COMPARISONS
+        ]
         check(carded(X, ["no", "yes"], [*bounds, [rt.Condition("day", "is missing")]]), rows)
         for bound in bounds:
             check(written(X, ["no", "yes"], [(bound, "yes")]), rows)

@@ -10,7 +10,7 @@ from small_domain import EVERY_ROW, random_card, random_list
 from sympy.logic.inference import satisfiable
 
 import ruletree as rt
-from ruletree.model.region import narrowed
+from ruletree.model.core.region import narrowed
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 

@@ -14,7 +14,7 @@ from ruletree.export.formats import FORMATS, export_model
 MODEL = FIXTURES / "format-1/bare-rules.json"
 
 NEW_FILE = """
-from ruletree.model.predictor import readable_of
+from ruletree.model.core.predictor import readable_of
 
 def to_columns(model):
     return "\\n".join(column.name for column in readable_of(model).needed_columns)

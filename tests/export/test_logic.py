@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import ruletree as rt
-from ruletree.model.condition import Above, AtMost, OneOf
+from ruletree.model.core.condition import Condition
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
@@ -45,11 +45,13 @@ def random_rule(random, shops, template):
     conditions = []
     if random.random() < 0.9:
         chosen = random.choice(shops, random.choice([1, 1, 2, 20]), replace=False).tolist()
-        conditions.append(OneOf("shop", tuple(chosen), missing_passes=random.random() < 0.1))
+        conditions.append(
+            Condition("shop", "in", tuple(chosen), missing_passes=random.random() < 0.1)
+        )
     if not conditions or random.random() < 0.5:
-        bound = Above if random.random() < 0.5 else AtMost
+        sign = ">" if random.random() < 0.5 else "<="
         threshold = float(random.integers(0, 3))
-        conditions.append(bound("size", threshold, missing_passes=random.random() < 0.3))
+        conditions.append(Condition("size", sign, threshold, missing_passes=random.random() < 0.3))
     return rt.Rule(tuple(conditions), random.random() < 0.5, evidence=template.evidence)
 
 

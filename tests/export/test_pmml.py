@@ -10,7 +10,7 @@ from scorecards import random_card
 from support import graded_table, random_rules
 
 import ruletree as rt
-from ruletree.model.labels import ColumnLabels
+from ruletree.model.core.labels import ColumnLabels
 
 pytestmark = [
     pytest.mark.xdist_group("pmml"),

@@ -22,7 +22,7 @@ from ruletree._base.wording import MISSING_WORDS
 from ruletree.data.reading.options import ReadOptions
 from ruletree.data.training import learn_training
 from ruletree.export.predictions import predict_file
-from ruletree.model.condition import NotOneOf
+from ruletree.model.core.condition import Condition
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
@@ -296,7 +296,7 @@ def test_ordered_categories_and_is_not(agrees):
 @pytest.mark.parametrize("listed", [(), (1,)])
 def test_is_not_on_number_codes_fails_nan(agrees, listed):
     training = learn_training({"code": [1, 2]}, ["a", "b"], categorical_features=["code"])
-    rule = rt.Rule([NotOneOf("code", listed)], "a")
+    rule = rt.Rule([Condition("code", "not in", listed)], "a")
     rules = rt.RuleSet([rule], rt.Rule((), "b"), training.schema, training.target)
     agrees(rules, pd.DataFrame({"code": [np.nan, np.nan, 1, 2, 7]}))
 

@@ -10,10 +10,11 @@ import pytest
 from support import ROOT, loans
 
 import ruletree as rt
-from ruletree.model.condition import Above, AtMost, OneOf, Presence
-from ruletree.model.rule import Evidence
+from ruletree.columns.schema import Column, ColumnKind
+from ruletree.model.core.condition import Condition, bound_condition
+from ruletree.model.core.rule import Evidence
 
-MONTHS = Above("months", 22)
+MONTHS = Condition("months", ">", 22)
 
 
 @pytest.fixture(scope="module")
@@ -24,18 +25,21 @@ def model():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: Above("x", np.inf), "threshold must be a finite number, not inf"),
-        (lambda: AtMost("x", -np.inf), "finite number"),
-        (lambda: AtMost("x", np.nan), "finite number"),
-        (lambda: AtMost("x", 10**400), "finite number"),
-        (lambda: AtMost("x", "3"), "finite number, not '3'"),
-        (lambda: AtMost("x", None), "finite number"),
-        (lambda: AtMost("x", 1e300, is_date=True), "no date"),
-        (lambda: AtMost(0, 1), "column's name"),
-        (lambda: Presence("x", missing_passes="no"), "missing_passes must be True or False"),
-        (lambda: OneOf("c", "ab"), "list of categories"),
-        (lambda: OneOf("c", [None]), "category must be"),
-        (lambda: OneOf("c", [np.nan]), "category must be"),
+        (lambda: Condition("x", ">", np.inf), "threshold must be a finite number, not inf"),
+        (lambda: Condition("x", "<=", -np.inf), "finite number"),
+        (lambda: Condition("x", "<=", np.nan), "finite number"),
+        (lambda: Condition("x", "<=", 10**400), "finite number"),
+        (lambda: Condition("x", "<=", b"3"), "finite number, not b'3'"),
+        (lambda: Condition("x", "<=", None), "needs a value"),
+        (lambda: bound_condition(Column("x", ColumnKind.DATE), "<=", 1e300), "no date"),
+        (lambda: Condition(0, "<=", 1), "column's name"),
+        (
+            lambda: Condition("x", "is missing", missing_passes="no"),
+            "missing_passes must be True or False",
+        ),
+        (lambda: Condition("c", "in", "ab"), "list of categories"),
+        (lambda: Condition("c", "in", [None]), "category must be"),
+        (lambda: Condition("c", "in", [np.nan]), "category must be"),
         (lambda: rt.Rule("x > 1", "bad"), "list of conditions"),
         (lambda: rt.Rule(MONTHS, "bad"), "list of conditions"),
         (lambda: rt.Rule(["x > 1"], "bad"), "made of Conditions, not of str"),
@@ -57,10 +61,13 @@ def with_evidence(*figures):
 @pytest.mark.parametrize(
     ("rule", "message"),
     [
-        (rt.Rule([Above("month", 1)], "bad"), "no column 'month'.*'months'"),
-        (rt.Rule([Above("purpose", 1)], "bad"), "'purpose' holds categories"),
-        (rt.Rule([OneOf("months", [1])], "bad"), "'months' does not hold categories"),
-        (rt.Rule([OneOf("purpose", ["new cars"])], "bad"), "no category 'new cars'.*'new car'"),
+        (rt.Rule([Condition("month", ">", 1)], "bad"), "no column 'month'.*'months'"),
+        (rt.Rule([Condition("purpose", ">", 1)], "bad"), "'purpose' holds categories"),
+        (rt.Rule([Condition("months", "in", [1])], "bad"), "'months' does not hold categories"),
+        (
+            rt.Rule([Condition("purpose", "in", ["new cars"])], "bad"),
+            "no category 'new cars'.*'new car'",
+        ),
         (rt.Rule([MONTHS], "awful"), "no class 'awful'"),
         (rt.Rule([], "bad"), "no conditions"),
         ("IF months > 22 THEN bad", "Expected a Rule"),

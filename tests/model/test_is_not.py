@@ -13,7 +13,7 @@ from support import GRADES, every_graded_row, random_rules
 import ruletree as rt
 from ruletree.data.reading.options import ReadOptions
 from ruletree.export.predictions import predict_file
-from ruletree.model.condition import Above, AtMost, AtOrAbove, AtOrBelow, NotOneOf, OneOf, Presence
+from ruletree.model.core.condition import Condition
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 ROWS = every_graded_row()
@@ -23,23 +23,18 @@ def passes(condition, value):
     """The definitions, on the user's own values."""
     if pd.isna(value):
         return condition.missing_passes
-    if isinstance(condition, NotOneOf):
+    if condition.operator == "not in":
         return value not in condition.categories
     if value in ("new", "ZZ"):
         return condition.missing_passes
-    match condition:
-        case AtOrBelow(category=category):
-            return GRADES.index(value) <= GRADES.index(category)
-        case AtOrAbove(category=category):
-            return GRADES.index(value) >= GRADES.index(category)
-        case OneOf(categories=categories):
-            return value in categories
-        case AtMost(threshold=threshold):
-            return value <= threshold
-        case Above(threshold=threshold):
-            return value > threshold
-        case Presence():
-            return not condition.missing_passes
+    if condition.operator in ("is missing", "is known"):
+        return condition.operator == "is known"
+    if condition.operator == "in":
+        return value in condition.categories
+    own, limit = value, condition.value
+    if condition.column == "grade":
+        own, limit = GRADES.index(own), GRADES.index(limit)
+    return {"<=": own <= limit, ">=": own >= limit, ">": own > limit}[condition.operator]
 
 
 def decided(rules, rows):
@@ -81,12 +76,12 @@ def test_every_form_decides_by_the_definitions(seed, tmp_path):
 
 def test_an_unknown_category_stays_one_in_every_block_of_rows():
     states = np.tile(np.array(["CA", "ZZ", None, "NY"], object), 20_000)
-    deciders = only(NotOneOf("state", ["CA"])).apply({"state": states})
+    deciders = only(Condition("state", "not in", ["CA"])).apply({"state": states})
     assert deciders.tolist() == [1, 0, 1, 0] * 20_000
 
 
 def test_the_warnings_about_an_unknown_value_are_true():
-    rules = only(NotOneOf("state", ["CA"]))
+    rules = only(Condition("state", "not in", ["CA"]))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         (explanation,) = rules.explain({"state": "ZZ"})
@@ -98,17 +93,17 @@ def test_the_warnings_about_an_unknown_value_are_true():
     assert 'passes "is not"' in warning
     assert '"is not" passes every value that it does not list' in str(rules)
     with pytest.warns(rt.RuletreeWarning, match="which count as missing"):
-        only(OneOf("state", ["CA"])).predict({"state": ["ZZ", "CA"]})
+        only(Condition("state", "in", ["CA"])).predict({"state": ["ZZ", "CA"]})
 
 
 @pytest.mark.parametrize(
     ("condition", "message"),
     [
-        (AtOrAbove("state", "CA"), "does not hold ordered categories"),
-        (AtOrAbove("grade", "goood"), "good"),
-        (AtMost("grade", 2), "has no thresholds"),
-        (NotOneOf("debt", [1]), "does not hold categories"),
-        (NotOneOf("state", ["ZZ"]), "ZZ"),
+        (Condition("state", ">=", "CA"), "does not hold ordered categories"),
+        (Condition("grade", ">=", "goood"), "good"),
+        (Condition("grade", "<=", 2), "has no thresholds"),
+        (Condition("debt", "not in", [1]), "does not hold categories"),
+        (Condition("state", "not in", ["ZZ"]), "ZZ"),
     ],
 )
 def test_a_condition_that_does_not_suit_its_column_is_refused(condition, message):
@@ -117,7 +112,7 @@ def test_a_condition_that_does_not_suit_its_column_is_refused(condition, message
 
 
 def test_an_audit_tells_an_unknown_category_from_a_missing_one(tmp_path):
-    rules = only(NotOneOf("state", ["CA", "NY"]), Above("debt", 3))
+    rules = only(Condition("state", "not in", ["CA", "NY"]), Condition("debt", ">", 3))
     report = rt.audit(rules, ROWS, rules.predict(ROWS), adverse="bad", fixed=["debt"])
     row = ROWS.query("state == 'ZZ' and debt == 8").index[0]
     case = report.explain(ROWS)[row]

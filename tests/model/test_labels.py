@@ -8,7 +8,7 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 import ruletree as rt
-from ruletree.model.predictor import predictor_of
+from ruletree.model.core.predictor import predictor_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 

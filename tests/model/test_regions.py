@@ -6,21 +6,14 @@ import numpy as np
 import pytest
 
 import ruletree as rt
-from ruletree.model.condition import (
-    Above,
-    AtLeast,
-    AtMost,
-    AtOrAbove,
-    AtOrBelow,
-    Below,
-    NotOneOf,
-    OneOf,
-    Presence,
+from ruletree.columns.rows import UNKNOWN
+from ruletree.columns.schema import Column, ColumnKind, Schema
+from ruletree.model.core.condition import (
+    Condition,
+    bound_condition,
+    conjunction_text,
 )
-from ruletree.model.condition_text import conjunction_text
-from ruletree.model.region import merge_conditions, narrowed
-from ruletree.model.rows import UNKNOWN
-from ruletree.model.schema import Column, ColumnKind, Schema
+from ruletree.model.core.region import merge_conditions, narrowed
 
 SCHEMA = Schema(
     (
@@ -41,19 +34,19 @@ VALUES = {
 
 def conditions_on(name):
     for missing in False, True:
-        yield Presence(name, missing_passes=missing)
+        yield Condition(name, "is missing" if missing else "is known")
         if name == "grade":
-            for kind, category in product((AtOrBelow, AtOrAbove), "abc"):
-                yield kind(name, category, missing_passes=missing)
-            for kind in OneOf, NotOneOf:
-                yield kind(name, ("a",), missing_passes=missing)
+            for kind, category in product(("<=", ">="), "abc"):
+                yield Condition(name, kind, category, missing_passes=missing)
+            for kind in "in", "not in":
+                yield Condition(name, kind, ("a",), missing_passes=missing)
         elif name == "c":
             for categories in "", "a", "b", "ab", "bc", "abc":
-                yield OneOf(name, tuple(categories), missing_passes=missing)
-                yield NotOneOf(name, tuple(categories), missing_passes=missing)
+                yield Condition(name, "in", tuple(categories), missing_passes=missing)
+                yield Condition(name, "not in", tuple(categories), missing_passes=missing)
         else:
-            for kind, threshold in product((AtMost, Above, Below, AtLeast), (1, 2)):
-                yield kind(name, threshold, missing_passes=missing, is_date=name == "day")
+            for kind, threshold in product(("<=", ">", "<", ">="), (1, 2)):
+                yield bound_condition(SCHEMA[name], kind, threshold, missing)
 
 
 def passing(conditions, name):
@@ -102,27 +95,33 @@ def test_union_difference_and_containment_are_those_of_sets(name):
 
 
 def test_a_set_of_categories_survives_a_test_for_presence():
-    conditions = [OneOf("c", ("a", "b"), missing_passes=True), Presence("c")]
-    assert merge_conditions(conditions, SCHEMA) == (OneOf("c", ("a", "b")),)
+    conditions = [Condition("c", "in", ("a", "b"), missing_passes=True), Condition("c", "is known")]
+    assert merge_conditions(conditions, SCHEMA) == (Condition("c", "in", ("a", "b")),)
 
 
 def test_thresholds_and_categories_on_one_column_are_refused():
     with pytest.raises(rt.RuletreeError, match="both by thresholds and by categories"):
-        merge_conditions([OneOf("c", ("a",)), AtMost("c", 1)], SCHEMA)
+        merge_conditions([Condition("c", "in", ("a",)), Condition("c", "<=", 1)], SCHEMA)
 
 
 @pytest.mark.parametrize(
     ("conditions", "text"),
     [
-        ([AtOrBelow("grade", "a")], "grade is a or below"),
-        ([AtOrAbove("grade", "a", missing_passes=True)], "grade is a or above, missing or unknown"),
-        ([AtOrBelow("grade", "a"), AtOrAbove("grade", "a")], "grade is a"),
-        ([OneOf("grade", ("c", "b"))], "grade is c or b"),
-        ([NotOneOf("c", ("a",))], "c is not a"),
-        ([NotOneOf("c", ("b",)), NotOneOf("c", ("a",))], "c is not one of a, b"),
-        ([NotOneOf("c", ("a",), missing_passes=True)], "c is missing or not a"),
-        ([NotOneOf("c", ("a",)), OneOf("c", ("a", "b"))], "c is b"),
-        ([NotOneOf("c", ())], "c is not missing"),
+        ([Condition("grade", "<=", "a")], "grade is a or below"),
+        (
+            [Condition("grade", ">=", "a", missing_passes=True)],
+            "grade is a or above, missing or unknown",
+        ),
+        ([Condition("grade", "<=", "a"), Condition("grade", ">=", "a")], "grade is a"),
+        ([Condition("grade", "in", ("c", "b"))], "grade is c or b"),
+        ([Condition("c", "not in", ("a",))], "c is not a"),
+        (
+            [Condition("c", "not in", ("b",)), Condition("c", "not in", ("a",))],
+            "c is not one of a, b",
+        ),
+        ([Condition("c", "not in", ("a",), missing_passes=True)], "c is missing or not a"),
+        ([Condition("c", "not in", ("a",)), Condition("c", "in", ("a", "b"))], "c is b"),
+        ([Condition("c", "not in", ())], "c is not missing"),
     ],
 )
 def test_merged_conditions_read_as_one_phrase(conditions, text):

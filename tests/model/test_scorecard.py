@@ -12,10 +12,10 @@ from scorecards import card_probes, random_card, with_an_ordered_column
 
 import ruletree as rt
 from ruletree.data.training import learn_training
-from ruletree.model.condition import Above, AtMost, AtOrAbove, OneOf, Presence
-from ruletree.model.scorecard_bands import card_items
-from ruletree.model.scorecard_totals import total_lines
-from ruletree.rules.scorecard_counting import counted_scorecard
+from ruletree.learn.scorecards.counting import counted_scorecard
+from ruletree.model.core.condition import Condition
+from ruletree.model.sums.scorecard_bands import card_items
+from ruletree.model.sums.scorecard_totals import total_lines
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
@@ -27,10 +27,10 @@ PEOPLE = pd.DataFrame(
 )
 OUTCOMES = pd.Series(["well", "well", "well", "ill", "ill", "ill", "well", "well"], name="health")
 RULES = [
-    [Above("age", 40)],
-    [OneOf("smokes", ["no"]), AtMost("age", 60)],
-    [Above("age", 60)],
-    [Presence("age", missing_passes=True)],
+    [Condition("age", ">", 40)],
+    [Condition("smokes", "in", ["no"]), Condition("age", "<=", 60)],
+    [Condition("age", ">", 60)],
+    [Condition("age", "is missing")],
 ]
 
 
@@ -66,7 +66,7 @@ def test_the_text_shows_bands_the_cut_off_and_the_totals():
 def test_cuts_on_an_ordered_column_are_bands_too():
     X = pd.DataFrame({"grade": list("ABCDEABC")})
     training = with_an_ordered_column(learn_training(X, OUTCOMES))
-    rules = [[AtOrAbove("grade", "B")], [AtOrAbove("grade", "E", missing_passes=True)]]
+    rules = [[Condition("grade", ">=", "B")], [Condition("grade", ">=", "E", missing_passes=True)]]
     card = counted_scorecard(
         training, rules, [1, 2], pos_label="ill", cut_off=1, intercept=0, slope=1
     )
@@ -79,7 +79,10 @@ def test_cuts_on_an_ordered_column_are_bands_too():
 
 
 def test_no_category_is_named_on_two_lines():
-    rules = [[OneOf("smokes", ["no", "yes"])], [OneOf("smokes", ["yes"], missing_passes=True)]]
+    rules = [
+        [Condition("smokes", "in", ["no", "yes"])],
+        [Condition("smokes", "in", ["yes"], missing_passes=True)],
+    ]
     assert str(small_card(rules, [1, 2])).splitlines()[3:6] == [
         "    +1  smokes is no",
         "    +2  smokes is missing or unknown",
@@ -171,7 +174,7 @@ def test_figures_do_not_outlive_what_they_were_counted_for():
     assert rt.with_labels(card, labels={card.target.name: "Outcome"}).shown.counts == card.counts
     assert replace(card, points=(3, -1, 1, 1)).counts is None
     assert replace(card, pos_label="well").counts is None
-    edited = replace(card.rules[0], conditions=[Above("age", 45)])
+    edited = replace(card.rules[0], conditions=[Condition("age", ">", 45)])
     changed = replace(pickle.loads(pickle.dumps(card)), rules=[edited, *card.rules[1:]])
     assert [rule.evidence.counted for rule in changed.rules] == [False, True, True, True]
     assert "not counted" in str(changed)
@@ -193,7 +196,7 @@ def test_figures_do_not_outlive_what_they_were_counted_for():
         ({"counts": [1]}, "counts cannot be a list"),
         ({"rules": ["age > 3"] * 4}, "Rule 1: Expected a Rule"),
         ({"rules": [rt.Rule((), "ill")] * 4}, "no conditions"),
-        ({"rules": [rt.Rule([Above("height", 2)], "ill")] * 4}, "height"),
+        ({"rules": [rt.Rule([Condition("height", ">", 2)], "ill")] * 4}, "height"),
     ],
 )
 def test_a_card_checks_itself(change, message):

@@ -12,7 +12,7 @@ from sklearn.ensemble import GradientBoostingClassifier
 from support import LOANS, loans
 
 import ruletree as rt
-from ruletree.evaluation.calibration import CalibrationFigures
+from ruletree.measures.calibration import CalibrationFigures
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 

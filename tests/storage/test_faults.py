@@ -9,12 +9,12 @@ from released import FIXTURES, visits
 from sklearn.base import clone
 
 import ruletree as rt
-from ruletree.local.neighbours import Neighbours
-from ruletree.model.faults import KnownFault
-from ruletree.model.forest import Forest
-from ruletree.model.predictor import predictor_of
-from ruletree.model.rule_set import RuleSet
-from ruletree.model.tree import Tree
+from ruletree.columns.faults import KnownFault
+from ruletree.learn.local.neighbours import NeighbourModel
+from ruletree.model.core.predictor import predictor_of
+from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.trees.forest import Forest
+from ruletree.model.trees.tree import Tree
 from ruletree.storage.files import is_same_model, read_model_file
 
 CORRECTED = KnownFault("corrected", "Its predictions have changed.", changes_predictions=True)
@@ -24,7 +24,7 @@ KINDS = ["tree", "forest", "rules", "knn"]
 
 @pytest.fixture(autouse=True)
 def every_model_shows_both_faults(monkeypatch):
-    for kind in Tree, Forest, RuleSet, Neighbours:
+    for kind in Tree, Forest, RuleSet, NeighbourModel:
         monkeypatch.setattr(kind, "first_release_faults", lambda self: [CORRECTED, LASTING])
     # The tree of the fixtures has a real fault too.
     monkeypatch.setattr(rt.TreeClassifier, "_first_release_faults", lambda self: [])

@@ -12,8 +12,8 @@ from released import FIXTURES, visits
 from sklearn.base import BaseEstimator
 
 import ruletree as rt
-from ruletree.model.ensemble import Ensemble
-from ruletree.model.predictor import predictor_of
+from ruletree.model.core.predictor import predictor_of
+from ruletree.model.sums.ensemble import Ensemble
 from ruletree.storage.files import is_same_model, read_model_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")

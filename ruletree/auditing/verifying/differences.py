@@ -11,11 +11,11 @@ from ruletree._base.findings import ANY_WORDING, Json
 from ruletree._base.output import unfinished_save
 from ruletree._base.tables import Table
 from ruletree._base.wording import plural
-from ruletree.auditing.checks.base import JsonPath
 from ruletree.auditing.decision_table import CHECKSUM_COLUMN, RISK_COLUMN
-from ruletree.auditing.fingerprint import row_checksums
 from ruletree.auditing.manifest import CASE_PAGE, DECISIONS_FILE, HTML_FILE, MARKDOWN_FILE
 from ruletree.auditing.verifying.saved_audit import SavedAudit, as_saved
+from ruletree.checks.base import JsonPath
+from ruletree.decisions.fingerprint import row_checksums
 
 _ABSENT = "absent"
 _MAX_QUOTED = 80

@@ -14,22 +14,17 @@ from ruletree._base.findings import Json
 from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.tables import Table
 from ruletree._base.wording import plural
-from ruletree.auditing.context import ids_design
 from ruletree.auditing.decision_table import CHECKSUM_COLUMN, RISK_COLUMN
-from ruletree.auditing.decisions.sampled_reasons import MAX_REFERENCES, MIN_REFERENCES
-from ruletree.auditing.fingerprint import RowHasher
-from ruletree.auditing.manifest import (
-    DECISIONS_FILE,
-    FINDINGS_FILE,
-    MODEL_FILE,
-    SURROGATE_FILE,
-    Manifest,
-)
-from ruletree.auditing.settings import SavedGrouping
-from ruletree.evaluation.groupings import Grouping, column_grouping
+from ruletree.auditing.manifest import DECISIONS_FILE, FINDINGS_FILE, MODEL_FILE, Manifest
+from ruletree.checks.context import ids_design
+from ruletree.checks.surrogate import SURROGATE_FILE
+from ruletree.decisions.fingerprint import RowHasher
+from ruletree.decisions.sampled_reasons import MAX_REFERENCES, MIN_REFERENCES
+from ruletree.decisions.settings import SavedGrouping
 from ruletree.export.spreadsheet import to_csv
-from ruletree.interop.adapter import Answers
-from ruletree.model.rule_set import RuleSet
+from ruletree.importers.adapter import Answers
+from ruletree.measures.groupings import Grouping, column_grouping
+from ruletree.model.rules.rule_set import RuleSet
 from ruletree.storage.files import LoadedFile, read_model_file
 
 

@@ -16,16 +16,9 @@ from ruletree._base.findings import Json
 from ruletree._base.output import FilePath
 from ruletree._base.tables import Table, as_table, column_names, names_or_defaults
 from ruletree._base.wording import join_words, plural
-from ruletree.auditing.audited_model import AuditedModel, Policy
-from ruletree.auditing.checks.base import Check, JsonPath
-from ruletree.auditing.checks.reason_counts import ReasonCounts
-from ruletree.auditing.checks.registry import registered_checks
-from ruletree.auditing.context import AuditContext, audited_outcomes, encode_training
 from ruletree.auditing.decision_table import decision_table
-from ruletree.auditing.decisions.reference import Reference
 from ruletree.auditing.importing import AuditSubject, ensemble_sha256, is_same_ensemble
 from ruletree.auditing.manifest import FORMAT_1_CHECKS, MODEL_FILE, Manifest, read_manifest
-from ruletree.auditing.unused_columns import SavedAdapter
 from ruletree.auditing.verifying.differences import (
     changed_data,
     changed_decisions,
@@ -35,8 +28,14 @@ from ruletree.auditing.verifying.differences import (
 )
 from ruletree.auditing.verifying.saved_audit import SavedAudit
 from ruletree.auditing.verifying.verification import Verification
-from ruletree.evaluation.groupings import Grouping, column_grouping
-from ruletree.interop.adapter import (
+from ruletree.checks.base import Check, JsonPath
+from ruletree.checks.context import AuditContext, audited_outcomes, encode_training
+from ruletree.checks.reason_counts import ReasonCounts
+from ruletree.checks.registry import registered_checks
+from ruletree.decisions.audited_model import AuditedModel, Policy
+from ruletree.decisions.reference import Reference
+from ruletree.decisions.unused_columns import SavedAdapter
+from ruletree.importers.adapter import (
     Adapter,
     AnyModel,
     ForeignAdapter,
@@ -44,8 +43,9 @@ from ruletree.interop.adapter import (
     foreign_target,
     predictions_of,
 )
-from ruletree.model.ensemble import Ensemble
-from ruletree.model.predictor import OwnModel, is_own
+from ruletree.measures.groupings import Grouping, column_grouping
+from ruletree.model.core.predictor import OwnModel, is_own
+from ruletree.model.sums.ensemble import Ensemble
 from ruletree.storage.files import is_same_model
 
 _OTHER_MODEL = "The given model is not the one that was audited."

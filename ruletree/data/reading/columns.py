@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ruletree._base.wording import MISSING_WORDS
+from ruletree.columns.description import Description
 from ruletree.data.reading.arrays import has_only, is_in, joined, matches, texts_array
 from ruletree.data.reading.cells import Block, distinct_cells, float_type
 from ruletree.data.reading.numbers import (
@@ -19,7 +20,6 @@ from ruletree.data.reading.numbers import (
     parse_numbers,
     plain_numbers,
 )
-from ruletree.model.description import Description
 
 BEYOND_LIMIT = r"^(?:[<>]=?|[≤≥]) ?"
 """How a laboratory starts a value that lies beyond what it can measure."""

@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from ruletree._base.errors import RuletreeError, warn
+from ruletree.columns.corrections import Correction
+from ruletree.columns.description import ANY_UNIT, NO_UNIT, Description
 from ruletree.data.reading.arrays import matches
 from ruletree.data.reading.columns import BEYOND_LIMIT, TextColumn
 from ruletree.data.reading.dates import (
@@ -27,8 +29,6 @@ from ruletree.data.reading.numbers import (
     parse_numbers,
     unit_key,
 )
-from ruletree.model.corrections import Correction
-from ruletree.model.description import ANY_UNIT, NO_UNIT, Description
 
 # Texts that are one value by one convention, and another by the other.
 _TWO_NUMBERS = r"^\D*[1-9]\d{0,2}[.,]\d{3}([^\d.,]|$)"

@@ -14,6 +14,7 @@ from ruletree._base.errors import RuletreeError, close_matches, unknown_name_err
 from ruletree._base.options import check_option, one_of
 from ruletree._base.output import FilePath
 from ruletree._base.wording import date_text, exact_text, join_words
+from ruletree.columns.description import UNDESCRIBED, Description, code_key
 from ruletree.data.reading.cells import Block
 from ruletree.data.reading.columns import TextColumn
 from ruletree.data.reading.conventions import Conventions
@@ -22,7 +23,6 @@ from ruletree.data.reading.entries import ColumnType, Entries, Entry
 from ruletree.data.reading.grid import Grid, open_grid
 from ruletree.data.reading.options import ReadOptions
 from ruletree.data.reading.ordered import checked_order, integers_or_texts
-from ruletree.model.description import UNDESCRIBED, Description, code_key
 
 _USUAL_HEADINGS = (
     *("column", "label", "unit", "type", "order", "min", "max"),

@@ -6,7 +6,7 @@ from typing import Literal
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import Label
-from ruletree.model.description import UNDESCRIBED, Description
+from ruletree.columns.description import UNDESCRIBED, Description
 
 ColumnType = Literal["number", "date", "category", "ordered", "boolean", "ignore"]
 

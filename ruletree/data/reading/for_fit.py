@@ -12,6 +12,7 @@ from ruletree._base.options import check_option, number_where
 from ruletree._base.output import FilePath
 from ruletree._base.series import EXACT_INTEGERS
 from ruletree._base.wording import Label, aligned_lines, one_line, plural
+from ruletree.columns.description import Description, attach_descriptions
 from ruletree.data.identifiers import identifies_people, is_identifier, repeating_id
 from ruletree.data.inference import DECLARED_INPUTS, learn_schema, sorted_labels
 from ruletree.data.reading.entries import Entry, declared_entries
@@ -20,9 +21,9 @@ from ruletree.data.reading.options import ReadOptions
 from ruletree.data.reading.ordered import as_bands, orders_from_flags
 from ruletree.data.reading.table import InferredTable, read_inferring
 from ruletree.data.sampling import group_codes, held_out_rows
-from ruletree.model.description import Description, attach_descriptions
-from ruletree.model.labels import NO_LABELS
-from ruletree.model.target import MAX_NUMBERED_CLASSES, Target
+from ruletree.model.core.labels import NO_LABELS
+from ruletree.outcomes.classes.outcome import MAX_NUMBERED_CLASSES
+from ruletree.outcomes.kinds import outcome_of
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,7 +60,9 @@ class FitTables:
     def class_named(self, text: str, flag: str) -> Label:
         classes = [] if self.predicts_numbers else sorted_labels(self.y.unique(), self.y.name)
         description = self.entries[self.y.name].description
-        return class_named(text, Target(self.y.name, tuple(classes), description=description), flag)
+        return class_named(
+            text, outcome_of(self.y.name, tuple(classes), description=description), flag
+        )
 
 
 def read_for_fit(
@@ -216,7 +219,7 @@ def _with_own_id_if_missing(ids: pd.Series) -> pd.Series:
 def _with_test_file(tables: FitTables, path: FilePath, options: ReadOptions) -> FitTables:
     X, y, ids = tables.X, tables.y, tables.ids
     classes = () if tables.predicts_numbers else tuple(sorted_labels(y.unique(), y.name))
-    outcome = Target(y.name, classes, description=tables.entries[y.name].description)
+    outcome = outcome_of(y.name, classes, description=tables.entries[y.name].description)
     columns = learn_schema(X, tables.categorical).columns
     X_test, y_test = read_labelled(path, options, columns, outcome)
     test_ids = None

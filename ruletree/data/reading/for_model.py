@@ -9,14 +9,14 @@ import pandas as pd
 from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.output import FilePath
 from ruletree._base.wording import Label, plural
+from ruletree.columns.schema import Column, ColumnKind
 from ruletree.data.reading.cells import float_type
 from ruletree.data.reading.columns import spelling_key
 from ruletree.data.reading.dates import with_time_of_day
 from ruletree.data.reading.inferring import infer_columns
 from ruletree.data.reading.matching import open_matched
 from ruletree.data.reading.options import ReadOptions
-from ruletree.model.schema import Column, ColumnKind
-from ruletree.model.target import Target
+from ruletree.outcomes.outcome import Outcome
 
 MISSING_TARGETS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"]
 
@@ -92,7 +92,7 @@ def read_row(
         raise RuletreeError(f"There is no row {row}: the table has {n_rows:,}, counted from 0.")
 
 
-def class_named(text: str, target: Target, flag: str) -> Label:
+def class_named(text: str, target: Outcome, flag: str) -> Label:
     """The class that a command-line argument spells, or whose label it does."""
     classes = target.classes
     if not classes:
@@ -111,7 +111,7 @@ def read_labelled(
     path: FilePath,
     options: ReadOptions,
     columns: Collection[Column],
-    target: Target,
+    target: Outcome,
     optional: Collection[Column] = (),
     beside: Collection[str] = (),
     *,

@@ -14,6 +14,8 @@ import numpy as np
 
 from ruletree._base.errors import RuletreeError, close_matches, unknown_name_error, warn
 from ruletree._base.output import FilePath
+from ruletree.columns.corrections import Correction
+from ruletree.columns.description import Description
 from ruletree.data.reading.arrays import is_in
 from ruletree.data.reading.cells import FORMULA_SIGNS, Block, refuse_objects, text_of
 from ruletree.data.reading.columns import TextColumn
@@ -24,8 +26,6 @@ from ruletree.data.reading.options import ReadOptions
 from ruletree.data.reading.sources.base import Source, check_width
 from ruletree.data.reading.sources.formats import open_source
 from ruletree.data.reading.totals import without_totals
-from ruletree.model.corrections import Correction
-from ruletree.model.description import Description
 
 
 class Grid:

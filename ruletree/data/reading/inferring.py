@@ -14,6 +14,8 @@ from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.series import exact_numbers
 from ruletree._base.threads import thread_map
 from ruletree._base.wording import BOOLEAN_WORDS, MISSING_WORDS, exact_text, label_text, plural
+from ruletree.columns.corrections import SPREADSHEET_ERRORS, Correction
+from ruletree.columns.description import Description
 from ruletree.data.reading.arrays import has_only, is_in, joined, matches, texts_array
 from ruletree.data.reading.cells import WORKBOOK_CELL, Block
 from ruletree.data.reading.columns import TextColumn, spelling_key
@@ -28,8 +30,6 @@ from ruletree.data.reading.suspects import (
     warn_of_padded_amounts,
     warn_of_suspect_numbers,
 )
-from ruletree.model.corrections import SPREADSHEET_ERRORS, Correction
-from ruletree.model.description import Description
 
 _SAMPLED_TEXTS = 2000
 _SHOWN_CATEGORIES = 4

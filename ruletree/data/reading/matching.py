@@ -11,6 +11,9 @@ from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.output import FilePath
 from ruletree._base.series import EXACT_INTEGERS
 from ruletree._base.wording import BOOLEAN_WORDS, MISSING_WORDS, Label, exact_text
+from ruletree.columns.corrections import SPREADSHEET_ERRORS, refuse_corrected
+from ruletree.columns.description import UNDESCRIBED, Description
+from ruletree.columns.schema import Column
 from ruletree.data.reading.arrays import has_only, texts_array
 from ruletree.data.reading.cells import FORMULA_SIGNS, Block
 from ruletree.data.reading.columns import TextColumn, spelling_key
@@ -18,9 +21,6 @@ from ruletree.data.reading.conventions import Conventions
 from ruletree.data.reading.grid import Grid, open_grid
 from ruletree.data.reading.numbers import parse_numbers
 from ruletree.data.reading.options import ReadOptions
-from ruletree.model.corrections import SPREADSHEET_ERRORS, refuse_corrected
-from ruletree.model.description import UNDESCRIBED, Description
-from ruletree.model.schema import Column
 
 _EVIDENCE_ROWS = 1000
 _BOOLEANS_AS_NUMBERS = "true is read as 1, and false as 0."

@@ -9,13 +9,13 @@ from pandas.api.types import infer_dtype
 
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.wording import Label, plural
+from ruletree.columns.plain_values import plain_label
+from ruletree.columns.schema import Column, ColumnKind
 from ruletree.data.category_order import band_order, natural_order, order_text
 from ruletree.data.reading.cells import Block
 from ruletree.data.reading.entries import Entry
 from ruletree.data.reading.grid import Grid
 from ruletree.data.reading.matching import Matcher, is_missing_rank
-from ruletree.model.plain_values import plain_label
-from ruletree.model.schema import Column, ColumnKind
 
 Orders = Mapping[str, Sequence[Label] | None]
 """For each column its categories from low to high, or None for their natural order."""

@@ -10,6 +10,8 @@ import pandas as pd
 from ruletree._base.errors import RuletreeError
 from ruletree._base.output import FilePath
 from ruletree._base.tables import MISSING_TEXTS
+from ruletree.columns.corrections import CORRECTIONS
+from ruletree.columns.description import attach_descriptions
 from ruletree.data.identifiers import names_an_entity
 from ruletree.data.reading.arrays import has_only
 from ruletree.data.reading.cells import Block, text_of
@@ -19,8 +21,6 @@ from ruletree.data.reading.grid import Grid, open_grid
 from ruletree.data.reading.inferring import InferredColumns, infer_columns
 from ruletree.data.reading.options import ReadOptions
 from ruletree.data.reading.ordered import Orders, checked_orders, in_own_order, read_in_order
-from ruletree.model.corrections import CORRECTIONS
-from ruletree.model.description import attach_descriptions
 
 
 class _Unstated(str):

@@ -9,10 +9,10 @@ from types import ModuleType
 from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_FILE_COLUMNS
 from ruletree._base.wording import plural
+from ruletree.columns.corrections import Correction
 from ruletree.data.reading.cells import Block
 from ruletree.data.reading.entries import Entry
 from ruletree.data.reading.layout import Record
-from ruletree.model.corrections import Correction
 
 HEAD_ROWS = 200
 """The rows that a layout is recognised from, unless they have more than `BLOCK_CELLS`."""

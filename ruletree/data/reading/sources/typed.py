@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ruletree.columns.description import Description, code_key
 from ruletree.data.reading.cells import Block
 from ruletree.data.reading.entries import Entry
 from ruletree.data.reading.options import ReadOptions
@@ -19,7 +20,6 @@ from ruletree.data.reading.sources.base import (
     import_optional,
     refusing_damage,
 )
-from ruletree.model.description import Description, code_key
 
 STATISTICS_READERS = {
     ".sav": ("an SPSS file", "read_sav"),

@@ -17,6 +17,7 @@ import pyarrow as pa
 from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.limits import MAX_SHEET_CELLS
 from ruletree._base.series import EXACT_INTEGERS
+from ruletree.columns.corrections import Correction
 from ruletree.data.reading.cells import WORKBOOK_CELL, Block, value_text
 from ruletree.data.reading.layout import Record, filled_width, is_empty
 from ruletree.data.reading.numbers import UNIT, unit_key
@@ -29,7 +30,6 @@ from ruletree.data.reading.sources.base import (
     refusing_damage,
 )
 from ruletree.data.reading.sources.sheets import Sheet, xls_sheets, xlsx_sheets
-from ruletree.model.corrections import Correction
 
 _KIND = "an Excel workbook"
 

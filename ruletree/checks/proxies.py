@@ -1,0 +1,182 @@
+"""Columns from which a group of a sensitive feature can be told."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ruletree._base.findings import not_saved, saved_as
+from ruletree.checks.base import GroupCheck
+from ruletree.checks.context import AuditContext
+from ruletree.decisions.settings import AuditSettings
+from ruletree.measures.coded_warning import CodedWarning
+from ruletree.measures.drift import bin_edges, homogeneity_p_value
+from ruletree.measures.groupings import Grouping
+from ruletree.model.core.labels import ColumnLabels
+from ruletree.pages.elements import Block, Cell, TableBlock
+
+LEVEL = 0.01
+_MIN_STRENGTH = 0.25  # Cohen's h of 0.5, which by custom is a medium effect.
+_MIN_ROWS = 5
+_N_FOLDS = 10
+_N_RANKED = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Marker:
+    """How well some values of one column mark one group. The values themselves are not kept."""
+
+    group: str
+    column: str
+    in_group: float
+    """The share of the group's rows that have those values."""
+    in_others: float
+    strength: float
+    is_proxy: bool
+
+    def cells(self, labels: ColumnLabels) -> list[Cell]:
+        verdict = "could be chance" if self.strength >= _MIN_STRENGTH else "weak"
+        shares = f"{self.in_group:.0%}", f"{self.in_others:.0%}"
+        verdict = "a proxy" if self.is_proxy else verdict
+        return [self.group, labels(self.column), verdict, f"{self.strength:.2f}", *shares]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureProxies(CodedWarning):
+    code = "proxy"
+    feature: str = not_saved()
+    markers: tuple[Marker, ...]
+    """For each group its proxies and its three strongest columns, the strongest first."""
+    strengths: Mapping[str, float] = saved_as("stand_ins")
+    """Of each proxy, for the group that it marks best."""
+
+    def text(self, labels: ColumnLabels) -> str:
+        strongest = next(iter(self.strengths))
+        marker = min(
+            (own for own in self.markers if own.is_proxy and own.column == strongest),
+            key=lambda own: own.in_others / own.in_group,
+        )
+        return (
+            f"Proxy: {labels.quoted(self.feature)} can be told, at least partly, from "
+            f"{labels.listed(self.strengths)}. By “{labels(strongest)}” alone one can pick out "
+            f"{marker.in_group:.0%} of the group “{marker.group}”, along with "
+            f"{marker.in_others:.0%} of the others."
+        )
+
+
+@dataclass(frozen=True)
+class Proxies(GroupCheck):
+    name = "proxies"
+    version = 3
+
+    features: tuple[FeatureProxies, ...]
+
+    @classmethod
+    def run(cls, context: AuditContext) -> Self:
+        columns = context.model.schema.columns
+        rows = context.one_row_each()
+        bins = {
+            columns[at].name: as_bins(context.rows.column(at)[rows], columns[at].is_categorical)
+            for at in (context.columns if context.groupings else ())
+        }
+        groupings = (
+            replace(own, codes=tuple(np.array(own.codes)[rows].tolist()))
+            for own in context.groupings
+        )
+        return cls(tuple(find_proxies(grouping, bins) for grouping in groupings))
+
+    def warnings(self) -> list[CodedWarning]:
+        return [proxies for proxies in self.features if proxies.strengths]
+
+    def blocks(self, settings: AuditSettings, labels: ColumnLabels) -> list[Block]:
+        header = ["Group", "Column", "It is", "Strength", "In the group", "In the others"]
+        blocks: list[Block] = []
+        for proxies in self.features:
+            feature = labels(proxies.feature)
+            caption = (
+                f"The columns that say most about each group of {feature}, and how many rows have "
+                "their telling values. A strength of 0 is chance, and 1 is certain"
+            )
+            lines = [marker.cells(labels) for marker in proxies.markers]
+            blocks.append(
+                TableBlock(header, lines, caption, n_prose_columns=3)
+                if lines
+                else f"No single column says anything about the groups of “{feature}”."
+            )
+        return blocks
+
+
+def as_bins(values: np.ndarray, are_categories: bool) -> np.ndarray:
+    """For each row the number of its category or decile, with one more for a missing value."""
+    if not are_categories:
+        edges = bin_edges(np.sort(values[~np.isnan(values)]))
+        values = np.where(np.isnan(values), np.nan, np.searchsorted(edges, values))
+    return np.unique(values, return_inverse=True)[1]
+
+
+def find_proxies(grouping: Grouping, bins: Mapping[str, np.ndarray]) -> FeatureProxies:
+    """Test each group against all other rows, in each column of `bins`."""
+    codes = np.array(grouping.codes)
+    sizes = np.bincount(codes)
+    tested = np.flatnonzero(np.minimum(sizes, len(codes) - sizes) >= _MIN_ROWS)
+    if len(sizes) == 2:  # What marks one of them marks the other.
+        tested = tested[tested == sizes.argmin()]
+    names = sorted(bins.keys() - {grouping.name})
+    folds = np.random.RandomState(0).permutation(len(codes)) % _N_FOLDS
+    by_group: dict[int, list[Marker]] = {group: [] for group in tested.tolist()}
+    for name in names:
+        shape = _N_FOLDS, len(sizes), int(bins[name].max()) + 1
+        # Rows are dealt to the folds by their group and bin, so that their order does not matter.
+        cells = folds * shape[1] * shape[2] + np.sort(codes * shape[2] + bins[name])
+        counts = np.bincount(cells, minlength=int(np.prod(shape))).reshape(shape)
+        everyone = counts.sum(axis=1)
+        for group, markers in by_group.items():
+            sides = np.array([counts[:, group], everyone - counts[:, group]])
+            in_group, in_others = _held_out_shares(sides)
+            strength = float(_strength(in_group, in_others))
+            is_proxy = strength >= _MIN_STRENGTH and (
+                homogeneity_p_value(sides.sum(axis=1)) < LEVEL / len(names) / len(tested)
+            )
+            marker = Marker(
+                group=grouping.group_names[group],
+                column=name,
+                in_group=in_group,
+                in_others=in_others,
+                strength=round(strength, 9),
+                is_proxy=is_proxy,
+            )
+            markers.append(marker)
+    kept = [
+        marker
+        for markers in by_group.values()
+        for rank, marker in enumerate(sorted(markers, key=lambda own: -own.strength))
+        if marker.is_proxy or (rank < _N_RANKED and marker.strength > 0)
+    ]
+    strengths: dict[str, float] = {}
+    for marker in sorted(kept, key=lambda own: -own.strength):
+        if marker.is_proxy:
+            strengths.setdefault(marker.column, marker.strength)
+    return FeatureProxies(feature=grouping.name, markers=tuple(kept), strengths=strengths)
+
+
+def _held_out_shares(counts: np.ndarray) -> list[float]:
+    """The shares of a group and of the others in the bins that best tell them apart.
+
+    `counts` is by side, fold and bin. Each fold is counted in the bins that the other folds pick.
+    """
+    learnt = counts.sum(axis=1, keepdims=True) - counts
+    sizes = np.maximum(learnt.sum(axis=2, keepdims=True), 1)
+    # Each bin gets one more row at the overall rate, so that a few rows do not lead by luck.
+    rates = (learnt[0] + sizes[0] / sizes.sum(axis=0)) / (learnt.sum(axis=0) + 1)
+    order = np.argsort(-rates, axis=1, kind="stable")[None]
+    shares = np.take_along_axis(learnt, order, axis=2).cumsum(axis=2) / sizes
+    n_picked = _strength(shares[0], shares[1]).argmax(axis=1)
+    held_out = np.take_along_axis(counts, order, axis=2).cumsum(axis=2)
+    picked = held_out[:, np.arange(_N_FOLDS), n_picked].sum(axis=1)
+    return (picked / counts.sum(axis=(1, 2))).tolist()
+
+
+def _strength(share: np.ndarray | float, other: np.ndarray | float) -> np.ndarray:
+    """The sine of half of Cohen's h. Unlike a difference, it counts 26% against 2% as much."""
+    return np.sqrt(share * (1 - other)) - np.sqrt(other * (1 - share))

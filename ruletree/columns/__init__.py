@@ -1,0 +1,1 @@
+"""A model's columns, and encoding a user's table by them."""

@@ -1,0 +1,53 @@
+"""What an audit was asked for. The manifest keeps this, so that `verify` can ask the same."""
+
+from typing import Literal
+
+import msgspec
+
+from ruletree._base.wording import Label
+from ruletree.model.core.labels import ColumnLabels
+from ruletree.outcomes.kinds import outcome_of
+from ruletree.outcomes.outcome import Outcome
+
+
+class SavedGrouping(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    name: str
+    labels: tuple[str, ...] = ()
+    codes: tuple[int, ...] = ()
+    """Empty if the groups are those of the audited table's column of this name."""
+
+
+class AuditSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Most fields are the options of `audit`, as plain data."""
+
+    target: str
+    classes: tuple[Label, ...]
+    adverse: Label
+    pos_label: Label
+    threshold: float | None
+    prevalence: float | None
+    categorical: list[str]
+    fixed: list[str]
+    ranges: dict[str, list[Label | None]]
+    directions: dict[str, str]
+    labels: dict[str, str]
+    units: dict[str, str]
+    has_training_rows: bool
+    groups: list[SavedGrouping]
+    ordered: dict[str, tuple[Label, ...]] = {}
+    """The order of each column that has one. In format 1 none had, whatever its type."""
+    reference: Literal["audited", "training", "reference"] = "audited"
+    """Which rows the reasons are measured against."""
+    reason_codes: dict[str, list[str]] = {}
+    value_labels: dict[str, dict[str, str]] = {}
+    class_names: dict[str, str] = {}
+    ids: SavedGrouping | None = None
+    """Whose each row is, if some people have several. It has no labels."""
+
+    @property
+    def column_labels(self) -> ColumnLabels:
+        return ColumnLabels(self.labels, self.units, self.value_labels, self.class_names)
+
+    @property
+    def audited_target(self) -> Outcome:
+        return outcome_of(self.target, self.classes)

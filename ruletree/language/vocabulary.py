@@ -1,0 +1,243 @@
+"""The names and categories that a text may use, and where in the text each one ends."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ruletree._base.errors import RuletreeError, close_matches, unknown_name_error
+from ruletree._base.tables import Table
+from ruletree._base.wording import Label, exact_text, label_text, name_text, one_line, unescaped
+from ruletree.columns.schema import Column, ColumnKind, Schema
+from ruletree.data.inference import sorted_labels
+from ruletree.language.cursor import COMMENT, WORD_END, Cursor, compiled
+from ruletree.language.values import bare_label
+
+GAP = r"(?<!\s)[^\S\n]*+"
+"""Any spaces after a word, from the first on, so that a search passes many of them quickly."""
+WORDS_FOR_SIGNS = {
+    "at least|on or after|at or above": ">=",
+    "at most|on or before|at or below": "<=",
+    "above|over|after|greater than|more than": ">",
+    "below|under|before|less than": "<",
+}
+OPERATOR = (
+    rf"{GAP}(?:[<>=≤≥≠⩽⩾]|!=|(?<=\s)(?:is|in|not|between|{'|'.join(WORDS_FOR_SIGNS)}){WORD_END})"
+)
+VALUE_END = rf"{GAP}(?:$|[,;)\]}}]|\.(?!\S)|{COMMENT}|(?<=\s)(?:and|or|then){WORD_END})"
+_PRINTED_OPERATOR = re.compile(r" (?:[<>=≤≥]|is) ")
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
+_MAX_SHOWN = 200
+_MAX_OTHER_SPELLING = 30  # As 1.0 is of the category 1.
+
+
+def _spellings(quoted: str) -> tuple[str, ...]:
+    """As ruletree prints a text, as it stands, and before a word processor curled its quotes."""
+    return unescaped(quoted), quoted, quoted.translate(_STRAIGHT)
+
+
+def shortened(label: Label) -> Label:
+    """For a message, as a mistake can make one name of a whole line."""
+    is_long = isinstance(label, str) and len(label) > _MAX_SHOWN
+    return f"{str(label)[:_MAX_SHOWN]}…" if is_long else label
+
+
+def _phrases(cursor: Cursor, ending: str, max_length: int) -> Iterator[tuple[str, int]]:
+    """Each stretch of the line that the `ending` follows, from the shortest on, and its end."""
+    for start in dict.fromkeys([cursor.next_in_line, cursor.next_word]):
+        for end in range(start + 1, min(start + max_length, len(cursor.text)) + 1):
+            if cursor.text[end - 1] == "\n":
+                break
+            if compiled(ending).match(cursor.text, end):
+                yield cursor.text[start:end], end
+
+
+class Labels:
+    """The categories of one column, or the classes of a target."""
+
+    def __init__(self, column: Column, *, as_printed: bool = False) -> None:
+        self._column = column
+        self._as_printed = as_printed
+        lengths = [len(label) for label in column.categories if isinstance(label, str)]
+        self._max_length = max([_MAX_OTHER_SPELLING, *lengths])
+
+    def take(self, cursor: Cursor, ending: str) -> Label | None:
+        """Without quotes the shortest counts, so that "a or b" is two categories if it can be."""
+        start = cursor.at
+        if (quoted := cursor.take_quoted()) is not None:
+            label = self._find(*_spellings(quoted))
+            if label is None:
+                cursor.at = start
+            return label
+        for label, end in self.bare_readings(cursor, ending):
+            cursor.at = end
+            return label
+        return None
+
+    def bare_readings(self, cursor: Cursor, ending: str) -> Iterator[tuple[Label, int]]:
+        """Each category that the next words could be, and where it ends."""
+        for phrase, end in _phrases(cursor, ending, self._max_length):
+            if self._as_printed and " " in phrase:  # Several words would have quotes.
+                return
+            label = self._find(bare_label(phrase), phrase, phrase.translate(_STRAIGHT))
+            if label is not None:
+                yield label, end
+
+    def _find(self, *readings: Label) -> Label | None:
+        """Another type comes last, so that 1.10 is the category "1.10" sooner than "1.1"."""
+        column = self._column
+        for code_of in column.codes.get, column.code_in_other_type:
+            for reading in readings:
+                if (code := code_of(reading)) is not None:
+                    return column.categories[code]
+        return None
+
+
+def take_any_label(cursor: Cursor, ending: str) -> Label:
+    """A category or class that no table has to know."""
+    if (quoted := cursor.take_quoted()) is not None:
+        return unescaped(quoted)
+    if cursor.is_at_end:
+        raise cursor.expected("a value")
+    return bare_label(cursor.take_until(ending))
+
+
+class Vocabulary:
+    """A table's columns, as the text has them so far.
+
+    With `trusts_text`, the text is taken to be as ruletree printed it, so what it says of a column
+    holds even if the table does not show it. The caller has to check that afterwards. A text that
+    only `was_printed` may have been edited, and still has quotes wherever a category needs them.
+    With `is_fixed`, the columns are a model's, and no text can change them.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        X: Table | None = None,
+        *,
+        trusts_text: bool = False,
+        was_printed: bool = False,
+        is_fixed: bool = False,
+    ) -> None:
+        self._table = X
+        self.is_fixed = is_fixed
+        self.trusts_text = trusts_text
+        self.was_printed = was_printed or trusts_text
+        self._coded: set[str] = set()
+        self.columns = {column.name: column for column in schema.columns}
+        self.declared: set[str] = set()
+        """The columns whose categories the text lists."""
+        self._given = schema
+        self._labels: dict[str, Labels] = {}
+        self._bare_names = {one_line(name): name for name in self.columns}
+        self._bare_names |= {name: name for name in self.columns if name not in self._bare_names}
+        self._max_length = max(map(len, self._bare_names))
+
+    @property
+    def schema(self) -> Schema:
+        return replace(self._given, columns=tuple(self.columns.values()))
+
+    def change(self, name: str, kind: ColumnKind, categories: tuple[Label, ...] = ()) -> Column:
+        self.columns[name] = replace(self.columns[name], kind=kind, categories=categories)
+        self._labels.pop(name, None)
+        return self.columns[name]
+
+    def schema_with_codes(self) -> Schema:
+        """Columns of numbers that were taken as categories also get those that the table holds."""
+        for name in self._coded:
+            found = [bare_label(exact_text(value)) for value in np.unique(self.numbers_in(name))]
+            self.add_categories(name, found)
+        return self.schema
+
+    def numbers_in(self, name: str) -> np.ndarray:
+        """The known values of a column of numbers. Without a table there are none."""
+        if self._table is None:
+            return np.empty(0)
+        position = self._given.positions[name]
+        values = self._given.encode(self._table, [position]).column(position)
+        return values[~np.isnan(values)]
+
+    def add_categories(self, name: str, named: Iterable[Label]) -> None:
+        """Those that `take_category` took on trust."""
+        column = self.columns[name]
+        if column.is_categorical and (new := [each for each in named if each not in column.codes]):
+            self.change(name, column.kind, tuple(sorted_labels([*column.categories, *new], name)))
+
+    def take_as_categories(self, name: str) -> None:
+        self.change(name, ColumnKind.CATEGORY)
+        self._coded.add(name)
+
+    def labels(self, name: str) -> Labels:
+        if name not in self._labels:
+            self._labels[name] = Labels(self.columns[name], as_printed=self.trusts_text)
+        return self._labels[name]
+
+    def take_column(self, cursor: Cursor, ending: str = OPERATOR) -> Column | None:
+        """Of several names that fit, the one that ruletree would print so, or else the longest."""
+        start = cursor.at
+        if (quoted := cursor.take_quoted()) is not None:
+            for spelling in _spellings(quoted):
+                if spelling in self.columns:
+                    return self.columns[spelling]
+            cursor.at = start
+            return None
+        found = None
+        for phrase, end in _phrases(cursor, ending, self._max_length):
+            if phrase in self._bare_names:
+                found = self.columns[self._bare_names[phrase]]
+                start = end
+                if _PRINTED_OPERATOR.match(cursor.text, end):
+                    break
+        cursor.at = start
+        return found
+
+    def unknown_column(self, cursor: Cursor, ending: str = OPERATOR) -> RuletreeError:
+        """The error for the place where `take_column` found none."""
+        start = cursor.next_word
+        if cursor.is_at_end or cursor.sees(rf"(?:and|or|then){WORD_END}|[)<>=≤≥]"):
+            return cursor.expected("a column's name")
+        if self.take_column(cursor, VALUE_END) and not cursor.sees(r"(?!then).*?[<>=≤≥]"):
+            return cursor.expected("a comparison, such as > 40 or is yes")
+        cursor.at = start
+        name = cursor.take_quoted()
+        if name is None:
+            name = cursor.take_until(rf"{ending}|{GAP}(?<=\s)then{WORD_END}")
+        return cursor.error(unknown_name_error("column", shortened(name), self.columns), start)
+
+    def take_category(self, cursor: Cursor, name: str, ending: str = VALUE_END) -> Label:
+        if (category := self.labels(name).take(cursor, ending)) is not None:
+            return category
+        start = cursor.next_word
+        category = take_any_label(cursor, ending)
+        column = self.columns[name]
+        is_open = column.is_dropped or (self.trusts_text and name not in self.declared)
+        if is_open and column.is_categorical:
+            return category  # It joins the column with the rest of its condition.
+        if column.is_dropped:
+            raise cursor.error(
+                f"The model does not use {name!r}, and was saved without the order of its "
+                "categories. Give rows that have it, or leave it out of the claim.",
+                start,
+            )
+        category = shortened(category)
+        message = f"Column {name!r}: {unknown_name_error('category', category, column.categories)}"
+        if not self.is_fixed and (
+            name in self.declared or not close_matches(category, column.codes)
+        ):
+            message += f' If it is right, list it in a line "Known values of {name_text(name)}: …".'
+        raise cursor.error(message, start)
+
+    def refuse_other_reading(self, cursor: Cursor, name: str, start: int) -> None:
+        """Raise an error if what was read from `start` on is also the beginning of a category."""
+        end = cursor.at
+        cursor.at = start
+        longer = [c for c, at in self.labels(name).bare_readings(cursor, VALUE_END) if at > end]
+        cursor.at = end
+        if longer and not self.was_printed:
+            raise cursor.error(
+                f"This could be the one category {label_text(longer[0])}, or several words. Put "
+                "each category in quotes.",
+                start,
+            )

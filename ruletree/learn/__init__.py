@@ -1,0 +1,1 @@
+"""The learners: from labelled rows to a model."""

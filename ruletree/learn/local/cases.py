@@ -1,0 +1,137 @@
+"""The training rows that a neighbour or kernel model keeps."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ruletree._base.errors import RuletreeError
+from ruletree._base.pickling import PickledByFields
+from ruletree._base.tables import Table
+from ruletree.data.training import LabelledRows
+from ruletree.learn.local.blocks import BlockedCases
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingCases(PickledByFields):
+    """They are in canonical order, so that no sum depends on the order of the user's table."""
+
+    values: np.ndarray
+    """Cases by columns, encoded. Only those of a scikit-learn model can be a sparse array."""
+    y: np.ndarray
+    """Class codes, or the numbers to predict."""
+    counts: np.ndarray
+    """The sample weights."""
+    positions: np.ndarray
+    """Where each case is in the user's table."""
+    labels: pd.Index
+    """That table's whole index, with the rows of weight 0."""
+
+    @staticmethod
+    def of(training: LabelledRows, X: Table, sample_weight: ArrayLike | None) -> "TrainingCases":
+        """`training` is what was learnt from `X`, and has lost the rows of weight 0."""
+        if training.rows.is_sparse:
+            raise RuletreeError(
+                "Neighbour and kernel models do not support sparse input. Make it dense."
+            )
+        weights = np.asarray(1.0 if sample_weight is None else sample_weight)
+        if weights.ndim == 0:
+            weights = np.full(len(training), weights)
+        order = training.order
+        return TrainingCases(
+            values=np.take(training.rows.values.T, order, axis=1).T,  # Each column is contiguous.
+            y=training.y[order],
+            counts=training.weights[order],
+            positions=np.flatnonzero(weights)[order],
+            labels=X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(weights)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, which: np.ndarray) -> "TrainingCases":
+        """Some of the cases. The first few are a fair sample, as the order is pseudo-random."""
+        return TrainingCases(
+            np.asfortranarray(self.values[which]),
+            self.y[which],
+            self.counts[which],
+            self.positions[which],
+            self.labels,
+        )
+
+    @cached_property
+    def has_missing(self) -> np.ndarray:
+        """For each column, whether any case lacks a value."""
+        return np.isnan(self.values).any(axis=0)
+
+    @cached_property
+    def minima(self) -> np.ndarray:
+        """The least value of each column, or NaN if it has none."""
+        return np.fmin.reduce(self.values)
+
+    @cached_property
+    def maxima(self) -> np.ndarray:
+        """The greatest value of each column, or NaN if it has none."""
+        return np.fmax.reduce(self.values)
+
+    @property
+    def has_values(self) -> np.ndarray:
+        """For each column, whether any case has a value."""
+        return ~np.isnan(self.minima)
+
+    @cached_property
+    def with_any_value(self) -> np.ndarray:
+        """The cases that have a value in some column, or all of them if none has."""
+        is_blank = np.isnan(self.values).all(axis=1)
+        return np.flatnonzero(~is_blank | is_blank.all())
+
+    def comparable(self, queries: np.ndarray) -> np.ndarray:
+        """The queries, without their values in the columns where no case has one."""
+        return queries if self.has_values.all() else np.where(self.has_values, queries, np.nan)
+
+    def farthest_differences(self, values: np.ndarray, columns: int | slice) -> np.ndarray:
+        """What a case's missing value counts as: its column's largest difference from `values`.
+
+        So no case comes nearer by lacking a value. In a constant column it is one unit farther
+        than the constant, so that it never matches. NaN where there is nothing to compare.
+        """
+        low = self.minima[columns]
+        high = self.maxima[columns]
+        farthest = np.maximum(np.abs(values - low), np.abs(values - high))
+        return np.where(low == high, farthest + 1, farthest)
+
+    @property
+    def varies(self) -> np.ndarray:
+        """For each column, whether it holds two different values."""
+        return self.minima < self.maxima
+
+    @cached_property
+    def standard_deviations(self) -> np.ndarray:
+        """Of each column, or 1 where it does not vary."""
+        deviations = np.ones(self.values.shape[1])
+        for column in np.flatnonzero(self.varies):
+            is_known = ~np.isnan(self.values[:, column])
+            counts = self.counts[is_known]
+            # Squares of large values would overflow.
+            magnitude = max(-self.minima[column], self.maxima[column])
+            shrunk = self.values[is_known, column] / magnitude
+            mean = np.average(shrunk, weights=counts)
+            variance = np.average((shrunk - mean) ** 2, weights=counts)
+            deviations[column] = magnitude * np.sqrt(variance)
+        return deviations
+
+    def in_blocks(self, columns: np.ndarray) -> BlockedCases:
+        """By their nearness in these columns. It is kept, since every bandwidth can use it."""
+        key = tuple(columns.tolist())
+        if key not in self._blocked:
+            points = (self.values[:, columns] - self.minima[columns]) / self.standard_deviations[
+                columns
+            ]
+            self._blocked[key] = BlockedCases.of(self.values, self.y, self.counts, points)
+        return self._blocked[key]
+
+    @cached_property
+    def _blocked(self) -> dict[tuple[int, ...], BlockedCases]:
+        return {}

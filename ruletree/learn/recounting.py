@@ -1,0 +1,126 @@
+"""Fresh figures for rules that stay as they are."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logit
+
+from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.tables import Table
+from ruletree._base.wording import label_text
+from ruletree.data.inference import sorted_labels
+from ruletree.data.training import LabelledRows, as_targets, match_training
+from ruletree.learn.rules.condition_tests import final_tests
+from ruletree.learn.rules.counting import ALPHA, as_given, counted_rule_set
+from ruletree.learn.rules.coverage import Coverage
+from ruletree.learn.scorecards.counting import recounted_scorecard
+from ruletree.learn.scorecards.fitting import RiskCurve, event_rate, fit_curve
+from ruletree.learn.scorecards.learner import ScoredRules
+from ruletree.model.core.predictor import OwnModel, is_own, predictor_of
+from ruletree.model.core.rule import Evidence, Rule
+from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.outcomes.outcome import Outcome
+
+_FLAT_SLOPE = 1e-6  # A card's slope must be positive.
+
+
+def recount(
+    model: OwnModel, X: Table, y: ArrayLike, *, sample_weight: ArrayLike | None = None
+) -> RuleSet | Scorecard:
+    """The same rules with fresh counts, probabilities and tests. No prediction changes.
+
+    A scorecard keeps its points and its cut-off, and gets a new risk curve. If it states its risks
+    it keeps them, and shows the rates in these rows beside them. An imitation is then counted on
+    real outcomes, and so becomes a model of those.
+
+    Args:
+        model: A `RuleSet` or a `Scorecard`, or a fitted estimator that holds one.
+        X: The rows.
+        y: Their true classes or numbers.
+        sample_weight: Whole ones count as that many rows. Others are sampling weights, of any
+            scale, and count as their effective number of rows.
+
+    Returns:
+        A new `RuleSet` or `Scorecard`, whose training rows are these.
+
+    Examples:
+        >>> import ruletree as rt
+        >>> X, y = {"age": [20, 25, 60, 70]}, ["no", "yes", "yes", "yes"]
+        >>> policy = rt.parse_rules("IF age >= 40 THEN yes OTHERWISE no", X)
+        >>> rt.recount(policy, X, y).default_rule.evidence.counts
+        (1.0, 1.0)
+    """
+    given = predictor_of(model) if is_own(model) else None
+    if not isinstance(given, RuleSet | Scorecard):
+        raise RuletreeError(
+            "recount takes a rule set, a scorecard or an estimator of either, not "
+            f"{given.description if given else type(model).__name__}. For a tree, recount "
+            "to_rules(tree). To measure any model, use evaluate."
+        )
+    target = replace(given.target, imitates=None)
+    if isinstance(given, RuleSet) and target.classes:
+        target = _with_every_class(target, X, y)
+    training = match_training(
+        X, y, sample_weight, given.schema, target, given.used_columns, given.is_not_columns
+    )
+    if given.schema.training_hashes or not given.target.written:  # Typed rules learn nothing.
+        given = given.with_training_hash(training.rows, training.y)
+    training = replace(training, schema=given.schema)
+    if isinstance(given, RuleSet):
+        _warn_of_absent_classes(given, training)
+        return _recounted_rules(given, training)
+    if not given.stated_risks:
+        intercept, slope = _risk_curve(given, training)
+        given = replace(given, intercept=intercept, slope=slope)
+    return recounted_scorecard(given, training)
+
+
+def _with_every_class(target: Outcome, X: Table, y: ArrayLike) -> Outcome:
+    """Rules that were read without outcomes know only the classes that they name."""
+    found = sorted_labels(as_targets(y, X).unique(), target.name)
+    is_one_kind = len({isinstance(label, str) for label in found}) == 1
+    if target.written and is_one_kind and set(target.classes) < set(found):
+        return replace(target, classes=tuple(found), rarest_class=None)
+    return target
+
+
+def _warn_of_absent_classes(given: RuleSet, training: LabelledRows) -> None:
+    if not training.target.classes:
+        return
+    found = {training.target.classes[code] for code in np.unique(training.y)}
+    for label in dict.fromkeys(rule.prediction for rule in given.with_default):
+        if label not in found:
+            warn(f"No row is {label_text(label)}, so the rules that give it are right on none.")
+
+
+def _recounted_rules(given: RuleSet, training: LabelledRows) -> RuleSet:
+    coverage = Coverage(training)
+    target = training.target
+    tested = []
+    reaching = coverage.all_rows
+    for rule in given:
+        ids = coverage.ids(rule.conditions)
+        label = target.code(rule.prediction) if target.classes else 0
+        tests = final_tests(coverage, list(dict.fromkeys(ids)), label, ALPHA, "auto", reaching)
+        tested.append(as_given(replace(rule, evidence=Evidence(tests=tuple(tests)))))
+        reaching = reaching & ~coverage.matching(ids)
+    return counted_rule_set(coverage, tested, Rule((), given.default), keeps_numbers=True)
+
+
+def _risk_curve(card: Scorecard, training: LabelledRows) -> RiskCurve:
+    if np.ptp(training.y) == 0:
+        only = label_text(training.target.classes[training.y[0]])
+        raise RuletreeError(f"Every row is {only}, so no risks can be fitted to a card's totals.")
+    positive = training.target.code(card.pos_label)
+    scored = ScoredRules(tuple(rule.conditions for rule in card.rules), card.points)
+    curve = fit_curve(scored, training, positive, card.prevalence)
+    if not card.rules or (curve.slope > _FLAT_SLOPE and np.ptp(scored.totals(training)) > 0):
+        return curve
+    warn(
+        f"In these rows, a higher total does not go with more of {label_text(card.pos_label)}, so "
+        "every total gets the average risk. Check the points' signs, and the cut-off's class."
+    )
+    average = card.prevalence or event_rate(training, positive)
+    return RiskCurve(float(logit(average)), _FLAT_SLOPE).rounded()

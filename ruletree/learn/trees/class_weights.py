@@ -1,0 +1,59 @@
+"""Class weights, which are costs and never rows.
+
+An instance's weight is its cost: its rows times the weight of its class. Impurities, predictions
+and errors are in costs. Whatever is about the amount of evidence is turned back into rows: the
+minimum sizes, the penalty for a search, confidence limits, tests, and the counts that people read.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ruletree._base.compiled import inlined
+from ruletree.data.training import LabelledRows
+from ruletree.learn.trees.tallies import WEIGHT_TOLERANCE
+
+
+def with_scaled_class_weights(training: LabelledRows) -> LabelledRows:
+    """With an average cost near 1, as the tolerances assume. A power of two keeps ties exact.
+
+    A class that is below those tolerances, both row by row and in total, costs nothing.
+    """
+    class_weights = training.class_weights
+    if len(np.unique(class_weights)) <= 1:
+        return replace(training, class_weights=np.ones(len(class_weights)))
+    relative = np.ldexp(class_weights, -np.frexp(class_weights.max())[1])
+    totals = relative * np.bincount(training.y, training.weights, len(relative))
+    is_negligible = (relative < WEIGHT_TOLERANCE) & (totals < WEIGHT_TOLERANCE * totals.sum())
+    relative[is_negligible] = 0
+    mean_cost = totals.sum() / training.weights.sum()
+    return replace(training, class_weights=np.ldexp(relative, -round(np.log2(mean_cost))))
+
+
+def rows_per_cost_of(training: LabelledRows) -> np.ndarray:
+    """For each class, the rows in one unit of cost. Empty where costs are rows."""
+    class_weights = training.class_weights
+    if np.all(class_weights == 1):
+        return np.empty(0)
+    return np.divide(1.0, class_weights, np.zeros(len(class_weights)), where=class_weights > 0)
+
+
+@inlined
+def count_rows(class_costs: np.ndarray, total: float, rows_per_cost: np.ndarray) -> float:
+    """The rows behind these costs of each class, whose sum is `total`."""
+    if len(rows_per_cost) == 0:
+        return total
+    n_rows = 0.0
+    for label in range(len(rows_per_cost)):
+        n_rows += class_costs[label] * rows_per_cost[label]
+    return n_rows
+
+
+def class_counts(class_costs: np.ndarray, training: LabelledRows) -> np.ndarray:
+    """For each node, the rows of each class. A class that costs nothing is not among them."""
+    rows_per_cost = rows_per_cost_of(training)
+    if len(rows_per_cost) == 0:
+        return class_costs
+    counts = class_costs * rows_per_cost
+    whole = np.rint(counts)
+    return np.where(np.isclose(counts, whole, rtol=1e-9, atol=0), whole, counts)

@@ -1,0 +1,1 @@
+"""What all models are made of: conditions, regions, rules, and their common interface."""

@@ -1,0 +1,1 @@
+"""Rule lists, whose first match decides."""

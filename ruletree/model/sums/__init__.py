@@ -1,0 +1,1 @@
+"""Sums: scorecards, and imported boosters and forests."""

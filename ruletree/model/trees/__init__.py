@@ -1,0 +1,1 @@
+"""Decision trees, density trees and forests."""

@@ -1,0 +1,137 @@
+"""The layout of a tree's nodes, and the compiled walk of rows through them."""
+
+import numpy as np
+
+from ruletree._base.compiled import any_int, compiled, inlined
+from ruletree.columns.rows import Cells, cell
+
+NONE = -1
+"""In `column`, a leaf; in `route_start`, a numeric test; in `missing_branch`, a blend."""
+
+NODE = np.dtype(
+    [
+        ("threshold", np.float64),  # Branch 0 takes values up to it. Inf tests "is missing".
+        ("column", np.int32),
+        ("first_child", np.int32),  # Children are neighbours, and come after their parent.
+        ("n_children", np.int32),
+        ("missing_branch", np.int32),
+        ("route_start", np.int64),  # routes[route_start + category code] is the branch.
+        ("weight", np.float64),  # Of the training rows that reach the node.
+    ],
+    align=True,
+)
+
+SPLIT = np.dtype(
+    [
+        ("threshold", np.float64),
+        ("column", np.int32),
+        ("n_children", np.int32),
+        ("missing_branch", np.int32),
+        ("route_start", np.int64),
+        ("impurity", np.float64),  # Of the node before the split.
+        ("gain", np.float64),  # The fall in impurity, less any penalty for the search.
+        ("score", np.float64),  # What splits are ranked by: the gain, or the gain ratio.
+    ],
+    align=True,
+)
+"""A test that was scored for a node. Its first fields mean what they do in NODE."""
+
+_BLOCK = 128
+
+
+def empty_nodes(n_nodes: int) -> np.ndarray:
+    """Leaves without weight."""
+    return _without_tests(np.zeros(n_nodes, NODE))
+
+
+def empty_splits(*shape: int) -> np.ndarray:
+    """Places for scored tests, none of which is in use."""
+    return _without_tests(np.zeros(shape, SPLIT))
+
+
+def _without_tests(records: np.ndarray) -> np.ndarray:
+    for field in "column", "missing_branch", "route_start":
+        records[field] = NONE
+    return records
+
+
+@inlined
+def make_leaf(node: np.void) -> None:
+    node["threshold"] = 0.0
+    node["column"] = NONE
+    node["first_child"] = 0
+    node["n_children"] = 0
+    node["missing_branch"] = NONE
+    node["route_start"] = NONE
+
+
+@inlined
+def branch_taken(node: np.void, routes: np.ndarray, value: float) -> int:
+    """The branch that a value takes, or NONE if it is shared among them."""
+    if np.isnan(value):
+        return node["missing_branch"]
+    if node["route_start"] != NONE:
+        return routes[node["route_start"] + int(value)]
+    return 1 if value > node["threshold"] else 0
+
+
+@compiled
+def descend(nodes: np.ndarray, routes: np.ndarray, cells: Cells, n_rows: int) -> np.ndarray:
+    """For each row its leaf, or the first node that shares it among branches.
+
+    A block of rows takes one step each in turn, so that the CPU can overlap their reads.
+    """
+    stops = np.zeros(n_rows, np.int64)
+    if nodes[0]["column"] == NONE:
+        return stops
+    moving = np.empty(_BLOCK, np.uint64)
+    for start in range(0, n_rows, _BLOCK):
+        n_moving = min(_BLOCK, n_rows - start)
+        for index in range(n_moving):
+            moving[index] = start + index
+        while n_moving:
+            n_moved = n_moving
+            n_moving = 0
+            for index in range(n_moved):
+                row = moving[index]
+                node = nodes[np.uint64(stops[row])]
+                branch = branch_taken(node, routes, cell(cells, any_int(row), node["column"]))
+                if branch != NONE:
+                    stops[row] = node["first_child"] + branch
+                    # The CPU cannot guess who has arrived, so list all, and count the others.
+                    moving[np.uint64(n_moving)] = row
+                    n_moving += nodes[np.uint64(stops[row])]["column"] != NONE
+    return stops
+
+
+@compiled
+def blend(
+    nodes: np.ndarray, routes: np.ndarray, cells: Cells, rows: np.ndarray, outputs: np.ndarray
+) -> np.ndarray:
+    """For each of `rows`, the outputs of the leaves that it reaches, weighted by its shares."""
+    result = np.zeros((len(rows), outputs.shape[1]))
+    waiting = np.empty(len(nodes), np.int64)
+    shares = np.empty(len(nodes))
+    for index, row in enumerate(rows):
+        waiting[0] = 0
+        shares[0] = 1.0
+        n_waiting = 1
+        while n_waiting:
+            n_waiting -= 1
+            at = waiting[n_waiting]
+            share = shares[n_waiting]
+            node = nodes[at]
+            if node["column"] == NONE:
+                for output in range(outputs.shape[1]):
+                    result[index, output] += share * outputs[at, output]
+                continue
+            taken = branch_taken(node, routes, cell(cells, row, node["column"]))
+            if taken != NONE:
+                waiting[n_waiting] = node["first_child"] + taken  # Its share stays as it is.
+                n_waiting += 1
+                continue
+            for child in range(node["first_child"], node["first_child"] + node["n_children"]):
+                waiting[n_waiting] = child
+                shares[n_waiting] = share * nodes[child]["weight"] / node["weight"]
+                n_waiting += 1
+    return result

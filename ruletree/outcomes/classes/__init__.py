@@ -1,0 +1,1 @@
+"""The outcome that is one of several classes."""

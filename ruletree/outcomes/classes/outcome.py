@@ -1,0 +1,143 @@
+"""Classes: encoded as positions among the labels, and summarised by their counts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import nan
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ruletree._base.errors import RuletreeError, unknown_name_error
+from ruletree._base.tables import python_scalar
+from ruletree._base.wording import Label, count_text, label_text
+from ruletree.outcomes.classes.fidelity import ClassFidelity
+from ruletree.outcomes.fidelity import Fidelity
+from ruletree.outcomes.outcome import Outcome, Summary
+
+MAX_NUMBERED_CLASSES = 20
+"""Where nothing else tells, more whole numbers than this are amounts and not classes."""
+
+
+@dataclass(frozen=True)
+class Classes(Outcome):
+    """An outcome that is one of `classes`."""
+
+    kind_text = "classes"
+    prediction_noun = "decision"
+    sign = "="
+    has_probabilities = True
+    test_cells = ("in_class", "other")
+
+    def encode(self, labels: pd.Series) -> np.ndarray:
+        inverse, found = pd.factorize(labels)
+        return np.array([self.code(python_scalar(label)) for label in found])[inverse]
+
+    def codes(self, predictions: np.ndarray) -> np.ndarray:
+        return pd.Index(self.classes, dtype=object).get_indexer(pd.Index(predictions, dtype=object))
+
+    def decode(self, encoded: np.ndarray) -> np.ndarray:
+        return self.class_array[encoded]
+
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs.argmax(axis=1)
+
+    def checked(self, prediction: Label) -> Label:
+        return self.classes[self.code(prediction)]  # 1 equals True, but is not written alike.
+
+    def output_index(self, prediction: Label) -> int:
+        return self.code(prediction)
+
+    def with_rarest_class(self, y: np.ndarray, weights: np.ndarray) -> Self:
+        if self.rarest_class is not None:
+            return self
+        counts = dict(zip(self.classes, np.bincount(y, weights), strict=False))
+        return replace(self, rarest_class=self._rarest_in(counts))
+
+    @property
+    def n_stats(self) -> int:
+        return len(self.classes)
+
+    def outputs_of_stats(self, stats: np.ndarray) -> np.ndarray:
+        return stats / stats.sum(axis=1, keepdims=True)
+
+    def summary_of_stats(self, weight: float, stats: np.ndarray, output: np.ndarray) -> Summary:
+        return Summary(weight, tuple(stats.tolist()), tuple(output.tolist()))
+
+    def stats_faults(
+        self, stats: np.ndarray, weights: np.ndarray, counts: np.ndarray | None
+    ) -> dict[str, bool]:
+        if not np.all((stats >= 0) & (stats < np.inf)):
+            return {"a count is not positive": True}
+        is_off = np.abs(stats.sum(axis=1) - weights) > 1e-5 * weights
+        return {"class counts do not add up": bool(is_off.any())}
+
+    def output_of(self, prediction: Label, summary: Summary) -> Sequence[float]:
+        """A rule without probabilities gives 1 to its own class."""
+        return summary.probabilities or [float(label == prediction) for label in self.classes]
+
+    def fidelity(
+        self, deciders: pd.Index, predictions: np.ndarray, tallies: np.ndarray
+    ) -> Fidelity:
+        return ClassFidelity(deciders, self.codes(predictions), tallies, self.classes)
+
+    def value_text(self, prediction: Label) -> str:
+        return label_text(prediction)
+
+    def prediction_phrase(self, prediction: Label) -> str:
+        """A class that is only a number or a Boolean says little without the outcome's name."""
+        is_word = isinstance(prediction, str)
+        return self.value_text(prediction) if is_word else self.prediction_text(prediction)
+
+    def summary_text(self, prediction: Label, summary: Summary) -> str:
+        verb = "agrees" if self.imitates else "right"
+        n_right = count_text(summary.counts[self.code(prediction)])
+        return f"{verb} on {n_right} of {super().summary_text(prediction, summary)}"
+
+    def summary_cells(
+        self, prediction: Label, summary: Summary, is_counted: bool
+    ) -> dict[str, object]:
+        code = self.code(prediction)
+        unit = "weight" if self.weighted else "rows"
+        return {
+            "probability": summary.probabilities[code] if summary.probabilities else nan,
+            f"training_{unit}": summary.weight if is_counted else nan,
+            f"training_{unit}_right": summary.counts[code] if is_counted else nan,
+        }
+
+    def notes_for_reading_back(
+        self, predictions: Sequence[Label], has_class_counts: bool
+    ) -> list[str]:
+        are_evident = set(self.classes) == set(predictions) and type(predictions[0]) is not float
+        return [] if are_evident and not has_class_counts else [classes_note(self.classes)]
+
+    def stated_pos_label(self, given: Label | None = None) -> Label | None:
+        if given is not None and given not in self.classes:
+            raise RuletreeError(f"pos_label: {unknown_name_error('class', given, self.classes)}")
+        for label in given, self.pos_label, 1 if set(self.classes) == {0, 1} else None:
+            if label is not None:
+                return self.checked(label)
+        return None
+
+    def choose_pos_label(
+        self, given: Label | None = None, outcomes: ArrayLike | Mapping[Label, float] | None = None
+    ) -> Label | None:
+        for label in self.stated_pos_label(given), self.rarest_class:
+            if label is not None:
+                return label
+        return None if outcomes is None else self._rarest_in(outcomes)
+
+    def _rarest_in(self, outcomes: ArrayLike | Mapping[Label, float]) -> Label | None:
+        """Return the last of the classes with the fewest rows, given labels or counts by class."""
+        counts = outcomes if isinstance(outcomes, Mapping) else pd.Series(outcomes).value_counts()
+        by_label = dict(counts.items())
+        # Of two classes, one that no row has is the rarer. Of more, it is of no interest.
+        found = [label for label in self.classes if by_label.get(label) or len(self.classes) == 2]
+        return min(reversed(found), key=lambda label: by_label.get(label, 0), default=None)
+
+
+def classes_note(classes: Sequence[Label]) -> str:
+    """List the classes below a printed model. Unlike a rule, this tells the class 1.0 from 1."""
+    texts = [repr(label) if isinstance(label, float) else label_text(label) for label in classes]
+    return f"Classes: {', '.join(texts)}."

@@ -1,0 +1,46 @@
+"""The fidelity of rules to a regressor: the R² of their predictions against its own."""
+
+import numpy as np
+import pandas as pd
+
+from ruletree._base.intervals import Estimate
+from ruletree._base.wording import aligned_lines, plural, rounded_text
+from ruletree.outcomes.fidelity import Fidelity
+
+
+class NumberFidelity(Fidelity):
+    """Fidelity from tallies of each rule's rows, and the real model's mean and variance there."""
+
+    @property
+    def n_rows(self) -> int:
+        return int(self._tallies[:, 0].sum())
+
+    @property
+    def rules(self) -> pd.DataFrame:
+        n_rows = self._tallies[:, 0]
+        rmse = np.sqrt(self._mean_squared_errors(self._predictions))
+        rmse[n_rows == 0] = np.nan
+        return pd.DataFrame({"rows": n_rows.astype(int), "rmse": rmse}, self._deciders)
+
+    def headline(self) -> str:
+        rows = plural(self.n_rows, "held-out row")
+        return f"Fidelity on {rows}: R² {self._estimate:.3f} against the model's predictions."
+
+    def _mean_squared_errors(self, predictions: np.ndarray | float) -> np.ndarray:
+        """Return each rule's mean squared error, were it to predict this for the real model."""
+        _, means, variances = self._tallies.T
+        return variances + (means - predictions) ** 2
+
+    @property
+    def _estimate(self) -> Estimate:
+        n_rows, means, _ = self._tallies.T
+        unexplained = n_rows @ self._mean_squared_errors(self._predictions)
+        total = n_rows @ self._mean_squared_errors(np.average(means, weights=n_rows))
+        return Estimate(float(1 - unexplained / total)) if total > 0 else Estimate()
+
+    def _table_lines(self) -> list[str]:
+        table = [["Rule", "Rows", "RMSE"]]
+        for name, line in self.rules.to_dict("index").items():
+            rmse = rounded_text(line["rmse"]) if line["rows"] else "n/a"
+            table.append([name, str(line["rows"]), rmse])
+        return aligned_lines(table)

@@ -1,0 +1,109 @@
+"""A number: encoded as itself, and summarised by its mean and standard deviation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import nan
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ruletree._base.errors import RuletreeError
+from ruletree._base.limits import MAX_TARGET
+from ruletree._base.series import as_numbers
+from ruletree._base.wording import Label, label_text, rounded_text
+from ruletree.columns.plain_values import finite_number
+from ruletree.outcomes.fidelity import Fidelity
+from ruletree.outcomes.number.fidelity import NumberFidelity
+from ruletree.outcomes.outcome import Outcome, Summary
+
+
+@dataclass(frozen=True)
+class Number(Outcome):
+    """An outcome that is an amount, such as a price."""
+
+    kind_text = "a number"
+    prediction_noun = "prediction"
+    sign = "≈"
+    has_probabilities = False
+    test_cells = ("rows", "mean", "sd")
+
+    def encode(self, labels: pd.Series) -> np.ndarray:
+        numbers = as_numbers(labels, "The target")
+        if np.isinf(numbers).any():
+            raise RuletreeError("The target y holds infinity.")
+        if np.any(np.abs(numbers) > MAX_TARGET):
+            raise RuletreeError(f"The target y has a number past the limit of ±{MAX_TARGET:g}.")
+        return numbers
+
+    def codes(self, predictions: np.ndarray) -> np.ndarray:
+        return np.asarray(predictions, np.float64)
+
+    def decode(self, encoded: np.ndarray) -> np.ndarray:
+        return encoded
+
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs[:, 0]
+
+    def checked(self, prediction: Label) -> Label:
+        return finite_number(prediction, "A numeric target's prediction")
+
+    def output_index(self, prediction: Label) -> int:
+        return 0
+
+    def with_digits_for(self, y: np.ndarray) -> Self:
+        if y.min() == y.max():
+            return self
+        half_range = y.max() / 2 - y.min() / 2  # The whole range could overflow.
+        common_digits = np.floor(np.log10(np.abs(y).max() / 2 / half_range))
+        return replace(self, digits=int(np.clip(4 + common_digits, 4, 17)))
+
+    @property
+    def n_stats(self) -> int:
+        return 2
+
+    def outputs_of_stats(self, stats: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(stats[:, :1])
+
+    def summary_of_stats(self, weight: float, stats: np.ndarray, output: np.ndarray) -> Summary:
+        spread = float(np.sqrt(stats[1]))  # NaN if an imported tree did not keep it.
+        return Summary(weight, spread=None if np.isnan(spread) else spread)
+
+    def stats_faults(
+        self, stats: np.ndarray, weights: np.ndarray, counts: np.ndarray | None
+    ) -> dict[str, bool]:
+        return {
+            "it has class counts, but no classes": counts is not None,
+            "a prediction is not a number": not np.isfinite(stats[:, 0]).all(),
+            "a variance is negative": bool(np.any(stats[:, 1] < 0)),
+        }
+
+    def output_of(self, prediction: Label, summary: Summary) -> Sequence[float]:
+        return [float(prediction)]
+
+    def fidelity(
+        self, deciders: pd.Index, predictions: np.ndarray, tallies: np.ndarray
+    ) -> Fidelity:
+        return NumberFidelity(deciders, predictions, tallies)
+
+    def value_text(self, prediction: Label) -> str:
+        return rounded_text(float(prediction), self.digits)
+
+    def summary_text(self, prediction: Label, summary: Summary) -> str:
+        rows = super().summary_text(prediction, summary)
+        if summary.spread is None:
+            return rows
+        return f"standard deviation {rounded_text(summary.spread)}, {rows}"
+
+    def summary_cells(
+        self, prediction: Label, summary: Summary, is_counted: bool
+    ) -> dict[str, object]:
+        unit = "weight" if self.weighted else "rows"
+        return {"spread": summary.spread, f"training_{unit}": summary.weight if is_counted else nan}
+
+    def notes_for_reading_back(
+        self, predictions: Sequence[Label], has_class_counts: bool
+    ) -> list[str]:
+        if all(float(self.value_text(number)) == number for number in predictions):
+            return []
+        return [f"Unrounded predictions: {', '.join(map(label_text, predictions))}."]

@@ -1,0 +1,1 @@
+"""Pages in HTML, Markdown and text: their blocks, templates and charts."""

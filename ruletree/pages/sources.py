@@ -1,0 +1,37 @@
+"""What a page says of the data and the model that it was made from."""
+
+from ruletree import __version__
+from ruletree._base.digests import sha256
+from ruletree._base.errors import RuletreeError
+from ruletree._base.options import FLAG, check_option
+from ruletree.importers.adapter import Adapter
+from ruletree.storage.files import model_json
+
+MADE_BY = {"Made by": f"ruletree {__version__}"}
+_DIGITS = 12
+
+
+def check_page_options(data_name: object, include_rows: object = False) -> None:
+    if not isinstance(data_name, str | None):
+        raise RuletreeError(f"data_name must be text, not {data_name!r}.")
+    check_option("include_rows", include_rows, FLAG)
+
+
+def data_text(name: str | None, rows: str, digest: str | None = None) -> str:
+    """For example "loans.csv, 250 rows, checksum 5d41402abc4b"."""
+    checksum = digest and f"checksum {digest[:_DIGITS]}"
+    return ", ".join(filter(None, [name, rows, checksum]))
+
+
+def version_text(digest: str) -> str:
+    return f"version {digest[:_DIGITS]}"
+
+
+def model_text(adapter: Adapter) -> str:
+    """Its version is the start of the SHA-256 of its saved file."""
+    if adapter.predictor is None:
+        return adapter.name
+    try:
+        return version_text(sha256(model_json(adapter.model)))
+    except RuletreeError:
+        return "without a version, since it cannot be saved"

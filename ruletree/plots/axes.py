@@ -1,0 +1,89 @@
+"""What the plots share: their axes, and the user's columns on them."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ruletree._base.errors import RuletreeError, unknown_name_error
+from ruletree._base.wording import date_text, one_line
+from ruletree.columns.schema import Column, Schema
+
+if TYPE_CHECKING:  # Importing matplotlib is slow, so it waits until something is drawn.
+    from matplotlib.axes import Axes
+    from matplotlib.axis import XAxis, YAxis
+
+
+def new_axes(ax: "Axes | None") -> "Axes":
+    """The given axes or those of a new figure, in the style of all the plots."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(layout="constrained")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def text(value: object) -> str:
+    """The user's text, escaped for matplotlib.
+
+    Between two dollar signs it would see mathematics, and it hides labels such as _a.
+    """
+    escaped = one_line(str(value)).replace("$", r"\$")
+    return f" {escaped}" if escaped.startswith("_") else escaped
+
+
+def chosen_columns(
+    schema: Schema, given: Sequence[str | int] | None, preferred: Sequence[int], count: int
+) -> list[int]:
+    """The positions of the `count` columns to plot: those given, or else the first preferred."""
+    if given is None:
+        ranked = dict.fromkeys([*preferred, *range(len(schema.columns))])
+        positions = list(ranked)[:count]
+    else:
+        positions = [_position(schema, column) for column in given]
+    if len(set(positions)) != count or len(positions) != count:
+        raise RuletreeError(f"This plot needs {count} different columns.")
+    return positions
+
+
+def _position(schema: Schema, column: str | int) -> int:
+    if isinstance(column, str) and column in schema.positions:
+        return schema.positions[column]
+    if column in range(len(schema.columns)):
+        return int(column)
+    raise unknown_name_error("column", column, schema.positions)
+
+
+def label_axis(axis: "XAxis | YAxis", column: Column) -> None:
+    """Name the axis after the column, and write its ticks as categories or dates."""
+    axis.set_label_text(text(column.name))
+    if column.has_categories:
+        labels = [text(category) for category in column.categories]
+        axis.set_ticks(range(len(labels)), labels)
+    elif column.is_date:
+        axis.set_major_formatter(lambda value, _: date_text(value))
+    if axis.axis_name == "x" and (column.is_date or column.has_categories):
+        axis.set_tick_params(labelrotation=30)
+
+
+def spread_out(values: np.ndarray, schema: Schema, position: int) -> np.ndarray:
+    """Jitter the rows of one category, so that they do not hide each other."""
+    if not schema.columns[position].has_categories:
+        return values
+    # With one seed for both axes, the points of two such columns would lie on diagonals.
+    return values + np.random.default_rng(position).uniform(-0.2, 0.2, len(values))
+
+
+def typical_row(values: np.ndarray, schema: Schema) -> np.ndarray:
+    """The median of each numeric column, and the commonest category of the others."""
+    row = np.full(values.shape[1], np.nan)
+    for position, column in enumerate(schema.columns):
+        known = values[~np.isnan(values[:, position]), position]
+        if len(known) == 0:
+            continue
+        if column.has_categories:
+            row[position] = np.bincount(known.astype(int)).argmax()
+        else:
+            row[position] = np.median(known)
+    return row

@@ -1,0 +1,150 @@
+"""Which rows a proof is about, if not all: complete ones, or those within `ranges`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ruletree._base.errors import RuletreeError, unknown_name_error
+from ruletree._base.options import FLAG, check_option
+from ruletree._base.wording import Label, join_words, one_line
+from ruletree.columns.schema import Column, Schema
+from ruletree.model.core.condition import (
+    Condition,
+    bound_condition,
+    conjunction_text,
+)
+from ruletree.model.core.region import merge_conditions
+from ruletree.proofs.space import PartBox, Space, within
+
+Ranges = Mapping[str, Sequence[Any]]
+"""By column, (lowest, highest) with None for no limit, or the categories that are allowed."""
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    in_ranges: tuple[tuple[Condition, ...], ...] = ()
+    """For each column with a range, the conditions that a known value passes."""
+    complete_rows: bool = False
+    never_missing: tuple[str, ...] = ()
+    """The columns in which an imported model's original refuses a missing value."""
+    never_unknown: tuple[str, ...] = ()
+    """The same, for an unknown category."""
+    missing_codes: tuple[tuple[Condition, ...], ...] = ()
+    """For a column, the conditions that only a number passes which stands for a missing value."""
+    notes: tuple[str, ...] = ()
+    """What else an imported model needs of the rows, in words."""
+
+    @staticmethod
+    def checked(schema: Schema, ranges: Ranges | None, complete_rows: bool) -> "Assumptions":
+        check_option("complete_rows", complete_rows, FLAG)
+        if not isinstance(ranges, Mapping | None):
+            raise RuletreeError(f"ranges must map columns to their ranges, not {ranges!r}.")
+        in_ranges = []
+        for name, given in (ranges or {}).items():
+            if name not in schema.positions:
+                error = unknown_name_error("column", name, schema.positions)
+                raise RuletreeError(f"ranges: {error}")
+            if schema[name].is_dropped:  # No decision depends on it, and its values are not known.
+                continue
+            if conditions := _range_conditions(schema, name, given):
+                in_ranges.append(conditions)
+        return Assumptions(tuple(in_ranges), bool(complete_rows))
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [condition for own in (*self.in_ranges, *self.missing_codes) for condition in own]
+
+    def domain(self, space: Space) -> PartBox:
+        """A range leaves a value free to be missing, but not to be a new category."""
+        in_ranges = [condition for own in self.in_ranges for condition in own]
+        masks, *codes = space.masks([in_ranges, *self.missing_codes], space.schema)
+        domain = space.everything
+        for at, axis in enumerate(space.axes):
+            parts = axis.known if self.complete_rows else -1
+            if axis.column.name in self.never_missing:
+                parts &= ~axis.missing
+            if axis.column.name in self.never_unknown:
+                parts &= ~axis.unknown
+            own_axis = space.index[axis.column.name]  # Which differs for a twin.
+            if own_axis in masks:
+                parts &= masks[own_axis] | axis.missing
+            for code in codes:
+                parts &= ~code.get(own_axis, 0)
+            domain = within(domain, {at: parts})
+        return domain
+
+    def texts(self, whole_columns: Sequence[str] = ()) -> tuple[str, ...]:
+        texts = ["no value is missing or an unknown category"] if self.complete_rows else []
+        for columns, what in (
+            (self.never_missing, "missing"),
+            (self.never_unknown, "a new category"),
+        ):
+            if columns and not self.complete_rows:
+                listed = join_words(map(one_line, columns), "or")
+                texts.append(f"no value of {listed} is {what}, which the model would refuse")
+        ending = "" if self.complete_rows else " where it is not missing"
+        texts += [conjunction_text(conditions) + ending for conditions in self.in_ranges]
+        if whole_columns:
+            names = join_words(map(one_line, whole_columns), "and")
+            texts.append(f"there are only whole numbers in {names}, as in the given rows")
+        return (*texts, *self.notes)
+
+
+def assumptions_text(assumptions: Sequence[str]) -> str:
+    if not assumptions:
+        return "Nothing is assumed: values may be missing, and categories new."
+    return f"Assumed: {'; '.join(assumptions)}."
+
+
+def _range_conditions(schema: Schema, name: str, given: Sequence[Any]) -> tuple[Condition, ...]:
+    column = schema[name]
+    if column.is_ordered and isinstance(given, tuple) and len(given) == 2:
+        ends = [
+            column.categories[at] if end is None else end
+            for at, end in zip((0, -1), given, strict=True)
+        ]
+        first, last = encoded_range(column, ends).astype(int)
+        given = column.categories[first : last + 1]
+    values = encoded_range(column, given)
+    if column.has_categories:
+        if not len(values):
+            raise RuletreeError(f"ranges: {name!r} allows no category.")
+        allowed = Condition(name, "in", tuple(column.categories[int(code)] for code in values))
+        return merge_conditions([allowed], schema)
+    bounds = zip((">=", "<="), values.tolist(), strict=True)
+    return tuple(
+        bound_condition(column, sign, limit) for sign, limit in bounds if np.isfinite(limit)
+    )
+
+
+def encoded_range(column: Column, given: Sequence[Label | None]) -> np.ndarray:
+    """The allowed codes of a column of categories, or the two bounds of any other."""
+    if column.has_categories:
+        if isinstance(given, str) or not isinstance(given, Iterable):
+            raise RuletreeError(f"ranges: {column.name!r} needs a list, not {given!r}.")
+        codes = []
+        for category in given:
+            if category is None or category not in column.codes:
+                error = unknown_name_error("category", category, column.categories)
+                raise RuletreeError(f"ranges: {column.name!r}: {error}")
+            codes.append(column.codes[category])
+        return np.array(codes, float)
+    not_a_range = RuletreeError(
+        f"ranges: {column.name!r} needs (lowest, highest), with None for no limit, not {given!r}."
+    )
+    try:
+        low, high = (_encoded_bound(column, bound) for bound in given)
+    except (TypeError, ValueError):
+        raise not_a_range from None
+    if low > high:
+        raise not_a_range
+    return np.array([-np.inf if np.isnan(low) else low, np.inf if np.isnan(high) else high])
+
+
+def _encoded_bound(column: Column, bound: Label | None) -> float:
+    if bound is None:
+        return np.nan
+    return (pd.Timestamp(bound) - pd.Timestamp(0)).days if column.is_date else float(bound)

@@ -1,0 +1,253 @@
+"""Every possible row, as finitely many cases that no condition tells apart.
+
+A column that is tested by "age > 40" and "age ≤ 60" has four parts: up to 40, over 40 up to 60,
+over 60, and missing. A set of parts is an integer with a bit for each, so "age > 40" is 0b0110.
+A `PartBox` has such a set for each column. What holds for a part holds for every value in it.
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ruletree._base.errors import RuletreeError
+from ruletree.columns.encoding import encode_categories
+from ruletree.columns.rows import UNKNOWN, Rows, is_unknown
+from ruletree.columns.schema import Column, ColumnKind, Schema
+from ruletree.model.core.condition import Condition
+from ruletree.model.core.region import HIGHEST, LOWEST, Cut
+from ruletree.model.sums.ensemble import Ensemble
+
+PartBox = tuple[int, ...]
+"""For each axis, the parts that a row may lie in."""
+
+Masks = Mapping[int, int]
+"""A conjunction: the parts that pass, for each axis that it tests."""
+
+_LARGEST = sys.float_info.max
+
+
+def bits_of(flags: np.ndarray) -> int:
+    """The set that has a member for each true flag."""
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def flags_of(bits: int, n_parts: int) -> np.ndarray:
+    """For each of so many parts, whether it is in the set."""
+    content = (bits & (1 << n_parts) - 1).to_bytes(n_parts // 8 + 1, "little")
+    return np.unpackbits(np.frombuffer(content, np.uint8), count=n_parts, bitorder="little") == 1
+
+
+def members(bits: int) -> Iterator[int]:
+    """The positions of the bits that are set, from the lowest."""
+    while bits:
+        lowest = bits & -bits
+        yield lowest.bit_length() - 1
+        bits ^= lowest
+
+
+def within(box: PartBox, masks: Masks) -> PartBox:
+    """What is left of the box where a conjunction holds."""
+    parts = list(box)
+    for axis, mask in masks.items():
+        parts[axis] &= mask
+    return tuple(parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """A column's parts: its categories or stretches in order, then missing, then unknown."""
+
+    column: Column
+    cuts: tuple[Cut, ...]
+    """For numbers and dates, the ends of the stretches, from `LOWEST` to `HIGHEST`."""
+
+    @property
+    def n_known(self) -> int:
+        return len(self.column.categories) if self.column.has_categories else len(self.cuts) - 1
+
+    @property
+    def missing(self) -> int:
+        return 1 << self.n_known
+
+    @property
+    def unknown(self) -> int:
+        return self.missing << 1 if self.column.has_categories else 0
+
+    @property
+    def known(self) -> int:
+        return self.missing - 1
+
+    @cached_property
+    def lows(self) -> np.ndarray:
+        """The least float of each stretch."""
+        with np.errstate(over="ignore"):
+            return np.nextafter([cut.highest_below for cut in self.cuts[:-1]], np.inf)
+
+    @cached_property
+    def highs(self) -> np.ndarray:
+        """The greatest float of each stretch."""
+        return np.minimum([cut.highest_below for cut in self.cuts[1:]], _LARGEST)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """An encoded value from each part."""
+        if self.column.has_categories:
+            return np.append(np.arange(float(self.n_known)), [np.nan, UNKNOWN])
+        return np.append(self.highs, np.nan)
+
+    @cached_property
+    def possible(self) -> int:
+        """The parts that hold a value. No day lies between "after Monday" and "before Tuesday"."""
+        if self.column.is_date or self.column.has_categories:
+            return self.whole
+        return bits_of(self.lows <= self.highs) | self.missing
+
+    @cached_property
+    def whole(self) -> int:
+        """The parts that are left if the column holds no fractions."""
+        if self.column.has_categories:
+            return self.known | self.missing | self.unknown
+        return bits_of(np.ceil(self.lows) <= self.highs) | self.missing
+
+    def parts_of(self, values: np.ndarray) -> np.ndarray:
+        """The part that each encoded value lies in."""
+        if not self.column.has_categories:
+            stretches = np.searchsorted(self.highs[:-1], values)
+            return np.where(np.isnan(values), self.n_known, stretches)
+        parts = np.where(np.isnan(values), self.n_known, values).astype(np.intp)
+        parts[is_unknown(values)] += 1
+        return parts
+
+    def values_for(self, column: Column) -> np.ndarray:
+        """`values` as a model encodes them that may know fewer categories, or in another order."""
+        if column.categories == self.column.categories or not self.column.has_categories:
+            return self.values
+        if not column.has_categories:  # Such as Booleans, which a booster takes as 0 and 1.
+            numbers = pd.to_numeric(pd.Series(self.column.categories, dtype=object), "coerce")
+            return np.append(numbers.to_numpy(np.float64), [np.nan, np.nan])
+        categories = pd.Series(self.column.categories, dtype=object)
+        return np.append(encode_categories(column, categories, False)[0], [np.nan, UNKNOWN])
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """An axis for each column that a question is about."""
+
+    schema: Schema
+    axes: tuple[Axis, ...]
+
+    @staticmethod
+    def of(
+        schema: Schema,
+        conditions: Iterable[Condition],
+        also: Iterable[str] = (),
+        ensembles: Iterable[Ensemble] = (),
+    ) -> "Space":
+        """Fine enough for these conditions and ensembles. The columns in `also` get an axis too."""
+        cuts: defaultdict[str, set[Cut]] = defaultdict(set, {name: set() for name in also})
+        for ensemble in ensembles:
+            for name, thresholds in ensemble.thresholds.items():
+                cuts[name].update(map(Cut, thresholds))
+        for condition in conditions:
+            own = cuts[condition.column]
+            if condition.is_bound:
+                own.add(Cut.of(condition))
+        names = sorted(cuts, key=schema.positions.__getitem__)
+        axes = (Axis(schema[name], (LOWEST, *sorted(cuts[name]), HIGHEST)) for name in names)
+        return Space(schema, tuple(axes))
+
+    def with_twin(self, name: str) -> "Space":
+        """For pairs of rows that differ in one column: a last axis holds the second row's value."""
+        return replace(self, axes=(*self.axes, self.axes[self.index[name]]))
+
+    @cached_property
+    def index(self) -> Mapping[str, int]:
+        """The axis of each column, which is never the twin."""
+        return {axis.column.name: at for at, axis in reversed(list(enumerate(self.axes)))}
+
+    @property
+    def everything(self) -> PartBox:
+        return tuple(axis.possible for axis in self.axes)
+
+    def masks(self, conjunctions: Iterable[Sequence[Condition]], schema: Schema) -> list[Masks]:
+        """For conjunctions that are written in a model's own schema."""
+        passing: dict[Condition, int] = {}
+        result: list[Masks] = []
+        for conditions in conjunctions:
+            masks: dict[int, int] = {}
+            for condition in conditions:
+                at = self.index[condition.column]
+                if condition not in passing:
+                    column = schema[condition.column]
+                    values = self.axes[at].values_for(column)
+                    passing[condition] = bits_of(condition.passes(values, column))
+                masks[at] = masks.get(at, -1) & passing[condition]  # -1 has every bit.
+            result.append(masks)
+        return result
+
+    def rows_for(self, points: np.ndarray, schema: Schema) -> Rows:
+        """Rows for a model to decide. A point is a line with one part for each axis."""
+        values = np.zeros((len(points), len(schema.columns)))
+        for name, at in self.index.items():
+            if name in schema.positions and _can_give(self.axes[at].column, schema[name]):
+                by_part = self.axes[at].values_for(schema[name])
+                values[:, schema.positions[name]] = by_part[points[:, at]]
+        return Rows(values)
+
+    def points_of(self, values: np.ndarray) -> np.ndarray:
+        """For rows that are encoded in the space's own schema."""
+        points = np.empty((len(values), len(self.axes)), np.int32, order="F")
+        for at, axis in enumerate(self.axes):
+            points[:, at] = axis.parts_of(values[:, self.schema.positions[axis.column.name]])
+        return points
+
+    def holds(self, box: PartBox, points: np.ndarray) -> np.ndarray:
+        """Which points lie in the box."""
+        is_inside = np.ones(len(points), bool)
+        for at, axis in enumerate(self.axes):
+            if box[at] != axis.possible:
+                is_inside &= flags_of(box[at], len(axis.values))[points[:, at]]
+        return is_inside
+
+
+def _can_give(own: Column, other: Column) -> bool:
+    """Whether an axis's values can be encoded for a model's column."""
+    return other.kind in _alike(own) or (own.has_categories and other.kind is ColumnKind.NUMBER)
+
+
+def _alike(column: Column) -> tuple[ColumnKind, ...]:
+    return (ColumnKind.CATEGORY, ColumnKind.ORDERED) if column.has_categories else (column.kind,)
+
+
+def joint_schema(schemas: Sequence[Schema], tested: Sequence[Iterable[Column]]) -> Schema:
+    """The columns and categories of several models, each of which tests some of its own."""
+    columns = {column.name: column for schema in schemas for column in schema.columns}
+    agreed: dict[str, Column] = {}
+    for column in (column for its_columns in tested for column in its_columns):
+        first = agreed.setdefault(column.name, column)
+        if column.kind not in _alike(first):
+            raise RuletreeError(
+                f"Column {column.name!r} holds a {first.kind.value} for one model, and a "
+                f"{column.kind.value} for the other."
+            )
+    for column in (column for schema in schemas for column in schema.columns):
+        first = agreed.get(column.name, column)
+        if first.has_categories and column.has_categories and first != column:
+            agreed[column.name] = _with_categories_of(first, column)
+    joint = tuple((columns | agreed).values())
+    return replace(schemas[0], columns=joint, missing_in_training=None)
+
+
+def _with_categories_of(column: Column, other: Column) -> Column:
+    """An order is kept only where it ranks the categories of both."""
+    for ordered, rest in (column, other), (other, column):
+        if ordered.is_ordered and ordered.codes.keys() >= rest.codes.keys():
+            return ordered
+    new = (category for category in other.categories if category not in column.codes)
+    read = other if column.is_dropped else column  # Its codes and labels say how a table is read.
+    return replace(read, kind=ColumnKind.CATEGORY, categories=(*column.categories, *new))

@@ -1,0 +1,206 @@
+"""Exact Shapley values of a sum, against any number of reference rows.
+
+Shapley values add up over the leaves, and a leaf cares only which of its tests a row fails. So the
+references are counted by that pattern, and so are the rows. The work is rows + references, plus
+the pairs of distinct patterns, and nothing is kept from one leaf to the next.
+
+Turn a reference into the row, one column at a time, in a random order. The leaf is reached on the
+way only if no test is failed by both. Say that the reference fails g tests, which are gained, and
+the row fails l, which are lost. A gained column brings the row into the leaf if it comes after the
+other gained ones and before every lost one, which has the chance (g - 1)! l! / (g + l)!, or
+beta(g, l + 1). A lost column is the mirror image.
+"""
+
+import numpy as np
+from scipy.special import beta
+
+from ruletree._base.bits import trailing_zeros
+from ruletree._base.compiled import compiled, inlined, inner
+from ruletree._base.threads import count_threads, thread_map
+from ruletree.proofs.sums.leaves import NO_MASK, Leaves
+
+MAX_TESTS_OF_A_LEAF = 63
+"""A pattern has a bit for each."""
+_ROWS_AT_ONCE = 20_000
+_EMPTY = -1
+
+_SIZES = np.arange(MAX_TESTS_OF_A_LEAF + 1)
+_CHANCES = np.vstack([0 * _SIZES, beta(_SIZES[1:, None], _SIZES + 1)])  # By g and l.
+
+
+def shapley_values(
+    leaves: Leaves, gains: np.ndarray, points: np.ndarray, references: np.ndarray
+) -> np.ndarray:
+    """For each point and axis, its part in the point's lead over the references' mean.
+
+    Points are lines of parts. A point's values depend neither on the other points nor on threads.
+    """
+    by_axis = np.ascontiguousarray(references.T, np.int32)
+
+    def of_block(start: int) -> np.ndarray:
+        block = np.ascontiguousarray(points[start : start + _ROWS_AT_ONCE].T, np.int32)
+        return _shapley_values(leaves, gains, block, by_axis, _CHANCES)
+
+    blocks = thread_map(of_block, range(0, len(points), _ROWS_AT_ONCE), count_threads(None))
+    return np.vstack([np.empty((0, points.shape[1])), *blocks])
+
+
+@compiled
+def _shapley_values(
+    leaves: Leaves,
+    gains: np.ndarray,
+    points: np.ndarray,
+    references: np.ndarray,
+    chances: np.ndarray,
+) -> np.ndarray:
+    n_axes, n_rows = points.shape
+    n_references = references.shape[1]
+    n_most = max(n_rows, n_references)
+    n_slots = 2
+    while n_slots < 2 * n_most:
+        n_slots *= 2
+    slots = np.full(n_slots, _EMPTY, np.int32)
+    failed = np.empty(n_most, np.int64)
+    places = np.empty(n_most, np.int32)
+    row_patterns = np.empty(n_rows, np.int64)
+    patterns = np.empty(n_references, np.int64)
+    counts = np.empty(n_references)
+    n_failed = np.empty(n_references, np.int64)
+    passing = np.empty((MAX_TESTS_OF_A_LEAF + 1, n_references // 64 + 1), np.int64)
+    by_pattern = np.empty((n_rows, MAX_TESTS_OF_A_LEAF))
+    has_values = np.empty(n_rows, np.bool_)
+    result = np.zeros((n_rows, n_axes))
+
+    for leaf in range(len(gains)):
+        tests = leaves.entries[leaves.starts[leaf] : leaves.starts[leaf + 1]]
+        if gains[leaf] == 0:
+            continue
+        _find_failed(leaves, tests, references, failed[:n_references])
+        n_patterns = _number_patterns(failed[:n_references], slots, patterns, places)
+        counts[:n_patterns] = 0
+        for reference in range(n_references):
+            counts[places[reference]] += 1
+        _index_patterns(patterns[:n_patterns], len(tests), n_failed, passing)
+
+        _find_failed(leaves, tests, points, failed[:n_rows])
+        n_row_patterns = _number_patterns(failed[:n_rows], slots, row_patterns, places)
+        for place in range(n_row_patterns):
+            values = by_pattern[place, : len(tests)]
+            has_values[place] = _against_references(
+                row_patterns[place],
+                patterns[:n_patterns],
+                counts,
+                n_failed,
+                passing,
+                chances,
+                values,
+            )
+        worth = gains[leaf] / n_references
+        for row in range(n_rows):
+            if has_values[places[row]]:
+                for bit, test in enumerate(tests):
+                    result[row, leaves.tests.axes[test]] += worth * by_pattern[places[row], bit]
+    return result
+
+
+@inner
+def _find_failed(leaves: Leaves, tests: np.ndarray, points: np.ndarray, failed: np.ndarray) -> None:
+    """For each point, a bit for each of these tests that it fails."""
+    table = leaves.tests
+    failed[:] = 0
+    for bit, test in enumerate(tests):
+        parts = points[table.axes[test]]
+        flag = 1 << bit
+        if table.mask_starts[test] != NO_MASK:
+            mask = table.masks[table.mask_starts[test] :]
+            for row in range(len(failed)):
+                failed[row] |= 0 if mask[np.uint32(parts[row])] else flag
+            continue
+        first = np.int32(table.firsts[test])
+        last = np.int32(table.lasts[test])
+        missing = np.int32(table.n_known[table.axes[test]] if table.takes_missing[test] else -1)
+        for row in range(len(failed)):  # Without branches, so that it runs as SIMD.
+            part = parts[row]
+            failed[row] |= 0 if ((first <= part) & (part <= last)) | (part == missing) else flag
+
+
+@inlined
+def _first_slot(pattern: int, slots: np.ndarray) -> int:
+    return (pattern * 0x2545_F491_4F6C_DD1D >> 32) & (len(slots) - 1)
+
+
+@inner
+def _number_patterns(
+    failed: np.ndarray, slots: np.ndarray, distinct: np.ndarray, places: np.ndarray
+) -> int:
+    """List the distinct patterns, and each one's place among them. `slots` is a hash table."""
+    n_distinct = 0
+    for row, pattern in enumerate(failed):
+        slot = _first_slot(pattern, slots)
+        while slots[slot] != _EMPTY and distinct[slots[slot]] != pattern:
+            slot = (slot + 1) & (len(slots) - 1)
+        if slots[slot] == _EMPTY:
+            slots[slot] = n_distinct
+            distinct[n_distinct] = pattern
+            n_distinct += 1
+        places[row] = slots[slot]
+    for place in range(n_distinct):  # It is left empty for the next call.
+        slot = _first_slot(distinct[place], slots)
+        while slots[slot] != place:
+            slot = (slot + 1) & (len(slots) - 1)
+        slots[slot] = _EMPTY
+    return n_distinct
+
+
+@inner
+def _index_patterns(
+    patterns: np.ndarray, n_tests: int, n_failed: np.ndarray, passing: np.ndarray
+) -> None:
+    """For each test the patterns that pass it, as bits. After the last test come all patterns."""
+    passing[: n_tests + 1, : len(patterns) // 64 + 1] = 0
+    for place, pattern in enumerate(patterns):
+        n_failed[place] = 0
+        for bit in range(n_tests + 1):
+            fails = pattern >> bit & 1
+            n_failed[place] += fails
+            passing[bit, place >> 6] |= (1 - fails) << (place & 63)
+
+
+@inner
+def _against_references(
+    lost: int,
+    patterns: np.ndarray,
+    counts: np.ndarray,
+    n_failed: np.ndarray,
+    passing: np.ndarray,
+    chances: np.ndarray,
+    values: np.ndarray,
+) -> bool:
+    """Each test's value for a row that fails `lost`, summed over the references, if it has any."""
+    n_tests = len(values)
+    n_lost = 0
+    for bit in range(n_tests):
+        n_lost += lost >> bit & 1
+        values[bit] = 0
+    loss = 0.0
+    can_reach = False
+    for word in range(len(patterns) // 64 + 1):
+        partners = passing[n_tests, word]
+        rest = lost
+        while rest:
+            partners &= passing[trailing_zeros(rest), word]
+            rest &= rest - 1
+        while partners:
+            place = 64 * word + trailing_zeros(partners)
+            partners &= partners - 1
+            can_reach = True
+            loss += counts[place] * chances[n_lost, n_failed[place]]
+            gain = counts[place] * chances[n_failed[place], n_lost]
+            gained = patterns[place]
+            while gained:
+                values[trailing_zeros(gained)] += gain
+                gained &= gained - 1
+    while lost:
+        values[trailing_zeros(lost)] = -loss
+        lost &= lost - 1
+    return can_reach

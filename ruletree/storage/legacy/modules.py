@@ -1,0 +1,30 @@
+"""An import hook for the modules that earlier releases' pickles name, and that no longer exist."""
+
+from importlib.machinery import ModuleSpec
+from pkgutil import resolve_name
+from types import ModuleType
+
+_OLD_MODULES = {
+    "model": "condition density_tree description ensemble forest link missing_counts rule rule_set "
+    "schema scorecard scorecard_totals stated_risks target tree ensemble_schema ensemble_trees "
+    "faults training_hash",
+    "local": "cases indexes neighbours polynomial smoother space voting window blocks",
+}
+_NAMES = {"ruletree.local"} | {
+    f"ruletree.{package}.{name}"
+    for package, names in _OLD_MODULES.items()
+    for name in names.split()
+}
+
+
+class OldModuleFinder:
+    """Finds and loads each such module as one whose classes are those of `old_class`."""
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        return ModuleSpec(name, self, is_package=True) if name in _NAMES else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__getattr__"] = resolve_name("ruletree.storage.legacy.pickles:old_class")
