@@ -6,6 +6,7 @@ from ruletree.export.drawing import to_graphviz
 from ruletree.export.look import Look
 from ruletree.export.style import INK, ink_on
 from ruletree.model.core.condition import phrases
+from ruletree.model.core.explanation import Explanation
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.rules.rule_text import evidence_text, rule_set_heading, rule_set_notes
@@ -24,6 +25,18 @@ from ruletree.model.trees.tree import Tree
 
 # These classes keep MathJax from reading the user's dollar signs as mathematics.
 _NO_MATHJAX = 'class="tex2jax_ignore mathjax_ignore"'
+
+
+def notebook_html(shown: Tree | RuleSet | Scorecard | Explanation) -> str:
+    """Return the HTML that a notebook shows for a model or an explanation."""
+    match shown:
+        case Tree():
+            return diagram_view(shown)
+        case RuleSet():
+            return rule_set_view(shown)
+        case Scorecard():
+            return scorecard_view(shown)
+    return text_view(str(shown))
 
 
 def text_view(text: str) -> str:
