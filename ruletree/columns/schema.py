@@ -74,6 +74,20 @@ class Column(PickledByFields):
     """Whether a learner must consider it, although it looks like an id. That is not saved."""
     is_from_earlier_release: bool = field(default=False, compare=False)
     """Whether it was first saved in format 1 or 2, so that files are read for it as they were."""
+    reads_literally: bool = field(default=False, compare=False)
+    """Whether files are read for it with `ReadOptions.literal`, and frames without its codes."""
+    refuses_special_cells: bool = field(default=False, compare=False)
+    """Whether it refuses cells, such as merged ones, that were read otherwise in training."""
+
+    def __post_init__(self) -> None:
+        first = self.is_from_first_release or self.refuses_special_cells
+        earlier = self.is_from_earlier_release or self.reads_literally
+        vars(self).update(is_from_first_release=first, refuses_special_cells=first)
+        vars(self).update(is_from_earlier_release=earlier, reads_literally=earlier)
+
+    def __setstate__(self, state: Mapping[str, object]) -> None:
+        super().__setstate__(state)
+        self.__post_init__()
 
     @property
     def is_categorical(self) -> bool:
