@@ -1,0 +1,54 @@
+"""The public names. lazy-loader reads this file too, and imports each when it is first used."""
+
+from ._base.errors import RuletreeError as RuletreeError
+from ._base.errors import RuletreeWarning as RuletreeWarning
+from .auditing.audit import audit as audit
+from .auditing.verifying.verify import verify as verify
+from .data.reading.table import read_table as read_table
+from .estimators.density import TreeDensity as TreeDensity
+from .estimators.forest import ForestClassifier as ForestClassifier
+from .estimators.kernel import KernelRegressor as KernelRegressor
+from .estimators.neighbors import KNNClassifier as KNNClassifier
+from .estimators.neighbors import KNNRegressor as KNNRegressor
+from .estimators.rule import RuleClassifier as RuleClassifier
+from .estimators.rule import RuleRegressor as RuleRegressor
+from .estimators.scorecard import ScorecardClassifier as ScorecardClassifier
+from .estimators.tree import TreeClassifier as TreeClassifier
+from .estimators.tree import TreeRegressor as TreeRegressor
+from .export.drawing import draw as draw
+from .export.drawing import to_graphviz as to_graphviz
+from .export.frame import to_frame as to_frame
+from .export.logic import to_sympy as to_sympy
+from .export.pmml import to_pmml as to_pmml
+from .export.python_code import to_python as to_python
+from .export.sql import to_sql as to_sql
+from .importers.ensembles.importing import import_model as import_model
+from .importers.explaining import explain as explain
+from .importers.imitating import extract_rules as extract_rules
+from .importers.labelling import with_labels as with_labels
+from .importers.proving import prove as prove
+from .importers.sklearn_tree import from_sklearn as from_sklearn
+from .language.parse import parse_rules as parse_rules
+from .learn.recounting import recount as recount
+from .learn.rules.extraction import to_rules as to_rules
+from .learn.rules.simplification import simplify as simplify
+from .measures.evaluate import evaluate as evaluate
+from .measures.risk_table import risk_table as risk_table
+from .measures.stability import stability as stability
+from .measures.validation import validate as validate
+from .model.core.condition import Condition as Condition
+from .model.core.rule import Rule as Rule
+from .model.rules.rule_set import RuleSet as RuleSet
+from .model.sums.scorecard import Scorecard as Scorecard
+from .model.trees.tree import Tree as Tree
+from .plots.error_plot import plot_error as plot_error
+from .plots.local_plots import plot_fit as plot_fit
+from .plots.local_plots import plot_neighbors as plot_neighbors
+from .plots.region_plot import plot_regions as plot_regions
+from .proofs.rule_check import check_rules as check_rules
+from .reports.comparison_report import compare as compare
+from .reports.model_report import report as report
+from .storage.files import load as load
+from .storage.files import save as save
+
+__version__: str
