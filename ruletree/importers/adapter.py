@@ -28,6 +28,7 @@ from ruletree.data.inference import ColumnSelection, learn_schema, sorted_labels
 from ruletree.data.training import as_outcomes
 from ruletree.importers.rebuilding import TableRebuilder
 from ruletree.model.core.predictor import (
+    Form,
     OwnModel,
     Predictor,
     Readable,
@@ -74,6 +75,11 @@ class Adapter(ABC):
         if isinstance(self.model, Ensemble):
             return f"{self.model.size_text} from {self.model.origin}"
         return getattr(self.model, "__name__", type(final_estimator(self.model)).__name__)
+
+    @property
+    def form(self) -> Form | None:
+        """The model inside, if it is made of conditions."""
+        return self.predictor if isinstance(self.predictor, Form) else None
 
     @property
     def readable(self) -> Readable | None:
