@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.wording import Label, name_text, plural
 from ruletree.columns.description import UNDESCRIBED, Description
+from ruletree.columns.schema import Column
 from ruletree.outcomes.fidelity import Fidelity
 
 
@@ -74,6 +75,10 @@ class Outcome(ABC):
     @abstractmethod
     def codes(self, predictions: np.ndarray) -> np.ndarray:
         """Encode predictions without checking them. An unknown class gets -1."""
+
+    @abstractmethod
+    def are_valid(self, encoded: np.ndarray) -> np.ndarray:
+        """Return which results of `codes` are outcomes that can be learnt from."""
 
     @abstractmethod
     def decode(self, encoded: np.ndarray) -> np.ndarray:
@@ -180,6 +185,30 @@ class Outcome(ABC):
             rarest_class=names.get(self.rarest_class),
             description=description,
         )
+
+    # Reading what a text says. These undo the wording above.
+
+    @property
+    def column(self) -> Column:
+        """The predictions as a column, so that conditions can test them."""
+        return Column(self.name)
+
+    @abstractmethod
+    def read_prediction(self, typed: Label) -> Label:
+        """Return the prediction that a text means, or raise an error that says what to write."""
+
+    @abstractmethod
+    def read_summary(self, prediction: Label, weight: float, figure: float | None) -> Summary:
+        """Restore a summary from the numbers in its `summary_text`: the rows, and one before."""
+
+    def read_unrounded(
+        self, shown: Sequence[Label], noted: Sequence[float | None]
+    ) -> tuple[Self, Sequence[Label]]:
+        """Return the outcome and the exact predictions of a list whose text shows these.
+
+        `noted` has each prediction as `notes_for_reading_back` gave it in full, if it did.
+        """
+        return self, shown
 
     # Classes. An outcome without any has no positive class, and refuses one.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import nan
 from typing import Self
 
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.tables import python_scalar
 from ruletree._base.wording import Label, count_text, label_text
+from ruletree.columns.schema import Column, ColumnKind
 from ruletree.outcomes.classes.fidelity import ClassFidelity
 from ruletree.outcomes.fidelity import Fidelity
 from ruletree.outcomes.outcome import Outcome, Summary
@@ -36,6 +38,9 @@ class Classes(Outcome):
 
     def codes(self, predictions: np.ndarray) -> np.ndarray:
         return pd.Index(self.classes, dtype=object).get_indexer(pd.Index(predictions, dtype=object))
+
+    def are_valid(self, encoded: np.ndarray) -> np.ndarray:
+        return encoded >= 0
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
         return self.class_array[encoded]
@@ -111,6 +116,25 @@ class Classes(Outcome):
     ) -> list[str]:
         are_evident = set(self.classes) == set(predictions) and type(predictions[0]) is not float
         return [] if are_evident and not has_class_counts else [classes_note(self.classes)]
+
+    @cached_property
+    def column(self) -> Column:
+        return Column(self.name, ColumnKind.CATEGORY, self.classes)
+
+    def read_prediction(self, typed: Label) -> Label:
+        code = self.column.codes.get(typed, self.column.code_in_other_type(typed))
+        if code is None:
+            message = str(unknown_name_error("class", typed, self.classes))
+            if not any(isinstance(label, str | bool) for label in (typed, *self.classes)):
+                message += f' To predict a number, write "≈ {label_text(typed)}".'
+            raise RuletreeError(message)
+        return self.classes[code]
+
+    def read_summary(self, prediction: Label, weight: float, figure: float | None) -> Summary:
+        """Give the wrong rows to the other class. For more classes, a note has the counts."""
+        n_right = figure or 0.0
+        counts = (n_right if label == prediction else weight - n_right for label in self.classes)
+        return Summary(weight, tuple(counts))
 
     def stated_pos_label(self, given: Label | None = None) -> Label | None:
         if given is not None and given not in self.classes:

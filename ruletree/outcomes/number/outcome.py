@@ -17,6 +17,8 @@ from ruletree.outcomes.fidelity import Fidelity
 from ruletree.outcomes.number.fidelity import NumberFidelity
 from ruletree.outcomes.outcome import Outcome, Summary
 
+_DIGITS = range(4, 18)  # The significant digits that a prediction may be written with.
+
 
 @dataclass(frozen=True)
 class Number(Outcome):
@@ -38,6 +40,9 @@ class Number(Outcome):
 
     def codes(self, predictions: np.ndarray) -> np.ndarray:
         return np.asarray(predictions, np.float64)
+
+    def are_valid(self, encoded: np.ndarray) -> np.ndarray:
+        return np.abs(encoded) <= MAX_TARGET
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
         return encoded
@@ -107,3 +112,27 @@ class Number(Outcome):
         if all(float(self.value_text(number)) == number for number in predictions):
             return []
         return [f"Unrounded predictions: {', '.join(map(label_text, predictions))}."]
+
+    def read_prediction(self, typed: Label) -> Label:
+        if isinstance(typed, str | bool):
+            raise RuletreeError(f"{self.name!r} is a number, so it cannot be {typed!r}.")
+        return float(typed)
+
+    def read_summary(self, prediction: Label, weight: float, figure: float | None) -> Summary:
+        return Summary(weight, spread=figure)
+
+    def read_unrounded(
+        self, shown: Sequence[Label], noted: Sequence[float | None]
+    ) -> tuple[Self, Sequence[Label]]:
+        """Take each noted number that still rounds to the shown one, and the fewest such digits."""
+
+        def rounds_to(exact: Label, typed: Label, digits: int) -> bool:
+            return float(rounded_text(float(exact), digits)) == typed
+
+        exact = [
+            full if full is not None and any(rounds_to(full, typed, n) for n in _DIGITS) else typed
+            for typed, full in zip(shown, noted, strict=True)
+        ]
+        pairs = list(zip(exact, shown, strict=True))
+        fitting = (n for n in _DIGITS if all(rounds_to(*pair, n) for pair in pairs))
+        return replace(self, digits=next(fitting, _DIGITS[-1])), exact
