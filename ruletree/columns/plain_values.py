@@ -1,10 +1,13 @@
 """The numbers and labels that a model may hold, as Python's own types."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from math import isfinite
 from numbers import Real
 
-from ruletree._base.errors import RuletreeError
+import numpy as np
+
+from ruletree._base.errors import CellTypeError, RuletreeError
 from ruletree._base.tables import python_scalar
 from ruletree._base.wording import Label
 
@@ -24,3 +27,20 @@ def plain_label(value: object, what: str) -> Label:
     if not isinstance(label, Label) or (isinstance(label, float) and not isfinite(label)):
         raise RuletreeError(f"{what} must be a text, a finite number or a Boolean, not {value!r}.")
     return label
+
+
+def sorted_labels(values: Iterable[object], name: str) -> list[Label]:
+    """The distinct values as plain Python ones, numbers before text."""
+    distinct = set()
+    for value in map(python_scalar, values):
+        if not isinstance(value, Label):
+            raise CellTypeError(
+                f"Column {name!r} holds a {type(value).__name__}, but each value of this "
+                "argument must be a string, a number or a boolean."
+            )
+        if value in (np.inf, -np.inf):
+            raise RuletreeError(
+                f"Column {name!r} holds inf. Replace it with a number or a missing value."
+            )
+        distinct.add(value)
+    return sorted(distinct, key=lambda value: (isinstance(value, str), value))

@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from ruletree._base.errors import CellTypeError, RuletreeError, unknown_name_error, warn
+from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.limits import MAX_CATEGORIES, MAX_COLUMNS
 from ruletree._base.series import DATE_TYPES, TIME_TYPES, plain_series
 from ruletree._base.tables import (
@@ -21,6 +21,7 @@ from ruletree._base.tables import (
 )
 from ruletree._base.wording import Label
 from ruletree.columns.description import UNDESCRIBED, attached_descriptions
+from ruletree.columns.plain_values import sorted_labels
 from ruletree.columns.schema import Column, ColumnKind, Schema
 from ruletree.data.category_order import band_order, order_text
 
@@ -176,23 +177,6 @@ def order_of_type(series: pd.Series) -> list[Label] | None:
     return [
         label for label in labels if isinstance(label, Label) and label not in (np.inf, -np.inf)
     ]
-
-
-def sorted_labels(values: Iterable[object], name: str) -> list[Label]:
-    """The distinct values as plain Python ones, numbers before text."""
-    distinct = set()
-    for value in map(python_scalar, values):
-        if not isinstance(value, Label):
-            raise CellTypeError(
-                f"Column {name!r} holds a {type(value).__name__}, but each value of this "
-                "argument must be a string, a number or a boolean."
-            )
-        if value in (np.inf, -np.inf):
-            raise RuletreeError(
-                f"Column {name!r} holds inf. Replace it with a number or a missing value."
-            )
-        distinct.add(value)
-    return sorted(distinct, key=lambda value: (isinstance(value, str), value))
 
 
 def _whole_as_int(category: Label) -> Label:

@@ -16,10 +16,11 @@ from ruletree._base.tables import Table, as_table, refuse_reordered, take_rows
 from ruletree._base.wording import Label, plural
 from ruletree.columns.description import UNDESCRIBED, attached_descriptions
 from ruletree.columns.missing_counts import MissingCounts
+from ruletree.columns.plain_values import sorted_labels
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.data.identifiers import is_id, is_id_like
-from ruletree.data.inference import ColumnSelection, learn_schema, sorted_labels
+from ruletree.data.inference import ColumnSelection, learn_schema
 from ruletree.data.ordering import canonical_order, column_ranks, row_hashes
 from ruletree.data.per_row import as_series, as_weights, refuse_missing
 from ruletree.data.weights import weights_in_rows, whole_if_nearly

@@ -13,8 +13,9 @@ from ruletree._base.output import FilePath
 from ruletree._base.series import EXACT_INTEGERS
 from ruletree._base.wording import Label, aligned_lines, one_line, plural
 from ruletree.columns.description import Description, attach_descriptions
+from ruletree.columns.plain_values import sorted_labels
 from ruletree.data.identifiers import identifies_people, is_identifier, repeating_id
-from ruletree.data.inference import DECLARED_INPUTS, learn_schema, sorted_labels
+from ruletree.data.inference import DECLARED_INPUTS, learn_schema
 from ruletree.data.reading.entries import Entry, declared_entries
 from ruletree.data.reading.for_model import MISSING_TARGETS, class_named, read_labelled
 from ruletree.data.reading.options import ReadOptions
