@@ -27,7 +27,7 @@ class RuletreeError(ValueError):
 
 
 class CellTypeError(RuletreeError, TypeError):
-    """A cell holds something such as a list. scikit-learn expects a `TypeError` for that."""
+    """The error for a cell that holds a list or the like, where scikit-learn wants a TypeError."""
 
 
 class RuletreeWarning(UserWarning):
@@ -47,7 +47,7 @@ class RuletreeWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Warn, pointing at the first line outside this package."""
+    """Give a `RuletreeWarning` that points at the first calling line outside this package."""
     frame = inspect.currentframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_OWN_FILES):
@@ -57,14 +57,14 @@ def warn(message: str) -> None:
 
 
 def close_matches(wanted: object, known: Iterable[object]) -> list[object]:
-    """The known values that are spelled most like `wanted`, best first."""
+    """Return the known values that are spelled most like `wanted`, best first."""
     by_spelling = {str(value).strip().casefold(): value for value in known}
     found = difflib.get_close_matches(str(wanted).strip().casefold(), by_spelling)
     return [by_spelling[spelling] for spelling in found]
 
 
 def unknown_name_error(what: str, wanted: object, known: Iterable[object]) -> RuletreeError:
-    """The error for a column or class that does not exist, listing what may have been meant."""
+    """Make the error for a column or class that does not exist, with what may have been meant."""
     names = list(known)
     if matches := close_matches(wanted, names):
         hint = f"Close matches: {', '.join(map(repr, matches))}."

@@ -20,10 +20,12 @@ MAX_ENSEMBLE_NODES = 20_000_000
 MAX_ENSEMBLE_ROUTES = 100_000_000  # Each test of categories has a route for each of them.
 MAX_PIXELS = 80_000_000
 MAX_PIXELS_ACROSS = 32_000  # Cairo draws no larger picture.
-MAX_POINTS = 10_000  # Of one rule on a scorecard, either way.
-MAX_TEXT_LENGTH = 2_000_000  # This and the rest are for written rules.
+MAX_POINTS = 10_000  # The points of one rule on a scorecard, up or down.
+
+# The limits on written rules.
+MAX_TEXT_LENGTH = 2_000_000
 MAX_NESTING = 50
 MAX_ALTERNATIVES = 1_000  # The rules that the ORs of one rule become.
 MAX_WRITTEN_RULES = 10_000
 MAX_WRITTEN_CONDITIONS = 200_000
-MAX_WRITTEN_POINTS = 100_000  # Of all rules on a scorecard, without their signs.
+MAX_WRITTEN_POINTS = 100_000  # The sum of a scorecard's points, without their signs.

@@ -1,4 +1,4 @@
-"""Checking the value of an option."""
+"""The values that options allow, and the one error for a value that is not allowed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,13 +28,14 @@ class Constraint:
 
 
 def one_of(*choices: str | None) -> Constraint:
+    """Allow these texts, and None if it is among them."""
     return Constraint(
         tuple(map(repr, choices)), lambda value: isinstance(value, str | None) and value in choices
     )
 
 
 def number_where(description: str, accepts: Callable[[Any], bool], kind: type = Real) -> Constraint:
-    """Numbers of this kind that pass a test. A Boolean does not count as a number."""
+    """Allow the numbers of a kind that pass a test. A Boolean does not count as a number."""
     return Constraint(
         (description,),
         lambda value: isinstance(value, kind) and not isinstance(value, bool) and accepts(value),
@@ -42,6 +43,7 @@ def number_where(description: str, accepts: Callable[[Any], bool], kind: type = 
 
 
 def integer_from(least: int) -> Constraint:
+    """Allow the whole numbers from `least` up."""
     return number_where(
         f"a whole number of at least {least}", lambda value: value >= least, Integral
     )
@@ -56,7 +58,7 @@ NOT_NEGATIVE = number_where("a number of at least 0", lambda value: 0 <= value <
 
 
 def check_option(name: str, value: object, allowed: Constraint) -> None:
-    """Raise an error that says what is allowed, unless the value is."""
+    """Refuse a value that the constraint does not allow, with an error that lists what it does."""
     if not allowed.accepts(value):
         raise RuletreeError(
             f"{name} must be {join_words(allowed.descriptions, 'or')}, not {value!r}."

@@ -9,13 +9,13 @@ Label = str | bool | int | float
 """A class label or a category."""
 
 BOOLEAN_WORDS = {"true": True, "false": False}
-"""In lower case, how files write Booleans."""
+"""The words by which files write Booleans, in lower case."""
 
 MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "none", "missing"}
     | {"?", ".", "-", "--", "–", "—"}
 )
-"""In lower case, what stands for a missing value among numbers, dates or Booleans."""
+"""The words that stand for a missing number, date or Boolean, in lower case."""
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 _ESCAPE = r"[nrt]|x[0189][0-9a-f]|x7f|u202[89]|ufff[ef]"  # What `one_line` puts after a backslash.
@@ -26,49 +26,49 @@ _RESERVED = {"and", "false", "is", "known", "missing", "not", "or", "true", "unk
 
 
 def exact_text(number: float) -> str:
-    """The shortest decimal that reads back as exactly this float."""
+    """Write the shortest decimal that reads back as exactly this float."""
     if number == 0 or 1e-7 <= abs(number) < 1e16:
         return np.format_float_positional(number + 0.0, trim="-")
     return repr(float(number))
 
 
 def date_text(days: float) -> str:
-    """The date that is this many whole days from the start of 1970."""
+    """Write the date that is this many whole days from the start of 1970."""
     return str(np.datetime64(int(np.floor(np.clip(days, -1e9, 1e9))), "D"))
 
 
 def rounded_text(number: float, digits: int = 4) -> str:
-    """A measured quantity to some significant digits, or to the unit if it is larger."""
+    """Write a number to some significant digits, but never round it past its whole units."""
     if 10 ** (digits - 1) <= abs(number) < 1e15:
         return exact_text(float(f"{number:.0f}"))
     return exact_text(float(f"{number:.{digits}g}"))
 
 
 def text_beside(number: float, cut_off: float, places: int) -> str:
-    """To at least so many places, and to enough that it stays on its side of the cut-off."""
+    """Write a number to `places` decimals, or to more if rounding would cross the cut-off."""
     while (round(number, places) >= cut_off) != (number >= cut_off):
         places += 1
     return f"{number:.{places}f}"
 
 
 def count_text(weight: float) -> str:
-    """A count of rows, which shared or weighted rows can make fractional."""
+    """Write a count of rows, which shared or weighted rows can make fractional."""
     return f"{weight:,.1f}".removesuffix(".0") if weight >= 1 else f"{weight:.2g}"
 
 
 def plural(count: float, noun: str) -> str:
-    """For example "1 row" or "2.5 rows"."""
+    """Write a count with its noun, such as "1 row" or "2.5 rows"."""
     text = count_text(count)
     return f"1 {noun}" if text == "1" else f"{text} {noun}s"
 
 
 def one_line(text: str) -> str:
-    """The user's text with control characters spelled out, so it cannot pose as another line."""
+    """Spell out the control characters of a user's text, so it cannot pose as another line."""
     return _CONTROL.sub(lambda match: repr(match.group())[1:-1], text)
 
 
 def label_text(value: Label) -> str:
-    """A category or class, in quotes unless it is a number or one plain word."""
+    """Write a category or class, in quotes unless it is a number or one plain word."""
     if not isinstance(value, str):
         return exact_text(value) if isinstance(value, float) else str(value)
     if _BARE_WORD.fullmatch(value) and value.casefold() not in _RESERVED:
@@ -77,21 +77,21 @@ def label_text(value: Label) -> str:
 
 
 def name_text(name: str) -> str:
-    """A column's name, in quotes if part of it would read as part of the rule around it."""
+    """Write a column's name, in quotes if part of it would read as part of the rule around it."""
     if _MISLEADING_NAME.search(name) or _FALSE_ESCAPE.search(name):
         return _quoted(name)
     return one_line(name)
 
 
 def _quoted(text: str) -> str:
-    """A quote inside is doubled, and so is a backslash that would read as an escape."""
+    """Put a text in quotes, doubling an inner quote and a backslash that reads as an escape."""
     quote = "'" if '"' in text and "'" not in text else '"'
     escaped = one_line(_FALSE_ESCAPE.sub(r"\g<0>\g<0>", text))
     return quote + escaped.replace(quote, quote * 2) + quote
 
 
 def unescaped(text: str) -> str:
-    """With the control characters and backslashes that were spelled out for printing."""
+    """Restore the control characters and backslashes that printing a name or label spelled out."""
 
     def restored(match: re.Match[str]) -> str:
         backslashes, escape = match.groups()
@@ -103,13 +103,13 @@ def unescaped(text: str) -> str:
 
 
 def join_words(items: Iterable[str], conjunction: str) -> str:
-    """For example "a, b or c"."""
+    """Join items as a sentence lists them, such as "a, b or c"."""
     *first, last = items
     return f"{', '.join(first)} {conjunction} {last}" if first else last
 
 
 def aligned_lines(rows: Sequence[Sequence[str]], left: Iterable[int] = (0,)) -> list[str]:
-    """The lines of a table. Columns are aligned right, except those in `left`."""
+    """Lay out a table as lines of text. Columns are aligned right, except those in `left`."""
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     left_aligned = set(left)
     lines = []

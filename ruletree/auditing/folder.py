@@ -6,10 +6,16 @@ from pathlib import Path
 from platform import python_version
 
 from ruletree import __version__
-from ruletree._base.digests import Files, listed_files, sha256, untouched_files
 from ruletree._base.errors import RuletreeError
 from ruletree._base.findings import json_bytes
-from ruletree._base.output import FilePath, write_folder
+from ruletree._base.output import (
+    FilePath,
+    Files,
+    listed_files,
+    sha256,
+    untouched_files,
+    write_folder,
+)
 from ruletree.auditing.decision_table import CHECKSUM_COLUMN, RISK_COLUMN
 from ruletree.auditing.importing import ensemble_sha256
 from ruletree.auditing.manifest import (

@@ -7,8 +7,8 @@ from os import PathLike
 import numpy as np
 from sklearn.tree import BaseDecisionTree
 
-from ruletree._base.digests import sha256
 from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.output import sha256
 from ruletree._base.tables import Table
 from ruletree.importers.adapter import AnyModel
 from ruletree.importers.ensembles.foreign import Stated

@@ -7,8 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ruletree._base.digests import Files, sha256
-from ruletree._base.output import FilePath
+from ruletree._base.output import FilePath, Files, sha256
 from ruletree._base.tables import Table
 from ruletree._base.wording import plural
 from ruletree.auditing.folder import model_entry, write_audit_folder

@@ -131,7 +131,7 @@ def audit(
     reading: ReadOptions,
 ) -> None:
     """Measure a classifier's decisions, compare groups, and give reasons."""
-    from ruletree._base.output import check_replaceable
+    from ruletree._base.output import EarlierSave
     from ruletree.auditing.audit import audit as audit_model
     from ruletree.auditing.audit import audited_classes
     from ruletree.auditing.manifest import COMMON_FILES, MANIFEST_FILE, MODEL_FILE
@@ -147,7 +147,7 @@ def audit(
         if value is not None and not cases:
             raise RuletreeError(f"{flag} needs --case, the row of the person concerned.")
     inputs = model, data, train, reference, cases_from, wording
-    check_replaceable(out, [*COMMON_FILES, MODEL_FILE], MANIFEST_FILE, inputs)  # Before the wait.
+    EarlierSave(out / MANIFEST_FILE).check_replaceable([*COMMON_FILES, MODEL_FILE], inputs)
     loaded = open_model(model, classes, data, reading, [target], missing=missing, rounds=rounds)
     adapter = OwnAdapter(loaded)
     known = replace(adapter.target, classes=tuple(audited_classes(adapter)))

@@ -105,10 +105,3 @@ def estimator_for(
     estimator.set_params(**parameters)
     check_parameters(estimator)
     return estimator
-
-
-def rehearsed_estimators(kind: str, predicts_numbers: bool) -> list[Estimator]:
-    """Between them they compile what such a fit and its report run, but for growing a tree."""
-    choices = _REGRESSORS if predicts_numbers else _CLASSIFIERS
-    kinds = ["tree"] if kind in ("tree", "forest") else ["tree", kind]
-    return [choices[name]() for name in kinds]

@@ -52,7 +52,7 @@ def compare(
     reading: ReadOptions,
 ) -> None:
     """Prove that two models decide alike, or show where and for whom they do not."""
-    from ruletree._base.output import check_replaceable, write_folder
+    from ruletree._base.output import EarlierSave, write_folder
     from ruletree.cli.models import open_model
     from ruletree.data.reading.for_model import (
         check_read_alike,
@@ -70,7 +70,7 @@ def compare(
         raise RuletreeError("--target and --group need a DATA file.")
     inputs, listing = (old, new, data), COMPARISON_FILES[-1]
     if out is not None:
-        check_replaceable(out, COMPARISON_FILES, listing, inputs)
+        EarlierSave(out / listing).check_replaceable(COMPARISON_FILES, inputs)
     # A booster's file may be compared with a model that names its own classes.
     is_booster = [is_foreign_file(path) for path in (old, new)]
     # These flags are for XGBoost's files. If neither is one, each model refuses them.

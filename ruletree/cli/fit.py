@@ -141,10 +141,6 @@ def fit(
     reading: ReadOptions,
 ) -> None:
     """Fit a model to a table, or count written rules on it, and measure it on held-out rows."""
-    from ruletree.cli.first_run import compiling_ahead
-
-    compilation = context.with_resource(compiling_ahead())  # While the imports below go on.
-
     from ruletree._base.wording import join_words
     from ruletree.cli.choosing import (
         FLAG_OF,
@@ -152,7 +148,6 @@ def fit(
         estimator_for,
         monotonic_signs,
         parse_value,
-        rehearsed_estimators,
     )
     from ruletree.cli.fit_folder import (
         as_fitted_to,
@@ -264,9 +259,6 @@ def fit(
             seed=seed,
         )
     out.mkdir(parents=True, exist_ok=True)
-    compilation.finish(
-        rehearsed_estimators(model if written is None else "tree", tables.predicts_numbers)
-    )
     if written is None:
         with progress("Fitting"), errors_as_typed(sources):
             estimator.set_params(categorical_features=tables.categorical).fit(tables.X, tables.y)

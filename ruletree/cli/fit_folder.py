@@ -8,9 +8,8 @@ from pathlib import Path
 import pandas as pd
 from sklearn.base import clone
 
-from ruletree._base.digests import Files, untouched_files
 from ruletree._base.errors import warn
-from ruletree._base.output import check_replaceable, write_folder
+from ruletree._base.output import EarlierSave, Files, untouched_files, write_folder
 from ruletree._base.wording import Label
 from ruletree.cli.fit_split import SPLIT_FILES
 from ruletree.data.reading.dictionary import dictionary_table
@@ -73,7 +72,7 @@ def as_fitted_to(tables: FitTables, fitted: OwnModel, pos_label: Label | None) -
 def check_folder(folder: Path, inputs: Inputs, *, is_readable: bool, saves_split: bool) -> None:
     """Before the fit, raise what saving it would."""
     names = [*_REPORT_FILES, *_READABLE_FILES * is_readable, *SPLIT_FILES * saves_split]
-    check_replaceable(folder, names, _LISTING, inputs, kept=[_DICTIONARY])
+    EarlierSave(folder / _LISTING).check_replaceable(names, inputs, kept=[_DICTIONARY])
 
 
 def fit_dictionary(

@@ -8,7 +8,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from ruletree._base.digests import sha256
+from ruletree._base.output import sha256
 from ruletree._base.series import fit_floats, plain_series
 from ruletree._base.tables import Table, as_table, column_at, names_or_defaults, python_scalar
 from ruletree._base.wording import exact_text

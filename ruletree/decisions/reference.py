@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ruletree._base.digests import sha256
 from ruletree._base.errors import RuletreeError
+from ruletree._base.output import sha256
 from ruletree._base.tables import Table, as_table, column_at, column_names
 from ruletree._base.wording import plural
 from ruletree.columns.rows import Rows

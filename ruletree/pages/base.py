@@ -5,8 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ruletree._base.digests import Files, listed_files
-from ruletree._base.output import FilePath, write_file, write_folder
+from ruletree._base.output import FilePath, Files, listed_files, write_file, write_folder
 from ruletree.pages.page import SUMMARY, Page, embedded
 from ruletree.pages.sources import MADE_BY
 

@@ -1,9 +1,9 @@
 """What a page says of the data and the model that it was made from."""
 
 from ruletree import __version__
-from ruletree._base.digests import sha256
 from ruletree._base.errors import RuletreeError
 from ruletree._base.options import FLAG, check_option
+from ruletree._base.output import sha256
 from ruletree.importers.adapter import Adapter
 from ruletree.storage.files import model_json
 

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import stat
+import struct
 import subprocess
 import sys
 import threading
@@ -15,10 +16,10 @@ import pytest
 from released import FIXTURES
 
 import ruletree as rt
-from ruletree._base.digests import digests
 from ruletree._base.output import (
-    JOURNAL,
+    EarlierSave,
     open_atomically,
+    sha256,
     unfinished_save,
     write_file,
     write_folder,
@@ -30,11 +31,13 @@ MINE = {"notes.txt": "the user's own"}
 
 
 def listed(files):
-    return files | {"list": json.dumps({"files": digests(files)}, indent=1) + "\n"}
+    hashes = {name: sha256(content) for name, content in files.items()}
+    return files | {"list": json.dumps({"files": hashes}, indent=1) + "\n"}
 
 
 OLD = listed({"a": "old a", "b": "old b", "outdated": "old"})
 NEW = listed({"a": "new a", "b": "new b", "added": "new"})
+NEXT = listed({"a": "next a", "b": "next b"})
 
 KILLED_AT_A_STEP = """
 import os, signal, sys, filelock
@@ -81,9 +84,8 @@ def test_a_kill_at_any_step_leaves_a_whole_set_or_a_notice_and_the_next_save_men
         else:
             outcomes.append({"old a": "old", "new a": "new"}[(folder / "a").read_text()])
             assert contents(folder, hidden=False) == (OLD if outcomes[-1] == "old" else NEW) | MINE
-        write_folder(folder, {"next": "{}"}, listing="next")
-        (folder / "next").unlink()
-        assert contents(folder) == (OLD if outcomes[-1] == "old" else NEW) | MINE
+        write_folder(folder, NEXT, listing="list")
+        assert contents(folder) == NEXT | MINE
     assert [outcome for outcome, _ in itertools.groupby(outcomes)] == ["old", "told", "new"]
     assert contents(folder) == NEW | MINE
 
@@ -121,20 +123,27 @@ def test_loading_from_an_unfinished_folder_warns(stopped):
         rt.load(stopped / "model.json")
 
 
-def test_mending_spares_what_was_edited_or_saved_since(stopped):
+def test_the_next_save_replaces_the_files_of_both_runs_and_spares_an_edited_one(stopped):
     (stopped / "outdated").write_text("edited")
-    write_file(stopped / "b", "saved alone")
-    write_folder(stopped, {"next": "{}"}, listing="next")
-    (stopped / "next").unlink()
-    assert contents(stopped) == NEW | MINE | {"outdated": "edited", "b": "saved alone"}
+    # The commands check this before their work, when the folder still holds both runs.
+    EarlierSave(stopped / "list").check_replaceable(NEXT, ())
+    write_folder(stopped, NEXT, listing="list")
+    assert contents(stopped) == NEXT | MINE | {"outdated": "edited"}
 
 
-def test_a_journal_reaches_no_other_folder(stopped):
-    journal = json.loads((stopped / JOURNAL).read_text())
-    journal["remove"] = {"../outdated": journal["remove"]["outdated"]}
-    (stopped / JOURNAL).write_text(json.dumps(journal))
-    with pytest.raises(rt.RuletreeError, match="is damaged"):
-        write_folder(stopped, NEW, listing="list")
+def test_another_kind_of_save_does_not_hide_an_unfinished_one(stopped):
+    before = contents(stopped)
+    with pytest.raises(rt.RuletreeError, match="has not finished"):
+        write_folder(stopped, {"other": "{}"}, listing="other")
+    assert contents(stopped) == before
+
+
+def test_a_listing_reaches_no_other_folder(tmp_path):
+    (tmp_path / "mine").write_text("old")
+    folder = old_folder(tmp_path / "out")
+    (folder / "list").write_text(listed({"../mine": "old"})["list"])
+    assert write_folder(folder, {"list": "{}"}, listing="list") == []
+    assert (tmp_path / "mine").exists()
 
 
 def test_an_interrupt_between_two_renames_still_gives_the_new_set(tmp_path, monkeypatch):
@@ -166,7 +175,7 @@ write_folder(sys.argv[1], {"a": "new", "b": "x" * 2000, "list": "{}"}, listing="
 
 def test_a_folder_in_the_place_of_a_file_stops_the_save_before_it_replaces_any(tmp_path):
     (old_folder(tmp_path) / "added").mkdir()
-    with pytest.raises(IsADirectoryError):
+    with pytest.raises(rt.RuletreeError, match="added is not listed"):
         write_folder(tmp_path, NEW, listing="list")
     (tmp_path / "added").rmdir()
     assert contents(tmp_path) == OLD | MINE
@@ -266,6 +275,22 @@ def test_the_rights_of_a_group_never_pass_to_another(may_keep_group, tmp_path, m
     write_file(path, "new")
     expected = (min(others), 0o640) if may_keep_group else (usual, 0o600)
     assert (path.stat().st_gid, mode_of(path)) == expected
+
+
+def test_an_access_list_is_kept(tmp_path):
+    def entry(tag, rights, who=2**32 - 1):
+        return struct.pack("<HHI", tag, rights, who)
+
+    # The owner may write, user 12345 may read, and nobody else may do either.
+    entries = entry(1, 6), entry(2, 4, 12345), entry(4, 0), entry(16, 4), entry(32, 0)
+    access_list = struct.pack("<I", 2) + b"".join(entries)
+    write_file(tmp_path / "a", "old")
+    try:
+        os.setxattr(tmp_path / "a", "system.posix_acl_access", access_list)
+    except (AttributeError, OSError):
+        pytest.skip("this file system has no access lists")
+    write_file(tmp_path / "a", "new")
+    assert os.getxattr(tmp_path / "a", "system.posix_acl_access") == access_list
 
 
 def test_a_link_is_written_through(tmp_path):

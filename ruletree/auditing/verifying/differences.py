@@ -6,9 +6,8 @@ from math import isclose
 import numpy as np
 import pandas as pd
 
-from ruletree._base.digests import sha256
 from ruletree._base.findings import ANY_WORDING, Json
-from ruletree._base.output import unfinished_save
+from ruletree._base.output import sha256, unfinished_save
 from ruletree._base.tables import Table
 from ruletree._base.wording import plural
 from ruletree.auditing.decision_table import CHECKSUM_COLUMN, RISK_COLUMN

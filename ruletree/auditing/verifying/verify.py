@@ -10,10 +10,9 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from ruletree._base.digests import sha256
 from ruletree._base.errors import RuletreeError
 from ruletree._base.findings import Json
-from ruletree._base.output import FilePath
+from ruletree._base.output import FilePath, sha256
 from ruletree._base.tables import Table, as_table, column_names, names_or_defaults
 from ruletree._base.wording import join_words, plural
 from ruletree.auditing.decision_table import decision_table
