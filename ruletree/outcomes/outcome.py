@@ -55,6 +55,8 @@ class Outcome(ABC):
     has_sampling_weights: bool = field(default=False, compare=False)
     """Whether the weights were no counts, and were scaled to sum to the effective sample size."""
 
+    default_name: ClassVar[str]
+    """What the outcome is called if `y` has no name."""
     kind_text: ClassVar[str]
     """What a message says is predicted, such as "a number"."""
     prediction_noun: ClassVar[str]
@@ -65,6 +67,21 @@ class Outcome(ABC):
     """Whether the outputs are probabilities of the predictions, and not the prediction itself."""
     test_cells: ClassVar[tuple[str, ...]]
     """The names of the figures that a test of a condition keeps for the rows on each side."""
+
+    # Learning from training rows.
+
+    @classmethod
+    def learn(cls, labels: pd.Series, name: str, description: Description = UNDESCRIBED) -> Self:
+        """Make the outcome that these training outcomes show. None of them may be missing."""
+        return cls(name, description=description)
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        """Return each encoded outcome's stratum, from 0. Samples keep the strata's shares."""
+        return np.zeros(len(y), np.int64)
+
+    def costs(self, y: np.ndarray, weights: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
+        """Return what an error on each row costs: its weight, times that of any class it has."""
+        return weights
 
     # Encoding and deciding.
 

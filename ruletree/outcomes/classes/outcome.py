@@ -11,8 +11,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError, unknown_name_error
+from ruletree._base.limits import MAX_CLASSES
 from ruletree._base.tables import python_scalar
 from ruletree._base.wording import Label, count_text, label_text
+from ruletree.columns.description import UNDESCRIBED, Description
+from ruletree.columns.plain_values import sorted_labels
 from ruletree.columns.schema import Column, ColumnKind
 from ruletree.outcomes.classes.fidelity import ClassFidelity
 from ruletree.outcomes.fidelity import Fidelity
@@ -26,11 +29,22 @@ MAX_NUMBERED_CLASSES = 20
 class Classes(Outcome):
     """An outcome that is one of `classes`."""
 
+    default_name = "class"
     kind_text = "classes"
     prediction_noun = "decision"
     sign = "="
     has_probabilities = True
     test_cells = ("in_class", "other")
+
+    @classmethod
+    def learn(cls, labels: pd.Series, name: str, description: Description = UNDESCRIBED) -> Self:
+        return cls(name, learn_classes(labels, name), description=description)
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        return y
+
+    def costs(self, y: np.ndarray, weights: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
+        return weights * class_weights[y]
 
     def encode(self, labels: pd.Series) -> np.ndarray:
         inverse, found = pd.factorize(labels)
@@ -165,3 +179,24 @@ def classes_note(classes: Sequence[Label]) -> str:
     """List the classes below a printed model. Unlike a rule, this tells the class 1.0 from 1."""
     texts = [repr(label) if isinstance(label, float) else label_text(label) for label in classes]
     return f"Classes: {', '.join(texts)}."
+
+
+def learn_classes(labels: pd.Series, name: str) -> tuple[Label, ...]:
+    """Return the distinct labels in order, and refuse those that cannot be classes."""
+    classes = sorted_labels(labels.unique(), name)
+    if len({isinstance(label, str) for label in classes}) > 1:
+        raise RuletreeError(
+            f"The target mixes numbers and text, such as {classes[0]!r} and {classes[-1]!r}."
+        )
+    if isinstance(classes[0], float):
+        from sklearn.utils.multiclass import check_classification_targets
+
+        try:
+            check_classification_targets(np.array(classes))
+        except ValueError as error:
+            raise RuletreeError(str(error)) from None
+    if len(classes) > MAX_CLASSES:
+        raise RuletreeError(
+            f"The target has {len(classes):,} classes, past the limit of {MAX_CLASSES:,}."
+        )
+    return tuple(classes)

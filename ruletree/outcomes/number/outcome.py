@@ -24,6 +24,7 @@ _DIGITS = range(4, 18)  # The significant digits that a prediction may be writte
 class Number(Outcome):
     """An outcome that is an amount, such as a price."""
 
+    default_name = "target"
     kind_text = "a number"
     prediction_noun = "prediction"
     sign = "≈"
