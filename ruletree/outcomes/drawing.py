@@ -1,0 +1,39 @@
+"""What a diagram or a page shows of a rule's training rows, as data that any of them can paint."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ruletree._base.colours import WHITE
+
+
+@dataclass(frozen=True, kw_only=True)
+class DrawnSummary:
+    """A prediction, and the training rows behind it: in words, as a bar and as shading."""
+
+    prediction: str
+    colour: str
+    """The background of the prediction."""
+    shading: str = WHITE
+    """The background of the whole box."""
+    rows: str
+    """The number of rows in words, such as "49 of 120 rows", where 49 had the event."""
+    figures: Sequence[str] = ()
+    """The other figures in words, such as "bad: 41%" or "SD 3.2"."""
+    inner_figures: Sequence[str] = ()
+    """The figures for a node that has branches, and so does not show its prediction."""
+    shares: Sequence[tuple[float, str]] = ()
+    """The parts of a stacked bar: where each ends, out of 1, and its colour."""
+    span: tuple[float, float, str] | None = None
+    """A range on an empty bar, in place of `shares`: its two ends, out of 1, and its colour."""
+
+    def bar(self, least_span: float) -> Sequence[tuple[float, str]]:
+        """Return where each part of the bar ends, and its colour. A short span is lengthened."""
+        if self.span is None:
+            return self.shares
+        start, end, colour = self.span
+        start = min(start, 1 - least_span)
+        return [(start, WHITE), (max(end, start + least_span), colour), (1, WHITE)]
+
+
+Drawing = tuple[list[DrawnSummary], str]
+"""The drawn summaries of one diagram, and a sentence that says how to read their bars."""
