@@ -13,31 +13,31 @@ Json = Any
 """Dicts, lists, text, finite numbers, Booleans and None."""
 
 ANY_WORDING = object()
-"""Takes the place of wording in findings that are to be compared."""
+"""The placeholder for wording in findings that are to be compared. It matches any text."""
 
 
 def saved_as(key: str) -> Any:
-    """A field whose key in the JSON is not its name."""
+    """Declare a field whose key in the JSON is not its name."""
     return field(metadata={"key": key})
 
 
 def not_saved() -> Any:
-    """A field that only the page needs."""
+    """Declare a field that only the page needs, and that the JSON leaves out."""
     return field(metadata={"key": None})
 
 
 def saved_if_present() -> Any:
-    """A field whose key is left out where it is None."""
+    """Declare a field whose key is left out where it is None."""
     return field(default=None, metadata={"is_optional": True})
 
 
 def wording() -> Any:
-    """A field of text for people. A later release may reword it, so `verify` passes over it."""
+    """Declare a field of text that a later release may reword, so that `verify` passes over it."""
     return field(metadata={"is_wording": True})
 
 
 def as_json(finding: object, *, keeps_wording: bool = True) -> Json:
-    """An estimate becomes its value, low and high. A number that is not finite becomes None."""
+    """Convert dataclasses, however nested, to plain data. NaN and infinity become None."""
     if is_dataclass(finding):
         result = {}
         for member in fields(finding):
@@ -59,4 +59,5 @@ def as_json(finding: object, *, keeps_wording: bool = True) -> Json:
 
 
 def json_bytes(data: Json) -> bytes:
+    """Write plain data as an indented JSON file."""
     return msgspec.json.format(msgspec.json.encode(data), indent=1) + b"\n"

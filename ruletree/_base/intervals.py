@@ -22,9 +22,7 @@ from ruletree._base.wording import rounded_text
 Z = NormalDist().inv_cdf(0.975)
 _FAR = 40.0  # No ratio of counts has a logarithm as large.
 _LEAST_VARIANCE = 1e-28  # Against this, a rounding error is never a significant difference.
-_UNSEEN_ROWS = (
-    0.5  # How much of a row a bounded mean supposes at a bound, as Jeffreys's prior does.
-)
+_UNSEEN_ROWS = 0.5  # A bounded mean supposes so much of a row at a bound, as Jeffreys's prior does.
 _AUC_PRIOR_ROWS = 2  # The formula for the AUC's variance counts as much as this many rows.
 _RATIO_PRIOR_ERRORS = 2  # Observed over expected allows for this many wholly wrong risks more.
 _ERROR_PRIOR_ROWS = 15  # A mean error is allowed this many more rows of a normal error's variance.
@@ -32,7 +30,10 @@ _ERROR_PRIOR_ROWS = 15  # A mean error is allowed this many more rows of a norma
 
 @dataclass(frozen=True)
 class Estimate:
-    """NaN stands for what the rows cannot tell, such as the precision of an unused class."""
+    """A figure with the ends of its 95% interval, which formats as "value (low to high)".
+
+    NaN stands for what the rows cannot tell, such as the precision of a class that is never given.
+    """
 
     value: float = nan
     low: float = nan
@@ -44,9 +45,17 @@ class Estimate:
         value, low, high = (format(n, style) if style else rounded_text(n) for n in astuple(self))
         return value if isnan(self.low) else f"{value} ({low} to {high})"
 
+    def phrase(self, style: str = ".1%") -> str:
+        """Write it for a sentence, as "12.0% (95% interval 9.1% to 15.6%)"."""
+        return format(self, style).replace("(", "(95% interval ")
+
+    def with_value(self, value: float) -> "Estimate":
+        """Return this interval around another value, widened to hold it if need be."""
+        return Estimate(value, min(self.low, value), max(self.high, value))
+
 
 def proportion(hits: float, total: float, z: float = Z) -> Estimate:
-    """With Wilson's interval."""
+    """Estimate a proportion with Wilson's score interval. The counts may be fractional."""
     if total == 0:
         return Estimate()
     centre = (hits + z**2 / 2) / (total + z**2)
@@ -57,7 +66,7 @@ def proportion(hits: float, total: float, z: float = Z) -> Estimate:
 
 
 def rate(is_hit: np.ndarray, design: SamplingDesign = INDEPENDENT) -> Estimate:
-    """The `proportion` of these rows that are hits."""
+    """Estimate the share of rows that are hits, with Wilson's interval for their design."""
     # Wilson's interval depends on z² over the rows, so a larger z is the same as fewer rows.
     return proportion(int(np.count_nonzero(is_hit)), len(is_hit), Z * sqrt(design.effect(is_hit)))
 
@@ -68,7 +77,7 @@ def observed_over_expected(
     design: SamplingDesign = INDEPENDENT,
     level: float = 0.05,
 ) -> Estimate:
-    """The events over the sum of their risks.
+    """Estimate the ratio of the number of events to the sum of their predicted risks.
 
     The interval is Clopper and Pearson's for the event rate, on as many rows as would give it the
     variance that the risks leave unexplained.
@@ -87,7 +96,7 @@ def observed_over_expected(
 
 
 def largest_share(counts: np.ndarray, effect: float = 1.0) -> Estimate:
-    """The share of the commonest class, with Wilson's interval for this design effect.
+    """Estimate the share of the commonest class, with Wilson's interval for this design effect.
 
     Of several close classes, the commonest is a lucky one. So the lower end has Bonferroni's
     correction for the number of other classes whose intervals reach this one's.
@@ -103,10 +112,11 @@ def largest_share(counts: np.ndarray, effect: float = 1.0) -> Estimate:
 def risk_ratio(
     hits: int, total: int, other_hits: int, other_total: int, *, best_of: int = 1
 ) -> Estimate:
-    """With Koopman's score interval, which stays wide where a small group has all or none.
+    """Estimate the ratio of two proportions, with Koopman's score interval.
 
-    If the other group was picked as the best of several, luck lowers the ratio. The upper end
-    then has Bonferroni's correction, which for the better of two changes nothing.
+    That stays wide where a small group has all hits or none. If the other group was picked as the
+    best of several, luck lowers the ratio. The upper end then has Bonferroni's correction, which
+    for the better of two changes nothing.
     """
     if not (total and other_total and hits + other_hits):
         return Estimate()
@@ -134,7 +144,7 @@ def risk_ratio(
 
 
 def mean(values: np.ndarray, design: SamplingDesign = INDEPENDENT) -> Estimate:
-    """With Student's interval, stretched towards a long tail. Equal values give no interval."""
+    """Estimate a mean with Student's interval, stretched towards a long tail if there is one."""
     if len(values) == 0:
         return Estimate()
     centre = float(values.mean())
@@ -147,7 +157,7 @@ def mean(values: np.ndarray, design: SamplingDesign = INDEPENDENT) -> Estimate:
 def bounded_mean(
     values: np.ndarray, least: float, most: float, design: SamplingDesign = INDEPENDENT
 ) -> Estimate:
-    """The mean of values that lie between known bounds.
+    """Estimate the mean of values that lie between known bounds.
 
     Each end of the interval supposes half a row more at its bound, so it allows for rare values
     that the rows happen to lack. For values of 0 and 1 it is close to Jeffreys's interval.
@@ -162,7 +172,7 @@ def bounded_mean(
 
 
 def mean_error(errors: np.ndarray, power: int, design: SamplingDesign = INDEPENDENT) -> Estimate:
-    """The mean absolute error for a power of 1, and the mean squared error for 2."""
+    """Estimate the mean absolute error for a power of 1, or the mean squared error for 2."""
     sizes = np.abs(errors) ** power
     centre = float(sizes.mean())
     if centre == 0 or len(sizes) < 2:
@@ -175,7 +185,7 @@ def mean_error(errors: np.ndarray, power: int, design: SamplingDesign = INDEPEND
 def r_squared(
     actual: np.ndarray, predicted: np.ndarray, design: SamplingDesign = INDEPENDENT
 ) -> Estimate:
-    """With the interval of the share that is unexplained, which is a ratio of two means."""
+    """Estimate R², with the delta method's interval for the logarithm of 1 - R²."""
     if np.ptp(actual) == 0:
         return Estimate()
     errors = (actual - predicted) ** 2
@@ -188,7 +198,7 @@ def r_squared(
 
 
 def _margins(values: np.ndarray, n_rows: float) -> tuple[float, float]:
-    """How far the interval reaches below and above the mean of `n_rows` values like these."""
+    """Return how far an interval reaches below and above the mean of `n_rows` such values."""
     if n_rows < 2:
         return nan, nan
     spread = float(values.std()) * sqrt(n_rows / (n_rows - 1))
@@ -209,7 +219,7 @@ def _margins(values: np.ndarray, n_rows: float) -> tuple[float, float]:
 def _on_log_scale(
     value: float, influences: np.ndarray, normal_variance: float, design: SamplingDesign
 ) -> Estimate:
-    """For a positive figure whose logarithm varies as the mean of the `influences` does.
+    """Give an interval to a positive figure whose logarithm varies as the mean of `influences`.
 
     A few rows seldom show how large an error can be. So the margins get an allowance, which
     fades faster than they do as the rows grow.
@@ -223,7 +233,7 @@ def _on_log_scale(
 
 
 def _upper_limit(shares: np.ndarray, n_rows: float) -> float:
-    """For the mean of values from 0 to 1, by a Bayesian bootstrap with an unseen value of 1.
+    """Bound the mean of values from 0 to 1, by a Bayesian bootstrap with an unseen value of 1.
 
     A beta distribution with the bootstrap's mean and variance takes the place of its draws.
     """
@@ -238,8 +248,9 @@ def _upper_limit(shares: np.ndarray, n_rows: float) -> float:
 
 
 def f1(hits: float, errors: float, effect: float = 1.0) -> Estimate:
-    """F1 rises with the proportion hits / (hits + errors), so it takes its interval from that.
+    """Estimate the F1 score from the true positives, and the false positives and negatives.
 
+    F1 rises with the proportion hits / (hits + errors), so it takes its interval from that.
     `effect` is the design effect of that proportion.
     """
     overlap = proportion(hits, hits + errors, Z * sqrt(effect))
@@ -251,21 +262,20 @@ def f1(hits: float, errors: float, effect: float = 1.0) -> Estimate:
 def auc(
     is_positive: np.ndarray, scores: np.ndarray, design: SamplingDesign = INDEPENDENT
 ) -> Estimate:
-    """With a score interval, which stays wide where a few rows are ranked perfectly.
+    """Estimate the area under the ROC curve, with a score interval.
 
-    It holds each area from which the observed one is within 1.96 standard errors. A formula gives
-    the variance at each area, and is scaled towards DeLong's variance as far as the rows can tell
-    that. So large samples get DeLong's interval.
+    The interval holds each area from which the observed one is within 1.96 standard errors, so it
+    stays wide where a few rows are ranked perfectly. Hanley and McNeil's formula gives the variance
+    at each area, scaled towards DeLong's as far as the rows can tell that. So large samples get
+    DeLong's interval.
     """
     n_positive = int(is_positive.sum())
     n_negative = len(is_positive) - n_positive
-    if not n_positive or not n_negative:
-        return Estimate()
-    if np.isnan(scores).any():
+    if not n_positive or not n_negative or np.isnan(scores).any():
         return Estimate()
 
     def share_below(own: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """For each row, the share of the other class that scores lower. A tie counts half."""
+        """Return each row's share of the other class that scores lower. A tie counts half."""
         below = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
         return below / 2 / len(others)
 
@@ -305,7 +315,7 @@ def auc(
 
 
 def with_spread(share: Estimate, others: np.ndarray) -> Estimate:
-    """Widened to hold the share for one more model like those that have the `others`."""
+    """Widen a model's interval by the spread of the same share among `others`, its refits."""
     known = others[~np.isnan(others)]
     if len(known) < 2:
         return share
@@ -316,7 +326,7 @@ def with_spread(share: Estimate, others: np.ndarray) -> Estimate:
 
 
 def estimate_columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
-    """Each estimate as three columns of a table."""
+    """Spread each estimate over three columns of a table: name, name_low and name_high."""
     return {
         name + suffix: number
         for name, estimate in estimates.items()
@@ -329,4 +339,5 @@ def estimate_columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
 
 
 def read_estimate(line: Mapping[str, Any], name: str) -> Estimate:
+    """Read an estimate back from a line of a table that has `estimate_columns`."""
     return Estimate(line[name], line[f"{name}_low"], line[f"{name}_high"])

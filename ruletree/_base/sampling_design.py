@@ -11,7 +11,7 @@ _ALLOWANCE = 2.0  # Chosen by examples/benchmarks/grouped_coverage.py.
 
 @dataclass(frozen=True, eq=False)
 class SamplingDesign:
-    """Every interval and test divides its number of rows by this design's `effect`."""
+    """How some rows were sampled. Intervals and tests divide their number by its `effect`."""
 
     groups: np.ndarray | None = None
     """Each row's patient or account, as a code from 0. None if the rows are independent."""
@@ -19,20 +19,21 @@ class SamplingDesign:
     """The design effect of what `groups` do not show, such as a cross-validation's folds."""
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        """The design of some of the rows, by their positions or a mask."""
+        """Return the design of some of the rows, by their positions or a mask."""
         return self if self.groups is None else replace(self, groups=self.groups[rows])
 
     @property
     def without_folds(self) -> Self:
-        """For the rows of one fold, or a figure that does not depend on the fitted models."""
+        """The design for the rows of one fold, or for a figure that depends on no fitted model."""
         return replace(self, other_effect=1.0)
 
     @property
     def n_groups(self) -> int | None:
+        """The number of patients or accounts, or None if the rows are independent."""
         return None if self.groups is None else int(np.count_nonzero(np.bincount(self.groups)))
 
     def effect(self, values: np.ndarray) -> float:
-        """Kish's design effect for a figure that varies as the mean of these values does."""
+        """Return Kish's design effect for a figure that varies as these values' mean does."""
         if self.groups is None or not len(values):
             return self.other_effect
         groups = self.groups
@@ -45,12 +46,12 @@ class SamplingDesign:
         return self.other_effect * float(min(effect, len(values)))
 
     def counts(self, is_hit: np.ndarray) -> tuple[int, int]:
-        """The hits and the rows of an independent sample that tells as much, for an exact test."""
+        """Return the hits and rows of an independent sample that tells as much, for exact tests."""
         effect = self.effect(is_hit)
         return round(np.count_nonzero(is_hit) / effect), round(len(is_hit) / effect)
 
     def one_of_each(self, order: np.ndarray) -> np.ndarray:
-        """The positions of independent rows: each group's first in this order of all rows."""
+        """Pick independent rows: each group's first in `order`, a permutation of all rows."""
         if self.groups is None:
             return order[:: ceil(self.other_effect)]
         return order[np.unique(self.groups[order], return_index=True)[1]]
@@ -60,7 +61,7 @@ INDEPENDENT = SamplingDesign()
 
 
 def _effect_of_groups(values: np.ndarray, groups: np.ndarray, sizes: np.ndarray) -> float:
-    """The variance of the mean by a jackknife over groups, over that for independent rows.
+    """Divide the mean's variance, by a jackknife over groups, by that for independent rows.
 
     It is 1 for groups of one row, and m for groups of m equal rows. A few groups seldom show how
     alike their rows can be, so it leans towards that worst case, the less the more there are.
