@@ -14,6 +14,7 @@ from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.wording import Label, name_text, plural
 from ruletree.columns.description import UNDESCRIBED, Description
 from ruletree.columns.schema import Column
+from ruletree.outcomes.drawing import Drawing
 from ruletree.outcomes.fidelity import Fidelity
 
 
@@ -65,6 +66,8 @@ class Outcome(ABC):
     """What stands between the outcome's name and a prediction."""
     has_probabilities: ClassVar[bool]
     """Whether the outputs are probabilities of the predictions, and not the prediction itself."""
+    error_name: ClassVar[str]
+    """What a plot calls the mean loss of some predictions, such as "error rate"."""
     test_cells: ClassVar[tuple[str, ...]]
     """The names of the figures that a test of a condition keeps for the rows on each side."""
 
@@ -152,11 +155,33 @@ class Outcome(ABC):
     ) -> Fidelity:
         """Measure how closely rules follow the model that they imitate. See `Fidelity`."""
 
+    @abstractmethod
+    def draw(
+        self, summaries: Sequence[tuple[Label, Summary]], event: int | None, is_grey: bool
+    ) -> Drawing:
+        """Draw predictions with their summaries. `event` is the code of a class to shade."""
+
+    # What files and exports give beside a prediction.
+
+    def output_columns(
+        self, predictions: np.ndarray, outputs: np.ndarray, pos_label: Label | None
+    ) -> dict[str, np.ndarray]:
+        """Return the columns that a table of these predictions has beside them, by name."""
+        return {}
+
+    def output_details(self, summary: Summary) -> dict[str, object]:
+        """Return, as plain data, what exported code tells of a rule beside its prediction."""
+        return {}
+
     # Wording.
 
     @abstractmethod
     def value_text(self, prediction: Label) -> str:
         """Write a prediction by itself, such as "bad" or "12.5"."""
+
+    def bare_text(self, prediction: Label) -> str:
+        """Write a prediction that stands alone in a box or a cell, and so needs no quotes."""
+        return self.value_text(prediction)
 
     def prediction_text(self, prediction: Label) -> str:
         """Write a prediction with the outcome's name, such as "risk = bad"."""

@@ -17,7 +17,9 @@ from ruletree._base.wording import Label, count_text, label_text
 from ruletree.columns.description import UNDESCRIBED, Description
 from ruletree.columns.plain_values import sorted_labels
 from ruletree.columns.schema import Column, ColumnKind
+from ruletree.outcomes.classes.drawing import draw_classes
 from ruletree.outcomes.classes.fidelity import ClassFidelity
+from ruletree.outcomes.drawing import Drawing
 from ruletree.outcomes.fidelity import Fidelity
 from ruletree.outcomes.outcome import Outcome, Summary
 
@@ -34,6 +36,7 @@ class Classes(Outcome):
     prediction_noun = "decision"
     sign = "="
     has_probabilities = True
+    error_name = "error rate"
     test_cells = ("in_class", "other")
 
     @classmethod
@@ -100,6 +103,27 @@ class Classes(Outcome):
         self, deciders: pd.Index, predictions: np.ndarray, tallies: np.ndarray
     ) -> Fidelity:
         return ClassFidelity(deciders, self.codes(predictions), tallies, self.classes)
+
+    def draw(
+        self, summaries: Sequence[tuple[Label, Summary]], event: int | None, is_grey: bool
+    ) -> Drawing:
+        return draw_classes(self, summaries, event, is_grey)
+
+    def output_columns(
+        self, predictions: np.ndarray, outputs: np.ndarray, pos_label: Label | None
+    ) -> dict[str, np.ndarray]:
+        """Return the probability of each predicted class, and that of `pos_label` or its own."""
+        columns = {"probability": outputs[np.arange(len(outputs)), self.codes(predictions)]}
+        if (label := self.pos_label if pos_label is None else pos_label) is not None:
+            columns["positive_probability"] = outputs[:, self.code(label)]
+        return columns
+
+    def output_details(self, summary: Summary) -> dict[str, object]:
+        by_class = dict(zip(self.classes, summary.probabilities, strict=False))
+        return {"probabilities": by_class or None}
+
+    def bare_text(self, prediction: Label) -> str:
+        return str(prediction)
 
     def value_text(self, prediction: Label) -> str:
         return label_text(prediction)

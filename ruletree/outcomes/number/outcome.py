@@ -13,7 +13,9 @@ from ruletree._base.limits import MAX_TARGET
 from ruletree._base.series import as_numbers
 from ruletree._base.wording import Label, label_text, rounded_text
 from ruletree.columns.plain_values import finite_number
+from ruletree.outcomes.drawing import Drawing
 from ruletree.outcomes.fidelity import Fidelity
+from ruletree.outcomes.number.drawing import draw_numbers
 from ruletree.outcomes.number.fidelity import NumberFidelity
 from ruletree.outcomes.outcome import Outcome, Summary
 
@@ -29,6 +31,7 @@ class Number(Outcome):
     prediction_noun = "prediction"
     sign = "≈"
     has_probabilities = False
+    error_name = "mean squared error"
     test_cells = ("rows", "mean", "sd")
 
     def encode(self, labels: pd.Series) -> np.ndarray:
@@ -91,6 +94,11 @@ class Number(Outcome):
         self, deciders: pd.Index, predictions: np.ndarray, tallies: np.ndarray
     ) -> Fidelity:
         return NumberFidelity(deciders, predictions, tallies)
+
+    def draw(
+        self, summaries: Sequence[tuple[Label, Summary]], event: int | None, is_grey: bool
+    ) -> Drawing:
+        return draw_numbers(self, summaries, is_grey)
 
     def value_text(self, prediction: Label) -> str:
         return rounded_text(float(prediction), self.digits)
