@@ -18,8 +18,7 @@ from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.core.predictor import Readable
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.rules.rule_text import rule_set_notes
-from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_text import points_text
+from ruletree.model.sums.scorecard import Scorecard, points_text
 from ruletree.pages.blocks import MAX_LISTED_RULES, conditions_cell, estimate_cell
 from ruletree.pages.elements import Block, Cell, TableBlock
 from ruletree.pages.scorecard_section import card_blocks

@@ -12,7 +12,7 @@ from ruletree.decisions.reasons import shown_text
 from ruletree.importers.adapter import Adapter
 from ruletree.learn.local.explanation import NeighborExplanation
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.model.sums.scorecard_text import cut_off_text
+from ruletree.model.sums.scorecard import cut_off_text
 from ruletree.pages.elements import Block, Items, Lead, TableBlock
 from ruletree.pages.explanation_page import add_rule_sections
 from ruletree.pages.page import Page

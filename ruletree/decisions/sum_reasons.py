@@ -13,8 +13,7 @@ from ruletree.decisions.reasons import ReasonFinder, columns_of
 from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.core.rule import Rule
-from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_text import points_text
+from ruletree.model.sums.scorecard import Scorecard, points_text
 from ruletree.proofs.sums.shapley import MAX_TESTS_OF_A_LEAF, shapley_values
 
 _MAX_WORK = 2e11  # Tests of leaves times reference rows: about a minute.

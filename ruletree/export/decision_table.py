@@ -15,8 +15,8 @@ from ruletree.export.spreadsheet import to_csv
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.predictor import OwnModel, Predictor, Readable
 from ruletree.model.core.region import Region, narrowed
+from ruletree.model.sums.bands import card_items
 from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_bands import card_items
 
 Line = dict[str, object]
 

@@ -8,9 +8,8 @@ from ruletree.export.exportable import exportable_of
 from ruletree.learn.rules.extraction import warn_if_blending
 from ruletree.model.core.predictor import OwnModel, Predictor, Readable
 from ruletree.model.rules.rule_text import rule_set_heading
-from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_text import scorecard_heading
-from ruletree.model.sums.scorecard_totals import possible_totals
+from ruletree.model.sums.bands import possible_totals
+from ruletree.model.sums.scorecard import Scorecard, scorecard_heading
 
 
 def deployable_of(

@@ -18,9 +18,8 @@ from ruletree.export.terms import Term, rules_and_terms, simplified_terms
 from ruletree.model.core.predictor import OwnModel
 from ruletree.model.core.region import narrowed
 from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_bands import Line, card_items
-from ruletree.model.sums.scorecard_text import NO_RISKS_NOTE
+from ruletree.model.sums.bands import Line, card_items
+from ruletree.model.sums.scorecard import NO_RISKS_NOTE, Scorecard
 
 
 class Logic(ABC):

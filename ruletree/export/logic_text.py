@@ -9,9 +9,8 @@ from ruletree.model.core.condition import Condition, bracketed, phrases
 from ruletree.model.core.region import Box, box_conditions
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.rules.rule_text import condition_notes, rule_set_heading, rule_set_notes
-from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_bands import card_items
-from ruletree.model.sums.scorecard_text import risk_formula, scorecard_heading
+from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.scorecard import Scorecard, risk_formula, scorecard_heading
 
 _KEY = "A prediction is made exactly when its formula holds: ¬ is not, ∧ and, ∨ or (loosest)."
 _SUM_KEY = "A condition in brackets is 1 if it holds, and else 0."

@@ -6,8 +6,8 @@ from ruletree._base.wording import Label
 from ruletree.export.deploying import risks_by_total
 from ruletree.export.pmml_fields import Fields, element, value_text
 from ruletree.export.pmml_tree import prediction_type, probability_field
+from ruletree.model.sums.bands import Item, card_items
 from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_bands import Item, card_items
 
 
 def scorecard_model(card: Scorecard, fields: Fields) -> tuple[Element, Element]:

@@ -18,8 +18,8 @@ from ruletree.model.core.region import Region
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.rules.rule_text import evidence_text
+from ruletree.model.sums.bands import card_items
 from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_bands import card_items
 
 _INDENT = "    "
 _WIDTH = 88  # Inside two functions, this makes lines of at most 96.

@@ -18,18 +18,19 @@ from ruletree.export.style import (
     table,
     wrapped,
 )
-from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_bands import Line, card_items
-from ruletree.model.sums.scorecard_explanation import ScorecardExplanation
-from ruletree.model.sums.scorecard_text import (
+from ruletree.model.sums.bands import Line, card_items
+from ruletree.model.sums.scorecard import (
+    Scorecard,
+    ScorecardExplanation,
     cut_off_text,
     points_text,
     scorecard_heading,
     scorecard_notes,
     total_cells,
+    total_lines,
     totals_header,
 )
-from ruletree.model.sums.scorecard_totals import TotalLine, total_lines
+from ruletree.model.sums.totals import TotalLine
 
 _MAX_TOTAL_LINES = 24  # About as tall as a card's points.
 _MARK = "►"

@@ -13,10 +13,9 @@ from ruletree.model.core.predictor import OwnModel
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.rules.rule_text import NO_PROBABILITIES_NOTE
+from ruletree.model.sums.bands import possible_totals
 from ruletree.model.sums.ensemble import Ensemble
-from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_text import NO_RISKS_NOTE
-from ruletree.model.sums.scorecard_totals import possible_totals
+from ruletree.model.sums.scorecard import NO_RISKS_NOTE, Scorecard
 
 # It leaves out the other model's name, which is the user's text and could end the comment early.
 _IMITATION_NOTICE = "/* These rules imitate another model. They are not that model. */\n"

@@ -10,8 +10,8 @@ from ruletree.language.draft import Draft
 from ruletree.language.targets import prediction_of
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.sums.bands import Line
 from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_bands import Line
 from ruletree.outcomes.outcome import Outcome
 
 _DIGITS = range(4, 18)

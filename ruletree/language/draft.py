@@ -10,8 +10,8 @@ from ruletree.language.alternatives import Conjunction, check_growth
 from ruletree.language.cursor import Cursor
 from ruletree.language.outcomes import Consequent
 from ruletree.language.printed import Printed
-from ruletree.model.sums.scorecard_bands import Line
-from ruletree.model.sums.stated_risks import StatedRisk
+from ruletree.model.sums.bands import Line
+from ruletree.model.sums.totals import StatedRisk
 
 
 class DraftRule(NamedTuple):

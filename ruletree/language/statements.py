@@ -13,8 +13,8 @@ from ruletree.language.outcomes import OutcomeReader
 from ruletree.language.printed import read_known_values
 from ruletree.language.values import NUMBER, WHOLE, plain_number, share_of
 from ruletree.language.vocabulary import Vocabulary
-from ruletree.model.sums.scorecard_bands import Line
-from ruletree.model.sums.stated_risks import StatedRisk
+from ruletree.model.sums.bands import Line
+from ruletree.model.sums.totals import StatedRisk
 
 _NAMES_OF_NAMELESS_TARGETS = ("class", "target", "prediction")
 _NOT_WHOLE = "Points must be whole numbers. Multiply them all, and the cut-off."

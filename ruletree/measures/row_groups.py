@@ -14,8 +14,7 @@ from ruletree._base.tables import Table, as_table, column_at, column_names, refu
 from ruletree.data.per_row import as_series
 from ruletree.data.sampling import group_codes
 from ruletree.model.core.predictor import OwnModel, is_own, predictor_of, with_predictor
-from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_totals import total_lines
+from ruletree.model.sums.scorecard import Scorecard, total_lines
 
 _FEWEST_LINES = 16  # A page joins a card's totals into so few lines, across which ids can spread.
 _Model = TypeVar("_Model", bound=OwnModel)

@@ -12,9 +12,8 @@ from ruletree.model.core.condition import conjunction_text, conjuncts, phrases
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.core.predictor import Predictor, Readable
 from ruletree.model.core.rule import Rule
-from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_bands import card_items
-from ruletree.model.sums.scorecard_text import points_text
+from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.scorecard import Scorecard, points_text
 from ruletree.model.trees.tree import Tree
 from ruletree.outcomes.outcome import Outcome
 from ruletree.pages.elements import Block, Cell, Items, Panel, TableBlock

@@ -22,10 +22,8 @@ from ruletree.model.core.condition import (
 )
 from ruletree.model.core.predictor import Predictor
 from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_bands import card_items
-from ruletree.model.sums.scorecard_text import points_text, risk_text
-from ruletree.model.sums.scorecard_totals import possible_totals, total_lines
+from ruletree.model.sums.bands import card_items, possible_totals
+from ruletree.model.sums.scorecard import Scorecard, points_text, risk_text, total_lines
 from ruletree.model.trees.routing import NONE
 from ruletree.model.trees.tree import Tree
 from ruletree.pages.blocks import MAX_TOTAL_LINES, outcome_phrase

@@ -12,9 +12,8 @@ from ruletree.model.core.condition import Condition, phrases
 from ruletree.model.core.explanation import Explanation
 from ruletree.model.rules.rule_explanation import RuleExplanation
 from ruletree.model.rules.rule_text import evidence_text
-from ruletree.model.sums.scorecard_bands import card_items
-from ruletree.model.sums.scorecard_explanation import ScorecardExplanation
-from ruletree.model.sums.scorecard_text import points_text
+from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.scorecard import ScorecardExplanation, points_text
 from ruletree.model.trees.tree_explanation import TreeExplanation
 from ruletree.pages.blocks import MAX_LISTED_RULES
 from ruletree.pages.elements import Block, Cell, Items, Lead, TableBlock, Verbatim

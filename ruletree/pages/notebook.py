@@ -10,17 +10,17 @@ from ruletree.model.core.explanation import Explanation
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.rules.rule_text import evidence_text, rule_set_heading, rule_set_notes
-from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_bands import card_items
-from ruletree.model.sums.scorecard_text import (
+from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.scorecard import (
+    Scorecard,
     cut_off_text,
     points_text,
     scorecard_heading,
     scorecard_notes,
     total_cells,
+    total_lines,
     totals_header,
 )
-from ruletree.model.sums.scorecard_totals import total_lines
 from ruletree.model.trees.tree import Tree
 
 # These classes keep MathJax from reading the user's dollar signs as mathematics.

@@ -14,16 +14,17 @@ from ruletree.measures.holdout import Holdout
 from ruletree.measures.row_groups import with_design_effects
 from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_bands import card_items
-from ruletree.model.sums.scorecard_text import (
+from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.scorecard import (
+    Scorecard,
     cut_off_text,
     points_text,
     scorecard_notes,
     total_cells,
+    total_lines,
     totals_header,
 )
-from ruletree.model.sums.scorecard_totals import TotalLine, total_lines
+from ruletree.model.sums.totals import TotalLine
 from ruletree.pages.blocks import MAX_TOTAL_LINES, conditions_cell, estimate_cell
 from ruletree.pages.elements import Block, Cell, Control, TableBlock
 from ruletree.pages.model_pictures import diagram

@@ -19,8 +19,8 @@ from ruletree.model.core.condition import (
     phrases,
 )
 from ruletree.model.core.region import HIGHEST, LOWEST, Cut, Region
+from ruletree.model.sums.bands import possible_totals
 from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_totals import possible_totals
 from ruletree.proofs.covering import Covering, Patch
 from ruletree.proofs.forms import CardForm
 from ruletree.proofs.questions import Equivalence

@@ -13,9 +13,8 @@ from ruletree.model.core.condition import Condition
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.rules.rule_text import condition_notes
-from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_bands import card_items
-from ruletree.model.sums.scorecard_text import points_text
+from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.scorecard import Scorecard, points_text
 from ruletree.pages.blocks import (
     MAX_LISTED_RULES,
     conjunction_cell,

@@ -14,7 +14,7 @@ from ruletree._base.wording import one_line
 from ruletree.columns.faults import KnownFault
 from ruletree.importers.ensembles.file_kinds import check_is_readable, is_foreign_file
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
-from ruletree.model.sums.ensemble_trees import EnsembleTree
+from ruletree.model.sums.ensemble import EnsembleTree
 from ruletree.storage.common import Damaged, SavedObject, SavedSchema, SavedTarget
 from ruletree.storage.saved_ensemble import SavedEnsemble
 from ruletree.storage.saved_estimator import SavedEstimator

@@ -7,9 +7,9 @@ from msgspec.structs import asdict
 
 from ruletree.columns.schema import Schema
 from ruletree.model.sums.ensemble import Ensemble, Origin
-from ruletree.model.sums.ensemble_checks import first_children
 from ruletree.model.sums.ensemble_schema import EnsembleSchema, Reading, reading_of
-from ruletree.model.sums.link import Link, LinkFunction
+from ruletree.model.sums.sum import Link, LinkFunction
+from ruletree.model.sums.tree_terms import first_children
 from ruletree.model.trees.routing import NONE, empty_nodes
 from ruletree.outcomes.outcome import Outcome
 from ruletree.storage.common import Index, SavedObject, require

@@ -8,8 +8,7 @@ from ruletree._base.errors import warn
 from ruletree._base.wording import Label
 from ruletree.columns.schema import Schema
 from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_totals import TotalCounts
-from ruletree.model.sums.stated_risks import StatedRisk
+from ruletree.model.sums.totals import StatedRisk, TotalCounts
 from ruletree.outcomes.outcome import Outcome
 from ruletree.storage.common import SavedObject, Share, Weight
 from ruletree.storage.saved_rules import MATCHES_NO_RULE, SavedRule

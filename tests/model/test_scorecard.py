@@ -14,8 +14,8 @@ import ruletree as rt
 from ruletree.data.training import learn_training
 from ruletree.learn.scorecards.counting import counted_scorecard
 from ruletree.model.core.condition import Condition
-from ruletree.model.sums.scorecard_bands import card_items
-from ruletree.model.sums.scorecard_totals import total_lines
+from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.scorecard import total_lines
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 

@@ -13,8 +13,8 @@ from ruletree._base.wording import Label
 from ruletree.importers.foreign_splits import ForeignSplits
 from ruletree.importers.pipeline_columns import INSTEAD
 from ruletree.model.sums.ensemble import Origin
-from ruletree.model.sums.link import Link
-from ruletree.model.sums.spelling import names_in_table
+from ruletree.model.sums.ensemble_schema import names_in_table
+from ruletree.model.sums.sum import Link
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,7 +28,7 @@ from ruletree.importers.foreign_splits import (
 )
 from ruletree.model.sums.ensemble import Origin
 from ruletree.model.sums.ensemble_schema import only_codes_error
-from ruletree.model.sums.link import Link, LinkFunction, least_score_above_half
+from ruletree.model.sums.sum import Link, LinkFunction, least_score_above_half
 
 _LINKS: dict[str, LinkFunction] = {
     "binary": "logistic",

@@ -20,7 +20,7 @@ from ruletree.importers.foreign_splits import (
 )
 from ruletree.importers.sklearn_nodes import check_nodes_are_known
 from ruletree.model.sums.ensemble import Origin
-from ruletree.model.sums.link import Link, LinkFunction
+from ruletree.model.sums.sum import Link, LinkFunction
 
 # Nothing public gives a booster's base values or its link, nor the trees of a histogram booster.
 # ruff: noqa: SLF001

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from ruletree.importers.ensembles.foreign import not_importable
 from ruletree.importers.wrappers import Threshold
-from ruletree.model.sums.link import Link
+from ruletree.model.sums.sum import Link
 
 _BEYOND_ANY_SCORE = 1e29
 

@@ -20,9 +20,8 @@ from ruletree.importers.sklearn_inputs import ModelInputs
 from ruletree.importers.split_probe import SplitProbe, quietly
 from ruletree.importers.translated_splits import TranslatedSplits
 from ruletree.model.sums.ensemble import Ensemble
-from ruletree.model.sums.ensemble_checks import first_children
-from ruletree.model.sums.ensemble_schema import EnsembleSchema, Reading
-from ruletree.model.sums.spelling import names_in_table
+from ruletree.model.sums.ensemble_schema import EnsembleSchema, Reading, names_in_table
+from ruletree.model.sums.tree_terms import first_children
 from ruletree.model.trees.routing import NONE
 from ruletree.outcomes.outcome import Outcome
 

@@ -14,7 +14,7 @@ from ruletree.learn.rules.independence import TESTS, two_by_two
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.rule import ConditionTest, Evidence, Rule
 from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_totals import TotalCounts
+from ruletree.model.sums.totals import TotalCounts
 
 
 def counted_scorecard(

@@ -1,39 +1,39 @@
-"""A sum of trees, as imported from a booster or a forest."""
+"""A sum of trees, as imported from a booster or a forest, and the explanation of its scores."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ruletree._base.compiled import any_int, compiled, inlined
 from ruletree._base.errors import RuletreeError
-from ruletree._base.pickling import PickledByFields
 from ruletree._base.tables import Table, as_table, column_names
-from ruletree._base.wording import Label, label_text, one_line, plural, rounded_text
-from ruletree.columns.rows import Cells, Rows, cell, is_unknown_value
-from ruletree.columns.schema import Schema
-from ruletree.model.core.condition import Condition, cut_condition
-from ruletree.model.core.predictor import Predictor
-from ruletree.model.sums.ensemble_checks import check_ensemble
-from ruletree.model.sums.ensemble_explanation import EnsembleExplanation
-from ruletree.model.sums.ensemble_trees import EnsembleTree, EnsembleTrees
-from ruletree.model.sums.link import Link
-from ruletree.model.sums.spelling import names_in_table
-from ruletree.model.trees.routing import NONE
+from ruletree._base.wording import Label, join_words, label_text, one_line, plural, rounded_text
+from ruletree.columns.rows import Rows
+from ruletree.columns.schema import ColumnKind, Schema
+from ruletree.model.core.condition import Condition, conjunction_text
+from ruletree.model.core.explanation import Explanation
+from ruletree.model.core.region import merge_conditions
+from ruletree.model.sums.ensemble_schema import EnsembleSchema, names_in_table
+from ruletree.model.sums.sum import Link, Sum
+from ruletree.model.sums.tree_terms import TreeTerms, require_valid
+from ruletree.model.trees.routing import NONE, empty_splits
+from ruletree.model.trees.tree import Tree
+from ruletree.outcomes.kinds import outcome_of
 from ruletree.outcomes.outcome import Outcome
 
 _LIBRARY_NAMES = {"lightgbm": "LightGBM", "xgboost": "XGBoost"}
-_ROWS_AT_ONCE = 256  # They stay in the cache while every tree is walked.
+_PRINTED_TREES = 5
 
 
 @dataclass(frozen=True)
-class Origin(PickledByFields):
-    """Where an ensemble was fitted."""
+class Origin:
+    """The library that an ensemble was fitted with."""
 
     library: str
     version: str | None = None
-    """LightGBM's file does not hold it."""
+    """The library's version, or None if its file does not say, as LightGBM's does not."""
     respells_names: bool = False
     """Whether the library wrote "_" for each space in a column's name."""
 
@@ -43,7 +43,7 @@ class Origin(PickledByFields):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Ensemble(Predictor):
+class Ensemble(TreeTerms, Sum):
     """A booster or a forest from `import_model`: base values, plus one leaf of each tree.
 
     Examples:
@@ -60,97 +60,74 @@ class Ensemble(Predictor):
     schema: Schema
     target: Outcome
     nodes: np.ndarray
-    """Of routing.NODE, tree after tree. Every test has two branches, and no node a weight."""
     roots: np.ndarray
-    """Where each tree starts. `first_child` counts from there."""
     routes: np.ndarray
-    """For each test of categories, with or without an order: the branch of each, and before them
-    that of an unknown one."""
     values: np.ndarray
-    """For each leaf what it adds to one score, or to all."""
     first_scores: np.ndarray
-    """For each tree, the score that its leaves' first value goes to."""
     link: Link
     origin: Origin = field(kw_only=True)
     description = "an imported ensemble"
 
     def __post_init__(self) -> None:
-        check_ensemble(self)
+        self.check_trees()
+        link, n_classes = self.link, len(self.target.classes)
+        n_scores = {
+            "identity": n_classes or 1,
+            "logistic": 1 if n_classes in (0, 2) else None,
+            "softmax": n_classes or None,
+            "exp": None if n_classes else 1,
+        }
+        is_matched = n_scores.get(link.function) == link.n_scores
+        require_valid(is_matched, "its scores do not match its classes")
+        width = self.values.shape[1]
+        exists = (self.first_scores >= 0) & (self.first_scores <= link.n_scores - width)
+        is_as_wide = width == (n_classes if self._is_vote else 1)
+        require_valid(is_as_wide and exists.all(), "a tree adds to no score")
+        numbers = np.append(self.values, [*link.base_values, link.steepness, link.cut_off])
+        largest = 1e30 if link.adds_in_float32 else 1e150  # So that no sum overflows.
+        require_valid(np.abs(numbers) <= largest, "a value is not a number, or is too large")
+        require_valid(link.divisor >= 1 and link.steepness > 0, "its link is not rising")
+        if link.vote_threshold is not None:
+            require_valid(self._is_vote and n_classes == 2, "it has a threshold and no vote")
+        if self._is_vote:
+            leaves = self.values[self.nodes["column"] == NONE]
+            are_shares = np.all(leaves >= 0) and np.allclose(leaves.sum(axis=1), 1)
+            is_mean = link.divisor == self.n_trees and not any(link.base_values)
+            require_valid(are_shares and is_mean, "its probabilities do not add up")
 
     @property
     def classes_(self) -> np.ndarray:
-        """In the order of `predict_proba`'s columns, which is the original's."""
+        """The classes, in the order of `predict_proba`'s columns, which is the original's."""
         if not self.target.classes:
             raise AttributeError("This model predicts a number, so it has no classes_.")
         return self.target.class_array
 
     @property
-    def trees(self) -> Sequence[EnsembleTree]:
-        """Each tree by itself, to print or draw. Its leaves give what it adds."""
-        return EnsembleTrees(self)
+    def trees(self) -> Sequence["EnsembleTree"]:
+        """The trees, each by itself, to print or draw. A tree's leaves give what it adds."""
+        return _LazyTrees(self)
 
     def decision_function(self, X: Table) -> np.ndarray:
-        """For each row its raw score, or one for each class. A forest's are its probabilities."""
+        """Return each row's raw score, or one for each class. A forest's are its probabilities."""
         scores = self.scores(self.encode(X))
         return scores[:, 0] if self.link.n_scores == 1 else scores
 
     # The rest is for ruletree's own packages.
 
     @property
-    def n_trees(self) -> int:
-        return len(self.roots)
+    def tree_terms(self) -> TreeTerms:
+        return self
+
+    @property
+    def _is_vote(self) -> bool:
+        """Whether the leaves hold class probabilities, as a forest's do."""
+        return self.link.function == "identity" and self.target.has_probabilities
 
     @property
     def size_text(self) -> str:
         return plural(self.n_trees, "tree")
 
-    @cached_property
-    def tree_of(self) -> np.ndarray:
-        """For each node, its tree."""
-        return np.repeat(np.arange(self.n_trees), np.diff(self.roots, append=len(self.nodes)))
-
-    @cached_property
-    def parents(self) -> np.ndarray:
-        """For each node its parent, or NONE for a root."""
-        parents = np.full(len(self.nodes), NONE)
-        splits = np.flatnonzero(self.nodes["column"] != NONE)
-        first_children = self.roots[self.tree_of[splits]] + self.nodes["first_child"][splits]
-        parents[first_children] = parents[first_children + 1] = splits
-        return parents
-
-    def routes_of(self, tests: np.ndarray) -> list[np.ndarray]:
-        """For each of these nodes that tests categories, its stretch of `routes`."""
-        own = tests[["column", "route_start"]][tests["route_start"] != NONE]
-        return [
-            self.routes[start - 1 : start + len(self.schema.columns[column].categories)]
-            for column, start in own.tolist()
-        ]
-
-    def child(self, node: int, branch: int) -> int:
-        return int(self.roots[self.tree_of[node]] + self.nodes["first_child"][node]) + branch
-
-    @cached_property
-    def used_columns(self) -> Collection[int]:
-        return set(np.unique(self.nodes["column"]).tolist()) - {NONE}
-
-    @cached_property
-    def is_not_columns(self) -> Collection[int]:
-        tests = self.nodes[self.nodes["route_start"] != NONE]
-        differs = self.routes[tests["route_start"] - 1] != tests["missing_branch"]
-        return set(tests["column"][differs].tolist())
-
-    @cached_property
-    def thresholds(self) -> Mapping[str, list[float]]:
-        """For each column that it tests, the distinct finite thresholds, if it has any."""
-        is_cut = (self.nodes["route_start"] == NONE) & np.isfinite(self.nodes["threshold"])
-        columns, cuts = self.nodes["column"][is_cut], self.nodes["threshold"][is_cut]
-        return {
-            self.schema.columns[position].name: np.unique(cuts[columns == position]).tolist()
-            for position in sorted(self.used_columns)
-        }
-
     def score_name(self, index: int = 0, positive: int = 1) -> str:
-        """What a raw score is, such as "log odds of bad". Log odds can be told of either class."""
         classes = self.target.classes
         function = self.link.function
         if not classes:
@@ -162,20 +139,26 @@ class Ensemble(Predictor):
         kind = "score" if function == "softmax" else "probability"
         return f"{kind} of {label_text(classes[index])}"
 
+    def cause_texts(self, rows: Rows) -> list[str]:
+        return [
+            f"(probability {own.probabilities[own.prediction]:.3f})" if own.probabilities else ""
+            for own in self.explain_rows(rows)
+        ]
+
     @property
-    def threshold_text(self) -> str:
-        """A sentence on where the decision turns. Empty if the likeliest class is decided."""
+    def cut_off_note(self) -> str:
+        """A sentence on where the decision turns, or nothing if the likeliest class is decided."""
         link = self.link
         if link.decides_likeliest:
             return ""
         own = int(self.target.pos_label != self.target.classes[0])
-        at_cut_off = link.outputs(np.array([[link.cut_off] * link.n_scores]), has_classes=True)
+        at_cut_off = self.outputs_of(np.full(link.n_scores, link.cut_off))
         code, least = link.vote_threshold or (own, float(at_cut_off[0, own]))
         label = label_text(self.target.classes[code])
         return f"It decides {label} where the probability of that is {rounded_text(least)} or more."
 
     def named_as(self, names: Iterable[str] | None) -> "Ensemble":
-        """With a table's spelling of the names that the library respelled."""
+        """Return the ensemble with a table's spelling of the names that its library respelled."""
         if names is None or not self.origin.respells_names:
             return self
         own = list(self.schema.positions)
@@ -189,7 +172,7 @@ class Ensemble(Predictor):
 
     def encode(self, X: Table) -> Rows:
         table = X if isinstance(X, list) else as_table(X)  # A list of integers must show as one.
-        rows = Predictor.encode(self.named_for(table), table)
+        rows = Sum.encode(self.named_for(table), table)
         if rows.is_sparse and self.origin.library == "xgboost":
             raise RuletreeError(
                 "XGBoost takes what a sparse matrix leaves out as missing, and not as 0. Give a "
@@ -197,58 +180,49 @@ class Ensemble(Predictor):
             )
         return rows
 
-    def scores(self, rows: Rows) -> np.ndarray:
-        """A line of raw scores for each row, added up in the original's order and precision."""
-        sums = np.tile(np.array(self.link.base_values), (len(rows), 1))
-        trees = self.nodes, self.roots, self.routes
-        rounds = self.link.adds_in_float32
-        _add_leaves(*trees, self.values, self.first_scores, rounds, rows.cells, sums)
-        return sums / self.link.divisor
-
-    def leaves(self, rows: Rows, row: int) -> np.ndarray:
-        """The node at which one row ends in each tree."""
-        return _leaves(self.nodes, self.roots, self.routes, rows.cells, row)
-
-    def outputs(self, rows: Rows) -> np.ndarray:
-        return self.link.outputs(self.scores(rows), has_classes=bool(self.target.classes))
-
-    def predict_rows(self, rows: Rows) -> np.ndarray:
-        if not self.target.classes:
-            return super().predict_rows(rows)
-        return self.target.class_array[self.link.class_codes(self.scores(rows))]
-
     def predict_from(self, rows: Rows, outputs: np.ndarray) -> np.ndarray:
         # Where two probabilities are all but equal, only the scores tell what the original does.
-        is_close = self.target.classes and np.any(np.diff(np.sort(outputs)[:, -2:]) < 1e-6)
-        if is_close or not self.link.decides_likeliest:
-            return self.predict_rows(rows)
-        return super().predict_from(rows, outputs)
+        if self.link.decides_likeliest and not np.any(np.diff(np.sort(outputs)[:, -2:]) < 1e-6):
+            return self.target.decode(self.target.decide(outputs))
+        return self.predict_rows(rows)
 
-    def branch_condition(self, node: int, branch: int) -> Condition:
-        """One that passes a missing value passes an unknown one too, wherever that goes."""
-        test = self.nodes[node]
-        column = self.schema.columns[test["column"]]
-        takes_missing = bool(test["missing_branch"] == branch)
-        if not column.has_categories:
-            if test["threshold"] == np.inf:
-                return Condition(column.name, "is missing" if takes_missing else "is known")
-            threshold = float(test["threshold"])
-            return cut_condition(column, threshold, above=branch == 1, missing_passes=takes_missing)
-        start = test["route_start"]
-        routes = zip(column.categories, self.routes[start:], strict=False)
-        taken = tuple(category for category, route in routes if route == branch)
-        if takes_missing or self.routes[start - 1] != branch:
-            return Condition(column.name, "in", taken, missing_passes=takes_missing)
-        others = tuple(category for category in column.categories if category not in taken)
-        return (
-            Condition(column.name, "not in", others)
-            if others
-            else Condition(column.name, "is known")
+    def single_tree(self, index: int) -> "EnsembleTree":
+        """Make a `Tree` of the tree at this position."""
+        own = slice(*np.searchsorted(self.tree_of, [index, index + 1]))
+        nodes = self.nodes[own].copy()
+        # A `Tree` needs weights that add up, so each leaf counts as one row.
+        nodes["weight"] = nodes["column"] == NONE
+        stats = self.values[own] * nodes["weight"][:, None]
+        for node in np.flatnonzero(nodes["column"] != NONE)[::-1]:
+            children = nodes["first_child"][node] + np.arange(2)
+            nodes["weight"][node] = nodes["weight"][children].sum()
+            stats[node] = stats[children].sum(axis=0)
+        target = self.target
+        if not self._is_vote:
+            target = outcome_of(self.score_name(self.first_scores[index]))
+            stats = np.column_stack([stats[:, 0] / nodes["weight"], np.full(len(nodes), np.nan)])
+
+        # A `Tree` cuts ordered categories, whereas these tests may take any set of them.
+        columns = tuple(
+            replace(column, kind=ColumnKind.CATEGORY) if column.is_ordered else column
+            for column in self.schema.columns
         )
+        schema = replace(self.schema, columns=columns)
+        if isinstance(schema, EnsembleSchema):
+            schema = schema.for_rules()
+        how = "averaged with" if self.link.divisor > 1 else "added to"
+        note = f"This is tree {index + 1:,} of {self.n_trees:,}. Its leaf is {how} the others'."
+        if positions := sorted(self.columns_routing_unknown(nodes)):
+            names = join_words((one_line(columns[at].name) for at in positions), "or")
+            note += (
+                f" In the ensemble, an unknown {names} does not always go where a missing one does."
+            )
+        arrays = nodes, self.routes, stats, empty_splits(len(nodes), 0)
+        return EnsembleTree(schema, target, *arrays, is_edited=True, note=note)
 
     def _explanation(
         self, prediction: Label, output: np.ndarray, rows: Rows, row: int
-    ) -> EnsembleExplanation:
+    ) -> "EnsembleExplanation":
         return EnsembleExplanation(prediction, output, self, rows, row)
 
     def __repr__(self) -> str:
@@ -256,55 +230,113 @@ class Ensemble(Predictor):
         how = "mean" if self.link.divisor > 1 else "sum"
         return (
             f"Predicts {one_line(self.target.name)} by the {how} of {self.size_text}, with "
-            f"{n_leaves:,} leaves in all, imported from {self.origin}. {self.threshold_text}"
+            f"{n_leaves:,} leaves in all, imported from {self.origin}. {self.cut_off_note}"
         ).rstrip()
 
 
-@inlined
-def _leaf(nodes: np.ndarray, root: int, routes: np.ndarray, cells: Cells, row: int) -> int:
-    at = root
-    while nodes[at]["column"] != NONE:
-        node = nodes[at]
-        value = cell(cells, row, node["column"])
-        if not np.isnan(value):
-            if node["route_start"] == NONE:
-                branch = 1 if value > node["threshold"] else 0
-            else:
-                branch = routes[node["route_start"] + int(value)]
-        elif node["route_start"] != NONE and is_unknown_value(value):
-            branch = routes[node["route_start"] - 1]
-        else:
-            branch = node["missing_branch"]
-        at = root + node["first_child"] + branch
-    return at
+@dataclass(frozen=True, eq=False, repr=False)
+class EnsembleTree(Tree):
+    """One tree of an ensemble. It has no training counts, which not every library keeps."""
+
+    note: str = field(default="", kw_only=True)
+    description = "one tree of an ensemble"
+
+    @property
+    def uncounted_note(self) -> str:
+        return self.note
 
 
-@compiled
-def _leaves(
-    nodes: np.ndarray, roots: np.ndarray, routes: np.ndarray, cells: Cells, row: int
-) -> np.ndarray:
-    leaves = np.empty_like(roots)
-    for tree, root in enumerate(roots):
-        leaves[tree] = _leaf(nodes, root, routes, cells, row)
-    return leaves
+@dataclass(frozen=True)
+class _LazyTrees(Sequence[EnsembleTree]):
+    """An ensemble's trees, each of which is made only when it is asked for."""
+
+    ensemble: Ensemble
+
+    def __len__(self) -> int:
+        return self.ensemble.n_trees
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(len(self))[index]
+        if isinstance(chosen, range):
+            return [self[tree] for tree in chosen]
+        return self.ensemble.single_tree(chosen)
 
 
-@compiled
-def _add_leaves(
-    nodes: np.ndarray,
-    roots: np.ndarray,
-    routes: np.ndarray,
-    values: np.ndarray,
-    first_scores: np.ndarray,
-    rounds_to_float32: bool,
-    cells: Cells,
-    sums: np.ndarray,
-) -> None:
-    for start in range(0, len(sums), _ROWS_AT_ONCE):
-        for tree, root in enumerate(roots):
-            for row in range(start, min(start + _ROWS_AT_ONCE, len(sums))):
-                leaf = _leaf(nodes, root, routes, cells, any_int(row))
-                for place in range(values.shape[1]):
-                    score = first_scores[tree] + place
-                    total = sums[row, score] + values[leaf, place]
-                    sums[row, score] = np.float32(total) if rounds_to_float32 else total
+@dataclass(frozen=True, eq=False, repr=False)
+class EnsembleExplanation(Explanation):
+    """The leaf that a row reaches in each tree, and what it adds.
+
+    With a score for each class, the figures are those of the predicted class.
+    """
+
+    model: Ensemble
+
+    @property
+    def score(self) -> float:
+        """The raw score: `base_value` plus the sum of `contributions`, but for rounding."""
+        return float(self._scores[self._shown])
+
+    @property
+    def base_value(self) -> float:
+        """The score before any tree adds to it."""
+        return self.model.link.base_values[self._shown] / self.model.link.divisor
+
+    @cached_property
+    def contributions(self) -> np.ndarray:
+        """The amount that each tree adds to the score."""
+        model = self.model
+        places = self._shown - model.first_scores
+        adds = (places >= 0) & (places < model.values.shape[1])
+        values = model.values[self._leaves, np.where(adds, places, 0)]
+        return np.where(adds, values, 0.0) / model.link.divisor
+
+    def conditions(self, tree: int) -> tuple[Condition, ...]:
+        """Return the conditions that brought the row to its leaf in the tree at this position."""
+        model = self.model
+        path = []
+        node = int(self._leaves[tree])
+        while (parent := int(model.parents[node])) != NONE:
+            path.append(model.branch_condition(parent, node - model.child(parent, 0)))
+            node = parent
+        return merge_conditions(reversed(path), model.schema)
+
+    @cached_property
+    def _leaves(self) -> np.ndarray:
+        return self.model.leaves(self.rows, self.row)
+
+    @cached_property
+    def _scores(self) -> np.ndarray:
+        return self.model.scores(Rows(self.rows.values[[self.row]]))[0]
+
+    @property
+    def _shown(self) -> int:
+        """The index of the score that is explained."""
+        return 0 if self.model.link.n_scores == 1 else self.model.target.code(self.prediction)
+
+    def _details(self) -> dict[str, Any]:
+        trees = [
+            {"adds": value, "conditions": [str(condition) for condition in self.conditions(tree)]}
+            for tree, value in enumerate(self.contributions.tolist())
+        ]
+        details = {"score": self.score, "base_value": self.base_value, "trees": trees}
+        return details | {"scores": self._scores.tolist()}
+
+    def lines(self) -> list[str]:
+        added = self.contributions
+        lines = [
+            f"The {one_line(self.model.score_name(self._shown))}: {rounded_text(self.score)}, from "
+            f"a base value of {rounded_text(self.base_value)} and {_signed(added.sum())} by "
+            f"{self.model.size_text}."
+        ]
+        largest = np.argsort(-np.abs(added), kind="stable")
+        for tree in largest[:_PRINTED_TREES].tolist():
+            conditions = self.conditions(tree)
+            when = f" since {conjunction_text(conditions)}" if conditions else ""
+            lines.append(f"  Tree {tree + 1} adds {_signed(added[tree])}{when}")
+        if len(rest := largest[_PRINTED_TREES:]):
+            lines.append(f"  {plural(len(rest), 'more tree')}: {_signed(added[rest].sum())} in all")
+        return [*lines, *filter(None, [self.model.cut_off_note])]
+
+
+def _signed(value: float) -> str:
+    return f"{'+' if value > 0 else ''}{rounded_text(float(value))}"

@@ -1,7 +1,8 @@
 """Reading a table as the library of an imported ensemble reads it."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from math import inf, isfinite
@@ -23,27 +24,27 @@ _FEW_ROWS = 10
 
 
 class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """What a library does to values before its trees get them. The fields are keys of a file."""
+    """The changes that a library makes to values before its trees get them, as a file has them."""
 
     threshold_ranges: tuple[tuple[int, float, float], ...] = ()
     """For each column that is cut: its position, and its lowest and highest threshold."""
     missing_code: float | None = None
     """The number that stands for a missing one."""
     may_have_missing_code: bool = False
-    """Whether the model could have been fitted with such a number, without saying so."""
+    """Whether the model could have been fitted with a missing code, without saying so."""
     code_columns: tuple[int, ...] = ()
-    """Those whose values are the codes of categories, and lose any fraction."""
+    """The positions of the columns whose values are codes of categories, and lose any fraction."""
     least_code: float = 0.0
-    """A lower value is no code at all."""
+    """The least value that is read as the code of a category."""
     rounds_integer_arrays: bool = False
     """Whether an array of integers is read as float32."""
     is_for_integer_arrays: bool = False
-    """Whether the thresholds allow for that rounding."""
+    """Whether the thresholds are set for integers that were rounded to float32."""
 
 
 @dataclass(frozen=True)
 class EnsembleSchema(Schema):
-    """The columns of an imported ensemble."""
+    """The columns of an imported ensemble, which read a table as its library does."""
 
     reading: Reading = field(default=Reading())
 
@@ -53,7 +54,7 @@ class EnsembleSchema(Schema):
         return EnsembleSchema(**own, reading=reading)
 
     def for_rules(self) -> Schema:
-        """An ordinary schema, whose columns of numbers know the missing code."""
+        """Return an ordinary schema, whose columns of numbers each have the missing code."""
         own = {part.name: getattr(self, part.name) for part in fields(Schema)}
         if self.reading.missing_code is not None:
             codes = (exact_text(self.reading.missing_code),)
@@ -86,7 +87,11 @@ class EnsembleSchema(Schema):
         return rows
 
     def _as_codes(self, cells: pd.Series, name: str) -> pd.Series:
-        """Given pandas' categories, the libraries would take their order, which may be any."""
+        """Read a column as the codes of categories.
+
+        Other pandas categories are refused: the libraries would go by their order, which may be
+        any.
+        """
         if isinstance(cells.dtype, pd.CategoricalDtype):
             are_codes = list(cells.cat.categories) == list(range(len(cells.cat.categories)))
             cells = cells.astype(object)
@@ -122,8 +127,10 @@ class EnsembleSchema(Schema):
     def _beyond_thresholds(
         self, rows: Rows, wanted: Collection[int]
     ) -> Iterator[tuple[int, float, float, float, float]]:
-        """For each column with a value out there: its position, its lowest and highest threshold,
-        and its least and largest value.
+        """Find the columns that have a value beyond their thresholds.
+
+        Each comes as its position, its lowest and highest threshold, and its least and largest
+        value.
         """
         least, most = (
             own.reduce(rows.values, initial=np.nan).tolist() for own in (np.fmin, np.fmax)
@@ -145,7 +152,7 @@ class EnsembleSchema(Schema):
                     )
 
     def columns_on_other_scale(self, rows: Rows, wanted: Collection[int]) -> list[str]:
-        """Those whose values all lie well beyond the thresholds, on one side."""
+        """Name the columns whose values all lie well beyond the thresholds, on one side."""
         found = []
         for at, low, high, least, most in self._beyond_thresholds(rows, wanted):
             gap = max(low - most, least - high)
@@ -164,7 +171,7 @@ class EnsembleSchema(Schema):
 
 
 def reading_of(schema: Schema) -> Reading | None:
-    """None for any model but an ensemble that was imported by this release or a later one."""
+    """Return how an ensemble's library reads values. Other models and older files have None."""
     return schema.reading if isinstance(schema, EnsembleSchema) else None
 
 
@@ -189,7 +196,10 @@ def only_codes_error(name: str) -> RuletreeError:
 
 
 def _looks_like_code(value: float, values: np.ndarray, low: float, high: float) -> bool:
-    """For a column's least or largest value, which lies beyond its thresholds, `low` to `high`."""
+    """Guess whether a column's least or largest value is a missing code, such as -999.
+
+    The value lies beyond the column's thresholds, which run from `low` to `high`.
+    """
     is_nines = _NINES.fullmatch(exact_text(value))
     if not is_nines and not (value.is_integer() and 0 < abs(value) <= 2**31):
         return False
@@ -206,3 +216,20 @@ def _looks_like_code(value: float, values: np.ndarray, low: float, high: float) 
     is_only_negative = value < 0 <= low and gap > 1.5
     # In a column of a few levels, any of them may lie far from the rest.
     return (gap > 3 * span or is_only_negative) and len(np.unique(others)) >= _FEW_ROWS
+
+
+def names_in_table(model_names: Sequence[str], table_names: Sequence[str]) -> list[str]:
+    """Match the names in which LightGBM wrote "_" for a space to a table's own, if it has them."""
+    by_spelling = defaultdict(list)
+    for name in table_names:
+        by_spelling[name.replace(" ", "_")].append(name)
+    matched = []
+    for name in model_names:
+        candidates = by_spelling.get(name, [name])
+        if len(candidates) > 1:
+            raise RuletreeError(
+                f"The model's column {name!r} could be {join_words(map(repr, candidates), 'or')}, "
+                "since LightGBM writes a space as '_'. Leave out the one that it was not fitted on."
+            )
+        matched.append(candidates[0])
+    return matched

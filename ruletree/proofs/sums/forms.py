@@ -11,8 +11,8 @@ import numpy as np
 
 from ruletree.columns.rows import is_unknown
 from ruletree.model.sums.ensemble import Ensemble
-from ruletree.model.sums.link import Link
 from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.sum import Link
 from ruletree.model.trees.routing import NONE
 from ruletree.proofs.space import Axis, Masks, Space, flags_of
 from ruletree.proofs.sums.leaves import AxisTests, Leaves

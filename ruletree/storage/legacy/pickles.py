@@ -21,13 +21,11 @@ from ruletree.learn.local.window import SmootherArrays
 from ruletree.model.core.condition import Condition, Scale
 from ruletree.model.core.rule import ConditionTest, Evidence, Rule
 from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.sums.ensemble import Ensemble, Origin
+from ruletree.model.sums.ensemble import Ensemble, EnsembleTree, Origin
 from ruletree.model.sums.ensemble_schema import EnsembleSchema, Reading
-from ruletree.model.sums.ensemble_trees import EnsembleTree
-from ruletree.model.sums.link import Link
 from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.scorecard_totals import TotalCounts
-from ruletree.model.sums.stated_risks import StatedRisk
+from ruletree.model.sums.sum import Link
+from ruletree.model.sums.totals import StatedRisk, TotalCounts
 from ruletree.model.trees.density_tree import DensityTree
 from ruletree.model.trees.forest import Forest
 from ruletree.model.trees.tree import Tree

@@ -1,0 +1,189 @@
+"""The form of a sum: a base value plus its terms, through a link.
+
+    score = (base value + the value of each rule that matches + a leaf of each tree) / divisor
+
+A scorecard has rule terms, and a booster or a forest has tree terms. Reasons, changes and proofs
+read only `Sum`, so a new kind of sum needs no more than its terms and its link. A new kind of term
+needs a member here, a line in `Sum.scores`, and its leaves in proofs/sums/lowering.py.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from math import inf, log
+from typing import Literal
+
+import numpy as np
+import scipy  # Its subpackages load when they are first used.
+
+from ruletree.columns.rows import Rows
+from ruletree.model.core.explanation import Explanation
+from ruletree.model.core.predictor import Form
+from ruletree.model.core.rule import Addend, Rule
+from ruletree.model.sums.tree_terms import TreeTerms
+
+LinkFunction = Literal["identity", "logistic", "softmax", "exp"]
+
+
+@dataclass(frozen=True)
+class Link:
+    """The way from a sum's terms to its scores, and from those to its outputs and its decision.
+
+    There is one score for a number and for the logistic function, and otherwise one for each class.
+    """
+
+    function: LinkFunction
+    """The inverse link function. With "identity" and classes, the scores are the probabilities."""
+    base_values: tuple[float, ...]
+    divisor: int = 1
+    """The number that each sum is divided by. It is above 1 where trees are averaged."""
+    steepness: float = 1.0
+    """The factor of the score inside the logistic function."""
+    cut_off: float = 0.0
+    """For the logistic function, the least score that is decided as the positive class."""
+    adds_in_float32: bool = False
+    vote_threshold: tuple[int, float] | None = None
+    """For a forest of two classes that does not go by the majority: the code of one class, and the
+    probability from which it is decided."""
+
+    @property
+    def n_scores(self) -> int:
+        return len(self.base_values)
+
+    @property
+    def number_type(self) -> type[np.floating]:
+        return np.float32 if self.adds_in_float32 else np.float64
+
+    @property
+    def decides_likeliest(self) -> bool:
+        """Whether, but for rounding, the class with the highest probability is decided."""
+        return self.vote_threshold is None and abs(self.cut_off * self.steepness) < 1e-6
+
+    def has_same_shape_as(self, other: "Link") -> bool:
+        """Return whether two links differ in nothing but their base values."""
+        has_as_many = self.n_scores == other.n_scores
+        return has_as_many and replace(other, base_values=self.base_values) == self
+
+    def outputs(self, scores: np.ndarray, *, has_classes: bool) -> np.ndarray:
+        """Turn each line of scores into the probability of each class, or into one number."""
+        if self.function == "softmax":
+            return scipy.special.softmax(scores, axis=1)
+        if self.function == "exp":
+            with np.errstate(over="ignore"):
+                return np.exp(scores)
+        if self.function == "identity":
+            return scores
+        second = scipy.special.expit(self.steepness * scores)
+        return np.hstack([1 - second, second]) if has_classes else second
+
+    def score_of(self, output: float) -> float:
+        """Return the score that gives this number, or this probability of the second class."""
+        if self.function == "exp":
+            return log(output) if output > 0 else -inf
+        if self.function == "logistic":
+            return float(scipy.special.logit(np.clip(output, 0, 1))) / self.steepness
+        return output
+
+    def class_codes(self, scores: np.ndarray, positive: int = 1) -> np.ndarray:
+        """Return the code of the class that each line of scores is decided as.
+
+        A single score speaks for the class `positive`. A tie of several goes to the first class.
+        """
+        if self.function == "logistic":
+            return np.where(scores[:, 0] >= self.cut_off, positive, 1 - positive)
+        if self.vote_threshold is not None:
+            code, least = self.vote_threshold
+            return np.where(scores[:, code] >= least, code, 1 - code)
+        return scores.argmax(axis=1)
+
+
+def least_score_above_half(number_type: type[np.floating], steepness: float = 1.0) -> float:
+    """Return the score at which 1 / (1 + exp(-score)) first exceeds one half in a float type.
+
+    The exponential must be rounded to two steps below 1, or adding 1 to it still gives 2.
+    """
+    return 1.5 * float(np.finfo(number_type).epsneg) / steepness
+
+
+class Sum(Form):
+    """A model whose scores are a base value plus its terms, and whose link turns them into outputs.
+
+    Methods that take `scores` take a line for each row, or a flat array if there is one score.
+    """
+
+    link: Link
+
+    @property
+    def addends(self) -> Sequence[Addend]:
+        """The rule terms: each rule with the value that it adds for a row that matches it."""
+        return ()
+
+    @property
+    def tree_terms(self) -> TreeTerms | None:
+        """The tree terms, each of which adds the value of the leaf that a row reaches."""
+        return None
+
+    @property
+    def positive_code(self) -> int:
+        """The code of the class that a high score speaks for, if there is one score."""
+        return 1
+
+    @property
+    def has_risks(self) -> bool:
+        """Whether its probabilities are risks, and do not only mark the class that is decided."""
+        return True
+
+    @property
+    def listed_rules(self) -> Sequence[Rule]:
+        """The rules of the `addends`. Trees have too many leaves to be listed."""
+        return [rule for rule, _ in self.addends]
+
+    def rows_by_rule(self, rows: Rows) -> Iterable[np.ndarray]:
+        return (np.flatnonzero(rule.matches(rows, self.schema)) for rule in self.listed_rules)
+
+    @abstractmethod
+    def score_name(self, index: int = 0, positive: int = 1) -> str:
+        """Name the score at an index, such as "log odds of bad" if that class is `positive`."""
+
+    @abstractmethod
+    def cause_texts(self, rows: Rows) -> list[str]:
+        """Say for each row what follows its prediction in a sentence, such as "by a total of 3"."""
+
+    def scores(self, rows: Rows) -> np.ndarray:
+        """Return a line of scores for each row, added up in the model's own order and precision."""
+        sums = np.full((len(rows), self.link.n_scores), self.link.base_values, float)
+        for rule, value in self.addends:
+            sums[:, 0] += value * rule.matches(rows, self.schema)
+        if self.tree_terms is not None:
+            self.tree_terms.add_leaves(rows, sums, self.link.adds_in_float32)
+        return sums / self.link.divisor
+
+    def outputs_of(self, scores: np.ndarray) -> np.ndarray:
+        """Return the outputs at each of these scores."""
+        lines = np.reshape(scores, (-1, self.link.n_scores))
+        return self.link.outputs(lines, has_classes=self.target.has_probabilities)
+
+    def labels_of(self, scores: np.ndarray) -> np.ndarray:
+        """Return the prediction at each of these scores."""
+        if not self.target.has_probabilities:
+            return self.target.decode(self.target.decide(self.outputs_of(scores)))
+        # The link decides, since its cut-off need not lie at a probability of one half.
+        lines = np.reshape(scores, (-1, self.link.n_scores))
+        return self.target.decode(self.link.class_codes(lines, self.positive_code))
+
+    def outputs(self, rows: Rows) -> np.ndarray:
+        return self.outputs_of(self.scores(rows))
+
+    def predict_rows(self, rows: Rows) -> np.ndarray:
+        return self.labels_of(self.scores(rows))
+
+    def predict_from(self, rows: Rows, outputs: np.ndarray) -> np.ndarray:
+        return self.predict_rows(rows)
+
+    def explain_rows(self, rows: Rows) -> list[Explanation]:
+        scores = self.scores(rows)
+        outputs = self.outputs_of(scores)
+        return [
+            self._explanation(prediction, outputs[row], rows, row)
+            for row, prediction in enumerate(self.labels_of(scores).tolist())
+        ]
