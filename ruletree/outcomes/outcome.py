@@ -11,11 +11,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError, unknown_name_error
+from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.wording import Label, name_text, plural
 from ruletree.columns.description import UNDESCRIBED, Description
 from ruletree.columns.schema import Column
 from ruletree.outcomes.drawing import Drawing
+from ruletree.outcomes.evaluation import Measurement
 from ruletree.outcomes.fidelity import Fidelity
+from ruletree.outcomes.swaps import Swaps
 
 
 @dataclass(frozen=True)
@@ -172,6 +175,27 @@ class Outcome(ABC):
     def output_details(self, summary: Summary) -> dict[str, object]:
         """Return, as plain data, what exported code tells of a rule beside its prediction."""
         return {}
+
+    @abstractmethod
+    def measure(
+        self,
+        outcomes: pd.Series,
+        predicted: np.ndarray,
+        outputs: np.ndarray | None = None,
+        design: SamplingDesign = INDEPENDENT,
+        pos_label: Label | None = None,
+    ) -> Measurement:
+        """Set encoded predictions, and any probabilities, beside a user's true outcomes."""
+
+    @abstractmethod
+    def swaps(
+        self,
+        new: "Outcome",
+        predictions: tuple[np.ndarray, np.ndarray],
+        outcomes: pd.Series | None,
+        pos_label: Label | None,
+    ) -> Swaps:
+        """Pair an old model's encoded predictions with those of one whose outcome is `new`."""
 
     # Wording.
 

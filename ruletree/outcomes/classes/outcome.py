@@ -12,16 +12,21 @@ from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.limits import MAX_CLASSES
+from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.tables import python_scalar
 from ruletree._base.wording import Label, count_text, label_text
 from ruletree.columns.description import UNDESCRIBED, Description
 from ruletree.columns.plain_values import sorted_labels
 from ruletree.columns.schema import Column, ColumnKind
 from ruletree.outcomes.classes.drawing import draw_classes
+from ruletree.outcomes.classes.evaluation import ClassMeasurement
 from ruletree.outcomes.classes.fidelity import ClassFidelity
+from ruletree.outcomes.classes.swaps import ClassSwaps
 from ruletree.outcomes.drawing import Drawing
+from ruletree.outcomes.evaluation import Measurement
 from ruletree.outcomes.fidelity import Fidelity
 from ruletree.outcomes.outcome import Outcome, Summary
+from ruletree.outcomes.swaps import Swaps
 
 MAX_NUMBERED_CLASSES = 20
 """Where nothing else tells, more whole numbers than this are amounts and not classes."""
@@ -124,6 +129,27 @@ class Classes(Outcome):
 
     def bare_text(self, prediction: Label) -> str:
         return str(prediction)
+
+    def measure(
+        self,
+        outcomes: pd.Series,
+        predicted: np.ndarray,
+        outputs: np.ndarray | None = None,
+        design: SamplingDesign = INDEPENDENT,
+        pos_label: Label | None = None,
+    ) -> Measurement:
+        return ClassMeasurement.of(
+            self, outcomes, pos_label, predicted=predicted, outputs=outputs, design=design
+        )
+
+    def swaps(
+        self,
+        new: Outcome,
+        predictions: tuple[np.ndarray, np.ndarray],
+        outcomes: pd.Series | None,
+        pos_label: Label | None,
+    ) -> Swaps:
+        return ClassSwaps.of((self, new), predictions, outcomes, pos_label)
 
     def value_text(self, prediction: Label) -> str:
         return label_text(prediction)

@@ -10,14 +10,19 @@ import pandas as pd
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_TARGET
+from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.series import as_numbers
 from ruletree._base.wording import Label, label_text, rounded_text
 from ruletree.columns.plain_values import finite_number
 from ruletree.outcomes.drawing import Drawing
+from ruletree.outcomes.evaluation import Measurement
 from ruletree.outcomes.fidelity import Fidelity
 from ruletree.outcomes.number.drawing import draw_numbers
+from ruletree.outcomes.number.evaluation import NumberMeasurement
 from ruletree.outcomes.number.fidelity import NumberFidelity
+from ruletree.outcomes.number.swaps import NumberSwaps
 from ruletree.outcomes.outcome import Outcome, Summary
+from ruletree.outcomes.swaps import Swaps
 
 _DIGITS = range(4, 18)  # The significant digits that a prediction may be written with.
 
@@ -99,6 +104,32 @@ class Number(Outcome):
         self, summaries: Sequence[tuple[Label, Summary]], event: int | None, is_grey: bool
     ) -> Drawing:
         return draw_numbers(self, summaries, is_grey)
+
+    def measure(
+        self,
+        outcomes: pd.Series,
+        predicted: np.ndarray,
+        outputs: np.ndarray | None = None,
+        design: SamplingDesign = INDEPENDENT,
+        pos_label: Label | None = None,
+    ) -> Measurement:
+        return NumberMeasurement(
+            self.encode(outcomes), predicted, None, design, self.stated_pos_label(pos_label)
+        )
+
+    def swaps(
+        self,
+        new: Outcome,
+        predictions: tuple[np.ndarray, np.ndarray],
+        outcomes: pd.Series | None,
+        pos_label: Label | None,
+    ) -> Swaps:
+        numbers = None
+        if outcomes is not None:
+            numbers = np.full(len(outcomes), np.nan)
+            if (is_known := outcomes.notna().to_numpy()).any():
+                numbers[is_known] = self.encode(outcomes[is_known].infer_objects())
+        return NumberSwaps(*predictions, numbers, self.stated_pos_label(pos_label))
 
     def value_text(self, prediction: Label) -> str:
         return rounded_text(float(prediction), self.digits)
