@@ -9,10 +9,10 @@ import pandas as pd
 
 from ruletree.columns.rows import UNKNOWN, Rows
 from ruletree.columns.schema import Column, Schema
-from ruletree.importers.cut_off import CutOff
 from ruletree.model.sums.bands import possible_totals
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.scorecard import Scorecard
+from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.proofs.forms import space_of
 from ruletree.proofs.space import Axis, Space
 from ruletree.proofs.sums.forms import Inequality, Sum, SumForm

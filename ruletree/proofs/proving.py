@@ -8,12 +8,13 @@ from typing import NamedTuple
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError, unknown_name_error
-from ruletree._base.options import check_option
+from ruletree._base.options import POSITIVE, UNSET, check_option
 from ruletree._base.tables import Table
 from ruletree._base.wording import Label, join_words, label_text, one_line
 from ruletree.language.parse import parse_claim
 from ruletree.learn.rules.constraints import MONOTONIC_OPTION, MonotonicCst, monotonic_signs
 from ruletree.model.sums.ensemble import Ensemble
+from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.proofs.assumptions import Assumptions, assumptions_text
 from ruletree.proofs.ensemble_questions import EnsembleImplication, EnsembleVariation
 from ruletree.proofs.forms import Provable, space_of
@@ -64,6 +65,52 @@ class Part(NamedTuple):
     text: str
     columns: Sequence[str]
     """Those that the claim names."""
+
+
+def prove_claim(
+    model: Provable,
+    claim: str | None,
+    monotonic_cst: MonotonicCst | None,
+    ignores: str | Sequence[str] | None,
+    pos_label: Label | None,
+    X: Table | None,
+    assumptions: Assumptions,
+    time_limit: float | None,
+) -> Proof:
+    """Prove or refute the one claim that is given. The arguments are those of `ruletree.prove`."""
+    if sum(value is not None for value in (claim, monotonic_cst, ignores)) != 1:
+        raise RuletreeError("prove needs exactly one of a claim, monotonic_cst and ignores.")
+    check_option("time_limit", time_limit, UNSET | POSITIVE)
+    budget = Budget(seconds=time_limit)
+    if claim is not None:
+        parts = [implication(model, claim, assumptions)]
+    elif ignores is not None:
+        parts = list(invariances(model, ignores, assumptions))
+    else:
+        positive = model.target.stated_pos_label(pos_label)
+        if positive is None and model.target.classes:  # A guess could reverse the claim.
+            raise RuletreeError("monotonic_cst needs pos_label, the class that it is about.")
+        parts = list(monotonicities(model, monotonic_cst, positive, assumptions))
+    if not parts:
+        raise RuletreeError("The claim names no column.")
+    return prove_parts(model, parts, X, assumptions, budget)
+
+
+def settle_invariance(
+    model: Provable,
+    name: str,
+    X: Table,
+    assumptions: Assumptions,
+    budget: Budget,
+    cut_off: CutOff | None = None,
+) -> Answer:
+    """Settle whether one column alone never changes a decision."""
+    question = _variation(model, name, assumptions, operator.ne, is_ordinal=False)
+    if cut_off is not None:
+        vars(question)["threshold"] = cut_off.positive, cut_off.threshold
+    real = RealRows.of(X, model.schema, [column.name for column in model.needed_columns])
+    sample = Sample(question.space, real, assumptions.complete_rows)
+    return settle(question, sample, assumptions.domain(question.space), budget)
 
 
 def prove_parts(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ruletree._base.wording import Label
 from ruletree.proofs.questions import Question
 from ruletree.proofs.sample import Sample
 from ruletree.proofs.search import Budget, OutOfBudgetError
@@ -21,6 +22,8 @@ _STEPS_FOR_A_PREFERENCE = 2000
 class Refutation:
     frame: pd.DataFrame
     """One row, or a pair that differs in one column."""
+    predictions: list[Label]
+    """What the first model, or the question's cut-off, decides for each of those rows."""
     near: object
     """The label of the real row that it was made from, if any."""
     changed: tuple[str, ...]
@@ -181,8 +184,10 @@ def _refutation(question: Question, sample: Sample, box: PartBox, row: int | Non
         axis.parts_of(np.array([value])) for axis, value in zip(space.axes, values, strict=True)
     ]
     assert question.refuted_by(np.array(point, np.intp).reshape(1, -1))[0], "The model disagrees."
+    frame, model = sample.frame(rows, row), question.models[0]
+    decided = question.decide(model, model.schema.encode(frame, model.used_columns, warns=False))
     if sample.real is None or row is None:
-        return Refutation(sample.frame(rows, row), None, ())
+        return Refutation(frame, decided.tolist(), None, ())
     own = sample.points[row]
     changed = {name for name, at in space.index.items() if point[at][0] != own[at]}
     changed.update(space.schema.columns[position].name for position in sample.filled_in(row))
@@ -193,4 +198,4 @@ def _refutation(question: Question, sample: Sample, box: PartBox, row: int | Non
         at for at, parts in enumerate(point) if not sample.ordinary_parts(at) >> int(parts[0]) & 1
     )
     unusual = tuple(dict.fromkeys(space.axes[at].column.name for at in beyond))
-    return Refutation(sample.frame(rows, row), sample.real.labels[row], in_order, unusual)
+    return Refutation(frame, decided.tolist(), sample.real.labels[row], in_order, unusual)
