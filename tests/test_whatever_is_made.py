@@ -22,8 +22,9 @@ from support import ODD_CATEGORIES, ODD_NAMES
 
 import ruletree as rt
 from ruletree.model.core.condition import Condition, bound_condition
-from ruletree.model.core.predictor import Readable, predictor_of
+from ruletree.model.core.predictor import predictor_of
 from ruletree.model.core.rule import Evidence
+from ruletree.model.rules.rule_set import DecidedByOneRule
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
@@ -97,7 +98,7 @@ def check_everything(model, X, path):
     for explanation in explanations:
         json.dumps(explanation.to_dict(), allow_nan=False)
     check_copies(model, X, path)
-    if isinstance(predictor, Readable):
+    if isinstance(predictor, DecidedByOneRule):
         check_exports(model, X, expected)
         check_copies(rt.to_rules(model), X, path)
 

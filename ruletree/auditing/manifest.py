@@ -10,7 +10,7 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.output import FilePath
 from ruletree.decisions.fingerprint import CELL_HASHES
 from ruletree.decisions.settings import AuditSettings
-from ruletree.storage.common import SavedObject
+from ruletree.storage.saved_columns import SavedObject
 
 AUDIT_FORMAT_VERSION = 3
 

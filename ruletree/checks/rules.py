@@ -15,9 +15,7 @@ from ruletree.checks.context import AuditContext
 from ruletree.decisions.settings import AuditSettings
 from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.model.core.predictor import Readable
-from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.rules.rule_text import rule_set_notes
+from ruletree.model.rules.rule_set import DecidedByOneRule, RuleSet, rule_set_notes
 from ruletree.model.sums.scorecard import Scorecard, points_text
 from ruletree.pages.blocks import MAX_LISTED_RULES, conditions_cell, estimate_cell
 from ruletree.pages.elements import Block, Cell, TableBlock
@@ -127,7 +125,7 @@ def _scorecard_blocks(
 
 
 def count_by_rule(
-    model: Readable,
+    model: DecidedByOneRule,
     deciding_rules: np.ndarray,
     is_hit: np.ndarray,
     design: SamplingDesign,

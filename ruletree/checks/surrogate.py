@@ -18,8 +18,7 @@ from ruletree.decisions.settings import AuditSettings
 from ruletree.decisions.unused_columns import used_inputs
 from ruletree.importers.imitating import N_QUERIES, imitate
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.rules.rule_text import rule_set_notes
+from ruletree.model.rules.rule_set import RuleSet, rule_set_notes
 from ruletree.model.sums.ensemble_schema import EnsembleSchema
 from ruletree.pages.blocks import estimate_phrase
 from ruletree.pages.elements import Block, TableBlock

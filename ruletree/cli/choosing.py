@@ -9,14 +9,10 @@ from typing import Any
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.wording import Label, join_words
 from ruletree.cli.flags import pairs
-from ruletree.estimators.base import Estimator
-from ruletree.estimators.forest import ForestClassifier
-from ruletree.estimators.kernel import KernelRegressor
-from ruletree.estimators.neighbors import KNNClassifier, KNNRegressor
-from ruletree.estimators.rule import RuleClassifier, RuleRegressor
-from ruletree.estimators.scorecard import ScorecardClassifier
-from ruletree.estimators.state import check_parameters
-from ruletree.estimators.tree import TreeClassifier, TreeRegressor
+from ruletree.estimators.base import Estimator, check_parameters
+from ruletree.estimators.local import KernelRegressor, KNNClassifier, KNNRegressor
+from ruletree.estimators.rules import RuleClassifier, RuleRegressor, ScorecardClassifier
+from ruletree.estimators.trees import ForestClassifier, TreeClassifier, TreeRegressor
 
 _CLASSIFIERS: Mapping[str, type[Estimator]] = {
     "rules": RuleClassifier,

@@ -23,13 +23,8 @@ from ruletree.export.spreadsheet import to_csv
 from ruletree.export.terms import rules_and_terms, simplified_terms
 from ruletree.measures.holdout import Holdout
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.model.core.predictor import (
-    OwnModel,
-    Readable,
-    predictor_of,
-    readable_of,
-    with_predictor,
-)
+from ruletree.model.core.predictor import OwnModel, predictor_of, with_predictor
+from ruletree.model.rules.rule_set import DecidedByOneRule, readable_of
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.trees.tree import Tree
 from ruletree.reports.model_report import ModelReport
@@ -48,7 +43,7 @@ Inputs = Sequence[str | Path | None]
 def model_text(fitted: OwnModel) -> str:
     """For a terminal. A tree is given as rules, whose numbers the figures use."""
     model = predictor_of(fitted)
-    lines = str(model.as_rules() if isinstance(model, Readable) else model).splitlines()
+    lines = str(model.as_rules() if isinstance(model, DecidedByOneRule) else model).splitlines()
     if len(lines) > _MAX_PRINTED_LINES:
         lines[_MAX_PRINTED_LINES:] = [
             f"… and {len(lines) - _MAX_PRINTED_LINES:,} more lines, in rules.txt."
@@ -121,7 +116,7 @@ def write_fit_folder(
 
 
 def _readable_files(
-    holdout: Holdout, model: Readable, labels: ColumnLabels
+    holdout: Holdout, model: DecidedByOneRule, labels: ColumnLabels
 ) -> dict[str, str | bytes]:
     rules, terms = rules_and_terms(model)
     if isinstance(model, Tree):
@@ -170,7 +165,7 @@ def _comparison_tree(holdout: Holdout, labels: ColumnLabels) -> Diagram:
 
 
 def _diagram(
-    model: Readable, holdout: Holdout, labels: ColumnLabels, caption: str | None = None
+    model: DecidedByOneRule, holdout: Holdout, labels: ColumnLabels, caption: str | None = None
 ) -> Diagram:
     """It shades the risk that the report counts."""
     event = holdout.event

@@ -10,7 +10,7 @@ import pandas as pd
 from ruletree._base.tables import Table, row_labels
 from ruletree.columns.rows import Rows
 from ruletree.decisions.audited_model import AuditedModel
-from ruletree.estimators.neighbors import KNNClassifier
+from ruletree.estimators.local import KNNClassifier
 from ruletree.learn.local.explanation import NeighborExplanation
 
 _N_SIMILAR = 5

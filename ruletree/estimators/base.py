@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ruletree._base.errors import warn
+from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.options import (
     UNSET,
     Constraint,
@@ -23,12 +23,13 @@ from ruletree._base.options import (
     one_of,
 )
 from ruletree._base.tables import Table, as_table, column_names
-from ruletree.columns.faults import KnownFault
 from ruletree.columns.rows import Rows
 from ruletree.data.per_row import as_weights
 from ruletree.data.training import LabelledRows, as_targets, learn_training
-from ruletree.model.core.explanation import Explanation
-from ruletree.model.core.predictor import Predictor
+from ruletree.model.core.predictor import Explanation, Predictor
+from ruletree.model.core.upward import PickledByStorage
+
+Settings = TypeVar("Settings")
 
 _SHARED_OPTIONS = {
     "categorical_features": UNSET
@@ -45,13 +46,15 @@ _SHARED_OPTIONS = {
 }
 
 
-class Estimator(BaseEstimator):
-    """Holds parameters and one fitted model, to which it passes every question.
+class Estimator(PickledByStorage, BaseEstimator):
+    """An estimator that holds parameters and one fitted model, to which it passes every question.
 
-    A subclass's `fit` gets its rows from `_training`, and hands the fitted model to `_set_learnt`.
-    Other packages reach these members through state.py.
+    A subclass is a dataclass, whose fields are the parameters. Its `fit` gets its rows from
+    `_training`, and hands the fitted model to `_set_learnt`. Every name without an underscore would
+    be public, so other packages use the functions at the end of this module.
     """
 
+    categorical_features: Any
     _options: ClassVar[Mapping[str, Constraint]]
     """What each parameter may be, apart from those that all estimators share."""
     _model_attribute: ClassVar[str]
@@ -59,25 +62,17 @@ class Estimator(BaseEstimator):
     _figures: ClassVar[tuple[str, ...]] = ()
     """Fitted attributes that do not follow from the model, and so are saved beside it."""
 
-    def _check_options(self) -> None:
-        for name, value in self.get_params().items():
-            check_option(name, value, self._options.get(name) or _SHARED_OPTIONS[name])
-
     def _warn_if_ignored(self, applies: bool, name: str, when: str) -> None:
-        """For `fit` to call. It is no error, since a grid search tries every combination."""
+        """Warn that a parameter was set in vain. That is no error: a grid search tries all."""
         default = inspect.signature(type(self)).parameters[name].default
         if not applies and getattr(self, name) != default:
             warn(f"{name} applies only {when}, so it is ignored.")
-
-    def _first_release_faults(self) -> list[KnownFault]:
-        """As `Predictor.first_release_faults`, for those that only the parameters show."""
-        return []
 
     def _training(
         self, X: Table, y: Any, sample_weight: Any, feature_names: Any = None
     ) -> LabelledRows:
         """Check the parameters, and encode the arguments of `fit`."""
-        self._check_options()
+        check_parameters(self)
         training = learn_training(
             X,
             y,
@@ -93,15 +88,20 @@ class Estimator(BaseEstimator):
         return replace(training, target=replace(target, pos_label=target.stated_pos_label(given)))
 
     def _random(self) -> np.random.Generator:
-        """A generator that `random_state` seeds."""
+        """Return a generator that `random_state` seeds."""
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+
+    def _settings(self, kind: type[Settings], **others: Any) -> Settings:
+        """Make a learner's dataclass of settings from the parameters of the same names."""
+        names = [field.name for field in fields(kind) if hasattr(self, field.name)]  # type: ignore[arg-type]
+        return kind(**{name: getattr(self, name) for name in names} | others)
 
     def _set_learnt(self, model: Predictor, training: LabelledRows) -> Self:
         """Become the estimator that has just learnt this model from these rows."""
         return self._set_fitted(model.with_training_hash(training.rows, training.y))
 
     def _set_fitted(self, model: Predictor) -> Self:
-        """Become the estimator that has fitted this model."""
+        """Become the estimator that has fitted this model, and forget any earlier fit."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         setattr(self, self._model_attribute, model)
@@ -113,7 +113,7 @@ class Estimator(BaseEstimator):
         return self
 
     def _predictor(self) -> Any:
-        """The fitted model, whose class each subclass knows."""
+        """Return the fitted model, or raise scikit-learn's `NotFittedError`."""
         check_is_fitted(self)
         return getattr(self, self._model_attribute)
 
@@ -121,7 +121,7 @@ class Estimator(BaseEstimator):
         return self._predictor()
 
     def _rows(self, X: Table) -> Rows:
-        """The rows of a table that has the training table's columns, as the contract demands."""
+        """Encode a table that has the training table's columns, as scikit-learn demands."""
         model = self._predictor()
         table = as_table(X)
         names = column_names(table)
@@ -133,15 +133,8 @@ class Estimator(BaseEstimator):
         return model.encode(table)
 
     def explain(self, X: Table) -> Sequence[Explanation]:
-        """One explanation for each row. Columns are matched by name."""
+        """Explain the prediction of each row. Columns are matched by name."""
         return self._predictor().explain(X)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        # An earlier release's pickle has its positive class only among its parameters.
-        model, stated = state.get(self._model_attribute), state.get("pos_label")
-        if model is not None and stated is not None and model.target.rarest_class is None:
-            vars(model)["target"] = replace(model.target, pos_label=stated)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -151,30 +144,80 @@ class Estimator(BaseEstimator):
 
 
 class Supervised(Estimator):
-    """An estimator that is fitted to a target."""
+    """An estimator that is fitted to a target. A subclass overrides `_fit`, or all of `fit`."""
+
+    def fit(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        feature_names: Sequence[str] | None = None,
+    ) -> Self:
+        """Learn the model. `feature_names` names the columns of an array or a sparse matrix."""
+        return self._fit(self._training(X, y, sample_weight, feature_names))
+
+    def _fit(self, training: LabelledRows) -> Self:
+        raise NotImplementedError
 
     def predict(self, X: Table) -> np.ndarray:
-        """The predicted class or number for each row."""
+        """Predict the class or the number of each row."""
         return self._predictor().predict_rows(self._rows(X))
+
+    def _score(self, metric: Any, X: Table, y: ArrayLike, sample_weight: ArrayLike | None) -> float:
+        weights = as_weights(sample_weight, as_table(X), y)
+        return float(metric(as_targets(y, X), self.predict(X), sample_weight=weights))
 
 
 class Classifier(ClassifierMixin, Supervised):
     """An estimator whose target is a class."""
 
     def predict_proba(self, X: Table) -> np.ndarray:
-        """For each row, the probability of each class in `classes_`."""
+        """Return for each row the probability of each class in `classes_`."""
         return self._predictor().outputs(self._rows(X))
 
     def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The accuracy on these rows."""
-        weights = as_weights(sample_weight, as_table(X), y)
-        return float(accuracy_score(as_targets(y, X), self.predict(X), sample_weight=weights))
+        """Return the accuracy on these rows."""
+        return self._score(accuracy_score, X, y, sample_weight)
 
 
 class Regressor(RegressorMixin, Supervised):
     """An estimator whose target is a number."""
 
     def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The R² on these rows."""
-        weights = as_weights(sample_weight, as_table(X), y)
-        return float(r2_score(as_targets(y, X), self.predict(X), sample_weight=weights))
+        """Return the R² on these rows."""
+        return self._score(r2_score, X, y, sample_weight)
+
+
+def check_parameters(estimator: Estimator) -> None:
+    """Raise the error that `fit` would raise for an invalid parameter."""
+    allowed = {**_SHARED_OPTIONS, **estimator._options}  # noqa: SLF001
+    for name, value in estimator.get_params().items():
+        check_option(name, value, allowed[name])
+
+
+def fitted_figures(estimator: Estimator) -> dict[str, Any]:
+    """Return the fitted attributes that do not follow from the model, and are saved beside it."""
+    figures = {name: getattr(estimator, name, None) for name in estimator._figures}  # noqa: SLF001
+    return {name: figure for name, figure in figures.items() if figure is not None}
+
+
+def restore_estimator(
+    kind: type[Estimator],
+    parameters: Mapping[str, Any],
+    model: Predictor,
+    figures: Mapping[str, Any],
+) -> Estimator:
+    """Make an estimator as if it had fitted this model, or raise an error if it cannot have."""
+    estimator = kind()
+    if is_classifier(estimator) != bool(model.target.classes):
+        raise RuletreeError(f"its model does not suit a {kind.__name__}")
+    for name in parameters.keys() - estimator.get_params():
+        raise RuletreeError(f"{kind.__name__} has no parameter {name!r}")
+    for name in figures.keys() - estimator._figures:  # noqa: SLF001
+        raise RuletreeError(f"{kind.__name__} has no attribute {name!r}")
+    check_parameters(estimator.set_params(**parameters))
+    estimator._set_fitted(model)  # noqa: SLF001
+    if model.is_counted:  # Or else the figures are those of the model before an edit.
+        vars(estimator).update(figures)
+    return estimator

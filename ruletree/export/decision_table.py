@@ -13,8 +13,9 @@ from ruletree.export.frame import to_frame
 from ruletree.export.naming import free_name
 from ruletree.export.spreadsheet import to_csv
 from ruletree.model.core.condition import Condition
-from ruletree.model.core.predictor import OwnModel, Predictor, Readable
+from ruletree.model.core.predictor import OwnModel, Predictor
 from ruletree.model.core.region import Region, narrowed
+from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.bands import card_items
 from ruletree.model.sums.scorecard import Scorecard
 
@@ -36,7 +37,7 @@ def to_decision_table(model: OwnModel) -> str:
     return to_csv(pd.concat([ours[0], pd.DataFrame(tests, dtype=object), ours[1]], axis=1))
 
 
-def _rule_parts(model: Readable) -> tuple[list[Line], list[Line], list[Line]]:
+def _rule_parts(model: DecidedByOneRule) -> tuple[list[Line], list[Line], list[Line]]:
     """For each line its step, its cells and its outcome."""
     rules = model.as_rules()
     outcomes = to_frame(model).drop(columns="conditions").to_dict("records")

@@ -6,18 +6,18 @@ from ruletree._base.errors import warn
 from ruletree._base.wording import join_words
 from ruletree.export.exportable import exportable_of
 from ruletree.learn.rules.extraction import warn_if_blending
-from ruletree.model.core.predictor import OwnModel, Predictor, Readable
-from ruletree.model.rules.rule_text import rule_set_heading
+from ruletree.model.core.predictor import OwnModel, Predictor
+from ruletree.model.rules.rule_set import DecidedByOneRule, rule_set_heading
 from ruletree.model.sums.bands import possible_totals
 from ruletree.model.sums.scorecard import Scorecard, scorecard_heading
 
 
 def deployable_of(
     model: OwnModel, export: str, *, missing_value: str = "missing values"
-) -> Readable | Scorecard:
+) -> DecidedByOneRule | Scorecard:
     """As `exportable_of`, with a warning of whatever the export, such as "PMML", leaves out."""
     exported = exportable_of(model)
-    if isinstance(exported, Readable):
+    if isinstance(exported, DecidedByOneRule):
         warn_if_blending(exported, export)
     _warn_of_reading(exported, export, missing_value)
     return exported
@@ -46,9 +46,9 @@ def _warn_of_reading(model: Predictor, export: str, missing_value: str) -> None:
                 )
 
 
-def heading_of(model: Readable | Scorecard) -> str:
+def heading_of(model: DecidedByOneRule | Scorecard) -> str:
     """One line on what the model is and how it decides. An imitation says that it is one."""
-    if isinstance(model, Readable):
+    if isinstance(model, DecidedByOneRule):
         return rule_set_heading(model.as_rules())
     notice = " Its risks are stated, and were not measured." if model.stated_risks else ""
     return scorecard_heading(model) + notice

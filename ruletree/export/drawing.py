@@ -17,9 +17,8 @@ from ruletree.export.look import LEAST_SCALE, POINTS_PER_MM, Look
 from ruletree.export.rule_diagram import rule_diagram
 from ruletree.export.scorecard_diagram import scorecard_diagram
 from ruletree.export.tree_diagram import tree_diagram
-from ruletree.model.core.explanation import Explanation
 from ruletree.model.core.labelling import labelled
-from ruletree.model.core.predictor import OwnModel, Predictor
+from ruletree.model.core.predictor import Explanation, OwnModel, Predictor
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.trees.tree import Tree

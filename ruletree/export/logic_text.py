@@ -6,9 +6,9 @@ from typing import NamedTuple
 from ruletree._base.wording import Label, exact_text, one_line
 from ruletree.export.terms import Term
 from ruletree.model.core.condition import Condition, bracketed, phrases
+from ruletree.model.core.form import condition_notes
 from ruletree.model.core.region import Box, box_conditions
-from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.rules.rule_text import condition_notes, rule_set_heading, rule_set_notes
+from ruletree.model.rules.rule_set import RuleSet, rule_set_heading, rule_set_notes
 from ruletree.model.sums.bands import card_items
 from ruletree.model.sums.scorecard import Scorecard, risk_formula, scorecard_heading
 

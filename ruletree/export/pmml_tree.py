@@ -10,9 +10,9 @@ from xml.etree.ElementTree import Element
 from ruletree._base.wording import Label
 from ruletree.export.pmml_fields import Fields, element, fit_doubles, value_text
 from ruletree.model.core.condition import Condition
-from ruletree.model.core.predictor import Readable
 from ruletree.model.core.region import Region
 from ruletree.model.core.rule import Rule
+from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.trees.tree import Tree, Visit
 from ruletree.outcomes.outcome import Outcome
 
@@ -43,7 +43,7 @@ def probability_field(fields: Fields, label: Label, *children: Element, **given:
     return element("OutputField", *children, text=None, name=name, **typed, **given)
 
 
-def tree_model(model: Readable, fields: Fields) -> tuple[Element, Element]:
+def tree_model(model: DecidedByOneRule, fields: Fields) -> tuple[Element, Element]:
     """The DataField of the target, and the TreeModel."""
     target = model.target
     target_name = fields.new_name(target.name or "target")
@@ -61,7 +61,7 @@ def tree_model(model: Readable, fields: Fields) -> tuple[Element, Element]:
     )
 
 
-def _output(model: Readable, fields: Fields) -> Element:
+def _output(model: DecidedByOneRule, fields: Fields) -> Element:
     name = fields.new_name("prediction")
     typed = prediction_type(model.target)
     outputs = [element("OutputField", name=name, **typed, feature="predictedValue")]
@@ -78,7 +78,7 @@ def _output(model: Readable, fields: Fields) -> Element:
     return element("Output", *outputs)
 
 
-def _root(model: Readable, fields: Fields) -> Element:
+def _root(model: DecidedByOneRule, fields: Fields) -> Element:
     rules = model.as_rules()
     writer = _NodeWriter(model, fields)
     if rules and isinstance(model, Tree) and _can_nest(model):
@@ -99,7 +99,7 @@ def _can_nest(tree: Tree) -> bool:
 class _NodeWriter:
     """Writes Nodes. A leaf's id is the number of its rule, as `to_rules` counts them."""
 
-    def __init__(self, model: Readable, fields: Fields) -> None:
+    def __init__(self, model: DecidedByOneRule, fields: Fields) -> None:
         self._rules = model.as_rules()
         self._fields = fields
         self._numbers = {rule.evidence.node: n for n, rule in enumerate(self._rules, 1)}

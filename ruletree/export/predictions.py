@@ -18,7 +18,8 @@ from ruletree.data.reading.matching import open_matched
 from ruletree.data.reading.options import ReadOptions
 from ruletree.export.naming import free_name
 from ruletree.export.spreadsheet import arrow_csv
-from ruletree.model.core.predictor import OwnModel, Predictor, Readable, predictor_of
+from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
+from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.ensemble_schema import EnsembleSchema
 from ruletree.model.sums.scorecard import Scorecard
 
@@ -38,7 +39,7 @@ def prediction_columns(
         pos_label = model.target.pos_label
     if pos_label is not None:
         columns["positive_probability"] = outputs[:, model.target.code(pos_label)]
-    if isinstance(model, Readable):
+    if isinstance(model, DecidedByOneRule):
         columns["rule"] = np.array(model.rule_names, object)[model.deciding_rules(rows)]
     if isinstance(model, Scorecard):
         columns["total"] = model.totals(rows)

@@ -13,11 +13,11 @@ from ruletree.export import python_readers as readers
 from ruletree.export.days import date_number, on_whole_day
 from ruletree.export.deploying import deployable_of, heading_of, risks_by_total
 from ruletree.model.core.condition import Condition
+from ruletree.model.core.form import evidence_text
 from ruletree.model.core.predictor import OwnModel, Predictor
 from ruletree.model.core.region import Region
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.rules.rule_text import evidence_text
 from ruletree.model.sums.bands import card_items
 from ruletree.model.sums.scorecard import Scorecard
 

@@ -8,9 +8,7 @@ from ruletree.export.diagram_builder import MAX_NODES, DiagramBuilder, Emphasis,
 from ruletree.export.look import Look
 from ruletree.export.node_figures import NodeFigures
 from ruletree.export.style import cell, characters_in, small, text_lines, text_width, wrapped
-from ruletree.model.rules.rule_explanation import RuleExplanation
-from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.rules.rule_text import rule_set_heading, rule_set_notes
+from ruletree.model.rules.rule_set import RuleExplanation, RuleSet, rule_set_heading, rule_set_notes
 
 _MAX_RULES = MAX_NODES // 5
 _WIDTH = 540

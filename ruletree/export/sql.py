@@ -11,8 +11,7 @@ from ruletree.export.sql_ensemble import EnsembleWriter
 from ruletree.export.sql_writer import SqlWriter
 from ruletree.model.core.predictor import OwnModel
 from ruletree.model.core.rule import Rule
-from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.rules.rule_text import NO_PROBABILITIES_NOTE
+from ruletree.model.rules.rule_set import NO_PROBABILITIES_NOTE, RuleSet
 from ruletree.model.sums.bands import possible_totals
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.scorecard import NO_RISKS_NOTE, Scorecard

@@ -11,9 +11,9 @@ from ruletree._base.wording import Label
 from ruletree.columns.schema import Schema
 from ruletree.export.box_index import BoxIndex, first_boxes, positions
 from ruletree.learn.rules.extraction import warn_if_blending
-from ruletree.model.core.predictor import OwnModel, readable_of
+from ruletree.model.core.predictor import OwnModel
 from ruletree.model.core.region import Box, Region, narrowed
-from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.rules.rule_set import RuleSet, readable_of
 
 # Terms that can be merged are near each other in a tree's order, so large trees stay quick.
 _MERGE_WINDOW = 100

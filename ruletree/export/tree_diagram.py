@@ -12,9 +12,7 @@ from ruletree.export.node_figures import NodeFigures
 from ruletree.export.style import cell, escaped, table, wrapped
 from ruletree.export.tree_outline import DrawnNode, outline
 from ruletree.model.trees.routing import NONE
-from ruletree.model.trees.tree import Tree, Visit
-from ruletree.model.trees.tree_explanation import TreeExplanation
-from ruletree.model.trees.tree_text import tree_heading, tree_notes
+from ruletree.model.trees.tree import Tree, TreeExplanation, Visit, tree_heading, tree_notes
 
 MAX_LEAVES_ACROSS = 12  # With more, the root would be off the first screen.
 _MAX_LEVELS = 60  # Each level of an outline makes it wider.

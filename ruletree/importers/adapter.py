@@ -28,16 +28,9 @@ from ruletree.data.category_order import band_order
 from ruletree.data.inference import ColumnSelection, learn_schema
 from ruletree.data.training import as_outcomes
 from ruletree.importers.rebuilding import TableRebuilder
-from ruletree.model.core.predictor import (
-    Form,
-    OwnModel,
-    Predictor,
-    Readable,
-    is_own,
-    predictor_of,
-    with_predictor,
-)
-from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.core.form import Form
+from ruletree.model.core.predictor import OwnModel, Predictor, is_own, predictor_of, with_predictor
+from ruletree.model.rules.rule_set import DecidedByOneRule, RuleSet
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.outcomes.classes.outcome import MAX_NUMBERED_CLASSES
@@ -83,9 +76,9 @@ class Adapter(ABC):
         return self.predictor if isinstance(self.predictor, Form) else None
 
     @property
-    def readable(self) -> Readable | None:
+    def readable(self) -> DecidedByOneRule | None:
         """The model inside, if it is made of rules."""
-        return self.predictor if isinstance(self.predictor, Readable) else None
+        return self.predictor if isinstance(self.predictor, DecidedByOneRule) else None
 
     @property
     def has_risks(self) -> bool:

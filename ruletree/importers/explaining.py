@@ -6,8 +6,7 @@ from sklearn.base import BaseEstimator
 
 from ruletree._base.tables import Table
 from ruletree.importers.sklearn_neighbors import explain_neighbor_model, is_neighbor_model
-from ruletree.model.core.explanation import Explanation
-from ruletree.model.core.predictor import OwnModel, predictor_of
+from ruletree.model.core.predictor import Explanation, OwnModel, predictor_of
 
 
 def explain(model: OwnModel | BaseEstimator, X: Table) -> Sequence[Explanation]:

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from ruletree._base.tables import Table
 from ruletree.importers.sklearn_inputs import MISSING_MARKERS, ModelInputs, Values
 from ruletree.importers.split_probe import REFUSALS, quietly
-from ruletree.model.core.predictor import Readable
+from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.trees.routing import NONE
 from ruletree.model.trees.tree import Tree
 
@@ -21,7 +21,7 @@ Row = dict[int, float]
 """By source, a number, a category's code or NaN. The other columns may hold anything."""
 
 
-def differing_rows(tree: Readable, model: BaseEstimator, X: Table) -> np.ndarray:
+def differing_rows(tree: DecidedByOneRule, model: BaseEstimator, X: Table) -> np.ndarray:
     """The positions of the rows on which the two predict otherwise."""
     rows = tree.schema.encode(X, tree.used_columns, warns=False)
     outputs = tree.outputs(rows)

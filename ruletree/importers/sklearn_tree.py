@@ -25,9 +25,8 @@ from ruletree.importers.sklearn_nodes import TreeProbe, categorical_features, ch
 from ruletree.importers.split_probe import REFUSALS, quietly
 from ruletree.importers.translated_splits import TranslatedSplits
 from ruletree.importers.wrappers import Threshold, unwrap, why_not_unwrapped
-from ruletree.model.core.predictor import Readable
 from ruletree.model.core.rule import Rule
-from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.rules.rule_set import DecidedByOneRule, RuleSet
 from ruletree.model.trees.routing import empty_splits
 from ruletree.model.trees.tree import Tree
 from ruletree.outcomes.kinds import outcome_of
@@ -191,7 +190,9 @@ def _as_rules(
     return RuleSet(tuple(rules), default, tree.schema, replace(tree.target, pos_label=stated))
 
 
-def _check_on_own_rows(tree: Readable, model: BaseEstimator, X: Table, limits: list[str]) -> None:
+def _check_on_own_rows(
+    tree: DecidedByOneRule, model: BaseEstimator, X: Table, limits: list[str]
+) -> None:
     differing = differing_rows(tree, model, X)
     if len(differing):
         rows = f"{plural(len(differing), 'row')} of X, first at position {differing[0]}"

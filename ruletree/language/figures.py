@@ -15,8 +15,7 @@ from ruletree.language.outcomes import Consequent
 from ruletree.language.printed import Printed, count_of
 from ruletree.learn.rules.counting import smoothed_probabilities
 from ruletree.model.core.rule import Evidence, Rule
-from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.rules.rule_text import figures_hash, rules_hash
+from ruletree.model.rules.rule_set import RuleSet, figures_hash, rules_hash
 from ruletree.model.sums.scorecard import Scorecard, card_figures_hash, card_hash
 from ruletree.model.sums.totals import TotalCounts
 from ruletree.outcomes.outcome import Outcome

@@ -18,7 +18,7 @@ from ruletree._base.intervals import Estimate
 from ruletree._base.wording import plural
 from ruletree.data.infinity import capped_table
 from ruletree.data.training import LabelledRows
-from ruletree.estimators.scorecard import ScorecardClassifier
+from ruletree.estimators.rules import ScorecardClassifier
 from ruletree.importers.cut_off import CutOff
 from ruletree.measures.classification import ClassEvaluation, evaluate_classes
 from ruletree.measures.cross_validation import for_every_class

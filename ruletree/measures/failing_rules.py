@@ -14,7 +14,7 @@ from ruletree.columns.rows import Rows, positions_by_code
 from ruletree.measures.coded_warning import CodedWarning
 from ruletree.measures.regression import rule_mean
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.model.core.predictor import Readable
+from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.scorecard import Scorecard
 
 _MIN_ROWS = 3
@@ -66,7 +66,11 @@ class FailingRules(CodedWarning):
 
 
 def failing_rules(
-    model: Readable | Scorecard, training: Outcomes, held_out: Outcomes, *, is_weighted: bool
+    model: DecidedByOneRule | Scorecard,
+    training: Outcomes,
+    held_out: Outcomes,
+    *,
+    is_weighted: bool,
 ) -> FailingRules | None:
     """Those that decide the most held-out rows come first."""
     if not model.used_columns:
@@ -103,7 +107,7 @@ def failing_rules(
     return FailingRules(tuple(failures), shares is not None) if failures else None
 
 
-def _by_rule(model: Readable | Scorecard, outcomes: Outcomes) -> Iterable[np.ndarray]:
+def _by_rule(model: DecidedByOneRule | Scorecard, outcomes: Outcomes) -> Iterable[np.ndarray]:
     """The positions of each rule's rows."""
     if isinstance(model, Scorecard):
         return (np.flatnonzero(rule.matches(outcomes.rows, model.schema)) for rule in model.rules)

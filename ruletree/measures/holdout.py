@@ -23,7 +23,7 @@ from ruletree.data.training import (
     as_targets,
     match_training,
 )
-from ruletree.estimators.tree import TreeClassifier, TreeRegressor
+from ruletree.estimators.trees import TreeClassifier, TreeRegressor
 from ruletree.importers.adapter import Adapter, Answers
 from ruletree.measures.calibration import MisstatedRisk
 from ruletree.measures.classification import ClassEvaluation
@@ -35,10 +35,13 @@ from ruletree.measures.regression import NumberEvaluation
 from ruletree.measures.row_groups import design_of
 from ruletree.measures.validation import validation_of
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
-from ruletree.model.core.predictor import Readable, readable_of
 from ruletree.model.core.rule import Evidence
-from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.rules.rule_text import unused_classes_note
+from ruletree.model.rules.rule_set import (
+    DecidedByOneRule,
+    RuleSet,
+    readable_of,
+    unused_classes_note,
+)
 
 # On all rows of a large table, the models for comparison would take longer than the model itself.
 _MOST_UNSAMPLED = 50_000
@@ -160,7 +163,7 @@ class Holdout:
         return not np.array_equal(saved, self.training_rows_by_rule)
 
     @cached_property
-    def recounted_model(self) -> Readable:
+    def recounted_model(self) -> DecidedByOneRule:
         """To be shown. A rule set with other counts gets those of the training rows."""
         model = readable_of(self.adapter.model)
         if not (isinstance(model, RuleSet) and self.has_other_counts):

@@ -9,8 +9,9 @@ import pandas as pd
 from ruletree._base.tables import Table
 from ruletree.learn.rules.coverage import count_rows, to_bitset
 from ruletree.model.core.condition import conjunction_text
-from ruletree.model.core.predictor import Predictor, Readable
+from ruletree.model.core.predictor import Predictor
 from ruletree.model.core.rule import Rule
+from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.scorecard import Scorecard
 
 MIN_OVERLAP = 0.75
@@ -31,10 +32,10 @@ class RuleRows:
         """None for a model without rules."""
         if isinstance(model, Scorecard):
             return _card_rows(model, X)
-        return _list_rows(model, X) if isinstance(model, Readable) else None
+        return _list_rows(model, X) if isinstance(model, DecidedByOneRule) else None
 
 
-def _list_rows(model: Readable, X: Table) -> RuleRows:
+def _list_rows(model: DecidedByOneRule, X: Table) -> RuleRows:
     """The default counts too: one model's rule may be another's default."""
     rules = model.as_rules()
     rows = rules.schema.encode(X, rules.used_columns, warns=False)

@@ -10,8 +10,9 @@ from ruletree.importers.adapter import Adapter
 from ruletree.measures.column_notes import ColumnNotes
 from ruletree.model.core.condition import conjunction_text, conjuncts, phrases
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.model.core.predictor import Predictor, Readable
+from ruletree.model.core.predictor import Predictor
 from ruletree.model.core.rule import Rule
+from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.bands import card_items
 from ruletree.model.sums.scorecard import Scorecard, points_text
 from ruletree.model.trees.tree import Tree
@@ -89,7 +90,9 @@ def model_in_brief(model: Predictor | None, labels: ColumnLabels) -> list[Block]
         positive = outcome_phrase(card.target, card.pos_label)
         cut_off = f"A total of {card.cut_off} or more gives {positive}."
         return [f"{cut_off} {which}:", Items(texts)] if texts else [cut_off, uses]
-    if not isinstance(model, Readable) or (isinstance(model, Tree) and model.n_leaves > _FEW):
+    if not isinstance(model, DecidedByOneRule) or (
+        isinstance(model, Tree) and model.n_leaves > _FEW
+    ):
         return [uses]
     rules = model.as_rules()
     shown = [rule.renamed(labels) for rule in rules[:_FEW]]

@@ -9,12 +9,12 @@ from ruletree.columns.rows import Rows
 from ruletree.learn.local.explanation import NeighborExplanation
 from ruletree.learn.local.explanation_text import summary_of_rest, typical_text
 from ruletree.model.core.condition import Condition, phrases
-from ruletree.model.core.explanation import Explanation
-from ruletree.model.rules.rule_explanation import RuleExplanation
-from ruletree.model.rules.rule_text import evidence_text
+from ruletree.model.core.form import evidence_text
+from ruletree.model.core.predictor import Explanation
+from ruletree.model.rules.rule_set import RuleExplanation
 from ruletree.model.sums.bands import card_items
 from ruletree.model.sums.scorecard import ScorecardExplanation, points_text
-from ruletree.model.trees.tree_explanation import TreeExplanation
+from ruletree.model.trees.tree import TreeExplanation
 from ruletree.pages.blocks import MAX_LISTED_RULES
 from ruletree.pages.elements import Block, Cell, Items, Lead, TableBlock, Verbatim
 from ruletree.pages.local_charts import neighbour_blocks

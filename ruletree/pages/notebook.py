@@ -6,10 +6,10 @@ from ruletree.export.drawing import to_graphviz
 from ruletree.export.look import Look
 from ruletree.export.style import INK, ink_on
 from ruletree.model.core.condition import phrases
-from ruletree.model.core.explanation import Explanation
+from ruletree.model.core.form import evidence_text
+from ruletree.model.core.predictor import Explanation
 from ruletree.model.core.rule import Rule
-from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.rules.rule_text import evidence_text, rule_set_heading, rule_set_notes
+from ruletree.model.rules.rule_set import RuleSet, rule_set_heading, rule_set_notes
 from ruletree.model.sums.bands import card_items
 from ruletree.model.sums.scorecard import (
     Scorecard,

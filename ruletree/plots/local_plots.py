@@ -13,8 +13,7 @@ from ruletree.columns.schema import Schema
 from ruletree.export.style import FADED, INK, PALETTE, class_colour
 from ruletree.learn.local.explanation import NeighborExplanation, as_dense
 from ruletree.learn.local.predictor import LocalModel
-from ruletree.model.core.explanation import Explanation
-from ruletree.model.core.predictor import OwnModel, predictor_of
+from ruletree.model.core.predictor import Explanation, OwnModel, predictor_of
 from ruletree.plots.axes import chosen_columns, label_axis, new_axes, spread_out, text, typical_row
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ruletree._base.wording import Label
 from ruletree.columns.rows import Rows
-from ruletree.model.core.predictor import Readable
+from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.proofs.forms import Provable
 from ruletree.proofs.questions import (
@@ -255,7 +255,7 @@ class _Side:
 
     def __init__(self, model: Provable, space: Space) -> None:
         self.model = model
-        if isinstance(model, Readable):
+        if isinstance(model, DecidedByOneRule):
             self._rules = model.as_rules().with_default
             masks = space.masks((rule.conditions for rule in self._rules), model.schema)
             self.leaves, self._matches = rule_leaves(masks, space)
@@ -265,7 +265,7 @@ class _Side:
 
     def ways_to(self, label: Label) -> Iterator[list[Inequality]]:
         """Sets of inequalities, one of which holds wherever the model decides this class."""
-        if not isinstance(self.model, Readable):
+        if not isinstance(self.model, DecidedByOneRule):
             yield self.form.decides(self.model.target.code(label))
             return
         gains = np.zeros(self.leaves.n_leaves)

@@ -8,8 +8,9 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import Label
 from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition
-from ruletree.model.core.predictor import Predictor, Readable, is_own, predictor_of
+from ruletree.model.core.predictor import Predictor, is_own, predictor_of
 from ruletree.model.core.rule import Rule
+from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.proofs.rule_goals import FirstMatchIs, RuleIndex
@@ -17,7 +18,7 @@ from ruletree.proofs.search import Goal, Settled
 from ruletree.proofs.space import Masks, PartBox, Space
 from ruletree.proofs.total_goals import Term, Total, TotalReaches
 
-Provable = Readable | Scorecard | Ensemble
+Provable = DecidedByOneRule | Scorecard | Ensemble
 
 
 def is_provable(model: Predictor | None) -> bool:
@@ -38,7 +39,7 @@ def provable_of(model: object, function: str) -> Provable:
 
 
 def blends(model: Provable) -> bool:
-    return isinstance(model, Readable) and model.blends
+    return isinstance(model, DecidedByOneRule) and model.blends
 
 
 def rules_of(model: Provable) -> Sequence[Rule]:
@@ -120,7 +121,7 @@ def form_of(model: Provable, space: Space, twin_of: str | None = None) -> Form:
         masks = [{moved.get(axis, axis): mask for axis, mask in own.items()} for own in masks]
     if isinstance(model, Scorecard):
         return CardForm(list(zip(masks, model.points, strict=True)), model)
-    assert isinstance(model, Readable)
+    assert isinstance(model, DecidedByOneRule)
     return ListForm(masks, [rule.prediction for rule in rules], model.has_disjoint_rules)
 
 

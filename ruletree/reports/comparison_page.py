@@ -10,9 +10,9 @@ from ruletree._base.intervals import Estimate, read_estimate
 from ruletree._base.wording import Label, label_text, plural, rounded_text
 from ruletree.importers.adapter import Adapter
 from ruletree.model.core.condition import Condition
+from ruletree.model.core.form import condition_notes
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.rules.rule_text import condition_notes
 from ruletree.model.sums.bands import card_items
 from ruletree.model.sums.scorecard import Scorecard, points_text
 from ruletree.pages.blocks import (

@@ -33,7 +33,7 @@ from ruletree.measures.risk_table import risk_lines
 from ruletree.measures.row_comparison import RowComparison, compare_rows
 from ruletree.measures.validation import Validation
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.model.core.predictor import Readable
+from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.pages.scorecard_section import ScorecardFindings, scorecard_findings
 from ruletree.proofs.forms import is_provable
@@ -245,7 +245,10 @@ def _event(holdout: Holdout) -> Label | None:
 
 def _check_findings(holdout: Holdout, event: Label | None) -> CheckFindings | None:
     adapter = holdout.adapter
-    if not (is_provable(adapter.predictor) and isinstance(adapter.predictor, Readable | Scorecard)):
+    if not (
+        is_provable(adapter.predictor)
+        and isinstance(adapter.predictor, DecidedByOneRule | Scorecard)
+    ):
         return None
     check = check_rules(adapter.model, X=holdout.X_train, pos_label=event)
     return CheckFindings(

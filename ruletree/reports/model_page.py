@@ -14,10 +14,9 @@ from ruletree.measures.comparison import ComparedModel
 from ruletree.measures.holdout import Holdout
 from ruletree.measures.validation import Validation
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.model.core.predictor import Predictor, Readable
+from ruletree.model.core.predictor import Predictor
 from ruletree.model.core.rule import ConditionTest
-from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.rules.rule_text import rule_set_notes
+from ruletree.model.rules.rule_set import DecidedByOneRule, RuleSet, rule_set_notes
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.trees.tree import Tree
 from ruletree.outcomes.outcome import Outcome
@@ -150,7 +149,7 @@ def _left_out(holdout: Holdout, findings: ModelFindings, includes_rows: bool) ->
         "Each figure in full, which the JSON form of this report has.",
     ]
     if not has_calculator(model):
-        if isinstance(model, Readable | Scorecard) and model.used_columns:
+        if isinstance(model, DecidedByOneRule | Scorecard) and model.used_columns:
             texts.append("A form to try values in, as the model is too large. Use explain.")
         texts.append("Anybody's own row.")
     elif not includes_rows:
@@ -169,7 +168,7 @@ def _left_out(holdout: Holdout, findings: ModelFindings, includes_rows: bool) ->
     return texts
 
 
-def _rules(model: Readable, findings: ModelFindings, labels: ColumnLabels) -> list[Block]:
+def _rules(model: DecidedByOneRule, findings: ModelFindings, labels: ColumnLabels) -> list[Block]:
     rules = model.as_rules()
     rule_lines = findings.rules or ()
     lines: list[list[Cell]] = [

@@ -1,76 +1,57 @@
-"""A neighbour or kernel model in a model file. The file holds the training rows."""
+"""A neighbour or kernel model in a model file. The file holds the training rows.
 
-from collections.abc import Sized
-from typing import TYPE_CHECKING, Annotated
+These models are imported late, so that opening any other kind need not wait for SciPy.
+"""
+
+from typing import Annotated, Any, Self
 
 import msgspec
 import numpy as np
 import pandas as pd
 
-from ruletree._base.tables import json_label
-from ruletree._base.wording import Label
 from ruletree.columns.schema import Schema
+from ruletree.model.core.predictor import Predictor
 from ruletree.outcomes.outcome import Outcome
-from ruletree.storage.common import Index, SavedObject, Weight, require
-
-if TYPE_CHECKING:  # Opening any other kind of model need not wait for these.
-    from ruletree.learn.local.cases import TrainingCases
-    from ruletree.learn.local.neighbours import NeighbourModel
-    from ruletree.learn.local.smoother import KernelSmoother
+from ruletree.storage.saved_columns import Index, SavedObject, Weight, require
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1.7e308)]
 
 
 class SavedCases(SavedObject):
-    """Categories and classes are codes, and null is a missing value."""
+    """The training rows, by column. Categories and classes are codes, and null is missing."""
 
-    columns: list[list[float | None]]
-    targets: list[float]
-    weights: list[Positive]
-    positions: list[Index]
-    labels: list[Label]
+    columns: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+    positions: np.ndarray
+    labels: pd.Index
 
-    @staticmethod
-    def of(cases: "TrainingCases") -> "SavedCases":
-        labels = [json_label(label) for label in cases.labels]
-        return SavedCases(
-            cases.values.T.tolist(),
-            cases.y.tolist(),
-            cases.counts.tolist(),
-            cases.positions.tolist(),
-            labels,
-        )
+    @classmethod
+    def of(cls, cases: Any) -> Self:
+        return cls(cases.values.T, cases.y, cases.counts, cases.positions, cases.labels)
 
-    def restored(self, schema: Schema, target: Outcome) -> "TrainingCases":
+    def restored(self, schema: Schema, target: Outcome) -> Any:
         from ruletree.learn.local.cases import TrainingCases
 
-        per_case: list[Sized] = [*self.columns, self.targets, self.weights, self.positions]
-        is_rectangular = len(set(map(len, per_case))) == 1
-        require(
-            is_rectangular and len(self.columns) == len(schema.columns),
-            "its training rows are ragged",
-        )
-        require(
-            self.positions and max(self.positions) < len(self.labels), "a training row has no label"
-        )
-        columns = np.array(self.columns, np.float64)
-        for column, values in zip(schema.columns, columns, strict=True):
+        y, weights, positions = self.targets, self.weights, self.positions
+        is_rectangular = self.columns.shape == (len(schema.columns), y.size)
+        are_aligned = y.shape == weights.shape == positions.shape == (y.size,)
+        require(is_rectangular and are_aligned, "its training rows are ragged")
+        require(y.size and _are_codes(positions, len(self.labels)), "a training row has no label")
+        require(np.all(weights > 0), "a training row has no weight")
+        for column, values in zip(schema.columns, self.columns, strict=True):
             if column.has_categories:
-                require(
-                    _are_codes(values[~np.isnan(values)], len(column.codes)),
-                    f"a row has a category that {column.name!r} lacks",
-                )
-        y = np.array(self.targets)
+                are_known = _are_codes(values[~np.isnan(values)], len(column.codes))
+                require(are_known, f"a row has a category that {column.name!r} lacks")
+        require(np.isfinite(y).all(), "a training row has no outcome")
         if target.classes:
             require(_are_codes(y, len(target.classes)), "a row has an unknown class")
             y = y.astype(np.int64)
-        return TrainingCases(
-            columns.T, y, np.array(self.weights), np.array(self.positions), pd.Index(self.labels)
-        )
+        return TrainingCases(self.columns.T, y, weights, positions.astype(np.int64), self.labels)
 
 
 def _are_codes(values: np.ndarray, n_codes: int) -> bool:
-    return bool(np.isin(values, np.arange(n_codes)).all())
+    return bool(np.all((values >= 0) & (values < n_codes) & (values == np.floor(values))))
 
 
 class SavedNeighbours(SavedObject, tag="neighbors"):
@@ -83,33 +64,21 @@ class SavedNeighbours(SavedObject, tag="neighbors"):
     class_weights: tuple[Weight, ...]
     training_rows: SavedCases
 
-    @staticmethod
-    def of(model: "NeighbourModel") -> "SavedNeighbours":
-        voting = model.voting
-        return SavedNeighbours(
-            voting.k,
-            voting.radius,
-            voting.weights,
-            model.metric,
-            model.p,
-            model.scale,
-            model.class_weights,
-            SavedCases.of(model.cases),
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        return cls.copied_from(
+            model, **vars(model.voting), training_rows=SavedCases.of(model.cases)
         )
 
-    def restored(self, schema: Schema, target: Outcome) -> "NeighbourModel":
+    def restored(self, schema: Schema, target: Outcome) -> Predictor:
         from ruletree.learn.local.neighbours import NeighbourModel
         from ruletree.learn.local.space import METRICS
         from ruletree.learn.local.voting import WEIGHTINGS, Voting
 
-        require(
-            self.metric in METRICS and self.weights in WEIGHTINGS,
-            "its metric or weights are unknown",
-        )
-        require(
-            len(self.class_weights) == len(target.classes),
-            "its class weights do not match the classes",
-        )
+        are_known = self.metric in METRICS and self.weights in WEIGHTINGS
+        require(are_known, "its metric or weights are unknown")
+        is_matched = len(self.class_weights) == len(target.classes)
+        require(is_matched, "its class weights do not match the classes")
         cases = self.training_rows.restored(schema, target)
         voting = Voting(self.k, self.radius, self.weights)
         return NeighbourModel(
@@ -124,32 +93,24 @@ class SavedSmoother(SavedObject, tag="kernel"):
     training_rows: SavedCases
     family: str = "gaussian"
 
-    @staticmethod
-    def of(model: "KernelSmoother") -> "SavedSmoother":
-        return SavedSmoother(
-            model.kernel,
-            model.degree,
-            model.bandwidths.tolist(),
-            SavedCases.of(model.cases),
-            model.family,
-        )
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        cases = SavedCases.of(model.cases)
+        return cls.copied_from(model, bandwidths=model.bandwidths.tolist(), training_rows=cases)
 
-    def restored(self, schema: Schema, target: Outcome) -> "KernelSmoother":
+    def restored(self, schema: Schema, target: Outcome) -> Predictor:
         from ruletree.learn.local.fitting import FAMILIES
         from ruletree.learn.local.kernels import KERNELS
         from ruletree.learn.local.smoother import KernelSmoother
 
         require(self.kernel in KERNELS, "its kernel is unknown")
         require(self.family in FAMILIES, "its family is unknown")
-        require(
-            not target.classes and len(self.bandwidths) == len(schema.columns),
-            "its bandwidths or target do not suit a kernel",
-        )
-        cases = self.training_rows.restored(schema, target)
+        suits = not target.classes and len(self.bandwidths) == len(schema.columns)
+        require(suits, "its bandwidths or target do not suit a kernel")
+        settings = self.as_keywords("training_rows", bandwidths=np.array(self.bandwidths))
         model = KernelSmoother(
-            schema, target, cases, self.kernel, self.degree, np.array(self.bandwidths), self.family
+            schema, target, self.training_rows.restored(schema, target), **settings
         )
-        require(
-            np.all(model.bandwidths[model.is_categorical] <= 1), "a category's weight is above 1"
-        )
+        category_weights = model.bandwidths[model.is_categorical]
+        require(np.all(category_weights <= 1), "a category's weight is above 1")
         return model

@@ -1,27 +1,27 @@
 """A rule set in a model file."""
 
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from msgspec.structs import replace
 
 from ruletree._base.errors import warn
 from ruletree._base.wording import Label, join_words
 from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import COMPARISONS, Condition, bound_condition
 from ruletree.model.core.rule import ConditionTest, Evidence, Rule
-from ruletree.model.rules.fingerprints import SAVED_COMPARISONS, saved_name
+from ruletree.model.rules.evidence import SAVED_COMPARISONS, saved_name
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.outcomes.outcome import Outcome
-from ruletree.storage.common import Index, SavedObject, Share, require
+from ruletree.storage.saved_columns import Index, SavedObject, Share, require
 
 MATCHES_NO_RULE = ""
+"""A fingerprint for figures that have lost theirs, so that the model drops them."""
 _OPERATORS = {name: operator for (_, operator), name in SAVED_COMPARISONS.items()}
 _OPERATORS |= {"one_of": "in", "not_one_of": "not in"}
 
 
 class SavedCondition(SavedObject):
-    """With neither a bound nor a set, this is the test for a missing value."""
+    """A condition with at most one test. With none, it tests for a missing value."""
 
     column: str
     at_most: float | None = None
@@ -65,25 +65,13 @@ class SavedTest(SavedObject):
     reason: str
     rows: str
 
-    @staticmethod
-    def of(test: ConditionTest) -> "SavedTest":
-        return replace(SavedTest(**vars(test)), condition=SavedCondition.of(test.condition))
-
     def restored(self, schema: Schema) -> ConditionTest:
-        return ConditionTest(
-            self.condition.restored(schema).suited_to(schema),
-            self.table,
-            self.test,
-            self.statistic,
-            self.p_value,
-            self.kept,
-            self.reason,
-            self.rows,
-        )
+        condition = self.condition.restored(schema).suited_to(schema)
+        return ConditionTest(**self.as_keywords(condition=condition))
 
 
 class SavedRule(SavedObject):
-    """A rule without a weight was not counted."""
+    """A rule and its evidence, side by side. A rule without a `weight` was not counted."""
 
     conditions: list[SavedCondition]
     prediction: Label
@@ -95,19 +83,18 @@ class SavedRule(SavedObject):
     tests: tuple[SavedTest, ...] = ()
     fingerprint: str | None = None
 
-    @staticmethod
-    def of(rule: Rule) -> "SavedRule":
+    @classmethod
+    def of(cls, rule: Rule) -> Self:
         evidence = rule.evidence
-        return SavedRule(
-            [SavedCondition.of(condition) for condition in rule.conditions],
-            rule.prediction,
-            evidence.weight if evidence.counted else None,
-            evidence.counts,
-            evidence.probabilities,
-            evidence.spread,
-            evidence.node,
-            tuple(SavedTest.of(test) for test in evidence.tests),
-            evidence.fingerprint,
+        return cls.copied_from(
+            evidence,
+            conditions=[SavedCondition.of(condition) for condition in rule.conditions],
+            prediction=rule.prediction,
+            weight=evidence.weight if evidence.counted else None,
+            tests=tuple(
+                SavedTest.copied_from(test, condition=SavedCondition.of(test.condition))
+                for test in evidence.tests
+            ),
         )
 
     @property
@@ -116,15 +103,9 @@ class SavedRule(SavedObject):
 
     def restored(self, schema: Schema, needs_fingerprint: bool) -> Rule:
         conditions = tuple(condition.restored(schema) for condition in self.conditions)
-        evidence = Evidence(
-            self.weight or 0.0,
-            self.counts,
-            self.probabilities,
-            self.spread,
-            self.node,
-            tuple(test.restored(schema) for test in self.tests),
-            counted=self.weight is not None,
-        )
+        tests = tuple(test.restored(schema) for test in self.tests)
+        figures = self.weight or 0.0, self.counts, self.probabilities, self.spread
+        evidence = Evidence(*figures, self.node, tests, counted=self.weight is not None)
         if needs_fingerprint and self.has_figures:
             evidence = evidence.tied_to(self.fingerprint or MATCHES_NO_RULE)
         return Rule(conditions, self.prediction, evidence=evidence)
@@ -135,16 +116,13 @@ class SavedRuleSet(SavedObject, tag="rules"):
     default: SavedRule
     fidelity: tuple[tuple[float, ...], ...] = ()
 
-    @staticmethod
-    def of(rules: RuleSet) -> "SavedRuleSet":
-        return SavedRuleSet(
-            [SavedRule.of(rule) for rule in rules],
-            SavedRule.of(rules.default_rule),
-            rules.fidelity_tallies,
-        )
+    @classmethod
+    def of(cls, rules: RuleSet) -> Self:
+        *listed, default = map(SavedRule.of, rules.with_default)
+        return cls(listed, default, rules.fidelity_tallies)
 
     def restored(self, schema: Schema, target: Outcome) -> RuleSet:
-        """`RuleSet` checks the rules, and drops the figures of those that were edited."""
+        """Make the list, and warn if it drops the figures of rules that were edited."""
         records = [*self.rules, self.default]
         has_fingerprints = any(record.fingerprint for record in records)  # Format 1 has none.
         *rules, default = (record.restored(schema, has_fingerprints) for record in records)

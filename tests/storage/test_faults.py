@@ -9,13 +9,10 @@ from released import FIXTURES, visits
 from sklearn.base import clone
 
 import ruletree as rt
-from ruletree.columns.faults import KnownFault
-from ruletree.learn.local.neighbours import NeighbourModel
 from ruletree.model.core.predictor import predictor_of
-from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.trees.forest import Forest
-from ruletree.model.trees.tree import Tree
 from ruletree.storage.files import is_same_model, read_model_file
+from ruletree.storage.legacy import files
+from ruletree.storage.legacy.files import KnownFault
 
 CORRECTED = KnownFault("corrected", "Its predictions have changed.", changes_predictions=True)
 LASTING = KnownFault("lasting", "Fit it again.", changes_predictions=False)
@@ -24,10 +21,9 @@ KINDS = ["tree", "forest", "rules", "knn"]
 
 @pytest.fixture(autouse=True)
 def every_model_shows_both_faults(monkeypatch):
-    for kind in Tree, Forest, RuleSet, NeighbourModel:
-        monkeypatch.setattr(kind, "first_release_faults", lambda self: [CORRECTED, LASTING])
-    # The tree of the fixtures has a real fault too.
-    monkeypatch.setattr(rt.TreeClassifier, "_first_release_faults", lambda self: [])
+    monkeypatch.setattr(files, "_import_faults", lambda model: [CORRECTED, LASTING])
+    for real in "_class_weight_faults", "_distance_faults":  # Which the fixtures have too.
+        monkeypatch.setattr(files, real, lambda *models: [])
 
 
 def with_warnings(function, argument):

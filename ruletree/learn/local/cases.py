@@ -8,14 +8,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.pickling import PickledByFields
 from ruletree._base.tables import Table
 from ruletree.data.training import LabelledRows
 from ruletree.learn.local.blocks import BlockedCases
 
 
 @dataclass(frozen=True, eq=False)
-class TrainingCases(PickledByFields):
+class TrainingCases:
     """They are in canonical order, so that no sum depends on the order of the user's table."""
 
     values: np.ndarray

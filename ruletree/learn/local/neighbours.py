@@ -38,9 +38,7 @@ class NeighbourModel(LocalModel):
     voting: Voting
     class_weights: tuple[float, ...]
     n_jobs: int | None = field(default=None, kw_only=True)
-    is_tuned: bool | None = field(default=None, kw_only=True)
     description = "a neighbour model"
-    tuned_setting = "number of neighbours"
 
     @cached_property
     def space(self) -> MetricSpace:

@@ -2,17 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterator
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ruletree._base.wording import Label, one_line, plural
-from ruletree.columns.faults import KnownFault
 from ruletree.columns.rows import Rows
 from ruletree.learn.local.cases import TrainingCases
 from ruletree.learn.local.explanation import NeighborExplanation, Neighbourhood
-from ruletree.learn.local.explanation_text import any_of
 from ruletree.model.core.predictor import Predictor
 
 
@@ -28,10 +26,6 @@ class LocalModel(Predictor):
     """A neighbour or kernel model."""
 
     cases: TrainingCases
-    is_tuned: bool | None = None
-    """Whether its estimator chose a setting by leave-one-out error. None if that is not known."""
-    tuned_setting: ClassVar[str]
-    """What messages call that setting."""
     contains_training_rows = True
 
     @property
@@ -52,30 +46,6 @@ class LocalModel(Predictor):
     def if_case_lacks_value(self) -> str:
         """The words that follow "A value for 'age' is missing in 2 of these rows, so"."""
         return "it was not compared, and counts as the largest difference in its column"
-
-    def first_release_faults(self) -> list[KnownFault]:
-        return super().first_release_faults() + self._distance_faults()
-
-    def _distance_faults(self) -> list[KnownFault]:
-        # Nothing else changed: a column that the query or every case lacks is skipped as before.
-        is_incomplete = self.cases.has_missing & self.cases.has_values
-        names = [self.schema.columns[position].name for position in np.flatnonzero(is_incomplete)]
-        if not names:
-            return []
-        corrected = KnownFault(
-            "distances with missing values",
-            f"Some of this model's training rows have no value for {any_of(names)}. The release "
-            "that saved it let a row seem near for lacking a value. That is corrected, so its "
-            "predictions can differ from those it gave then.",
-            changes_predictions=True,
-        )
-        lasting = KnownFault(
-            f"a {self.tuned_setting} chosen with missing values",
-            f"This model's {self.tuned_setting} was chosen while training rows with missing values "
-            "seemed too near, which cannot be undone. Refit the model.",
-            changes_predictions=False,
-        )
-        return [corrected, lasting] if self.is_tuned else [corrected]
 
     @abstractmethod
     def neighbourhood(self, rows: Rows, row: int) -> Neighbourhood:

@@ -46,9 +46,7 @@ class KernelSmoother(LocalModel):
     bandwidths: np.ndarray
     family: str = "gaussian"
     n_jobs: int | None = field(default=None, kw_only=True)
-    is_tuned: bool | None = field(default=None, kw_only=True)
     description = "a kernel model"
-    tuned_setting = "bandwidth"
 
     def __post_init__(self) -> None:
         n_columns = int(np.sum(~self.is_categorical))

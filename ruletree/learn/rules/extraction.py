@@ -1,8 +1,8 @@
 """The paths of a tree as rules."""
 
 from ruletree._base.errors import warn
-from ruletree.model.core.predictor import OwnModel, Readable, readable_of
-from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.core.predictor import OwnModel
+from ruletree.model.rules.rule_set import DecidedByOneRule, RuleSet, readable_of
 
 
 def to_rules(model: OwnModel) -> RuleSet:
@@ -29,7 +29,7 @@ def to_rules(model: OwnModel) -> RuleSet:
     return rules
 
 
-def warn_if_blending(model: Readable, export: str) -> None:
+def warn_if_blending(model: DecidedByOneRule, export: str) -> None:
     """Warn that an export, such as "SQL", differs from a tree that shares rows among branches."""
     if model.blends:
         warn(

@@ -18,6 +18,7 @@ from ruletree.columns.plain_values import finite_number, plain_label
 from ruletree.columns.rows import is_unknown
 from ruletree.columns.schema import Column, Schema
 from ruletree.model.core.labels import ColumnLabels
+from ruletree.model.core.upward import PickledByStorage
 
 Scale = Literal["number", "date", "order", "set", "presence"]
 """What a condition compares. Its operand is a float, a float of days since 1970, one ordered
@@ -32,7 +33,7 @@ _EXACT_LABEL_TYPES = {str, int, bool}
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class Condition:
+class Condition(PickledByStorage):
     """A test on one column: `Condition(column, operator, value, *, missing_passes=False)`.
 
     The operator is `<`, `<=`, `>` or `>=` with a number, a date or an ordered category; `is` or

@@ -1,29 +1,61 @@
-"""Checking a user's names for readers, and putting them into a model."""
+"""Giving a model the names that its readers know."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import Label
 from ruletree.columns.description import Description, code_key
 from ruletree.model.core.labels import check_names
-from ruletree.model.core.predictor import Predictor
+from ruletree.model.core.predictor import OwnModel, predictor_of, with_predictor
 
-Model = TypeVar("Model", bound=Predictor)
+Model = TypeVar("Model", bound=OwnModel)
 
 
-def labelled(
+def with_labels(
     model: Model,
-    labels: Mapping[str, str] | None,
-    units: Mapping[str, str] | None,
-    class_names: Mapping[Any, str] | None,
-    value_labels: Mapping[str, Mapping[Any, str]] | None,
+    *,
+    labels: Mapping[str, str] | None = None,
+    units: Mapping[str, str] | None = None,
+    class_names: Mapping[Any, str] | None = None,
+    value_labels: Mapping[str, Mapping[Any, str]] | None = None,
 ) -> Model:
-    """A copy with these in addition to its own. The arguments are those of `with_labels`."""
-    schema = model.schema
-    target = model.target
-    model.reader_labels.overridden(labels, units, schema.positions, target.name)  # For its checks.
+    """Return a copy of a model with names for its readers, which are saved with it.
+
+    Pages, diagrams, plots and explanations show them. Whatever a program reads keeps the table's
+    own names: predictions, the model's text, and every export but a diagram.
+
+    Args:
+        model: A fitted ruletree estimator, or a model such as a `RuleSet` or an imported ensemble.
+        labels: By the name of a column or of the target, a more readable one.
+        units: Likewise, its unit.
+        class_names: By class, what it is called.
+        value_labels: By column and then by category, what that is called.
+
+    Returns:
+        A model of the same class, which decides as this one does.
+
+    Examples:
+        >>> import ruletree as rt
+        >>> tree = rt.TreeClassifier().fit({"bili": [0.5, 0.9, 3.1, 6.0]}, [0, 0, 1, 1])
+        >>> tree = rt.with_labels(
+        ...     tree, labels={"bili": "Bilirubin"}, units={"bili": "mg/dL"}, class_names={1: "died"}
+        ... )
+        >>> print(tree.explain({"bili": 4})[0])  # doctest: +ELLIPSIS
+        Prediction: class = died (probability 1.00)
+        The path through the tree:
+          Bilirubin (mg/dL) > 2  (this row: 4)
+        ...
+        >>> tree.predict({"bili": 4}).tolist()
+        [1]
+    """
+    predictor = predictor_of(model)
+    schema = predictor.schema
+    target = predictor.target
+    predictor.reader_labels.overridden(
+        labels, units, schema.positions, target.name
+    )  # For its checks.
     with_categories = [column.name for column in schema.columns if column.has_categories]
     check_names("value_labels", value_labels, "column of categories", with_categories)
 
@@ -41,18 +73,24 @@ def labelled(
             replace(column, description=described(column.name, column.description, pairs))
         )
     pairs = _pairs("class_names", class_names, "class", target.classes, target.description)
-    copy = model.with_parts(
+    copy = predictor.with_parts(
         replace(schema, columns=tuple(columns)),
         replace(target, description=described(target.name, target.description, pairs)),
     )
-    copy.keep_lasting_faults(model.lasting_faults)
-    return copy
+    return cast(Model, with_predictor(model, copy))
+
+
+def labelled(model: Model, labels: Any, units: Any, class_names: Any, value_labels: Any) -> Model:
+    """Call `with_labels` with its options in order."""
+    return with_labels(
+        model, labels=labels, units=units, class_names=class_names, value_labels=value_labels
+    )
 
 
 def _pairs(
     option: str, given: Any, what: str, known: Sequence[Label], own: Description
 ) -> tuple[tuple[str, str], ...]:
-    """The codes and their labels: the given ones, in addition to its own."""
+    """Check an option's labels by code, and return them as pairs beside the description's own."""
     if given is None:
         return own.value_labels
     if isinstance(given, Mapping):  # A file's code "1" may well be given as 1.

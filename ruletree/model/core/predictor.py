@@ -1,44 +1,38 @@
-"""The internal interface of a fitted model: all that other packages may ask of one.
+"""A fitted model and its explanations: all that other packages may ask of any model.
 
-`Predictor` is any model. `Readable` is one that can be written as a list of rules. Of their
-members, users are promised only those that docs/reference.md shows.
+    Predictor                  any fitted model, such as a forest or a neighbour model
+    └─ Form                    one that is made of conditions (form.py)
+       ├─ MadeOfRules          one that stores its rules: a `RuleSet` or a `Scorecard`
+       └─ DecidedByOneRule     one in which a single rule decides each row: a `RuleSet` or a `Tree`
+
+Of their members, users are promised only those that docs/reference.md shows.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, runtime_checkable
-from weakref import WeakValueDictionary
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ruletree._base.errors import RuletreeError, warn
-from ruletree._base.pickling import PickledByFields
+from ruletree._base.errors import RuletreeError
+from ruletree._base.output import FilePath, write_file
 from ruletree._base.tables import Table
-from ruletree._base.wording import Label, plural
-from ruletree.columns.faults import KnownFault
+from ruletree._base.wording import Label, label_text
 from ruletree.columns.missing_counts import MissingCounts
-from ruletree.columns.rows import Rows, positions_by_code
-from ruletree.columns.schema import Column, Schema, boolean_text_faults
+from ruletree.columns.rows import Rows
+from ruletree.columns.schema import Column, Schema
 from ruletree.columns.training_hash import TrainingHash
-from ruletree.model.core.condition import Condition, columns_with_is_not, count_conditions
-from ruletree.model.core.explanation import Explanation
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
-from ruletree.model.core.rule import Rule
+from ruletree.model.core.upward import PickledByStorage, call_upward
 from ruletree.outcomes.outcome import Outcome
 
-if TYPE_CHECKING:
-    from ruletree.model.rules.rule_set import RuleSet
 
-# Each part of a pickle, such as each tree of a forest, is unpickled on its own. The parts share
-# one schema, so its id and the fault's name tell whether a warning has been given.
-_WARNED: WeakValueDictionary[tuple[int, str], Schema] = WeakValueDictionary()
-
-
-class Predictor(PickledByFields, ABC):
+class Predictor(PickledByStorage, ABC):
     """A fitted model. It matches columns by name, and needs only those that it uses."""
 
     schema: Schema
@@ -48,22 +42,22 @@ class Predictor(PickledByFields, ABC):
     contains_training_rows: ClassVar[bool] = False
     is_density: ClassVar[bool] = False
     """Whether it gives the density of a row, and so has no target to be measured against."""
-    lasting_faults: tuple[KnownFault, ...] = ()
-    """Faults of an earlier release's fit, which only a refit mends. They are saved with it."""
+    lasting_faults: tuple[tuple[str, str], ...] = ()
+    """The name and the warning of each fault of its fit that only a refit mends. They are saved."""
 
     def predict(self, X: Table) -> np.ndarray:
-        """The predicted class or number for each row."""
+        """Predict the class or the number of each row."""
         return self.predict_rows(self.encode(X))
 
     def predict_proba(self, X: Table) -> np.ndarray:
-        """For each row, the probability of each class in sorted order."""
+        """Return for each row the probability of each class, with the classes in sorted order."""
         if not self.target.has_probabilities:
             kind = self.target.kind_text
             raise RuletreeError(f"This model predicts {kind}, so it has no class probabilities.")
         return self.outputs(self.encode(X))
 
-    def explain(self, X: Table) -> Sequence[Explanation]:
-        """One explanation for each row."""
+    def explain(self, X: Table) -> Sequence["Explanation"]:
+        """Explain the prediction of each row."""
         return self.explain_rows(self.encode(X).copy())
 
     @property
@@ -73,12 +67,12 @@ class Predictor(PickledByFields, ABC):
 
     @property
     def is_not_columns(self) -> Collection[int]:
-        """The positions of those that "is not" tests, where unknown is not the same as missing."""
+        """The positions of the columns that "is not" tests, where unknown differs from missing."""
         return ()
 
     @property
     def needed_columns(self) -> list[Column]:
-        """Those columns, in the schema's order."""
+        """The columns that predictions depend on, in the schema's order."""
         return [self.schema.columns[position] for position in sorted(self.used_columns)]
 
     @property
@@ -93,17 +87,32 @@ class Predictor(PickledByFields, ABC):
 
     @property
     def class_counts(self) -> Mapping[Label, float] | None:
-        """The training rows of each class, if it shows them."""
+        """The number of training rows of each class, or None if the model shows no counts."""
+        return None
+
+    @property
+    def has_risks(self) -> bool:
+        """Whether its probabilities are risks, and do not merely mark the class that it decides."""
+        return True
+
+    @property
+    def blends(self) -> bool:
+        """Whether a row with a missing value can be shared among several rules."""
+        return False
+
+    @property
+    def caveat(self) -> str | None:
+        """What the reader must know of rows that the conditions alone do not decide."""
         return None
 
     @cached_property
     def reader_labels(self) -> ColumnLabels:
-        """The names for readers that are saved with it."""
+        """The readers' names for columns, categories and classes that are saved with the model."""
         return ColumnLabels.of(self.schema, self.target)
 
     @property
     def shown(self) -> Self:
-        """The model in those names. It takes the same encoded rows."""
+        """The model in its `reader_labels`. It takes the same encoded rows."""
         return self if self.reader_labels == NO_LABELS else self._shown
 
     @cached_property
@@ -111,26 +120,42 @@ class Predictor(PickledByFields, ABC):
         return self.renamed(self.reader_labels)
 
     def renamed(self, labels: ColumnLabels) -> Self:
-        """The same for any names."""
+        """Return the model with these names for its columns, categories and classes."""
         return self.with_parts(labels.shown_schema(self.schema), labels.shown_target(self.target))
 
-    def with_parts(self, schema: Schema, target: Outcome) -> Self:
-        """With the same columns and classes, named or described otherwise."""
-        return replace(self, schema=schema, target=target)
+    def named_as(self, names: Iterable[str] | None) -> Self:
+        """Return the model with these spellings of any column names that a library changed."""
+        return self
 
-    def with_schema(self, schema: Schema) -> Self:
-        """The same model, for a schema that differs in nothing that predictions depend on."""
-        drops = any(column.is_dropped for column in schema.columns)
-        other = (self._within(schema) if drops else self).with_parts(schema, self.target)
+    def named_for(self, X: Table | None) -> Self:
+        """Return the model with a table's spellings of any column names that a library changed."""
+        return self
+
+    def replaced(self, **changes: Any) -> Self:
+        """Return a copy with some fields changed, which keeps the `lasting_faults`."""
+        other = replace(self, **changes)
         other.keep_lasting_faults(self.lasting_faults)
         return other
 
+    def keep_lasting_faults(self, faults: Iterable[tuple[str, str]]) -> None:
+        """Set the `lasting_faults` of a model that has just been made."""
+        vars(self)["lasting_faults"] = tuple(faults)  # The model is frozen.
+
+    def with_parts(self, schema: Schema, target: Outcome) -> Self:
+        """Return a copy with the same columns and outcome, but named or described otherwise."""
+        return self.replaced(schema=schema, target=target)
+
+    def with_schema(self, schema: Schema) -> Self:
+        """Return a copy for a schema that differs in nothing that predictions depend on."""
+        drops = any(column.is_dropped for column in schema.columns)
+        return (self._within(schema) if drops else self).with_parts(schema, self.target)
+
     def _within(self, schema: Schema) -> Self:
-        """Without any record of its learning that names the categories of a dropped column."""
+        """Drop any record of learning that names categories which this schema has dropped."""
         return self
 
     def without_unused_values(self) -> Self:
-        """The model as it is saved and pickled: with no values of a column that it does not use."""
+        """Return the model as it is saved: without the categories of the columns it never reads."""
         used = set(self.used_columns)
         columns = list(self.schema.columns)
         hidden = [
@@ -143,17 +168,15 @@ class Predictor(PickledByFields, ABC):
         return self.with_schema(replace(self.schema, columns=tuple(columns))) if hidden else self
 
     def with_training_hash(self, rows: Rows, y: np.ndarray) -> Self:
-        """A copy that recognises this table as one that it has seen. `y` is encoded."""
+        """Return a copy for which `was_fitted_on` knows these encoded rows and outcomes."""
         if rows.is_sparse:  # No audit takes such a table.
             return self
         hashes = (*self.schema.training_hashes, TrainingHash.of(rows, y, self.used_columns))
         schema = replace(self.schema, training_hashes=tuple(dict.fromkeys(hashes)))
-        other = replace(self, schema=schema)  # A forest's trees need not be made again for this.
-        other.keep_lasting_faults(self.lasting_faults)
-        return other
+        return self.replaced(schema=schema)  # A forest's trees need not be made again for this.
 
     def was_fitted_on(self, X: Table, y: ArrayLike) -> bool:
-        """Whether these labelled rows, in any order, are a table that it has seen.
+        """Say whether the model was fitted or counted on exactly these rows, in any order.
 
         It cannot tell a part of that table, or a model of format 1 or 2, from unseen rows.
         """
@@ -169,21 +192,8 @@ class Predictor(PickledByFields, ABC):
                 return True
         return False
 
-    def first_release_faults(self) -> list[KnownFault]:
-        """What is wrong with this model, or has changed for it, if the first release made it."""
-        return []
-
-    def all_first_release_faults(self) -> list[KnownFault]:
-        """Those, and the faults of its columns, which every kind of model can have."""
-        return [*boolean_text_faults(self.needed_columns), *self.first_release_faults()]
-
-    def keep_lasting_faults(self, faults: Iterable[KnownFault]) -> None:
-        """Of the faults found on loading, remember those that no correction reaches."""
-        lasting = tuple(fault for fault in faults if not fault.changes_predictions)
-        vars(self)["lasting_faults"] = lasting  # The model is frozen.
-
     def encode(self, X: Table) -> Rows:
-        """The user's table as the rows that the methods below take."""
+        """Encode a user's table, and warn of unknown, invalid and newly missing values."""
         rows = self.schema.encode(X, self.used_columns, is_not_columns=self.is_not_columns)
         self.schema.warn_of_missing(MissingCounts.of(rows, self.used_columns, self.is_not_columns))
         self.schema.warn_of_invalid(rows, self.used_columns)
@@ -191,29 +201,34 @@ class Predictor(PickledByFields, ABC):
 
     @abstractmethod
     def outputs(self, rows: Rows) -> np.ndarray:
-        """For each row its class probabilities, or the predicted number in one column."""
+        """Return each row's class probabilities, or its predicted number in one column."""
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
-        """`predict`, for rows that are encoded already."""
+        """Predict the class or the number of each encoded row."""
         return self.predict_from(rows, self.outputs(rows))
 
     def predict_from(self, rows: Rows, outputs: np.ndarray) -> np.ndarray:
-        """The same, for a caller that has the rows' outputs already."""
+        """Predict encoded rows whose `outputs` the caller has already."""
         return self.target.decode(self.target.decide(outputs))
 
-    def explain_rows(self, rows: Rows) -> list[Explanation]:
-        """`explain`, for rows that are encoded already."""
+    def outputs_and_predictions(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Return both for encoded rows, without any warning that the outputs are not risks."""
         outputs = self.outputs(rows)
-        predictions = self.predict_from(rows, outputs).tolist()
+        return outputs, self.predict_from(rows, outputs)
+
+    def explain_rows(self, rows: Rows) -> list["Explanation"]:
+        """Explain each of the encoded rows."""
+        outputs, predictions = self.outputs_and_predictions(rows)
         return [
             self._explanation(prediction, outputs[row], rows, row)
-            for row, prediction in enumerate(predictions)
+            for row, prediction in enumerate(predictions.tolist())
         ]
 
     @abstractmethod
     def _explanation(
         self, prediction: Label, output: np.ndarray, rows: Rows, row: int
-    ) -> Explanation: ...
+    ) -> "Explanation":
+        """Make this model's kind of explanation for one of the rows."""
 
     def _dense(self, rows: Rows) -> np.ndarray:
         if rows.is_sparse:
@@ -222,131 +237,118 @@ class Predictor(PickledByFields, ABC):
             )
         return rows.values
 
-    def __getstate__(self) -> dict[str, object]:
-        state = PickledByFields.__getstate__(self.without_unused_values())
-        return state | {"lasting_faults": self.lasting_faults}
+    # Without these two, `copy` would take the way of `pickle`, through the saved form.
 
-    def __setstate__(self, state: Mapping[str, Any]) -> None:
-        super().__setstate__(state)
-        is_first_release = "lasting_faults" not in state
-        faults = self.all_first_release_faults() if is_first_release else state["lasting_faults"]
-        self.keep_lasting_faults(faults)
-        for fault in faults:
-            if (id(self.schema), fault.name) not in _WARNED:
-                _WARNED[id(self.schema), fault.name] = self.schema
-                warn(fault.warning)
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
 
-    @classmethod
-    def _upgraded(cls, state: Mapping[str, object]) -> Mapping[str, object]:
-        # The first release's pickles have an underscore before the fields that are not public.
-        return {name.removeprefix("_"): value for name, value in state.items()}
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(deepcopy(vars(self), memo))
+        return other
 
 
-class Form(Predictor):
-    """A model that is made of conditions: a rule list, a tree or a sum."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation(ABC):
+    """Why a model made one prediction. Details are worked out when they are first read.
 
-    @property
-    @abstractmethod
-    def listed_rules(self) -> Sequence[Rule]:
-        """The rules that a table of the model lists, and last the default if it has one."""
+    Attributes:
+        prediction: The predicted class or number, as `predict` gives it.
+    """
 
-    @property
-    def rule_names(self) -> list[str]:
-        """What the outputs call each of the `listed_rules`."""
-        return [str(number) for number in range(1, len(self.listed_rules) + 1)]
-
-    @abstractmethod
-    def rows_by_rule(self, rows: Rows) -> Iterable[np.ndarray]:
-        """Return, for each of the `listed_rules`, the positions of the rows that it holds.
-
-        A list's or a tree's rule holds the rows that it decides, and a sum's all that it matches.
-        """
-
-    @property
-    def conditions(self) -> Iterator[Condition]:
-        """The conditions of all the `listed_rules`, with repeats."""
-        return (condition for rule in self.listed_rules for condition in rule.conditions)
-
-
-class MadeOfRules(Form):
-    """A rule list or a scorecard. It equals one with the same fields, such as its saved copy."""
-
-    rules: tuple[Rule, ...]
-
-    @property
-    def n_conditions(self) -> int:
-        """The conditions of all rules. Each bound and each set of categories counts as one."""
-        return sum(count_conditions(rule.conditions) for rule in self.rules)
-
-    @property
-    def size_text(self) -> str:
-        return f"{plural(len(self.rules), 'rule')}, {plural(self.n_conditions, 'condition')}"
+    prediction: Label
+    _output: np.ndarray  # The row's class probabilities, or its one predicted number.
+    model: Predictor
+    rows: Rows  # All the rows that were explained together.
+    row: int  # This one's position among them.
 
     @cached_property
-    def used_columns(self) -> Collection[int]:
-        return {self.schema.positions[condition.column] for condition in self.conditions}
+    def values(self) -> dict[str, Label | None]:
+        """The row's own values in the columns that the model uses, with None for a missing one."""
+        return self.model.schema.decode(self.rows, self.row, self.model.used_columns)
 
-    @cached_property
-    def is_not_columns(self) -> Collection[int]:
-        return columns_with_is_not(self.conditions, self.schema)
+    @property
+    def probabilities(self) -> dict[Label, float]:
+        """The probability of each class. Empty where a number is predicted."""
+        return dict(zip(self.model.target.classes, self._output.tolist(), strict=False))
 
-    def _within(self, schema: Schema) -> Self:
-        return replace(self, rules=tuple(rule.within(schema) for rule in self.rules))
+    @property
+    def warnings(self) -> list[str]:
+        """What a reader should know before trusting this prediction."""
+        warnings = []
+        if imitated := self.model.target.imitates:
+            warnings.append(
+                f"These rules are an imitation of {imitated}, which may decide otherwise."
+            )
+        return warnings + self.model.schema.row_warnings(
+            self.rows, self.row, self.model.used_columns, self.model.is_not_columns
+        )
 
-    def _compared(self) -> tuple[object, ...]:
-        saved = self.without_unused_values()
-        return tuple(getattr(saved, field.name) for field in fields(saved) if field.compare)
+    def to_dict(self) -> dict[str, Any]:
+        """Return the explanation as plain data, ready for `json.dumps`."""
+        common: dict[str, Any] = {
+            "prediction": self.prediction,
+            "values": self.values,
+            "warnings": self.warnings,
+        }
+        if self.probabilities:
+            common["probabilities"] = self.probabilities
+        return common | self._details()
 
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and self._compared() == other._compared()
+    def to_html(self) -> str:
+        """Return a page to print. A neighbour or kernel model's page shows training rows."""
+        return call_upward("page", self)
 
-    def __hash__(self) -> int:
-        return hash(self._compared())
-
-
-class Readable(Form):
-    """A model that can be written as one list of rules: a `Tree` or a `RuleSet`."""
-
-    has_disjoint_rules: ClassVar[bool]
-    """Whether no row can match two of its rules, so that their order does not matter."""
+    def save(self, path: FilePath) -> None:
+        """Write the page of `to_html` to a file."""
+        write_file(path, self.to_html())
 
     @abstractmethod
-    def as_rules(self) -> "RuleSet":
-        """Rules that decide as this model does, except for rows that it `blends`."""
+    def _details(self) -> dict[str, Any]:
+        """Return what this kind of explanation adds to `to_dict`."""
 
     @abstractmethod
-    def deciding_rules(self, rows: Rows) -> np.ndarray:
-        """For each row the index of its rule in `as_rules`. The default also stands for a blend."""
+    def lines(self) -> list[str]:
+        """Return the lines of text between the headline and the warnings."""
 
-    @property
-    def listed_rules(self) -> Sequence[Rule]:
-        return self.as_rules().with_default
+    def headline(self) -> str:
+        """Return the first line of the text, which diagrams and plots repeat."""
+        headline = f"Prediction: {self.model.target.prediction_text(self.prediction)}"
+        if self.prediction in self.probabilities:
+            headline += f" (probability {self.probabilities[self.prediction]:.2f})"
+        return headline
 
-    def rows_by_rule(self, rows: Rows) -> Iterable[np.ndarray]:
-        return positions_by_code(self.deciding_rules(rows), len(self.listed_rules))
+    def value_text(self, name: str) -> str:
+        """Write the row's value in the named column."""
+        value = self.values[name]
+        column = self.model.schema[name]
+        if value is None:
+            return "missing"
+        if column.is_date:
+            return str(value)
+        if column.has_categories and value not in column.codes:
+            return f"{label_text(value)}, an unknown value"
+        return label_text(value)
 
-    @property
-    def class_counts(self) -> Mapping[Label, float] | None:
-        counts = [rule.evidence.counts for rule in self.as_rules().with_default]
-        if not all(counts):
-            return None
-        return dict(zip(self.target.classes, np.sum(counts, axis=0).tolist(), strict=True))
+    def in_reader_labels(self) -> Self:
+        """Return the explanation with the readers' names for columns, categories and classes."""
+        if self.model.shown is self.model:
+            return self
+        prediction = self.model.reader_labels.outcome(self.prediction)
+        return replace(self, prediction=prediction, model=self.model.shown)
 
-    @property
-    def blends(self) -> bool:
-        """Whether a row with a missing value can be shared among several rules."""
-        return False
+    def __str__(self) -> str:
+        shown = self.in_reader_labels()
+        warnings = [f"Warning: {warning}" for warning in shown.warnings]
+        return "\n".join([shown.headline(), *shown.lines(), *warnings])
 
-    @property
-    def caveat(self) -> str | None:
-        """What the reader must know of rows that the conditions alone do not decide."""
-        return None
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.model.target.prediction_text(self.prediction)}>"
 
-    @property
-    def rule_names(self) -> list[str]:
-        """What the outputs call each index that `deciding_rules` gives."""
-        numbers = range(1, len(self.as_rules()) + 1)
-        return [*map(str, numbers), "blend" if self.blends else "default"]
+    def _repr_html_(self) -> str:
+        return call_upward("notebook", self)
 
 
 @runtime_checkable
@@ -362,11 +364,12 @@ OwnModel = Predictor | HoldsPredictor
 
 
 def is_own(model: object) -> bool:
+    """Say whether this is a ruletree model or estimator, and not another library's."""
     return isinstance(model, OwnModel) and not isinstance(model, type)
 
 
 def predictor_of(model: object) -> Predictor:
-    """The model itself, or the one inside a fitted ruletree estimator."""
+    """Return the model itself, or the one inside a fitted ruletree estimator."""
     if isinstance(model, Predictor):
         return model
     if isinstance(model, HoldsPredictor) and is_own(model):
@@ -377,25 +380,15 @@ def predictor_of(model: object) -> Predictor:
 
 
 def with_predictor(model: OwnModel, predictor: Predictor) -> OwnModel:
-    """An estimator's copy that holds this in place of its own, or else just this."""
+    """Return a copy of an estimator that holds this predictor. For a bare model, return that."""
     own = predictor_of(model)
     if model is own:
         return predictor
-    other = object.__new__(type(model))
-    vars(other).update({name: predictor if v is own else v for name, v in vars(model).items()})
+    other = copy(model)
+    vars(other).update({name: predictor for name, value in vars(model).items() if value is own})
     return other
 
 
 def as_saved(model: OwnModel) -> OwnModel:
-    """What saving and loading would give."""
+    """Return what saving and loading the model would give, without writing a file."""
     return with_predictor(model, predictor_of(model).without_unused_values())
-
-
-def readable_of(model: object) -> Readable:
-    """As `predictor_of`, for a caller that needs rules."""
-    predictor = predictor_of(model)
-    if not isinstance(predictor, Readable):
-        raise RuletreeError(
-            f"This needs one tree or a rule set, and {predictor.description} is neither."
-        )
-    return predictor

@@ -14,11 +14,12 @@ from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition, conjunction_text
 from ruletree.model.core.labels import ColumnLabels
+from ruletree.model.core.upward import PickledByStorage
 from ruletree.outcomes.outcome import Summary
 
 
 @dataclass(frozen=True)
-class ConditionTest:
+class ConditionTest(PickledByStorage):
     """How one condition fared when its rule was simplified.
 
     The training rows also chose the condition, so the p-value is a record and not evidence.
@@ -61,7 +62,7 @@ class ConditionTest:
 
 
 @dataclass(frozen=True)
-class Evidence(Summary):
+class Evidence(Summary, PickledByStorage):
     """What the training rows say about a rule. It takes no part in the rule's equality.
 
     Attributes:
@@ -80,7 +81,7 @@ class Evidence(Summary):
     tests: tuple[ConditionTest, ...] = ()
     counted: bool = field(default=True, kw_only=True)
     fingerprint: str | None = field(default=None, init=False, compare=False, repr=False)
-    """Of the rule that these figures belong to. `replace` makes new figures, and so clears it."""
+    """A hash of the rule that these figures were counted for. `replace` clears it."""
 
     def __post_init__(self) -> None:
         try:
@@ -97,14 +98,14 @@ class Evidence(Summary):
             raise RuletreeError(f"A rule's evidence must be numbers: {error}.") from None
 
     def tied_to(self, fingerprint: str) -> "Evidence":
-        """The same figures, which hold only for a rule with this fingerprint."""
+        """Return a copy of the figures that holds only for a rule with this fingerprint."""
         tied = object.__new__(Evidence)
         vars(tied).update(vars(self), fingerprint=fingerprint)
         return tied
 
 
 @dataclass(frozen=True)
-class Rule:
+class Rule(PickledByStorage):
     """IF every condition passes THEN the prediction.
 
     Attributes:
@@ -142,20 +143,20 @@ class Rule:
         vars(self).update(conditions=conditions, prediction=prediction)
 
     def with_checked(self, **fields: object) -> "Rule":
-        """As `replace`, for values that need no check. Large trees need its speed."""
+        """Return a copy with some fields changed, and skip the checks, for a large tree's speed."""
         changed = object.__new__(Rule)
         vars(changed).update(vars(self), **fields)
         return changed
 
     def within(self, schema: Schema) -> "Rule":
-        """Without the record of conditions that were tried on a column which the schema drops."""
+        """Return the rule without its tests of conditions on columns that the schema drops."""
         tests = [
             test for test in self.evidence.tests if not schema[test.condition.column].is_dropped
         ]
         return self.with_checked(evidence=replace(self.evidence, tests=tuple(tests)))
 
     def matches(self, rows: Rows, schema: Schema) -> np.ndarray:
-        """Which rows pass every condition."""
+        """Return which of the encoded rows pass every condition."""
         matches = np.ones(len(rows), bool)
         for condition in self.conditions:
             position = schema.positions[condition.column]
@@ -163,7 +164,7 @@ class Rule:
         return matches
 
     def renamed(self, labels: ColumnLabels) -> "Rule":
-        """In the readers' names, to be shown."""
+        """Return the rule with the readers' names for its columns, categories and class."""
         conditions = tuple(condition.renamed(labels) for condition in self.conditions)
         tests = tuple(
             replace(test, condition=test.condition.renamed(labels)) for test in self.evidence.tests

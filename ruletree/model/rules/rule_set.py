@@ -1,34 +1,96 @@
-"""An ordered list of rules with a default."""
+"""An ordered list of rules with a default: how it decides, prints and explains a row."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Self, overload
+from functools import cache, cached_property
+from typing import Any, ClassVar, Self, overload
 
 import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.tables import Table
-from ruletree._base.wording import Label
-from ruletree.columns.rows import Rows
+from ruletree._base.wording import (
+    Label,
+    exact_text,
+    join_words,
+    label_text,
+    name_text,
+    one_line,
+    plural,
+)
+from ruletree.columns.rows import Rows, positions_by_code
 from ruletree.columns.schema import Schema
-from ruletree.model.core.explanation import Explanation
+from ruletree.model.core.condition import (
+    Condition,
+    conjunction_text,
+    phrases,
+)
+from ruletree.model.core.form import (
+    Form,
+    MadeOfRules,
+    check_note,
+    condition_notes,
+    evidence_text,
+    outcome_text,
+    short_hash,
+)
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.model.core.predictor import MadeOfRules, Readable
+from ruletree.model.core.predictor import Explanation, predictor_of
 from ruletree.model.core.rule import Rule
-from ruletree.model.rules.fingerprints import with_valid_evidence
-from ruletree.model.rules.rule_checks import check_evidence, suited_rules
-from ruletree.model.rules.rule_explanation import RuleExplanation
-from ruletree.model.rules.rule_text import NO_PROBABILITIES_NOTE, rule_set_text
+from ruletree.model.rules.evidence import check_rule_evidence, with_valid_evidence
 from ruletree.outcomes.fidelity import Fidelity
 from ruletree.outcomes.outcome import Outcome
 
+NO_PROBABILITIES_NOTE = (
+    "A rule that was not counted on any rows has no probabilities, so its class is given 1. That "
+    "is not a measured risk."
+)
+_MAX_COUNTED_CLASSES = 10  # With more, each rule's rows by class would swamp the text.
 _BLOCK_CELLS = 200_000  # Few enough that every condition finds its column in the CPU's cache.
 
 
+class DecidedByOneRule(Form):
+    """A form in which a single rule decides each row, so that it can be written as one list.
+
+    A `RuleSet` is such a list, and a `Tree` has a rule for each leaf.
+    """
+
+    has_disjoint_rules: ClassVar[bool]
+    """Whether no row can match two of its rules, so that their order does not matter."""
+
+    @abstractmethod
+    def as_rules(self) -> "RuleSet":
+        """Return a list that decides as this model does, except for the rows that it `blends`."""
+
+    @abstractmethod
+    def deciding_rules(self, rows: Rows) -> np.ndarray:
+        """Return each row's rule, as an index into `as_rules`. A blended row gets the default's."""
+
+    @property
+    def listed_rules(self) -> Sequence[Rule]:
+        return self.as_rules().with_default
+
+    def rows_by_rule(self, rows: Rows) -> Iterable[np.ndarray]:
+        return positions_by_code(self.deciding_rules(rows), len(self.listed_rules))
+
+    @property
+    def class_counts(self) -> Mapping[Label, float] | None:
+        counts = [rule.evidence.counts for rule in self.as_rules().with_default]
+        if not all(counts):
+            return None
+        return dict(zip(self.target.classes, np.sum(counts, axis=0).tolist(), strict=True))
+
+    @property
+    def rule_names(self) -> list[str]:
+        """What the outputs call each index that `deciding_rules` gives."""
+        numbers = range(1, len(self.as_rules()) + 1)
+        return [*map(str, numbers), "blend" if self.blends else "default"]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class RuleSet(Readable, MadeOfRules, Sequence[Rule]):
+class RuleSet(DecidedByOneRule, MadeOfRules, Sequence[Rule]):
     """A sequence of rules. The first that matches a row decides it, and else the default does.
 
     It checks its rules when it is made. A rule whose conditions or prediction have changed since it
@@ -65,19 +127,9 @@ class RuleSet(Readable, MadeOfRules, Sequence[Rule]):
             raise RuletreeError(f"A rule set needs a list of rules, not {self.rules!r}.")
         if not (isinstance(self.schema, Schema) and isinstance(self.target, Outcome)):
             raise RuletreeError("A rule set needs the schema and the target of a fitted model.")
-        rules = suited_rules([*self.rules, self.default_rule], self.schema, self.target)
-        self._keep_valid_figures(rules)
-        check_evidence(self.with_default, self.schema, self.target)
-
-    def __setstate__(self, state: Mapping[str, Any]) -> None:
-        super().__setstate__(state)
-        if self.default_rule.evidence.fingerprint is None:  # As in the first release's pickles.
-            self._keep_valid_figures(self.with_default)
-
-    def _keep_valid_figures(self, rules: Sequence[Rule]) -> None:
-        """Take these rules, and last the default, less the figures that are not theirs."""
-        *listed, default = with_valid_evidence(rules, self.schema, self.target)
-        vars(self).update(rules=tuple(listed), default_rule=default)
+        given = [*self.rules, self.default_rule]
+        *rules, default = _checked_rules(given, self.schema, self.target)
+        vars(self).update(rules=tuple(rules), default_rule=default)
         if not self.is_counted:
             vars(self).update(fidelity_tallies=())
 
@@ -105,7 +157,7 @@ class RuleSet(Readable, MadeOfRules, Sequence[Rule]):
         return self.target.fidelity(names, self.rule_predictions, np.array(self.fidelity_tallies))
 
     def apply(self, X: Table) -> np.ndarray:
-        """For each row the index of the rule that decides it, or `len(self)` for the default."""
+        """Return the index of the rule that decides each row, or `len(self)` for the default."""
         return self.deciding_rules(self.encode(X))
 
     # The rest is for ruletree's own packages.
@@ -128,7 +180,7 @@ class RuleSet(Readable, MadeOfRules, Sequence[Rule]):
 
     @property
     def with_default(self) -> tuple[Rule, ...]:
-        """The rules, and last the default. `rule_predictions` and `rule_outputs` follow this."""
+        """The rules, and last the default."""
         return (*self.rules, self.default_rule)
 
     def deciding_rules(self, rows: Rows) -> np.ndarray:
@@ -148,11 +200,13 @@ class RuleSet(Readable, MadeOfRules, Sequence[Rule]):
 
     @cached_property
     def rule_predictions(self) -> np.ndarray:
+        """The prediction of each rule, and last that of the default."""
         predictions = np.array([rule.prediction for rule in self.with_default], object)
         return self.target.decode(self.target.codes(predictions))
 
     @cached_property
     def rule_outputs(self) -> np.ndarray:
+        """The outputs of a row that each rule decides, and last those of the default."""
         rules = self.with_default
         return np.array([self.target.output_of(rule.prediction, rule.evidence) for rule in rules])
 
@@ -162,24 +216,22 @@ class RuleSet(Readable, MadeOfRules, Sequence[Rule]):
         has_none = np.array([not rule.evidence.probabilities for rule in self.with_default])
         return has_none & self.target.has_probabilities
 
+    @property
+    def has_risks(self) -> bool:
+        return not self.lacks_probabilities.any()
+
     def predict_rows(self, rows: Rows) -> np.ndarray:
         return self.rule_predictions[self.deciding_rules(rows)]
 
     def outputs(self, rows: Rows) -> np.ndarray:
         deciders = self.deciding_rules(rows)
-        if self.lacks_probabilities.any() and self.lacks_probabilities[deciders].any():
+        if not self.has_risks and self.lacks_probabilities[deciders].any():
             warn(NO_PROBABILITIES_NOTE)
         return self.rule_outputs[deciders]
 
-    def explain_rows(self, rows: Rows) -> list[Explanation]:
-        # Not through `outputs`, whose warning is about figures that no explanation shows.
+    def outputs_and_predictions(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         deciders = self.deciding_rules(rows)
-        predictions = self.rule_predictions[deciders].tolist()
-        outputs = self.rule_outputs[deciders]
-        return [
-            self._explanation(prediction, outputs[row], rows, row)
-            for row, prediction in enumerate(predictions)
-        ]
+        return self.rule_outputs[deciders], self.rule_predictions[deciders]
 
     def predict_from(self, rows: Rows, outputs: np.ndarray) -> np.ndarray:
         # With class weights, a rule need not give its likeliest class.
@@ -187,15 +239,230 @@ class RuleSet(Readable, MadeOfRules, Sequence[Rule]):
 
     def _explanation(
         self, prediction: Label, output: np.ndarray, rows: Rows, row: int
-    ) -> RuleExplanation:
+    ) -> "RuleExplanation":
         return RuleExplanation(prediction, output, self, rows, row)
 
     def __str__(self) -> str:
-        return rule_set_text(self)
+        return _rule_set_text(self)
 
     __repr__ = __str__
 
-    def _repr_html_(self) -> str:
-        from ruletree.pages.notebook import rule_set_view
 
-        return rule_set_view(self)
+def _checked_rules(rules: Sequence[Rule], schema: Schema, target: Outcome) -> list[Rule]:
+    """Suit a list's rules to its columns and outcome, and keep only the figures that are theirs.
+
+    The last rule is the default. An error names the rule that is at fault.
+    """
+    suit = cache(lambda condition: condition.suited_to(schema))  # A tree's rules repeat theirs.
+    suited = []
+    try:
+        for number, rule in enumerate(rules, 1):
+            _check_place(rule, is_default=number == len(rules))
+            conditions = tuple(map(suit, rule.conditions))
+            prediction = target.checked(rule.prediction)
+            suited.append(rule.with_checked(conditions=conditions, prediction=prediction))
+        suited = with_valid_evidence(suited, schema, target)
+        for number, rule in enumerate(suited, 1):  # noqa: B007 (The error needs the number.)
+            check_rule_evidence(rule.evidence, schema, target)
+    except RuletreeError as error:
+        name = "The default" if number == len(rules) else f"Rule {number}"
+        raise RuletreeError(f"{name}: {error}") from None
+    return suited
+
+
+def _check_place(rule: object, is_default: bool) -> None:
+    if not isinstance(rule, Rule):
+        raise RuletreeError(f"Expected a Rule, not {type(rule).__name__}.")
+    if is_default and rule.conditions:
+        raise RuletreeError("It decides every row that is left, so it cannot have conditions.")
+    if not is_default and not rule.conditions:
+        raise RuletreeError("It has no conditions, so no later rule could decide a row.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RuleExplanation(Explanation):
+    """The rule that decided a row, and what the row lacks for each earlier rule."""
+
+    model: RuleSet
+
+    @property
+    def rule_index(self) -> int:
+        """The position of the deciding rule from 0, or the number of rules for the default."""
+        return len(self.failed)
+
+    @property
+    def rule(self) -> Rule | None:
+        """The rule that fired, or None for the default."""
+        return self.model[self.rule_index] if self.rule_index < len(self.model) else None
+
+    @property
+    def rule_number(self) -> int | None:
+        """The deciding rule's number as printed, counting from 1, or None for the default."""
+        return None if self.rule is None else self.rule_index + 1
+
+    @cached_property
+    def failed(self) -> list[tuple[Condition, ...]]:
+        """For each earlier rule, the conditions that the row fails."""
+        schema = self.model.schema
+        values = self.rows.row(self.row)
+
+        def fails(condition: Condition) -> bool:
+            name = condition.column
+            return not condition.passes(values[schema.positions[name]], schema[name])
+
+        failed_by_rule = []
+        for rule in self.model:
+            failed = tuple(filter(fails, rule.conditions))
+            if not failed:
+                break
+            failed_by_rule.append(failed)
+        return failed_by_rule
+
+    @property
+    def probabilities(self) -> dict[Label, float]:
+        """The probability of each class. Empty for a number, and for a rule that has none."""
+        if not self.model.has_risks and self.model.lacks_probabilities[self.rule_index]:
+            return {}
+        return super().probabilities
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a reader should know, such as a missing value that alone failed an earlier rule."""
+        missing_columns = dict.fromkeys(
+            failed[0].column
+            for failed in self.failed
+            if all(self.values[condition.column] is None for condition in failed)
+        )
+        return super().warnings + [
+            f"Column {name!r} is missing. With a value there, an earlier rule might have decided."
+            for name in missing_columns
+        ]
+
+    def _details(self) -> dict[str, Any]:
+        def described(conditions: tuple[Condition, ...]) -> list[dict[str, Any]]:
+            return [
+                {"condition": str(c), "column": c.column, "value": self.values[c.column]}
+                for c in conditions
+            ]
+
+        return {
+            "rule": self.rule_number,
+            "conditions": described(self.rule.conditions if self.rule else ()),
+            "earlier_rules": [
+                {"rule": number, "failed": described(failed)}
+                for number, failed in enumerate(self.failed, 1)
+            ],
+        }
+
+    def _beside_values(self, conditions: tuple[Condition, ...]) -> list[str]:
+        return [
+            f"{text}  (this row: {self.value_text(name)})" for text, name in phrases(conditions)
+        ]
+
+    def lines(self) -> list[str]:
+        rule = self.rule or self.model.default_rule
+        evidence = evidence_text(rule, self.model.target)
+        if self.rule is None:
+            lines = [f"No rule matches, so the default decides ({evidence})."]
+        else:
+            lines = [f"Rule {self.rule_number} decides ({evidence}):"]
+            lines += [f"  {line}" for line in self._beside_values(rule.conditions)]
+        for number, failed in enumerate(self.failed, 1):
+            lines.append(f"Rule {number} does not match. It needs:")
+            lines += [f"  {line}" for line in self._beside_values(failed)]
+        return lines
+
+
+def rule_set_heading(rules: RuleSet) -> str:
+    """Write the first line of a printed list, with its size and what it predicts."""
+    name = name_text(rules.target.name)
+    imitated = rules.target.imitates
+    notice = f"An imitation of {one_line(imitated)}, not the model itself. " if imitated else ""
+    if not rules:
+        return f"{notice}No rules for {name}: the default decides every row."
+    return (
+        f"{notice}{plural(len(rules), 'rule')} for {name}, with "
+        f"{plural(rules.n_conditions, 'condition')}. "
+        "The first rule that matches decides."
+    )
+
+
+def rule_set_notes(rules: RuleSet, derived: Iterable[Condition] = ()) -> list[str]:
+    """Return the notes that a reader needs to apply the rules, and any `derived` conditions."""
+    return condition_notes([*rules.conditions, *derived], rules.schema)
+
+
+def unused_classes_note(rules: RuleSet, has_sensitivity_target: bool) -> str | None:
+    """Word a warning about the classes that no rule predicts, or return None if all are."""
+    predicted = [rule.prediction for rule in rules.with_default]
+    unused = [repr(label) for label in rules.target.classes if label not in predicted]
+    if not unused:
+        return None
+    if len(unused) > 6:
+        unused = [*unused[:5], f"{len(unused) - 5} others"]
+    if rules.target.written:
+        advice = "add a rule"
+    elif has_sensitivity_target:
+        advice = "lower the sensitivity"
+    else:
+        advice = "weigh the classes or set a sensitivity"
+    return f"The rules never predict {join_words(unused, 'or')}. If that matters, {advice}."
+
+
+def rules_hash(rules: RuleSet) -> str:
+    """Hash what a printed list says, without its figures, for its `check_note`."""
+    conditions = [conjunction_text(rule.conditions) for rule in rules]
+    predictions = [label_text(rule.prediction) for rule in rules.with_default]
+    return short_hash([*conditions, *predictions, *rule_set_notes(rules)])
+
+
+def figures_hash(rules: RuleSet) -> str:
+    """Hash the figures of a printed list, for its `check_note`."""
+    figures = [evidence_text(rule, rules.target) for rule in rules.with_default]
+    return short_hash([*figures, *map(label_text, rules.target.classes), *_class_counts(rules)])
+
+
+def _class_counts(rules: RuleSet) -> list[str]:
+    """Write each rule's rows by class, such as "40/7/3". Two classes need no such list."""
+    if not (rules.is_counted and 2 < len(rules.target.classes) <= _MAX_COUNTED_CLASSES):
+        return []
+    return ["/".join(map(exact_text, rule.evidence.counts)) for rule in rules.with_default]
+
+
+def _notes_for_reading_back(rules: RuleSet) -> list[str]:
+    """Return what `parse_rules` needs in order to restore the list, beyond its rules."""
+    target = rules.target
+    predictions = [rule.prediction for rule in rules.with_default]
+    counts = _class_counts(rules)
+    notes = target.notes_for_reading_back(predictions, bool(counts))
+    if counts:
+        notes.append(f"Each rule's rows by class: {', '.join(counts)}.")
+    if rules.is_counted:
+        notes.append(check_note(rules_hash(rules), figures_hash(rules)))
+    return notes
+
+
+def _rule_set_text(rules: RuleSet) -> str:
+    blocks = [rule_set_heading(rules)]
+    width = len(str(len(rules)))
+    margin = " " * (width + 2)
+    for number, rule in enumerate(rules, 1):
+        conditions = f"\n{margin}AND  ".join(text for text, _ in phrases(rule.conditions))
+        outcome = outcome_text(rule, rules.target)
+        blocks.append(f"{number:>{width}}. IF   {conditions}\n{margin}THEN {outcome}")
+    blocks.append(f"OTHERWISE {outcome_text(rules.default_rule, rules.target)}")
+    if notes := rule_set_notes(rules) + _notes_for_reading_back(rules):
+        blocks.append("\n".join(notes))
+    if rules.fidelity:
+        blocks.append(str(rules.fidelity))
+    return "\n\n".join(blocks)
+
+
+def readable_of(model: object) -> DecidedByOneRule:
+    """Return the tree or rule list that a model is or holds, and refuse any other model."""
+    predictor = predictor_of(model)
+    if not isinstance(predictor, DecidedByOneRule):
+        raise RuletreeError(
+            f"This needs one tree or a rule set, and {predictor.description} is neither."
+        )
+    return predictor

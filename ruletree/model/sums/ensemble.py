@@ -13,7 +13,7 @@ from ruletree._base.wording import Label, join_words, label_text, one_line, plur
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import ColumnKind, Schema
 from ruletree.model.core.condition import Condition, conjunction_text
-from ruletree.model.core.explanation import Explanation
+from ruletree.model.core.predictor import Explanation
 from ruletree.model.core.region import merge_conditions
 from ruletree.model.sums.ensemble_schema import EnsembleSchema, names_in_table
 from ruletree.model.sums.sum import Link, Sum

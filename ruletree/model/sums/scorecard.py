@@ -31,17 +31,16 @@ from ruletree.columns.plain_values import finite_number, plain_label
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition, conjunction_text
-from ruletree.model.core.explanation import Explanation
+from ruletree.model.core.form import MadeOfRules, check_note, condition_notes, short_hash
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.model.core.predictor import MadeOfRules
+from ruletree.model.core.predictor import Explanation
 from ruletree.model.core.rule import Addend, Rule
-from ruletree.model.rules.fingerprints import (
+from ruletree.model.rules.evidence import (
     FINGERPRINT_LENGTH,
+    check_rule_evidence,
     rule_fingerprint,
     with_valid_evidence,
 )
-from ruletree.model.rules.rule_checks import check_rule_evidence
-from ruletree.model.rules.rule_text import check_note, condition_notes, short_hash
 from ruletree.model.sums.bands import Line, card_items, possible_totals
 from ruletree.model.sums.sum import Link, Sum
 from ruletree.model.sums.totals import (

@@ -17,8 +17,8 @@ import numpy as np
 import scipy  # Its subpackages load when they are first used.
 
 from ruletree.columns.rows import Rows
-from ruletree.model.core.explanation import Explanation
-from ruletree.model.core.predictor import Form
+from ruletree.model.core.form import Form
+from ruletree.model.core.predictor import Explanation
 from ruletree.model.core.rule import Addend, Rule
 from ruletree.model.sums.tree_terms import TreeTerms
 

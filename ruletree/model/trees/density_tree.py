@@ -13,15 +13,17 @@ from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.region import Box, Cut, Region, box_conditions
 from ruletree.model.core.rule import Evidence, Rule
 from ruletree.model.trees.routing import NONE
-from ruletree.model.trees.tree import Tree, Visit
-from ruletree.model.trees.tree_checks import require
+from ruletree.model.trees.tree import Tree, Visit, require
 
 _MAX_LOG_DENSITY = np.log(1e308)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DensityTree(Tree):
-    """Its stats hold log densities. It gives 0 outside its extents and for unknown categories."""
+    """A density estimation tree, whose `stats` hold log densities.
+
+    The density is 0 outside its `extents`, and for an unknown category.
+    """
 
     extents: np.ndarray  # For each column, the bounds of the root's box.
     description = "a density"
@@ -36,6 +38,7 @@ class DensityTree(Tree):
 
     @classmethod
     def of(cls, tree: Tree, extents: np.ndarray) -> Self:
+        """Make the density from a tree whose stats are log densities, and the root's box."""
         arrays = (tree.nodes, tree.routes, tree.stats, tree.splits, extents)
         return cls(tree.schema, tree.target, *arrays, is_edited=tree.is_edited)
 
@@ -88,6 +91,7 @@ class DensityTree(Tree):
         return np.all((self.extents[:, 0] < values) & (values <= self.extents[:, 1]), axis=1)
 
     def log_densities(self, rows: Rows) -> np.ndarray:
+        """Return the natural log of the density at each row. A missing value is an error."""
         for position, n_missing in enumerate(np.isnan(self._dense(rows)).sum(axis=0)):
             if n_missing > len(rows.unknown.get(position, ())):
                 name = self.schema.columns[position].name

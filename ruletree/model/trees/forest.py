@@ -1,7 +1,7 @@
-"""Trees that vote."""
+"""A random forest: trees that vote, and the explanation of their vote."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,11 +12,9 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import Label, label_text, one_line, plural
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
-from ruletree.model.core.explanation import Explanation
-from ruletree.model.core.predictor import Predictor
+from ruletree.model.core.predictor import Explanation, Predictor
 from ruletree.model.core.rule import Rule
-from ruletree.model.trees.tree import Tree
-from ruletree.model.trees.tree_explanation import TreeExplanation
+from ruletree.model.trees.tree import Tree, TreeExplanation
 from ruletree.outcomes.outcome import Outcome
 
 _PRINTED_TREES = 5
@@ -25,7 +23,7 @@ _PRINTED_COLUMNS = 5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forest(Predictor):
-    """A class's probability is its share of the trees' votes."""
+    """Trees that each cast one vote. A class's probability is its share of the votes."""
 
     schema: Schema
     target: Outcome
@@ -52,16 +50,7 @@ class Forest(Predictor):
             tree.with_parts(schema, replace(target, weighted=tree.target.weighted))
             for tree in self.trees
         )
-        return replace(self, schema=schema, target=target, trees=trees)
-
-    def __getstate__(self) -> dict[str, object]:
-        # Copies have no faults of their own to warn of. The forest has them all.
-        return super().__getstate__() | {"trees": tuple(map(replace, self.trees))}
-
-    def __setstate__(self, state: Mapping[str, Any]) -> None:
-        for tree in state["trees"]:  # Each was pickled with only the categories that it uses.
-            vars(tree)["schema"] = state["schema"]
-        super().__setstate__(state)
+        return self.replaced(schema=schema, target=target, trees=trees)
 
     def outputs(self, rows: Rows) -> np.ndarray:
         votes = np.zeros((len(rows), len(self.target.classes)))
@@ -105,7 +94,7 @@ class ForestExplanation(Explanation):
 
     @property
     def votes(self) -> dict[Label, int]:
-        """The number of trees for each class."""
+        """The number of trees that voted for each class."""
         return {
             label: round(share * len(self.model.trees))
             for label, share in self.probabilities.items()
@@ -140,7 +129,7 @@ class ForestExplanation(Explanation):
         return lines
 
     def _columns_of_winning_rules(self) -> Counter[str]:
-        """For each column, how many of the rules that voted for the prediction test it."""
+        """Count, for each column, the rules that voted for the prediction and test it."""
         counts = Counter[str]()
         for rule in self.rules:
             if rule is not None and rule.prediction == self.prediction:

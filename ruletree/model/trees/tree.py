@@ -1,38 +1,37 @@
-"""A fitted decision tree, as flat arrays."""
+"""A decision tree as flat arrays: how it decides, checks itself, prints and explains a row."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ruletree._base.compiled import for_steps
-from ruletree._base.wording import Label
-from ruletree.columns.faults import KnownFault
+from ruletree._base.errors import RuletreeError
+from ruletree._base.wording import Label, label_text, one_line, plural
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition, cut_condition
-from ruletree.model.core.predictor import Readable
+from ruletree.model.core.form import known_value_notes, outcome_text
+from ruletree.model.core.predictor import Explanation
 from ruletree.model.core.region import Box, box_conditions, narrowed
 from ruletree.model.core.rule import Evidence, Rule
-from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.trees.routing import NONE, blend, descend
-from ruletree.model.trees.tree_checks import check_tree
-from ruletree.model.trees.tree_explanation import TreeExplanation
-from ruletree.model.trees.tree_scores import split_table
-from ruletree.model.trees.tree_text import BLEND_NOTE, EDIT_NOTE, tree_text
+from ruletree.model.core.upward import call_upward
+from ruletree.model.rules.rule_set import DecidedByOneRule, RuleSet
+from ruletree.model.trees.routing import NODE, NONE, SPLIT, blend, descend
 from ruletree.outcomes.outcome import Outcome
 
-_DEPTH_SEARCHED_FOR_FAULTS = 6  # Each tree of a pickled forest is searched too.
-_MISREAD_CATEGORIES = KnownFault(
-    "misread categories of an imported tree",
-    "This tree was imported by a release that misread its tests on categories. It predicts as it "
-    "was saved, which is not as the original does. Import it again with from_sklearn, or refit it.",
-    changes_predictions=False,
+BLEND_NOTE = "A row with a missing or unknown value is shared among the branches of that test."
+CLASS_WEIGHT_NOTE = "Classes are weighted, so a leaf may predict one that most of its rows lack."
+EDIT_NOTE = (
+    "This model's file was edited, so its training counts no longer hold. Its probabilities or "
+    "numbers are those from before the edit."
 )
+_DEEPEST_INDENT = 40  # Deeper lines give their depth as a number, or the text would grow as depth².
+_PRINTED_PATHS = 8
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Visit:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tree(Readable):
+class Tree(DecidedByOneRule):
     """A decision tree. Node 0 is the root, and nodes are numbered level by level.
 
     Examples:
@@ -76,11 +75,11 @@ class Tree(Readable):
     has_disjoint_rules = True
 
     def __post_init__(self) -> None:
-        check_tree(self)
+        _check_tree(self)
 
     @property
     def n_nodes(self) -> int:
-        """All nodes, with the leaves that no training row reached."""
+        """The number of nodes, including any leaves that no training row reached."""
         return len(self.nodes)
 
     @property
@@ -93,7 +92,7 @@ class Tree(Readable):
         return int(self.depths[-1])
 
     def candidate_splits(self, node: int = 0) -> pd.DataFrame:
-        """The split that a node chose and its runners-up, as they were scored when it grew.
+        """List the split that a node chose and its runners-up, as they were scored when it grew.
 
         Args:
             node: By default the root. Explanations and each rule's evidence name other nodes.
@@ -101,7 +100,27 @@ class Tree(Readable):
         Returns:
             A line for each split, with its column, impurities, gain and score.
         """
-        return split_table(self, node)
+        if self.is_edited:
+            raise RuletreeError("This tree's file was edited, so its scores no longer hold.")
+        if not 0 <= node < self.n_nodes:
+            raise RuletreeError(
+                f"There is no node {node}: the tree has {self.n_nodes}, counted from 0."
+            )
+        box = next(visit.box for visit in self.walk(self.depths[node]) if visit.node == node)
+        lines = []
+        splits = self.splits[node]
+        for rank, split in enumerate(splits[splits["column"] != NONE]):
+            column = self.schema.columns[split["column"]]
+            if column.is_categorical and split["route_start"] == NONE:
+                test = f"a branch for each value of {one_line(column.name)}"
+            else:
+                if rank > 0:  # No row ever meets a runner-up's cut, so it was not rounded.
+                    split["threshold"] = float(f"{split['threshold']:.15g}")
+                test = " | ".join(map(str, self.branch_conditions(split, box)))
+            impurity, gain, score = split[["impurity", "gain", "score"]].item()
+            lines.append((column.name, rank == 0, impurity, impurity - gain, gain, score, test))
+        figures = ["impurity_before", "impurity_after", "gain", "score"]
+        return pd.DataFrame(lines, columns=["column", "chosen", *figures, "split"])
 
     # The rest is for ruletree's own packages.
 
@@ -110,27 +129,11 @@ class Tree(Readable):
         return "1 leaf" if self.n_leaves == 1 else f"{self.n_leaves:,} leaves"
 
     def _within(self, schema: Schema) -> Self:
-        """A runner-up among the splits cannot be read without its column's categories."""
+        """Drop the runner-up splits on dropped columns, which cannot be read without categories."""
         splits = self.splits.copy()
         dropped = [at for at, column in enumerate(schema.columns) if column.is_dropped]
         splits["column"][np.isin(splits["column"], dropped)] = NONE
-        return replace(self, splits=splits)
-
-    def first_release_faults(self) -> list[KnownFault]:
-        return super().first_release_faults() + self._import_faults()
-
-    def _import_faults(self) -> list[KnownFault]:
-        if self.splits.size > 0 or self.blends:  # It was not imported.
-            return []
-        # A test of categorical_features was read as a cut at the lowest float32.
-        if np.isclose(self.nodes["threshold"], float(np.finfo(np.float32).min)).any():
-            return [_MISREAD_CATEGORIES]
-        # Other misread tests leave a branch that had training rows, and that no row can now take.
-        for visit in self.walk(_DEPTH_SEARCHED_FOR_FAULTS):
-            is_unreachable = any(region.is_empty for region in visit.box.values())
-            if is_unreachable and self.sizes[visit.node] > 0:
-                return [_MISREAD_CATEGORIES]
-        return []
+        return self.replaced(splits=splits)
 
     @property
     def is_counted(self) -> bool:
@@ -138,13 +141,13 @@ class Tree(Readable):
 
     @property
     def class_counts(self) -> Mapping[Label, float] | None:
-        """Those of the root, which spares listing a large tree's rules."""
+        """The root's training rows by class, which spares listing a large tree's rules."""
         counts = self.node_rule(0, {}).evidence.counts
         return dict(zip(self.target.classes, counts, strict=True)) if counts else None
 
     @property
     def uncounted_note(self) -> str:
-        """Why it shows no training counts, if it shows none."""
+        """The note that says why an edited tree shows no training counts."""
         return EDIT_NOTE
 
     @cached_property
@@ -155,7 +158,7 @@ class Tree(Readable):
 
     @cached_property
     def depths(self) -> np.ndarray:
-        """For each node, the tests above it."""
+        """For each node, the number of tests above it."""
         depths = [0]
         for parent in self.parents[1:].tolist():
             depths.append(depths[parent] + 1)
@@ -163,7 +166,7 @@ class Tree(Readable):
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        """For each node, the training rows that reach it."""
+        """For each node, the number of training rows that reach it."""
         return self.nodes["weight"] if self.counts is None else self.counts.sum(axis=1)
 
     @cached_property
@@ -183,7 +186,7 @@ class Tree(Readable):
         return range(first, first + int(self.nodes["n_children"][node]))
 
     def branch_conditions(self, test: np.void, box: Box) -> list[Condition]:
-        """The condition on each branch of a NODE or a SPLIT that is reached through `box`."""
+        """Return the condition on each branch of a NODE or a SPLIT that lies within `box`."""
         column = self.schema.columns[test["column"]]
         name = column.name
         reaching = box.get(name)
@@ -212,7 +215,7 @@ class Tree(Readable):
         ]
 
     def visits_below(self, visit: Visit) -> list[Visit]:
-        """The children of a visited node."""
+        """Return a visit to each child of a visited node."""
         children = self.children(visit.node)
         if not children:
             return []
@@ -234,7 +237,7 @@ class Tree(Readable):
         return Visit(0, NONE, 0, None, {})
 
     def walk(self, max_depth: float = inf) -> Iterator[Visit]:
-        """The nodes in reading order: each before its branches."""
+        """Visit the nodes in reading order, which is each node before its branches."""
         waiting = [self.root]
         while waiting:
             visit = waiting.pop()
@@ -250,7 +253,7 @@ class Tree(Readable):
         return self.target.outputs_of_stats(self.stats[sources])
 
     def node_rule(self, node: int, box: Box) -> Rule:
-        """The path to a node as a rule."""
+        """Return the path to a node as a rule, given the box of its conditions."""
         stats = self.stats if self.counts is None else self.counts
         summary = self.target.summary_of_stats(
             self.sizes[node], stats[node], self.node_outputs[node]
@@ -267,7 +270,7 @@ class Tree(Readable):
         return self.target.decode(self.target.decide(self.node_outputs)).tolist()
 
     def stopping_nodes(self, rows: Rows) -> np.ndarray:
-        """For each row its leaf, or the first node that shares it among branches."""
+        """Return for each row its leaf, or the first node that shares it among branches."""
         walk = for_steps(descend, len(rows) * self.n_nodes.bit_length())
         return walk(self.nodes, self.routes, rows.cells, len(rows))
 
@@ -279,7 +282,7 @@ class Tree(Readable):
         return outputs
 
     def _blended(self, rows: Rows, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that stopped short of a leaf, and their outputs."""
+        """Return the positions of the rows that stopped short of a leaf, and their outputs."""
         shared = np.flatnonzero((self.nodes["column"] != NONE)[stops])
         if not len(shared):  # Which spares compiling `blend`.
             return shared, self.node_outputs[:0]
@@ -299,11 +302,11 @@ class Tree(Readable):
 
     def _explanation(
         self, prediction: Label, output: np.ndarray, rows: Rows, row: int
-    ) -> TreeExplanation:
+    ) -> "TreeExplanation":
         return TreeExplanation(prediction, output, self, rows, row)
 
     def covers(self, rows: Rows) -> np.ndarray:
-        """Which rows the root's box holds."""
+        """Return which rows lie in the root's box. Only a density's box has limits."""
         return np.ones(len(rows), bool)
 
     @property
@@ -344,17 +347,313 @@ class Tree(Readable):
         return indices
 
     def __str__(self) -> str:
-        return tree_text(self)
+        return _tree_text(self)
 
     def __repr__(self) -> str:
         return f"<Tree: {self.n_nodes} nodes, {self.n_leaves} leaves, depth {self.depth}>"
 
     def _repr_html_(self) -> str:
-        from ruletree.pages.notebook import diagram_view
-
-        return diagram_view(self)
+        return call_upward("notebook", self)
 
 
 def _has_empty_interval(box: Box) -> bool:
-    """No row reaches such a box, and no conditions of a rule can say so."""
+    """Say whether the box allows no number in some column, which no rule can express."""
     return any(region.categories is None and region.is_empty for region in box.values())
+
+
+def require(holds: object, fault: str) -> None:
+    """Raise an error that names this fault of a tree, unless the check holds."""
+    if not holds:
+        raise RuletreeError(f"This is not a valid tree: {fault}.")
+
+
+def _check_tree(tree: Tree) -> None:
+    """Refuse arrays that are no valid tree. Compiled code trusts their indices."""
+    _check_arrays(tree)
+    _check_branches(tree.nodes)
+    _check_tests(tree, tree.nodes.compress(tree.nodes["column"] != NONE))
+    scored = tree.splits[tree.splits["column"] != NONE]
+    if len(scored):  # A forest's many trees keep none.
+        _check_tests(tree, scored)
+        scores = [scored[field] for field in ("impurity", "gain", "score")]
+        require(np.isfinite(scores).all(), "a split's score is not a number")
+    _check_figures(tree)
+
+
+def _check_arrays(tree: Tree) -> None:
+    for name, dtype, n_dimensions in (
+        ("nodes", NODE, 1),
+        ("routes", np.int32, 1),
+        ("stats", np.float64, 2),
+        ("splits", SPLIT, 2),
+    ):
+        array = getattr(tree, name)
+        is_right = isinstance(array, np.ndarray) and array.dtype == dtype
+        require(is_right and array.ndim == n_dimensions, f"its {name} are of the wrong type")
+    require(tree.n_nodes > 0, "it has no nodes")
+    require(len(tree.splits) == tree.n_nodes, "its splits do not match its nodes")
+    shape = tree.n_nodes, tree.target.n_stats
+    require(tree.stats.shape == shape, "a node has the wrong number of stats")
+
+
+def _check_branches(nodes: np.ndarray) -> None:
+    """Check for level order, in which each node's children follow those of the node before."""
+    n_children = nodes["n_children"].astype(np.int64)
+    is_split = nodes["column"] != NONE
+    require(np.all(n_children[is_split] >= 2), "a node lacks a branch")
+    require(np.all(n_children[~is_split] == 0), "a leaf has branches")
+    first_child = 1 + np.cumsum(n_children) - n_children
+    is_reached = first_child > np.arange(len(nodes))
+    require(is_reached.all(), f"no branch leads to node {is_reached.argmin()}")
+    require(1 + n_children.sum() == len(nodes), "a branch leads nowhere")
+    require(np.all((nodes["first_child"] == first_child)[is_split]), "its nodes are out of order")
+
+
+def _check_tests(tree: Tree, tests: np.ndarray) -> None:
+    """Check the columns, thresholds and routes of some NODE or SPLIT records."""
+    used = tests["column"]
+    exists = (used >= 0) & (used < len(tree.schema.columns))
+    require(exists.all(), "a node tests a column that does not exist")
+    is_categorical, is_ordered, n_categories = (figures[used] for figures in tree.schema.kinds)
+    n_branches = tests["n_children"]
+    missing_branch = tests["missing_branch"]
+    has_branches = (n_branches >= 2) & (missing_branch >= NONE) & (missing_branch < n_branches)
+    require(has_branches.all(), "a node lacks a branch")
+
+    cuts = tests.compress(~is_categorical)
+    is_binary = (cuts["n_children"] == 2) & (cuts["route_start"] == NONE)
+    require(is_binary.all(), "a numeric test does not have two branches")
+    tests_missing = (cuts["threshold"] == np.inf) & (cuts["missing_branch"] == 1)
+    require(
+        np.all(np.isfinite(cuts["threshold"]) | tests_missing), "a numeric test has no threshold"
+    )
+
+    threshold = tests["threshold"]
+    is_between = ((threshold >= 0) & (threshold < n_categories - 1)) | (threshold == np.inf)
+    require(is_between[is_ordered].all(), "a cut is not between two categories")
+
+    has_routes = tests["route_start"] != NONE
+    # Only a runner-up with a branch for each category, which no row goes through, may lack them.
+    needs_none = (n_branches == n_categories) & (tests.dtype == SPLIT)
+    require(np.all((has_routes | needs_none)[is_categorical]), "a categorical test has no routes")
+    starts = tests["route_start"][has_routes]
+    sizes = n_categories[has_routes]
+    fits = (starts >= 0) & (starts <= len(tree.routes) - sizes)
+    require(fits.all(), "a test does not route every category")
+    shifts = starts - (np.cumsum(sizes) - sizes)
+    taken = tree.routes[np.repeat(shifts, sizes) + np.arange(sizes.sum())]
+    exists = (taken >= 0) & (taken < np.repeat(n_branches[has_routes], sizes))
+    require(exists.all(), "a category takes a branch that does not exist")
+
+
+def _check_figures(tree: Tree) -> None:
+    weights = tree.nodes["weight"]
+    is_split = tree.nodes["column"] != NONE
+    require(_are_amounts(weights) and weights[0] > 0, "a count is not positive")
+    require(np.all(weights[is_split] > 0), "a node is split, but has no weight")
+    require(_add_up(tree, weights), "branch weights do not add up")
+    for fault, is_present in tree.target.stats_faults(tree.stats, weights, tree.counts).items():
+        require(not is_present, fault)
+    if tree.counts is not None:
+        require(np.shape(tree.counts) == tree.stats.shape, "a node has the wrong number of counts")
+        require(_are_amounts(tree.counts), "a count is not positive")
+        require(_add_up(tree, tree.counts.sum(axis=1)), "branch counts do not add up")
+
+
+def _are_amounts(values: np.ndarray) -> bool:
+    return bool(np.all((values >= 0) & (values < np.inf)))
+
+
+def _add_up(tree: Tree, sizes: np.ndarray) -> bool:
+    """Say whether each split node is as large as its branches together."""
+    below = np.bincount(tree.parents[1:], sizes[1:], tree.n_nodes)
+    is_split = tree.nodes["column"] != NONE
+    return bool(np.all(np.abs(below - sizes)[is_split] <= 1e-5 * sizes[is_split]))
+
+
+def tree_heading(tree: Tree) -> str:
+    """Write the first line of a printed tree, with its size and what it predicts."""
+    size = f"{plural(tree.n_nodes, 'node')}, {tree.size_text}, depth {tree.depth}"
+    return f"Tree for {one_line(tree.target.name)}: {size}."
+
+
+def tree_notes(tree: Tree, conditions: Iterable[Condition]) -> list[str]:
+    """Return the notes that a reader needs beside the branches with these conditions."""
+    if tree.caveat:  # No branch then says "unknown", so only an order needs to be given.
+        conditions = [c for c in conditions if tree.schema[c.column].is_ordered]
+    notes = [tree.caveat] if tree.caveat else []
+    notes += known_value_notes(conditions, tree.schema)
+    if tree.is_edited:
+        return [*notes, tree.uncounted_note]
+    return [*notes, CLASS_WEIGHT_NOTE] if tree.has_class_weights else notes
+
+
+def _tree_text(tree: Tree) -> str:
+    lines = [tree_heading(tree), ""]
+    conditions = []
+    for visit in tree.walk():
+        parts = []
+        if visit.condition is not None:
+            conditions.append(visit.condition)
+            indent = "|   " * min(visit.depth - 1, _DEEPEST_INDENT)
+            depth = f"[depth {visit.depth}] " if visit.depth - 1 > _DEEPEST_INDENT else ""
+            parts.append(f"{indent}{depth}{visit.condition}")
+        if not tree.children(visit.node):
+            parts.append(outcome_text(tree.node_rule(visit.node, {}), tree.target))
+        if parts:
+            lines.append("  →  ".join(parts))
+    return "\n".join([*lines, "", *tree_notes(tree, conditions)]).rstrip("\n")
+
+
+@dataclass(frozen=True)
+class Step:
+    """One branch on a path.
+
+    Attributes:
+        node: The node that the branch leads to.
+        condition: The branch's condition.
+        share: None if the row passes the condition. If its value is missing and it is shared
+            among the branches, the part of it that takes this one.
+    """
+
+    node: int
+    condition: Condition
+    share: float | None
+
+
+@dataclass(frozen=True)
+class Path:
+    """The way to one leaf.
+
+    Attributes:
+        steps: The branches from the root.
+        rule: The leaf as a rule.
+        share: The part of the row that ends here.
+    """
+
+    steps: tuple[Step, ...]
+    rule: Rule
+    share: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TreeExplanation(Explanation):
+    """How a tree decided one row."""
+
+    model: Tree
+
+    @cached_property
+    def paths(self) -> list[Path]:
+        """The leaves that the row reaches, largest share first. The shares sum to 1."""
+        tree = self.model
+        row = self.rows.row(self.row)
+        if not tree.covers(Rows(row[None]))[0]:
+            return [Path((), tree.default_rule, 1.0)]
+        paths = []
+        waiting: list[tuple[Visit, tuple[Step, ...], float]] = [(tree.root, (), 1.0)]
+        while waiting:
+            visit, steps, share = waiting.pop()
+            node = tree.nodes[visit.node]
+            if node["column"] == NONE:
+                paths.append(Path(steps, tree.node_rule(visit.node, visit.box), share))
+                continue
+            value = row[node["column"]]
+            column = tree.schema.columns[node["column"]]
+            is_shared = np.isnan(value) and node["missing_branch"] == NONE
+            for child in reversed(tree.visits_below(visit)):
+                assert child.condition is not None
+                if is_shared:
+                    part = float(tree.nodes["weight"][child.node] / node["weight"])
+                    if part > 0:
+                        step = Step(child.node, child.condition, part)
+                        waiting.append((child, (*steps, step), share * part))
+                elif child.condition.passes(value, column):
+                    step = Step(child.node, child.condition, None)
+                    waiting.append((child, (*steps, step), share))
+        return sorted(paths, key=lambda path: -path.share)
+
+    @property
+    def rule(self) -> Rule | None:
+        """The row's leaf as a rule, or None for a blend of leaves."""
+        return None if self._missing_columns else self.paths[0].rule
+
+    @property
+    def _missing_columns(self) -> list[str]:
+        """The columns at whose tests the row was shared among the branches."""
+        shared = (step for path in self.paths for step in path.steps if step.share is not None)
+        return list(dict.fromkeys(step.condition.column for step in shared))
+
+    @property
+    def warnings(self) -> list[str]:
+        warnings = super().warnings
+        if self.rule is not None and self.rule.evidence.node is None:
+            warnings.append(f"The row is outside the tree. {self.model.caveat}")
+        elif self.model.is_edited:
+            warnings.append(self.model.uncounted_note)
+        elif self.rule is not None and self.rule.evidence.weight == 0:
+            warnings.append("No training row reached this leaf, so it predicts as its parent does.")
+        elif self.rule is not None and self.model.has_class_weights:
+            counts = self.rule.evidence.counts
+            if counts[self.model.target.code(self.prediction)] < max(counts):
+                warnings.append("Class weights decide here: another class has more training rows.")
+        if len(self._output) > 1 and np.count_nonzero(self._output == self._output.max()) > 1:
+            warnings.append("Classes tie here, and the first in sorted order wins.")
+        return warnings
+
+    def _details(self) -> dict[str, Any]:
+        return {"paths": [self._path_details(path) for path in self.paths]}
+
+    def _path_details(self, path: Path) -> dict[str, Any]:
+        evidence = path.rule.evidence
+        return {
+            "node": evidence.node,
+            "share": path.share,
+            "prediction": path.rule.prediction,
+            "probabilities": dict(
+                zip(self.model.target.classes, evidence.probabilities, strict=True)
+            ),
+            "steps": [
+                {
+                    "condition": str(step.condition),
+                    "column": step.condition.column,
+                    "value": self.values[step.condition.column],
+                    "passed": step.share is None,
+                    "share": step.share,
+                }
+                for step in path.steps
+            ],
+        }
+
+    def _path_lines(self, path: Path) -> list[str]:
+        lines = []
+        for step in path.steps:
+            name = one_line(step.condition.column)
+            value = self.value_text(step.condition.column)
+            if step.share is None:
+                lines.append(f"  {step.condition}  (this row: {value})")
+            else:
+                lines.append(
+                    f"  {name} cannot be tested (this row: {value}), "
+                    f"so {step.share:.1%} takes branch {self._branch_number(step.node)}"
+                )
+        return [*lines, f"  → {outcome_text(path.rule, self.model.target)}"]
+
+    def _branch_number(self, node: int) -> str:
+        siblings = self.model.children(self.model.parents[node])
+        return f"{siblings.index(node) + 1} of {len(siblings)}"
+
+    def lines(self) -> list[str]:
+        if not self._missing_columns:
+            return ["The path through the tree:", *self._path_lines(self.paths[0])]
+        names = ", ".join(map(one_line, self._missing_columns))
+        lines = [f"A blend of {len(self.paths)} leaves, for want of a known value in {names}."]
+        for path in self.paths[:_PRINTED_PATHS]:
+            if self.probabilities:
+                chance = path.rule.evidence.probabilities[self.model.target.code(self.prediction)]
+                gives = f"probability {chance:.2f} of {label_text(self.prediction)}"
+            else:
+                gives = self.model.target.value_text(path.rule.prediction)
+            lines += [f"Share {path.share:.1%}, giving {gives}:", *self._path_lines(path)]
+        if rest := self.paths[_PRINTED_PATHS:]:
+            lines.append(f"{len(rest)} more leaves share {sum(path.share for path in rest):.1%}.")
+        return lines

@@ -5,10 +5,11 @@ from pkgutil import resolve_name
 from types import ModuleType
 
 _OLD_MODULES = {
-    "model": "condition density_tree description ensemble forest link missing_counts rule rule_set "
-    "schema scorecard scorecard_totals stated_risks target tree ensemble_schema ensemble_trees "
-    "faults training_hash",
-    "local": "cases indexes neighbours polynomial smoother space voting window blocks",
+    "estimators": "density forest kernel neighbors rule scorecard tree",
+    "local": "cases explanation indexes neighbours polynomial smoother space voting",
+    "model": "condition density_tree description ensemble ensemble_explanation ensemble_trees "
+    "faults forest link missing_counts rows rule rule_explanation rule_set schema scorecard "
+    "scorecard_explanation scorecard_totals stated_risks target tree tree_explanation",
 }
 _NAMES = {"ruletree.local"} | {
     f"ruletree.{package}.{name}"
@@ -18,7 +19,7 @@ _NAMES = {"ruletree.local"} | {
 
 
 class OldModuleFinder:
-    """Finds and loads each such module as one whose classes are those of `old_class`."""
+    """An import finder and loader, whose modules take their classes from `old_class`."""
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         return ModuleSpec(name, self, is_package=True) if name in _NAMES else None  # type: ignore[arg-type]

@@ -1,21 +1,25 @@
-"""A tree in a model file. The tree checks itself when it is made, so little is checked here."""
+"""A tree, a density or a forest in a model file, and in a pickle.
+
+A file has an object for each node, so that people can read it. A pickle keeps the arrays, which is
+far quicker for a large forest. A tree checks itself when it is made, so little is checked here.
+"""
 
 from hashlib import sha256
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import msgspec
 import numpy as np
 
 from ruletree._base.errors import warn
 from ruletree.columns.schema import Schema
-from ruletree.model.rules.fingerprints import FINGERPRINT_LENGTH
+from ruletree.model.rules.evidence import FINGERPRINT_LENGTH
+from ruletree.model.sums.ensemble import EnsembleTree
 from ruletree.model.trees.density_tree import DensityTree
 from ruletree.model.trees.forest import Forest
 from ruletree.model.trees.routing import NONE, empty_nodes, empty_splits
-from ruletree.model.trees.tree import Tree
-from ruletree.model.trees.tree_text import EDIT_NOTE
+from ruletree.model.trees.tree import EDIT_NOTE, Tree
 from ruletree.outcomes.outcome import Outcome
-from ruletree.storage.common import Index, SavedObject, Weight, require
+from ruletree.storage.saved_columns import Index, SavedObject, Weight, require
 
 Model = TypeVar("Model", bound=Tree | Forest)
 
@@ -24,7 +28,7 @@ _EDITED = "edited"  # In place of a fingerprint, so that saving again does not r
 
 
 class SavedSplit(SavedObject):
-    """A numeric test without a threshold sends known values one way, and the rest the other."""
+    """A node's test. One of a number without a threshold parts known values from missing ones."""
 
     column: Index
     branches: Index
@@ -65,21 +69,12 @@ class SavedSplit(SavedObject):
 
 
 class SavedScore(SavedObject):
+    """A split that was considered for a node, with how it scored."""
+
     split: SavedSplit
     impurity: float
     gain: float
     score: float
-
-    @staticmethod
-    def of(split: np.void, tree: Tree) -> "SavedScore":
-        impurity, gain, score = split[["impurity", "gain", "score"]].item()
-        return SavedScore(SavedSplit.of(split, tree), impurity, gain, score)
-
-    def fill(self, split: np.void, routes: list[int], schema: Schema) -> None:
-        self.split.fill(split, routes, schema)
-        split["impurity"] = self.impurity
-        split["gain"] = self.gain
-        split["score"] = self.score
 
 
 class SavedNode(SavedObject):
@@ -97,27 +92,30 @@ class SavedNode(SavedObject):
             saved.counts = tree.counts[index].tolist()
         if node["column"] != NONE:
             saved.split = SavedSplit.of(node, tree)
-            scored = (split for split in tree.splits[index] if split["column"] != NONE)
-            saved.scores = tuple(SavedScore.of(split, tree) for split in scored)
+            saved.scores = tuple(
+                SavedScore(SavedSplit.of(split, tree), *split[["impurity", "gain", "score"]].item())
+                for split in tree.splits[index]
+                if split["column"] != NONE
+            )
         return saved
 
 
 class SavedTree(SavedObject, tag="tree"):
-    """Nodes come level by level, so the branch counts say where each one's children are."""
+    """A tree's nodes, level by level, so that the branch counts say where the children are."""
 
     nodes: list[SavedNode]
     fingerprint: str | None = None  # Format 1 has none.
 
     @staticmethod
     def of(tree: Tree, context: object = None) -> "SavedTree":
-        """`context` is whatever else the model's figures depend on, such as a density's extents."""
+        """Make the record. Its fingerprint also covers the `context`, such as a density's box."""
         saved = SavedTree([SavedNode.of(index, tree) for index in range(tree.n_nodes)], _EDITED)
         if tree.is_counted:
             saved.fingerprint = saved._hash(tree.schema, tree.target, context)
         return saved
 
     def _hash(self, schema: Schema, target: Outcome, context: object) -> str:
-        """Part of the file format: a change to it would make every saved tree seem edited."""
+        """Compute the fingerprint. A change to this would make every saved tree seem edited."""
         columns = [(column.name, column.categories) for column in schema.columns]
         digest = sha256(ascii((columns, target.classes, context)).encode())
         digest.update(msgspec.msgpack.encode(self.nodes))
@@ -127,7 +125,7 @@ class SavedTree(SavedObject, tag="tree"):
         return _warning_if_edited(self.as_tree(schema, target))
 
     def as_tree(self, schema: Schema, target: Outcome, context: object = None) -> Tree:
-        """As `restored`, without the warning."""
+        """Make the tree, marked as edited if its fingerprint does not match, but do not warn."""
         require(self.nodes, "the tree has no nodes")
         n_splits = max(len(saved.scores) for saved in self.nodes)
         require(n_splits <= _MAX_SPLITS, "a node has too many scores")
@@ -137,8 +135,7 @@ class SavedTree(SavedObject, tag="tree"):
         n_found = 1
         for index, (saved, node) in enumerate(zip(self.nodes, nodes, strict=True)):
             require(
-                len(saved.stats) == (len(target.classes) or 2),
-                f"node {index} has the wrong number of stats",
+                len(saved.stats) == target.n_stats, f"node {index} has the wrong number of stats"
             )
             node["weight"] = saved.weight
             if saved.split is None:
@@ -148,7 +145,9 @@ class SavedTree(SavedObject, tag="tree"):
             n_found += saved.split.branches
             require(n_found <= len(nodes), f"node {index} has a branch that leads nowhere")
             for scored, split in zip(saved.scores, splits[index], strict=False):
-                scored.fill(split, routes, schema)
+                scored.split.fill(split, routes, schema)
+                split["impurity"], split["gain"] = scored.impurity, scored.gain
+                split["score"] = scored.score
 
         stats = np.array([saved.stats for saved in self.nodes], float)
         counts = self._counts(len(target.classes))
@@ -194,3 +193,38 @@ def _warning_if_edited(model: Model) -> Model:
     if not model.is_counted:
         warn(f"{EDIT_NOTE} It decides as it now reads. Measure it again, with evaluate or report.")
     return model
+
+
+class PickledTree(SavedObject, tag="tree"):
+    """A tree's arrays. A density also has `extents`, and one tree of an ensemble a `note`."""
+
+    nodes: np.ndarray
+    routes: np.ndarray
+    stats: np.ndarray
+    splits: np.ndarray
+    counts: np.ndarray | None = None
+    is_edited: bool = False
+    extents: np.ndarray | None = None
+    note: str | None = None
+
+    @classmethod
+    def of(cls, tree: Tree) -> Self:
+        extents, note = getattr(tree, "extents", None), getattr(tree, "note", None)
+        return cls.copied_from(tree, extents=extents, note=note)
+
+    def restored(self, schema: Schema, target: Outcome) -> Tree:
+        parts = self.as_keywords("extents", "note", schema=schema, target=target)
+        if self.extents is not None:
+            return DensityTree(extents=self.extents, **parts)
+        return Tree(**parts) if self.note is None else EnsembleTree(note=self.note, **parts)
+
+
+class PickledForest(SavedObject, tag="forest"):
+    trees: list[PickledTree]
+
+    @classmethod
+    def of(cls, forest: Forest) -> Self:
+        return cls([PickledTree.of(tree) for tree in forest.trees])
+
+    def restored(self, schema: Schema, target: Outcome) -> Forest:
+        return Forest(schema, target, tuple(tree.restored(schema, target) for tree in self.trees))

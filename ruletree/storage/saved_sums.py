@@ -1,20 +1,92 @@
-"""An imported ensemble in a model file. It checks itself when it is made."""
+"""A scorecard or an imported ensemble in a model file. Each checks itself when it is made."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from msgspec.structs import asdict
+from msgspec import Meta
+from msgspec.structs import astuple
 
+from ruletree._base.errors import warn
+from ruletree._base.wording import Label
 from ruletree.columns.schema import Schema
 from ruletree.model.sums.ensemble import Ensemble, Origin
 from ruletree.model.sums.ensemble_schema import EnsembleSchema, Reading, reading_of
+from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.sums.sum import Link, LinkFunction
+from ruletree.model.sums.totals import TotalCounts
 from ruletree.model.sums.tree_terms import first_children
 from ruletree.model.trees.routing import NONE, empty_nodes
 from ruletree.outcomes.outcome import Outcome
-from ruletree.storage.common import Index, SavedObject, require
+from ruletree.storage.saved_columns import Index, SavedObject, Share, Weight, require
+from ruletree.storage.saved_rules import MATCHES_NO_RULE, SavedRule
 
+Whole = Annotated[int, Meta(ge=-(2**53), le=2**53)]
 Branch = Literal[0, 1]
+
+
+class SavedTotalCounts(SavedObject):
+    totals: tuple[Whole, ...]
+    rows: tuple[Weight, ...]
+    events: tuple[Weight, ...]
+    fingerprint: str | None = None
+    design_effects: tuple[float, ...] = ()
+
+    def restored(self) -> TotalCounts:
+        counts = TotalCounts(**self.as_keywords("fingerprint"))
+        return counts.tied_to(self.fingerprint or MATCHES_NO_RULE)
+
+
+class SavedStatedRisk(SavedObject):
+    low: Whole | None
+    high: Whole | None
+    risk: Share
+
+
+class SavedScorecard(SavedObject, tag="scorecard", kw_only=True):
+    pos_label: Label
+    cut_off: Whole
+    intercept: float | None = None
+    slope: float | None = None
+    stated_risks: tuple[SavedStatedRisk, ...] = ()
+    prevalence: float | None = None
+    points: tuple[Whole, ...]
+    rules: list[SavedRule]
+    counts: SavedTotalCounts | None = None
+    fidelity: SavedTotalCounts | None = None
+
+    @classmethod
+    def of(cls, card: Scorecard) -> Self:
+        return cls.copied_from(
+            card,
+            stated_risks=tuple(SavedStatedRisk(*stated) for stated in card.stated_risks),
+            rules=[SavedRule.of(rule) for rule in card.rules],
+            counts=card.counts and SavedTotalCounts.copied_from(card.counts),
+            fidelity=card.fidelity_counts and SavedTotalCounts.copied_from(card.fidelity_counts),
+        )
+
+    def restored(self, schema: Schema, target: Outcome) -> Scorecard:
+        """Make the card, and warn if it drops the figures of parts that were edited."""
+        parts = self.as_keywords(
+            "fidelity",
+            rules=tuple(record.restored(schema, needs_fingerprint=True) for record in self.rules),
+            stated_risks=tuple(map(astuple, self.stated_risks)),
+            counts=self.counts and self.counts.restored(),
+            fidelity_counts=self.fidelity and self.fidelity.restored(),
+        )
+        card = Scorecard(schema=schema, target=target, **parts)
+        if self._lost_figures(card):
+            warn(
+                "This model's file was edited after it was saved. The scorecard decides as it now "
+                "reads, but the figures that no longer hold were dropped. Measure it again, with "
+                "evaluate or report."
+            )
+        return card
+
+    def _lost_figures(self, card: Scorecard) -> bool:
+        if (self.counts and not card.counts) or (self.fidelity and not card.fidelity_counts):
+            return True
+        pairs = zip(self.rules, card.rules, strict=True)
+        return any(record.has_figures and not rule.evidence.counted for record, rule in pairs)
 
 
 class SavedLink(SavedObject):
@@ -34,7 +106,7 @@ class SavedOrigin(SavedObject):
 
 
 class SavedEnsembleTree(SavedObject):
-    """Nodes come level by level. Each list has an entry for each node of the kind that it fits."""
+    """One tree, level by level. Each list has an entry for each node of the kind that it fits."""
 
     score: Index
     columns: list[Index | None]  # None for a leaf.
@@ -66,15 +138,14 @@ class SavedEnsemble(SavedObject, tag="ensemble"):
     trees: list[SavedEnsembleTree]
     reading: Reading | None = None
 
-    @staticmethod
-    def of(ensemble: Ensemble) -> "SavedEnsemble":
-        trees = [SavedEnsembleTree.of(ensemble, index) for index in range(ensemble.n_trees)]
-        return SavedEnsemble(
-            SavedOrigin(**vars(ensemble.origin)),
-            SavedLink(**vars(ensemble.link)),
-            trees,
-            reading_of(ensemble.schema),
+    @classmethod
+    def of(cls, ensemble: Ensemble) -> Self:
+        origin, link = (
+            SavedOrigin.copied_from(ensemble.origin),
+            SavedLink.copied_from(ensemble.link),
         )
+        trees = [SavedEnsembleTree.of(ensemble, index) for index in range(ensemble.n_trees)]
+        return cls(origin, link, trees, reading_of(ensemble.schema))
 
     def restored(self, schema: Schema, target: Outcome) -> Ensemble:
         require(self.trees and all(tree.columns for tree in self.trees), "a tree has no nodes")
@@ -89,7 +160,7 @@ class SavedEnsemble(SavedObject, tag="ensemble"):
         values[is_leaf] = np.reshape(leaf_values, (-1, width))
         first_scores = np.array([tree.score for tree in self.trees], np.int64)
         arrays = nodes, roots, routes, values, first_scores
-        link, origin = Link(**asdict(self.link)), Origin(**asdict(self.origin))
+        link, origin = Link(**self.link.as_keywords()), Origin(**self.origin.as_keywords())
         if (reading := self.reading) is not None:
             positions = {*reading.code_columns, *(own[0] for own in reading.threshold_ranges)}
             require(positions <= set(range(len(schema.columns))), "it reads an unknown column")
@@ -99,7 +170,7 @@ class SavedEnsemble(SavedObject, tag="ensemble"):
         return Ensemble(schema, target, *arrays, link, origin=origin)
 
     def _nodes(self, schema: Schema, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """And their routes."""
+        """Return the nodes of all the trees in one array, and the routes of their categories."""
         trees = self.trees
         columns = [NONE if column is None else column for tree in trees for column in tree.columns]
         require(max(columns) < len(schema.columns), "a test's column does not exist")
