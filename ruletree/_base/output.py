@@ -145,6 +145,9 @@ class EarlierSave:
         Returns the other untouched files, which the new set makes outdated unless they are `kept`.
         """
         folder = self.listing.parent
+        nearest = next(path for path in self.listing.absolute().parents if path.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise RuletreeError(f"{nearest} is no folder that can be written to.")
         outdated = sorted(self.untouched - {*names, *kept})
         check_not_inputs((folder / name for name in (*names, *outdated)), inputs)
         obstacles = [

@@ -1,203 +1,187 @@
-"""`ruletree audit`."""
+"""`ruletree audit`: an audit's folder, with pages and notices for single people."""
 
-from dataclasses import replace
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 from ruletree._base.errors import RuletreeError
-from ruletree.cli.booster_flags import Missing, Rounds
-from ruletree.cli.flags import (
-    Classes,
-    DataFile,
-    Labels,
-    ModelFile,
-    ReasonCodes,
-    ReferenceFile,
-    Units,
-    coded_columns,
-    file_name,
-    pairs,
-    range_ends,
-    reads_files,
-)
+from ruletree._base.output import EarlierSave
+from ruletree.cli import flags
+from ruletree.cli.flags import Flags, Texts, file_name, option, pairs, repeatable
 from ruletree.cli.terminal import progress, tell
-from ruletree.data.reading.options import ReadOptions
 
-Texts = list[str] | None
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ruletree.auditing.report import AuditReport
 
 
-@reads_files
-def audit(
-    model: ModelFile,
-    data: DataFile,
-    *,
-    target: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="The outcome, if there is one. Some rows may lack it."),
-    ] = None,
-    adverse: Annotated[
-        str, Option(metavar="LABEL", help="The decision that a person is owed reasons for.")
-    ],
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for the audit.")],
-    train: Annotated[
-        str | None,
-        Option(metavar="FILE", help="The training rows, for drift, reasons and similar cases."),
-    ] = None,
-    reference: ReferenceFile = None,
-    reason_codes: ReasonCodes = None,
-    group: Annotated[
-        Texts, Option(metavar="COLUMN", help="Compare the groups in this column. Repeatable.")
-    ] = None,
-    id_column: Annotated[
-        str | None,
-        Option("--id", metavar="COLUMN", help="A patient or account, which intervals then count."),
-    ] = None,
-    fixed: Annotated[
-        Texts,
-        Option(metavar="COLUMN", help="A column that no suggested change may touch. Repeatable."),
-    ] = None,
-    ranges: Annotated[
-        Texts,
-        Option(
-            "--range", metavar="COLUMN=LOW:HIGH", help="Limits on a suggested value. Repeatable."
-        ),
-    ] = None,
-    directions: Annotated[
-        Texts,
-        Option(
-            "--direction",
-            metavar="COLUMN=up|down",
-            help="The one way that a number can move. Repeatable.",
-        ),
-    ] = None,
-    pos_label: Annotated[
-        str | None,
-        Option(metavar="CLASS", help="The class that sensitivity counts.  [default: --adverse]"),
-    ] = None,
+@dataclass(frozen=True)
+class AuditFlags(Flags):
+    """The flags that reach `audit` without the model's or the data's help."""
+
+    fixed: Annotated[Texts, repeatable("COLUMN", "No suggested change may touch it.")] = None
+    range: Annotated[Texts, repeatable("COLUMN=LOW:HIGH", "Limits on a suggested value.")] = None
+    direction: Annotated[
+        Texts, repeatable("COLUMN=up|down", "The one way that a number can move.")
+    ] = None
     threshold: Annotated[
-        float | None, Option(metavar="P", help="Decide --pos-label from this probability on.")
-    ] = None,
+        float | None, option("P", "Decide --pos-label from this probability on.")
+    ] = None
     prevalence: Annotated[
-        float | None,
-        Option(metavar="SHARE", help="Also give predictive values at this prevalence."),
-    ] = None,
-    cases: Annotated[
-        list[int] | None,
-        Option(
-            "--case",
-            metavar="N",
-            min=0,
-            help="Write a page for this row, counting from 0. Repeatable.",
-        ),
-    ] = None,
-    cases_from: Annotated[
-        str | None,
-        Option(metavar="FILE", help="New people, whose rows --case counts in place of DATA's."),
-    ] = None,
+        float | None, option("SHARE", "Also give predictive values at this prevalence.")
+    ] = None
     show_rows: Annotated[
-        bool, Option("--show-rows", help="Show the values of similar past cases on those pages.")
-    ] = False,
+        bool, Option("--show-rows", help="Show the values of similar past cases on case pages.")
+    ] = False
+    include_rows: Annotated[
+        bool, Option("--include-rows", help="Put the decisions, which are personal, in audit.html.")
+    ] = False
+
+    def keywords(self) -> dict[str, Any]:
+        """Return these flags as `audit` takes them."""
+        keywords = self.given()
+        keywords["ranges"] = flags.parse_ranges(keywords.pop("range", None))
+        keywords["directions"] = pairs("--direction", keywords.pop("direction", None))
+        return keywords
+
+
+@dataclass(frozen=True)
+class CaseFlags(Flags):
+    """The flags that ask for pages and notices on single people."""
+
+    case: Annotated[
+        list[int] | None, repeatable("N", "Write a page for this row, counting from 0.", min=0)
+    ] = None
+    cases_from: Annotated[
+        str | None, option("FILE", "New people, whose rows --case counts in place of DATA's.")
+    ] = None
     notice: Annotated[
         Literal["applicant", "patient"] | None,
         Option(help="Also write a notice for the person of each --case."),
-    ] = None,
-    decisions: Annotated[
-        Texts,
-        Option(
-            "--decision", metavar="CLASS=TEXT", help="How a notice announces a class. Repeatable."
-        ),
-    ] = None,
+    ] = None
+    decision: Annotated[Texts, repeatable("CLASS=TEXT", "How a notice announces a class.")] = None
     changeable: Annotated[
-        Texts,
-        Option(
-            metavar="COLUMN", help="Where an applicant's notice may suggest a change. Repeatable."
-        ),
-    ] = None,
+        Texts, repeatable("COLUMN", "Where an applicant's notice may suggest a change.")
+    ] = None
     wording: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="A TOML file that rewords or translates the notices."),
+        Path | None, option("FILE", "A TOML file that rewords or translates the notices.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.notice is None and (self.decision or self.changeable or self.wording):
+            raise RuletreeError("--decision, --changeable and --wording need --notice.")
+        for flag, value in ("--notice", self.notice), ("--cases-from", self.cases_from):
+            if value is not None and not self.case:
+                raise RuletreeError(f"{flag} needs --case, the row of the person concerned.")
+
+    def pages(self, report: "AuditReport", people: "pd.DataFrame") -> dict[str, str]:
+        """Make the case pages and notices for these rows of `people`, by their files' names."""
+        pages = {}
+        sentences = pairs("--decision", self.decision, splits_at_first=True)
+        for row in self.case or ():
+            if people.empty:
+                raise RuletreeError("There are no rows for --case.")
+            if row >= len(people):
+                last = len(people) - 1
+                raise RuletreeError(f"There is no row {row}: the last is {last:,}, counted from 0.")
+            person, name = people.iloc[[row]], str(row)
+            if self.cases_from is not None:
+                source = file_name(self.cases_from)
+                person = person.set_axis([f"{row} of the new people in {source}"])
+                name += "-of-" + re.sub(r"\W+", "-", Path(source).stem)
+            case = report.explain(person)[0]
+            pages[f"case-{name}.html"] = case.to_html()
+            if self.notice is not None:
+                pages[f"notice-{name}.html"] = case.notice(
+                    self.notice,
+                    decisions=sentences,
+                    changeable=self.changeable or (),
+                    wording=self.wording,
+                ).to_html()
+        return pages
+
+
+def audit(
+    model: flags.ModelFile,
+    data: flags.DataFile,
+    *,
+    target: Annotated[
+        str | None, option("COLUMN", "The outcome, if there is one. Some rows may lack it.")
     ] = None,
-    include_rows: Annotated[
-        bool,
-        Option("--include-rows", help="Put the decisions, which are personal, in audit.html."),
-    ] = False,
-    labels: Labels = None,
-    units: Units = None,
-    classes: Classes = None,
-    missing: Missing = None,
-    rounds: Rounds = None,
-    reading: ReadOptions,
+    adverse: Annotated[str, flags.ADVERSE],
+    out: Annotated[Path, option("DIR", "The folder for the audit.")],
+    train: Annotated[
+        str | None, option("FILE", "The training rows, for drift, reasons and similar cases.")
+    ] = None,
+    group: Annotated[Texts, repeatable("COLUMN", "Compare the groups in this column.")] = None,
+    id: Annotated[
+        str | None, option("COLUMN", "A patient or account, which intervals then count.")
+    ] = None,
+    pos_label: Annotated[
+        str | None, option("CLASS", "The class that sensitivity counts.  [default: --adverse]")
+    ] = None,
+    reasoning: flags.ReasonFlags,
+    settings: AuditFlags,
+    cases: CaseFlags,
+    labels: flags.LabelFlags,
+    booster: flags.BoosterFlags,
+    reading: flags.ReadingFlags,
 ) -> None:
     """Measure a classifier's decisions, compare groups, and give reasons."""
-    from ruletree._base.output import EarlierSave
-    from ruletree.auditing.audit import audit as audit_model
+    import ruletree as rt
     from ruletree.auditing.audit import audited_classes
     from ruletree.auditing.manifest import COMMON_FILES, MANIFEST_FILE, MODEL_FILE
-    from ruletree.cli.audit_files import explained_rows, read_for_model, read_inputs
-    from ruletree.cli.models import open_model
-    from ruletree.data.identifiers import repeating_id
+    from ruletree.cli.inputs import RowReader, open_model, optional_class, rereadable
     from ruletree.data.reading.for_model import class_named
     from ruletree.importers.adapter import OwnAdapter
 
-    if notice is None and (decisions or changeable or wording):
-        raise RuletreeError("--decision, --changeable and --wording need --notice.")
-    for flag, value in ("--notice", notice), ("--cases-from", cases_from):
-        if value is not None and not cases:
-            raise RuletreeError(f"{flag} needs --case, the row of the person concerned.")
-    inputs = model, data, train, reference, cases_from, wording
+    inputs = model, data, train, reasoning.reference, cases.cases_from, cases.wording
     EarlierSave(out / MANIFEST_FILE).check_replaceable([*COMMON_FILES, MODEL_FILE], inputs)
-    loaded = open_model(model, classes, data, reading, [target], missing=missing, rounds=rounds)
+    data, options = rereadable(data, model), reading.options()
+    loaded = open_model(model, booster, data, options, target=target)
     adapter = OwnAdapter(loaded)
-    known = replace(adapter.target, classes=tuple(audited_classes(adapter)))
-    reading = replace(reading, keeps_time=True)
-    X, y = read_for_model(loaded, data, target, reading, group or (), keeps_unlabelled=True)
-    if id_column is None:
-        described = {*adapter.schema.positions, *(group or ())}
-        id_column = repeating_id({name: X[name] for name in X if name not in described})
-        if id_column is not None:
-            tell(f"{id_column!r} repeats, and is taken as --id.")
-    X_train = y_train = None
-    if train is not None:
-        X_train, y_train = read_for_model(loaded, train, target, reading)
-    people = X if cases_from is None else read_inputs(loaded, cases_from, reading)
+    audited_classes(adapter)  # It refuses a model without classes, before any file is read.
+    reader = RowReader.of(loaded, replace(options, keeps_time=True))
+    X, y = reader.labelled(data, target, group or (), keeps_unlabelled=True)
+    if id is None:
+        id = _find_id(X, {*adapter.schema.positions, *(group or ())})
+    X_train, y_train = reader.labelled(train, target)
+    people = X if cases.cases_from is None else reader.inputs(cases.cases_from)
     with progress("Auditing") as advance:
-        report = audit_model(
+        report = rt.audit(
             loaded,
             X,
             y,
-            adverse=class_named(adverse, known, "--adverse"),
+            adverse=class_named(adverse, reader.outcome, "--adverse"),
+            pos_label=optional_class(pos_label, reader.outcome),
             train=X_train,
             train_target=y_train,
-            reference=None if reference is None else read_inputs(loaded, reference, reading),
-            reason_codes=coded_columns(reason_codes),
+            reference=reader.inputs(reasoning.reference),
+            reason_codes=reasoning.codes(),
             sensitive_features=group,
-            groups=id_column,
-            fixed=fixed or (),
-            ranges=range_ends(ranges),
-            directions=pairs("--direction", directions),
-            pos_label=None if pos_label is None else class_named(pos_label, known, "--pos-label"),
-            threshold=threshold,
-            prevalence=prevalence,
-            labels=pairs("--label", labels),
-            units=pairs("--unit", units),
-            show_rows=show_rows,
+            groups=id,
             data_name=file_name(data),
-            include_rows=include_rows,
             progress=advance,
+            **settings.keywords(),
+            **labels.keywords(),
         )
-        explained = explained_rows(report, people, cases or (), cases_from)
-        pages = {f"case-{row}.html": case.to_html() for row, case in explained.items()}
-        sentences = pairs("--decision", decisions, name_has_no_sign=True)
-        for row, case in explained.items():
-            if notice is not None:
-                own = case.notice(
-                    notice, decisions=sentences, changeable=changeable or (), wording=wording
-                )
-                pages[f"notice-{row}.html"] = own.to_html()
+        pages = cases.pages(report, people)
         report.save_with(out, pages, inputs)
     print(report)
     tell(f"Wrote the audit to {out}. Start with audit.html.")
     if pages:
         tell(f"The pages on people are {', '.join(pages)}.")
+
+
+def _find_id(X: "pd.DataFrame", known: set[str]) -> str | None:
+    """Return a column outside `known` that is a repeating id, and say that it is taken as one."""
+    from ruletree.data.identifiers import repeating_id
+
+    found = repeating_id({name: X[name] for name in X if name not in known})
+    if found is not None:
+        tell(f"{found!r} repeats, and is taken as --id.")
+    return found

@@ -1,126 +1,81 @@
-"""`ruletree compare`."""
+"""`ruletree compare`: where two models differ, and for whom."""
 
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from ruletree._base.errors import RuletreeError
-from ruletree.cli.booster_flags import Missing, Rounds
-from ruletree.cli.flags import (
-    MODEL_HELP,
-    Classes,
-    CompleteRows,
-    PossibleRanges,
-    TimeLimit,
-    file_name,
-    range_ends,
-    reads_files,
-)
+from ruletree._base.output import EarlierSave, write_folder
+from ruletree.cli import flags
+from ruletree.cli.flags import Texts, option, repeatable
 from ruletree.cli.terminal import tell
-from ruletree.data.reading.options import ReadOptions
 
 
-@reads_files
 def compare(
-    old: Annotated[Path, Argument(metavar="OLD", help=MODEL_HELP)],
-    new: Annotated[Path, Argument(metavar="NEW", help="Another.")],
+    old: Annotated[Path, Argument(metavar="OLD", help=flags.MODEL_HELP)],
+    new: Annotated[Path, Argument(metavar="NEW", help="The model to compare with OLD.")],
     data: Annotated[
         str | None, Argument(metavar="[DATA]", help="Rows, to show who moves each way.")
     ] = None,
     *,
-    target: Annotated[
-        str | None, Option(metavar="COLUMN", help="Their outcome, for the event rates.")
-    ] = None,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="A folder for the comparison as a page.")
-    ] = None,
+    target: Annotated[str | None, option("COLUMN", "The rows' outcome, for event rates.")] = None,
+    out: Annotated[Path | None, option("DIR", "A folder for the comparison as a page.")] = None,
     pos_label: Annotated[
-        str | None, Option(metavar="CLASS", help="The event.  [default: the model's own]")
+        str | None, option("CLASS", "The event.  [default: the model's own]")
     ] = None,
-    group: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="Show the effect on the groups in this column. Repeatable."),
-    ] = None,
-    ranges: PossibleRanges = None,
-    complete_rows: CompleteRows = False,
-    time_limit: TimeLimit = 60,
-    classes: Classes = None,
-    missing: Missing = None,
-    rounds: Rounds = None,
-    reading: ReadOptions,
+    group: Annotated[Texts, repeatable("COLUMN", "Show the effect on its groups.")] = None,
+    assumptions: flags.ProofFlags,
+    booster: flags.BoosterFlags,
+    reading: flags.ReadingFlags,
 ) -> None:
     """Prove that two models decide alike, or show where and for whom they do not."""
-    from ruletree._base.output import EarlierSave, write_folder
-    from ruletree.cli.models import open_model
-    from ruletree.data.reading.for_model import (
-        check_read_alike,
-        class_named,
-        read_labelled,
-        read_matching,
-    )
-    from ruletree.importers.ensembles.file_kinds import is_foreign_file, is_xgboost_file
+    import ruletree as rt
+    from ruletree.cli.inputs import RowReader, copy_standard_input, open_model, optional_class
+    from ruletree.data.reading.for_model import check_read_alike
     from ruletree.model.core.predictor import predictor_of
     from ruletree.proofs.space import joint_schema
     from ruletree.reports.comparison_report import COMPARISON_FILES
-    from ruletree.reports.comparison_report import compare as compare_models
 
     if data is None and (target is not None or group):
         raise RuletreeError("--target and --group need a DATA file.")
     inputs, listing = (old, new, data), COMPARISON_FILES[-1]
     if out is not None:
         EarlierSave(out / listing).check_replaceable(COMPARISON_FILES, inputs)
-    # A booster's file may be compared with a model that names its own classes.
-    is_booster = [is_foreign_file(path) for path in (old, new)]
-    # These flags are for XGBoost's files. If neither is one, each model refuses them.
-    takes = [path for path in (old, new) if is_xgboost_file(path)] or [old, new]
+    data, options = copy_standard_input() if data == "-" else data, reading.options()
     models = [
-        open_model(
-            path,
-            classes if own or not any(is_booster) else None,
-            data,
-            reading,
-            [target],
-            missing=missing if path in takes else None,
-            rounds=rounds if path in takes else None,
-        )
-        for path, own in zip((old, new), is_booster, strict=True)
+        open_model(path, _flags_for(path, other, booster), data, options, target=target)
+        for path, other in ((old, new), (new, old))
     ]
     predictors = [predictor_of(model) for model in models]
     tested = [predictor.needed_columns for predictor in predictors]
     if data is not None:
-        check_read_alike(data, reading, *tested)
+        check_read_alike(data, options, *tested)
     schema = joint_schema([predictor.schema for predictor in predictors], tested)
     needed = {schema[column.name] for columns in tested for column in columns}
-    outcome = predictors[0].target
-    X = y = None
-    if data is not None and target is None:
-        X = read_matching(data, reading, needed, (), group or ()).reset_index(drop=True)
-    elif data is not None and target is not None:
-        X, y = read_labelled(
-            data,
-            reading,
-            needed,
-            replace(outcome, name=target),
-            (),
-            group or (),
-            keeps_unlabelled=True,
-        )
-    positive = None if pos_label is None else class_named(pos_label, outcome, "--pos-label")
-    comparison = compare_models(
+    reader = RowReader(options, predictors[0].target, needed)
+    comparison = rt.compare(
         models[0],
         models[1],
-        X,
-        y,
-        pos_label=positive,
+        *reader.labelled(data, target, group or (), keeps_unlabelled=True),
+        pos_label=optional_class(pos_label, reader.outcome),
         sensitive_features=group,
-        ranges=range_ends(ranges),
-        complete_rows=complete_rows,
-        time_limit=time_limit,
-        data_name=data and file_name(data),
+        data_name=data and flags.file_name(data),
+        **assumptions.keywords(),
     )
     print(comparison)
     if out is not None:
         write_folder(out, comparison.files(), listing=listing, inputs=inputs)
         tell(f"Wrote the comparison to {out}. Start with comparison.html.")
+
+
+def _flags_for(path: Path, other: Path, booster: flags.BoosterFlags) -> flags.BoosterFlags:
+    """Drop the flags that suit only the other model. If neither takes one, both refuse it."""
+    from ruletree.importers.ensembles.file_kinds import is_foreign_file, is_xgboost_file
+
+    if is_foreign_file(other) and not is_foreign_file(path):
+        booster = replace(booster, classes=None)
+    if is_xgboost_file(other) and not is_xgboost_file(path):
+        booster = replace(booster, missing=None, rounds=None)
+    return booster

@@ -1,14 +1,14 @@
-"""`ruletree export`."""
+"""`ruletree export`: a model in one of the `FORMATS`."""
 
 import sys
-from pathlib import Path
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
 from ruletree._base.errors import RuletreeError
-from ruletree.cli.booster_flags import Missing, Rounds
-from ruletree.cli.flags import Classes, ModelFile
+from ruletree._base.output import check_not_inputs, write_file
+from ruletree.cli.flags import BoosterFlags, Flags, ModelFile, OutFile, option
 from ruletree.export.formats import FORMATS, export_model, format_of
 
 if TYPE_CHECKING:
@@ -19,6 +19,25 @@ else:
 _SUFFIXES = " ".join(suffix for entry in FORMATS.values() for suffix in entry.suffixes)
 
 
+@dataclass(frozen=True)
+class WriterFlags(Flags):
+    """The flags that reach a format's writer as keywords, if the format lists them."""
+
+    max_depth: Annotated[int | None, option("N", "The levels or rules in a diagram.")] = None
+    palette: Annotated[
+        Literal["colour", "grey"] | None, Option(help="A diagram's palette.  [default: colour]")
+    ] = None
+    width_mm: Annotated[float | None, option("MM", "The printed width of a diagram.")] = None
+    dpi: Annotated[float | None, option("N", "A PNG's resolution.  [default: 144]")] = None
+    dialect: Annotated[
+        Literal["duckdb", "sqlite", "postgres", "spark"] | None,
+        Option(help="The dialect of SQL.  [default: duckdb]"),
+    ] = None
+    table: Annotated[
+        str | None, option("NAME", "Write a whole SELECT from this table, with the rule.")
+    ] = None
+
+
 def export(
     model: ModelFile,
     *,
@@ -26,44 +45,21 @@ def export(
         FormatName | None,
         Option(help=f"What to write. By default what --out ends in ({_SUFFIXES}), or text."),
     ] = None,
-    out: Annotated[Path | None, Option(metavar="FILE", help="By default, standard output.")] = None,
-    max_depth: Annotated[
-        int | None, Option(metavar="N", help="The levels or rules that a diagram shows.")
-    ] = None,
-    palette: Annotated[
-        Literal["colour", "grey"] | None, Option(help="Of a diagram.  [default: colour]")
-    ] = None,
-    width_mm: Annotated[
-        float | None, Option(metavar="MM", help="The printed width of a diagram.")
-    ] = None,
+    out: OutFile = None,
+    writing: WriterFlags,
     no_notes: Annotated[
         bool, Option("--no-notes", help="Leave a diagram's heading and notes to your own legend.")
     ] = False,
-    dpi: Annotated[float | None, Option(metavar="N", help="Of a PNG.  [default: 144]")] = None,
-    dialect: Annotated[
-        Literal["duckdb", "sqlite", "postgres", "spark"] | None,
-        Option(help="Of SQL.  [default: duckdb]"),
-    ] = None,
-    table: Annotated[
-        str | None,
-        Option(metavar="NAME", help="Write a whole SELECT from this table, with the rule."),
-    ] = None,
     pos_label: Annotated[
-        str | None,
-        Option(metavar="CLASS", help="The class whose risk a diagram shades, or --table adds."),
+        str | None, option("CLASS", "The class whose risk a diagram shades, or --table adds.")
     ] = None,
     tree: Annotated[
-        int | None,
-        Option(metavar="N", min=1, help="Write this tree of an ensemble, counting from 1."),
+        int | None, option("N", "Write this tree of an ensemble, counting from 1.", min=1)
     ] = None,
-    classes: Classes = None,
-    missing: Missing = None,
-    rounds: Rounds = None,
+    booster: BoosterFlags,
 ) -> None:
     """Write a tree, rules or a scorecard as text, a table, a diagram, logic, SQL, PMML or code."""
-    from ruletree._base.output import check_not_inputs, write_file
-    from ruletree.cli.models import open_model
-    from ruletree.data.reading.for_model import class_named
+    from ruletree.cli.inputs import open_model, optional_class
     from ruletree.model.core.predictor import predictor_of
     from ruletree.model.sums.ensemble import Ensemble
 
@@ -71,27 +67,16 @@ def export(
     format = format or format_of(out)
     if out is None and FORMATS[format].is_binary and sys.stdout.isatty():
         raise RuletreeError(f"A terminal cannot show {format}. Name a file with --out.")
-    loaded = open_model(model, classes, only_scores=True, missing=missing, rounds=rounds)
+    loaded = open_model(model, booster, only_scores=True)
     if tree is not None:
         if not isinstance(loaded, Ensemble):
             raise RuletreeError("--tree applies only to an imported ensemble.")
         if tree > loaded.n_trees:
             raise RuletreeError(f"There is no tree {tree:,}: the model has {loaded.size_text}.")
         loaded = loaded.trees[tree - 1]
-    known = predictor_of(loaded).target
-    positive = None if pos_label is None else class_named(pos_label, known, "--pos-label")
-    content = export_model(
-        loaded,
-        format,
-        max_depth=max_depth,
-        palette=palette,
-        width_mm=width_mm,
-        notes=False if no_notes else None,
-        dpi=dpi,
-        dialect=dialect,
-        table=table,
-        pos_label=positive,
-    )
+    positive = optional_class(pos_label, predictor_of(loaded).target)
+    notes = False if no_notes else None
+    content = export_model(loaded, format, notes=notes, pos_label=positive, **writing.given())
     if out is None:
         sys.stdout.buffer.write(content)
     else:

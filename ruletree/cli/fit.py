@@ -1,298 +1,393 @@
-"""`ruletree fit`."""
+"""`ruletree fit`: its flags, and its steps from a file to a folder with a model and its report."""
 
+import json
+import shlex
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Context, Exit, Option
+from typer import Exit, Option
 
-from ruletree._base.errors import RuletreeError
-from ruletree.cli.flags import DataFile, Labels, TargetColumn, Units, file_name, pairs, reads_files
+from ruletree._base.errors import RuletreeError, unknown_name_error
+from ruletree._base.limits import MAX_TEXT_LENGTH
+from ruletree.cli import flags
+from ruletree.cli.flags import Flags, Texts, flag_of, option, repeatable
 from ruletree.cli.terminal import progress, tell
-from ruletree.data.reading.options import ReadOptions
 
-Columns = list[str] | None
+if TYPE_CHECKING:
+    from ruletree._base.wording import Label
+    from ruletree.data.reading.for_fit import FitTables
+    from ruletree.estimators.base import Estimator
+    from ruletree.measures.folds import Folds
+    from ruletree.model.core.form import Form
+
+_ESTIMATORS = {
+    "classes": {
+        "rules": "RuleClassifier",
+        "scorecard": "ScorecardClassifier",
+        "tree": "TreeClassifier",
+        "forest": "ForestClassifier",
+        "knn": "KNNClassifier",
+    },
+    "a number": {
+        "rules": "RuleRegressor",
+        "tree": "TreeRegressor",
+        "knn": "KNNRegressor",
+        "kernel": "KernelRegressor",
+    },
+}
+"""The public name of the estimator for each outcome's `kind_text` and each `--model`."""
+_NOT_PARAMETERS = ("model", "monotone", "balanced", "set")
+"""The fields of `LearningFlags` that are no estimator's parameter of the same name."""
 
 
-@reads_files
-def fit(
-    context: Context,
-    data: DataFile,
-    *,
-    target: TargetColumn,
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for the model and its outputs.")],
-    model: Annotated[
-        Literal["rules", "scorecard", "tree", "forest", "knn", "kernel"],
-        Option(help="The kind of model."),
-    ] = "rules",
-    rules: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Written rules or a scorecard, to count in place of learning."),
-    ] = None,
+@dataclass(frozen=True)
+class ColumnFlags(Flags):
+    """The flags that say what each column of the table is."""
+
+    target: Annotated[str, option("COLUMN", "The column that holds the outcome.")]
     task: Annotated[
         Literal["auto", "classes", "numbers"],
         Option(help="What to predict. auto: numbers if the target has over 20, or any fractions."),
-    ] = "auto",
-    test: Annotated[
-        str | None, Option(metavar="FILE", help="Held-out rows, in place of a share of DATA.")
-    ] = None,
-    test_size: Annotated[
-        float | None,
-        Option(metavar="SHARE", help="The share of DATA to hold out.  [default: 0.25]"),
-    ] = None,
-    cv: Annotated[
-        int | None,
-        Option(
-            metavar="N", min=2, help="Measure by this many folds, and fit the model on all rows."
-        ),
-    ] = None,
-    id_column: Annotated[
-        str | None,
-        Option("--id", metavar="COLUMN", help="A patient or account, whose rows stay together."),
-    ] = None,
-    time: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="With --cv, predict each period from the earlier ones."),
-    ] = None,
-    ignore: Annotated[
-        Columns, Option(metavar="COLUMN", help="A column to leave out. Repeatable.")
-    ] = None,
-    categorical: Annotated[
-        Columns, Option(metavar="COLUMN", help="A column to read as categories. Repeatable.")
-    ] = None,
-    numeric: Annotated[
-        Columns, Option(metavar="COLUMN", help="A column to read as numbers. Repeatable.")
-    ] = None,
+    ] = "auto"
+    ignore: Annotated[Texts, repeatable("COLUMN", "A column to leave out.")] = None
+    categorical: Annotated[Texts, repeatable("COLUMN", "A column to read as categories.")] = None
+    numeric: Annotated[Texts, repeatable("COLUMN", "A column to read as numbers.")] = None
     dictionary: Annotated[
         Path | None,
-        Option(
-            metavar="FILE", help="A table of labels, types, ranges and codes, as fit writes one."
-        ),
-    ] = None,
+        option("FILE", "A table of labels, types, ranges and codes, as fit writes one."),
+    ] = None
     ordered: Annotated[
-        Columns,
-        Option(
-            metavar="COLUMN[=A,B,C]",
-            help="A column of categories from low to high; by default A1 < A2 < A10. Repeatable.",
-        ),
-    ] = None,
-    max_rules: Annotated[
-        int | None, Option(metavar="N", help="At most this many rules, and the default.")
-    ] = None,
-    max_rule_length: Annotated[
-        int | None, Option(metavar="N", help="At most this many conditions in a rule.")
-    ] = None,
-    max_conditions: Annotated[
-        int | None, Option(metavar="N", help="At most this many conditions on a scorecard.")
-    ] = None,
-    min_support: Annotated[
-        int | None, Option(metavar="N", help="Each rule rests on at least this many rows.")
-    ] = None,
+        Texts,
+        repeatable("COLUMN[=A,B,C]", "Categories from low to high; by default A1 < A2 < A10."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class SplitFlags(Flags):
+    """The flags that say which rows measure the model."""
+
+    test: Annotated[str | None, option("FILE", "Held-out rows, in place of a share.")] = None
+    test_size: Annotated[
+        float | None, option("SHARE", "The share of DATA to hold out.  [default: 0.25]")
+    ] = None
+    cv: Annotated[
+        int | None, option("N", "Measure by this many folds, and fit the model on all rows.", min=2)
+    ] = None
+    id: Annotated[
+        str | None, option("COLUMN", "A patient or account, whose rows stay together.")
+    ] = None
+    time: Annotated[
+        str | None, option("COLUMN", "With --cv, predict each period from the earlier ones.")
+    ] = None
+    seed: Annotated[
+        int, option("N", "The seed of the held-out rows and the model.", min=0, max=2**32 - 1)
+    ] = 0
+
+    def __post_init__(self) -> None:
+        if self.cv is not None and (self.test is not None or self.test_size is not None):
+            raise RuletreeError(
+                "--cv measures on all rows, so give it without --test and --test-size."
+            )
+        if self.time is not None and self.cv is None:
+            raise RuletreeError("--time needs --cv, the number of periods to test.")
+
+    @property
+    def holds_out_a_share(self) -> bool:
+        """Whether some rows of the one data file are held out."""
+        return self.cv is None and self.test is None and self.test_size != 0
+
+
+@dataclass(frozen=True)
+class LearningFlags(Flags):
+    """The flags that choose the estimator. Most set its parameter of the same name."""
+
+    model: Annotated[
+        Literal["rules", "scorecard", "tree", "forest", "knn", "kernel"],
+        Option(help="The kind of model."),
+    ] = "rules"
+    max_rules: Annotated[int | None, option("N", "At most N rules, and the default.")] = None
+    max_rule_length: Annotated[int | None, option("N", "At most N conditions in a rule.")] = None
+    max_conditions: Annotated[int | None, option("N", "At most N conditions on a card.")] = None
+    max_depth: Annotated[int | None, option("N", "At most N levels in a tree.")] = None
+    min_support: Annotated[int | None, option("N", "Each rule rests on at least N rows.")] = None
     monotone: Annotated[
-        Columns,
-        Option(
-            metavar="COLUMN=+|-",
-            help="A higher value may only speak for (+) or against (-) --pos-label. Repeatable.",
+        Texts,
+        repeatable(
+            "COLUMN=+|-", "A higher value may only speak for (+) or against (-) --pos-label."
         ),
-    ] = None,
-    max_depth: Annotated[
-        int | None, Option(metavar="N", help="At most this many levels in a tree.")
-    ] = None,
-    pos_label: Annotated[
-        str | None, Option(metavar="CLASS", help="The class that sensitivity and AUC count.")
-    ] = None,
+    ] = None
     min_sensitivity: Annotated[
         float | None,
-        Option(
-            metavar="SHARE",
-            help="The share of --pos-label to find. Exit 1 if held-out rows miss it.",
-        ),
-    ] = None,
+        option("SHARE", "The share of --pos-label to find. Exit 1 if held-out rows miss it."),
+    ] = None
     max_flagged: Annotated[
-        float | None,
-        Option(metavar="SHARE", help="Give --pos-label to at most this share of the rows."),
-    ] = None,
-    rules_for: Annotated[
-        str | None, Option(metavar="CLASS", help="Give every rule this class.")
-    ] = None,
+        float | None, option("SHARE", "Give --pos-label to at most this share of the rows.")
+    ] = None
+    rules_for: Annotated[str | None, option("CLASS", "Give every rule this class.")] = None
     prevalence: Annotated[
-        float | None,
-        Option(metavar="SHARE", help="The true share of --pos-label, for a scorecard's risks."),
-    ] = None,
+        float | None, option("SHARE", "The true share of --pos-label, for a scorecard's risks.")
+    ] = None
     balanced: Annotated[
         bool, Option("--balanced", help="Let every class count the same, however rare.")
-    ] = False,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="Any parameter of the estimator. Repeatable."),
+    ] = False
+    set: Annotated[Texts, repeatable("NAME=VALUE", "Any parameter of the estimator.")] = None
+
+    def parameters(self, tables: "FitTables") -> dict[str, Any]:
+        """Return the estimator's parameters that these flags, and any dictionary, set."""
+        from ruletree.data.reading.for_model import class_named
+
+        given = {name: value for name, value in self.given().items() if name not in _NOT_PARAMETERS}
+        if directions := tables.directions | flags.parse_monotone(self.monotone):
+            given["monotonic_cst"] = directions
+        if self.rules_for is not None:
+            given["rules_for"] = class_named(self.rules_for, _outcome(tables), "--rules-for")
+        if self.balanced:
+            given["class_weight"] = "balanced"
+        return given | self.settings()
+
+    def settings(self) -> dict[str, Any]:
+        """Parse `--set`. A value is JSON, None, True or False, and otherwise the text itself."""
+        settings: dict[str, Any] = flags.pairs("--set", self.set)
+        if "categorical_features" in settings:
+            raise RuletreeError("Name categorical columns with --categorical, not with --set.")
+        as_json = {"None": "null", "True": "true", "False": "false"}
+        for name, text in settings.items():
+            with suppress(ValueError):
+                settings[name] = json.loads(as_json.get(text, text))
+        return settings
+
+
+def fit(
+    data: flags.DataFile,
+    *,
+    out: Annotated[Path, option("DIR", "The folder for the model and its outputs.")],
+    columns: ColumnFlags,
+    pos_label: Annotated[
+        str | None, option("CLASS", "The class that sensitivity and AUC count.")
     ] = None,
-    seed: Annotated[
-        int, Option(metavar="N", min=0, max=2**32 - 1, help="For the held-out rows and the model.")
-    ] = 0,
+    learning: LearningFlags,
+    rules: Annotated[
+        Path | None, option("FILE", "Written rules or a scorecard, to count in place of learning.")
+    ] = None,
+    split: SplitFlags,
     save_split: Annotated[
-        bool,
-        Option("--save-split", help="Also write training.csv and held-out.csv, for an audit."),
+        bool, Option("--save-split", help="Also write training.csv and held-out.csv, for an audit.")
     ] = False,
     include_rows: Annotated[
-        bool,
-        Option("--include-rows", help="Put held-out rows, which are personal, in report.html."),
+        bool, Option("--include-rows", help="Put held-out rows, which are personal, in the report.")
     ] = False,
-    labels: Labels = None,
-    units: Units = None,
-    reading: ReadOptions,
+    labels: flags.LabelFlags,
+    reading: flags.ReadingFlags,
 ) -> None:
     """Fit a model to a table, or count written rules on it, and measure it on held-out rows."""
-    from ruletree._base.wording import join_words
-    from ruletree.cli.choosing import (
-        FLAG_OF,
-        errors_as_typed,
-        estimator_for,
-        monotonic_signs,
-        parse_value,
-    )
-    from ruletree.cli.fit_folder import (
-        as_fitted_to,
-        check_folder,
-        fit_dictionary,
-        model_text,
-        write_fit_folder,
-    )
-    from ruletree.cli.fit_split import split_files
-    from ruletree.cli.fit_written import RulesFile, refuse_learning_flags
-    from ruletree.cli.next_command import scorecard_advice
-    from ruletree.data.reading.for_fit import read_for_fit
-    from ruletree.importers.adapter import OwnAdapter
-    from ruletree.measures.column_notes import IdColumns
-    from ruletree.measures.cross_validation import cross_validate
-    from ruletree.measures.folds import make_folds
-    from ruletree.measures.holdout import Holdout
-    from ruletree.measures.new_values import EmptyRows
-    from ruletree.measures.row_groups import design_of, with_design_effects
-    from ruletree.model.core.labels import ColumnLabels
-    from ruletree.model.core.predictor import OwnModel
-    from ruletree.reports.model_findings import model_findings
-    from ruletree.reports.model_report import ModelReport
+    from ruletree.cli import fit_folder
+    from ruletree.cli.inputs import optional_class
 
-    chosen = {name: parse_value(text) for name, text in pairs("--set", settings).items()}
-    if "categorical_features" in chosen:
-        raise RuletreeError("Name categorical columns with --categorical, not with --set.")
-    if cv is not None and (test is not None or test_size is not None):
-        raise RuletreeError("--cv measures on all rows, so give it without --test and --test-size.")
-    if time is not None and cv is None:
-        raise RuletreeError("--time needs --cv, the number of periods to test.")
     if rules is not None:
-        refuse_learning_flags(context)
-    if save_split and (cv is not None or test is not None or test_size == 0 or data == "-"):
+        _refuse_learning_flags(learning, split)
+    if save_split and (data == "-" or not split.holds_out_a_share):
         raise RuletreeError(
             "--save-split needs a file of which a share is held out, and so no --cv or --test."
         )
-    inputs = [data, test, rules, dictionary]
-    is_readable = model in ("rules", "scorecard", "tree")
-    check_folder(out, inputs, is_readable=is_readable, saves_split=save_split)
-    written = None if rules is None else RulesFile.read(rules)
+    inputs = data, split.test, rules, columns.dictionary
+    has_rules = learning.model in ("rules", "scorecard", "tree")
+    fit_folder.check_folder(out, inputs, has_rules=has_rules, saves_split=save_split)
+
+    tables = _read_tables(data, reading, columns, split, labels, learning.model, include_rows)
+    positive = optional_class(pos_label, _outcome(tables))
+    folds = _make_folds(tables, split)
+    if rules is None:
+        with flags.errors_naming_flags(_flag_by_parameter(learning, tables, columns.dictionary)):
+            model: Any = _make_estimator(learning, tables, split.seed, positive)
+            with progress("Fitting"):
+                model.fit(tables.X, tables.y)
+    else:
+        model = _count_rules(rules, tables, columns.task)
+
+    with progress("Measuring and drawing"):
+        data_name = " and ".join(map(flags.file_name, filter(None, (data, split.test))))
+        report = fit_folder.measure(model, tables, positive, folds, data_name, include_rows)
+        directions = flags.parse_monotone(learning.monotone)
+        dictionary = fit_folder.dictionary_csv(tables, directions, columns.dictionary, out)
+        rows = fit_folder.split_files(data, reading.options(), tables) if save_split else {}
+        outcome = fit_folder.write_fit_folder(report, dictionary, rows, out, inputs)
+    fit_folder.print_results(report)
+    tell(f"{outcome} Start with report.html.")
+    if rules is None and (advice := fit_folder.reason_for_a_scorecard(report)):
+        kept = columns, split, LearningFlags(monotone=learning.monotone), labels, reading
+        _advise_scorecard(*advice, data, kept, out)
+    if report.holdout.missed_sensitivity or report.holdout.failed_target:
+        raise Exit(1)
+
+
+def _outcome(tables: "FitTables") -> Any:
+    from ruletree.columns.plain_values import sorted_labels
+    from ruletree.outcomes.kinds import outcome_of
+
+    y = tables.y
+    classes = () if tables.predicts_numbers else tuple(sorted_labels(y.unique(), y.name))
+    return outcome_of(y.name, classes, description=tables.entries[y.name].description)
+
+
+def _refuse_learning_flags(learning: LearningFlags, split: SplitFlags) -> None:
+    from ruletree._base.wording import join_words
+
+    if given := [*(name for name in split.given() if name in ("cv", "time")), *learning.given()]:
+        raise RuletreeError(
+            "--rules counts the rules as they are written and learns nothing, so give it without "
+            f"{join_words(map(flag_of, given), 'and')}."
+        )
+
+
+def _read_tables(
+    data: str,
+    reading: flags.ReadingFlags,
+    columns: ColumnFlags,
+    split: SplitFlags,
+    labels: flags.LabelFlags,
+    model: str,
+    include_rows: bool,
+) -> "FitTables":
+    """Read and divide the data, and tell the user how its columns were understood."""
+    from ruletree.data.reading.for_fit import read_for_fit
+
     with progress(f"Reading {data}"):
         tables = read_for_fit(
             data,
-            reading,
-            target=target,
-            task="numbers" if model == "kernel" and task == "auto" else task,
-            test=test,
-            test_size=test_size if cv is None else 0,
-            ignore=ignore or (),
-            categorical=categorical or (),
-            ordered=ordered or (),
-            numeric=numeric or (),
-            dictionary=dictionary,
-            labels=pairs("--label", labels),
-            units=pairs("--unit", units),
-            seed=seed,
-            id_column=id_column,
-            time_column=time,
+            reading.options(),
+            target=columns.target,
+            task="numbers" if model == "kernel" and columns.task == "auto" else columns.task,
+            ignore=columns.ignore or (),
+            categorical=columns.categorical or (),
+            ordered=columns.ordered or (),
+            numeric=columns.numeric or (),
+            dictionary=columns.dictionary,
+            test=split.test,
+            test_size=split.test_size if split.cv is None else 0,
+            seed=split.seed,
+            id_column=split.id,
+            time_column=split.time,
             names_rows=include_rows or model in ("knn", "kernel"),
+            **labels.keywords(),
         )
     tell("\n".join(tables.notes))
-    positive = None if pos_label is None else tables.class_named(pos_label, "--pos-label")
-    directions = tables.directions | (monotonic_signs(monotone) or {})
-    if written is not None:  # Nothing is learnt, so a dictionary's directions constrain nothing.
-        directions = {}
-    sources = {name: flag for name, flag in FLAG_OF.items() if name not in chosen}
-    if tables.directions and not monotone:
-        lines = join_words(map(repr, tables.directions), "and")
-        sources["monotonic_cst"] = f"In {dictionary}, the cell “monotone” for {lines}"
-    flags = {
-        "max_rules": max_rules,
-        "max_rule_length": max_rule_length,
-        "max_depth": max_depth,
-        "min_sensitivity": min_sensitivity,
-        "max_conditions": max_conditions,
-        "min_support": min_support,
-        "monotonic_cst": directions or None,
-        "max_flagged": max_flagged,
-        "rules_for": None if rules_for is None else tables.class_named(rules_for, "--rules-for"),
-        "prevalence": prevalence,
-        "class_weight": "balanced" if balanced else None,
-    }
-    parameters = {name: value for name, value in flags.items() if value is not None}
-    with errors_as_typed(sources):
-        estimator = estimator_for(
-            model, tables.predicts_numbers, parameters | chosen, seed, positive
-        )
-    has_direction = {
-        "--min-sensitivity": min_sensitivity,
-        "--max-flagged": max_flagged,
-        sources.get("monotonic_cst", "--monotone"): directions or None,
-        "--prevalence": prevalence,
-    }
-    if positive is None and "pos_label" not in chosen and set(tables.y) != {0, 1}:
-        for flag, value in has_direction.items():
-            if value is not None and not tables.predicts_numbers:
-                raise RuletreeError(f"{flag} needs --pos-label, the class that it is about.")
-    fitted: OwnModel = estimator if written is None else written.counted_on(tables, task)
-    folds = None
-    if cv is not None:
-        folds = make_folds(
-            tables.X,
-            tables.y,
-            cv,
-            has_classes=not tables.predicts_numbers,
-            groups=tables.ids,
-            times=tables.times,
-            seed=seed,
-        )
-    out.mkdir(parents=True, exist_ok=True)
-    if written is None:
-        with progress("Fitting"), errors_as_typed(sources):
-            estimator.set_params(categorical_features=tables.categorical).fit(tables.X, tables.y)
-    with progress("Measuring and drawing"):
-        fitted = as_fitted_to(tables, fitted, positive)
-        fitted = with_design_effects(fitted, tables.X, tables.y, design_of(tables.ids))
-        adapter = OwnAdapter(fitted)
-        column_labels = ColumnLabels.of(adapter.schema, adapter.target)
-        holdout = Holdout(
-            adapter,
-            tables.X,
-            tables.y,
-            tables.X_test,
-            tables.y_test,
-            positive,
-            tables.ignored_ids,
-            None
-            if folds is None
-            else cross_validate(estimator, adapter, tables.X, tables.y, folds),
-            groups=tables.ids,
-            test_groups=tables.test_ids,
-        )
-        findings = model_findings(holdout, column_labels)
-        data_name = " and ".join(file_name(name) for name in (data, test) if name is not None)
-        report = ModelReport(holdout, findings, column_labels, data_name, include_rows)
-        dictionary_csv = fit_dictionary(tables, directions, dictionary, out)
-        split = split_files(data, reading, tables) if save_split else {}
-        outcome = write_fit_folder(report, dictionary_csv, split, out, inputs)
-    print(model_text(fitted), holdout.figures_text(), sep="\n\n")
-    for warning in report.findings.data_warnings():
-        if not isinstance(warning, IdColumns | EmptyRows):  # Fitting and predicting gave those.
-            tell(f"warning: {warning.text(column_labels)}")
-    tell(f"{outcome} Start with report.html.")
-    if written is None and (advice := scorecard_advice(report, context, data, out)):
-        tell(advice)
-    if holdout.missed_sensitivity or holdout.failed_target:
-        raise Exit(1)
+    return tables
+
+
+def _make_folds(tables: "FitTables", split: SplitFlags) -> "Folds | None":
+    from ruletree.measures.folds import make_folds
+
+    if split.cv is None:
+        return None
+    return make_folds(
+        tables.X,
+        tables.y,
+        split.cv,
+        has_classes=not tables.predicts_numbers,
+        groups=tables.ids,
+        times=tables.times,
+        seed=split.seed,
+    )
+
+
+def _make_estimator(
+    learning: LearningFlags, tables: "FitTables", seed: int, pos_label: "Label | None"
+) -> "Estimator":
+    """Make the estimator of `--model` for this outcome, and refuse a flag that it cannot take."""
+    import ruletree as rt
+    from ruletree._base.wording import join_words
+
+    kind = _outcome(tables).kind_text
+    choices = _ESTIMATORS[kind]
+    if learning.model not in choices:
+        raise RuletreeError(f"--model {learning.model} does not predict {kind}. See --task.")
+    estimator = getattr(rt, choices[learning.model])()
+    known = estimator.get_params()
+    parameters = learning.parameters(tables)
+    for name in parameters:
+        if name in known:
+            continue
+        able = [model for model, own in choices.items() if name in getattr(rt, own)().get_params()]
+        advice = f"It needs --model {join_words(able, 'or')}." if able else ""
+        if not able and name in learning.settings():
+            advice = str(unknown_name_error("parameter", name, known))
+        raise RuletreeError(f"{name} does not apply to --model {learning.model}. {advice}".strip())
+    defaults = {"random_state": seed, "pos_label": pos_label}
+    defaults = {name: value for name, value in defaults.items() if name in known}
+    return estimator.set_params(categorical_features=tables.categorical, **defaults | parameters)
+
+
+def _flag_by_parameter(
+    learning: LearningFlags, tables: "FitTables", dictionary: Path | None
+) -> dict[str, str]:
+    """Say where the user can have given each parameter of an estimator, except by `--set`."""
+    from ruletree._base.wording import join_words
+
+    names = [name for name in (*vars(learning), "pos_label") if name not in _NOT_PARAMETERS]
+    sources = {name: flag_of(name) for name in names}
+    sources |= {"monotonic_cst": "--monotone", "class_weight": "--balanced"}
+    sources["categorical_features"] = "--categorical"
+    if tables.directions and not learning.monotone:
+        columns = join_words(map(repr, tables.directions), "and")
+        sources["monotonic_cst"] = f"In {dictionary}, the cell “monotone” for {columns}"
+    return {name: flag for name, flag in sources.items() if name not in learning.settings()}
+
+
+def _count_rules(path: Path, tables: "FitTables", task: str) -> "Form":
+    """Read a file of written rules, and count them on the training rows."""
+    import pandas as pd
+
+    from ruletree.data.inference import learn_schema
+    from ruletree.language.parse import counted, read_model
+
+    text = _read_rules(path)
+    X, y = tables.X, tables.y
+    if len(tables.y_test):  # The rules may name a category that only held-out rows have.
+        X, y = pd.concat([X, tables.X_test]), pd.concat([y, tables.y_test])
+        X.attrs = y.attrs = tables.X.attrs  # These hold the columns' descriptions.
+    schema = learn_schema(X, tables.categorical)
+    predicts_numbers = None if task == "auto" else tables.predicts_numbers
+    try:
+        model, draft = read_model(text, X, schema, y, predicts_numbers=predicts_numbers)
+    except RuletreeError as error:
+        raise RuletreeError(f"{path}: {error}") from None
+    return counted(model, draft, tables.X, tables.y)
+
+
+def _read_rules(path: Path) -> str:
+    max_bytes = 4 * MAX_TEXT_LENGTH + 4  # No character takes more than four.
+    with path.open("rb") as file:
+        content = file.read(max_bytes + 1)
+    if len(content) > max_bytes:
+        raise RuletreeError(f"{path} is past the limit of {MAX_TEXT_LENGTH:,} characters.")
+    is_utf_16 = content.startswith((BOM_UTF16_LE, BOM_UTF16_BE))  # Notepad's "Unicode".
+    try:
+        return content.decode("utf-16" if is_utf_16 else "utf-8")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise RuletreeError(
+            f"{path}: line {line} is not UTF-8. Save the rules as plain text in that encoding."
+        ) from None
+
+
+def _advise_scorecard(
+    reason: str, event: "Label", data: str, kept: Iterable[Flags], out: Path
+) -> None:
+    """Print the command that fits a scorecard with the `kept` flags of this one."""
+    given = {name: value for group in kept for name, value in group.given().items()}
+    given |= {"model": "scorecard", "pos_label": str(event), "balanced": True}
+    words = ["ruletree", "fit", data]
+    for name, values in (given | {"out": out / "scorecard"}).items():
+        flag = flag_of(name)
+        for value in values if isinstance(values, list) else [values]:
+            if value is True:
+                words.append(flag)
+            elif str(value).startswith("-"):  # By itself it would be read as a flag.
+                words.append(f"{flag}={value}")
+            else:
+                words += [flag, str(value)]
+    tell(f"{reason} To rank the rows by their risk, try a scorecard:\n  {shlex.join(words)}")

@@ -1,76 +1,136 @@
 """The files that `ruletree fit` writes."""
 
+import codecs
+import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
 from ruletree._base.errors import warn
-from ruletree._base.output import EarlierSave, Files, untouched_files, write_folder
-from ruletree._base.wording import Label
-from ruletree.cli.fit_split import SPLIT_FILES
+from ruletree._base.float32 import as_printed, is_narrow
+from ruletree._base.output import EarlierSave, Files, Inputs, untouched_files, write_folder
+from ruletree._base.wording import Label, exact_text, label_text
+from ruletree.cli.terminal import tell
+from ruletree.data.reading.arrays import texts_array
+from ruletree.data.reading.cells import text_of
 from ruletree.data.reading.dictionary import dictionary_table
 from ruletree.data.reading.entries import Entry
 from ruletree.data.reading.for_fit import FitTables
+from ruletree.data.reading.grid import open_grid
+from ruletree.data.reading.options import ReadOptions
 from ruletree.export.diagram import Diagram
 from ruletree.export.drawing import to_graphviz
 from ruletree.export.frame import to_frame
 from ruletree.export.logic_text import logic_text, sum_text
-from ruletree.export.spreadsheet import to_csv
+from ruletree.export.spreadsheet import arrow_csv, to_csv
 from ruletree.export.terms import rules_and_terms, simplified_terms
+from ruletree.importers.adapter import OwnAdapter
+from ruletree.measures.column_notes import IdColumns
+from ruletree.measures.cross_validation import cross_validate
+from ruletree.measures.folds import Folds
 from ruletree.measures.holdout import Holdout
+from ruletree.measures.new_values import EmptyRows
+from ruletree.measures.row_groups import design_of, with_design_effects
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.core.predictor import OwnModel, predictor_of, with_predictor
 from ruletree.model.rules.rule_set import DecidedByOneRule, readable_of
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.trees.tree import Tree
+from ruletree.reports.model_findings import model_findings
 from ruletree.reports.model_report import ModelReport
+from ruletree.reports.model_summary import beats_baseline
 from ruletree.storage.files import model_json
 
 _READABLE_FILES = ("rules.txt", "rules.csv", "rules.svg", "tree.svg", "logic.txt")
 _REPORT_FILES = ("model.json", "report.html", "report.md", "report.json")
+_SPLIT_FILES = ("training.csv", "held-out.csv")
 _LISTING = "report.json"
 _DICTIONARY = "dictionary.csv"
 _MAX_PRINTED_LINES = 300
 _MANY_LABELS = 20
-
-Inputs = Sequence[str | Path | None]
-
-
-def model_text(fitted: OwnModel) -> str:
-    """For a terminal. A tree is given as rules, whose numbers the figures use."""
-    model = predictor_of(fitted)
-    lines = str(model.as_rules() if isinstance(model, DecidedByOneRule) else model).splitlines()
-    if len(lines) > _MAX_PRINTED_LINES:
-        lines[_MAX_PRINTED_LINES:] = [
-            f"… and {len(lines) - _MAX_PRINTED_LINES:,} more lines, in rules.txt."
-        ]
-    return "\n".join(lines)
+_RARE_SHARE = 0.1
 
 
-def as_fitted_to(tables: FitTables, fitted: OwnModel, pos_label: Label | None) -> OwnModel:
-    """The model, with the class that the user named and a hash of all rows of a divided file."""
+def measure(
+    model: OwnModel,
+    tables: FitTables,
+    pos_label: Label | None,
+    folds: Folds | None,
+    data_name: str,
+    include_rows: bool,
+) -> ModelReport:
+    """Measure a fitted model on the held-out rows or the folds, as it will be saved."""
+    fitted = _as_fitted_to(tables, model, pos_label)
+    adapter = OwnAdapter(with_design_effects(fitted, tables.X, tables.y, design_of(tables.ids)))
+    labels = ColumnLabels.of(adapter.schema, adapter.target)
+    holdout = Holdout(
+        adapter,
+        tables.X,
+        tables.y,
+        tables.X_test,
+        tables.y_test,
+        pos_label,
+        tables.ignored_ids,
+        None if folds is None else cross_validate(model, adapter, tables.X, tables.y, folds),
+        groups=tables.ids,
+        test_groups=tables.test_ids,
+    )
+    return ModelReport(holdout, model_findings(holdout, labels), labels, data_name, include_rows)
+
+
+def _as_fitted_to(tables: FitTables, fitted: OwnModel, pos_label: Label | None) -> OwnModel:
+    """Give the model the class that the user named, and a hash of all rows of a divided file."""
     model = predictor_of(fitted)
     if pos_label is not None:
         model = model.with_parts(model.schema, replace(model.target, pos_label=pos_label))
     if tables.lines is not None and len(tables.y_test) and model.schema.training_hashes:
         X = pd.concat([tables.X, tables.X_test])
-        y = pd.concat([tables.y, tables.y_test]).to_numpy()
-        y = model.target.codes(y) if model.target.classes else y
+        y = model.target.codes(pd.concat([tables.y, tables.y_test]).to_numpy())
         model = model.with_training_hash(model.schema.encode(X, model.used_columns, warns=False), y)
     return with_predictor(fitted, model)
 
 
-def check_folder(folder: Path, inputs: Inputs, *, is_readable: bool, saves_split: bool) -> None:
+def print_results(report: ModelReport) -> None:
+    """Print the model and its figures. A tree is given as rules, whose numbers the figures use."""
+    model = predictor_of(report.holdout.adapter.model)
+    lines = str(model.as_rules() if isinstance(model, DecidedByOneRule) else model).splitlines()
+    if (n_more := len(lines) - _MAX_PRINTED_LINES) > 0:
+        lines[_MAX_PRINTED_LINES:] = [f"… and {n_more:,} more lines, in rules.txt."]
+    print("\n".join(lines), report.holdout.figures_text(), sep="\n\n")
+    for warning in report.findings.data_warnings():
+        if not isinstance(warning, IdColumns | EmptyRows):  # Fitting and predicting gave those.
+            tell(f"warning: {warning.text(report.labels)}")
+
+
+def reason_for_a_scorecard(report: ModelReport) -> tuple[str, Label] | None:
+    """Say why a model of two classes is of little use as it is, and which class is the event."""
+    holdout = report.holdout
+    risks = report.findings.risk_table
+    classes = holdout.adapter.target.classes
+    if len(classes) != 2 or risks is None or holdout.adapter.scorecard is not None:
+        return None
+    shares = np.bincount(holdout.training.y, minlength=2) / len(holdout.training)
+    if shares.min() < _RARE_SHARE and not holdout.is_weighted:
+        rare = label_text(classes[shares.argmin()])
+        reason = f"Only {shares.min():.1%} of the rows are {rare}, so accuracy says little."
+        return reason, risks.event
+    if not beats_baseline(holdout, report.findings):
+        return "These rows do not show that this model beats the baseline.", risks.event
+    return None
+
+
+def check_folder(folder: Path, inputs: Inputs, *, has_rules: bool, saves_split: bool) -> None:
     """Before the fit, raise what saving it would."""
-    names = [*_REPORT_FILES, *_READABLE_FILES * is_readable, *SPLIT_FILES * saves_split]
+    names = [*_REPORT_FILES, *_READABLE_FILES * has_rules, *_SPLIT_FILES * saves_split]
     EarlierSave(folder / _LISTING).check_replaceable(names, inputs, kept=[_DICTIONARY])
 
 
-def fit_dictionary(
+def dictionary_csv(
     tables: FitTables, directions: Mapping[str, int], given: Path | None, folder: Path
 ) -> str | None:
     """The data as this fit understood it. None if that would replace the user's own."""
@@ -96,6 +156,40 @@ def _without_names(entry: Entry) -> Entry:
     if entry.type != "ignore" or len(entry.description.value_labels) < _MANY_LABELS:
         return entry
     return replace(entry, description=entry.description.replaced(value_labels=()))
+
+
+def split_files(data: str, options: ReadOptions, tables: FitTables) -> dict[str, bytes]:
+    """With the ignored columns too, since an audit may compare groups by them.
+
+    The model's numbers and dates are written as they were read. A part of the rows might not show
+    what their decimal mark or the order of their days and months was. Percentages keep their sign.
+    """
+    assert tables.lines is not None
+    quietly = warnings.catch_warnings(action="ignore")  # The first reading gave them.
+    with quietly, open_grid(data, options, [tables.y.name]) as grid:
+        whole = grid.whole()
+    parts = (tables.X, tables.y), (tables.X_test, tables.y_test)
+    files = {}
+    for name, lines, (X, y) in zip(_SPLIT_FILES, tables.lines, parts, strict=True):
+        cells = whole.cells.filter(np.isin(whole.lines, lines))
+        columns = {column: text_of(cells[column]) for column in cells.column_names}
+        for column, values in [*X.items(), (y.name, y)]:
+            if values.dtype.kind in "iufM":
+                positions, distinct = pd.factorize(values)
+                sign = "%" * (tables.entries[column].description.written_unit == "%")
+                if is_narrow(values.dtype):
+                    distinct = as_printed(np.asarray(distinct, values.dtype))
+                texts = texts_array(["", *(_plain_text(own) + sign for own in distinct.tolist())])
+                columns[column] = texts.take(positions + 1)
+        files[name] = codecs.BOM_UTF8 + arrow_csv(columns, header=True)
+    return files
+
+
+def _plain_text(value: float | pd.Timestamp) -> str:
+    if isinstance(value, pd.Timestamp):
+        return value.isoformat().removesuffix("T00:00:00")
+    text = str(value) if isinstance(value, int) else exact_text(value)
+    return re.sub(r"(\.\d{3})(?!\d)", r"\g<1>0", text)  # Or 6.095 could be read as thousands.
 
 
 def write_fit_folder(

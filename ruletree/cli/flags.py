@@ -1,140 +1,212 @@
-"""The arguments and flags that several commands share."""
+"""The arguments and flags that several commands share, and how a command takes a group of flags.
+
+A group is a dataclass of `Flags`, whose field `max_rules` is the flag `--max-rules`. A command
+takes the whole group as one parameter, and `expand_groups` shows Typer the fields in its place.
+"""
 
 import csv
 import inspect
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import fields
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields, is_dataclass
 from functools import wraps
 from pathlib import Path
-from shutil import copyfileobj
-from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from ruletree._base.errors import RuletreeError
-from ruletree.data.reading.options import ReadOptions
-from ruletree.importers.ensembles.file_kinds import is_foreign_file
 
+if TYPE_CHECKING:
+    from ruletree.data.reading.options import ReadOptions
+
+
+def option(metavar: str, help: str, **limits: Any) -> Any:
+    """Declare a flag with a value, which `--help` shows as `metavar`."""
+    return Option(metavar=metavar, help=help, **limits)
+
+
+def repeatable(metavar: str, help: str, **limits: Any) -> Any:
+    """Declare a flag that may be given several times. Its parameter is a list."""
+    return option(metavar, f"{help} Repeatable.", **limits)
+
+
+def flag_of(name: str) -> str:
+    """Spell a parameter's name as its flag, such as `--max-rules` for `max_rules`."""
+    return f"--{name.replace('_', '-')}"
+
+
+@dataclass(frozen=True)
+class Flags:
+    """A group of flags, which a command takes as one parameter."""
+
+    def given(self) -> dict[str, Any]:
+        """Return the value of each field that differs from its default."""
+        defaults = {field.name: field.default for field in fields(self)}
+        return {name: value for name, value in vars(self).items() if value != defaults[name]}
+
+
+def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Wrap a command, so that Typer sees one parameter for each field of its groups of flags."""
+    groups: dict[str, Any] = {}
+    parameters: list[inspect.Parameter] = []
+    for parameter in inspect.signature(command).parameters.values():
+        if is_dataclass(parameter.annotation):
+            groups[parameter.name] = parameter.annotation
+            members = inspect.signature(groups[parameter.name]).parameters.values()
+            parameters += [member.replace(kind=member.KEYWORD_ONLY) for member in members]
+        else:
+            parameters.append(parameter)
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        command(**values)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+@contextmanager
+def errors_naming_flags(flags: Mapping[str, str]) -> Iterator[None]:
+    """Reword the library's errors with what the user typed, which `flags` has by parameter."""
+    try:
+        yield
+    except RuletreeError as error:
+        pattern = rf"(?<!\w)'[^']*'|\b(?:{'|'.join(flags)})\b"  # Quoted words are the user's own.
+        message = re.sub(pattern, lambda match: flags.get(match[0], match[0]), str(error))
+        raise RuletreeError(message) from None
+
+
+Texts = list[str] | None
 MODEL_HELP = (
     "A model.json that ruletree saved, XGBoost's JSON or UBJSON file, or LightGBM's text file."
 )
+_DATA_HELP = "A CSV, Excel, Parquet, ARFF, SPSS, Stata or SAS file, or - for standard input."
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help=MODEL_HELP)]
-Classes = Annotated[
-    str | None,
-    Option(metavar="A,B", help="The names of a booster's classes 0, 1, …, which its file lacks."),
-]
-DataFile = Annotated[
-    str,
-    Argument(
-        metavar="DATA",
-        help="A CSV, Excel, Parquet, ARFF, SPSS, Stata or SAS file, or - for standard input.",
-    ),
-]
-TargetColumn = Annotated[str, Option(metavar="COLUMN", help="The column that holds the outcome.")]
-
-Labels = Annotated[
-    list[str] | None,
-    Option(
-        "--label", metavar="COLUMN=TEXT", help="A readable name in pages and diagrams. Repeatable."
-    ),
-]
-Units = Annotated[
-    list[str] | None,
-    Option("--unit", metavar="COLUMN=UNIT", help="A column's unit, shown beside it. Repeatable."),
-]
-
-ReferenceFile = Annotated[
-    str | None, Option(metavar="FILE", help="The rows that reasons are measured against.")
-]
-ReasonCodes = Annotated[
-    list[str] | None,
-    Option(
-        "--reason-code",
-        metavar="TEXT=COLUMN,…",
-        help="Sum these columns under your own wording of a reason. Repeatable.",
-    ),
-]
-
-PossibleRanges = Annotated[
-    list[str] | None,
-    Option(
-        "--range",
-        metavar="COLUMN=LOW:HIGH",
-        help="Assume that a known value lies in this range. Repeatable.",
-    ),
-]
-CompleteRows = Annotated[
-    bool, Option("--complete-rows", help="Assume that no value is missing or a new category.")
-]
-TimeLimit = Annotated[float, Option(metavar="SECONDS", help="After this, the answer is unknown.")]
-
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-_READING_FLAGS = {
-    "na_values": Annotated[
-        list[str] | None,
-        Option(
-            metavar="[COLUMN=]TEXT",
-            help="What stands for a missing value, in one column or in all. Repeatable.",
-        ),
-    ],
-    "gap": Annotated[list[str] | None, Option(metavar="TEXT", help="The same as --na-values.")],
-    "decimal": Annotated[str | None, Option(metavar="MARK", help='The decimal mark: "." or ",".')],
-    "dates": Annotated[
-        str | None, Option(metavar="ORDER", help="How to read 01/02/2024: dmy or mdy.")
-    ],
-    "latest_year": Annotated[
-        int | None, Option(metavar="YEAR", help="The last year that one of two digits can be.")
-    ],
-    "detection_limit": Annotated[
-        str | None, Option(metavar="HOW", help="Read <0.5 as half of 0.5, or as the limit itself.")
-    ],
-    "keep_case": Annotated[bool, Option("--keep-case", help='Keep "Yes" and "yes" apart.')],
-    "percent": Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="In this column 12 and 12% mean the same. Repeatable."),
-    ],
-    "encoding": Annotated[
-        str | None, Option(metavar="NAME", help="The encoding of the file's text.")
-    ],
-    "separator": Annotated[str | None, Option(metavar="SIGN", help='",", ";", "|", tab or space.')],
-    "header_line": Annotated[
-        int | None, Option(metavar="N", help="The line of the header, or 0 for none.")
-    ],
-    "names": Annotated[
-        str | None, Option(metavar="A,B,…", help="The columns of a file without a header.")
-    ],
-    "sheet": Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")],
-}
+DataFile = Annotated[str, Argument(metavar="DATA", help=_DATA_HELP)]
+OutFile = Annotated[Path | None, option("FILE", "By default, standard output.")]
+ReferenceFile = Annotated[str | None, option("FILE", "The rows that reasons are measured against.")]
+ADVERSE = option("LABEL", "The decision that a person is owed reasons for.")
 
 
-def file_name(data: str) -> str:
-    """What a page calls a data file. Its folder is no business of the page's readers."""
-    return "standard input" if data == "-" else Path(data).name
+@dataclass(frozen=True)
+class ReadingFlags(Flags):
+    """The flags that say how a data file is written."""
+
+    na_values: Annotated[
+        Texts,
+        repeatable("[COLUMN=]TEXT", "What stands for a missing value, in one column or in all."),
+    ] = None
+    decimal: Annotated[str | None, option("MARK", 'The decimal mark: "." or ",".')] = None
+    dates: Annotated[str | None, option("ORDER", "How to read 01/02/2024: dmy or mdy.")] = None
+    latest_year: Annotated[
+        int | None, option("YEAR", "The last year that one of two digits can be.")
+    ] = None
+    detection_limit: Annotated[
+        str | None, option("HOW", "Read <0.5 as half of 0.5, or as the limit itself.")
+    ] = None
+    keep_case: Annotated[bool, Option("--keep-case", help='Keep "Yes" and "yes" apart.')] = False
+    percent: Annotated[Texts, repeatable("COLUMN", "In this column 12 and 12% are equal.")] = None
+    encoding: Annotated[str | None, option("NAME", "The encoding of the file's text.")] = None
+    separator: Annotated[str | None, option("SIGN", '",", ";", "|", tab or space.')] = None
+    header_line: Annotated[int | None, option("N", "The line of the header, or 0 for none.")] = None
+    names: Annotated[str | None, option("A,B,…", "The columns of a file without a header.")] = None
+    sheet: Annotated[str | None, option("NAME", "The sheet of a workbook.")] = None
+
+    def options(self) -> "ReadOptions":
+        """Return these flags as the reader takes them."""
+        from ruletree.data.reading.options import ReadOptions
+
+        given = self.given()
+        if self.separator in ("tab", "\\t", "space"):
+            given["separator"] = " " if self.separator == "space" else "\t"
+        if self.names is not None:
+            (names,) = csv.reader([" ".join(self.names.splitlines())], skipinitialspace=True)
+            given["names"] = [name.strip() for name in names]
+        return ReadOptions(**given)
 
 
-def pairs(flag: str, given: list[str] | None, *, name_has_no_sign: bool = False) -> dict[str, str]:
-    """From NAME=VALUE arguments. Either the name or the value may itself hold an equals sign."""
+@dataclass(frozen=True)
+class BoosterFlags(Flags):
+    """The flags that say what XGBoost's or LightGBM's own file leaves out."""
+
+    classes: Annotated[
+        str | None, option("A,B", "The names of a booster's classes 0, 1, …, which its file lacks.")
+    ] = None
+    missing: Annotated[
+        float | None,
+        option("NUMBER", "The missing= that an XGBoost model was fitted with, or nan."),
+    ] = None
+    rounds: Annotated[
+        Literal["best", "all"] | None,
+        Option(help="Whether an early-stopped XGBoost model is used up to its best round."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class LabelFlags(Flags):
+    """The flags that name columns for readers."""
+
+    label: Annotated[Texts, repeatable("COLUMN=TEXT", "A name in pages and diagrams.")] = None
+    unit: Annotated[Texts, repeatable("COLUMN=UNIT", "A column's unit, shown beside it.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """Return these flags as the library's `labels` and `units`."""
+        return {"labels": pairs("--label", self.label), "units": pairs("--unit", self.unit)}
+
+
+@dataclass(frozen=True)
+class ReasonFlags(Flags):
+    """The flags that say how the reasons for a decision are measured and worded."""
+
+    reference: ReferenceFile = None
+    reason_code: Annotated[
+        Texts, repeatable("TEXT=COLUMN,…", "Sum these columns under your own wording of a reason.")
+    ] = None
+
+    def codes(self) -> dict[str, list[str]]:
+        """Return the columns of each reason code. One code may be given several times."""
+        codes: dict[str, list[str]] = {}
+        for argument in self.reason_code or ():
+            ((wording, names),) = pairs("--reason-code", [argument]).items()
+            codes.setdefault(wording, []).extend(name.strip() for name in names.split(","))
+        return codes
+
+
+@dataclass(frozen=True)
+class ProofFlags(Flags):
+    """The flags that say what a proof may assume, and how long it may take."""
+
+    range: Annotated[
+        Texts, repeatable("COLUMN=LOW:HIGH", "Assume that a known value lies in this range.")
+    ] = None
+    complete_rows: Annotated[
+        bool, Option("--complete-rows", help="Assume that no value is missing or a new category.")
+    ] = False
+    time_limit: Annotated[float, option("SECONDS", "After this, the answer is unknown.")] = 60
+
+    def keywords(self) -> dict[str, Any]:
+        """Return these flags as `prove` and `compare` take them."""
+        keywords = asdict(self)
+        keywords["ranges"] = parse_ranges(keywords.pop("range"))
+        return keywords
+
+
+def pairs(flag: str, given: Texts, *, splits_at_first: bool = False) -> dict[str, str]:
+    """Parse NAME=VALUE arguments. They are split at the last sign, as a column may hold one."""
     for text in given or ():
         if "=" not in text:
             raise RuletreeError(f"{flag} takes NAME=VALUE, not {text!r}.")
-    split = str.split if name_has_no_sign else str.rsplit
+    split = str.split if splits_at_first else str.rsplit
     return dict(split(text, "=", 1) for text in given or ())
 
 
-def coded_columns(given: list[str] | None) -> dict[str, list[str]]:
-    """From `--reason-code TEXT=COLUMN,COLUMN` arguments. A text may be given several times."""
-    codes: dict[str, list[str]] = {}
-    for argument in given or ():
-        ((wording, names),) = pairs("--reason-code", [argument]).items()
-        codes.setdefault(wording, []).extend(name.strip() for name in names.split(","))
-    return codes
-
-
-def range_ends(given: list[str] | None) -> dict[str, tuple[str | None, str | None]]:
-    """From `--range COLUMN=LOW:HIGH` arguments."""
+def parse_ranges(given: Texts) -> dict[str, tuple[str | None, str | None]]:
+    """Parse `--range COLUMN=LOW:HIGH` arguments."""
     ends = {}
     for name, text in pairs("--range", given).items():
         low, colon, high = text.partition(":")
@@ -146,50 +218,16 @@ def range_ends(given: list[str] | None) -> dict[str, tuple[str | None, str | Non
     return ends
 
 
-def _has_booster(given: dict[str, Any]) -> bool:
-    """Whether a model is a booster's file, for which the data is read twice."""
-    paths = [given[name] for name in ("model", "old", "new") if isinstance(given.get(name), Path)]
-    return any(map(is_foreign_file, paths))
+def parse_monotone(given: Texts) -> dict[str, int]:
+    """Parse `--monotone COLUMN=+` and `COLUMN=-` arguments, as `monotonic_cst` takes them."""
+    signs = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1}
+    by_column = pairs("--monotone", given)
+    for name, text in by_column.items():
+        if text not in signs:
+            raise RuletreeError(f"--monotone takes {name}=+ or {name}=-, not {text!r}.")
+    return {name: signs[text] for name, text in by_column.items()}
 
 
-@contextmanager
-def _copy_of_standard_input() -> Iterator[str]:
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "standard input")
-        with path.open("wb") as file:
-            copyfileobj(sys.stdin.buffer, file)
-        yield str(path)
-
-
-def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the flags for reading files, which reach it as its `reading` argument."""
-
-    @wraps(command)
-    def with_flags(**given: Any) -> None:
-        flags = {name: given.pop(name) for name in _READING_FLAGS}
-        flags["na_values"] = [*(flags["na_values"] or ()), *(flags.pop("gap") or ())]
-        flags["percent"] = flags["percent"] or ()
-        flags["separator"] = _SEPARATOR_NAMES.get(flags["separator"], flags["separator"])
-        if flags["names"] is not None:
-            (names,) = csv.reader([" ".join(flags["names"].splitlines())], skipinitialspace=True)
-            flags["names"] = [name.strip() for name in names]
-        with ExitStack() as stack:
-            if given.get("data") == "-" and ("old" in given or _has_booster(given)):
-                given["data"] = stack.enter_context(_copy_of_standard_input())
-            command(reading=ReadOptions(**flags), **given)
-
-    # Typer finds a command's flags in its signature and its annotations.
-    parameters = dict(inspect.signature(command).parameters)
-    del parameters["reading"]
-    defaults = {field.name: field.default for field in fields(ReadOptions)}
-    defaults.update(na_values=None, gap=None, percent=None)
-    for name, annotation in _READING_FLAGS.items():
-        parameters[name] = inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name], annotation=annotation
-        )
-    signature = inspect.Signature(list(parameters.values()))
-    with_flags.__signature__ = signature  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {
-        name: parameter.annotation for name, parameter in parameters.items()
-    }
-    return with_flags
+def file_name(data: str) -> str:
+    """Name a data file for a page. Its folder is no business of the page's readers."""
+    return "standard input" if data == "-" else Path(data).name

@@ -1,4 +1,4 @@
-"""The `ruletree` command. Heavy libraries are imported inside the commands, so help is quick."""
+"""The `ruletree` program: its list of commands, and how it shows warnings and errors."""
 
 import atexit
 import gc
@@ -14,6 +14,7 @@ from ruletree.cli.compare import compare
 from ruletree.cli.explain import explain
 from ruletree.cli.export import export
 from ruletree.cli.fit import fit
+from ruletree.cli.flags import expand_groups
 from ruletree.cli.predict import predict
 from ruletree.cli.prove import prove
 from ruletree.cli.terminal import tell
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in fit, predict, explain, export, prove, compare, audit, verify:
-    app.command()(command)
+    app.command()(expand_groups(command))
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -9,7 +9,7 @@ _SECONDS_BETWEEN_LINES = 5
 
 
 ReportProgress = Callable[[float | None], None]
-"""Takes the share of the work that is done, or None if that is not known."""
+"""A function to call with the share of the work that is done, or None if that is not known."""
 
 
 def tell(message: str) -> None:

@@ -1,40 +1,61 @@
-"""`ruletree verify`."""
+"""`ruletree verify`: whether an audit's folder still holds for its model and rows."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit
 
-from ruletree.cli.flags import DataFile, ReferenceFile, reads_files
+from ruletree.cli.flags import DataFile, ReadingFlags, ReferenceFile, option
 from ruletree.cli.terminal import progress
-from ruletree.data.reading.options import ReadOptions
 
 
-@reads_files
 def verify(
     folder: Annotated[Path, Argument(metavar="DIR", help="An audit's folder.")],
     data: DataFile,
     *,
     target: Annotated[
-        str | None,
-        Option(
-            metavar="COLUMN", help="The outcome's column, if the audit knew it by another name."
-        ),
+        str | None, option("COLUMN", "The outcome's column, if the audit knew it by another name.")
     ] = None,
     train: Annotated[
-        str | None,
-        Option(metavar="FILE", help="The training rows, to recompute overlap and drift."),
+        str | None, option("FILE", "The training rows, to recompute overlap and drift.")
     ] = None,
     reference: ReferenceFile = None,
-    reading: ReadOptions,
+    reading: ReadingFlags,
 ) -> None:
     """Recompute an audit. Exit 1, naming what differs, if anything was changed."""
-    from ruletree.cli.audit_files import verify_file
+    import ruletree as rt
+    from ruletree.auditing.manifest import MODEL_FILE, read_manifest
+    from ruletree.auditing.verifying.differences import changed_files
+    from ruletree.auditing.verifying.saved_audit import SavedAudit
+    from ruletree.auditing.verifying.verification import Verification
+    from ruletree.checks.outcomes import Outcomes
+    from ruletree.checks.performance import Performance
+    from ruletree.cli.inputs import RowReader
 
+    manifest = read_manifest(folder)
+    saved, settings = SavedAudit(folder, manifest), manifest.settings
+    changes = list(changed_files(saved))
+    if any(text.startswith(MODEL_FILE) for text in changes):
+        print(Verification(changes, ["anything, since the model says how the data is read."]))
+        raise Exit(1)
+    options = replace(
+        reading.options(), keeps_time=manifest.row_hash_version > 1, as_earlier=manifest.version < 3
+    )
+    if target is None and Performance.name in manifest.checks:
+        target = settings.target
+    groups = [group.name for group in settings.groups if not group.codes]
     with progress("Verifying"):
-        verification = verify_file(
-            folder, data, reading, target=target, train=train, reference=reference
-        )
+        if manifest.model.is_saved:
+            reader, typed = RowReader.of(saved.model_file.model, options), []
+        else:  # Categorical columns stay text, and the reader finds the type of the others.
+            reader, reference = RowReader(options, settings.audited_target), None
+            typed = [name for name in manifest.data.columns if name not in settings.categorical]
+        # Format 1 left out the rows without an outcome.
+        keeps_unlabelled = Outcomes.name in manifest.checks
+        X, y = reader.labelled(data, target, typed + groups, keeps_unlabelled=keeps_unlabelled)
+        X_train, _ = reader.labelled(train, target, typed)
+        verification = rt.verify(folder, X, y, train=X_train, reference=reader.inputs(reference))
     print(verification)
     if not verification:
         raise Exit(1)

@@ -95,6 +95,7 @@ def test_a_spelling_that_differs_in_case_or_spaces_is_matched_and_reported(cli):
         (("fit", LOANS, "--target", "clas", "--out", "out"), "Close matches: 'class'"),
         ((*FIT, "--ignore", "agee"), "Close matches: 'age'"),
         (("fit", "absent.csv", *FIT[2:]), "absent.csv: No such file"),
+        ((*FIT[:-1], f"{LOANS}/out"), "loans.csv is no folder that can be written to"),
         ((*FIT, "--test-size", "1.5"), "--test-size must be"),
         ((*FIT, "--model", "tree", "--max-rules", "3"), "--max-rules does not apply"),
         ((*FIT, "--set", "alpha=high"), "alpha must be"),
@@ -111,6 +112,7 @@ def test_bad_input_exits_2_with_one_message(cli, arguments, message):
     run = cli(*arguments)
     assert (run.code, run.out, run.err.count("error:")) == (2, "", 1)
     assert message in run.err
+    assert not Path("out").exists()
 
 
 def test_help_imports_nothing_heavy():

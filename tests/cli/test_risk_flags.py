@@ -25,12 +25,14 @@ def table(cli):
 
 
 def test_the_advice_for_a_rare_outcome_is_a_command_that_runs(cli, table):
-    run = cli(*FIT, "--ignore", "note", "--label", "debt's size=Debt", "--separator", ";")
+    reading = "--separator", ";", "--percent", "income", "--keep-case"
+    run = cli(*FIT, "--ignore", "note", "--label", "debt's size=Debt", *reading)
     assert "so accuracy says little" in run.err
     rivals = json.loads(Path("out/report.json").read_bytes())["comparison"]
     assert rivals[-1]["model"] == "Scorecard"
     assert rivals[-1]["auc"]["value"] > 0.7
     program, *arguments = shlex.split(run.err.splitlines()[-1])
+    assert set(reading) <= set(arguments)
     again = cli(*arguments)
     assert (program, again.code, "try a scorecard" in again.err) == ("ruletree", 0, False)
     card = rt.load("out/scorecard/model.json")

@@ -11,7 +11,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 import ruletree as rt
-from ruletree.cli.audit_files import read_for_model
+from ruletree.cli.inputs import read_for_model
 from ruletree.data.reading.options import ReadOptions
 from ruletree.data.reading.sources import text as text_source
 
