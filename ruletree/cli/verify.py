@@ -40,7 +40,9 @@ def verify(
         print(Verification(changes, ["anything, since the model says how the data is read."]))
         raise Exit(1)
     options = replace(
-        reading.options(), keeps_time=manifest.row_hash_version > 1, as_earlier=manifest.version < 3
+        reading.options(),
+        keeps_time=manifest.row_hash_version > 1,
+        reads_literally=manifest.version < 3,
     )
     if target is None and Performance.name in manifest.checks:
         target = settings.target

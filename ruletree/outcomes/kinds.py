@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from ruletree._base.wording import Label
-from ruletree.outcomes.classes.outcome import Classes
+from ruletree.outcomes.classes.outcome import MAX_NUMBERED_CLASSES, Classes
 from ruletree.outcomes.number.outcome import Number
 from ruletree.outcomes.outcome import Outcome
 
@@ -11,3 +14,10 @@ from ruletree.outcomes.outcome import Outcome
 def outcome_of(name: str, classes: tuple[Label, ...] = (), **fields: Any) -> Outcome:
     """Make the outcome with these classes, or a number if there are none."""
     return (Classes if classes else Number)(name, classes, **fields)
+
+
+def are_amounts(labels: pd.Series) -> bool:
+    """Guess, where nothing else tells, whether these labels are amounts and not classes."""
+    if labels.dtype.kind not in "iuf":
+        return False
+    return labels.nunique() > MAX_NUMBERED_CLASSES or bool(np.any(labels % 1 != 0))

@@ -142,7 +142,7 @@ class Conventions:
                 f"Column {column.name!r} mixes units: {example}, but {others[0][1]}. Write them "
                 f"alike{as_text}.{same}"
             )
-        if self._has_model and not self._grid.options.as_earlier:
+        if self._has_model and not self._grid.options.reads_literally:
             column.description.check_unit(column.name, unit, example)
         return unit
 
@@ -180,7 +180,7 @@ class Conventions:
         latest_year = column.description.latest_year
         days = parse_dates(column.texts, order or "dmy", latest_year or POSIX_LATEST_YEAR)
         self._check_parsed(column, days, "dates")
-        if not self._grid.options.as_earlier and is_half_swapped(column.texts, days):
+        if not self._grid.options.reads_literally and is_half_swapped(column.texts, days):
             example = column.example(matches(column.texts, r"^\d{4}").argmin())
             raise RuletreeError(
                 f"In column {column.name!r}, only dates with a day after the 12th are text, such "

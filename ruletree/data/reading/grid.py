@@ -116,7 +116,7 @@ class Grid:
     def column(
         self, block: Block, name: str, known: Description, na_values: Collection[str] = ()
     ) -> TextColumn:
-        if not self.options.as_earlier:
+        if not self.options.reads_literally:
             refuse_objects(name, block.cells[name].type)
         return TextColumn.of(
             block, name, self.described(name, known), [*self.na_values, *na_values]
@@ -125,7 +125,7 @@ class Grid:
     def described(self, name: str, known: Description) -> Description:
         """What is known of a column, with what the options say in addition."""
         # Unlike a text, a number stands for a missing value however it is written.
-        numbers = () if self.options.as_earlier else filter(is_number, self.na_values)
+        numbers = () if self.options.reads_literally else filter(is_number, self.na_values)
         own = self.missing_codes.get(self.names.index(name), ())
         codes = dict.fromkeys([*known.missing_codes, *own, *numbers])
         given = Description(
@@ -176,7 +176,7 @@ class Grid:
         """The table's rows. There is at least one block, even if it has none."""
         options = self.options
         mark = options.decimal or ("," if self.source.separator == ";" else ".")
-        return without_totals(self.blocks_with_totals(), mark, only_last=options.as_earlier)
+        return without_totals(self.blocks_with_totals(), mark, only_last=options.reads_literally)
 
     def blocks_with_totals(self) -> Iterator[Block]:
         for lines, cells in self.source.blocks(self._after_line, len(self.names)):

@@ -304,7 +304,7 @@ def _read_categories(column: TextColumn, grid: Grid, entry: Entry, keeps_errors:
             count > 1 and re.fullmatch(_GENOTYPE, key)
             for key, count in Counter(keys.values()).items()
         )
-        keep_case = (is_declared or case_tells) and not grid.options.as_earlier
+        keep_case = (is_declared or case_tells) and not grid.options.reads_literally
     key = str if keep_case else keys.__getitem__
     commonest: dict[str, str] = {}
     for text in sorted(counts, key=lambda text: (-counts[text], text)):

@@ -36,7 +36,7 @@ def open_matched(
 ) -> Iterator[tuple[Grid, "Matcher"]]:
     """For a model's `columns`, some `further` ones, and those of `optional` that the file has."""
     if any(column.is_from_earlier_release for column in (*columns, *optional)):
-        options = replace(options, as_earlier=True)
+        options = replace(options, reads_literally=True)
     names = [column.name.strip() for column in (*columns, *further)]
     with open_grid(path, options, names) as grid:
         others = set(grid.names) - set(names)
@@ -54,7 +54,7 @@ class Matcher:
         self, grid: Grid, columns: Collection[Column], further: Collection[Column] = ()
     ) -> None:
         self._columns = [*columns, *further]
-        self._groups = [self._columns] if grid.options.as_earlier else [columns, further]
+        self._groups = [self._columns] if grid.options.reads_literally else [columns, further]
         # Exact names go first, so that no column is taken for another that differs in case.
         for column in sorted(self._columns, key=lambda own: own.name.strip() not in grid.names):
             if not grid.find(column.name.strip()):
@@ -77,7 +77,7 @@ class Matcher:
                     self._conventions.orders.learn(text.measured)
                 elif not column.has_categories:
                     self._conventions.marks.learn(text.measured)
-            if self._is_first_block and self._grid.options.as_earlier:
+            if self._is_first_block and self._grid.options.reads_literally:
                 self._learn_from_unused(block.rows(0, _EVIDENCE_ROWS))
                 self._is_first_block = False
             typed |= {column.name: self._read(column, text) for column, text in texts.items()}

@@ -26,7 +26,7 @@ class ReadOptions:
     """Texts for every column. One in the form COLUMN=CODE is a code if there is such a column."""
     missing_codes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By column. It is no flag, and neither are the next two."""
-    as_earlier: bool = False
+    reads_literally: bool = False
     """Whether to read as for formats 1 and 2, so that their models and audits get the same rows."""
     keeps_time: bool = False
     """Whether a date keeps its time of day, which only an audit's hashes need."""

@@ -44,7 +44,7 @@ class ArffFile(DelimitedFile):
     def __init__(self, file: IO[bytes], options: ReadOptions) -> None:
         self._date_formats: dict[int, str] = {}
         super().__init__(file, options)
-        if options.as_earlier:
+        if options.reads_literally:
             self._date_formats.clear()
 
     def _find_separator(self, text: bytes, first_line: int) -> str:

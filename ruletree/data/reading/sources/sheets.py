@@ -34,7 +34,7 @@ def xlsx_sheets(file: IO[bytes], options: ReadOptions) -> Sheets:
     if sum(part.file_size for part in ZipFile(file).infolist()) > MAX_WORKBOOK_BYTES:
         raise RuletreeError(f"Unpacked, this is past the limit of {MAX_WORKBOOK_BYTES:,} bytes.")
     book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-    date_formats = () if options.as_earlier else _ASIAN_DATE_FORMATS
+    date_formats = () if options.reads_literally else _ASIAN_DATE_FORMATS
     return {sheet.title: partial(_xlsx_sheet, sheet, date_formats) for sheet in book.worksheets}
 
 
@@ -85,7 +85,7 @@ def xls_sheets(file: IO[bytes], options: ReadOptions) -> Sheets:
     def value_of(cell: Any) -> object:
         if cell.ctype == xlrd.XL_CELL_DATE:
             is_duration = (
-                re.search(r"(?i)\[(h+|m+|s+)]", format_of(cell)) and not options.as_earlier
+                re.search(r"(?i)\[(h+|m+|s+)]", format_of(cell)) and not options.reads_literally
             )
             if is_duration and not 0 <= cell.value < 1:
                 return timedelta(seconds=round(cell.value * 86_400, 3))

@@ -142,16 +142,16 @@ class StatisticsFile(Source):
         kind, function = STATISTICS_READERS[path.suffix.lower()]
         read = getattr(import_optional("pyreadstat"), function)
         settings: dict[str, Any] = {}
-        is_stated = options.encoding not in (None, "utf-8" if options.as_earlier else None)
+        is_stated = options.encoding not in (None, "utf-8" if options.reads_literally else None)
         with refusing_damage(kind):
             if is_stated and function != "read_por":  # By default the file says.
                 settings["encoding"] = codecs.lookup(str(options.encoding)).name.removesuffix(
                     "-sig"
                 )
             frame, metadata = read(
-                str(path), disable_datetime_conversion=not options.as_earlier, **settings
+                str(path), disable_datetime_conversion=not options.reads_literally, **settings
             )
-            units = {} if options.as_earlier else _TIME_UNITS.get(function, _SAS_UNITS)
+            units = {} if options.reads_literally else _TIME_UNITS.get(function, _SAS_UNITS)
             self._cells = pa.table({name: _typed(frame[name], metadata, units) for name in frame})
             if function == "read_sav":
                 _, metadata = read(str(path), metadataonly=True, user_missing=True, **settings)

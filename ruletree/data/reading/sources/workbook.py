@@ -60,7 +60,7 @@ class Workbook(Source):
                 f"Reading the first sheet, {self._name!r}, of {names}. Choose another with --sheet."
             )
         self._merged = sheet.merged
-        self._as_earlier = options.as_earlier
+        self._as_earlier = options.reads_literally
         rows = (row for row in _rows(sheet) if row[0] >= (options.header_line or 1))
         head = list(islice(rows, HEAD_ROWS + 1))
         self.head = [Record(line, [cell.text for cell in cells]) for line, cells in head]
