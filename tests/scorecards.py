@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from support import mixed_table
 
-from ruletree.columns.schema import ColumnKind
+from ruletree.columns.column import ColumnKind
 from ruletree.data.training import learn_training
 from ruletree.learn.scorecards.counting import counted_scorecard
 from ruletree.model.core.condition import COMPARISONS, Condition, bound_condition, cut_condition

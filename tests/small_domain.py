@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 import ruletree as rt
-from ruletree.columns.schema import Column, ColumnKind, Schema
+from ruletree.columns.column import Column, ColumnKind
+from ruletree.columns.schema import Schema
 from ruletree.outcomes.kinds import outcome_of
 
 DAYS = [date(2020, 1, 1) + timedelta(days) for days in range(4)]

@@ -11,8 +11,7 @@ import pytest
 from support import GRADES, graded_table, probes
 
 import ruletree as rt
-from ruletree.data.category_order import band_order, natural_order
-from ruletree.data.inference import learn_schema
+from ruletree.data.inference import band_order, learn_schema, natural_order
 from ruletree.data.reading.for_fit import read_for_fit
 from ruletree.data.reading.options import ReadOptions
 from ruletree.export.drawing import to_dot

@@ -1,5 +1,6 @@
 """The same table gives the same model, in any order of its rows and columns."""
 
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +12,8 @@ import ruletree as rt
 from ruletree.data.sampling import held_out_rows
 from ruletree.learn.rules import learners
 from ruletree.model.core.predictor import predictor_of
+from ruletree.outcomes.classes.outcome import Classes
+from ruletree.outcomes.number.outcome import Number
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
@@ -134,7 +137,7 @@ def test_held_out_rows_ignore_the_order(n_classes):
     held = []
     for table in X.assign(y=y), reordered(X.assign(y=y), y)[0]:
         random = np.random.default_rng(0)
-        is_held = held_out_rows(table, "y", 0.25, random, has_classes=n_classes > 0)
+        is_held = held_out_rows(table, (Classes if n_classes else Number)("y"), 0.25, random)
         held.append(set(table.index[is_held]))
     assert len(held[0]) == 50
     assert held[0] == held[1]
@@ -161,3 +164,5 @@ def test_an_imitation_ignores_the_order(kind):
     )
     assert lines(first) == lines(second)
     assert first.fidelity.overall == second.fidelity.overall
+
+

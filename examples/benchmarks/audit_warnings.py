@@ -11,8 +11,9 @@ from simulation import print_header, print_line, run
 
 import ruletree as rt
 from ruletree.checks.proxies import as_bins, find_proxies
+from ruletree.columns.column import Column, ColumnKind
 from ruletree.columns.rows import UNKNOWN, Rows
-from ruletree.columns.schema import Column, ColumnKind, Schema
+from ruletree.columns.schema import Schema
 from ruletree.measures.drift import Stability
 from ruletree.measures.groupings import Grouping
 from ruletree.measures.row_comparison import compare_rows

@@ -25,7 +25,7 @@ TIME_TYPES = frozenset({"timedelta64", "timedelta", "time", "period"})
 
 
 def plain_array(array: np.ndarray) -> np.ndarray:
-    """The array in this machine's byte order, with a missing value wherever it is masked."""
+    """Convert an array to this machine's byte order, with missing values where it is masked."""
     values = np.asarray(array)
     if not values.dtype.isnative:
         values = values.astype(values.dtype.newbyteorder("="))
@@ -42,12 +42,12 @@ def plain_array(array: np.ndarray) -> np.ndarray:
 
 
 def fit_floats(numbers: np.ndarray) -> bool:
-    """Whether all are so small that, as floats, no two whole numbers can have become one."""
+    """Tell whether all numbers are so small that floats keep the whole ones apart."""
     return not np.any(np.abs(numbers.astype(np.float64)) >= EXACT_INTEGERS)
 
 
 def other_library_series(values: object) -> nw.Series | None:
-    """A polars Series or an Arrow array, behind one interface. None for anything else."""
+    """Wrap a polars Series or an Arrow array in narwhals. Return None for anything else."""
     pyarrow = nw.dependencies.get_pyarrow()
     if pyarrow is not None and isinstance(values, pyarrow.Array):
         values = pyarrow.chunked_array([values])
@@ -57,7 +57,7 @@ def other_library_series(values: object) -> nw.Series | None:
 
 
 def from_narwhals(series: nw.Series) -> pd.Series:
-    """A column of polars or Arrow."""
+    """Convert a column of polars or Arrow to pandas, with exactly the same values."""
     dtype = series.dtype
     n_missing = series.null_count()
     if dtype.is_float():
@@ -88,7 +88,7 @@ def from_narwhals(series: nw.Series) -> pd.Series:
 
 
 def _declared_order(series: nw.Series) -> list[object] | None:
-    """The categories of a polars Enum or an ordered Arrow dictionary. None for any other type."""
+    """List the categories of a polars Enum or an ordered Arrow dictionary, or return None."""
     if isinstance(series.dtype, nw.Enum):
         return list(series.dtype.categories)
     native = series.to_native()
@@ -99,7 +99,7 @@ def _declared_order(series: nw.Series) -> list[object] | None:
 
 
 def plain_series(series: pd.Series, *, widens_float32: bool = True) -> pd.Series:
-    """A pandas column in a type that says what it holds, however that was stored.
+    """Convert a pandas column to a type that says what it holds, however that was stored.
 
     A float32 0.4 becomes 0.4000000059604645 if it is widened, and otherwise 0.4.
     """
@@ -139,7 +139,7 @@ def _with_floats_as_printed(series: pd.Series) -> pd.Series:
 
 
 def _typed_objects(series: pd.Series) -> pd.Series:
-    """Python objects that are all numbers, or all dates, as such. Their classes may be mixed."""
+    """Give a column of Python objects its type, if they are all numbers, dates or times."""
     if infer_dtype(series) in {"string", "boolean", "floating", "integer", "empty", *DATE_TYPES}:
         return series
     is_masked = np.array([value is np.ma.masked for value in series], bool)
@@ -161,7 +161,7 @@ def _holds_numbers(objects: pd.Series) -> bool:
 
 
 def exact_numbers(objects: pd.Series) -> pd.Series:
-    """Numbers of any class as the nearest floats, or as integers where floats would merge them."""
+    """Convert numbers of any class to floats, or to integers where floats would merge them."""
     numbers = [None if value is None else python_number(value) for value in objects]
     if any(isinstance(number, int) and abs(number) >= EXACT_INTEGERS for number in numbers):
         exact = pd.Series(numbers, objects.index, dtype=object)
@@ -170,14 +170,14 @@ def exact_numbers(objects: pd.Series) -> pd.Series:
 
 
 def python_number(value: Any) -> int | float:
-    """An integer or a whole decimal as an int, and any other number as the nearest float."""
+    """Convert an integer or a whole decimal to an int, and any other number to a float."""
     if isinstance(value, Decimal) and value.is_finite() and value == value.to_integral_value():
         return int(value)
     return int(value) if isinstance(value, Integral) else float(value)
 
 
 def local_times(series: pd.Series) -> pd.Series:
-    """Dates, timestamps or ISO 8601 texts, each by the clock of its own time zone."""
+    """Convert dates, timestamps or ISO 8601 texts to times by the clock of their own zones."""
     try:
         return pd.to_datetime(series, format="ISO8601").dt.tz_localize(None)
     except (AttributeError, ValueError):  # pandas takes only one zone at a time.

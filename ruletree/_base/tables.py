@@ -22,17 +22,14 @@ from ruletree._base.wording import Label
 Table = Any
 """A pandas, polars or Arrow table, a 2-D array or list, or a SciPy sparse matrix."""
 
-MISSING_TEXTS = "ruletree_gap_texts"
-"""The key in a frame's `attrs` under which the reader passes `na_values` on to the learner."""
-
 
 def is_sparse(X: object) -> bool:
-    """Without importing SciPy, which scoring a dense table need not wait for."""
+    """Tell whether `X` is a SciPy sparse matrix, without waiting to import SciPy."""
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
 
 
 def as_table(X: Table) -> Table:
-    """`X` as a pandas frame, a 2-D array or a CSR array. A mapping or a Series is one row."""
+    """Convert `X` to a pandas frame, a 2-D array or a CSR array. A mapping or Series is one row."""
     if isinstance(X, pd.DataFrame):
         return _in_native_byte_order(X)
     if isinstance(X, pd.Series):
@@ -64,7 +61,7 @@ def as_table(X: Table) -> Table:
 
 
 def object_array(items: list[Any] | tuple[Any, ...]) -> np.ndarray:
-    """Values or rows as an array. Left to itself, NumPy makes text of numbers and drops masks."""
+    """Make an array of values or rows, where NumPy would make text of numbers and drop masks."""
     unmasked = [plain_array(item)[()] if np.ma.isMaskedArray(item) else item for item in items]
     return np.array(unmasked, dtype=object)
 
@@ -83,7 +80,7 @@ def _checked(X: Table) -> Table:
 
 
 def _in_native_byte_order(frame: pd.DataFrame) -> pd.DataFrame:
-    """pandas holds a big-endian column, as from a FITS or HDF5 file, but cannot compute with it."""
+    """Convert big-endian columns, as from FITS or HDF5, which pandas cannot compute with."""
     swapped = [
         position
         for position, dtype in enumerate(frame.dtypes.to_numpy())
@@ -98,7 +95,7 @@ def _in_native_byte_order(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _mapping_as_frame(mapping: Mapping[Any, Any]) -> pd.DataFrame:
-    """A mapping of names to columns, or to the values of one row."""
+    """Make a frame from a mapping of names to columns, or to the values of one row."""
     columns = {}
     for name, values in mapping.items():
         if (series := other_library_series(values)) is not None:
@@ -114,7 +111,7 @@ def _mapping_as_frame(mapping: Mapping[Any, Any]) -> pd.DataFrame:
 
 
 def _python_frame(content: Any) -> pd.DataFrame:
-    """From records or columns. Beside a missing value, pandas would round large integers."""
+    """Make a frame of records or columns, keeping large integers exact beside missing values."""
     frame = pd.DataFrame(content)
     if len(frame) < 2:
         return frame
@@ -129,7 +126,7 @@ def _python_frame(content: Any) -> pd.DataFrame:
 
 
 def _as_csr(matrix: Any) -> Table:
-    """SciPy's compiled code, and ours, would read past the end of an array at a wrong index."""
+    """Convert a sparse matrix to CSR, and check its indices, which compiled code would trust."""
     from scipy import sparse
 
     compressed = {"csr": sparse.csr_array, "csc": sparse.csc_array, "bsr": sparse.bsr_array}
@@ -151,7 +148,7 @@ def _as_csr(matrix: Any) -> Table:
 
 
 def as_one_row(row: Table) -> Table:
-    """One row, given as a mapping, a Series, a flat sequence or a table of one row."""
+    """Convert a mapping, a Series, a flat sequence or a table of one row to such a table."""
     is_flat = isinstance(row, list | tuple | np.ndarray) and np.ndim(row) == 1 and len(row) > 0
     table = as_table([row] if is_flat and not isinstance(row[0], Mapping | np.void) else row)
     if table.shape[0] != 1:
@@ -160,7 +157,7 @@ def as_one_row(row: Table) -> Table:
 
 
 def column_names(table: Table) -> list[str] | None:
-    """The names of the columns, or None where they are known by position alone."""
+    """Return the names of the columns, or None where they are known by position alone."""
     if not isinstance(table, pd.DataFrame):
         return None
     given = table.columns.tolist()
@@ -174,7 +171,7 @@ def column_names(table: Table) -> list[str] | None:
 
 
 def default_names(n_columns: int) -> list[str]:
-    """What columns are called that are known by position alone."""
+    """Return x0, x1 and so on, as names for columns that are known by position alone."""
     return [f"x{position}" for position in range(n_columns)]
 
 
@@ -183,7 +180,7 @@ def names_or_defaults(table: Table) -> list[str]:
 
 
 def column_at(table: Table, position: int) -> pd.Series:
-    """One column of a frame or a dense array."""
+    """Return one column of a frame or a dense array."""
     if isinstance(table, pd.DataFrame):
         return table.iloc[:, position]
     return pd.Series(table[:, position], copy=False)
@@ -194,12 +191,15 @@ def take_rows(table: Table, rows: np.ndarray) -> Table:
 
 
 def row_labels(table: Table) -> pd.Index:
-    """A frame's index, or else the rows' positions."""
+    """Return a frame's index, or else the rows' positions."""
     return table.index if isinstance(table, pd.DataFrame) else pd.RangeIndex(table.shape[0])
 
 
 def refuse_reordered(what: str, given: object, table: Table) -> None:
-    """scikit-learn pairs rows by position and pandas by label, so the two must agree."""
+    """Refuse values whose index has the table's labels in another order.
+
+    scikit-learn pairs rows by position and pandas by label, so the two must agree.
+    """
     if not isinstance(given, pd.Series | pd.DataFrame):
         return
     if not isinstance(table, pd.Series | pd.DataFrame) or given.index.equals(table.index):
@@ -212,8 +212,32 @@ def refuse_reordered(what: str, given: object, table: Table) -> None:
         )
 
 
+def capped(values: np.ndarray) -> np.ndarray:
+    """Replace each infinity by a number beyond its column's finite ones, so the order stays."""
+    is_infinite = np.isinf(values)
+    if not is_infinite.any():
+        return values
+    largest = np.max(np.abs(values), axis=0, where=np.isfinite(values), initial=1.0)
+    cap = 2 * np.minimum(largest, np.finfo(values.dtype).max / 2)
+    return np.where(is_infinite, np.copysign(cap, values), values)
+
+
+def capped_table(X: Table) -> Table:
+    """Replace a table's infinities, which a foreign model may take and our learners do not."""
+    table = as_table(X)
+    if not isinstance(table, pd.DataFrame):
+        return capped(table) if table.dtype.kind == "f" and not is_sparse(table) else table
+    table = table.copy(deep=False)
+    for position, dtype in enumerate(table.dtypes):
+        if dtype.kind == "f":
+            numbers = table.iloc[:, position].to_numpy(np.float64, na_value=np.nan)
+            if np.isinf(numbers).any():
+                table.isetitem(position, capped(numbers))
+    return table
+
+
 def python_scalar(value: Any) -> Label:
-    """A NumPy scalar or a decimal as a plain value, and a band from `pd.cut` as text."""
+    """Convert a NumPy scalar or a decimal to a plain value, and a band from `pd.cut` to text."""
     if isinstance(value, pd.Interval):
         return str(value)
     if isinstance(value, Decimal | np.floating):
@@ -222,7 +246,7 @@ def python_scalar(value: Any) -> Label:
 
 
 def json_label(value: Any) -> Label:
-    """An index label, which may be a date, a tuple or NaN, as something that JSON can hold."""
+    """Convert an index label, which may be a date, a tuple or NaN, to what JSON can hold."""
     label = python_scalar(value)
     if not isinstance(label, Label) or (isinstance(label, float) and not np.isfinite(label)):
         return str(value)

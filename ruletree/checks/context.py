@@ -14,7 +14,7 @@ from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.tables import Table, as_table, column_names
 from ruletree._base.wording import Label
 from ruletree.columns.rows import Rows
-from ruletree.data.training import as_outcomes, as_targets
+from ruletree.data.per_row import as_outcomes, as_targets
 from ruletree.decisions.audited_model import AuditedModel, Policy
 from ruletree.decisions.reason_methods import reason_finder
 from ruletree.decisions.reasons import Reason, ReasonFinder

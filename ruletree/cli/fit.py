@@ -225,7 +225,7 @@ def fit(
 
 
 def _outcome(tables: "FitTables") -> Any:
-    from ruletree.columns.plain_values import sorted_labels
+    from ruletree.columns.column import sorted_labels
     from ruletree.outcomes.kinds import outcome_of
 
     y = tables.y

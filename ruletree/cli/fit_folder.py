@@ -16,13 +16,12 @@ from ruletree._base.float32 import as_printed, is_narrow
 from ruletree._base.output import EarlierSave, Files, Inputs, untouched_files, write_folder
 from ruletree._base.wording import Label, exact_text, label_text
 from ruletree.cli.terminal import tell
-from ruletree.data.reading.arrays import texts_array
+from ruletree.columns.texts import texts_array
 from ruletree.data.reading.cells import text_of
 from ruletree.data.reading.dictionary import dictionary_table
-from ruletree.data.reading.entries import Entry
 from ruletree.data.reading.for_fit import FitTables
 from ruletree.data.reading.grid import open_grid
-from ruletree.data.reading.options import ReadOptions
+from ruletree.data.reading.options import Entry, ReadOptions
 from ruletree.export.diagram import Diagram
 from ruletree.export.drawing import to_graphviz
 from ruletree.export.frame import to_frame

@@ -14,7 +14,7 @@ import pandas as pd
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.wording import MISSING_WORDS, Label, plural
 from ruletree.cli.flags import BoosterFlags
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 from ruletree.data.reading.for_model import class_named, read_labelled, read_matching
 from ruletree.data.reading.grid import open_grid
 from ruletree.data.reading.options import ReadOptions

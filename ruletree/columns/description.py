@@ -13,10 +13,12 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import date_text, exact_text, plural
 
 DESCRIPTIONS = "ruletree_descriptions"
-"""The key in a frame's or a Series' `attrs` under which the reader passes them on to a learner.
+"""The key in a frame's `attrs` under which the reader passes descriptions on to a model.
 
-They are there as JSON text, since pandas copies `attrs` at every step and writes them to Parquet.
+They are JSON text, since pandas copies `attrs` at every step and writes them to Parquet.
 """
+MISSING_TEXTS = "ruletree_gap_texts"
+"""The key in `attrs` for the texts that are missing in every column. Parquet files hold it."""
 NO_UNIT = "nothing"
 ANY_UNIT = "% or nothing"
 
@@ -29,10 +31,10 @@ class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknow
     value_labels: tuple[tuple[str, str], ...] = ()
     """Pairs of a code, as `code_key` writes it, and what that stands for."""
     low: float | None = None
-    """The least valid value, as it is encoded. Likewise `high`."""
+    """The least valid encoded value, as `high` is the greatest."""
     high: float | None = None
     missing_codes: tuple[str, ...] = ()
-    """What stands for a missing value. A number does so however it is written."""
+    """The texts that stand for a missing value. A number matches however it is written."""
     detection_limit: Literal["half", "limit"] | None = None
     """Whether a file's <0.5 is 0.25 or 0.5."""
     latest_year: Annotated[int, msgspec.Meta(ge=100, le=9999)] | None = None
@@ -42,20 +44,22 @@ class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknow
     decimal: Literal[".", ","] | None = None
     dates: Literal["dmy", "mdy"] | None = None
     is_guessed: bool = False
-    """In a table, whether neither its own cells nor the user settled those two."""
+    """Whether neither the column's cells nor the user settled `decimal` or `dates`. Not saved."""
     keep_case: bool | None = None
     """Whether spellings such as Aa and aa were kept apart, or were merged. None if neither."""
+    special_cells: str = ""
+    """A kind of cell that the file had, such as "merged cells", if a model may mind. Not saved."""
 
     def replaced(self, **changes: object) -> "Description":
         return msgspec.structs.replace(self, **changes)
 
     def updated(self, other: "Description") -> "Description":
-        """With whatever the other says in place of its own."""
+        """Return a copy in which each field that `other` states replaces this one's."""
         given = msgspec.structs.asdict(other).items()
         return self.replaced(**{name: own for name, own in given if own not in (None, "", ())})
 
     def check_unit(self, name: str, unit: str, example: str) -> None:
-        """Refuse a later table whose numbers may be on another scale."""
+        """Refuse a later table's numbers if their `unit` may put them on another scale."""
         kept = self.written_unit or NO_UNIT
         units = {kept, unit}
         if len(units) == 1 or units & {"", ANY_UNIT} or (NO_UNIT in units and "%" not in units):
@@ -69,7 +73,7 @@ class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknow
         )
 
     def label_of(self, value: object) -> str | None:
-        """What a code stands for, if that has been said."""
+        """Return the label of a code, or None if it has none."""
         return dict(self.value_labels).get(code_key(value)) if self.value_labels else None
 
     @property
@@ -77,7 +81,7 @@ class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknow
         return self.low is not None or self.high is not None
 
     def invalid_text(self, name: str, example: str, n_rows: int, *, is_date: bool) -> str:
-        """The warning for so many values outside the valid range."""
+        """Word the warning that `n_rows` values lie outside the valid range."""
         text_of = date_text if is_date else exact_text
         ends = {"from": self.low, "up to": self.high}
         valid = " ".join(f"{word} {text_of(end)}" for word, end in ends.items() if end is not None)
@@ -85,7 +89,7 @@ class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknow
         return f"Column {name!r} has {example}, outside its valid range ({valid}){others}."
 
     def is_invalid(self, values: np.ndarray) -> np.ndarray:
-        """Which encoded values lie outside the valid range."""
+        """Tell for each encoded value whether it lies outside the valid range."""
         low = -inf if self.low is None else self.low
         high = inf if self.high is None else self.high
         return (values < low) | (values > high)
@@ -95,7 +99,7 @@ UNDESCRIBED = Description()
 
 
 def code_key(code: object) -> str:
-    """What 1, 1.0 and "01" have in common."""
+    """Return one spelling for all ways of writing a code, such as "1" for 1, 1.0 and "01"."""
     text = str(code)
     with suppress(ValueError):
         if abs(float(text)) < 1e15:
@@ -104,20 +108,26 @@ def code_key(code: object) -> str:
 
 
 def attach_descriptions(table: Any, descriptions: Mapping[str, Description]) -> None:
-    """Put them into the `attrs` of a pandas frame or Series."""
+    """Put the columns' descriptions into the `attrs` of a pandas frame or Series."""
     if given := {name: own for name, own in descriptions.items() if own != UNDESCRIBED}:
         table.attrs[DESCRIPTIONS] = msgspec.json.encode(given).decode()
 
 
 def attached_descriptions(table: object) -> dict[str, Description]:
-    """By name, what a model keeps of those that the reader gave a frame or a Series."""
-    described = decoded_descriptions(getattr(table, "attrs", {}).get(DESCRIPTIONS, "{}"))
+    """Return, by name, what a model keeps of the descriptions on a frame or a Series."""
     return {
-        name: own.replaced(written_unit=own.written_unit.removeprefix(NO_UNIT), is_guessed=False)
-        for name, own in described.items()
+        name: own.replaced(
+            written_unit=own.written_unit.removeprefix(NO_UNIT), is_guessed=False, special_cells=""
+        )
+        for name, own in descriptions_as_read(table).items()
     }
 
 
+def descriptions_as_read(table: object) -> Mapping[str, Description]:
+    """Return, by name, the descriptions that the reader put on a frame or a Series."""
+    return _decoded(getattr(table, "attrs", {}).get(DESCRIPTIONS, "{}"))
+
+
 @lru_cache(maxsize=4)  # A frame's rows may be predicted one at a time.
-def decoded_descriptions(text: str) -> Mapping[str, Description]:
+def _decoded(text: str) -> Mapping[str, Description]:
     return msgspec.json.decode(text, type=dict[str, Description])

@@ -1,288 +1,136 @@
-"""The columns that a model was fitted on, and how a user's table is matched to them."""
+"""A model's columns: matching a user's table to them, and noticing what it lacks."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import (
     RuletreeError,
-    close_matches,
     unknown_name_error,
     warn,
 )
-from ruletree._base.float32 import is_narrow
-from ruletree._base.pickling import PickledByFields
+from ruletree._base.float32 import as_printed, is_narrow
 from ruletree._base.series import plain_series
 from ruletree._base.tables import Table, as_table, column_at, column_names, is_sparse
-from ruletree._base.wording import BOOLEAN_WORDS, Label, date_text, exact_text, join_words, plural
-from ruletree.columns.corrections import refuse_misread
-from ruletree.columns.description import UNDESCRIBED, Description, code_key
-from ruletree.columns.encoding import (
-    as_float64,
+from ruletree._base.wording import (
+    Label,
+    join_words,
+    one_line,
+    plural,
+)
+from ruletree.columns.column import (
+    Column,
+    ColumnKind,
     encode_categories,
     encode_dates,
     encode_numbers,
     encode_plain_cells,
-    encode_sparse,
 )
-from ruletree.columns.faults import KnownFault
-from ruletree.columns.missing_counts import MissingCounts, empty_rows_text, rise_text
-from ruletree.columns.rows import Rows
-from ruletree.columns.training_hash import TrainingHash
+from ruletree.columns.description import UNDESCRIBED, descriptions_as_read
+from ruletree.columns.hashing import TrainingHash
+from ruletree.columns.rows import Rows, is_unknown
 
-MILLISECONDS_PER_DAY = 86_400_000
+LEVEL = 0.01
+"""The significance level at which a column counts as missing more often than in training."""
+MIN_RISE = 0.05
+"""The least such rise in the share of rows, for a column that training sometimes lacked."""
 _FEW_CELLS = 500
 
 
-class ColumnKind(Enum):
-    """What a column holds. Whatever that is, it is encoded as floats, with NaN where missing."""
-
-    NUMBER = "number"
-    DATE = "date"
-    """Encoded as whole days since the start of 1970."""
-    CATEGORY = "category"
-    """Encoded as a position in the column's categories."""
-    ORDERED = "ordered category"
-    """Encoded as a category is. The codes are ranks, and are cut and measured as numbers are."""
-
-
 @dataclass(frozen=True)
-class Column(PickledByFields):
-    """One column of the table that a model was fitted on."""
+class MissingCounts:
+    """How often each column of a table is missing, by which a model notices a broken feed."""
 
-    name: str
-    kind: ColumnKind = ColumnKind.NUMBER
-    categories: tuple[Label, ...] = ()
-    """The known categories in the order of their codes. Empty for numbers and dates."""
-    missing_texts: tuple[str, ...] = ()
-    """What the user said stands for a missing value in the training file, and so in later ones."""
-    is_dropped: bool = False
-    """Whether it may hold anything, and is never read: an imported pipeline leaves it out, or the
-    model does not use it and was saved without its categories."""
-    description: Description = field(default=UNDESCRIBED, compare=False)
-    is_from_first_release: bool = field(default=False, compare=False)
-    """Whether that release learnt it, and so from cells that may be read otherwise today."""
-    is_zero_or_one: bool = field(default=False, compare=False)
-    """Whether its training rows held just these two numbers, which a diagram calls no and yes."""
-    is_declared_input: bool = field(default=False, compare=False)
-    """Whether a learner must consider it, although it looks like an id. That is not saved."""
-    is_from_earlier_release: bool = field(default=False, compare=False)
-    """Whether it was first saved in format 1 or 2, so that files are read for it as they were."""
-    reads_literally: bool = field(default=False, compare=False)
-    """Whether files are read for it with `ReadOptions.literal`, and frames without its codes."""
-    refuses_special_cells: bool = field(default=False, compare=False)
-    """Whether it refuses cells, such as merged ones, that were read otherwise in training."""
+    n_rows: int
+    by_column: Mapping[int, int]
+    """The count by position, for the columns that have any. Unknown categories are left out."""
+    n_empty_rows: int = 0
+    """The number of rows with no known value in any of the counted columns."""
 
-    def __post_init__(self) -> None:
-        first = self.is_from_first_release or self.refuses_special_cells
-        earlier = self.is_from_earlier_release or self.reads_literally
-        vars(self).update(is_from_first_release=first, refuses_special_cells=first)
-        vars(self).update(is_from_earlier_release=earlier, reads_literally=earlier)
+    @staticmethod
+    def of(
+        rows: Rows, positions: Collection[int], is_not_columns: Collection[int] = ()
+    ) -> "MissingCounts":
+        """Count the missing values in the columns at these positions."""
+        if rows.is_sparse or rows.is_complete or not positions:
+            return MissingCounts(len(rows), {})
+        by_column = {}
+        is_empty = np.ones(len(rows), bool)
+        for position in sorted(positions):
+            is_missing = np.isnan(rows.column(position))
+            is_empty &= is_missing
+            if position in is_not_columns:  # An unknown category passes "is not".
+                is_empty &= ~is_unknown(rows.column(position))
+            if count := int(np.count_nonzero(is_missing)) - len(rows.unknown.get(position, ())):
+                by_column[position] = count
+        return MissingCounts(len(rows), by_column, int(np.count_nonzero(is_empty)))
 
-    def __setstate__(self, state: Mapping[str, object]) -> None:
-        super().__setstate__(state)
-        self.__post_init__()
+    def __add__(self, other: "MissingCounts") -> "MissingCounts":
+        by_column = dict(Counter(self.by_column) + Counter(other.by_column))
+        n_empty_rows = self.n_empty_rows + other.n_empty_rows
+        return MissingCounts(self.n_rows + other.n_rows, by_column, n_empty_rows)
 
-    @property
-    def is_categorical(self) -> bool:
-        """Whether it holds categories without an order, which are tested as sets and not cut."""
-        return self.kind is ColumnKind.CATEGORY
+    def share(self, position: int) -> float:
+        return self.by_column.get(position, 0) / self.n_rows
 
-    @property
-    def is_ordered(self) -> bool:
-        return self.kind is ColumnKind.ORDERED
-
-    @property
-    def has_categories(self) -> bool:
-        """Whether its encoded values are the codes of categories, with or without an order."""
-        return self.is_categorical or self.is_ordered
-
-    @property
-    def n_unordered(self) -> int:
-        """The categories that a split chooses among. 0 for a column that is cut."""
-        return len(self.categories) if self.is_categorical else 0
-
-    @property
-    def is_date(self) -> bool:
-        return self.kind is ColumnKind.DATE
-
-    @cached_property
-    def codes(self) -> Mapping[Label, int]:
-        """The code of each category."""
-        return {category: code for code, category in enumerate(self.categories)}
-
-    @cached_property
-    def _codes_by_spelling(self) -> Mapping[tuple[bool, str], int]:
-        """By whether a category is text, and by how a file would write it."""
-        return {
-            (isinstance(category, str), _spelling(category)): code
-            for code, category in reversed(list(enumerate(self.categories)))
-        }
-
-    @cached_property
-    def _missing_codes(self) -> tuple[str, ...]:
-        """None for an earlier release's column, whose codes only the reader of files knew."""
-        if self.is_from_earlier_release:
-            return ()
-        return tuple(map(code_key, (*self.description.missing_codes, *self.missing_texts)))
-
-    @cached_property
-    def missing_numbers(self) -> tuple[float, ...]:
-        """The encoded numbers or dates, such as -999, that the user said stand for missing ones."""
-        if self.has_categories or not self._missing_codes:
-            return ()
-        codes = pd.Series(self._missing_codes)
-        if self.is_date:
-            dates = pd.to_datetime(codes, format="%Y-%m-%d", errors="coerce")
-            numbers = (dates.dropna().to_numpy("datetime64[D]")).astype(float)
-        else:
-            numbers = pd.to_numeric(codes.str.replace(",", "."), errors="coerce").to_numpy(float)
-        return tuple(np.unique(numbers[np.isfinite(numbers)]).tolist())
-
-    @cached_property
-    def recoded(self) -> Mapping[str, Label | None]:
-        """By `code_key`, the values that stand for one of its categories, or for a missing one.
-
-        They are the codes of a column that was read by its labels, and its missing codes.
-        """
-        if self.is_from_earlier_release or not self.has_categories:
-            return {}
-        labels = self.description.value_labels
-        meanings: dict[str, Label | None] = {code: own for code, own in labels if own in self.codes}
-        meanings |= dict.fromkeys(self._missing_codes)
-        taken = set(map(code_key, self.categories)) if meanings else ()
-        return {code: meaning for code, meaning in meanings.items() if code not in taken}
-
-    def without_values(self) -> "Column":
-        """The column with none of its categories or their labels, which may be people's names."""
-        description = self.description.replaced(value_labels=())
-        is_dropped = self.is_dropped or self.has_categories
-        return replace(self, categories=(), is_dropped=is_dropped, description=description)
-
-    def code_in_other_type(self, value: object) -> int | None:
-        """The code of the text "True" for True, of "7" for 7, and the other way round."""
-        if not isinstance(value, Label):
-            return None
-        if isinstance(value, bool) and str(value) in self.codes:
-            return self.codes[str(value)]
-        return self._codes_by_spelling.get((not isinstance(value, str), _spelling(value)))
-
-    def decode(self, value: float) -> Label | None:
-        """An encoded value as a number, a date's text or a category, or None if it is missing."""
-        if np.isnan(value):
-            return None
-        if self.is_date:
-            return date_text(value)
-        return self.categories[int(value)] if self.has_categories else float(value)
-
-    def describe_unknown(self, value: Label) -> str:
-        """An unknown category for a message, with the known one that it resembles."""
-        near = close_matches(value, self.categories)
-        return f"{value!r} (did you mean {near[0]!r}?)" if near else repr(value)
-
-    def warn_of_unknown(self, counts: Counter[Label], has_is_not: bool = False) -> None:
-        """Warn of unknown categories, given the number of rows that have each."""
-        if not counts:
-            return
-        listed = ", ".join(
-            f"{self.describe_unknown(value)} in {plural(count, 'row')}"
-            for value, count in counts.most_common(3)
-        )
-        more = ", and others" if len(counts) > 3 else ""
-        effect = 'pass "is not" and otherwise count' if has_is_not else "count"
-        warn(f"Column {self.name!r} has unknown values, which {effect} as missing: {listed}{more}.")
-
-    def value_text(self, value: float) -> str:
-        """An encoded number or date."""
-        return date_text(value) if self.is_date else exact_text(value)
-
-    def invalid_warning(self, values: np.ndarray) -> str | None:
-        """If any of these encoded values lies outside the valid range."""
-        if not self.description.has_range or self.has_categories:
-            return None
-        (rows,) = np.nonzero(self.description.is_invalid(values))
-        if not len(rows):
-            return None
-        example = self.value_text(values[rows[0]])
-        return self.description.invalid_text(self.name, example, len(rows), is_date=self.is_date)
-
-    @classmethod
-    def _upgraded(cls, state: Mapping[str, Any]) -> Mapping[str, object]:
-        if "kind" in state:
-            return {"is_from_earlier_release": True, **state}
-        return {
-            "name": state["name"],
-            "kind": kind_of(state["categories"], state["is_date"]),
-            "categories": state["categories"] or (),
-            "missing_texts": state["gap_texts"],
-            "is_from_first_release": True,
-            "is_from_earlier_release": True,
-        }
+    def risen_since(self, training: "MissingCounts", n_tests: int = 1) -> list[int]:
+        """Return the columns that are missing clearly more often than they were in training."""
+        risen = []
+        for position, count in self.by_column.items():
+            before = training.by_column.get(position, 0)
+            if before and self.share(position) - training.share(position) < MIN_RISE:
+                continue
+            if chance_of_as_many(count, self.n_rows, before, training.n_rows) < LEVEL / n_tests:
+                risen.append(position)
+        return risen
 
 
-def _spelling(value: Label) -> str:
-    text = exact_text(value) if isinstance(value, float) else str(value)
-    return text.lower() if text.lower() in BOOLEAN_WORDS else text
+def chance_of_as_many(count: int, n_rows: int, other_count: int, other_n_rows: int) -> float:
+    """Return the p-value of the conditional binomial test that the first rate is higher.
+
+    At equal rates, each event falls among the first `n_rows` with a chance of their share of rows.
+    """
+    from scipy.special import bdtrc  # Scoring complete rows never waits for this import.
+
+    return float(bdtrc(count - 1, count + other_count, n_rows / (n_rows + other_n_rows)))
 
 
-def new_category(column: Column) -> Label:
-    """One that the column lacks, to stand for all unknown ones."""
-    numbers = [category for category in column.categories if isinstance(category, int | float)]
-    is_boolean = any(isinstance(number, bool) for number in numbers)
-    if numbers and len(numbers) == len(column.categories) and not is_boolean:
-        return max(numbers) + 1
-    text = "something else"
-    while text in column.codes:
-        text += "'"
-    return text
-
-
-def boolean_text_faults(columns: Collection[Column]) -> list[KnownFault]:
-    """The first release read a file's Booleans as text, which no Boolean in a table matched."""
-    names = [
-        column.name
-        for column in columns
-        if any(isinstance(value, str) and value.lower() in BOOLEAN_WORDS for value in column.codes)
-    ]
-    if not names:
-        return []
-    warning = (
-        f"This model has true and false as text in {join_words(map(repr, names), 'and')}. Commands "
-        "read files for it as before. A table's Booleans, which counted as missing, now match that "
-        "text."
+def rise_text(column: str, share: float, training_share: float, which_rows: str) -> str:
+    """Word the warning that a column, whose name comes quoted, is missing more often."""
+    before = f"{training_share:.1%} of the training rows" if training_share else "no training row"
+    return (
+        f"Column {column} is missing in {share:.1%} of the {which_rows}, and was in {before}. "
+        "Check where these rows come from."
     )
-    return [KnownFault("Booleans read as text", warning, changes_predictions=True)]
 
 
-def kind_of(categories: tuple[Label, ...] | None, is_date: bool) -> ColumnKind:
-    """From how model files, and the first release's pickles, describe a column."""
-    if categories is not None:
-        return ColumnKind.CATEGORY
-    return ColumnKind.DATE if is_date else ColumnKind.NUMBER
+def empty_rows_text(count: int) -> str:
+    """Word the warning that so many rows have no value that the model can use."""
+    return (
+        f"Every column that the model uses is missing or unknown in {plural(count, 'row')}, so "
+        "nothing about such a row went into its prediction."
+    )
 
 
 @dataclass(frozen=True)
-class Schema(PickledByFields):
+class Schema:
     """A model's columns, in order. It turns a user's table into `Rows`, and a row back."""
 
     columns: tuple[Column, ...]
     named: bool
     """Whether the names are the user's. If not, they are x0, x1, … and match by position."""
     missing_in_training: MissingCounts | None = field(default=None, compare=False)
-    """None if the model was imported, or fitted by the first release."""
+    """The training rows' missing values. None if those rows are unknown, as after an import."""
     allows_infinity: bool = False
     """Whether a number may be infinite, as for a foreign model and the rules that imitate it."""
     widens_float32: bool = field(default=True, compare=False)
-    """Whether a float32 0.4 is 0.4000000059604645, as for imported models and those of formats 1
-    and 2. Otherwise it is the 0.4 that it prints as."""
+    """Whether a float32 0.4 is 0.4000000059604645, and not the 0.4 that it prints as."""
     training_hashes: tuple[TrainingHash, ...] = field(default=(), compare=False)
-    """Of each table that the model was fitted or counted on, or that those rows were drawn from."""
+    """A hash of each table that the model was fitted or counted on, or drew those rows from."""
 
     @cached_property
     def positions(self) -> Mapping[str, int]:
@@ -290,12 +138,12 @@ class Schema(PickledByFields):
 
     @cached_property
     def n_unordered(self) -> np.ndarray:
-        """That of each column."""
+        """The `Column.n_unordered` of every column."""
         return np.array([column.n_unordered for column in self.columns])
 
     @cached_property
     def kinds(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each column, whether it is categorical, whether ordered, and its categories."""
+        """Three arrays: which columns are categorical, which ordered, and their category counts."""
         return (
             np.array([column.is_categorical for column in self.columns], bool),
             np.array([column.is_ordered for column in self.columns], bool),
@@ -304,11 +152,7 @@ class Schema(PickledByFields):
 
     @cached_property
     def _non_numeric_positions(self) -> set[int]:
-        return {
-            position
-            for position, column in enumerate(self.columns)
-            if column.kind is not ColumnKind.NUMBER
-        }
+        return {at for at, own in enumerate(self.columns) if own.kind is not ColumnKind.NUMBER}
 
     @cached_property
     def _coded_positions(self) -> set[int]:
@@ -343,22 +187,45 @@ class Schema(PickledByFields):
         table = as_table(X)
         wanted = range(len(self.columns)) if needed is None else sorted(needed)
         sources = self._locate(table, wanted)
-        if attrs := getattr(X, "attrs", None):
-            read = [self.columns[index] for index in wanted]
-            refuse_misread(read, attrs, is_foreign=self.widens_float32)
+        if described := descriptions_as_read(X):
+            knows_training = self.missing_in_training is not None
+            for column in (self.columns[index] for index in wanted):
+                read = described.get(column.name, UNDESCRIBED)
+                column.check_reading(read, knows_training=knows_training)
         all_numeric = self._non_numeric_positions.isdisjoint(wanted)
         if is_sparse(table):
             if not all_numeric:
                 raise RuletreeError("A sparse matrix cannot hold categories or dates.")
-            return Rows(encode_sparse(table, self.widens_float32))
+            return self._encode_sparse(table)
         is_as_given = all_numeric and self._coded_positions.isdisjoint(wanted)
-        if is_as_given and isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
-            values = as_float64(table, self.widens_float32)
-            if wanted and np.isfinite(values).all():
-                return Rows(values, is_complete=True)
-            if wanted and not np.isinf(values).any():
-                return Rows(values)
+        if is_as_given and wanted and isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
+            values = self._as_float64(table)
+            if (is_complete := bool(np.isfinite(values).all())) or not np.isinf(values).any():
+                return Rows(values, is_complete=is_complete)
+        rows = self._encode_by_column(table, sources, warns, keeps_time)
+        for index, by_row in rows.unknown.items() if warns else ():
+            self.columns[index].warn_of_unknown(Counter(by_row.values()), index in is_not_columns)
+        return rows
 
+    def _as_float64(self, values: np.ndarray) -> np.ndarray:
+        if is_narrow(values.dtype) and not self.widens_float32:
+            return as_printed(values)
+        return values.astype(np.float64, copy=False)
+
+    def _encode_sparse(self, table: Table) -> Rows:
+        values = table.copy()
+        values.data = self._as_float64(values.data)
+        values.sum_duplicates()
+        values.eliminate_zeros()
+        if not np.isfinite(values.data).all():
+            raise RuletreeError(
+                "A sparse matrix cannot hold NaN or inf. Missing values need a dense table."
+            )
+        return Rows(values)
+
+    def _encode_by_column(
+        self, table: Table, sources: Mapping[int, int], warns: bool, keeps_time: bool
+    ) -> Rows:
         values = np.zeros((table.shape[0], len(self.columns)), order="F")
         unknown = {}
         # Taking a column out of a frame costs more than a few rows' cells do.
@@ -378,15 +245,25 @@ class Schema(PickledByFields):
                 values[:, index] = days if keeps_time else np.floor(days)
             elif column.has_categories:
                 values[:, index], unknown[index] = encode_categories(column, series, warns)
-                if warns:
-                    counts = Counter(unknown[index].values())
-                    column.warn_of_unknown(counts, index in is_not_columns)
             else:
                 values[:, index] = encode_numbers(column, series, self.allows_infinity)
         for index in self._coded_positions.intersection(sources):
             own = values[:, index]
             own[np.isin(own, self.columns[index].missing_numbers)] = np.nan
         return Rows(values, unknown, is_complete=is_short and not np.isnan(values).any())
+
+    def missing_ranges(self, column: Column) -> dict[float, tuple[float, float]]:
+        """Return each missing code of a column, with the least and largest number read as it."""
+        return {code: (code, code) for code in column.missing_numbers}
+
+    def reading_notes(self, used: Collection[int]) -> list[str]:
+        """Say where a model's tests of these columns get another value than the row has."""
+        return [
+            f"{join_words(map(column.value_text, column.missing_numbers), 'or')} in "
+            f"{one_line(column.name)} is a missing value"
+            for column in (self.columns[position] for position in sorted(used))
+            if column.missing_numbers
+        ]
 
     def warn_of_invalid(self, rows: Rows, used: Collection[int]) -> None:
         """Warn of values outside a valid range, in these columns."""
@@ -405,7 +282,7 @@ class Schema(PickledByFields):
             warn(empty_rows_text(counts.n_empty_rows))
 
     def _matches_by_name(self, names: list[str]) -> bool:
-        """Whether a table with these names is matched by them, and not by position."""
+        """Tell whether a table with these names is matched by them, and not by position."""
         if self.named:
             return True
         if self.columns[0].name == "x0" and len(names) == len(self.columns):
@@ -413,7 +290,7 @@ class Schema(PickledByFields):
         return not self.positions.keys().isdisjoint(names)
 
     def _locate(self, table: Table, wanted: Collection[int]) -> dict[int, int]:
-        """Where in the table each wanted column is."""
+        """Map the position of each wanted column to its position in the table."""
         names = column_names(table)
         if not wanted:
             return {}
@@ -431,7 +308,7 @@ class Schema(PickledByFields):
         return {index: index for index in wanted}
 
     def decode(self, rows: Rows, row: int, columns: Collection[int]) -> dict[str, Label | None]:
-        """One row's values as the user gave them, with None for a missing one."""
+        """Return one row's values as the user gave them, with None for a missing one."""
         values = rows.row(row)
         decoded = {}
         for index in sorted(columns):
@@ -443,7 +320,7 @@ class Schema(PickledByFields):
     def row_warnings(
         self, rows: Rows, row: int, used: Collection[int], is_not_columns: Collection[int] = ()
     ) -> list[str]:
-        """What a model that uses these columns could not make use of in one row."""
+        """Word what a model that uses these columns could not make use of in one row."""
         warnings = []
         unknown = {index: by_row[row] for index, by_row in rows.unknown.items() if row in by_row}
         for index, value in unknown.items():

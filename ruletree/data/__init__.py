@@ -1,1 +1,1 @@
-"""Learning a schema from a table, and reading files."""
+"""Turning tables and files into training rows: schemas, outcomes, weights and samples."""

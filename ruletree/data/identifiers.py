@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 
 _PERSON = "patient|subject|participant|person|customer|client|borrower|applicant"
 _HOLDER = f"{_PERSON}|member|account|acct|user|employee|household|cust|subj"
@@ -17,7 +17,7 @@ _RECORD = (
 _ID_WORD = "id|uuid|guid|mrn|ssn"
 _SHORT_NUMBER_WORD = "key|no|nr|nbr|ref|#"
 _NUMBER_WORD = f"{_SHORT_NUMBER_WORD}|num|number|code"
-# These match names as `_words` gives them.
+# The next three patterns match names as `_words` gives them.
 _PERSON_ID = re.compile(
     rf"({_HOLDER}|p|pt|pat|s|sub|usubj|emp|hh) ?id|({_HOLDER}) ?({_NUMBER_WORD}|name)|{_ID_WORD}"
     r"|(.* )?e ?mail( address)?"
@@ -31,27 +31,27 @@ _MIN_ROWS = 20
 _NEARLY_UNIQUE = 0.75
 _MIN_PEOPLE = 4
 MIN_IDS = 10
-"""With fewer values, nothing is said of a column such as "region_id" that repeats."""
+"""The fewest values for which a repeating column, such as "region_id", is pointed out."""
 _MIN_OTHER_IDS = 20  # With fewer values, a column such as "branch_id" is a category.
 
 
 def _words(name: str) -> str:
-    """For "PatientID", "patient_id" and "Patient ID.", the same "patient id"."""
+    """Split a name into lower-case words: "PatientID" and "patient_id" both give "patient id"."""
     return " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def names_an_entity(name: str) -> bool:
-    """Whether a column's name, such as "patient_id", says that it tells people or things apart."""
+    """Tell whether a column's name, such as "patient_id", says that it identifies something."""
     return bool(_ENTITY_NAME.fullmatch(_words(name)))
 
 
 def _has_id_name(name: str) -> bool:
-    """That, or a name such as "loan number", which marks an id only where few values repeat."""
+    """Tell whether a name is an entity's, or one such as "loan number" that may be an id's."""
     return names_an_entity(name) or bool(_ROW_NAME.fullmatch(_words(name)))
 
 
 def is_identifier(name: str, values: pd.Series) -> bool:
-    """Whether a column holds nearly unique text, or nearly unique whole numbers under an id's name.
+    """Tell whether a column holds nearly unique text, or such whole numbers under an id's name.
 
     Other whole numbers that never repeat may be years or doses.
     """
@@ -61,7 +61,7 @@ def is_identifier(name: str, values: pd.Series) -> bool:
 
 
 def is_id(column: Column, values: np.ndarray) -> bool:
-    """`is_identifier` for encoded values, unless the user has declared the column an input."""
+    """Tell whether an encoded column is an identifier that the user has not declared an input."""
     if column.is_date or column.is_ordered or column.is_declared_input:
         return False
     if column.is_categorical:
@@ -70,17 +70,18 @@ def is_id(column: Column, values: np.ndarray) -> bool:
 
 
 def is_id_like(column: Column, values: np.ndarray) -> bool:
-    """Whether it is an id, or counts up as one does."""
+    """Tell whether an encoded column is an id, or counts up as one does."""
+    if is_id(column, values):
+        return True
     if len(values) < _MIN_ROWS or column.is_date or column.has_categories:
-        return is_id(column, values)
-    if not np.isfinite(values[:100]).all() or np.any(values[:100] % 1 != 0):
-        return is_id(column, values)
-    is_counter = len(values) - 1 <= np.ptp(values) < 1.5 * len(values)
-    return is_id(column, values) or bool(is_counter and pd.Index(values).is_unique)
+        return False
+    starts_whole = np.isfinite(values[:100]).all() and np.all(values[:100] % 1 == 0)
+    is_counter = starts_whole and len(values) - 1 <= np.ptp(values) < 1.5 * len(values)
+    return bool(is_counter and pd.Index(values).is_unique)
 
 
 def repeating_id(columns: Mapping[str, pd.Series], ignored: Collection[str] = ()) -> str | None:
-    """The name of the column that ties several rows to one person or account, if any does.
+    """Name the column that ties several rows to one person or account, if any does.
 
     Of several ids of people that is the widest, such as a customer's before her accounts'. Of
     other ids it is the one with the most values that the user has not `ignored`.
@@ -105,7 +106,7 @@ def repeating_id(columns: Mapping[str, pd.Series], ignored: Collection[str] = ()
 
 
 def identifies_people(name: str, values: pd.Series, ids: pd.Series) -> bool:
-    """Whether a column that repeats is another id of the people in `ids`, such as their names."""
+    """Tell whether a repeating column is another id of the people in `ids`, such as a name."""
     if _PERSON_ID.fullmatch(_words(name)):
         return repeating_id({name: values}) is not None
     by_id = values.groupby(ids.to_numpy())

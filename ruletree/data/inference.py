@@ -1,8 +1,12 @@
-"""Learning a schema from a table: which columns are numbers, and which categories exist."""
+"""Learning a schema from a table: each column's kind, its categories, and their order."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
+from math import inf
 from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +15,6 @@ from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.limits import MAX_CATEGORIES, MAX_COLUMNS
 from ruletree._base.series import DATE_TYPES, TIME_TYPES, plain_series
 from ruletree._base.tables import (
-    MISSING_TEXTS,
     Table,
     column_at,
     column_names,
@@ -19,11 +22,10 @@ from ruletree._base.tables import (
     is_sparse,
     python_scalar,
 )
-from ruletree._base.wording import Label
-from ruletree.columns.description import UNDESCRIBED, attached_descriptions
-from ruletree.columns.plain_values import sorted_labels
-from ruletree.columns.schema import Column, ColumnKind, Schema
-from ruletree.data.category_order import band_order, order_text
+from ruletree._base.wording import Label, label_text
+from ruletree.columns.column import Column, ColumnKind, sorted_labels
+from ruletree.columns.description import MISSING_TEXTS, UNDESCRIBED, attached_descriptions
+from ruletree.columns.schema import Schema
 
 _NUMBER_TYPES = {"floating", "integer", "mixed-integer-float", "integer-na", "empty"}
 """What `infer_dtype` calls a column of numbers."""
@@ -42,10 +44,11 @@ def learn_schema(
     *,
     widens_float32: bool = False,
 ) -> Schema:
-    """Text, booleans and pandas categoricals are categories, as are the columns declared so.
+    """Learn the kind and the categories of each column of a table.
 
-    An ordered categorical keeps its order, and bands of numbers get theirs unless they are
-    declared. With `orders`, just those columns are ordered, and in that way.
+    Text, Booleans and pandas categoricals are categories, as are the `categorical_features`. An
+    ordered categorical keeps its order, and bands of numbers get theirs unless they are declared.
+    With `orders`, just those columns are ordered, and in that way.
     """
     if table.shape[1] > MAX_COLUMNS:
         raise RuletreeError(
@@ -66,30 +69,30 @@ def learn_schema(
             raise RuletreeError("categorical_features does not apply to a sparse matrix.")
         return Schema(tuple(map(Column, names)), named=False, widens_float32=widens_float32)
 
-    def learn(position: int, name: str) -> Column:
+    attrs = getattr(table, "attrs", {})
+    described = attached_descriptions(table)
+    columns = []
+    for position, name in enumerate(names):
         if orders and name in orders:
-            return Column(name, ColumnKind.ORDERED, tuple(orders[name]))
-        series = plain_series(column_at(table, position), widens_float32=widens_float32)
-        column = _learn_column(name, series, position in declared)
-        if orders is None and column.is_categorical:
-            return _with_own_order(column, series, position in declared)
-        return column
-
-    columns = tuple(learn(position, name) for position, name in enumerate(names))
-    if missing_texts := tuple(getattr(table, "attrs", {}).get(MISSING_TEXTS, ())):
-        columns = tuple(replace(column, missing_texts=missing_texts) for column in columns)
-    if declared_inputs := getattr(table, "attrs", {}).get(DECLARED_INPUTS):
-        columns = tuple(replace(c, is_declared_input=c.name in declared_inputs) for c in columns)
-    if described := attached_descriptions(table):
-        columns = tuple(
-            replace(column, description=described.get(column.name, UNDESCRIBED))
-            for column in columns
-        )
-    return Schema(columns, named=own_names is not None, widens_float32=widens_float32)
+            column = Column(name, ColumnKind.ORDERED, tuple(orders[name]))
+        else:
+            series = plain_series(column_at(table, position), widens_float32=widens_float32)
+            column = _learn_column(name, series, position in declared)
+            if orders is None and column.is_categorical:
+                column = _with_own_order(column, series, position in declared)
+        if attrs:
+            column = replace(
+                column,
+                missing_texts=tuple(attrs.get(MISSING_TEXTS, ())),
+                is_declared_input=name in attrs.get(DECLARED_INPUTS, ()),
+                description=described.get(name, UNDESCRIBED),
+            )
+        columns.append(column)
+    return Schema(tuple(columns), named=own_names is not None, widens_float32=widens_float32)
 
 
 def _declared_positions(features: ColumnSelection | None, names: list[str]) -> set[int]:
-    """The columns that `categorical_features` names."""
+    """Return the positions of the columns that `categorical_features` names."""
     if features is None or (isinstance(features, str) and features == "from_dtype"):
         return set()
     if isinstance(features, str):
@@ -157,7 +160,7 @@ def _check_size(name: str, categories: Sequence[Label]) -> None:
 
 
 def _with_own_order(column: Column, series: pd.Series, declared: bool) -> Column:
-    """A column of categories in the order of its type or of its bands, if it has either."""
+    """Order a column's categories by its pandas type or as bands of numbers, if it can be."""
     order = order_of_type(series)
     if order:
         _check_size(column.name, order)
@@ -170,7 +173,7 @@ def _with_own_order(column: Column, series: pd.Series, declared: bool) -> Column
 
 
 def order_of_type(series: pd.Series) -> list[Label] | None:
-    """Every category of an ordered categorical from low to high, also those that no row has."""
+    """List an ordered categorical's categories from low to high, also those that no row has."""
     if not (isinstance(series.dtype, pd.CategoricalDtype) and series.dtype.ordered):
         return None
     labels = [_whole_as_int(python_scalar(value)) for value in series.dtype.categories]
@@ -192,3 +195,111 @@ def _warn_if_mostly_numbers(name: str, categories: list[Label]) -> None:
             f"Column {name!r} looks numeric, but is read as categories because it holds text, "
             f"such as {example!r}. Convert it, or list it in categorical_features."
         )
+
+
+# The order that categories' own texts give them: as bands of numbers, or in natural order.
+
+_MAX_SINGLE_NUMBERS = 9  # With more, it is a column of numbers with a stray "<5".
+_SHOWN_AT_EACH_END = 3
+
+_NUMBER = r"(-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?)"
+_END = r"([-+]?(?:inf|\d+(?:\.\d*)?(?:e[-+]?\d+)?))"
+_INTERVAL = re.compile(rf"([(\[]) ?{_END} ?, ?{_END} ?([)\]])")
+_UNIT = re.compile(r"[$£€%]|(?<=[\d+]) ?(?!(?:to|or|and)(?![a-z]))[^\W\d_]+(?:/[^\W\d_]+)?")
+_SIGNS = str.maketrans({"–": "-", "—": "-", "−": "-", "≤": "<=", "≥": ">="})
+
+
+class _Band(NamedTuple):
+    low: float
+    high: float
+    has_low: bool = False
+    """Whether the text says that `low` is inside. "10-20" leaves that open for both ends."""
+    has_high: bool = False
+
+    def is_below(self, other: "_Band") -> bool:
+        if self.high == other.low:
+            return not (self.has_high and other.has_low)
+        return self.high < other.low
+
+
+def band_order(categories: Collection[Label]) -> list[Label] | None:
+    """Sort categories that are all bands of numbers and do not overlap. Otherwise return None.
+
+    Bands are such as "735-739", "<18", "65+" and "(0, 10]". All must have the same unit, or none.
+    A few single numbers may stand among them, as in "0", "1", "2-3", "4+".
+    """
+    bands = {}
+    units = set()
+    for category in categories:
+        text = " ".join(str(category).translate(_SIGNS).lower().split())
+        if interval := _INTERVAL.fullmatch(text):  # As pandas and R write a band.
+            opening, low, high, closing = interval.groups()
+            band: _Band | None = _Band(float(low), float(high), opening == "[", closing == "]")
+        else:
+            units.add(frozenset(unit.strip().removesuffix("s") for unit in _UNIT.findall(text)))
+            band = _band(_UNIT.sub("", text).strip())
+        if band is None or band.low > band.high:
+            return None
+        bands[category] = band
+    n_single = sum(band.low == band.high for band in bands.values())
+    if len(bands) < 2 or n_single > min(_MAX_SINGLE_NUMBERS, len(bands) - 1):
+        return None
+    if len(units) > 1 or any(sum(map(str.isalpha, found)) > 1 for found in units):
+        return None
+    if units and _may_have_thousands_points(categories):
+        return None
+    order = sorted(bands, key=bands.__getitem__)
+    are_apart = all(bands[lower].is_below(bands[upper]) for lower, upper in pairwise(order))
+    return order if are_apart else None
+
+
+def _band(text: str) -> _Band | None:
+    """Parse a band as people write one, such as "10-20" or "65+", without its unit."""
+
+    def numbers(pattern: str) -> list[float]:
+        match = re.fullmatch(pattern.replace("#", _NUMBER), text)
+        return [float(end.replace(",", "")) for end in match.groups() if end] if match else []
+
+    if ends := numbers(r"# ?(?:-|to|\.\.|<=? ?x ?<=?) ?#"):
+        return _Band(ends[0], ends[1]) if ends[0] < ends[1] else None
+    if ends := numbers("(?:<|under|below|less than) ?#"):
+        return _Band(-inf, ends[0])
+    if ends := numbers("(?:<=|up to) ?#|# (?:or|and) (?:less|under|below|younger)"):
+        return _Band(-inf, ends[0], has_high=True)
+    if ends := numbers("(?:>|over|above|more than) ?#"):
+        return _Band(ends[0], inf)
+    if ends := numbers(r">= ?#|# ?(?:\+|(?:or|and) (?:more|over|above|older))"):
+        return _Band(ends[0], inf, has_low=True)
+    if ends := numbers("#"):
+        return _Band(ends[0], ends[0], has_low=True, has_high=True)
+    return None
+
+
+def _may_have_thousands_points(categories: Collection[Label]) -> bool:
+    """Tell whether a point may mark thousands, as in "1.000-1.999" beside "500-999"."""
+    numbers = re.findall(r"[\d.]+", " ".join(map(str, categories)))
+    has_point = any(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", number) for number in numbers)
+    return has_point and any(number.isdigit() and number != "0" for number in numbers)
+
+
+def natural_order(categories: Collection[Label]) -> list[Label]:
+    """Sort bands and numbers by size, and other texts so that A1 < A2 < A10 < B1."""
+    if bands := band_order(categories):
+        return bands
+    if all(re.fullmatch(_END, str(category)) for category in categories):
+        return sorted(categories, key=lambda category: (float(category), str(category)))
+    return sorted(categories, key=lambda category: (_natural_key(str(category)), str(category)))
+
+
+def _natural_key(text: str) -> list[str | float]:
+    """Split a text into words and numbers by turns, so that like is compared with like."""
+    parts = re.split(r"(\d+)", text.casefold())
+    return [float(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def order_text(categories: Sequence[Label], *, whole: bool = False) -> str:
+    """Write an order as "A1 < A2 < A10". Unless `whole`, the middle of a long one is left out."""
+    shown = [label_text(category) for category in categories]
+    if not whole and len(shown) > 2 * _SHOWN_AT_EACH_END + 1:
+        shown = [*shown[:_SHOWN_AT_EACH_END], "…", *shown[-_SHOWN_AT_EACH_END:]]
+    return " < ".join(shown)

@@ -1,4 +1,7 @@
-"""The arguments that give one value for each row of a table: targets and sample weights."""
+"""The arguments that give one value for each row of a table: outcomes and sample weights.
+
+Whole weights are counts of rows, and any others are sampling weights.
+"""
 
 from numbers import Real
 
@@ -6,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ruletree._base.errors import RuletreeError
+from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.limits import MAX_TOTAL_WEIGHT
 from ruletree._base.series import (
     as_numbers,
     from_narwhals,
@@ -14,12 +18,18 @@ from ruletree._base.series import (
     plain_array,
     plain_series,
 )
-from ruletree._base.tables import Table, object_array, refuse_reordered
+from ruletree._base.tables import Table, as_table, object_array, refuse_reordered
 from ruletree._base.wording import plural
+
+# A table of counts has few rows, or few cases in each.
+_MANY_ROWS = 50
+_LARGE_COUNT = 10
+_EMPTY = 1e-6
+_AS_SAMPLING_WEIGHTS = "If they are survey weights or amounts, divide them by their sum."
 
 
 def as_series(values: ArrayLike, what: str) -> pd.Series:
-    """One value for each row, from any library, in a type that says what they are."""
+    """Return one value for each row, from any library, as a Series of their plain type."""
     if (series := other_library_series(values)) is not None:
         return plain_series(from_narwhals(series))
     if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
@@ -36,22 +46,42 @@ def as_series(values: ArrayLike, what: str) -> pd.Series:
     return plain_series(pd.Series(array))
 
 
-def as_weights(sample_weight: ArrayLike | None, table: Table, y: object = None) -> np.ndarray:
-    """The weight of each row. Where the table has no index, their order is checked against y's."""
-    # Imported here, so that a first fit can start compiling before scikit-learn has loaded.
-    from sklearn.utils.validation import _check_sample_weight
+def as_targets(y: ArrayLike | None, X: Table) -> pd.Series:
+    """Return `y` as a Series with an outcome for each row of `X`, and refuse a missing one."""
+    if y is None:
+        raise RuletreeError("This estimator requires y to be passed, but the target y is None.")
+    labels = as_outcomes(y, X)
+    refuse_missing(labels, "The target y")
+    return labels
 
+
+def as_outcomes(y: ArrayLike | None, X: Table) -> pd.Series:
+    """Return `y` as a Series for the rows of `X`. Outcomes may be missing: without `y`, all are."""
+    table = as_table(X)
+    if y is None:
+        return pd.Series([None] * table.shape[0], dtype=object)
+    refuse_reordered("the target", y, table)
+    labels = as_series(y, "y")
+    if len(labels) != table.shape[0]:
+        raise RuletreeError(f"X has {plural(table.shape[0], 'row')}, but y has {len(labels)}.")
+    return labels.infer_objects()
+
+
+def as_weights(sample_weight: ArrayLike | None, table: Table, y: object = None) -> np.ndarray:
+    """Check `sample_weight`, and return a weight for each row of the table."""
+    n_rows = table.shape[0]
+    if sample_weight is None:
+        return np.ones(n_rows)
     refuse_reordered("sample_weight", sample_weight, table if hasattr(table, "iloc") else y)
-    if sample_weight is not None and not isinstance(sample_weight, Real):
-        series = as_series(sample_weight, "sample_weight")
-        refuse_missing(series, "sample_weight")
-        sample_weight = as_numbers(series, "sample_weight")
-    try:
-        return _check_sample_weight(
-            sample_weight, table, dtype=np.float64, ensure_non_negative=True
-        )
-    except ValueError as error:
-        raise RuletreeError(str(error)) from None
+    given = np.full(n_rows, sample_weight) if isinstance(sample_weight, Real) else sample_weight
+    series = as_series(given, "sample_weight")
+    refuse_missing(series, "sample_weight")
+    weights = np.ascontiguousarray(as_numbers(series, "sample_weight"))
+    if len(weights) != n_rows:
+        raise RuletreeError(f"X has {plural(n_rows, 'row')}, but sample_weight has {len(weights)}.")
+    if not (np.all((weights >= 0) & (weights < np.inf)) and weights.any()):
+        raise RuletreeError("sample_weight must be finite numbers, not negative and not all zero.")
+    return weights
 
 
 def refuse_missing(series: pd.Series, what: str) -> None:
@@ -61,3 +91,55 @@ def refuse_missing(series: pd.Series, what: str) -> None:
             f"{what} is missing (NaN) in {plural(is_missing.sum(), 'row')}, first at position "
             f"{is_missing.argmax()}. Leave those rows out."
         )
+
+
+def weights_in_rows(weights: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Turn positive weights into numbers of rows, and tell whether they are sampling weights.
+
+    Those are scaled to sum to Kish's effective sample size, (Σw)² / Σw².
+    """
+    weights = whole_if_nearly(weights)
+    if np.all(weights % 1 == 0):
+        if weights.max() > MAX_TOTAL_WEIGHT / len(weights):
+            raise RuletreeError(f"The sample weights are too large. {_AS_SAMPLING_WEIGHTS}")
+        if len(weights) >= _MANY_ROWS and weights.mean() > _LARGE_COUNT:
+            warn(
+                f"The sample weights are whole numbers, so these {len(weights):,} rows count as "
+                f"{weights.sum():,.0f}. {_AS_SAMPLING_WEIGHTS}"
+            )
+        return weights, False
+    relative = weights / weights.max()
+    scaled = relative * (relative.sum() / (relative @ relative))
+    # Rounding removes the last traces of their former scale, and of the order of the sums.
+    rounded = np.maximum(scaled.astype(np.float32), np.finfo(np.float32).tiny).astype(np.float64)
+    return rounded, bool(np.any(rounded != 1))
+
+
+def row_weights(sums: np.ndarray, squares: np.ndarray, axis: int = -1) -> np.ndarray:
+    """Return the weight of one effective row in each cell, from its sums of weights and squares.
+
+    For scaled sampling weights it is 1 over all rows, and more where heavy rows gather. An empty
+    cell could have had rows like those of the heaviest cell along this axis.
+    """
+    ratios = np.divide(squares, sums, np.full(np.shape(sums), _EMPTY), where=sums > _EMPTY)
+    return np.where(sums > _EMPTY, ratios, ratios.max(axis=axis, keepdims=True))
+
+
+def design_effects(sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """Return Kish's design effect of the worst cell along the last axis. See `row_weights`."""
+    return row_weights(sums, squares).max(axis=-1)
+
+
+def effective_table(sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """Scale a table of groups by classes to effective rows, for a test of independence.
+
+    Each class is scaled as a whole, which leaves every odds ratio as it was. Further axes are more
+    such tables.
+    """
+    return sums / row_weights(sums, squares, axis=1).max(axis=0)
+
+
+def whole_if_nearly(weights: np.ndarray) -> np.ndarray:
+    """Round the weights if only rounding errors keep them all from being whole."""
+    whole = np.rint(weights)
+    return whole if np.all(np.abs(weights - whole) <= 1e-14 * whole) else weights

@@ -1,19 +1,25 @@
-"""Folds and samples of the training rows, which ignore the rows' order in the table."""
+"""Folds, samples and made-up rows from the training rows, whatever their order in the table."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.series import plain_series
+from ruletree._base.tables import is_sparse
 from ruletree._base.wording import plural
+from ruletree.columns.column import Column
 from ruletree.columns.rows import Rows
-from ruletree.columns.schema import Column, Schema
+from ruletree.columns.schema import Schema
 from ruletree.data.training import LabelledRows
-from ruletree.outcomes.kinds import outcome_of
+from ruletree.outcomes.outcome import Outcome
+
+_SWAPPED_SHARE = 0.4
 
 
 class StratifiedSampler:
-    """Shuffles the rows within each class, and takes evenly spaced ones from that order.
+    """A source of stratified systematic samples: evenly spaced rows of each shuffled stratum.
 
     A row of whole weight is sampled as that many copies would be. So a sample holds a share of
     each row, from 0 to 1, as `LabelledRows.part` takes it.
@@ -25,28 +31,29 @@ class StratifiedSampler:
         # Along `training.order`, a number that equal rows share.
         self._groups = np.append(0, np.cumsum(hashes[1:] != hashes[:-1]))
 
-    def shuffled(self, random: np.random.Generator) -> np.ndarray:
-        """The rows' positions, class by class. Equal rows stay together."""
-        training = self._training
-        n_groups = self._groups[-1] + 1
-        keys = random.random(n_groups)[self._groups]
-        if training.target.classes:
-            keys += training.y[training.order]
-        return training.order[np.argsort(keys, kind="stable")]
+    def _shuffled(self, random: np.random.Generator) -> np.ndarray:
+        """Shuffle the rows' positions within each stratum. Equal rows stay together."""
+        order = self._training.order
+        strata = self._training.target.strata(self._training.y[order])
+        keys = random.random(self._groups[-1] + 1)[self._groups] + strata
+        return order[np.argsort(keys, kind="stable")]
 
     def folds(self, random: np.random.Generator, n_folds: int) -> np.ndarray:
-        """For each fold, the share of each row that it holds out."""
-        order = self.shuffled(random)
+        """Return, for each fold, the share of each row that it holds out."""
+        order = self._shuffled(random)
         return np.array(
             [self._systematic_sample(order, 1 / n_folds, fold / n_folds) for fold in range(n_folds)]
         )
 
     def sample(self, random: np.random.Generator, fraction: float) -> np.ndarray:
-        """The share of each row that is in a sample of this size."""
-        return self._systematic_sample(self.shuffled(random), fraction, 0.0)
+        """Return the share of each row that is in a sample of this fraction of them."""
+        return self._systematic_sample(self._shuffled(random), fraction, 0.0)
 
     def bootstrap(self, random: np.random.Generator) -> np.ndarray:
-        """How often each row is drawn, for each unit of its weight. Equal rows are drawn as one."""
+        """Draw a bootstrap sample, and return each row's draws for each unit of its weight.
+
+        Equal rows are drawn as one, so that their order does not matter.
+        """
         training = self._training
         row_weights = np.where(training.costs > 0, training.weights, 0.0)
         group_weights = np.bincount(self._groups, row_weights[training.order])
@@ -58,7 +65,7 @@ class StratifiedSampler:
         return factors
 
     def _systematic_sample(self, order: np.ndarray, fraction: float, offset: float) -> np.ndarray:
-        """The share of each row that is taken, going through the rows' copies in this order.
+        """Go through the rows' copies in this order, and return the share taken of each row.
 
         A copy is taken whenever the running total of what is due passes a whole number. With
         weights 1, 1, 4 and a fraction of 0.5, the totals are 0.5, 1 and 3. So 0, 1 and 2 copies
@@ -75,7 +82,7 @@ class StratifiedSampler:
 def sample_at_most(
     training: LabelledRows, n_rows: int, random: np.random.Generator
 ) -> LabelledRows:
-    """The rows themselves, or a stratified sample of this many."""
+    """Return a stratified sample of `n_rows` rows, or all if there are no more than that."""
     if len(training) <= n_rows:
         return training
     return training.part(StratifiedSampler(training).sample(random, n_rows / len(training)))
@@ -83,30 +90,27 @@ def sample_at_most(
 
 def held_out_rows(
     table: pd.DataFrame,
-    target: str,
+    outcome: Outcome,
     share: float,
     random: np.random.Generator,
-    *,
-    has_classes: bool,
     groups: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Which rows of a table of any types are in a stratified sample, of rows or of `groups`."""
-    y, outcomes = pd.factorize(table[target], sort=True, use_na_sentinel=False)
+    """Choose a stratified share of the rows, or of the `groups`, of a table of any types.
+
+    The table has a column with the outcome's name. The result says which rows are chosen.
+    """
+    y, _ = pd.factorize(table[outcome.name], sort=True, use_na_sentinel=False)
     if groups is not None:
         places = shuffled_groups(groups, y, random)
         return np.floor((places + 1) * share) > np.floor(places * share)  # Evenly spaced groups.
-    hashes = [_value_hashes(table[name]) for name in table]
-    rows = Rows(np.array(hashes, np.float64).T)
+    rows = Rows(np.array([_value_hashes(table[name]) for name in table], np.float64).T)
     schema = Schema(tuple(map(Column, table)), named=True)
-    classes = tuple(range(len(outcomes))) if has_classes else ()
-    labelled = LabelledRows(
-        schema, outcome_of(target, classes), rows, y, np.ones(len(y)), np.ones(len(classes))
-    )
+    labelled = LabelledRows(schema, outcome, rows, y, np.ones(len(y)), np.empty(0))
     return StratifiedSampler(labelled).sample(random, share) > 0
 
 
 def _value_hashes(values: pd.Series) -> pd.Series:
-    """pandas hashes the bits, so equal values first get the same ones."""
+    """Hash a column's values. pandas hashes bits, so equal values first get the same ones."""
     if values.dtype.kind == "f":
         values = plain_series(values, widens_float32=False) + 0.0  # This folds -0.0 into 0.0.
     elif values.dtype.kind in "mM":
@@ -115,7 +119,7 @@ def _value_hashes(values: pd.Series) -> pd.Series:
 
 
 def shuffled_groups(groups: np.ndarray, y: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """For each row its group's place in an order that is random among groups of like outcomes.
+    """Sort the groups by mean outcome and size, ties at random, and return each row's place.
 
     `groups` are codes from 0. Evenly spaced places then give a stratified sample of groups.
     """
@@ -127,7 +131,7 @@ def shuffled_groups(groups: np.ndarray, y: np.ndarray, random: np.random.Generat
 
 
 def group_codes(ids: pd.Series, name: str) -> np.ndarray:
-    """Each row's position among the sorted ids. `name` is what messages call them."""
+    """Return each row's position among the sorted ids. `name` is what messages call them."""
     is_missing = ids.isna() | ids.astype(str).str.strip().eq("")
     if is_missing.any():
         raise RuletreeError(
@@ -136,3 +140,44 @@ def group_codes(ids: pd.Series, name: str) -> np.ndarray:
         )
     texts = ids.astype(object).map(str).str.strip().str.removesuffix(".0")
     return pd.factorize(texts, sort=True)[0]
+
+
+def nearby_rows(
+    values: Any,
+    weights: np.ndarray,
+    groups: np.ndarray,
+    n_rows: int,
+    random: np.random.Generator,
+    column_ranks: np.ndarray,
+) -> Any:
+    """Make up rows near the real ones, for asking a model what it would say there.
+
+    Each is a real row with some of its values taken from one other row of its group.
+
+    Args:
+        values: The real rows, dense or CSR. The result has the same form.
+        weights: In proportion to these, the real rows are drawn.
+        groups: The group of each real row, counting from 0.
+        n_rows: How many rows to make.
+        random: The source of the draws.
+        column_ranks: Each column's turn in the draws.
+    """
+    # Lay the rows end to end, group by group, each as long as its weight. A point on that line
+    # is then a row drawn by weight, and each group is one stretch of the line.
+    order = np.argsort(groups, kind="stable")
+    row_ends = np.cumsum(weights[order])
+    group_lengths = np.bincount(groups, weights)
+    group_ends = np.cumsum(group_lengths)
+
+    def rows_at(points: np.ndarray) -> np.ndarray:
+        return order[np.searchsorted(row_ends[:-1], points, side="right")]
+
+    own = rows_at((np.arange(n_rows) + random.random()) / n_rows * row_ends[-1])
+    own_groups = groups[own]
+    donors = rows_at(group_ends[own_groups] - random.random(n_rows) * group_lengths[own_groups])
+    swapped = (random.random((n_rows, values.shape[1])) < _SWAPPED_SHARE)[:, column_ranks]
+    if is_sparse(values):
+        # Sparse matrices have no `where`, so each is masked and the two are added.
+        mixed = values[donors].multiply(swapped) + values[own].multiply(~swapped)
+        return mixed.tocsr().sorted_indices()
+    return np.where(swapped, values[donors], values[own])

@@ -11,20 +11,22 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError, unknown_name_error, warn
-from ruletree._base.limits import MAX_CLASSES
-from ruletree._base.tables import Table, as_table, refuse_reordered, take_rows
-from ruletree._base.wording import Label, plural
+from ruletree._base.tables import Table, as_table, take_rows
+from ruletree._base.wording import Label
 from ruletree.columns.description import UNDESCRIBED, attached_descriptions
-from ruletree.columns.missing_counts import MissingCounts
-from ruletree.columns.plain_values import sorted_labels
+from ruletree.columns.hashing import canonical_order, column_ranks, row_hashes
 from ruletree.columns.rows import Rows
-from ruletree.columns.schema import Schema
+from ruletree.columns.schema import MissingCounts, Schema
 from ruletree.data.identifiers import is_id, is_id_like
 from ruletree.data.inference import ColumnSelection, learn_schema
-from ruletree.data.ordering import canonical_order, column_ranks, row_hashes
-from ruletree.data.per_row import as_series, as_weights, refuse_missing
-from ruletree.data.weights import weights_in_rows, whole_if_nearly
-from ruletree.outcomes.kinds import outcome_of
+from ruletree.data.per_row import (
+    as_targets,
+    as_weights,
+    weights_in_rows,
+    whole_if_nearly,
+)
+from ruletree.outcomes.classes.outcome import Classes
+from ruletree.outcomes.number.outcome import Number
 from ruletree.outcomes.outcome import Outcome
 
 ClassWeight = Mapping[Any, float] | str | None
@@ -39,7 +41,7 @@ class LabelledRows:
     target: Outcome
     rows: Rows
     y: np.ndarray
-    """Class codes, or the numbers to predict."""
+    """The outcomes, as `target` encodes them."""
     weights: np.ndarray
     """How many rows each row stands for, or effective rows. All are positive."""
     class_weights: np.ndarray
@@ -62,28 +64,28 @@ class LabelledRows:
 
     @cached_property
     def hashes(self) -> np.ndarray:
-        """Of each row with its target."""
+        """A hash of each row together with its outcome."""
         return row_hashes(self.rows, self.y, ranks=self.column_ranks)
 
     @cached_property
     def copies(self) -> np.ndarray:
-        """How many equal rows each row is: its weight, if the weights are whole."""
+        """The number of equal rows that each row stands for: its weight, if all are whole."""
         return self.weights if np.all(self.weights % 1 == 0) else np.ones(len(self))
 
     @property
     def squared_weights(self) -> np.ndarray:
-        """What each row adds to a variance. A count is that many rows of weight 1."""
+        """Each row's part in a variance. A count is that many rows of weight 1."""
         return self.weights**2 if self.target.has_sampling_weights else self.weights
 
     def column_order(self, left_out: Collection[int] = ()) -> np.ndarray:
-        """The columns but for these and the ids, in the order that settles ties and draws."""
+        """Return the columns in the order that settles ties and draws, less ids and `left_out`."""
         order = np.argsort(self.column_ranks)
         return order[~np.isin(order, [*left_out, *self.id_columns])]
 
     @cached_property
     def costs(self) -> np.ndarray:
-        """Each row's weight times that of its class."""
-        return self.weights * self.class_weights[self.y] if self.target.classes else self.weights
+        """The cost of an error on each row: its weight times that of its class."""
+        return self.target.costs(self.y, self.weights, self.class_weights)
 
     @cached_property
     def id_columns(self) -> list[int]:
@@ -102,12 +104,12 @@ class LabelledRows:
         return {self.schema.columns[index].name for index in np.flatnonzero(has_missing)}
 
     def take(self, positions: np.ndarray) -> "LabelledRows":
-        """The rows at these positions."""
+        """Return the rows at these positions."""
         rows = Rows(self.rows.values[positions])
         return replace(self, rows=rows, y=self.y[positions], weights=self.weights[positions])
 
     def part(self, shares: np.ndarray) -> "LabelledRows":
-        """The rows with these shares of their weights. Those with none are left out."""
+        """Return the rows with these shares of their weights, leaving out those with none."""
         weights = whole_if_nearly(self.weights * shares)
         return replace(self, weights=weights).take(np.flatnonzero(shares))
 
@@ -117,36 +119,28 @@ def learn_training(
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
     *,
+    kind: type[Outcome] = Classes,
     numeric_target: bool = False,
     categorical_features: ColumnSelection | None = None,
     feature_names: Iterable[object] | None = None,
     class_weight: ClassWeight = None,
 ) -> LabelledRows:
-    """Learn the schema and the classes from the rows that have weight, and encode those rows."""
-    table, labels, weights = _weighted_rows(X, y, sample_weight)
+    """Learn the schema and an outcome of this `kind` from the rows, and encode them."""
+    kind = Number if numeric_target else kind
+    table, labels, weights, weighting = _weighted_rows(X, y, sample_weight)
     schema = learn_schema(table, categorical_features, feature_names)
     name = getattr(y, "name", None)
-    if not (isinstance(name, str) and name):
-        name = "target" if numeric_target else "class"
-    classes = () if numeric_target else learn_classes(labels, name)
+    name = name if isinstance(name, str) and name else kind.default_name
     description = attached_descriptions(y).get(name, UNDESCRIBED)
-    target = outcome_of(name, classes, description=description)
-    target, weights = _counted_in_rows(target, weights)
+    target = replace(kind.learn(labels, name, description), **weighting)
     encoded = target.encode(labels)
     target = target.with_digits_for(encoded).with_rarest_class(encoded, weights)
-    class_weights = _class_weights(class_weight, target, encoded, weights)
+    class_weights = _class_weights(class_weight, target.classes, encoded, weights)
     rows = schema.encode(table)
-    missing = MissingCounts.of(rows, range(len(schema.columns)))
-    schema = replace(schema, missing_in_training=missing)
+    schema = replace(schema, missing_in_training=MissingCounts.of(rows, range(len(schema.columns))))
     training = LabelledRows(schema, target, rows, encoded, weights, class_weights)
-    if schema.named:
-        _warn_of_ids(training)
-    return training
-
-
-def _warn_of_ids(training: LabelledRows) -> None:
-    for index, column in enumerate(training.schema.columns):
-        if is_id_like(column, training.rows.column(index)):
+    for index, column in enumerate(schema.columns if schema.named else ()):
+        if is_id_like(column, rows.column(index)):
             advice = "If it is one, leave it out, as what is learnt from it does not carry over."
             if index in training.id_columns:
                 advice = "Trees, rules and scorecards leave it out, and other models should."
@@ -154,6 +148,7 @@ def _warn_of_ids(training: LabelledRows) -> None:
                 f"Column {column.name!r} looks like an id: nearly every row has its own value. "
                 + advice
             )
+    return training
 
 
 def match_training(
@@ -166,46 +161,20 @@ def match_training(
     is_not_columns: Collection[int] = (),
 ) -> LabelledRows:
     """Encode labelled rows as a model that is already fitted sees them."""
-    table, labels, weights = _weighted_rows(X, y, sample_weight)
-    target, weights = _counted_in_rows(target, weights)
+    table, labels, weights, weighting = _weighted_rows(X, y, sample_weight)
     rows = schema.encode(table, needed, is_not_columns=is_not_columns)
     encoded = target.encode(labels)
-    target = target.with_rarest_class(encoded, weights)
+    target = replace(target, **weighting).with_rarest_class(encoded, weights)
     return LabelledRows(schema, target, rows, encoded, weights, np.ones(len(target.classes)))
-
-
-def _counted_in_rows(target: Outcome, weights: np.ndarray) -> tuple[Outcome, np.ndarray]:
-    """The weights as numbers of rows, and a target that says what kind of rows those are."""
-    weights, are_sampling = weights_in_rows(weights)
-    weighted = bool(np.any(weights != 1))
-    return replace(target, weighted=weighted, has_sampling_weights=are_sampling), weights
-
-
-def as_targets(y: ArrayLike | None, X: Table) -> pd.Series:
-    """The targets of `X` as a Series without missing values, of the type that its values have."""
-    if y is None:
-        raise RuletreeError("This estimator requires y to be passed, but the target y is None.")
-    labels = as_outcomes(y, X)
-    refuse_missing(labels, "The target y")
-    return labels
-
-
-def as_outcomes(y: ArrayLike | None, X: Table) -> pd.Series:
-    """The same, where some may be missing. Without `y`, all are."""
-    table = as_table(X)
-    if y is None:
-        return pd.Series([None] * table.shape[0], dtype=object)
-    refuse_reordered("the target", y, table)
-    labels = as_series(y, "y")
-    if len(labels) != table.shape[0]:
-        raise RuletreeError(f"X has {plural(table.shape[0], 'row')}, but y has {len(labels)}.")
-    return labels.infer_objects()
 
 
 def _weighted_rows(
     X: Table, y: ArrayLike, sample_weight: ArrayLike | None
-) -> tuple[Table, pd.Series, np.ndarray]:
-    """The table, the targets and the weights, without the rows of weight 0."""
+) -> tuple[Table, pd.Series, np.ndarray, dict[str, Any]]:
+    """Return the table, outcomes and weights in rows, without the rows of weight 0.
+
+    Last come the fields by which an `Outcome` says what those weights count.
+    """
     table = as_table(X)
     if 0 in table.shape:
         raise RuletreeError(f"The table has no {'columns' if table.shape[0] else 'rows'}.")
@@ -213,46 +182,22 @@ def _weighted_rows(
     weights = as_weights(sample_weight, table, y)
     if not weights.all():
         kept = np.flatnonzero(weights)
-        table = take_rows(table, kept)
-        labels = labels.iloc[kept]
-        weights = weights[kept]
-    return table, labels, weights
-
-
-def learn_classes(labels: pd.Series, name: str) -> tuple[Label, ...]:
-    classes = sorted_labels(labels.unique(), name)
-    if len({isinstance(label, str) for label in classes}) > 1:
-        raise RuletreeError(
-            f"The target mixes numbers and text, such as {classes[0]!r} and {classes[-1]!r}."
-        )
-    if isinstance(classes[0], float):
-        from sklearn.utils.multiclass import check_classification_targets
-
-        try:
-            check_classification_targets(np.array(classes))
-        except ValueError as error:
-            raise RuletreeError(str(error)) from None
-    if len(classes) > MAX_CLASSES:
-        raise RuletreeError(
-            f"The target has {len(classes):,} classes, past the limit of {MAX_CLASSES:,}."
-        )
-    return tuple(classes)
+        table, labels, weights = take_rows(table, kept), labels.iloc[kept], weights[kept]
+    weights, are_sampling = weights_in_rows(weights)
+    weighting = {"weighted": bool(np.any(weights != 1)), "has_sampling_weights": are_sampling}
+    return table, labels, weights, weighting
 
 
 def _class_weights(
-    given: ClassWeight, target: Outcome, y: np.ndarray, weights: np.ndarray
+    given: ClassWeight, classes: tuple[Label, ...], y: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """The weight of each class, as scikit-learn's `class_weight` means it."""
-    if isinstance(given, Mapping):
-        return _listed_class_weights(given, target.classes)
-    if given == "balanced":
+    """Return the weight of each class, as scikit-learn's `class_weight` means it."""
+    if not isinstance(given, Mapping):
+        if given != "balanced":
+            return np.ones(len(classes))
         ascending = np.argsort(weights)  # So that the sums do not depend on the rows' order.
         totals = np.bincount(y[ascending], weights[ascending])
         return totals.sum() / (len(totals) * totals)
-    return np.ones(len(target.classes))
-
-
-def _listed_class_weights(given: Mapping[Any, float], classes: tuple[Label, ...]) -> np.ndarray:
     # A fold may lack a class, but then none of its own classes is left unweighted.
     unknown = [label for label in given if label not in classes]
     if unknown and not all(label in given for label in classes):

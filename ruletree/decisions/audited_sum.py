@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ruletree.columns.column import Column
 from ruletree.columns.rows import UNKNOWN, Rows
-from ruletree.columns.schema import Column, Schema
+from ruletree.columns.schema import Schema
 from ruletree.model.sums.bands import possible_totals
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.scorecard import Scorecard

@@ -6,7 +6,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from ruletree.columns.schema import Column, Schema
+from ruletree.columns.column import Column
+from ruletree.columns.schema import Schema
 
 _SEPARATOR = re.compile(r"[_=.:\[ -]")
 _MIN_EXPECTED_OVERLAP = 7

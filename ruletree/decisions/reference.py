@@ -12,8 +12,8 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.output import sha256
 from ruletree._base.tables import Table, as_table, column_at, column_names
 from ruletree._base.wording import plural
+from ruletree.columns.hashing import row_hashes
 from ruletree.columns.rows import Rows
-from ruletree.data.ordering import row_hashes
 from ruletree.decisions.audited_model import AuditedModel
 from ruletree.decisions.fingerprint import CELL_HASHES
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table
+from ruletree.columns.column import Column, ColumnKind
 from ruletree.columns.rows import Rows
-from ruletree.columns.schema import Column, ColumnKind, Schema
+from ruletree.columns.schema import Schema
 from ruletree.decisions.audited_model import MAX_CELLS_AT_ONCE, AuditedModel, Policy
 from ruletree.importers.adapter import Adapter, ForeignAdapter, OwnAdapter, with_columns_of
 from ruletree.importers.ensembles.original import Original

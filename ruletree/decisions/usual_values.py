@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ruletree._base.wording import Label, label_text, rounded_text
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 from ruletree.model.core.labels import ColumnLabels
 
 

@@ -24,8 +24,8 @@ from ruletree._base.options import (
 )
 from ruletree._base.tables import Table, as_table, column_names
 from ruletree.columns.rows import Rows
-from ruletree.data.per_row import as_weights
-from ruletree.data.training import LabelledRows, as_targets, learn_training
+from ruletree.data.per_row import as_targets, as_weights
+from ruletree.data.training import LabelledRows, learn_training
 from ruletree.model.core.predictor import Explanation, Predictor
 from ruletree.model.core.upward import PickledByStorage
 

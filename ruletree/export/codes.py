@@ -4,8 +4,8 @@ from contextlib import suppress
 from math import isfinite
 
 from ruletree._base.wording import Label
+from ruletree.columns.column import Column
 from ruletree.columns.description import code_key
-from ruletree.columns.schema import Column
 
 
 def meanings_of(column: Column) -> dict[str, Label | None]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import pandas as pd
 
 from ruletree._base.wording import Label, label_text
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 from ruletree.export.days import on_whole_day
 from ruletree.export.exportable import exportable_of
 from ruletree.export.frame import to_frame

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 from ruletree._base.errors import RuletreeError
 from ruletree._base.series import EXACT_INTEGERS
 from ruletree._base.wording import Label, date_text, exact_text
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 from ruletree.export.codes import code_number, meanings_of
 from ruletree.export.days import date_number, on_whole_day
 from ruletree.export.naming import free_name

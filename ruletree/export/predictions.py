@@ -10,11 +10,11 @@ import pyarrow as pa
 from ruletree._base.errors import warn
 from ruletree._base.output import FilePath
 from ruletree._base.wording import Label
-from ruletree.columns.missing_counts import MissingCounts
 from ruletree.columns.rows import Rows
-from ruletree.data.reading.arrays import texts_array
+from ruletree.columns.schema import MissingCounts
+from ruletree.columns.texts import texts_array
 from ruletree.data.reading.cells import text_of
-from ruletree.data.reading.matching import open_matched
+from ruletree.data.reading.for_model import open_matched
 from ruletree.data.reading.options import ReadOptions
 from ruletree.export.naming import free_name
 from ruletree.export.spreadsheet import arrow_csv

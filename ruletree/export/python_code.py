@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from ruletree._base.wording import Label, exact_text
-from ruletree.columns.schema import Column, Schema
+from ruletree.columns.column import Column
+from ruletree.columns.schema import Schema
 from ruletree.export import python_readers as readers
 from ruletree.export.days import date_number, on_whole_day
 from ruletree.export.deploying import deployable_of, heading_of, risks_by_total

@@ -7,7 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ruletree.data.reading.arrays import has_only, joined, matches, texts_array
+from ruletree.columns.texts import has_only, matches, texts_array
+from ruletree.data.reading.arrays import joined
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"\s*[+-]\s?[$€£¥]?[\d.,' \u00a0\u202f]*([eE][+-]?\d+)?\s?[%$€£¥]?\s*")

@@ -9,7 +9,7 @@ import numpy as np
 from ruletree._base.errors import RuletreeError
 from ruletree._base.float32 import as_printed
 from ruletree._base.wording import Label
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 from ruletree.export.codes import code_number, meanings_of
 from ruletree.export.sql_dialects import MAX_TERMS, Dialect, in_groups
 from ruletree.model.core.condition import Condition

@@ -12,7 +12,7 @@ from sqlglot.dialects.dialect import DialectType
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import MISSING_WORDS, Label, date_text, exact_text
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 
 MAX_TERMS = 100
 """Engines limit a function's arguments, and an expression's depth: a level for each + or AND."""

@@ -6,8 +6,8 @@ from sympy.logic.boolalg import Boolean
 
 from ruletree._base.tables import Table, as_one_row
 from ruletree._base.wording import label_text
+from ruletree.columns.column import Column
 from ruletree.columns.rows import is_unknown
-from ruletree.columns.schema import Column
 from ruletree.model.core.predictor import Predictor
 from ruletree.model.core.region import HIGHEST, LOWEST, Box, Region
 

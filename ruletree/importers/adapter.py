@@ -21,12 +21,11 @@ from sklearn.pipeline import Pipeline
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table, as_table, column_at, column_names, python_scalar
 from ruletree._base.wording import Label
-from ruletree.columns.plain_values import sorted_labels
+from ruletree.columns.column import Column, ColumnKind, sorted_labels
 from ruletree.columns.rows import Rows
-from ruletree.columns.schema import Column, ColumnKind, Schema
-from ruletree.data.category_order import band_order
-from ruletree.data.inference import ColumnSelection, learn_schema
-from ruletree.data.training import as_outcomes
+from ruletree.columns.schema import Schema
+from ruletree.data.inference import ColumnSelection, band_order, learn_schema
+from ruletree.data.per_row import as_outcomes
 from ruletree.importers.rebuilding import TableRebuilder
 from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import OwnModel, Predictor, is_own, predictor_of, with_predictor

@@ -7,16 +7,14 @@ import numpy as np
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.options import PROPER_FRACTION, UNSET, check_option, integer_from, one_of
-from ruletree._base.tables import Table
+from ruletree._base.tables import Table, capped, capped_table
 from ruletree._base.threads import count_threads
 from ruletree._base.wording import Label, exact_text, label_text, plural
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.data.identifiers import is_id
 from ruletree.data.inference import ColumnSelection
-from ruletree.data.infinity import capped, capped_table
-from ruletree.data.nearby import nearby_rows
-from ruletree.data.sampling import StratifiedSampler
+from ruletree.data.sampling import StratifiedSampler, nearby_rows
 from ruletree.data.training import LabelledRows, learn_training
 from ruletree.importers.adapter import (
     Adapter,

@@ -8,7 +8,8 @@ import pandas as pd
 
 from ruletree._base.series import plain_series
 from ruletree._base.tables import Table, as_table, column_at, python_scalar
-from ruletree.columns.schema import MILLISECONDS_PER_DAY, Column, Schema
+from ruletree.columns.column import MILLISECONDS_PER_DAY, Column
+from ruletree.columns.schema import Schema
 from ruletree.data.inference import order_of_type
 
 

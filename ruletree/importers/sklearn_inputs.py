@@ -10,8 +10,8 @@ import pandas as pd
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table, python_scalar
 from ruletree._base.wording import Label
-from ruletree.columns.plain_values import sorted_labels
-from ruletree.columns.schema import Column, ColumnKind, Schema
+from ruletree.columns.column import Column, ColumnKind, sorted_labels
+from ruletree.columns.schema import Schema
 from ruletree.importers.pipeline_columns import FeatureTracer
 
 MISSING_MARKERS = {"NaN": np.nan, "None": None, "pd.NA": pd.NA}

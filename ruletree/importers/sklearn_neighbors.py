@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table, as_table, column_names, python_scalar
+from ruletree.columns.column import Column
 from ruletree.columns.rows import Rows
-from ruletree.columns.schema import Column, Schema
+from ruletree.columns.schema import Schema
 from ruletree.data.inference import learn_schema
 from ruletree.importers.adapter import final_estimator
 from ruletree.importers.pipeline_values import RestoredColumn, undo

@@ -6,8 +6,8 @@ from math import prod
 
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.limits import MAX_ALTERNATIVES, MAX_WRITTEN_CONDITIONS
-from ruletree.columns.plain_values import finite_number
-from ruletree.columns.schema import Column, Schema
+from ruletree.columns.column import Column, finite_number
+from ruletree.columns.schema import Schema
 from ruletree.language.values import days_of
 from ruletree.model.core.condition import Condition, bound_condition
 from ruletree.model.core.region import Box, Region, box_conditions, narrowed

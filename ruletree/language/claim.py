@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from ruletree.columns.schema import Column, ColumnKind, Schema
+from ruletree.columns.column import Column, ColumnKind
+from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition
 from ruletree.outcomes.outcome import Outcome
 

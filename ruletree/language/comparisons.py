@@ -3,7 +3,7 @@
 import re
 
 from ruletree._base.wording import Label
-from ruletree.columns.schema import Column, ColumnKind
+from ruletree.columns.column import Column, ColumnKind
 from ruletree.language.cursor import WORD_END, Cursor
 from ruletree.language.values import (
     DATE,

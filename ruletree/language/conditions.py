@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_NESTING
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 from ruletree.language.alternatives import Alternatives, all_of, check_growth, resolved
 from ruletree.language.comparisons import SIGNS, ComparisonReader, sign_of
 from ruletree.language.cursor import WORD_END, Cursor

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ruletree._base.errors import unknown_name_error
 from ruletree._base.wording import Label, name_text, unescaped
-from ruletree.columns.schema import Column, ColumnKind
+from ruletree.columns.column import Column, ColumnKind
 from ruletree.language.cursor import COMMENT, WORD_END, Cursor
 from ruletree.language.printed import EVIDENCE
 from ruletree.language.values import NUMBER, refuse_ambiguous_number, take_number

@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.tables import Table, as_table
-from ruletree.columns.missing_counts import MissingCounts
-from ruletree.columns.schema import Schema
+from ruletree.columns.schema import MissingCounts, Schema
 from ruletree.data.inference import ColumnSelection, learn_schema
-from ruletree.data.training import as_targets, learn_classes
+from ruletree.data.per_row import as_targets
 from ruletree.language.alternatives import resolved_conjunction
 from ruletree.language.building import built_card, built_rules
 from ruletree.language.claim import Claim, target_column
@@ -29,6 +28,7 @@ from ruletree.learn.recounting import recount
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.sums.scorecard import Scorecard
+from ruletree.outcomes.classes.outcome import learn_classes
 from ruletree.outcomes.outcome import Outcome
 
 

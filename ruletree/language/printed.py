@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from ruletree._base.wording import Label, unescaped
-from ruletree.columns.schema import ColumnKind
+from ruletree.columns.column import ColumnKind
 from ruletree.language.cursor import Cursor, compiled
 from ruletree.language.values import NUMBER, plain_number, share_of, take_number
 from ruletree.language.vocabulary import GAP, Vocabulary, take_any_label

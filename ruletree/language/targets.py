@@ -7,13 +7,11 @@ import pandas as pd
 
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.wording import Label, label_text
+from ruletree.columns.column import Column, ColumnKind, sorted_labels
 from ruletree.columns.description import UNDESCRIBED, attached_descriptions
-from ruletree.columns.plain_values import sorted_labels
-from ruletree.columns.schema import Column, ColumnKind
-from ruletree.data.training import learn_classes
 from ruletree.language.draft import Draft
 from ruletree.language.outcomes import Consequent
-from ruletree.outcomes.classes.outcome import MAX_NUMBERED_CLASSES
+from ruletree.outcomes.classes.outcome import MAX_NUMBERED_CLASSES, learn_classes
 from ruletree.outcomes.kinds import outcome_of
 from ruletree.outcomes.outcome import Outcome
 

@@ -9,8 +9,8 @@ import numpy as np
 from ruletree._base.errors import RuletreeError, close_matches, unknown_name_error
 from ruletree._base.tables import Table
 from ruletree._base.wording import Label, exact_text, label_text, name_text, one_line, unescaped
-from ruletree.columns.plain_values import sorted_labels
-from ruletree.columns.schema import Column, ColumnKind, Schema
+from ruletree.columns.column import Column, ColumnKind, sorted_labels
+from ruletree.columns.schema import Schema
 from ruletree.language.cursor import COMMENT, WORD_END, Cursor, compiled
 from ruletree.language.values import bare_label
 

@@ -9,8 +9,9 @@ from scipy.special import logit
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.tables import Table
 from ruletree._base.wording import label_text
-from ruletree.columns.plain_values import sorted_labels
-from ruletree.data.training import LabelledRows, as_targets, match_training
+from ruletree.columns.column import sorted_labels
+from ruletree.data.per_row import as_targets
+from ruletree.data.training import LabelledRows, match_training
 from ruletree.learn.rules.condition_tests import final_tests
 from ruletree.learn.rules.counting import ALPHA, as_given, counted_rule_set
 from ruletree.learn.rules.coverage import Coverage

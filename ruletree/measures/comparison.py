@@ -15,8 +15,8 @@ from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
 from ruletree._base.findings import not_saved, saved_if_present
 from ruletree._base.intervals import Estimate
+from ruletree._base.tables import capped_table
 from ruletree._base.wording import plural
-from ruletree.data.infinity import capped_table
 from ruletree.data.training import LabelledRows
 from ruletree.estimators.rules import ScorecardClassifier
 from ruletree.importers.cut_off import CutOff

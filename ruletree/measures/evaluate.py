@@ -13,7 +13,7 @@ from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.tables import Table, as_table, python_scalar
 from ruletree._base.wording import Label, join_words
 from ruletree.columns.rows import positions_by_code
-from ruletree.data.training import as_targets
+from ruletree.data.per_row import as_targets
 from ruletree.importers.adapter import Adapter, Answers, AnyModel, adapt
 from ruletree.measures.classification import ClassEvaluation, evaluate_classes
 from ruletree.measures.coded_warning import CodedWarning

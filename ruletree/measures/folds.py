@@ -9,10 +9,9 @@ import pandas as pd
 from ruletree._base.errors import RuletreeError
 from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.series import plain_series
-from ruletree._base.tables import Table
+from ruletree._base.tables import Table, capped_table
 from ruletree._base.wording import date_text, exact_text, plural
 from ruletree.data.inference import learn_schema
-from ruletree.data.infinity import capped_table
 from ruletree.data.sampling import StratifiedSampler, group_codes, shuffled_groups
 from ruletree.data.training import LabelledRows, learn_training
 

@@ -13,7 +13,7 @@ from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.limits import MAX_GROUPS
 from ruletree._base.tables import Table, as_table, column_at, column_names, refuse_reordered
 from ruletree._base.wording import exact_text
-from ruletree.columns.plain_values import sorted_labels
+from ruletree.columns.column import sorted_labels
 from ruletree.data.per_row import as_series
 from ruletree.model.core.labels import ColumnLabels
 

@@ -13,16 +13,18 @@ from sklearn.base import BaseEstimator
 
 from ruletree._base.findings import saved_as
 from ruletree._base.sampling_design import SamplingDesign
-from ruletree._base.tables import Table, as_table, column_names, python_scalar, take_rows
+from ruletree._base.tables import (
+    Table,
+    as_table,
+    capped_table,
+    column_names,
+    python_scalar,
+    take_rows,
+)
 from ruletree._base.wording import Label
 from ruletree.columns.rows import Rows
-from ruletree.data.infinity import capped_table
-from ruletree.data.training import (
-    ClassWeight,
-    LabelledRows,
-    as_targets,
-    match_training,
-)
+from ruletree.data.per_row import as_targets
+from ruletree.data.training import ClassWeight, LabelledRows, match_training
 from ruletree.estimators.trees import TreeClassifier, TreeRegressor
 from ruletree.importers.adapter import Adapter, Answers
 from ruletree.measures.calibration import MisstatedRisk

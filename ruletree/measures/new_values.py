@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from ruletree._base.findings import not_saved
-from ruletree.columns.missing_counts import (
+from ruletree.columns.column import Column
+from ruletree.columns.rows import Rows
+from ruletree.columns.schema import (
     LEVEL,
     MIN_RISE,
     MissingCounts,
+    Schema,
     chance_of_as_many,
     empty_rows_text,
     rise_text,
 )
-from ruletree.columns.rows import Rows
-from ruletree.columns.schema import Column, Schema
 from ruletree.measures.coded_warning import CodedWarning
 from ruletree.model.core.labels import ColumnLabels
 

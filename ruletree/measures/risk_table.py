@@ -13,7 +13,7 @@ from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.tables import Table, as_table
 from ruletree._base.wording import Label, label_text
 from ruletree.columns.rows import positions_by_code
-from ruletree.data.training import as_targets
+from ruletree.data.per_row import as_targets
 from ruletree.importers.adapter import Adapter, Answers, AnyModel, adapt
 from ruletree.measures.evaluate import class_codes
 from ruletree.measures.row_groups import Groups, column_or_values, design_of, without_columns

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import stats
 from scipy.special import comb
 
+from ruletree.columns.hashing import row_hashes
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
-from ruletree.data.ordering import row_hashes
 from ruletree.measures.coded_warning import CodedWarning
 from ruletree.measures.drift import bin_counts, homogeneity_p_value
 from ruletree.model.core.labels import ColumnLabels

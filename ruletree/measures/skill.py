@@ -11,9 +11,10 @@ import numpy as np
 
 from ruletree._base.intervals import Estimate, Z
 from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
+from ruletree._base.tables import capped
+from ruletree.columns.column import Column
 from ruletree.columns.rows import Rows
-from ruletree.columns.schema import Column, Schema
-from ruletree.data.infinity import capped
+from ruletree.columns.schema import Schema
 from ruletree.data.sampling import StratifiedSampler, shuffled_groups
 from ruletree.data.training import LabelledRows
 from ruletree.learn.trees.draft import draft_to_tree

@@ -18,7 +18,7 @@ from ruletree._base.tables import (
     row_labels,
 )
 from ruletree._base.wording import Label, aligned_lines, label_text, one_line
-from ruletree.data.training import as_targets
+from ruletree.data.per_row import as_targets
 from ruletree.importers.adapter import Adapter, adapt
 from ruletree.measures.calibration import CalibrationFigures
 from ruletree.measures.classification import ClassEvaluation, evaluate_classes

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.wording import Label, name_text, plural
+from ruletree.columns.column import Column
 from ruletree.columns.description import UNDESCRIBED, Description
-from ruletree.columns.schema import Column
 from ruletree.outcomes.drawing import Drawing
 from ruletree.outcomes.evaluation import Measurement
 from ruletree.outcomes.fidelity import Fidelity

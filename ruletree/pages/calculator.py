@@ -13,9 +13,9 @@ import numpy as np
 
 from ruletree._base.findings import Json
 from ruletree._base.wording import Label, date_text, exact_text, label_text
+from ruletree.columns.column import Column
 from ruletree.columns.rows import UNKNOWN, is_unknown
-from ruletree.columns.schema import Column
-from ruletree.data.reading.numbers import code_values
+from ruletree.columns.texts import code_values
 from ruletree.model.core.condition import (
     Condition,
     conjunction_text,

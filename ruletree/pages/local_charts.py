@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from ruletree._base.wording import label_text, plural
+from ruletree.columns.column import Column
 from ruletree.columns.rows import Rows
-from ruletree.columns.schema import Column
 from ruletree.export.style import INK, LINE, PALETTE, class_colour
 from ruletree.learn.local.explanation import NeighborExplanation, as_dense
 from ruletree.learn.local.predictor import LocalModel

@@ -9,7 +9,7 @@ from ruletree._base.findings import Json, as_json, saved_as, saved_if_present
 from ruletree._base.intervals import Estimate, rate
 from ruletree._base.wording import Label
 from ruletree.columns.rows import Rows
-from ruletree.data.training import as_targets
+from ruletree.data.per_row import as_targets
 from ruletree.measures.holdout import Holdout
 from ruletree.measures.row_groups import with_design_effects
 from ruletree.model.core.condition import conjunction_text

@@ -7,7 +7,8 @@ import numpy as np
 
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.wording import date_text, one_line
-from ruletree.columns.schema import Column, Schema
+from ruletree.columns.column import Column
+from ruletree.columns.schema import Schema
 
 if TYPE_CHECKING:  # Importing matplotlib is slow, so it waits until something is drawn.
     from matplotlib.axes import Axes

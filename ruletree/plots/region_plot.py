@@ -10,8 +10,8 @@ from matplotlib.patches import Patch
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table
-from ruletree.columns.schema import Column
-from ruletree.data.training import as_targets
+from ruletree.columns.column import Column
+from ruletree.data.per_row import as_targets
 from ruletree.export.style import INK, class_colour, tint
 from ruletree.importers.adapter import AnyModel, adapt, with_columns_of
 from ruletree.model.core.labels import ColumnLabels

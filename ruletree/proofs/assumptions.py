@@ -10,7 +10,8 @@ import pandas as pd
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.options import FLAG, check_option
 from ruletree._base.wording import Label, join_words, one_line
-from ruletree.columns.schema import Column, Schema
+from ruletree.columns.column import Column
+from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import (
     Condition,
     bound_condition,

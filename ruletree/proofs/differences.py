@@ -12,7 +12,7 @@ from math import inf
 import numpy as np
 
 from ruletree._base.wording import Label, join_words, label_text, one_line
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 from ruletree.model.core.condition import (
     Condition,
     conjuncts,

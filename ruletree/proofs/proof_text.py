@@ -8,7 +8,7 @@ import pandas as pd
 
 from ruletree._base.tables import python_scalar
 from ruletree._base.wording import Label, exact_text, join_words, label_text, one_line
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 from ruletree.model.core.predictor import Predictor
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.sums.ensemble import Ensemble

@@ -13,8 +13,9 @@ import pandas as pd
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table, as_table, column_names, row_labels
 from ruletree._base.wording import Label
+from ruletree.columns.column import Column, new_category
 from ruletree.columns.rows import Rows, is_unknown
-from ruletree.columns.schema import Column, Schema, new_category
+from ruletree.columns.schema import Schema
 from ruletree.proofs.space import Axis, PartBox, Space, bits_of, members
 
 _MAX_DECIMALS = 17

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError
-from ruletree.columns.encoding import encode_categories
+from ruletree.columns.column import Column, ColumnKind, encode_categories
 from ruletree.columns.rows import UNKNOWN, Rows, is_unknown
-from ruletree.columns.schema import Column, ColumnKind, Schema
+from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.region import HIGHEST, LOWEST, Cut
 from ruletree.model.sums.ensemble import Ensemble

@@ -15,7 +15,7 @@ from ruletree._base.output import FilePath
 from ruletree._base.tables import Table, as_table, column_names, row_labels, take_rows
 from ruletree._base.wording import Label, join_words, plural
 from ruletree.columns.schema import Schema
-from ruletree.data.training import as_outcomes
+from ruletree.data.per_row import as_outcomes
 from ruletree.importers.adapter import Adapter, AnyModel, adapt
 from ruletree.importers.comparing import Compared, exact_agreement
 from ruletree.measures.evaluate import class_codes

@@ -13,8 +13,8 @@ from ruletree._base.findings import Json, as_json, not_saved, saved_as, saved_if
 from ruletree._base.intervals import Estimate, Z, proportion, rate, read_estimate
 from ruletree._base.tables import as_table, take_rows
 from ruletree._base.wording import Label
+from ruletree.columns.hashing import row_hashes
 from ruletree.columns.rows import Rows
-from ruletree.data.ordering import row_hashes
 from ruletree.importers.adapter import Adapter
 from ruletree.measures.calibration import CalibrationFigures
 from ruletree.measures.classification import ClassEvaluation

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ruletree._base.intervals import Estimate
 from ruletree._base.tables import as_table, row_labels
 from ruletree._base.wording import Label, count_text, plural, rounded_text
-from ruletree.data.training import as_targets
+from ruletree.data.per_row import as_targets
 from ruletree.export.tree_diagram import MAX_LEAVES_ACROSS
 from ruletree.importers.adapter import Adapter
 from ruletree.learn.local.predictor import LocalModel

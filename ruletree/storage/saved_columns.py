@@ -11,10 +11,10 @@ import numpy as np
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import Label
+from ruletree.columns.column import Column, ColumnKind
 from ruletree.columns.description import UNDESCRIBED, Description
-from ruletree.columns.missing_counts import MissingCounts
-from ruletree.columns.schema import Column, ColumnKind, Schema
-from ruletree.columns.training_hash import TrainingHash
+from ruletree.columns.hashing import TrainingHash
+from ruletree.columns.schema import MissingCounts, Schema
 from ruletree.outcomes.kinds import outcome_of
 from ruletree.outcomes.outcome import Outcome
 

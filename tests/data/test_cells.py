@@ -72,7 +72,7 @@ def test_a_missing_code_is_for_one_column_and_matches_by_value(read):
 
 def test_a_code_for_every_column_is_reported_where_it_takes_real_values(read):
     with pytest.warns(rt.RuletreeWarning, match="'bili', 9 is read as missing in 2 rows.*COLUMN=9"):
-        table = read("stage,bili\n1,9\n9,2.5\n2,9\n3,11\n1,3\n", gap=["9"])
+        table = read("stage,bili\n1,9\n9,2.5\n2,9\n3,11\n1,3\n", na_values=["9"])
     assert values(table, "bili") == [None, 2.5, None, 11, 3]
 
 

@@ -11,9 +11,10 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 import ruletree as rt
-from ruletree.cli.inputs import read_for_model
+from ruletree.data.reading.for_model import read_labelled
+from ruletree.model.core.predictor import predictor_of
+from ruletree.data.reading import delimited as text_source
 from ruletree.data.reading.options import ReadOptions
-from ruletree.data.reading.sources import text as text_source
 
 DAYS = pd.date_range("2024-01-01", "2024-12-31", 60)
 # The cells of x from low to high, and the flags that they need.
@@ -152,7 +153,8 @@ def test_the_target_is_read_as_it_was_written(cli):
     Path("t.csv").write_text("x,y\n" + "".join(f"{row},{row}.500\n" for row in range(1, 61)))
     table = rt.read_table("t.csv", decimal=",")
     rt.save(rt.TreeRegressor().fit(table[["x"]], table["y"]), "m.json")
-    _, y = read_for_model(rt.load("m.json"), "t.csv", "y", ReadOptions())
+    model = predictor_of(rt.load("m.json"))
+    _, y = read_labelled("t.csv", ReadOptions(), model.needed_columns, model.target)
     assert y.tolist() == [1000 * row + 500 for row in range(1, 61)]
 
 

@@ -14,9 +14,9 @@ import pytest
 from reading import values
 
 import ruletree as rt
+from ruletree.data.reading import delimited as text_source
 from ruletree.data.reading.grid import open_grid
 from ruletree.data.reading.options import ReadOptions
-from ruletree.data.reading.sources import text as text_source
 from ruletree.export.spreadsheet import to_csv
 
 pytestmark = pytest.mark.filterwarnings("error::ruletree.RuletreeWarning")

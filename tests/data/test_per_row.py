@@ -91,8 +91,10 @@ def test_targets_and_weights_can_come_from_any_library(learner, form):
         (pd.Series(Y + 1j), None, "target must hold numbers, not complex"),
         (np.column_stack([Y, Y]), None, "y should be a 1d array"),
         (Y, pd.to_timedelta(Y, "D"), "sample_weight must hold numbers, not timedelta"),
-        (Y, np.ones(39), r"sample_weight.shape == \(39,\)"),
-        (Y, -Y, "Negative values"),
+        (Y, np.ones(39), "X has 40 rows, but sample_weight has 39"),
+        (Y, -Y, "not negative"),
+        (Y, 0, "not all zero"),
+        (Y, np.full(40, np.inf), "must be finite"),
         (Y, np.ones((40, 2)), "sample_weight should be a 1d array"),
     ],
 )

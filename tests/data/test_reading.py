@@ -10,7 +10,7 @@ from reading import column
 from support import CANCER, LOANS
 
 import ruletree as rt
-from ruletree.data.reading.sources import text as text_source
+from ruletree.data.reading import delimited as text_source
 
 
 def text_form(change=str, encoding="utf-8", name="table.csv", **options):
@@ -278,7 +278,7 @@ def test_an_unusual_first_row_does_not_become_the_header(read):
     )
     assert read(pets).iloc[0].to_dict() == {"name": "Nemo", "species": "fish"}
     scores = "name,score\nAnn,absent\n" + "".join(f"n{i},{i}\n" for i in range(30))
-    assert read(scores, gap="absent")["score"].isna().tolist() == [True] + [False] * 30
+    assert read(scores, na_values="absent")["score"].isna().tolist() == [True] + [False] * 30
     with pytest.raises(rt.RuletreeWarning, match="Line 2 is read as the header"):
         read(scores)
 
@@ -294,15 +294,13 @@ def test_stored_numbers_ignore_the_decimal_mark_of_text(decimal, tmp_path):
     assert rt.read_table(tmp_path / "t.xlsx", decimal=decimal).to_dict("list") == expected
 
 
-def test_na_values_are_texts_or_numbers_and_add_to_those_of_its_other_name(read):
+def test_na_values_are_texts_or_numbers(read):
     content = column(1, -999, "absent", 2)
-    assert read(content, na_values=-999, gap="absent")["x"].dropna().tolist() == [1, 2]
     assert read(content, na_values=[-999, "absent"])["x"].dropna().tolist() == [1, 2]
 
 
-@pytest.mark.parametrize("flag", ["--na-values", "--gap"])
-def test_a_model_keeps_the_texts_that_stood_for_missing_values(flag, cli):
+def test_a_model_keeps_the_texts_that_stood_for_missing_values(cli):
     Path("t.csv").write_text("x,y\n" + "-999,a\n1,b\n2,b\n3,a\n4,a\n" * 20)
-    assert cli("fit", "t.csv", "--target", "y", f"{flag}=-999", "--out", "out").code == 0
+    assert cli("fit", "t.csv", "--target", "y", "--na-values=-999", "--out", "out").code == 0
     assert "this row: missing" in cli("explain", "out/model.json", "t.csv", "--row", 0).out
     assert cli("predict", "out/model.json", "t.csv").out.splitlines()[1].startswith("-999,a,a,")

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import ruletree as rt
-from ruletree.data.reading.sources import text as text_source
+from ruletree.data.reading import delimited as text_source
 
 pytestmark = pytest.mark.filterwarnings("error::ruletree.RuletreeWarning")
 

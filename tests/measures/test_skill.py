@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 from ruletree.measures.skill import class_skill, number_skill
 
 

@@ -10,7 +10,7 @@ import pytest
 from support import ROOT, loans
 
 import ruletree as rt
-from ruletree.columns.schema import Column, ColumnKind
+from ruletree.columns.column import Column, ColumnKind
 from ruletree.model.core.condition import Condition, bound_condition
 from ruletree.model.core.rule import Evidence
 

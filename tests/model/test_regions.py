@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import ruletree as rt
+from ruletree.columns.column import Column, ColumnKind
 from ruletree.columns.rows import UNKNOWN
-from ruletree.columns.schema import Column, ColumnKind, Schema
+from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import (
     Condition,
     bound_condition,

@@ -1,11 +1,18 @@
-"""The cells of a file, as Arrow columns, and their text.
+"""The cells of a file: the source that gives them, their blocks, and one column's distinct texts.
 
-A text file gives strings, a typed file its own types, and a workbook `WORKBOOK_CELL`s.
+A text file gives strings, a typed file its own Arrow types, and a workbook `WORKBOOK_CELL`s.
 """
 
-from collections.abc import Sequence
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from datetime import date
-from typing import NamedTuple
+from functools import cached_property
+from importlib import import_module
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,14 +21,47 @@ import pyarrow.compute as pc
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.float32 import as_printed
-from ruletree._base.wording import exact_text
-from ruletree.data.reading.arrays import matches, texts_array, to_numpy
+from ruletree._base.limits import MAX_FILE_COLUMNS
+from ruletree._base.wording import MISSING_WORDS, exact_text, plural
+from ruletree.columns.column import Column
+from ruletree.columns.description import Description
+from ruletree.columns.texts import (
+    UNIT,
+    code_values,
+    has_only,
+    in_ascii_digits,
+    is_in,
+    matches,
+    parse_numbers,
+    plain_numbers,
+    texts_array,
+    to_numpy,
+)
+from ruletree.columns.texts import joined_bytes
+from ruletree.data.reading.options import Entry
 
 WORKBOOK_CELL = pa.struct([("text", pa.string()), ("is_stored", pa.bool_())])
-"""A stored number, time or Boolean is known not to be text: its decimal mark is always a point."""
+"""The type of a workbook's cell. A stored number is no text, and always has a decimal point."""
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
-"""In our own CSV files, an apostrophe before one keeps a spreadsheet from running "+ve"."""
+"""The signs that start a spreadsheet's formula. Our CSV files put an apostrophe before them."""
+
+
+BEYOND_LIMIT = r"^(?:[<>]=?|[≤≥]) ?"
+"""The pattern that starts a laboratory's value beyond what it can measure, such as <0.5."""
+
+HEAD_ROWS = 200
+"""The rows that a layout is recognised from, unless they have more than `BLOCK_CELLS`."""
+BLOCK_CELLS = 400_000
+_NOT_DIGITS = bytes(range(256)).translate(None, b"0123456789")
+
+
+class Record(NamedTuple):
+    """One row of a file."""
+
+    line: int
+    """The line that it starts on, counting from 1."""
+    cells: list[str]
 
 
 class Block(NamedTuple):
@@ -36,52 +76,108 @@ class Block(NamedTuple):
         lines = np.concatenate([block.lines for block in blocks])
         return Block(lines, pa.concat_tables([block.cells for block in blocks]))
 
-    def rows(self, start: int, stop: int) -> "Block":
-        return Block(self.lines[start:stop], self.cells[start:stop])
-
     def texts(self, names: Sequence[str]) -> pd.DataFrame:
-        """These columns as Python's strings, indexed by line."""
+        """Return these columns as Python's strings, indexed by line."""
         columns = {name: to_numpy(text_of(self.cells[name])) for name in names}
         return pd.DataFrame(columns, self.lines, dtype=object)
 
 
-class DistinctCells(NamedTuple):
-    """A column with each text once, so that it is parsed once."""
+class Source(ABC):
+    """An open file of any format, which gives its first rows and then all of them in blocks.
 
-    texts: pa.Array
-    """What a CSV export would hold, without rounding, in the order in which they first occur."""
-    is_stored: np.ndarray
-    """For each text, whether the file records that it is a number, a Boolean or the like."""
-    inverse: np.ndarray
-    """For each row the position of its text."""
+    Attributes:
+        separator: The sign between cells. None unless it is a text file.
+        head: Its first rows that are not empty, from the line that the user gave for the header.
+        names: The columns' names, if the format records them. Then `head` is empty.
+        entries: What else the format records of each column, by name.
+        special_cells: The `Description.special_cells` that were met so far, by column position.
+        currencies: The currencies that cell formats have shown, with examples, by column position.
+        header_line: The header's line, once it is found. None if the file has no header.
+    """
+
+    def __init__(self) -> None:
+        self.separator: str | None = None
+        self.head: list[Record] = []
+        self.names: list[str] | None = None
+        self.entries: dict[str, Entry] = {}
+        self.special_cells: dict[int, str] = {}
+        self.currencies: dict[int, dict[str, str]] = {}
+        self.header_line: int | None = None
+
+    @abstractmethod
+    def blocks(self, after_line: int, width: int) -> Iterator[Block]:
+        """Yield at least one block, of the filled rows below a line, each with `width` cells."""
+
+    def ragged_error(self, line: int, n_cells: int, width: int) -> RuletreeError:
+        other = "the first row" if self.header_line is None else "the header"
+        message = f"Line {line} has {plural(n_cells, 'cell')}, but {other} has {width}."
+        if self.separator == " ":
+            message += (
+                " Spaces separate the cells, so one with a space, or with nothing, needs quotes."
+            )
+        if self.header_line and self.names is None and n_cells > width:
+            message += (
+                " Take out what is too much, or name its column, or quote a cell that holds the "
+                f"separator. If line {self.header_line} is not the header, give --header-line."
+            )
+        return RuletreeError(message)
+
+    def where_else(self, names: Collection[str]) -> str:
+        """Say where in the file these columns are, if they are not in the table that is read."""
+        return ""
 
 
-def distinct_cells(cells: pa.ChunkedArray) -> DistinctCells:
+def check_width(line: int, n_cells: int) -> None:
+    if n_cells > MAX_FILE_COLUMNS:
+        raise RuletreeError(f"Line {line} is past the limit of {MAX_FILE_COLUMNS:,} columns.")
+
+
+def import_optional(module: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise RuletreeError(
+            f"This format needs {module.split('.')[0]}, which ruletree's `files` extra installs."
+        ) from None
+
+
+@contextmanager
+def refusing_damage(kind: str) -> Iterator[None]:
+    """Turn a library's error into one that says that the file is not of this `kind`."""
+    try:
+        yield
+    except (RuletreeError, Warning):
+        raise
+    except Exception as error:  # None of the libraries has one error for a damaged file.
+        raise RuletreeError(f"This cannot be read as {kind}: {error}") from None
+
+
+def distinct_cells(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+    """Find a column's distinct texts, as a CSV export would hold them but without rounding.
+
+    Returns the `texts`, `is_stored` and `inverse` of a `TextColumn`, with empty cells as "".
+    """
     if cells.type == WORKBOOK_CELL:
         texts, is_stored = cells.flatten()
-        by_text = distinct_cells(texts)
-        inverse, found = pd.factorize(2 * by_text.inverse + to_numpy(is_stored))
-        return DistinctCells(by_text.texts.take(found // 2), found % 2 == 1, inverse)
-    values = _comparable(cells)
-    encoded = values.dictionary_encode(null_encoding="encode").combine_chunks()
-    inverse = to_numpy(encoded.indices)
-    if values.type == pa.string():
-        texts = encoded.dictionary.fill_null("")
-        return DistinctCells(texts, np.zeros(len(texts), bool), inverse)
-    texts = _stored_texts(encoded.dictionary)
-    return DistinctCells(texts, np.ones(len(texts), bool), inverse)
+        texts, _, by_text = distinct_cells(texts)
+        inverse, found = pd.factorize(2 * by_text + to_numpy(is_stored))
+        return texts.take(found // 2), found % 2 == 1, inverse
+    encoded = _comparable(cells).dictionary_encode(null_encoding="encode").combine_chunks()
+    is_stored = encoded.dictionary.type != pa.string()
+    texts = _stored_texts(encoded.dictionary) if is_stored else encoded.dictionary.fill_null("")
+    return texts, np.full(len(texts), is_stored), to_numpy(encoded.indices)
 
 
 def text_of(cells: pa.ChunkedArray) -> pa.Array:
-    """Each row's text."""
+    """Return each cell as the text that a CSV export would hold."""
     if cells.type in (pa.string(), pa.large_string()):
         return cells.cast(pa.string()).combine_chunks().fill_null("")
-    distinct = distinct_cells(cells)
-    return distinct.texts.take(distinct.inverse)
+    texts, _, inverse = distinct_cells(cells)
+    return texts.take(inverse)
 
 
 def _comparable(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """In a type that Arrow can find the distinct values of."""
+    """Convert cells to a type in which Arrow can find the distinct values."""
     kind = cells.type
     if pa.types.is_dictionary(kind):
         return _comparable(cells.cast(kind.value_type))
@@ -103,24 +199,139 @@ def _stored_texts(values: pa.Array) -> pa.Array:
     return pc.replace_with_mask(texts, pa.array(is_unusual), texts_array(usual))
 
 
-def float_type(kind: pa.DataType) -> type[np.floating]:
-    """Narrow floats are handed on as such, since the model decides what number each stands for."""
-    return kind.to_pandas_dtype() if pa.types.is_floating(kind) else np.float64
-
-
-def refuse_objects(name: str, kind: pa.DataType) -> None:
-    """Bytes, lists and the like have no text but Python's own, such as b'yes'."""
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    is_bytes = kind in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(kind)
-    if is_bytes or (pa.types.is_nested(kind) and kind != WORKBOOK_CELL):
-        raise RuletreeError(
-            f"Column {name!r} holds bytes or lists. Store it as text, or fit with --ignore."
-        )
-
-
 def value_text(value: object) -> str:
     if value is None or value != value:  # Only NaN and NaT differ from themselves.
         return ""
     if isinstance(value, date):
         return value.isoformat()
     return exact_text(value) if isinstance(value, float) else str(value)
+
+
+def spelling_key(text: str) -> str:
+    """Return one key for all texts that differ only in case, spacing, width or a final period."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold().removesuffix(".")
+
+
+@dataclass(frozen=True, eq=False)
+class TextColumn:
+    """One column of a block, with each of its texts once, so that each is parsed once."""
+
+    name: str
+    texts: pa.Array
+    """The texts in order of appearance, trimmed, and without those for a missing value."""
+    is_stored: np.ndarray
+    """For each text, whether the file records that it is a number, a Boolean or the like."""
+    inverse: np.ndarray
+    """For each row the position of its text, or -1 if it is missing."""
+    block: Block
+    description: Description
+    known: Column | None = None
+    """The model's column, or the listed order, that the texts must fit. None if they are free."""
+    is_nominal: bool = False
+    """Whether its categories are declared, so that no two spellings are merged."""
+    is_labelled: bool = False
+    """Whether the texts are the labels of the file's codes."""
+
+    @staticmethod
+    def of(
+        block: Block, name: str, description: Description, na_values: Collection[str], **fields: Any
+    ) -> "TextColumn":
+        texts, is_stored, inverse = distinct_cells(block.cells[name])
+        texts = pc.utf8_trim_whitespace(texts)
+        column = TextColumn(name, texts, is_stored, inverse, block, description, **fields)
+        return column.without(is_in(texts, {"", *na_values, *description.missing_codes}))
+
+    def without(self, is_missing: np.ndarray) -> "TextColumn":
+        """Return the column with the texts that the mask marks as missing values."""
+        if not is_missing.any():
+            return self
+        is_kept = ~is_missing
+        new_positions = np.where(is_kept, np.cumsum(is_kept, dtype=np.int32) - 1, np.int32(-1))
+        return replace(
+            self,
+            texts=self.texts.filter(is_kept),
+            is_stored=self.is_stored[is_kept],
+            inverse=np.append(new_positions, np.int32(-1)).take(self.inverse),
+        )
+
+    @cached_property
+    def plain_numbers(self) -> np.ndarray | None:
+        """The value of each text if all are bare numbers, such as -1.5, or else None."""
+        return plain_numbers(self.texts, ".")
+
+    @property
+    def measured(self) -> "TextColumn":
+        """The column as numbers or dates: in ASCII digits, and with words such as NA missing."""
+        return self._measured or self
+
+    @property
+    def categorical(self) -> "TextColumn":
+        """The column as categories, where the missing code 9 is also 9.0 or 09."""
+        if not len(codes := code_values(self.description.missing_codes)):
+            return self
+        by_point, by_comma = (np.isin(parse_numbers(self.texts, mark), codes) for mark in ".,")
+        return self.without(by_point | by_comma)
+
+    @cached_property
+    def _measured(self) -> "TextColumn | None":
+        # None stands for the column itself. If that kept a reference to itself, it would hold its
+        # block of the file in memory until the garbage collector came by.
+        if self.plain_numbers is not None:
+            return None
+        present = self.without(is_in(pc.utf8_lower(self.texts), MISSING_WORDS))
+        is_ascii = has_only(present.texts, bytes(range(128)))
+        if is_ascii or not matches(present.texts, r"[^\P{Nd}0-9]").any():
+            return None if present is self else present
+        return replace(present, texts=texts_array(list(map(in_ascii_digits, present.listed))))
+
+    @cached_property
+    def number_texts(self) -> pa.Array:
+        """The texts, less the sign of a detection limit if the user has said how to read those."""
+        if self.description.detection_limit is None:
+            return self.texts
+        return pc.replace_substring_regex(self.texts, BEYOND_LIMIT, "")
+
+    @property
+    def written(self) -> pa.Array:
+        """The `number_texts` that were typed and not stored, and so follow the file's habits."""
+        texts = self.number_texts
+        return texts.filter(~self.is_stored) if self.is_stored.any() else texts
+
+    @cached_property
+    def listed(self) -> list[str]:
+        return self.texts.to_pylist()
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """The number of rows that have each text."""
+        return np.bincount(self.inverse + 1, minlength=len(self.texts) + 1)[1:]
+
+    @cached_property
+    def n_missing(self) -> int:
+        return int(np.count_nonzero(self.inverse < 0))
+
+    @property
+    def cell_type(self) -> pa.DataType:
+        return self.block.cells[self.name].type
+
+    @property
+    def float_type(self) -> type[np.floating]:
+        """The file's own type of float, since the model decides what a float32 stands for."""
+        is_float = pa.types.is_floating(self.cell_type)
+        return self.cell_type.to_pandas_dtype() if is_float else np.float64
+
+    @property
+    def has_digits(self) -> bool:
+        return not has_only(self.texts, _NOT_DIGITS)
+
+    def example(self, position: int | np.integer) -> str:
+        """Word one of the texts and its first line, for a message."""
+        line = self.block.lines[np.argmax(self.inverse == position)]
+        return f"{self.texts[position].as_py()!r} on line {line}"
+
+    @cached_property
+    def units(self) -> list[str]:
+        """The currencies and percent signs that are found in the texts."""
+        if has_only(self.texts, b"0123456789.,-"):
+            return []
+        return sorted(set(UNIT.findall(joined_bytes(self.texts).to_pybytes().decode())))

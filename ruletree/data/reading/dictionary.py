@@ -14,15 +14,20 @@ from ruletree._base.errors import RuletreeError, close_matches, unknown_name_err
 from ruletree._base.options import check_option, one_of
 from ruletree._base.output import FilePath
 from ruletree._base.wording import date_text, exact_text, join_words
+from ruletree.columns.column import Column
 from ruletree.columns.description import UNDESCRIBED, Description, code_key
-from ruletree.data.reading.cells import Block
-from ruletree.data.reading.columns import TextColumn
-from ruletree.data.reading.conventions import Conventions
-from ruletree.data.reading.dates import is_date
-from ruletree.data.reading.entries import ColumnType, Entries, Entry
+from ruletree.columns.texts import is_date
+from ruletree.data.reading.cells import Block, TextColumn
+from ruletree.data.reading.column_reader import ColumnReader
 from ruletree.data.reading.grid import Grid, open_grid
-from ruletree.data.reading.options import ReadOptions
-from ruletree.data.reading.ordered import checked_order, integers_or_texts
+from ruletree.data.reading.options import (
+    ColumnType,
+    Entries,
+    Entry,
+    ReadOptions,
+    checked_order,
+    integers_or_texts,
+)
 
 _USUAL_HEADINGS = (
     *("column", "label", "unit", "type", "order", "min", "max"),
@@ -34,10 +39,10 @@ _DIRECTIONS = {"up": 1, "+": 1, "+1": 1, "1": 1, "down": -1, "-": -1, "-1": -1, 
 
 
 def read_dictionary(path: FilePath, options: ReadOptions) -> dict[str, Entry]:
-    """Of the options for the data, it follows those for numbers and dates."""
+    """Read each column's entry from a dictionary, with the data's options for numbers and dates."""
     own_options = ReadOptions(header_line=1, decimal=options.decimal, dates=options.dates)
     with open_grid(path, own_options) as grid:
-        grid.names = [name.casefold().replace("_", " ") for name in grid.names]
+        grid.rename([name.casefold().replace("_", " ") for name in grid.names])
         grid.require(["column"])
         known = (*_USUAL_HEADINGS, *_RARE_HEADINGS)
         for heading in grid.names:
@@ -76,7 +81,7 @@ def _entry(cells: Mapping[str, str], line: int, grid: Grid) -> Entry:
     year = cells["latest year"]
     limit: Any = cells["detection limit"].casefold() or None
     latest_year: Any = int(year) if year.isdecimal() else year or None
-    ReadOptions(detection_limit=limit, latest_year=latest_year)  # Which checks them.
+    ReadOptions(detection_limit=limit, latest_year=latest_year)  # This checks both values.
     low, high = (_bound(cells[end], end, kind, line, grid) for end in ("min", "max"))
     if low is not None and high is not None and low > high:
         raise RuletreeError("min is above max.")
@@ -109,14 +114,14 @@ def _missing_codes(text: str, kind: str | None, grid: Grid) -> tuple[str, ...]:
 
 
 def _items(text: str) -> list[str]:
-    """A list in one cell: separated by semicolons, or by commas if it has none."""
+    """Split a list in one cell at its semicolons, or at its commas if it has none."""
     one_line = " ".join(text.splitlines())
     (items,) = csv.reader([one_line], delimiter=";" if ";" in text else ",", skipinitialspace=True)
     return [item.strip() for item in items if item.strip()]
 
 
 def _listed(items: Iterable[object]) -> str:
-    """The other way round."""
+    """Write a list in one cell, so that `_items` reads it back."""
     quoted = []
     for item in items:
         cell = io.StringIO()
@@ -139,25 +144,25 @@ def _value_labels(text: str) -> tuple[tuple[str, str], ...]:
 
 
 def _bound(text: str, heading: str, kind: str | None, line: int, grid: Grid) -> float | None:
-    """An end of the valid range, read as a cell of the data is."""
+    """Parse an end of the valid range as a cell of the data would be."""
     if not text or kind == "ignore":
         return None
     if kind not in (None, "number", "date"):
         raise RuletreeError(f"{heading} applies only to numbers and dates.")
     block = Block(np.array([line]), pa.table({heading: [text]}))
-    column = TextColumn.of(block, heading, UNDESCRIBED, ())
-    conventions = Conventions(grid, has_model=True)
-    conventions.orders.learn(column)
-    conventions.marks.learn(column)
+    column = TextColumn.of(block, heading, UNDESCRIBED, (), known=Column(heading))
+    reader = ColumnReader(grid)
+    reader.orders.learn(column)
+    reader.marks.learn(column)
     if kind == "date" or (kind is None and is_date(text)):
-        return float(conventions.dates(column).astype(np.int64)[0])
+        return float(reader.dates(column).astype(np.int64)[0])
     if not column.has_digits:
         raise RuletreeError(f"{heading} must be a number, not {text!r}.")
-    return float(conventions.numbers(column)[0])
+    return float(reader.numbers(column)[0])
 
 
 def dictionary_table(entries: Entries, notes: Mapping[str, str]) -> pd.DataFrame:
-    """What `read_dictionary` reads back as these entries. The `notes` say what was found."""
+    """Make the table that `read_dictionary` reads as these entries, with `notes` beside them."""
     lines = [[name, *_cells(entry), notes.get(name, "")] for name, entry in entries.items()]
     table = pd.DataFrame(lines, columns=[*_USUAL_HEADINGS, *_RARE_HEADINGS, "found"], dtype=object)
     return table.drop(columns=[name for name in _RARE_HEADINGS if not table[name].any()])
@@ -182,7 +187,7 @@ def _cells(entry: Entry) -> Sequence[str]:
 
 
 def matched_entries(entries: Entries, grid: Grid) -> dict[str, Entry]:
-    """By the file's own names. A dictionary may cover more columns than a file has."""
+    """Key the entries by the file's own names. A dictionary may cover more columns than that."""
     matched = {name: entries[name] for name in grid.names if name in entries}
     unused = []
     for name in [name for name in entries if name not in matched]:

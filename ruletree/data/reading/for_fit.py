@@ -13,18 +13,22 @@ from ruletree._base.output import FilePath
 from ruletree._base.series import EXACT_INTEGERS
 from ruletree._base.wording import Label, aligned_lines, one_line, plural
 from ruletree.columns.description import Description, attach_descriptions
-from ruletree.columns.plain_values import sorted_labels
-from ruletree.data.identifiers import identifies_people, is_identifier, repeating_id
-from ruletree.data.inference import DECLARED_INPUTS, learn_schema
-from ruletree.data.reading.entries import Entry, declared_entries
+from ruletree.data.identifiers import (
+    identifies_people,
+    is_identifier,
+    names_an_entity,
+    repeating_id,
+)
+from ruletree.data.inference import DECLARED_INPUTS, band_order, learn_schema
 from ruletree.data.reading.for_model import MISSING_TARGETS, class_named, read_labelled
-from ruletree.data.reading.options import ReadOptions
-from ruletree.data.reading.ordered import as_bands, orders_from_flags
-from ruletree.data.reading.table import InferredTable, read_inferring
+from ruletree.data.reading.inferring import as_ordered
+from ruletree.data.reading.options import Entry, ReadOptions, declared_entries, orders_from_flags
+from ruletree.data.reading.table import InferredTable
 from ruletree.data.sampling import group_codes, held_out_rows
 from ruletree.model.core.labels import NO_LABELS
-from ruletree.outcomes.classes.outcome import MAX_NUMBERED_CLASSES
-from ruletree.outcomes.kinds import outcome_of
+from ruletree.outcomes.classes.outcome import MAX_NUMBERED_CLASSES, Classes
+from ruletree.outcomes.number.outcome import Number
+from ruletree.outcomes.outcome import Outcome
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,8 +39,10 @@ class FitTables:
     y: pd.Series
     X_test: pd.DataFrame
     y_test: pd.Series
+    kind: type[Outcome]
+    """The kind of outcome that `y` is read as."""
     categorical: list[str] | None
-    predicts_numbers: bool
+    """The columns of text or Booleans, for `categorical_features`."""
     notes: list[str]
     """Lines that tell the user how the file was read."""
     ignored_ids: tuple[pd.DataFrame, pd.DataFrame]
@@ -44,7 +50,7 @@ class FitTables:
     entries: dict[str, Entry]
     """For each column of the file, how it was understood."""
     found: dict[str, str]
-    """For each one that was read, what it holds."""
+    """For each column that was read, a note on what it holds."""
     ids: pd.Series | None = None
     """For the training rows, the column that `--id` names or that is taken for it."""
     test_ids: pd.Series | None = None
@@ -55,15 +61,20 @@ class FitTables:
 
     @property
     def directions(self) -> dict[str, int]:
-        """Those that the dictionary gives the inputs, as `monotonic_cst` takes them."""
+        """The monotonic constraints that the dictionary gives the inputs, for `monotonic_cst`."""
         return {name: own for name in self.X if (own := self.entries[name].direction)}
 
+    @property
+    def outcome(self) -> Outcome:
+        """The outcome that the training rows show."""
+        return self.kind.learn(self.y, self.y.name, self.entries[self.y.name].description)
+
+    @property
+    def predicts_numbers(self) -> bool:
+        return self.kind is Number
+
     def class_named(self, text: str, flag: str) -> Label:
-        classes = [] if self.predicts_numbers else sorted_labels(self.y.unique(), self.y.name)
-        description = self.entries[self.y.name].description
-        return class_named(
-            text, outcome_of(self.y.name, tuple(classes), description=description), flag
-        )
+        return class_named(text, self.outcome, flag)
 
 
 def read_for_fit(
@@ -107,27 +118,47 @@ def read_for_fit(
     if target in orders:
         raise RuletreeError(f"--ordered applies to the model's inputs, not the target {target!r}.")
     said = declared_entries(categorical=as_text, numeric=numeric, ordered=orders, ignore=unread)
-    inferred = read_inferring(
-        path, options, said, dictionary, needed=roles, also_undeclared=test is None
-    )
+    inferred = InferredTable(path, options, said, dictionary, roles)
+    undeclared = inferred.undeclared() if test is None else inferred.table
     _add_labels(inferred, labels or {}, units or {})
-    for name in inferred.table.columns.difference(roles):
-        if inferred.entries[name].type is None and (bands := as_bands(inferred.table[name])):
-            inferred.table[name], inferred.notes[name] = bands
     outcomes = inferred.table[target]
-    unlabelled = outcomes.isna()
-    if target not in categorical:
-        unlabelled |= outcomes.isin(MISSING_TARGETS)
+    unlabelled = outcomes.isna() | outcomes.isin([] if target in categorical else MISSING_TARGETS)
+    tables = _all_for_training(inferred, path, unlabelled, task, id_column, time_column, names_rows)
+    if test is not None:
+        return _with_test_file(tables, test, options)
+    return _divided(tables, undeclared[~unlabelled], share, seed)
+
+
+def _all_for_training(
+    inferred: InferredTable,
+    path: FilePath,
+    unlabelled: pd.Series,
+    task: str,
+    id_column: str | None,
+    time_column: str | None,
+    names_rows: bool,
+) -> FitTables:
+    """Sort the columns into inputs, outcome, ids and times, with no row held out yet.
+
+    `unlabelled` marks the rows without an outcome, and has the target's name.
+    """
+    table, entries, target = inferred.table, inferred.entries, unlabelled.name
     if unlabelled.all():
         raise RuletreeError(f"{path}: no row has a value in column {target!r}.")
-    X = inferred.table.drop(columns=target)[~unlabelled]
-    y, predicts_numbers = _typed_target(outcomes[~unlabelled].infer_objects(), task)
+    for name, values in table.items():
+        is_free = entries[name].is_input and entries[name].type is None
+        is_text = is_free and infer_dtype(values) == "string"
+        if is_text and (order := band_order(values.dropna().unique())):
+            ordered = as_ordered(values, order, "as bands of numbers", whole=False)
+            table[name], inferred.notes[name] = ordered
+    X = table.drop(columns=target)[~unlabelled]
+    y, kind = _choose_outcome(table[target][~unlabelled].infer_objects(), task)
     # pandas 2 may hand out a column as it cached it, before the labels were attached.
-    attach_descriptions(y, {target: inferred.entries[target].description})
+    attach_descriptions(y, {target: entries[target].description})
     if names_rows:
         X.index = y.index = pd.Index([f"line {line}" for line in X.index])
-
-    ignored_ids = inferred.ignored_ids[~unlabelled].set_axis(X.index)
+    ignored = [name for name in entries if name not in table and names_an_entity(name)]
+    ignored_ids = inferred.block.texts(ignored)[~unlabelled].set_axis(X.index)
     times = None if time_column is None else X.pop(time_column)
     ids, id_notes = _take_identifiers(X, ignored_ids, inferred, id_column)
     ignored_ids = ignored_ids.drop(columns=getattr(ids, "name", []), errors="ignore")
@@ -135,32 +166,24 @@ def read_for_fit(
         raise RuletreeError(" ".join([f"{path} has no column left to learn from.", *id_notes]))
     notes = [*_reading_notes(inferred, unlabelled), *id_notes]
     if y.dtype.kind in "iuf":
-        read_as = "numbers" if predicts_numbers else "classes"
+        read_as = "numbers" if kind is Number else "classes"
         notes.append(f"The target is read as {read_as}; --task changes that.")
-    notes += [f"{name!r} only divides the rows: the model does not get it." for name in roles[1:]]
-    declared = [name for name in X if infer_dtype(X[name]) in ("string", "boolean")] or None
-    entries = {
-        name: _as_understood(entry, X[name]) if name in X else entry
-        for name, entry in inferred.entries.items()
-    }
-    tables = FitTables(
+    for name in filter(None, [id_column, time_column]):
+        notes.append(f"{name!r} only divides the rows: the model does not get it.")
+    return FitTables(
         X=X,
         y=y,
         X_test=X[:0],
         y_test=y[:0],
-        categorical=declared,
-        predicts_numbers=predicts_numbers,
+        kind=kind,
+        categorical=[name for name in X if infer_dtype(X[name]) in ("string", "boolean")] or None,
         notes=notes,
         ignored_ids=(ignored_ids, ignored_ids[:0]),
-        entries=entries,
+        entries=entries | {name: _as_understood(entries[name], X[name]) for name in X},
         found=inferred.notes,
         ids=ids,
         times=times,
     )
-    if test is not None:
-        return _with_test_file(tables, test, options)
-    assert inferred.undeclared is not None
-    return _divided(tables, inferred.undeclared[~unlabelled], share, seed)
 
 
 def _take_identifiers(
@@ -175,10 +198,7 @@ def _take_identifiers(
     candidates = {name: ignored_ids[name] for name in ignored_ids} | undeclared
     notes = []
     ids = None if id_column is None else X[id_column]
-    if (
-        id_column is None
-        and (id_column := repeating_id(candidates, ignored_ids.columns)) is not None
-    ):
+    if id_column is None and (id_column := repeating_id(candidates, ignored_ids.columns)):
         ids = _with_own_id_if_missing(candidates[id_column])
         notes.append(
             f"{id_column!r} repeats, so it is taken as --id: the rows of one id stay together, and "
@@ -208,7 +228,7 @@ def _take_identifiers(
 
 
 def _flag_for(values: pd.Series) -> str:
-    """The one that makes this column an input."""
+    """Word the flag that would make this column an input."""
     return f"--{'numeric' if values.dtype.kind in 'iuf' else 'categorical'} {values.name!r}"
 
 
@@ -218,11 +238,10 @@ def _with_own_id_if_missing(ids: pd.Series) -> pd.Series:
 
 
 def _with_test_file(tables: FitTables, path: FilePath, options: ReadOptions) -> FitTables:
-    X, y, ids = tables.X, tables.y, tables.ids
-    classes = () if tables.predicts_numbers else tuple(sorted_labels(y.unique(), y.name))
-    outcome = outcome_of(y.name, classes, description=tables.entries[y.name].description)
+    """Add the held-out rows of another file, read as the training rows were."""
+    X, ids = tables.X, tables.ids
     columns = learn_schema(X, tables.categorical).columns
-    X_test, y_test = read_labelled(path, options, columns, outcome)
+    X_test, y_test = read_labelled(path, options, columns, tables.outcome)
     test_ids = None
     if ids is not None and ids.name in X_test:
         test_ids = _with_own_id_if_missing(X_test[ids.name].set_axis(-1 - X_test.index))
@@ -243,16 +262,14 @@ def _with_test_file(tables: FitTables, path: FilePath, options: ReadOptions) -> 
 
 
 def _divided(tables: FitTables, undeclared: pd.DataFrame, share: float, seed: int) -> FitTables:
-    """With this share of the rows held out, or of the ids if there are any.
+    """Hold out a share of the rows, or of the ids if there are any.
 
     They are drawn from the `undeclared` table, so that ignoring or retyping a column moves none.
     """
     X, y, ids = tables.X, tables.y, tables.ids
     groups = None if ids is None else group_codes(ids, f"--id {ids.name!r}")
     random = np.random.default_rng(seed)
-    held = held_out_rows(
-        undeclared, y.name, share, random, has_classes=not tables.predicts_numbers, groups=groups
-    )
+    held = held_out_rows(undeclared, tables.kind(y.name), share, random, groups)
     lines = undeclared.index.to_numpy()
     ignored_ids, _ = tables.ignored_ids
     return replace(
@@ -271,7 +288,8 @@ def _divided(tables: FitTables, undeclared: pd.DataFrame, share: float, seed: in
 def _add_labels(
     inferred: InferredTable, labels: Mapping[str, str], units: Mapping[str, str]
 ) -> None:
-    NO_LABELS.overridden(labels, units, inferred.table.columns)  # For its checks.
+    """Add the labels and units of `--label` and `--unit` to the columns' descriptions."""
+    NO_LABELS.overridden(labels, units, inferred.table.columns)  # This checks the names.
     for name, entry in inferred.entries.items():
         given = Description(label=labels.get(name, ""), unit=units.get(name, ""))
         inferred.entries[name] = entry.updated(Entry(description=given))
@@ -280,7 +298,7 @@ def _add_labels(
 
 
 def _as_understood(entry: Entry, values: pd.Series) -> Entry:
-    """With the type that an input was read as."""
+    """Return an input's entry with the type that it was read as."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return replace(entry, type="ordered", order=tuple(values.dtype.categories))
     if values.dtype.kind == "M":
@@ -293,8 +311,8 @@ def _as_understood(entry: Entry, values: pd.Series) -> Entry:
 def _reading_notes(inferred: InferredTable, unlabelled: pd.Series) -> list[str]:
     by_column = [[f"  {one_line(name)}", note] for name, note in inferred.notes.items()]
     notes = [f"Read {plural(len(unlabelled), 'row')}:", *aligned_lines(by_column, left=(0, 1))]
-    if inferred.title_note:
-        notes.append(inferred.title_note)
+    if inferred.grid.title_note:
+        notes.append(inferred.grid.title_note)
     if unlabelled.any():
         notes.append(
             f"Left out {plural(unlabelled.sum(), 'row')} with no target, first on line "
@@ -303,8 +321,8 @@ def _reading_notes(inferred: InferredTable, unlabelled: pd.Series) -> list[str]:
     return notes
 
 
-def _typed_target(y: pd.Series, task: str) -> tuple[pd.Series, bool]:
-    """The target, and whether it is predicted as numbers and not as classes."""
+def _choose_outcome(y: pd.Series, task: str) -> tuple[pd.Series, type[Outcome]]:
+    """Choose the kind of outcome from `--task` and the values, and type them to suit it."""
     if y.dtype.kind == "M":
         raise RuletreeError(
             f"The target {y.name!r} holds dates. Use --categorical to make classes of them."
@@ -315,13 +333,13 @@ def _typed_target(y: pd.Series, task: str) -> tuple[pd.Series, bool]:
                 f"This model predicts numbers, but the target {y.name!r} holds classes, such as "
                 f"{y.tolist()[0]!r}."
             )
-        return y, False
+        return y, Classes
     is_whole = bool(np.all(y % 1 == 0)) and y.abs().max() < EXACT_INTEGERS
     looks_measured = not is_whole or y.nunique() > MAX_NUMBERED_CLASSES
     if task == "numbers" or (task == "auto" and looks_measured):
-        return y, True
+        return y, Number
     if not is_whole:
         raise RuletreeError(
             f"The target has fractions. To make classes of them, add --categorical {y.name!r}."
         )
-    return y.astype(np.int64), False
+    return y.astype(np.int64), Classes

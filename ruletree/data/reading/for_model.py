@@ -1,24 +1,102 @@
-"""Reading a whole file, or one row, for a fitted model."""
+"""Reading a file's columns as a fitted model knows them: in blocks, whole, or one row."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.output import FilePath
 from ruletree._base.wording import Label, plural
-from ruletree.columns.schema import Column, ColumnKind
-from ruletree.data.reading.cells import float_type
-from ruletree.data.reading.columns import spelling_key
-from ruletree.data.reading.dates import with_time_of_day
+from ruletree.columns.column import Column, ColumnKind
+from ruletree.columns.description import UNDESCRIBED
+from ruletree.columns.texts import has_only, parse_numbers, with_time_of_day
+from ruletree.data.reading.cells import Block, TextColumn, spelling_key
+from ruletree.data.reading.column_reader import ColumnReader
+from ruletree.data.reading.grid import Grid, open_grid
 from ruletree.data.reading.inferring import infer_columns
-from ruletree.data.reading.matching import open_matched
-from ruletree.data.reading.options import ReadOptions
+from ruletree.data.reading.options import Entry, ReadOptions
 from ruletree.outcomes.outcome import Outcome
 
 MISSING_TARGETS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"]
+_WITNESS_ROWS = 1000
+
+
+class Matcher:
+    """The reader of a model's columns, in one block of a grid after another.
+
+    The `further` columns, such as the target, have no say in how the others are read.
+    """
+
+    def __init__(
+        self, grid: Grid, columns: Collection[Column], further: Collection[Column]
+    ) -> None:
+        every = [*columns, *further]
+        # Exact names go first, so that no column is taken for another that differs in case.
+        for column in sorted(every, key=lambda own: own.name.strip() not in grid.positions):
+            if not grid.find(column.name.strip()):
+                error = grid.lacking_error(column.name)
+                raise RuletreeError(f"The model needs a column that the file lacks. {error}")
+        self._grid = grid
+        self._reader = ColumnReader(grid)
+        self._groups = [columns, further]
+        self._witnesses = []
+        if grid.options.reads_literally:
+            used = {column.name.strip() for column in every}
+            self._groups = [every]
+            self._witnesses = [name for name in grid.names if name not in used]
+
+    def typed(self, block: Block) -> pd.DataFrame:
+        """Return the model's columns in a block, indexed by line."""
+        self._learn_from_witnesses(Block(block.lines[:_WITNESS_ROWS], block.cells[:_WITNESS_ROWS]))
+        typed = {}
+        for columns in self._groups:
+            texts = [
+                self._grid.column(block, own.name.strip(), Entry(description=own.description), own)
+                for own in columns
+            ]
+            readings = self._reader.read(texts, [own.kind.value for own in columns])
+            for column, (text, values, description) in zip(columns, readings, strict=True):
+                column.check_special_cells(description.special_cells)
+                if column.kind is ColumnKind.NUMBER:
+                    values = values.astype(text.float_type, copy=False)
+                by_row = values.take(text.inverse)
+                if column.has_categories:  # Or else pandas would infer a type of its own.
+                    by_row = pd.Series(by_row, block.lines, dtype=object)
+                typed[column.name] = by_row
+        return pd.DataFrame(typed, block.lines, copy=False)
+
+    def _learn_from_witnesses(self, block: Block) -> None:
+        """Let the unused columns of a file that is read literally show its conventions, once."""
+        while self._witnesses:
+            name = self._witnesses.pop()
+            text = TextColumn.of(block, name, UNDESCRIBED, self._grid.na_values).measured
+            if text.has_digits and not has_only(text.texts, b"0123456789"):
+                self._reader.orders.learn(text)
+                if any(np.isfinite(parse_numbers(text.texts, mark)).all() for mark in ".,"):
+                    self._reader.marks.learn(text)
+
+
+@contextmanager
+def open_matched(
+    path: FilePath,
+    options: ReadOptions,
+    columns: Collection[Column],
+    further: Collection[Column] = (),
+    optional: Collection[Column] = (),
+) -> Iterator[tuple[Grid, Matcher]]:
+    """Open a file for a model's `columns`, `further` ones, and the `optional` ones that it has."""
+    if any(column.reads_literally for column in (*columns, *optional)):
+        options = replace(options, reads_literally=True)
+    names = [column.name.strip() for column in (*columns, *further)]
+    with open_grid(path, options, names) as grid:
+        others = set(grid.names) - set(names)
+        present = [own for own in optional if own.name.strip() in others and not own.is_dropped]
+        yield grid, Matcher(grid, columns, [*further, *present])
 
 
 def read_matching(
@@ -38,9 +116,8 @@ def read_matching(
         block = grid.whole()
         grid.require(beside)
         typed = matcher.typed(block)
-        typed = typed[
-            list(dict.fromkeys([*(own.name for own in optional if own.name in typed), *typed]))
-        ]
+        in_model_order = [own.name for own in optional if own.name in typed]
+        typed = typed[list(dict.fromkeys([*in_model_order, *typed]))]
         known = {name.strip() for name in typed}
         rest = [name for name in grid.names if name not in known]
         to_infer = {name: grid.own_entry(name) for name in rest if name in beside}
@@ -48,7 +125,7 @@ def read_matching(
         inferred = infer_columns(grid, block, to_infer, keeps_text=True).table
         texts = block.texts([name for name in rest if name not in to_infer])
         for name in texts:
-            if float_type(block.cells[name].type) != np.float64:
+            if block.cells[name].type in (pa.float16(), pa.float32()):
                 texts[name] = block.cells[name].to_numpy()
         table = pd.concat([typed, inferred, texts], axis=1)
     if options.keeps_time:
@@ -60,12 +137,11 @@ def read_matching(
 def check_read_alike(
     path: FilePath, options: ReadOptions, old: Collection[Column], new: Collection[Column]
 ) -> None:
-    """Two models are compared on one table, so each must read the file's numbers as the other."""
+    """Refuse to compare two models on a file whose numbers or dates they read differently."""
     pairs = [(one, other) for one in old for other in new if one.name == other.name]
     pairs = [pair for pair in pairs if not pair[0].has_categories]
     if all(
-        one.description == other.description
-        and one.is_from_earlier_release == other.is_from_earlier_release
+        one.description == other.description and one.reads_literally == other.reads_literally
         for one, other in pairs
     ):
         return
@@ -82,7 +158,7 @@ def check_read_alike(
 def read_row(
     path: FilePath, options: ReadOptions, columns: Collection[Column], row: int
 ) -> pd.DataFrame:
-    """One row, counting from 0, with the given columns as a model knows them. Indexed by line."""
+    """Read one row, counting from 0, as a model knows these columns. It is indexed by line."""
     with open_matched(path, options, columns) as (grid, matcher):
         n_rows = 0
         for block in grid.blocks():
@@ -93,7 +169,7 @@ def read_row(
 
 
 def class_named(text: str, target: Outcome, flag: str) -> Label:
-    """The class that a command-line argument spells, or whose label it does."""
+    """Return the class that a command-line argument spells, by its value or its label."""
     classes = target.classes
     if not classes:
         raise RuletreeError(f"{flag} applies only to a model that predicts classes.")
@@ -117,12 +193,12 @@ def read_labelled(
     *,
     keeps_unlabelled: bool = False,
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """The rows that have an outcome, or else all, read as a fitted model knows its columns.
+    """Read a file's rows and their outcomes, as a fitted model knows its columns.
 
-    They are indexed by their place among all the file's rows, as `explain --row` counts.
+    Rows without an outcome are left out, unless `keeps_unlabelled`. All are indexed by their place
+    among the file's rows, as `explain --row` counts.
     """
-    kind = ColumnKind.CATEGORY if target.classes else ColumnKind.NUMBER
-    outcome = Column(target.name, kind, target.classes, description=target.description)
+    outcome = replace(target.column, description=target.description)
     table = read_matching(path, options, columns, optional, beside, [outcome])
     table = table.reset_index(drop=True)
     y = table.pop(target.name)

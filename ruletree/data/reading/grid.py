@@ -1,31 +1,39 @@
-"""A file as a header and blocks of cells."""
+"""Opening a file of any format as a header and blocks of cells."""
 
+import gzip
 import os
 import sys
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
 
 from ruletree._base.errors import RuletreeError, close_matches, unknown_name_error, warn
 from ruletree._base.output import FilePath
-from ruletree.columns.corrections import Correction
+from ruletree.columns.column import Column
 from ruletree.columns.description import Description
-from ruletree.data.reading.arrays import is_in
-from ruletree.data.reading.cells import FORMULA_SIGNS, Block, refuse_objects, text_of
-from ruletree.data.reading.columns import TextColumn
-from ruletree.data.reading.entries import Entry
-from ruletree.data.reading.header import locate_header
-from ruletree.data.reading.numbers import is_number
-from ruletree.data.reading.options import ReadOptions
-from ruletree.data.reading.sources.base import Source, check_width
-from ruletree.data.reading.sources.formats import open_source
+from ruletree.columns.texts import is_in, is_number
+from ruletree.data.reading.cells import (
+    FORMULA_SIGNS,
+    WORKBOOK_CELL,
+    Block,
+    Source,
+    TextColumn,
+    check_width,
+    text_of,
+)
+from ruletree.data.reading.delimited import ArffFile, DelimitedFile
+from ruletree.data.reading.layout import has_names, locate_header
+from ruletree.data.reading.options import Entry, ReadOptions
 from ruletree.data.reading.totals import without_totals
+from ruletree.data.reading.typed import STATISTICS_READERS, ParquetFile, StatisticsFile
+from ruletree.data.reading.workbook import Workbook
 
 
 class Grid:
@@ -33,10 +41,11 @@ class Grid:
 
     Attributes:
         names: The columns' names. One that has none is called, for example, "column 3".
-        unnamed: Those made-up names, if there is a header.
+        positions: The position of each of those names.
+        unnamed: The names that were made up for empty cells of a header.
         title_note: What to tell the user, if rows above the header were recognised as a title.
         na_values: The texts that stand for a missing value in every column.
-        missing_codes: By position, those of single columns.
+        missing_codes: The texts that stand for a missing value in single columns, by position.
     """
 
     def __init__(
@@ -52,13 +61,9 @@ class Grid:
         source.header_line = header.line
         self.title_note = header.title_note
         check_width(header.line or 1, len(header.names))
-        self.names = [name or f"column {number}" for number, name in enumerate(header.names, 1)]
+        self.rename([name or f"column {number}" for number, name in enumerate(header.names, 1)])
         self._own_names = [name.strip() for name in source.names or self.names]
-        self.unnamed = [
-            name
-            for name, own in zip(self.names, header.names, strict=True)
-            if not own and self._has_header
-        ]
+        self.unnamed = set(self.names) - set(header.names) if self._has_header else set()
         commonest, count = Counter(self.names).most_common(1)[0]
         if count > 1:
             raise RuletreeError(
@@ -66,6 +71,10 @@ class Grid:
                 "file has no header, say so with --header-line 0."
             )
         self.na_values, self.missing_codes = self._sorted_missing()
+
+    def rename(self, names: list[str]) -> None:
+        self.names = names
+        self.positions = {name: position for position, name in enumerate(names)}
 
     @property
     def progress(self) -> float | None:
@@ -77,29 +86,27 @@ class Grid:
         return self._file.tell() / (os.fstat(self._file.fileno()).st_size or 1)
 
     def position_of(self, name: str) -> int | None:
-        """Of the column with this name, or else of the only one that differs from it in case."""
+        """Find the column with this name, or else the only one that differs from it in case."""
         for own in (name, f"'{name}") if name.startswith(FORMULA_SIGNS) else (name,):
-            if own in self.names:
-                return self.names.index(own)
+            if own in self.positions:
+                return self.positions[own]
         alike = [at for at, own in enumerate(self.names) if own.casefold() == name.casefold()]
         return alike[0] if len(alike) == 1 else None
 
-    def is_listed(self, name: str, names: Collection[str]) -> bool:
-        return any(self.position_of(own) == self.names.index(name) for own in names)
-
     def find(self, name: str) -> bool:
-        """Whether there is such a column. If one differs only in case, it takes this name."""
+        """Tell whether there is such a column. One that differs only in case takes this name."""
         position = self.position_of(name)
         if position is not None and name.casefold() not in self._asked_for:
             if self.names[position] not in (name, f"'{name}"):
                 warn(f"Column {self.names[position]!r} is read as {name!r}.")
+            self.positions[name] = self.positions.pop(self.names[position])
             self.names[position] = name
         self._asked_for.add(name.casefold())
-        return name in self.names
+        return name in self.positions
 
     def require(self, names: Collection[str]) -> None:
         for name in names:
-            if name not in self.names:
+            if name not in self.positions:
                 raise self.lacking_error(name)
 
     def lacking_error(self, name: str) -> RuletreeError:
@@ -109,24 +116,33 @@ class Grid:
         return RuletreeError(f"{error} The file has no header, so name its columns with --names.")
 
     def own_entry(self, name: str) -> Entry:
-        """What the file itself says of a column."""
-        own_name = self._own_names[self.names.index(name)]
-        return self.source.entries.get(own_name, Entry())
+        """Return what the file itself says of a column."""
+        return self.source.entries.get(self._own_names[self.positions[name]], Entry())
 
     def column(
-        self, block: Block, name: str, known: Description, na_values: Collection[str] = ()
+        self, block: Block, name: str, entry: Entry, known: Column | None = None
     ) -> TextColumn:
-        if not self.options.reads_literally:
-            refuse_objects(name, block.cells[name].type)
+        """Return a column's texts, without those that anything says stand for a missing value."""
+        kind = block.cells[name].type
+        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+        is_bytes = kind in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(kind)
+        is_list = pa.types.is_nested(kind) and kind != WORKBOOK_CELL
+        if (is_bytes or is_list) and not self.options.reads_literally:
+            raise RuletreeError(
+                f"Column {name!r} holds bytes or lists. Store it as text, or fit with --ignore."
+            )
+        special_cells = self.source.special_cells.get(self.positions[name], "")
+        description = self.described(name, entry.description).replaced(special_cells=special_cells)
+        na_values = [*self.na_values, *(known.missing_texts if known else ())]
         return TextColumn.of(
-            block, name, self.described(name, known), [*self.na_values, *na_values]
+            block, name, description, na_values, known=known, is_nominal=entry.is_nominal
         )
 
     def described(self, name: str, known: Description) -> Description:
-        """What is known of a column, with what the options say in addition."""
+        """Add what the options say of a column to what is `known` of it."""
         # Unlike a text, a number stands for a missing value however it is written.
         numbers = () if self.options.reads_literally else filter(is_number, self.na_values)
-        own = self.missing_codes.get(self.names.index(name), ())
+        own = self.missing_codes.get(self.positions[name], ())
         codes = dict.fromkeys([*known.missing_codes, *own, *numbers])
         given = Description(
             missing_codes=tuple(codes),
@@ -136,7 +152,7 @@ class Grid:
         return known.updated(given)
 
     def _sorted_missing(self) -> tuple[list[str], dict[int | None, list[str]]]:
-        """The texts that are missing in every column, and by position the codes of single ones."""
+        """Sort the options' missing texts into those for all columns and those by position."""
         texts = []
         codes = {self.position_of(name): [*own] for name, own in self.options.missing_codes.items()}
         for given in self.options.na_values:
@@ -153,27 +169,14 @@ class Grid:
         return texts, codes
 
     def without_codes(self) -> "Grid":
-        """As if no flag had said what a dictionary can say too."""
+        """Return a copy without the options that a dictionary could have given in their place."""
         grid = copy(self)
         grid.options = replace(self.options, detection_limit=None, latest_year=None)
         grid.na_values, grid.missing_codes = [], {}
         return grid
 
-    def currencies(self, name: str) -> Mapping[str, str]:
-        """Those that a workbook's formats show in a column, each with an example."""
-        found = self.source.currencies
-        return found.get(self.names.index(name), {}) if found else {}
-
-    def note_correction(self, name: str, correction: Correction) -> None:
-        self.source.corrections.setdefault(self.names.index(name), correction)
-
-    @property
-    def corrections(self) -> dict[str, str]:
-        """As a frame's `attrs` hold them."""
-        return {self.names[at]: made.name for at, made in self.source.corrections.items()}
-
     def blocks(self) -> Iterator[Block]:
-        """The table's rows. There is at least one block, even if it has none."""
+        """Yield the table's rows without its totals, in at least one block."""
         options = self.options
         mark = options.decimal or ("," if self.source.separator == ";" else ".")
         return without_totals(self.blocks_with_totals(), mark, only_last=options.reads_literally)
@@ -185,7 +188,7 @@ class Grid:
             yield block
 
     def _refuse_repeated_header(self, block: Block) -> None:
-        """As where files were joined end to end."""
+        """Refuse a row that repeats the header, as where files were joined end to end."""
         if self.source.separator is None or self.source.names or len(self.names) < 2:
             return
         is_header = np.ones(len(block.lines), bool)
@@ -212,15 +215,29 @@ def open_grid(
     source = None
     with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
         try:
-            source = open_source(Path(path), file, options)
+            source = _open_source(Path(path), file, options)
             yield Grid(source, file, options, expected)
         except RuletreeError as error:
             hint = ""
-            if source is not None and expected and not _has_row_of(source, expected):
+            # Only the first row counts, as a sheet that describes the columns has them below it.
+            if source and expected and not any(has_names(row, expected) for row in source.head[:1]):
                 hint = source.where_else(expected)
             raise RuletreeError(f"{name}: {error} {hint}".rstrip()) from None
 
 
-def _has_row_of(source: Source, names: Collection[str]) -> bool:
-    """Whether they are in its first row. A sheet that describes the columns has them below."""
-    return any(set(names) <= set(map(str.strip, record.cells)) for record in source.head[:1])
+def _open_source(path: Path, file: IO[bytes], options: ReadOptions) -> Source:
+    """Open a file in the format that its ending names."""
+    suffix = path.suffix.lower()
+    if suffix in (".xlsx", ".xlsm", ".xls"):
+        return Workbook(file, suffix, options)
+    if options.sheet is not None:
+        raise RuletreeError("--sheet applies only to an Excel workbook.")
+    if suffix in (".ods", ".numbers", ".zip"):
+        raise RuletreeError(f"A {suffix} file cannot be read. Save the table as .xlsx or .csv.")
+    if suffix in (".parquet", ".pq"):
+        return ParquetFile(file)
+    if suffix in STATISTICS_READERS:
+        return StatisticsFile(path, options)
+    unpacked: Any = gzip.GzipFile(fileobj=file) if suffix == ".gz" else file
+    is_arff = path.name.lower().removesuffix(".gz").endswith(".arff")
+    return ArffFile(unpacked, options) if is_arff else DelimitedFile(unpacked, options)

@@ -1,124 +1,128 @@
-"""Deciding what each column of a file holds, and saying so."""
+"""Reading columns with no model to go by: deciding what each holds, and saying so."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.series import exact_numbers
 from ruletree._base.threads import thread_map
-from ruletree._base.wording import BOOLEAN_WORDS, MISSING_WORDS, exact_text, label_text, plural
-from ruletree.columns.corrections import SPREADSHEET_ERRORS, Correction
-from ruletree.columns.description import Description
-from ruletree.data.reading.arrays import has_only, is_in, joined, matches, texts_array
-from ruletree.data.reading.cells import WORKBOOK_CELL, Block
-from ruletree.data.reading.columns import TextColumn, spelling_key
-from ruletree.data.reading.conventions import Conventions, is_beyond_limit
-from ruletree.data.reading.dates import is_date
-from ruletree.data.reading.entries import Entries, Entry
-from ruletree.data.reading.grid import Grid
-from ruletree.data.reading.numbers import is_number
-from ruletree.data.reading.suspects import (
-    warn_of_invalid,
-    warn_of_labelled_numbers,
-    warn_of_padded_amounts,
-    warn_of_suspect_numbers,
+from ruletree._base.wording import (
+    BOOLEAN_WORDS,
+    Label,
+    exact_text,
+    label_text,
+    plural,
 )
+from ruletree.columns.column import Column, ColumnKind, plain_label
+from ruletree.columns.description import Description
+from ruletree.columns.texts import (
+    code_values,
+    has_only,
+    is_date,
+    is_in,
+    is_number,
+    matches,
+    parse_numbers,
+    texts_array,
+)
+from ruletree.data.inference import natural_order, order_text
+from ruletree.columns.texts import joined_bytes
+from ruletree.data.reading.cells import WORKBOOK_CELL, Block, TextColumn, text_of
+from ruletree.data.reading.column_reader import (
+    ColumnReader,
+    Reading,
+    is_beyond_limit,
+    is_missing_rank,
+)
+from ruletree.data.reading.grid import Grid
+from ruletree.data.reading.options import Entries, Entry, integers_or_texts
 
 _SAMPLED_TEXTS = 2000
 _SHOWN_CATEGORIES = 4
 _MIN_ROWS_FOR_THREADS = 10_000
+_MAX_CODES = 50
+_USUAL_CODE = r"-9+(\.9+)?|-?9+[789](\.9+)?|-?(888+|777+)"
 _CODE = r"^(?:0\d+|\d{17,})$"  # As floats, these would lose digits.
-_GENOTYPE = r"(?:([a-hj-z])/?\1)+"  # Such as Aa or AaBb, but not the numeral II.
-
-
-class _Reading(NamedTuple):
-    """A value for each text of a column, and last the one for a missing value."""
-
-    column: TextColumn
-    values: Any
-    note: str
-    description: Description | None = None
-    """With how it was written, if a model needs to know."""
 
 
 class InferredColumns(NamedTuple):
+    """Some columns of a file, each in the type that it was found to hold."""
+
     table: pd.DataFrame
-    """Indexed by line."""
+    """The values, indexed by line."""
     notes: dict[str, str]
-    """How each column was read."""
+    """A line for the user on how each column was read."""
     descriptions: dict[str, Description]
-    """What a model keeps of each."""
+    """What a model keeps of each column."""
 
 
 def infer_columns(
     grid: Grid, block: Block, entries: Entries, *, keeps_text: bool = False
 ) -> InferredColumns:
-    """The columns that have an entry.
+    """Read the columns that have an entry, each as the kind that the entry or its cells show.
 
-    With `keeps_text`, whatever is not numbers or dates is text, as the file spells it.
+    With `keeps_text`, whatever is not numbers or dates stays unordered text.
     """
-    n_threads = pa.cpu_count() if len(block.lines) >= _MIN_ROWS_FOR_THREADS else 1
 
     def prepared(name: str) -> TextColumn:
-        column = grid.column(block, name, entries[name].description)
+        entry = entries[name]
+        if entry.order is not None and not keeps_text:
+            known = Column(name, ColumnKind.ORDERED, entry.order, description=entry.description)
+            return grid.column(block, name, entry, known)
+        column = grid.column(block, name, entry)
         _ = column.measured  # Worked out here, side by side. What can warn comes later, in order.
-        return _with_labels(column, entries[name])
+        if entry.shows_labels and entry.type != "number" and _has_only_labelled_codes(column):
+            coded = column.categorical
+            texts = texts_array([str(coded.description.label_of(code)) for code in coded.listed])
+            is_stored = np.zeros(len(texts), bool)
+            return replace(coded, texts=texts, is_stored=is_stored, is_labelled=True)
+        return column
 
+    n_threads = pa.cpu_count() if len(block.lines) >= _MIN_ROWS_FOR_THREADS else 1
     columns = thread_map(prepared, entries, n_threads)
-    conventions = Conventions(grid, has_model=False)
-    types = [
-        entries[column.name].type or _infer_type(column, entries[column.name]) for column in columns
-    ]
-    for column, kind in zip(columns, types, strict=True):
+    kinds = [_choose_kind(column, entries[column.name], grid, keeps_text) for column in columns]
+    reader = ColumnReader(grid)
+    readings, notes = {}, {}
+    for given, kind, reading in zip(columns, kinds, reader.read(columns, kinds), strict=True):
+        reading, note = _finish(reading, kind, reader)
         if kind == "number":
-            conventions.marks.learn(column.measured)
-        elif kind == "date":
-            conventions.orders.learn(column.measured)
-
-    readings = []
-    for column, kind in zip(columns, types, strict=True):
-        entry = entries[column.name]
-        is_declared = entry.type in ("category", "ordered")
-        if not (keeps_text or is_declared) and _holds_times(column):
-            reading = _read_stored_times(column)
-        elif kind == "number":
-            reading = _read_numbers(column.measured, conventions)
-            warn_of_suspect_numbers(reading.column, reading.values[:-1], grid.na_values)
-            if entry.is_input and not (entry.shows_labels and entry.type == "number"):
-                warn_of_labelled_numbers(reading.column)
-        elif kind == "date":
-            reading = _read_dates(column.measured, conventions)
-        elif kind == "boolean" or (not keeps_text and _holds_booleans(column, grid, is_declared)):
-            reading = _read_booleans(column.measured)
-        else:
-            reading = _read_categories(column.categorical, grid, entry, keeps_errors=keeps_text)
-        readings.append(_with_missing_noted(reading, column))
-
-    names = list(entries)
-    typed = thread_map(lambda read: read.values.take(read.column.inverse), readings, n_threads)
-    return InferredColumns(
-        pd.DataFrame(dict(zip(names, typed, strict=True)), block.lines, copy=False),
-        {name: reading.note for name, reading in zip(names, readings, strict=True)},
-        {
-            name: _applying(reading.description or reading.column.description, kind)
-            for name, reading, kind in zip(names, readings, types, strict=True)
-        },
+            _warn_of_suspect_numbers(reading, entries[given.name], grid.na_values)
+        readings[given.name], notes[given.name] = reading, note + _missing_note(reading, given)
+    typed = thread_map(
+        lambda own: own.values.take(own.column.inverse), readings.values(), n_threads
     )
+    table = pd.DataFrame(dict(zip(entries, typed, strict=True)), block.lines, copy=False)
+    for name, entry in entries.items():
+        if (entry.type == "ordered" or entry.is_ordinal) and not keeps_text:
+            table[name], notes[name] = _put_in_order(table[name], entry) or (
+                table[name],
+                notes[name],
+            )
+    return InferredColumns(table, notes, {name: own.description for name, own in readings.items()})
 
 
-def _applying(description: Description, kind: str) -> Description:
-    """Without the options that are given for all columns, and mean nothing for this one."""
-    return description.replaced(
-        detection_limit=description.detection_limit if kind == "number" else None,
-        latest_year=description.latest_year if kind == "date" else None,
-    )
+# Choosing a column's kind.
+
+
+def _choose_kind(column: TextColumn, entry: Entry, grid: Grid, keeps_text: bool) -> str:
+    """Return the kind as which `ColumnReader.read` is to parse a column."""
+    is_declared = entry.type in ("category", "ordered")
+    if not (keeps_text or is_declared) and _holds_times(column):
+        return "time"
+    kind = entry.type or _infer_type(column, entry)
+    if kind in ("number", "date", "boolean"):
+        return kind
+    if keeps_text:
+        return "text"
+    is_boolean = not column.known and _holds_booleans(column, grid, is_declared)
+    return "boolean" if is_boolean else "category"
 
 
 def _has_only_labelled_codes(column: TextColumn) -> bool:
@@ -128,27 +132,11 @@ def _has_only_labelled_codes(column: TextColumn) -> bool:
     )
 
 
-def _with_labels(column: TextColumn, entry: Entry) -> TextColumn:
-    """In place of its codes, if the file labels every one of them."""
-    if not (entry.shows_labels and entry.type != "number" and _has_only_labelled_codes(column)):
-        return column
-    coded = column.categorical
-    texts = texts_array([str(column.description.label_of(code)) for code in coded.listed])
-    return replace(coded, texts=texts, is_stored=np.zeros(len(texts), bool), is_labelled=True)
-
-
-def _with_missing_noted(reading: _Reading, given: TextColumn) -> _Reading:
-    note = reading.note
-    if len(reading.column.texts) < len(given.texts):
-        words = given.texts.filter(~is_in(given.texts, reading.column.listed)).to_pylist()
-        note += f"; {', '.join(map(repr, sorted(set(words))[:_SHOWN_CATEGORIES]))} read as missing"
-    if n_missing := reading.column.n_missing:
-        note += f"; {plural(n_missing, 'missing value')}"
-    return reading._replace(note=note)
-
-
 def _infer_type(column: TextColumn, entry: Entry) -> str:
-    """Numbers or dates, if all but a few stray words are. Those few are an error later."""
+    """Return "number" or "date" if all but a few stray texts are, or else "category".
+
+    The stray texts are refused later, when the column is parsed.
+    """
     present = column.measured
     if not len(present.texts):
         return "category" if len(column.texts) else "number"
@@ -163,7 +151,8 @@ def _infer_type(column: TextColumn, entry: Entry) -> str:
         as_number = is_plain | [is_beyond_limit(text) for text in texts]
     for kind in "number", "date":
         passes = as_number if kind == "number" else np.array(list(map(is_date, texts)))
-        share = 1.0 if passes.all() else _share_of_rows(present, passes)
+        is_mixed = passes.any() and not passes.all()
+        share = np.average(passes, weights=present.counts[: len(passes)] if is_mixed else None)
         if share < 0.5 or (kind == "number" and _holds_codes(present)):
             continue
         has_few_words = np.count_nonzero(~passes) <= 10 <= np.count_nonzero(passes)
@@ -179,72 +168,31 @@ def _infer_type(column: TextColumn, entry: Entry) -> str:
     return "category"
 
 
-def _share_of_rows(column: TextColumn, passes: np.ndarray) -> float:
-    if not passes.any():
-        return 0.0
-    counts = column.counts[: len(passes)]
-    return counts[passes].sum() / counts.sum()
-
-
 def _holds_codes(column: TextColumn) -> bool:
-    """Whether a text such as 007 shows that a column of digits holds codes and not amounts."""
-    characters = joined(column.texts).to_pybytes()
+    """Tell whether a text such as 007 shows that a column of digits holds codes, not amounts."""
+    characters = joined_bytes(column.texts).to_pybytes()
     if b"." in characters or b"," in characters:
         return False
     is_code = matches(column.texts, _CODE) & ~column.is_stored
-    if is_code.any():
-        warn_of_padded_amounts(column, is_code)
-    return bool(is_code.any())
+    if not is_code.any():
+        return False
+    if len(column.texts) > _MAX_CODES and column.texts[is_code.argmax()].as_py().startswith("0"):
+        warn(
+            f"Column {column.name!r} is read as {len(column.texts):,} codes, because of the zeros "
+            f"in front of {column.example(is_code.argmax())}. If they are amounts, add --numeric "
+            f"{column.name!r}. --categorical says that they are codes."
+        )
+    return True
 
 
-def _read_dates(column: TextColumn, conventions: Conventions) -> _Reading:
-    dates = conventions.dates(column)
-    warn_of_invalid(column, dates.astype(np.float64), is_date=True)
-    values = np.append(dates, np.datetime64("NaT", "D")).astype("datetime64[s]")
-    if not len(dates):
-        return _Reading(column, values, "empty")
-    note = f"dates from {dates.min()} to {dates.max()}"
-    if column.texts[0].as_py() != str(dates[0]):
-        note += f" ({column.texts[0].as_py()!r} is {dates[0]})"
-    shows_order = bool(matches(column.texts, r"^\d\d?[/-]\d").any())
-    return _Reading(column, values, note, conventions.orders.described(column, shows_order))
-
-
-def _read_numbers(column: TextColumn, conventions: Conventions) -> _Reading:
-    numbers = conventions.numbers(column)
-    unit = conventions.unit(column, numbers)
-    column = column.without(np.isnan(numbers))
-    numbers = numbers[~np.isnan(numbers)]
-    warn_of_invalid(column, numbers, is_date=False)
-    values = np.append(numbers, np.nan).astype(column.float_type)
-    if not len(numbers):
-        return _Reading(column, values, "empty")
-    note = f"numbers from {exact_text(numbers.min())} to {exact_text(numbers.max())}"
-    if column.plain_numbers is None:
-        sample = column.texts[:_SAMPLED_TEXTS]
-        # A value beyond a limit, or else the first with a unit, a comma or the like.
-        shown = 2 * matches(sample, "^[<>≤≥]") + matches(sample, "[^-+0-9.eE]")
-        if shown.any():
-            note += (
-                f" ({sample[shown.argmax()].as_py()!r} is {exact_text(numbers[shown.argmax()])})"
-            )
-    if np.abs(numbers).max() < 2 ** (np.finfo(column.float_type).nmant + 1):
-        if not column.n_missing and np.all(numbers == np.rint(numbers)):
-            values = np.append(numbers, 0).astype(np.int64)
-    elif (
-        column.float_type == np.float64
-        and column.is_stored.any()
-        and has_only(column.texts, b"-0123456789")
-    ):
-        integers = [*map(int, column.listed), None if column.n_missing else 0]
-        values = exact_numbers(pd.Series(integers, dtype=object)).to_numpy()
-    shows_mark = not has_only(column.written, bytes(range(256)).translate(None, b".,"))
-    description = conventions.marks.described(column, shows_mark).replaced(written_unit=unit)
-    return _Reading(column, values, note, description)
+def _holds_times(column: TextColumn) -> bool:
+    if column.cell_type == WORKBOOK_CELL:
+        return set(matches(column.texts.filter(column.is_stored), ":")) == {True}
+    return pa.types.is_time(column.cell_type) or pa.types.is_duration(column.cell_type)
 
 
 def _holds_booleans(column: TextColumn, grid: Grid, is_declared: bool) -> bool:
-    """Stored Booleans, or in a text file the words true and false, unless the user wants text."""
+    """Tell whether cells are stored Booleans, or a text file's undeclared true and false."""
     present = column.measured
     if not len(present.texts) or not has_only(present.texts, b"truefalsTRUEFALS"):
         return False
@@ -257,74 +205,175 @@ def _holds_booleans(column: TextColumn, grid: Grid, is_declared: bool) -> bool:
     return not (is_declared or keeps_spellings)
 
 
-def _read_booleans(column: TextColumn) -> _Reading:
-    booleans = [BOOLEAN_WORDS.get(text.lower()) for text in column.listed]
-    if None in booleans:
-        example = column.example(booleans.index(None))
-        raise RuletreeError(f"Column {column.name!r} must be true or false, but has {example}.")
-    values = np.array([*booleans, None], object if column.n_missing else bool)
-    return _Reading(column, values, "true or false")
+# Saying what was found.
 
 
-def _holds_times(column: TextColumn) -> bool:
-    kind = column.block.cells[column.name].type
-    if kind == WORKBOOK_CELL:
-        return set(matches(column.texts.filter(column.is_stored), ":")) == {True}
-    return pa.types.is_time(kind) or pa.types.is_duration(kind)
+def _finish(reading: Reading, kind: str, reader: ColumnReader) -> tuple[Reading, str]:
+    """Add to a reading how its column was written, and word a note on what it holds."""
+    column, values, description = reading
+    note = {"boolean": "true or false", "time": "times or durations"}.get(kind, "empty")
+    if kind == "number" and len(column.texts):
+        _warn_of_invalid(column, values[:-1], is_date=False)
+        shows_mark = not has_only(column.written, bytes(range(256)).translate(None, b".,"))
+        description = reader.marks.described(reading, shows_mark)
+        note = _numbers_note(column, values[:-1])
+    elif kind == "date" and len(column.texts):
+        dates = values[:-1].astype("datetime64[D]")
+        _warn_of_invalid(column, dates.astype(np.float64), is_date=True)
+        shows_order = bool(matches(column.texts, r"^\d\d?[/-]\d").any())
+        description = reader.orders.described(reading, shows_order)
+        note = f"dates from {dates.min()} to {dates.max()}"
+        if (first := column.texts[0].as_py()) != str(dates[0]):
+            note += f" ({first!r} is {dates[0]})"
+    elif kind == "category" and not column.known:
+        note = _categories_note(column, values[:-1].tolist())
+    # These two options are given for all columns, but each means something for one kind only.
+    description = description.replaced(
+        detection_limit=description.detection_limit if kind == "number" else None,
+        latest_year=description.latest_year if kind == "date" else None,
+    )
+    values = _in_narrowest_type(column, values) if kind == "number" else values
+    return Reading(column, values, description), note
 
 
-def _read_stored_times(column: TextColumn) -> _Reading:
-    """No learner takes these, so a fit refuses them as it does in a frame."""
-    cells = column.block.cells[column.name]
-    if cells.type == WORKBOOK_CELL:
-        times = list(pd.to_timedelta(column.listed, errors="coerce"))
-    else:
-        by_text = {str(value): value for value in cells.unique().to_pylist()}
-        times = [by_text[text] for text in column.listed]
-    return _Reading(column, np.array([*times, None], object), "times or durations")
+def _in_narrowest_type(column: TextColumn, values: np.ndarray) -> np.ndarray:
+    """Convert a reading's numbers to integers if all are whole, or else to the file's floats."""
+    numbers = values[:-1]
+    is_stored_wide = column.float_type == np.float64 and column.is_stored.any()
+    if np.abs(numbers).max(initial=0) < 2 ** (np.finfo(column.float_type).nmant + 1):
+        if len(numbers) and not column.n_missing and np.all(numbers == np.rint(numbers)):
+            return np.append(numbers, 0).astype(np.int64)
+    elif is_stored_wide and has_only(column.texts, b"-0123456789"):  # Floats would round these.
+        integers = [*map(int, column.listed), None if column.n_missing else 0]
+        return exact_numbers(pd.Series(integers, dtype=object)).to_numpy()
+    return values.astype(column.float_type, copy=False)
 
 
-def _read_categories(column: TextColumn, grid: Grid, entry: Entry, keeps_errors: bool) -> _Reading:
-    """Spellings of one category are all read as the commonest of them, unless case tells."""
-    is_error = is_in(column.texts, SPREADSHEET_ERRORS)
-    if is_error.any() and not keeps_errors:
-        example = column.example(is_error.argmax())
-        warn(f"In column {column.name!r}, the spreadsheet's error {example} is read as missing.")
-        grid.note_correction(column.name, Correction.ERROR)
-        column = column.without(is_error)
+def _numbers_note(column: TextColumn, numbers: np.ndarray) -> str:
+    note = f"numbers from {exact_text(numbers.min())} to {exact_text(numbers.max())}"
+    if column.plain_numbers is not None:
+        return note
+    sample = column.texts[:_SAMPLED_TEXTS]
+    # The example is a value beyond a limit, or else the first with a unit, a comma or the like.
+    interest = 2 * matches(sample, "^[<>≤≥]") + matches(sample, "[^-+0-9.eE]")
+    at = interest.argmax()
+    return f"{note} ({sample[at].as_py()!r} is {exact_text(numbers[at])})" if interest[at] else note
+
+
+def _categories_note(column: TextColumn, categories: list[str]) -> str:
+    """Word how many categories there are, and those with the commonest spellings."""
     counts: Counter[str] = Counter()
     for text, count in zip(column.listed, column.counts.tolist(), strict=True):
         counts[text] += count
-    keys = dict(zip(counts, map(spelling_key, counts), strict=True))
-    keep_case: bool | None = grid.options.keep_case or None
-    if len(set(keys.values())) < len(keys) and not keep_case:
-        named = set(keys.values()) - MISSING_WORDS
-        is_declared = entry.is_nominal or column.is_labelled
-        case_tells = len(named) == 1 or any(
-            count > 1 and re.fullmatch(_GENOTYPE, key)
-            for key, count in Counter(keys.values()).items()
-        )
-        keep_case = (is_declared or case_tells) and not grid.options.reads_literally
-    key = str if keep_case else keys.__getitem__
-    commonest: dict[str, str] = {}
-    for text in sorted(counts, key=lambda text: (-counts[text], text)):
-        commonest.setdefault(key(text), text)
-    merged = [commonest[key(text)] for text in column.listed]
-    if changed := [index for index, text in enumerate(column.listed) if merged[index] != text]:
-        warn(
-            f"Column {column.name!r} has spellings that differ only in case, spacing or a final "
-            f"period, which are read as one: {column.example(changed[0])} as "
-            f"{merged[changed[0]]!r}. --keep-case keeps them apart."
-        )
-    values = pd.Series([*merged, None])  # In whichever type this pandas has for text.
-    note = _categories_note(list(commonest.values()))
-    array = values.to_numpy() if values.dtype == object else values.array
-    return _Reading(column, array, note, column.description.replaced(keep_case=keep_case))
+    distinct = sorted(set(categories), key=lambda text: (-counts[text], text))
+    size = "1 category" if len(distinct) == 1 else f"{len(distinct):,} categories"
+    shown = [label_text(text[:30]) for text in distinct[:_SHOWN_CATEGORIES]]
+    return f"{size}: {', '.join(shown)}{', …' * (len(distinct) > len(shown))}"
 
 
-def _categories_note(categories: Sequence[str]) -> str:
-    size = "1 category" if len(categories) == 1 else f"{len(categories):,} categories"
-    shown = [label_text(text[:30]) for text in categories[:_SHOWN_CATEGORIES]]
-    if len(categories) > _SHOWN_CATEGORIES:
-        shown.append("…")
-    return f"{size}: {', '.join(shown)}"
+def _missing_note(reading: Reading, given: TextColumn) -> str:
+    """Word which of the `given` texts were read as missing, and how many values are missing."""
+    note = ""
+    if len(reading.column.texts) < len(given.texts):
+        words = given.texts.filter(~is_in(given.texts, reading.column.listed)).to_pylist()
+        note = f"; {', '.join(map(repr, sorted(set(words))[:_SHOWN_CATEGORIES]))} read as missing"
+    n_missing = reading.column.n_missing
+    return f"{note}; {plural(n_missing, 'missing value')}" if n_missing else note
+
+
+# Ordered categories.
+
+
+def _put_in_order(values: pd.Series, entry: Entry) -> tuple[pd.Series, str] | None:
+    """Order a column as its entry lists, as its labels' codes are, or naturally, with a note."""
+    present = values.dropna()
+    if entry.order is not None:
+        for line, value in present[~present.isin(entry.order)].items():
+            raise RuletreeError(
+                f"Column {values.name!r} has {value!r} on line {line}, which its order does not "
+                f"list. {unknown_name_error('category', value, entry.order)}"
+            )
+        return as_ordered(values, entry.order, "as listed")
+    labels = list(dict.fromkeys(label for _, label in entry.description.value_labels))
+    if labels and present.isin(labels).all():
+        return as_ordered(values, labels, "as their codes are")
+    if entry.type != "ordered":
+        return None
+    texts = [value for value in present.unique() if not is_missing_rank(str(value))]
+    ranks = integers_or_texts([plain_label(text, "A category") for text in texts])
+    values = values.astype(object).map(dict(zip(texts, ranks, strict=True)))
+    return as_ordered(values, natural_order(ranks), "in natural order")
+
+
+def as_ordered(
+    values: pd.Series, order: Sequence[Label], how: str, *, whole: bool = True
+) -> tuple[pd.Series, str]:
+    """Return a column as an ordered categorical, and a note that says `how` it was ordered."""
+    ordered = values.astype(pd.CategoricalDtype(order, ordered=True))
+    note = f"ordered categories, {how}: {order_text(order, whole=whole)}"
+    n_missing = int(ordered.isna().sum())
+    return ordered, f"{note}; {plural(n_missing, 'missing value')}" if n_missing else note
+
+
+# Warnings about values that are read as they are written, but may be meant otherwise.
+
+
+def _warn_of_invalid(column: TextColumn, values: np.ndarray, *, is_date: bool) -> None:
+    description = column.description
+    if description.has_range and (is_invalid := description.is_invalid(values)).any():
+        n_rows = int(column.counts[is_invalid].sum())
+        example = column.example(is_invalid.argmax())
+        warn(description.invalid_text(column.name, example, n_rows, is_date=is_date))
+
+
+def _warn_of_suspect_numbers(reading: Reading, entry: Entry, na_values: Collection[str]) -> None:
+    """Warn of numbers that may be codes, and of missing codes that may be numbers."""
+    column, numbers = reading.column, reading.values[:-1]
+    if len(numbers) >= 3 and numbers.dtype != object:
+        if not column.description.has_range:  # Or else the range tells.
+            _warn_of_lone_code(column, numbers)
+        _warn_of_lost_values(column, numbers, na_values)
+    is_meant = not entry.is_input or (entry.shows_labels and entry.type == "number")
+    for code, label in () if is_meant else column.description.value_labels:
+        if code in column.listed:
+            warn(
+                f"Column {column.name!r} is read as numbers, also its {code}, which is labelled "
+                f"{label!r}. Unless that is meant, make it a missing code, or the type category."
+            )
+            return
+
+
+def _warn_of_lone_code(column: TextColumn, numbers: np.ndarray) -> None:
+    """Warn of a least or greatest value such as -99 or 999 that lies far from the rest."""
+    for position in numbers.argmin(), numbers.argmax():
+        code = float(numbers[position])
+        if not re.fullmatch(_USUAL_CODE, exact_text(code)):
+            continue
+        # Its neighbours, such as 997 and 998 beside 999, are codes too.
+        rest = numbers[(numbers > code + 2) | (numbers < code - 2)].astype(np.float64)
+        if len(rest) < 2:
+            continue
+        low, high = rest.min(), rest.max()
+        distance = max(low - code, code - high)
+        if distance / 2 > high / 2 - low / 2 > 0 or code < 0 <= low:
+            warn(
+                f"Column {column.name!r} has {column.example(position)}, far from its other values "
+                f"({exact_text(low)} to {exact_text(high)}). If that stands for a missing value, "
+                f"add --na-values {f'{column.name}={exact_text(code)}'!r}."
+            )
+
+
+def _warn_of_lost_values(
+    column: TextColumn, numbers: np.ndarray, na_values: Collection[str]
+) -> None:
+    """Warn where a code that is given for every column lies among this one's real values."""
+    for text in filter(is_number, na_values):
+        if not numbers.min() < (code := code_values((text,)).sum()) < numbers.max():
+            continue
+        cells = text_of(column.block.cells[column.name])
+        if n_lost := np.any([parse_numbers(cells, mark) == code for mark in ".,"], axis=0).sum():
+            warn(
+                f"In column {column.name!r}, {text} is read as missing in {plural(n_lost, 'row')}, "
+                f"though it lies among the real values. To name one column, give --na-values "
+                f"COLUMN={text}."
+            )

@@ -1,16 +1,18 @@
-"""Recognising a table's layout: its separator, its header, and a row of units."""
+"""Recognising a table's layout from its first rows: its separator, title, header and units."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from ruletree._base.wording import MISSING_WORDS
-from ruletree.data.reading.dates import is_date
-from ruletree.data.reading.numbers import is_number
+from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.wording import MISSING_WORDS, plural
+from ruletree.columns.texts import is_date, is_number, is_number_or_date
+from ruletree.data.reading.cells import Record, Source
+from ruletree.data.reading.options import ReadOptions
 
 _SEPARATORS = "\t;|,"  # The comma comes last, since it is also found in numbers and in prose.
 BLANK = " \t\r\n\u00a0,;|"
@@ -25,36 +27,28 @@ _UNIT = rf"(?i)\(\D.*\)|\[\D.*\]|(?:in )?(?:(?:{_MEASURE}|x?10\S+)[²³23]?(?:[ 
 _CENSORED = r"\s*[<>≤≥]=? ?[\d.,]+\s*$"  # A laboratory's value, such as <0.5.
 
 
-class Record(NamedTuple):
-    """One row of a file."""
-
-    line: int
-    """The line that it starts on, counting from 1."""
-    cells: list[str]
-
-
 def is_empty(cells: list[str]) -> bool:
-    """Whether a row has nothing but separators, of whatever kind."""
+    """Tell whether a row has nothing but separators, of whatever kind."""
     return not "".join(cells).strip(BLANK)
 
 
 def _commonest(numbers: Iterable[int]) -> tuple[int, int]:
-    """The commonest number and its count. Of equally common ones the last, as titles come first."""
+    """Return the commonest number and its count. The last wins a tie, as titles come first."""
     return Counter(reversed(list(numbers))).most_common(1)[0]
 
 
 def _filled(cells: list[str]) -> list[int]:
-    """The positions of the cells that hold something."""
+    """Return the positions of the cells that hold something."""
     return [index for index, cell in enumerate(cells) if cell.strip()]
 
 
 def filled_width(cells: list[str]) -> int:
-    """The number of cells, without the empty ones at the end."""
+    """Count a row's cells, without the empty ones at its end."""
     return max(_filled(cells), default=-1) + 1
 
 
 def find_separator(lines: Sequence[str]) -> str:
-    """The separator that gives the most rows, header included, one and the same number of cells."""
+    """Find the separator that gives the most rows one and the same number of cells."""
 
     @cache
     def agreement(separator: str) -> int:
@@ -90,7 +84,7 @@ def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
 
 
 def _count_spaced_rows(lines: Sequence[str]) -> int:
-    """The rows that spaces divide alike. Any text has spaces, so this asks for more than that."""
+    """Count the rows that spaces divide alike, or return 0 if the spaces look like prose."""
     rows = _split(lines, " ")
     width, count = _commonest([0, *map(len, rows)])
     if width < 2 or count < 0.9 * (len(rows) - 3):
@@ -104,25 +98,24 @@ def _count_spaced_rows(lines: Sequence[str]) -> int:
     return count if has_numbers or (count == len(rows) and width > 2) else 0
 
 
-@lru_cache(maxsize=10_000)  # The same first rows are asked about several times.
-def is_number_or_date(text: str) -> bool:
-    return is_number(text) or is_date(text)
+def _cells_at(rows: Sequence[list[str]], index: int) -> list[str]:
+    """Return one column's trimmed cells, from the rows that reach it."""
+    return [row[index].strip() for row in rows if index < len(row)]
 
 
 def _is_name(text: str) -> bool:
     return bool(text.strip()) and not is_number_or_date(text.strip())
 
 
-def unlike_body(cells: list[str], body: Sequence[list[str]]) -> list[bool]:
-    """For each column that can tell, whether this row's cell is unlike those below it.
+def _unlike_body(cells: list[str], body: Sequence[list[str]]) -> list[bool]:
+    """Tell, for each column that can, whether this row's cell is unlike those below it.
 
     A header is unlike its body: text above numbers or dates, or a text that is not among a few
     repeated categories. A column of free text cannot tell.
     """
     is_unlike = []
     for index, cell in enumerate(map(str.strip, cells)):
-        below = [row[index].strip() for row in body if index < len(row)]
-        below = [text for text in below if text.casefold() not in MISSING_WORDS]
+        below = [text for text in _cells_at(body, index) if text.casefold() not in MISSING_WORDS]
         if cell.casefold() in MISSING_WORDS or not below:
             continue
         if sum(map(is_number_or_date, below)) > 0.8 * len(below):
@@ -132,45 +125,39 @@ def unlike_body(cells: list[str], body: Sequence[list[str]]) -> list[bool]:
     return is_unlike
 
 
-def holds_units(cells: list[str], body: Sequence[list[str]]) -> bool:
-    """Whether a row has mostly units, such as kg or (years), above numbers."""
+def _holds_units(cells: list[str], body: Sequence[list[str]]) -> bool:
+    """Tell whether a row has mostly units, such as kg or (years), above numbers."""
     given = [cell.strip() for cell in cells if cell.strip().casefold() not in MISSING_WORDS]
     if any(map(is_number_or_date, given)):
         return False
     units = [cell if re.fullmatch(_UNIT, cell.strip()) else "" for cell in cells]
     n_units = len(_filled(units))
-    is_over_number = [
-        any(index < len(row) and is_number_or_date(row[index].strip()) for row in body)
-        for index in _filled(units)
-    ]
-    return 2 * n_units >= len(given) and any(is_over_number) and any(unlike_body(units, body))
+    is_over_number = (any(map(is_number_or_date, _cells_at(body, at))) for at in _filled(units))
+    return 2 * n_units >= len(given) and any(is_over_number) and any(_unlike_body(units, body))
 
 
-def counts_up(cells: list[str], body: Sequence[list[str]]) -> bool:
-    """Whether a row's whole numbers rise as years or doses do in a header, and as few rows' do."""
+def _counts_up(cells: list[str], body: Sequence[list[str]]) -> bool:
+    """Tell whether a row's whole numbers rise as years or doses do in a header, unlike most."""
 
     def steps(row: list[str]) -> list[int]:
         numbers = [int(cell) for cell in row if re.fullmatch(r"[0-9]{1,9}", cell.strip())]
         return [after - before for before, after in pairwise(numbers)]
 
-    def rises(row: list[str]) -> bool:
-        return min(steps(row), default=0) > 0
-
     is_whole = len(steps(cells)) + 1 == sum(map(is_number, cells))
     is_regular = set(steps(cells)) == {1} or len(steps(cells)) > 3
     is_distinct = len(set(cells)) == len(cells)
     is_rare = 2 * sum(steps(row) == steps(cells) for row in body) < len(body)
-    return is_whole and is_regular and is_distinct and rises(cells) and is_rare
+    return is_whole and is_regular and is_distinct and min(steps(cells), default=0) > 0 and is_rare
 
 
-def names_periods(cells: list[str], body: Sequence[list[str]]) -> bool:
-    """Whether a row's numbers are all years or dates, above columns that hold other numbers."""
+def _names_periods(cells: list[str], body: Sequence[list[str]]) -> bool:
+    """Tell whether a row's numbers are all years or dates, above columns of other numbers."""
 
     def is_period(text: str) -> bool:
         return bool(re.fullmatch(r"(19|20)\d\d", text)) or (is_date(text) and not is_number(text))
 
     def heads_numbers(index: int) -> bool:
-        below = [row[index].strip() for row in body if index < len(row)]
+        below = _cells_at(body, index)
         return is_period(cells[index]) and 10 * sum(map(is_period, below)) < len(below)
 
     figures = [index for index, cell in enumerate(cells) if is_number_or_date(cell)]
@@ -178,7 +165,7 @@ def names_periods(cells: list[str], body: Sequence[list[str]]) -> bool:
 
 
 class _Extent(NamedTuple):
-    """Which cells of its rows a table takes up."""
+    """The cells of its rows that a table takes up."""
 
     start: int
     """The number of empty columns to its left."""
@@ -188,8 +175,8 @@ class _Extent(NamedTuple):
     """The usual number of cells, with empty ones."""
 
 
-def find_header(records: Sequence[Record], na_values: Collection[str]) -> tuple[int, bool]:
-    """Where the header is among the first rows, and whether a title above could be taken for it."""
+def _find_header(records: Sequence[Record], na_values: Collection[str]) -> tuple[int, bool]:
+    """Return the header's place among the rows, and whether a title could be taken for it."""
     rows = [record.cells for record in records]
     extent = _Extent(
         start=min(_filled(cells)[0] for cells in rows),
@@ -204,7 +191,7 @@ def find_header(records: Sequence[Record], na_values: Collection[str]) -> tuple[
 
 
 def _spans_table(cells: list[str], extent: _Extent) -> bool:
-    """Whether a row fills most of the table's columns, or all but an unnamed index."""
+    """Tell whether a row fills most of the table's columns, or all but an unnamed index."""
     n_filled = len(_filled(cells))
     n_columns = extent.end - extent.start
     has_index = n_filled == n_columns - 1 and not cells[extent.start].strip()
@@ -212,14 +199,14 @@ def _spans_table(cells: list[str], extent: _Extent) -> bool:
 
 
 def _starts_with_title(rows: list[list[str]], extent: _Extent, na_values: Collection[str]) -> bool:
-    """A title with separators in it can be as wide as the table. Then a header follows it."""
+    """Tell whether the first row is a title as wide as the table, since a header follows it."""
     title, header, *body = rows
-    if holds_units(header, body) and all(map(_is_name, title[extent.start + 1 : extent.end])):
+    if _holds_units(header, body) and all(map(_is_name, title[extent.start + 1 : extent.end])):
         return False
     present = [
         "" if cell.strip() in na_values or re.match(_CENSORED, cell) else cell for cell in header
     ]
-    is_unlike = unlike_body(present, body)
+    is_unlike = _unlike_body(present, body)
     names = [cell.strip() for cell in header if cell.strip()]
     min_names = min(filled_width(title), extent.n_cells) - extent.start - 1
     has_names = len(set(names)) == len(names) >= min_names
@@ -229,3 +216,122 @@ def _starts_with_title(rows: list[list[str]], extent: _Extent, na_values: Collec
         return True
     # One unlike cell may be a rare category, so then the title must not look like names.
     return not all(map(_is_name, title[extent.start : extent.end]))
+
+
+class Header(NamedTuple):
+    """A table's header, and where it stands."""
+
+    names: list[str]
+    """The columns' names, with "" for a column that has none."""
+    line: int | None
+    """The header's line, or None if the file has no header."""
+    last_line: int
+    """The last line above the table's rows."""
+    title_note: str | None = None
+
+
+def locate_header(source: Source, options: ReadOptions, expected: Collection[str]) -> Header:
+    """Settle the header from the format, the options and the first rows.
+
+    The `expected` names decide where the rows alone leave a doubt.
+    """
+    if not (source.names or source.head):
+        raise RuletreeError("There is no table: the file is empty.")
+    if source.names:
+        header = Header([name.strip() for name in source.names], 1, 0)
+    else:
+        header = _header_of_rows(source, options, expected)
+    if options.names is None:
+        return header
+    if len(options.names) != len(header.names):
+        raise RuletreeError(
+            f"--names gives {plural(len(options.names), 'name')}, but the table has "
+            f"{plural(len(header.names), 'column')}."
+        )
+    return header._replace(names=list(options.names))
+
+
+def _header_of_rows(source: Source, options: ReadOptions, expected: Collection[str]) -> Header:
+    head = source.head
+    if source.separator == " ":
+        _head_row_names(head)
+    position, is_doubtful = 0, False
+    if not options.header_line:
+        position, is_doubtful = _find_header(head, options.na_values)
+        named = [has_names(record, expected) for record in head[: position + 1]]
+        if is_doubtful and named[position - 1] and not named[position]:
+            position, is_doubtful = position - 1, False
+    first, *body = head[position:]
+    if options.header_line == 0 or (
+        options.header_line is None and _is_data(head, position, options, expected)
+    ):
+        width = max(filled_width(record.cells) for record in head[position:])
+        return Header([""] * width, None, first.line - 1)
+    if is_doubtful:
+        warn(
+            f"Line {first.line} is read as the header, and line {head[position - 1].line} "
+            "as a title. If that is wrong, give the header's line with --header-line."
+        )
+    names = [cell.strip() for cell in first.cells[: filled_width(first.cells)]]
+    last_line = first.line
+    if body and _holds_units(body[0].cells, [record.cells for record in body[1:]]):
+        last_line = body[0].line
+        warn(f"Line {last_line} is read as the columns' units, and left out.")
+    note = f"The header is on line {first.line}; what is above it is read as a title."
+    return Header(names, first.line, last_line, note if position else None)
+
+
+def _head_row_names(head: Sequence[Record]) -> None:
+    """Add an empty heading above the row names of R's write.table, which gives them none."""
+    header, *body = head
+    widths = {len(record.cells) for record in body}
+    row_names = [record.cells[0] for record in body]
+    if widths != {len(header.cells) + 1} or min(widths) < 3 or len(set(row_names)) < len(body):
+        return
+    header.cells.insert(0, "")
+    if row_names != [str(number) for number in range(1, len(body) + 1)]:
+        warn(
+            f"The header on line {header.line} has one name too few, so the first column is read "
+            "as row names. Spaces separate the cells, so one that holds a space needs quotes."
+        )
+
+
+def has_names(record: Record, names: Collection[str]) -> bool:
+    """Tell whether a row holds all of these names, and there is at least one."""
+    return bool(names) and set(names) <= set(map(str.strip, record.cells))
+
+
+def _is_data(
+    head: Sequence[Record], position: int, options: ReadOptions, expected: Collection[str]
+) -> bool:
+    """Tell whether the table's first row is data and no header. A doubt is reported."""
+    first, *below = head[position:]
+    body = [record.cells for record in below]
+    cells = [cell.strip() for cell in first.cells]
+    is_unlike = _unlike_body(cells, body)
+    if options.names is not None:
+        is_header = cells == list(options.names) or (any(is_unlike) and all(is_unlike))
+        if is_header and cells != list(options.names):
+            warn(f"Line {first.line} is read as a header, and --names replaces it.")
+        return not is_header
+    if not is_unlike or any(is_unlike):
+        return False
+    if position > 0:
+        above = head[position - 1]
+        n_names = sum(1 for cell in above.cells if cell)
+        raise RuletreeError(
+            f"Line {first.line} has {plural(len(cells), 'cell')} and looks like data, but line "
+            f"{above.line} above it has {plural(n_names, 'name')}. Name every column, or give the "
+            "header's line with --header-line."
+        )
+    if has_names(first, expected) or _counts_up(cells, body) or _names_periods(cells, body):
+        warn(
+            f"Line {first.line} looks like data, but is read as the header. If the file has none, "
+            "say so with --header-line 0."
+        )
+        return False
+    warn(
+        f"Line {first.line} looks like data, so the file is read as having no header, with the "
+        f"columns 'column 1' and so on. Name them with --names, or give --header-line {first.line}."
+    )
+    return True

@@ -1,19 +1,28 @@
-"""What a user can say about a file, to settle what its content leaves open."""
+"""What can be said about a file and its columns, to settle what its content leaves open."""
 
+import csv
+import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from ruletree._base.errors import RuletreeError
+from ruletree._base.options import UNSET, check_option, integer_from, number_where, one_of
+from ruletree._base.wording import Label
+from ruletree.columns.column import plain_label
+from ruletree.columns.description import UNDESCRIBED, Description
+
+ColumnType = Literal["number", "date", "category", "ordered", "boolean", "ignore"]
+Orders = Mapping[str, Sequence[Label] | None]
+"""For each column its categories from low to high, or None for their natural order."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """The fields are described at `read_table`."""
+    """The options for reading a whole file. `read_table` describes most of them."""
 
     encoding: str | None = None
-    """None for the one that the file records, and else UTF-8."""
     sheet: str | None = None
     separator: str | None = None
     header_line: int | None = None
@@ -25,18 +34,19 @@ class ReadOptions:
     na_values: Collection[str] = ()
     """Texts for every column. One in the form COLUMN=CODE is a code if there is such a column."""
     missing_codes: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """By column. It is no flag, and neither are the next two."""
+    """The texts that stand for a missing value, by column."""
     reads_literally: bool = False
-    """Whether to read as for formats 1 and 2, so that their models and audits get the same rows."""
+    """Whether to skip the finer readings, for a stored model or audit that was made without them.
+
+    Then rare date formats stay numbers, currencies are not checked, only a table's last rows can
+    be totals, and any column of the file can settle the decimal mark or the order in a date.
+    """
     keeps_time: bool = False
     """Whether a date keeps its time of day, which only an audit's hashes need."""
     keep_case: bool = False
     percent: Collection[str] = ()
 
     def __post_init__(self) -> None:
-        # Imported here, since `ruletree --help` reads this class and must not wait for NumPy.
-        from ruletree._base.options import UNSET, check_option, integer_from, number_where, one_of
-
         year = number_where("a year of four digits", lambda value: 1000 <= value <= 9999, int)
         check_option("separator", self.separator, one_of(None, ",", ";", "\t", "|", " "))
         check_option("header_line", self.header_line, UNSET | integer_from(0))
@@ -49,3 +59,96 @@ class ReadOptions:
         for name, count in Counter(self.names or ()).items():
             if count > 1:
                 raise RuletreeError(f"names lists {name!r} twice.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """What the file, a dictionary or a flag says about one column. Its values show the rest."""
+
+    type: ColumnType | None = None
+    order: tuple[Label, ...] | None = None
+    """An ordered column's categories from low to high. None for their natural order."""
+    direction: int = 0
+    """The column's monotonic constraint: 1, -1, or 0 for none."""
+    description: Description = UNDESCRIBED
+    shows_labels: bool = False
+    """Whether codes that all have a label are read as those, as statistics packages show them."""
+    is_ordinal: bool = False
+    """Whether labels that are read in place of their codes are ordered as those are."""
+    is_input: bool = True
+    """Whether a model may use it. In a target, say, codes with labels stay numbers."""
+    is_nominal: bool = False
+    """Whether its categories, if it has any, are declared. Their spellings are never merged."""
+
+    def updated(self, other: "Entry") -> "Entry":
+        """Return a copy in which whatever `other` states replaces what this entry does."""
+        typed = other if other.type is not None else self
+        return Entry(
+            type=typed.type,
+            order=typed.order,
+            direction=other.direction or self.direction,
+            description=self.description.updated(other.description),
+            shows_labels=self.shows_labels,
+            is_ordinal=self.is_ordinal and other.type in (None, "ordered"),
+            is_input=self.is_input,
+            is_nominal=self.is_nominal or other.type in ("category", "ordered"),
+        )
+
+
+Entries = Mapping[str, Entry]
+
+
+def declared_entries(
+    *,
+    categorical: Collection[str],
+    numeric: Collection[str],
+    ordered: Orders | Collection[str],
+    ignore: Collection[str],
+) -> dict[str, Entry]:
+    """Make entries from these keywords of `read_table`, or from the flags of the same names."""
+    if not isinstance(ordered, Iterable):
+        raise RuletreeError(f"ordered must map columns to their categories, not be {ordered!r}.")
+    if not isinstance(ordered, Mapping):
+        ordered = dict.fromkeys([ordered] if isinstance(ordered, str) else ordered)
+    entries = dict.fromkeys(categorical, Entry(type="category"))
+    for name, listed in ordered.items():
+        order = None if listed is None else checked_order(name, listed)
+        entries[str(name)] = Entry(type="ordered", order=order)
+    if both := [name for name in numeric if name in entries]:
+        raise RuletreeError(f"Column {both[0]!r} cannot be both numeric and categories.")
+    entries = dict.fromkeys(numeric, Entry(type="number")) | entries
+    return entries | dict.fromkeys(ignore, Entry(type="ignore"))
+
+
+def checked_order(name: str, listed: object) -> tuple[Label, ...]:
+    """Return a column's listed categories as plain values, or say why they are no order."""
+    if isinstance(listed, str | set | frozenset) or not isinstance(listed, Iterable):
+        raise RuletreeError(
+            f"The order of {name!r} must be a list of categories from low to high, not {listed!r}."
+        )
+    order = [plain_label(category, f"A category of {name!r}") for category in listed]
+    if len(order) < 2 or "" in order:
+        raise RuletreeError(f"The order of {name!r} needs two or more categories, and none empty.")
+    for index, category in enumerate(order):
+        if category in order[:index]:
+            raise RuletreeError(f"The order of {name!r} lists {category!r} twice.")
+    return tuple(order)
+
+
+def orders_from_flags(flags: Iterable[str]) -> Orders:
+    """Parse each COLUMN or COLUMN=A,B,C. A category with a comma is quoted, as in CSV."""
+    orders: dict[str, list[Label] | None] = {}
+    for flag in flags:
+        name, has_list, listed = flag.partition("=")
+        orders[name] = None
+        if has_list:
+            (texts,) = csv.reader([" ".join(listed.splitlines())], skipinitialspace=True)
+            orders[name] = integers_or_texts([text.strip() for text in texts])
+    return orders
+
+
+def integers_or_texts(texts: Sequence[Label]) -> list[Label]:
+    """Convert texts to integers if all are such, so that the stages 1, 2 and 3 stay numbers."""
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", str(text)) for text in texts):
+        return [int(text) for text in texts]
+    return list(texts)

@@ -2,123 +2,82 @@
 
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.output import FilePath
-from ruletree._base.tables import MISSING_TEXTS
-from ruletree.columns.corrections import CORRECTIONS
-from ruletree.columns.description import attach_descriptions
-from ruletree.data.identifiers import names_an_entity
-from ruletree.data.reading.arrays import has_only
-from ruletree.data.reading.cells import Block, text_of
+from ruletree.columns.description import MISSING_TEXTS, attach_descriptions
+from ruletree.columns.texts import has_only
+from ruletree.data.reading.cells import text_of
 from ruletree.data.reading.dictionary import matched_entries, read_dictionary
-from ruletree.data.reading.entries import Entries, Entry, declared_entries
-from ruletree.data.reading.grid import Grid, open_grid
-from ruletree.data.reading.inferring import InferredColumns, infer_columns
-from ruletree.data.reading.options import ReadOptions
-from ruletree.data.reading.ordered import Orders, checked_orders, in_own_order, read_in_order
+from ruletree.data.reading.grid import open_grid
+from ruletree.data.reading.inferring import infer_columns
+from ruletree.data.reading.options import Entries, Entry, Orders, ReadOptions, declared_entries
 
 
-class _Unstated(str):
-    """The default encoding, which unlike a stated one yields to what a file records."""
-
-
-_UTF_8 = _Unstated("utf-8")
-
-
-@dataclass(frozen=True, eq=False)
 class InferredTable:
-    """A file's table, with the types that its content shows."""
-
-    table: pd.DataFrame
-    """Indexed by line."""
-    notes: dict[str, str]
-    """How each column was read."""
-    entries: dict[str, Entry]
-    """For every column of the file, all that was said about it."""
-    title_note: str | None
-    ignored_ids: pd.DataFrame
-    """Of the ignored columns, as text, those with an id's name."""
-    undeclared: pd.DataFrame | None
-    """If asked for, all columns as they are read with no dictionary and no declared types."""
-
-
-def read_inferring(
-    path: FilePath,
-    options: ReadOptions,
-    declared: Entries,
-    dictionary: FilePath | None = None,
-    needed: Sequence[str] = (),
-    *,
-    also_undeclared: bool = False,
-) -> InferredTable:
-    """Read a file with no model to go by. `needed` are columns that are not inputs of one.
+    """A whole file, read with no model to go by.
 
     What is `declared` overrides the dictionary, and that overrides what the file itself says.
+    `roles` are columns that must be there and are no inputs, such as the target.
+
+    Attributes:
+        table: The columns that are not ignored, indexed by line.
+        notes: A line for the user on how each of those was read.
+        entries: All that was said and found of each column, the ignored ones included.
     """
-    listed = {} if dictionary is None else read_dictionary(dictionary, options)
-    expected = [*needed, *declared, *options.missing_codes]
-    with open_grid(path, options, expected) as grid:
-        grid.require(expected)
-        listed = matched_entries(listed, grid)
-        block = grid.whole()
-        entries = {}
-        for name in grid.names:
-            if name in grid.unnamed and has_only(text_of(block.cells[name]), b" \t\r\n"):
-                continue  # An empty margin.
-            entry = grid.own_entry(name).updated(listed.get(name, Entry()))
-            if name in needed:  # What suits an input could make a target unfit.
-                entry = replace(entry, type=None, order=None, is_ordinal=False, is_input=False)
-            entries[name] = entry.updated(declared.get(name, Entry()))
-        ignored = [name for name, entry in entries.items() if entry.type == "ignore"]
-        used = {name: entry for name, entry in entries.items() if entry.type != "ignore"}
-        table, notes, descriptions = _typed(grid, block, used)
-        undeclared = _undeclared(grid, block, entries, table) if also_undeclared else None
-    for name, description in descriptions.items():
-        entries[name] = replace(entries[name], description=description)
-    attach_descriptions(table, descriptions)
-    if grid.na_values:
-        table.attrs[MISSING_TEXTS] = grid.na_values
-    if grid.corrections:
-        table.attrs[CORRECTIONS] = grid.corrections
-    ids = block.texts([name for name in ignored if names_an_entity(name)])
-    return InferredTable(table, notes, entries, grid.title_note, ids, undeclared)
 
+    def __init__(
+        self,
+        path: FilePath,
+        options: ReadOptions,
+        declared: Entries,
+        dictionary: FilePath | None,
+        roles: Sequence[str] = (),
+    ) -> None:
+        listed = {} if dictionary is None else read_dictionary(dictionary, options)
+        expected = [*roles, *declared, *options.missing_codes]
+        with open_grid(path, options, expected) as grid:
+            grid.require(expected)
+            listed = matched_entries(listed, grid)
+            block = grid.whole()
+            said = {}
+            for name in grid.names:
+                if name in grid.unnamed and has_only(text_of(block.cells[name]), b" \t\r\n"):
+                    continue  # An empty margin.
+                entry = grid.own_entry(name).updated(listed.get(name, Entry()))
+                if name in roles:  # What suits an input could make a target unfit.
+                    entry = replace(entry, type=None, order=None, is_ordinal=False, is_input=False)
+                said[name] = entry.updated(declared.get(name, Entry()))
+            used = {name: entry for name, entry in said.items() if entry.type != "ignore"}
+            self.table, self.notes, descriptions = infer_columns(grid, block, used)
+        self.grid, self.block, self._said = grid, block, said
+        self.entries = said | {
+            name: replace(said[name], description=own) for name, own in descriptions.items()
+        }
+        attach_descriptions(self.table, descriptions)
+        if grid.na_values:
+            self.table.attrs[MISSING_TEXTS] = grid.na_values
 
-def _undeclared(grid: Grid, block: Block, entries: Entries, table: pd.DataFrame) -> pd.DataFrame:
-    """The `table`, with each column that something was declared of read again without that."""
-    columns = {}
-    for name, entry in entries.items():
-        own = grid.own_entry(name)
-        is_flagged = grid.na_values or grid.described(name, own.description) != own.description
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                is_same = entry == own and not is_flagged
-                read = table if is_same else _typed(grid.without_codes(), block, {name: own}).table
-            columns[name] = read[name]
-        except RuletreeError:  # Only its declaration makes it readable.
-            columns[name] = block.texts([name])[name]
-    return pd.DataFrame(columns)
-
-
-def _typed(grid: Grid, block: Block, entries: Entries) -> InferredColumns:
-    """As `infer_columns`, with the ordered columns in their order."""
-    unlisted = {name: entry for name, entry in entries.items() if entry.order is None}
-    table, notes, descriptions = infer_columns(grid, block, unlisted)
-    for position, (name, entry) in enumerate(entries.items()):
-        if entry.order is not None:
-            values, notes[name] = read_in_order(grid, block, name, entry)
-            table.insert(position, name, values)
-            descriptions[name] = entry.description.replaced(
-                missing_codes=grid.described(name, entry.description).missing_codes
-            )
-        elif ordered := in_own_order(table[name], entry):
-            table[name], notes[name] = ordered
-    return InferredColumns(table, {name: notes[name] for name in entries}, descriptions)
+    def undeclared(self) -> pd.DataFrame:
+        """Return all columns as they are read with no dictionary and no declared types or codes."""
+        grid, columns = self.grid, {}
+        for name, entry in self._said.items():
+            own = grid.own_entry(name)
+            is_flagged = grid.na_values or grid.described(name, own.description) != own.description
+            if entry == own and not is_flagged:
+                columns[name] = self.table[name]
+                continue
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    read = infer_columns(grid.without_codes(), self.block, {name: own})
+                columns[name] = read.table[name]
+            except RuletreeError:  # Only its declaration makes it readable.
+                columns[name] = self.block.texts([name])[name]
+        return pd.DataFrame(columns)
 
 
 def read_table(
@@ -130,14 +89,13 @@ def read_table(
     ordered: Orders | Collection[str] = (),
     ignore: Collection[str] = (),
     na_values: Collection[str | float] | Mapping[str, Collection[str | float]] = (),
-    gap: Collection[str] = (),
     decimal: str | None = None,
     dates: str | None = None,
     latest_year: int | None = None,
     detection_limit: Literal["half", "limit"] | None = None,
     keep_case: bool = False,
     percent: Collection[str] = (),
-    encoding: str = _UTF_8,
+    encoding: str | None = None,
     separator: str | None = None,
     header_line: int | None = None,
     names: Sequence[str] | None = None,
@@ -160,7 +118,6 @@ def read_table(
         ignore: Columns to leave out.
         na_values: What else stands for a missing value. In a mapping such as `{"stage": [9]}` it
             is by column, and in a list for every column. A number matches however it is written.
-        gap: Another name for `na_values`.
         decimal: The decimal mark, "." or ",", where the numbers do not show it.
         dates: "dmy" or "mdy", where the dates do not show it.
         latest_year: The last year that one of two digits can be. With 2024, 65 is 1965.
@@ -168,7 +125,7 @@ def read_table(
             Either way ">90" is 90.
         keep_case: Keep apart the categories that differ only in case.
         percent: Columns in which 12 and 12% mean the same.
-        encoding: The encoding of a text file, or of another that records none or a wrong one.
+        encoding: The file's encoding. By default the one that it records, or else UTF-8.
         separator: A comma, semicolon, tab, bar or space, if the one that is recognised is wrong.
         header_line: The header's line, counting from 1, if the one that is recognised is wrong.
             0 for a file without one.
@@ -188,15 +145,9 @@ def read_table(
         0  1200.5    007
         1     NaN    012
     """
-    missing_texts = []
-    missing_codes: dict[str, list[str]] = {}
-    for given in na_values, gap:
-        if isinstance(given, Mapping):
-            missing_codes |= {str(name): _as_texts(codes) for name, codes in given.items()}
-        else:
-            missing_texts += _as_texts(given)
+    by_column = na_values if isinstance(na_values, Mapping) else {}
     options = ReadOptions(
-        encoding=None if encoding is _UTF_8 else encoding,
+        encoding=encoding,
         sheet=sheet,
         separator=separator,
         header_line=header_line,
@@ -205,24 +156,24 @@ def read_table(
         dates=dates,
         latest_year=latest_year,
         detection_limit=detection_limit,
-        na_values=missing_texts,
-        missing_codes=missing_codes,
+        na_values=() if by_column else _as_texts(na_values),
+        missing_codes={str(name): _as_texts(codes) for name, codes in by_column.items()},
         keep_case=keep_case,
         percent=_as_texts(percent),
     )
     declared = declared_entries(
         categorical=_as_texts(categorical),
         numeric=_as_texts(numeric),
-        ordered=checked_orders(ordered),
+        ordered=ordered,
         ignore=_as_texts(ignore),
     )
-    table = read_inferring(path, options, declared, dictionary).table
+    table = InferredTable(path, options, declared, dictionary).table
     table.index = pd.RangeIndex(len(table))
     return table
 
 
 def _as_texts(given: object) -> list[str]:
-    """One value or several, as a list of texts."""
+    """Return one value or several as a list of texts."""
     if isinstance(given, Iterable) and not isinstance(given, str):
         return [str(value) for value in given]
     return [str(given)]

@@ -10,9 +10,16 @@ import pyarrow.compute as pc
 
 from ruletree._base.errors import warn
 from ruletree._base.wording import plural
-from ruletree.data.reading.arrays import is_in, joined, matches, to_numpy
+from ruletree.columns.texts import (
+    decimal_evidence,
+    is_in,
+    is_number,
+    matches,
+    parse_numbers,
+    to_numpy,
+)
+from ruletree.columns.texts import joined_bytes
 from ruletree.data.reading.cells import WORKBOOK_CELL, Block, distinct_cells, text_of
-from ruletree.data.reading.numbers import decimal_evidence, is_number, parse_numbers
 
 _MEAN = "average|mean|moyenne|mittelwert"
 _WORD = (
@@ -28,13 +35,14 @@ _MAX_ROWS_BELOW = 8
 _MIN_TERMS = 5  # A value may well equal the sum of fewer.
 
 _Labels = dict[int, str | int]
-"""By row, the cell that has a total's word, or else the position of its empty label."""
+"""The label of each row that may be a total: its word, or the position of its empty cell."""
 
 
 def without_totals(blocks: Iterator[Block], mark: str, only_last: bool) -> Iterator[Block]:
-    """At least one block. Each is compared with its neighbours only, so that memory stays flat.
+    """Yield at least one block, without the rows of totals, and warn if there were any.
 
-    `mark` is the decimal mark of a column that shows none.
+    Each block is compared with its neighbours only, so that memory stays flat. `mark` is the
+    decimal mark of a column that shows none. With `only_last`, only the last rows can be totals.
     """
     categories: set[str | int] = set()
     left_out: list[int] = []
@@ -66,7 +74,7 @@ def without_totals(blocks: Iterator[Block], mark: str, only_last: bool) -> Itera
 
 
 def _labels(block: Block, categories: set[str | int]) -> _Labels:
-    """Of the rows that may be totals. Most columns of most files are passed over at a glance."""
+    """Find the rows that may be totals. A label of adjacent rows joins the `categories`."""
     labels: _Labels = {}
     empty = {}
     worded = []
@@ -75,7 +83,7 @@ def _labels(block: Block, categories: set[str | int]) -> _Labels:
         if kind not in (pa.string(), pa.large_string(), WORKBOOK_CELL):
             continue
         texts = text_of(cells)
-        has_letters = np.frombuffer(joined(texts), np.uint8).max(initial=0) >= ord("A")
+        has_letters = np.frombuffer(joined_bytes(texts), np.uint8).max(initial=0) >= ord("A")
         if has_letters:
             worded.append(texts)
             distinct = texts.unique()
@@ -98,7 +106,13 @@ def _labels(block: Block, categories: set[str | int]) -> _Labels:
 def _find_totals(
     window: Block, categories: set[str | int], mark: str, is_cut: tuple[bool, bool]
 ) -> np.ndarray:
-    """A label whose rows mostly do not add up joins the `categories`, as "Total hip" does."""
+    """Tell which rows of a window are totals. `is_cut` says if rows precede and follow it.
+
+    A labelled row is a total if it sums up the rows between it and the next labelled one, above or
+    below. In 10, 25, "A Total" 35, 17, 8, "B Total" 25, "Total" 60, that finds the subtotals.
+    Then they are left out of the sums, and the grand total adds up. A label whose rows mostly do
+    not add up joins the `categories`, as "Total hip" does.
+    """
     labels = _labels(window, categories)
     counts = Counter(labels.values())
     n_rows = len(window.lines)
@@ -109,9 +123,8 @@ def _find_totals(
     once: set[str | int] = {
         label for label in longer if counts[label] == 1 and isinstance(label, str)
     }
-    rounds = [{label} for label in longer if label not in once], [once]
-    rounds[1].extend({label} for label in counts if _is_alone(label))
-    for groups in rounds:
+    repeated = [{label} for label in longer if label not in once]
+    for groups in repeated, [once, *({label} for label in counts if _is_alone(label))]:
         rows = [-1, *labels, n_rows]
         sums = _Sums(numbers, list(labels), is_cut, counts)
         found = [
@@ -151,7 +164,7 @@ def _find_totals(
 
 
 class _Sums:
-    """Of any stretch of rows, without the `excluded` ones."""
+    """Running sums of the columns without the `excluded` rows, so that any stretch is quick."""
 
     def __init__(
         self,
@@ -171,7 +184,10 @@ class _Sums:
         self._running = [np.pad(part, ((1, 0), (0, 0))).cumsum(axis=0) for part in parts]
 
     def add_up(self, row: int, label: str | int, ends: list[int], takes_one: bool = False) -> bool:
-        """Whether a row sums up those between it and one of the `ends`, or the window's ends."""
+        """Tell whether a row is the sum or mean of those between it and one of the `ends`.
+
+        The window's own ends count too. With `takes_one`, a stretch of a single row will do.
+        """
         (figures,) = np.nonzero(np.abs(self._numbers[row]) > 0)
         stated = self._numbers[row, figures]
         others = np.array([-1, len(self._numbers), *ends])
@@ -201,6 +217,7 @@ class _Sums:
 
 
 def _numbers(cells: pa.ChunkedArray, mark: str) -> np.ndarray:
+    """Parse a column's cells as numbers, with NaN for all else."""
     texts, is_stored, inverse = distinct_cells(cells)
     is_figure = matches(texts, r"^\PL*\d|^[A-Z$]{1,3} ?\d")
     figures = pc.utf8_trim_whitespace(texts.filter(is_figure))
@@ -211,6 +228,7 @@ def _numbers(cells: pa.ChunkedArray, mark: str) -> np.ndarray:
 
 
 def _is_alone(label: str | int) -> bool:
+    """Tell whether a label is only a total's word, as "Sum:" is and "Total hip" is not."""
     return bool(re.fullmatch(_ALONE, str(label).strip()))
 
 
@@ -219,7 +237,7 @@ def _cells(block: Block, row: int) -> list[str]:
 
 
 def _is_footnote(cells: list[str]) -> bool:
-    """Whether it has only a text in its first cell, or only numbers beside a word such as SD."""
+    """Tell whether a row has only a note in its first cell, or numbers beside a word like SD."""
     words = [cell for cell in cells if cell and not is_number(cell)]
     if len(words) != 1:
         return False

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ruletree._base.tables import Table
+from ruletree.columns.column import new_category
 from ruletree.columns.rows import UNKNOWN, Rows, is_unknown
-from ruletree.columns.schema import new_category
 from ruletree.importers.ensembles.sources import is_bare_booster, library_of
 from ruletree.importers.foreign_splits import FLOAT32_INTEGERS
 from ruletree.importers.sklearn_inputs import MISSING_MARKERS, ModelInputs, Values

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_ENSEMBLE_NODES, MAX_ENSEMBLE_ROUTES
 from ruletree._base.tables import Table, as_table, column_names, python_scalar
-from ruletree.columns.schema import ColumnKind
+from ruletree.columns.column import ColumnKind
 from ruletree.importers.ensembles.foreign import ForeignEnsemble, GivenFeatures, not_importable
 from ruletree.importers.foreign_splits import LEAF
 from ruletree.importers.pipeline_columns import INSTEAD, Feature, FeatureTracer

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ruletree._base.tables import json_label
 from ruletree._base.wording import Label, date_text, join_words, label_text, plural, rounded_text
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 from ruletree.learn.local.explanation_text import any_of, column_lines, neighbour_lines
 from ruletree.model.core.predictor import Explanation
 

@@ -13,7 +13,7 @@ from ruletree._base.limits import MAX_POLYNOMIAL_TERMS
 from ruletree._base.wording import exact_text, one_line, plural, rounded_text
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
-from ruletree.data.weights import design_effects
+from ruletree.data.per_row import design_effects
 from ruletree.learn.local.cases import TrainingCases
 from ruletree.learn.local.explanation import Neighbourhood
 from ruletree.learn.local.explanation_text import any_of

@@ -6,7 +6,7 @@ from math import isclose
 import numpy as np
 
 from ruletree._base.threads import thread_map
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 from ruletree.data.sampling import StratifiedSampler
 from ruletree.data.training import LabelledRows
 from ruletree.learn.rules.condition_tests import SimplifiedRules, drop_weak_conditions

@@ -16,8 +16,8 @@ from ruletree._base.options import UNSET, Constraint
 from ruletree._base.tables import python_scalar
 from ruletree._base.wording import Label, join_words
 from ruletree.columns.schema import Schema
+from ruletree.data.per_row import design_effects
 from ruletree.data.training import LabelledRows
-from ruletree.data.weights import design_effects
 from ruletree.model.core.condition import Condition
 
 MonotonicCst = Mapping[str, int] | Collection[int]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 from ruletree.data.training import LabelledRows
 from ruletree.learn.rules.candidates import from_shorter_side
 from ruletree.learn.rules.settings import SearchSettings

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import xlogy
 
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 from ruletree.learn.trees.thresholds import roundest
 
 # One cut is taken between each of these quantiles and the next. Risk often rises in a tail.

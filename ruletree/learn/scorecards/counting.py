@@ -7,8 +7,8 @@ from math import isnan
 import numpy as np
 
 from ruletree._base.wording import Label
+from ruletree.data.per_row import design_effects, effective_table
 from ruletree.data.training import LabelledRows
-from ruletree.data.weights import design_effects, effective_table
 from ruletree.learn.rules.counting import ALPHA, as_given
 from ruletree.learn.rules.independence import TESTS, two_by_two
 from ruletree.model.core.condition import Condition

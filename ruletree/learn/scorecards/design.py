@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ruletree.columns.hashing import row_hashes
 from ruletree.columns.rows import Rows
-from ruletree.data.ordering import row_hashes
+from ruletree.data.per_row import effective_table
 from ruletree.data.sampling import StratifiedSampler
 from ruletree.data.training import LabelledRows
-from ruletree.data.weights import effective_table
 from ruletree.learn.scorecards.bins import BinnedColumn, bin_column, signed_root
 from ruletree.learn.scorecards.candidates import Candidate, candidates_on
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 from ruletree.data.training import LabelledRows
 from ruletree.learn.scorecards.bins import round_threshold
 from ruletree.learn.scorecards.candidates import MAX_SET_SIZE

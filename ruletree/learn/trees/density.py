@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from ruletree._base.errors import RuletreeError
+from ruletree.columns.column import Column
 from ruletree.columns.rows import Rows
-from ruletree.columns.schema import Column, Schema
+from ruletree.columns.schema import Schema
 from ruletree.data.training import LabelledRows
 from ruletree.learn.trees.draft import Draft, draft_to_tree
 from ruletree.learn.trees.node_sums import sums_by_node

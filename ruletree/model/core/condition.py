@@ -14,9 +14,9 @@ import pandas as pd
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.options import FLAG, check_option, one_of
 from ruletree._base.wording import Label, date_text, exact_text, join_words, label_text, name_text
-from ruletree.columns.plain_values import finite_number, plain_label
+from ruletree.columns.column import Column, finite_number, plain_label
 from ruletree.columns.rows import is_unknown
-from ruletree.columns.schema import Column, Schema
+from ruletree.columns.schema import Schema
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.core.upward import PickledByStorage
 

@@ -23,10 +23,10 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.output import FilePath, write_file
 from ruletree._base.tables import Table
 from ruletree._base.wording import Label, label_text
-from ruletree.columns.missing_counts import MissingCounts
+from ruletree.columns.column import Column
+from ruletree.columns.hashing import TrainingHash
 from ruletree.columns.rows import Rows
-from ruletree.columns.schema import Column, Schema
-from ruletree.columns.training_hash import TrainingHash
+from ruletree.columns.schema import MissingCounts, Schema
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.core.upward import PickledByStorage, call_upward
 from ruletree.outcomes.outcome import Outcome

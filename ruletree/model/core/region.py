@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import Label
-from ruletree.columns.schema import Column, Schema
+from ruletree.columns.column import Column
+from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import (
     Condition,
     bound_condition,

@@ -9,7 +9,7 @@ import numpy as np
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import Label, label_text
-from ruletree.columns.plain_values import plain_label
+from ruletree.columns.column import plain_label
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition, conjunction_text

@@ -16,8 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ruletree.columns.column import Column
 from ruletree.columns.rows import UNKNOWN
-from ruletree.columns.schema import Column, Schema
+from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition, conjunction_text
 from ruletree.model.core.region import HIGHEST, LOWEST, Cut, Region
 from ruletree.model.sums.sum import Sum

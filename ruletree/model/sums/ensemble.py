@@ -10,8 +10,9 @@ import numpy as np
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table, as_table, column_names
 from ruletree._base.wording import Label, join_words, label_text, one_line, plural, rounded_text
+from ruletree.columns.column import ColumnKind
 from ruletree.columns.rows import Rows
-from ruletree.columns.schema import ColumnKind, Schema
+from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition, conjunction_text
 from ruletree.model.core.predictor import Explanation
 from ruletree.model.core.region import merge_conditions

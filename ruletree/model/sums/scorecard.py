@@ -27,7 +27,7 @@ from ruletree._base.wording import (
     one_line,
     plural,
 )
-from ruletree.columns.plain_values import finite_number, plain_label
+from ruletree.columns.column import finite_number, plain_label
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition, conjunction_text

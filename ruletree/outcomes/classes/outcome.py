@@ -15,9 +15,8 @@ from ruletree._base.limits import MAX_CLASSES
 from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.tables import python_scalar
 from ruletree._base.wording import Label, count_text, label_text
+from ruletree.columns.column import Column, ColumnKind, sorted_labels
 from ruletree.columns.description import UNDESCRIBED, Description
-from ruletree.columns.plain_values import sorted_labels
-from ruletree.columns.schema import Column, ColumnKind
 from ruletree.outcomes.classes.drawing import draw_classes
 from ruletree.outcomes.classes.evaluation import ClassMeasurement
 from ruletree.outcomes.classes.fidelity import ClassFidelity

@@ -13,7 +13,7 @@ from ruletree._base.limits import MAX_TARGET
 from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.series import as_numbers
 from ruletree._base.wording import Label, label_text, rounded_text
-from ruletree.columns.plain_values import finite_number
+from ruletree.columns.column import finite_number
 from ruletree.outcomes.drawing import Drawing
 from ruletree.outcomes.evaluation import Measurement
 from ruletree.outcomes.fidelity import Fidelity

@@ -14,10 +14,10 @@ from types import SimpleNamespace
 from typing import Any
 
 from ruletree._base.errors import warn
+from ruletree.columns.column import Column, ColumnKind
 from ruletree.columns.description import Description
-from ruletree.columns.missing_counts import MissingCounts
 from ruletree.columns.rows import Rows
-from ruletree.columns.schema import Column, ColumnKind, Schema
+from ruletree.columns.schema import MissingCounts, Schema
 from ruletree.model.core.condition import Condition, Scale
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.core.rule import ConditionTest, Evidence, Rule

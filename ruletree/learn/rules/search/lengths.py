@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ruletree._base.compiled import compiled
-from ruletree.columns.schema import Column
+from ruletree.columns.column import Column
 from ruletree.learn.rules.coverage import Coverage, count_rows
 from ruletree.learn.rules.pricing import RULE_OVERHEAD
 from ruletree.learn.rules.search.list_loss import NO_CONDITION

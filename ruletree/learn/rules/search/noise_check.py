@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import xlogy
 from scipy.stats import chi2
 
-from ruletree.data.weights import design_effects, effective_table
+from ruletree.data.per_row import design_effects, effective_table
 from ruletree.learn.rules.candidates import Candidate
 from ruletree.learn.rules.coverage import Coverage
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ruletree.columns.rows import Rows
-from ruletree.data.nearby import nearby_rows
+from ruletree.data.sampling import nearby_rows
 from ruletree.data.training import LabelledRows
 from ruletree.learn.trees.bagging import grow_forest
 from ruletree.learn.trees.settings import GrowthSettings

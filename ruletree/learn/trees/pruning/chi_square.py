@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import chdtrc
 
+from ruletree.data.per_row import row_weights
 from ruletree.data.training import LabelledRows
-from ruletree.data.weights import row_weights
 from ruletree.learn.trees.draft import Draft, parents_of
 from ruletree.learn.trees.node_sums import sums_by_node
 from ruletree.learn.trees.partition import SortedRows

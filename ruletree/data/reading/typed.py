@@ -11,15 +11,8 @@ import pandas as pd
 import pyarrow as pa
 
 from ruletree.columns.description import Description, code_key
-from ruletree.data.reading.cells import Block
-from ruletree.data.reading.entries import Entry
-from ruletree.data.reading.options import ReadOptions
-from ruletree.data.reading.sources.base import (
-    BLOCK_CELLS,
-    Source,
-    import_optional,
-    refusing_damage,
-)
+from ruletree.data.reading.cells import BLOCK_CELLS, Block, Source, import_optional, refusing_damage
+from ruletree.data.reading.options import Entry, ReadOptions
 
 STATISTICS_READERS = {
     ".sav": ("an SPSS file", "read_sav"),
@@ -29,7 +22,7 @@ STATISTICS_READERS = {
     ".sas7bdat": ("a SAS file", "read_sas7bdat"),
     ".xpt": ("a SAS transport file", "read_xport"),
 }
-"""By a file's ending, what messages call it, and pyreadstat's function."""
+"""For each file ending, what messages call the format, and pyreadstat's function for it."""
 
 _SAS_TIMES = r"TIME|TOD|HHMM|HOUR|MMSS|NLTIM|(E|B|IS)8601(T[MXZ]|LZ)"
 _SAS_MOMENTS = r"DATETIME|DATEAMPM|MDYAMPM|DT|NLDATM|(E|B|IS)8601(D[NTXZ]|LX)|[A-Z]{3}DFDT"
@@ -53,11 +46,11 @@ _STATA_UNITS = {
     r"%-?th": ("6M", "1960"),
 }
 _TIME_UNITS = {"read_sav": _SPSS_UNITS, "read_por": _SPSS_UNITS, "read_dta": _STATA_UNITS}
-"""By the start of a display format, what its numbers count, and from when. pyreadstat knows few."""
+"""The unit and the origin of times, by the pattern of their display format. pyreadstat has few."""
 
 
 def _as_times(counts: np.ndarray, unit: str, origin: str | None) -> pa.Array:
-    """Dates, moments, or without an origin times of day or durations."""
+    """Convert counts of a unit to dates or moments, or with no origin to times or durations."""
     limit = {"ms": 1e15, "s": 1e12}.get(unit, 1e9)  # Past the year 9999, but short of an overflow.
     counts = counts.clip(-limit, limit)
     if unit == "week":  # Stata's years have 52.
@@ -78,7 +71,7 @@ def _as_times(counts: np.ndarray, unit: str, origin: str | None) -> pa.Array:
 
 
 def _numbered(schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> Iterator[Block]:
-    """The rows get the lines that they would have in a CSV export."""
+    """Yield the batches as blocks, with the lines that the rows would have in a CSV export."""
     yield Block(np.empty(0, np.int64), schema.empty_table())
     line = 2
     for batch in batches:
@@ -87,6 +80,8 @@ def _numbered(schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> Iterator[
 
 
 class ParquetFile(Source):
+    """A Parquet file, read a batch at a time."""
+
     names: list[str]
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -108,7 +103,7 @@ class ParquetFile(Source):
                 yield block
 
     def _note_orders(self, cells: pa.Table) -> None:
-        """Each batch has its own dictionary, so an order is whole only when all are read."""
+        """Add a batch's categories to the entries. An order is whole only when all are read."""
         for name, column in zip(map(str.strip, self.names), cells.columns, strict=True):
             if pa.types.is_dictionary(column.type):
                 self.entries.setdefault(name, Entry(is_nominal=True))
@@ -123,6 +118,7 @@ class ParquetFile(Source):
 def _typed(
     values: pd.Series, metadata: Any, units: Mapping[str, tuple[str, str | None]]
 ) -> pa.Array:
+    """Convert a column from pyreadstat to Arrow, as times if its display format says so."""
     shown = metadata.original_variable_types.get(values.name) or ""
     stored = metadata.readstat_variable_types[values.name]
     for pattern, (unit, origin) in units.items() if stored != "string" else ():
@@ -133,7 +129,7 @@ def _typed(
 
 
 class StatisticsFile(Source):
-    """It is read whole. The values that it declares missing are so."""
+    """An SPSS, Stata or SAS file. It is read whole, with its labels and missing codes."""
 
     names: list[str]
 
@@ -142,12 +138,12 @@ class StatisticsFile(Source):
         kind, function = STATISTICS_READERS[path.suffix.lower()]
         read = getattr(import_optional("pyreadstat"), function)
         settings: dict[str, Any] = {}
-        is_stated = options.encoding not in (None, "utf-8" if options.reads_literally else None)
+        encoding = (
+            None if options.reads_literally and options.encoding == "utf-8" else options.encoding
+        )
         with refusing_damage(kind):
-            if is_stated and function != "read_por":  # By default the file says.
-                settings["encoding"] = codecs.lookup(str(options.encoding)).name.removesuffix(
-                    "-sig"
-                )
+            if encoding is not None and function != "read_por":  # By default the file says.
+                settings["encoding"] = codecs.lookup(encoding).name.removesuffix("-sig")
             frame, metadata = read(
                 str(path), disable_datetime_conversion=not options.reads_literally, **settings
             )

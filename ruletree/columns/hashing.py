@@ -1,7 +1,9 @@
-"""Orders of rows and columns that depend on their content, so that results ignore the input's."""
+"""Hashes of rows, columns and tables, by which results ignore the order of the input."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from hashlib import sha256
 
+import msgspec
 import numpy as np
 
 from ruletree.columns.rows import Rows
@@ -12,7 +14,7 @@ _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 def _cell_hashes(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """A 64-bit hash of each value in its column. Zero gives zero, so sparse equals dense."""
+    """Hash each value with its column. Zero gives zero, so that sparse equals dense."""
     # Adding zero folds -0.0 into 0.0, and NaN has many bit patterns.
     folded = values + 0.0
     folded[np.isnan(folded)] = np.inf
@@ -26,7 +28,7 @@ def _cell_hashes(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
 
 
 def _hashed_blocks(values: np.ndarray, columns: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """The cell hashes of a dense table, for as many rows at a time as fit the cache."""
+    """Yield the cell hashes of a dense table, for as many rows at a time as fit the cache."""
     step = max(1, _BLOCK_CELLS // max(len(columns), 1))
     for start in range(0, len(values), step):
         block = slice(start, start + step)
@@ -34,7 +36,7 @@ def _hashed_blocks(values: np.ndarray, columns: np.ndarray) -> Iterator[tuple[sl
 
 
 def row_hashes(rows: Rows, *beside: np.ndarray, ranks: np.ndarray | None = None) -> np.ndarray:
-    """A hash of each row, together with its entry in each array of `beside`.
+    """Hash each row, together with its entry in each array of `beside`.
 
     With the `column_ranks` as `ranks`, the order of the columns does not matter.
     """
@@ -54,10 +56,11 @@ def row_hashes(rows: Rows, *beside: np.ndarray, ranks: np.ndarray | None = None)
 
 
 def column_ranks(rows: Rows, y: np.ndarray, copies: np.ndarray, names: Sequence[str]) -> np.ndarray:
-    """Each column's place in a pseudo-random order, given how many rows each row stands for.
+    """Rank the columns in a pseudo-random order that depends on their content alone.
 
-    A column is known by its values beside the targets. Columns that are alike in that are told
-    apart by the rest of their rows (colour refinement), and last by their names.
+    A column is known by its values beside the outcomes `y`, with each row counted `copies` times.
+    Columns that are alike in that are told apart by hashing again, beside the whole rows (colour
+    refinement), until no more come apart. Their names settle the rest.
     """
     n_distinct = 0
     hashes = _cell_hashes(y.astype(np.float64), np.ones(1))
@@ -71,7 +74,7 @@ def column_ranks(rows: Rows, y: np.ndarray, copies: np.ndarray, names: Sequence[
 
 
 def _column_hashes(rows: Rows, factors: np.ndarray) -> np.ndarray:
-    """For each column, the sum of its values' hashes, each times its row's factor."""
+    """Sum each column's cell hashes, each times its row's factor."""
     values = rows.values
     sums = np.zeros(values.shape[1], np.uint64)
     if rows.is_sparse:
@@ -84,5 +87,35 @@ def _column_hashes(rows: Rows, factors: np.ndarray) -> np.ndarray:
 
 
 def canonical_order(hashes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The rows' positions, in a pseudo-random order that keeps equal rows together."""
+    """Return the rows' positions in a pseudo-random order that keeps equal rows together."""
     return np.argsort(hashes) if np.ptp(weights) == 0 else np.lexsort((weights, hashes))
+
+
+class TrainingHash(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A hash that recognises a training table in any order, and keeps nothing of a single row.
+
+    Its fields are keys of a model file.
+    """
+
+    columns: tuple[int, ...]
+    """The positions of the columns that it covers, beside the outcome."""
+    digest: str
+
+    @staticmethod
+    def of(rows: Rows, y: np.ndarray, columns: Collection[int]) -> "TrainingHash":
+        """Hash these columns of a table together with its encoded outcomes `y`."""
+        positions = tuple(sorted(columns))
+        hashes = _mixed(np.ones(len(y), np.uint64), y)
+        for position in positions:
+            hashes = _mixed(hashes, rows.column(position))
+        return TrainingHash(positions, sha256(str(hashes.sum()).encode()).hexdigest()[:16])
+
+
+def _mixed(hashes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    # Adding zero folds -0.0 into 0.0, and fmin gives every NaN one bit pattern.
+    bits = np.fmin(values + 0.0, np.inf).view(np.uint64)
+    bits ^= bits >> np.uint64(32)
+    bits += hashes
+    bits *= _GOLDEN_RATIO
+    bits ^= bits >> np.uint64(29)
+    return bits

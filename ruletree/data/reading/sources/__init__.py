@@ -1,1 +1,0 @@
-"""The formats of files. Each is a `Source`, and `formats` picks one by the file's ending."""
