@@ -1,6 +1,5 @@
 """The same table gives the same model, in any order of its rows and columns."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -164,5 +163,3 @@ def test_an_imitation_ignores_the_order(kind):
     )
     assert lines(first) == lines(second)
     assert first.fidelity.overall == second.fidelity.overall
-
-

@@ -11,10 +11,10 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 import ruletree as rt
-from ruletree.data.reading.for_model import read_labelled
-from ruletree.model.core.predictor import predictor_of
 from ruletree.data.reading import delimited as text_source
+from ruletree.data.reading.for_model import read_labelled
 from ruletree.data.reading.options import ReadOptions
+from ruletree.model.core.predictor import predictor_of
 
 DAYS = pd.date_range("2024-01-01", "2024-12-31", 60)
 # The cells of x from low to high, and the flags that they need.

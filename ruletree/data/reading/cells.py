@@ -31,13 +31,13 @@ from ruletree.columns.texts import (
     has_only,
     in_ascii_digits,
     is_in,
+    joined_bytes,
     matches,
     parse_numbers,
     plain_numbers,
     texts_array,
     to_numpy,
 )
-from ruletree.columns.texts import joined_bytes
 from ruletree.data.reading.options import Entry
 
 WORKBOOK_CELL = pa.struct([("text", pa.string()), ("is_stored", pa.bool_())])

@@ -22,8 +22,7 @@ from pyarrow import csv as arrow_csv
 from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_CELL_LENGTH, MAX_EMPTY_LINES, MAX_LINE_LENGTH
 from ruletree._base.threads import thread_stream
-from ruletree.columns.texts import is_number_or_date, matches, texts_array, to_numpy
-from ruletree.columns.texts import joined_bytes
+from ruletree.columns.texts import is_number_or_date, joined_bytes, matches, texts_array, to_numpy
 from ruletree.data.reading.cells import (
     BLOCK_CELLS,
     HEAD_ROWS,

@@ -28,12 +28,12 @@ from ruletree.columns.texts import (
     is_date,
     is_in,
     is_number,
+    joined_bytes,
     matches,
     parse_numbers,
     texts_array,
 )
 from ruletree.data.inference import natural_order, order_text
-from ruletree.columns.texts import joined_bytes
 from ruletree.data.reading.cells import WORKBOOK_CELL, Block, TextColumn, text_of
 from ruletree.data.reading.column_reader import (
     ColumnReader,

@@ -14,11 +14,11 @@ from ruletree.columns.texts import (
     decimal_evidence,
     is_in,
     is_number,
+    joined_bytes,
     matches,
     parse_numbers,
     to_numpy,
 )
-from ruletree.columns.texts import joined_bytes
 from ruletree.data.reading.cells import WORKBOOK_CELL, Block, distinct_cells, text_of
 
 _MEAN = "average|mean|moyenne|mittelwert"
