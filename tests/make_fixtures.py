@@ -14,7 +14,7 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 import xgboost
-from released import Formula, answers, wider_visits
+from released import Formula, answers, dump_parts, wider_visits
 
 import ruletree as rt
 
@@ -67,6 +67,7 @@ def main(folder):
     for name, model in fitted.items():
         rt.save(model, folder / f"{name}.json")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
+    dump_parts(folder / "parts.joblib")
     expected = {name: answers(model) for name, model in fitted.items()}
     (folder / "answers.json").write_text(json.dumps(expected))
 

@@ -1,9 +1,14 @@
 """What the tests need in order to open the files that releases saved. All rows are synthetic."""
 
+from datetime import date
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import GradientBoostingClassifier
+
+import ruletree as rt
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -63,3 +68,60 @@ def answers(model):
     if isinstance(found["predict"][0], str):
         found["predict_proba"] = model.predict_proba(X).tolist()
     return found
+
+
+STRICT = "IF age < 40 THEN well IF marker >= 0.8 AND band > young THEN ill OTHERWISE well"
+STATED = "+1 age >= 65\n+1 marker > 0.8\nCUT-OFF 2 gives ill\nRISK 0: 5%\nRISK 1 or more: 40%"
+
+
+def parts():
+    """What only a pickle can hold, as far as the installed release has it."""
+    X, table = wider_visits()
+    X, y = X[["age", "marker", "ward", "band"]][:150], table["outcome"][:150]
+    tree = rt.TreeClassifier(max_depth=2, random_state=np.random.RandomState(0)).fit(X, y)
+    tree.owner = "set by a user"
+    rules = rt.simplify(rt.to_rules(tree), X, y)
+    knn = rt.KNNClassifier(3, n_jobs=1).fit(X[:30], y[:30])
+    found = {
+        "estimator": tree,
+        "unfitted": rt.RuleClassifier(max_rules=2),
+        "knn": knn,
+        "rule": rules[0],
+        "condition": rules[0].conditions[0],
+        "rule explanation": rules.explain(X[:2])[1],
+        "tree explanation": tree.explain(X[:2])[1],
+        "knn explanation": knn.explain(X[:2])[1],
+    }
+    if hasattr(rt, "parse_rules"):
+        booster = GradientBoostingClassifier(n_estimators=2, max_depth=2, random_state=0)
+        booster.fit(X[["marker"]].fillna(0), y)
+        found |= {
+            "strict rules": rt.parse_rules(STRICT, X, y),
+            "stated risks": rt.parse_rules(STATED, X, y),
+            "ensemble tree": rt.import_model(booster).trees[1],
+            "labelled": rt.with_labels(rules, labels={"age": "Age"}, units={"age": "years"}),
+            "strict order": rt.Condition("band", "<", "old"),
+            "date": rt.Condition("seen", ">=", date(2024, 2, 29)),
+        }
+    return found
+
+
+def behaviour(part):
+    """What a user can see of one of the `parts`, as plain data."""
+    if hasattr(part, "get_params") and not hasattr(part, "n_features_in_"):
+        return part.max_rules
+    if hasattr(part, "predict"):
+        return answers(part)["predict"]
+    if hasattr(part, "probabilities"):
+        return part.prediction, part.probabilities, part.values
+    if hasattr(part, "evidence"):
+        return str(part), part.evidence.counts, [test.p_value for test in part.evidence.tests]
+    return str(part)
+
+
+def dump_parts(path):
+    """Pickle each of the `parts` with its `behaviour`, so that joblib can map the arrays."""
+    found = parts()
+    for part in found.values():
+        str(part)  # A release may pickle what it has cached.
+    joblib.dump({name: (part, behaviour(part)) for name, part in found.items()}, path)

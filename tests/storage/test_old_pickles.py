@@ -5,7 +5,9 @@ import pickle
 
 import numpy as np
 import pytest
-from released import FIXTURES, visits
+import joblib
+import pandas as pd
+from released import FIXTURES, behaviour, visits
 from sklearn.base import BaseEstimator, clone
 
 import ruletree as rt
@@ -62,3 +64,21 @@ def test_every_estimator_has_a_pickle():
         kind for kind in exported if isinstance(kind, type) and issubclass(kind, BaseEstimator)
     }
     assert {type(unpickled(name)) for name in EXPECTED} == estimators
+
+
+@pytest.mark.parametrize("mmap_mode", [None, "r"])
+@pytest.mark.parametrize("path", sorted(FIXTURES.rglob("parts.joblib")), ids=lambda p: p.parent.name)
+def test_the_parts_that_no_file_holds_behave_as_they_did(path, mmap_mode):
+    if int(pd.__version__.partition(".")[0]) < 3 and b"StringDtype" in path.read_bytes():
+        pytest.skip("pandas 2 cannot open the indexes of pandas 3.")
+    parts = joblib.load(path, mmap_mode=mmap_mode)
+    for name, (part, expected) in parts.items():
+        assert behaviour(part) == expected, name
+        assert behaviour(pickle.loads(pickle.dumps(part))) == expected, name
+    tree = parts["estimator"][0]
+    assert type(tree) is rt.TreeClassifier
+    assert tree.owner == "set by a user"
+    assert tree.tree_.nodes.flags.writeable
+    assert parts["knn"][0].model_.n_jobs == 1
+    assert parts["unfitted"][0].get_params() == rt.RuleClassifier(max_rules=2).get_params()
+    assert type(parts["rule"][0]) is rt.Rule
