@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ruletree._base.wording import Label, exact_text, one_line
-from ruletree.export.terms import Term
+from ruletree.export.exportable import exportable_of
+from ruletree.export.terms import Term, rules_and_terms, simplified_terms
 from ruletree.model.core.condition import Condition, bracketed, phrases
 from ruletree.model.core.form import condition_notes
+from ruletree.model.core.predictor import OwnModel
 from ruletree.model.core.region import Box, box_conditions
 from ruletree.model.rules.rule_set import RuleSet, rule_set_heading, rule_set_notes
 from ruletree.model.sums.bands import card_items
@@ -142,3 +144,12 @@ def sum_latex(card: Scorecard) -> str:
 def _aligned(lines: list[_Line]) -> str:
     body = " \\\\\n".join(line.latex() for line in lines)
     return f"\\begin{{align*}}\n{body}\n\\end{{align*}}"
+
+
+def to_logic_text(model: OwnModel) -> str:
+    """Write the model's simplified formulas, as printing the result of `to_sympy` does."""
+    exported = exportable_of(model)
+    if isinstance(exported, Scorecard):
+        return sum_text(exported)
+    rules, terms = rules_and_terms(exported)
+    return logic_text(simplified_terms(terms, rules.schema), rules)
