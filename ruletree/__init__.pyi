@@ -22,12 +22,12 @@ from .export.logic import to_sympy as to_sympy
 from .export.pmml import to_pmml as to_pmml
 from .export.python_code import to_python as to_python
 from .export.sql import to_sql as to_sql
-from .importers.ensembles.importing import import_model as import_model
 from .importers.explaining import explain as explain
-from .importers.imitating import extract_rules as extract_rules
+from .importers.importing import import_model as import_model
 from .importers.labelling import with_labels as with_labels
 from .importers.proving import prove as prove
-from .importers.sklearn_tree import from_sklearn as from_sklearn
+from .importers.single_tree import from_sklearn as from_sklearn
+from .importers.surrogate import extract_rules as extract_rules
 from .language.parse import parse_rules as parse_rules
 from .learn.recounting import recount as recount
 from .learn.rules.extraction import to_rules as to_rules

@@ -11,10 +11,10 @@ from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.output import sha256
 from ruletree._base.tables import Table
 from ruletree.importers.adapter import AnyModel
-from ruletree.importers.ensembles.foreign import Stated
-from ruletree.importers.ensembles.importing import import_quietly, may_be_importable, needs_import
-from ruletree.importers.ensembles.original import BoosterClassifier, Original
-from ruletree.importers.wrappers import unwrap
+from ruletree.importers.importing import import_quietly, may_be_importable, needs_import
+from ruletree.importers.original import BoosterClassifier, Original
+from ruletree.importers.pipelines import unwrap
+from ruletree.importers.xgboost_json import Stated
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.ensemble_schema import reading_of
 from ruletree.model.trees.routing import NONE

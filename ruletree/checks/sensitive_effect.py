@@ -10,8 +10,8 @@ from ruletree._base.wording import Label, join_words
 from ruletree.checks.base import GroupCheck
 from ruletree.checks.context import AuditContext
 from ruletree.decisions.settings import AuditSettings
-from ruletree.importers.ensembles.proof_rows import as_the_models_take, assumptions_for
-from ruletree.importers.split_probe import quietly
+from ruletree.importers.proving import as_the_models_take, assumptions_for
+from ruletree.importers.rebuilding import quietly
 from ruletree.measures.coded_warning import CodedWarning
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.sums.ensemble import Ensemble

@@ -16,7 +16,7 @@ from ruletree.columns.schema import Schema
 from ruletree.decisions.audited_model import MAX_CELLS_AT_ONCE, AuditedModel
 from ruletree.decisions.settings import AuditSettings
 from ruletree.decisions.unused_columns import used_inputs
-from ruletree.importers.imitating import N_QUERIES, imitate
+from ruletree.importers.surrogate import N_QUERIES, imitate
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.rules.rule_set import RuleSet, rule_set_notes
 from ruletree.model.sums.ensemble_schema import EnsembleSchema

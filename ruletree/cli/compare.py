@@ -72,7 +72,7 @@ def compare(
 
 def _flags_for(path: Path, other: Path, booster: flags.BoosterFlags) -> flags.BoosterFlags:
     """Drop the flags that suit only the other model. If neither takes one, both refuse it."""
-    from ruletree.importers.ensembles.file_kinds import is_foreign_file, is_xgboost_file
+    from ruletree.importers.file_kinds import is_foreign_file, is_xgboost_file
 
     if is_foreign_file(other) and not is_foreign_file(path):
         booster = replace(booster, classes=None)

@@ -18,7 +18,7 @@ from ruletree.columns.column import Column
 from ruletree.data.reading.for_model import class_named, read_labelled, read_matching
 from ruletree.data.reading.grid import open_grid
 from ruletree.data.reading.options import ReadOptions
-from ruletree.importers.ensembles.file_kinds import is_foreign_file, is_xgboost_file
+from ruletree.importers.file_kinds import is_foreign_file, is_xgboost_file
 from ruletree.model.core.predictor import OwnModel, predictor_of
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.outcomes.outcome import Outcome
@@ -68,8 +68,8 @@ def open_model(
 
 
 def _import_booster(path: Path, booster: BoosterFlags, rows: pd.DataFrame | None) -> Ensemble:
-    from ruletree.importers.ensembles.foreign import Stated
-    from ruletree.importers.ensembles.importing import import_file
+    from ruletree.importers.importing import import_file
+    from ruletree.importers.xgboost_json import Stated
 
     names = booster.classes
     classes = None if names is None else [name.strip() for name in names.split(",")]

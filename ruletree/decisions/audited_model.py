@@ -11,7 +11,7 @@ from ruletree.columns.schema import Schema
 from ruletree.decisions.audited_sum import AuditedSum
 from ruletree.decisions.settings import AuditSettings
 from ruletree.importers.adapter import Adapter, Answers, ForeignAdapter
-from ruletree.importers.ensembles.original import Original
+from ruletree.importers.original import Original
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.proofs.sums.forms import Sum

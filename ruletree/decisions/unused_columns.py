@@ -12,7 +12,7 @@ from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.decisions.audited_model import MAX_CELLS_AT_ONCE, AuditedModel, Policy
 from ruletree.importers.adapter import Adapter, ForeignAdapter, OwnAdapter, with_columns_of
-from ruletree.importers.ensembles.original import Original
+from ruletree.importers.original import Original
 from ruletree.model.core.predictor import OwnModel, as_saved, predictor_of
 
 _PROBES = 2000

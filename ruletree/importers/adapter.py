@@ -4,13 +4,12 @@
 they take the same models.
 """
 
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Self
+from functools import cached_property, partial
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -26,14 +25,13 @@ from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.data.inference import ColumnSelection, band_order, learn_schema
 from ruletree.data.per_row import as_outcomes
-from ruletree.importers.rebuilding import TableRebuilder
+from ruletree.importers.rebuilding import TableRebuilder, quietly
 from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import OwnModel, Predictor, is_own, predictor_of, with_predictor
 from ruletree.model.rules.rule_set import DecidedByOneRule, RuleSet
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.scorecard import Scorecard
-from ruletree.outcomes.classes.outcome import MAX_NUMBERED_CLASSES
-from ruletree.outcomes.kinds import outcome_of
+from ruletree.outcomes.kinds import are_amounts, outcome_of
 from ruletree.outcomes.outcome import Outcome
 
 AnyModel = Any
@@ -45,11 +43,11 @@ class Answers:
     """What a model says of each row of a table."""
 
     predictions: np.ndarray
-    """Positions among the target's classes, or numbers."""
+    """The encoded predictions: positions among the target's classes, or numbers."""
     probabilities: np.ndarray | None = None
-    """By class, if the model gives any."""
+    """The probability of each class, if the model gives any."""
     deciding_rules: np.ndarray | None = None
-    """For a model that is made of rules, the index of the one that decided."""
+    """The index of the rule that decided, if the model is a tree or a rule list."""
 
 
 class Adapter(ABC):
@@ -65,23 +63,25 @@ class Adapter(ABC):
 
     @property
     def name(self) -> str:
+        """What a report calls the model, such as "RandomForestClassifier"."""
         if isinstance(self.model, Ensemble):
             return f"{self.model.size_text} from {self.model.origin}"
         return getattr(self.model, "__name__", type(final_estimator(self.model)).__name__)
 
     @property
     def form(self) -> Form | None:
-        """The model inside, if it is made of conditions."""
-        return self.predictor if isinstance(self.predictor, Form) else None
+        """The model inside, if it has rules that can be listed: a list, a tree or a scorecard."""
+        is_listed = isinstance(self.predictor, Form) and not isinstance(self.predictor, Ensemble)
+        return cast(Form, self.predictor) if is_listed else None
 
     @property
     def readable(self) -> DecidedByOneRule | None:
-        """The model inside, if it is made of rules."""
+        """The model inside, if it is a tree or a rule list."""
         return self.predictor if isinstance(self.predictor, DecidedByOneRule) else None
 
     @property
     def has_risks(self) -> bool:
-        """False for written rules or a card whose "probabilities" only mark the decided class."""
+        """Whether its probabilities are risks. Those of written rules only mark their class."""
         if isinstance(self.predictor, RuleSet):
             return not self.predictor.lacks_probabilities.any()
         return self.scorecard is None or self.scorecard.has_risks
@@ -92,12 +92,13 @@ class Adapter(ABC):
         return self.predictor if isinstance(self.predictor, Scorecard) else None
 
     def parameter(self, name: str) -> Any:
-        """A parameter that the model was fitted with, or None if it has none of this name."""
+        """Return a parameter that the model was fitted with, or None if it has no such one."""
         return getattr(final_estimator(self.model), name, None)
 
     @property
     @abstractmethod
-    def schema(self) -> Schema: ...
+    def schema(self) -> Schema:
+        """The columns that its rows are encoded in."""
 
     @property
     @abstractmethod
@@ -110,7 +111,7 @@ class Adapter(ABC):
         return () if self.predictor is None else self.predictor.is_not_columns
 
     def columns_in(self, X: Table) -> list[int]:
-        """The inputs, and the schema's other columns that this table has."""
+        """Return the positions of the inputs, and of the other columns that this table has."""
         names = column_names(as_table(X))
         if names is None or not self.schema.named:
             return list(range(len(self.schema.columns)))
@@ -119,30 +120,31 @@ class Adapter(ABC):
 
     @abstractmethod
     def encode(self, X: Table) -> Rows:
-        """Those columns, as a copy that later changes to the table leave alone."""
+        """Encode the `columns_in` a table, as a copy that later changes to it leave alone."""
 
     @abstractmethod
     def answer(self, X: Table, rows: Rows | None = None) -> Answers:
-        """For the user's own table. `rows` is its encoding, if the caller has that already."""
+        """Ask the model about a user's table. `rows` is its encoding, if the caller has that."""
 
     @abstractmethod
     def predict_encoded(self, values: np.ndarray) -> np.ndarray:
-        """Class codes or numbers. A label that is not among the classes is -1."""
+        """Return each row's class code or number. A label that is not among the classes is -1."""
 
     @abstractmethod
-    def probabilities_encoded(self, values: np.ndarray) -> np.ndarray | None: ...
+    def probabilities_encoded(self, values: np.ndarray) -> np.ndarray | None:
+        """Return each row's class probabilities, or None if the model gives none."""
 
     def scores_encoded(self, values: np.ndarray, code: int) -> np.ndarray | None:
-        """A number that rises as the model leans to this class, if it gives any."""
+        """Return a number for each row that rises as the model leans to a class, if it has one."""
         probabilities = self.probabilities_encoded(values)
         return None if probabilities is None else probabilities[:, code]
 
     def with_categories_of(self, X: Table) -> Self:
-        """An adapter that can also pass on this table's categories. Known ones keep their codes."""
+        """Return an adapter that can pass on this table's categories too. No code changes."""
         return self
 
     def with_orders_covering(self, X: Table) -> Self:
-        """An adapter whose ordered columns have a rank for this table's categories too.
+        """Return an adapter whose ordered columns have a rank for this table's categories too.
 
         Codes may change, so this comes before anything is encoded. A column in which some
         category has no evident place becomes unordered.
@@ -151,6 +153,8 @@ class Adapter(ABC):
 
 
 class OwnAdapter(Adapter):
+    """One of ruletree's models, which brings its own columns and target."""
+
     predictor: Predictor
 
     def __init__(self, model: OwnModel) -> None:
@@ -173,20 +177,17 @@ class OwnAdapter(Adapter):
         if rows is None:
             rows = self.predictor.encode(X)
         outputs = self.predictor.outputs(rows)
-        predictions = self.predictor.predict_from(rows, outputs)
-        deciding_rules = None if self.readable is None else self.readable.deciding_rules(rows)
-        if not self.target.classes:
-            return Answers(predictions, None, deciding_rules)
-        return Answers(self.target.codes(predictions), outputs, deciding_rules)
+        return Answers(
+            self.target.codes(self.predictor.predict_from(rows, outputs)),
+            outputs if self.target.has_probabilities else None,
+            None if self.readable is None else self.readable.deciding_rules(rows),
+        )
 
     def predict_encoded(self, values: np.ndarray) -> np.ndarray:
-        with _without_warnings():
-            predictions = self.predictor.predict_rows(Rows(values))
-        return self.target.codes(predictions) if self.target.classes else predictions
+        return self.target.codes(quietly(self.predictor.predict_rows, Rows(values)))
 
     def probabilities_encoded(self, values: np.ndarray) -> np.ndarray:
-        with _without_warnings():
-            return self.predictor.outputs(Rows(values))
+        return quietly(self.predictor.outputs, Rows(values))
 
 
 class ForeignAdapter(Adapter):
@@ -205,20 +206,13 @@ class ForeignAdapter(Adapter):
         self.model = model
         self.target = target
         self._X = X
-        self._categorical_features = categorical_features
-        self._feature_names = feature_names
-        self._orders = orders
+        self._has_probabilities = target.has_probabilities and hasattr(model, "predict_proba")
+        self._schema_options = categorical_features, feature_names, orders
 
     # The schema is learnt on first use: to be evaluated, a model may take any columns at all.
     @cached_property
     def schema(self) -> Schema:
-        schema = learn_schema(
-            as_table(self._X),
-            self._categorical_features,
-            self._feature_names,
-            self._orders,
-            widens_float32=True,
-        )
+        schema = learn_schema(as_table(self._X), *self._schema_options, widens_float32=True)
         return replace(schema, allows_infinity=True)
 
     @cached_property
@@ -235,33 +229,24 @@ class ForeignAdapter(Adapter):
 
     def answer(self, X: Table, rows: Rows | None = None) -> Answers:
         labels = predictions_of(self.model, X)
-        if not self.target.classes:
-            return Answers(self.target.encode(labels))
-        codes = self.target.codes(labels.to_numpy())
-        if np.any(codes < 0):
-            unknown = python_scalar(labels.iloc[codes.argmin()])
-            raise RuletreeError(f"The model predicted {unknown!r}, which is not among its classes.")
-        return Answers(codes, self._probabilities(X))
+        try:
+            predictions = self.target.encode(labels)
+        except RuletreeError as error:
+            raise RuletreeError(f"The model's predictions are not valid. {error}") from None
+        return Answers(predictions, self._probabilities(X) if self._has_probabilities else None)
 
     def predict_encoded(self, values: np.ndarray) -> np.ndarray:
-        with _without_warnings():
-            labels = predictions_of(self.model, self._table_of(values))
-        if self.target.classes:
-            return self.target.codes(labels.to_numpy())
-        return self.target.encode(labels)
+        labels = self._ask(partial(predictions_of, self.model), values)
+        return self.target.codes(labels.to_numpy())
 
     def probabilities_encoded(self, values: np.ndarray) -> np.ndarray | None:
-        if not hasattr(self.model, "predict_proba"):
-            return None
-        with _without_warnings():
-            return self._probabilities(self._table_of(values))
+        return self._ask(self._probabilities, values) if self._has_probabilities else None
 
     def scores_encoded(self, values: np.ndarray, code: int) -> np.ndarray | None:
         has_margin = hasattr(self.model, "decision_function") and len(self.target.classes) == 2
-        if hasattr(self.model, "predict_proba") or not has_margin:
+        if self._has_probabilities or not has_margin:
             return super().scores_encoded(values, code)
-        with _without_warnings():
-            margins = np.ravel(self.model.decision_function(self._table_of(values)))
+        margins = np.ravel(self._ask(self.model.decision_function, values))
         return margins if code == 1 else -margins
 
     def with_categories_of(self, X: Table) -> Self:
@@ -269,16 +254,14 @@ class ForeignAdapter(Adapter):
         return self.with_categories({at: by_row.values() for at, by_row in unknown.items()})
 
     def with_categories(self, by_position: Mapping[int, Iterable[Label]]) -> Self:
-        """The same for these categories, in the columns that have categories."""
+        """Return an adapter that knows these categories too, in the columns that have any."""
         columns = list(self.schema.columns)
         for position, labels in by_position.items():
             column = columns[position]
             if column.has_categories:
                 added = sorted_labels(set(labels) - column.codes.keys(), column.name)
                 columns[position] = replace(column, categories=(*column.categories, *added))
-        wider = copy(self)
-        wider.schema = replace(self.schema, columns=tuple(columns))
-        return wider
+        return self._with_columns(columns)
 
     def with_orders_covering(self, X: Table) -> Self:
         columns = list(self.schema.columns)
@@ -290,27 +273,30 @@ class ForeignAdapter(Adapter):
         ]
         if not ordered:
             return self
-        for position, by_row in self.schema.encode(X, ordered, warns=False).unknown.items():
-            if by_row:
-                column = columns[position]
-                both = sorted_labels([*column.categories, *by_row.values()], column.name)
-                if order := band_order(both):
-                    columns[position] = replace(column, categories=tuple(order))
-                else:
-                    seen = self.schema.encode(self._X, [position], warns=False).column(position)
-                    kept = map(column.decode, np.unique(seen[~np.isnan(seen)]))
-                    categories = tuple(sorted_labels(kept, column.name))
-                    columns[position] = Column(column.name, ColumnKind.CATEGORY, categories)
-        covering = copy(self)
-        covering.schema = replace(self.schema, columns=tuple(columns))
-        return covering
+        for position, unknown in self.schema.encode(X, ordered, warns=False).unknown.items():
+            if not unknown:
+                continue
+            column = columns[position]
+            if order := band_order(sorted_labels([*column.codes, *unknown.values()], column.name)):
+                columns[position] = replace(column, categories=tuple(order))
+            else:
+                seen = self.schema.encode(self._X, [position], warns=False).column(position)
+                kept = sorted_labels(
+                    map(column.decode, np.unique(seen[~np.isnan(seen)])), column.name
+                )
+                columns[position] = Column(column.name, ColumnKind.CATEGORY, tuple(kept))
+        return self._with_columns(columns)
 
-    def _table_of(self, values: np.ndarray) -> Table:
-        return self._rebuilder.rebuild(values, self.schema)
+    def _with_columns(self, columns: list[Column]) -> Self:
+        other = copy(self)
+        other.schema = replace(self.schema, columns=tuple(columns))
+        return other
 
-    def _probabilities(self, X: Table) -> np.ndarray | None:
-        if not hasattr(self.model, "predict_proba"):
-            return None
+    def _ask(self, method: Callable[[Table], Any], values: np.ndarray) -> Any:
+        """Call a method of the model on encoded rows, in the kind of table that it was given."""
+        return quietly(lambda: method(self._rebuilder.rebuild(values, self.schema)))
+
+    def _probabilities(self, X: Table) -> np.ndarray:
         probabilities = np.asarray(self.model.predict_proba(X), np.float64)
         if probabilities.shape[1:] != (len(self.target.classes),):
             raise RuletreeError(
@@ -323,7 +309,7 @@ class ForeignAdapter(Adapter):
 def adapt(
     model: AnyModel, X: Table, y: Any = None, *, categorical_features: ColumnSelection | None = None
 ) -> Adapter:
-    """The adapter for any model. A foreign one's columns and target are learnt from `X` and `y`."""
+    """Make the adapter for any model. A foreign one's columns and target come from `X` and `y`."""
     if not is_own(model):
         target = foreign_target(model, X, y)
         return ForeignAdapter(model, X, target, categorical_features=categorical_features)
@@ -333,7 +319,7 @@ def adapt(
 
 
 def with_columns_of(model: AnyModel, X: Table) -> AnyModel:
-    """A loaded model, with the categories that this table has in the columns that it does not use.
+    """Give a loaded model the categories that a table has in the columns that it does not use.
 
     That is for work on all of the columns, such as fitting other models to compare it with.
     """
@@ -348,8 +334,7 @@ def with_columns_of(model: AnyModel, X: Table) -> AnyModel:
         if not (column.is_dropped and column.has_categories and column.name in places):
             return column
         values = column_at(table, places[column.name]).to_frame(column.name)
-        with _without_warnings():
-            (found,) = learn_schema(values, None if column.is_ordered else [0]).columns
+        (found,) = quietly(learn_schema, values, None if column.is_ordered else [0]).columns
         return replace(column, kind=found.kind, categories=found.categories, is_dropped=False)
 
     columns = tuple(map(learnt, schema.columns))
@@ -359,12 +344,12 @@ def with_columns_of(model: AnyModel, X: Table) -> AnyModel:
 
 
 def final_estimator(model: AnyModel) -> AnyModel:
-    """A pipeline's last step, or else the model itself."""
+    """Return a pipeline's last step, or else the model itself."""
     return model[-1] if isinstance(model, Pipeline) else model
 
 
 def foreign_target(model: AnyModel, X: Table, y: Any = None) -> Outcome:
-    """What a model predicts. If it does not list its classes, its answers and `y` show them."""
+    """Find what a model predicts. If it lists no classes, its answers and `y` show them."""
     if isinstance(model, type) or not callable(getattr(model, "predict", model)):
         raise RuletreeError(
             f"Expected a model with predict, or a function, not {type(model).__name__}."
@@ -384,13 +369,13 @@ def foreign_target(model: AnyModel, X: Table, y: Any = None) -> Outcome:
         # As objects, so that True and 1 are one class, which is spelled as in `y`.
         labels = pd.concat([outcomes.astype(object), labels.astype(object)], ignore_index=True)
         labels = labels.drop_duplicates().infer_objects()
-    if _is_continuous(labels):
+    if are_amounts(labels):
         return outcome_of(name or "target")
     return outcome_of(name or "class", tuple(sorted_labels(labels.unique(), "prediction")))
 
 
 def predictions_of(model: AnyModel, X: Table) -> pd.Series:
-    """A foreign model's predictions, as it gives them."""
+    """Return a foreign model's predictions as it gives them, checked to be one for each row."""
     predict = model.predict if hasattr(model, "predict") else model
     try:
         predictions = np.asarray(predict(X))
@@ -406,14 +391,3 @@ def predictions_of(model: AnyModel, X: Table) -> pd.Series:
     if labels.isna().any():
         raise RuletreeError(f"The model gave no prediction (NaN) for row {labels.isna().argmax()}.")
     return labels
-
-
-def _is_continuous(labels: pd.Series) -> bool:
-    if labels.dtype.kind not in "iuf":
-        return False
-    return labels.nunique() > MAX_NUMBERED_CLASSES or bool(np.any(labels % 1 != 0))
-
-
-def _without_warnings() -> warnings.catch_warnings:
-    """For rows that ruletree made up, whose warnings would only confuse."""
-    return warnings.catch_warnings(action="ignore")

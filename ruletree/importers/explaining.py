@@ -1,16 +1,57 @@
-"""Explaining the predictions of a fitted model."""
+"""`explain`, and the explanation of scikit-learn's own neighbour models by their neighbours."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import neighbors
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
-from ruletree._base.tables import Table
-from ruletree.importers.sklearn_neighbors import explain_neighbor_model, is_neighbor_model
+from ruletree._base.errors import RuletreeError
+from ruletree._base.tables import Table, as_table, column_names, python_scalar
+from ruletree.columns.column import Column
+from ruletree.columns.rows import Rows
+from ruletree.columns.schema import Schema
+from ruletree.data.inference import learn_schema
+from ruletree.importers.pipelines import Trace, named_columns, unwrap
+from ruletree.importers.sklearn_private import training_data
+from ruletree.learn.local.cases import TrainingCases
+from ruletree.learn.local.explanation import NeighborExplanation, Neighbourhood, as_dense
+from ruletree.learn.local.predictor import LocalModel
 from ruletree.model.core.predictor import Explanation, OwnModel, predictor_of
+from ruletree.outcomes.kinds import outcome_of
+from ruletree.outcomes.outcome import Outcome
+
+_MAX_DENSE_CELLS = 50_000_000
+_ROWS_CHECKED_AT_ONCE = 5  # The distances of the others are checked when their shares are read.
+_BY_COUNT = neighbors.KNeighborsClassifier | neighbors.KNeighborsRegressor
+_BY_RADIUS = neighbors.RadiusNeighborsClassifier | neighbors.RadiusNeighborsRegressor
+
+_TIE = (
+    "More training rows tie at the last distance, and were left out. Which of them scikit-learn "
+    "keeps depends on how it searches."
+)
+_OTHER_TIED_ROWS = (
+    "To predict, it kept others than those that it lists here, so these weights do not rebuild "
+    "its answer."
+)
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
+Parameters = Mapping[str, Any]
+Breakdown: TypeAlias = tuple[np.ndarray, np.ndarray]
+"""The distances from a query to some points: first split into a term for each feature, and then
+whole. A point's terms sum to its distance, or to a rising function of it."""
 
 
 def explain(model: OwnModel | BaseEstimator, X: Table) -> Sequence[Explanation]:
-    """One explanation for each row of `X`.
+    """Explain a model's prediction for each row of `X`.
 
     Args:
         model: A fitted ruletree estimator, a `Tree`, a `RuleSet`, or one of scikit-learn's
@@ -30,6 +71,381 @@ def explain(model: OwnModel | BaseEstimator, X: Table) -> Sequence[Explanation]:
         >>> explanation.prediction, explanation.contributions.tolist()
         (180.0, [75.0, 105.0])
     """
-    if is_neighbor_model(model):
-        return explain_neighbor_model(model, X)
+    steps, estimator, threshold = unwrap(model)
+    if threshold is None and isinstance(estimator, _BY_COUNT | _BY_RADIUS):
+        return _explain_neighbors(steps, estimator, X)
     return predictor_of(model).explain(X)
+
+
+class _ShownColumns(NamedTuple):
+    """The training rows and the queries, in the columns that an explanation shows."""
+
+    schema: Schema
+    training_values: Matrix
+    queries: Rows
+    features: list[np.ndarray] | None
+    """The features that were made from each column. None if the features are the columns."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _SklearnNeighbours(LocalModel):
+    """scikit-learn's model, with the neighbours that it found for the rows being explained."""
+
+    schema: Schema
+    target: Outcome
+    cases: TrainingCases
+    estimator: BaseEstimator
+    query_points: Matrix
+    """The queries as the estimator saw them."""
+    features: list[np.ndarray] | None
+    neighbourhoods: list[Neighbourhood]
+    own_outputs: np.ndarray
+    """What the estimator itself gave for the queries."""
+    description = "a scikit-learn neighbour model"
+
+    @property
+    def if_query_lacks_value(self) -> str:
+        return self.if_case_lacks_value
+
+    @property
+    def if_case_lacks_value(self) -> str:
+        if self.estimator.effective_metric_ == "nan_euclidean":
+            return "it was not compared, and the other columns count for more"
+        return "what the pipeline puts in its place was compared"
+
+    def neighbourhood(self, rows: Rows, row: int) -> Neighbourhood:
+        return self.neighbourhoods[row]
+
+    def distance_terms(self, rows: Rows, row: int, cases: np.ndarray) -> np.ndarray:
+        near = self.neighbourhoods[row]
+        terms = _distance_terms(
+            self.estimator,
+            as_dense(self.query_points[[row]])[0],
+            as_dense(_as_floats(training_data(self.estimator)[0][cases])),
+            near.distances[pd.Index(near.cases).get_indexer(cases)],
+        )
+        if self.features is None:
+            return terms
+        return np.column_stack([terms[:, features].sum(axis=1) for features in self.features])
+
+    def outputs(self, rows: Rows) -> np.ndarray:
+        return self.own_outputs
+
+    def _method_text(self) -> str:
+        return str(self.estimator)
+
+
+def _explain_neighbors(steps: Pipeline | None, estimator: Any, X: Table) -> list[Explanation]:
+    """Explain each row by the neighbours that the model itself finds."""
+    check_is_fitted(estimator)
+    y = training_data(estimator)[1]
+    if y.size != len(y) or estimator.metric == "precomputed":
+        raise RuletreeError(
+            "A model with several targets or precomputed distances cannot be explained."
+        )
+    _check_metric(estimator.effective_metric_, estimator.effective_metric_params_)
+    y, points = y.ravel(), X if steps is None else steps.transform(X)
+    neighbourhoods = _neighbourhoods(estimator, points)
+    predictions = np.ravel(estimator.predict(points))
+    classes = tuple(map(python_scalar, getattr(estimator, "classes_", ())))
+    outputs = estimator.predict_proba(points) if classes else predictions[:, None]
+    for row, near in enumerate(neighbourhoods):
+        votes = y[near.cases, None] == np.arange(len(classes)) if classes else y[near.cases, None]
+        neighbourhoods[row] = _checked(near, votes.astype(np.float64), outputs[row])
+    points = _as_floats(points).copy()
+    shown = _shown_columns(steps, estimator, X, points)
+    positions = np.arange(len(y))
+    cases = TrainingCases(
+        shown.training_values, y, np.ones(len(y)), positions, pd.RangeIndex(len(y))
+    )
+    target = outcome_of("class" if classes else "target", classes)
+    explained = _SklearnNeighbours(
+        shown.schema, target, cases, estimator, points, shown.features, neighbourhoods, outputs
+    )
+    for row, near in enumerate(neighbourhoods[:_ROWS_CHECKED_AT_ONCE]):
+        explained.distance_terms(shown.queries, row, near.cases)
+    return [
+        NeighborExplanation(prediction, outputs[row], explained, shown.queries, row)
+        for row, prediction in enumerate(predictions.tolist())
+    ]
+
+
+def _checked(near: Neighbourhood, votes: np.ndarray, output: np.ndarray) -> Neighbourhood:
+    """Refuse neighbours whose weighted `votes` are not the model's output, unless a tie is why."""
+    allowance = 1e-5 * np.abs(votes).max(initial=0)
+    if not len(votes) or np.allclose(near.weights @ votes, output, 0, allowance, equal_nan=True):
+        return near
+    if _TIE in near.notes:
+        return replace(near, notes=(*near.notes, _OTHER_TIED_ROWS))
+    raise RuletreeError(
+        "This model cannot be explained: its prediction is not the weighted vote or mean of the "
+        "neighbours that it finds."
+    )
+
+
+def _as_floats(matrix: Table) -> Matrix:
+    """Convert to float64, but leave float32, which tells how coarsely the model rounds."""
+    matrix = sparse.csr_array(matrix) if sparse.issparse(matrix) else np.asarray(matrix)
+    return matrix if matrix.dtype == np.float32 else matrix.astype(np.float64, copy=False)
+
+
+def _shown_columns(
+    steps: Pipeline | None, estimator: Any, X: Table, points: Matrix
+) -> _ShownColumns:
+    """Return the user's own columns if the steps can be undone, and else the model's features."""
+    values = _as_floats(training_data(estimator)[0]).astype(np.float64, copy=False)
+    names = getattr(estimator, "feature_names_in_", None)
+    if steps is not None:
+        is_small = not sparse.issparse(values) or np.prod(values.shape) <= _MAX_DENSE_CELLS
+        if is_small and not sparse.issparse(X) and (undone := _users_columns(steps, values, X)):
+            return undone
+        has_names = all(hasattr(step, "get_feature_names_out") for _, step in steps.steps)
+        names = steps.get_feature_names_out() if has_names else None
+    columns = tuple(Column(_name(names, position)) for position in range(values.shape[1]))
+    queries = Rows(points.astype(np.float64)).copy()
+    return _ShownColumns(Schema(columns, names is not None), values, queries, None)
+
+
+def _users_columns(steps: Pipeline, values: Matrix, X: Table) -> _ShownColumns | None:
+    """Undo the steps on the training rows, since the model keeps only their features."""
+    restored = None
+    with suppress(RuletreeError):
+        n_columns, names = named_columns(steps[0])
+        trace = Trace(steps, n_columns)
+        restored = trace.undo(as_dense(values))
+    if not restored:
+        return None
+    training = pd.DataFrame(
+        {
+            _name(names, source): own if source in trace.categories else _tidied(own)
+            for source, own in restored.items()
+        }
+    )
+    encoded = [_name(names, source) for source in restored if source in trace.categories]
+    schema = learn_schema(training, encoded, widens_float32=True)
+    queries = as_table(X)
+    if names is None or not column_names(queries):
+        queries = pd.DataFrame(queries).iloc[:, list(restored)].set_axis(training.columns, axis=1)
+    sources = np.array([feature.source for feature in trace.features])
+    features = [np.flatnonzero(sources == source) for source in restored]
+    rows = schema.encode(queries, warns=False)
+    return _ShownColumns(schema, schema.encode(training).values, rows, features)
+
+
+def _tidied(restored: np.ndarray) -> np.ndarray:
+    """Round away the error of undoing a scaler, which gives 1244.0000000000002 for 1244."""
+    numbers = restored.astype(np.float64)
+    return numbers.round(12 - int(np.ceil(np.log10(np.nanmax(np.abs(numbers), initial=1e-200)))))
+
+
+def _name(names: Any, position: int) -> str:
+    return f"x{position}" if names is None else str(names[position])
+
+
+def _neighbourhoods(estimator: BaseEstimator, points: Table) -> list[Neighbourhood]:
+    """Find each query's neighbours as the estimator does, and weigh them as it does."""
+    if isinstance(estimator, _BY_COUNT):
+        distances, cases = estimator.kneighbors(points)
+    else:
+        distances, cases = estimator.radius_neighbors(points)
+    next_distances = np.full(len(cases), np.nan)
+    if isinstance(estimator, _BY_COUNT) and estimator.n_neighbors < estimator.n_samples_fit_:
+        next_distances = estimator.kneighbors(points, estimator.n_neighbors + 1)[0][:, -1]
+
+    tie_tolerance = 1e-6 if training_data(estimator)[0].dtype == np.float32 else 1e-9
+    neighbourhoods = []
+    for row, weights in enumerate(_raw_weights(estimator, distances)):
+        notes = []
+        if len(cases[row]) == 0:
+            if getattr(estimator, "outlier_label", None) is None:
+                raise RuletreeError(
+                    f"Row {row} has no neighbour within the radius, so the model cannot predict it."
+                )
+            notes.append(
+                "No training row is within the radius, so the model gives its outlier label."
+            )
+        elif np.isclose(next_distances[row], distances[row].max(), rtol=tie_tolerance, atol=0):
+            notes.append(_TIE)
+        shares = weights / (weights.sum() or 1)
+        neighbourhoods.append(Neighbourhood(cases[row], distances[row], shares, tuple(notes)))
+    return neighbourhoods
+
+
+def _raw_weights(estimator: BaseEstimator, distances: np.ndarray) -> list[np.ndarray]:
+    """Return the weights of each query's neighbours, before they are scaled to sum to 1."""
+    if callable(estimator.weights):
+        return [np.asarray(weights, np.float64) for weights in estimator.weights(distances)]
+    if estimator.weights == "distance":
+        return [_inverse(of_query) for of_query in distances]
+    return [np.ones(len(of_query)) for of_query in distances]
+
+
+def _inverse(distances: np.ndarray) -> np.ndarray:
+    """Weigh by the inverse of the distance. Exact matches, if there are any, take all."""
+    is_exact = distances == 0
+    return is_exact.astype(np.float64) if is_exact.any() else 1 / distances
+
+
+# scikit-learn's metrics, each as a function from a query and some points to a `Breakdown`.
+
+
+def _minkowski(
+    query: np.ndarray, points: np.ndarray, parameters: Parameters, p: float | None = None
+) -> Breakdown:
+    power = parameters.get("p", 2) if p is None else p
+    weights = np.asarray(1.0 if parameters.get("w") is None else parameters["w"], np.float64)
+    differences = np.where(weights > 0, np.abs(points - query), 0)
+    if np.isinf(power):  # The largest difference is the whole distance. Equal ones share it.
+        distances = differences.max(axis=1)
+        is_largest = differences == distances[:, None]
+        terms = np.where(is_largest, differences, 0) / is_largest.sum(axis=1, keepdims=True)
+        return terms, distances
+    terms = weights * differences**power
+    return terms, terms.sum(axis=1) ** (1 / power)
+
+
+def _squared_euclidean(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
+    return _summed(_minkowski(query, points, parameters, p=2)[0])
+
+
+def _standardised(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
+    return _minkowski(query, points, {"w": 1 / np.asarray(parameters["V"], np.float64)})
+
+
+def _mahalanobis(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
+    """Share each cross term equally between its two features, so that a term can be negative."""
+    inverse = parameters["VI"] if "VI" in parameters else np.linalg.inv(parameters["V"])
+    inverse = np.asarray(inverse, np.float64)
+    differences = points - query
+    terms = differences * (differences @ (inverse + inverse.T) / 2)
+    return terms, np.sqrt(np.maximum(terms.sum(axis=1), 0))
+
+
+def _nan_euclidean(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
+    marker = parameters.get("missing_values", np.nan)
+    squares = np.where((points == marker) | (query == marker), np.nan, (points - query) ** 2)
+    terms = np.nan_to_num(squares) / np.mean(~np.isnan(squares), axis=1, keepdims=True)
+    return terms, np.sqrt(terms.sum(axis=1))
+
+
+def _cosine(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
+    """Share 1 - cos as the squared distance of the unit vectors, which is twice that, is shared."""
+    vectors = np.vstack([query, points])
+    units = _ratio(vectors, np.linalg.norm(vectors, axis=1, keepdims=True))
+    distances = 1 - units[1:] @ units[0]
+    squares = (units[1:] - units[0]) ** 2
+    shares = _ratio(squares, squares.sum(axis=1, keepdims=True))
+    return shares * np.maximum(distances, 0)[:, None], distances
+
+
+def _correlation(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
+    return _cosine(query - query.mean(), points - points.mean(axis=1, keepdims=True), parameters)
+
+
+def _hamming(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
+    return _summed(np.where(points != query, 1 / len(query), 0))
+
+
+def _canberra(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
+    return _summed(_ratio(np.abs(points - query), np.abs(points) + np.abs(query)))
+
+
+def _bray_curtis(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
+    totals = (np.abs(points) + np.abs(query)).sum(axis=1, keepdims=True)
+    return _summed(_ratio(np.abs(points - query), totals))
+
+
+def _jaccard(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
+    n_in_either = np.sum((points != 0) | (query != 0), axis=1, keepdims=True)
+    return _summed(_ratio((points != 0) != (query != 0), n_in_either))
+
+
+def _dice(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
+    n_present = np.count_nonzero(points, axis=1, keepdims=True) + np.count_nonzero(query)
+    return _summed(_ratio((points != 0) != (query != 0), n_present))
+
+
+def _haversine(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
+    """Split the great-circle distance between latitude and longitude, which are in radians."""
+    terms = np.sin((points - query) / 2) ** 2
+    terms[:, 1] *= np.cos(points[:, 0]) * np.cos(query[0])
+    return terms, 2 * np.arcsin(np.sqrt(terms.sum(axis=1)))
+
+
+def _summed(terms: np.ndarray) -> Breakdown:
+    return terms, terms.sum(axis=1)
+
+
+def _ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
+    """Divide, and give 0 where a denominator is 0."""
+    return np.divide(numerators, denominators, np.zeros(numerators.shape), where=denominators != 0)
+
+
+_METRICS: dict[str, Callable[[np.ndarray, np.ndarray, Parameters], Breakdown]] = {
+    **dict.fromkeys(["minkowski", "p"], _minkowski),
+    **dict.fromkeys(["euclidean", "l2"], partial(_minkowski, p=2)),
+    **dict.fromkeys(["manhattan", "cityblock", "l1"], partial(_minkowski, p=1)),
+    **dict.fromkeys(["chebyshev", "infinity"], partial(_minkowski, p=np.inf)),
+    "sqeuclidean": _squared_euclidean,
+    "seuclidean": _standardised,
+    "mahalanobis": _mahalanobis,
+    "nan_euclidean": _nan_euclidean,
+    "cosine": _cosine,
+    "correlation": _correlation,
+    "hamming": _hamming,
+    "canberra": _canberra,
+    "braycurtis": _bray_curtis,
+    "jaccard": _jaccard,
+    "dice": _dice,
+    "haversine": _haversine,
+}
+
+
+def _check_metric(metric: object, parameters: Parameters) -> None:
+    """Refuse a metric whose distance cannot be shared among the features."""
+    if not isinstance(metric, str) or metric not in _METRICS:
+        name = metric if isinstance(metric, str) else getattr(metric, "__name__", None)
+        raise RuletreeError(
+            f"A model with the metric {name or type(metric).__name__!r} cannot be explained, as "
+            f"each column's share of its distance is not known. These can: {', '.join(_METRICS)}."
+        )
+    needed = {"seuclidean": ["V"], "mahalanobis": ["VI", "V"]}.get(metric)
+    if needed and not any(name in parameters for name in needed):
+        raise RuletreeError(f"The metric {metric!r} needs {needed[0]!r} in metric_params.")
+
+
+def _distance_terms(
+    estimator: Any, query: np.ndarray, points: np.ndarray, own_distances: np.ndarray
+) -> np.ndarray:
+    """Split each point's distance into terms, and check that they give the model's own distance.
+
+    `query` and `points` keep the model's dtype, which tells how coarsely it rounds.
+    """
+    metric, parameters = estimator.effective_metric_, estimator.effective_metric_params_
+    epsilon = np.finfo(np.float32 if np.float32 in (query.dtype, points.dtype) else float).eps
+    query = query.astype(np.float64)
+    points = points.astype(np.float64)
+    with np.errstate(all="ignore"):
+        terms, distances = _METRICS[metric](query, points, parameters)
+        allowance = _rounding_allowance(metric, np.vstack([query, points]), float(epsilon))
+    agrees = np.isclose(distances, own_distances, rtol=1e-4, atol=allowance, equal_nan=True)
+    if not agrees.all():
+        first = agrees.argmin()
+        settings = f" with {', '.join(map(repr, parameters))}" if parameters else ""
+        raise RuletreeError(
+            f"This model cannot be explained: it gives a distance of {own_distances[first]:.6g} "
+            f"where the metric {metric!r}{settings}, as ruletree knows it, gives "
+            f"{distances[first]:.6g}."
+        )
+    return terms
+
+
+def _rounding_allowance(metric: str, vectors: np.ndarray, epsilon: float) -> float:
+    """Bound how far scikit-learn's distance may be from the exact one, however small that is."""
+    if metric in ("cosine", "correlation"):
+        return 100 * epsilon
+    # scikit-learn finds |a - b|² as |a|² - 2a·b + |b|², which cancels.
+    of_square = 100 * epsilon * float(np.nansum(vectors**2, axis=1).max())
+    if metric in ("euclidean", "l2", "nan_euclidean"):
+        return of_square**0.5
+    return of_square if metric == "sqeuclidean" else 0.0

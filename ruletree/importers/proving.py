@@ -1,21 +1,33 @@
-"""`prove`, for ruletree's own models and for those that can be imported."""
+"""Proofs and comparisons on every possible row, for models that may have to be imported first.
+
+`proofs` reasons about the import. Here the original has its say: rows that it would refuse are left
+out, and it scores every counterexample.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
+
+import pandas as pd
 
 from ruletree._base.errors import RuletreeError, warn
-from ruletree._base.options import POSITIVE, UNSET, check_option
 from ruletree._base.tables import Table
 from ruletree._base.wording import Label
+from ruletree.columns.schema import Schema
 from ruletree.importers.adapter import AnyModel, with_columns_of
-from ruletree.importers.ensembles.importing import import_quietly, may_be_importable
-from ruletree.importers.ensembles.proof_rows import as_the_models_take, assumptions_for
+from ruletree.importers.importing import import_quietly, may_be_importable, needs_import
+from ruletree.importers.original import Original
+from ruletree.importers.rebuilding import quietly
 from ruletree.learn.rules.constraints import MonotonicCst
+from ruletree.model.core.predictor import is_own, predictor_of
 from ruletree.model.sums.ensemble import Ensemble
-from ruletree.proofs.assumptions import Ranges
-from ruletree.proofs.forms import provable_of
-from ruletree.proofs.proving import Proof, implication, invariances, monotonicities, prove_parts
+from ruletree.proofs.assumptions import Assumptions, Ranges
+from ruletree.proofs.equivalence import Agreement, agreement_of, joint_columns
+from ruletree.proofs.forms import Provable, is_provable, provable_of
+from ruletree.proofs.proving import Proof, prove_claim
 from ruletree.proofs.search import Budget
+
+_NOT_PROVABLE = "Only rule lists, trees, scorecards and importable ensembles can be proved alike."
 
 
 def prove(
@@ -66,35 +78,155 @@ def prove(
            age  debt
         0   17   0.1
     """
-    originals = []
-    if may_be_importable(model):
-        imported = import_quietly(model, X)
-        for message in imported.warnings:
-            warn(message)
-        model = imported.ensemble
-        originals = [imported.original] if imported.original else []
-    elif isinstance(model, Ensemble):
-        model = model.named_for(X)
+    subject = Compared.of(model, X, needs_exact=True)
+    model = subject.exact if subject.originals else subject.model
     provable = provable_of(model if X is None else with_columns_of(model, X), "prove")
-    asked = {"claim": claim, "monotonic_cst": monotonic_cst, "ignores": ignores}
-    if sum(value is not None for value in asked.values()) != 1:
-        raise RuletreeError("prove needs exactly one of a claim, monotonic_cst and ignores.")
-    check_option("time_limit", time_limit, UNSET | POSITIVE)
-    budget = Budget(seconds=time_limit)
+    originals = subject.originals
     assumptions = assumptions_for(provable.schema, ranges, complete_rows, originals, [provable])
-    if claim is not None:
-        parts = [implication(provable, claim, assumptions)]
-    elif ignores is not None:
-        parts = list(invariances(provable, ignores, assumptions))
-    else:
-        positive = provable.target.stated_pos_label(pos_label)
-        if positive is None and provable.target.classes:  # A guess could reverse the claim.
-            raise RuletreeError("monotonic_cst needs pos_label, the class that it is about.")
-        parts = list(monotonicities(provable, monotonic_cst, positive, assumptions))
-    if not parts:
-        raise RuletreeError("The claim names no column.")
-
-    proof = prove_parts(provable, parts, X, assumptions, budget)
+    asked = claim, monotonic_cst, ignores, pos_label
+    proof = prove_claim(provable, *asked, X, assumptions, time_limit)
     if proof.counterexample is None or not isinstance(provable, Ensemble):
         return proof
     return replace(proof, counterexample=as_the_models_take(proof.counterexample, X, originals))
+
+
+class Compared(NamedTuple):
+    """A model that is to be compared or proved, beside the form of it that allows a proof."""
+
+    model: AnyModel
+    """The model that is asked about the user's rows."""
+    exact: Provable | None = None
+    """The model that is reasoned about: the same one, or its import, if there is either."""
+    originals: tuple[Original, ...] = ()
+    """The fitted model that was imported, if one was."""
+    why_not_exact: str = _NOT_PROVABLE
+
+    @staticmethod
+    def of(model: AnyModel, X: Table | None, *, needs_exact: bool = False) -> "Compared":
+        """Import a model if need be. A refusal is an error unless the rows `X` can be compared."""
+        if isinstance(model, Ensemble):
+            model = model.named_for(X)
+        if is_own(model) and is_provable(predictor_of(model)):
+            return Compared(model, provable_of(model, "compare"))
+        if not may_be_importable(model):
+            return Compared(model)
+        try:
+            ensemble, original, warnings = import_quietly(model, X)
+        except RuletreeError as error:
+            if needs_exact or X is None or needs_import(model):
+                raise
+            return Compared(model, why_not_exact=str(error))
+        for message in warnings:
+            warn(message)
+        asked = ensemble if needs_import(model) else model
+        return Compared(asked, ensemble, () if original is None else (original,))
+
+
+def exact_agreement(
+    old: Compared,
+    new: Compared,
+    X: Table | None,
+    ranges: Ranges | None,
+    complete_rows: bool,
+    budget: Budget,
+    max_differences: int,
+) -> Agreement | str:
+    """Compare two models on every possible row, or say why only the rows `X` can be compared."""
+    if old.exact is None or new.exact is None:
+        return (old if old.exact is None else new).why_not_exact
+    models = _spelled_alike(old.exact, new.exact), _spelled_alike(new.exact, old.exact)
+    has_ensemble = any(isinstance(model, Ensemble) for model in models)
+    try:
+        schema = joint_columns(*models)
+    except RuletreeError as error:
+        if X is None or not has_ensemble:
+            raise
+        return str(error)
+    originals = old.originals + new.originals
+    assumptions = assumptions_for(schema, ranges, complete_rows, originals, models)
+    agreement = agreement_of(*models, X, assumptions, budget, max_differences)
+    if agreement.equivalent and (name := _column_with_other_codes(*models)):
+        why = (
+            f"The two agree wherever {name!r} has a real value or none, but they take different "
+            "codes in it for a missing value."
+        )
+        return Agreement(None, explanation=(why,)) if X is None else why
+    if agreement.counterexample is None or not has_ensemble:
+        return agreement
+    return replace(
+        agreement, counterexample=as_the_models_take(agreement.counterexample, X, originals)
+    )
+
+
+def _column_with_other_codes(old: Provable, new: Provable) -> str | None:
+    """Find a column with a value that only one of two models takes for a missing one.
+
+    A proof treats that value as missing for both, and so would overlook the difference.
+    """
+
+    def codes(model: Provable) -> dict[str, set[object]]:
+        return {
+            column.name: {
+                *model.schema.missing_ranges(column),
+                *(code for code, meant in column.recoded.items() if meant is None),
+            }
+            for column in model.needed_columns
+        }
+
+    first, second = codes(old), codes(new)
+    differing = (name for name in first.keys() & second.keys() if first[name] != second[name])
+    return min(differing, default=None)
+
+
+def _spelled_alike(model: Provable, other: Provable) -> Provable:
+    return model.named_as(other.schema.positions) if isinstance(model, Ensemble) else model
+
+
+def assumptions_for(
+    schema: Schema,
+    ranges: Ranges | None,
+    complete_rows: bool,
+    originals: Sequence[Original],
+    models: Sequence[Provable] = (),
+) -> Assumptions:
+    """Add to the user's assumptions that no row is one that an original would refuse."""
+    never_missing: set[str] = set()
+    never_unknown: set[str] = set()
+    for original in originals:
+        columns = original.ensemble.schema.columns
+        never_missing.update(columns[at].name for at in original.refuses_missing)
+        never_unknown.update(columns[at].name for at in original.refuses_unknown)
+    return replace(
+        Assumptions.checked(schema, ranges, complete_rows, models),
+        never_missing=tuple(name for name in schema.positions if name in never_missing),
+        never_unknown=tuple(name for name in schema.positions if name in never_unknown),
+    )
+
+
+def as_the_models_take(
+    counterexample: pd.DataFrame, X: Table | None, originals: Sequence[Original]
+) -> pd.DataFrame:
+    """Have each original score a counterexample, and give it the types that boosters need."""
+    types = dict(X.dtypes) if isinstance(X, pd.DataFrame) else {}
+    for original in originals:
+        columns = original.ensemble.schema.columns
+        types |= {columns[at].name: own for at, own in original.inputs.category_types.items()}
+        rows = quietly(original.ensemble.encode, counterexample)
+        try:
+            agrees = original.agrees_on(rows.values, original.ensemble)
+        except original.refusals:  # A category that only the other model of a comparison knows.
+            continue
+        if not agrees:
+            raise RuletreeError(
+                f"The import and the original differ on {counterexample.to_dict('list')}. "
+                "Give rows X of the types that the model is used with."
+            )
+    typed = counterexample.copy()
+    for name, values in counterexample.items():
+        dtype = types.get(name)
+        if isinstance(dtype, pd.CategoricalDtype):
+            are_known = values.dropna().isin(dtype.categories).all()
+            typed[name] = values.astype(dtype if are_known else "category")
+        elif values.dtype == object:
+            typed[name] = values.where(values.notna(), float("nan"))  # An imputer overlooks None.
+    return typed

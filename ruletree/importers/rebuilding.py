@@ -1,5 +1,7 @@
-"""From encoded rows back to the kind of table that a foreign model was given."""
+"""Turning made-up rows back into the kind of table that a foreign model was given."""
 
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import narwhals as nw
@@ -13,8 +15,14 @@ from ruletree.columns.schema import Schema
 from ruletree.data.inference import order_of_type
 
 
+def quietly(function: Callable[..., Any], *arguments: object) -> Any:
+    """Call a function without its warnings, which would be about rows that ruletree made up."""
+    with warnings.catch_warnings(action="ignore"):
+        return function(*arguments)
+
+
 class TableRebuilder:
-    """Makes tables with the container, the columns and the types of `X`. It keeps no rows."""
+    """A maker of tables with the container, the columns and the types of `X`. It keeps no rows."""
 
     def __init__(self, X: Table) -> None:
         table = as_table(X)
@@ -41,9 +49,14 @@ class TableRebuilder:
         self._arrow_schema = X.schema if self._backend and self._backend.is_pyarrow() else None
 
     def rebuild(self, values: np.ndarray, schema: Schema) -> Table:
+        """Decode rows that are encoded in `schema` into such a table."""
+        has_categories = any(column.has_categories for column in schema.columns)
         if self._is_float_array:
-            return self._float_array(values, schema)
-        if self._names is not None and self._backend is None and self._holds_only_floats(schema):
+            if has_categories:
+                values = np.column_stack(list(map(_decoded, schema.columns, values.T)))
+            return values.astype(self._array_dtype)
+        is_plain = not has_categories and all(dtype == np.float64 for dtype in self._dtypes)
+        if is_plain and self._names is not None and self._backend is None:
             return pd.DataFrame(values, columns=self._names, copy=True)  # Quick, however wide.
         frame = pd.DataFrame(
             {
@@ -56,17 +69,8 @@ class TableRebuilder:
         frame.columns = self._names
         return frame if self._backend is None else self._in_backend(frame, self._backend)
 
-    def _holds_only_floats(self, schema: Schema) -> bool:
-        has_categories = any(column.has_categories for column in schema.columns)
-        return not has_categories and all(dtype == np.float64 for dtype in self._dtypes)
-
-    def _float_array(self, values: np.ndarray, schema: Schema) -> np.ndarray:
-        if any(column.has_categories for column in schema.columns):
-            columns = zip(schema.columns, values.T, strict=True)
-            values = np.column_stack([_decoded(column, cells, np.nan) for column, cells in columns])
-        return values.astype(self._array_dtype)
-
     def _in_backend(self, frame: pd.DataFrame, backend: Any) -> Table:
+        """Convert a frame to the library of the user's table, such as polars or Arrow."""
         lists = {
             name: frame[name].astype(object).where(frame[name].notna(), None).tolist()
             for name in frame
@@ -93,14 +97,11 @@ class TableRebuilder:
             return pd.Series(pd.arrays.ArrowExtensionArray(dictionary))
         series = pd.Series(decoded, dtype=decoded.dtype)
         is_whole_type = isinstance(dtype, np.dtype) and dtype.kind in "iub"
-        if is_whole_type and not np.array_equal(
-            cells, np.floor(np.nan_to_num(cells))
-        ):  # Fractions or missing values would be lost.
-            return series
-        return series.astype(dtype)
+        would_lose = is_whole_type and np.any(cells != np.floor(np.nan_to_num(cells)))
+        return series if would_lose else series.astype(dtype)  # It has fractions, or NaN.
 
 
-def _decoded(column: Column, cells: np.ndarray, missing_marker: object) -> np.ndarray:
+def _decoded(column: Column, cells: np.ndarray, missing_marker: object = np.nan) -> np.ndarray:
     if not column.has_categories:
         return cells
     choices = np.array([*column.categories, missing_marker], object)
@@ -120,7 +121,7 @@ def _moments(days: np.ndarray, dtype: Any) -> pd.Series:
 
 
 def _categorical(decoded: np.ndarray, column: Column, dtype: pd.CategoricalDtype) -> pd.Series:
-    """In the original's categories, followed by any that only other tables have."""
+    """Make a categorical with the original's categories, and then any that it lacks."""
     original = [*map(python_scalar, dtype.categories)]
     added = sorted(set(column.codes) - set(original), key=str)
     if added:

@@ -19,7 +19,6 @@ from ruletree._base.tables import capped_table
 from ruletree._base.wording import plural
 from ruletree.data.training import LabelledRows
 from ruletree.estimators.rules import ScorecardClassifier
-from ruletree.importers.cut_off import CutOff
 from ruletree.measures.classification import ClassEvaluation, evaluate_classes
 from ruletree.measures.cross_validation import for_every_class
 from ruletree.measures.evaluate import class_codes
@@ -27,6 +26,7 @@ from ruletree.measures.holdout import Holdout
 from ruletree.measures.regression import evaluate_numbers
 from ruletree.measures.result import Evaluation
 from ruletree.model.core.predictor import OwnModel, predictor_of
+from ruletree.outcomes.classes.cut_off import CutOff
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from ruletree._base.wording import Label, join_words, plural
 from ruletree.columns.schema import Schema
 from ruletree.data.per_row import as_outcomes
 from ruletree.importers.adapter import Adapter, AnyModel, adapt
-from ruletree.importers.comparing import Compared, exact_agreement
+from ruletree.importers.proving import Compared, exact_agreement
 from ruletree.measures.evaluate import class_codes
 from ruletree.measures.groupings import groupings_from
 from ruletree.measures.swaps import Swaps

@@ -14,7 +14,7 @@ from ruletree._base.limits import MAX_MODEL_BYTES
 from ruletree._base.output import FilePath, unfinished_save, write_file
 from ruletree._base.tables import json_label
 from ruletree._base.wording import Label
-from ruletree.importers.ensembles.file_kinds import check_is_readable, is_foreign_file
+from ruletree.importers.file_kinds import check_is_readable, is_foreign_file
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.storage.document import FORMAT_VERSION, Document
 from ruletree.storage.legacy.files import KnownFault, find_first_release_faults, upgrade_document

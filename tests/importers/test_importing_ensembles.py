@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import ruletree as rt
-from ruletree.importers.ensembles import sources
+from ruletree._base.limits import MAX_BOOSTER_BYTES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -268,7 +268,7 @@ def test_other_files_are_refused_by_name(tmp_path):
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "model.txt").open("wb") as file:
         file.write(b"tree\n")
-        file.truncate(sources.MAX_BOOSTER_BYTES + 1)
+        file.truncate(MAX_BOOSTER_BYTES + 1)
     with pytest.raises(rt.RuletreeError, match="past the limit"):
         rt.import_model(tmp_path / "model.txt")
 

@@ -23,7 +23,7 @@ from sklearn.tree import (
 )
 
 import ruletree as rt
-from ruletree.importers import sklearn_nodes
+from ruletree.importers import sklearn_trees
 
 HAS_CATEGORICAL_TREES = "categorical_features" in DecisionTreeClassifier().get_params()
 needs_categorical_trees = pytest.mark.skipif(
@@ -284,7 +284,7 @@ class Cautious(DecisionTreeClassifier):
     ("steps", "message"),
     [
         ([Negating(), DecisionTreeClassifier()], r"'negating' \(Negating\)"),
-        ([Cautious()], "Cautious has its own predict"),
+        ([Cautious()], "Cautious with its own predict"),
         ([KNNImputer(), DecisionTreeClassifier()], "KNNImputer"),
         ([SimpleImputer(missing_values=-1), DecisionTreeClassifier()], "missing_values=-1"),
         ([pre.FunctionTransformer(np.sin), DecisionTreeClassifier()], "FunctionTransformer"),
@@ -331,8 +331,8 @@ def test_dates_as_categories_are_refused_by_name():
 
 def test_a_new_field_in_the_nodes_is_refused_by_name(monkeypatch):
     model = DecisionTreeClassifier().fit([[0], [1]], [0, 1])
-    known = sklearn_nodes._KNOWN_NODE_FIELDS - {"missing_go_to_left"}
-    monkeypatch.setattr(sklearn_nodes, "_KNOWN_NODE_FIELDS", known)
+    known = sklearn_trees._KNOWN_NODE_FIELDS - {"missing_go_to_left"}
+    monkeypatch.setattr(sklearn_trees, "_KNOWN_NODE_FIELDS", known)
     with pytest.raises(
         rt.RuletreeError, match="'missing_go_to_left', which ruletree does not know"
     ):

@@ -1,7 +1,8 @@
-"""Surrogates: rules that imitate another model."""
+"""Surrogates: a rule list or a scorecard that is learnt from another model's answers."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -17,34 +18,33 @@ from ruletree.data.inference import ColumnSelection
 from ruletree.data.sampling import StratifiedSampler, nearby_rows
 from ruletree.data.training import LabelledRows, learn_training
 from ruletree.importers.adapter import (
-    Adapter,
     Answers,
     AnyModel,
     ForeignAdapter,
     foreign_target,
 )
-from ruletree.importers.cut_off import CutOff
 from ruletree.learn.rules.search.learner import SearchLearner
 from ruletree.learn.rules.settings import SearchSettings
 from ruletree.learn.scorecards.counting import total_counts
 from ruletree.learn.scorecards.fitting import imitating_scorecard
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.sums.scorecard import Scorecard
-from ruletree.outcomes.kinds import outcome_of
+from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.outcomes.outcome import Outcome
 
 N_QUERIES = 8000
+_DEFAULT_SIZE = 10
 _PRICE_PER_ROW = 0.0005  # The model's answers hold no noise, so only the reader's patience counts.
 
 Oracle = Callable[[np.ndarray], np.ndarray]
-"""From encoded rows to the real model's class codes or numbers."""
+"""A function that gives the real model's class code or number for each encoded row."""
 
 
 def extract_rules(
     model: AnyModel,
     X: Table,
     *,
-    max_rules: int = 10,
+    max_rules: int = _DEFAULT_SIZE,
     max_rule_length: int | None = None,
     X_test: Table = None,
     test_size: float = 0.25,
@@ -55,16 +55,16 @@ def extract_rules(
     threshold: float | None = None,
     pos_label: Label | None = None,
     kind: str = "rules",
+    max_conditions: int = _DEFAULT_SIZE,
 ) -> RuleSet | Scorecard:
-    """A surrogate: rules that imitate a model in the columns of `X`.
+    """Learn a surrogate: rules that imitate a model in the columns of `X`.
 
     Args:
         model: A fitted classifier, regressor or `Pipeline`, or a function from a table to one
             prediction for each row. A function's numbers count as classes if they are at most 20
             whole ones.
         X: Real rows, as the model takes them.
-        max_rules: At most this many rules, and the default. A scorecard has at most this many
-            conditions in all.
+        max_rules: At most this many rules, and the default.
         max_rule_length: At most this many conditions in a rule.
         X_test: Other real rows to measure fidelity on. Without them, some of `X` are held out.
         test_size: The share of `X` to hold out.
@@ -79,6 +79,7 @@ def extract_rules(
             else the class that the model finds least likely on average. The text says which.
         kind: "rules" for a list, or for a model of two classes "scorecard". Its risks follow the
             model's probabilities, and its cut-off the model's decisions.
+        max_conditions: For a scorecard, in place of `max_rules`: the most conditions in all.
 
     Returns:
         A `RuleSet` or a `Scorecard`, whose `fidelity` says how closely it follows the model on
@@ -97,100 +98,122 @@ def extract_rules(
         "Extracting tree-structured representations of trained networks", 1995.
     """
     check_option("max_rules", max_rules, integer_from(0))
+    check_option("max_conditions", max_conditions, integer_from(0))
     check_option("max_rule_length", max_rule_length, UNSET | integer_from(1))
     check_option("test_size", test_size, PROPER_FRACTION)
     check_option("n_queries", n_queries, integer_from(0))
     check_option("threshold", threshold, UNSET | PROPER_FRACTION)
     check_option("kind", kind, one_of("rules", "scorecard"))
-    if kind == "rules" and threshold is None and pos_label is not None:
+    is_card = kind == "scorecard"
+    if (max_rules if is_card else max_conditions) != _DEFAULT_SIZE:
+        raise RuletreeError("A list's size is set by max_rules, and a card's by max_conditions.")
+    if not is_card and threshold is None and pos_label is not None:
         raise RuletreeError("pos_label applies only with threshold.")
-    if kind == "scorecard" and max_rule_length == 1:
+    if is_card and max_rule_length == 1:
         raise RuletreeError("A scorecard may join two conditions, so max_rule_length cannot be 1.")
     # Even ruletree's own models are imitated from outside, in the columns of this table.
-    adapter = ForeignAdapter(
-        model,
-        X,
-        foreign_target(model, X),
-        categorical_features=categorical_features,
-        feature_names=feature_names,
-    )
-    answers = adapter.answer(X)
-    target = outcome_of(
-        "prediction",
-        adapter.target.classes,
-        imitates=adapter.name,
-        pos_label=adapter.target.pos_label,
-    )
-    if kind == "scorecard" and len(target.classes) != 2:
-        found = plural(len(target.classes), "label") if target.classes else "a number"
+    columns: dict[str, Any] = {
+        "categorical_features": categorical_features,
+        "feature_names": feature_names,
+    }
+    adapter = ForeignAdapter(model, X, foreign_target(model, X), **columns)
+    if is_card and (n_classes := len(adapter.target.classes)) != 2:
+        found = plural(n_classes, "label") if n_classes else adapter.target.kind_text
         raise RuletreeError(f"A scorecard needs two classes, but this model predicts {found}.")
+    answers = adapter.answer(X)
     cut_off = None
     if threshold is not None:
-        cut_off = CutOff.chosen(threshold, pos_label, target, answers.probabilities)
-        event = label_text(target.classes[cut_off.positive])
-        imitated = f"{adapter.name}, cut at P({event}) ≥ {exact_text(threshold)}"
-        target = replace(target, imitates=imitated)
-
-    def decisions(answers: Answers) -> np.ndarray:
-        return answers.predictions if cut_off is None else cut_off.decide(answers.probabilities)
-
-    def oracle(values: np.ndarray) -> np.ndarray:
-        if cut_off is None:
-            return adapter.predict_encoded(values)
-        return cut_off.decide(adapter.probabilities_encoded(values))
-
-    real = learn_training(
-        capped_table(X),
-        decisions(answers),
-        numeric_target=not target.classes,
-        categorical_features=categorical_features,
-        feature_names=feature_names,
-    )
-    schema = replace(real.schema, allows_infinity=True)
-    real = replace(real, schema=schema, target=target, rows=schema.encode(X), y=decisions(answers))
-    if target.classes and np.ptp(real.y) == 0:
-        _warn_of_one_class(target.classes[real.y[0]], answers)
-
-    if X_test is None:
-        random = np.random.default_rng(random_state)
-        is_held_out = StratifiedSampler(real).sample(random, test_size) > 0
-        test = real.take(np.flatnonzero(is_held_out))
-        real = real.take(np.flatnonzero(~is_held_out))
-    else:
-        # The rules are yet to be learnt, so any column may get an "is not".
-        test_rows = schema.encode(X_test, is_not_columns=range(len(schema.columns)))
-        test = replace(real, rows=test_rows, y=decisions(adapter.answer(X_test)))
-    if not len(test) or not len(real):
-        raise RuletreeError("There are too few rows both to learn from and to measure fidelity on.")
-
-    if kind == "scorecard":
-        random = np.random.default_rng(random_state)
-        training = _queried(oracle, real.schema, target, real.rows, real.y, n_queries, random)
-        positive = CutOff.chosen(0.5, pos_label, target, _probabilities(answers)).positive
-        card = _imitating_card(adapter, training, real.rows, positive, max_rules)
+        cut_off = CutOff.chosen(threshold, pos_label, adapter.target, answers.probabilities)
+    teacher = _Teacher(adapter, cut_off)
+    real = teacher.label_real_rows(X, answers, **columns)
+    real, test = teacher.hold_out(real, X_test, test_size, random_state)
+    asked = teacher.decide_encoded, real.schema, real.target, real.rows, real.y
+    if is_card:
+        training = _queried(*asked, n_queries, np.random.default_rng(random_state))
+        card = teacher.learn_card(training, real, answers, pos_label, max_conditions)
         return replace(card, fidelity_counts=total_counts(card, test))
-    rules = imitate(
-        oracle,
-        real.schema,
-        target,
-        real.rows,
-        real.y,
-        n_queries=n_queries,
-        max_rules=max_rules,
-        max_rule_length=max_rule_length,
-        seed=random_state,
-    )
+    sizes: dict[str, Any] = {"max_rules": max_rules, "max_rule_length": max_rule_length}
+    rules = imitate(*asked, n_queries=n_queries, seed=random_state, **sizes)
     return replace(rules, fidelity_tallies=_fidelity_tallies(rules, test))
 
 
-def _warn_of_one_class(label: Label, answers: Answers) -> None:
-    message = (
-        f"The model gives {label!r} to every row, so rules that imitate it say nothing, however "
-        "high their fidelity."
-    )
-    if answers.probabilities is not None:
-        message += " Pass threshold= to imitate its decisions at another probability."
-    warn(message)
+@dataclass(frozen=True)
+class _Teacher:
+    """The model that is imitated, with any cut-off that replaces its own decisions."""
+
+    adapter: ForeignAdapter
+    cut_off: CutOff | None
+
+    def decide(self, answers: Answers) -> np.ndarray:
+        cut_off = self.cut_off
+        return answers.predictions if cut_off is None else cut_off.decide(answers.probabilities)
+
+    def decide_encoded(self, values: np.ndarray) -> np.ndarray:
+        if self.cut_off is None:
+            return self.adapter.predict_encoded(values)
+        return self.cut_off.decide(self.adapter.probabilities_encoded(values))
+
+    def label_real_rows(self, X: Table, answers: Answers, **columns: Any) -> LabelledRows:
+        """Encode the real rows, with the model's decisions as their outcomes."""
+        target, imitated = self.adapter.target, self.adapter.name
+        if self.cut_off is not None:
+            event = label_text(target.classes[self.cut_off.positive])
+            imitated += f", cut at P({event}) ≥ {exact_text(self.cut_off.threshold)}"
+        target = replace(target, name="prediction", imitates=imitated)
+        y = self.decide(answers)
+        real = learn_training(capped_table(X), y, numeric_target=not target.classes, **columns)
+        if len(real.target.classes) == 1:
+            advice = " Pass threshold= to imitate its decisions at another probability."
+            warn(
+                f"The model gives {target.classes[y[0]]!r} to every row, so rules that imitate it "
+                "say nothing, however high their fidelity."
+                + advice
+                * (answers.probabilities is not None)
+            )
+        schema = replace(real.schema, allows_infinity=True)
+        return replace(real, schema=schema, target=target, rows=schema.encode(X), y=y)
+
+    def hold_out(
+        self, real: LabelledRows, X_test: Table, test_size: float, seed: int
+    ) -> tuple[LabelledRows, LabelledRows]:
+        """Return the real rows to learn from, and those to measure fidelity on."""
+        if X_test is None:
+            is_test = StratifiedSampler(real).sample(np.random.default_rng(seed), test_size) > 0
+            real, test = real.take(np.flatnonzero(~is_test)), real.take(np.flatnonzero(is_test))
+        else:  # The rules are yet to be learnt, so any column may get an "is not".
+            rows = real.schema.encode(X_test, is_not_columns=range(len(real.schema.columns)))
+            test = replace(real, rows=rows, y=self.decide(self.adapter.answer(X_test)))
+        if not len(test) or not len(real):
+            raise RuletreeError(
+                "There are too few rows both to learn from and to measure fidelity."
+            )
+        return real, test
+
+    def learn_card(
+        self,
+        training: LabelledRows,
+        real: LabelledRows,
+        answers: Answers,
+        pos_label: Label | None,
+        max_conditions: int,
+    ) -> Scorecard:
+        """Learn a card whose risks follow the model's probabilities, or else its decisions."""
+
+        def shares(decisions: np.ndarray, probabilities: np.ndarray | None) -> np.ndarray:
+            return np.eye(2)[decisions] if probabilities is None else probabilities
+
+        target, values = real.target, training.rows.values
+        expected = shares(answers.predictions, answers.probabilities).sum(axis=0)
+        label = target.choose_pos_label(pos_label, dict(zip(target.classes, expected, strict=True)))
+        assert label is not None
+        positive = target.code(label)
+        risks = shares(training.y, self.adapter.probabilities_encoded(values))[:, positive]
+        # The extra rows repeat an id's values, so the learner would not know it for one.
+        if real.id_columns:
+            values = values.copy()
+            values[:, real.id_columns] = np.nan
+        training = replace(training, rows=Rows(values))
+        return imitating_scorecard(training, risks, positive, max_conditions)
 
 
 def imitate(
@@ -202,18 +225,26 @@ def imitate(
     *,
     columns: Collection[int] | None = None,
     n_queries: int = N_QUERIES,
-    max_rules: int = 10,
+    max_rules: int = _DEFAULT_SIZE,
     max_rule_length: int | None = None,
     seed: int = 0,
 ) -> RuleSet:
-    """Learn from the model's `answers` on the real rows, and from extra rows near them."""
+    """Learn a rule list from a model's `answers` on real rows, and on extra rows near them.
+
+    The rules test no ids, and only the given `columns`, if any are given.
+    """
     random = np.random.default_rng(seed)
     training = _queried(oracle, schema, target, rows, answers, n_queries, random)
+    left_out = frozenset(
+        at
+        for at, column in enumerate(() if rows.is_sparse else schema.columns)
+        if (columns is not None and at not in columns) or is_id(column, rows.column(at))
+    )
     settings = SearchSettings(
         max_rules=max_rules,
         max_rule_length=max_rule_length,
         condition_price=_PRICE_PER_ROW * len(training),
-        left_out=_left_out_columns(schema, rows, columns),
+        left_out=left_out,
     )
     return SearchLearner(training, settings, random, count_threads(None), guided=False).rules()
 
@@ -227,7 +258,7 @@ def _queried(
     n_queries: int,
     random: np.random.Generator,
 ) -> LabelledRows:
-    """The real rows and the extra ones, labelled with the model's answers."""
+    """Add extra rows near the real ones, and label them with the model's answers."""
     values = rows.values
     if n_queries and not rows.is_sparse:
         ones = np.ones(len(rows))
@@ -238,10 +269,8 @@ def _queried(
         )
         values = np.vstack([values, extra])
         answers = np.append(answers, oracle(extra))
-    if target.classes:  # A function may have more classes than the real rows showed.
-        is_known = answers >= 0
-        values = values[is_known]
-        answers = answers[is_known]
+    is_valid = target.are_valid(answers)  # A function may give a class that no real row got.
+    values, answers = values[is_valid], answers[is_valid]
     return LabelledRows(
         schema,
         target.with_digits_for(answers),
@@ -252,39 +281,8 @@ def _queried(
     )
 
 
-def _probabilities(answers: Answers) -> np.ndarray:
-    """Of two classes. A model that gives none is taken to be sure."""
-    return (
-        np.eye(2)[answers.predictions] if answers.probabilities is None else answers.probabilities
-    )
-
-
-def _imitating_card(
-    adapter: Adapter, training: LabelledRows, real_rows: Rows, positive: int, max_conditions: int
-) -> Scorecard:
-    values = training.rows.values
-    risks = _probabilities(Answers(training.y, adapter.probabilities_encoded(values)))[:, positive]
-    # The extra rows repeat an id's values, so the learner would not know it for one.
-    if ids := _left_out_columns(training.schema, real_rows, None):
-        values = values.copy()
-        values[:, list(ids)] = np.nan
-    return imitating_scorecard(
-        replace(training, rows=Rows(values)), risks, positive, max_conditions
-    )
-
-
-def _left_out_columns(schema: Schema, rows: Rows, usable: Collection[int] | None) -> frozenset[int]:
-    if rows.is_sparse:
-        return frozenset()
-    return frozenset(
-        position
-        for position, column in enumerate(schema.columns)
-        if (usable is not None and position not in usable) or is_id(column, rows.column(position))
-    )
-
-
 def _fidelity_tallies(rules: RuleSet, test: LabelledRows) -> tuple[tuple[float, ...], ...]:
-    """What `Fidelity` is worked out from: the model's answers on the rows of each rule."""
+    """Tally the model's answers on the rows of each rule, which is what `Fidelity` needs."""
     deciding_rules = rules.deciding_rules(test.rows)
     tallies: list[np.ndarray] = []
     for index in range(len(rules) + 1):

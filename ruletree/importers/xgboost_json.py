@@ -1,11 +1,10 @@
 """Reading XGBoost's JSON or UBJSON model, by the schema that XGBoost documents."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from math import isnan, log
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -14,50 +13,56 @@ import pandas as pd
 from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_FILE_COLUMNS
 from ruletree._base.wording import Label
-from ruletree.importers.ensembles.binary_json import decode_ubjson
-from ruletree.importers.ensembles.file_kinds import UBJSON_START
-from ruletree.importers.ensembles.foreign import (
+from ruletree.importers.file_kinds import UBJSON_START
+from ruletree.importers.foreign import (
+    LEAF,
     ForeignEnsemble,
+    ForeignNodes,
     GivenFeatures,
-    Stated,
     distinct_values,
-    is_category_type,
     known_codes,
     not_importable,
+    pandas_categories,
     require,
 )
-from ruletree.importers.foreign_splits import LEAF, ForeignSplits, joined_children, tree_starts
 from ruletree.model.sums.ensemble import Origin
-from ruletree.model.sums.ensemble_schema import only_codes_error
+from ruletree.model.sums.ensemble_schema import Reading, only_codes_error
 from ruletree.model.sums.sum import Link, LinkFunction, least_score_above_half
 
-_LINKS: dict[str, LinkFunction] = {
-    "binary:logistic": "logistic",
-    "reg:logistic": "logistic",
-    "multi:softprob": "softmax",
-    "multi:softmax": "softmax",
-    "count:poisson": "exp",
-    "reg:gamma": "exp",
-    "reg:tweedie": "exp",
-    "survival:aft": "exp",
-    "survival:cox": "exp",
-    "reg:squarederror": "identity",
-    "reg:squaredlogerror": "identity",
-    "reg:pseudohubererror": "identity",
-    "reg:absoluteerror": "identity",
-    "reg:quantileerror": "identity",
-    "rank:pairwise": "identity",
-    "rank:ndcg": "identity",
-    "rank:map": "identity",
+_OBJECTIVES: dict[LinkFunction, list[str]] = {
+    "logistic": ["binary:logistic", "reg:logistic"],
+    "softmax": ["multi:softprob", "multi:softmax"],
+    "exp": ["count:poisson", "reg:gamma", "reg:tweedie", "survival:aft", "survival:cox"],
+    "identity": [
+        *("reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror", "reg:absoluteerror"),
+        *("reg:quantileerror", "rank:pairwise", "rank:ndcg", "rank:map"),
+    ],
 }
+_LINKS = {name: function for function, names in _OBJECTIVES.items() for name in names}
+_UBJSON_NUMBERS = {
+    b"i": "i1",
+    b"U": "u1",
+    b"I": "i2",
+    b"l": "i4",
+    b"L": "i8",
+    b"d": "f4",
+    b"D": "f8",
+}
+_UBJSON_CONSTANTS = {b"Z": None, b"T": True, b"F": False}
 
 
-class _TreeParameters(msgspec.Struct):
-    size_leaf_vector: int = 1
+class Stated(NamedTuple):
+    """What the user says of an XGBoost booster, as in `import_model`. None leaves it to the file."""
+
+    missing: float | None = None
+    rounds: Literal["best", "all"] | None = None
+
+
+UNSTATED = Stated()
 
 
 class _Tree(msgspec.Struct):
-    tree_param: _TreeParameters
+    tree_param: dict[str, str]
     left_children: list[int]
     right_children: list[int]
     split_indices: list[int]
@@ -81,12 +86,8 @@ class _Encodings(msgspec.Struct):
     enc: list[_Names] = []
 
 
-class _ForestParameters(msgspec.Struct):
-    num_parallel_tree: int = 1
-
-
 class _Trees(msgspec.Struct):
-    gbtree_model_param: _ForestParameters
+    gbtree_model_param: dict[str, str]
     trees: list[_Tree]
     tree_info: list[int]  # The class of each.
     iteration_indptr: list[int] | None = None
@@ -134,9 +135,9 @@ class _Estimator(msgspec.Struct):
 
 
 def read_xgboost(content: bytes, given: GivenFeatures, stated: Stated) -> ForeignEnsemble:
-    """The ensemble in a file's content, as the estimator that saved it predicts, if one did."""
+    """Read the content of a model's file, to predict as the estimator that saved it, if one did."""
     # XGBoost writes NaN, which only this JSON parser takes, and its parameters as text.
-    parse = decode_ubjson if content.startswith(UBJSON_START) else json.loads
+    parse = _decode_ubjson if content.startswith(UBJSON_START) else json.loads
     document = msgspec.convert(parse(content), _Document, strict=False)
     learner = document.learner
     parameters = learner.learner_model_param
@@ -146,49 +147,39 @@ def read_xgboost(content: bytes, given: GivenFeatures, stated: Stated) -> Foreig
     model, drop_weights = _trees_of(learner)
     link = _link(learner)
     n_trees = _trees_in_use(learner, model, stated.rounds)
-    trees = model.trees[:n_trees]
-    splits, notes = _splits(learner, model, trees, given)
     saved = msgspec.convert(json.loads(learner.attributes.get("scikit_learn", "{}")), _Estimator)
     missing = saved.missing if stated.missing is None else stated.missing
-    if isinstance(missing, float) and not isnan(missing):
-        splits = _with_missing_code(splits, missing)
-    values = [
-        np.array(tree.split_conditions, np.float32) * np.float32(weight)
-        for tree, weight in zip(trees, drop_weights, strict=False)
-    ]
-    has_two_classes = learner.objective.name == "binary:logistic"
-    return ForeignEnsemble(
-        splits,
-        tree_starts(values),
-        np.concatenate(values).astype(np.float64)[:, None],
-        np.array(model.tree_info[:n_trees], np.int64),
+    code = missing if isinstance(missing, float) and not isnan(missing) else None
+    if code is not None and not abs(code) < float(np.finfo(np.float32).max):
+        raise not_importable(f"XGBoost's missing={code}")
+    n_classes = parameters.num_class if link.function == "softmax" else 0
+    if learner.objective.name == "binary:logistic":
+        n_classes = 2
+    named = saved.classes_ or []
+    ensemble = ForeignEnsemble(
+        ForeignNodes.joined(list(map(_nodes, model.trees[:n_trees], drop_weights))),
         link,
         Origin("xgboost", ".".join(map(str, document.version))),
+        parameters.num_feature,
         learner.feature_names or None,
-        2 if has_two_classes else parameters.num_class * (link.function == "softmax"),
-        notes=notes,
-        classes=saved.classes_,
-        may_have_missing_code=missing is msgspec.UNSET,
+        named if len(set(named)) == len(named) == n_classes else range(n_classes),
+        np.float32,
+        np.array(model.tree_info[:n_trees], np.int64),
+        absent=np.nan,
+        reading=Reading(missing_code=code, may_have_missing_code=missing is msgspec.UNSET),
     )
-
-
-def _with_missing_code(splits: ForeignSplits, code: float) -> ForeignSplits:
-    if not abs(code) < float(np.finfo(np.float32).max):
-        raise not_importable(f"XGBoost's missing={code}")
-    listed = int(code) if code.is_integer() else code
-    coded = {at: sorted({*splits.categories[at], listed}) for at in splits.coded_features}
-    return replace(splits, categories={**splits.categories, **coded}, missing_code=code)
+    return _with_categories(ensemble, learner, model, given)
 
 
 def _trees_of(learner: _Learner) -> tuple[_Trees, list[float]]:
-    """And what each is multiplied by, which is 1 unless trees were dropped in training."""
+    """Return the trees and the factor of each, which is 1 unless DART dropped some in training."""
     booster = learner.gradient_booster
     if booster.name not in ("gbtree", "dart"):
         raise not_importable(f"XGBoost's booster {booster.name!r}", "it is not made of trees")
     if learner.learner_model_param.num_target > 1:
         raise not_importable("An XGBoost model with several targets")
     model = msgspec.convert((booster.gbtree or booster).model, _Trees, strict=False)
-    if any(tree.tree_param.size_leaf_vector > 1 for tree in model.trees):
+    if any(int(tree.tree_param.get("size_leaf_vector", 1)) > 1 for tree in model.trees):
         raise not_importable("XGBoost's multi_strategy='multi_output_tree'")
     weights = booster.weight_drop or model.weight_drop or [1.0] * len(model.trees)
     require(model.trees, "it has no trees")
@@ -202,7 +193,7 @@ def _link(learner: _Learner) -> Link:
         raise not_importable(f"XGBoost's objective {objective!r}")
     function = _LINKS[objective]
     parameters = learner.learner_model_param
-    # It is given as a prediction, and XGBoost turns it into a raw score in float32.
+    # The base score is given as a prediction, which XGBoost makes a raw score in float32.
     base = np.array(parameters.base_score.strip("[]").split(","), np.float32)
     if function == "logistic":
         require(0 < base[0] < 1, "its base score is not a probability")
@@ -215,7 +206,7 @@ def _link(learner: _Learner) -> Link:
 
 
 def _trees_in_use(learner: _Learner, model: _Trees, rounds: str | None) -> int:
-    """An estimator leaves out the rounds after the best, and a Booster does not."""
+    """Count the trees that predict: an estimator stops at the best round, a Booster does not."""
     n_trees = len(model.trees)
     if "best_iteration" not in learner.attributes or rounds == "all":
         return n_trees
@@ -225,7 +216,8 @@ def _trees_in_use(learner: _Learner, model: _Trees, rounds: str | None) -> int:
         n_best = model.iteration_indptr[min(n_rounds, len(model.iteration_indptr) - 1)]
     else:
         n_classes = max(learner.learner_model_param.num_class, 1)
-        n_best = min(n_rounds * n_classes * model.gbtree_model_param.num_parallel_tree, n_trees)
+        n_parallel = int(model.gbtree_model_param.get("num_parallel_tree", 1))
+        n_best = min(n_rounds * n_classes * n_parallel, n_trees)
     require(0 < n_best <= n_trees, "its best round does not exist")
     if rounds == "best" or "scikit_learn" in learner.attributes or n_best == n_trees:
         return n_best
@@ -237,79 +229,61 @@ def _trees_in_use(learner: _Learner, model: _Trees, rounds: str | None) -> int:
     )
 
 
-def _splits(
-    learner: _Learner, model: _Trees, trees: Sequence[_Tree], given: GivenFeatures
-) -> tuple[ForeignSplits, list[str]]:
-    """And a warning for each column whose categories have no names."""
-    by_tree = [_children(tree) for tree in trees]
-    children = joined_children(by_tree)
-    features = np.concatenate([tree.split_indices for tree in trees])
-    conditions = np.concatenate([tree.split_conditions for tree in trees]).astype(np.float32)
-    missing_left = np.concatenate([tree.default_left for tree in trees])
-    subsets = {
-        int(start + node): codes
-        for tree, start in zip(trees, tree_starts(by_tree), strict=True)
-        for node, codes in _subsets(tree).items()
-    }
-    # XGBoost sends the listed categories to the right.
-    swapped = np.array(list(subsets), np.intp)
-    children[swapped] = children[swapped, ::-1]
-    missing_left[swapped] = ~missing_left[swapped]
+def _nodes(tree: _Tree, factor: float) -> ForeignNodes:
+    by_node = tree.split_indices, tree.split_conditions, tree.default_left, tree.sum_hessian
+    n_nodes = len(tree.left_children)
+    is_whole = all(len(entries) == n_nodes > 0 for entries in (tree.right_children, *by_node))
+    require(is_whole, "a tree's lists differ in length")
+    children = np.array([tree.left_children, tree.right_children], np.int64).T
+    require(np.all((children >= LEAF) & (children < n_nodes)), "a branch leads nowhere")
+    codes = np.array(tree.categories, np.int64)
+    require(np.all((codes >= 0) & (codes < MAX_CATEGORIES)), "a category's code is out of range")
+    tests = zip(tree.categories_nodes, tree.categories_segments, tree.categories_sizes, strict=True)
+    subsets = {node: codes[start : start + size] for node, start, size in tests}
+    require(all(0 <= node < n_nodes for node in subsets), "a test has no node")
 
-    categories = {}
-    coded = []
-    notes = []
-    names = learner.feature_names or None
+    missing_left = np.array(tree.default_left)
+    if swapped := list(subsets):  # XGBoost sends the listed categories to the right.
+        children[swapped] = children[swapped, ::-1]
+        missing_left[swapped] = ~missing_left[swapped]
+    conditions = np.array(tree.split_conditions, np.float32)
+    return ForeignNodes(
+        children,
+        np.array(tree.split_indices, np.int64),
+        np.nextafter(conditions, -np.inf).astype(np.float64),  # XGBoost tests "<".
+        missing_left,
+        np.array(tree.sum_hessian),
+        (conditions * np.float32(factor)).astype(np.float64)[:, None],
+        subsets,
+    )
+
+
+def _with_categories(
+    ensemble: ForeignEnsemble, learner: _Learner, model: _Trees, given: GivenFeatures
+) -> ForeignEnsemble:
+    """Name each feature's categories as the file does, or else the rows, or else by their codes."""
+    nodes, names, code = ensemble.nodes, ensemble.names, ensemble.reading.missing_code
     encodings = model.cats.enc if model.cats else []
+    categories, coded, notes = {}, [], []
     for feature in (at for at, kind in enumerate(learner.feature_types) if kind == "c"):
         name = names[feature] if names else f"x{feature}"
         column = given.column(feature, names)
         if encodings and encodings[feature].values:
             categories[feature] = _category_names(encodings[feature], column, name)
-        elif column is not None and is_category_type(column):
-            categories[feature] = column.cat.categories.tolist()
+        elif (listed := pandas_categories(column)) is not None:
+            categories[feature] = listed
         else:
-            tested = [codes for node, codes in subsets.items() if features[node] == feature]
+            tested = (own for node, own in nodes.subsets.items() if nodes.features[node] == feature)
             n_codes = 1 + max((int(codes.max(initial=0)) for codes in tested), default=0)
-            categories[feature] = known_codes(range(n_codes), column)
+            extra = [] if code is None else [int(code) if code.is_integer() else code]
+            categories[feature] = sorted({*known_codes(range(n_codes), column, name), *extra})
             coded.append(feature)
-            notes += _unnamed_notes(name, column, was_a_frame=names is not None)
-    splits = ForeignSplits(
-        learner.learner_model_param.num_feature,
-        children,
-        features,
-        np.nextafter(conditions, -np.inf).astype(np.float64),  # XGBoost tests "<".
-        missing_left,
-        np.concatenate([tree.sum_hessian for tree in trees]),
-        np.float32,
-        subsets,
-        categories,
-        coded,
-        absent_is_missing=True,
-    )
-    return splits, notes
+            if names:  # Only a frame's categories can have been other numbers than their codes.
+                notes.append(str(only_codes_error(name)))
+    return replace(ensemble, categories=categories, coded_features=coded, notes=notes)
 
 
-def _children(tree: _Tree) -> np.ndarray:
-    by_node = tree.split_indices, tree.split_conditions, tree.default_left, tree.sum_hessian
-    n_nodes = len(tree.left_children)
-    is_whole = all(len(entries) == n_nodes > 0 for entries in (tree.right_children, *by_node))
-    require(is_whole, "a tree's lists differ in length")
-    children = np.column_stack([tree.left_children, tree.right_children])
-    require(np.all((children >= LEAF) & (children < n_nodes)), "a branch leads nowhere")
-    return children
-
-
-def _subsets(tree: _Tree) -> dict[int, np.ndarray]:
-    codes = np.array(tree.categories, np.int64)
-    require(np.all((codes >= 0) & (codes < MAX_CATEGORIES)), "a category's code is out of range")
-    tests = zip(tree.categories_nodes, tree.categories_segments, tree.categories_sizes, strict=True)
-    subsets = {node: codes[start : start + size] for node, start, size in tests}
-    require(all(0 <= node < len(tree.left_children) for node in subsets), "a test has no node")
-    return subsets
-
-
-def _category_names(saved: _Names, column: pd.Series | None, name: str) -> list[Any]:
+def _category_names(saved: _Names, column: pd.Series, name: str) -> list[Any]:
     if saved.offsets is None:
         return saved.values
     content = bytes(int(byte) % 256 for byte in saved.values)
@@ -317,9 +291,7 @@ def _category_names(saved: _Names, column: pd.Series | None, name: str) -> list[
         return [content[start:end].decode() for start, end in pairwise(saved.offsets)]
     # XGBoost 3 counts characters and keeps that many bytes, which garbles any text beyond ASCII.
     # So the rows must supply the names, and they are taken only if they garble in the same way.
-    has_order = column is not None and is_category_type(column)
-    listed = column.cat.categories if column is not None and has_order else distinct_values(column)
-    texts = [str(text) for text in listed]
+    texts = list(map(str, pandas_categories(column) or distinct_values(column)))
     for candidate in texts, sorted(texts):
         encoded = [text.encode() for text in candidate]
         for units in candidate, encoded:
@@ -332,9 +304,48 @@ def _category_names(saved: _Names, column: pd.Series | None, name: str) -> list[
     )
 
 
-def _unnamed_notes(name: str, column: pd.Series | None, *, was_a_frame: bool) -> list[str]:
-    """Only a frame's categories can have been other numbers than their codes."""
-    error = only_codes_error(name)
-    if any(isinstance(value, str) for value in distinct_values(column)):
-        raise error
-    return [str(error)] if was_a_frame else []
+def _decode_ubjson(content: bytes) -> Any:
+    """Decode Universal Binary JSON (draft 12), as far as XGBoost writes it.
+
+    No library reads these files reliably. bjdata 0.6.6 fails on them, and so does py-ubjson 0.16.1
+    wherever it was installed without a C compiler.
+    """
+    position = 0
+
+    def take(n_bytes: int) -> bytes:
+        nonlocal position
+        require(0 <= n_bytes <= len(content) - position, "it is cut short")
+        position += n_bytes
+        return content[position - n_bytes : position]
+
+    def skips(marker: bytes) -> bool:
+        return content.startswith(marker, position) and bool(take(1))
+
+    def numbers(marker: bytes, count: int) -> list[Any]:
+        require(marker in _UBJSON_NUMBERS, f"byte {position:,} is of no known type")
+        dtype = np.dtype(">" + _UBJSON_NUMBERS[marker])
+        return np.frombuffer(take(count * dtype.itemsize), dtype).tolist()
+
+    def length() -> int:
+        (count,) = numbers(take(1), 1)
+        require(isinstance(count, int), "a length is not a whole number")
+        return count
+
+    def value() -> Any:
+        marker = take(1)
+        if marker == b"{":
+            members = {}
+            while not skips(b"}"):
+                key = take(length()).decode()
+                members[key] = value()
+            return members
+        if marker == b"[":
+            shared_type = take(1) if skips(b"$") else None
+            require(skips(b"#"), "a list has no length")
+            count = length()
+            return numbers(shared_type, count) if shared_type else [value() for _ in range(count)]
+        if marker == b"S":
+            return take(length()).decode()
+        return _UBJSON_CONSTANTS[marker] if marker in _UBJSON_CONSTANTS else numbers(marker, 1)[0]
+
+    return value()

@@ -1,1 +1,0 @@
-"""Importing boosters and forests as an `Ensemble`."""

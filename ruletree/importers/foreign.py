@@ -1,0 +1,206 @@
+"""An ensemble as its own library holds it: what each library's reader gives for translation."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ruletree._base.errors import RuletreeError
+from ruletree._base.tables import python_scalar
+from ruletree._base.wording import Label
+from ruletree.model.sums.ensemble import Origin
+from ruletree.model.sums.ensemble_schema import Reading, names_in_table, only_codes_error
+from ruletree.model.sums.sum import Link
+
+LEAF = -1
+"""What a leaf has in place of each child."""
+FLOAT32_INTEGERS = 2**24
+"""The size up to which a float32 holds every integer."""
+INSTEAD = "extract_rules can imitate it instead."
+"""The sentence that ends a refusal to import."""
+
+
+class Damaged(Exception):
+    """The error for a booster whose file or description does not hold whole trees."""
+
+
+def require(holds: object, fault: str) -> None:
+    """Raise `Damaged` unless something holds. The fault ends "The file is damaged: …"."""
+    if not holds:
+        raise Damaged(fault)
+
+
+def not_importable(what: str, why: str = "") -> RuletreeError:
+    """Make the error that refuses a model, or one of its options, by name."""
+    reason = f": {why}" if why else ""
+    return RuletreeError(f"{what} cannot be imported exactly{reason}. {INSTEAD}")
+
+
+@dataclass(frozen=True, eq=False)
+class ForeignNodes:
+    """The nodes of one binary tree or of several, with an entry for each node in every array."""
+
+    children: np.ndarray
+    """The left and the right child."""
+    features: np.ndarray
+    thresholds: np.ndarray
+    """The largest value that goes left, as the library reads values."""
+    missing_left: np.ndarray
+    weights: np.ndarray
+    """Whatever the library keeps of how many training rows reached the node."""
+    values: np.ndarray
+    """A line of what a leaf adds: to one score, or to that of each class."""
+    subsets: Mapping[int, np.ndarray] = field(default_factory=dict)
+    """By node, the codes that go left in a test of categories. Any other goes right."""
+    roots: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
+
+    @staticmethod
+    def joined(trees: Sequence["ForeignNodes"]) -> "ForeignNodes":
+        """Join single trees, and number their nodes through from tree to tree."""
+        sizes = np.array([len(tree.children) for tree in trees], np.int64)
+        roots = np.cumsum(sizes) - sizes
+        arrays = {
+            name: np.concatenate([getattr(tree, name) for tree in trees])
+            for name in ("children", "features", "thresholds", "missing_left", "weights", "values")
+        }
+        arrays["children"] += np.repeat(roots, sizes)[:, None] * (arrays["children"] != LEAF)
+        subsets = {
+            int(root + node): codes
+            for tree, root in zip(trees, roots, strict=True)
+            for node, codes in tree.subsets.items()
+        }
+        return ForeignNodes(**arrays, subsets=subsets, roots=roots)
+
+    @property
+    def tests(self) -> np.ndarray:
+        """The numbers of the nodes that are no leaves."""
+        return np.flatnonzero(self.children[:, 0] != LEAF)
+
+    def go_left(self, numbers: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """Tell whether numbers go left. Their last axis has one for each of the `nodes`."""
+        is_left = numbers <= self.thresholds[nodes]
+        if self.subsets:
+            for place, node in enumerate(nodes.tolist()):
+                if node in self.subsets:
+                    is_left[..., place] = np.isin(numbers[..., place], self.subsets[node])
+        return np.where(np.isnan(numbers), self.missing_left[nodes], is_left)
+
+
+@dataclass(frozen=True, eq=False)
+class ForeignEnsemble:
+    """Another library's trees, which test the features that the library itself is given."""
+
+    nodes: ForeignNodes
+    link: Link
+    origin: Origin
+    n_features: int
+    names: Sequence[str] | None
+    """The features' names, if it was fitted on named ones."""
+    classes: Sequence[Label]
+    """The classes in the order of its outputs. Empty if it predicts a number."""
+    number_type: type[np.floating]
+    """The type that a value is rounded to before it is compared with a threshold."""
+    first_scores: np.ndarray | None = None
+    """The score that each tree adds to. By default the trees take the scores in turn."""
+    categories: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    """By feature, the categories that the library itself encodes, in the order of their codes.
+    Any other counts as missing."""
+    coded_features: Collection[int] = ()
+    """The features of categories whose values are their own codes, listed or not."""
+    ordered_features: Collection[int] = ()
+    """The features of categories that are cut in the order of their codes."""
+    zero_up_to: float = 0.0
+    """The size up to which a value is read as 0."""
+    absent: float = 0.0
+    """The value of what a sparse matrix leaves out."""
+    reading: Reading = field(default_factory=Reading)
+    """What the imported ensemble must itself do to a table, to read it as the library does."""
+    notes: Sequence[str] = ()
+    """Warnings about how a file was understood."""
+
+    def read_numbers(self, feature: int, values: np.ndarray) -> np.ndarray:
+        """Turn a feature's values into the numbers or codes that its tests compare."""
+        if feature in self.categories and feature not in self.coded_features:
+            known = pd.Index(self.categories[feature], dtype=object)
+            codes = known.get_indexer(pd.Index(values, dtype=object))
+            return np.where(codes < 0, np.nan, codes)
+        with np.errstate(over="ignore"):
+            numbers = values.astype(self.number_type).astype(np.float64)
+        return np.where(np.abs(numbers) <= self.zero_up_to, 0.0, numbers)
+
+    def last_left(self, nodes: np.ndarray) -> np.ndarray:
+        """Return the largest float64 that goes left at each node: inf for all, -inf for none."""
+        limits = self.nodes.thresholds[nodes]
+        if self.zero_up_to:
+            below_zero = np.nextafter(-self.zero_up_to, -np.inf)
+            near_zero = np.where(limits < 0, below_zero, self.zero_up_to)
+            limits = np.where(np.abs(limits) <= self.zero_up_to, near_zero, limits)
+        return limits if self.number_type is np.float64 else last_rounding_within(limits)
+
+
+def float32_at_most(limits: np.ndarray) -> np.ndarray:
+    """Round each limit down to a float32."""
+    nearest = limits.astype(np.float32)
+    return np.where(nearest > limits, np.nextafter(nearest, -np.inf), nearest)
+
+
+def last_rounding_within(limits: np.ndarray) -> np.ndarray:
+    """Return the largest float64 that is at most each limit once it is rounded to a float32.
+
+    That lies half-way to the next float32. Near 2**24 these are 2 apart, so for the limit 16777216
+    it is 16777217, which is a tie and rounds to the even neighbour below.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        below = float32_at_most(limits)
+        middle = below.astype(np.float64) / 2 + np.nextafter(below, np.inf) / np.float64(2)
+        last = np.where(middle.astype(np.float32) == below, middle, np.nextafter(middle, -np.inf))
+    return np.where(np.isfinite(middle), last, np.where(limits < 0, -np.inf, np.inf))
+
+
+def codes_in_bitset(words: np.ndarray) -> np.ndarray:
+    """Return the positions of the bits that are set in a row of 32-bit words."""
+    return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))
+
+
+@dataclass(frozen=True, eq=False)
+class GivenFeatures:
+    """The real rows that a booster is given, if any. They tell what its file leaves out."""
+
+    frame: pd.DataFrame | None = None
+    is_integer_array: bool = False
+
+    def column(self, feature: int, names: Sequence[str] | None) -> pd.Series:
+        """Return a feature's values, found by name if possible. They are empty if it is absent."""
+        frame = self.frame
+        if frame is not None and names and all(isinstance(name, str) for name in frame.columns):
+            (name,) = names_in_table([names[feature]], list(frame.columns))
+            if name in frame.columns:
+                return frame[name]
+        elif frame is not None and feature < frame.shape[1]:
+            return frame.iloc[:, feature]
+        return _NO_VALUES
+
+
+_NO_VALUES = pd.Series([], dtype=object)
+
+
+def pandas_categories(column: pd.Series) -> list[Any] | None:
+    """Return a column's categories in the order of their codes, if it has pandas' category type."""
+    is_typed = isinstance(column.dtype, pd.CategoricalDtype)
+    return column.cat.categories.tolist() if is_typed else None
+
+
+def distinct_values(column: pd.Series) -> list[Any]:
+    """List the different values in a column, without missing ones."""
+    return [python_scalar(value) for value in column.dropna().unique()] if len(column) else []
+
+
+def known_codes(listed: Collection[int], column: pd.Series, name: str) -> list[int]:
+    """Join the codes that a model lists for a feature with those in the rows. Text is an error."""
+    values = distinct_values(column)
+    if any(isinstance(value, str) for value in values):
+        raise only_codes_error(name)
+    numbers = (value for value in values if isinstance(value, int | float) and value >= 0)
+    return sorted({*listed, *(int(value) for value in numbers if float(value).is_integer())})

@@ -1,0 +1,246 @@
+"""The model that was imported, asked about made-up rows and real ones to check its import."""
+
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from ruletree._base.errors import RuletreeError
+from ruletree._base.tables import Table
+from ruletree._base.wording import plural
+from ruletree.columns.column import new_category
+from ruletree.columns.rows import UNKNOWN, Rows, is_unknown
+from ruletree.importers.foreign import FLOAT32_INTEGERS, INSTEAD, Damaged, not_importable
+from ruletree.importers.pipelines import MAX_CELLS, MISSING_MARKERS, REFUSALS, Values, is_overridden
+from ruletree.importers.rebuilding import quietly
+from ruletree.importers.sklearn_trees import SKLEARN_TREES
+from ruletree.importers.translating import Translation
+from ruletree.model.core.predictor import Predictor
+from ruletree.model.sums.ensemble_schema import EnsembleSchema
+
+_N_RANDOM_ROWS = 2000
+_TOLERANCE = 2e-6  # Of a sum of trees, relative to its largest output. XGBoost gives float32.
+
+
+def library_of(estimator: object) -> str | None:
+    """Return the package of a tree, forest or booster that may be importable, or else None."""
+    if isinstance(estimator, SKLEARN_TREES):
+        return "sklearn"
+    for library, base in ("xgboost", "XGBModel"), ("lightgbm", "LGBMModel"):
+        module = sys.modules.get(library)  # Whoever has such a model has imported its library.
+        if isinstance(estimator, tuple(getattr(module, name, ()) for name in ("Booster", base))):
+            return library
+    return None
+
+
+def is_bare_booster(estimator: object) -> bool:
+    """Tell whether it is a `Booster`, whose `predict` gives probabilities and no classes."""
+    return library_of(estimator) is not None and not hasattr(estimator, "fit")
+
+
+def check_is_plain(estimator: Any, library: str) -> None:
+    """Refuse an estimator that is not fitted, or whose class changes how its library predicts."""
+    kind = type(estimator).__name__
+    for method in "predict", "predict_proba", "decision_function":
+        if is_overridden(estimator, method, library):
+            raise not_importable(f"A {kind} with its own {method}")
+    try:
+        if not is_bare_booster(estimator):
+            check_is_fitted(estimator)
+    except NotFittedError:
+        raise RuletreeError(f"This {kind} is not fitted yet.") from None
+
+
+@contextmanager
+def reporting_refusals() -> Iterator[None]:
+    """Turn the errors of reading and asking a fitted model into refusals to import it."""
+    try:
+        yield
+    except RuletreeError:
+        raise
+    except (Damaged, msgspec.MsgspecError) as error:
+        raise not_importable("This model", str(error)) from None
+    except REFUSALS as error:
+        raise RuletreeError(
+            f"The model refuses the rows that are made up to import it ({error}). {INSTEAD}"
+        ) from error
+
+
+class Original:
+    """A fitted model beside its import. Rows given as `values` are encoded in the import's schema.
+
+    `rounds` says which rounds of a bare XGBoost booster count, as in `import_model`.
+    """
+
+    def __init__(self, model: Any, translation: Translation, rounds: str | None = None) -> None:
+        assert isinstance(translation.ensemble.schema, EnsembleSchema)
+        self.model = model
+        self.ensemble = translation.ensemble
+        self.inputs = translation.inputs
+        self._schema = translation.ensemble.schema
+        self._markers = translation.markers
+        self._rounds = rounds
+
+    @property
+    def refusals(self) -> tuple[type[Exception], ...]:
+        """The errors that it raises for rows that it does not take. XGBoost's is a `ValueError`."""
+        lightgbm = sys.modules.get("lightgbm.basic")
+        return REFUSALS if lightgbm is None else (*REFUSALS, lightgbm.LightGBMError)
+
+    def outputs(self, X: Table) -> np.ndarray:
+        """Return each row's class probabilities, or its predicted number in one column."""
+        has_classes = self.ensemble.target.has_probabilities
+        if is_bare_booster(self.model):
+            return self.ensemble.link.outputs(self._raw_scores(X), has_classes=has_classes)
+        method = self.model.predict_proba if has_classes else self.model.predict
+        return np.asarray(quietly(method, X), np.float64).reshape(np.shape(X)[0], -1)
+
+    def class_codes(self, X: Table) -> np.ndarray:
+        """Return the position of the class that it decides for each row."""
+        if is_bare_booster(self.model):
+            return self.ensemble.link.class_codes(self._raw_scores(X))
+        return pd.Index(self.model.classes_).get_indexer(np.ravel(quietly(self.model.predict, X)))
+
+    def _raw_scores(self, X: Table) -> np.ndarray:
+        if library_of(self.model) == "xgboost":
+            missing = self._schema.reading.missing_code
+            matrix = sys.modules["xgboost"].DMatrix(X, missing=missing, enable_categorical=True)
+            best = self.model.attr("best_iteration") if self._rounds == "best" else None
+            rounds = 0, 0 if best is None else int(best) + 1
+            scores = self.model.predict(matrix, output_margin=True, iteration_range=rounds)
+        else:
+            scores = self.model.predict(X, raw_score=True) / self.ensemble.link.divisor
+        return np.asarray(scores, np.float64).reshape(np.shape(X)[0], -1)
+
+    def check(
+        self, imported: Predictor, made_up: Iterable[np.ndarray], X: Table | None, limits: list[str]
+    ) -> None:
+        """Refuse an import that predicts otherwise on any batch of made-up values, or on `X`.
+
+        It is the ensemble, or the one tree made of that. `limits` are the warnings about it.
+        """
+        if not all(self.agrees_on(values, imported) for values in made_up):
+            raise RuletreeError(
+                "This model does something that ruletree does not know: the import would predict "
+                f"otherwise. {INSTEAD}"
+            )
+        if X is None:
+            return
+        rows = quietly(imported.encode, X)
+        try:
+            differing = self._differing_rows(imported, X, rows)
+        except self.refusals as error:
+            if imported is self.ensemble:  # It takes more, such as text for pandas' categories.
+                return
+            raise RuletreeError(f"The model does not take X: {error}") from error
+        if len(differing):
+            where = f"{plural(len(differing), 'row')} of X, first at position {differing[0]}"
+            sentences = [f"The import would predict otherwise on {where}.", *limits, INSTEAD]
+            raise RuletreeError(" ".join(sentences))
+
+    def agrees_on(self, values: np.ndarray, imported: Predictor) -> bool:
+        """Tell whether an import answers as the original does on all these encoded rows."""
+        rows = Rows(self._schema.without_missing_code(values))
+        return not len(self._differing_rows(imported, self._table_of(values), rows))
+
+    def _differing_rows(self, imported: Predictor, X: Table, rows: Rows) -> np.ndarray:
+        ours, theirs = imported.outputs(rows), self.outputs(X)
+        scale = np.abs(theirs).max(initial=1.0, where=np.isfinite(theirs))
+        is_sum = imported is self.ensemble
+        tolerance = _TOLERANCE * scale if is_sum else 1e-9
+        differs = ~np.isclose(ours, theirs, rtol=0, atol=tolerance).all(axis=1)
+        if imported.target.has_probabilities:
+            # A forest that predicts in threads adds in any order, so it breaks some ties at random.
+            leads = np.diff(np.sort(theirs)[:, -2:]).sum(axis=1)
+            if threshold := self.ensemble.link.vote_threshold:
+                leads = np.abs(theirs[:, threshold[0]] - threshold[1])
+            decided = imported.target.decode(self.class_codes(X))
+            differs |= (imported.predict_rows(rows) != decided) & (leads >= 1e-12 * is_sum)
+        return np.flatnonzero(differs)
+
+    def _table_of(self, values: np.ndarray) -> Table:
+        given: dict[int, Values] = {}
+        for source in self.ensemble.used_columns:
+            given[source] = column = values[:, source]
+            if (known := self.inputs.categories.get(source)) is not None:
+                marker = MISSING_MARKERS[self._markers.get(source, "NaN")]
+                options = [*known, marker, new_category(self.inputs.schema.columns[source])]
+                codes = np.where(np.isnan(column), len(known), column) + is_unknown(column)
+                given[source] = [options[int(code)] for code in codes]
+            elif self._schema.reading.is_for_integer_arrays:  # These rows must be able to hold NaN.
+                is_large = np.abs(column) >= FLOAT32_INTEGERS
+                given[source] = np.where(is_large, quietly(column.astype, np.float32), column)
+        return self.inputs.table(len(values), given)
+
+    @cached_property
+    def refuses_missing(self) -> Collection[int]:
+        """The positions of the used columns in which it raises an error for a missing value."""
+        return self._refusing(sorted(self.ensemble.used_columns), np.nan)
+
+    @cached_property
+    def refuses_unknown(self) -> Collection[int]:
+        """The positions of the used columns in which it raises an error for an unseen category."""
+        sources = self.inputs.categories.keys() & self.ensemble.used_columns
+        # XGBoost means to refuse them among its own categories, but takes some for a known one.
+        is_xgboost = self.ensemble.origin.library == "xgboost"
+        own = self.inputs.category_types.keys() & sources if is_xgboost else set()
+        return own | self._refusing(sorted(sources - own), UNKNOWN)
+
+    def _refusing(self, sources: list[int], value: float) -> set[int]:
+        """Find the columns that refuse a value by halving them. If none does, one call shows it."""
+        values = np.zeros((2, len(self.inputs.schema.columns)))
+        values[0, sources] = value
+        try:
+            if sources:
+                self.outputs(self._table_of(values))
+        except self.refusals:
+            if len(sources) == 1:
+                return set(sources)
+            half = len(sources) // 2
+            return self._refusing(sources[:half], value) | self._refusing(sources[half:], value)
+        return set()
+
+    def telling_values(self, source: int) -> np.ndarray:
+        """Return every code of a column of categories, or the numbers on and beside its cuts."""
+        if source in self.inputs.categories:
+            return np.arange(float(len(self.inputs.categories[source])))
+        nodes = self.ensemble.nodes
+        cuts = nodes["threshold"][nodes["column"] == source]
+        cuts = np.append(cuts[np.abs(cuts) < 1e30], self._schema.missing_range or 0.0)
+        beside = np.append(cuts, np.nextafter(cuts, np.inf))
+        return self.inputs.representable(source, beside).astype(np.float64)
+
+    def random_rows(self) -> np.ndarray:
+        """Draw rows of `telling_values`, with missing and unknown values where it takes them."""
+        n_columns = len(self._schema.columns)
+        n_rows = min(_N_RANDOM_ROWS, max(MAX_CELLS // n_columns, 20))
+        random = np.random.default_rng(0)
+        values = np.zeros((n_rows, n_columns))
+        for source in sorted(self.ensemble.used_columns):
+            values[:, source] = random.choice(self.telling_values(source), n_rows)
+            if source not in self.refuses_missing:
+                values[random.random(n_rows) < 0.1, source] = np.nan
+            if source in self.inputs.categories and source not in self.refuses_unknown:
+                values[random.random(n_rows) < 0.05, source] = UNKNOWN
+        return values
+
+
+class BoosterClassifier:
+    """A bare booster that gives decisions, as its library's classifier would."""
+
+    __name__ = "Booster"
+
+    def __init__(self, original: Original) -> None:
+        self.classes_ = np.array(original.ensemble.target.classes)
+        self.predict_proba = original.outputs
+        self._original = original
+
+    def predict(self, X: Table) -> np.ndarray:
+        return self.classes_[self._original.class_codes(X)]
