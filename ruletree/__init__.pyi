@@ -24,7 +24,6 @@ from .export.python_code import to_python as to_python
 from .export.sql import to_sql as to_sql
 from .importers.explaining import explain as explain
 from .importers.importing import import_model as import_model
-from .importers.labelling import with_labels as with_labels
 from .importers.proving import prove as prove
 from .importers.single_tree import from_sklearn as from_sklearn
 from .importers.surrogate import extract_rules as extract_rules
@@ -37,6 +36,7 @@ from .measures.risk_table import risk_table as risk_table
 from .measures.stability import stability as stability
 from .measures.validation import validate as validate
 from .model.core.condition import Condition as Condition
+from .model.core.labelling import with_labels as with_labels
 from .model.core.rule import Rule as Rule
 from .model.rules.rule_set import RuleSet as RuleSet
 from .model.sums.scorecard import Scorecard as Scorecard

@@ -28,7 +28,7 @@ from ruletree.data.per_row import as_outcomes
 from ruletree.importers.rebuilding import TableRebuilder, quietly
 from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import OwnModel, Predictor, is_own, predictor_of, with_predictor
-from ruletree.model.rules.rule_set import DecidedByOneRule, RuleSet
+from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.outcomes.kinds import are_amounts, outcome_of
@@ -82,9 +82,7 @@ class Adapter(ABC):
     @property
     def has_risks(self) -> bool:
         """Whether its probabilities are risks. Those of written rules only mark their class."""
-        if isinstance(self.predictor, RuleSet):
-            return not self.predictor.lacks_probabilities.any()
-        return self.scorecard is None or self.scorecard.has_risks
+        return self.predictor is None or self.predictor.has_risks
 
     @property
     def scorecard(self) -> Scorecard | None:
@@ -315,7 +313,7 @@ def adapt(
         return ForeignAdapter(model, X, target, categorical_features=categorical_features)
     if categorical_features is not None:
         raise RuletreeError("categorical_features applies only to a model that is not ruletree's.")
-    return OwnAdapter(model.named_for(X) if isinstance(model, Ensemble) else model)
+    return OwnAdapter(model.named_for(X) if isinstance(model, Predictor) else model)
 
 
 def with_columns_of(model: AnyModel, X: Table) -> AnyModel:

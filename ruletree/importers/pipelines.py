@@ -56,10 +56,10 @@ def is_overridden(model: object, method: str, library: str = "sklearn") -> bool:
 
 
 class Threshold(NamedTuple):
-    """A wrapper's rule: it decides the positive class where that class's response reaches `value`."""
+    """A wrapper's rule to decide the positive class where its response reaches `value`."""
 
     value: float
-    """The threshold in the wrapper's own type, which settles whether float32 is compared as such."""
+    """The threshold in the wrapper's own type, which settles how it compares with a float32."""
     pos_label: Label | None
     """The positive class. None stands for the second one."""
     is_on_score: bool

@@ -4,7 +4,7 @@
 out, and it scores every counterexample.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,15 +12,18 @@ import pandas as pd
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.tables import Table
-from ruletree._base.wording import Label
+from ruletree._base.wording import Label, exact_text, join_words, one_line
 from ruletree.columns.schema import Schema
 from ruletree.importers.adapter import AnyModel, with_columns_of
+from ruletree.importers.foreign import FLOAT32_INTEGERS
 from ruletree.importers.importing import import_quietly, may_be_importable, needs_import
 from ruletree.importers.original import Original
 from ruletree.importers.rebuilding import quietly
 from ruletree.learn.rules.constraints import MonotonicCst
-from ruletree.model.core.predictor import is_own, predictor_of
+from ruletree.model.core.condition import Condition, bound_condition
+from ruletree.model.core.predictor import Predictor, is_own, predictor_of
 from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.sums.ensemble_schema import EnsembleSchema, Reading, reading_of
 from ruletree.proofs.assumptions import Assumptions, Ranges
 from ruletree.proofs.equivalence import Agreement, agreement_of, joint_columns
 from ruletree.proofs.forms import Provable, is_provable, provable_of
@@ -134,7 +137,10 @@ def exact_agreement(
     """Compare two models on every possible row, or say why only the rows `X` can be compared."""
     if old.exact is None or new.exact is None:
         return (old if old.exact is None else new).why_not_exact
-    models = _spelled_alike(old.exact, new.exact), _spelled_alike(new.exact, old.exact)
+    models = (
+        old.exact.named_as(new.exact.schema.positions),
+        new.exact.named_as(old.exact.schema.positions),
+    )
     has_ensemble = any(isinstance(model, Ensemble) for model in models)
     try:
         schema = joint_columns(*models)
@@ -167,7 +173,9 @@ def _column_with_other_codes(old: Provable, new: Provable) -> str | None:
     def codes(model: Provable) -> dict[str, set[object]]:
         return {
             column.name: {
-                *model.schema.missing_ranges(column),
+                *getattr(model.schema, "for_rules", lambda: model.schema)()[
+                    column.name
+                ].missing_numbers,
                 *(code for code, meant in column.recoded.items() if meant is None),
             }
             for column in model.needed_columns
@@ -176,10 +184,6 @@ def _column_with_other_codes(old: Provable, new: Provable) -> str | None:
     first, second = codes(old), codes(new)
     differing = (name for name in first.keys() & second.keys() if first[name] != second[name])
     return min(differing, default=None)
-
-
-def _spelled_alike(model: Provable, other: Provable) -> Provable:
-    return model.named_as(other.schema.positions) if isinstance(model, Ensemble) else model
 
 
 def assumptions_for(
@@ -196,8 +200,11 @@ def assumptions_for(
         columns = original.ensemble.schema.columns
         never_missing.update(columns[at].name for at in original.refuses_missing)
         never_unknown.update(columns[at].name for at in original.refuses_unknown)
+    strict = [model for model in models if len(models) == 1 or isinstance(model, Ensemble)]
     return replace(
-        Assumptions.checked(schema, ranges, complete_rows, models),
+        Assumptions.checked(schema, ranges, complete_rows),
+        missing_codes=tuple(own for model in strict for own in _missing_codes(model)),
+        notes=tuple(dict.fromkeys(note for model in models for note in _reading_notes(model))),
         never_missing=tuple(name for name in schema.positions if name in never_missing),
         never_unknown=tuple(name for name in schema.positions if name in never_unknown),
     )
@@ -230,3 +237,39 @@ def as_the_models_take(
         elif values.dtype == object:
             typed[name] = values.where(values.notna(), float("nan"))  # An imputer overlooks None.
     return typed
+
+
+def _missing_codes(model: Predictor) -> Iterator[tuple[Condition, ...]]:
+    for column in model.needed_columns:
+        for code in column.missing_numbers:
+            yield bound_condition(column, ">=", code), bound_condition(column, "<=", code)
+    if isinstance(model.schema, EnsembleSchema) and (ends := model.schema.missing_range):
+        for column in model.needed_columns:
+            if not column.has_categories:
+                yield Condition(column.name, ">=", ends[0]), Condition(column.name, "<=", ends[1])
+
+
+def _reading_notes(model: Predictor) -> Iterator[str]:
+    """Where the model's tests get another value than the row has."""
+
+    def listed(positions: Iterable[int]) -> str:
+        used = (model.schema.columns[at].name for at in positions if at in model.used_columns)
+        return join_words(map(one_line, used), "and")
+
+    for column in model.needed_columns:
+        if column.missing_numbers:
+            codes = join_words(map(column.value_text, column.missing_numbers), "or")
+            yield f"{codes} in {one_line(column.name)} is a missing value"
+    reading = reading_of(model.schema) or Reading()
+    if reading.missing_code is not None:
+        yield f"{exact_text(reading.missing_code)} is a missing value, and never a number"
+    if reading.may_have_missing_code:
+        yield "the model was not fitted with a number for a missing value"
+    if set(reading.code_columns).intersection(model.used_columns):
+        yield f"the codes in {listed(reading.code_columns)} are whole numbers"
+    large = [
+        at for at, low, high in reading.threshold_ranges if max(-low, high) >= FLOAT32_INTEGERS
+    ]
+    if large and isinstance(model, Ensemble) and model.origin.library == "lightgbm":
+        how = "in" if reading.is_for_integer_arrays else "in anything but"
+        yield f"LightGBM gets {listed(large)} {how} an array of integers, which is read as float32"

@@ -161,7 +161,7 @@ class _Teacher:
             imitated += f", cut at P({event}) ≥ {exact_text(self.cut_off.threshold)}"
         target = replace(target, name="prediction", imitates=imitated)
         y = self.decide(answers)
-        real = learn_training(capped_table(X), y, numeric_target=not target.classes, **columns)
+        real = learn_training(capped_table(X), y, kind=type(target), **columns)
         if len(real.target.classes) == 1:
             advice = " Pass threshold= to imitate its decisions at another probability."
             warn(

@@ -1,4 +1,4 @@
-"""Translating another library's trees, which test features, into an `Ensemble` on the user's columns.
+"""Translating another library's trees, which test features, into an `Ensemble` on columns.
 
 Nothing is inverted by formula. The pipeline itself transforms made-up values of one column, and the
 library's tests are applied to the result. So scaling and float32 round as they do in `predict`.
@@ -311,7 +311,7 @@ class _Probe:
         return _SEARCH_LIMITS[-1]
 
     def _read(self, values: Values, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each value's numbers in the features that the nodes test, and each node's place."""
+        """Return each value's numbers in the tested features, and each node's place among them."""
         tested, places = np.unique(self.foreign.nodes.features[nodes], return_inverse=True)
         numbers = np.empty((len(values), len(tested)))
         if len(values):

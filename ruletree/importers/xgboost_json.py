@@ -52,7 +52,7 @@ _UBJSON_CONSTANTS = {b"Z": None, b"T": True, b"F": False}
 
 
 class Stated(NamedTuple):
-    """What the user says of an XGBoost booster, as in `import_model`. None leaves it to the file."""
+    """The options of `import_model` for an XGBoost booster. None leaves one to the file."""
 
     missing: float | None = None
     rounds: Literal["best", "all"] | None = None

@@ -1,16 +1,33 @@
-"""A place in a text, from which words are read and at which mistakes are reported."""
+"""A place in a text, from which words, numbers and dates are read as people type them.
+
+What could mean two things is refused, with its line and a mark under its place.
+"""
 
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from decimal import Decimal
 from functools import cache
+from math import isfinite
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_TEXT_LENGTH
-from ruletree._base.wording import one_line
+from ruletree._base.wording import BOOLEAN_WORDS, Label, one_line
 
 WORD_END = r"(?![\w/-])"
 COMMENT = r"(?:^#|(?<=\s)#(?!\d)|(?<!\S)//)"
-"""It starts a word, and "unit #3" has none."""
+"""The start of a comment. It must start a word, and "unit #3" has none."""
+SIGN = "[-+−–]"
+NUMBER = rf"{SIGN}?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:e{SIGN}?[0-9]{{1,4}})?"
+WHOLE = rf"{SIGN}?[0-9]{{1,15}}(?![0-9])"
+DATE = r"-?[0-9]{3,7}-[0-9]{2}-[0-9]{2}"
 
+_GROUPED = rf"{SIGN}?[1-9][0-9]{{0,2}}(?:,[0-9]{{3}})+(?:\.[0-9]+)?(?![0-9]|,[0-9])"
+_THREE_DIGITS_APART = rf"{SIGN}?([1-9][0-9]{{0,2}})([.,])([0-9]{{3}})(?![0-9e]|[.,][0-9])"
+_PLAIN = str.maketrans({"−": "-", "–": "-", ",": None})
 _LINE_BREAK = re.compile(r"\r\n|[\r\v\f\x85\u2028\u2029]")
 _GAP = re.compile(rf"(?:\s+|{COMMENT}.*)*+", re.MULTILINE)
 _SPACES = re.compile(r"[^\S\n]*")
@@ -24,12 +41,12 @@ _SHOWN_AROUND = 60  # Characters on each side of a mistake.
 
 @cache
 def compiled(pattern: str) -> re.Pattern[str]:
-    """In any letter case. A space stands for any spaces within a line."""
+    """Compile a pattern for any letter case, in which a space stands for any within a line."""
     return re.compile(pattern.replace(" ", r"[^\S\n]++"), re.IGNORECASE | re.MULTILINE)
 
 
 class Cursor:
-    """Each method that reads something moves past it, and stays put if it is not there."""
+    """A place in a text. Reading something moves past it, and stays put if it is not there."""
 
     def __init__(self, text: str) -> None:
         if len(text) > MAX_TEXT_LENGTH:
@@ -58,23 +75,44 @@ class Cursor:
         assert match is not None
         return match.end()
 
+    @contextmanager
+    def looking_ahead(self, start: int | None = None) -> Iterator[None]:
+        """Read on, from here or from `start`, and then come back."""
+        own = self.at
+        self.at = own if start is None else start
+        try:
+            yield
+        finally:
+            self.at = own
+
+    @contextmanager
+    def reporting_at(self, at: int) -> Iterator[None]:
+        """Give this place in the text to an error from code that knows nothing of texts."""
+        try:
+            yield
+        except RuletreeError as error:
+            raise self.error(error, at) from None
+
     def sees(self, pattern: str) -> re.Match[str] | None:
+        """Match a pattern at the next word, without moving."""
         return compiled(pattern).match(self.text, self.next_word)
 
     def take(self, pattern: str) -> re.Match[str] | None:
+        """Read a pattern at the next word."""
         if match := self.sees(pattern):
             self.at = match.end()
         return match
 
     def take_word(self, words: str) -> re.Match[str] | None:
+        """Read one of several whole words, given as in "and|to"."""
         return self.take(f"(?:{words}){WORD_END}")
 
     def touches(self, pattern: str) -> bool:
-        """Whether this comes straight after what was read last."""
+        """Tell whether a pattern comes straight after what was read last."""
         return compiled(pattern).match(self.text, self.at) is not None
 
     def take_quoted(self) -> str | None:
-        """What stands between straight or curly quotes. A straight one inside is doubled."""
+        """Read what stands between straight or curly quotes. A straight one inside is doubled."""
         start = self.next_word
         if not self.text.startswith(_QUOTES, start):
             return None
@@ -87,28 +125,129 @@ class Cursor:
         return inside.replace(quote * 2, quote) if quote in "\"'" else inside
 
     def take_until(self, ending: str) -> str:
-        """At least one character, and then all before the `ending` or the end of the line."""
+        """Read at least one character, and all before the `ending` or the end of the line."""
         start = self.next_word
         match = compiled(f"{ending}|$").search(self.text, start + 1)
         self.at = match.start() if match else start
         return self.text[start : self.at].rstrip()
 
+    def expect(self, pattern: str, what: str) -> re.Match[str]:
+        """Read a pattern that must come next. `what` names it for the error."""
+        if match := self.take(pattern):
+            return match
+        raise self.expected(what)
+
     def expected(self, what: str) -> RuletreeError:
+        """Make the error that says what should come next, and what does."""
         found = self.sees(r"\S{1,30}")
         if found is None:
             return self.error(f"Expected {what}, but the text ends.", self.at)
         return self.error(f"Expected {what}, but found {found[0]!r}.")
 
     def error(self, message: object, at: int | None = None) -> RuletreeError:
-        """With the line and a mark under the place, by default that of the next word."""
+        """Make an error that shows the line, with a mark at a place or else at the next word."""
         at = self.next_word if at is None else at
         start = self.text.rfind("\n", 0, at) + 1
         before = one_line(self.text[max(start, at - _SHOWN_AROUND) : at].replace("\t", " "))
         after = one_line(self.text[at : at + _SHOWN_AROUND].partition("\n")[0].replace("\t", " "))
+        line = self.text.count("\n", 0, at) + 1
         return RuletreeError(
-            f"Line {self.line_of(at)}, column {at - start + 1}: {message}\n"
+            f"Line {line}, column {at - start + 1}: {message}\n"
             f"  {before}{after}\n  {' ' * len(before)}^"
         )
 
-    def line_of(self, at: int) -> int:
-        return self.text.count("\n", 0, at) + 1
+
+def plain_number(text: str) -> str:
+    """Rewrite a typed number as Python writes it, with a plain minus and no commas."""
+    return text.translate(_PLAIN)
+
+
+def number_of(text: str) -> float:
+    """Return the value of a typed number."""
+    return float(plain_number(text))
+
+
+def share_of(percentage: str) -> float:
+    """Turn a percentage into a share in decimal arithmetic, so that 0.7 gives the float 0.007."""
+    return float(Decimal(plain_number(percentage)).scaleb(-2))
+
+
+def take_number(cursor: Cursor, *, in_list: bool = False) -> float:
+    """Read a number. Commas may part thousands, except `in_list`, where they part numbers."""
+    start = cursor.next_word
+    grouped = cursor.take(_GROUPED)
+    typed = (grouped or cursor.expect(NUMBER, "a number"))[0]
+    if grouped and in_list:
+        raise cursor.error(
+            f"{typed} could be one number or several. Leave out the comma, or put a space after "
+            "it.",
+            start,
+        )
+    if cursor.touches(r",[0-9]") and not in_list:
+        raise cursor.error("Write decimals with a point, as in 0.4, and not with a comma.", start)
+    if cursor.touches(r"[^\S\n]*%"):
+        raise cursor.error(
+            f"Write {share_of(typed):g} or {typed} in place of {typed}%, as the column holds it.",
+            start,
+        )
+    if cursor.touches(r"[\w/'’:-]|\.\S"):
+        raise cursor.error("Expected a plain number, such as 1500 or 0.4, without a unit.", start)
+    if not isfinite(number := number_of(typed)):
+        raise cursor.error("This number is too large.", start)
+    return number
+
+
+def refuse_ambiguous_number(cursor: Cursor, real_values: Callable[[], ArrayLike]) -> None:
+    """Raise an error if the point of a 30.000 may part thousands, or the comma of a 1,500 not.
+
+    `real_values` gives those that the number is to be set against, if any are known.
+    """
+    typed = cursor.sees(_THREE_DIGITS_APART)
+    if typed is None:
+        return
+    whole, mark, rest = typed.groups()
+    sizes = np.abs(np.asarray(real_values(), float))
+    is_within_reach = sizes.size and int(whole + rest) <= 10 * sizes.max()
+    if mark == ",":
+        may_be_decimal = sizes.size and int(whole) <= sizes.max() < 1000
+        is_ambiguous = may_be_decimal and rest != "000" and not is_within_reach
+    else:  # No decimal needs a last 0.
+        may_be_thousands = not sizes.size or sizes.max() >= 1000
+        is_ambiguous = may_be_thousands and (rest.endswith("0") or is_within_reach)
+    if is_ambiguous:
+        decimal = f"{whole}.{rest}0" if rest[-1] != "0" else f"{float(f'{whole}.{rest}'):g}"
+        raise cursor.error(
+            f"{typed[0]} could be {whole}{rest} or {decimal}. Write one of those.", typed.start()
+        )
+
+
+def take_date(cursor: Cursor) -> str:
+    """Read a date, with or without quotes, and return its text."""
+    start = cursor.next_word
+    text = cursor.take_quoted()
+    if text is None:
+        match = cursor.take(r"[\w/:-]+(?:\.[0-9]+)*")
+        text = match[0] if match else ""
+    with cursor.reporting_at(start):
+        days_of(text)
+    return text
+
+
+def days_of(date: object) -> float:
+    """Count the days from the start of 1970 to a date that is written as year-month-day."""
+    if not (isinstance(date, str) and re.fullmatch(DATE, date)):
+        raise RuletreeError(f"Expected a date as year-month-day, such as 2024-01-31, not {date!r}.")
+    try:
+        return float(np.datetime64(date, "D").astype(np.int64))
+    except ValueError:
+        raise RuletreeError(f"There is no date {date}.") from None
+
+
+def bare_label(text: str) -> Label:
+    """Read a category or class without quotes as a Boolean, a number or text, which 007 is."""
+    if text.lower() in BOOLEAN_WORDS:
+        return BOOLEAN_WORDS[text.lower()]
+    if not re.fullmatch(rf"(?i)(?!0[0-9]){NUMBER}", text) or not isfinite(number_of(text)):
+        return text
+    is_whole = re.fullmatch(rf"{SIGN}?[0-9]{{1,400}}", text)
+    return int(plain_number(text)) if is_whole else number_of(text)

@@ -1,34 +1,48 @@
-"""`parse_rules` and `parse_claim`."""
+"""`parse_rules`: building a rule list or a scorecard from a text, with its figures if they hold.
 
-from collections.abc import Iterable
+A printed model ends in a check of two halves: a hash of its rules, and a hash of their figures.
+Both are taken again from the model that was read, so comments and spacing make no difference.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.tables import Table, as_table
+from ruletree._base.wording import Label, label_text
+from ruletree.columns.column import sorted_labels
+from ruletree.columns.description import UNDESCRIBED, attached_descriptions
 from ruletree.columns.schema import MissingCounts, Schema
 from ruletree.data.inference import ColumnSelection, learn_schema
 from ruletree.data.per_row import as_targets
-from ruletree.language.alternatives import resolved_conjunction
-from ruletree.language.building import built_card, built_rules
-from ruletree.language.claim import Claim, target_column
-from ruletree.language.conditions import ConditionReader
-from ruletree.language.cursor import WORD_END, Cursor
-from ruletree.language.draft import Draft, DraftRule
-from ruletree.language.figures import has_figures, is_unchanged, with_printed_figures
-from ruletree.language.outcomes import Consequent
-from ruletree.language.printed import has_check, has_heading
-from ruletree.language.statements import StatementReader
-from ruletree.language.targets import holds_numbers, target_of
-from ruletree.language.vocabulary import VALUE_END, Vocabulary
+from ruletree.language.conditions import all_of, resolved
+from ruletree.language.cursor import Cursor, number_of
+from ruletree.language.statements import (
+    Draft,
+    DraftRule,
+    Printed,
+    StatementReader,
+    WrittenPrediction,
+    has_check,
+    has_heading,
+)
+from ruletree.language.vocabulary import Vocabulary
 from ruletree.learn.recounting import recount
-from ruletree.model.core.rule import Rule
-from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.sums.scorecard import Scorecard
+from ruletree.learn.rules.counting import smoothed_probabilities
+from ruletree.model.core.rule import Evidence, Rule
+from ruletree.model.rules.rule_set import RuleSet, figures_hash, rules_hash
+from ruletree.model.sums.bands import Line
+from ruletree.model.sums.scorecard import Scorecard, card_figures_hash, card_hash
+from ruletree.model.sums.totals import TotalCounts
 from ruletree.outcomes.classes.outcome import learn_classes
+from ruletree.outcomes.kinds import are_amounts, outcome_of
 from ruletree.outcomes.outcome import Outcome
 
 
@@ -87,36 +101,30 @@ def read_model(
     *,
     predicts_numbers: bool | None = None,
 ) -> tuple[RuleSet | Scorecard, Draft]:
-    """The model without any figures, and the draft that has those of the text."""
+    """Read a model without any figures, and return it with the draft that has the text's."""
     name = y.name if y is not None and isinstance(y.name, str) and y.name else None
-
-    def built(draft: Draft) -> RuleSet | Scorecard:
-        target = target_of(draft, y, predicts_numbers)
-        if target.imitates:
-            draft.schema = replace(draft.schema, allows_infinity=True)
-        return built_card(draft, target) if draft.is_card else built_rules(draft, target)
-
-    def finished(model: RuleSet | Scorecard, draft: Draft) -> tuple[RuleSet | Scorecard, Draft]:
-        for doubt in dict.fromkeys(draft.doubts):
-            warn(doubt)
-        return model, draft
-
     if not isinstance(text, str):
         draft = _draft_of_rules(text, schema, name)
-        return built(draft), draft
-    classes = () if y is None or holds_numbers(y) else learn_classes(y, name or "class")
-    amounts = y.to_numpy() if y is not None and holds_numbers(y) else ()
+        return _build(draft, y, predicts_numbers), draft
+    amounts = y.to_numpy() if y is not None and _holds_numbers(y) else ()
+    classes = () if y is None or _holds_numbers(y) else learn_classes(y, name or "class")
+    is_unchanged = False
     if has_check(Cursor(text)):
-        # Unchanged rules may name a category that these rows lack, or take numbers as codes.
+        # Unchanged rules may name a category that these rows lack, or take numbers as codes. So the
+        # text is first read on trust, which holds if its check shows that it is unchanged.
         with suppress(RuletreeError):  # The second reading will say what is wrong.
             vocabulary = Vocabulary(schema, X, trusts_text=True)
-            draft = StatementReader(Cursor(text), vocabulary, classes, name).read()
+            draft = StatementReader(text, vocabulary, name, classes).read()
             draft.schema = vocabulary.schema_with_codes()
-            if is_unchanged(model := built(draft), draft.printed):
-                return finished(model, draft)
-    vocabulary = Vocabulary(schema, X, was_printed=has_heading(Cursor(text)))
-    draft = StatementReader(Cursor(text), vocabulary, classes, name, amounts).read()
-    return finished(built(draft), draft)
+            model = _build(draft, y, predicts_numbers)
+            is_unchanged = _is_unchanged(model, draft)
+    if not is_unchanged:
+        vocabulary = Vocabulary(schema, X, was_printed=has_heading(Cursor(text)))
+        draft = StatementReader(text, vocabulary, name, classes, amounts).read()
+        model = _build(draft, y, predicts_numbers)
+    for doubt in dict.fromkeys(draft.doubts):
+        warn(doubt)
+    return model, draft
 
 
 def counted(
@@ -126,7 +134,7 @@ def counted(
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
 ) -> RuleSet | Scorecard:
-    """With these rows as its training rows, also for noticing a rise in missing values."""
+    """Count a model that was read on these rows, which become its training rows."""
     rows = model.schema.encode(X, model.used_columns, warns=False)
     missing = MissingCounts.of(rows, model.used_columns)
     model = replace(model, schema=replace(model.schema, missing_in_training=missing))
@@ -135,22 +143,9 @@ def counted(
     return recount(model, X, y, sample_weight=sample_weight)
 
 
-def _with_own_figures(model: RuleSet | Scorecard, draft: Draft, X: Table) -> RuleSet | Scorecard:
-    # For its warning of the values that a line "Known values of …" leaves out.
-    model.schema.encode(X, model.used_columns, is_not_columns=model.is_not_columns)
-    if not has_figures(draft):
-        return model
-    if (with_figures := with_printed_figures(model, draft)) is not None:
-        return with_figures
-    warn(
-        "The text's counts and risks were dropped, since nothing shows that they are still those "
-        "of its rules. For fresh ones, give y or use recount."
-    )
-    return model
-
-
 def _draft_of_rules(given: object, schema: Schema, target_name: str | None) -> Draft:
-    are_numbers = isinstance(given, RuleSet) and not given.target.classes
+    """Make the draft that a text with these `Rule`s, or with those of a list, would give."""
+    is_number = isinstance(given, RuleSet) and given.target.sign == "≈"
     if isinstance(given, RuleSet):
         target_name = target_name or given.target.name
         given = given.with_default
@@ -163,47 +158,221 @@ def _draft_of_rules(given: object, schema: Schema, target_name: str | None) -> D
     *listed, default = rules
     if default.conditions:
         raise RuletreeError('The last rule is for all other rows, as in Rule([], "good").')
-    draft = Draft(
-        schema,
-        target_name=target_name,
-        default=Consequent(default.prediction, is_number=are_numbers),
-    )
+    draft = Draft(schema, target_name=target_name)
+    draft.default = WrittenPrediction(default.prediction, is_number=is_number)
     for number, rule in enumerate(listed, 1):
         try:
-            for conditions in resolved_conjunction(rule.conditions, schema):
-                draft.add(DraftRule(conditions, Consequent(rule.prediction)))
+            for name in (own.column for own in rule.conditions):
+                if name not in schema.positions:
+                    raise unknown_name_error("column", name, schema.positions)
+            for conditions in all_of(
+                [resolved(own, schema[own.column]) for own in rule.conditions]
+            ):
+                draft.add(DraftRule(conditions, WrittenPrediction(rule.prediction)))
         except RuletreeError as error:
             raise RuletreeError(f"Rule {number}: {error}") from None
     return draft
 
 
-def parse_claim(text: str, schema: Schema, target: Outcome) -> Claim:
-    """One statement, such as "IF age < 18 THEN not good" or "IF age > 60 THEN amount ≤ 1000"."""
-    if not isinstance(text, str):
-        raise RuletreeError(f'A claim is a text such as "IF age < 18 THEN bad", not {text!r}.')
-    cursor = Cursor(text)
-    if not cursor.take_word("if"):
-        raise cursor.expected('a claim such as "IF age < 18 THEN bad"')
-    reader = ConditionReader(cursor, Vocabulary(schema, is_fixed=True))
-    premises = reader.read()
-    if not cursor.take(rf",?\s*then{WORD_END}"):
-        raise cursor.expected("AND, OR or THEN")
+# Building the model.
 
-    start = cursor.next_word
-    column = target_column(target)
-    vocabulary = Vocabulary(Schema((column,), named=True), is_fixed=True)
-    predictions = ConditionReader(cursor, vocabulary)
-    is_class = vocabulary.labels(column.name).take(cursor, VALUE_END) is not None
-    cursor.at = start
-    if not is_class and cursor.sees(r"[<>=≤≥≠]|!="):
-        conclusions = predictions.comparison(column)
-    elif predictions.sees_column() or (not is_class and cursor.sees(r"[^\"'\n]*?[<>=≤≥≠]")):
-        conclusions = predictions.read()
-    else:
-        conclusions = predictions.comparison(column, implies_is=True)
-    if len(conclusions) > 1:
-        raise cursor.error("A claim must end in one range of numbers or one set of classes.", start)
-    cursor.take(r"\.")
-    if not cursor.is_at_end:
-        raise cursor.expected("the end of the claim")
-    return Claim(tuple(premises), conclusions[0], reader.vocabulary.schema)
+
+def _build(draft: Draft, y: pd.Series | None, predicts_numbers: bool | None) -> RuleSet | Scorecard:
+    """Build a draft's model, with the outcome that `y` shows if it is given, or else the text."""
+    if predicts_numbers is None:
+        predicts_numbers = _predicts_numbers(draft, y)
+    name = draft.target_name or ("target" if predicts_numbers else "class")
+    classes: tuple[Label, ...] = ()
+    if not predicts_numbers:
+        classes = _named_classes(draft, name) if y is None else learn_classes(y, name)
+    imitates = draft.printed.imitated if y is None else None
+    if imitates:
+        draft.schema = replace(draft.schema, allows_infinity=True)
+    description = attached_descriptions(y).get(name, UNDESCRIBED)
+    target = outcome_of(name, classes, imitates=imitates, written=True, description=description)
+    return _build_card(draft, target) if draft.is_card else _build_list(draft, target)
+
+
+def _holds_numbers(y: pd.Series) -> bool:
+    return y.dtype.kind in "iuf"
+
+
+def _predicts_numbers(draft: Draft, y: pd.Series | None) -> bool:
+    """Tell whether a draft's predictions are amounts. "THEN 1" by itself names a class."""
+    if draft.is_card or (y is not None and not _holds_numbers(y)):
+        return False
+    if any(prediction.is_number for prediction in draft.predictions):
+        return True
+    if draft.printed.has_heading or draft.printed.classes:
+        return False
+    if y is not None:
+        return are_amounts(y)
+    values = [prediction.value for prediction in draft.predictions]
+    has_fraction = any(isinstance(value, float) and not value.is_integer() for value in values)
+    return has_fraction and not any(isinstance(value, str | bool) for value in values)
+
+
+def _named_classes(draft: Draft, name: str) -> tuple[Label, ...]:
+    """Return the classes that a text lists in a note, or else those that it predicts."""
+    named: Sequence[Label] = draft.printed.classes or [each.value for each in draft.predictions]
+    if draft.is_card and all(not isinstance(label, str) and label in (0, 1) for label in named):
+        kind = type(named[0]) if named else int
+        return (kind(0), kind(1))
+    if any(isinstance(label, str) for label in named):
+        named = texts = [label if isinstance(label, str) else label_text(label) for label in named]
+        spellings: dict[str, str] = {}
+        for text in () if draft.printed.classes else texts:  # "Bad" may be a slip for "bad".
+            if (first := spellings.setdefault(text.casefold(), text)) != text:
+                raise RuletreeError(
+                    f"{first!r} and {text!r} could be one class or two. Spell them alike, or "
+                    "give y."
+                )
+    return learn_classes(pd.Series(sorted_labels(named, name), dtype=object), name)
+
+
+def _read_prediction(written: WrittenPrediction, target: Outcome, draft: Draft) -> Label:
+    try:
+        return target.read_prediction(written.value)
+    except RuletreeError as error:
+        raise draft.error(error, written.at) from None
+
+
+def _build_list(draft: Draft, target: Outcome) -> RuleSet:
+    shown = [_read_prediction(written, target, draft) for written in draft.predictions]
+    # The note of unrounded predictions goes by the printed numbers of the rules, and then the rest.
+    unrounded = dict(enumerate(draft.printed.unrounded, 1))
+    numbers = [*(rule.number or 0 for rule in draft.rules), len(unrounded)]
+    pairs = zip(numbers, draft.predictions, strict=True)
+    noted = [unrounded.get(number) if written.is_number else None for number, written in pairs]
+    target, (*predictions, default) = target.read_unrounded(shown, noted)
+    rules = map(Rule, (rule.conditions for rule in draft.rules), predictions)
+    return RuleSet(tuple(rules), Rule((), default), draft.schema, target)
+
+
+def _build_card(draft: Draft, target: Outcome) -> Scorecard:
+    assert draft.cut_off is not None
+    if draft.positive is None and set(target.classes) != {0, 1}:
+        raise draft.error('The cut-off must say what it gives, as in "CUT-OFF 3 gives bad".')
+    if len(target.classes) == 1 and draft.default is None:
+        raise draft.error('A scorecard needs its other class too, as in "OTHERWISE good".')
+    positive = 1 if draft.positive is None else _read_prediction(draft.positive, target, draft)
+    if draft.default is not None and _read_prediction(draft.default, target, draft) == positive:
+        raise draft.error("Both sides of the cut-off give the same class.", draft.default.at)
+    lines = _scoring_lines(draft.lines)
+    card = Scorecard(
+        tuple(Rule(line.conditions, positive) for line in lines),
+        tuple(line.points for line in lines),
+        draft.schema,
+        target,
+        pos_label=positive,
+        cut_off=draft.cut_off,
+        stated_risks=tuple(draft.stated_risks),
+        prevalence=draft.printed.prevalence,
+    )
+    for lower, upper in pairwise(card.stated_risks):
+        if upper.risk < lower.risk:
+            draft.doubts.append(
+                f"The stated risk falls from a total of {lower.totals_text} to one of "
+                f"{upper.totals_text}. Check it against its source."
+            )
+    return card
+
+
+def _scoring_lines(lines: Sequence[Line]) -> list[Line]:
+    """Drop the lines of 0 points, except where a column needs one to have two, and so bands."""
+
+    def columns(line: Line) -> frozenset[str]:
+        return frozenset(condition.column for condition in line.conditions)
+
+    n_kept = Counter(columns(line) for line in lines if line.points)
+    kept = []
+    for line in lines:
+        if not line.points:
+            if n_kept[columns(line)] >= 2:
+                continue
+            n_kept[columns(line)] += 1
+        kept.append(line)
+    return kept
+
+
+# Giving it the printed figures.
+
+
+def _is_unchanged(model: RuleSet | Scorecard, draft: Draft) -> bool:
+    own_hash = rules_hash(model) if isinstance(model, RuleSet) else card_hash(model)
+    return own_hash == draft.printed.rules_hash
+
+
+def _with_own_figures(model: RuleSet | Scorecard, draft: Draft, X: Table) -> RuleSet | Scorecard:
+    """Give a model the figures in its text if the check shows that they are its own, else warn."""
+    # Encoding warns of the values that a line "Known values of …" leaves out.
+    model.schema.encode(X, model.used_columns, is_not_columns=model.is_not_columns)
+    counts = [*(written.summary for written in draft.predictions), *draft.printed.total_lines]
+    if draft.printed.curve is None and not any(match and match["rows"] for match in counts):
+        return model
+    found: RuleSet | Scorecard | None = None
+    if _is_unchanged(model, draft):
+        with suppress(RuletreeError):  # Edited figures need not even add up.
+            if isinstance(model, RuleSet):
+                found = _counted_list(model, draft)
+            else:
+                found = _counted_card(model, draft.printed)
+    if found is None:
+        warn(
+            "The text's counts and risks were dropped, since nothing shows that they are still "
+            "those of its rules. For fresh ones, give y or use recount."
+        )
+    return model if found is None else found
+
+
+def _counted_list(model: RuleSet, draft: Draft) -> RuleSet | None:
+    """Give each rule the summary that is printed after it, or return None if the check fails."""
+    summaries, nouns = [], set()
+    for rule, written in zip(model.with_default, draft.predictions, strict=True):
+        words = written.summary.groupdict() if written.summary else {}
+        figure = number_of(words["figure"]) if words.get("figure") else None
+        weight = number_of(words.get("rows") or "0")
+        summaries.append(model.target.read_summary(rule.prediction, weight, figure))
+        nouns.add(words.get("noun") or "")
+    counts = draft.printed.class_counts  # A note has them where a rule's own line is not enough.
+    if len(counts) != len(summaries):
+        counts = [summary.counts for summary in summaries]
+    if set(map(len, counts)) != {len(model.target.classes)}:
+        return None
+    totals = np.sum(counts, axis=0)
+    rules = []
+    for rule, summary, own in zip(model.with_default, summaries, counts, strict=True):
+        summary = replace(summary, counts=own)
+        if 0 < totals.sum() < np.inf:
+            probabilities = tuple(smoothed_probabilities(np.array(own), totals))
+            summary = replace(summary, weight=sum(own), probabilities=probabilities)
+        rules.append(replace(rule, evidence=Evidence(**vars(summary))))
+    target = _counted_in(model.target, " ".join(nouns))
+    counted = RuleSet(tuple(rules[:-1]), rules[-1], model.schema, target)
+    return counted if figures_hash(counted) == draft.printed.figures_hash else None
+
+
+def _counted_in(target: Outcome, wording: str) -> Outcome:
+    """Mark an outcome with the kind of weights that the wording of printed counts names."""
+    is_effective = "effective training" in wording
+    weighted = is_effective or "weighted training" in wording
+    return replace(target, weighted=weighted, has_sampling_weights=is_effective)
+
+
+def _counted_card(card: Scorecard, printed: Printed) -> Scorecard | None:
+    """Give a card its printed risk curve and counts, or return None if the check fails."""
+    if printed.curve is not None and not card.stated_risks:
+        card = replace(card, intercept=printed.curve[0], slope=printed.curve[1])
+    table = [printed.table_header, *(line[0] for line in printed.total_lines)]
+    if card_figures_hash(card, table) != printed.figures_hash:
+        return None
+    reached = [line for line in printed.total_lines if number_of(line["rows"] or "0") > 0]
+    if not reached or any(line["high"] for line in reached):  # No one total has those rows.
+        return card
+    counts = TotalCounts(
+        tuple(int(line["low"]) for line in reached),
+        tuple(number_of(line["rows"]) for line in reached),
+        tuple(number_of(line["events"]) for line in reached),
+    )
+    target = _counted_in(card.target, printed.table_header.lower())
+    return replace(card, target=target, counts=counts)

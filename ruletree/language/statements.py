@@ -1,24 +1,52 @@
-"""Reading a whole text, statement by statement."""
+"""Reading a text into a `Draft`: its rules or points, and what ruletree prints around them."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
-from ruletree._base.errors import RuletreeError
-from ruletree._base.limits import MAX_POINTS, MAX_WRITTEN_POINTS
-from ruletree._base.wording import Label
-from ruletree.language.alternatives import Alternatives, counted_once
-from ruletree.language.conditions import ConditionReader, reported_at
-from ruletree.language.cursor import COMMENT, WORD_END, Cursor
-from ruletree.language.draft import Draft, DraftRule
-from ruletree.language.outcomes import OutcomeReader
-from ruletree.language.printed import read_known_values
-from ruletree.language.values import NUMBER, WHOLE, plain_number, share_of
-from ruletree.language.vocabulary import Vocabulary
+from ruletree._base.errors import RuletreeError, unknown_name_error
+from ruletree._base.limits import MAX_POINTS, MAX_WRITTEN_POINTS, MAX_WRITTEN_RULES
+from ruletree._base.wording import Label, name_text, unescaped
+from ruletree.columns.column import Column, ColumnKind
+from ruletree.columns.schema import Schema
+from ruletree.language.conditions import (
+    Alternatives,
+    ConditionReader,
+    Conjunction,
+    check_growth,
+    counted_once,
+)
+from ruletree.language.cursor import (
+    COMMENT,
+    NUMBER,
+    WHOLE,
+    WORD_END,
+    Cursor,
+    compiled,
+    number_of,
+    plain_number,
+    refuse_ambiguous_number,
+    share_of,
+    take_number,
+)
+from ruletree.language.vocabulary import GAP, Labels, Vocabulary, shortened, take_any_label
+from ruletree.model.core.form import IS_NOT_NOTE, MISSING_NOTE
 from ruletree.model.sums.bands import Line
+from ruletree.model.sums.scorecard import (
+    CONTRAST_NOTE,
+    IMITATION_NOTE,
+    NO_RISKS_NOTE,
+    STATED_NOTE,
+    UNMEASURED_NOTE,
+)
 from ruletree.model.sums.totals import StatedRisk
 
 _NAMES_OF_NAMELESS_TARGETS = ("class", "target", "prediction")
 _NOT_WHOLE = "Points must be whole numbers. Multiply them all, and the cut-off."
 
+# Statements, as people type them.
 _S = r"[^\S\n]*+"
 _NUMBERING = rf"(?:(?:rule{_S})?(?P<number>[0-9]{{1,9}})[.):]{_S})?"
 _IF = rf"{_NUMBERING}(?:else{_S}if|elif|if){WORD_END}"
@@ -41,26 +69,214 @@ _LOOKS_LIKE_A_RULE = (
     rf"(?:{_IF}|{WHOLE}\s).*(?:[<>=≤≥]|\b(?:is|in|between|then)\b)|cut-?off\b|risk {WHOLE}"
 )
 
+# A prediction, and the `Outcome.summary_text` in brackets after it: a figure, and then the rows.
+_COUNT = r"[0-9][0-9,]*(?:\.[0-9]+)?(?:e-[0-9]+)?"
+_SUMMARY = (
+    r"\((?:not counted|no training rows|"
+    rf"(?:(?:[a-z]+ ){{1,4}}(?P<figure>{_COUNT}|{NUMBER})(?: of|,) )?"
+    rf"(?P<rows>{_COUNT}) (?P<noun>(?:weighted |effective )?training|queried) rows?)\)"
+)
+_NEXT_RULE = rf"(?:otherwise|else|elif|if){WORD_END}"
+_END = rf"{GAP}(?:$|[,;]|\.(?!\S)|{COMMENT}|{_SUMMARY}|(?<=\s){_NEXT_RULE})"
+_EQUALS = r"==?|≈|~"
+_ANY_NAME = rf"(\w+(?:[./-]\w+| (?!{_NEXT_RULE})\w+)*+)[^\S\n]*(?={_EQUALS})"
+_NOT_ONE_CLASS = re.compile(r"(?i)[<>=≤≥(]|\s(?:and|or|then|unless|except|when)(?:\s|$)")
+
+# The lines that ruletree prints around its rules.
+_HEADING = re.compile(
+    r"(?:An imitation of (?P<imitated>.{1,500}?), not the model itself\. )?"
+    r"(?:[0-9,]+ rules? for (?P<list>.*), with [0-9,]+ conditions?\. The first rule that matches "
+    r"decides|No rules for (?P<default>.*): the default decides every row"
+    r"|Scorecard for (?P<card>.*)\. Add the points of every line that applies"
+    r"|Scorecard for (?P<empty>.*), with no rules: every row has a total of 0)\."
+)
+_CHECK = r"Check ([0-9a-f]+)-([0-9a-f]+) ties the figures to these rules\."
+_SENTENCES = (
+    *(MISSING_NOTE, IS_NOT_NOTE),
+    *(NO_RISKS_NOTE, STATED_NOTE, UNMEASURED_NOTE, IMITATION_NOTE, CONTRAST_NOTE),
+)
+_KNOWN_VALUES = "Known values of "
+_WITHOUT_CONTENT = "|".join(
+    [
+        *(re.escape(text).replace("\\ ", " ").replace('"', '["“”]') for text in _SENTENCES),
+        "Points Condition",
+        f"{_KNOWN_VALUES}.*",  # These lines were read first.
+    ]
+)
+_ORDER = r"(, from low to high)?:"
+_ITEM_END = rf"{GAP}(?:,|\.?[^\S\n]*(?:$|\s#))"
+_RISK = r"[<>]?[0-9.]+%"
+_TOTAL_LINE = (
+    rf"(?P<low>-?[0-9]{{1,15}})(?: to (?P<high>-?[0-9]{{1,15}}))? (?:n/a|{_RISK}(?: to {_RISK})?) "
+    rf"(?:\"(?:[^\"\n]|\"\")*+\"|'[^'\n]*'|\S+)(?: (?P<rows>{_COUNT}) (?P<events>{_COUNT}) \S.*)?"
+    r"[^\S\n]*$"
+)
+
+
+@dataclass
+class Printed:
+    """The content of the heading, notes and figures that ruletree prints. Typed texts have none."""
+
+    has_heading: bool = False
+    target_name: str | None = None
+    imitated: str | None = None
+    classes: list[Label] = field(default_factory=list)
+    unrounded: list[float] = field(default_factory=list)
+    class_counts: list[tuple[float, ...]] = field(default_factory=list)
+    curve: tuple[float, float] | None = None
+    prevalence: float | None = None
+    table_header: str = ""
+    total_lines: list[re.Match[str]] = field(default_factory=list)
+    rules_hash: str | None = None
+    figures_hash: str | None = None
+
+    def take_line(self, cursor: Cursor) -> bool:
+        """Read the next line if it is a heading, a note or a table that ruletree prints."""
+        if heading := _HEADING.match(cursor.text, cursor.next_word):
+            self._take_heading(heading)
+            cursor.at = heading.end()
+        elif match := cursor.take(_CHECK):
+            self.rules_hash, self.figures_hash = match.groups()
+        elif cursor.take("Classes:"):
+            self.classes = [take_any_label(cursor, _ITEM_END)]
+            while cursor.take(","):
+                self.classes.append(take_any_label(cursor, _ITEM_END))
+        elif cursor.take("Unrounded predictions:"):
+            self.unrounded = [take_number(cursor)]
+            while cursor.take(","):
+                self.unrounded.append(take_number(cursor))
+        elif match := cursor.take(r"Each rule['’]s rows by class:(.*)"):
+            by_rule = [re.findall(NUMBER, text) for text in match[1].split(",")]
+            self.class_counts = [tuple(map(number_of, texts)) for texts in by_rule]
+        elif match := cursor.take(
+            rf"Risk = 1 / \(1 \+ exp\(-\(({NUMBER}) \+ ({NUMBER}) \* total\)\)\)"
+        ):
+            self.curve = (number_of(match[1]), number_of(match[2]))
+        elif match := cursor.take(rf"Risks and rates are corrected to a prevalence of ({NUMBER})%"):
+            self.prevalence = share_of(match[1])
+        elif match := cursor.take("Total (?:Stated )?Risk of .*"):
+            self.table_header = match[0]
+            while line := cursor.take(_TOTAL_LINE):
+                self.total_lines.append(line)
+        else:
+            return cursor.take(_WITHOUT_CONTENT) is not None
+        return True
+
+    def _take_heading(self, heading: re.Match[str]) -> None:
+        self.has_heading = True
+        self.imitated = heading["imitated"] and unescaped(heading["imitated"])
+        name = heading["list"] or heading["default"] or heading["card"] or heading["empty"] or ""
+        quoted = Cursor(name).take_quoted() if name.startswith(("'", '"')) else None
+        self.target_name = unescaped(name if quoted is None else quoted)
+
+
+class WrittenPrediction(NamedTuple):
+    """A prediction as a text has it. `Outcome.read_prediction` says what it means."""
+
+    value: Label
+    at: int | None = None
+    """Its place in the text."""
+    is_number: bool = False
+    """Whether it follows ≈, which no class does."""
+    summary: re.Match[str] | None = None
+    """The figures after it, with the groups "figure", "rows" and "noun", which may be None."""
+
+
+class DraftRule(NamedTuple):
+    """One rule of a list. A written rule with OR gives several, which share its prediction."""
+
+    conditions: Conjunction
+    prediction: WrittenPrediction
+    number: int | None = None
+    """The number that the text puts before the rule."""
+
+
+@dataclass
+class Draft:
+    """What a text says, before it is a model.
+
+    A list has `rules` and a `default`. A card has `lines`, and its `default` is below the cut-off.
+    """
+
+    schema: Schema
+    cursor: Cursor | None = None
+    target_name: str | None = None
+    rules: list[DraftRule] = field(default_factory=list)
+    default: WrittenPrediction | None = None
+    lines: list[Line] = field(default_factory=list)
+    cut_off: int | None = None
+    positive: WrittenPrediction | None = None
+    """What a total at the cut-off or above it gives."""
+    stated_risks: list[StatedRisk] = field(default_factory=list)
+    printed: Printed = field(default_factory=Printed)
+    doubts: list[str] = field(default_factory=list)
+    """The warnings to give, once this reading of the text is accepted."""
+    n_conditions: int = 0
+
+    @property
+    def is_card(self) -> bool:
+        return bool(self.lines or self.stated_risks) or self.cut_off is not None
+
+    @property
+    def predictions(self) -> list[WrittenPrediction]:
+        """All the predictions that the text names, with the default last."""
+        listed = [*(rule.prediction for rule in self.rules), self.positive, self.default]
+        return [prediction for prediction in listed if prediction is not None]
+
+    def add(self, part: DraftRule | Line) -> None:
+        """Add a rule or a line of points, within the limits on a text's size."""
+        if isinstance(part, Line):
+            self.lines.append(part)
+        else:
+            self.rules.append(part)
+        self.n_conditions += len(part.conditions)
+        check_growth(1, self.n_conditions)
+        if len(self.rules) + len(self.lines) > MAX_WRITTEN_RULES:
+            raise RuletreeError(f"There are more rules than the limit of {MAX_WRITTEN_RULES:,}.")
+
+    def check_is_complete(self) -> None:
+        if self.is_card:
+            if self.cut_off is None:
+                raise self.error('A scorecard needs a cut-off, as in "CUT-OFF 3 gives bad".')
+        elif self.default is None:
+            if not self.rules:
+                raise RuletreeError('The text has no rules, such as "IF age < 18 THEN bad".')
+            raise self.error('The rules need a last line for other rows, as in "OTHERWISE good".')
+
+    def error(self, message: object, at: int | None = None) -> RuletreeError:
+        """Make an error at a place in the text, by default its end."""
+        if self.cursor is None:
+            return RuletreeError(str(message))
+        return self.cursor.error(message, len(self.cursor.text.rstrip()) if at is None else at)
+
 
 class StatementReader:
+    """A reader of a whole text, statement by statement.
+
+    If the rows' outcomes are given, they are `classes`, or `amounts` if they are numbers. A text
+    that is trusted to be as ruletree printed it has None for the amounts.
+    """
+
     def __init__(
         self,
-        cursor: Cursor,
+        text: str,
         vocabulary: Vocabulary,
-        classes: tuple[Label, ...],
         target_name: str | None,
+        classes: tuple[Label, ...],
         amounts: ArrayLike | None = None,
     ) -> None:
-        self._cursor = cursor
+        self._cursor = Cursor(text)
         self._vocabulary = vocabulary
-        self._conditions = ConditionReader(cursor, vocabulary)
-        self._outcomes = OutcomeReader(cursor, classes, target_name, amounts)
-        self._draft = Draft(vocabulary.schema, cursor)
+        self._classes = classes
+        self._labels = Labels(Column("", ColumnKind.CATEGORY, classes))
+        self._amounts = amounts
+        self._conditions = ConditionReader(self._cursor, vocabulary)
+        self._draft = Draft(vocabulary.schema, self._cursor, target_name)
         self._n_points = 0
 
     def read(self) -> Draft:
         cursor = self._cursor
-        read_known_values(cursor, self._vocabulary)
+        _read_known_values(cursor, self._vocabulary)
         while not cursor.is_at_end:
             if cursor.take(_FIGURES):
                 self._skip_figures()
@@ -68,11 +284,10 @@ class StatementReader:
                 self._statement()
         self._draft.check_is_complete()
         self._draft.schema = self._vocabulary.schema
-        self._draft.target_name = self._outcomes.name
         return self._draft
 
     def _skip_figures(self) -> None:
-        """Such as end a rules.txt. A rule that was added below them must not go unnoticed."""
+        """Skip the held-out figures that end a rules.txt, but refuse a rule below them."""
         cursor = self._cursor
         while not cursor.is_at_end:
             if cursor.sees(_LOOKS_LIKE_A_RULE) and not cursor.sees(_LINE_OF_FIGURES):
@@ -113,60 +328,57 @@ class StatementReader:
         if cursor.touches(rf"{_S}[.,;]") and (mark := cursor.take("[.,;]")) and mark[0] == ";":
             return
         is_over = cursor.touches(rf"{_S}(?:$|{COMMENT})")
-        if not (is_over or cursor.sees(rf"(?:otherwise|else|elif|if){WORD_END}")):
+        if not (is_over or cursor.sees(_NEXT_RULE)):
             raise cursor.expected("the end of the line")
 
     def _adopt_printed_name(self) -> None:
-        name = self._draft.printed.target_name
-        outcomes = self._outcomes
-        outcomes.name = outcomes.name or name
-        if name not in (None, outcomes.name):
-            outcomes.other_name = name
-            if name not in _NAMES_OF_NAMELESS_TARGETS:
-                doubt = f"These rules are for {name!r}, but are counted on {outcomes.name!r}."
-                self._draft.doubts.append(doubt)
+        draft, name = self._draft, self._draft.printed.target_name
+        draft.target_name = draft.target_name or name
+        if name not in (None, draft.target_name, *_NAMES_OF_NAMELESS_TARGETS):
+            doubt = f"These rules are for {name!r}, but are counted on {draft.target_name!r}."
+            draft.doubts.append(doubt)
 
     def _rule(self, start: int, number: int | None) -> None:
         cursor = self._cursor
         draft = self._draft
-        if draft.lines and not self._conditions.sees_column() and (total := cursor.take(_TOTAL_IS)):
+        if (
+            draft.lines
+            and not self._vocabulary.sees_column(self._cursor)
+            and (total := cursor.take(_TOTAL_IS))
+        ):
             self._set_cut_off(total["total"], total["sign"], start)
-            self._take_then()
-            draft.positive = self._outcomes.read()
+            self._conditions.take_then()
+            draft.positive = self._prediction()
             return
         alternatives = self._conditions.read()
-        self._take_then()
+        self._conditions.take_then()
         if points := cursor.take(rf"(?:add )?({NUMBER}){_S}{_POINTS}"):
-            worth = float(plain_number(points[1]))
+            worth = number_of(points[1])
             if not worth.is_integer():
                 raise cursor.error(_NOT_WHOLE, points.start())
             self._add_points(alternatives, int(worth), start)
             return
         if draft.default is not None:
             raise cursor.error("This rule follows OTHERWISE, so it could never decide.", start)
-        outcome = self._outcomes.read()
-        with reported_at(cursor, start):
+        prediction = self._prediction()
+        with cursor.reporting_at(start):
             for conditions in alternatives:
-                draft.add(DraftRule(conditions, outcome, number))
-
-    def _take_then(self) -> None:
-        if not self._cursor.take(rf",?\s*then{WORD_END}"):
-            raise self._cursor.expected("AND, OR or THEN")
+                draft.add(DraftRule(conditions, prediction, number))
 
     def _default(self, start: int) -> None:
         if self._draft.default is not None:
             raise self._cursor.error("The text has said already what other rows get.", start)
-        self._draft.default = self._outcomes.read()
+        self._draft.default = self._prediction()
 
     def _points_line(self, points: int, start: int) -> None:
-        """For example "+1 age ≥ 65" or "2 points if age ≥ 75"."""
+        """Read the rest of a line such as "+1 age ≥ 65" or "2 points if age ≥ 75"."""
         for filler in _POINTS, ":", rf"(?:if|for){WORD_END}":
-            if not self._conditions.sees_column():
+            if not self._vocabulary.sees_column(self._cursor):
                 self._cursor.take(filler)
         self._add_points(self._conditions.read(), points, start)
 
     def _add_points(self, alternatives: Alternatives, points: int, start: int) -> None:
-        with reported_at(self._cursor, start):
+        with self._cursor.reporting_at(start):
             if abs(points) > MAX_POINTS:
                 raise RuletreeError(f"These points are past the limit of ±{MAX_POINTS:,}.")
             for conditions, sign in counted_once(alternatives, self._vocabulary.schema):
@@ -179,12 +391,10 @@ class StatementReader:
 
     def _cut_off_line(self, start: int) -> None:
         cursor = self._cursor
-        match = cursor.take(_CUT_OFF)
-        if match is None:
-            raise cursor.expected('a whole number, as in "CUT-OFF 3 gives bad"')
+        match = cursor.expect(_CUT_OFF, 'a whole number, as in "CUT-OFF 3 gives bad"')
         self._set_cut_off(match["total"], match["sign"], start)
         if cursor.take(rf"(?:gives|then){WORD_END}|:"):
-            self._draft.positive = self._outcomes.read()
+            self._draft.positive = self._prediction()
         if cursor.take(", and less gives"):
             self._default(start)
             cursor.take(r"\. So every row gets .*")
@@ -197,16 +407,117 @@ class StatementReader:
 
     def _stated_risk(self) -> None:
         cursor = self._cursor
-        totals = cursor.take(_RISK_TOTALS)
-        if totals is None:
-            raise cursor.expected('totals and a colon, as in "RISK 3 to 5: 22%"')
+        totals = cursor.expect(_RISK_TOTALS, 'totals and a colon, as in "RISK 3 to 5: 22%"')
         start = cursor.next_word
-        typed = cursor.take(rf"({NUMBER})(?!,?[0-9])({_S}%)?")
-        if typed is None:
-            raise cursor.expected("a risk, such as 9.2% or 0.092")
-        risk = share_of(typed[1]) if typed[2] else float(plain_number(typed[1]))
+        typed = cursor.expect(rf"({NUMBER})(?!,?[0-9])({_S}%)?", "a risk, such as 9.2% or 0.092")
+        risk = share_of(typed[1]) if typed[2] else number_of(typed[1])
         if not 0 <= risk <= 1:
             raise cursor.error("A risk is from 0% to 100%, or without the sign from 0 to 1.", start)
         low = None if totals["down"] else int(plain_number(totals["first"]))
         high = None if totals["up"] else int(plain_number(totals["last"] or totals["first"]))
         self._draft.stated_risks.append(StatedRisk(low, high, risk))
+
+    def _prediction(self) -> WrittenPrediction:
+        """Read what follows THEN or OTHERWISE, such as "risk = bad (right on 4 of 5 …)"."""
+        cursor = self._cursor
+        self._take_target_name()
+        sign = cursor.take(_EQUALS)
+        is_number = sign is not None and sign[0] in "≈~"
+        start = cursor.next_word
+        if (amounts := self._amounts) is not None and not self._classes:
+            refuse_ambiguous_number(cursor, lambda: amounts)
+        value = take_number(cursor) if is_number else self._class_or_number()
+        return WrittenPrediction(value, start, is_number, cursor.take(_SUMMARY))
+
+    def _take_target_name(self) -> None:
+        """Read the target's name, if it stands first as in "risk = bad" and "risk is bad"."""
+        cursor, draft = self._cursor, self._draft
+        start = cursor.at
+        known_names = draft.target_name, draft.printed.target_name
+        for known in filter(None, known_names):
+            if cursor.text.startswith(name_text(known), cursor.next_in_line):
+                cursor.at = cursor.next_in_line + len(name_text(known))
+                if cursor.sees(_EQUALS) or (cursor.touches(" is ") and cursor.take("is")):
+                    return
+                cursor.at = start
+        with cursor.looking_ahead():
+            if self._labels.take(cursor, _END) is not None and not cursor.sees(_EQUALS):
+                return
+        place = cursor.next_word
+        name = cursor.take_quoted()
+        if name is None and (bare := cursor.take(_ANY_NAME)):
+            name = bare[1]
+        if name is None or not cursor.sees(_EQUALS):
+            cursor.at = start
+        elif draft.target_name is None:
+            draft.target_name = unescaped(name)
+        elif unescaped(name) not in known_names:
+            raise cursor.error(f"The target is {draft.target_name!r}, and not {name!r}.", place)
+
+    def _class_or_number(self) -> Label:
+        cursor = self._cursor
+        before = cursor.at
+        start = cursor.next_word
+        if (label := self._labels.take(cursor, _END)) is not None:
+            return label
+        if not self._classes and cursor.sees(rf"{NUMBER}(?:,[0-9]|[^\S\n]*%)"):
+            number = take_number(cursor)
+            return int(number) if number.is_integer() else number
+        is_on_later_line = "\n" in cursor.text[before:start]
+        if cursor.is_at_end or (is_on_later_line and cursor.sees(r"otherwise|else|if |[0-9]+\. ")):
+            raise cursor.expected("a class or a number")
+        is_bare = cursor.take_quoted() is None
+        cursor.at = before
+        label = take_any_label(cursor, _END)
+        if self._classes:
+            raise cursor.error(unknown_name_error("class", shortened(label), self._classes), start)
+        if is_bare and isinstance(label, str) and _NOT_ONE_CLASS.search(label):
+            raise cursor.error("Expected one class. If all this is one, put it in quotes.", start)
+        return label
+
+
+def has_check(cursor: Cursor) -> bool:
+    """Tell whether the text has the line whose hashes tie printed figures to their rules."""
+    return compiled(_CHECK).search(cursor.text) is not None
+
+
+def has_heading(cursor: Cursor) -> bool:
+    """Tell whether the text starts with a heading that ruletree prints."""
+    return _HEADING.match(cursor.text, cursor.next_word) is not None
+
+
+def _read_known_values(cursor: Cursor, vocabulary: Vocabulary) -> None:
+    """Give the columns the categories and orders that the text lists, wherever it does so."""
+    for line in compiled(rf"^[^\S\n]*+{_KNOWN_VALUES}").finditer(cursor.text):
+        cursor.at = line.end()
+        column = vocabulary.take_column(cursor, _ORDER)
+        if column is None:
+            raise vocabulary.unknown_column(cursor, _ORDER)
+        order = cursor.expect(_ORDER, "a colon")
+        if column.name in vocabulary.declared or column.is_date:
+            reason = "holds dates" if column.is_date else "has its values listed twice"
+            raise cursor.error(f"Column {column.name!r} {reason}.", line.end())
+        categories = _listed_categories(cursor, vocabulary, column.name)
+        kind = ColumnKind.ORDERED if order[1] and categories else ColumnKind.CATEGORY
+        vocabulary.change(column.name, kind, categories)
+        vocabulary.declared.add(column.name)
+    cursor.at = 0
+
+
+def _listed_categories(cursor: Cursor, vocabulary: Vocabulary, name: str) -> tuple[Label, ...]:
+    categories: dict[Label, None] = {}
+    is_more = not cursor.touches(r"[^\S\n]*\.?[^\S\n]*$")
+    while is_more:
+        start = cursor.next_word
+        if cursor.touches(_ITEM_END):
+            raise cursor.error("Expected another value on this line.", cursor.at)
+        category = vocabulary.labels(name).take(cursor, _ITEM_END)
+        if category is None:
+            category = take_any_label(cursor, _ITEM_END)
+        if category in categories:
+            raise cursor.error(f"{category!r} is listed twice.", start)
+        categories[category] = None
+        if not cursor.touches(_ITEM_END):
+            raise cursor.expected("a comma")
+        is_more = cursor.touches(r"[^\S\n]*,") and cursor.take(",") is not None
+    return tuple(categories)

@@ -11,8 +11,7 @@ from ruletree._base.tables import Table
 from ruletree._base.wording import Label, exact_text, label_text, name_text, one_line, unescaped
 from ruletree.columns.column import Column, ColumnKind, sorted_labels
 from ruletree.columns.schema import Schema
-from ruletree.language.cursor import COMMENT, WORD_END, Cursor, compiled
-from ruletree.language.values import bare_label
+from ruletree.language.cursor import COMMENT, WORD_END, Cursor, bare_label, compiled
 
 GAP = r"(?<!\s)[^\S\n]*+"
 """Any spaces after a word, from the first on, so that a search passes many of them quickly."""
@@ -33,18 +32,18 @@ _MAX_OTHER_SPELLING = 30  # As 1.0 is of the category 1.
 
 
 def _spellings(quoted: str) -> tuple[str, ...]:
-    """As ruletree prints a text, as it stands, and before a word processor curled its quotes."""
+    """Return what a quoted text may mean: unescaped, as it stands, or with straight quotes."""
     return unescaped(quoted), quoted, quoted.translate(_STRAIGHT)
 
 
 def shortened(label: Label) -> Label:
-    """For a message, as a mistake can make one name of a whole line."""
+    """Cut a label short for a message, since a mistake can make one name of a whole line."""
     is_long = isinstance(label, str) and len(label) > _MAX_SHOWN
     return f"{str(label)[:_MAX_SHOWN]}…" if is_long else label
 
 
 def _phrases(cursor: Cursor, ending: str, max_length: int) -> Iterator[tuple[str, int]]:
-    """Each stretch of the line that the `ending` follows, from the shortest on, and its end."""
+    """Yield each stretch of the line that the `ending` follows, shortest first, with its end."""
     for start in dict.fromkeys([cursor.next_in_line, cursor.next_word]):
         for end in range(start + 1, min(start + max_length, len(cursor.text)) + 1):
             if cursor.text[end - 1] == "\n":
@@ -63,7 +62,7 @@ class Labels:
         self._max_length = max([_MAX_OTHER_SPELLING, *lengths])
 
     def take(self, cursor: Cursor, ending: str) -> Label | None:
-        """Without quotes the shortest counts, so that "a or b" is two categories if it can be."""
+        """Read a label. Without quotes the shortest counts, so "a or b" is two if it can be."""
         start = cursor.at
         if (quoted := cursor.take_quoted()) is not None:
             label = self._find(*_spellings(quoted))
@@ -75,8 +74,13 @@ class Labels:
             return label
         return None
 
+    def sees(self, cursor: Cursor, ending: str = VALUE_END) -> bool:
+        """Tell whether one of the labels comes next, without moving."""
+        with cursor.looking_ahead():
+            return self.take(cursor, ending) is not None
+
     def bare_readings(self, cursor: Cursor, ending: str) -> Iterator[tuple[Label, int]]:
-        """Each category that the next words could be, and where it ends."""
+        """Yield each label that the next words could be, with the place where it ends."""
         for phrase, end in _phrases(cursor, ending, self._max_length):
             if self._as_printed and " " in phrase:  # Several words would have quotes.
                 return
@@ -85,7 +89,7 @@ class Labels:
                 yield label, end
 
     def _find(self, *readings: Label) -> Label | None:
-        """Another type comes last, so that 1.10 is the category "1.10" sooner than "1.1"."""
+        """Find a reading's label. Other types come last, so 1.10 is "1.10" sooner than "1.1"."""
         column = self._column
         for code_of in column.codes.get, column.code_in_other_type:
             for reading in readings:
@@ -95,7 +99,7 @@ class Labels:
 
 
 def take_any_label(cursor: Cursor, ending: str) -> Label:
-    """A category or class that no table has to know."""
+    """Read a category or class that no table has to know."""
     if (quoted := cursor.take_quoted()) is not None:
         return unescaped(quoted)
     if cursor.is_at_end:
@@ -139,20 +143,20 @@ class Vocabulary:
     def schema(self) -> Schema:
         return replace(self._given, columns=tuple(self.columns.values()))
 
-    def change(self, name: str, kind: ColumnKind, categories: tuple[Label, ...] = ()) -> Column:
+    def change(self, name: str, kind: ColumnKind, categories: tuple[Label, ...] = ()) -> None:
+        """Give a column another kind, or other categories."""
         self.columns[name] = replace(self.columns[name], kind=kind, categories=categories)
         self._labels.pop(name, None)
-        return self.columns[name]
 
     def schema_with_codes(self) -> Schema:
-        """Columns of numbers that were taken as categories also get those that the table holds."""
+        """Return the schema, with the table's values in the columns of `take_as_categories`."""
         for name in self._coded:
             found = [bare_label(exact_text(value)) for value in np.unique(self.numbers_in(name))]
             self.add_categories(name, found)
         return self.schema
 
     def numbers_in(self, name: str) -> np.ndarray:
-        """The known values of a column of numbers. Without a table there are none."""
+        """Return the known values of a column of numbers. Without a table there are none."""
         if self._table is None:
             return np.empty(0)
         position = self._given.positions[name]
@@ -160,12 +164,13 @@ class Vocabulary:
         return values[~np.isnan(values)]
 
     def add_categories(self, name: str, named: Iterable[Label]) -> None:
-        """Those that `take_category` took on trust."""
+        """Add to a column any of these categories that `take_category` took on trust."""
         column = self.columns[name]
         if column.is_categorical and (new := [each for each in named if each not in column.codes]):
             self.change(name, column.kind, tuple(sorted_labels([*column.categories, *new], name)))
 
     def take_as_categories(self, name: str) -> None:
+        """Take a column of numbers as one of categories, as the text does."""
         self.change(name, ColumnKind.CATEGORY)
         self._coded.add(name)
 
@@ -175,7 +180,7 @@ class Vocabulary:
         return self._labels[name]
 
     def take_column(self, cursor: Cursor, ending: str = OPERATOR) -> Column | None:
-        """Of several names that fit, the one that ruletree would print so, or else the longest."""
+        """Read a column's name: of several, the one that ruletree prints so, else the longest."""
         start = cursor.at
         if (quoted := cursor.take_quoted()) is not None:
             for spelling in _spellings(quoted):
@@ -193,8 +198,13 @@ class Vocabulary:
         cursor.at = start
         return found
 
+    def sees_column(self, cursor: Cursor) -> bool:
+        """Tell whether a column's name and an operator come next, without moving."""
+        with cursor.looking_ahead():
+            return self.take_column(cursor) is not None
+
     def unknown_column(self, cursor: Cursor, ending: str = OPERATOR) -> RuletreeError:
-        """The error for the place where `take_column` found none."""
+        """Make the error for the place where `take_column` found none."""
         start = cursor.next_word
         if cursor.is_at_end or cursor.sees(rf"(?:and|or|then){WORD_END}|[)<>=≤≥]"):
             return cursor.expected("a column's name")
@@ -207,6 +217,7 @@ class Vocabulary:
         return cursor.error(unknown_name_error("column", shortened(name), self.columns), start)
 
     def take_category(self, cursor: Cursor, name: str, ending: str = VALUE_END) -> Label:
+        """Read one of a column's categories. An unknown one is an error, unless it is trusted."""
         if (category := self.labels(name).take(cursor, ending)) is not None:
             return category
         start = cursor.next_word
@@ -223,18 +234,16 @@ class Vocabulary:
             )
         category = shortened(category)
         message = f"Column {name!r}: {unknown_name_error('category', category, column.categories)}"
-        if not self.is_fixed and (
-            name in self.declared or not close_matches(category, column.codes)
-        ):
+        may_be_new = name in self.declared or not close_matches(category, column.codes)
+        if may_be_new and not self.is_fixed:
             message += f' If it is right, list it in a line "Known values of {name_text(name)}: …".'
         raise cursor.error(message, start)
 
     def refuse_other_reading(self, cursor: Cursor, name: str, start: int) -> None:
         """Raise an error if what was read from `start` on is also the beginning of a category."""
         end = cursor.at
-        cursor.at = start
-        longer = [c for c, at in self.labels(name).bare_readings(cursor, VALUE_END) if at > end]
-        cursor.at = end
+        with cursor.looking_ahead(start):
+            longer = [c for c, at in self.labels(name).bare_readings(cursor, VALUE_END) if at > end]
         if longer and not self.was_printed:
             raise cursor.error(
                 f"This could be the one category {label_text(longer[0])}, or several words. Put "

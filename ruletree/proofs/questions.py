@@ -11,7 +11,7 @@ import numpy as np
 
 from ruletree._base.wording import Label
 from ruletree.columns.rows import Rows
-from ruletree.language.claim import Claim, target_column
+from ruletree.language.claims import Claim, target_column
 from ruletree.proofs.forms import Form, Provable, blends, form_of, joint_goals
 from ruletree.proofs.search import Budget, Goal, find_box
 from ruletree.proofs.space import Masks, PartBox, Space, bits_of, members, within

@@ -9,7 +9,7 @@ import pytest
 
 import ruletree as rt
 from ruletree._base import limits
-from ruletree.language.parse import parse_claim
+from ruletree.language.claims import parse_claim
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import ruletree as rt
-from ruletree.language.parse import parse_claim
+from ruletree.language.claims import parse_claim
 
 HOMES = ["own", "rent", "not known", "lives with parents", "unknown", "it's #1", None]
 X = pd.DataFrame(

@@ -1,0 +1,60 @@
+"""Claims: statements about a model's predictions, which can be proved or refuted."""
+
+from dataclasses import dataclass
+
+from ruletree._base.errors import RuletreeError
+from ruletree.columns.column import Column
+from ruletree.columns.schema import Schema
+from ruletree.language.conditions import ConditionReader
+from ruletree.language.cursor import WORD_END, Cursor
+from ruletree.language.vocabulary import Vocabulary
+from ruletree.model.core.condition import Condition
+from ruletree.outcomes.outcome import Outcome
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Every row that matches one of the premises gets a prediction that passes the conclusion.
+
+    "IF a > 1 OR b > 1 THEN bad" has the premises (a > 1,) and (b > 1,). Its conclusion is one
+    condition on the outcome's `column`: that it is "bad".
+    """
+
+    premises: tuple[tuple[Condition, ...], ...]
+    conclusion: tuple[Condition, ...]
+    schema: Schema
+    """The model's columns, with any categories that the claim names and it was saved without."""
+
+
+def parse_claim(text: str, schema: Schema, target: Outcome) -> Claim:
+    """Read a claim such as "IF age < 18 THEN not good" or "IF age > 60 THEN amount ≤ 1000"."""
+    if not isinstance(text, str):
+        raise RuletreeError(f'A claim is a text such as "IF age < 18 THEN bad", not {text!r}.')
+    cursor = Cursor(text)
+    cursor.expect(f"if{WORD_END}", 'a claim such as "IF age < 18 THEN bad"')
+    reader = ConditionReader(cursor, Vocabulary(schema, is_fixed=True))
+    premises = reader.read()
+    reader.take_then()
+
+    start = cursor.next_word
+    column = target.column
+    vocabulary = Vocabulary(Schema((column,), named=True), is_fixed=True)
+    predictions = ConditionReader(cursor, vocabulary)
+    is_class = vocabulary.labels(column.name).sees(cursor)
+    if not is_class and cursor.sees(r"[<>=≤≥≠]|!="):
+        conclusions = predictions.comparison(column)
+    elif vocabulary.sees_column(cursor) or (not is_class and cursor.sees(r"[^\"'\n]*?[<>=≤≥≠]")):
+        conclusions = predictions.read()
+    else:
+        conclusions = predictions.comparison(column, implies_is=True)
+    if len(conclusions) > 1:
+        raise cursor.error("A claim must end in one range of numbers or one set of classes.", start)
+    cursor.take(r"\.")
+    if not cursor.is_at_end:
+        raise cursor.expected("the end of the claim")
+    return Claim(tuple(premises), conclusions[0], reader.vocabulary.schema)
+
+
+def target_column(target: Outcome) -> Column:
+    """Return the predictions as a column."""
+    return target.column
