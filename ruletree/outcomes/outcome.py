@@ -71,6 +71,10 @@ class Outcome(ABC):
     """Whether the outputs are probabilities of the predictions, and not the prediction itself."""
     error_name: ClassVar[str]
     """What a plot calls the mean loss of some predictions, such as "error rate"."""
+    split_criterion: ClassVar[str]
+    """The criterion of the trees that are grown for their rules."""
+    test_names: ClassVar[tuple[str, ...]]
+    """The tests of a condition that a user may ask for. The first is the default."""
     test_cells: ClassVar[tuple[str, ...]]
     """The names of the figures that a test of a condition keeps for the rows on each side."""
 
@@ -133,6 +137,34 @@ class Outcome(ABC):
     @abstractmethod
     def n_stats(self) -> int:
         """How many stats a tree keeps for each node."""
+
+    @abstractmethod
+    def stats_of_rows(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return the stats of some rows, such as a rule's. The mean of no rows is NaN."""
+
+    def shrunk_output(self, stats: np.ndarray, all_stats: np.ndarray) -> np.ndarray:
+        """Return the outputs of a rule whose rows have `stats`, in a table that has `all_stats`."""
+        return self.outputs_of_stats(stats[None])[0]
+
+    @abstractmethod
+    def row_losses(self, y: np.ndarray, predicted: np.ndarray | float) -> np.ndarray:
+        """Return each encoded prediction's loss: 1 for a wrong class, or the squared error."""
+
+    @abstractmethod
+    def leaf_losses(self, weights: np.ndarray, stats: np.ndarray) -> np.ndarray:
+        """Return each node's total loss on its own training rows, if it were a leaf."""
+
+    @abstractmethod
+    def summands(self, y: np.ndarray, origin: float) -> tuple[np.ndarray, np.ndarray, int]:
+        """Return what each row adds to the sums from which any prediction's loss follows.
+
+        That is its first slot, its terms from that slot on, and the number of slots. A number is
+        measured from `origin`, which keeps the rounding errors small.
+        """
+
+    @abstractmethod
+    def losses_of_sums(self, sums: np.ndarray, stats: np.ndarray, origin: float) -> np.ndarray:
+        """Return the loss of each node with these stats, on rows with these sums of `summands`."""
 
     @abstractmethod
     def outputs_of_stats(self, stats: np.ndarray) -> np.ndarray:

@@ -41,6 +41,8 @@ class Classes(Outcome):
     sign = "="
     has_probabilities = True
     error_name = "error rate"
+    split_criterion = "gain_ratio"
+    test_names = ("auto", "chi_square", "yates", "fisher")
     test_cells = ("in_class", "other")
 
     @classmethod
@@ -84,6 +86,26 @@ class Classes(Outcome):
     @property
     def n_stats(self) -> int:
         return len(self.classes)
+
+    def stats_of_rows(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.bincount(y, weights, len(self.classes)).astype(float)
+
+    def shrunk_output(self, stats: np.ndarray, all_stats: np.ndarray) -> np.ndarray:
+        """Add one imaginary row, shared among the classes as the table is (an m-estimate)."""
+        return (stats + all_stats / all_stats.sum()) / (stats.sum() + 1)
+
+    def row_losses(self, y: np.ndarray, predicted: np.ndarray | float) -> np.ndarray:
+        return (y != predicted).astype(float)
+
+    def leaf_losses(self, weights: np.ndarray, stats: np.ndarray) -> np.ndarray:
+        return weights - stats.max(axis=1)
+
+    def summands(self, y: np.ndarray, origin: float) -> tuple[np.ndarray, np.ndarray, int]:
+        """Count each row in the slot of its class."""
+        return y, np.ones((len(y), 1)), len(self.classes)
+
+    def losses_of_sums(self, sums: np.ndarray, stats: np.ndarray, origin: float) -> np.ndarray:
+        return sums.sum(axis=1) - sums[np.arange(len(sums)), stats.argmax(axis=1)]
 
     def outputs_of_stats(self, stats: np.ndarray) -> np.ndarray:
         return stats / stats.sum(axis=1, keepdims=True)

@@ -37,6 +37,8 @@ class Number(Outcome):
     sign = "≈"
     has_probabilities = False
     error_name = "mean squared error"
+    split_criterion = "squared_error"
+    test_names = ("auto", "welch")
     test_cells = ("rows", "mean", "sd")
 
     def encode(self, labels: pd.Series) -> np.ndarray:
@@ -75,6 +77,26 @@ class Number(Outcome):
     @property
     def n_stats(self) -> int:
         return 2
+
+    def stats_of_rows(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        if not len(y):
+            return np.full(2, nan)
+        mean = y[0] + np.average(y - y[0], weights=weights)  # Exact where all are equal.
+        return np.array([mean, np.average((y - mean) ** 2, weights=weights)])
+
+    def row_losses(self, y: np.ndarray, predicted: np.ndarray | float) -> np.ndarray:
+        return (predicted - y) ** 2
+
+    def leaf_losses(self, weights: np.ndarray, stats: np.ndarray) -> np.ndarray:
+        return weights * stats[:, 1]
+
+    def summands(self, y: np.ndarray, origin: float) -> tuple[np.ndarray, np.ndarray, int]:
+        """Sum 1, d and d², where d is the number less the origin."""
+        return np.zeros(len(y), np.int64), (y[:, None] - origin) ** np.arange(3), 3
+
+    def losses_of_sums(self, sums: np.ndarray, stats: np.ndarray, origin: float) -> np.ndarray:
+        means = stats[:, 0] - origin
+        return sums[:, 2] - 2 * means * sums[:, 1] + means**2 * sums[:, 0]
 
     def outputs_of_stats(self, stats: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(stats[:, :1])
