@@ -193,6 +193,6 @@ def as_numbers(series: pd.Series, what: str) -> np.ndarray:
     if series.dtype.kind in "mMc":
         raise RuletreeError(f"{what} must hold numbers, not {series.dtype}.")
     try:
-        return series.to_numpy(dtype=np.float64)
+        return series.to_numpy(dtype=np.float64, na_value=np.nan)
     except (TypeError, ValueError, OverflowError) as error:
         raise RuletreeError(f"{what} must hold numbers: {error}.") from None

@@ -19,7 +19,7 @@ from ruletree._base.errors import (
     close_matches,
     warn,
 )
-from ruletree._base.series import local_times
+from ruletree._base.series import as_numbers, local_times
 from ruletree._base.tables import python_scalar
 from ruletree._base.wording import (
     BOOLEAN_WORDS,
@@ -259,18 +259,13 @@ def encode_plain_cells(column: Column, cells: list[Any]) -> list[float] | None:
 
 def encode_numbers(column: Column, series: pd.Series, allows_infinity: bool) -> np.ndarray:
     """Return a Series as floats, and refuse one that holds anything but numbers."""
-    if series.dtype.kind in "mMc":
-        if series.isna().all():  # Missing values have no type to be wrong.
-            return np.full(len(series), np.nan)
-        raise RuletreeError(f"Column {column.name!r} must hold numbers, not {series.dtype}.")
-    if series.dtype.kind not in "biuf":
+    if series.dtype.kind in "mMc" and series.isna().all():  # Missing values fit any type.
+        return np.full(len(series), np.nan)
+    if series.dtype.kind not in "biufmMc":
         series = series.astype(object).where(series.notna(), np.nan)
         if {np.datetime64, np.timedelta64} & set(map(type, series)):  # NumPy would cast these.
             raise RuletreeError(f"Column {column.name!r} must hold numbers, not dates or times.")
-    try:
-        numbers = series.to_numpy(dtype=np.float64, na_value=np.nan)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise RuletreeError(f"Column {column.name!r} must hold numbers: {error}.") from None
+    numbers = as_numbers(series, f"Column {column.name!r}")
     if not allows_infinity and np.isinf(numbers).any():
         raise RuletreeError(
             f"Column {column.name!r} holds inf, first at position {np.isinf(numbers).argmax()}. "

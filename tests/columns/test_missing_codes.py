@@ -68,3 +68,11 @@ def test_regions_count_coded_rows_where_one_model_was_saved_without_the_labels(t
     new = rt.parse_rules("IF sex is f THEN 1 OTHERWISE 0", table)
     regions = rt.compare(rt.load(tmp_path / "old.json"), new, coded).differences
     assert sorted((region.new, region.n_rows) for region in regions) == [(0, 1), (1, 1)]
+
+
+@pytest.mark.parametrize(("code", "number"), [("9,999", 9999), ("-9,5", -9.5), ("(99)", -99)])
+def test_a_code_is_the_same_number_in_a_file_and_in_a_frame(code, number, read):
+    table = read(f"income;n\n5;1\n{number};2\n50;3\n", na_values={"income": [code]})
+    assert table["income"].isna().tolist() == [False, True, False]
+    rules = rt.parse_rules("IF income is known THEN given OTHERWISE blank", table)
+    assert rules.predict({"income": [number, 9.999]}).tolist() == ["blank", "given"]

@@ -18,6 +18,7 @@ import pytest
 
 import ruletree as rt
 from ruletree.model.core.predictor import predictor_of
+from ruletree.storage.legacy.files import find_first_release_faults
 
 FIRST_RELEASE = Path(__file__).parent / "first-release"
 SPELLINGS = {
@@ -157,4 +158,4 @@ def test_a_missing_boolean_is_missing_to_a_first_release_model_unless_it_learnt_
 def test_every_kind_of_model_names_booleans_that_it_has_as_text(learner):
     for cells, faults in (["True", "False"], ["Booleans read as text"]), ([True, False], []):
         model = predictor_of(learner().fit({"flag": cells * 20}, ["a", "b"] * 20))
-        assert [fault.name for fault in model.all_first_release_faults()] == faults
+        assert [fault.name for fault in find_first_release_faults(model)] == faults

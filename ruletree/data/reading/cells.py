@@ -5,6 +5,7 @@ A text file gives strings, a typed file its own Arrow types, and a workbook `WOR
 
 import unicodedata
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -22,7 +23,7 @@ import pyarrow.compute as pc
 from ruletree._base.errors import RuletreeError
 from ruletree._base.float32 import as_printed
 from ruletree._base.limits import MAX_FILE_COLUMNS
-from ruletree._base.wording import MISSING_WORDS, exact_text, plural
+from ruletree._base.wording import MISSING_WORDS, exact_text
 from ruletree.columns.column import Column
 from ruletree.columns.description import Description
 from ruletree.columns.texts import (
@@ -45,8 +46,6 @@ WORKBOOK_CELL = pa.struct([("text", pa.string()), ("is_stored", pa.bool_())])
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
 """The signs that start a spreadsheet's formula. Our CSV files put an apostrophe before them."""
-
-
 BEYOND_LIMIT = r"^(?:[<>]=?|[≤≥]) ?"
 """The pattern that starts a laboratory's value beyond what it can measure, such as <0.5."""
 
@@ -107,20 +106,6 @@ class Source(ABC):
     @abstractmethod
     def blocks(self, after_line: int, width: int) -> Iterator[Block]:
         """Yield at least one block, of the filled rows below a line, each with `width` cells."""
-
-    def ragged_error(self, line: int, n_cells: int, width: int) -> RuletreeError:
-        other = "the first row" if self.header_line is None else "the header"
-        message = f"Line {line} has {plural(n_cells, 'cell')}, but {other} has {width}."
-        if self.separator == " ":
-            message += (
-                " Spaces separate the cells, so one with a space, or with nothing, needs quotes."
-            )
-        if self.header_line and self.names is None and n_cells > width:
-            message += (
-                " Take out what is too much, or name its column, or quote a cell that holds the "
-                f"separator. If line {self.header_line} is not the header, give --header-line."
-            )
-        return RuletreeError(message)
 
     def where_else(self, names: Collection[str]) -> str:
         """Say where in the file these columns are, if they are not in the table that is read."""
@@ -228,7 +213,7 @@ class TextColumn:
     known: Column | None = None
     """The model's column, or the listed order, that the texts must fit. None if they are free."""
     is_nominal: bool = False
-    """Whether its categories are declared, so that no two spellings are merged."""
+    """Whether its categories are declared or are labels, so that no two spellings are merged."""
     is_labelled: bool = False
     """Whether the texts are the labels of the file's codes."""
 
@@ -305,6 +290,14 @@ class TextColumn:
     def counts(self) -> np.ndarray:
         """The number of rows that have each text."""
         return np.bincount(self.inverse + 1, minlength=len(self.texts) + 1)[1:]
+
+    @cached_property
+    def counts_by_text(self) -> Counter[str]:
+        """The `counts` by text. Texts that differed only in outer spaces are counted together."""
+        counts: Counter[str] = Counter()
+        for text, count in zip(self.listed, self.counts.tolist(), strict=True):
+            counts[text] += count
+        return counts
 
     @cached_property
     def n_missing(self) -> int:

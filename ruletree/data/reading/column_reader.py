@@ -305,9 +305,7 @@ class ColumnReader:
             self._warn_of_error(column, int(is_error.argmax()))
             description = Description(special_cells=ERROR_CELLS).updated(description)
             column = column.without(is_error)
-        counts: Counter[str] = Counter()
-        for text, count in zip(column.listed, column.counts.tolist(), strict=True):
-            counts[text] += count
+        counts = column.counts_by_text
         keys = dict(zip(counts, map(spelling_key, counts), strict=True))
         keep_case: bool | None = self._options.keep_case or None
         if len(set(keys.values())) < len(keys) and not keep_case:
@@ -315,18 +313,18 @@ class ColumnReader:
                 count > 1 and re.fullmatch(_GENOTYPE, key)
                 for key, count in Counter(keys.values()).items()
             )
-            is_declared = column.is_nominal or column.is_labelled
-            keep_case = (is_declared or case_tells) and not self._options.reads_literally
-        key = str if keep_case else keys.__getitem__
-        commonest: dict[str, str] = {}
-        for text in sorted(counts, key=lambda text: (-counts[text], text)):
-            commonest.setdefault(key(text), text)
-        merged = [commonest[key(text)] for text in column.listed]
-        if changed := [index for index, text in enumerate(column.listed) if merged[index] != text]:
+            keep_case = (column.is_nominal or case_tells) and not self._options.reads_literally
+        merged = column.listed
+        if keep_case is False:  # It is None where no two spellings are alike.
+            commonest: dict[str, str] = {}
+            for text in sorted(counts, key=lambda text: (-counts[text], text)):
+                commonest.setdefault(keys[text], text)
+            merged = [commonest[keys[text]] for text in column.listed]
+            changed = next(at for at, text in enumerate(column.listed) if merged[at] != text)
             warn(
                 f"Column {column.name!r} has spellings that differ only in case, spacing or a "
-                f"final period, which are read as one: {column.example(changed[0])} as "
-                f"{merged[changed[0]]!r}. --keep-case keeps them apart."
+                f"final period, which are read as one: {column.example(changed)} as "
+                f"{merged[changed]!r}. --keep-case keeps them apart."
             )
         values = pd.Series([*merged, None])  # In whichever type this pandas has for text.
         array = values.to_numpy() if values.dtype == object else values.array

@@ -22,6 +22,7 @@ from pyarrow import csv as arrow_csv
 from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_CELL_LENGTH, MAX_EMPTY_LINES, MAX_LINE_LENGTH
 from ruletree._base.threads import thread_stream
+from ruletree._base.wording import plural
 from ruletree.columns.texts import is_number_or_date, joined_bytes, matches, texts_array, to_numpy
 from ruletree.data.reading.cells import (
     BLOCK_CELLS,
@@ -219,9 +220,23 @@ class DelimitedFile(Source):
         is_ragged = (n_cells < width) | (n_filled > width)
         if is_ragged.any():
             row = is_ragged.argmax()
-            raise self.ragged_error(records.lines[row], n_cells[row], width)
+            raise self._ragged_error(records.lines[row], n_cells[row], width)
         empty_cells = pc.binary_repeat(gap, pa.array(width - n_filled))
         return Records(records.lines, pc.binary_join_element_wise(filled, empty_cells, "\n", ""))
+
+    def _ragged_error(self, line: int, n_cells: int, width: int) -> RuletreeError:
+        other = "the first row" if self.header_line is None else "the header"
+        message = f"Line {line} has {plural(n_cells, 'cell')}, but {other} has {width}."
+        if self.separator == " ":
+            message += (
+                " Spaces separate the cells, so one with a space, or with nothing, needs quotes."
+            )
+        if self.header_line and self.names is None and n_cells > width:
+            message += (
+                " Take out what is too much, or name its column, or quote a cell that holds the "
+                f"separator. If line {self.header_line} is not the header, give --header-line."
+            )
+        return RuletreeError(message)
 
 
 def _quote_error(line: int) -> RuletreeError:

@@ -1,9 +1,9 @@
 """Reading columns with no model to go by: deciding what each holds, and saying so."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from heapq import nsmallest
 from typing import NamedTuple
 
 import numpy as np
@@ -82,7 +82,9 @@ def infer_columns(
             coded = column.categorical
             texts = texts_array([str(coded.description.label_of(code)) for code in coded.listed])
             is_stored = np.zeros(len(texts), bool)
-            return replace(coded, texts=texts, is_stored=is_stored, is_labelled=True)
+            return replace(
+                coded, texts=texts, is_stored=is_stored, is_nominal=True, is_labelled=True
+            )
         return column
 
     n_threads = pa.cpu_count() if len(block.lines) >= _MIN_ROWS_FOR_THREADS else 1
@@ -100,11 +102,9 @@ def infer_columns(
     )
     table = pd.DataFrame(dict(zip(entries, typed, strict=True)), block.lines, copy=False)
     for name, entry in entries.items():
-        if (entry.type == "ordered" or entry.is_ordinal) and not keeps_text:
-            table[name], notes[name] = _put_in_order(table[name], entry) or (
-                table[name],
-                notes[name],
-            )
+        has_order = (entry.type == "ordered" or entry.is_ordinal) and not keeps_text
+        if has_order and (ordered := _put_in_order(table[name], entry)):
+            table[name], notes[name] = ordered
     return InferredColumns(table, notes, {name: own.description for name, own in readings.items()})
 
 
@@ -262,12 +262,10 @@ def _numbers_note(column: TextColumn, numbers: np.ndarray) -> str:
 
 def _categories_note(column: TextColumn, categories: list[str]) -> str:
     """Word how many categories there are, and those with the commonest spellings."""
-    counts: Counter[str] = Counter()
-    for text, count in zip(column.listed, column.counts.tolist(), strict=True):
-        counts[text] += count
-    distinct = sorted(set(categories), key=lambda text: (-counts[text], text))
+    counts, distinct = column.counts_by_text, set(categories)
+    commonest = nsmallest(_SHOWN_CATEGORIES, distinct, key=lambda text: (-counts[text], text))
     size = "1 category" if len(distinct) == 1 else f"{len(distinct):,} categories"
-    shown = [label_text(text[:30]) for text in distinct[:_SHOWN_CATEGORIES]]
+    shown = [label_text(text[:30]) for text in commonest]
     return f"{size}: {', '.join(shown)}{', …' * (len(distinct) > len(shown))}"
 
 
@@ -288,7 +286,8 @@ def _put_in_order(values: pd.Series, entry: Entry) -> tuple[pd.Series, str] | No
     """Order a column as its entry lists, as its labels' codes are, or naturally, with a note."""
     present = values.dropna()
     if entry.order is not None:
-        for line, value in present[~present.isin(entry.order)].items():
+        if len(unlisted := present[~present.isin(entry.order)]):
+            value, line = unlisted.iloc[0], unlisted.index[0]
             raise RuletreeError(
                 f"Column {values.name!r} has {value!r} on line {line}, which its order does not "
                 f"list. {unknown_name_error('category', value, entry.order)}"
