@@ -50,5 +50,6 @@ from .reports.comparison_report import compare as compare
 from .reports.model_report import report as report
 from .storage.files import load as load
 from .storage.files import save as save
+from .storage.pickles import unpickle as unpickle
 
 __version__: str
