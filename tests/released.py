@@ -81,7 +81,8 @@ def parts():
     tree = rt.TreeClassifier(max_depth=2, random_state=np.random.RandomState(0)).fit(X, y)
     tree.owner = "set by a user"
     rules = rt.simplify(rt.to_rules(tree), X, y)
-    knn = rt.KNNClassifier(3, n_jobs=1).fit(X[:30], y[:30])
+    complete = X.dropna()[:30]
+    knn = rt.KNNClassifier(3, n_jobs=1).fit(complete, y[complete.index])
     found = {
         "estimator": tree,
         "unfitted": rt.RuleClassifier(max_rules=2),

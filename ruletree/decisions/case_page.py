@@ -10,7 +10,7 @@ from ruletree.columns.rows import Rows
 from ruletree.decisions.case_context import CaseContext
 from ruletree.decisions.reasons import shown_text
 from ruletree.importers.adapter import Adapter
-from ruletree.learn.local.explanation import NeighborExplanation
+from ruletree.learn.local.predictor import NeighborExplanation
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.sums.scorecard import cut_off_text
 from ruletree.pages.elements import Block, Items, Lead, TableBlock

@@ -11,7 +11,7 @@ from ruletree._base.tables import Table, row_labels
 from ruletree.columns.rows import Rows
 from ruletree.decisions.audited_model import AuditedModel
 from ruletree.estimators.local import KNNClassifier
-from ruletree.learn.local.explanation import NeighborExplanation
+from ruletree.learn.local.predictor import NeighborExplanation
 
 _N_SIMILAR = 5
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -28,6 +28,9 @@ from ruletree.data.per_row import as_targets, as_weights
 from ruletree.data.training import LabelledRows, learn_training
 from ruletree.model.core.predictor import Explanation, Predictor
 from ruletree.model.core.upward import PickledByStorage
+from ruletree.outcomes.classes.outcome import Classes
+from ruletree.outcomes.number.outcome import Number
+from ruletree.outcomes.outcome import Outcome
 
 Settings = TypeVar("Settings")
 
@@ -57,6 +60,7 @@ class Estimator(PickledByStorage, BaseEstimator):
     categorical_features: Any
     _options: ClassVar[Mapping[str, Constraint]]
     """What each parameter may be, apart from those that all estimators share."""
+    _outcome_kind: ClassVar[type[Outcome]] = Number
     _model_attribute: ClassVar[str]
     """The fitted attribute that holds the model, such as "tree_"."""
     _figures: ClassVar[tuple[str, ...]] = ()
@@ -77,7 +81,7 @@ class Estimator(PickledByStorage, BaseEstimator):
             X,
             y,
             sample_weight,
-            numeric_target=not is_classifier(self),
+            kind=self._outcome_kind,
             categorical_features=self.categorical_features,
             feature_names=feature_names,
             class_weight=getattr(self, "class_weight", None),
@@ -172,6 +176,8 @@ class Supervised(Estimator):
 class Classifier(ClassifierMixin, Supervised):
     """An estimator whose target is a class."""
 
+    _outcome_kind = Classes
+
     def predict_proba(self, X: Table) -> np.ndarray:
         """Return for each row the probability of each class in `classes_`."""
         return self._predictor().outputs(self._rows(X))
@@ -210,7 +216,7 @@ def restore_estimator(
 ) -> Estimator:
     """Make an estimator as if it had fitted this model, or raise an error if it cannot have."""
     estimator = kind()
-    if is_classifier(estimator) != bool(model.target.classes):
+    if not isinstance(model.target, estimator._outcome_kind):  # noqa: SLF001
         raise RuletreeError(f"its model does not suit a {kind.__name__}")
     for name in parameters.keys() - estimator.get_params():
         raise RuletreeError(f"{kind.__name__} has no parameter {name!r}")

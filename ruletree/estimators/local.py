@@ -29,12 +29,10 @@ from ruletree.data.training import LabelledRows
 from ruletree.estimators.base import Classifier, Regressor, Supervised
 from ruletree.learn.local.bandwidth import choose_bandwidths
 from ruletree.learn.local.cases import TrainingCases
-from ruletree.learn.local.fitting import FAMILIES
-from ruletree.learn.local.kernels import KERNELS
-from ruletree.learn.local.neighbours import NeighbourModel
-from ruletree.learn.local.smoother import KernelSmoother, is_zero_or_one
-from ruletree.learn.local.space import METRICS
-from ruletree.learn.local.voting import WEIGHTINGS, Voting
+from ruletree.learn.local.distances import METRICS
+from ruletree.learn.local.neighbours import WEIGHTINGS, NeighbourModel, Voting
+from ruletree.learn.local.smoother import FAMILIES, KernelSmoother, is_zero_or_one
+from ruletree.learn.local.window import KERNELS
 from ruletree.model.core.predictor import Predictor
 
 _PER_COLUMN = Constraint(

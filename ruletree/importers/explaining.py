@@ -23,8 +23,7 @@ from ruletree.data.inference import learn_schema
 from ruletree.importers.pipelines import Trace, named_columns, unwrap
 from ruletree.importers.sklearn_private import training_data
 from ruletree.learn.local.cases import TrainingCases
-from ruletree.learn.local.explanation import NeighborExplanation, Neighbourhood, as_dense
-from ruletree.learn.local.predictor import LocalModel
+from ruletree.learn.local.predictor import LocalModel, NeighborExplanation, Neighbourhood, as_dense
 from ruletree.model.core.predictor import Explanation, OwnModel, predictor_of
 from ruletree.outcomes.kinds import outcome_of
 from ruletree.outcomes.outcome import Outcome

@@ -6,8 +6,7 @@ import numpy as np
 
 from ruletree._base.wording import Label, label_text, plural, rounded_text
 from ruletree.columns.rows import Rows
-from ruletree.learn.local.explanation import NeighborExplanation
-from ruletree.learn.local.explanation_text import summary_of_rest, typical_text
+from ruletree.learn.local.predictor import NeighborExplanation, summary_of_rest, typical_text
 from ruletree.model.core.condition import Condition, phrases
 from ruletree.model.core.form import evidence_text
 from ruletree.model.core.predictor import Explanation

@@ -10,8 +10,7 @@ from ruletree._base.wording import label_text, plural
 from ruletree.columns.column import Column
 from ruletree.columns.rows import Rows
 from ruletree.export.style import INK, LINE, PALETTE, class_colour
-from ruletree.learn.local.explanation import NeighborExplanation, as_dense
-from ruletree.learn.local.predictor import LocalModel
+from ruletree.learn.local.predictor import LocalModel, NeighborExplanation, as_dense
 from ruletree.pages.charts import chart_svg
 from ruletree.pages.elements import Block, Pictures
 from ruletree.plots.axes import typical_row

@@ -11,8 +11,7 @@ from ruletree._base.wording import plural
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.export.style import FADED, INK, PALETTE, class_colour
-from ruletree.learn.local.explanation import NeighborExplanation, as_dense
-from ruletree.learn.local.predictor import LocalModel
+from ruletree.learn.local.predictor import LocalModel, NeighborExplanation, as_dense
 from ruletree.model.core.predictor import Explanation, OwnModel, predictor_of
 from ruletree.plots.axes import chosen_columns, label_axis, new_axes, spread_out, text, typical_row
 

@@ -71,9 +71,8 @@ class SavedNeighbours(SavedObject, tag="neighbors"):
         )
 
     def restored(self, schema: Schema, target: Outcome) -> Predictor:
-        from ruletree.learn.local.neighbours import NeighbourModel
-        from ruletree.learn.local.space import METRICS
-        from ruletree.learn.local.voting import WEIGHTINGS, Voting
+        from ruletree.learn.local.distances import METRICS
+        from ruletree.learn.local.neighbours import WEIGHTINGS, NeighbourModel, Voting
 
         are_known = self.metric in METRICS and self.weights in WEIGHTINGS
         require(are_known, "its metric or weights are unknown")
@@ -99,9 +98,8 @@ class SavedSmoother(SavedObject, tag="kernel"):
         return cls.copied_from(model, bandwidths=model.bandwidths.tolist(), training_rows=cases)
 
     def restored(self, schema: Schema, target: Outcome) -> Predictor:
-        from ruletree.learn.local.fitting import FAMILIES
-        from ruletree.learn.local.kernels import KERNELS
-        from ruletree.learn.local.smoother import KernelSmoother
+        from ruletree.learn.local.smoother import FAMILIES, KernelSmoother
+        from ruletree.learn.local.window import KERNELS
 
         require(self.kernel in KERNELS, "its kernel is unknown")
         require(self.family in FAMILIES, "its family is unknown")

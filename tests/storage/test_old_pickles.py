@@ -3,10 +3,10 @@
 import json
 import pickle
 
-import numpy as np
-import pytest
 import joblib
+import numpy as np
 import pandas as pd
+import pytest
 from released import FIXTURES, behaviour, visits
 from sklearn.base import BaseEstimator, clone
 
@@ -67,7 +67,9 @@ def test_every_estimator_has_a_pickle():
 
 
 @pytest.mark.parametrize("mmap_mode", [None, "r"])
-@pytest.mark.parametrize("path", sorted(FIXTURES.rglob("parts.joblib")), ids=lambda p: p.parent.name)
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.rglob("parts.joblib")), ids=lambda p: p.parent.name
+)
 def test_the_parts_that_no_file_holds_behave_as_they_did(path, mmap_mode):
     if int(pd.__version__.partition(".")[0]) < 3 and b"StringDtype" in path.read_bytes():
         pytest.skip("pandas 2 cannot open the indexes of pandas 3.")

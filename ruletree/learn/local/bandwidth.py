@@ -4,7 +4,7 @@ The search moves log factors. A bandwidth is exp(its log factor) times its colum
 the standard deviation of a numeric column, 1 for a categorical one, or a bandwidth that was given.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,44 +24,34 @@ _GRID = np.linspace(_NARROWEST, _WIDEST, 19)
 
 
 class ChosenBandwidths(NamedTuple):
+    """A bandwidth for each column, and their leave-one-out mean squared error."""
+
     bandwidths: np.ndarray
     error: float
     curve: pd.DataFrame | None
     """The error against the numeric columns' common factor, if they had one."""
 
 
-@dataclass(frozen=True, eq=False)
 class _Objective:
-    """The leave-one-out mean squared error, as a function of the log factors."""
+    """The leave-one-out mean squared error on a sample, as a function of the log factors."""
 
-    sample: KernelSmoother
-    units: np.ndarray
-    required_degree: int
-    baseline_errors: np.ndarray
-    """The squared error of the overall mean, for each case that is left out."""
-    tolerance: float
-    """Errors that differ by less than this differ only by rounding."""
-
-    @staticmethod
-    def of(sample: KernelSmoother, units: np.ndarray, required_degree: int) -> "_Objective":
-        y = sample.cases.y[:_MAX_LEFT_OUT]
-        baseline_errors = (y - np.average(y, weights=sample.cases.counts[: len(y)])) ** 2
-        tolerance = 1e-9 * baseline_errors.mean() + 1e-24 * np.mean(y**2)
-        return _Objective(sample, units, required_degree, baseline_errors, tolerance)
+    def __init__(self, sample: KernelSmoother, units: np.ndarray, required_degree: int) -> None:
+        self.sample, self.units, self.required_degree = sample, units, required_degree
+        self.y, self.counts = sample.cases.y[:_MAX_LEFT_OUT], sample.cases.counts[:_MAX_LEFT_OUT]
+        self.errors_of_mean = (self.y - np.average(self.y, weights=self.counts)) ** 2
+        # Errors that differ by less than this differ only by rounding.
+        self.tolerance = 1e-9 * self.errors_of_mean.mean() + 1e-24 * np.mean(self.y**2)
 
     def __call__(self, log_factors: np.ndarray, *, in_one_thread: bool = False) -> float:
-        trial = replace(
-            self.sample,
-            bandwidths=self.units * np.exp(log_factors),
-            n_jobs=1 if in_one_thread else self.sample.n_jobs,
-        )
-        left_out = np.arange(len(self.baseline_errors))
-        fits = trial.fitter.predictions(trial.cases.values[left_out], left_out)
-        errors = (trial.cases.y[: len(fits)] - fits["prediction"]) ** 2
+        n_jobs = 1 if in_one_thread else self.sample.n_jobs
+        trial = replace(self.sample, bandwidths=self.units * np.exp(log_factors), n_jobs=n_jobs)
+        left_out = np.arange(len(self.y))
+        fits = trial.quick_fits(trial.cases.values[left_out], left_out)
+        errors = (self.y - fits["prediction"]) ** 2
         # A window that fails gets no credit for its fallback, or tiny windows would look safe.
         has_failed = fits["degree"] < self.required_degree
-        errors = np.where(has_failed, np.maximum(errors, self.baseline_errors), errors)
-        return float(np.average(errors, weights=trial.cases.counts[: len(fits)]))
+        errors = np.where(has_failed, np.maximum(errors, self.errors_of_mean), errors)
+        return float(np.average(errors, weights=self.counts))
 
 
 def choose_bandwidths(
@@ -79,7 +69,7 @@ def choose_bandwidths(
     units = np.where(is_open, model.cases.standard_deviations, model.bandwidths)
     units[categories] = 1
     units[numbers] = np.minimum(units[numbers], 1e308 / np.exp(_WIDEST))  # So that none overflows.
-    objective = _Objective.of(sample, units, model.degree if numbers.any() else 0)
+    objective = _Objective(sample, units, model.degree if numbers.any() else 0)
     log_factors = np.where(categories, np.log(0.5), 0.0)
 
     curve = None
@@ -102,7 +92,7 @@ def choose_bandwidths(
 def _try_common_factors(
     objective: _Objective, log_factors: np.ndarray, shared: np.ndarray, precision: float
 ) -> dict[float, float]:
-    """The error of each common log factor on a grid, and of more near the grid's best."""
+    """Return the error of each common log factor on a grid, and of more near the grid's best."""
 
     def try_on_grid(common: float) -> float:
         return objective(np.where(shared, common, log_factors), in_one_thread=True)
@@ -134,7 +124,11 @@ def _error_curve(errors: dict[float, float], units: np.ndarray) -> pd.DataFrame:
 
 
 def _descend(objective: _Objective, log_factors: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Step each column in turn. A success grows its step, and a failure turns and shrinks it."""
+    """Improve the log factors by coordinate search, one column at a time.
+
+    A step that lowers the error grows by half, and one that does not turns round and shrinks. A
+    column is finished once its step is under 2%.
+    """
     is_categorical = objective.sample.is_categorical
     lowest = np.where(is_categorical, _LEAST_CATEGORY_WEIGHT, _NARROWEST)
     highest = np.where(is_categorical, 0, _WIDEST)

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table
 from ruletree.data.training import LabelledRows
-from ruletree.learn.local.blocks import BlockedCases
+from ruletree.learn.local.moments import BlockedCases
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingCases:
-    """They are in canonical order, so that no sum depends on the order of the user's table."""
+    """The training rows, in canonical order, so that no sum depends on the table's order."""
 
     values: np.ndarray
     """Cases by columns, encoded. Only those of a scikit-learn model can be a sparse array."""
@@ -26,11 +26,11 @@ class TrainingCases:
     positions: np.ndarray
     """Where each case is in the user's table."""
     labels: pd.Index
-    """That table's whole index, with the rows of weight 0."""
+    """The whole index of the user's table, which includes its rows of weight 0."""
 
     @staticmethod
     def of(training: LabelledRows, X: Table, sample_weight: ArrayLike | None) -> "TrainingCases":
-        """`training` is what was learnt from `X`, and has lost the rows of weight 0."""
+        """Keep the rows of `training`, which are those of `X` that have a weight above 0."""
         if training.rows.is_sparse:
             raise RuletreeError(
                 "Neighbour and kernel models do not support sparse input. Make it dense."
@@ -51,14 +51,9 @@ class TrainingCases:
         return len(self.y)
 
     def take(self, which: np.ndarray) -> "TrainingCases":
-        """Some of the cases. The first few are a fair sample, as the order is pseudo-random."""
-        return TrainingCases(
-            np.asfortranarray(self.values[which]),
-            self.y[which],
-            self.counts[which],
-            self.positions[which],
-            self.labels,
-        )
+        """Return some of the cases. The first few are a fair sample: the order is pseudo-random."""
+        per_case = self.y[which], self.counts[which], self.positions[which]
+        return TrainingCases(np.asfortranarray(self.values[which]), *per_case, self.labels)
 
     @cached_property
     def has_missing(self) -> np.ndarray:
@@ -87,11 +82,11 @@ class TrainingCases:
         return np.flatnonzero(~is_blank | is_blank.all())
 
     def comparable(self, queries: np.ndarray) -> np.ndarray:
-        """The queries, without their values in the columns where no case has one."""
+        """Return the queries without their values in the columns where no case has one."""
         return queries if self.has_values.all() else np.where(self.has_values, queries, np.nan)
 
     def farthest_differences(self, values: np.ndarray, columns: int | slice) -> np.ndarray:
-        """What a case's missing value counts as: its column's largest difference from `values`.
+        """Return what a case's missing value counts as: its column's largest difference.
 
         So no case comes nearer by lacking a value. In a constant column it is one unit farther
         than the constant, so that it never matches. NaN where there is nothing to compare.
@@ -108,7 +103,7 @@ class TrainingCases:
 
     @cached_property
     def standard_deviations(self) -> np.ndarray:
-        """Of each column, or 1 where it does not vary."""
+        """The weighted standard deviation of each column, or 1 where it does not vary."""
         deviations = np.ones(self.values.shape[1])
         for column in np.flatnonzero(self.varies):
             is_known = ~np.isnan(self.values[:, column])
@@ -122,12 +117,11 @@ class TrainingCases:
         return deviations
 
     def in_blocks(self, columns: np.ndarray) -> BlockedCases:
-        """By their nearness in these columns. It is kept, since every bandwidth can use it."""
+        """Group the cases by nearness in these columns. The result is kept for every bandwidth."""
         key = tuple(columns.tolist())
         if key not in self._blocked:
-            points = (self.values[:, columns] - self.minima[columns]) / self.standard_deviations[
-                columns
-            ]
+            points = self.values[:, columns] - self.minima[columns]
+            points /= self.standard_deviations[columns]
             self._blocked[key] = BlockedCases.of(self.values, self.y, self.counts, points)
         return self._blocked[key]
 

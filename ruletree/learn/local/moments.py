@@ -1,8 +1,8 @@
 """Gaussian least-squares fits on a large table, from sums that are built up block by block.
 
-The cases are grouped into blocks of near neighbours. A query skips the blocks in which `window`
+The cases are grouped into blocks of near neighbours. A query skips the blocks in which window.py
 would find every case negligible, and a batch of queries reads each other block while it is in the
-cache. So the fit is that of `polynomial`, but for rounding. Normal equations round worse than its
+cache. So the fit is that of fits.py, but for rounding. Normal equations round worse than its
 method does, so a query whose equations are nearly dependent is left to it.
 """
 
@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ruletree._base.compiled import compiled, inner, vectorised
-from ruletree.learn.local.blocks import BLOCK
-from ruletree.learn.local.polynomial import COLUMN, DEGREE, PARENT
+from ruletree.learn.local.fits import COLUMN, DEGREE, PARENT
 from ruletree.learn.local.window import (
     NEGLIGIBLE,
     SmootherArrays,
@@ -22,22 +21,62 @@ from ruletree.learn.local.window import (
     log_share_left,
 )
 
+BLOCK = 256
+_SAMPLED = 64
 MAX_TERMS = 30
 _LEAST_PIVOT = 1e-4  # Of a term's squared length. So rounding grows by at most about 10,000 times.
 
 
-class Blocks(NamedTuple):
-    """The model with its cases in blocks, and the bounds of each block by column."""
+class BlockedCases(NamedTuple):
+    """The training cases, in an order in which each run of `BLOCK` lies close together."""
 
-    model: SmootherArrays
-    lows: np.ndarray
+    columns: np.ndarray  # Columns by cases.
+    y: np.ndarray  # Less `mean_target`, so that sums of it round less.
+    counts: np.ndarray
+    mean_target: float
+    places: np.ndarray  # Where each case of the model's own order is here.
+    lows: np.ndarray  # Columns by blocks, as is `highs`.
     highs: np.ndarray
+
+    @staticmethod
+    def of(
+        values: np.ndarray, y: np.ndarray, counts: np.ndarray, points: np.ndarray
+    ) -> "BlockedCases":
+        """Sort the cases into blocks. `points` are where they lie, on axes of like scale."""
+        order = _neighbour_order(points)
+        columns = np.ascontiguousarray(values[order].T)
+        places = np.empty(len(order), np.int64)
+        places[order] = np.arange(len(order))
+        starts = np.arange(0, len(order), BLOCK)
+        lows = np.minimum.reduceat(columns, starts, axis=1)
+        highs = np.maximum.reduceat(columns, starts, axis=1)
+        mean = float(y.mean())
+        return BlockedCases(columns, y[order] - mean, counts[order], mean, places, lows, highs)
+
+
+def _neighbour_order(points: np.ndarray) -> np.ndarray:
+    """Order the rows as a k-d tree does, by halving them on their widest axis again and again."""
+    order = np.arange(len(points))
+    waiting = [order] if points.shape[1] else []
+    while waiting:
+        rows = waiting.pop()
+        if len(rows) <= BLOCK:
+            continue
+        values = points[rows, np.ptp(points[rows[:: len(rows) // _SAMPLED]], axis=0).argmax()]
+        half = -(-len(rows) // (2 * BLOCK)) * BLOCK
+        # Unlike a partition's own order, this one is the same on every machine.
+        middle = np.partition(values, half)[half]
+        sides = (values > middle).astype(np.int8) - (values < middle)
+        rows[:] = rows[np.argsort(sides, kind="stable")]
+        waiting += [rows[:half], rows[half:]]
+    return order
 
 
 @inner
-def _fill_bounds(blocks: Blocks, query: np.ndarray, bounds: np.ndarray) -> None:
-    """For each block, a penalty that none of its cases is below."""
-    model = blocks.model
+def _fill_bounds(
+    model: SmootherArrays, blocks: BlockedCases, query: np.ndarray, bounds: np.ndarray
+) -> None:
+    """Set for each block a penalty that none of its cases is below."""
     for block in range(len(bounds)):
         bounds[block] = 0.0
     for column in range(len(query)):
@@ -46,8 +85,10 @@ def _fill_bounds(blocks: Blocks, query: np.ndarray, bounds: np.ndarray) -> None:
         centre = query[column]
         scale = 1 / model.bandwidths[column]
         for block in range(len(bounds)):
-            gap = max(blocks.lows[column, block] - centre, centre - blocks.highs[column, block])
-            bounds[block] += 0.5 * (max(gap, 0.0) * scale) ** 2
+            distance = max(
+                blocks.lows[column, block] - centre, centre - blocks.highs[column, block]
+            )
+            bounds[block] += 0.5 * (max(distance, 0.0) * scale) ** 2
 
 
 @inner
@@ -59,7 +100,7 @@ def _fill_penalties(
     least: float,
     penalties: np.ndarray,
 ) -> None:
-    """Those of the cases from `start` on, less `least`."""
+    """Set the penalties of the cases from `start` on, less `least`."""
     for at in range(len(penalties)):
         penalties[at] = -least
     for column in range(len(query)):
@@ -72,7 +113,7 @@ def _fill_penalties(
 def _least_of_all(
     model: SmootherArrays, query: np.ndarray, bounds: np.ndarray, left_out: int, room: np.ndarray
 ) -> float:
-    """The penalty of the heaviest case. The likeliest block goes first, and rules out most."""
+    """Return the least penalty of any case. The likeliest block goes first, and rules out most."""
     likeliest = 0
     for block in range(len(bounds)):
         if bounds[block] < bounds[likeliest]:
@@ -134,7 +175,7 @@ def _add_block(
 def _add_four_products(
     basis: np.ndarray, row: int, column: int, size: int, sums: np.ndarray
 ) -> None:
-    """A square of `sums` at once, which reads each vector half as often."""
+    """Add to a square of four `sums` at once, which reads each vector half as often."""
     upper, lower = basis[row], basis[row + 1]
     left, right = basis[column], basis[column + 1]
     upper_left = upper_right = lower_left = lower_right = 0.0
@@ -151,7 +192,10 @@ def _add_four_products(
 
 @inner
 def _intercept(sums: np.ndarray, n_equations: int, lengths: np.ndarray) -> float:
-    """By elimination, which leaves the constant last. NaN if the terms are nearly dependent."""
+    """Solve the normal equations for the constant, or return NaN if they are nearly dependent.
+
+    Gaussian elimination leaves the constant last, so nothing needs to be substituted back.
+    """
     for term in range(n_equations):
         lengths[term] = sums[term, term]
     for pivot in range(n_equations):
@@ -166,10 +210,16 @@ def _intercept(sums: np.ndarray, n_equations: int, lengths: np.ndarray) -> float
 
 @compiled
 def fit_by_moments(
-    blocks: Blocks, queries: np.ndarray, left_out: np.ndarray, fits: np.ndarray
+    model: SmootherArrays,
+    blocks: BlockedCases,
+    queries: np.ndarray,
+    left_out: np.ndarray,
+    fits: np.ndarray,
 ) -> None:
-    """Set each FIT's prediction, degree and nearest case. The prediction is NaN if it is unsure."""
-    model = blocks.model
+    """Set each FIT's prediction, degree and nearest case, with NaN for an unsure prediction.
+
+    The model's cases must be in the order of the blocks.
+    """
     n_terms = len(model.terms)
     room = np.empty(BLOCK)
     basis = np.zeros((n_terms + 3, BLOCK))  # With a spare row, so that they pair up.
@@ -177,7 +227,7 @@ def fit_by_moments(
     least = np.empty(len(queries))
     sums = np.zeros((len(queries), n_terms + 2, n_terms + 3))
     for index in range(len(queries)):
-        _fill_bounds(blocks, queries[index], bounds[index])
+        _fill_bounds(model, blocks, queries[index], bounds[index])
         least[index] = _least_of_all(model, queries[index], bounds[index], left_out[index], room)
     for block in range(bounds.shape[1]):
         start = block * BLOCK

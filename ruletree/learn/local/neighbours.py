@@ -1,4 +1,4 @@
-"""Prediction by the nearest training rows."""
+"""k-nearest neighbours: who votes, with what weight, and the choice of k."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -7,22 +7,112 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ruletree._base.errors import warn
-from ruletree._base.threads import count_threads, one_blas_thread, thread_map
+from ruletree._base.threads import one_blas_thread
 from ruletree._base.wording import count_text, exact_text, plural
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.learn.local.cases import TrainingCases
-from ruletree.learn.local.explanation import Neighbourhood
-from ruletree.learn.local.indexes import SearchIndex
-from ruletree.learn.local.predictor import LocalModel, WeightEntries
-from ruletree.learn.local.space import MetricSpace
-from ruletree.learn.local.voting import TIE_TOLERANCE, Candidates, Voting
+from ruletree.learn.local.distances import MetricSpace, SearchIndex
+from ruletree.learn.local.predictor import LocalModel, Neighbourhood, warn_of_rows
+from ruletree.learn.local.window import KERNELS, kernel_heights
 from ruletree.outcomes.outcome import Outcome
 
 _PAIRS_PER_BATCH = 1_000_000
 _QUERIES_PER_TASK = 1024
 _MAX_LEFT_OUT = 5000
+
+WEIGHTINGS = ("uniform", "distance", *KERNELS)
+TIE_TOLERANCE = 1e-9
+"""Distances whose ratio is this close to 1 are tied: 0.3 - 0.2 is not 0.2 - 0.1 in floats."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """The nearest cases of some queries: a row for each query, in rising order of distance."""
+
+    queries: np.ndarray
+    cases: np.ndarray
+    distances: np.ndarray
+    counts: np.ndarray
+
+    def take(self, which: np.ndarray) -> "Candidates":
+        """Return the candidates of some of the queries."""
+        return Candidates(*(array[which] for array in vars(self).values()))
+
+    def kth_distances(self, k: float) -> np.ndarray:
+        """Return each query's distance to its k-th row, or to its last if it has fewer."""
+        n_before = np.sum(self.counts.cumsum(axis=1) < k - 1e-9, axis=1, keepdims=True)
+        last = self.cases.shape[1] - 1
+        return np.take_along_axis(self.distances, np.minimum(n_before, last), axis=1)
+
+    def next_beyond(self, cutoffs: np.ndarray) -> np.ndarray:
+        """Return the least distance past each query's cut-off, or infinity."""
+        is_beyond = self.distances > cutoffs * (1 + TIE_TOLERANCE)
+        return np.where(is_beyond, self.distances, np.inf).min(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Voting:
+    """The settings that say which cases vote, and with what weight. A radius overrides `k`."""
+
+    k: int
+    radius: float | None
+    weights: str
+
+    def cutoffs(self, candidates: Candidates) -> np.ndarray:
+        """Return each query's greatest distance that counts, which is at least its nearest."""
+        if self.radius is None:
+            return candidates.kth_distances(self.k)
+        nearest = candidates.kth_distances(1e-8)  # The first case that has any count.
+        return np.maximum(nearest, self.radius)
+
+    def search_radii(self, candidates: Candidates) -> np.ndarray:
+        """Return each query's distance up to which all cases must be known to be weighed."""
+        cutoffs = self.cutoffs(candidates)
+        radii = cutoffs * (1 + TIE_TOLERANCE)
+        if self.radius is not None:
+            return radii[:, 0]
+        if self.weights in KERNELS:
+            radii = candidates.next_beyond(cutoffs)
+        return np.where(candidates.counts.sum(axis=1) < self.k, np.inf, radii[:, 0])
+
+    def places(self, candidates: Candidates) -> np.ndarray:
+        """Return how many of the k places each case fills. Those tied for the last share it.
+
+        For k = 3 and distances [1, 2, 2, 2, 2, 5], the places are [1, ½, ½, ½, ½, 0].
+        """
+        cutoffs = self.cutoffs(candidates)
+        counts = candidates.counts
+        within = np.where(candidates.distances <= cutoffs * (1 + TIE_TOLERANCE), counts, 0)
+        if self.radius is not None:
+            return within
+        nearer = np.where(candidates.distances < cutoffs * (1 - TIE_TOLERANCE), counts, 0)
+        tied = within - nearer
+        n_open = self.k - nearer.sum(axis=1, keepdims=True)
+        n_tied = np.maximum(tied.sum(axis=1, keepdims=True), 1e-300)
+        return nearer + tied * np.minimum(n_open / n_tied, 1)
+
+    def weigh(self, candidates: Candidates, class_weights: np.ndarray | float = 1.0) -> np.ndarray:
+        """Return each candidate's weight. The weights of one query sum to 1."""
+        places = self.places(candidates)
+        weights = places * self._closeness(candidates, places)
+        has_weight = weights.any(axis=1, keepdims=True)
+        weights = np.where(has_weight, weights, places) * class_weights
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    def _closeness(self, candidates: Candidates, places: np.ndarray) -> np.ndarray:
+        distances = candidates.distances
+        if self.weights == "uniform":
+            return np.ones_like(distances)
+        if self.weights == "distance":
+            # Relative to the nearest, so that exact matches take all the weight.
+            least = np.where(places > 0, distances, np.inf).min(axis=1, keepdims=True)
+            return np.divide(least, distances, np.ones_like(distances), where=distances > least)
+        if self.radius is not None:
+            return kernel_heights(self.weights, distances / self.radius)
+        # The window ends at the first case outside, so that the k-th still has weight.
+        bandwidths = candidates.next_beyond(self.cutoffs(candidates))
+        return kernel_heights(self.weights, distances / bandwidths)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,24 +140,19 @@ class NeighbourModel(LocalModel):
 
     def outputs(self, rows: Rows) -> np.ndarray:
         points = self.space.as_points(self._dense(rows))
+        queries = np.arange(len(rows))
         outputs = np.empty((len(rows), len(self.target.classes) or 1))
         is_empty = np.zeros(len(rows), bool)
 
-        def predict_from(start: int) -> None:
-            queries = np.arange(start, min(start + _QUERIES_PER_TASK, len(rows)))
-            for candidates in self._search(points, queries, self.voting):
+        def predict(batch: slice) -> None:
+            for candidates in self._search(points, queries[batch], self.voting):
                 outputs[candidates.queries] = self._vote(candidates, self.voting)
                 is_empty[candidates.queries] = self._radius_is_empty(candidates)
 
         _ = self._index  # Built once, before the threads start.
-        starts = range(0, len(rows), _QUERIES_PER_TASK)
-        with one_blas_thread(len(starts) > 1):
-            thread_map(predict_from, starts, count_threads(self.n_jobs))
-        if is_empty.any():
-            warn(
-                f"For {plural(is_empty.sum(), 'row')}, first at position {is_empty.argmax()}, no "
-                "training row is within the radius, so the nearest decides."
-            )
+        with one_blas_thread(len(rows) > _QUERIES_PER_TASK):
+            self._in_batches(predict, len(rows), _QUERIES_PER_TASK)
+        warn_of_rows(is_empty, "no training row is within the radius, so the nearest decides")
         return outputs
 
     def neighbourhood(self, rows: Rows, row: int) -> Neighbourhood:
@@ -98,16 +183,14 @@ class NeighbourModel(LocalModel):
         )
 
     def leave_one_out_errors(self) -> pd.DataFrame:
-        """The error rate or mean squared error for each k, from one search for the largest."""
+        """Return the error rate or mean squared error of each k, from one search."""
         cases = self.cases
         n_rows = cases.counts.sum()
         max_k = int(max(1, min(n_rows - 1, np.clip(2 * np.sqrt(n_rows), 30, 100))))
         has_other_rows = n_rows > 1 or len(cases) > 1
         queries = np.arange(min(len(cases), _MAX_LEFT_OUT) if has_other_rows else 0)
         points = self.space.as_points(cases.values[queries])
-        costs = cases.counts
-        if self.target.classes:
-            costs = costs * np.array(self.class_weights)[cases.y]
+        costs = self.target.costs(cases.y, cases.counts, np.array(self.class_weights))
 
         errors = np.zeros(max_k)
         widest = replace(self.voting, k=max_k)
@@ -170,7 +253,7 @@ class NeighbourModel(LocalModel):
         return voting.weigh(candidates, class_weights[self.cases.y[candidates.cases]])
 
     def _vote(self, candidates: Candidates, voting: Voting) -> np.ndarray:
-        """The outputs of the candidates' queries."""
+        """Return the class probabilities or the mean for each of the candidates' queries."""
         weights = self._weigh(candidates, voting)
         y = self.cases.y[candidates.cases]
         n_classes = len(self.target.classes)
@@ -183,13 +266,13 @@ class NeighbourModel(LocalModel):
     def _radius_is_empty(self, candidates: Candidates) -> np.ndarray:
         return candidates.distances[:, 0] > (self.voting.radius or np.inf) * (1 + TIE_TOLERANCE)
 
-    def _weight_entries(self, rows: Rows) -> Iterator[WeightEntries]:
+    def _weight_entries(self, rows: Rows) -> Iterator[tuple[np.ndarray, ...]]:
         points = self.space.as_points(self._dense(rows))
         for candidates in self._search(points, np.arange(len(rows)), self.voting):
             weights = self._weigh(candidates, self.voting)
             voters = np.nonzero(weights)
             queries = candidates.queries[voters[0]]
-            yield WeightEntries(queries, candidates.cases[voters], weights[voters])
+            yield queries, candidates.cases[voters], weights[voters]
 
     def _method_text(self) -> str:
         voting = self.voting

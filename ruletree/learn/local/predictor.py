@@ -1,31 +1,62 @@
-"""What models that predict a weighted sum of training targets have in common."""
+"""Models that predict a weighted sum of training targets, and which rows made a prediction."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from ruletree._base.wording import Label, one_line, plural
+from ruletree._base.errors import warn
+from ruletree._base.tables import json_label
+from ruletree._base.threads import count_threads, thread_map
+from ruletree._base.wording import (
+    Label,
+    aligned_lines,
+    date_text,
+    join_words,
+    label_text,
+    one_line,
+    plural,
+    rounded_text,
+)
+from ruletree.columns.column import Column
 from ruletree.columns.rows import Rows
 from ruletree.learn.local.cases import TrainingCases
-from ruletree.learn.local.explanation import NeighborExplanation, Neighbourhood
-from ruletree.model.core.predictor import Predictor
+from ruletree.model.core.predictor import Explanation, Predictor
+
+_MIN_EFFECTIVE_NEIGHBOURS = 2.5
+_MAX_NEIGHBOURS = 7
+_N_LEAST_ALIKE = 5  # Of a wide table, only the columns that differ most and least are printed.
+_N_MOST_ALIKE = 3
+_MAX_NAMED_COLUMNS = 10
 
 
-class WeightEntries(NamedTuple):
-    """Some entries of the weight matrix, as three aligned arrays."""
+@dataclass(frozen=True, eq=False)
+class Neighbourhood:
+    """The cases that decide one query, as aligned arrays, with notes for the reader."""
 
-    queries: np.ndarray
     cases: np.ndarray
+    distances: np.ndarray
     weights: np.ndarray
+    notes: tuple[str, ...] = ()
+    working_responses: np.ndarray | None = None
+    """What the weights of a logistic fit multiply, in place of the targets."""
+
+    def nearest_first(self) -> "Neighbourhood":
+        order = np.argsort(self.distances, kind="stable")
+        arrays = {name: own for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+        return replace(self, **{name: own[order] for name, own in arrays.items()})
 
 
 class LocalModel(Predictor):
-    """A neighbour or kernel model."""
+    """A model that keeps its training rows, and weighs those near each query."""
 
     cases: TrainingCases
+    n_jobs: int | None = None
     contains_training_rows = True
 
     @property
@@ -34,7 +65,7 @@ class LocalModel(Predictor):
 
     @property
     def copies(self) -> np.ndarray:
-        """How many rows each case is. One with a sampling weight is a single row."""
+        """The number of rows that each case stands for. With sampling weights that is always 1."""
         return np.ones(len(self.cases)) if self.target.has_sampling_weights else self.cases.counts
 
     @property
@@ -49,36 +80,42 @@ class LocalModel(Predictor):
 
     @abstractmethod
     def neighbourhood(self, rows: Rows, row: int) -> Neighbourhood:
-        """The cases that decide one of the rows."""
+        """Find the cases that decide one of the rows."""
 
     @abstractmethod
     def distance_terms(self, rows: Rows, row: int, cases: np.ndarray) -> np.ndarray:
-        """For each of the cases, what each column adds to its distance from the row."""
+        """Return for each of the cases what each column adds to its distance from the row."""
 
     def confidence_band(self, rows: Rows) -> tuple[np.ndarray, np.ndarray] | None:
-        """The low and high end of each prediction's 95% interval, if the model has one."""
+        """Return the ends of each prediction's 95% interval, or None if the model has none."""
         return None
 
     def weight_matrix(self, rows: Rows) -> sparse.csr_array:
-        """Queries by the rows of the user's training table."""
-        no_entries = WeightEntries(np.empty(0, int), np.empty(0, int), np.empty(0))
+        """Return the weights, as a matrix of queries by the rows of the user's training table."""
+        no_entries = np.empty(0, int), np.empty(0, int), np.empty(0)
         batches = [no_entries, *self._weight_entries(rows)]
         queries, cases, weights = map(np.concatenate, zip(*batches, strict=True))
         shape = (len(rows), len(self.cases.labels))
         return sparse.csr_array((weights, (queries, self.cases.positions[cases])), shape)
 
-    def _weight_entries(self, rows: Rows) -> Iterator[WeightEntries]:
+    def _weight_entries(self, rows: Rows) -> Iterator[tuple[np.ndarray, ...]]:
+        """Yield the entries of the weight matrix in batches of queries, cases and weights."""
         for row in range(len(rows)):
             near = self.neighbourhood(rows, row)
-            yield WeightEntries(np.full(len(near.cases), row), near.cases, near.weights)
+            yield np.full(len(near.cases), row), near.cases, near.weights
+
+    def _in_batches(self, work: Callable[[slice], None], n_queries: int, step: int) -> None:
+        """Call `work` with each slice of `step` queries, on the model's threads."""
+        batches = [slice(start, start + step) for start in range(0, n_queries, step)]
+        thread_map(work, batches, count_threads(self.n_jobs))
 
     @abstractmethod
     def _method_text(self) -> str:
-        """The words that follow "Predicts y by"."""
+        """Return the words that follow "Predicts y by"."""
 
     def _explanation(
         self, prediction: Label, output: np.ndarray, rows: Rows, row: int
-    ) -> NeighborExplanation:
+    ) -> "NeighborExplanation":
         return NeighborExplanation(prediction, output, self, rows, row)
 
     def __repr__(self) -> str:
@@ -87,3 +124,300 @@ class LocalModel(Predictor):
             f"This model contains its {plural(len(self.cases), 'training row')}, and so does its "
             "saved file."
         )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NeighborExplanation(Explanation):
+    """Which training rows decided a prediction, and how much each one counted.
+
+    The arrays are aligned, nearest first. Weights times targets sum to the prediction. With
+    `family="binomial"`, weights times working responses sum to its log-odds.
+    """
+
+    model: LocalModel
+
+    @cached_property
+    def neighbourhood(self) -> Neighbourhood:
+        return self.model.neighbourhood(self.rows, self.row).nearest_first()
+
+    @property
+    def neighbors(self) -> np.ndarray:
+        """Each neighbour's position in the training table."""
+        return self.model.cases.positions[self.neighbourhood.cases]
+
+    @property
+    def index(self) -> pd.Index:
+        """Each neighbour's label in the training table's index."""
+        return self.model.cases.labels[self.neighbors]
+
+    @property
+    def distances(self) -> np.ndarray:
+        """Each neighbour's distance: in the metric after scaling, or for a kernel in bandwidths."""
+        return self.neighbourhood.distances
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Each neighbour's weight. They sum to 1, and a local polynomial's may be negative."""
+        return self.neighbourhood.weights
+
+    @property
+    def targets(self) -> np.ndarray:
+        """Each neighbour's class or number."""
+        y = self.model.cases.y[self.neighbourhood.cases]
+        return self.model.target.decode(y)
+
+    @property
+    def working_responses(self) -> np.ndarray:
+        """What the weights multiply: the targets, or for `family="binomial"` log-odds."""
+        responses = self.neighbourhood.working_responses
+        return self.targets if responses is None else responses
+
+    @property
+    def contributions(self) -> np.ndarray:
+        """Each neighbour's part of the predicted number, its log-odds, or its class's chance."""
+        if self.model.target.classes:
+            return np.where(self.targets == self.prediction, self.weights, 0.0)
+        return self.weights * self.working_responses
+
+    @property
+    def votes(self) -> dict[Label, float]:
+        """The summed weight of each class. Empty where a number is predicted."""
+        return {
+            label: float(self.weights[self.targets == label].sum()) for label in self.probabilities
+        }
+
+    @property
+    def effective_neighbors(self) -> float:
+        """The number of equally weighted rows that would give as steady a prediction."""
+        squares = np.sum(self.weights**2 / self.model.copies[self.neighbourhood.cases])
+        return float(1 / squares) if squares else 0.0
+
+    @cached_property
+    def columns(self) -> pd.DataFrame:
+        """A line for each column, with the largest share of the neighbours' distance first.
+
+        `this_row` is the row's value, and `neighbors` their weighted mean or commonest category,
+        both in the column's own units. `distance_share` is that share.
+        """
+        query = self.rows.row(self.row)
+        weights = np.abs(self.weights)
+        shares = self._distance_shares()
+        lines = {}
+        for position, column in enumerate(self.model.schema.columns):
+            if self.rows.is_sparse and not query[position] and not shares[position]:
+                continue
+            typical = _typical_value(column, self._neighbour_values[:, position], weights)
+            lines[column.name] = (self.values[column.name], typical, shares[position])
+        frame = pd.DataFrame(
+            list(lines.values()),
+            index=list(lines),
+            columns=["this_row", "neighbors", "distance_share"],
+            dtype=object,
+        )
+        frame = frame.astype({"distance_share": float})
+        return frame.sort_values("distance_share", ascending=False, kind="stable")
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a line for each neighbour, under its own label, with its original values."""
+        figures = {
+            "position": self.neighbors,
+            "distance": self.distances,
+            "weight": self.weights,
+            "target": self.targets,
+            "contribution": self.contributions,
+        }
+        if self.neighbourhood.working_responses is not None:
+            figures["working_response"] = self.working_responses
+        values = {}
+        for position, column in enumerate(self.model.schema.columns):
+            if column.name in self.columns.index:
+                heading = f"{column.name} (column)" if column.name in figures else column.name
+                values[heading] = list(map(column.decode, self._neighbour_values[:, position]))
+        return pd.DataFrame(figures | values, self.index)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a reader should know before trusting this prediction."""
+        warnings = [*super().warnings, *self.neighbourhood.notes, *self._missing_value_notes()]
+        if outside := self._columns_outside_training_range():
+            names = ", ".join(map(repr, outside[:3]))
+            more = f" and {len(outside) - 3} more" if len(outside) > 3 else ""
+            warnings.append(
+                f"Extrapolation: the row is outside the training range of {names}{more}."
+            )
+        if 0 < self.effective_neighbors < _MIN_EFFECTIVE_NEIGHBOURS:
+            warnings.append(
+                "Thin support: the weights amount to "
+                f"{plural(self.effective_neighbors, 'effective neighbour')}."
+            )
+        if len(leaders := self._leading_classes()) > 1:
+            tie = f"The vote is a tie between {join_words(map(label_text, leaders), 'and')}."
+            if self.prediction == leaders[0]:
+                warnings.append(f"{tie} The first in sorted order wins.")
+            else:
+                warnings.append(f"{tie} Rounding decided it.")
+        return warnings
+
+    def _missing_value_notes(self) -> list[str]:
+        """Say what was not compared, because this row or a neighbour lacks it."""
+        model = self.model
+        notes = []
+        if lacked := [name for name, value in self.values.items() if value is None]:
+            notes.append(
+                f"This row has no value for {any_of(lacked)}, so {model.if_query_lacks_value}."
+            )
+        if sparse.issparse(model.cases.values):
+            return notes
+        names = np.array(list(model.schema.positions), object)
+        is_known = ~np.isnan(self.rows.row(self.row))
+        if unused := names[is_known & ~model.cases.has_values].tolist():
+            notes.append(
+                f"No training row has a value for {any_of(unused)}, so nearness ignores that."
+            )
+        is_missing = np.isnan(self._neighbour_values) & is_known & model.cases.has_values
+        is_incomplete = is_missing.any(axis=1)
+        if is_incomplete.any():
+            share = np.abs(self.weights[is_incomplete]).sum() / np.abs(self.weights).sum()
+            notes.append(
+                f"A value for {any_of(names[is_missing.any(axis=0)].tolist())} is missing in "
+                f"{is_incomplete.sum():,} of these rows, with {share:.1%} of the weight, so "
+                f"{model.if_case_lacks_value}."
+            )
+        return notes
+
+    @cached_property
+    def _neighbour_values(self) -> np.ndarray:
+        return as_dense(self.model.cases.values[self.neighbourhood.cases])
+
+    def _distance_shares(self) -> np.ndarray:
+        terms = self.model.distance_terms(self.rows, self.row, self.neighbourhood.cases)
+        totals = np.abs(self.weights) @ np.nan_to_num(terms)
+        if 0 < totals.sum() < np.inf:
+            return totals / totals.sum()
+        return np.zeros(len(totals))
+
+    def _columns_outside_training_range(self) -> list[str]:
+        cases = self.model.cases
+        if sparse.issparse(cases.values):
+            return []
+        query = self.rows.row(self.row)
+        is_outside = (query < cases.minima) | (query > cases.maxima)
+        columns = [self.model.schema.columns[position] for position in np.flatnonzero(is_outside)]
+        return [column.name for column in columns if not column.is_categorical]
+
+    def _leading_classes(self) -> list[Label]:
+        most = max(self.probabilities.values(), default=0)
+        return [label for label, vote in self.probabilities.items() if vote > max(most - 1e-9, 0)]
+
+    def _details(self) -> dict[str, Any]:
+        arrays = ["neighbors", "distances", "weights", "targets", "contributions"]
+        if self.neighbourhood.working_responses is not None:
+            arrays.append("working_responses")
+        return {name: getattr(self, name).tolist() for name in arrays} | {
+            "index": [json_label(label) for label in self.index],
+            "votes": self.votes,
+            "effective_neighbors": self.effective_neighbors,
+            "columns": self.columns.to_dict("index"),
+        }
+
+    def lines(self) -> list[str]:
+        weights = self.weights
+        if len(weights) == 0:
+            return []
+        heaviest_first = np.argsort(-np.abs(weights).round(12), kind="stable")
+        shown, hidden = np.split(heaviest_first, [_MAX_NEIGHBOURS])
+        lines = [
+            f"From {plural(len(weights), 'training row')}, worth "
+            f"{self.effective_neighbors:.1f} equal ones:",
+            *(f"  {line}" for line in aligned_lines(self._neighbour_table(shown))),
+        ]
+        if len(hidden):
+            lines.append(f"  Not shown: {summary_of_rest(self, hidden)}.")
+        if self.neighbourhood.working_responses is not None:
+            lines.append(
+                "Each contribution is a weight times a working response. They sum to log-odds of "
+                f"{rounded_text(self.contributions.sum())}."
+            )
+        if votes := self.votes:
+            shares = [f"{label_text(label)} {vote:.1%}" for label, vote in votes.items() if vote]
+            lines.append(f"Votes: {', '.join(shares)}.")
+        lines.append("Columns, from least to most alike:")
+        return lines + [f"  {line}" for line in aligned_lines(self._column_table())]
+
+    def _neighbour_table(self, shown: np.ndarray) -> list[tuple[str, ...]]:
+        target = self.model.target
+        columns = [
+            ["Row", *(one_line(str(label)) for label in self.index[shown])],
+            ["Distance", *map(rounded_text, self.distances[shown])],
+            ["Weight", *(f"{weight:.1%}" for weight in self.weights[shown])],
+            [one_line(target.name), *map(target.value_text, self.targets[shown].tolist())],
+        ]
+        if (responses := self.neighbourhood.working_responses) is not None:
+            columns.append(["Working response", *map(rounded_text, responses[shown])])
+        if not target.classes:
+            columns.append(["Contribution", *map(rounded_text, self.contributions[shown])])
+        return list(zip(*columns, strict=True))
+
+    def _column_table(self) -> list[list[str]]:
+        table = [
+            [
+                one_line(name),
+                rounded_text(value, 7) if isinstance(value, float) else self.value_text(name),
+                typical_text(typical),
+                f"{share:.0%}",
+            ]
+            for name, value, typical, share in self.columns.itertuples()
+            if value is not None
+        ]
+        if (n_hidden := len(table) - _N_LEAST_ALIKE - _N_MOST_ALIKE) > 1:
+            table[_N_LEAST_ALIKE:-_N_MOST_ALIKE] = [[f"({n_hidden} more)", "", "", ""]]
+        return [["Column", "This row", "Neighbours", "Share of distance"], *table]
+
+
+def as_dense(matrix: np.ndarray | sparse.csr_array) -> np.ndarray:
+    return matrix.toarray() if isinstance(matrix, sparse.csr_array) else matrix
+
+
+def warn_of_rows(applies: np.ndarray, caveat: str) -> None:
+    """Warn of a caveat, with how many of the predicted rows it applies to, and the first."""
+    if applies.any():
+        warn(f"For {plural(applies.sum(), 'row')}, first at position {applies.argmax()}, {caveat}.")
+
+
+def _typical_value(column: Column, values: np.ndarray, weights: np.ndarray) -> Label | None:
+    """Return the weighted mean or the heaviest category of the values that are known."""
+    is_known = ~np.isnan(values)
+    values = values[is_known]
+    weights = weights[is_known]
+    if not weights.any():
+        return None
+    if column.has_categories:
+        return column.categories[np.bincount(values.astype(int), weights).argmax()]
+    mean = float(np.average(values, weights=weights))
+    return date_text(mean + 0.5) if column.is_date else mean
+
+
+def any_of(names: list[str]) -> str:
+    """List some columns as alternatives, such as "'age', 'weight' or 'ward'"."""
+    shown = [repr(name) for name in names[:_MAX_NAMED_COLUMNS]]
+    if n_more := len(names) - len(shown):
+        shown.append(plural(n_more, "other column"))
+    return join_words(shown, "or")
+
+
+def summary_of_rest(explanation: NeighborExplanation, hidden: np.ndarray) -> str:
+    """Word the number, the weight and the contribution of the neighbours that are not shown."""
+    weights = explanation.weights[hidden]
+    summary = f"{plural(len(hidden), 'row')} with {weights.sum():.1%} of the weight"
+    if weights.min() < 0:
+        summary += f", of which {weights[weights < 0].sum():.1%} is negative"
+    if not explanation.model.target.classes:
+        summary += f", contributing {rounded_text(explanation.contributions[hidden].sum())}"
+    return summary
+
+
+def typical_text(value: Label | None) -> str:
+    """Write the neighbours' typical value in a column."""
+    if value is None:
+        return "missing"
+    return rounded_text(value) if isinstance(value, float) else one_line(str(value))

@@ -1,11 +1,13 @@
 """Kernel regression: Nadaraya-Watson, local polynomials and local logistic fits."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from math import comb
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import KDTree
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.intervals import Z, proportion
@@ -15,11 +17,21 @@ from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.data.per_row import design_effects
 from ruletree.learn.local.cases import TrainingCases
-from ruletree.learn.local.explanation import Neighbourhood
-from ruletree.learn.local.explanation_text import any_of
-from ruletree.learn.local.fitting import LocalFitter
-from ruletree.learn.local.predictor import LocalModel
+from ruletree.learn.local.fits import fit_least_squares, fit_logistic, polynomial_terms
+from ruletree.learn.local.moments import MAX_TERMS, fit_by_moments
+from ruletree.learn.local.predictor import LocalModel, Neighbourhood, any_of, warn_of_rows
+from ruletree.learn.local.window import FIT, KERNELS, FitWorkspace, QueryBatch, SmootherArrays
 from ruletree.outcomes.outcome import Outcome
+
+_FIT_FUNCTIONS = {"gaussian": fit_least_squares, "binomial": fit_logistic}
+FAMILIES = tuple(_FIT_FUNCTIONS)
+_PAIRS_PER_TASK = 20_000_000
+_MIN_THREADED_PAIRS = 200_000
+_QUERIES_PER_TASK = 512
+_PAIRS_PER_BLOCK_TASK = 100_000_000
+_QUERIES_PER_BLOCK_TASK = 16, 500
+_MIN_INDEXED_CASES = 1000
+_MAX_SHORTLISTED = 1_000_000
 
 _MAX_RESIDUALS = 5000
 _FAR_BANDWIDTHS = 5
@@ -36,7 +48,10 @@ _NOT_A_PROBABILITY = 'the fit of this 0/1 target is outside 0 to 1. Fit with fam
 
 @dataclass(frozen=True, eq=False, repr=False)
 class KernelSmoother(LocalModel):
-    """A case's kernel weight is the product of one factor for each column."""
+    """A polynomial that is fitted anew in the kernel window around each query.
+
+    A case's kernel weight is the product of one factor for each column.
+    """
 
     schema: Schema
     target: Outcome
@@ -74,47 +89,38 @@ class KernelSmoother(LocalModel):
         return np.array([column.is_categorical for column in self.schema.columns])
 
     @cached_property
-    def fitter(self) -> LocalFitter:
-        return LocalFitter(
-            self.cases,
-            self.kernel,
-            self.degree,
-            self.family,
-            self.bandwidths,
-            self.is_categorical,
-            self.n_jobs,
-            are_counts=not self.target.has_sampling_weights,
-        )
+    def polynomial_columns(self) -> np.ndarray:
+        """The positions of the columns that a polynomial of any degree above 0 has terms for."""
+        return np.flatnonzero(~self.is_categorical & self.cases.varies)
 
     def training_warnings(self) -> list[str]:
-        """What whoever fits this model should know of its training rows."""
+        """Return what whoever fits this model should know of its training rows."""
         note = self._excluded_note(self.cases.has_values)
         return [f"{note} wherever the row to predict has one."] if note else []
 
     def outputs(self, rows: Rows) -> np.ndarray:
-        fits = self.fitter.predictions(self._dense(rows))
+        fits = self.quick_fits(self._dense(rows))
         for caveat, applies in self._caveats(fits).items():
-            _warn_of_rows(applies, caveat)
+            warn_of_rows(applies, caveat)
         return fits["prediction"][:, None].copy()
 
     def neighbourhood(self, rows: Rows, row: int) -> Neighbourhood:
         query = rows.row(row)
-        fit = self.fitter.detailed_fit(query)
-        caveats = [caveat for caveat, applies in self._caveats(fit.summary).items() if applies[0]]
+        fits, cases, weights, responses = self.weighted_fit(query)
+        caveats = [caveat for caveat, applies in self._caveats(fits).items() if applies[0]]
         notes = [f"{caveat[0].upper()}{caveat[1:]}." for caveat in caveats]
-        is_fallback = fit.summary["degree"][0] < 0
         if note := self._excluded_note(~np.isnan(self.cases.comparable(query))):
-            notes.append(f"{note} of {'the window' if is_fallback else 'this fit'}.")
+            notes.append(f"{note} of {'the window' if fits['degree'][0] < 0 else 'this fit'}.")
+        distances = np.sqrt(np.nansum(self.distance_terms(rows, row, cases), axis=1))
         return Neighbourhood(
-            fit.cases,
-            np.sqrt(np.nansum(self.distance_terms(rows, row, fit.cases), axis=1)),
-            fit.weights,
-            tuple(notes),
-            working_responses=fit.responses if self.is_logistic else None,
+            cases, distances, weights, tuple(notes), responses if self.is_logistic else None
         )
 
     def distance_terms(self, rows: Rows, row: int, cases: np.ndarray) -> np.ndarray:
-        """Squared bandwidths. Another category is where a Gaussian would give its weight."""
+        """Return each case's squared offset in each column, in bandwidths.
+
+        Another category counts as the offset at which a Gaussian would give that category's weight.
+        """
         query = rows.row(row)
         values = self.cases.values[cases]
         with np.errstate(over="ignore"):
@@ -133,16 +139,19 @@ class KernelSmoother(LocalModel):
         return super().weight_matrix(rows)
 
     def standard_errors(self, rows: Rows) -> np.ndarray:
-        """Of each prediction, from the noise in the targets alone."""
+        """Return the standard error of each prediction, from the noise in the targets alone."""
         if self.is_logistic:
             fits = self._logistic_fits(rows)
             return np.sqrt(fits["prediction"] * (1 - fits["prediction"]) * fits["variance"])
         return self._least_squares_errors(rows)
 
     def confidence_band(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """For a probability it is Wilson's interval, on as many rows as would be as precise."""
+        """Return the ends of each prediction's 95% interval.
+
+        For a probability it is Wilson's interval, on as many rows as would be as precise.
+        """
         if not self.is_logistic:
-            fitted = self.fitter.predictions(self._dense(rows))["prediction"]
+            fitted = self.quick_fits(self._dense(rows))["prediction"]
             half_widths = Z * self.standard_errors(rows)
             limits = (0, 1) if self._needs_binomial else (-np.inf, np.inf)
             return np.clip(fitted - half_widths, *limits), np.clip(fitted + half_widths, *limits)
@@ -155,17 +164,18 @@ class KernelSmoother(LocalModel):
         return low, high
 
     def _logistic_fits(self, rows: Rows) -> np.ndarray:
-        """A window may lack the rows of a heavy class, so its variance allows for those."""
-        fits = self.fitter.fits(self._dense(rows))
+        """Return `fits` whose variances allow for a heavily weighted class that a window lacks."""
+        fits = self.fits(self._dense(rows))
         if self.target.has_sampling_weights:
             by_class = np.array([self.cases.y, 1 - self.cases.y])
             effect = design_effects(by_class @ self.cases.counts, by_class @ self.cases.counts**2)
-            as_counts = replace(self.fitter, are_counts=True).fits(self._dense(rows))
+            unweighted = replace(self.target, has_sampling_weights=False)
+            as_counts = replace(self, target=unweighted).fits(self._dense(rows))
             fits["variance"] = np.maximum(fits["variance"], effect * as_counts["variance"])
         return fits
 
     def _least_squares_errors(self, rows: Rows) -> np.ndarray:
-        """The root of the summed squared weights, times the noise among the weighted cases."""
+        """Return the roots of the summed squared weights times the noise in each window."""
         copies = self.copies
         if copies[self.cases.with_any_value].sum() <= 1:
             raise RuletreeError("Standard errors need more than one training row.")
@@ -174,7 +184,7 @@ class KernelSmoother(LocalModel):
         overall_noise = np.average(noise[is_sampled], weights=self.cases.counts[is_sampled])
         errors = np.empty(len(rows))
         for row in range(len(rows)):
-            _, cases, weights, _ = self.fitter.detailed_fit(rows.row(row))
+            _, cases, weights, _ = self.weighted_fit(rows.row(row))
             squares = weights**2 / copies[cases]
             sampled = is_sampled[cases]
             # One imagined row of overall noise keeps a thin window from trusting a lucky residual.
@@ -186,9 +196,9 @@ class KernelSmoother(LocalModel):
 
     @cached_property
     def _noise_variances(self) -> np.ndarray:
-        """The variance of the target that each case's residual suggests. NaN outside a sample."""
+        """The target's variance as each case's residual suggests it, or NaN outside a sample."""
         sample = self.cases.with_any_value[:_MAX_RESIDUALS]
-        fits = self.fitter.leave_one_out(sample)
+        fits = self.fits(self.cases.values[sample], sample)
         noise = np.full(len(self.cases), np.nan)
         noise[sample] = (self.cases.y[sample] - fits["prediction"]) ** 2 / (1 + fits["variance"])
         return noise
@@ -199,28 +209,27 @@ class KernelSmoother(LocalModel):
         return not self.is_logistic and is_zero_or_one(self.cases.y)
 
     def _caveats(self, fits: np.ndarray) -> dict[str, np.ndarray]:
-        """What the reader of a prediction may need to know, and for which fits."""
+        """Return each caveat that a reader may need, with the fits that it applies to."""
         degrees = fits["degree"]
         caveats = {_EMPTY_WINDOW: degrees < 0, _SEPARATED: fits["is_separated"]}
-        if len(self.fitter.polynomial_columns):
+        if len(self.polynomial_columns):
             caveats[_DEGREE_LOWERED] = (degrees >= 0) & (degrees < self.degree)
         if self.kernel == "gaussian":
-            caveats[_FAR_FROM_ROWS] = fits["nearest"] > _FAR_BANDWIDTHS * np.sqrt(
-                len(self.bandwidths)
-            )
+            far = _FAR_BANDWIDTHS * np.sqrt(len(self.bandwidths))
+            caveats[_FAR_FROM_ROWS] = fits["nearest"] > far
         if self._needs_binomial:
             caveats[_NOT_A_PROBABILITY] = np.abs(fits["prediction"] - 0.5) > 0.5 + 1e-9
         return caveats
 
     def _excluded_note(self, is_compared: np.ndarray) -> str | None:
-        """The start of a sentence on the cases that `fill_window` gives no weight at all."""
+        """Begin a sentence on the cases that get no weight at all for lacking a value."""
         if not self.cases.has_missing[is_compared].any():
             return None
         is_missing = np.isnan(self.cases.values) & is_compared
         is_excluded = is_missing[:, is_compared].all(axis=1)
         lacked = is_missing[is_excluded].any(axis=0)
         if self.degree > 0:
-            columns = self.fitter.polynomial_columns
+            columns = self.polynomial_columns
             is_excluded |= is_missing[:, columns].any(axis=1)
             lacked[columns] |= is_missing[:, columns].any(axis=0)
         if not is_excluded.any():
@@ -241,12 +250,152 @@ class KernelSmoother(LocalModel):
         )
         return f"a local {shape} in a {self.kernel} window (bandwidths: {bandwidths})"
 
+    # Running the compiled fits: in batches, in threads, and with a fallback for an empty window.
+
+    def quick_fits(self, queries: np.ndarray, left_out: np.ndarray | None = None) -> np.ndarray:
+        """Return `fits` without their variances and numbers of cases, which can be much faster."""
+        if not self._can_use_moments:
+            return self.fits(queries, left_out)
+        if left_out is None:
+            left_out = np.full(len(queries), -1)
+        blocks = self.cases.in_blocks(self.polynomial_columns)
+        model = self._arrays._replace(columns=blocks.columns, y=blocks.y, counts=blocks.counts)
+        places = np.where(left_out < 0, -1, blocks.places[left_out])
+        queries = np.array(queries, order="C")
+        fits = np.zeros(len(queries), FIT)
+
+        def fit(batch: slice) -> None:
+            fit_by_moments(model, blocks, queries[batch], places[batch], fits[batch])
+
+        step = int(np.clip(_PAIRS_PER_BLOCK_TASK // len(self.cases), *_QUERIES_PER_BLOCK_TASK))
+        self._in_batches(fit, len(queries), step)
+        fits["prediction"] += blocks.mean_target
+        is_unsure = ~np.isfinite(fits["prediction"]) | np.isnan(queries).any(axis=1)
+        if is_unsure.any():
+            fits[is_unsure] = self.fits(queries[is_unsure], left_out[is_unsure])
+        return fits
+
+    def fits(self, queries: np.ndarray, left_out: np.ndarray | None = None) -> np.ndarray:
+        """Return a `FIT` for each query, without one row of its case in `left_out`.
+
+        An empty window gets the fit of `_fallback`, and the degree -1.
+        """
+        if left_out is None:
+            left_out = np.full(len(queries), -1)
+        queries = self.cases.comparable(queries)
+        fits = np.empty(len(queries), FIT)
+
+        def fit(batch: slice) -> None:
+            fits[batch] = self._fit_batch(queries[batch], left_out[batch], self._new_workspace())
+
+        _ = self._tree  # Built once, before the threads start.
+        self._in_batches(fit, len(queries), self._queries_per_task(len(queries)))
+        is_empty = fits["degree"] < 0
+        if is_empty.any() and self._fallback is not None:
+            fits[is_empty] = self._fallback.fits(queries[is_empty], left_out[is_empty])
+        elif is_empty.any() and not np.isnan(queries[is_empty]).all():
+            # Only the case that was left out has these queries' columns. They get the plain mean.
+            fits[is_empty] = self.fits(np.full_like(queries[is_empty], np.nan), left_out[is_empty])
+        fits["degree"][is_empty] = -1
+        return fits
+
+    def weighted_fit(self, query: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return one query's `fits`, its window's cases, their weights and what those multiply."""
+        workspace = self._new_workspace()
+        fits = self._fit_batch(self.cases.comparable(query[None]), np.full(1, -1), workspace)
+        if fits["degree"][0] < 0 and self._fallback is not None:
+            fits, *window = self._fallback.weighted_fit(query)
+            fits["degree"] = -1
+            return fits, *window
+        size = fits["n_cases"][0]
+        cases = workspace.cases[:size].astype(np.intp)
+        return fits, cases, workspace.weights[:size].copy(), workspace.responses[:size].copy()
+
+    @property
+    def _can_use_moments(self) -> bool:
+        """Whether `fit_by_moments` applies to this model, and would pay."""
+        return (
+            (self.kernel, self.family) == ("gaussian", "gaussian")
+            and len(self.cases) >= _MIN_INDEXED_CASES
+            and len(self._arrays.terms) <= MAX_TERMS
+            and not self.cases.has_missing.any()
+        )
+
+    def _fit_batch(
+        self, queries: np.ndarray, left_out: np.ndarray, workspace: FitWorkspace
+    ) -> np.ndarray:
+        """Fit some queries on this thread, each against its own shortlist where that is quicker."""
+        starts = shortlists = np.empty(0, np.int64)
+        if self._tree is not None and np.all(np.abs(points := self._in_bandwidths(queries)) < 1e9):
+            cube = {"r": 1 + 1e-6, "p": np.inf}
+            sizes = self._tree.query_ball_point(points, return_length=True, **cube)
+            if sizes.mean() < len(self.cases) / 8:  # Otherwise comparing all is quicker.
+                if sizes.sum() > _MAX_SHORTLISTED and len(queries) > 1:
+                    half = len(queries) // 2
+                    first = self._fit_batch(queries[:half], left_out[:half], workspace)
+                    second = self._fit_batch(queries[half:], left_out[half:], workspace)
+                    return np.concatenate([first, second])
+                found = self._tree.query_ball_point(points, return_sorted=True, **cube)
+                starts = np.append(0, sizes.cumsum())
+                shortlists = np.fromiter(chain.from_iterable(found), np.int64)
+        batch = QueryBatch(np.array(queries, order="C"), left_out, starts, shortlists)
+        return _FIT_FUNCTIONS[self.family](self._arrays, batch, workspace)
+
+    def _queries_per_task(self, n_queries: int) -> int:
+        pairs_per_query = len(self.cases) * (1 + len(self._arrays.terms) // 3)
+        is_worth_threads = pairs_per_query * n_queries > _MIN_THREADED_PAIRS
+        most = _QUERIES_PER_TASK if is_worth_threads else n_queries
+        return max(1, min(_PAIRS_PER_TASK // pairs_per_query, most))
+
+    def _new_workspace(self) -> FitWorkspace:
+        return FitWorkspace.of(len(self.cases), len(self._arrays.terms))
+
+    @cached_property
+    def _fallback(self) -> "KernelSmoother | None":
+        """The Gaussian mean for empty windows. It has no edge, and takes incomplete cases."""
+        if self.kernel == "gaussian" and self.degree == 0:
+            return None
+        return replace(self, kernel="gaussian", degree=0)
+
+    @cached_property
+    def _arrays(self) -> SmootherArrays:
+        # numba would compile again for another layout, or for a read-only array.
+        uniform = partial(np.require, requirements=["C", "W"])
+        cases = self.cases
+        return SmootherArrays(
+            columns=uniform(cases.values.T),
+            y=uniform(cases.y),
+            counts=uniform(cases.counts),
+            bandwidths=uniform(self.bandwidths),
+            is_categorical=self.is_categorical,
+            # In a table without any value, no case is passed over for its lack of them.
+            has_missing=cases.has_missing & cases.has_values.any(),
+            minima=cases.minima,
+            maxima=cases.maxima,
+            is_weighted=bool(np.any(cases.counts != 1)),
+            kernel=KERNELS.index(self.kernel),
+            terms=polynomial_terms(self.polynomial_columns.tolist(), self.degree),
+            are_counts=not self.target.has_sampling_weights,
+        )
+
+    @cached_property
+    def _tree(self) -> KDTree | None:
+        """A k-d tree of the cases in bandwidths, in which a compact window is a cube, or None."""
+        if (
+            self.kernel == "gaussian"
+            or len(self.cases) < _MIN_INDEXED_CASES
+            or not len(self.polynomial_columns)
+            or self.cases.has_missing[~self.is_categorical].any()
+        ):
+            return None
+        points = self._in_bandwidths(self.cases.values)
+        return KDTree(points, balanced_tree=False, compact_nodes=False)
+
+    def _in_bandwidths(self, values: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return ((values - self.cases.minima) / self.bandwidths)[:, self.polynomial_columns]
+
 
 def is_zero_or_one(y: np.ndarray) -> bool:
-    """Whether the target has both of these values, and no other."""
+    """Say whether a target has both 0 and 1, and no other value."""
     return bool(np.isin(y, [0, 1]).all() and y.min() < y.max())
-
-
-def _warn_of_rows(applies: np.ndarray, caveat: str) -> None:
-    if applies.any():
-        warn(f"For {plural(applies.sum(), 'row')}, first at position {applies.argmax()}, {caveat}.")

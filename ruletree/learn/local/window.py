@@ -1,17 +1,67 @@
-"""The cases in one query's window, and their kernel weights. All of it is compiled."""
+"""Kernel functions, and the compiled search for the cases in one query's window.
+
+A kernel takes a case's *offset* from the query, in bandwidths: 1 is a Gaussian's standard
+deviation, or the edge of any other window. A case's *penalty* is minus the log of its kernel
+weight. So the columns' penalties add up, and a far case's weight cannot underflow to 0.
+"""
 
 from math import factorial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ruletree._base.compiled import inlined, inner, vectorised
-from ruletree.learn.local.kernels import GAUSSIAN, kernel_height
+from ruletree._base.compiled import compiled, inlined, inner, vectorised
 
-# A case this far below the heaviest, in log weight, cannot change a float64 sum.
-NEGLIGIBLE = 40.0
+KERNELS = ("gaussian", "boxcar", "epanechnikov", "triangular", "tricube")
+GAUSSIAN, BOXCAR, EPANECHNIKOV, TRIANGULAR, TRICUBE = range(5)
+_EDGE_TOLERANCE = 1e-12  # An offset this close to 1 is on the edge.
+
+NEGLIGIBLE = 40.0  # A case with this much more penalty than the least cannot change a sum.
 _INFINITY_BITS = 0x7FF0000000000000
 _TAYLOR = np.array([1 / factorial(order) for order in range(13)])
+
+FIT = np.dtype(
+    [
+        ("prediction", np.float64),
+        ("degree", np.int64),  # The one that the window could support, or -1 if it is empty.
+        ("nearest", np.float64),  # For a Gaussian, the distance in bandwidths of the heaviest case.
+        ("variance", np.float64),  # Of the prediction, if that of one row is 1.
+        ("n_cases", np.int64),
+        ("is_separated", np.bool_),  # Whether a logistic fit has no maximum of its own.
+    ],
+    align=True,
+)
+"""The record of the fit at one query."""
+
+
+@inlined
+def kernel_height(kernel: int, offset: float) -> float:
+    """Return the height at an offset, which is 1 at 0. `kernel` is a position in `KERNELS`."""
+    distance = abs(offset)
+    if kernel == GAUSSIAN:
+        return np.exp(-0.5 * distance * distance)
+    if kernel == BOXCAR:
+        return 1.0 if distance <= 1 + _EDGE_TOLERANCE else 0.0
+    if distance >= 1 - _EDGE_TOLERANCE:
+        return 0.0
+    if kernel == EPANECHNIKOV:
+        return 1 - distance * distance
+    if kernel == TRIANGULAR:
+        return 1 - distance
+    return (1 - distance**3) ** 3
+
+
+@compiled
+def _heights(kernel: int, offsets: np.ndarray) -> np.ndarray:
+    heights = np.empty(len(offsets))
+    for index in range(len(offsets)):
+        heights[index] = kernel_height(kernel, offsets[index])
+    return heights
+
+
+def kernel_heights(name: str, offsets: np.ndarray) -> np.ndarray:
+    """Return the height of the named kernel at each offset."""
+    return _heights(KERNELS.index(name), offsets.ravel()).reshape(offsets.shape)
 
 
 class SmootherArrays(NamedTuple):
@@ -23,10 +73,24 @@ class SmootherArrays(NamedTuple):
     bandwidths: np.ndarray  # For a categorical column, the weight of a different category.
     is_categorical: np.ndarray
     has_missing: np.ndarray
+    minima: np.ndarray
+    maxima: np.ndarray
     is_weighted: bool  # Whether any count is not 1.
     kernel: int
     terms: np.ndarray  # As `polynomial_terms` gives them.
-    are_counts: bool = True  # If not, each case is one row, whatever its weight.
+    are_counts: bool  # If not, each case is one row, whatever its weight.
+
+
+class QueryBatch(NamedTuple):
+    """Queries to fit, in the form that compiled code takes.
+
+    Query i meets the cases `shortlists[starts[i]:starts[i + 1]]`, or all if `starts` is empty.
+    """
+
+    values: np.ndarray  # Queries by columns.
+    left_out: np.ndarray  # For each query a case that loses one of its rows, or -1.
+    starts: np.ndarray
+    shortlists: np.ndarray
 
 
 class FitWorkspace(NamedTuple):
@@ -58,7 +122,10 @@ class FitWorkspace(NamedTuple):
 
 @vectorised
 def exponentiate(values: np.ndarray, size: int) -> None:
-    """For values in [-20, 0], to 14 digits. The library's exp would take most of a fit's time."""
+    """Replace each of the first values, from -20 to 0, by its exponential, to 14 digits.
+
+    The library's exp does not vectorise, and would take most of a fit's time.
+    """
     for at in range(size):
         # exp(x) is exp(x / 64), squared six times.
         reduced = values[at] / 64
@@ -82,7 +149,6 @@ def _gaussian_penalty(offset: float) -> float:
 
 @inlined
 def _penalty(kernel: int, offset: float) -> float:
-    """A penalty is minus the log of a kernel weight."""
     if kernel == GAUSSIAN:
         return _gaussian_penalty(offset)
     height = kernel_height(kernel, offset)
@@ -90,19 +156,12 @@ def _penalty(kernel: int, offset: float) -> float:
 
 
 @inner
-def _missing_penalty(
-    values: np.ndarray, centre: float, model: SmootherArrays, column: int
-) -> float:
-    """That of a case that lacks this number, as `TrainingCases.farthest_differences` has it.
+def _missing_penalty(centre: float, model: SmootherArrays, column: int) -> float:
+    """Return the penalty for lacking a number, as `TrainingCases.farthest_differences` has it.
 
     A polynomial would need the number itself, so there the case gets no weight.
     """
-    low = np.inf
-    high = -np.inf
-    for value in values:
-        if not np.isnan(value):
-            low = min(low, value)
-            high = max(high, value)
+    low, high = model.minima[column], model.maxima[column]
     farthest = max(abs(centre - low), abs(centre - high))
     if low == high:
         farthest += 1
@@ -115,7 +174,7 @@ def _missing_penalty(
 def add_penalties(
     penalties: np.ndarray, values: np.ndarray, centre: float, model: SmootherArrays, column: int
 ) -> None:
-    """Add those of one column. A missing category is a different one."""
+    """Add each case's penalty in one column. A missing category counts as a different one."""
     size = len(penalties)
     bandwidth = model.bandwidths[column]
     if model.is_categorical[column]:
@@ -125,9 +184,7 @@ def add_penalties(
         return
 
     scale = 1 / bandwidth
-    if_missing = 0.0
-    if model.has_missing[column]:
-        if_missing = _missing_penalty(values, centre, model, column)
+    if_missing = _missing_penalty(centre, model, column) if model.has_missing[column] else 0.0
     if model.kernel == GAUSSIAN:
         for at in range(size):
             offset = (values[at] - centre) * scale
@@ -140,7 +197,7 @@ def add_penalties(
 
 @inner
 def _exclude_incomparable(penalties: np.ndarray, query: np.ndarray, model: SmootherArrays) -> None:
-    """A case that has none of the query's columns gets no weight.
+    """Give no weight to a case that has none of the query's columns.
 
     A query without any value is compared with the cases that have any.
     """
@@ -163,6 +220,7 @@ def _exclude_incomparable(penalties: np.ndarray, query: np.ndarray, model: Smoot
 
 @inner
 def least_penalty(penalties: np.ndarray) -> float:
+    """Return the least of the penalties, or infinity if there are none."""
     # Floats that are not negative are in the order of their bits, and integer minima vectorise.
     bits = penalties.view(np.int64)
     least_bits = np.int64(_INFINITY_BITS)
@@ -173,24 +231,22 @@ def least_penalty(penalties: np.ndarray) -> float:
 
 @inner
 def log_share_left(model: SmootherArrays, case: int) -> float:
-    """Of a case's weight, when one of its rows is left out."""
+    """Return the log of the share of a case's weight that stays when one row is left out."""
     return np.log(max(1 - 1 / model.counts[case], 0.0)) if model.are_counts else -np.inf
 
 
 @inner
 def fill_window(
-    model: SmootherArrays,
-    query: np.ndarray,
-    shortlist: np.ndarray,
-    has_shortlist: bool,
-    left_out: int,
-    workspace: FitWorkspace,
-) -> tuple[int, float]:
-    """Fill the workspace's `cases` and `root_weights`, with the heaviest case at a weight of 1.
+    model: SmootherArrays, batch: QueryBatch, index: int, workspace: FitWorkspace, fit: np.void
+) -> int:
+    """Find the cases that have weight for one query of the batch, and return their number.
 
-    Only the cases of a shortlist are looked at. Unless it is -1, the case `left_out` loses a row.
-    Returns how many cases have weight, and the penalty of the heaviest.
+    They go into the workspace's `cases` and `root_weights`, with the heaviest at a weight of 1.
     """
+    query, left_out, shortlist = batch.values[index], batch.left_out[index], batch.shortlists
+    has_shortlist = len(batch.starts) > 0
+    if has_shortlist:
+        shortlist = shortlist[batch.starts[index] : batch.starts[index + 1]]
     n_candidates = len(shortlist) if has_shortlist else len(model.counts)
     penalties = workspace.weights[:n_candidates]
     for at in range(n_candidates):
@@ -207,18 +263,17 @@ def fill_window(
     if not has_shortlist:  # A shortlist's cases have the numbers that it was found by.
         _exclude_incomparable(penalties, query, model)
 
-    if left_out >= 0:
-        log_share_kept = log_share_left(model, left_out)
-        if has_shortlist:
-            for at in range(n_candidates):
-                if shortlist[at] == left_out:
-                    penalties[at] -= log_share_kept
-        else:
-            penalties[left_out] -= log_share_kept
+    if left_out >= 0 and has_shortlist:
+        for at in range(n_candidates):
+            if shortlist[at] == left_out:
+                penalties[at] -= log_share_left(model, left_out)
+    elif left_out >= 0:
+        penalties[left_out] -= log_share_left(model, left_out)
 
     least = least_penalty(penalties)
+    fit["nearest"] = np.sqrt(2 * least)
     if least == np.inf:
-        return 0, least
+        return 0
     cases = workspace.cases
     root_weights = workspace.root_weights
     # Every case is written, and the next overwrites a negligible one. A branch would be slower.
@@ -235,4 +290,5 @@ def fill_window(
     if model.is_weighted:
         for at in range(size):
             root_weights[at] *= np.sqrt(model.counts[cases[at]])
-    return size, least
+    fit["n_cases"] = size
+    return size

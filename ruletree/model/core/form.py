@@ -50,6 +50,10 @@ class Form(Predictor):
         """The conditions of all the `listed_rules`, with repeats."""
         return (condition for rule in self.listed_rules for condition in rule.conditions)
 
+    def cause_texts(self, rows: Rows) -> list[str]:
+        """Say for each row what follows its prediction in a sentence, such as "by rule 2"."""
+        return [""] * len(rows)
+
 
 class MadeOfRules(Form):
     """A form that stores its `rules`: a rule list or a scorecard.

@@ -198,6 +198,10 @@ class RuleSet(DecidedByOneRule, MadeOfRules, Sequence[Rule]):
             deciders[start : start + block_size] = n_rules_failed
         return deciders
 
+    def cause_texts(self, rows: Rows) -> list[str]:
+        deciders = self.deciding_rules(rows)
+        return [f"by rule {at + 1}" if at < len(self) else "by the default" for at in deciders]
+
     @cached_property
     def rule_predictions(self) -> np.ndarray:
         """The prediction of each rule, and last that of the default."""

@@ -93,7 +93,7 @@ def _distance_faults(model: OwnModel, predictor: Any) -> Iterator[KnownFault]:
     """Find training rows that seemed near for lacking a value, and any setting tuned on them."""
     if not predictor.contains_training_rows:
         return
-    from ruletree.learn.local.explanation_text import any_of  # It needs SciPy.
+    from ruletree.learn.local.predictor import any_of  # It needs SciPy.
 
     incomplete = np.flatnonzero(predictor.cases.has_missing & predictor.cases.has_values)
     if not (names := [predictor.schema.columns[position].name for position in incomplete]):

@@ -66,7 +66,7 @@ def test_the_spatial_index_finds_the_whole_window():
     X, y = random.integers(0, 60, (4000, 2)) / 10, random.normal(size=4000)
     model = rt.KernelRegressor(kernel="boxcar", bandwidth=0.3).fit(X, y)
     inside = np.abs(X[:50, None] - X).max(axis=2) < 0.31
-    assert model.model_.fitter._tree is not None
+    assert model.model_._tree is not None
     np.testing.assert_allclose(model.predict(X[:50]), inside @ y / inside.sum(axis=1))
 
 

@@ -35,7 +35,7 @@ def test_predictions_are_those_of_least_squares_and_their_weights_rebuild_them(d
     X, y, counts = table(degree)
     model = rt.KernelRegressor(degree=degree, bandwidth={"a": 0.3, "b": 40, "ward": 0.2})
     model.fit(X, y, counts)
-    assert model.model_.fitter._blocks is not None
+    assert model.model_._can_use_moments
     queries = table(9, 40)[0]
     expected = [brute_force(X, y, counts, query, degree) for _, query in queries.iterrows()]
     assert model.predict(queries) == pytest.approx(expected, abs=1e-8, rel=0)
@@ -50,10 +50,10 @@ def test_predictions_are_those_of_least_squares_and_their_weights_rebuild_them(d
 def test_leaving_a_case_out_gives_what_the_other_method_gives(bandwidth):
     X, y, counts = table(0)
     model = rt.KernelRegressor(degree=1, bandwidth=bandwidth).fit(X[["a"]].round(2), y, counts)
-    fitter = model.model_.fitter
+    smoother = model.model_
     cases = np.arange(300)
-    expected = fitter.leave_one_out(cases)
-    found = fitter.predictions(fitter.cases.values[cases], cases)
+    expected = smoother.fits(smoother.cases.values[cases], cases)
+    found = smoother.quick_fits(smoother.cases.values[cases], cases)
     assert found["prediction"] == pytest.approx(expected["prediction"], abs=1e-8, rel=0)
     assert found["degree"].tolist() == expected["degree"].tolist()
     assert found["nearest"] == pytest.approx(expected["nearest"])

@@ -1,13 +1,18 @@
-"""Finding the cases that may be nearest. Their exact distances are worked out afterwards."""
+"""How far apart two rows are, and finding the cases that may be nearest to a query."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from ruletree._base.compiled import compiled
-from ruletree.learn.local.space import MetricSpace
+from ruletree._base.errors import RuletreeError
+from ruletree.columns.schema import Schema
+from ruletree.learn.local.cases import TrainingCases
 
+METRICS = ("euclidean", "manhattan", "minkowski", "cosine", "gower")
+_MAX_DISTANCE = 1e100
 _MAX_UNINDEXED_CASES = 64
 _MAX_TREE_COLUMNS = 12  # Beyond this a k-d tree visits nearly every row.
 _MAX_FROM_PRODUCTS = 200
@@ -18,6 +23,110 @@ _CHUNK = 128
 # Past either of these, the powers of scaled coordinates could overflow or vanish.
 _MAX_INDEXED_COORDINATE = 1e6
 _MAX_INDEXED_POWER = 8
+
+
+@dataclass(frozen=True, eq=False)
+class MetricSpace:
+    """The training cases under one metric, in which each column adds a term to a distance.
+
+    A column that the query lacks is skipped for all cases, and the rest are scaled up. A value that
+    only the case lacks counts as the farthest in its column.
+    """
+
+    cases: TrainingCases
+    schema: Schema
+    metric: str
+    p: float
+    scale: bool
+
+    def __post_init__(self) -> None:
+        if self.metric == "gower":
+            return
+        for column, has_missing in zip(self.schema.columns, self.cases.has_missing, strict=True):
+            if column.is_categorical or (has_missing and self.metric == "cosine"):
+                what = "categories" if column.is_categorical else "missing values (NaN)"
+                raise RuletreeError(
+                    f"Column {column.name!r} has {what}, which metric={self.metric!r} cannot "
+                    'measure. Use metric="gower".'
+                )
+
+    @property
+    def power(self) -> float:
+        """The power that each column's difference is raised to."""
+        return {"euclidean": 2, "cosine": 2, "minkowski": self.p}.get(self.metric, 1)
+
+    @cached_property
+    def _column_scales(self) -> np.ndarray:
+        cases = self.cases
+        if not self.scale:
+            return np.ones(len(self.schema.columns))
+        if self.metric == "gower":
+            return np.where(cases.varies, cases.maxima - cases.minima, 1.0)
+        return cases.standard_deviations
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """For each column, the unit that a difference between two points is divided by."""
+        if self.metric == "cosine":
+            return np.ones(self.points.shape[1])
+        return self._column_scales
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """The cases, as `as_points` gives them, with each column contiguous."""
+        return np.asfortranarray(self.as_points(self.cases.values, is_query=False))
+
+    def as_points(self, values: np.ndarray, *, is_query: bool = True) -> np.ndarray:
+        """Return encoded rows as points: themselves, or for the cosine as unit vectors.
+
+        Between two unit vectors, 1 - cos is half the squared distance, so the same search serves.
+        """
+        if self.metric != "cosine":
+            return values
+        if np.isnan(values).any():
+            raise RuletreeError(
+                'A row has a missing value (NaN), which metric="cosine" cannot measure.'
+            )
+        scaled = values / self._column_scales
+        scaled /= np.maximum(np.abs(scaled).max(axis=1, keepdims=True), 1e-300)
+        lengths = np.linalg.norm(scaled, axis=1, keepdims=True)
+        # A row of zeros gets an extra axis, at right angles to every other row. Queries and cases
+        # each have their own.
+        extra_axes = np.zeros((len(values), 2))
+        extra_axes[lengths[:, 0] == 0, 0 if is_query else 1] = 1
+        return np.hstack([scaled / np.maximum(lengths, 1e-300), extra_axes])
+
+    def terms(self, column: int, queries: np.ndarray, cases: np.ndarray | slice) -> np.ndarray:
+        """Return one column's term for each query and each of its cases, or NaN if skipped."""
+        with np.errstate(over="ignore"):
+            terms = np.abs(queries[:, column, None] - self.points[:, column][cases])
+            if self.metric != "cosine" and self.cases.has_missing[column]:
+                farthest = self.cases.farthest_differences(queries[:, column, None], column)
+                np.copyto(terms, farthest, where=np.isnan(terms))
+            if self.metric == "gower" and self.schema.columns[column].is_categorical:
+                return np.minimum(terms, 1, out=terms)
+            terms /= self.units[column]
+            return terms if self.power == 1 else terms**self.power
+
+    def distances(self, queries: np.ndarray, cases: np.ndarray | slice) -> np.ndarray:
+        """Return distances as queries by cases, for each query's own cases or one slice of all."""
+        n_columns = queries.shape[1]
+        if self.metric != "cosine":
+            queries = self.cases.comparable(queries)
+        is_skipped = np.isnan(queries)
+        total = np.zeros(1)
+        for column in range(n_columns):
+            terms = self.terms(column, queries, cases)
+            terms[is_skipped[:, column]] = 0
+            total = np.add(terms, total, out=terms)
+        if self.metric == "cosine":
+            return total / 2
+        n_skipped = is_skipped.sum(axis=1, keepdims=True)
+        n_compared = np.maximum(n_columns - n_skipped, 1)
+        if self.metric == "gower":  # With nothing to compare, every case is wholly unlike.
+            means = np.minimum(total / n_compared, _MAX_DISTANCE)
+            return np.where(n_skipped == n_columns, 1.0, means)
+        return np.minimum((total * (n_columns / n_compared)) ** (1 / self.power), _MAX_DISTANCE)
 
 
 @compiled
@@ -52,7 +161,10 @@ def _keep_least(scores: np.ndarray, first_case: int, least: np.ndarray, cases: n
 
 
 class SearchIndex:
-    """A k-d tree for few columns, matrix products for many, and a scan where neither will do."""
+    """A search for the cases that may be nearest. Their exact distances are worked out later.
+
+    It uses a k-d tree for few columns, matrix products for many, and a scan where neither will do.
+    """
 
     def __init__(self, space: MetricSpace) -> None:
         self._space = space
@@ -78,7 +190,7 @@ class SearchIndex:
             self._tiles = [self._tile(points[start : start + _CASES_PER_TILE]) for start in starts]
 
     def nearest(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """For each query `count` cases, and a distance that every other case has at least."""
+        """Return for each query `count` cases, and a distance that no other case is within."""
         n_cases = len(self._space.cases)
         bounds = np.full(len(queries), np.inf)
         if count >= n_cases:
@@ -102,12 +214,12 @@ class SearchIndex:
         return cases, bounds
 
     def _scaled(self, points: np.ndarray) -> np.ndarray:
-        """Coordinates in which all cases lie between -1 and 1."""
+        """Return the points in coordinates in which all cases lie between -1 and 1."""
         with np.errstate(over="ignore"):
             return (points - self._centre) / (self._space.units * self._extent)
 
     def _unscaled(self, bounds: np.ndarray) -> np.ndarray:
-        """Bounds in the metric's own units, lowered by more than any rounding error."""
+        """Return scaled bounds in the metric's units, lowered by more than any rounding error."""
         bounds = np.maximum(bounds * (1 - 1e-11) - 1e-13, 0) * self._extent
         return bounds**2 / 2 if self._space.metric == "cosine" else bounds
 
@@ -121,7 +233,7 @@ class SearchIndex:
         return cases, distances[:, -1]
 
     def _search_products(self, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """|q - x|² is |q|² - 2q·x + |x|², and the last two terms are one matrix product."""
+        """Search by |q - x|² = |q|² - 2q·x + |x|², whose last two terms are a matrix product."""
         padded = np.column_stack([points, np.ones(len(points))]).astype(np.float32)
         least = np.full((len(points), count), np.inf, np.float32)
         cases = np.zeros((len(points), count), np.intp)
@@ -134,7 +246,7 @@ class SearchIndex:
         return cases, np.sqrt(np.maximum(squares, 0))
 
     def _tile(self, points: np.ndarray) -> np.ndarray:
-        """For each case x the column (-2x, |x|²)."""
+        """Return a matrix with the column (-2x, |x|²) for each case x."""
         scaled = self._scaled(points)
         return np.vstack([-2 * scaled.T, self._squared_lengths(scaled)]).astype(np.float32)
 
@@ -143,5 +255,5 @@ class SearchIndex:
 
     @cached_property
     def _rounding_allowance(self) -> float:
-        """Squared lengths times this outweigh float32's rounding, so a score is a lower bound."""
+        """A factor on squared lengths that outweighs float32's rounding, so scores are bounds."""
         return 1 - 4 * (self._space.points.shape[1] + 4) * float(np.finfo(np.float32).eps)
