@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -104,9 +105,9 @@ class ForeignEnsemble:
     """The type that a value is rounded to before it is compared with a threshold."""
     first_scores: np.ndarray | None = None
     """The score that each tree adds to. By default the trees take the scores in turn."""
-    categories: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    categories: Mapping[int, Sequence[Any] | np.ndarray] = field(default_factory=dict)
     """By feature, the categories that the library itself encodes, in the order of their codes.
-    Any other counts as missing."""
+    NaN and any other value count as missing, but a None that is listed does not."""
     coded_features: Collection[int] = ()
     """The features of categories whose values are their own codes, listed or not."""
     ordered_features: Collection[int] = ()
@@ -125,7 +126,8 @@ class ForeignEnsemble:
         if feature in self.categories and feature not in self.coded_features:
             known = pd.Index(self.categories[feature], dtype=object)
             codes = known.get_indexer(pd.Index(values, dtype=object))
-            return np.where(codes < 0, np.nan, codes)
+            is_nan = [isinstance(value, float) and isnan(value) for value in values.tolist()]
+            return np.where((codes < 0) | np.array(is_nan), np.nan, codes)
         with np.errstate(over="ignore"):
             numbers = values.astype(self.number_type).astype(np.float64)
         return np.where(np.abs(numbers) <= self.zero_up_to, 0.0, numbers)

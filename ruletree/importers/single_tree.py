@@ -77,7 +77,7 @@ def from_sklearn(model: BaseEstimator, X: Table = None) -> Tree | RuleSet:
         if apart := sorted({*translation.ensemble.is_not_columns, *translation.mixed_columns}):
             limits = [_UNSEEN.format(translation.listed(apart)), *limits]
         tree = _as_tree(translation, estimator)
-        imported = tree if threshold is None else _as_rules(tree, translation)
+        imported = tree if threshold is None else _as_rules(tree, translation, estimator)
         original = Original(model, translation)
         original.check(imported, _batches(original, tree), X, limits)
     if isinstance(estimator, DecisionTreeClassifier) and estimator.monotonic_cst is not None:
@@ -150,10 +150,10 @@ def _class_counts(estimator: DecisionTreeClassifier, costs: np.ndarray) -> np.nd
     return counts if isinstance(estimator.class_weight, dict) else None
 
 
-def _as_rules(tree: Tree, translation: Translation) -> RuleSet:
+def _as_rules(tree: Tree, translation: Translation, estimator: BaseEstimator) -> RuleSet:
     """Turn a tree into rules, each of which decides as the wrapper's threshold does."""
-    ensemble = translation.ensemble
-    decided = tree.target.decode(ensemble.link.class_codes(ensemble.values)).tolist()
+    shares = estimator.tree_.value[translation.order, 0]
+    decided = tree.target.decode(translation.ensemble.link.class_codes(shares)).tolist()
     *rules, default = (
         Rule(rule.conditions, decided[rule.evidence.node or 0], evidence=replace(rule.evidence))
         for rule in tree.listed_rules

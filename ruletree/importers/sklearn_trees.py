@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import sklearn
 from sklearn import ensemble
 from sklearn.tree import BaseDecisionTree
@@ -83,7 +82,7 @@ def _link(booster: Any, cut_off: float) -> Link:
     return Link(function, base_values, 1, steepness, cut_off)
 
 
-def _categories(estimator: Any) -> dict[int, list[Any]]:
+def _categories(estimator: Any) -> dict[int, np.ndarray]:
     """Return the known values of each of the `categorical_features`, by its position."""
     is_categorical = getattr(estimator, "is_categorical_", None)
     if is_categorical is None:
@@ -92,21 +91,22 @@ def _categories(estimator: Any) -> dict[int, list[Any]]:
     known = sklearn_private.encoded_categories(estimator) if is_readable else None
     if known is None:
         raise not_importable("A forest or booster with categorical_features, or a tree inside one,")
-    pairs = zip(np.flatnonzero(is_categorical).tolist(), known, strict=True)
-    return {feature: own[~pd.isna(own)].tolist() for feature, own in pairs}
+    return dict(zip(np.flatnonzero(is_categorical).tolist(), known, strict=True))
 
 
-def _tree_nodes(trees: list[Any], categories: dict[int, list[Any]]) -> ForeignNodes:
+def _tree_nodes(trees: list[Any], categories: dict[int, np.ndarray]) -> ForeignNodes:
     if trees[0].n_outputs_ > 1:
         raise not_importable("A model with several targets")
     if unknown := set(sklearn_private.node_fields(trees[0])) - _KNOWN_NODE_FIELDS:
         why = f"its nodes have {min(unknown)!r}, which ruletree does not know. A later version may"
         raise not_importable("This tree", why)
 
+    sizes = {at: sum(value == value for value in own) for at, own in categories.items()}  # No NaN.
+
     def read(estimator: Any) -> ForeignNodes:
         tree = estimator.tree_
         tests = enumerate(tree.feature.tolist() if categories else ())
-        n_codes = {node: len(categories[at]) for node, at in tests if at in categories}
+        n_codes = {node: sizes[at] for node, at in tests if at in sizes}
         return ForeignNodes(
             np.column_stack([tree.children_left, tree.children_right]),
             tree.feature,

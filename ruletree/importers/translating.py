@@ -65,8 +65,9 @@ def trace_inputs(foreign: ForeignEnsemble, steps: Pipeline | None) -> ModelInput
     category_types = {}
     for position, known in foreign.categories.items():
         feature = trace.features[position]
-        require(pd.Index(known).is_unique, "it repeats a category")
-        trace.read_as_categories(feature, pd.Index(known).to_numpy(), "A test of categories")
+        require(pd.Index(known, dtype=object).is_unique, "it repeats a category")
+        array = known if isinstance(known, np.ndarray) else pd.Index(known).to_numpy()
+        trace.read_as_categories(feature, array, "A test of categories")
         needs_pandas_type = foreign.origin.library != "scikit-learn" and feature.is_raw
         if needs_pandas_type and position not in foreign.coded_features:
             is_ordered = position in foreign.ordered_features

@@ -10,7 +10,7 @@ import pytest
 from scipy import sparse
 from sklearn import preprocessing as pre
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest, VarianceThreshold
 from sklearn.impute import KNNImputer, SimpleImputer
@@ -188,6 +188,18 @@ def test_a_categorical_tree_without_its_categories_is_refused():
     forest = RandomForestClassifier(2, categorical_features=["text"]).fit(X[["text"]], y > 3)
     with pytest.raises(rt.RuletreeError, match="categorical_features"):
         rt.from_sklearn(forest.estimators_[0])
+
+
+@pytest.mark.parametrize("read", [rt.import_model, rt.from_sklearn])
+@pytest.mark.parametrize("marker", [np.nan, None], ids=str)
+@pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
+def test_categorical_features_follow_the_missing_marker_that_they_learnt(read, marker):
+    if read is rt.from_sklearn and not HAS_CATEGORICAL_TREES:
+        pytest.skip("categorical_features came with scikit-learn 1.10")
+    X = pd.DataFrame({"text": pd.Series(["a"] * 60 + ["b"] * 30 + [marker] * 30, dtype=object)})
+    kind = DecisionTreeRegressor if read is rt.from_sklearn else HistGradientBoostingRegressor
+    model = kind(categorical_features=["text"]).fit(X, np.repeat([0.0, 1, 5], [60, 30, 30]))
+    np.testing.assert_allclose(read(model).predict(X), model.predict(X), atol=1e-9)
 
 
 @pytest.mark.parametrize("types", ["float32", {"whole": "int8", "price": "float32"}, "Float32"])
