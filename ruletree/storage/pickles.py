@@ -87,3 +87,6 @@ def unpickle(content: str | dict[str, Any], arrays: Any = ()) -> Any:
     for _, warning in model.lasting_faults:
         warn(warning)
     return model
+
+
+unpickle.__module__ = "ruletree"  # So that a pickle names it by its public place.

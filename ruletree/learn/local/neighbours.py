@@ -198,14 +198,10 @@ class NeighbourModel(LocalModel):
             y = cases.y[candidates.queries]
             for k in range(1, max_k + 1):
                 outputs = self._vote(candidates, replace(self.voting, k=k))
-                errors[k - 1] += costs[candidates.queries] @ self._losses(outputs, y)
+                losses = self.target.row_losses(y, self.target.decide(outputs))
+                errors[k - 1] += costs[candidates.queries] @ losses
         errors /= costs[queries].sum() or 1
         return pd.DataFrame({"n_neighbors": np.arange(1, max_k + 1), "error": errors})
-
-    def _losses(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
-        if self.target.classes:
-            return outputs.argmax(axis=1) != y
-        return (outputs[:, 0] - y) ** 2
 
     def _search(
         self, points: np.ndarray, queries: np.ndarray, voting: Voting, *, leave_out: bool = False

@@ -250,13 +250,7 @@ class NeighborExplanation(Explanation):
                 "Thin support: the weights amount to "
                 f"{plural(self.effective_neighbors, 'effective neighbour')}."
             )
-        if len(leaders := self._leading_classes()) > 1:
-            tie = f"The vote is a tie between {join_words(map(label_text, leaders), 'and')}."
-            if self.prediction == leaders[0]:
-                warnings.append(f"{tie} The first in sorted order wins.")
-            else:
-                warnings.append(f"{tie} Rounding decided it.")
-        return warnings
+        return warnings + self._tie_warnings()
 
     def _missing_value_notes(self) -> list[str]:
         """Say what was not compared, because this row or a neighbour lacks it."""
@@ -304,10 +298,6 @@ class NeighborExplanation(Explanation):
         is_outside = (query < cases.minima) | (query > cases.maxima)
         columns = [self.model.schema.columns[position] for position in np.flatnonzero(is_outside)]
         return [column.name for column in columns if not column.is_categorical]
-
-    def _leading_classes(self) -> list[Label]:
-        most = max(self.probabilities.values(), default=0)
-        return [label for label, vote in self.probabilities.items() if vote > max(most - 1e-9, 0)]
 
     def _details(self) -> dict[str, Any]:
         arrays = ["neighbors", "distances", "weights", "targets", "contributions"]

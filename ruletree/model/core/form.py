@@ -35,7 +35,7 @@ class Form(Predictor):
 
     @property
     def rule_names(self) -> list[str]:
-        """What the outputs call each of the `listed_rules`."""
+        """The name that outputs give to each of the `listed_rules`, such as "1"."""
         return [str(number) for number in range(1, len(self.listed_rules) + 1)]
 
     @abstractmethod

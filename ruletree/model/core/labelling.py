@@ -29,7 +29,7 @@ def with_labels(
     Args:
         model: A fitted ruletree estimator, or a model such as a `RuleSet` or an imported ensemble.
         labels: By the name of a column or of the target, a more readable one.
-        units: Likewise, its unit.
+        units: By the name of a column or of the target, its unit.
         class_names: By class, what it is called.
         value_labels: By column and then by category, what that is called.
 
@@ -53,9 +53,8 @@ def with_labels(
     predictor = predictor_of(model)
     schema = predictor.schema
     target = predictor.target
-    predictor.reader_labels.overridden(
-        labels, units, schema.positions, target.name
-    )  # For its checks.
+    # This refuses an unknown column, and two columns with one label.
+    predictor.reader_labels.overridden(labels, units, schema.positions, target.name)
     with_categories = [column.name for column in schema.columns if column.has_categories]
     check_names("value_labels", value_labels, "column of categories", with_categories)
 

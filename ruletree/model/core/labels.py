@@ -15,18 +15,24 @@ _MAX_LISTED = 8
 
 @dataclass(frozen=True)
 class ColumnLabels:
-    """Called with a column's name, it gives what a page calls that column."""
+    """The readers' names for a model's columns, categories and classes.
+
+    Called with a column's own name, it returns that column's label, with any unit.
+    """
 
     labels: Mapping[str, str]
     units: Mapping[str, str]
     values: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """By column and then by `code_key`, what a category is called."""
+    """The name of each category, by its column and then by its `code_key`."""
     classes: Mapping[str, str] = field(default_factory=dict)
-    """Likewise for the classes."""
+    """The name of each class, by its `code_key`."""
 
     @staticmethod
     def of(schema: Schema, target: Outcome) -> "ColumnLabels":
-        """Those that are saved with a model. Where a file has one twice, both get their own too."""
+        """Return the names that are saved with a model's columns and outcome.
+
+        Where two columns or categories have the same label, each also shows its own name.
+        """
         described = {column.name: column.description for column in schema.columns}
         labels = _told_apart({name: own.label for name, own in described.items()})
         described.setdefault(target.name, target.description)
@@ -53,7 +59,7 @@ class ColumnLabels:
         columns: Collection[str],
         *other_names: str,
     ) -> "ColumnLabels":
-        """By a user's options, which may name the `columns` and the `other_names`."""
+        """Apply a user's `labels` and `units`, which may name `columns` and `other_names`."""
         known = [*columns, *other_names]
         for option, given in ("labels", labels), ("units", units):
             check_names(option, given, "column", known)
@@ -71,24 +77,24 @@ class ColumnLabels:
         return f"{label} ({self.units[name]})" if name in self.units else label
 
     def value(self, name: str, value: Label) -> Label:
-        """A value of this column as it is shown."""
+        """Return the label of a value of the named column, or else the value itself."""
         return self.values[name].get(code_key(value), value) if name in self.values else value
 
     def outcome(self, prediction: Label) -> Label:
-        """A class as it is shown. A predicted number stays."""
+        """Return the label of a class, or else the prediction itself."""
         return self.classes.get(code_key(prediction), prediction) if self.classes else prediction
 
     def outcome_text(self, prediction: Label) -> str:
-        """The same for a sentence."""
+        """Write a class for a sentence, by its label if it has one."""
         return label_text(self.outcome(prediction))
 
     def quoted(self, name: str, *, with_name: bool = True) -> str:
-        """A column in a message. Flags and options take its own name, so that follows its label."""
+        """Quote a column's label for a message, and add its own name, which options take."""
         shown = f"“{self(name)}”"
         return f"{shown} (column “{name}”)" if with_name and self(name) != name else shown
 
     def listed(self, names: Iterable[str], *, with_names: bool = True) -> str:
-        """Each one `quoted`, and joined by "and". A long list is cut short."""
+        """Quote some columns for a message, joined by "and". A long list is cut short."""
         quoted = [self.quoted(name, with_name=with_names) for name in names]
         if len(quoted) > _MAX_LISTED:
             n_shown = _MAX_LISTED - 1
@@ -96,6 +102,7 @@ class ColumnLabels:
         return join_words(quoted, "and")
 
     def shown_schema(self, schema: Schema) -> Schema:
+        """Return the schema with its columns and categories renamed to their labels."""
         columns = tuple(
             replace(
                 column,
@@ -108,15 +115,16 @@ class ColumnLabels:
         return replace(schema, columns=columns)
 
     def shown_target(self, target: Outcome) -> Outcome:
+        """Return the outcome with itself and its classes renamed to their labels."""
         return target.renamed(self(target.name), self.outcome, _unlabelled(target.description))
 
 
 NO_LABELS = ColumnLabels({}, {})
-"""Everything goes by its own name."""
+"""The labels under which every column, category and class goes by its own name."""
 
 
 def check_names(option: str, given: object, what: str, known: Sequence[object]) -> None:
-    """That an option is None, or a mapping from known columns, classes or the like."""
+    """Refuse an option unless it is None, or a mapping whose keys are all among `known`."""
     if not isinstance(given, Mapping | None):
         raise RuletreeError(f"{option} must be a mapping by {what}, not {given!r}.")
     for name in given or ():
@@ -125,11 +133,12 @@ def check_names(option: str, given: object, what: str, known: Sequence[object]) 
 
 
 def _unlabelled(description: Description) -> Description:
-    """So that what has been renamed is not renamed again."""
+    """Remove a description's labels, so that what has been renamed is not renamed again."""
     return description.replaced(label="", unit="", value_labels=())
 
 
 def _value_labels(description: Description, values: Sequence[Label]) -> dict[str, str]:
+    """Return the label of each value by its `code_key`, unless the values are labels already."""
     labels = dict(description.value_labels)
     by_key = {code_key(value): labels.get(code_key(value), "") for value in values if labels}
     are_labels = set(map(str, values)) <= set(labels.values())  # As from an SPSS file.
@@ -137,7 +146,7 @@ def _value_labels(description: Description, values: Sequence[Label]) -> dict[str
 
 
 def _told_apart(labels: Mapping[str, str]) -> dict[str, str]:
-    """Of the names that have a label."""
+    """Drop empty labels, and add its own name to each label that would not be unique."""
     counts = Counter(label or name for name, label in labels.items())
     return {
         name: label if counts[label] == 1 else f"{label} ({name})"

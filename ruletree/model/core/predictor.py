@@ -22,7 +22,7 @@ from numpy.typing import ArrayLike
 from ruletree._base.errors import RuletreeError
 from ruletree._base.output import FilePath, write_file
 from ruletree._base.tables import Table
-from ruletree._base.wording import Label, label_text
+from ruletree._base.wording import Label, join_words, label_text
 from ruletree.columns.column import Column
 from ruletree.columns.hashing import TrainingHash
 from ruletree.columns.rows import Rows
@@ -246,7 +246,9 @@ class Predictor(PickledByStorage, ABC):
 
     def __deepcopy__(self, memo: dict[int, object]) -> Self:
         other = object.__new__(type(self))
-        vars(other).update(deepcopy(vars(self), memo))
+        for name, value in vars(self).items():
+            if not isinstance(getattr(type(self), name, None), cached_property):
+                vars(other)[name] = deepcopy(value, memo)
         return other
 
 
@@ -285,6 +287,16 @@ class Explanation(ABC):
         return warnings + self.model.schema.row_warnings(
             self.rows, self.row, self.model.used_columns, self.model.is_not_columns
         )
+
+    def _tie_warnings(self) -> list[str]:
+        """Warn if several classes are the likeliest, for a model that decides the likeliest."""
+        least = max(0, max(self.probabilities.values(), default=0) - 1e-9)
+        leaders = [label for label, share in self.probabilities.items() if share > least]
+        if len(leaders) < 2:
+            return []
+        is_first = self.prediction == leaders[0]
+        outcome = "The first in sorted order wins." if is_first else "Rounding decided it."
+        return [f"It is a tie between {join_words(map(label_text, leaders), 'and')}. {outcome}"]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the explanation as plain data, ready for `json.dumps`."""
@@ -331,6 +343,10 @@ class Explanation(ABC):
         if column.has_categories and value not in column.codes:
             return f"{label_text(value)}, an unknown value"
         return label_text(value)
+
+    def beside_value(self, text: object, name: str) -> str:
+        """Write an indented line of text, and beside it the row's value in the named column."""
+        return f"  {text}  (this row: {self.value_text(name)})"
 
     def in_reader_labels(self) -> Self:
         """Return the explanation with the readers' names for columns, categories and classes."""

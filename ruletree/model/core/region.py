@@ -28,11 +28,12 @@ class Cut(NamedTuple):
 
     @staticmethod
     def of(bound: Condition) -> "Cut":
+        """Return the place at which a comparison of a number or a date turns."""
         return Cut(bound.threshold, bound.operator in ("<=", ">"))
 
     @property
     def highest_below(self) -> float:
-        """The highest float on its lower side."""
+        """The highest float that lies below the cut."""
         return self.threshold if self.is_above else nextafter(self.threshold, -inf)
 
 
@@ -42,7 +43,7 @@ HIGHEST = Cut(inf)
 
 @dataclass(frozen=True)
 class Region:
-    """Values of one column: the numbers between two cuts, or some categories.
+    """Some values of one column: the numbers between two cuts, or a set of categories.
 
     `missing` says whether a missing value belongs to it too, and with it any unknown category.
     `is_open` adds the unknown categories alone, as "is not" does. No condition passes a missing
@@ -57,12 +58,13 @@ class Region:
 
     @staticmethod
     def of_categories(categories: Iterable[Label], missing: bool, unknown: bool) -> "Region":
+        """Make the region of these categories, with or without missing and unknown values."""
         is_open = unknown and not missing  # So that equal sets of values are equal regions.
         return Region(categories=frozenset(categories), missing=missing, is_open=is_open)
 
     @staticmethod
     def of(condition: Condition, column: Column) -> "Region":
-        """On a column of categories, ordered or not, it lists those that pass."""
+        """Return the values that pass a condition. Categories are listed, even ordered ones."""
         missing = condition.missing_passes
         if condition.is_bound:
             if condition.direction > 0:
@@ -76,22 +78,20 @@ class Region:
             passing = condition.operand
         elif condition.direction:
             code = column.codes[condition.operand]
-            passing = (
-                column.categories[code:]
-                if condition.direction > 0
-                else column.categories[: code + 1]
-            )
+            side = slice(code, None) if condition.direction > 0 else slice(code + 1)
+            passing = column.categories[side]
         else:
             passing = () if missing else column.categories
         return Region(categories=frozenset(passing), missing=missing)
 
     @property
     def has_unknown(self) -> bool:
-        """Whether a category that the column lacks belongs to it."""
+        """Whether a category that the column lacks belongs to the region."""
         return self.missing or self.is_open
 
     @property
     def has_values(self) -> bool:
+        """Whether the region holds any number or known category."""
         return self.lower < self.upper if self.categories is None else bool(self.categories)
 
     @property
@@ -100,10 +100,11 @@ class Region:
 
     @property
     def has_every_value(self) -> bool:
+        """Whether the region holds every known value, because it has no bound and no list."""
         return self.categories is None and (self.lower, self.upper) == (LOWEST, HIGHEST)
 
     def listed_categories(self, every_category: frozenset[Label]) -> frozenset[Label]:
-        """Its categories. A region that lists none, as that of "is known", has all or none."""
+        """Return the region's categories. One that lists none has either all or none."""
         if self.categories is not None:
             return self.categories
         if self.has_every_value:
@@ -126,7 +127,7 @@ class Region:
         return Region(lower, upper, missing=missing)
 
     def __le__(self, other: "Region") -> bool:
-        """Whether it lies within the other. No list of categories is taken to be all of them."""
+        """Say whether it lies within the other. A list of categories never counts as all."""
         if self.missing and not other.missing:
             return False
         if self.has_unknown and not other.has_unknown:
@@ -138,7 +139,7 @@ class Region:
         return other.categories is None and other.lower <= self.lower and self.upper <= other.upper
 
     def union(self, other: "Region") -> "Region | None":
-        """Both regions as one, or None if that would take two intervals."""
+        """Return both regions as one, or None if that would take two intervals."""
         missing = self.missing or other.missing
         if self.has_every_value or other.has_every_value:
             return Region(missing=missing)
@@ -151,7 +152,7 @@ class Region:
         return Region(min(self.lower, other.lower), max(self.upper, other.upper), missing=missing)
 
     def without(self, other: "Region") -> "Region | None":
-        """What is left of this region, or None if one region cannot say that."""
+        """Return what the other leaves of this region, or None if that is not one region."""
         missing = self.missing and not other.missing
         if self.categories is not None:
             left = self.categories - other.listed_categories(self.categories)
@@ -165,7 +166,7 @@ class Region:
         return (kept & Region(upper=other.lower)).union(kept & Region(lower=other.upper))
 
     def conditions(self, column: Column, may_say_is_not: bool = False) -> list[Condition]:
-        """The fewest conditions that say the same. A run of ordered categories gets bounds.
+        """Return the fewest conditions that pass this region. Ordered runs get bounds.
 
         With `may_say_is_not`, a set with missing values is written from its shorter side.
         """
@@ -173,11 +174,8 @@ class Region:
             return self._category_conditions(column, may_say_is_not)
         name = column.name
         missing = self.missing
-        if self.is_empty:
-            return [
-                Condition(name, "is known"),
-                Condition(name, "is missing"),
-            ]  # No row passes both.
+        if self.is_empty:  # No row passes both of these.
+            return [Condition(name, "is known"), Condition(name, "is missing")]
         if not self.has_values:
             return [Condition(name, "is missing")]
         bounds: list[Condition] = []
@@ -209,7 +207,7 @@ class Region:
 
 
 def _run_conditions(column: Column, first: int, last: int, missing: bool) -> list[Condition]:
-    """For the ordered categories from the code `first` to the code `last`."""
+    """Return the bounds that pass the ordered categories from code `first` to code `last`."""
     bounds: list[Condition] = []
     if first > 0:
         bounds.append(cut_condition(column, first - 1, above=True, missing_passes=missing))
@@ -223,7 +221,7 @@ Box = dict[str, Region]
 
 
 def narrowed(box: Box, schema: Schema, *conditions: Condition) -> Box:
-    """What is left of the box where these conditions pass too."""
+    """Return what is left of the box where these conditions pass too."""
     result = dict(box)
     for condition in conditions:
         region = Region.of(condition, schema[condition.column])
@@ -234,7 +232,7 @@ def narrowed(box: Box, schema: Schema, *conditions: Condition) -> Box:
 def box_conditions(
     box: Box, schema: Schema, is_not_columns: Collection[int] = ()
 ) -> tuple[Condition, ...]:
-    """The fewest conditions that say the same as the box.
+    """Return the fewest conditions that pass exactly the rows in the box.
 
     On the `is_not_columns` they say "is not" where it is shorter, and elsewhere where they must.
     """
@@ -245,7 +243,7 @@ def box_conditions(
 
 
 def merge_conditions(conditions: Iterable[Condition], schema: Schema) -> tuple[Condition, ...]:
-    """The same conjunction with at most one lower bound, upper bound and set for each column."""
+    """Rewrite a conjunction with at most one lower bound, upper bound and set for each column."""
     conditions = tuple(conditions)
     box = narrowed({}, schema, *conditions)
     return box_conditions(box, schema, columns_with_is_not(conditions, schema))

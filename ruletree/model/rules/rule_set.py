@@ -84,7 +84,7 @@ class DecidedByOneRule(Form):
 
     @property
     def rule_names(self) -> list[str]:
-        """What the outputs call each index that `deciding_rules` gives."""
+        """The name of each index that `deciding_rules` gives, such as "1" or "default"."""
         numbers = range(1, len(self.as_rules()) + 1)
         return [*map(str, numbers), "blend" if self.blends else "default"]
 
@@ -118,7 +118,7 @@ class RuleSet(DecidedByOneRule, MadeOfRules, Sequence[Rule]):
     schema: Schema
     target: Outcome
     fidelity_tallies: tuple[tuple[float, ...], ...] = field(default=(), compare=False, kw_only=True)
-    """What `Fidelity` is computed from. Empty unless the rules imitate a model."""
+    """For each rule, the tallies that `fidelity` is computed from. Empty unless it imitates."""
     description = "a rule set"
     has_disjoint_rules = False
 
@@ -359,9 +359,7 @@ class RuleExplanation(Explanation):
         }
 
     def _beside_values(self, conditions: tuple[Condition, ...]) -> list[str]:
-        return [
-            f"{text}  (this row: {self.value_text(name)})" for text, name in phrases(conditions)
-        ]
+        return [self.beside_value(text, name) for text, name in phrases(conditions)]
 
     def lines(self) -> list[str]:
         rule = self.rule or self.model.default_rule
@@ -370,10 +368,10 @@ class RuleExplanation(Explanation):
             lines = [f"No rule matches, so the default decides ({evidence})."]
         else:
             lines = [f"Rule {self.rule_number} decides ({evidence}):"]
-            lines += [f"  {line}" for line in self._beside_values(rule.conditions)]
+            lines += self._beside_values(rule.conditions)
         for number, failed in enumerate(self.failed, 1):
             lines.append(f"Rule {number} does not match. It needs:")
-            lines += [f"  {line}" for line in self._beside_values(failed)]
+            lines += self._beside_values(failed)
         return lines
 
 

@@ -102,10 +102,8 @@ class ForestExplanation(Explanation):
 
     @property
     def warnings(self) -> list[str]:
-        warnings = super().warnings
-        if np.count_nonzero(self._output == self._output.max()) > 1:
-            warnings.append("The vote is a tie. The first class in sorted order wins.")
-        return warnings
+        """What a reader should know before trusting this prediction, such as a tied vote."""
+        return super().warnings + self._tie_warnings()
 
     def _details(self) -> dict[str, Any]:
         trees = [
@@ -119,7 +117,7 @@ class ForestExplanation(Explanation):
         if tested := self._columns_of_winning_rules():
             lines.append("The columns that the winning trees' rules test most:")
             for name, count in tested.most_common(_PRINTED_COLUMNS):
-                lines.append(f"  {one_line(name)} in {count}  (this row: {self.value_text(name)})")
+                lines.append(self.beside_value(f"{one_line(name)} in {count}", name))
         for number, tree in enumerate(self.trees[:_PRINTED_TREES], 1):
             reason = tree.rule or f"a blend of leaves gives {label_text(tree.prediction)}"
             lines.append(f"Tree {number}: {reason}")

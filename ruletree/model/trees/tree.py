@@ -63,10 +63,10 @@ class Tree(DecidedByOneRule):
 
     schema: Schema
     target: Outcome
-    nodes: np.ndarray  # Of routing.NODE.
+    nodes: np.ndarray  # A routing.NODE for each node.
     routes: np.ndarray  # For the categorical tests, the branch of each category.
     stats: np.ndarray  # For each node, the weight of each class, or the mean and the variance.
-    splits: np.ndarray  # Of routing.SPLIT. For each node, its own and then the runners-up.
+    splits: np.ndarray  # For each node, its own routing.SPLIT and then those of the runners-up.
     counts: np.ndarray | None = field(default=None, kw_only=True)
     """For each node the rows of each class, where `stats` and the nodes' weights may be costs."""
     is_edited: bool = field(default=False, kw_only=True)
@@ -84,6 +84,7 @@ class Tree(DecidedByOneRule):
 
     @property
     def n_leaves(self) -> int:
+        """The number of leaves."""
         return int(np.count_nonzero(self.nodes["column"] == NONE))
 
     @property
@@ -284,7 +285,7 @@ class Tree(DecidedByOneRule):
     def _blended(self, rows: Rows, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions of the rows that stopped short of a leaf, and their outputs."""
         shared = np.flatnonzero((self.nodes["column"] != NONE)[stops])
-        if not len(shared):  # Which spares compiling `blend`.
+        if not len(shared):  # This spares compiling `blend`.
             return shared, self.node_outputs[:0]
         walk = for_steps(blend, len(shared) * self.n_nodes)
         return shared, walk(self.nodes, self.routes, rows.cells, shared, self.node_outputs)
@@ -585,6 +586,7 @@ class TreeExplanation(Explanation):
 
     @property
     def warnings(self) -> list[str]:
+        """What a reader should know before trusting this prediction, such as an empty leaf."""
         warnings = super().warnings
         if self.rule is not None and self.rule.evidence.node is None:
             warnings.append(f"The row is outside the tree. {self.model.caveat}")
@@ -596,9 +598,7 @@ class TreeExplanation(Explanation):
             counts = self.rule.evidence.counts
             if counts[self.model.target.code(self.prediction)] < max(counts):
                 warnings.append("Class weights decide here: another class has more training rows.")
-        if len(self._output) > 1 and np.count_nonzero(self._output == self._output.max()) > 1:
-            warnings.append("Classes tie here, and the first in sorted order wins.")
-        return warnings
+        return warnings + self._tie_warnings()
 
     def _details(self) -> dict[str, Any]:
         return {"paths": [self._path_details(path) for path in self.paths]}
@@ -627,13 +627,12 @@ class TreeExplanation(Explanation):
     def _path_lines(self, path: Path) -> list[str]:
         lines = []
         for step in path.steps:
-            name = one_line(step.condition.column)
-            value = self.value_text(step.condition.column)
+            name = step.condition.column
             if step.share is None:
-                lines.append(f"  {step.condition}  (this row: {value})")
+                lines.append(self.beside_value(step.condition, name))
             else:
                 lines.append(
-                    f"  {name} cannot be tested (this row: {value}), "
+                    f"  {one_line(name)} cannot be tested (this row: {self.value_text(name)}), "
                     f"so {step.share:.1%} takes branch {self._branch_number(step.node)}"
                 )
         return [*lines, f"  → {outcome_text(path.rule, self.model.target)}"]

@@ -131,7 +131,7 @@ def test_equidistant_neighbours_share_and_both_ties_are_disclosed():
         (explanation,) = model.explain([[0.2]])
         assert (explanation.prediction, explanation.votes) == ("a", {"a": 0.5, "b": 0.5})
         assert "2 rows tie" in str(explanation)
-        assert "The vote is a tie" in str(explanation)
+        assert "is a tie between" in str(explanation)
 
 
 def test_exact_matches_share_the_weight():
