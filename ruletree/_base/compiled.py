@@ -1,12 +1,19 @@
-"""The decorators that compile hot loops. A compiled function is called a kernel here."""
+"""The decorators that compile hot loops with numba. A compiled function is called a kernel.
+
+Python calls a `compiled` kernel, and that may call kernels of the other kinds. Importing numba
+takes a while, so the decorators only note a function down until the first such call.
+
+A first fit waits for the compiler, which optimises a callee again inside each of its callers. So
+keep calls shallow, pass few arrays, and give a kernel the same types each time.
+"""
 
 import hashlib
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache, cached_property, update_wrapper
+from functools import cache, wraps
 from pathlib import Path
-from types import FunctionType, ModuleType
+from threading import Lock
+from types import CodeType
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -14,145 +21,146 @@ import numpy as np
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 any_int: Callable[[int], Any] = np.int64
-"""Wraps a constant argument, which would otherwise get a compiled copy of the callee to itself."""
+"""Make a 64-bit integer of any other, since a callee is compiled anew for each type of integer."""
 
-_INNER = {"no_cpython_wrapper": True, "_nrt": False}
+AHEAD = 32
+"""How many steps of a loop before its use an item is prefetched."""
+
 _MAX_INTERPRETED_STEPS = 50_000
-
-
-def _defining_module(value: object) -> str:
-    """Where a kernel, a named tuple or a module is written. Empty for what no kernel can use."""
-    if isinstance(value, ModuleType):
-        return value.__name__
-    is_python_class = isinstance(value, type) and not issubclass(value, tuple)
-    if is_python_class or isinstance(value, FunctionType) or not callable(value):
-        return ""
-    return getattr(value, "__module__", None) or ""
-
-
-@cache
-def _digest(module_name: str) -> str:
-    """A hash of a module's source, and of the kernels and constants that it has imported.
-
-    It follows the imported objects themselves, so it holds wherever their files are.
-    """
-    module = sys.modules[module_name]
-    package = module_name.partition(".")[0]
-    digest = hashlib.sha256(Path(module.__file__ or "").read_bytes())
-    for name, value in vars(module).items():
-        if name.startswith("__"):
-            continue
-        origin = _defining_module(value)
-        if isinstance(value, np.ndarray):
-            digest.update(value.tobytes())
-        elif isinstance(value, int | float | str | tuple | np.generic | np.dtype):
-            digest.update(repr(value).encode())
-        elif origin.startswith(f"{package}.") and origin != module_name:
-            digest.update(_digest(origin).encode())
-    return digest.hexdigest()
-
-
-class _Kernel:
-    """A function that is handed to numba when it is first used. Importing numba takes a while."""
-
-    n_interpreted_steps = 0
-
-    def __init__(self, function: Any, options: dict[str, object]) -> None:
-        update_wrapper(self, function)
-        self.py_func = function
-        self.is_interpreted = False
-        self._is_inner = "no_cpython_wrapper" in options
-        self._options = options | {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-    @cached_property
-    def dispatcher(self) -> Any:
-        import numba
-
-        njit: Any = numba.njit
-        if self._is_inner:
-            from ruletree._base.linking import INNER_COMPILER
-
-            dispatcher = njit(self.py_func, pipeline_class=INNER_COMPILER, **self._options)
-            return vars(self).setdefault("dispatcher", dispatcher)  # Another thread may be first.
-        # numba names a cache file after the function and watches only that function's file. With
-        # this in the name, a change to a callee, a constant or these options is compiled afresh.
-        sources = _digest(self.py_func.__module__) + _digest(__name__)
-        version = hashlib.sha256(sources.encode()).hexdigest()[:8]
-        self.py_func.__qualname__ = f"{self.py_func.__name__}_{version}"
-        try:
-            dispatcher = njit(self.py_func, cache=True, **self._options)
-        except RuntimeError:  # Nowhere to write a cache.
-            dispatcher = njit(self.py_func, **self._options)
-        return vars(self).setdefault("dispatcher", dispatcher)
-
-    @property
-    def _numba_type_(self) -> Any:
-        """What numba asks of a global that another kernel calls."""
-        return self.dispatcher._numba_type_
-
-    def __call__(self, *arguments: Any) -> Any:
-        if self._is_inner or self.is_interpreted:  # Python calls an inner one only as Python.
-            return self.py_func(*arguments)
-        return self.dispatcher(*arguments)
-
-
-def _compile(function: Function, **options: object) -> Function:
-    return cast(Function, _Kernel(function, options))
-
-
-def for_steps(kernel: Function, n_steps: int) -> Function:
-    """The kernel, or its Python source for as long as that is quicker than loading numba."""
-    if "numba" in sys.modules or _Kernel.n_interpreted_steps + n_steps > _MAX_INTERPRETED_STEPS:
-        return kernel
-    _Kernel.n_interpreted_steps += n_steps
-    return cast(_Kernel, kernel).py_func
-
-
-@contextmanager
-def interpreted(kernel: Callable[..., Any]) -> Iterator[None]:
-    """Within this, the kernel runs as Python, and so is not compiled."""
-    cast(_Kernel, kernel).is_interpreted = True
-    try:
-        yield
-    finally:
-        cast(_Kernel, kernel).is_interpreted = False
-
-
-def is_missing_from_cache(kernel: Callable[..., Any]) -> bool:
-    """Whether there is a cache, but nothing in it for this version of the kernel."""
-    dispatcher = cast(_Kernel, kernel).dispatcher
-    if not hasattr(dispatcher, "stats") or dispatcher.stats.cache_path is None:
-        return False  # NUMBA_DISABLE_JIT is set, or no folder can be written.
-    index = (
-        f"*.{dispatcher.py_func.__qualname__}-*.py{sys.version_info[0]}{sys.version_info[1]}*.nbi"
-    )
-    return not dispatcher.signatures and not any(Path(dispatcher.stats.cache_path).glob(index))
+_n_interpreted_steps = 0
+_unregistered: list[Any] = []
+_lock = Lock()
 
 
 def compiled(function: Function) -> Function:
-    """Compile a serial function that releases the GIL, so that threads can run it side by side."""
-    return _compile(function)
+    """Compile a function that only Python calls, and cache its machine code on disk.
 
-
-def inner(function: Function) -> Function:
-    """Compile a function that only compiled code may call, and that makes or returns no array.
-
-    It needs no wrapper, which halves the time to compile it, and no reference counts, over which
-    threads would contend.
+    It is serial and releases the GIL, so that threads can run it side by side.
     """
-    return _compile(function, **_INNER)
+    dispatcher = None
+
+    @wraps(function)
+    def kernel(*arguments: Any) -> Any:
+        nonlocal dispatcher
+        if dispatcher is None:
+            with _lock:
+                dispatcher = dispatcher or _make_dispatcher(function)
+        return dispatcher(*arguments)
+
+    return cast(Function, kernel)
 
 
 def allocating(function: Function) -> Function:
-    """As `inner`, for a function that makes arrays or is handed one by a callee."""
-    return _compile(function, **_INNER | {"_nrt": True})
+    """Compile a function that makes or returns arrays, for `compiled` kernels to call."""
+    return _note(function)
 
 
-def vectorised(function: Function) -> Function:
-    """As `inner`, and sums may be regrouped for SIMD, always alike on one machine."""
-    return _compile(function, **_INNER, fastmath={"reassoc", "contract"})
+def inner(function: Function, **options: object) -> Function:
+    """Compile a function that makes and returns no array, for other kernels to call.
+
+    It needs no reference counts, over which threads would contend. A call from Python runs its
+    source.
+    """
+    return _note(function, _nrt=False, **options)  # As `register_jitable` documents it.
 
 
 def inlined(function: Function) -> Function:
-    """As `inner`, for a function so small that a call would cost more than it."""
-    return _compile(function, **_INNER, forceinline=True)
+    """Compile an `inner` function that is so small that a call would cost more than its work."""
+    return inner(function, forceinline=True)
+
+
+def vectorised(function: Function) -> Function:
+    """Compile an `inner` function whose sums may be regrouped for SIMD, alike on one machine."""
+    return inner(function, fastmath={"reassoc", "contract"})
+
+
+def for_steps(kernel: Function, n_steps: int) -> Function:
+    """Return the kernel, or its Python source for as long as that is quicker than loading numba."""
+    global _n_interpreted_steps
+    if "numba" in sys.modules or _n_interpreted_steps + n_steps > _MAX_INTERPRETED_STEPS:
+        return kernel
+    _n_interpreted_steps += n_steps
+    return cast(Any, kernel).__wrapped__
+
+
+def prefetch(address: int) -> None:
+    """Hint that the memory at this address will be read. It changes no result, and never faults."""
+
+
+def trailing_zeros(word: Any) -> int:
+    """Return the position of the lowest bit that is set in a 64-bit word."""
+    return (int(word) & -int(word)).bit_length() - 1
+
+
+def _note(function: Any, **options: object) -> Any:
+    function.jit_options = options
+    _unregistered.append(function)
+    return function
+
+
+def _make_dispatcher(function: Any) -> Any:
+    from numba import njit
+    from numba.extending import register_jitable
+
+    _register_instructions()
+    while _unregistered:
+        callee = _unregistered.pop()
+        register_jitable(error_model="numpy", **callee.jit_options)(callee)
+    # numba names a cache file after the function, and watches only that function's file. With the
+    # digest in the name, a change to a callee, a constant or these options is compiled afresh.
+    digest = hashlib.sha256(Path(__file__).read_bytes() + _digest(function)).hexdigest()[:8]
+    function.__qualname__ = f"{function.__name__}_{digest}"
+    try:
+        return njit(function, nogil=True, error_model="numpy", cache=True)
+    except RuntimeError:  # There is nowhere to write a cache.
+        return njit(function, nogil=True, error_model="numpy")
+
+
+@cache
+def _register_instructions() -> None:
+    """Tell numba the LLVM instructions for `prefetch` and `trailing_zeros`, which it lacks."""
+    from llvmlite import ir
+    from numba import types
+    from numba.extending import lower_builtin, type_callable
+
+    type_callable(prefetch)(lambda _: lambda address: types.int64)
+    type_callable(trailing_zeros)(lambda _: lambda word: types.int64)
+
+    @lower_builtin(prefetch, types.Integer)
+    def emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer())
+        flag = ir.IntType(32)
+        function_type = ir.FunctionType(ir.VoidType(), [pointer.type, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=function_type)
+        # The flags mean: for reading, to be kept in every level of cache, and data.
+        builder.call(function, [pointer, flag(0), flag(3), flag(1)])
+        return ir.IntType(64)(0)  # A call must have a value.
+
+    @lower_builtin(trailing_zeros, types.Integer)
+    def emit_trailing_zeros(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+
+@cache
+def _digest(function: Any) -> bytes:
+    """Hash a kernel's bytecode and all that it names. Comments and docstrings do not count."""
+    parts = [function.__code__, function.__defaults__, *function.__annotations__.values()]
+    options = sorted(getattr(function, "jit_options", ()))
+    return hashlib.sha256(repr([options, *_describe(parts, function)]).encode()).digest()
+
+
+def _describe(values: list[Any], function: Any) -> Iterator[object]:
+    """Yield a description of each value in a kernel, which is the same in every process."""
+    for value in values:
+        if isinstance(value, CodeType):
+            constants = [each for each in value.co_consts if each is not function.__doc__]
+            named = [function.__globals__.get(name) for name in value.co_names]
+            yield value.co_code, value.co_names, *_describe(constants + named, function)
+        elif hasattr(value, "jit_options") and value is not function:
+            yield _digest(value)
+        elif isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields"):
+            yield value, value._fields, *_describe([*value.__annotations__.values()], function)
+        elif isinstance(value, np.ndarray):
+            yield value.tobytes()
+        elif isinstance(value, int | float | str | tuple | np.generic | np.dtype):
+            yield value

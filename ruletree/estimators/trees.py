@@ -28,15 +28,19 @@ from ruletree.data.training import LabelledRows, match_training
 from ruletree.estimators.base import Classifier, Estimator, Regressor
 from ruletree.learn.trees.bagging import grow_forest
 from ruletree.learn.trees.class_weights import with_scaled_class_weights
-from ruletree.learn.trees.criteria import CLASS_CRITERIA
 from ruletree.learn.trees.density import DensityLosses, DensityTraining
 from ruletree.learn.trees.draft import draft_to_tree
-from ruletree.learn.trees.grower import Grower
+from ruletree.learn.trees.grower import Grower, GrowthSettings
 from ruletree.learn.trees.importances import importances
-from ruletree.learn.trees.pruning.losses import Losses
-from ruletree.learn.trees.pruning.methods import PRUNING_METHODS, grow_and_prune
-from ruletree.learn.trees.pruning.task import PrunedTree, PruningTask
-from ruletree.learn.trees.settings import GrowthSettings, PruningSettings
+from ruletree.learn.trees.pruning import (
+    PRUNING_METHODS,
+    Losses,
+    PrunedTree,
+    PruningSettings,
+    PruningTask,
+    grow_and_prune,
+)
+from ruletree.learn.trees.tallies import CLASS_CRITERIA
 from ruletree.learn.trees.thresholds import place_thresholds
 from ruletree.model.trees.forest import Forest
 from ruletree.model.trees.tree import Tree

@@ -18,9 +18,8 @@ from ruletree.columns.schema import Schema
 from ruletree.data.sampling import StratifiedSampler, shuffled_groups
 from ruletree.data.training import LabelledRows
 from ruletree.learn.trees.draft import draft_to_tree
-from ruletree.learn.trees.grower import Grower
-from ruletree.learn.trees.presort import presort, reweighted
-from ruletree.learn.trees.settings import GrowthSettings
+from ruletree.learn.trees.grower import Grower, GrowthSettings
+from ruletree.learn.trees.sorting import presort, reweighted
 from ruletree.outcomes.kinds import outcome_of
 
 MAX_SKILL_ROWS = 20_000

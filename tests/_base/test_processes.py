@@ -41,13 +41,12 @@ def test_a_kernel_compiles_where_no_cache_can_be_written():
     # With only this locator numba finds no folder, as in a read-only install without a home.
     settings = {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
     code = (
-        "from ruletree.learn.rules.independence import two_by_two as f; "
-        "print(f(9., 1., 1., 9., 1)[1], "
-        "f.dispatcher.stats.cache_path)"
+        "import numba, numpy; from ruletree.learn.trees.thresholds import roundest_of_each; "
+        "print(roundest_of_each(numpy.array([[1234.0, 1270.0]]))[0])"
     )
     assert subprocess.check_output(
         [sys.executable, "-c", code], env=os.environ | settings, text=True
-    ).split() == ["12.8", "None"]
+    ).split() == ["1250.0"]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="It sends a POSIX signal")

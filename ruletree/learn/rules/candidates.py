@@ -14,9 +14,8 @@ from ruletree.learn.rules.coverage import Coverage
 from ruletree.learn.rules.list_constraints import ListConstraints
 from ruletree.learn.rules.settings import SearchSettings
 from ruletree.learn.trees.draft import draft_to_tree
-from ruletree.learn.trees.grower import Grower
-from ruletree.learn.trees.presort import presort, reweighted
-from ruletree.learn.trees.settings import GrowthSettings
+from ruletree.learn.trees.grower import Grower, GrowthSettings
+from ruletree.learn.trees.sorting import presort, reweighted
 from ruletree.learn.trees.thresholds import place_thresholds
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.region import Box, box_conditions

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruletree._base.compiled import compiled, inlined
+from ruletree._base.compiled import inlined, inner
 from ruletree.data.training import LabelledRows
 from ruletree.model.core.condition import Condition
 
@@ -78,7 +78,7 @@ def add_row(tallies: np.ndarray, which: int, row: int, targets: RowTargets) -> N
         tallies[into, 2] += targets.weights[at] * targets.values[at] ** 2
 
 
-@compiled
+@inner
 def tally_rows(tallies: np.ndarray, which: int, bitset: np.ndarray, targets: RowTargets) -> None:
     """Set `tallies[which]` to the tally of the rows in the bitset."""
     for slot in range(targets.tally_size):
@@ -170,9 +170,11 @@ class Coverage:
         return np.bitwise_and.reduce(self.bitsets[list(ids)]) & self.all_rows
 
     def tally(self, bitset: np.ndarray, *, squared: bool = False) -> np.ndarray:
-        tallies = np.empty((1, self.targets.tally_size))
-        tally_rows(tallies, 0, bitset, self.squared_targets if squared else self.targets)
-        return tallies[0]
+        labels, values, weights, size = self.squared_targets if squared else self.targets
+        rows = row_positions(bitset)
+        if len(values):
+            return np.array([weights[rows] @ values[rows] ** power for power in range(size)])
+        return np.bincount(labels[rows], weights[rows], size).astype(float)
 
     def column(self, name: str) -> np.ndarray:
         """A column's values in canonical order."""

@@ -38,7 +38,7 @@ def _fisher(a: float, b: float, c: float, d: float) -> float:
     return min(p_value, 1.0)
 
 
-@compiled
+@inner
 def two_by_two(a: float, b: float, c: float, d: float, test: int) -> tuple[int, float, float]:
     """The test that was used on [[a, b], [c, d]], its statistic (NaN for Fisher's) and p-value."""
     total = a + b + c + d
@@ -81,7 +81,7 @@ def _incomplete_beta(a: float, b: float, x: float) -> float:
     return 1 - result if mirrored else result
 
 
-@compiled
+@inner
 def welch(passing: np.ndarray, failing: np.ndarray) -> tuple[float, float]:
     """Welch's t and its p-value, from two tallies of a standardised target."""
     n = passing[0]
@@ -97,3 +97,11 @@ def welch(passing: np.ndarray, failing: np.ndarray) -> tuple[float, float]:
     t = difference / sqrt(first + second)
     dof = (first + second) ** 2 / (first**2 / (n - 1) + second**2 / (m - 1))  # Degrees of freedom.
     return t, _incomplete_beta(dof / 2, 0.5, dof / (dof + t * t))
+
+
+@compiled
+def compiled_two_by_two(
+    a: float, b: float, c: float, d: float, test: int
+) -> tuple[int, float, float]:
+    """Run `two_by_two` as machine code, so that its last digits are those of the kernels."""
+    return two_by_two(a, b, c, d, test)

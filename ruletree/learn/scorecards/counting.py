@@ -10,7 +10,8 @@ from ruletree._base.wording import Label
 from ruletree.data.per_row import design_effects, effective_table
 from ruletree.data.training import LabelledRows
 from ruletree.learn.rules.counting import ALPHA, as_given
-from ruletree.learn.rules.independence import TESTS, two_by_two
+from ruletree.learn.rules.independence import TESTS
+from ruletree.learn.rules.independence import compiled_two_by_two as two_by_two
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.rule import ConditionTest, Evidence, Rule
 from ruletree.model.sums.scorecard import Scorecard

@@ -7,11 +7,14 @@ from ruletree.columns.rows import Rows
 from ruletree.data.sampling import StratifiedSampler
 from ruletree.data.training import LabelledRows
 from ruletree.learn.trees.draft import Draft, draft_to_tree
-from ruletree.learn.trees.drawn_columns import rank_matrix, unsorted_rows
-from ruletree.learn.trees.grower import Grower
-from ruletree.learn.trees.partition import SortedRows
-from ruletree.learn.trees.presort import presort, reweighted, reweighted_instances
-from ruletree.learn.trees.settings import GrowthSettings
+from ruletree.learn.trees.grower import Grower, GrowthSettings
+from ruletree.learn.trees.sorting import (
+    SortedRows,
+    presort,
+    rank_matrix,
+    reweighted,
+    reweighted_instances,
+)
 from ruletree.learn.trees.thresholds import place_thresholds
 from ruletree.model.trees.forest import Forest
 from ruletree.model.trees.routing import NONE
@@ -28,8 +31,9 @@ def grow_forest(
     *,
     may_sort_at_nodes: bool = False,
 ) -> tuple[Forest, float]:
-    """The forest, and its out-of-bag accuracy: of each row's vote among the trees that lack it.
+    """Grow a random forest, and return it with its out-of-bag accuracy.
 
+    That is the accuracy of each row's vote among the trees that did not see it.
     Sorting at the nodes gives the same trees sooner, but has to be compiled on its own.
     """
     rows = presort(training, n_threads, training.column_order())
@@ -47,12 +51,12 @@ def grow_forest(
             return reweighted(rows, factors)
         instances = reweighted_instances(rows.instances, factors)
         columns = rows.columns
-        if not is_complete:  # One may have no value left.
+        if not is_complete:  # A column may have no value left.
             columns = columns[ranks[instances["row"]].max(axis=0)[columns] != NONE]
-        return unsorted_rows(instances, columns)
+        return SortedRows(instances, rows.entries[:0], columns, rows.starts)
 
     def grow(random: np.random.Generator) -> tuple[Draft, np.ndarray]:
-        """A tree, and the rows that it did not see."""
+        """Grow a tree, and return it with the rows that it did not see."""
         draws = sampler.bootstrap(random)
         sample = bootstrap_rows(draws[rows.instances["row"]])
         draft = grower.grow(sample, seed=int(random.integers(1, 2**31 - 1)))

@@ -9,15 +9,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ruletree._base.compiled import inlined
 from ruletree.data.training import LabelledRows
 from ruletree.learn.trees.tallies import WEIGHT_TOLERANCE
 
 
 def with_scaled_class_weights(training: LabelledRows) -> LabelledRows:
-    """With an average cost near 1, as the tolerances assume. A power of two keeps ties exact.
+    """Scale the class weights to an average cost near 1, which the tolerances assume.
 
-    A class that is below those tolerances, both row by row and in total, costs nothing.
+    The factor is a power of two, so that ties stay exact. A class that is below those tolerances,
+    both row by row and in total, costs nothing.
     """
     class_weights = training.class_weights
     if len(np.unique(class_weights)) <= 1:
@@ -31,26 +31,15 @@ def with_scaled_class_weights(training: LabelledRows) -> LabelledRows:
 
 
 def rows_per_cost_of(training: LabelledRows) -> np.ndarray:
-    """For each class, the rows in one unit of cost. Empty where costs are rows."""
+    """Return the rows in one unit of each class's cost, or nothing where costs are rows."""
     class_weights = training.class_weights
     if np.all(class_weights == 1):
         return np.empty(0)
     return np.divide(1.0, class_weights, np.zeros(len(class_weights)), where=class_weights > 0)
 
 
-@inlined
-def count_rows(class_costs: np.ndarray, total: float, rows_per_cost: np.ndarray) -> float:
-    """The rows behind these costs of each class, whose sum is `total`."""
-    if len(rows_per_cost) == 0:
-        return total
-    n_rows = 0.0
-    for label in range(len(rows_per_cost)):
-        n_rows += class_costs[label] * rows_per_cost[label]
-    return n_rows
-
-
-def class_counts(class_costs: np.ndarray, training: LabelledRows) -> np.ndarray:
-    """For each node, the rows of each class. A class that costs nothing is not among them."""
+def rows_by_class(class_costs: np.ndarray, training: LabelledRows) -> np.ndarray:
+    """Turn each node's costs by class into rows. A class that costs nothing gets none."""
     rows_per_cost = rows_per_cost_of(training)
     if len(rows_per_cost) == 0:
         return class_costs

@@ -1,4 +1,4 @@
-"""Learning a piecewise-constant density on the one grower.
+"""Learning a piecewise-constant density as a tree.
 
 A categorical column is grown as a number: its categories in order of frequency, each one wide.
 """
@@ -12,9 +12,8 @@ from ruletree.columns.column import Column
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.data.training import LabelledRows
-from ruletree.learn.trees.draft import Draft, draft_to_tree
-from ruletree.learn.trees.node_sums import sums_by_node
-from ruletree.learn.trees.pruning.losses import Losses
+from ruletree.learn.trees.draft import Draft, draft_to_tree, sums_by_node
+from ruletree.learn.trees.pruning import Losses
 from ruletree.learn.trees.thresholds import roundest
 from ruletree.model.trees.density_tree import DensityTree
 from ruletree.model.trees.routing import NONE
@@ -57,7 +56,7 @@ class DensityTraining:
         )
 
     def tree(self, draft: Draft) -> DensityTree:
-        """From a compact draft whose thresholds are final."""
+        """Make the model of a compact draft whose thresholds are final."""
         nodes = draft.nodes.copy()
         splits = draft.splits.copy()
         routes: list[int] = []
@@ -75,7 +74,7 @@ class DensityTraining:
 
 
 def _extent(distinct: np.ndarray, column: Column) -> tuple[float, float]:
-    """The values' range, and on each side about half the usual step between them."""
+    """Return the values' range, widened on each side by about half their usual step."""
     low = float(distinct[0])
     high = float(distinct[-1])
     if column.has_categories or column.is_date:
@@ -90,7 +89,7 @@ def _extent(distinct: np.ndarray, column: Column) -> tuple[float, float]:
 
 
 def log_densities(nodes: np.ndarray, extents: np.ndarray) -> np.ndarray:
-    """For each node, the log of its share of the rows over the volume of its box."""
+    """Return the log of each node's share of the rows over the volume of its box."""
     boxes = {0: extents}
     log_volumes = np.empty(len(nodes))
     tests = nodes[["column", "threshold", "first_child"]].tolist()
@@ -105,7 +104,7 @@ def log_densities(nodes: np.ndarray, extents: np.ndarray) -> np.ndarray:
 
 
 class DensityLosses(Losses):
-    """Minus the log-likelihood."""
+    """What each node of a density would lose as a leaf: minus its rows' log-likelihood."""
 
     def __init__(self, extents: np.ndarray) -> None:
         self._extents = extents
@@ -116,5 +115,5 @@ class DensityLosses(Losses):
     def on_validation(
         self, draft: Draft, validation: LabelledRows, costs: np.ndarray
     ) -> np.ndarray:
-        weights = sums_by_node(draft.nodes, draft.routes, validation, costs)[:, 0]
+        weights = sums_by_node(draft, validation, costs)[:, 0]
         return -weights * log_densities(draft.nodes, self._extents)

@@ -6,180 +6,27 @@ all its zeros together, which come at the position `zeros_at`.
 
 import numpy as np
 
-from ruletree._base.compiled import inlined, inner
+from ruletree._base.compiled import AHEAD, any_int, inner, prefetch
 from ruletree.columns.rows import Cells, cell
-from ruletree.learn.trees.criteria import GAIN_RATIO, GINI, purity, uses_entropy, xlogx
-from ruletree.learn.trees.instances import add_instance, prefetch_instance
-from ruletree.learn.trees.settings import SplitSettings
-from ruletree.learn.trees.split_scores import (
-    cost_per_row,
-    rows_in,
-    set_score,
-    try_missing_test,
-    two_way_information,
-)
 from ruletree.learn.trees.tallies import (
+    EMPTY,
+    GAIN_RATIO,
+    GINI,
     LEFT,
     LISTED,
     RIGHT,
+    ROWS_PER_COST,
     TOTAL,
     UNLISTED,
     WEIGHT_TOLERANCE,
-    add_tally,
-    clear,
-    set_difference,
+    purity,
+    rows_in,
+    set_score,
+    set_sum,
+    two_way_information,
+    xlogx,
 )
 from ruletree.model.trees.routing import NONE
-
-
-@inlined
-def _entry_of(item: int, zeros_at: int) -> int:
-    return item - 1 if item > zeros_at else item
-
-
-@inner
-def _scan(
-    entries: np.ndarray,
-    instances: np.ndarray,
-    whole: np.ndarray,
-    tallies: np.ndarray,
-    zeros_at: int,
-    min_side: float,
-    best: float,
-    settings: SplitSettings,
-    log_table: np.ndarray,
-) -> tuple[float, int, float, int]:
-    """Move items left one by one, and score the cut wherever the rank changes.
-
-    For ranks 0 0 1 2 2 the cuts come before items 2 and 3. Returns the best purity if it beats
-    `best`, the item after that cut (else NONE), the weight to its left, and the number of cuts
-    that leave `min_side` rows on each side.
-    """
-    left = tallies[LEFT]
-    right = tallies[RIGHT]
-    zeros = tallies[UNLISTED]
-    criterion = settings.criterion
-    weight_slot = len(left) - 1
-    least = min_side - WEIGHT_TOLERANCE
-    most = rows_in(whole, settings) - least
-    margin = settings.tolerance * tallies[TOTAL, weight_slot]
-    best_item = NONE
-    best_weight = 0.0
-    n_cuts = 0
-    previous_rank = 0
-    n_items = len(entries) + 1 if zeros_at <= len(entries) else len(entries)
-    for item in range(n_items):
-        position = np.uint64(_entry_of(item, zeros_at))
-        prefetch_instance(instances, entries, item)
-        rank = 0 if item == zeros_at else entries[position]["rank"]
-        if item > 0 and rank != previous_rank and least <= rows_in(left, settings) <= most:
-            n_cuts += 1
-            set_difference(right, whole, left)
-            score = purity(left, criterion, log_table) + purity(right, criterion, log_table)
-            if score > best + margin:
-                best = score
-                best_item = item
-                best_weight = left[weight_slot]
-        previous_rank = rank
-        if item == zeros_at:
-            add_tally(left, zeros, 1.0)
-        else:
-            add_instance(left, instances[entries[position]["instance"]])
-    return best, best_item, best_weight, n_cuts
-
-
-@inner
-def _scan_two_classes(
-    entries: np.ndarray,
-    instances: np.ndarray,
-    labels: np.ndarray,
-    whole: np.ndarray,
-    tallies: np.ndarray,
-    min_side: float,
-    best: float,
-    settings: SplitSettings,
-    log_table: np.ndarray,
-) -> tuple[float, int, float, int]:
-    """`_scan` for two classes in a dense column, by entropy or Gini. The same result, but faster.
-
-    A cut gains at most Pearson's chi-square / ln 2 bits, so most cuts need no logarithms: they
-    cannot beat the best, or cannot pay C4.5's penalty of log2(cuts) bits.
-    """
-    first = tallies[LEFT, 0]  # The weight of each class to the left, and their sum.
-    second = tallies[LEFT, 1]
-    weight = tallies[LEFT, 2]
-    all_first = whole[0]
-    all_second = whole[1]
-    total = whole[2]
-    least = min_side - WEIGHT_TOLERANCE
-    most = rows_in(whole, settings) - least
-    is_gini = settings.criterion == GINI
-    has_costs = len(settings.rows_per_cost) > 0
-    rows_per_first = settings.rows_per_cost[0] if has_costs else 1.0
-    rows_per_second = settings.rows_per_cost[1] if has_costs else 1.0
-    cost_of_bit = cost_per_row(tallies[TOTAL], settings)
-    margin = settings.tolerance * tallies[TOTAL, 2]
-    unsplit = purity(whole, settings.criterion, log_table)
-    per_bit = 0.693 * all_first * all_second / total  # Just under ln 2, to be on the safe side.
-    bits_needed = best - unsplit
-    penalty = 0  # log2 of the cuts so far, rounded down.
-    best_item = NONE
-    best_weight = 0.0
-    n_cuts = 0
-    previous_rank = 0
-    for item in range(len(entries)):
-        entry = entries[np.uint64(item)]
-        n_rows = first * rows_per_first + second * rows_per_second if has_costs else weight
-        if item > 0 and entry["rank"] != previous_rank and least <= n_rows <= most:
-            n_cuts += 1
-            if n_cuts >> penalty > 1 and settings.criterion == GAIN_RATIO:
-                penalty += 1
-                bits_needed = max(bits_needed, penalty * cost_of_bit)
-            imbalance = first * all_second - second * all_first
-            score = -np.inf
-            if is_gini:
-                right = (all_first - first) ** 2 + (all_second - second) ** 2
-                score = (first**2 + second**2) / weight if weight > 0 else 0.0
-                score += right / (total - weight) if total > weight else 0.0
-            elif not imbalance**2 < (bits_needed - 1e-6) * per_bit * weight * (total - weight):
-                left = xlogx(first, log_table) + xlogx(second, log_table) - xlogx(weight, log_table)
-                right = xlogx(all_first - first, log_table) + xlogx(all_second - second, log_table)
-                score = left + (right - xlogx(total - weight, log_table))
-            if score > best + margin:
-                best = score
-                best_item = item
-                best_weight = weight
-                bits_needed = max(bits_needed, best - unsplit)
-        previous_rank = entry["rank"]
-        if len(labels):
-            label = np.float64(labels[entry["instance"]])
-            added = 1.0
-        else:
-            prefetch_instance(instances, entries, item)
-            label = np.float64(instances[entry["instance"]]["label"])
-            added = instances[entry["instance"]]["weight"]
-        # The label is a factor, as the CPU cannot guess an `if`.
-        first += added * (1 - label)
-        second += added * label
-        weight += added
-    return best, best_item, best_weight, n_cuts
-
-
-@inlined
-def _value_of(
-    item: int, zeros_at: int, entries: np.ndarray, instances: np.ndarray, cells: Cells, column: int
-) -> float:
-    if item == zeros_at:
-        return 0.0
-    instance = instances[entries[_entry_of(item, zeros_at)]["instance"]]
-    return cell(cells, instance["row"], column)
-
-
-@inlined
-def midpoint(lower: float, upper: float) -> float:
-    """A threshold between two values, even if they are huge or no float lies between them."""
-    middle = lower / 2 + upper / 2
-    return middle if lower <= middle < upper else lower
 
 
 @inner
@@ -190,62 +37,218 @@ def find_numeric_split(
     labels: np.ndarray,
     tallies: np.ndarray,
     cells: Cells,
-    settings: SplitSettings,
+    settings: np.record,
     log_table: np.ndarray,
 ) -> None:
     """Fill in `split` if its column has a valid cut. `labels` is empty unless all weights are 1."""
     has_unlisted = len(entries) < len(instances)
     places_missing = has_unlisted and settings.missing_takes_a_branch and not settings.sparse
-    whole = tallies[TOTAL if settings.sparse or settings.missing_takes_a_branch else LISTED]
+    whole = TOTAL if settings.sparse or settings.missing_takes_a_branch else LISTED
     total = tallies[TOTAL, -1]
     is_c45 = settings.criterion == GAIN_RATIO
-    zeros_at = len(entries) + 1  # Past the end, if there are no zeros.
-    if settings.sparse and has_unlisted:
-        zeros_at = 0
-        while zeros_at < len(entries) and entries[zeros_at]["rank"] < 0:
-            zeros_at += 1
-    min_side = settings.min_leaf
-    if is_c45:  # It asks for a tenth of the rows of an average class, up to 25.
-        known = rows_in(tallies[TOTAL if settings.sparse else LISTED], settings)
-        min_side = max(min_side, min(25.0, 0.1 * known / settings.n_labels))
+    zeros_at = 0 if settings.sparse and has_unlisted else len(entries) + 1  # Or past the end.
+    while zeros_at < len(entries) and entries[zeros_at]["rank"] < 0:
+        zeros_at += 1
+    least = settings.min_leaf  # The rows on each side.
+    if is_c45:  # C4.5 asks for a tenth of the rows of an average class, up to 25.
+        known = rows_in(tallies, TOTAL if settings.sparse else LISTED, settings)
+        least = max(least, min(25.0, 0.1 * known / (tallies.shape[1] - 1)))
+    limits = (
+        least - WEIGHT_TOLERANCE,
+        rows_in(tallies, whole, settings) - (least - WEIGHT_TOLERANCE),
+    )
+    cost_of_bit = total / rows_in(tallies, TOTAL, settings)
+    unsplit = purity(tallies, whole, settings.criterion, log_table)
 
-    unsplit = purity(whole, settings.criterion, log_table)
     best = unsplit if is_c45 else -np.inf
     item = missing_branch = NONE
-    left_weight = 0.0
-    n_cuts = 0
+    left_weight, n_cuts = 0.0, 0
     for attempt in range(2 if places_missing else 1):  # Missing values go right, and then left.
-        clear(tallies[LEFT])
-        if attempt == 1:
-            add_tally(tallies[LEFT], tallies[UNLISTED], 1.0)
-        is_smooth = uses_entropy(settings.criterion) or settings.criterion == GINI
-        if settings.n_labels == 2 and is_smooth and zeros_at > len(entries):
-            scanned = _scan_two_classes(
-                entries, instances, labels, whole, tallies, min_side, best, settings, log_table
+        set_sum(tallies, LEFT, EMPTY, UNLISTED if attempt else EMPTY, 1.0)
+        if tallies.shape[1] == 3 and settings.criterion <= GINI and zeros_at > len(entries):
+            bounds = best, unsplit, cost_of_bit
+            best, found, weight, n_scanned = _scan_two_classes(
+                entries, instances, labels, tallies, whole, limits, bounds, settings, log_table
             )
         else:
-            scanned = _scan(
-                entries, instances, whole, tallies, zeros_at, min_side, best, settings, log_table
+            best, found, weight, n_scanned = _scan(
+                entries, instances, tallies, whole, zeros_at, limits, best, settings, log_table
             )
-        best, found_item, found_weight, n_scanned = scanned
-        n_cuts = max(n_cuts, n_scanned)
-        if found_item != NONE:
-            item = found_item
-            left_weight = found_weight
-            missing_branch = 1 if attempt == 0 else 0
-
-    if item != NONE:
-        penalty = np.log2(float(n_cuts)) * cost_per_row(tallies[TOTAL], settings) if is_c45 else 0.0
-        gain = (best - unsplit - penalty) / total
-        if not is_c45 or gain > settings.tolerance:
-            information = two_way_information(left_weight, whole[-1], total, log_table)
-            set_score(split, gain, information, settings)
-            lower = _value_of(item - 1, zeros_at, entries, instances, cells, split["column"])
-            upper = _value_of(item, zeros_at, entries, instances, cells, split["column"])
-            split["threshold"] = midpoint(lower, upper)
-            if places_missing:
-                split["missing_branch"] = missing_branch
-            elif settings.missing_takes_a_branch:  # With none to learn from, the heavier branch.
-                split["missing_branch"] = 0 if 2 * left_weight >= total - WEIGHT_TOLERANCE else 1
+        n_cuts = n_scanned if n_scanned > n_cuts else n_cuts
+        if found != NONE:
+            item, left_weight, missing_branch = found, weight, 1 - attempt
+    if item == NONE:
+        return
+    # C4.5 charges log2(cuts) bits for the choice of a cut (Quinlan, 1996).
+    gain = (best - unsplit - (np.log2(1.0 * n_cuts) * cost_of_bit if is_c45 else 0.0)) / total
+    if is_c45 and not gain > settings.tolerance:
+        return
+    information = two_way_information(left_weight, tallies[whole, -1], total, log_table)
+    set_score(split, gain, information, settings)
+    lower = upper = 0.0
+    for side in range(item - 1, item + 1):  # Read the values on both sides of the cut.
+        lower, upper = upper, 0.0
+        if side != zeros_at:
+            row = instances[entries[side - (side > zeros_at)]["instance"]]["row"]
+            upper = cell(cells, any_int(row), any_int(split["column"]))
+    split["threshold"] = _midpoint(lower, upper)
     if places_missing:
-        try_missing_test(split, tallies, settings, log_table)
+        split["missing_branch"] = missing_branch
+    elif settings.missing_takes_a_branch:  # With none to learn from, they take the heavier branch.
+        split["missing_branch"] = 0 if 2 * left_weight >= total - WEIGHT_TOLERANCE else 1
+
+
+@inner
+def _scan(
+    entries: np.ndarray,
+    instances: np.ndarray,
+    tallies: np.ndarray,
+    whole: int,
+    zeros_at: int,
+    limits: tuple[float, float],
+    best: float,
+    settings: np.record,
+    log_table: np.ndarray,
+) -> tuple[float, int, float, int]:
+    """Move items to the LEFT tally one by one, and score the cut wherever the rank changes.
+
+    For ranks 0 0 1 2 2 the cuts come before items 2 and 3. Returns the best purity if it beats
+    `best`, the item after that cut (else NONE), the weight to its left, and the number of cuts
+    whose rows to the left are within `limits`.
+    """
+    least, most = limits
+    criterion = settings.criterion
+    margin = settings.tolerance * tallies[TOTAL, -1]
+    best_item, best_weight, n_cuts = NONE, 0.0, 0
+    previous_rank = 0
+    for item in range(len(entries) + (zeros_at <= len(entries))):
+        if item + AHEAD < len(entries):  # A column visits its instances in no order.
+            ahead = entries[np.uint64(item + AHEAD)]["instance"]
+            prefetch(instances.ctypes.data + instances.itemsize * ahead)
+        position = np.uint64(item - (item > zeros_at))
+        rank = 0 if item == zeros_at else entries[position]["rank"]
+        if item > 0 and rank != previous_rank and least <= rows_in(tallies, LEFT, settings) <= most:
+            n_cuts += 1
+            set_sum(tallies, RIGHT, whole, LEFT, -1.0)
+            score = purity(tallies, LEFT, criterion, log_table)
+            score += purity(tallies, RIGHT, criterion, log_table)
+            if score > best + margin:
+                best, best_item, best_weight = score, item, tallies[LEFT, -1]
+        previous_rank = rank
+        if item == zeros_at:
+            set_sum(tallies, LEFT, LEFT, UNLISTED, 1.0)
+        else:
+            instance = instances[entries[position]["instance"]]
+            tallies[LEFT, np.uint32(instance["label"])] += instance["amount"]
+            tallies[LEFT, -1] += instance["weight"]
+    return best, best_item, best_weight, n_cuts
+
+
+@inner
+def _scan_two_classes(
+    entries: np.ndarray,
+    instances: np.ndarray,
+    labels: np.ndarray,
+    tallies: np.ndarray,
+    whole: int,
+    limits: tuple[float, float],
+    bounds: tuple[float, float, float],
+    settings: np.record,
+    log_table: np.ndarray,
+) -> tuple[float, int, float, int]:
+    """Find what `_scan` would, but faster, for two classes in a dense column by entropy or Gini.
+
+    A cut gains at most Pearson's chi-square / ln 2 bits, so most cuts need no logarithms: they
+    cannot beat the best, or cannot pay C4.5's penalty of log2(cuts) bits. `bounds` has the purity
+    to beat, the purity without a cut, and what one bit of that penalty costs.
+    """
+    least, most = limits
+    best, unsplit, cost_of_bit = bounds
+    first, second, weight = tallies[LEFT, 0], tallies[LEFT, 1], tallies[LEFT, 2]
+    all_first, all_second, total = tallies[whole, 0], tallies[whole, 1], tallies[whole, 2]
+    rows_per_first, rows_per_second = tallies[ROWS_PER_COST, 0], tallies[ROWS_PER_COST, 1]
+    criterion, has_costs = settings.criterion, settings.has_costs
+    margin = settings.tolerance * tallies[TOTAL, 2]
+    per_bit = 0.693 * all_first * all_second / total  # Just under ln 2, to be on the safe side.
+    bits_needed = best - unsplit
+    penalty = 0  # log2 of the cuts so far, rounded down.
+    best_item, best_weight, n_cuts = NONE, 0.0, 0
+    previous_rank = 0
+    for item in range(len(entries)):
+        entry = entries[np.uint64(item)]
+        n_rows = first * rows_per_first + second * rows_per_second if has_costs else weight
+        if item > 0 and entry["rank"] != previous_rank and least <= n_rows <= most:
+            n_cuts += 1
+            if n_cuts >> penalty > 1 and criterion == GAIN_RATIO:
+                penalty += 1
+                bits_needed = max(bits_needed, penalty * cost_of_bit)
+            imbalance = first * all_second - second * all_first
+            first_right, second_right = all_first - first, all_second - second
+            score = -np.inf
+            if criterion == GINI:
+                right = first_right * first_right + second_right * second_right
+                score = (first * first + second * second) / weight if weight > 0 else 0.0
+                score += right / (total - weight) if total > weight else 0.0
+            elif not imbalance * imbalance < (
+                (bits_needed - 1e-6) * per_bit * weight * (total - weight)
+            ):
+                left = xlogx(first, log_table) + xlogx(second, log_table) - xlogx(weight, log_table)
+                right = xlogx(first_right, log_table) + xlogx(second_right, log_table)
+                score = left + (right - xlogx(total - weight, log_table))
+            if score > best + margin:
+                best, best_item, best_weight = score, item, weight
+                bits_needed = max(bits_needed, best - unsplit)
+        previous_rank = entry["rank"]
+        if len(labels):
+            label, added = np.float64(labels[entry["instance"]]), 1.0
+        else:
+            if item + AHEAD < len(entries):
+                ahead = entries[np.uint64(item + AHEAD)]["instance"]
+                prefetch(instances.ctypes.data + instances.itemsize * ahead)
+            instance = instances[entry["instance"]]
+            label, added = np.float64(instance["label"]), instance["weight"]
+        # The label is a factor, as the CPU cannot guess an `if`.
+        first += added * (1 - label)
+        second += added * label
+        weight += added
+    return best, best_item, best_weight, n_cuts
+
+
+@inner
+def find_density_split(
+    split: np.void,
+    entries: np.ndarray,
+    instances: np.ndarray,
+    total: float,
+    extent: np.ndarray,
+    cells: Cells,
+    settings: np.record,
+) -> None:
+    """Fill in the cut that makes the node's rows likeliest under a piecewise-constant density.
+
+    `extent` holds the node's bounds in the column. The gain is in nats for each row.
+    """
+    best = settings.tolerance
+    least = settings.min_leaf - WEIGHT_TOLERANCE
+    left_weight = previous = 0.0
+    for position in range(len(entries)):
+        instance = instances[entries[position]["instance"]]
+        value = cell(cells, any_int(instance["row"]), any_int(split["column"]))
+        if value != previous and min(left_weight, total - left_weight) >= least:
+            cut = _midpoint(previous, value)
+            mass = left_weight / total
+            width = (cut - extent[0]) / (extent[1] - extent[0])
+            gain = mass * np.log(mass / width) + (1 - mass) * np.log((1 - mass) / (1 - width))
+            if best + settings.tolerance < gain < np.inf:
+                best = split["gain"] = split["score"] = gain
+                split["n_children"] = 2
+                split["threshold"] = cut
+        left_weight += instance["weight"]
+        previous = value
+
+
+@inner
+def _midpoint(lower: float, upper: float) -> float:
+    """Return a threshold between two values, even if they are huge or no float lies between."""
+    middle = lower / 2 + upper / 2
+    return middle if lower <= middle < upper else lower

@@ -1,164 +1,247 @@
-"""A node's rows in the order of every column, and how that order passes to its branches."""
-
-from typing import NamedTuple
+"""Dividing a node's instances among its branches, and passing on the order of every column."""
 
 import numpy as np
 
-from ruletree._base.compiled import allocating, any_int, inlined, inner
-from ruletree.learn.trees.instances import filled, prefetch_instance
-from ruletree.model.trees.routing import NONE
+from ruletree._base.compiled import AHEAD, allocating, any_int, inner, prefetch
+from ruletree.columns.rows import Cells, cell
+from ruletree.learn.trees.sorting import ENTRY, INSTANCE, SortedRows
+from ruletree.model.trees.routing import NONE, branch_taken
 
-ENTRY = np.dtype(
+DESTINATION = np.dtype([("branch", np.int32), ("instance", np.int32)], align=True)
+"""Where a split sends an instance: its branch, and its position among that branch's instances."""
+
+BRANCH = np.dtype(
     [
-        ("instance", np.uint32),  # A position in the node's instances.
-        ("rank", np.int32),  # Of the value in its column, or the category's code.
-    ],
-    align=True,
+        ("start", np.int64),  # Its instances are divided[start:end].
+        ("end", np.int64),
+        ("weight", np.float64),  # Of the instances that take only this branch.
+        ("slot", np.int64),  # Its position among the branches that grow on, or NONE.
+    ]
 )
+"""One branch of a node whose instances have been divided."""
+
+SLOT = np.dtype(
+    [
+        ("branch", np.int64),
+        ("first", np.int64),  # Its entries so far run from `first` to `end`.
+        ("end", np.int64),
+        ("n_columns", np.int64),  # The columns that it has kept so far.
+    ]
+)
+"""A branch that grows on, while `partition` gives it its entries. The largest has slot 0."""
 
 
-class SortedRows(NamedTuple):
-    """`entries[starts[i]:starts[i + 1]]` lists the instances in the order of `columns[i]`.
+@allocating
+def divide(
+    instances: np.ndarray, node: np.void, routes: np.ndarray, cells: Cells
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the instances of all branches in one array, each BRANCH, and each DESTINATION.
 
-    Missing values are not listed, and nor are the zeros of a sparse matrix, whose rank is 0.
+    An instance with a missing value may be shared among the branches, by their weights, as in C4.5.
+    Its branch is then NONE. Shared ones come first in every branch that has instances of its own,
+    so each has the same position in all of them. If a and c go left, d goes right and b is shared,
+    the result is [⅔b, a, c, ⅓b, d].
     """
-
-    instances: np.ndarray  # Of INSTANCE.
-    entries: np.ndarray  # Of ENTRY.
-    columns: np.ndarray
-    starts: np.ndarray
-
-
-@inlined
-def write_entry(entries: np.ndarray, position: np.uint64, instance: int, rank: int) -> None:
-    entries[position]["instance"] = instance
-    entries[position]["rank"] = rank
+    branches = np.empty(any_int(node["n_children"]), BRANCH)
+    destinations = np.empty(len(instances), DESTINATION)
+    size = _find_destinations(instances, node, routes, cells, branches, destinations)
+    divided = np.empty(size, INSTANCE)
+    _move_instances(instances, branches, destinations, divided)
+    return divided, branches, destinations
 
 
 @inner
-def _pass_to_ends(
-    listed: np.ndarray,
+def _find_destinations(
+    instances: np.ndarray,
+    node: np.void,
+    routes: np.ndarray,
+    cells: Cells,
+    branches: np.ndarray,
     destinations: np.ndarray,
-    growing: np.ndarray,
-    source: np.ndarray,
-    others: np.ndarray,
-    ends: np.ndarray,
-) -> None:
-    """Append one column's entries to the first and the last growing branch. Most have two."""
-    last_slot = len(growing) - 1
-    first = growing[0]
-    last = growing[last_slot]
-    has_last = np.uint64(last_slot > 0)
-    first_end = np.uint64(ends[0])
-    last_end = np.uint64(ends[last_slot]) * has_last
-    for position in range(len(listed)):
-        prefetch_instance(destinations, listed, position)
-        entry = listed[np.uint64(position)]
-        destination = destinations[entry["instance"]]
-        branch = destination["branch"]
-        instance = destination["instance"]
-        rank = entry["rank"]
-        # The CPU cannot guess the branch, so write to both, and move on only where it belongs.
-        write_entry(source, first_end, instance, rank)
-        write_entry(others, last_end, instance, rank)
-        first_end += np.uint64((branch == first) | (branch == NONE))
-        last_end += np.uint64((branch == last) | (branch == NONE)) & has_last
-    ends[last_slot] = last_end
-    ends[0] = first_end
+) -> int:
+    """Fill in the branches and each instance's branch. Returns the instances of all branches."""
+    for taken in range(len(branches)):
+        branches[taken]["weight"] = branches[taken]["end"] = 0
+    column = any_int(node["column"])
+    column_address = any_int(cells.data.ctypes.data) + 8 * column * cells.column_step
+    n_shared = 0
+    for index in range(len(instances)):
+        if index + AHEAD < len(instances):
+            prefetch(column_address + 8 * cells.row_step * instances[index + AHEAD]["row"])
+        taken = branch_taken(node, routes, cell(cells, any_int(instances[index]["row"]), column))
+        destinations[index]["branch"] = taken
+        if taken == NONE:
+            n_shared += 1
+        else:
+            branches[taken]["end"] += 1
+            branches[taken]["weight"] += instances[index]["weight"]
+    size = 0
+    for taken in range(len(branches)):
+        branch = branches[taken]
+        n_own = branch["end"]
+        branch["start"], branch["slot"] = size, NONE
+        branch["end"] = size + (n_shared if branch["weight"] > 0 else 0)  # Its own follow these.
+        size = branch["end"] + n_own
+    return size
 
 
 @inner
-def _pass_to_middle(
-    listed: np.ndarray,
-    destinations: np.ndarray,
-    slot_of: np.ndarray,
-    others: np.ndarray,
-    ends: np.ndarray,
+def _move_instances(
+    instances: np.ndarray, branches: np.ndarray, destinations: np.ndarray, divided: np.ndarray
 ) -> None:
-    """The same for the growing branches between those two."""
-    for position in range(len(listed)):
-        destination = destinations[listed[position]["instance"]]
-        is_shared = destination["branch"] == NONE
-        own = slot_of[destination["branch"]]
-        low = 1 if is_shared else max(own, 1)
-        high = len(ends) - 1 if is_shared else min(own + 1, len(ends) - 1)
-        for slot in range(low, high):
-            write_entry(
-                others, np.uint64(ends[slot]), destination["instance"], listed[position]["rank"]
-            )
-            ends[slot] += 1
+    """Append each instance to its branch in `divided`, and note its position there."""
+    known_weight = 0.0
+    n_shared = 0
+    for index in range(len(instances)):
+        if destinations[index]["branch"] != NONE:
+            branch = branches[np.uint32(destinations[index]["branch"])]
+            destinations[index]["instance"] = branch["end"] - branch["start"]
+            divided[np.uint64(branch["end"])] = instances[index]
+            branch["end"] += 1
+            known_weight += instances[index]["weight"]
+        else:
+            destinations[index]["instance"] = n_shared
+            n_shared += 1
+    for index in range(len(instances) if n_shared else 0):
+        for taken in range(len(branches) if destinations[index]["branch"] == NONE else 0):
+            if branches[taken]["weight"] > 0:
+                position = branches[taken]["start"] + destinations[index]["instance"]
+                divided[position] = instances[index]
+                divided[position]["weight"] *= branches[taken]["weight"] / known_weight
+                divided[position]["amount"] *= branches[taken]["weight"] / known_weight
 
 
 @allocating
 def partition(
     parent: SortedRows,
     divided: np.ndarray,
-    instance_starts: np.ndarray,
+    branches: np.ndarray,
     destinations: np.ndarray,
-    growing: np.ndarray,
+    slots: np.ndarray,
     unlisted_can_split: bool,
 ) -> list[SortedRows]:
-    """The sorted rows of each branch in `growing`, whose first is the largest.
+    """Return the sorted rows of the branch in each slot, from what `divide` gave.
 
-    The middle three arguments come from `divide`. One stable pass over each column keeps its order:
-    if a column lists c a d b, and a and b go left, the left branch lists a b and the right one c d.
-    The largest branch overwrites the parent's entries, and the rest share a new array. A column
-    that has become constant in a branch is left out there.
+    No branch has to sort again, since one stable pass over each column keeps its order: if a column
+    lists c a d b, and a and b go left, the left branch lists a b and the right one c d. The largest
+    branch overwrites the parent's entries, which is safe as it never writes ahead of the pass. The
+    others share a new array. A column that has become constant in a branch is left out there.
     """
     source = parent.entries
     n_columns = len(parent.columns)
-    n_growing = len(growing)
-
-    # A slot is a position in `growing`. Its entries so far run from firsts[slot] to ends[slot].
-    slot_of = filled(len(instance_starts) - 1, any_int(NONE))
-    firsts = filled(n_growing, any_int(0))
-    ends = filled(n_growing, any_int(0))
+    # For each slot, its columns and then their starts.
+    kept = np.empty((2 * len(slots), n_columns + 1), np.int64)
     size = 0
-    for slot, branch in enumerate(growing):
-        slot_of[branch] = slot
-        if slot > 0:
-            firsts[slot] = ends[slot] = size
-            n_instances = instance_starts[branch + 1] - instance_starts[branch]
-            size += min(len(source), n_instances * n_columns)
+    for at in range(len(slots)):
+        slot = slots[at]
+        slot["first"] = slot["end"] = size
+        slot["n_columns"] = kept[2 * at + 1, 0] = 0
+        branch = branches[slot["branch"]]
+        branch["slot"] = at
+        if at > 0:
+            most = (branch["end"] - branch["start"]) * n_columns
+            size += most if most < len(source) else len(source)
     others = np.empty(size + 1, ENTRY)
-    columns = np.empty((n_growing, n_columns), np.int64)
-    starts = np.empty((n_growing, n_columns + 1), np.int64)
-    for slot in range(n_growing):
-        starts[slot, 0] = 0
-    n_kept = filled(n_growing, any_int(0))
+    _pass_columns_on(parent, branches, destinations, slots, others, kept, unlisted_can_split)
 
-    for index in range(n_columns):
+    parts = []
+    for at in range(len(slots)):
+        slot = slots[at]
+        instances = divided[branches[slot["branch"]]["start"] : branches[slot["branch"]]["end"]]
+        entries = (others if at else source)[slot["first"] : slot["end"]]
+        columns = kept[2 * at, : slot["n_columns"]]
+        parts.append(SortedRows(instances, entries, columns, kept[2 * at + 1]))
+    return parts
+
+
+@inner
+def _pass_columns_on(
+    parent: SortedRows,
+    branches: np.ndarray,
+    destinations: np.ndarray,
+    slots: np.ndarray,
+    others: np.ndarray,
+    kept: np.ndarray,
+    unlisted_can_split: bool,
+) -> None:
+    """Append each column's entries to the slots, and note in `kept` those that can still split."""
+    source = parent.entries
+    last = len(slots) - 1
+    first_branch, last_branch = slots[0]["branch"], slots[last]["branch"]
+    has_last = np.uint64(last > 0)
+    for index in range(len(parent.columns)):
         listed = source[parent.starts[index] : parent.starts[index + 1]]
-        if n_growing > 2:  # First, since the largest branch overwrites what is listed.
-            _pass_to_middle(listed, destinations, slot_of, others, ends)
-        _pass_to_ends(listed, destinations, growing, source, others, ends)
+        # Any slots between the first and the last come first, as slot 0 overwrites what is listed.
+        for position in range(len(listed) if last > 1 else 0):
+            destination = destinations[listed[position]["instance"]]
+            is_shared = destination["branch"] == NONE
+            own = branches[destination["branch"]]["slot"]
+            for at in range(1 if is_shared else own, last if is_shared else own + 1):
+                if 0 < at < last:
+                    entry = others[np.uint64(slots[at]["end"])]
+                    entry["instance"] = destination["instance"]
+                    entry["rank"] = listed[position]["rank"]
+                    slots[at]["end"] += 1
 
-        for slot, branch in enumerate(growing):
-            start = firsts[slot] + starts[slot, n_kept[slot]]
-            end = ends[slot]
-            if start == end:
-                continue
-            if slot == 0:
-                varies = source[start]["rank"] != source[end - 1]["rank"]
-            else:
-                varies = others[start]["rank"] != others[end - 1]["rank"]
-            n_instances = instance_starts[branch + 1] - instance_starts[branch]
-            if varies or (unlisted_can_split and end - start < n_instances):
-                columns[slot, n_kept[slot]] = parent.columns[index]
-                n_kept[slot] += 1
-                starts[slot, n_kept[slot]] = end - firsts[slot]
-            else:
-                ends[slot] = start
+        first_end = np.uint64(slots[0]["end"])
+        last_end = np.uint64(slots[last]["end"]) * has_last
+        for position in range(len(listed)):
+            if position + AHEAD < len(listed):
+                ahead = listed[np.uint64(position + AHEAD)]["instance"]
+                prefetch(destinations.ctypes.data + destinations.itemsize * ahead)
+            entry = listed[np.uint64(position)]
+            destination = destinations[entry["instance"]]
+            taken, instance, rank = destination["branch"], destination["instance"], entry["rank"]
+            # The CPU cannot guess the branch, so write to both, and move on only where it belongs.
+            source[first_end]["instance"] = others[last_end]["instance"] = instance
+            source[first_end]["rank"] = others[last_end]["rank"] = rank
+            first_end += np.uint64((taken == first_branch) | (taken == NONE))
+            last_end += np.uint64((taken == last_branch) | (taken == NONE)) & has_last
+        slots[last]["end"] = last_end
+        slots[0]["end"] = first_end
 
-    branches = []
-    for slot, branch in enumerate(growing):
-        entries = source if slot == 0 else others
-        branches.append(
-            SortedRows(
-                divided[instance_starts[branch] : instance_starts[branch + 1]],
-                entries[firsts[slot] : ends[slot]],
-                columns[slot][: n_kept[slot]],
-                starts[slot][: n_kept[slot] + 1],
-            )
-        )
-    return branches
+        for at in range(len(slots)):
+            slot = slots[at]
+            entries = others if at else source
+            start, end = slot["first"] + kept[2 * at + 1, slot["n_columns"]], slot["end"]
+            branch = branches[slot["branch"]]
+            has_unlisted = unlisted_can_split and end - start < branch["end"] - branch["start"]
+            if start < end and (has_unlisted or entries[start]["rank"] != entries[end - 1]["rank"]):
+                kept[2 * at, slot["n_columns"]] = parent.columns[index]
+                slot["n_columns"] += 1
+                kept[2 * at + 1, slot["n_columns"]] = end - slot["first"]
+            else:
+                slot["end"] = start
+
+
+@allocating
+def partition_unsorted(
+    parent: SortedRows,
+    divided: np.ndarray,
+    branches: np.ndarray,
+    slots: np.ndarray,
+    ranks: np.ndarray,
+) -> list[SortedRows]:
+    """Return the rows of the branch in each slot without entries, for sorting at the nodes.
+
+    A column that has become constant is left out. A missing value counts as one more value.
+    """
+    n_columns = ranks.shape[1]
+    differences = np.empty(n_columns, np.int32)
+    parts = []
+    for slot in slots:
+        instances = divided[branches[slot["branch"]]["start"] : branches[slot["branch"]]["end"]]
+        first = ranks[instances[0]["row"]]
+        for column in range(n_columns):
+            differences[column] = 0
+        for index in range(len(instances)):
+            row = ranks[np.uint32(instances[index]["row"])]
+            for column in range(n_columns):
+                differences[column] |= row[column] ^ first[column]
+        columns = np.empty(len(parent.columns), np.int64)
+        n_kept = 0
+        for column in parent.columns:
+            columns[n_kept] = column
+            n_kept += differences[column] != 0
+        parts.append(SortedRows(instances, parent.entries, columns[:n_kept], parent.starts))
+    return parts

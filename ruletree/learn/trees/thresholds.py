@@ -4,7 +4,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 import numpy as np
 
-from ruletree._base.compiled import compiled
+from ruletree._base.compiled import any_int, compiled
 from ruletree.columns.rows import Cells, cell
 from ruletree.learn.trees.draft import Draft
 from ruletree.model.trees.routing import NONE, branch_taken
@@ -19,7 +19,7 @@ _ROUNDINGS = [
 
 
 def roundest(lower: float, upper: float) -> float:
-    """The number in [lower, upper) with the fewest digits; of those, the nearest to the middle."""
+    """Return the number in [lower, upper) with the fewest digits that is nearest the middle."""
     if lower <= 0 < upper:
         return 0.0
     middle = _EXACT.divide(_EXACT.add(Decimal(repr(lower)), Decimal(repr(upper))), 2)
@@ -31,12 +31,11 @@ def roundest(lower: float, upper: float) -> float:
 
 
 @compiled
-def _roundest_in_floats(intervals: np.ndarray) -> np.ndarray:
-    """`roundest` of each interval, or NaN where that takes a power of ten that no float holds.
+def _roundest_in_floats(intervals: np.ndarray, result: np.ndarray) -> None:
+    """Find `roundest` of each interval, unless that takes a power of ten that no float holds.
 
     For [1234, 1270) it tries 1000 and 2000, then 1200 and 1300, and then finds 1250.
     """
-    result = np.full(len(intervals), np.nan)
     for index in range(len(intervals)):
         lower = intervals[index, 0]
         upper = intervals[index, 1]
@@ -44,11 +43,11 @@ def _roundest_in_floats(intervals: np.ndarray) -> np.ndarray:
         if lower <= 0 < upper:
             result[index] = 0.0
         elif 1e-9 < abs(middle) < 1e22:
-            leading = int(np.floor(np.log10(abs(middle))))
+            leading = np.int64(np.floor(np.log10(abs(middle))))
             for exponent in range(leading, leading - 11, -1):
                 # A step is 10 ** exponent, as a quotient of two exact numbers.
-                numerator = _POWERS_OF_TEN[max(exponent, 0)]
-                denominator = _POWERS_OF_TEN[max(-exponent, 0)]
+                numerator = _POWERS_OF_TEN[exponent if exponent > 0 else 0]
+                denominator = _POWERS_OF_TEN[-exponent if exponent < 0 else 0]
                 steps = middle * denominator / numerator
                 below = np.floor(steps) * numerator / denominator
                 above = (np.floor(steps) + 1) * numerator / denominator
@@ -59,12 +58,12 @@ def _roundest_in_floats(intervals: np.ndarray) -> np.ndarray:
                 if lower <= below < upper:
                     result[index] = below
                     break
-    return result
 
 
 def roundest_of_each(intervals: np.ndarray) -> np.ndarray:
-    """`roundest` for each row of lower and upper bounds."""
-    result = _roundest_in_floats(intervals)
+    """Return the `roundest` number for each line of a lower and an upper bound."""
+    result = np.full(len(intervals), np.nan)
+    _roundest_in_floats(intervals, result)
     unsolved = np.isnan(result)
     result[unsolved] = [roundest(lower, upper) for lower, upper in intervals[unsolved].tolist()]
     return result
@@ -92,7 +91,7 @@ def _narrow_to_nearest_values(
             waiting[n_waiting + 1] = 0
             n_waiting += 2
             n_started += 1
-        size = min(n_waiting, len(batch))
+        size = n_waiting if n_waiting < len(batch) else len(batch)
         n_waiting -= size
         for index in range(size):
             batch[index] = waiting[np.uint64(n_waiting + index)]
@@ -100,15 +99,15 @@ def _narrow_to_nearest_values(
             row = batch[2 * pair]
             at = np.uint64(batch[2 * pair + 1])
             node = nodes[at]
-            value = cell(cells, row, node["column"])
+            value = cell(cells, row, any_int(node["column"]))
             first = last = branch_taken(node, routes, value)
             if first == NONE:
                 first = 0
                 last = node["n_children"] - 1
             # Raise the lower bound or lower the upper one. The side sets the sign, as the CPU
             # cannot guess an `if` on it. A missing value moves neither.
-            side = np.uint64(min(first, 1))
-            if (value - bounds[at, side]) * (1 - 2 * min(first, 1)) > 0:
+            side = np.uint64(first > 0)
+            if (value - bounds[at, side]) * (1 - 2 * (first > 0)) > 0:
                 bounds[at, side] = value
             for child in range(node["first_child"] + first, node["first_child"] + last + 1):
                 waiting[np.uint64(n_waiting)] = row

@@ -14,8 +14,7 @@ beta(g, l + 1). A lost column is the mirror image.
 import numpy as np
 from scipy.special import beta
 
-from ruletree._base.bits import trailing_zeros
-from ruletree._base.compiled import compiled, inlined, inner
+from ruletree._base.compiled import compiled, inlined, inner, trailing_zeros
 from ruletree._base.threads import count_threads, thread_map
 from ruletree.proofs.sums.leaves import NO_MASK, Leaves
 

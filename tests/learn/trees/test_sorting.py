@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 import ruletree as rt
 from ruletree.data.training import learn_training
 from ruletree.learn.trees import bagging
-from ruletree.learn.trees.presort import presort
+from ruletree.learn.trees.sorting import presort
 
 
 def awkward_table(seed, n_rows):

@@ -13,7 +13,7 @@ from ruletree.columns.rows import Rows
 from ruletree.data.sampling import nearby_rows
 from ruletree.data.training import LabelledRows
 from ruletree.learn.trees.bagging import grow_forest
-from ruletree.learn.trees.settings import GrowthSettings
+from ruletree.learn.trees.grower import GrowthSettings
 
 _N_TREES = 50
 _N_ROWS = 4000

@@ -1,1 +1,0 @@
-"""The pruning methods, one in each file. `methods` lists them."""
