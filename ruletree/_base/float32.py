@@ -10,13 +10,13 @@ _POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(23)])  # Al
 
 
 def is_narrow(dtype: object) -> bool:
-    """Whether it is a float32 or a float16 type, of NumPy or of pandas."""
-    dtype = getattr(dtype, "subtype", dtype)  # That of a sparse column.
+    """Tell whether a type of NumPy or pandas is a float32 or a float16."""
+    dtype = getattr(dtype, "subtype", dtype)  # A sparse column has its type there.
     return getattr(dtype, "kind", "") == "f" and getattr(dtype, "itemsize", 8) < 8
 
 
 def as_printed(narrow: np.ndarray) -> np.ndarray:
-    """Each value as the float64 of the shortest decimal that reads back as that value."""
+    """Convert each value to the float64 of the shortest decimal that reads back as that value."""
     flat = narrow.ravel()
     wide = np.full(len(flat), np.nan)
     if narrow.dtype == np.float32:  # Going through text is far slower.
@@ -29,7 +29,10 @@ def as_printed(narrow: np.ndarray) -> np.ndarray:
 
 @compiled
 def _round_to_fewest_digits(narrow: np.ndarray, wide: np.ndarray) -> None:
-    """Skips the values so large or small that no exact power of ten would scale them."""
+    """Fill `wide` with each float32 rounded to the fewest digits, of six to nine, that keep it.
+
+    Values so large or small that no exact power of ten would scale them are skipped.
+    """
     for at in range(len(narrow)):
         value = np.float64(narrow[at])
         if value == 0:

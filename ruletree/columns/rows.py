@@ -22,18 +22,18 @@ along when values are copied, sliced or mixed into new rows, but not through tex
 
 
 def is_unknown(values: np.ndarray) -> np.ndarray:
-    """Which encoded values of a column of categories are present, but not among its categories."""
+    """Tell which encoded categories are present, but not among their column's categories."""
     return np.asarray(values, np.float64).view(np.uint64) == _UNKNOWN_BITS
 
 
 @inlined
 def is_unknown_value(value: float) -> bool:
-    """`is_unknown`, for compiled code."""
+    """Tell, in compiled code, whether one encoded value is an unknown category."""
     return np.float64(value).view(np.uint64) == _UNKNOWN_BITS
 
 
 class Cells(NamedTuple):
-    """One type for row-major, column-major and CSR matrices, so that each kernel compiles once.
+    """A row-major, column-major or CSR matrix in one type, so that each kernel compiles once.
 
     A dense matrix has its value at `data[row * row_step + column * column_step]`. A sparse one
     has CSR's `indptr` in `row_starts` and its `indices` in `columns`, which are otherwise empty.
@@ -48,7 +48,7 @@ class Cells(NamedTuple):
 
 @inlined
 def cell(cells: Cells, row: int, column: int) -> float:
-    """One value. In a sparse row it is found by binary search among the stored columns."""
+    """Return one value. In a sparse row it is found by binary search among the stored columns."""
     if len(cells.row_starts) == 0:
         return cells.data[row * cells.row_step + column * cells.column_step]
     low = cells.row_starts[row]
@@ -77,7 +77,7 @@ class Rows:
         return self.values.shape[0]
 
     def copy(self) -> "Rows":
-        """For rows that are read later, since the values may be the caller's own array."""
+        """Return a copy to be read later, since the values may be the caller's own array."""
         return Rows(self.values.copy(), self.unknown)
 
     @property
@@ -90,6 +90,7 @@ class Rows:
         return self.values.tocsc() if self.is_sparse else self.values
 
     def column(self, index: int) -> np.ndarray:
+        """Return one column as a dense array."""
         if not self.is_sparse:
             return self.values[:, index]
         matrix = self.by_column
@@ -99,6 +100,7 @@ class Rows:
         return column
 
     def row(self, index: int) -> np.ndarray:
+        """Return one row as a dense array."""
         return self.values[[index]].toarray()[0] if self.is_sparse else self.values[index]
 
     @cached_property
@@ -116,14 +118,14 @@ class Rows:
 
 
 def _read_only(data: np.ndarray) -> np.ndarray:
-    """numba compiles apart for writable and read-only arrays, and a user may pass either."""
+    """Return a read-only view, since numba would compile again for a writable array."""
     view = np.asarray(data).view()
     view.flags.writeable = False
     return view
 
 
 def positions_by_code(codes: np.ndarray, n_codes: int) -> list[np.ndarray]:
-    """For each code from 0, the positions of the rows that have it."""
+    """Return, for each code from 0, the positions of the rows that have it."""
     ends = np.bincount(codes, minlength=n_codes).cumsum()
-    narrow = codes.astype(np.min_scalar_type(n_codes))  # Which NumPy sorts by radix.
+    narrow = codes.astype(np.min_scalar_type(n_codes))  # NumPy sorts small integers by radix.
     return np.split(np.argsort(narrow, kind="stable"), ends[:-1])

@@ -75,6 +75,7 @@ class MissingCounts:
         return MissingCounts(self.n_rows + other.n_rows, by_column, n_empty_rows)
 
     def share(self, position: int) -> float:
+        """Return the share of the rows that lack the column at this position."""
         return self.by_column.get(position, 0) / self.n_rows
 
     def risen_since(self, training: "MissingCounts", n_tests: int = 1) -> list[int]:

@@ -118,6 +118,7 @@ def check_width(line: int, n_cells: int) -> None:
 
 
 def import_optional(module: str) -> ModuleType:
+    """Import a library that only some formats need, or say how to install it."""
     try:
         return import_module(module)
     except ImportError:
@@ -185,6 +186,7 @@ def _stored_texts(values: pa.Array) -> pa.Array:
 
 
 def value_text(value: object) -> str:
+    """Write a stored value as a CSV export would, without rounding, and a missing one as ""."""
     if value is None or value != value:  # Only NaN and NaT differ from themselves.
         return ""
     if isinstance(value, date):
@@ -221,6 +223,7 @@ class TextColumn:
     def of(
         block: Block, name: str, description: Description, na_values: Collection[str], **fields: Any
     ) -> "TextColumn":
+        """Take a column from a block, without its missing codes and the `na_values`."""
         texts, is_stored, inverse = distinct_cells(block.cells[name])
         texts = pc.utf8_trim_whitespace(texts)
         column = TextColumn(name, texts, is_stored, inverse, block, description, **fields)

@@ -105,6 +105,7 @@ class Grid:
         return name in self.positions
 
     def require(self, names: Collection[str]) -> None:
+        """Raise an error unless the file has columns with exactly these names."""
         for name in names:
             if name not in self.positions:
                 raise self.lacking_error(name)
@@ -199,6 +200,7 @@ class Grid:
         raise RuletreeError(f"Line {block.lines[is_header][0]} repeats the header. Take it out.")
 
     def whole(self) -> Block:
+        """Return all of the table's rows, without its totals, as one block."""
         return Block.concatenated(list(self.blocks()))
 
 

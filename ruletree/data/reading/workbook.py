@@ -40,6 +40,8 @@ _KIND = "an Excel workbook"
 
 
 class Sheet(NamedTuple):
+    """The cells of one sheet, in the same form for both formats of workbook."""
+
     rows: Iterator[list[tuple[object, str]]]
     """Every row from the first, with each cell's value and number format."""
     merged: list[tuple[range, range]]
