@@ -13,17 +13,17 @@ from ruletree.decisions.settings import AuditSettings
 from ruletree.importers.proving import as_the_models_take, assumptions_for
 from ruletree.importers.rebuilding import quietly
 from ruletree.measures.coded_warning import CodedWarning
+from ruletree.model.core.form import Form
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.pages.elements import Block, Items
 from ruletree.proofs.ensemble_questions import EnsembleVariation
-from ruletree.proofs.forms import Provable, is_provable, provable_of, space_of
-from ruletree.proofs.proof_text import value_phrase
-from ruletree.proofs.questions import Variation
-from ruletree.proofs.refuting import Answer, Refutation, settle
+from ruletree.proofs.forms import space_of
+from ruletree.proofs.questions import Variation, is_provable, provable_of
+from ruletree.proofs.refuting import Answer, Refutation, settle, value_phrase
 from ruletree.proofs.sample import RealRows, Sample
 from ruletree.proofs.search import Budget
-from ruletree.proofs.sums.cases import STEPS_BEFORE_SOLVER
+from ruletree.proofs.sums.portfolio import STEPS_BEFORE_SOLVER
 from ruletree.proofs.sums.solver import SOLVER_ADVICE, has_solver, solver_version
 
 _STEPS_WITH_SOLVER = 1_500_000
@@ -104,7 +104,7 @@ class SensitiveEffect(GroupCheck):
         return [Items(texts)]
 
 
-def _provable(context: AuditContext) -> Provable | None:
+def _provable(context: AuditContext) -> Form | None:
     model = context.model
     if model.as_sum is not None:
         return model.as_sum.model
@@ -112,7 +112,7 @@ def _provable(context: AuditContext) -> Provable | None:
     return provable_of(predictor, "audit") if is_provable(predictor) else None
 
 
-def _sees(model: Provable, name: str, context: AuditContext) -> bool:
+def _sees(model: Form, name: str, context: AuditContext) -> bool:
     """A booster is given every column. Rules name theirs, so the others need no proof."""
     if isinstance(model, Ensemble):
         schema = context.model.schema if context.model.original is None else model.schema
@@ -120,7 +120,7 @@ def _sees(model: Provable, name: str, context: AuditContext) -> bool:
     return model.schema.positions.get(name) in model.used_columns
 
 
-def _effect(model: Provable, name: str, context: AuditContext) -> Effect:
+def _effect(model: Form, name: str, context: AuditContext) -> Effect:
     unknown = Effect(feature=name, verdict="unknown", evidence="", needed_solver=False)
     if model.schema[name].is_dropped:  # No tree tests it, so its categories were not saved.
         return replace(unknown, verdict="never")
@@ -150,7 +150,7 @@ def _effect(model: Provable, name: str, context: AuditContext) -> Effect:
         )
 
     answer = answer_within(STEPS_BEFORE_SOLVER)
-    effect = replace(unknown, needed_solver=answer.is_out_of_time and isinstance(model, Ensemble))
+    effect = replace(unknown, needed_solver=answer.is_out_of_budget and isinstance(model, Ensemble))
     if effect.needed_solver and not has_solver():
         return replace(effect, evidence=SOLVER_ADVICE)
     if effect.needed_solver:
@@ -168,7 +168,9 @@ def _effect(model: Provable, name: str, context: AuditContext) -> Effect:
             effect, verdict="never", evidence=f"Assumed: {'; '.join(texts)}." if texts else ""
         )
     why = (
-        "The search reached its limit." if answer.is_out_of_time else "The tree blends its leaves."
+        "The search reached its limit."
+        if answer.is_out_of_budget
+        else "The tree blends its leaves."
     )
     return replace(effect, evidence=why)
 

@@ -13,8 +13,8 @@ from ruletree.decisions.settings import AuditSettings
 from ruletree.importers.adapter import Adapter, Answers, ForeignAdapter
 from ruletree.importers.original import Original
 from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.sums.sum import Sum
 from ruletree.outcomes.classes.cut_off import CutOff
-from ruletree.proofs.sums.forms import Sum
 
 MAX_CELLS_AT_ONCE = 4_000_000
 """The most made-up values that the model is asked about in one call."""

@@ -13,10 +13,12 @@ from ruletree.columns.schema import Schema
 from ruletree.model.sums.bands import possible_totals
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.sum import Sum
 from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.proofs.forms import space_of
 from ruletree.proofs.space import Axis, Space
-from ruletree.proofs.sums.forms import Inequality, Sum, SumForm
+from ruletree.proofs.sums.forms import SumForm
+from ruletree.proofs.sums.leaves import Inequality
 
 Recoder = Callable[[np.ndarray], np.ndarray]
 

@@ -13,8 +13,9 @@ from ruletree.decisions.audited_model import AuditedModel
 from ruletree.decisions.change_limits import ChangeLimits
 from ruletree.decisions.variables import MAX_CHANGES, Change, Variable, as_change
 from ruletree.proofs.search import Budget
+from ruletree.proofs.sums.leaves import Problem
 from ruletree.proofs.sums.nearest import NearestSearch
-from ruletree.proofs.sums.search import Problem, Surroundings
+from ruletree.proofs.sums.search import Surroundings
 
 STEPS_FOR_THE_FIRST = 500_000
 _STEPS_FOR_AN_ALTERNATIVE = 3000

@@ -21,13 +21,14 @@ from ruletree.importers.original import Original
 from ruletree.importers.rebuilding import quietly
 from ruletree.learn.rules.constraints import MonotonicCst
 from ruletree.model.core.condition import Condition, bound_condition
+from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import Predictor, is_own, predictor_of
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.ensemble_schema import EnsembleSchema, Reading, reading_of
 from ruletree.proofs.assumptions import Assumptions, Ranges
 from ruletree.proofs.equivalence import Agreement, agreement_of, joint_columns
-from ruletree.proofs.forms import Provable, is_provable, provable_of
 from ruletree.proofs.proving import Proof, prove_claim
+from ruletree.proofs.questions import is_provable, provable_of
 from ruletree.proofs.search import Budget
 
 _NOT_PROVABLE = "Only rule lists, trees, scorecards and importable ensembles can be proved alike."
@@ -98,7 +99,7 @@ class Compared(NamedTuple):
 
     model: AnyModel
     """The model that is asked about the user's rows."""
-    exact: Provable | None = None
+    exact: Form | None = None
     """The model that is reasoned about: the same one, or its import, if there is either."""
     originals: tuple[Original, ...] = ()
     """The fitted model that was imported, if one was."""
@@ -164,13 +165,13 @@ def exact_agreement(
     )
 
 
-def _column_with_other_codes(old: Provable, new: Provable) -> str | None:
+def _column_with_other_codes(old: Form, new: Form) -> str | None:
     """Find a column with a value that only one of two models takes for a missing one.
 
     A proof treats that value as missing for both, and so would overlook the difference.
     """
 
-    def codes(model: Provable) -> dict[str, set[object]]:
+    def codes(model: Form) -> dict[str, set[object]]:
         return {
             column.name: {
                 *getattr(model.schema, "for_rules", lambda: model.schema)()[
@@ -191,7 +192,7 @@ def assumptions_for(
     ranges: Ranges | None,
     complete_rows: bool,
     originals: Sequence[Original],
-    models: Sequence[Provable] = (),
+    models: Sequence[Form] = (),
 ) -> Assumptions:
     """Add to the user's assumptions that no row is one that an original would refuse."""
     never_missing: set[str] = set()

@@ -1,1 +1,1 @@
-"""Reading written rules, and proving things about readable models."""
+"""Proofs and counterexamples for claims about every possible row."""

@@ -17,8 +17,9 @@ from ruletree.model.core.condition import (
     bound_condition,
     conjunction_text,
 )
+from ruletree.model.core.form import Form
 from ruletree.model.core.region import merge_conditions
-from ruletree.proofs.space import PartBox, Space, within
+from ruletree.proofs.space import PartBox, Space, tree_terms_of, within
 
 Ranges = Mapping[str, Sequence[Any]]
 """By column, (lowest, highest) with None for no limit, or the categories that are allowed."""
@@ -26,20 +27,25 @@ Ranges = Mapping[str, Sequence[Any]]
 
 @dataclass(frozen=True)
 class Assumptions:
+    """The limits on the rows that a proof is about."""
+
     in_ranges: tuple[tuple[Condition, ...], ...] = ()
     """For each column with a range, the conditions that a known value passes."""
     complete_rows: bool = False
+    missing_codes: tuple[tuple[Condition, ...], ...] = ()
+    """For each number that stands for a missing value, the conditions that only it passes."""
+    notes: tuple[str, ...] = ()
+    """Sentences on where a model's tests get another value than the row has."""
     never_missing: tuple[str, ...] = ()
     """The columns in which an imported model's original refuses a missing value."""
     never_unknown: tuple[str, ...] = ()
-    """The same, for an unknown category."""
-    missing_codes: tuple[tuple[Condition, ...], ...] = ()
-    """For a column, the conditions that only a number passes which stands for a missing value."""
-    notes: tuple[str, ...] = ()
-    """What else an imported model needs of the rows, in words."""
+    """The columns in which an imported model's original refuses an unknown category."""
 
     @staticmethod
-    def checked(schema: Schema, ranges: Ranges | None, complete_rows: bool) -> "Assumptions":
+    def checked(
+        schema: Schema, ranges: Ranges | None, complete_rows: bool, models: Sequence[Form] = ()
+    ) -> "Assumptions":
+        """Check the user's `ranges` and `complete_rows`, and add how the models read a row."""
         check_option("complete_rows", complete_rows, FLAG)
         if not isinstance(ranges, Mapping | None):
             raise RuletreeError(f"ranges must map columns to their ranges, not {ranges!r}.")
@@ -52,14 +58,25 @@ class Assumptions:
                 continue
             if conditions := _range_conditions(schema, name, given):
                 in_ranges.append(conditions)
-        return Assumptions(tuple(in_ranges), bool(complete_rows))
+        missing_codes = tuple(
+            (bound_condition(column, ">=", low), bound_condition(column, "<=", high))
+            for model in models
+            # Leaving out single numbers would break up the regions that a comparison lists.
+            if len(models) == 1 or tree_terms_of(model)
+            for column in model.needed_columns
+            for low, high in model.schema.missing_ranges(column).values()
+        )
+        notes = (note for own in models for note in own.schema.reading_notes(own.used_columns))
+        return Assumptions(
+            tuple(in_ranges), bool(complete_rows), missing_codes, tuple(dict.fromkeys(notes))
+        )
 
     @property
     def conditions(self) -> list[Condition]:
         return [condition for own in (*self.in_ranges, *self.missing_codes) for condition in own]
 
     def domain(self, space: Space) -> PartBox:
-        """A range leaves a value free to be missing, but not to be a new category."""
+        """Return the box of the allowed rows. Within a range, a value may be missing but not new."""
         in_ranges = [condition for own in self.in_ranges for condition in own]
         masks, *codes = space.masks([in_ranges, *self.missing_codes], space.schema)
         domain = space.everything
@@ -78,6 +95,7 @@ class Assumptions:
         return domain
 
     def texts(self, whole_columns: Sequence[str] = ()) -> tuple[str, ...]:
+        """Word the assumptions, and that the `whole_columns` hold only whole numbers."""
         texts = ["no value is missing or an unknown category"] if self.complete_rows else []
         for columns, what in (
             (self.never_missing, "missing"),
@@ -122,7 +140,7 @@ def _range_conditions(schema: Schema, name: str, given: Sequence[Any]) -> tuple[
 
 
 def encoded_range(column: Column, given: Sequence[Label | None]) -> np.ndarray:
-    """The allowed codes of a column of categories, or the two bounds of any other."""
+    """Encode a user's range: the allowed codes of categories, or the bounds of other values."""
     if column.has_categories:
         if isinstance(given, str) or not isinstance(given, Iterable):
             raise RuletreeError(f"ranges: {column.name!r} needs a list, not {given!r}.")

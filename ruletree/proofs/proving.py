@@ -13,17 +13,15 @@ from ruletree._base.tables import Table
 from ruletree._base.wording import Label, join_words, label_text, one_line
 from ruletree.language.claims import parse_claim
 from ruletree.learn.rules.constraints import MONOTONIC_OPTION, MonotonicCst, monotonic_signs
-from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.core.form import Form
 from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.proofs.assumptions import Assumptions, assumptions_text
-from ruletree.proofs.ensemble_questions import EnsembleImplication, EnsembleVariation
-from ruletree.proofs.forms import Provable, space_of
-from ruletree.proofs.proof_text import refutation_text, unknown_text
-from ruletree.proofs.questions import Implication, Question, Relation, Variation, going_against
-from ruletree.proofs.refuting import Answer, settle
+from ruletree.proofs.goals import Relation, going_against
+from ruletree.proofs.questions import Implication, Question, Variation
+from ruletree.proofs.refuting import Answer, Refutation, settle, value_phrase
 from ruletree.proofs.sample import RealRows, Sample
 from ruletree.proofs.search import Budget
-from ruletree.proofs.space import within
+from ruletree.proofs.space import Space, within
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,17 +56,17 @@ class Proof:
     __repr__ = __str__
 
 
-class Part(NamedTuple):
-    """A claim about several columns has a part for each."""
+class _Clause(NamedTuple):
+    """One question of a claim. A claim about several columns has a clause for each."""
 
     question: Question
     text: str
     columns: Sequence[str]
-    """Those that the claim names."""
+    """The columns that it names. A pair of rows differs in the first."""
 
 
 def prove_claim(
-    model: Provable,
+    model: Form,
     claim: str | None,
     monotonic_cst: MonotonicCst | None,
     ignores: str | Sequence[str] | None,
@@ -83,114 +81,118 @@ def prove_claim(
     check_option("time_limit", time_limit, UNSET | POSITIVE)
     budget = Budget(seconds=time_limit)
     if claim is not None:
-        parts = [implication(model, claim, assumptions)]
+        clauses = [_implication(model, claim, assumptions)]
     elif ignores is not None:
-        parts = list(invariances(model, ignores, assumptions))
+        clauses = list(_invariances(model, ignores, assumptions))
     else:
-        positive = model.target.stated_pos_label(pos_label)
-        if positive is None and model.target.classes:  # A guess could reverse the claim.
-            raise RuletreeError("monotonic_cst needs pos_label, the class that it is about.")
-        parts = list(monotonicities(model, monotonic_cst, positive, assumptions))
-    if not parts:
+        clauses = list(_monotonicities(model, monotonic_cst, pos_label, assumptions))
+    if not clauses:
         raise RuletreeError("The claim names no column.")
-    return prove_parts(model, parts, X, assumptions, budget)
+
+    real = RealRows.of(X, model.schema, [model])
+    why_unknown: list[str] = []
+    whole_columns: dict[str, None] = {}
+    for question, text, columns in clauses:
+        sample = Sample(question.space, real, assumptions.complete_rows)
+        answer = settle(question, sample, assumptions.domain(question.space), budget)
+        if answer.refutation is not None:
+            lines = _refutation_texts(answer.refutation, model, columns)
+            return Proof(False, answer.refutation.frame, text, assumptions.texts(), lines)
+        if answer.holds is None:
+            why_unknown.append(answer.why_unknown(question))
+        whole_columns |= dict.fromkeys(answer.whole_columns)
+    text = "; ".join(clause.text for clause in clauses)
+    if why_unknown:
+        return Proof(None, None, text, assumptions.texts(), why_unknown[:1])
+    return Proof(True, None, text, assumptions.texts(list(whole_columns)))
 
 
 def settle_invariance(
-    model: Provable,
+    model: Form,
     name: str,
     X: Table,
     assumptions: Assumptions,
     budget: Budget,
     cut_off: CutOff | None = None,
 ) -> Answer:
-    """Settle whether one column alone never changes a decision."""
+    """Settle whether one column alone never changes a decision.
+
+    A `cut_off` needs a sum of trees with two classes.
+    """
     question = _variation(model, name, assumptions, operator.ne, is_ordinal=False)
-    if cut_off is not None:
-        vars(question)["threshold"] = cut_off.positive, cut_off.threshold
-    real = RealRows.of(X, model.schema, [column.name for column in model.needed_columns])
+    question.cut_off = cut_off
+    real = RealRows.of(X, model.schema, [model])
     sample = Sample(question.space, real, assumptions.complete_rows)
     return settle(question, sample, assumptions.domain(question.space), budget)
 
 
-def prove_parts(
-    provable: Provable,
-    parts: Sequence[Part],
-    X: Table | None,
-    assumptions: Assumptions,
-    budget: Budget,
-) -> Proof:
-    """The first part that is refuted refutes the claim."""
-    needed = [column.name for column in provable.needed_columns]
-    real = None if X is None else RealRows.of(X, provable.schema, needed)
-    answers: list[Answer] = []
-    for question, text, columns in parts:
-        space = question.space
-        sample = Sample(space, real, assumptions.complete_rows)
-        answer = settle(question, sample, assumptions.domain(space), budget)
-        if answer.refutation is not None:
-            is_pair = question.varied_axis is not None
-            lines = refutation_text(answer.refutation, provable, columns, is_pair=is_pair)
-            return Proof(False, answer.refutation.frame, text, assumptions.texts(), lines)
-        answers.append(answer)
-    text = "; ".join(part.text for part in parts)
-    if unsettled := [answer for answer in answers if answer.holds is None]:
-        return Proof(
-            None, None, text, assumptions.texts(), [unknown_text(unsettled[0], [provable])]
-        )
-    whole_columns = dict.fromkeys(name for answer in answers for name in answer.whole_columns)
-    return Proof(True, None, text, assumptions.texts(list(whole_columns)))
-
-
-def implication(model: Provable, text: str, assumptions: Assumptions) -> Part:
+def _implication(model: Form, text: str, assumptions: Assumptions) -> _Clause:
     if not isinstance(text, str):
         raise RuletreeError(f'A claim is text such as "IF age < 18 THEN bad", not {text!r}.')
     claim = parse_claim(text, model.schema, model.target)
     tested = [condition for premise in claim.premises for condition in premise]
     if claim.schema != model.schema:
         model = model.with_schema(claim.schema)
-    space = space_of(model.schema, [model], [*tested, *assumptions.conditions])
-    kind = EnsembleImplication if isinstance(model, Ensemble) else Implication
-    question = kind(model, claim, space)
+    space = Space.of(model.schema, [model], [*tested, *assumptions.conditions])
+    question = Implication(model, claim, space)
     domain = assumptions.domain(space)
     if not any(all(within(domain, premise)) for premise in question.premises):
         raise RuletreeError("No row that is allowed matches the claim, so it would say nothing.")
     names = list(dict.fromkeys(condition.column for condition in tested))
-    return Part(question, one_line(" ".join(text.split())).removesuffix("."), names)
+    return _Clause(question, one_line(" ".join(text.split())).removesuffix("."), names)
 
 
 def _variation(
-    model: Provable, name: str, assumptions: Assumptions, is_refuting: Relation, *, is_ordinal: bool
+    model: Form, name: str, assumptions: Assumptions, is_refuting: Relation, *, is_ordinal: bool
 ) -> Question:
-    space = space_of(model.schema, [model], assumptions.conditions, also=[name])
-    kind = EnsembleVariation if isinstance(model, Ensemble) else Variation
-    return kind(model, name, space, is_refuting, is_ordinal=is_ordinal)
+    space = Space.of(model.schema, [model], assumptions.conditions, also=[name])
+    return Variation(model, name, space, is_refuting, is_ordinal=is_ordinal)
 
 
-def invariances(
-    model: Provable, ignores: str | Sequence[str], assumptions: Assumptions
-) -> Iterator[Part]:
+def _invariances(
+    model: Form, ignores: str | Sequence[str], assumptions: Assumptions
+) -> Iterator[_Clause]:
     for name in ignores if isinstance(ignores, list | tuple) else [ignores]:
         if not isinstance(name, str) or name not in model.schema.positions:
             error = unknown_name_error("column", name, model.schema.positions)
             raise RuletreeError(f"ignores: {error}")
         question = _variation(model, name, assumptions, operator.ne, is_ordinal=False)
-        what = "decision" if model.target.classes else "prediction"
-        yield Part(question, f"{one_line(name)} alone never changes the {what}", [name])
+        what = model.target.prediction_noun
+        yield _Clause(question, f"{one_line(name)} alone never changes the {what}", [name])
 
 
-def monotonicities(
-    model: Provable, given: MonotonicCst | None, pos_label: Label | None, assumptions: Assumptions
-) -> Iterator[Part]:
+def _monotonicities(
+    model: Form, given: MonotonicCst | None, pos_label: Label | None, assumptions: Assumptions
+) -> Iterator[_Clause]:
+    pos_label = model.target.stated_pos_label(pos_label)
+    if pos_label is None and model.target.classes:  # A guess could reverse the claim.
+        raise RuletreeError("monotonic_cst needs pos_label, the class that it is about.")
     check_option("monotonic_cst", given, MONOTONIC_OPTION)
     for name, sign in monotonic_signs(given, model.schema).items():
-        question = _variation(
-            model, name, assumptions, going_against(sign, pos_label), is_ordinal=True
-        )
+        is_against = going_against(sign, pos_label)
+        question = _variation(model, name, assumptions, is_against, is_ordinal=True)
         if pos_label is None:
             change = f"{'lowers' if sign > 0 else 'raises'} the prediction"
         else:
             others = [label_text(label) for label in model.target.classes if label != pos_label]
             ends = [label_text(pos_label), join_words(others or ["another class"], "or")]
             change = "turns {} into {}".format(*ends[::sign])
-        yield Part(question, f"a higher {one_line(name)} never {change}", [name])
+        yield _Clause(question, f"a higher {one_line(name)} never {change}", [name])
+
+
+def _refutation_texts(refutation: Refutation, model: Form, named: Sequence[str]) -> list[str]:
+    """Tell a counterexample in sentences, which begin with the columns that the claim names."""
+    outcomes = refutation.outcome_texts(model)
+    if len(outcomes) > 1:
+        name, column = one_line(named[0]), model.schema[named[0]]
+        first, second = (value_phrase(value, column) for value in refutation.frame[column.name])
+        lines = [
+            f"With {name} {first} a row gets {outcomes[0]}, and with {name} {second} the same row "
+            f"gets {outcomes[1]}."
+        ]
+    else:
+        values = refutation.values_text(model.schema[name] for name in named)
+        lines = [f"A row with {values} gets {outcomes[0]}."]
+    if others := [column for column in model.needed_columns if column.name not in named]:
+        lines.append(f"It has {refutation.values_text(others)}.")
+    return [*lines, *refutation.origin_texts()]

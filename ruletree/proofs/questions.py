@@ -1,194 +1,287 @@
-"""Claims about every row, each as a search for the rows that would refute it."""
+"""Claims about every row, each as a search for the rows that would refute it.
+
+There are two engines. Rules, trees and cards become goals for `find_box`, which gives whole boxes
+of refutations. A sum of trees has too many leaves for that, so it becomes inequalities for
+`find_answer`, which gives one point. The real models' own predictions judge what either finds.
+"""
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import pairwise
-from typing import Any, ClassVar
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import pairwise, permutations, product
 
 import numpy as np
 
-from ruletree._base.wording import Label
+from ruletree._base.errors import RuletreeError
 from ruletree.columns.rows import Rows
-from ruletree.language.claims import Claim, target_column
-from ruletree.proofs.forms import Form, Provable, blends, form_of, joint_goals
+from ruletree.language.claims import Claim
+from ruletree.model.core.form import Form
+from ruletree.model.core.predictor import Predictor, is_own, predictor_of
+from ruletree.model.sums.sum import Sum
+from ruletree.outcomes.classes.cut_off import CutOff
+from ruletree.proofs.goals import ModelGoals, Relation, goals_of
 from ruletree.proofs.search import Budget, Goal, find_box
-from ruletree.proofs.space import Masks, PartBox, Space, bits_of, members, within
+from ruletree.proofs.space import (
+    Masks,
+    PartBox,
+    Space,
+    bits_of,
+    members,
+    point_box,
+    tree_terms_of,
+    within,
+)
+from ruletree.proofs.sums.leaves import Inequality, Leaves, Problem
+from ruletree.proofs.sums.lowering import LeafSum, lower
+from ruletree.proofs.sums.pairing import CutPairings, Pairing
+from ruletree.proofs.sums.portfolio import Subproblem, find_answer
 
 _MAX_TRIED_ROWS = 20_000
+_MAX_ROWS_SCORED_BY_TREES = 1500
 
-Relation = Callable[[Any, Any], Any]
-"""Whether two predictions refute a claim. It takes labels, or arrays of them."""
+
+def is_provable(model: Predictor | None) -> bool:
+    return isinstance(model, Form) and not model.is_density
+
+
+def provable_of(model: object, function: str) -> Form:
+    """Return the form inside a model, or raise an error that says what `function` takes."""
+    predictor = predictor_of(model) if is_own(model) else None
+    if not (isinstance(predictor, Form) and is_provable(predictor)):
+        found = type(model).__name__ if predictor is None else predictor.description
+        raise RuletreeError(
+            f"{function} takes a rule list, a decision tree or a scorecard, or an ensemble that "
+            f"import_model takes, not {found}. from_sklearn imports scikit-learn's trees, and "
+            "extract_rules imitates any model."
+        )
+    return predictor
 
 
 class Question(ABC):
     """A claim about some models, in a space that is fine enough for it."""
 
     space: Space
-    models: Sequence[Provable]
+    models: Sequence[Form]
     premises: Sequence[Masks] = ({},)
-    """A refutation lies in one of these."""
+    """The conjunctions, one of which a refutation must match."""
     varied_axis: int | None = None
     """For a claim about pairs of rows, the axis whose twin is the space's last."""
-    finds_single_points: ClassVar[bool] = False
-    """Whether `find` is costly, and its box has one part on each axis."""
-
-    @abstractmethod
-    def _cases(self, domain: PartBox) -> Iterator[tuple[PartBox, Iterable[Goal]]]:
-        """Searches that between them find every refutation."""
+    cut_off: CutOff | None = None
+    """What decides in place of a sum of trees' own link, if anything does."""
 
     @abstractmethod
     def refuted_by(self, points: np.ndarray) -> np.ndarray:
-        """Which points refute the claim, by the real models' own predictions."""
+        """Return which points refute the claim, by the real models' own predictions."""
+
+    @cached_property
+    @abstractmethod
+    def _goals(self) -> Sequence[Sequence[Goal]]:
+        """The sets of goals, one of which every refutation meets."""
+
+    @abstractmethod
+    def _subproblems(self, boxes: list[PartBox]) -> Iterator[Subproblem]:
+        """Yield subproblems on leaves that between them hold every refutation in these boxes."""
+
+    def _boxes(self, domain: PartBox) -> Iterable[PartBox]:
+        """Return the boxes of a domain in which a refutation may lie."""
+        return (within(domain, premise) for premise in self.premises)
+
+    @cached_property
+    def has_trees(self) -> bool:
+        """Whether a model has tree terms, so that `find` is costly and gives single points."""
+        return any(map(tree_terms_of, self.models))
+
+    @cached_property
+    def _sum(self) -> LeafSum:
+        assert isinstance(self.models[0], Sum)
+        return LeafSum.of(self.models[0], self.space, self.cut_off)
+
+    def find(self, domain: PartBox, budget: Budget) -> PartBox | None:
+        """Find a box of refutations among the rows that no tree blends, or prove there is none."""
+        boxes = list(self._boxes(self.unblended(domain)))
+        if self.has_trees:
+            point = find_answer(self._subproblems(boxes), self.space, self.is_refuted_at, budget)
+            return None if point is None else point_box(point)
+        found = (find_box(box, goals, budget) for box, goals in product(boxes, self._goals))
+        return next((box for box in found if box is not None), None)
 
     def is_refuted_at(self, point: np.ndarray) -> bool:
         return bool(self.refuted_by(point[None])[0])
 
-    def rows_to_vary(self, points: np.ndarray) -> np.ndarray:
-        """For a claim about pairs, which of these real rows to try with every other value."""
-        n_tries = len(points) * len(self.space.axes[-1].values)
-        return np.arange(0, len(points), 1 + n_tries // _MAX_TRIED_ROWS)
-
-    def find(self, domain: PartBox, budget: Budget) -> PartBox | None:
-        """A box of refutations among the rows that no tree blends."""
-        for start, goals in self._cases(self.unblended(domain)):
-            if (box := find_box(start, goals, budget)) is not None:
-                return box
-        return None
-
-    def may_blend_in(self, domain: PartBox) -> bool:
-        """Whether `find` leaves out some of its rows."""
-        return self.unblended(domain) != domain
+    def real_points(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the points to try before any search, and the real row that each is made from."""
+        return points, np.arange(len(points))
 
     def unblended(self, domain: PartBox) -> PartBox:
-        """The rows that have a known value in each column that a blending tree tests."""
-        for model in filter(blends, self.models):
-            tested = {column.name: column for column in model.needed_columns}
+        """Keep the rows that have a known value in each column that a blending tree tests."""
+        for model in self.models:
+            tested = {column.name: column for column in model.needed_columns if model.blends}
             for at, axis in enumerate(self.space.axes):
                 if axis.column.name in tested:
                     values = axis.values_for(tested[axis.column.name])
                     domain = within(domain, {at: bits_of(~np.isnan(values))})
         return domain
 
-    def _predictions(self, model: Provable, points: np.ndarray) -> np.ndarray:
-        return self.decide(model, self.space.rows_for(points, model.schema))
+    def decide(self, model: Form, rows: Rows) -> np.ndarray:
+        """Return a model's predictions, or the decisions of the question's cut-off."""
+        if self.cut_off is None:
+            return model.predict_rows(rows)
+        return model.target.decode(self.cut_off.decide(model.outputs(rows)))
 
-    def decide(self, model: Provable, rows: Rows) -> np.ndarray:
-        return model.predict_rows(rows)
+    def _predictions(self, model: Form, points: np.ndarray) -> np.ndarray:
+        return self.decide(model, self.space.rows_for(points, model.schema))
 
 
 class Implication(Question):
-    """Every row that matches a premise gets a prediction that passes the conclusion."""
+    """The claim that every row that matches a premise gets a prediction that passes a test."""
 
-    def __init__(self, model: Provable, claim: Claim, space: Space) -> None:
+    def __init__(self, model: Form, claim: Claim, space: Space) -> None:
         self.space = space
         self.models = [model]
         self.premises = space.masks(claim.premises, model.schema)
-        self._claim = claim
-
-    @cached_property
-    def _form(self) -> Form:
-        return form_of(self.models[0], self.space)
+        self._conclusion = claim.conclusion
 
     def _is_contrary(self, predictions: np.ndarray) -> np.ndarray:
         target = self.models[0].target
-        values = (target.codes(predictions) if target.classes else predictions).astype(float)
-        column = target_column(target)
-        passes = [condition.passes(values, column) for condition in self._claim.conclusion]
-        return ~np.all(passes, axis=0)
-
-    def _cases(self, domain: PartBox) -> Iterator[tuple[PartBox, Iterable[Goal]]]:
-        predictions = np.array(self._form.predictions, object)
-        if contrary := predictions[self._is_contrary(predictions)].tolist():
-            for premise in self.premises:
-                yield within(domain, premise), [self._form.giving(contrary)]
+        values = target.codes(predictions).astype(float)
+        return ~np.all([own.passes(values, target.column) for own in self._conclusion], axis=0)
 
     def refuted_by(self, points: np.ndarray) -> np.ndarray:
-        boxes = (within(self.space.everything, premise) for premise in self.premises)
+        boxes = self._boxes(self.space.everything)
         matches = np.any([self.space.holds(box, points) for box in boxes], axis=0)
         return matches & self._is_contrary(self._predictions(self.models[0], points))
 
+    @cached_property
+    def _goals(self) -> Sequence[Sequence[Goal]]:
+        own = goals_of(self.models[0], self.space)
+        predictions = np.array(own.predictions, object)
+        contrary = predictions[self._is_contrary(predictions)].tolist()
+        return [[own.giving(contrary)]] if contrary else []
+
+    def _subproblems(self, boxes: list[PartBox]) -> Iterator[Subproblem]:
+        for box, inequalities in product(boxes, self._sum.ways_to_fail(self._conclusion)):
+            yield Subproblem(box, partial(Problem, self._sum.leaves, inequalities))
+
 
 class Equivalence(Question):
-    """Two models give every row the same prediction."""
+    """The claim that two models give every row the same prediction."""
 
-    def __init__(self, old: Provable, new: Provable, space: Space) -> None:
+    def __init__(self, old: Form, new: Form, space: Space) -> None:
         self.space = space
         self.models = [old, new]
-
-    @cached_property
-    def forms(self) -> tuple[Form, Form]:
-        return form_of(self.models[0], self.space), form_of(self.models[1], self.space)
-
-    @cached_property
-    def _goals(self) -> list[tuple[Goal, ...]]:
-        return joint_goals(*self.forms, operator.ne)
-
-    def _cases(self, domain: PartBox) -> Iterator[tuple[PartBox, Iterable[Goal]]]:
-        return ((domain, goals) for goals in self._goals)
 
     def refuted_by(self, points: np.ndarray) -> np.ndarray:
         old, new = (self._predictions(model, points).astype(object) for model in self.models)
         return old != new
 
+    @cached_property
+    def sides(self) -> tuple[ModelGoals, ModelGoals]:
+        """The goals of the old model and of the new one."""
+        return goals_of(self.models[0], self.space), goals_of(self.models[1], self.space)
+
+    @cached_property
+    def _goals(self) -> Sequence[Sequence[Goal]]:
+        return self.sides[0].beside(self.sides[1], operator.ne)
+
+    def _subproblems(self, boxes: list[PartBox]) -> Iterator[Subproblem]:
+        (box,) = boxes
+        old, new = (lower(model, self.space) for model in self.models)
+        if all(map(tree_terms_of, self.models)):
+            assert isinstance(old, LeafSum)
+            assert isinstance(new, LeafSum)
+            if pairing := Pairing.of(old, new):
+                for turn in permutations(range(len(old.labels)), 2):
+                    relaxation = partial(pairing.relaxation, turn)
+                    yield Subproblem(box, partial(pairing.problem, turn), relaxation)
+                return
+        leaves = old.leaves.followed_by(new.leaves)
+        label_pairs = list(product(*(model.target.classes for model in self.models)))
+        if not label_pairs:  # Numbers that are made in different ways differ nearly everywhere.
+            yield Subproblem(box, partial(Problem, leaves, []))
+        for before, after in label_pairs:
+            for ways in product(old.ways_to(before), new.ways_to(after)) if before != after else ():
+                yield Subproblem(box, partial(_side_by_side, leaves, old.leaves.n_leaves, *ways))
+
+
+def _side_by_side(
+    leaves: Leaves, n_old: int, old: list[Inequality], new: list[Inequality]
+) -> Problem:
+    """Join two models' inequalities, the smaller model's first. The old one's leaves come first."""
+    n_new = leaves.n_leaves - n_old
+    before = [Inequality(np.pad(gains, (0, n_new)), least) for gains, least in old]
+    after = [Inequality(np.pad(gains, (n_old, 0)), least) for gains, least in new]
+    return Problem(leaves, before + after if n_old < n_new else after + before)
+
 
 class Variation(Question):
-    """Changing one column alone never changes the prediction in some way.
+    """The claim that changing one column alone never changes the prediction in some way.
 
     `is_refuting` is asked about the predictions at an earlier part of the column and at a later
     one. It is enough to try neighbours: a change between two parts shows between some neighbours.
     """
 
+    varied_axis: int
+
     def __init__(
-        self, model: Provable, name: str, space: Space, is_refuting: Relation, *, is_ordinal: bool
+        self, model: Form, name: str, space: Space, is_refuting: Relation, *, is_ordinal: bool
     ) -> None:
         self.space = space.with_twin(name)
         self.models = [model]
-        self.varied_axis = self._at = space.index[name]
+        self.varied_axis = space.index[name]
+        self._name = name
         self._is_refuting = is_refuting
-        axis = space.axes[self._at]
+        axis = self.space.axes[-1]
         # A missing value has no place in an order.
         self._n_compared = axis.n_known if is_ordinal else len(axis.values)
 
-    @cached_property
-    def _goals(self) -> list[tuple[Goal, ...]]:
-        (model,) = self.models
-        name = self.space.axes[self._at].column.name
-        forms = form_of(model, self.space), form_of(model, self.space, twin_of=name)
-        return joint_goals(*forms, self._is_refuting)
-
-    def _cases(self, domain: PartBox) -> Iterator[tuple[PartBox, Iterable[Goal]]]:
-        for start in neighbouring_pairs(domain, self._at, self._n_compared):
-            for goals in self._goals:
-                yield start, goals
-
     def refuted_by(self, points: np.ndarray) -> np.ndarray:
-        pair = np.sort(points[:, [self._at, -1]], axis=1)
+        pair = np.sort(points[:, [self.varied_axis, -1]], axis=1)
         predictions = []
         for parts in pair.T:
             moved = points.copy()
-            moved[:, self._at] = parts
+            moved[:, self.varied_axis] = parts
             predictions.append(self._predictions(self.models[0], moved))
         return (pair[:, 1] < self._n_compared) & self._is_refuting(*predictions)
 
+    def real_points(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Pair some of the real rows with every other value of the column."""
+        n_parts = len(self.space.axes[-1].values)
+        if self.has_trees:  # Scoring is costly, so take the few that are nearest to a decision.
+            rows = np.arange(0, len(points), 1 + len(points) // _MAX_ROWS_SCORED_BY_TREES)
+            margins = self._sum.margins(self.space.rows_for(points[rows], self.models[0].schema))
+            rows = rows[np.argsort(margins, kind="stable")]
+            rows = rows[: 1 + _MAX_ROWS_SCORED_BY_TREES // n_parts]
+        else:
+            rows = np.arange(0, len(points), 1 + len(points) * n_parts // _MAX_TRIED_ROWS)
+        pairs = points[rows].repeat(n_parts, axis=0)
+        pairs[:, -1] = np.tile(np.arange(n_parts), len(rows))
+        return pairs, rows.repeat(n_parts)
+
+    def _boxes(self, domain: PartBox) -> Iterable[PartBox]:
+        return neighbouring_pairs(domain, self.varied_axis, self._n_compared)
+
+    @cached_property
+    def _goals(self) -> Sequence[Sequence[Goal]]:
+        earlier, later = (goals_of(self.models[0], self.space, twin) for twin in (None, self._name))
+        return earlier.beside(later, self._is_refuting)
+
+    def _subproblems(self, boxes: list[PartBox]) -> Iterator[Subproblem]:
+        pairings, labels = CutPairings(self._sum, self.varied_axis), self._sum.labels
+        turns = [
+            (before, after)
+            for before, after in permutations(range(len(labels)), 2)
+            if self._is_refuting(labels[before], labels[after])
+        ]
+        # A cut that many leaves hang on is the likeliest to turn a decision.
+        for box, turn in product(sorted(boxes, key=pairings.n_leaves_at_cut, reverse=True), turns):
+            relaxation = partial(pairings.relaxation, box, turn)
+            yield Subproblem(box, partial(pairings.problem, box, turn), relaxation)
+
 
 def neighbouring_pairs(domain: PartBox, at: int, n_compared: int) -> Iterator[PartBox]:
-    """The domain with one part on an axis, and the next on its twin, among the first so many."""
+    """Yield the domain with one part on an axis and the next on its twin, below `n_compared`."""
     twin = len(domain) - 1
     parts = members(domain[at] & domain[twin])
     for earlier, later in pairwise(part for part in parts if part < n_compared):
         yield within(domain, {at: 1 << earlier, twin: 1 << later})
-
-
-def going_against(sign: int, pos_label: Label | None) -> Relation:
-    """What refutes that a higher value never lowers (+1) or never raises (-1) the prediction.
-
-    Among classes, `pos_label` is above the others. Without one, predictions are numbers.
-    """
-
-    def rank(prediction: Any) -> Any:
-        return prediction if pos_label is None else prediction == pos_label
-
-    is_against = operator.gt if sign > 0 else operator.lt
-    return lambda at_lower, at_higher: is_against(rank(at_lower), rank(at_higher))

@@ -1,5 +1,6 @@
-"""Settling a question, and choosing the refutation that a reader will believe."""
+"""Settling a question, choosing a counterexample that a reader will believe, and wording it."""
 
+import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,12 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ruletree._base.wording import Label
+from ruletree._base.tables import python_scalar
+from ruletree._base.wording import Label, join_words, label_text, one_line
+from ruletree.columns.column import Column
+from ruletree.model.core.form import Form
 from ruletree.proofs.questions import Question
 from ruletree.proofs.sample import Sample
 from ruletree.proofs.search import Budget, OutOfBudgetError
-from ruletree.proofs.space import PartBox, Space, members, within
-from ruletree.proofs.sums.nearest import without_needless_changes
+from ruletree.proofs.space import PartBox, Space, members, point_box, within
+from ruletree.proofs.sums.branching import without_needless_changes
+from ruletree.proofs.sums.solver import SOLVER_ADVICE, has_solver
 
 _N_RANDOM_ROWS = 5000
 _STEPS_FOR_A_PREFERENCE = 2000
@@ -20,73 +25,112 @@ _STEPS_FOR_A_PREFERENCE = 2000
 
 @dataclass(frozen=True, eq=False)
 class Refutation:
+    """A counterexample, and how it relates to the real rows."""
+
     frame: pd.DataFrame
     """One row, or a pair that differs in one column."""
     predictions: list[Label]
     """What the first model, or the question's cut-off, decides for each of those rows."""
-    near: object
+    near: object = None
     """The label of the real row that it was made from, if any."""
-    changed: tuple[str, ...]
+    changed: tuple[str, ...] = ()
     """The columns in which it differs from that row, but for the one that a pair varies."""
     unusual: tuple[str, ...] = ()
     """The columns in which it lies beyond all real rows."""
 
+    def origin_texts(self) -> list[str]:
+        """Say which real row it was made from, if any."""
+        if self.near is None:
+            return []
+        opening = "Otherwise it" if len(self.frame) > 1 else "It"
+        text = f"{opening} is the given row {one_line(str(self.near))}"
+        if self.changed:
+            text += f", with {join_words(map(one_line, self.changed), 'and')} changed"
+        texts = [f"{text}."]
+        if self.unusual:
+            names = join_words(map(one_line, self.unusual), "and")
+            texts.append(
+                f"It goes beyond the given rows' range of {names}. If no row can, state that range."
+            )
+        return texts
+
+    def values_text(self, columns: Iterable[Column]) -> str:
+        """Write the first row's values, such as "age = 17 and income missing"."""
+        texts = (
+            f"{one_line(c.name)} {value_phrase(self.frame[c.name].iloc[0], c)}" for c in columns
+        )
+        return join_words(texts, "and")
+
+    def outcome_texts(self, model: Form) -> list[str]:
+        """Write what `predict` gives for each row, with the rule or the total behind it."""
+        with warnings.catch_warnings(action="ignore"):  # Its missing values are meant.
+            rows = model.encode(self.frame)
+        pairs = zip(model.predict_rows(rows).tolist(), model.cause_texts(rows), strict=True)
+        return [f"{label_text(prediction)} {cause}".rstrip() for prediction, cause in pairs]
+
+
+def value_phrase(value: object, column: Column) -> str:
+    """Write what follows a column's name to give its value, such as "= 17" or "missing"."""
+    if pd.isna(value):
+        return "missing"
+    if column.is_date:
+        return f"= {str(value).partition(' ')[0]}"
+    label = python_scalar(value)
+    is_new = column.has_categories and label not in column.codes
+    return f"= {label_text(label)}{' (unknown to the model)' if is_new else ''}"
+
 
 @dataclass(frozen=True, eq=False)
 class Answer:
+    """The verdict on a question. `holds` is None if that is unknown."""
+
     holds: bool | None
     refutation: Refutation | None = None
-    is_out_of_time: bool = False
+    is_out_of_budget: bool = False
     whole_columns: tuple[str, ...] = ()
-    """Where the claim holds only if these hold whole numbers, as they do in the real rows."""
+    """The columns that must hold whole numbers, as they do in the real rows, for it to hold."""
+
+    def why_unknown(self, question: Question) -> str:
+        if self.is_out_of_budget:
+            advice = f" {SOLVER_ADVICE}" if question.has_trees and not has_solver() else ""
+            return f"The search reached the time limit.{advice}"
+        return (
+            "No complete row refutes it. But a tree blends its leaves where a value is missing or "
+            "unknown, and such rows could only be sampled. Assume complete rows, or fit the tree "
+            'with missing="branch".'
+        )
 
 
 def settle(question: Question, sample: Sample, domain: PartBox, budget: Budget) -> Answer:
-    """For every row of the domain. Real rows are tried first, as they are the most telling."""
+    """Settle a question for every row of a domain. Real rows, the most telling, are tried first."""
     whole_domain = within(domain, sample.whole_axes)
-    if found := _among(question, sample, whole_domain, _real_points(question, sample)):
+    if found := _among(question, sample, whole_domain, *question.real_points(sample.points)):
         return Answer(False, found)
     try:
         box = question.find(domain, budget)
-        needs_whole = False
+        whole_columns: tuple[str, ...] = ()
         if box is not None and not all(box := within(box, sample.whole_axes)):
             box = question.find(whole_domain, budget)
-            needs_whole = True
+            whole_columns = narrowed_columns(question.space, domain, whole_domain)
     except OutOfBudgetError:
-        return Answer(None, is_out_of_time=True)
+        return Answer(None, is_out_of_budget=True)
     if box is not None:
-        return Answer(False, _believable(question, sample, whole_domain, box, budget))
-    if question.may_blend_in(domain):
+        choose = _believable_point if question.has_trees else _believable
+        return Answer(False, choose(question, sample, whole_domain, box, budget))
+    if question.unblended(domain) != domain:
         found = _among(question, sample, whole_domain, _random_points(question, whole_domain))
         return Answer(False, found) if found else Answer(None)
-    if not needs_whole:
-        return Answer(True)
-    return Answer(True, whole_columns=narrowed_columns(question.space, domain, whole_domain))
+    return Answer(True, whole_columns=whole_columns)
 
 
 def narrowed_columns(space: Space, wide: PartBox, narrow: PartBox) -> tuple[str, ...]:
+    """Name the columns in which one box is narrower than another."""
     axes = zip(space.axes, wide, narrow, strict=True)
     return tuple(dict.fromkeys(axis.column.name for axis, before, after in axes if before != after))
 
 
-Candidates = tuple[np.ndarray, np.ndarray | None]
-"""Points, and the real row that each is made from."""
-
-
-def _real_points(question: Question, sample: Sample) -> Candidates:
-    """The real rows. For a claim about pairs, some of them beside each other value."""
-    rows = np.arange(len(sample.points))
-    if question.varied_axis is None:
-        return sample.points, rows
-    n_parts = len(question.space.axes[-1].values)
-    spread = question.rows_to_vary(sample.points)
-    points = sample.points[spread].repeat(n_parts, axis=0)
-    points[:, -1] = np.tile(np.arange(n_parts), len(spread))
-    return points, spread.repeat(n_parts)
-
-
-def _random_points(question: Question, domain: PartBox) -> Candidates:
-    """Rows with missing values, which only the real model can decide."""
+def _random_points(question: Question, domain: PartBox) -> np.ndarray:
+    """Draw rows with missing values, which only a blending tree itself can decide."""
     random = np.random.default_rng(0)
     boxes = [box for premise in question.premises if all(box := within(domain, premise))]
     size = _N_RANDOM_ROWS // max(len(boxes), 1) + 1
@@ -97,14 +141,20 @@ def _random_points(question: Question, domain: PartBox) -> Candidates:
             its_points[:, at] = random.choice(list(members(box[at])), size)
             if box[at] & axis.missing:
                 its_points[random.random(size) < missing_shares, at] = axis.n_known
-    return points.reshape(-1, len(domain)), None
+    return points.reshape(-1, len(domain))
 
 
 def _among(
-    question: Question, sample: Sample, domain: PartBox, candidates: Candidates
+    question: Question,
+    sample: Sample,
+    domain: PartBox,
+    points: np.ndarray,
+    rows: np.ndarray | None = None,
 ) -> Refutation | None:
-    """The candidate that refutes the claim with the fewest missing values, and the least change."""
-    points, rows = candidates
+    """Choose the refuting point with the fewest missing values, and then the least change.
+
+    `rows` has the real row that each point was made from, if they were.
+    """
     refuting = np.flatnonzero(question.space.holds(domain, points))
     if len(refuting):
         refuting = refuting[question.refuted_by(points[refuting])]
@@ -116,7 +166,7 @@ def _among(
     if question.varied_axis is not None:
         change = np.abs(points[refuting, question.varied_axis] - points[refuting, -1])
     best = refuting[np.lexsort((change, n_missing))[0]]
-    box = tuple(1 << int(part) for part in points[best])
+    box = point_box(points[best])
     row = sample.nearest_row(box) if rows is None else int(rows[best])
     return _refutation(question, sample, box, row)
 
@@ -124,7 +174,10 @@ def _among(
 def _believable(
     question: Question, sample: Sample, domain: PartBox, box: PartBox, budget: Budget
 ) -> Refutation:
-    """Keep to ordinary values, and then to those of the nearest real row, where that can be."""
+    """Narrow a box of refutations to ordinary values, and then to the nearest real row's.
+
+    Where the box lacks the preferred values, a short search looks for another box that has them.
+    """
 
     def prefer(preferences: Iterable[tuple[int, int]]) -> None:
         nonlocal domain, box
@@ -139,8 +192,6 @@ def _believable(
                 domain = narrower
                 box = found
 
-    if question.finds_single_points:
-        return _believable_point(question, sample, domain, box, budget)
     prefer(sample.preferences())
     row = sample.nearest_row(box)
     if row is not None:
@@ -152,7 +203,10 @@ def _believable(
 def _believable_point(
     question: Question, sample: Sample, domain: PartBox, box: PartBox, budget: Budget
 ) -> Refutation:
-    """The same with one more search at most, and then by putting back one value at a time."""
+    """Make one refuting point ordinary, where searching is too costly to do for each column.
+
+    There is one more search at most. Then the nearest real row's values are put back one at a time.
+    """
     ordinary = domain
     for at, parts in sample.preferences():
         if ordinary[at] & parts:
@@ -169,10 +223,11 @@ def _believable_point(
         if at != question.varied_axis and domain[at] >> int(sample.points[row, at]) & 1:
             start[at] = sample.points[row, at]
     point = without_needless_changes(point, start, question.is_refuted_at)
-    return _refutation(question, sample, tuple(1 << part for part in point.tolist()), row)
+    return _refutation(question, sample, point_box(point), row)
 
 
 def _refutation(question: Question, sample: Sample, box: PartBox, row: int | None) -> Refutation:
+    """Make a counterexample in a box of refutations, as near to a real row as can be."""
     values = sample.values_in(box, row)
     rows = [values]
     if (varied := question.varied_axis) is not None:
@@ -180,22 +235,18 @@ def _refutation(question: Question, sample: Sample, box: PartBox, row: int | Non
         rows[1][varied] = values[-1]
         rows.sort(key=lambda values: np.nan_to_num(values[varied], nan=np.inf))
     space = question.space
-    point = [
-        axis.parts_of(np.array([value])) for axis, value in zip(space.axes, values, strict=True)
-    ]
-    assert question.refuted_by(np.array(point, np.intp).reshape(1, -1))[0], "The model disagrees."
+    point = [int(axis.parts_of(np.array([values[at]]))[0]) for at, axis in enumerate(space.axes)]
+    assert question.is_refuted_at(np.array(point, np.intp)), "The model disagrees."
     frame, model = sample.frame(rows, row), question.models[0]
     decided = question.decide(model, model.schema.encode(frame, model.used_columns, warns=False))
     if sample.real is None or row is None:
-        return Refutation(frame, decided.tolist(), None, ())
+        return Refutation(frame, decided.tolist())
     own = sample.points[row]
-    changed = {name for name, at in space.index.items() if point[at][0] != own[at]}
+    changed = {name for name, at in space.index.items() if point[at] != own[at]}
     changed.update(space.schema.columns[position].name for position in sample.filled_in(row))
     if varied is not None:
         changed.discard(space.axes[varied].column.name)
     in_order = tuple(sorted(changed, key=space.schema.positions.__getitem__))
-    beyond = (
-        at for at, parts in enumerate(point) if not sample.ordinary_parts(at) >> int(parts[0]) & 1
-    )
+    beyond = (at for at, part in enumerate(point) if not sample.ordinary_parts(at) >> part & 1)
     unusual = tuple(dict.fromkeys(space.axes[at].column.name for at in beyond))
     return Refutation(frame, decided.tolist(), sample.real.labels[row], in_order, unusual)

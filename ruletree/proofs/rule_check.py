@@ -2,28 +2,27 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
+from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table
 from ruletree._base.wording import Label, one_line
 from ruletree.model.core.condition import Condition, conjunction_text
+from ruletree.model.core.form import Form, MadeOfRules
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.core.predictor import OwnModel
-from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.sums.scorecard import Scorecard
-from ruletree.proofs.directions import Direction, directions_of
-from ruletree.proofs.forms import (
-    Provable,
-    blends,
-    conditions_of,
-    provable_of,
-    rules_of,
-)
-from ruletree.proofs.redundancy import Redundancy, card_redundancy, list_redundancy
+from ruletree.model.sums.sum import Sum
+from ruletree.proofs.goals import FirstMatchIs, NoneMatches, RuleIndex, goals_of
+from ruletree.proofs.questions import neighbouring_pairs, provable_of
 from ruletree.proofs.sample import RealRows, Sample
-from ruletree.proofs.search import Budget
-from ruletree.proofs.space import Space, within
+from ruletree.proofs.search import Budget, Goal, OutOfBudgetError, find_box
+from ruletree.proofs.space import PartBox, Space, members, tree_terms_of, within
+
+Direction = Literal["raises", "lowers", "both", "neither", "unknown"]
 
 _STEPS = 100_000  # For each half of the check. Reports hold the result, so it counts no seconds.
+_STEPS_FOR_A_SEARCH = 5000
+_STEPS_FOR_A_COLUMN = 20_000
 _EFFECTS: dict[Direction, str] = {
     "raises": "raises it",
     "lowers": "lowers it",
@@ -56,15 +55,15 @@ class RuleCheck:
     directions: Mapping[str, Direction]
     pos_label: Label | None
     is_complete: bool
-    _model: Provable
+    _model: Form
     _keeps_to_ranges: bool
 
     def findings(self, labels: ColumnLabels = NO_LABELS) -> list[str]:
-        """A sentence for each rule or condition that can go."""
+        """Write a sentence for each rule or condition that can go."""
         texts = []
         for number in self.never_fire:
-            if isinstance(self._model, Scorecard):  # Whose text has no numbers.
-                conditions = self._model.rules[number - 1].renamed(labels).conditions
+            if isinstance(self._model, Sum):  # Whose text has no numbers.
+                conditions = self._model.listed_rules[number - 1].renamed(labels).conditions
                 texts.append(f"No row can match “{conjunction_text(conditions)}”.")
             else:
                 texts.append(f"Rule {number} can never fire.")
@@ -75,8 +74,8 @@ class RuleCheck:
         return texts
 
     def verdict(self) -> list[str]:
-        """What stands above the findings. A tree's rules are not checked."""
-        if not isinstance(self._model, RuleSet | Scorecard):
+        """Write the sentences that stand above the findings. A tree's rules are not checked."""
+        if not isinstance(self._model, MadeOfRules):
             return []
         texts = ["All of these can go together, and no possible row's decision changes:"]
         if not self.findings():
@@ -87,19 +86,19 @@ class RuleCheck:
         return [limit, *texts] if self.findings() else [limit]
 
     def directions_heading(self, labels: ColumnLabels = NO_LABELS) -> str:
-        rows = "complete row" if blends(self._model) else "possible row"
+        rows = "complete row" if self._model.blends else "possible row"
         if self._keeps_to_ranges:
             rows += " within the range of the data"
         if self.pos_label is None:
             what = "the prediction"
-        elif isinstance(self._model, Scorecard):
+        elif isinstance(self._model, Sum):
             what = f"the risk of {labels.outcome_text(self.pos_label)}"
         else:
             what = f"the risk of being decided as {labels.outcome_text(self.pos_label)}"
         return f"What a higher value does to {what}, over every {rows}"
 
     def effects(self) -> dict[str, str]:
-        """The directions in words."""
+        """Word the direction of each column."""
         return {name: _EFFECTS[direction] for name, direction in self.directions.items()}
 
     def __str__(self) -> str:
@@ -135,29 +134,119 @@ def check_rules(
         >>> check.never_fire, check.directions
         ((2,), {'debt': 'raises'})
     """
-    provable = provable_of(model, "check_rules")
-    positive = provable.target.choose_pos_label(pos_label, provable.class_counts)
-    if positive is None and provable.target.classes:  # Rules that were never counted.
-        positive = rules_of(provable)[0].prediction
-    space = Space.of(provable.schema, conditions_of(provable))
+    form = provable_of(model, "check_rules")
+    positive = form.target.choose_pos_label(pos_label, form.class_counts)
+    if tree_terms_of(form):
+        raise RuletreeError(f"This needs rules, and {form.description} has only its trees.")
+    if positive is None and form.target.classes:  # Rules that were never counted.
+        positive = form.listed_rules[0].prediction
+    space = Space.of(form.schema, [form])
     rows = space.everything
     if X is not None:
-        needed = [column.name for column in provable.needed_columns]
-        sample = Sample(space, RealRows.of(X, provable.schema, needed), complete_rows=False)
+        sample = Sample(space, RealRows.of(X, form.schema, [form]), complete_rows=False)
         rows = within(rows, {at: sample.ordinary_parts(at) for at in range(len(rows))})
         rows = within(rows, sample.whole_axes)
-    found = Redundancy()
-    if isinstance(provable, RuleSet):
-        found = list_redundancy(provable, space, Budget(steps=_STEPS))
-    elif isinstance(provable, Scorecard):
-        found = card_redundancy(provable, space)
+    pruner = _Pruner(form, space) if isinstance(form, MadeOfRules) else None
     return RuleCheck(
-        tuple(index + 1 for index in found.never_fire),
-        tuple(index + 1 for index in found.needless_rules),
-        tuple((index + 1, condition) for index, condition in found.needless_conditions),
-        directions_of(provable, space, rows, positive, Budget(steps=_STEPS)),
+        *(pruner.prune() if pruner else ((), (), ())),
+        _directions(form, space, rows, positive),
         positive,
-        found.is_complete,
-        provable,
+        pruner is None or pruner.is_complete,
+        form,
         rows != space.everything,
     )
+
+
+class _Pruner:
+    """A search for needless rules and conditions, by their numbers from 1.
+
+    Each is taken out as it is found, so all that are listed can go together. Of two equal rules,
+    that keeps one.
+    """
+
+    def __init__(self, model: MadeOfRules, space: Space) -> None:
+        self._model = model
+        self._space = space
+        self._budget = Budget(steps=_STEPS)
+        self._rules = model.listed_rules
+        self._index = RuleIndex(space.masks((own.conditions for own in self._rules), model.schema))
+        self._listed = self._index.all
+        self.is_complete = True
+
+    def prune(self) -> tuple[tuple[int, ...], tuple[int, ...], tuple[tuple[int, Condition], ...]]:
+        """Return the rules that never fire, the needless rules, and the needless conditions."""
+        indexes = range(len(self._model.rules))
+        never_fire = [at + 1 for at in indexes if self._drop(at, must_disagree=False)]
+        # From the end, so that a general rule goes only where no special one can.
+        needless = [at + 1 for at in indexes[::-1] if self._drop(at, must_disagree=True)]
+        left = [at for at in indexes if self._listed >> at & 1]
+        conditions = [(at + 1, own) for at in left for own in self._drop_conditions(at)]
+        return tuple(never_fire), tuple(needless[::-1]), tuple(conditions)
+
+    def _drop(self, rule: int, *, must_disagree: bool) -> bool:
+        box = within(self._space.everything, self._index.rules[rule])
+        if not self._listed >> rule & 1 or self._matters(rule, box, must_disagree=must_disagree):
+            return False
+        self._listed &= ~(1 << rule)
+        return True
+
+    def _drop_conditions(self, rule: int) -> list[Condition]:
+        """Drop each condition if the rows that it alone keeps out get that prediction anyway."""
+        kept, dropped = list(self._rules[rule].conditions), []
+        for condition in self._rules[rule].conditions:
+            rest = kept.copy()
+            rest.remove(condition)
+            wider, own = self._space.masks([rest, [condition]], self._model.schema)
+            failing = {axis: ~mask for axis, mask in own.items()}
+            kept_out = within(within(self._space.everything, wider), failing)
+            if rest and not self._matters(rule, kept_out, must_disagree=True):
+                kept = rest
+                dropped.append(condition)
+                masks = self._index.rules
+                self._index = RuleIndex([*masks[:rule], wider, *masks[rule + 1 :]])
+        return dropped
+
+    def _matters(self, rule: int, box: PartBox, *, must_disagree: bool) -> bool:
+        """Return whether a row of the box gets as far as a rule, or that could not be settled.
+
+        With `must_disagree`, the later rules must also give that row another prediction.
+        """
+        if isinstance(self._model, Sum):  # Every rule adds to the risk of all that it matches.
+            return all(box)
+        goals: list[Goal] = [NoneMatches(self._index, self._listed & ((1 << rule) - 1))]
+        if must_disagree:
+            later, own = self._listed & ~((2 << rule) - 1), self._rules[rule].prediction
+            others = sum(1 << at for at in members(later) if self._rules[at].prediction != own)
+            goals.append(FirstMatchIs(self._index, later, others))
+        try:
+            return find_box(box, goals, self._budget.with_steps(_STEPS_FOR_A_SEARCH)) is not None
+        except OutOfBudgetError:
+            self.is_complete = False
+            return True
+
+
+def _directions(
+    model: Form, space: Space, rows: PartBox, pos_label: Label | None
+) -> dict[str, Direction]:
+    """Prove what a higher value can do: to a sum's risk, and to any other model's prediction."""
+    if model.blends:
+        rows = tuple(parts & axis.known for parts, axis in zip(rows, space.axes, strict=True))
+    budget, lower = Budget(steps=_STEPS), goals_of(model, space)
+    directions: dict[str, Direction] = {}
+    for name, at in space.index.items():
+        if space.axes[at].column.is_categorical:
+            continue
+        starts = list(neighbouring_pairs((*rows, rows[at]), at, space.axes[at].n_known))
+        higher = goals_of(model, space.with_twin(name), twin_of=name)
+        share = budget.with_steps(_STEPS_FOR_A_COLUMN)
+        try:
+            rises, falls = (
+                any(find_box(start, goals, share) for goals in ways for start in starts)
+                for ways in (lower.moving(higher, sign, pos_label) for sign in (1, -1))
+            )
+        except OutOfBudgetError:
+            directions[name] = "unknown"
+        else:
+            one_way: Direction = "raises" if rises else "lowers" if falls else "neither"
+            directions[name] = "both" if rises and falls else one_way
+    return directions

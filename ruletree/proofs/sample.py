@@ -16,6 +16,7 @@ from ruletree._base.wording import Label
 from ruletree.columns.column import Column, new_category
 from ruletree.columns.rows import Rows, is_unknown
 from ruletree.columns.schema import Schema
+from ruletree.model.core.form import Form
 from ruletree.proofs.space import Axis, PartBox, Space, bits_of, members
 
 _MAX_DECIMALS = 17
@@ -31,7 +32,11 @@ class RealRows:
     labels: pd.Index
 
     @staticmethod
-    def of(X: Table, schema: Schema, needed: Sequence[str]) -> "RealRows":
+    def of(X: Table | None, schema: Schema, models: Sequence[Form]) -> "RealRows | None":
+        """Encode the table, if there is one. It must have the columns that the models use."""
+        if X is None:
+            return None
+        needed = (column.name for model in models for column in model.needed_columns)
         table = as_table(X)
         if table.shape[0] == 0:
             raise RuletreeError("X has no rows.")
@@ -41,14 +46,14 @@ class RealRows:
         return RealRows(schema.encode(table, present, warns=False), present, row_labels(table))
 
     def column(self, position: int) -> np.ndarray:
-        """Missing throughout, if the table lacks it."""
+        """Return a column's encoded values, which are all missing if the table lacks it."""
         if position not in self.present:
             return np.full(len(self.rows), np.nan)
         return self.rows.column(position)
 
 
 class Sample:
-    """Real rows, if there are any, as they lie in a space."""
+    """The real rows, if there are any, as they lie in a space."""
 
     def __init__(self, space: Space, real: RealRows | None, complete_rows: bool) -> None:
         self.space = space
@@ -62,7 +67,7 @@ class Sample:
 
     @cached_property
     def points(self) -> np.ndarray:
-        """For each real row, its part on each axis."""
+        """The part of each real row on each axis."""
         points = np.zeros((len(self.real.rows) if self.real else 0, len(self._columns)), np.intp)
         for at, axis in enumerate(self.space.axes):
             points[:, at] = axis.parts_of(self._columns[at])
@@ -70,7 +75,7 @@ class Sample:
 
     @cached_property
     def whole_axes(self) -> dict[int, int]:
-        """The parts with a whole number, for the columns in which the real rows have no other."""
+        """The parts with a whole number, for each axis on which the real rows have no other."""
         return {
             at: axis.whole
             for at, (axis, seen) in enumerate(zip(self.space.axes, self._observed, strict=True))
@@ -78,7 +83,7 @@ class Sample:
         }
 
     def preferences(self) -> Iterator[tuple[int, int]]:
-        """Axes with the parts that a believable row keeps to, the most important first."""
+        """Yield axes with the parts that a believable row keeps to, the most important first."""
         axes = list(enumerate(self.space.axes))
         if self.real is None:
             yield from ((at, axis.whole) for at, axis in axes)
@@ -87,7 +92,7 @@ class Sample:
         yield from ((at, ~axis.missing) for at, axis in axes)
 
     def ordinary_parts(self, at: int) -> int:
-        """Within the real rows' range. Without rows, not below 0 unless a threshold is."""
+        """Return the parts in the real rows' range, or else from 0 on unless a threshold is less."""
         axis = self.space.axes[at]
         seen = self._observed[at]
         if axis.column.has_categories:
@@ -97,7 +102,7 @@ class Sample:
         return -1 if axis.cuts[1].threshold < 0 else bits_of(axis.highs >= 0) | axis.missing
 
     def nearest_row(self, box: PartBox) -> int | None:
-        """The real row that leaves the box on the fewest axes, and then by the fewest parts."""
+        """Find the real row that leaves a box on the fewest axes, and then by the fewest parts."""
         if self.real is None:
             return None
         costs = np.zeros(len(self.points))
@@ -109,7 +114,7 @@ class Sample:
         return int(costs.argmin())
 
     def values_in(self, box: PartBox, row: int | None) -> list[float]:
-        """An encoded value on each axis: the real row's own, or else a round one near that."""
+        """Choose a value in the box on each axis: the real row's own, or a round one near that."""
         return [
             self._value(at, parts, np.nan if row is None else self._columns[at][row], row is None)
             for at, parts in enumerate(box)
@@ -136,14 +141,14 @@ class Sample:
         )
 
     def filled_in(self, row: int) -> list[int]:
-        """Where rows must be complete, the positions of the values that this real row lacks."""
+        """Return the positions of the values that a real row lacks, if rows must be complete."""
         if self.real is None or not self._complete_rows:
             return []
         values = self.real.rows.row(row)
         return [position for position in self.real.present if np.isnan(values[position])]
 
     def frame(self, rows: Sequence[Sequence[float]], row: int | None) -> pd.DataFrame:
-        """Rows with these values on the axes. Other columns are as in the real row, if any."""
+        """Make a table of rows with these values on the axes, and elsewhere the real row's."""
         schema = self.space.schema
         values = np.zeros((len(rows), len(schema.columns)))
         lacks_categories = [column.has_categories and not column.codes for column in schema.columns]
@@ -165,13 +170,13 @@ class Sample:
 
 
 def _typical(axis: Axis, seen: np.ndarray) -> float:
-    """Amid the real values, or else amid the thresholds."""
+    """Return the median of the real values, or without any, of the thresholds."""
     amid = seen if len(seen) else [cut.threshold for cut in axis.cuts[1:-1]]
     return float(amid[len(amid) // 2]) if len(amid) else 0.0
 
 
 def round_number(low: float, high: float, near: float) -> float:
-    """From `low` to `high`, with the fewest decimals, and then nearest."""
+    """Return the number from `low` to `high` with the fewest decimals, and of those the nearest."""
     nearest = float(min(max(near, low), high))
     for decimals in range(_MAX_DECIMALS):
         scaled = Fraction(nearest) * 10**decimals
@@ -182,7 +187,7 @@ def round_number(low: float, high: float, near: float) -> float:
 
 
 def _decoded(values: np.ndarray, column: Column, own_unknown: Label | None) -> pd.Series:
-    """In the type that a user's table would have."""
+    """Decode a column's values into the type that a user's table would have."""
     if column.is_date:
         return pd.Series(values.astype("datetime64[D]").astype("datetime64[s]"))
     if not column.has_categories:

@@ -3,6 +3,10 @@
 Each goal looks at the box and is met, impossible, or offers branches that between them hold every
 row that could meet it. The search follows the most urgent goal's branches, depth first. So where
 it finds no box, no row exists.
+
+Say that a row must pass "age > 40 AND debt > 5" and fail "age > 60 AND home is rent". The first
+goal has one branch, which narrows age and debt. The second then has two: "age ≤ 60", and
+"age > 60, home is not rent". In the first of these both goals are met, so that box is the answer.
 """
 
 from abc import ABC, abstractmethod
@@ -22,7 +26,7 @@ class OutOfBudgetError(Exception):
 
 
 class Budget:
-    """How long searches may go on. Whatever is saved counts steps, which no machine changes."""
+    """A limit on searching. Results that are saved limit only steps, which no machine changes."""
 
     def __init__(
         self, *, seconds: float | None = None, steps: float = inf, whole: "Budget | None" = None
@@ -47,22 +51,25 @@ class Budget:
         return self._whole is not None and self._whole.is_used_up
 
     def spend(self, steps: float = 1) -> None:
+        """Count steps, and raise `OutOfBudgetError` if the budget is then used up."""
         self.note(steps)
         if self.is_used_up:
             raise OutOfBudgetError
 
     def note(self, steps: float) -> None:
-        """As `spend`, for work that has led to an answer, and so must not be thrown away."""
+        """Count steps without stopping, for work that has led to an answer."""
         self._steps -= steps
         if self._whole is not None:
             self._whole.note(steps)
 
     def with_steps(self, steps: float) -> "Budget":
-        """A part of this budget, so that one hard search cannot use it all."""
+        """Return a share of this budget, so that one hard search cannot use it all."""
         return Budget(steps=steps, whole=self)
 
 
 class Settled(Enum):
+    """The verdict on a goal that needs no more branching in a box."""
+
     MET = "by every row of the box"
     IMPOSSIBLE = "for every row of the box"
 
@@ -82,21 +89,23 @@ Branch = tuple[PartBox, "Goal"]
 
 
 class Choice(NamedTuple):
+    """The ways in which a goal that is still open may yet be met in a box."""
+
     urgency: Urgency
     branches: Iterable[Branch]
     residue: Hashable = None
-    """If given, all that is left of the goal: boxes with equal residues have the same answer."""
+    """A key for all that is left of the goal, if any. Boxes with equal keys have equal answers."""
 
 
 class Goal(ABC):
-    """Something that a row must meet."""
+    """A demand on a row, such as that it reaches some rule."""
 
     @abstractmethod
     def examine(self, box: PartBox) -> Settled | Choice: ...
 
 
 def find_box(start: PartBox, goals: Iterable[Goal], budget: Budget) -> PartBox | None:
-    """A part of `start` in which every row meets every goal, or None if no row does."""
+    """Find a box within `start` whose rows all meet every goal. None proves that no row does."""
     if not all(start):
         return None
     waiting: list[Iterator[tuple[PartBox, tuple[Goal, ...]]]] = [iter([(start, tuple(goals))])]
@@ -124,7 +133,7 @@ def find_box(start: PartBox, goals: Iterable[Goal], budget: Budget) -> PartBox |
 
 
 def _choices(box: PartBox, goals: Iterable[Goal]) -> dict[Goal, Choice] | None:
-    """For the goals that are still open. None if one is impossible."""
+    """Return the choice of each goal that is still open, or None if one is impossible."""
     choices = {}
     for goal in goals:
         verdict = goal.examine(box)

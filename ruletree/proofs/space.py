@@ -1,4 +1,4 @@
-"""Every possible row, as finitely many cases that no condition tells apart.
+"""Every possible row, as finitely many parts that no condition tells apart.
 
 A column that is tested by "age > 40" and "age ≤ 60" has four parts: up to 40, over 40 up to 60,
 over 60, and missing. A set of parts is an integer with a bit for each, so "age > 40" is 0b0110.
@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,10 @@ from ruletree.columns.column import Column, ColumnKind, encode_categories
 from ruletree.columns.rows import UNKNOWN, Rows, is_unknown
 from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition
+from ruletree.model.core.form import Form
 from ruletree.model.core.region import HIGHEST, LOWEST, Cut
-from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.sums.sum import Sum
+from ruletree.model.sums.tree_terms import TreeTerms
 
 PartBox = tuple[int, ...]
 """For each axis, the parts that a row may lie in."""
@@ -32,18 +35,18 @@ _LARGEST = sys.float_info.max
 
 
 def bits_of(flags: np.ndarray) -> int:
-    """The set that has a member for each true flag."""
+    """Return the set, as an integer, that has a member for each true flag."""
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
 def flags_of(bits: int, n_parts: int) -> np.ndarray:
-    """For each of so many parts, whether it is in the set."""
+    """Return for each of `n_parts` parts whether it is in a set."""
     content = (bits & (1 << n_parts) - 1).to_bytes(n_parts // 8 + 1, "little")
     return np.unpackbits(np.frombuffer(content, np.uint8), count=n_parts, bitorder="little") == 1
 
 
 def members(bits: int) -> Iterator[int]:
-    """The positions of the bits that are set, from the lowest."""
+    """Yield the positions of the bits that are set, from the lowest."""
     while bits:
         lowest = bits & -bits
         yield lowest.bit_length() - 1
@@ -51,11 +54,21 @@ def members(bits: int) -> Iterator[int]:
 
 
 def within(box: PartBox, masks: Masks) -> PartBox:
-    """What is left of the box where a conjunction holds."""
+    """Return what is left of a box where a conjunction holds."""
     parts = list(box)
     for axis, mask in masks.items():
         parts[axis] &= mask
     return tuple(parts)
+
+
+def point_box(point: Iterable[int]) -> PartBox:
+    """Return the box that holds just one point, which is a part on each axis."""
+    return tuple(1 << int(part) for part in point)
+
+
+def tree_terms_of(model: Form) -> TreeTerms | None:
+    """Return a model's tree terms, if it has any. They need the engine in proofs/sums/."""
+    return model.tree_terms if isinstance(model, Sum) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +128,7 @@ class Axis:
         return bits_of(np.ceil(self.lows) <= self.highs) | self.missing
 
     def parts_of(self, values: np.ndarray) -> np.ndarray:
-        """The part that each encoded value lies in."""
+        """Return the part that each encoded value lies in."""
         if not self.column.has_categories:
             stretches = np.searchsorted(self.highs[:-1], values)
             return np.where(np.isnan(values), self.n_known, stretches)
@@ -124,7 +137,7 @@ class Axis:
         return parts
 
     def values_for(self, column: Column) -> np.ndarray:
-        """`values` as a model encodes them that may know fewer categories, or in another order."""
+        """Encode `values` for a model that may know fewer categories, or in another order."""
         if column.categories == self.column.categories or not self.column.has_categories:
             return self.values
         if not column.has_categories:  # Such as Booleans, which a booster takes as 0 and 1.
@@ -136,7 +149,7 @@ class Axis:
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """An axis for each column that a question is about."""
+    """The possible rows, with an axis for each column that a question is about."""
 
     schema: Schema
     axes: tuple[Axis, ...]
@@ -144,16 +157,19 @@ class Space:
     @staticmethod
     def of(
         schema: Schema,
-        conditions: Iterable[Condition],
+        models: Sequence[Form],
+        conditions: Iterable[Condition] = (),
         also: Iterable[str] = (),
-        ensembles: Iterable[Ensemble] = (),
     ) -> "Space":
-        """Fine enough for these conditions and ensembles. The columns in `also` get an axis too."""
+        """Make a space that is fine enough for these models and conditions.
+
+        The columns in `also` get an axis even if nothing tests them.
+        """
         cuts: defaultdict[str, set[Cut]] = defaultdict(set, {name: set() for name in also})
-        for ensemble in ensembles:
-            for name, thresholds in ensemble.thresholds.items():
+        for trees in filter(None, map(tree_terms_of, models)):
+            for name, thresholds in trees.thresholds.items():
                 cuts[name].update(map(Cut, thresholds))
-        for condition in conditions:
+        for condition in chain(*(model.conditions for model in models), conditions):
             own = cuts[condition.column]
             if condition.is_bound:
                 own.add(Cut.of(condition))
@@ -162,7 +178,7 @@ class Space:
         return Space(schema, tuple(axes))
 
     def with_twin(self, name: str) -> "Space":
-        """For pairs of rows that differ in one column: a last axis holds the second row's value."""
+        """Add a last axis for a column's second value, so that a point is a pair of rows."""
         return replace(self, axes=(*self.axes, self.axes[self.index[name]]))
 
     @cached_property
@@ -175,7 +191,7 @@ class Space:
         return tuple(axis.possible for axis in self.axes)
 
     def masks(self, conjunctions: Iterable[Sequence[Condition]], schema: Schema) -> list[Masks]:
-        """For conjunctions that are written in a model's own schema."""
+        """Find the parts that pass each conjunction, which is written in a model's own schema."""
         passing: dict[Condition, int] = {}
         result: list[Masks] = []
         for conditions in conjunctions:
@@ -191,23 +207,19 @@ class Space:
         return result
 
     def rows_for(self, points: np.ndarray, schema: Schema) -> Rows:
-        """Rows for a model to decide. A point is a line with one part for each axis."""
+        """Make rows for a model to decide from points, each a line with one part for each axis."""
         values = np.zeros((len(points), len(schema.columns)))
         for name, at in self.index.items():
-            if name in schema.positions and _can_give(self.axes[at].column, schema[name]):
-                by_part = self.axes[at].values_for(schema[name])
-                values[:, schema.positions[name]] = by_part[points[:, at]]
+            if name not in schema.positions:
+                continue
+            axis, column = self.axes[at], schema[name]
+            takes_as_numbers = axis.column.has_categories and column.kind is ColumnKind.NUMBER
+            if takes_as_numbers or column.kind in _alike(axis.column):
+                values[:, schema.positions[name]] = axis.values_for(column)[points[:, at]]
         return Rows(values)
 
-    def points_of(self, values: np.ndarray) -> np.ndarray:
-        """For rows that are encoded in the space's own schema."""
-        points = np.empty((len(values), len(self.axes)), np.int32, order="F")
-        for at, axis in enumerate(self.axes):
-            points[:, at] = axis.parts_of(values[:, self.schema.positions[axis.column.name]])
-        return points
-
     def holds(self, box: PartBox, points: np.ndarray) -> np.ndarray:
-        """Which points lie in the box."""
+        """Return which points lie in the box."""
         is_inside = np.ones(len(points), bool)
         for at, axis in enumerate(self.axes):
             if box[at] != axis.possible:
@@ -215,17 +227,12 @@ class Space:
         return is_inside
 
 
-def _can_give(own: Column, other: Column) -> bool:
-    """Whether an axis's values can be encoded for a model's column."""
-    return other.kind in _alike(own) or (own.has_categories and other.kind is ColumnKind.NUMBER)
-
-
 def _alike(column: Column) -> tuple[ColumnKind, ...]:
     return (ColumnKind.CATEGORY, ColumnKind.ORDERED) if column.has_categories else (column.kind,)
 
 
 def joint_schema(schemas: Sequence[Schema], tested: Sequence[Iterable[Column]]) -> Schema:
-    """The columns and categories of several models, each of which tests some of its own."""
+    """Unite the columns and categories of several models, each of which tests some of its own."""
     columns = {column.name: column for schema in schemas for column in schema.columns}
     agreed: dict[str, Column] = {}
     for column in (column for its_columns in tested for column in its_columns):
@@ -244,7 +251,7 @@ def joint_schema(schemas: Sequence[Schema], tested: Sequence[Iterable[Column]]) 
 
 
 def _with_categories_of(column: Column, other: Column) -> Column:
-    """An order is kept only where it ranks the categories of both."""
+    """Unite two columns' categories. An order is kept only if it ranks all of them."""
     for ordered, rest in (column, other), (other, column):
         if ordered.is_ordered and ordered.codes.keys() >= rest.codes.keys():
             return ordered

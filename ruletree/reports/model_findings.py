@@ -36,7 +36,7 @@ from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.pages.scorecard_section import ScorecardFindings, scorecard_findings
-from ruletree.proofs.forms import is_provable
+from ruletree.proofs.questions import is_provable
 from ruletree.proofs.rule_check import RuleCheck, check_rules
 
 REPORT_FORMAT_VERSION = 3

@@ -19,8 +19,7 @@ from small_ensembles import (
 )
 
 import ruletree as rt
-from ruletree.proofs import ensemble_questions
-from ruletree.proofs.sums import cases, solver
+from ruletree.proofs.sums import pairing, portfolio, solver
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
@@ -30,14 +29,10 @@ def seeds(request, monkeypatch):
     """Small problems never reach the solver, unless it is made to go first."""
     if request.param == "search":
         return range(3)
-    monkeypatch.setattr(cases, "_ROUNDS_BEFORE_SOLVER", 0)
-    monkeypatch.setattr(cases, "_FIRST_PASSES", 100_000)
-    monkeypatch.setattr(ensemble_questions.EnsembleVariation, "_relaxed", _unrelaxed)
+    monkeypatch.setattr(portfolio, "_ROUNDS_BEFORE_SOLVER", 0)
+    monkeypatch.setattr(portfolio, "_FIRST_PASSES", 100_000)
+    monkeypatch.setattr(pairing.CutPairings, "relaxation", pairing.CutPairings.problem)
     return range(1)
-
-
-def _unrelaxed(question, box, turn):
-    return question._problem(box, turn)
 
 
 def has_pair(name, by_row, is_allowed, n_values, refutes):
@@ -142,9 +137,9 @@ def test_a_constrained_booster_is_proved_and_a_free_one_refuted():
 
 def test_hard_claims_are_settled_without_the_solver_too(monkeypatch):
     model, _, predictions = small("lightgbm", 0)
-    monkeypatch.setattr(cases, "_ROUNDS_BEFORE_SOLVER", 0)
+    monkeypatch.setattr(portfolio, "_ROUNDS_BEFORE_SOLVER", 0)
     monkeypatch.setattr(solver, "find_spec", lambda name: None)
-    monkeypatch.setattr(cases, "solve", None)
+    monkeypatch.setattr(portfolio, "solve", None)
     is_refuted = has_pair("home", predictions, IS_COMPLETE, 3, np.not_equal)
     assert rt.prove(model, ignores="home", complete_rows=True).holds is (not is_refuted)
 

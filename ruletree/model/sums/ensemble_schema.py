@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from math import inf, isfinite
@@ -14,10 +14,13 @@ import pandas as pd
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.tables import Table, as_table, is_sparse
-from ruletree._base.wording import MISSING_WORDS, exact_text, join_words
+from ruletree._base.wording import MISSING_WORDS, exact_text, join_words, one_line
+from ruletree.columns.column import Column
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 
+FLOAT32_INTEGERS = 2**24
+"""The number up to which a float32 holds every integer."""
 _NINES = re.compile(r"-99|-?999+\d?|-?99+\.9+")
 _LEAST_REPEATS = 3
 _FEW_ROWS = 10
@@ -110,19 +113,47 @@ class EnsembleSchema(Schema):
         if self.reading.missing_code is None:
             return None
         code = np.float32(self.reading.missing_code)
-        halves = (
-            np.nextafter(code, np.array([-inf, inf], np.float32)) / np.float64(2) + float(code) / 2
-        )
+        neighbours = np.nextafter(code, np.array([-inf, inf], np.float32))
+        halves = neighbours / np.float64(2) + float(code) / 2
         low, high = np.where(halves.astype(np.float32) == code, halves, np.nextafter(halves, code))
         return float(low), float(high)
 
+    def missing_ranges(self, column: Column) -> dict[float, tuple[float, float]]:
+        ranges = super().missing_ranges(column)
+        code = self.reading.missing_code
+        if code is not None and self.missing_range and not column.has_categories:
+            ranges[code] = self.missing_range
+        return ranges
+
     def without_missing_code(self, values: np.ndarray) -> np.ndarray:
-        """Encoded rows, with NaN in its place among numbers."""
+        """Return encoded rows with NaN in place of each number that is read as the missing code."""
         if self.missing_range is None:
             return values
         low, high = self.missing_range
         is_number = np.array([not column.has_categories for column in self.columns])
         return np.where((values >= low) & (values <= high) & is_number, np.nan, values)
+
+    def reading_notes(self, used: Collection[int]) -> list[str]:
+        def listed(positions: Iterable[int]) -> str:
+            names = (one_line(self.columns[at].name) for at in positions if at in used)
+            return join_words(names, "and")
+
+        reading, notes = self.reading, super().reading_notes(used)
+        if reading.missing_code is not None:
+            notes.append(
+                f"{exact_text(reading.missing_code)} is a missing value, and never a number"
+            )
+        if reading.may_have_missing_code:
+            notes.append("the model was not fitted with a number for a missing value")
+        if set(reading.code_columns).intersection(used):
+            notes.append(f"the codes in {listed(reading.code_columns)} are whole numbers")
+        ranges = reading.threshold_ranges
+        large = [at for at, low, high in ranges if max(-low, high) >= FLOAT32_INTEGERS]
+        if large and (reading.rounds_integer_arrays or reading.is_for_integer_arrays):
+            how = "in" if reading.is_for_integer_arrays else "in anything but"
+            array = "an array of integers, which is read as float32"
+            notes.append(f"LightGBM gets {listed(large)} {how} {array}")
+        return notes
 
     def _beyond_thresholds(
         self, rows: Rows, wanted: Collection[int]

@@ -325,11 +325,6 @@ class Scorecard(MadeOfRules, Sum):
 
     __repr__ = __str__
 
-    def _repr_html_(self) -> str:
-        from ruletree.pages.notebook import notebook_html
-
-        return notebook_html(self)
-
 
 def _listed(given: object, what: str) -> list[Any]:
     if isinstance(given, str) or not isinstance(given, Iterable):

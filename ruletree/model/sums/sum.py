@@ -18,7 +18,6 @@ import scipy  # Its subpackages load when they are first used.
 
 from ruletree.columns.rows import Rows
 from ruletree.model.core.form import Form
-from ruletree.model.core.predictor import Explanation
 from ruletree.model.core.rule import Addend, Rule
 from ruletree.model.sums.tree_terms import TreeTerms
 
@@ -129,11 +128,6 @@ class Sum(Form):
         return 1
 
     @property
-    def has_risks(self) -> bool:
-        """Whether its probabilities are risks, and do not only mark the class that is decided."""
-        return True
-
-    @property
     def listed_rules(self) -> Sequence[Rule]:
         """The rules of the `addends`. Trees have too many leaves to be listed."""
         return [rule for rule, _ in self.addends]
@@ -144,10 +138,6 @@ class Sum(Form):
     @abstractmethod
     def score_name(self, index: int = 0, positive: int = 1) -> str:
         """Name the score at an index, such as "log odds of bad" if that class is `positive`."""
-
-    @abstractmethod
-    def cause_texts(self, rows: Rows) -> list[str]:
-        """Say for each row what follows its prediction in a sentence, such as "by a total of 3"."""
 
     def scores(self, rows: Rows) -> np.ndarray:
         """Return a line of scores for each row, added up in the model's own order and precision."""
@@ -180,10 +170,6 @@ class Sum(Form):
     def predict_from(self, rows: Rows, outputs: np.ndarray) -> np.ndarray:
         return self.predict_rows(rows)
 
-    def explain_rows(self, rows: Rows) -> list[Explanation]:
+    def outputs_and_predictions(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         scores = self.scores(rows)
-        outputs = self.outputs_of(scores)
-        return [
-            self._explanation(prediction, outputs[row], rows, row)
-            for row, prediction in enumerate(self.labels_of(scores).tolist())
-        ]
+        return self.outputs_of(scores), self.labels_of(scores)

@@ -1,1 +1,1 @@
-"""Exact questions about a sum, written once for scorecards and imported ensembles."""
+"""The engine for sums of trees: searches among their leaves, and exact Shapley values."""

@@ -1,4 +1,4 @@
-"""Branch and bound for a point whose leaves meet some inequalities: the compiled part.
+"""Branch and bound for a point whose leaves meet some inequalities. The search is complete.
 
 A step of the search has a box of open parts, and in it the point that is nearest to the start. It
 drops the leaves that no point of the box can reach, or none within the limits on changed axes and
@@ -7,16 +7,27 @@ point's own leaves are enough, it is one. Otherwise the step takes a leaf that i
 point's, and a test of it that the point fails, and tries the box with that test passed and then
 with it failed. So the two halves hold every point, and none is lost.
 
-All state is in arrays, so the search can stop after any step and go on later.
+Say that one tree gives 3 if debt ≤ 5, another gives 2 if age > 40, and the sum must reach 4. From
+debt = 9 and age = 30, the point has 0 and the bound is 5, so the box is split by "debt ≤ 5". In the
+first half the point moves to debt = 5 and has 3, and one more split finds debt = 5, age = 41. In
+the second half the bound is 2, so it is dropped without a look at age.
+
+All state is in arrays, so the compiled part can stop after any step and go on later.
 """
 
+from collections.abc import Callable, Sequence
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from ruletree._base.compiled import compiled, inner
-from ruletree.proofs.sums.leaves import NO_MASK, Leaves, passes
+from ruletree.proofs.search import Budget
+from ruletree.proofs.sums.leaves import NO_MASK, Leaves, Problem, passes
 
+WORK_PER_STEP = 2000
+"""How many leaves are looked at for one step of a `Budget`."""
+_WORK_AT_ONCE = 1_000_000  # Then the clock and Ctrl-C get their turn.
 FOUND, EXHAUSTED, PAUSED = range(3)
 OPEN = 0
 NEVER_OPEN = -1
@@ -41,24 +52,38 @@ TEST_STATE = np.dtype(
     ]
 )
 
+IsAnswer = Callable[[np.ndarray], bool]
+"""The real model's word on a point. Inequalities allow for rounding, so they let through more."""
+
+
+class Neighbourhood(NamedTuple):
+    """The point from which a search starts, and the parts to which it may go."""
+
+    start: np.ndarray
+    distances: np.ndarray
+    """The distance of every part of every axis: 0 at the start, and inf if it is not allowed.
+    Along an axis's known parts, the finite ones fall and then rise, unless its tests are masks."""
+
 
 class Task(NamedTuple):
+    """The arrays that one search reads and never changes."""
+
     leaves: Leaves
     gains: np.ndarray
-    """For each leaf and inequality."""
+    """The gain of each leaf in each inequality."""
     leasts: np.ndarray
     start: np.ndarray
-    """A part on each axis."""
     distances: np.ndarray
-    """Of every part from the start. Along an axis's known parts they fall and then rise."""
     ruled_out: np.ndarray
     """Lines of flags for axes that must not all change."""
     tests_by_axis: np.ndarray
     axis_starts: np.ndarray
-    """Of each axis's tests in `tests_by_axis`."""
+    """Where each axis's tests start in `tests_by_axis`."""
 
 
 class State(NamedTuple):
+    """The arrays in which a search keeps its place. There is a frame for each depth."""
+
     progress: np.ndarray
     frames: np.ndarray
     settled: np.ndarray
@@ -78,6 +103,86 @@ class State(NamedTuple):
     shares: np.ndarray
     promises: np.ndarray
     nearest: np.ndarray
+
+
+class BranchAndBound:
+    """A search that keeps its place, so that it can be asked for ever nearer points.
+
+    Its `distance` is that of the last point that it found.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        neighbourhood: Neighbourhood,
+        *,
+        max_changes: int | None = None,
+        ruled_out: Sequence[np.ndarray] = (),
+    ) -> None:
+        """Prepare a search. Each line of `ruled_out` flags some axes that must not all change."""
+        leaves = problem.leaves
+        n_axes = len(neighbourhood.start)
+        by_axis = np.argsort(leaves.tests.axes, kind="stable")
+        self._task = Task(
+            leaves,
+            *problem.arrays(),
+            neighbourhood.start.astype(np.int64),
+            neighbourhood.distances,
+            np.array(ruled_out, bool).reshape(len(ruled_out), n_axes),
+            by_axis,
+            np.searchsorted(leaves.tests.axes[by_axis], np.arange(n_axes + 1)),
+        )
+        self._state = _first_state(self._task, is_limited=max_changes is not None)
+        self._max_changes = n_axes if max_changes is None else max_changes
+        self.distance = inf
+
+    def nearer_point(self, is_answer: IsAnswer, budget: Budget) -> np.ndarray | None:
+        """Find an answer that is nearer than the last one. None proves that there is none."""
+        progress = self._state.progress[0]
+        skips_point = False
+        while True:
+            before = int(progress["work"])
+            max_work = before + int(min(_WORK_AT_ONCE, WORK_PER_STEP * budget.steps_left + 1))
+            limits = self._max_changes, self.distance, max_work
+            outcome = advance(self._task, self._state, *limits, skips_point)
+            steps = (progress["work"] - before) / WORK_PER_STEP
+            skips_point = outcome == FOUND
+            if outcome == EXHAUSTED:
+                budget.note(steps)
+                return None
+            if skips_point and is_answer(self._state.point):
+                budget.note(steps + 1)
+                self.distance = float(progress["distance"])
+                return self._state.point.copy()
+            budget.spend(steps + 1)
+
+
+def _first_state(task: Task, *, is_limited: bool) -> State:
+    leaves = task.leaves
+    n_axes = len(task.start)
+    n_inequalities = len(task.leasts)
+    max_depth = len(task.distances) + 2  # Each split closes a part.
+    frames = np.zeros(max_depth, FRAME)
+    frames["n_alive"][0] = leaves.n_leaves
+    is_allowed = np.isfinite(task.distances)
+    return State(
+        progress=np.zeros(1, PROGRESS),
+        frames=frames,
+        settled=np.zeros((max_depth, n_inequalities)),
+        closed_by=np.where(is_allowed, OPEN, NEVER_OPEN),
+        point=task.start.copy(),
+        tests=np.zeros(len(leaves.tests.axes), TEST_STATE),
+        alive=np.arange(leaves.n_leaves, dtype=np.uint32),
+        n_new_changes=np.zeros(leaves.n_leaves, np.int32),
+        n_failed=np.zeros(leaves.n_leaves, np.int32),
+        n_in_tree=np.zeros(leaves.n_trees, np.int64),
+        own_leaf=np.zeros(leaves.n_trees, np.int64),
+        best=np.zeros((leaves.n_trees, n_inequalities)),
+        totals=np.zeros((2, n_inequalities)),
+        shares=np.zeros((leaves.n_trees if is_limited else 0, n_axes)),
+        promises=np.zeros(n_axes),
+        nearest=np.zeros((3, np.diff(leaves.tests.part_starts).max(initial=0))),
+    )
 
 
 @compiled
@@ -106,7 +211,7 @@ def advance(
             return FOUND
         if verdict == _SPLIT:
             state.frames[depth]["is_second_half"] = 0
-        else:
+        else:  # Go back to the deepest split whose second half is still to be tried.
             depth -= 1
             while depth >= 0 and state.frames[depth]["is_second_half"]:
                 _reopen(task, state, depth)
@@ -258,7 +363,8 @@ def _keep_reachable(
 ) -> int:
     """Give the next frame the leaves that are still in question, and return their number.
 
-    `totals` gets each inequality's sum at the point, and at the best leaf of each tree.
+    `totals` gets each inequality's sum at the point, and at the best leaf of each tree. A tree with
+    one leaf left is settled: its gain is kept with the frame, and no deeper step looks at it.
     """
     leaves, alive = task.leaves, state.alive
     n_inequalities = len(task.leasts)
@@ -320,10 +426,12 @@ def _keep_reachable(
 def _bound_by_changes(
     task: Task, state: State, n_alive: int, inequality: int, changes_left: int
 ) -> tuple[float, int]:
-    """The most that the open trees can give if so few more axes change, and the likeliest axis.
+    """Bound what the open trees can give if few more axes change, and name the likeliest axis.
 
     What a leaf gives beyond its tree's best without new changes is shared among the axes that it
-    needs. An axis promises its largest share in each tree, and only the best axes count.
+    needs. An axis promises its largest share in each tree, and only the best axes count. So a leaf
+    that adds 6 but needs new values of age and debt promises 3 for each: changing both earns all of
+    it, and the bound is never too low.
     """
     leaves, alive = task.leaves, state.alive[:n_alive]
     unchanged = state.best[:, inequality]
@@ -363,7 +471,7 @@ def _bound_by_changes(
 
 @inner
 def _test_to_split_by(task: Task, state: State, n_alive: int, inequality: int) -> int:
-    """Of the leaf that gains most for each test that it fails, the farthest test. -1 if none."""
+    """Choose the farthest test of the leaf that gains most for each test that it fails, or -1."""
     leaves = task.leaves
     chosen = -1
     most = -np.inf
@@ -383,3 +491,15 @@ def _test_to_split_by(task: Task, state: State, n_alive: int, inequality: int) -
             most = state.tests[test]["extra_distance"]
             farthest = test
     return farthest
+
+
+def without_needless_changes(
+    point: np.ndarray, start: np.ndarray, is_answer: IsAnswer
+) -> np.ndarray:
+    """Put each axis of an answer in turn back to its start, if that leaves it an answer."""
+    for axis in np.flatnonzero(point != start):
+        undone = point.copy()
+        undone[axis] = start[axis]
+        if is_answer(undone):
+            point = undone
+    return point

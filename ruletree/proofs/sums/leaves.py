@@ -15,7 +15,7 @@ NO_MASK = -1
 
 
 class Tests(NamedTuple):
-    """A test is a run of known parts, with or without the missing one, or else has a mask.
+    """A table of tests. Each is a run of known parts, with or without the missing one, or a mask.
 
     Masks can say anything, but a forest has thousands of parts on an axis, and as many tests.
     """
@@ -32,7 +32,7 @@ class Tests(NamedTuple):
     masks: np.ndarray
 
     def passing(self, tests: np.ndarray, parts: np.ndarray) -> np.ndarray:
-        """For each of these tests of one axis, whether it passes each of these parts."""
+        """Return for each of these tests of one axis whether each of these parts passes it."""
         tests = tests[:, None]
         in_run = (self.firsts[tests] <= parts) & (parts <= self.lasts[tests])
         in_run |= self.takes_missing[tests] & (parts >= self.n_known[self.axes[tests]])
@@ -41,10 +41,8 @@ class Tests(NamedTuple):
         return in_run
 
     def followed_by(self, other: "Tests") -> "Tests":
-        """Both sets of tests, on the other's axes, which start with these."""
-        shifted = np.where(
-            other.mask_starts == NO_MASK, NO_MASK, other.mask_starts + len(self.masks)
-        )
+        """Join two tables. The other's axes, which start with these, become those of both."""
+        shifted = other.mask_starts + len(self.masks) * (other.mask_starts != NO_MASK)
         pairs = zip(self[2:], other._replace(mask_starts=shifted)[2:], strict=True)
         return Tests(other.n_known, other.part_starts, *map(np.concatenate, pairs))
 
@@ -63,18 +61,14 @@ class AxisTests(NamedTuple):
 
     leaves: np.ndarray
     sets: np.ndarray
-    """A line for each: a mask as `np.packbits` gives it, or (first, last, takes missing)."""
-
-    @property
-    def are_masks(self) -> bool:
-        return self.sets.dtype == np.uint8
+    """A line for each test: a mask as `np.packbits` gives it, or (first, last, takes missing)."""
 
     def intersected(self) -> "AxisTests":
-        """With one test for each leaf."""
+        """Merge the tests of each leaf into one."""
         order = np.argsort(self.leaves, kind="stable")
         leaves, starts = np.unique(self.leaves[order], return_index=True)
         sets = self.sets[order]
-        if self.are_masks:
+        if sets.dtype == np.uint8:
             return AxisTests(leaves, np.bitwise_and.reduceat(sets, starts))
         runs = np.minimum.reduceat(sets, starts)
         runs[:, 0] = np.maximum.reduceat(sets[:, 0], starts)
@@ -82,9 +76,11 @@ class AxisTests(NamedTuple):
 
 
 class Leaves(NamedTuple):
+    """The leaves of some trees, each as the tests that a point must pass to reach it."""
+
     tests: Tests
     trees: np.ndarray
-    """Of each leaf, in rising order."""
+    """The tree of each leaf, in rising order."""
     starts: np.ndarray
     """Leaf i has the tests `entries[starts[i] : starts[i + 1]]`."""
     entries: np.ndarray
@@ -96,7 +92,9 @@ class Leaves(NamedTuple):
         trees: np.ndarray,
         by_axis: Mapping[int, AxisTests],
     ) -> "Leaves":
-        """Each leaf gets at most one test on an axis, and leaves share the tests that are equal."""
+        """Gather the tests of each axis. A leaf gets at most one on each, and equal ones are
+        shared.
+        """
         part_starts = np.append(0, np.cumsum(n_parts, dtype=np.int64))
         none = np.empty(0, np.int64)
         no_flags = np.empty(0, bool)
@@ -116,7 +114,7 @@ class Leaves(NamedTuple):
     def of_entries(
         tests: Tests, trees: np.ndarray, owners: np.ndarray, entries: np.ndarray
     ) -> "Leaves":
-        """From tests in any order, each with the leaf that has it."""
+        """Make leaves from tests in any order, given the leaf that owns each."""
         starts = np.append(0, np.cumsum(np.bincount(owners, minlength=len(trees))))
         in_order = entries[np.argsort(owners, kind="stable")]
         return Leaves(tests, trees.astype(np.int64), starts, in_order.astype(np.int32))
@@ -141,19 +139,18 @@ class Leaves(NamedTuple):
         return Leaves(self.tests, self.trees[chosen], starts, self.entries[places])
 
     def tests_on(self, axis: int) -> tuple[np.ndarray, np.ndarray]:
-        """The leaves that test an axis, and the test of each."""
+        """Return the leaves that test an axis, and the test of each."""
         is_on_axis = self.tests.axes[self.entries] == axis
         return self.owners[is_on_axis], self.entries[is_on_axis]
 
     def without(self, axes: Sequence[int]) -> "Leaves":
-        """As if every test on these axes were passed."""
+        """Drop every test on these axes, as if it were passed."""
         is_kept = ~np.isin(self.tests.axes, axes)[self.entries]
-        return Leaves.of_entries(
-            self.tests, self.trees, self.owners[is_kept], self.entries[is_kept]
-        )
+        owners, entries = self.owners[is_kept], self.entries[is_kept]
+        return Leaves.of_entries(self.tests, self.trees, owners, entries)
 
     def sharing_tests(self, other: "Leaves") -> tuple["Leaves", "Leaves"]:
-        """Both, with one table of tests."""
+        """Return both sets of leaves with one table of tests."""
         if other.tests is self.tests:
             return self, other
         tests = self.tests.followed_by(other.tests)
@@ -161,7 +158,7 @@ class Leaves(NamedTuple):
         return self._replace(tests=tests), other._replace(tests=tests, entries=shifted)
 
     def followed_by(self, other: "Leaves") -> "Leaves":
-        """These trees, and then the other's."""
+        """Append the other's trees to these."""
         first, second = self.sharing_tests(other)
         return Leaves(
             first.tests,
@@ -171,14 +168,14 @@ class Leaves(NamedTuple):
         )
 
     def overlaid(self, other: "Leaves") -> "Leaves":
-        """Each leaf with the tests of the other's leaf of the same number too."""
+        """Give each leaf also the tests of the other's leaf of the same number."""
         first, second = self.sharing_tests(other)
         owners = np.append(first.owners, second.owners)
         entries = np.append(first.entries, second.entries)
         return Leaves.of_entries(first.tests, first.trees, owners, entries)
 
     def with_joint_axis(self, axes: Sequence[int], points: np.ndarray) -> "Leaves":
-        """The tests on these axes move to a new last one, whose parts are these points."""
+        """Move the tests on some axes to a new last axis, whose parts are these points."""
         found = [self.tests_on(axis) for axis in axes]
         masks = [
             self.tests.passing(own, parts) for (_, own), parts in zip(found, points.T, strict=True)
@@ -192,8 +189,32 @@ class Leaves(NamedTuple):
         return self.without(axes).overlaid(Leaves.of(n_known, n_parts, self.trees, by_axis))
 
 
+class Inequality(NamedTuple):
+    """The demand that the gains of the leaves that a point reaches add up to at least `least`."""
+
+    gains: np.ndarray
+    least: float
+
+
+class Problem(NamedTuple):
+    """Inequalities that one point must meet together. The first is the likeliest to fail."""
+
+    leaves: Leaves
+    inequalities: Sequence[Inequality]
+    is_band: bool = False
+    """Whether the first is how far apart two paired sums are, which the others put on either side
+    of a cut-off."""
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the gains by leaf and inequality, and the least sums. There is at least one."""
+        gains, leasts = zip(
+            *self.inequalities or [(np.zeros(self.leaves.n_leaves), 0)], strict=True
+        )
+        return np.column_stack(gains).astype(np.float64), np.array(leasts, np.float64)
+
+
 def _arrays(axis: int, sets: np.ndarray, n_parts: int) -> tuple[np.ndarray, ...]:
-    """The fields of `Tests` from `axes` on."""
+    """Return the fields of `Tests` from `axes` on, for some sets of one axis's parts."""
     axes = np.full(len(sets), axis, np.int64)
     if sets.dtype != np.uint8:
         firsts, lasts, takes_missing = sets.T.astype(np.int64)

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ruletree.importers.sklearn_private import Search
 from ruletree.proofs.search import Budget, OutOfBudgetError
-from ruletree.proofs.sums.search import IsAnswer, Problem, Search, Surroundings
+from ruletree.proofs.sums.branching import IsAnswer
+from ruletree.proofs.sums.leaves import Problem
+from ruletree.proofs.sums.search import Surroundings
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,82 +1,151 @@
-"""Two sums tree beside tree, so that what they share cancels before any search begins."""
+"""Two sums, tree beside tree, so that what they share cancels before any search begins.
+
+The leaves of a paired tree are the pairs of leaves that one row can reach. If the old and the new
+model have a tree in common, each of its leaves meets only itself, and so adds nothing to the
+difference of their scores. Bounds on that difference then rest on the few trees that differ.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ruletree._base.compiled import compiled, inner
-from ruletree.proofs.sums.forms import Inequality, SumForm
-from ruletree.proofs.sums.leaves import NO_MASK, Leaves, Tests, passes
+from ruletree.proofs.space import PartBox
+from ruletree.proofs.sums.leaves import NO_MASK, Inequality, Leaves, Problem, Tests, passes
+from ruletree.proofs.sums.lowering import LeafSum
+
+_MAX_PAIRS_PER_LEAF = 4  # With more, two sums have too little in common to be paired.
+
+Turn = tuple[int, int]
+"""A change of prediction, as the codes before and after it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
-    """Pairs of leaves that one point can reach, which are the leaves of new trees."""
+    """The pairs of leaves of two sums that one point can reach, as the leaves of new trees."""
 
+    old: LeafSum
+    new: LeafSum
     leaves: Leaves
     firsts: np.ndarray
+    """The old sum's leaf in each pair."""
     seconds: np.ndarray
+    """The new sum's leaf in each pair."""
 
     @staticmethod
-    def of(first: Leaves, second: Leaves, max_pairs: int) -> "Pairing | None":
-        """For two sums with as many trees. None if there are more pairs than this."""
-        first, second = first.sharing_tests(second)
-        every_leaf = np.arange(first.n_leaves), np.arange(second.n_leaves)
-        pairs = meeting_leaves(first, every_leaf[0], second, every_leaf[1], max_pairs)
-        if pairs is None:
+    def of(old: LeafSum, new: LeafSum) -> "Pairing | None":
+        """Pair two sums if they have one link and much in common, as after more rounds."""
+        if old.labels != new.labels or not old.link.has_same_shape_as(new.link):
             return None
-        return Pairing(first.take(pairs[0]).overlaid(second.take(pairs[1])), *pairs)
+        max_pairs = _MAX_PAIRS_PER_LEAF * (old.leaves.n_leaves + new.leaves.n_leaves)
+        n_trees = max(old.leaves.n_trees, new.leaves.n_trees)
+        old, new = _padded(old, n_trees), _padded(new, n_trees)
+        first, second = old.leaves.sharing_tests(new.leaves)
+        every_leaf = np.arange(first.n_leaves), np.arange(second.n_leaves)
+        firsts, seconds = _meeting_leaves(first, every_leaf[0], second, every_leaf[1], max_pairs).T
+        if len(firsts) > max_pairs:
+            return None
+        return Pairing(old, new, first.take(firsts).overlaid(second.take(seconds)), firsts, seconds)
 
-    @staticmethod
-    def within(
-        leaves: Leaves, pairs: tuple[np.ndarray, np.ndarray], shared: np.ndarray
-    ) -> "Pairing":
-        """For one sum, in which the `shared` leaves are paired with themselves."""
-        firsts, seconds = (np.append(own, shared) for own in pairs)
+    def problem(self, turn: Turn) -> Problem:
+        """Return what holds where the prediction turns from the old sum to the new one."""
+        before, after = turn
+        decisions = [
+            *(Inequality(gains[self.firsts], least) for gains, least in self.old.decides(before)),
+            *(Inequality(gains[self.seconds], least) for gains, least in self.new.decides(after)),
+        ]
+        inequalities = [*self.relaxation(turn).inequalities, *decisions]
+        return Problem(self.leaves, inequalities, is_band=bool(decisions))
+
+    def relaxation(self, turn: Turn) -> Problem:
+        """Return what holds where the score moves in a turn's direction, wherever the cut-off lies.
+
+        The gains are zero in each tree in which nothing changes.
+        """
+        old, new, (before, after) = self.old, self.new, turn
+        leaving, entering = old.beats(before, after), new.beats(after, before)
+        gains = leaving.gains[self.firsts] + entering.gains[self.seconds]
+        # Rounding keeps order. So if no term moves towards the new class, the rounded sum does not.
+        weights = new.weights(after, before)
+        moves = np.any((new.values[self.seconds] - old.values[self.firsts]) * weights > 0, axis=1)
+        base_moves = any(np.subtract(new.link.base_values, old.link.base_values) * weights > 0)
+        some_term_moves = Inequality(moves * 1.0, 0 if base_moves else 1)
+        rises = Inequality(gains, leaving.least + entering.least)
+        return Problem(self.leaves, [rises, some_term_moves])
+
+
+def _padded(own: LeafSum, n_trees: int) -> LeafSum:
+    """Append trees that are one leaf and add nothing, until there are `n_trees`."""
+    leaves = own.leaves
+    n_added = n_trees - leaves.n_trees
+    trees = np.append(leaves.trees, np.arange(leaves.n_trees, n_trees))
+    leaves = leaves._replace(trees=trees, starts=np.pad(leaves.starts, (0, n_added), "edge"))
+    return replace(own, leaves=leaves, values=np.pad(own.values, ((0, n_added), (0, 0))))
+
+
+class CutPairings:
+    """One sum paired with itself, for two rows that differ only across one cut of one column.
+
+    Methods take a box with one part on the column's axis, and the next on the last axis, its twin.
+    """
+
+    def __init__(self, own: LeafSum, axis: int) -> None:
+        self._sum = own
+        self._axis = axis
+        self._leaves = own.leaves.without([axis])
+        self._testing, tests = own.leaves.tests_on(axis)
+        self._tests, self._places = np.unique(tests, return_inverse=True)
+
+    def _passing(self, box: PartBox) -> np.ndarray:
+        """Return whether each leaf that tests the axis takes the earlier part, and the later."""
+        parts = np.array([box[self._axis].bit_length() - 1, box[-1].bit_length() - 1])
+        return self._leaves.tests.passing(self._tests, parts)[self._places].T
+
+    def n_leaves_at_cut(self, box: PartBox) -> int:
+        return int(np.count_nonzero(np.not_equal(*self._passing(box))))
+
+    def _crossings(self, box: PartBox) -> np.ndarray:
+        """Return the leaves that a row can leave at the cut, and those that it then enters."""
+        earlier, later = self._passing(box)
+        left, entered = self._testing[earlier & ~later], self._testing[later & ~earlier]
+        return _meeting_leaves(self._leaves, left, self._leaves, entered, 2**62).T
+
+    def _pairing(self, box: PartBox, crossings: np.ndarray, is_shared: np.ndarray) -> Pairing:
+        """Pair the crossings, and with itself each flagged leaf that takes both parts."""
+        leaves = self._leaves
+        is_shared[self._testing[~np.all(self._passing(box), axis=0)]] = False
+        firsts, seconds = (np.append(own, np.flatnonzero(is_shared)) for own in crossings)
         order = np.argsort(firsts, kind="stable")
         firsts, seconds = firsts[order], seconds[order]
         differs = np.flatnonzero(firsts != seconds)
         own, others = leaves.take(firsts), leaves.take(seconds[differs])
         owners = np.append(own.owners, differs[others.owners])
         entries = np.append(own.entries, others.entries)
-        return Pairing(Leaves.of_entries(leaves.tests, own.trees, owners, entries), firsts, seconds)
+        paired = Leaves.of_entries(leaves.tests, own.trees, owners, entries)
+        return Pairing(self._sum, self._sum, paired, firsts, seconds)
 
-    def of_first(self, inequality: Inequality) -> Inequality:
-        return Inequality(inequality.gains[self.firsts], inequality.least)
+    def problem(self, box: PartBox, turn: Turn) -> Problem:
+        """Return what holds where crossing the cut turns the prediction."""
+        every_leaf = np.ones(self._leaves.n_leaves, bool)
+        return self._pairing(box, self._crossings(box), every_leaf).problem(turn)
 
-    def of_second(self, inequality: Inequality) -> Inequality:
-        return Inequality(inequality.gains[self.seconds], inequality.least)
-
-    def of_both(self, first: Inequality, second: Inequality) -> Inequality:
-        """Their sum. Where the two pull opposite ways, only the trees that differ are left."""
-        gains = first.gains[self.firsts] + second.gains[self.seconds]
-        return Inequality(gains, first.least + second.least)
-
-
-def padded(form: SumForm, n_trees: int) -> SumForm:
-    """With trees that are one leaf and add nothing, up to so many in all."""
-    leaves = form.leaves
-    n_added = n_trees - leaves.n_trees
-    trees = np.append(leaves.trees, np.arange(leaves.n_trees, n_trees))
-    leaves = leaves._replace(trees=trees, starts=np.pad(leaves.starts, (0, n_added), "edge"))
-    return replace(form, leaves=leaves, values=np.pad(form.values, ((0, n_added), (0, 0))))
-
-
-def meeting_leaves(
-    first: Leaves, firsts: np.ndarray, second: Leaves, seconds: np.ndarray, max_pairs: int = 2**62
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """The pairs of these leaves that are in the same tree and overlap. None if there are more.
-
-    The two share their table of tests.
-    """
-    pairs = _meeting_leaves(first, firsts, second, seconds, max_pairs)
-    return None if len(pairs) > max_pairs else (pairs[:, 0], pairs[:, 1])
+    def relaxation(self, box: PartBox, turn: Turn) -> Problem | None:
+        """Ask only whether the few trees with this cut can move the score. None if none can."""
+        left, entered = crossings = self._crossings(box)
+        values, trees = self._sum.values, self._leaves.trees
+        if not np.any((values[entered] - values[left]) * self._sum.weights(turn[1], turn[0]) > 0):
+            return None
+        return self._pairing(box, crossings, np.isin(trees, trees[left])).relaxation(turn)
 
 
 @compiled
 def _meeting_leaves(
     first: Leaves, firsts: np.ndarray, second: Leaves, seconds: np.ndarray, max_pairs: int
 ) -> np.ndarray:
+    """List the pairs of these leaves that overlap in one tree, until there are over `max_pairs`.
+
+    The two sets of leaves share their table of tests.
+    """
     pairs = np.empty((len(firsts) + 1, 2), np.int64)
     n_pairs = 0
     test_on_axis = np.full(len(first.tests.n_known), -1)

@@ -9,6 +9,10 @@ way only if no test is failed by both. Say that the reference fails g tests, whi
 the row fails l, which are lost. A gained column brings the row into the leaf if it comes after the
 other gained ones and before every lost one, which has the chance (g - 1)! l! / (g + l)!, or
 beta(g, l + 1). A lost column is the mirror image.
+
+Take the leaf "age > 40 AND debt > 5", worth 6, and a row that reaches it. Against a reference that
+fails both tests, g = 2 and l = 0, so each column gets 6 × beta(2, 1) = 3. Against one that fails
+only the first, age gets all 6. These are the interventional Shapley values of TreeSHAP.
 """
 
 import numpy as np
@@ -19,7 +23,7 @@ from ruletree._base.threads import count_threads, thread_map
 from ruletree.proofs.sums.leaves import NO_MASK, Leaves
 
 MAX_TESTS_OF_A_LEAF = 63
-"""A pattern has a bit for each."""
+"""The most tests that a leaf may have, since a pattern has a bit for each."""
 _ROWS_AT_ONCE = 20_000
 _EMPTY = -1
 
@@ -30,7 +34,7 @@ _CHANCES = np.vstack([0 * _SIZES, beta(_SIZES[1:, None], _SIZES + 1)])  # By g a
 def shapley_values(
     leaves: Leaves, gains: np.ndarray, points: np.ndarray, references: np.ndarray
 ) -> np.ndarray:
-    """For each point and axis, its part in the point's lead over the references' mean.
+    """Return each axis's part in each point's lead over the mean of the references.
 
     Points are lines of parts. A point's values depend neither on the other points nor on threads.
     """
@@ -104,7 +108,7 @@ def _shapley_values(
 
 @inner
 def _find_failed(leaves: Leaves, tests: np.ndarray, points: np.ndarray, failed: np.ndarray) -> None:
-    """For each point, a bit for each of these tests that it fails."""
+    """Set for each point a bit for each of these tests that it fails."""
     table = leaves.tests
     failed[:] = 0
     for bit, test in enumerate(tests):
@@ -155,7 +159,7 @@ def _number_patterns(
 def _index_patterns(
     patterns: np.ndarray, n_tests: int, n_failed: np.ndarray, passing: np.ndarray
 ) -> None:
-    """For each test the patterns that pass it, as bits. After the last test come all patterns."""
+    """Set for each test a bit for each pattern that passes it, and in a last line for all."""
     passing[: n_tests + 1, : len(patterns) // 64 + 1] = 0
     for place, pattern in enumerate(patterns):
         n_failed[place] = 0
@@ -175,7 +179,10 @@ def _against_references(
     chances: np.ndarray,
     values: np.ndarray,
 ) -> bool:
-    """Each test's value for a row that fails `lost`, summed over the references, if it has any."""
+    """Sum each test's value over the references, for a row that fails the tests `lost`.
+
+    Only references that pass all of those count, and it returns whether there is any.
+    """
     n_tests = len(values)
     n_lost = 0
     for bit in range(n_tests):

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ruletree.proofs.search import Budget, OutOfBudgetError
-from ruletree.proofs.sums.leaves import NO_MASK, Leaves
-from ruletree.proofs.sums.search import IsAnswer, Problem, Surroundings
+from ruletree.proofs.sums.branching import IsAnswer, Neighbourhood
+from ruletree.proofs.sums.leaves import Leaves, Problem
 
 SOLVER_ADVICE = 'The solver extra may settle it: pip install "ruletree[solver]".'
 
@@ -31,12 +31,12 @@ def solver_version() -> str:
 
 
 def solve(
-    problem: Problem, surroundings: Surroundings, is_answer: IsAnswer, budget: Budget
+    problem: Problem, neighbourhood: Neighbourhood, is_answer: IsAnswer, budget: Budget
 ) -> np.ndarray | None:
-    """Any answer among the allowed parts. None proves that there is none."""
+    """Find any answer among the allowed parts. None proves that there is none."""
     from ortools.sat.python import cp_model
 
-    encoding = _Encoding(cp_model.CpModel(), problem.leaves, np.isfinite(surroundings.distances))
+    encoding = _Encoding(cp_model.CpModel(), problem.leaves, np.isfinite(neighbourhood.distances))
     for gains, least in problem.inequalities:
         # It takes whole numbers. Each gain is rounded up, so no true answer is lost.
         scale = 2.0 ** (_LARGEST_GAIN_BITS - np.frexp(np.abs(gains).max(initial=0))[1])
@@ -65,7 +65,7 @@ def solve(
 
 
 class _Encoding:
-    """A Boolean for each part, "the point lies at or after it", and one for each leaf."""
+    """The order encoding: a Boolean "the point is at or after it" for each part, and one per leaf."""
 
     def __init__(self, model: Any, leaves: Leaves, is_allowed: np.ndarray) -> None:
         self.model = model
@@ -94,16 +94,10 @@ class _Encoding:
         return flags
 
     def _passed(self, test: int) -> Any:
-        """A Boolean that is true exactly where the point passes the test."""
-        tests = self._tests
-        from_part = self._from_part[tests.axes[test]]
+        """Make a Boolean that is true exactly where the point passes a test."""
+        from_part = self._from_part[self._tests.axes[test]]
         n_parts = len(from_part) - 1
-        if tests.mask_starts[test] == NO_MASK:
-            passing = np.zeros(n_parts, bool)
-            passing[tests.firsts[test] : tests.lasts[test] + 1] = True
-            passing[-1] = tests.takes_missing[test]
-        else:
-            passing = tests.masks[tests.mask_starts[test] :][:n_parts]
+        (passing,) = self._tests.passing(np.array([test]), np.arange(n_parts))
         flag = self.model.new_bool_var("")
         edges = [0, *(np.flatnonzero(np.diff(passing)) + 1).tolist(), n_parts]
         for start, end in pairwise(edges):

@@ -1,4 +1,4 @@
-"""Looking for an answer by moving along one axis at a time. It proves nothing.
+"""Local search for an answer, by coordinate descent with random jumps. It proves nothing.
 
 Where a cut moves the score only a little, an answer must lie within that little of the cut-off.
 Branch and bound is slow to hit so narrow a band, whereas these moves can stay close to it.
@@ -8,28 +8,27 @@ import numpy as np
 
 from ruletree._base.compiled import compiled, inner
 from ruletree.proofs.search import Budget
-from ruletree.proofs.sums.leaves import Leaves, passes
-from ruletree.proofs.sums.search import WORK_PER_STEP, IsAnswer, Problem, Surroundings
+from ruletree.proofs.sums.branching import WORK_PER_STEP, IsAnswer, Neighbourhood
+from ruletree.proofs.sums.leaves import Leaves, Problem, passes
 
 _MOVES_AT_ONCE = 50
 _SHARE_OF_JUMPS = 0.1
 
 
-def wander(
+def local_search(
     problem: Problem,
-    surroundings: Surroundings,
+    neighbourhood: Neighbourhood,
     start: np.ndarray,
     is_answer: IsAnswer,
     budget: Budget,
 ) -> np.ndarray | None:
-    """An answer, or None once the budget is used up."""
+    """Move from `start` until an answer is found, or return None once the budget is used up."""
     leaves = problem.leaves
-    is_allowed = np.isfinite(surroundings.distances)
+    is_allowed = np.isfinite(neighbourhood.distances)
     free_axes = np.flatnonzero(np.add.reduceat(is_allowed, leaves.tests.part_starts[:-1]) > 1)
     if not len(free_axes) or not problem.inequalities:
         return None
-    gains = np.column_stack([inequality.gains for inequality in problem.inequalities])
-    leasts = np.array([inequality.least for inequality in problem.inequalities], np.float64)
+    gains, leasts = problem.arrays()
     random = np.random.RandomState(start)
     point = start.copy()
     while not budget.is_used_up:
@@ -59,8 +58,8 @@ def _move(
 ) -> bool:
     """On each axis in turn, go to the part that falls least short. Stop where none falls short.
 
-    In a band the first sum is the width, so no move lowers it, and a jump heeds only that.
-    `draws` break ties.
+    In a band the first sum is the band's width, so no move lowers it, and a jump heeds only that.
+    The `draws` break ties.
     """
     part_starts = leaves.tests.part_starts
     totals = np.empty((len(is_allowed), len(leasts)))
@@ -100,7 +99,7 @@ def _add_along(
     is_passed: np.ndarray,
     by_part: np.ndarray,
 ) -> None:
-    """Each inequality's sum for each part of an axis, with the point's parts on the others."""
+    """Add up each inequality at each part of an axis, with the point's parts on the other axes."""
     tests = leaves.tests
     for test, own_axis in enumerate(tests.axes):
         is_passed[test] = own_axis == axis or passes(tests, test, point[own_axis])

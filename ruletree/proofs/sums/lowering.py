@@ -1,0 +1,267 @@
+"""Lowering a model to leaves in a `Space`, and its decisions to inequalities on those leaves."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil, floor
+
+import numpy as np
+
+from ruletree._base.wording import Label
+from ruletree.columns.rows import Rows, is_unknown
+from ruletree.model.core.condition import Condition
+from ruletree.model.core.form import Form
+from ruletree.model.sums.sum import Link, Sum
+from ruletree.model.sums.tree_terms import TreeTerms
+from ruletree.model.trees.routing import NONE
+from ruletree.outcomes.classes.cut_off import CutOff
+from ruletree.proofs.space import Axis, Space, flags_of
+from ruletree.proofs.sums.leaves import AxisTests, Inequality, Leaves
+
+_QUANTUM = 2.0**-12  # Multiples of it add up without rounding, in float32 up to 4096.
+
+
+@dataclass(frozen=True, eq=False)
+class LeafSum:
+    """A sum as leaves with values. Its inequalities allow for rounding, so they lose no row."""
+
+    model: Sum
+    leaves: Leaves
+    values: np.ndarray
+    """For each leaf, what it adds to each score."""
+    cut_off: CutOff | None = None
+    """What decides between two classes in place of the model's link, if anything does."""
+
+    @staticmethod
+    def of(model: Sum, space: Space, cut_off: CutOff | None = None) -> "LeafSum":
+        leaves, matches = _rule_leaves(model, space)
+        values = np.zeros((leaves.n_leaves, model.link.n_scores))
+        values[matches, 0] = [value for _, value in model.addends]
+        if model.tree_terms is not None:
+            more_leaves, more_values = _tree_leaves(model.tree_terms, model.link.n_scores, space)
+            leaves, values = leaves.followed_by(more_leaves), np.vstack([values, more_values])
+        kind = LeafSum if model.target.has_probabilities else _LeafSumOfNumber
+        return kind(model, leaves, values, cut_off)
+
+    @property
+    def link(self) -> Link:
+        return self.model.link
+
+    @property
+    def labels(self) -> Sequence[Label]:
+        """The prediction that each code stands for in `beats` and `decides`."""
+        return self.model.target.classes
+
+    def weights(self, code: int, rival: int) -> np.ndarray:
+        """Return the weights of the scores in the lead of one class over another."""
+        if self.link.n_scores == 1:
+            return np.array([1.0 if code == self.model.positive_code else -1.0])
+        weights = np.zeros(self.link.n_scores)
+        weights[[code, rival]] = 1, -1
+        return weights
+
+    def leaning(self, code: int) -> np.ndarray:
+        """Return the weights of the scores in the figure for how far the model leans to a class.
+
+        Softmax ignores what all scores share, so there it is the lead over the others' mean.
+        """
+        n_scores = self.link.n_scores
+        if n_scores == 1:
+            return self.weights(code, 1 - code)
+        others = -1 / (n_scores - 1) if self.link.function == "softmax" else 0.0
+        return np.where(np.arange(n_scores) == code, 1.0, others)
+
+    def beats(self, code: int, rival: int) -> Inequality:
+        """Return what holds wherever the model prefers one class to another."""
+        link, weights = self.link, self.weights(code, rival)
+        cut_off = self.cut_off or (link.vote_threshold and CutOff(*link.vote_threshold))
+        if cut_off:
+            sign = 1 if code == cut_off.positive else -1
+            least = cut_off.threshold - sign * 1e-12  # The link rounds too.
+            if link.function == "identity":
+                return self.reaches(sign * self.leaning(cut_off.positive), sign * least)
+            return self.reaches(weights, sign * replace(link, function="logistic").score_of(least))
+        if link.n_scores > 1:
+            return self.reaches(weights, 0.0, is_strict=code > rival)
+        return self.reaches(weights, weights[0] * link.cut_off, is_strict=weights[0] < 0)
+
+    def decides(self, code: int) -> list[Inequality]:
+        """Return what holds wherever the model decides this class."""
+        rivals = range(max(2, self.link.n_scores))
+        return [self.beats(code, rival) for rival in rivals if rival != code]
+
+    def ways_to(self, label: Label) -> Iterator[list[Inequality]]:
+        """Yield sets of inequalities, one of which holds wherever the model decides a class."""
+        yield self.decides(self.model.target.code(label))
+
+    def ways_to_fail(self, conclusion: Sequence[Condition]) -> Iterator[list[Inequality]]:
+        """Yield sets of inequalities, one of which holds wherever a prediction fails a test."""
+        column = self.model.target.column
+        for code in range(len(self.labels)):
+            if not all(own.passes(np.array([code], float), column) for own in conclusion):
+                yield self.decides(code)
+
+    def margins(self, rows: Rows) -> np.ndarray:
+        """Return for each row a figure that is the lower, the nearer it is to another decision."""
+        outputs = self.model.outputs(rows)
+        if self.cut_off is None:
+            return outputs.max(axis=1)
+        return np.abs(outputs[:, self.cut_off.positive] - self.cut_off.threshold)
+
+    def reaches(self, weights: np.ndarray, least: float, *, is_strict: bool = False) -> Inequality:
+        """Return what holds wherever the weighted scores, as the model rounds them, reach `least`."""
+        total = least * self.link.divisor
+        if self.rounding == 0 and np.isfinite(total):  # So a tie falls on the right side.
+            steps = total / _QUANTUM
+            total = _QUANTUM * (floor(steps) + 1 if is_strict else ceil(steps - 1e-9 * abs(steps)))
+        slack = self.rounding * np.abs(weights).sum()
+        return Inequality(self.values @ weights, total - weights @ self.link.base_values - slack)
+
+    @cached_property
+    def rounding(self) -> float:
+        """The most by which the model's own sum, or a search's, can miss the true one."""
+        starts = np.flatnonzero(np.diff(self.leaves.trees, prepend=-1))
+        largest = np.maximum.reduceat(np.abs(self.values), starts) if len(starts) else self.values
+        partial_sums = np.abs(self.link.base_values) + np.cumsum(largest, axis=0)
+        size = partial_sums.max(initial=0)
+        precision = np.finfo(self.link.number_type)
+        numbers = np.append(self.values, self.link.base_values)
+        if size * precision.epsneg < _QUANTUM and not np.any(numbers % _QUANTUM):
+            return 0.0
+        own = float(precision.eps) * np.sum(partial_sums * (largest > 0), axis=0).max() / 2
+        return 1.01 * own + 4 * (len(starts) + 2) * np.finfo(float).eps * size
+
+
+class _LeafSumOfNumber(LeafSum):
+    """A sum without a cut-off. Its codes 0 and 1 stand for a lower and a higher prediction."""
+
+    @property
+    def labels(self) -> Sequence[Label]:
+        return 0.0, 1.0
+
+    def beats(self, code: int, rival: int) -> Inequality:
+        """Return one side of a comparison of two sums. It means nothing by itself."""
+        return self.reaches(self.weights(code, rival), 0.0)
+
+    def decides(self, code: int) -> list[Inequality]:
+        return []
+
+    def ways_to_fail(self, conclusion: Sequence[Condition]) -> Iterator[list[Inequality]]:
+        for condition in conclusion:
+            if not condition.is_bound:
+                yield []
+                continue
+            sign = -1.0 * condition.direction
+            # The link rounds too, so the threshold gives way a little.
+            threshold = condition.threshold - sign * 1e-12 * abs(condition.threshold)
+            yield [self.reaches(np.array([sign]), sign * self.link.score_of(threshold))]
+
+    def margins(self, rows: Rows) -> np.ndarray:
+        return np.zeros(len(rows))
+
+
+class LeafList:
+    """A rule list or a tree as leaves, with a small tree for each of its rules."""
+
+    def __init__(self, model: Form, space: Space) -> None:
+        self.model = model
+        self.leaves, self._matches = _rule_leaves(model, space)
+
+    def ways_to(self, label: Label) -> Iterator[list[Inequality]]:
+        """Yield for each rule of a class that it matches, and no earlier one of another does."""
+        gains = np.zeros(self.leaves.n_leaves)
+        for rule, leaf in zip(self.model.listed_rules, self._matches, strict=True):
+            if rule.prediction == label:
+                yield [Inequality(gains + (np.arange(len(gains)) == leaf), 1)]
+            else:
+                gains[leaf] = -1
+
+
+def lower(model: Form, space: Space) -> LeafSum | LeafList:
+    """Lower any form to leaves."""
+    return LeafSum.of(model, space) if isinstance(model, Sum) else LeafList(model, space)
+
+
+def _leaves(space: Space, trees: np.ndarray, by_axis: dict[int, AxisTests]) -> Leaves:
+    n_known = [axis.n_known for axis in space.axes]
+    return Leaves.of(n_known, [len(axis.values) for axis in space.axes], trees, by_axis)
+
+
+def _rule_leaves(model: Form, space: Space) -> tuple[Leaves, np.ndarray]:
+    """Make a tree of each rule, and return also the leaf in which each rule matches.
+
+    "a AND b" has the leaves "not a", "a, not b" and "a, b".
+    """
+    trees: list[int] = []
+    found = defaultdict(list)
+    matches = []
+    rules = space.masks((rule.conditions for rule in model.listed_rules), model.schema)
+    for tree, masks in enumerate(rules):
+        tests = list(masks.items())
+        failing = [[*tests[:at], (axis, ~mask)] for at, (axis, mask) in enumerate(tests)]
+        for path in *failing, tests:
+            for axis, mask in path:
+                found[axis].append((len(trees), flags_of(mask, len(space.axes[axis].values))))
+            trees.append(tree)
+        matches.append(len(trees) - 1)
+    by_axis = {}
+    for axis, pairs in found.items():
+        leaves, flags = zip(*pairs, strict=True)
+        by_axis[axis] = AxisTests(np.array(leaves), np.packbits(flags, axis=1))
+    return _leaves(space, np.array(trees, np.int64), by_axis), np.array(matches, np.intp)
+
+
+def _tree_leaves(model: TreeTerms, n_scores: int, space: Space) -> tuple[Leaves, np.ndarray]:
+    """Return the leaves of some trees, and what each adds to each score."""
+    leaf_nodes = np.flatnonzero(model.nodes["column"] == NONE)
+    trees = model.tree_of[leaf_nodes]
+    owners, passed = _paths(model.parents, leaf_nodes)
+    columns = model.nodes["column"][model.parents[passed]]
+    order = np.argsort(columns, kind="stable")
+    positions, starts = np.unique(columns[order], return_index=True)
+    by_axis = {}
+    for position, own in zip(positions.tolist(), np.split(order, starts[1:]), strict=False):
+        at = space.index[model.schema.columns[position].name]
+        nodes, places = np.unique(passed[own], return_inverse=True)
+        by_axis[at] = AxisTests(owners[own], _branch_sets(model, nodes, space.axes[at])[places])
+    values = np.zeros((len(leaf_nodes), n_scores))
+    scores = model.first_scores[trees, None] + np.arange(model.values.shape[1])
+    np.put_along_axis(values, scores, model.values[leaf_nodes], axis=1)
+    return _leaves(space, trees, by_axis), values
+
+
+def _paths(parents: np.ndarray, leaf_nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return for every branch above every leaf the leaf's number, and the node that it leads to."""
+    owners, passed = [], []
+    leaves, nodes = np.arange(len(leaf_nodes)), leaf_nodes
+    while len(nodes):
+        has_parent = parents[nodes] != NONE
+        leaves = leaves[has_parent]
+        owners.append(leaves)
+        passed.append(nodes[has_parent])
+        nodes = parents[passed[-1]]
+    return np.concatenate(owners), np.concatenate(passed)
+
+
+def _branch_sets(model: TreeTerms, nodes: np.ndarray, axis: Axis) -> np.ndarray:
+    """Return the parts that each node's parent sends to it. All these parents test one column."""
+    tests = model.nodes[model.parents[nodes]]
+    branches = nodes - model.roots[model.tree_of[nodes]] - tests["first_child"]
+    if not axis.column.has_categories:
+        n_low = np.searchsorted(axis.highs, tests["threshold"], side="right")
+        firsts = np.where(branches == 0, 0, n_low)
+        lasts = np.where(branches == 0, n_low, axis.n_known) - 1
+        takes_missing = tests["missing_branch"] == branches
+        return np.column_stack([firsts, lasts, takes_missing]).astype(np.int32)
+    column = model.schema.columns[tests["column"][0]]
+    values = axis.values_for(column)
+    is_missing = np.isnan(values)
+    if column.has_categories:
+        places = np.where(is_missing, -1, values).astype(np.intp)
+        taken = model.routes[tests["route_start"][:, None] + places]
+        is_missing &= ~is_unknown(values)
+    else:
+        taken = values > tests["threshold"][:, None]
+    taken = np.where(is_missing, tests["missing_branch"][:, None], taken)
+    return np.packbits(taken == branches[:, None], axis=1)
