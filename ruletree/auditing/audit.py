@@ -19,11 +19,10 @@ from ruletree.auditing.result import run_audit
 from ruletree.checks.context import AuditContext, audited_outcomes, encode_training, ids_design
 from ruletree.columns.description import UNDESCRIBED, attached_descriptions
 from ruletree.data.inference import ColumnSelection
-from ruletree.decisions.audited_model import AuditedModel, Policy
-from ruletree.decisions.reason_methods import checked_reason_codes
+from ruletree.decisions.audited_model import AuditedModel, Policy, without_unused_values
+from ruletree.decisions.reasons import checked_reason_codes
 from ruletree.decisions.reference import Reference, ReferenceKind
 from ruletree.decisions.settings import AuditSettings, SavedGrouping
-from ruletree.decisions.unused_columns import without_unused_values
 from ruletree.importers.adapter import Adapter, AnyModel, adapt
 from ruletree.measures.groupings import Grouping, column_grouping, groupings_from
 from ruletree.measures.row_groups import Groups, column_or_values, design_of

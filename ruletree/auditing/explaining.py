@@ -10,7 +10,7 @@ from ruletree.checks.context import AuditContext
 from ruletree.checks.proxies import FeatureProxies
 from ruletree.decisions.case_context import CaseContext, TrackRecord
 from ruletree.decisions.change_limits import ChangeLimits
-from ruletree.decisions.effects import Effects
+from ruletree.decisions.reference import Effects
 from ruletree.measures.repeated_ids import RepeatedId
 from ruletree.measures.row_comparison import Overlap
 

@@ -12,7 +12,7 @@ from ruletree.auditing.audit import audited_classes
 from ruletree.auditing.decision_table import reason_columns
 from ruletree.columns.rows import Rows
 from ruletree.decisions.audited_model import AuditedModel, Policy
-from ruletree.decisions.reason_methods import checked_reason_codes, reason_finder
+from ruletree.decisions.reasons import checked_reason_codes, reason_finder
 from ruletree.decisions.reference import Reference
 from ruletree.importers.adapter import OwnAdapter
 from ruletree.model.core.labels import NO_LABELS

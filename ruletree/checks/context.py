@@ -16,11 +16,10 @@ from ruletree._base.wording import Label
 from ruletree.columns.rows import Rows
 from ruletree.data.per_row import as_outcomes, as_targets
 from ruletree.decisions.audited_model import AuditedModel, Policy
-from ruletree.decisions.reason_methods import reason_finder
-from ruletree.decisions.reasons import Reason, ReasonFinder
+from ruletree.decisions.case_context import TrainingRows
+from ruletree.decisions.reasons import Reason, ReasonFinder, reason_finder
 from ruletree.decisions.reference import Reference
 from ruletree.decisions.settings import AuditSettings
-from ruletree.decisions.training_rows import TrainingRows
 from ruletree.importers.adapter import Answers
 from ruletree.measures.evaluate import class_codes
 from ruletree.measures.groupings import Grouping

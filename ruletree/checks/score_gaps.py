@@ -15,9 +15,13 @@ from ruletree.checks.base import GroupCheck
 from ruletree.checks.context import AuditContext
 from ruletree.checks.group_rates import SMALL_GROUP, feature_rates
 from ruletree.decisions.audited_model import AuditedModel
-from ruletree.decisions.sampled_reasons import paired_ranks, rises_along_paths
+from ruletree.decisions.reasons import (
+    exact_shapley_values,
+    has_exact_reasons,
+    paired_ranks,
+    rises_along_paths,
+)
 from ruletree.decisions.settings import AuditSettings
-from ruletree.decisions.sum_reasons import exact_shapley_values, has_exact_reasons
 from ruletree.measures.groupings import Grouping
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.pages.elements import Block, Cell, TableBlock

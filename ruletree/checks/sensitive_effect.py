@@ -17,11 +17,9 @@ from ruletree.model.core.form import Form
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.pages.elements import Block, Items
-from ruletree.proofs.ensemble_questions import EnsembleVariation
-from ruletree.proofs.forms import space_of
+from ruletree.proofs.earlier_calls import EnsembleVariation, space_of
 from ruletree.proofs.questions import Variation, is_provable, provable_of
-from ruletree.proofs.refuting import Answer, Refutation, settle, value_phrase
-from ruletree.proofs.sample import RealRows, Sample
+from ruletree.proofs.refuting import Answer, RealRows, Refutation, Sample, settle, value_phrase
 from ruletree.proofs.search import Budget
 from ruletree.proofs.sums.portfolio import STEPS_BEFORE_SOLVER
 from ruletree.proofs.sums.solver import SOLVER_ADVICE, has_solver, solver_version

@@ -13,9 +13,8 @@ from ruletree.checks.context import AuditContext
 from ruletree.checks.rules import AuditedRule, count_by_rule, rule_table
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
-from ruletree.decisions.audited_model import MAX_CELLS_AT_ONCE, AuditedModel
+from ruletree.decisions.audited_model import MAX_CELLS_AT_ONCE, AuditedModel, used_inputs
 from ruletree.decisions.settings import AuditSettings
-from ruletree.decisions.unused_columns import used_inputs
 from ruletree.importers.surrogate import N_QUERIES, imitate
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.rules.rule_set import RuleSet, rule_set_notes

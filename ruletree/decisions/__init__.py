@@ -1,1 +1,1 @@
-"""One decision: its reasons, what would reverse it, and cases like it."""
+"""Single decisions: their reasons, what would reverse them, similar cases, and notices."""

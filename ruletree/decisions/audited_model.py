@@ -1,34 +1,45 @@
-"""The model under audit, and the policy that turns its answers into decisions."""
+"""The model under audit, the policy that turns its answers into decisions, and what it uses."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
+from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table
-from ruletree.columns.rows import Rows
+from ruletree.columns.column import Column, ColumnKind
+from ruletree.columns.rows import UNKNOWN, Rows
 from ruletree.columns.schema import Schema
-from ruletree.decisions.audited_sum import AuditedSum
 from ruletree.decisions.settings import AuditSettings
-from ruletree.importers.adapter import Adapter, Answers, ForeignAdapter
+from ruletree.importers.adapter import Adapter, Answers, ForeignAdapter, OwnAdapter, with_columns_of
 from ruletree.importers.original import Original
-from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.core.form import Form
+from ruletree.model.core.predictor import OwnModel, as_saved, predictor_of
+from ruletree.model.rules.rule_set import DecidedByOneRule, RuleSet
+from ruletree.model.sums.bands import possible_totals
+from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.sums.sum import Sum
 from ruletree.outcomes.classes.cut_off import CutOff
+from ruletree.proofs.space import Axis, Masks, Space
+from ruletree.proofs.sums.leaves import Inequality
+from ruletree.proofs.sums.lowering import LeafSum
 
 MAX_CELLS_AT_ONCE = 4_000_000
 """The most made-up values that the model is asked about in one call."""
 _ROWS_ASKED_AGAIN = 5000
+_PROBES = 2000
 
 
 @dataclass(frozen=True)
 class Policy:
-    """Classes are given by their codes."""
+    """The adverse class and the positive one, by their codes, and what decides between classes."""
 
     adverse: int
     positive: int
     cut_off: CutOff | None
-    """None leaves the decision to the model."""
+    """The cut-off that decides, or None if the model does."""
 
     @staticmethod
     def of(settings: AuditSettings) -> "Policy":
@@ -39,24 +50,142 @@ class Policy:
 
 
 @dataclass(frozen=True, eq=False)
+class AuditedForm:
+    """An audited model in its `Space`, where reasons and changes can be found exactly.
+
+    A foreign model is audited in the columns of the user's table, and its import has its own. So
+    methods that take a `schema` take values that are encoded in that.
+    """
+
+    model: Form
+
+    @cached_property
+    def space(self) -> Space:
+        return Space.of(self.model.schema, [self.model])
+
+    @cached_property
+    def rule_masks(self) -> list[Masks]:
+        """The parts that pass each of the model's `listed_rules`."""
+        conjunctions = (rule.conditions for rule in self.model.listed_rules)
+        return self.space.masks(conjunctions, self.model.schema)
+
+    def positions_in(self, schema: Schema) -> list[int]:
+        """Return the position of each axis's column in a schema."""
+        own = self.model.schema
+        names = [axis.column.name for axis in self.space.axes]
+        by_name = own.named and schema.named
+        return [(schema if by_name else own).positions[name] for name in names]
+
+    def parts_on(self, at: int, values: np.ndarray, column: Column) -> np.ndarray:
+        """Return the part on an axis of each value, which is encoded for the table's column."""
+        axis = self.space.axes[at]
+        own = axis.column
+        if column.has_categories and column != own:
+            given = Axis(column, ())
+            values = given.values_for(own)[given.parts_of(values)]
+        elif own.has_categories and not column.has_categories:  # The table has numbers for them.
+            numbers = pd.to_numeric(pd.Series(own.categories, dtype=object), "coerce").astype(float)
+            code_of = {number: code for code, number in enumerate(numbers.tolist())}
+            distinct, places = np.unique(values, return_inverse=True)
+            codes = [np.nan if np.isnan(one) else code_of.get(one, UNKNOWN) for one in distinct]
+            values = np.array(codes, np.float64)[places]
+        return axis.parts_of(values)
+
+    def points(self, values: np.ndarray, schema: Schema) -> np.ndarray:
+        """Return each row's part on each axis."""
+        points = np.empty((len(values), len(self.space.axes)), np.int32, order="F")
+        for at, position in enumerate(self.positions_in(schema)):
+            points[:, at] = self.parts_on(at, values[:, position], schema.columns[position])
+        return points
+
+
+@dataclass(frozen=True, eq=False)
+class AuditedSum(AuditedForm):
+    """An audited model that is a sum, with the decisions of a policy as inequalities."""
+
+    model: Sum
+    policy: Policy
+
+    @cached_property
+    def lowered(self) -> LeafSum:
+        return LeafSum.of(self.model, self.space, self.policy.cut_off)
+
+    @cached_property
+    def gains(self) -> np.ndarray:
+        """What each leaf adds to the raw score, towards the adverse decision."""
+        own = self.lowered
+        return own.values @ own.leaning(self.policy.adverse) / own.link.divisor
+
+    @property
+    def score_name(self) -> str:
+        """The name of the score that the `gains` add up to."""
+        name = self.model.score_name(self.policy.adverse, self.policy.adverse)
+        is_softmax = self.model.link.function == "softmax"
+        return f"{name} above the other classes' mean" if is_softmax else name
+
+    def is_adverse_at(self, point: np.ndarray) -> bool:
+        """Ask the real model whether it decides a point adversely."""
+        model, policy = self.model, self.policy
+        values = np.zeros((1, len(model.schema.columns)))
+        for axis, part in zip(self.space.axes, point.tolist(), strict=True):
+            values[0, model.schema.positions[axis.column.name]] = axis.values[part]
+        scores = model.scores(Rows(values))
+        if policy.cut_off is None:
+            return model.labels_of(scores)[0] == model.target.classes[policy.adverse]
+        return policy.cut_off.decide(model.outputs_of(scores))[0] == policy.adverse
+
+    @property
+    def has_linear_decisions(self) -> bool:
+        """Whether decisions are inequalities on leaves. A cut-off among several classes is not."""
+        return self.policy.cut_off is None or len(self.model.target.classes) == 2
+
+    @cached_property
+    def favourable_ways(self) -> list[list[Inequality]]:
+        """Sets of inequalities, one of which holds wherever the decision is not adverse."""
+        own, adverse, cut_off = self.lowered, self.policy.adverse, self.policy.cut_off
+        if cut_off is None or self.model.tree_terms:
+            return [
+                [own.beats(code, adverse)] for code in range(len(own.labels)) if code != adverse
+            ]
+        # Rules alone give few totals, and each is asked, since stated risks may fall or rise.
+        totals = np.array(possible_totals(self.model))
+        good = totals[cut_off.decide(self.model.outputs_of(totals)) != adverse]
+        up = np.array([1.0])
+        return [[own.reaches(up, good.min()), own.reaches(-up, -good.max())]] if len(good) else []
+
+
+@dataclass(frozen=True, eq=False)
 class AuditedModel:
-    """Methods that take `values` are for rows that the audit made up, encoded in `schema`."""
+    """Any model with a policy. Its methods' `values` are made-up rows, encoded in `schema`."""
 
     adapter: Adapter
     policy: Policy
     as_sum: AuditedSum | None = None
     """The real model if it is a sum, or else its exact import, if it has one."""
     original: Original | None = None
-    """That import, beside the foreign model."""
+    """The foreign model beside its exact import, if it has one."""
 
     @staticmethod
     def of(adapter: Adapter, policy: Policy, original: Original | None = None) -> "AuditedModel":
         exact = adapter.predictor if original is None else original.ensemble
-        if not isinstance(exact, Sum):
-            return AuditedModel(adapter, policy)
-        return AuditedModel(
-            adapter, policy, AuditedSum(exact, policy.adverse, policy.cut_off), original
-        )
+        as_sum = AuditedSum(exact, policy) if isinstance(exact, Sum) else None
+        return AuditedModel(adapter, policy, as_sum, original)
+
+    @cached_property
+    def readable(self) -> DecidedByOneRule | None:
+        """The real model, if it is a rule list or a tree."""
+        own = self.adapter.predictor
+        return own if isinstance(own, DecidedByOneRule) else None
+
+    @property
+    def card(self) -> Scorecard | None:
+        """The real model, if it is a scorecard."""
+        return own if isinstance(own := self.adapter.predictor, Scorecard) else None
+
+    @cached_property
+    def as_form(self) -> AuditedForm | None:
+        """The model in its space, if it is a sum, a rule list or a tree."""
+        return self.as_sum or (None if self.readable is None else AuditedForm(self.readable))
 
     @property
     def schema(self) -> Schema:
@@ -67,12 +196,12 @@ class AuditedModel:
         return self.adapter.inputs
 
     def with_categories_of(self, X: Table) -> "AuditedModel":
-        """A foreign model must get a category as it is, even one that the audited rows lack."""
+        """Add a table's categories, which a foreign model must get as they are."""
         adapter = self.adapter.with_categories_of(X)
         return self if adapter is self.adapter else replace(self, adapter=adapter)
 
     def with_own_categories(self) -> "AuditedModel":
-        """With those too that only its import knows, since a change may lead to one of them."""
+        """Add the categories that only the model's import knows, since a change may lead to one."""
         if self.as_sum is None or not isinstance(self.adapter, ForeignAdapter):
             return self
         pairs = zip(self.as_sum.positions_in(self.schema), self.as_sum.space.axes, strict=True)
@@ -80,14 +209,14 @@ class AuditedModel:
         return replace(self, adapter=self.adapter.with_categories(known))
 
     def decide(self, X: Table, rows: Rows) -> Answers:
-        """The model's answers on the user's table, with the decisions as their predictions."""
+        """Ask the model about the user's table. The answers' predictions are the decisions."""
         answers = self.adapter.answer(X, rows)
         if self.policy.cut_off is None:
             return answers
         return replace(answers, predictions=self.policy.cut_off.decide(answers.probabilities))
 
     def count_unrepeatable_rows(self, X: Table, rows: Rows, first: Answers) -> int:
-        """The rows whose answers change when a foreign model is asked again. Ours never do."""
+        """Count the rows whose answers change when a foreign model is asked again."""
         if self.adapter.predictor is not None:
             return 0
         has_changed = np.zeros(len(rows), bool)
@@ -101,10 +230,9 @@ class AuditedModel:
         return int(has_changed.sum())
 
     def decide_encoded(self, values: np.ndarray) -> np.ndarray:
-        """The code of each row's decision."""
-        readable = self.adapter.readable
-        if readable is not None and not readable.blends:
-            return self.rule_decisions[readable.deciding_rules(Rows(values))]
+        """Return the code of each row's decision."""
+        if self.readable is not None and not self.readable.blends:
+            return self.rule_decisions[self.readable.deciding_rules(Rows(values))]
         if self.policy.cut_off is None:
             return self.adapter.predict_encoded(values)
         return self.policy.cut_off.decide(self.adapter.probabilities_encoded(values))
@@ -113,8 +241,8 @@ class AuditedModel:
         return self.decide_encoded(values) == self.policy.adverse
 
     def adverse_score(self, values: np.ndarray) -> np.ndarray:
-        """How strongly the model leans to the adverse decision. For rules, 0 or 1."""
-        if self.adapter.readable is None:
+        """Return how strongly the model leans to the adverse decision. Rules give 0 or 1."""
+        if self.readable is None:
             scores = self.adapter.scores_encoded(values, self.policy.adverse)
             if scores is not None:
                 return scores
@@ -123,11 +251,11 @@ class AuditedModel:
     @property
     def rules(self) -> RuleSet | None:
         """The real model's own rules, if it is made of them."""
-        return None if self.adapter.readable is None else self.adapter.readable.as_rules()
+        return None if self.readable is None else self.readable.as_rules()
 
     @cached_property
     def rule_decisions(self) -> np.ndarray:
-        """The class code that each of those rules decides, and last the default."""
+        """The class code that each of the model's `rules` decides, and last its default."""
         assert self.rules is not None
         if self.policy.cut_off is None:
             return self.rules.target.codes(self.rules.rule_predictions)
@@ -138,8 +266,86 @@ class AuditedModel:
         return self.rule_decisions == self.policy.adverse
 
     def follows_rules(self, row: np.ndarray) -> bool:
-        """Whether the rules alone decide this row, whichever of its values are changed."""
-        readable = self.adapter.readable
-        if readable is None:
-            return False
-        return not (readable.blends and np.isnan(row[self.inputs]).any())
+        """Return whether rules alone decide this row, whichever of its values are changed."""
+        own = self.readable
+        return own is not None and not (own.blends and np.isnan(row[self.inputs]).any())
+
+
+class SavedAdapter(OwnAdapter):
+    """A model as its file has it, with the audited table's categories in its unused columns.
+
+    So `verify` finds the same from that file. They are in the order of their texts, which is the
+    same whether they come from a frame or from a CSV file.
+    """
+
+    def __init__(self, model: OwnModel, X: Table) -> None:
+        super().__init__(as_saved(model))
+        self._schema = saved = self.predictor.schema
+        with suppress(RuletreeError):  # Then they are no categories, and stay unread.
+            learnt = predictor_of(with_columns_of(self.model, X)).schema
+            pairs = zip(saved.columns, learnt.columns, strict=True)
+            columns = tuple(old if new == old else _in_text_order(new) for old, new in pairs)
+            self._schema = replace(saved, columns=columns)
+
+    @property
+    def schema(self) -> Schema:
+        return self._schema
+
+    def encode(self, X: Table) -> Rows:
+        """Encode a table, and warn only of the unknown categories that bear on a decision."""
+        rows = self.schema.encode(X, self.columns_in(X), warns=False).copy()
+        unknown = [position for position in self.inputs if rows.unknown.get(position)]
+        self.schema.encode(X, unknown, is_not_columns=self.is_not_columns)
+        return rows
+
+
+def _in_text_order(column: Column) -> Column:
+    categories = tuple(sorted(column.categories, key=str))
+    return replace(column, kind=ColumnKind.CATEGORY, categories=categories)
+
+
+def without_unused_values(
+    adapter: Adapter, original: Original | None, X: Table
+) -> tuple[Adapter, set[str]]:
+    """Return the adapter to audit, and the unused columns whose values must not be saved."""
+    columns = adapter.schema.columns
+    if adapter.predictor is not None:
+        unused = {column.name for at, column in enumerate(columns) if at not in adapter.inputs}
+        return SavedAdapter(adapter.model, X), unused
+    listed = [
+        at for at, own in enumerate(columns) if own.is_ordered or own.description.value_labels
+    ]
+    if not listed:
+        return adapter, set()
+    model = AuditedModel.of(adapter, Policy(0, 0, None), original)
+    used = used_inputs(model, adapter.encode(X).values)
+    unused = {columns[at].name for at in listed if at not in used}
+    orders = {own.name: own.categories for own in columns if own.is_ordered}
+    if unused & orders.keys():
+        adapter = ForeignAdapter(
+            adapter.model,
+            X,
+            adapter.target,
+            categorical_features=[own.name for own in columns if own.has_categories],
+            orders={name: order for name, order in orders.items() if name not in unused},
+        )
+    return adapter, unused
+
+
+def used_inputs(model: AuditedModel, values: np.ndarray) -> list[int]:
+    """Find the inputs that matter: for an opaque model, those whose shuffling changes a score."""
+    if model.adapter.predictor is not None:
+        return model.inputs
+    if model.as_sum is not None:
+        return sorted(set(model.as_sum.positions_in(model.schema)))
+    random = np.random.RandomState(0)
+    n_rows = min(_PROBES, MAX_CELLS_AT_ONCE // values.shape[1] // len(model.inputs) + 100)
+    rows, others = values[random.randint(len(values), size=(2, n_rows))]
+    scores = model.adverse_score(rows)
+
+    def matters(position: int) -> bool:
+        mixed = rows.copy()
+        mixed[:, position] = others[:, position]
+        return not np.allclose(model.adverse_score(mixed), scores, rtol=1e-12, atol=1e-12)
+
+    return [position for position in model.inputs if matters(position)]

@@ -1,34 +1,56 @@
-"""One audited decision, explained."""
+"""One audited decision, explained: its reasons, changes and similar cases, and their page."""
 
-from collections.abc import Collection, Mapping
+import warnings
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import starmap
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from ruletree._base.errors import warn
 from ruletree._base.output import FilePath, write_file
 from ruletree._base.tables import Table, as_table, row_labels
-from ruletree._base.wording import Label
+from ruletree._base.wording import Label, exact_text, join_words, one_line, text_beside
 from ruletree.columns.rows import Rows
 from ruletree.decisions.case_context import CaseContext
-from ruletree.decisions.case_page import case_page
 from ruletree.decisions.change_limits import ChangeLimits
 from ruletree.decisions.counterfactuals import Counterfactuals, find_counterfactuals
-from ruletree.decisions.notice import Notice, write_notice
-from ruletree.decisions.notice_wording import Wording
-from ruletree.decisions.reasons import Reason
+from ruletree.decisions.notice import (
+    Notice,
+    NoticeWriter,
+    Wording,
+    check_columns,
+    doubts_about_audit,
+)
+from ruletree.decisions.reasons import Reason, shown_text
+from ruletree.learn.local.predictor import NeighborExplanation
 from ruletree.model.core.rule import Rule
+from ruletree.model.sums.scorecard import cut_off_text
+from ruletree.pages.elements import Block, Items, Lead, TableBlock
+from ruletree.pages.explanation_page import add_rule_sections
 from ruletree.pages.page import Page, embedded
 from ruletree.pages.sources import MADE_BY, model_text
 
 _EXACT_ROWS_AT_ONCE = 2000
+_WITH_CHANGES = "With any one of these, and all else the same, the model decides otherwise."
+_STATUS_TEXTS = {
+    "exact": f"{_WITH_CHANGES} The first is the smallest possible.",
+    "searched": f"{_WITH_CHANGES} They were found by a search, so smaller ones may exist.",
+    "none exists": (
+        "None exists: no allowed values of the columns that may change would reverse the decision."
+    ),
+    "none found": "None found. The search was not exhaustive, so one may still exist.",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Case:
-    """Everything here comes from the real model. Details are worked out when they are first read.
+    """One decision of an audited model, with its reasons, changes and similar past cases.
+
+    Everything here comes from the real model. Details are worked out when they are first read.
 
     Attributes:
         prediction: The decision, after any threshold of the audit.
@@ -41,7 +63,7 @@ class Case:
     _rows: Rows
     _row: int
     _index_label: str | None
-    _shapley_values: "_ShapleyValues"
+    _shapley_blocks: dict[int, np.ndarray]  # Shared by the cases that were explained together.
 
     @property
     def is_adverse(self) -> bool:
@@ -57,22 +79,31 @@ class Case:
     @property
     def rule(self) -> Rule | None:
         """The rule that decided. None for the default, a blend, or where no one rule does."""
-        readable = self._context.model.adapter.readable
+        readable = self._context.model.readable
         if readable is None:
             return None
         rules = readable.as_rules()
-        (index,) = readable.deciding_rules(Rows(self._rows.values[[self._row]]))
+        (index,) = readable.deciding_rules(self._alone)
         return rules[index] if index < len(rules) else None
 
     @cached_property
     def reasons(self) -> list[Reason]:
-        """For an adverse decision, one to four reasons, the weightiest first."""
+        """The one to four reasons for an adverse decision, the weightiest first."""
         if not self.is_adverse:
             return []
-        context = self._context
-        own = self._shapley_values.of_row(self._row)[None]
-        positions = np.array([self._row])
-        return context.reason_finder.reasons_from(own, context.model, self._rows, positions)[0]
+        finder, model = self._context.reason_finder, self._context.model
+        return finder.reasons_from(self._rises[None], model, self._rows, np.array([self._row]))[0]
+
+    @property
+    def _rises(self) -> np.ndarray:
+        """The row's Shapley values. Exact ones cost far less for a block of rows at once."""
+        finder, model = self._context.reason_finder, self._context.model
+        size = _EXACT_ROWS_AT_ONCE if finder.is_exact else 1
+        block, place = divmod(self._row, size)
+        if block not in self._shapley_blocks:
+            values = self._rows.values[self._row - place :][:size]
+            self._shapley_blocks[block] = finder.shapley_values(model, values)
+        return self._shapley_blocks[block][place]
 
     @property
     def shapley_values(self) -> dict[str, float]:
@@ -81,7 +112,7 @@ class Case:
         For a scorecard or an ensemble they are exact, and on the raw score. Otherwise they are
         estimates, on the probability or on the decision.
         """
-        return dict(zip(self.values, self._shapley_values.of_row(self._row).tolist(), strict=True))
+        return dict(zip(self.values, self._rises.tolist(), strict=True))
 
     @cached_property
     def _counterfactuals(self) -> Counterfactuals:
@@ -90,7 +121,7 @@ class Case:
         return self._changes_within(self._context.change_limits)
 
     def _changes_within(self, limits: ChangeLimits) -> Counterfactuals:
-        """Never further in a direction that a reason holds against the person."""
+        """Find changes that move no column further in the direction that a reason cites."""
         context, row = self._context, self._rows.row(self._row)
         schema, codes = context.model.schema, context.settings.reason_codes
         names = {reason.column for reason in self.reasons if reason.column is not None}
@@ -130,7 +161,9 @@ class Case:
 
     @property
     def changes_status(self) -> str:
-        """One of "exact", "searched", "none exists" (proved), "none found" and "not needed"."""
+        """How the changes were found: "exact", "searched", "none exists" (proved), "none found" or
+        "not needed".
+        """
         return self._counterfactuals.status
 
     @cached_property
@@ -157,7 +190,7 @@ class Case:
         return warnings
 
     def to_dict(self) -> dict[str, Any]:
-        """The explanation as plain data, ready for `json.dumps`."""
+        """Return the explanation as plain data, ready for `json.dumps`."""
         similar = self.similar
         if similar is not None:
             similar = similar.astype(object).where(similar.notna(), None).to_dict("records")
@@ -173,11 +206,11 @@ class Case:
         }
 
     def to_html(self) -> str:
-        """A page to print, for a reviewer. The person concerned gets a `notice`."""
+        """Return a page to print, for a reviewer. The person concerned gets a `notice`."""
         return self._page().html({"Model": model_text(self._context.model.adapter)} | MADE_BY)
 
     def save(self, path: FilePath) -> None:
-        """Write that page."""
+        """Write the reviewer's page to an HTML file."""
         write_file(path, self.to_html())
 
     def notice(
@@ -188,7 +221,7 @@ class Case:
         changeable: Collection[str] = (),
         wording: Mapping[str, Any] | FilePath | None = None,
     ) -> Notice:
-        """A page for the person concerned, in whole sentences and without statistics.
+        """Write a page for the person concerned, in whole sentences and without statistics.
 
         Args:
             template: An applicant's notice says what would change the decision. A patient's
@@ -207,16 +240,133 @@ class Case:
             >>> "were 40 instead of 65" in str(case.notice("applicant", changeable=["debt"]))
             True
         """
-        words = Wording.of(template, wording, decisions, self._context.settings)
-        row = self._rows.row(self._row)
-        return write_notice(
-            self, self._context, row, self._index_label, words, changeable, self._changes_within
-        )
+        context = self._context
+        words = Wording.of(template, wording, decisions, context.settings)
+        names = [changeable] if isinstance(changeable, str) else list(changeable)
+        check_columns(context, words, names)
+        found = self.prediction, self.probabilities, self.values, self.reasons
+        writer = NoticeWriter(context, words, self._alone.values[0], *found)
+        for text in *self.warnings, *writer.doubts_about_person():
+            warn(text if self._index_label is None else f"Row {self._index_label}: {text}")
+        for text in doubts_about_audit(context) if template == "patient" else ():
+            warn(text)
+        return writer.write(names, self._changes_within)
+
+    @cached_property
+    def _alone(self) -> Rows:
+        """This row by itself."""
+        return Rows(self._rows.values[[self._row]])
 
     def _page(self) -> Page:
-        return case_page(
-            self, self._context, Rows(self._rows.values[[self._row]]), self._index_label
+        settings, model = self._context.settings, self._context.model
+        labels, own = settings.column_labels, model.adapter.predictor
+        which = "one row" if self._index_label is None else f"row {one_line(self._index_label)}"
+        page = Page(f"The decision on {which}", "case")
+        outcome = f"{labels(settings.target)}: {labels.outcome(self.prediction)}"
+        kind = "an adverse" if self.is_adverse else "not an adverse"
+        name = model.adapter.name if own is None else own.description
+        detail = f"This is {kind} decision. It is a prediction by {name}, and not a known outcome."
+        page.add("", [Lead(outcome, detail), self._cut_off_text()])
+        page.add("", [Items(self.warnings, alarming=True)])
+        if (form := model.card or model.readable) is not None:
+            add_rule_sections(page, form.renamed(labels).explain_rows(self._alone)[0])
+        if self.is_adverse:
+            reasons = [reason.text(labels) for reason in self.reasons]
+            page.add("Principal reasons", [Items(reasons, numbered=True)])
+            page.add("What would reverse it", self._change_blocks())
+        page.add("Similar past cases", [*self._voter_blocks(), *self._similar_blocks()])
+        values = [
+            [labels(name), _cell(value if value is None else labels.value(name, value))]
+            for name, value in self.values.items()
+        ]
+        table = TableBlock(["Column", "Value"], values, n_prose_columns=2)
+        page.add("The values that the model used", [table])
+        return page
+
+    def _cut_off_text(self) -> str:
+        """State the model's probability, and what turns that or its points into the decision."""
+        settings, model = self._context.settings, self._context.model
+        positive = settings.column_labels.outcome_text(settings.pos_label)
+        if settings.threshold is not None:
+            text = (
+                f"The audit's cut-off is {exact_text(settings.threshold)}: from that probability "
+                f"on the decision is {positive}, whatever the model would say by itself."
+            )
+        elif model.card is not None:
+            text = cut_off_text(model.card.renamed(settings.column_labels))
+        elif model.readable is not None:
+            text = "There is no cut-off: each rule gives its own decision."
+        elif self._context.record.decides_at_half:
+            text = "The cut-off is 0.5: the model decides for the likelier class."
+        else:
+            text = "The audit set no cut-off, so the decision is the model's own."
+        if not (self.probabilities and model.adapter.has_risks):
+            return text
+        risk = text_beside(self.probabilities[settings.pos_label], settings.threshold or 0.5, 2)
+        return f"The model's probability of {positive} is {risk}. {text}"
+
+    def _change_blocks(self) -> Iterator[Block]:
+        settings, schema = self._context.settings, self._context.model.schema
+        labels = settings.column_labels
+        yield _STATUS_TEXTS[self.changes_status]
+        # A change may also touch one-hot columns that the model does not use.
+        own = schema.decode(self._alone, 0, range(len(schema.columns))) | self.values
+
+        def part(name: str, value: Label | None) -> str:
+            new, old = (shown_text(labels, name, one) for one in (value, own[name]))
+            return f"{labels(name)} {new} instead of {old}"
+
+        if texts := [join_words(starmap(part, one.items()), "and") for one in self.changes]:
+            yield Items(texts, numbered=True)
+        yield (
+            "No column may move against a reason above. Unless the audit's directions or ranges "
+            "say so, none may move against its overall effect either, or to a value that few rows "
+            "have."
         )
+        if settings.fixed:
+            yield f"Held fixed: {labels.listed(settings.fixed)}."
+
+    def _voter_blocks(self) -> Iterator[Block]:
+        """Say how the neighbours voted, if the model decides by its training rows."""
+        model = self._context.model.adapter.predictor
+        if model is not None and model.contains_training_rows:
+            with warnings.catch_warnings(action="ignore"):
+                (voters,) = model.explain_rows(self._alone)
+            assert isinstance(voters, NeighborExplanation)
+            yield (
+                f"This model decides by a vote of the nearest past cases. Of this row's "
+                f"{len(voters.targets)}, {self._outcomes_text(pd.Series(voters.targets))}."
+            )
+
+    def _similar_blocks(self) -> list[Block]:
+        context, similar = self._context, self.similar
+        if not context.model.inputs:
+            return ["Left out: the model uses no column, so it treats all cases alike."]
+        if similar is None:
+            return ["Left out: this needs the training rows and their outcomes."]
+        if (own := context.model.adapter.predictor) is None:
+            role = "The audit chose them for their likeness. The model may or may not use them."
+        elif own.contains_training_rows:
+            role = "The audit has its own measure of likeness, so these may include the voters."
+        else:
+            role = "They are shown for comparison: the model does not look up past cases."
+        outcomes = self._outcomes_text(similar["outcome"])
+        sentence = f"Of the {len(similar)} most similar past cases, {outcomes}. {role}"
+        if not context.shows_similar_rows:
+            return [sentence]
+        rounded, labels = similar.round({"distance": 3}), context.settings.column_labels
+        rounded["outcome"] = rounded["outcome"].map(labels.outcome)
+        lines = [
+            [labels(name), *(_cell(labels.value(name, value)) for value in rounded[name])]
+            for name in rounded
+        ]
+        header = ["Past case", *map(str, similar.index)]
+        return [sentence, TableBlock(header, lines, n_prose_columns=len(header))]
+
+    def _outcomes_text(self, outcomes: pd.Series) -> str:
+        text = self._context.settings.column_labels.outcome_text
+        counts = outcomes.value_counts().items()
+        return join_words([f"{n} had the outcome {text(label)}" for label, n in counts], "and")
 
     def __str__(self) -> str:
         return self._page().text()
@@ -228,42 +378,21 @@ class Case:
         return embedded(self.to_html())
 
 
-class _ShapleyValues:
-    """Those of rows that were explained together. Exact ones cost far less for many at once."""
-
-    def __init__(self, context: CaseContext, rows: Rows) -> None:
-        self._context = context
-        self._rows = rows
-        self._block_size = _EXACT_ROWS_AT_ONCE if context.reason_finder.is_exact else 1
-        self._blocks: dict[int, np.ndarray] = {}
-
-    def of_row(self, row: int) -> np.ndarray:
-        block, place = divmod(row, self._block_size)
-        if block not in self._blocks:
-            values = self._rows.values[row - place :][: self._block_size]
-            self._blocks[block] = self._context.reason_finder.shapley_values(
-                self._context.model, values
-            )
-        return self._blocks[block][place]
-
-
 def explain_decisions(context: CaseContext, X: Table) -> list[Case]:
+    """Decide the rows of a table, and return a `Case` for each."""
     table = as_table(X)
     context = replace(context, model=context.model.with_categories_of(table))
     rows = context.model.adapter.encode(table)
     answers = context.model.decide(X, rows)
     classes = context.settings.classes
     index = row_labels(table) if isinstance(X, pd.DataFrame | pd.Series) else None
-    shapley_values = _ShapleyValues(context, rows)
+    blocks: dict[int, np.ndarray] = {}
     cases = []
     for row, code in enumerate(answers.predictions):
-        probabilities = {}
-        if answers.probabilities is not None:
-            probabilities = dict(zip(classes, answers.probabilities[row].tolist(), strict=True))
-        index_label = None if index is None else str(index[row])
-        cases.append(
-            Case(classes[code], probabilities, context, rows, row, index_label, shapley_values)
-        )
+        shares = () if answers.probabilities is None else answers.probabilities[row].tolist()
+        probabilities = dict(zip(classes, shares, strict=False))
+        label = None if index is None else str(index[row])
+        cases.append(Case(classes[code], probabilities, context, rows, row, label, blocks))
     return cases
 
 
@@ -271,3 +400,9 @@ def _whole_as_int(value: Label | None) -> Label | None:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
     return value
+
+
+def _cell(value: object) -> str:
+    if pd.isna(value):
+        return "missing"
+    return exact_text(value) if isinstance(value, float) else str(value)

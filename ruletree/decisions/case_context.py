@@ -1,13 +1,73 @@
 """What it takes to explain any one decision of an audited model."""
 
+import warnings
 from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
+import pandas as pd
+
+from ruletree._base.tables import Table, row_labels
+from ruletree.columns.rows import Rows
 from ruletree.decisions.audited_model import AuditedModel
 from ruletree.decisions.change_limits import ChangeLimits
-from ruletree.decisions.effects import Effects
 from ruletree.decisions.reasons import ReasonFinder
+from ruletree.decisions.reference import Effects
 from ruletree.decisions.settings import AuditSettings
-from ruletree.decisions.training_rows import TrainingRows
+from ruletree.estimators.local import KNNClassifier
+from ruletree.learn.local.predictor import NeighborExplanation
+
+_N_SIMILAR = 5
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TrainingRows:
+    """The rows that the audited model learnt from, among which similar cases are found."""
+
+    model: AuditedModel
+    """The audited model with these rows' categories too. Findings that `verify` recomputes without
+    the training rows must not use it."""
+    table: Table
+    rows: Rows
+    columns: list[int]
+    """The positions in the schema of the columns that the training table has."""
+    outcomes: pd.Series | None
+
+    def similar_to(self, row: np.ndarray, *, shows_values: bool) -> pd.DataFrame | None:
+        """Return the outcomes and distances of the nearest rows, or None without outcomes."""
+        if self.outcomes is None or not self.model.inputs:
+            return None
+        with warnings.catch_warnings(action="ignore"):
+            (nearest,) = self._neighbours.explain(self._finite(row[None]))
+        assert isinstance(nearest, NeighborExplanation)
+        similar = pd.DataFrame({"outcome": nearest.targets, "distance": nearest.distances})
+        if not shows_values:
+            return similar
+        values = self._decoded(self.rows.values[nearest.neighbors])
+        values = values.rename(columns={name: f"{name} (column)" for name in similar})
+        index_labels = row_labels(self.table)[nearest.neighbors]
+        return pd.concat([similar, values], axis=1).set_axis(index_labels)
+
+    @cached_property
+    def _neighbours(self) -> KNNClassifier:
+        inputs = self.model.inputs
+        is_categorical = [self.model.schema.columns[position].is_categorical for position in inputs]
+        finder = KNNClassifier(_N_SIMILAR, metric="gower", categorical_features=is_categorical)
+        return finder.fit(self._finite(self.rows.values), np.asarray(self.outcomes))
+
+    def _finite(self, values: np.ndarray) -> np.ndarray:
+        """Return the model's inputs. An infinite one has no distance, and so counts as missing."""
+        inputs = values[:, self.model.inputs]
+        return np.where(np.isinf(inputs), np.nan, inputs)
+
+    def _decoded(self, values: np.ndarray) -> pd.DataFrame:
+        columns = {position: self.model.schema.columns[position] for position in self.model.inputs}
+        return pd.DataFrame(
+            {
+                column.name: [column.decode(value) for value in values[:, position]]
+                for position, column in columns.items()
+            }
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +87,8 @@ class TrackRecord:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CaseContext:
+    """All that an audit passes on to its cases and their notices."""
+
     settings: AuditSettings
     model: AuditedModel
     reason_finder: ReasonFinder

@@ -1,253 +1,135 @@
 """Which values a suggested change may give to each column, and how far that is to go."""
 
-from collections.abc import Callable, Collection, Mapping
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
 from copy import copy
+from dataclasses import dataclass, field
 from decimal import ROUND_FLOOR, Decimal
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.options import check_option, one_of
-from ruletree.decisions.effects import Effects
-from ruletree.decisions.one_hot import indicator_codes, one_hot_groups
-from ruletree.decisions.settings import AuditSettings
-from ruletree.decisions.variables import Variable
-from ruletree.proofs.assumptions import encoded_range
-from ruletree.proofs.sample import round_number
+from ruletree.columns.column import Column
+from ruletree.columns.schema import Schema
+from ruletree.decisions.reference import Effects
+from ruletree.proofs.assumptions import Ranges, encoded_range
+from ruletree.proofs.refuting import round_number
 from ruletree.proofs.space import Axis
 
 _MAX_DECIMAL_PLACES = 4
 _RARE = 0.02
 _FEWEST_ROWS = 30  # Fewer do not show which values are rare.
+_SEPARATOR = re.compile(r"[_=.:\[ -]")
+_MIN_EXPECTED_OVERLAP = 7
+"""Independent columns that should share this many rows share none about once in a thousand."""
 
 
-class ChangeLimits:
-    """The user's `fixed`, `ranges` and `directions`, and where those are silent, common sense.
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """One thing about a row that can change: a column, or one-hot columns that move together."""
 
-    That allows no value that few real rows have, and no move against a column's overall effect.
-    """
+    positions: list[int]
+    options: np.ndarray
+    """A line of values in those columns for each option: the row's own, then the nearest first."""
+    distances: list[float]
+    """The distance of each option from the row's own."""
+    is_categorical: bool
 
-    def __init__(
-        self,
-        effects: Effects,
-        observed: np.ndarray,
-        columns: Collection[int],
-        settings: AuditSettings,
-    ) -> None:
-        self._effects = effects
-        self._schema = schema = effects.model.schema
-        self._reasons: Collection[tuple[int, int]] = ()
-        self._bounds: dict[int, tuple[float, float]] = {}
-        self._observed = observed
-        self._one_hot_groups = one_hot_groups(schema, observed, columns)
-        self._distinct_values: dict[int, np.ndarray] = {}
-        self._numbers_in_parts: dict[int, np.ndarray] = {}
-        self._fixed = {self._position("fixed", name) for name in settings.fixed}
-        self._ranges = {
-            self._position("ranges", name): encoded_range(schema[name], given)
-            for name, given in settings.ranges.items()
-        }
-        self._directions = self._checked_directions(settings.directions)
 
-    def only_in(self, names: Collection[str]) -> "ChangeLimits":
-        """With every other column fixed."""
-        narrower = copy(self)
-        others = {at for name, at in self._schema.positions.items() if name not in names}
-        vars(narrower).update(_fixed=self._fixed | others)
-        return narrower
+@dataclass(eq=False)
+class ColumnLimits:
+    """The values that one column may take in a change, by the user's word and the real rows."""
 
-    def respecting(self, reasons: Collection[tuple[int, int]]) -> "ChangeLimits":
-        """With no move further in these directions, each given after its column's position."""
-        narrower = copy(self)
-        vars(narrower).update(_reasons=reasons)
-        return narrower
+    column: Column
+    observed: np.ndarray
+    given: np.ndarray | None = None
+    """The user's range, as `encoded_range` gives it."""
+    direction: str | None = None
+    _by_axis: dict[Axis, np.ndarray] = field(default_factory=dict)
 
-    def _position(self, option: str, name: str) -> int:
-        positions = self._schema.positions
-        if name not in positions:
-            raise RuletreeError(f"{option}: {unknown_name_error('column', name, positions)}")
-        return positions[name]
+    @cached_property
+    def _distinct(self) -> np.ndarray:
+        return np.unique(self.observed[np.isfinite(self.observed)])
 
-    def _checked_directions(self, directions: Mapping[str, str]) -> dict[int, str]:
-        by_position = {}
-        for name, direction in directions.items():
-            by_position[self._position("directions", name)] = direction
-            check_option(f"The direction of {name!r}", direction, one_of("up", "down"))
-            if self._schema[name].is_categorical:
-                raise RuletreeError(
-                    f"directions: {name!r} holds categories. List the allowed ones in ranges, or "
-                    "give them an order."
-                )
-        return by_position
-
-    def _distinct(self, position: int) -> np.ndarray:
-        if position not in self._distinct_values:
-            values = np.unique(self._observed[:, position])
-            self._distinct_values[position] = values[np.isfinite(values)]
-        return self._distinct_values[position]
-
-    def _bounds_of(self, position: int) -> tuple[float, float]:
-        """A number's least and greatest value: the user's, or else where real rows become rare."""
-        if position not in self._bounds:
-            given = np.array([-np.inf, np.inf])
-            if position in self._ranges:
-                if self._schema.columns[position].is_ordered:
-                    return -np.inf, np.inf
-                given = self._ranges[position]
-            values = self._observed[:, position]
-            if len(values := np.sort(values[np.isfinite(values)])) >= _FEWEST_ROWS:
-                n_rare = int(_RARE * len(values))
-                ends = values[[n_rare, -1 - n_rare]].round(-self._step(position).adjusted())
-                # An end that the user left open must not shut out the whole of that range.
-                if ends[0] <= given[1] and given[0] <= ends[1]:
-                    given = np.where(np.isfinite(given), given, ends)
-            self._bounds[position] = float(given[0]), float(given[1])
-        return self._bounds[position]
-
-    def _step(self, position: int) -> Decimal:
-        """The last decimal place that the column uses, or about a thousandth of its range."""
-        values = self._distinct(position)
+    @cached_property
+    def _places(self) -> int:
+        """The decimal places that the column uses, or those of a thousandth of its range."""
+        values = self._distinct
         for places in range(_MAX_DECIMAL_PLACES + 1):
             if np.array_equal(values.round(places), values):
-                return Decimal(1).scaleb(-places)
-        magnitude = int(np.floor(np.log10(np.ptp(values) or np.abs(values).max())))
-        return Decimal(1).scaleb(min(-1, magnitude - 3))
+                return places
+        return max(1, 3 - int(np.floor(np.log10(np.ptp(values) or np.abs(values).max()))))
 
-    def observed_numbers(self, position: int) -> np.ndarray:
-        """Rounded to the column's last decimal place, and dates without a time."""
-        values = self._distinct(position)
-        if self._schema.columns[position].is_date:
-            return np.unique(np.floor(values))
-        return np.unique(values.round(-self._step(position).adjusted()))
+    @cached_property
+    def _bounds(self) -> tuple[float, float]:
+        """The least and the greatest number: the user's, or else where real rows become rare."""
+        if self.given is not None and self.column.is_ordered:
+            return -np.inf, np.inf
+        given = np.array([-np.inf, np.inf]) if self.given is None else self.given
+        if len(values := np.sort(self.observed[np.isfinite(self.observed)])) >= _FEWEST_ROWS:
+            n_rare = int(_RARE * len(values))
+            ends = values[[n_rare, -1 - n_rare]].round(self._places)
+            # An end that the user left open must not shut out the whole of that range.
+            if ends[0] <= given[1] and given[0] <= ends[1]:
+                given = np.where(np.isfinite(given), given, ends)
+        return float(given[0]), float(given[1])
 
-    def numbers_around(
-        self, position: int, thresholds: Collection[float], own: float
-    ) -> np.ndarray:
-        """The nearest round numbers on both sides of each threshold, the range's ends and `own`."""
-        column = self._schema.columns[position]
-        if column.is_ordered:  # Every rank is round, and there are few.
-            return np.arange(float(len(column.categories)))
-        step = self._step(position)
-        numbers = []
-        for point in (*thresholds, *self._bounds_of(position), own):
-            if not np.isfinite(point):
-                continue
-            below = (Decimal(repr(float(point))) / step).to_integral_value(ROUND_FLOOR) * step
-            numbers += [float(below), float(below + step), float(below - step)]
-            if step < 1:  # It stands for the numbers between two thresholds within one step.
-                numbers.append(point)
-        distinct = self._distinct(position)
-        if len(distinct):  # An ordinary value, for a row that has none.
-            numbers.append(round(float(distinct[len(distinct) // 2]), -step.adjusted()))
-        return np.array(numbers)
+    def observed_numbers(self) -> np.ndarray:
+        """Return the real rows' numbers to the column's last decimal place, or their whole days."""
+        values = self._distinct
+        return np.unique(np.floor(values) if self.column.is_date else values.round(self._places))
 
-    def numbers_in_parts(self, position: int, axis: Axis) -> np.ndarray:
-        """The round numbers at both ends of each part of a sum's axis, whatever the row."""
-        if position not in self._numbers_in_parts:
-            self._numbers_in_parts[position] = self._find_numbers_in_parts(position, axis)
-        return self._numbers_in_parts[position]
-
-    def _find_numbers_in_parts(self, position: int, axis: Axis) -> np.ndarray:
-        if axis.column.has_categories and not self._schema.columns[position].is_ordered:
-            # The table has numbers where the model has categories.
+    def numbers_in_parts(self, axis: Axis, *, skips_long_thresholds: bool) -> np.ndarray:
+        """Return the round numbers at both ends of each part of a model's axis."""
+        if self.column.is_ordered:  # Every rank is round, and there are few.
+            return np.arange(float(len(self.column.categories)))
+        if axis.column.has_categories:  # The table has numbers where the model has categories.
             return np.array([c for c in axis.column.categories if not isinstance(c, str)], float)
-        thresholds = np.array([cut.threshold for cut in axis.cuts[1:-1]])
-        numbers = self.numbers_around(position, thresholds.tolist(), np.nan)
-        if axis.column.has_categories or self._step(position) >= 1:
+        if axis not in self._by_axis:
+            self._by_axis[axis] = self._numbers_at_cuts(axis, skips_long_thresholds)
+        return self._by_axis[axis]
+
+    def _numbers_at_cuts(self, axis: Axis, skips_long_thresholds: bool) -> np.ndarray:
+        step = Decimal(1).scaleb(-self._places)
+        thresholds = [cut.threshold for cut in axis.cuts[1:-1]]
+        points = [point for point in (*thresholds, *self._bounds) if np.isfinite(point)]
+        below = ((Decimal(repr(float(p))) / step).to_integral_value(ROUND_FLOOR) for p in points)
+        numbers = np.array([float((n + side) * step) for n in below for side in (-1, 0, 1)])
+        if len(distinct := self._distinct):  # An ordinary value, for a row that has none.
+            numbers = np.append(numbers, round(float(distinct[len(distinct) // 2]), self._places))
+        if not self._places:
             return numbers
-        # A booster's thresholds have all their digits, and nobody should be told to aim at those.
-        long_thresholds = [
-            cut for cut in thresholds if float(f"{cut:.6g}") != cut or abs(cut) < 1e-30
-        ]
-        numbers = numbers[(numbers == 0) | ~np.isin(numbers, long_thresholds)]
+        numbers = np.append(numbers, points)
+        if skips_long_thresholds:  # A booster's have all their digits, and are no aim for anyone.
+            long = [cut for cut in thresholds if float(f"{cut:.6g}") != cut or abs(cut) < 1e-30]
+            numbers = numbers[(numbers == 0) | ~np.isin(numbers, long)]
         narrow = np.setdiff1d(np.flatnonzero(axis.lows <= axis.highs), axis.parts_of(numbers))
-        inside = [round_number(axis.lows[part], axis.highs[part], 0) for part in narrow]
-        return np.append(numbers, inside)
+        return np.append(numbers, [round_number(axis.lows[at], axis.highs[at], 0) for at in narrow])
 
-    def variables(
-        self, row: np.ndarray, inputs: Collection[int], numbers: Callable[[int], np.ndarray]
-    ) -> list[Variable]:
-        """What can change in a row. `numbers` gives the values to consider for a column of them."""
-        group_of = {position: group for group in self._one_hot_groups for position in group}
-        variables: list[Variable] = []
-        done = set()
-        for position in inputs:
-            if position in done:
-                continue
-            if position in group_of:
-                variables.append(self._one_hot_variable(group_of[position], row))
-                done.update(group_of[position])
-            else:
-                variables.append(self._column_variable(position, row[position], numbers))
-        return variables
-
-    def _column_variable(
-        self, position: int, own: float, numbers: Callable[[int], np.ndarray]
-    ) -> Variable:
-        is_categorical = self._schema.columns[position].is_categorical
-        values = self._allowed(position, own, np.empty(0) if is_categorical else numbers(position))
-        if is_categorical and len(values):
-            if position not in self._ranges:
-                codes = self._observed[:, position]
-                counts = np.bincount(
-                    codes[~np.isnan(codes)].astype(int), minlength=int(values.max()) + 1
-                )
-                values = values[_are_common(counts)[values.astype(int)]]
-            if own in range(len(self._schema.columns[position].categories)):
-                options = np.append(own, values)[:, None]
-                values = values[self._effects.are_no_worse([position], options)[1:]]
-        elif len(values):
-            barred = [direction for at, direction in self._reasons if at == position]
-            if position not in self._directions:
-                barred += self._effects.adverse_directions(position, own)
-            values = values[~np.isin(np.sign(values - own), barred)]
-        distances = [0.0, *self._distances(position, own, values).tolist()]
-        return Variable([position], np.append(own, values)[:, None], distances, is_categorical)
-
-    def _one_hot_variable(self, positions: list[int], row: np.ndarray) -> Variable:
-        """Each option sets one of the columns, or none if some real row has none."""
-        zeros, ones = np.array([indicator_codes(self._schema.columns[at]) for at in positions]).T
-        candidates = zeros + np.diag(ones - zeros)
-        if np.any(np.all(self._observed[:, positions] == zeros, axis=1)):
-            candidates = np.vstack([candidates, zeros])
-        own = row[positions]
-        is_allowed = np.any(candidates != own, axis=1)
-        for position, values in zip(positions, candidates.T, strict=True):
-            allowed = self._allowed(position, row[position], values)
-            is_allowed &= (values == row[position]) | np.isin(values, allowed)
-        observed = self._observed[:, positions]
-        counts = np.append((observed == ones).sum(axis=0), np.all(observed == zeros, axis=1).sum())
-        options = np.vstack([own, candidates[is_allowed & _are_common(counts[: len(candidates)])]])
-        if len(options) > 1 and not np.isnan(own).any():
-            options = options[self._effects.are_no_worse(positions, options)]
-        return Variable(positions, options, [0.0] + [1.0] * (len(options) - 1), is_categorical=True)
-
-    def _allowed(self, position: int, own: float, numbers: np.ndarray) -> np.ndarray:
-        """What the column may change to, nearest first: categories, or some of `numbers`."""
-        column = self._schema.columns[position]
-        if position in self._fixed:
-            return np.empty(0)
-        if column.is_categorical:
-            values = self._ranges.get(position, np.arange(float(len(column.categories))))
+    def allowed(self, own: float, numbers: np.ndarray) -> np.ndarray:
+        """Return what a value may change to, nearest first: categories, or some of `numbers`."""
+        if self.column.is_categorical:
+            every_code = np.arange(float(len(self.column.categories)))
+            values = every_code if self.given is None else self.given
         else:
-            low, high = self._bounds_of(position)
-            if column.is_ordered:
-                numbers = np.intersect1d(numbers, self._ranges.get(position, numbers))
-            if self._directions.get(position) == "up":
-                low = np.fmax(low, own)
-            elif self._directions.get(position) == "down":
-                high = np.fmin(high, own)
+            low, high = self._bounds
+            if self.column.is_ordered and self.given is not None:
+                numbers = np.intersect1d(numbers, self.given)
+            low = np.fmax(low, own) if self.direction == "up" else low
+            high = np.fmin(high, own) if self.direction == "down" else high
             values = np.unique(numbers[(low <= numbers) & (numbers <= high)])
         values = values[values != own]
-        return values[np.argsort(self._distances(position, own, values), kind="stable")]
+        return values[np.argsort(self.distances(own, values), kind="stable")]
 
-    def _distances(self, position: int, own: float, values: np.ndarray) -> np.ndarray:
-        """As a share of the observed range. Another category, or filling in a value, counts 1."""
-        if self._schema.columns[position].is_categorical:
+    def distances(self, own: float, values: np.ndarray) -> np.ndarray:
+        """Measure moves as shares of the observed range. A new category or a filled gap is 1."""
+        if self.column.is_categorical:
             return np.ones(len(values))
-        distinct = self._distinct(position)
-        if len(distinct) == 0:
-            distinct = np.zeros(1)
+        distinct = self._distinct if len(self._distinct) else np.zeros(1)
         spread = np.ptp(distinct) or 1.0
         if np.isinf(own):  # The move is counted from the last finite value on that side.
             return 1 + np.abs(values - np.clip(own, distinct[0], distinct[-1])) / spread
@@ -256,7 +138,189 @@ class ChangeLimits:
         return np.abs(values - own) / spread
 
 
+class ChangeLimits:
+    """The limits on changes: `fixed`, `ranges` and `directions`, and otherwise common sense.
+
+    That allows no value that few real rows have, and no move against a column's overall effect.
+
+    Args:
+        effects: The model's effects on the reference rows.
+        observed: Real rows, encoded in the model's schema.
+        columns: The positions of the columns that those rows really have.
+    """
+
+    def __init__(
+        self,
+        effects: Effects,
+        observed: np.ndarray,
+        columns: Collection[int],
+        fixed: Any = (),
+        ranges: Ranges | None = None,
+        directions: Mapping[str, str] | None = None,
+    ) -> None:
+        if hasattr(fixed, "fixed"):
+            fixed, ranges, directions = fixed.fixed, fixed.ranges, fixed.directions
+        self._effects = effects
+        self._schema = schema = effects.model.schema
+        self._observed = observed
+        self.columns = [ColumnLimits(own, observed[:, at]) for at, own in enumerate(schema.columns)]
+        groups = _one_hot_groups(schema, observed, columns)
+        self._group_of = {position: tuple(group) for group in groups for position in group}
+        self._barred: Collection[tuple[int, int]] = ()
+        self._fixed = {self._position("fixed", name) for name in fixed}
+        for name, given in (ranges or {}).items():
+            own = self.columns[self._position("ranges", name)]
+            own.given = encoded_range(own.column, given)
+        for name, direction in (directions or {}).items():
+            self.columns[self._position("directions", name)].direction = direction
+            check_option(f"The direction of {name!r}", direction, one_of("up", "down"))
+            if schema[name].is_categorical:
+                raise RuletreeError(
+                    f"directions: {name!r} holds categories. List the allowed ones in ranges, or "
+                    "give them an order."
+                )
+
+    def _position(self, option: str, name: str) -> int:
+        positions = self._schema.positions
+        if name not in positions:
+            raise RuletreeError(f"{option}: {unknown_name_error('column', name, positions)}")
+        return positions[name]
+
+    def only_in(self, names: Collection[str]) -> "ChangeLimits":
+        """Return limits that hold every other column fixed."""
+        narrower = copy(self)
+        others = {at for name, at in self._schema.positions.items() if name not in names}
+        vars(narrower).update(_fixed=self._fixed | others)
+        return narrower
+
+    def respecting(self, barred: Collection[tuple[int, int]]) -> "ChangeLimits":
+        """Return limits that also bar these moves, each a column's position and a direction."""
+        narrower = copy(self)
+        vars(narrower).update(_barred=barred)
+        return narrower
+
+    def variables(
+        self, row: np.ndarray, inputs: Iterable[int], numbers: Callable[[int], np.ndarray]
+    ) -> list[Variable]:
+        """List what can change in a row. `numbers` gives the values to consider at a position."""
+        groups = dict.fromkeys(self._group_of.get(at, (at,)) for at in inputs)
+        return [
+            self._one_hot_variable(list(group), row)
+            if len(group) > 1
+            else self._column_variable(group[0], row[group[0]], numbers)
+            for group in groups
+        ]
+
+    def _column_variable(
+        self, at: int, own: float, numbers: Callable[[int], np.ndarray]
+    ) -> Variable:
+        limits = self.columns[at]
+        is_categorical = limits.column.is_categorical
+        values = np.empty(0)
+        if at not in self._fixed:
+            values = limits.allowed(own, values if is_categorical else numbers(at))
+        if is_categorical and len(values):
+            n_categories = len(limits.column.categories)
+            if limits.given is None:
+                codes = limits.observed[~np.isnan(limits.observed)].astype(int)
+                is_common = _are_common(np.bincount(codes, minlength=n_categories))
+                values = values[is_common[values.astype(int)]]
+            if own in range(n_categories):
+                options = np.append(own, values)[:, None]
+                values = values[self._effects.are_no_worse([at], options)[1:]]
+        elif len(values):
+            barred = [direction for position, direction in self._barred if position == at]
+            if limits.direction is None:
+                barred += self._effects.adverse_directions(at, own)
+            values = values[~np.isin(np.sign(values - own), barred)]
+        distances = [0.0, *limits.distances(own, values).tolist()]
+        return Variable([at], np.append(own, values)[:, None], distances, is_categorical)
+
+    def _one_hot_variable(self, positions: list[int], row: np.ndarray) -> Variable:
+        """Make options that each set one of the columns, or none if some real row has none."""
+        zeros, ones = np.array([_indicator_codes(self._schema.columns[at]) for at in positions]).T
+        candidates = zeros + np.diag(ones - zeros)
+        if np.any(np.all(self._observed[:, positions] == zeros, axis=1)):
+            candidates = np.vstack([candidates, zeros])
+        own = row[positions]
+        is_allowed = np.any(candidates != own, axis=1)
+        for position, values in zip(positions, candidates.T, strict=True):
+            limits = self.columns[position]
+            allowed = [] if position in self._fixed else limits.allowed(row[position], values)
+            is_allowed &= (values == row[position]) | np.isin(values, allowed)
+        observed = self._observed[:, positions]
+        counts = np.append((observed == ones).sum(axis=0), np.all(observed == zeros, axis=1).sum())
+        options = np.vstack([own, candidates[is_allowed & _are_common(counts[: len(candidates)])]])
+        if len(options) > 1 and not np.isnan(own).any():
+            options = options[self._effects.are_no_worse(positions, options)]
+        return Variable(positions, options, [0.0] + [1.0] * (len(options) - 1), is_categorical=True)
+
+
 def _are_common(counts: np.ndarray) -> np.ndarray:
-    """For each category. Among very many, half of an even share is enough."""
+    """Return which categories are not rare. Among very many, half of an even share is enough."""
     least = min(_RARE, 0.5 / max(int(np.count_nonzero(counts)), 1)) * counts.sum()
     return (counts >= least) | (counts.sum() < _FEWEST_ROWS)
+
+
+def _indicator_codes(column: Column) -> tuple[float, float] | None:
+    """Return how a column would encode 0 and 1, if it can hold them."""
+    if not column.has_categories:
+        return None if column.is_date else (0.0, 1.0)
+    texts = [str(category).lower() for category in column.categories]
+    for pair in ["0", "1"], ["false", "true"], ["0.0", "1.0"]:
+        if sorted(texts) == pair:
+            return float(texts.index(pair[0])), float(texts.index(pair[1]))
+    return None
+
+
+def _one_hot_groups(
+    schema: Schema, observed: np.ndarray, positions: Collection[int]
+) -> list[list[int]]:
+    """Find the sets of 0/1 columns that stand for one category, as `get_dummies` makes them."""
+    is_set = {}
+    for position in sorted(positions):
+        codes = _indicator_codes(schema.columns[position])
+        if codes is not None and np.isin(observed[:, position], codes).all():
+            is_set[position] = observed[:, position] == codes[1]
+    groups = _groups_by_name(schema, is_set)
+    grouped = {position for group in groups for position in group}
+    rest = {position: rows for position, rows in is_set.items() if position not in grouped}
+    return groups + _groups_by_rows(rest)
+
+
+def _groups_by_name(schema: Schema, is_set: dict[int, np.ndarray]) -> list[list[int]]:
+    """Group names such as home_own and home_rent, by the shortest prefix with no overlap."""
+    by_prefix = defaultdict(list)
+    for position in is_set:
+        name = schema.columns[position].name
+        for separator in _SEPARATOR.finditer(name, 1):
+            by_prefix[name[: separator.end()]].append(position)
+    groups = []
+    grouped: set[int] = set()
+    for prefix in sorted(by_prefix, key=len):
+        members = [position for position in by_prefix[prefix] if position not in grouped]
+        if len(members) > 1 and np.sum([is_set[member] for member in members], axis=0).max() <= 1:
+            groups.append(members)
+            grouped.update(members)
+    return groups
+
+
+def _groups_by_rows(is_set: dict[int, np.ndarray]) -> list[list[int]]:
+    """Group adjacent columns that cover every row, or that exclude each other beyond chance."""
+    groups = []
+    waiting = list(is_set)
+    while waiting:
+        run = [waiting[0]]
+        is_covered = is_set[waiting[0]].copy()
+        expected_overlap = 0.0
+        for position in waiting[1:]:
+            if is_covered.all() or np.any(is_covered & is_set[position]):
+                break
+            expected_overlap += is_covered.mean() * is_set[position].sum()
+            is_covered |= is_set[position]
+            run.append(position)
+        is_group = len(run) > 1 and (is_covered.all() or expected_overlap >= _MIN_EXPECTED_OVERLAP)
+        if is_group:
+            groups.append(run)
+        del waiting[: len(run) if is_group else 1]
+    return groups

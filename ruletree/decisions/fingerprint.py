@@ -33,7 +33,7 @@ def _hash_of_number(number: float) -> int:
 
 
 def _cell_hashes_1(column: pd.Series, is_categorical: bool) -> np.ndarray:
-    """The first release's. It ignores how a number is spelled, and the time of day."""
+    """Hash cells as audits of format 1 did, whatever a number's spelling or the time of day."""
     if column.dtype.kind in "iuf":
         return _hashes_of_numbers(column.to_numpy(np.float64, na_value=np.nan))
     positions, distinct = pd.factorize(column)
@@ -52,20 +52,20 @@ def _cell_hash_1(value: object) -> int:
         return _hash_of_text(text)
 
 
-def _cell_hashes_2(column: pd.Series, is_categorical: bool) -> np.ndarray:
-    """A value has the same hash in any type that holds it exactly, and as a file's plain text."""
+def cell_hashes(column: pd.Series, is_categorical: bool) -> np.ndarray:
+    """Hash each cell to 64 bits, alike in any type that holds it exactly and as a file's text."""
     column = plain_series(column)
     if column.dtype.kind in "iuf":
         numbers = column.to_numpy(np.float64, na_value=np.nan)
         if column.dtype.kind == "f" or fit_floats(numbers):
             return _hashes_of_numbers(numbers)
     positions, distinct = pd.factorize(column)
-    hashes = [_cell_hash_2(python_scalar(value), is_categorical) for value in distinct]
+    hashes = [_cell_hash(python_scalar(value), is_categorical) for value in distinct]
     return np.array([*hashes, _MISSING], "<u8")[positions]
 
 
-def _cell_hash_2(value: object, is_categorical: bool) -> int:
-    """In a categorical column, "a " and "a" are two categories, and so are "1.10" and "1.1"."""
+def _cell_hash(value: object, is_categorical: bool) -> int:
+    """Hash one value. As categories, "a " and "a" differ, and so do "1.10" and "1.1"."""
     text = str(value) if is_categorical else str(value).strip()
     if not text and not is_categorical:
         return _MISSING
@@ -84,7 +84,7 @@ def _cell_hash_2(value: object, is_categorical: bool) -> int:
 
 CELL_HASHES: Mapping[int, Callable[[pd.Series, bool], np.ndarray]] = {
     1: _cell_hashes_1,
-    2: _cell_hashes_2,
+    2: cell_hashes,
 }
 """By version, the function that gives 64 bits for each cell. A released one never changes."""
 ROW_HASH_VERSION = max(CELL_HASHES)
@@ -92,6 +92,8 @@ ROW_HASH_VERSION = max(CELL_HASHES)
 
 @dataclass(frozen=True)
 class RowHasher:
+    """The cell hashes of one version, for a table with these categorical columns."""
+
     version: int
     categorical: Collection[str]
 
@@ -111,7 +113,7 @@ class RowHasher:
 
 
 def row_checksums(columns: list[np.ndarray]) -> list[str]:
-    """Short enough to tell nothing of a row, and long enough to point to one that changed."""
+    """Hash each row to four digits, which tell nothing of it, but point to one that changed."""
     return [f"#{sha256(row.tobytes())[:4]}" for row in np.column_stack(columns)]
 
 

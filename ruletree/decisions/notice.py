@@ -1,14 +1,20 @@
-"""A decision, told to the person whom it concerns."""
+"""A decision, told to the person whom it concerns, in a template's sentences or the user's."""
 
-from collections.abc import Callable, Collection, Iterable
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.resources import files
 from itertools import starmap
-from typing import TYPE_CHECKING
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ruletree._base.errors import warn
+from ruletree._base.errors import RuletreeError, unknown_name_error, warn
+from ruletree._base.options import check_option, one_of
 from ruletree._base.output import FilePath, write_file
 from ruletree._base.wording import (
     Label,
@@ -18,28 +24,24 @@ from ruletree._base.wording import (
     rounded_text,
     text_beside,
 )
+from ruletree.columns.description import code_key
 from ruletree.columns.rows import Rows
 from ruletree.decisions.case_context import CaseContext
 from ruletree.decisions.change_limits import ChangeLimits
 from ruletree.decisions.counterfactuals import Counterfactuals
-from ruletree.decisions.notice_checks import (
-    check_columns,
-    doubts_about_audit,
-    doubts_about_person,
-    far_values,
-)
-from ruletree.decisions.notice_wording import Wording, filled
 from ruletree.decisions.reasons import Reason
+from ruletree.decisions.settings import AuditSettings
 from ruletree.pages.elements import Block, Items, Lead, TableBlock
 from ruletree.pages.page import Page, embedded
-
-if TYPE_CHECKING:
-    from ruletree.decisions.case import Case
 
 _TYPED_DIGITS = 12  # A number with more came from a division, and is rounded.
 _ROUNDED_DIGITS = 7
 _FEW_PATIENTS = 30
 _NEAR = 0.2  # Of the way from the cut-off to 0 or 100, whichever is nearer.
+_BLANK = re.compile(r"\{(\w*)\}")
+_BRACES = re.compile(r"\{[^{}]*\}|[{}]")
+_SAME_IN_ANY_LANGUAGE = ("language", "text", "decimal_mark")
+_FAR_OUTSIDE = 0.2  # Of the training rows' range. Some new values always lie a little outside.
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,11 +56,11 @@ class Notice:
     page: Page
 
     def to_html(self) -> str:
-        """A page to print, which needs no other file."""
+        """Return the notice as a page to print, which needs no other file."""
         return self.page.html()
 
     def save(self, path: FilePath) -> None:
-        """Write that page."""
+        """Write the notice to an HTML file."""
         write_file(path, self.to_html())
 
     def __str__(self) -> str:
@@ -70,52 +72,180 @@ class Notice:
         return embedded(self.to_html())
 
 
-def write_notice(
-    case: "Case",
-    context: CaseContext,
-    row: np.ndarray,
-    index_label: str | None,
-    words: Wording,
-    changeable: Collection[str],
-    find_changes: Callable[[ChangeLimits], Counterfactuals],
-) -> Notice:
-    changeable = [changeable] if isinstance(changeable, str) else list(changeable)
-    check_columns(context, words, changeable)
-    for text in doubts_about_person(case, context, row, words):
-        warn(text if index_label is None else f"Row {index_label}: {text}")
-    for text in doubts_about_audit(context) if words.template == "patient" else ():
-        warn(text)
-    writer = _Writer(case, context, row, words)
-    page = Page(words("title"), "notice", words("language"))
+@dataclass(frozen=True)
+class Wording:
+    """The sentences of a notice: a template's, and the user's in their place."""
 
-    def add(heading: str, *blocks: Block) -> None:
-        page.add(heading and words(heading), filter(None, blocks))
+    template: str
+    sentences: Mapping[str, str]
+    """The sentences, by their keys in the template's file."""
+    decisions: Mapping[Label, str]
+    reasons: Mapping[str, str]
+    """The user's own sentence for a reason, by its column."""
 
-    add("", *words("opening").split("\n\n"), Lead(writer.decision(), writer.doubts))
-    add("", words("method", outcome=writer.outcome()))
-    if words.template == "patient":
-        add("", writer.score())
-        add("record_heading", " ".join(filter(None, writer.record())))
-    if case.is_adverse:
-        reasons = Items([*filter(None, map(writer.reason, case.reasons))], numbered=True)
-        add("reasons_heading", words("reasons_opening"), reasons)
-        if changeable:
-            found = find_changes(context.change_limits.only_in(changeable))
-            add("changes_heading", *writer.changes(found, changeable))
-    # The closing ends the letter, and the values follow as its enclosure.
-    *_, last_section = page.sections.values()
-    last_section += filter(None, words("closing").split("\n\n"))
-    if case.values:
-        add("values_heading", words("values_opening"), writer.values())
-    return Notice(dict(words.sentences), page)
+    @staticmethod
+    def of(
+        template: str,
+        given: Mapping[str, Any] | FilePath | None,
+        decisions: Mapping[Any, str] | None,
+        settings: AuditSettings,
+    ) -> "Wording":
+        check_option("template", template, one_of("applicant", "patient"))
+        file = files("ruletree.decisions") / "notices" / f"{template}.toml"
+        defaults = tomllib.loads(file.read_text("utf-8"))
+        own = _read(given) if isinstance(given, str | PathLike) else _mapping("wording", given)
+        by_class = {
+            _class_named(name, settings): _checked(f"decisions: {name}", text, "")
+            for table in (own.pop("decisions", None), decisions)
+            for name, text in _mapping("decisions", table).items()
+        }
+        reasons = {
+            name: _checked(f"reasons: {name}", text, "{column} {value}")
+            for name, text in _mapping("reasons", own.pop("reasons", None)).items()
+        }
+        for key, text in own.items():
+            if key not in defaults:
+                raise RuletreeError(f"wording: {unknown_name_error('key', key, defaults)}")
+            _checked(f"wording: {key}", text, defaults[key])
+        if not own.get("language", "en").lower().startswith("en"):
+            kept = [key for key, text in defaults.items() if text and key not in own]
+            if english := [key for key in kept if key not in _SAME_IN_ANY_LANGUAGE]:
+                warn(f"The wording leaves these in English: {join_words(english, 'and')}.")
+        return Wording(template, defaults | own, by_class, reasons)
+
+    def __call__(self, key: str, **blanks: object) -> str:
+        return _filled(self.sentences[key], **blanks)
+
+
+def _filled(sentence: str, **blanks: object) -> str:
+    """Fill a sentence's blanks in one pass, so that braces in a person's values are kept."""
+    return _BLANK.sub(lambda match: str(blanks[match[1]]), sentence)
+
+
+def _read(path: FilePath) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise RuletreeError(f"{path} is not a TOML file in UTF-8: {error}.") from None
+
+
+def _mapping(option: str, given: object) -> dict[Any, Any]:
+    if not isinstance(given, Mapping | None):
+        raise RuletreeError(f"{option} must be a mapping of sentences, not {given!r}.")
+    return dict(given or {})
+
+
+def _class_named(name: object, settings: AuditSettings) -> Label:
+    """Find the class that a name means. A file has only text, and may use a class's label."""
+    for label in settings.classes:
+        if name == label or code_key(name) == code_key(label):
+            return label
+    for label in settings.classes:
+        if name == settings.column_labels.outcome(label):
+            return label
+    raise RuletreeError(f"decisions: {unknown_name_error('class', name, settings.classes)}")
+
+
+def _checked(what: str, text: object, default: str) -> str:
+    """Check a user's sentence, which may have any of the blanks that the default has."""
+    if not isinstance(text, str):
+        raise RuletreeError(f"{what} must be text, not {text!r}.")
+    allowed = _BRACES.findall(default)
+    for blank in _BRACES.findall(text):
+        if blank not in allowed:
+            listed = join_words(allowed or ["none"], "and")
+            found = "a stray" if len(blank) == 1 else "the blank"
+            raise RuletreeError(f"{what} has {found} {blank}, but can have {listed}.")
+    return text
 
 
 @dataclass(frozen=True)
-class _Writer:
-    case: "Case"
+class NoticeWriter:
+    """The writer of one person's notice, from what their `Case` has found."""
+
     context: CaseContext
-    row: np.ndarray
     words: Wording
+    row: np.ndarray
+    prediction: Label
+    probabilities: Mapping[Label, float]
+    values: Mapping[str, Label | None]
+    reasons: Sequence[Reason]
+
+    def write(
+        self, changeable: list[str], find_changes: Callable[[ChangeLimits], Counterfactuals]
+    ) -> Notice:
+        """Write the notice. It suggests changes only in the `changeable` columns."""
+        words = self.words
+        page = Page(words("title"), "notice", words("language"))
+
+        def add(heading: str, *blocks: Block) -> None:
+            page.add(heading and words(heading), filter(None, blocks))
+
+        add("", *words("opening").split("\n\n"), Lead(self._decision(), self._doubts))
+        add("", words("method", outcome=self._outcome()))
+        if words.template == "patient":
+            add("", self._score())
+            add("record_heading", " ".join(filter(None, self._record())))
+        if self._is_adverse:
+            reasons = Items([*filter(None, map(self._reason, self.reasons))], numbered=True)
+            add("reasons_heading", words("reasons_opening"), reasons)
+            if changeable:
+                found = find_changes(self.context.change_limits.only_in(changeable))
+                add("changes_heading", *self._changes(found, changeable))
+        # The closing ends the letter, and the values follow as its enclosure.
+        *_, last_section = page.sections.values()
+        last_section += filter(None, words("closing").split("\n\n"))
+        if self.values:
+            add("values_heading", words("values_opening"), self._values_table())
+        return Notice(dict(words.sentences), page)
+
+    @property
+    def _is_adverse(self) -> bool:
+        return self.prediction == self.context.settings.adverse
+
+    def doubts_about_person(self) -> Iterator[str]:
+        """Yield what the sender should see to before this person's notice goes out."""
+        context, words = self.context, self.words
+        yield from self._far_values.values()
+        if words.decisions and self.prediction not in words.decisions:
+            yield (
+                f"The decision is {self.prediction!r}, for which you gave no sentence. The "
+                "notice has the template's."
+            )
+        cited = {reason.column for reason in self.reasons}
+        for code, columns in context.settings.reason_codes.items():
+            if code in cited:
+                cited.update(columns)
+        for name in sorted(name for name in context.sensitive_columns if name in cited):
+            yield (
+                f"The sensitive column {name!r} is among the reasons, so the notice gives it. Have "
+                "that reviewed before you send it."
+            )
+        for name, value in self.values.items():
+            if value is None and words.template == "patient":
+                yield f"This patient has no value for {name!r}. With one, the result might differ."
+
+    @cached_property
+    def _far_values(self) -> dict[str, str]:
+        """A warning for each number far from the training rows', as one in another unit is."""
+        context = self.context
+        found: dict[str, str] = {}
+        if context.training is None:
+            return found
+        for position in context.model.inputs:
+            column = context.model.schema.columns[position]
+            known = context.training.rows.column(position)
+            known = known[np.isfinite(known)]
+            if column.has_categories or column.is_date or not len(known):
+                continue
+            low, high, own = known.min(), known.max(), self.row[position]
+            if max(low - own, own - high) > _FAR_OUTSIDE * (high - low):
+                found[column.name] = (
+                    f"Column {column.name!r} has {column.value_text(own)}, far outside the "
+                    f"training rows' {column.value_text(low)} to {column.value_text(high)}. Check "
+                    "its unit."
+                )
+        return found
 
     def _name(self, column: str) -> str:
         return self.context.settings.labels.get(column, column)
@@ -140,19 +270,19 @@ class _Writer:
             text = rounded_text(shown, _ROUNDED_DIGITS)
         return f"{self._number(text)} {settings.units.get(name, '')}".strip()
 
-    def decision(self) -> str:
+    def _decision(self) -> str:
         settings = self.context.settings
-        if self.case.prediction in self.words.decisions:
-            return self.words.decisions[self.case.prediction]
-        if self.case.is_adverse:
+        if self.prediction in self.words.decisions:
+            return self.words.decisions[self.prediction]
+        if self._is_adverse:
             return self.words("adverse")
         if len(settings.classes) == 2 or self.words.template == "patient":
             return self.words("other")
-        outcome = settings.column_labels.outcome(self.case.prediction)
+        outcome = settings.column_labels.outcome(self.prediction)
         return self.words("one_of_several", outcome=outcome)
 
-    def outcome(self) -> str:
-        """The adverse class. If that is only a yes or a code, the target's name says more."""
+    def _outcome(self) -> str:
+        """Name the adverse class. If that is only a yes or a code, the target's name says more."""
         settings = self.context.settings
         adverse = settings.column_labels.outcome(settings.adverse)
         target = self._name(settings.target)
@@ -167,42 +297,37 @@ class _Writer:
         return join_words(quoted, self.words("and"))
 
     @cached_property
-    def doubts(self) -> str:
-        """For a patient, the values that are missing or hard to believe."""
+    def _doubts(self) -> str:
+        """The sentences on a patient's values that are missing or hard to believe."""
         if self.words.template != "patient":
             return ""
         schema = self.context.model.schema
-        far = far_values(self.context, self.row)
+        far = self._far_values
         by_key = {
-            "lacking": [name for name, value in self.case.values.items() if value is None],
+            "lacking": [name for name, value in self.values.items() if value is None],
             "unusual": [
                 name
-                for name in self.case.values
+                for name in self.values
                 if name in far or schema[name].invalid_warning(self.row[[schema.positions[name]]])
             ],
         }
         texts = (self.words(key, columns=self._listed(own)) for key, own in by_key.items() if own)
         return " ".join(texts)
 
-    def score(self) -> str:
-        """Beside the cut-off, where one decides."""
+    def _score(self) -> str:
+        """State the person's score beside the cut-off, if one decides."""
         settings = self.context.settings
-        card = self.context.model.adapter.scorecard
+        card, adverse = self.context.model.card, settings.adverse
         if settings.threshold is not None and settings.pos_label == settings.adverse:
             cut_off = float(f"{100 * settings.threshold:.12g}")
-            score = 100 * self.case.probabilities[settings.adverse]
+            score = 100 * self.probabilities[settings.adverse]
             # Multiplying must not carry the score across the cut-off.
             below = np.nextafter(cut_off, 0)
-            score = max(score, cut_off) if self.case.is_adverse else min(score, below)
+            score = max(score, cut_off) if self._is_adverse else min(score, below)
             shown = self._number(text_beside(score, cut_off, 0))
             text = self.words("score", score=shown, cut_off=self._number(exact_text(cut_off)))
             is_near = abs(score - cut_off) <= _NEAR * min(cut_off, 100 - cut_off)
-        elif (
-            settings.threshold is None
-            and card
-            and card.rules
-            and card.pos_label == settings.adverse
-        ):
+        elif card and card.rules and settings.threshold is None and card.pos_label == adverse:
             (total,) = card.totals(Rows(self.row[None]))
             text = self.words("points", score=total, cut_off=card.cut_off)
             is_near = total in (card.cut_off - 1, card.cut_off)
@@ -210,14 +335,14 @@ class _Writer:
             return ""
         return f"{text} {self.words('near')}".strip() if text and is_near else text
 
-    def record(self) -> list[str]:
-        """How the audited rows with the same result turned out."""
+    def _record(self) -> list[str]:
+        """Say how the audited rows with the same result turned out."""
         record, words = self.context.record, self.words
         which, count, with_it = "other", record.n_other, record.n_other_events
-        if self.case.is_adverse:
+        if self._is_adverse:
             which, count, with_it = "adverse", record.n_adverse, record.n_adverse_events
         # Others' results do not reassure someone whose own test is missing or wrong.
-        is_unlike_them = bool(self.doubts) and not self.case.is_adverse
+        is_unlike_them = bool(self._doubts) and not self._is_adverse
         if not count or is_unlike_them or self.context.has_seen_audited_rows:
             return [words("no_record")]
         counted = words(f"record_{which}", count=count, with_it=with_it, without_it=count - with_it)
@@ -245,7 +370,7 @@ class _Writer:
             return settings.prevalence
         return 1 - settings.prevalence if len(settings.classes) == 2 else None
 
-    def reason(self, reason: Reason) -> str:
+    def _reason(self, reason: Reason) -> str:
         name = reason.column
         if name is None:
             return self.words("no_reason")
@@ -260,10 +385,10 @@ class _Writer:
         first_word = blanks["column"].partition(" ")[0]
         if sentence.startswith("{column}") and first_word.islower():  # Unlike pH or eGFR.
             blanks["column"] = blanks["column"][0].upper() + blanks["column"][1:]
-        return filled(sentence, **blanks)
+        return _filled(sentence, **blanks)
 
     def _reason_key(self, name: str) -> str:
-        """High or low only if that is so, and the model likes an ordinary value better."""
+        """Choose "high" or "low" only if that is so, and the model prefers an ordinary value."""
         model = self.context.model
         column = model.schema[name]
         position = model.schema.positions[name]
@@ -276,14 +401,14 @@ class _Writer:
         direction = self.context.effects.direction_at(position, self.row[position])
         return {1: "reason_high", 0: "reason", -1: "reason_low"}[direction]
 
-    def changes(self, found: Counterfactuals, changeable: list[str]) -> list[Block]:
+    def _changes(self, found: Counterfactuals, changeable: list[str]) -> list[Block]:
         words, columns = self.words, self.context.model.schema.columns
         if not found.changes:
             return [words("no_change", columns=self._listed(changeable))]
 
         def part(position: int, new: float) -> str:
             column = columns[position]
-            own = self.case.values.get(column.name, column.decode(self.row[position]))
+            own = self.values.get(column.name, column.decode(self.row[position]))
             new_text = self._value(column.name, column.decode(new), rounds=False)
             own_text = self._value(column.name, own)
             if own_text == new_text:
@@ -296,10 +421,49 @@ class _Writer:
         ]
         return [words("changes_opening"), Items(texts), words("changes_closing")]
 
-    def values(self) -> TableBlock:
+    def _values_table(self) -> TableBlock:
         lines = [
             [self._name(name), self._value(name, value, in_quotes=False)]
-            for name, value in self.case.values.items()
+            for name, value in self.values.items()
         ]
         header = [self.words("column_heading"), self.words("value_heading")]
         return TableBlock(header, lines, n_prose_columns=2)
+
+
+def check_columns(context: CaseContext, words: Wording, changeable: list[str]) -> None:
+    """Refuse the columns that a notice cannot name or suggest changes in."""
+    if changeable and words.template == "patient":
+        raise RuletreeError("A patient's notice suggests no change, so it takes no changeable.")
+    for name in changeable:
+        if name in context.sensitive_columns:
+            raise RuletreeError(f"changeable: {name!r} is sensitive, and is never suggested.")
+        if name in context.settings.fixed:
+            raise RuletreeError(f"changeable: the audit holds {name!r} fixed.")
+        if name in context.proxies:
+            warn(f"changeable: the audit found {name!r} to be a proxy for a sensitive column.")
+    known = context.model.schema.positions
+    for option, names in ("changeable", changeable), ("reasons", words.reasons):
+        for name in names:
+            if name not in known:
+                raise RuletreeError(f"{option}: {unknown_name_error('column', name, known)}")
+
+
+def doubts_about_audit(context: CaseContext) -> Iterator[str]:
+    """Yield the doubts about the audit that bear on every patient's notice."""
+    settings = context.settings
+    has_record = context.record.n_adverse + context.record.n_other > 0
+    if context.has_seen_audited_rows:
+        yield (
+            "The model learnt from some of the audited rows, so the notice cannot say how often "
+            "it is right. Audit other rows."
+        )
+    elif has_record and not settings.has_training_rows:
+        yield (
+            "The notice says how often the model was right on the audited rows. That is too "
+            "hopeful if it learnt from them. Give the audit the training rows, and it will check."
+        )
+    if has_record and context.has_repeated_people:
+        yield "The audited rows repeat patients, so the notice's count of cases is of fewer people."
+    is_unnamed = settings.target == "class" and settings.target not in settings.labels
+    if is_unnamed and not isinstance(settings.column_labels.outcome(settings.adverse), str):
+        yield 'The notice has no name for the outcome. Give the audit labels={"class": "…"}.'

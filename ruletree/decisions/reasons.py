@@ -2,26 +2,38 @@
 
 A column's share is its Shapley value: how much the model's leaning to the adverse decision rises,
 on average, when the person's value replaces that of a favourably treated reference row.
+
+For a sum it is exact, against all the reference rows. For any other model it is estimated by
+permutation sampling, with each order of the columns also taken backwards.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
-from ruletree._base.wording import Label, join_words, label_text, one_line
+from ruletree._base.errors import RuletreeError, unknown_name_error
+from ruletree._base.wording import Label, join_words, label_text, one_line, rounded_text
 from ruletree.columns.rows import Rows
-from ruletree.decisions.audited_model import AuditedModel
+from ruletree.columns.schema import Schema
+from ruletree.decisions.audited_model import MAX_CELLS_AT_ONCE, AuditedModel, AuditedSum
 from ruletree.decisions.reference import Reference
-from ruletree.decisions.usual_values import UsualValue
+from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.core.rule import Rule
+from ruletree.model.rules.rule_set import DecidedByOneRule
+from ruletree.model.sums.scorecard import points_text
+from ruletree.proofs.sums.shapley import MAX_TESTS_OF_A_LEAF, shapley_values
 
 MAX_REASONS = 4
 _MIN_SHARE = 0.02
+MIN_REFERENCES = 32
+MAX_REFERENCES = 256
+_AFFORDABLE_SCORES = 4_000_000
+_AFFORDABLE_CELLS = 400_000_000
+_USUAL_ADVERSE_ROWS = 500
+_MAX_WORK = 2e11  # Tests of leaves times reference rows: about a minute.
 
 ReasonCodes = Mapping[str, Sequence[str]]
 """By the lender's wording, the columns that it stands for."""
@@ -51,26 +63,11 @@ class Reason:
     def text(self, labels: ColumnLabels) -> str:
         if self.column is None:
             return self.detail
-        stated = f"{one_line(labels(self.column))} is {shown_text(labels, self.column, self.value)}"
-        if self.is_code:
-            stated = one_line(self.column)
+        stated = one_line(self.column) if self.is_code else _stated(labels, self.column, self.value)
         return f"{stated} ({self.detail})" if self.detail else stated
 
     def __str__(self) -> str:
         return self.text(NO_LABELS)
-
-
-def columns_of(rule: Rule) -> list[str]:
-    return list(dict.fromkeys(condition.column for condition in rule.conditions))
-
-
-def value_text(value: Label | None) -> str:
-    return "missing" if value is None else label_text(value)
-
-
-def shown_text(labels: ColumnLabels, name: str, value: Label | None) -> str:
-    """As `value_text`, by its label if it has one."""
-    return value_text(None if value is None else labels.value(name, value))
 
 
 _NO_REASON = Reason(
@@ -78,32 +75,90 @@ _NO_REASON = Reason(
 )
 
 
+def shown_text(labels: ColumnLabels, name: str, value: Label | None) -> str:
+    """Write a column's value by its label if it has one, or as "missing"."""
+    return "missing" if value is None else label_text(labels.value(name, value))
+
+
+def _stated(labels: ColumnLabels, name: str, value: Label | None) -> str:
+    return f"{one_line(labels(name))} is {shown_text(labels, name, value)}"
+
+
+def checked_reason_codes(given: object, columns: Collection[str]) -> dict[str, list[str]]:
+    """Check the lender's reason codes, and return the columns of each as a list."""
+    if not isinstance(given, Mapping | None):
+        raise RuletreeError(f"reason_codes must map each wording to its columns, not {given!r}.")
+    codes = {}
+    code_of: dict[str, str] = {}
+    for wording, names in (given or {}).items():
+        is_many = isinstance(names, Iterable) and not isinstance(names, str)
+        listed = list(names) if is_many else [names]
+        if not isinstance(wording, str) or not wording.strip() or not listed:
+            raise RuletreeError(f"reason_codes: {wording!r} must be a text, with its columns.")
+        for name in listed:
+            if not isinstance(name, str) or name not in columns:
+                raise RuletreeError(f"reason_codes: {unknown_name_error('column', name, columns)}")
+            if code_of.setdefault(name, wording) != wording:
+                raise RuletreeError(
+                    f"reason_codes: {name!r} is under both {code_of[name]!r} and {wording!r}."
+                )
+        codes[wording] = list(dict.fromkeys(listed))
+    for wording in codes:
+        if wording in columns and wording not in code_of:
+            raise RuletreeError(f"reason_codes: {wording!r} is also the name of another column.")
+    return codes
+
+
 @dataclass(frozen=True, eq=False)
-class ReasonFinder(ABC):
-    """A `model` that its methods take is the reference's, or one that knows more categories."""
+class ReasonFinder:
+    """The source of Shapley values and reasons for rows, against one reference.
+
+    A `model` that its methods take is the reference's, or one that knows more categories.
+    """
 
     reference: Reference
     codes: ReasonCodes
     labels: ColumnLabels
+    sample_size: int | None = None
+    """How many reference rows an estimate takes. By default as many as are affordable."""
 
-    is_exact: ClassVar[bool]
+    @cached_property
+    def is_exact(self) -> bool:
+        return has_exact_reasons(self.reference.model, len(self.reference.values))
 
-    @property
-    @abstractmethod
-    def n_references(self) -> int: ...
+    @cached_property
+    def n_references(self) -> int:
+        if self.is_exact:
+            return len(self.reference.values)
+        if self.sample_size is not None:
+            return self.sample_size
+        reference = self.reference
+        # With frozen rows, the sample must not depend on how many others are audited.
+        n_rows = reference.is_adverse.sum() if reference.kind == "audited" else _USUAL_ADVERSE_ROWS
+        scores_per_reference = 2 * (len(reference.model.inputs) + 1) * max(n_rows, 1)
+        n_scores = min(_AFFORDABLE_SCORES, _AFFORDABLE_CELLS // reference.values.shape[1])
+        return int(np.clip(n_scores // scores_per_reference, MIN_REFERENCES, MAX_REFERENCES))
 
-    @property
-    @abstractmethod
-    def block_size(self) -> int:
-        """How many rows `shapley_values` should be given at once."""
+    @cached_property
+    def _background(self) -> np.ndarray:
+        """All the reference rows as points of the sum, or for an estimate a sample, twice over."""
+        model = self.reference.model
+        if self.is_exact and model.as_sum:
+            return model.as_sum.points(self.reference.values, model.schema)
+        return np.tile(self.reference.sample(self.n_references), (2, 1))
 
-    @abstractmethod
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        return paired_ranks(self.n_references, len(self.reference.model.inputs))
+
     def shapley_values(self, model: AuditedModel, values: np.ndarray) -> np.ndarray:
-        """For each row, one for each of the model's inputs, towards the adverse decision."""
-
-    @abstractmethod
-    def _details(self, model: AuditedModel, values: np.ndarray) -> Sequence[dict[str, str] | None]:
-        """For each row that rules decide, the columns that can be reasons, and what to say."""
+        """Return each row's Shapley value for each input, towards the adverse decision."""
+        background = self._background
+        if self.is_exact and model.as_sum:
+            points = model.as_sum.points(values, model.schema)
+            return exact_shapley_values(model, points, background)
+        ends = np.broadcast_to(values[:, None], (len(values), *background.shape))
+        return rises_along_paths(model, background, ends, self._ranks).mean(axis=1)
 
     def reasons(
         self,
@@ -112,36 +167,33 @@ class ReasonFinder(ABC):
         positions: np.ndarray,
         progress: Callable[[float], None] | None = None,
     ) -> list[list[Reason]]:
-        """For the rows at these positions."""
+        """Find the principal reasons of the rows at these positions."""
+        cells_per_row = (len(model.inputs) + 1) * (1 if self.is_exact else self._background.size)
+        block_size = max(1, MAX_CELLS_AT_ONCE // cells_per_row)
         found: list[list[Reason]] = []
-        for start in range(0, len(positions), self.block_size):
-            block = positions[start : start + self.block_size]
-            shapley_values = self.shapley_values(model, rows.values[block])
-            found += self.reasons_from(shapley_values, model, rows, block)
+        for start in range(0, len(positions), block_size):
+            block = positions[start : start + block_size]
+            rises = self.shapley_values(model, rows.values[block])
+            found += self.reasons_from(rises, model, rows, block)
             if progress:
                 progress(len(found) / len(positions))
         return found
 
     def reasons_from(
-        self, shapley_values: np.ndarray, model: AuditedModel, rows: Rows, positions: np.ndarray
+        self, rises: np.ndarray, model: AuditedModel, rows: Rows, positions: np.ndarray
     ) -> list[list[Reason]]:
-        """The same, for a caller that has those rows' Shapley values already."""
+        """Find the principal reasons of rows whose Shapley values the caller has already."""
+        details: Sequence[dict[str, str] | None] = [None] * len(positions)
+        if model.readable is not None:
+            details = _rule_details(model.readable, model, rows.values[positions], self.labels)
+        elif model.as_sum and model.as_sum.model.addends:
+            details = _addend_details(model.as_sum, rows.values[positions], self.labels)
         found = []
-        details = self._details(model, rows.values[positions])
-        for row, own, texts in zip(
-            positions.tolist(), shapley_values.round(12), details, strict=True
-        ):
+        for row, own, texts in zip(positions.tolist(), rises.round(12), details, strict=True):
             values = model.schema.decode(rows, row, model.inputs)
-            found.append(
-                self._principal(values, dict(zip(values, own.tolist(), strict=True)), texts)
-            )
+            by_column = dict(zip(values, own.tolist(), strict=True))
+            found.append(self._principal(values, by_column, texts))
         return found
-
-    @cached_property
-    def _usual_values(self) -> dict[str, UsualValue]:
-        model, favoured = self.reference.model, self.reference.favoured
-        columns = model.schema.columns
-        return {columns[i].name: UsualValue.of(columns[i], favoured[:, i]) for i in model.inputs}
 
     def _principal(
         self,
@@ -149,7 +201,10 @@ class ReasonFinder(ABC):
         rises: dict[str, float],
         details: dict[str, str] | None,
     ) -> list[Reason]:
-        """The weightiest of the columns that count against the person, or of their codes."""
+        """Choose the weightiest of the columns that count against a person, or of their codes.
+
+        Where rules decide, `details` has the only columns that can be reasons, and what to say.
+        """
         against = [name for name in rises if rises[name] > 0] if details is None else details
         coded = {name for names in self.codes.values() for name in names}
         weights = {name: rise for name, rise in rises.items() if name not in coded}
@@ -165,18 +220,181 @@ class ReasonFinder(ABC):
             if name in self.codes:
                 cited = [column for column in self.codes[name] if column in against]
                 if cited and (share > 0 or details is not None):
-                    reasons.append(Reason(name, None, share, self._cited(cited, values), True))
+                    texts = (_stated(self.labels, column, values[column]) for column in cited)
+                    reasons.append(Reason(name, None, share, join_words(texts, "and"), True))
             elif name in against:
-                usual = self._usual_values[name]
-                detail = (
-                    usual.detail(values[name], self.labels) if details is None else details[name]
-                )
+                detail = self._usual_text(name, values[name]) if details is None else details[name]
                 reasons.append(Reason(name, values[name], share, detail))
         return reasons or [_NO_REASON]
 
-    def _cited(self, names: Sequence[str], values: dict[str, Label | None]) -> str:
-        texts = (
-            f"{one_line(self.labels(name))} is {shown_text(self.labels, name, values[name])}"
-            for name in names
+    @cached_property
+    def _usual_values(self) -> dict[str, Label | None]:
+        """The commonest category or the median of each input, in the favourable decisions."""
+        model, favoured = self.reference.model, self.reference.favoured
+        usual = {}
+        for at in model.inputs:
+            column, known = model.schema.columns[at], favoured[np.isfinite(favoured[:, at]), at]
+            if not len(known):
+                value = np.nan
+            elif column.is_categorical:
+                value = np.bincount(known.astype(int)).argmax()
+            elif column.is_ordered:
+                value = np.quantile(known, 0.5, method="lower")
+            else:
+                value = np.median(known)
+            usual[column.name] = column.decode(float(value))
+        return usual
+
+    def _usual_text(self, name: str, own: Label | None) -> str:
+        """Say what sets a person's value apart from the favourable decisions'."""
+        column, usual = self.reference.model.schema[name], self._usual_values[name]
+        if usual is None:
+            return ""
+        is_usual = own == usual
+        shown = usual if column.is_date else shown_text(self.labels, name, usual)
+        if isinstance(usual, float) and not column.has_categories:
+            shown = rounded_text(usual)
+            is_usual = isinstance(own, float) and rounded_text(own) == shown
+        if is_usual:  # It can still count against someone, and citing it would contradict that.
+            return "on average, the model scores other values more favourably"
+        have = "most often have" if column.is_categorical else "have a median of"
+        return f"favourable decisions {have} {shown}"
+
+
+def has_exact_reasons(model: AuditedModel, n_references: int) -> bool:
+    """Return whether the model is a sum that is small enough for exact Shapley values."""
+    if model.as_sum is None:
+        return False
+    leaves = model.as_sum.lowered.leaves
+    is_shallow = np.diff(leaves.starts).max(initial=0) <= MAX_TESTS_OF_A_LEAF
+    return bool(is_shallow) and len(leaves.entries) * n_references <= _MAX_WORK
+
+
+def exact_shapley_values(
+    model: AuditedModel, points: np.ndarray, references: np.ndarray
+) -> np.ndarray:
+    """Return the Shapley values at points of the model's sum, in a column for each input."""
+    own = model.as_sum
+    assert own is not None
+    places = np.searchsorted(model.inputs, own.positions_in(model.schema))
+    values = np.zeros((len(points), len(model.inputs)))
+    values[:, places] = shapley_values(own.lowered.leaves, own.gains, points, references)
+    return values
+
+
+def paired_ranks(n_orders: int, n_inputs: int) -> np.ndarray:
+    """Draw orders of the inputs, and add each backwards, which is exact for interactions of two."""
+    random = np.random.RandomState(0)  # Its stream never changes, so an old audit can be verified.
+    ranks = np.array([random.permutation(n_inputs) for _ in range(n_orders)]).reshape(n_orders, -1)
+    return np.vstack([ranks, n_inputs - 1 - ranks])
+
+
+def rises_along_paths(
+    model: AuditedModel, starts: np.ndarray, ends: np.ndarray, ranks: np.ndarray
+) -> np.ndarray:
+    """Return for each set of ends, each path and each input the rise in the score at its step.
+
+    A path leads from its start to its end, one column at a time. With ranks (1, 0), the path from
+    (a, b) to (A, B) is (a, b), (a, B), (A, B).
+    """
+    n_paths, n_columns = starts.shape
+    n_steps = len(model.inputs) + 1
+    all_ranks = np.full((n_paths, n_columns), n_steps)  # The other columns are never replaced.
+    all_ranks[:, model.inputs] = ranks
+    scores = np.empty((len(ends), n_paths * n_steps))
+    block_size = max(1, MAX_CELLS_AT_ONCE // (len(ends) * n_columns))
+    for start in range(0, n_paths * n_steps, block_size):
+        points = np.arange(start, min(start + block_size, n_paths * n_steps))
+        paths, steps = np.divmod(points, n_steps)
+        mixed = np.where(all_ranks[paths] < steps[:, None], ends[:, paths], starts[paths])
+        scores[:, points] = model.adverse_score(mixed.reshape(-1, n_columns)).reshape(len(ends), -1)
+    rises = np.diff(scores.reshape(len(ends), n_paths, n_steps))
+    return np.take_along_axis(rises, ranks[None], axis=2)
+
+
+def _failed(rule: Rule, values: np.ndarray, schema: Schema) -> dict[str, np.ndarray]:
+    """Return for each of a rule's columns which rows fail its conditions on that."""
+    failed = {own.column: np.zeros(len(values), bool) for own in rule.conditions}
+    for own in rule.conditions:
+        failed[own.column] |= ~own.passes(
+            values[:, schema.positions[own.column]], schema[own.column]
         )
-        return join_words(texts, "and")
+    return failed
+
+
+def _addend_details(
+    own: AuditedSum, values: np.ndarray, labels: ColumnLabels
+) -> list[dict[str, str]]:
+    """Word by column the adverse rules that each row matches, and the favourable ones it fails.
+
+    A column that only meets part of an adverse rule has cost nothing, and so is never a reason.
+    """
+    are_points_adverse = own.model.positive_code == own.policy.adverse
+    texts: list[dict[str, list[str]]] = [{} for _ in values]
+    for number, (rule, points) in enumerate(own.model.addends, 1):
+        against = _failed(rule, values, own.model.schema) if points else {}
+        verb = "would give"
+        if (points > 0) == are_points_adverse:
+            verb, against = "gives", dict.fromkeys(against, ~np.any([*against.values()], axis=0))
+        worth = f"{points_text(points)} point{'' if abs(points) == 1 else 's'}"
+        when = conjunction_text(rule.renamed(labels).conditions)
+        for name, is_against in against.items():
+            for row in np.flatnonzero(is_against).tolist():
+                texts[row].setdefault(name, []).append(f"rule {number} {verb} {worth} when {when}")
+    return [{name: "; ".join(found) for name, found in by_name.items()} for by_name in texts]
+
+
+def _rule_details(
+    form: DecidedByOneRule, model: AuditedModel, values: np.ndarray, labels: ColumnLabels
+) -> Sequence[dict[str, str] | None]:
+    """Word by column the conditions that decide each row. A blended row has None."""
+    rules, deciders = form.listed_rules, form.deciding_rules(Rows(values))
+    details: list[dict[str, str]] = [{} for _ in values]
+
+    def note(is_noted: np.ndarray, index: int, name: str, verb: str) -> None:
+        conditions = (own.renamed(labels) for own in rules[index].conditions if own.column == name)
+        text = f"rule {index + 1} {verb} {conjunction_text(conditions)}"
+        for row in np.flatnonzero(is_noted):
+            details[row].setdefault(name, text)
+
+    for index in np.unique(deciders).tolist():
+        for name in {condition.column for condition in rules[index].conditions}:
+            note(deciders == index, index, name, "applies when")
+
+    is_adverse = model.is_adverse_rule
+    favourable = np.flatnonzero(~is_adverse[:-1]).tolist()
+    if form.has_disjoint_rules:
+        # A tree also refuses for a value off the row's path, if no favourable leaf allows that.
+        tested = [{own.column for own in rules[index].conditions} for index in favourable]
+        for name in set.intersection(*tested) if tested else ():
+            column, cells = form.schema[name], values[:, form.schema.positions[name]]
+            is_allowed = np.zeros(len(values), bool)
+            for index in favourable:
+                tests = (own for own in rules[index].conditions if own.column == name)
+                is_allowed |= np.all([own.passes(cells, column) for own in tests], axis=0)
+            for row in np.flatnonzero(~is_allowed):
+                details[row].setdefault(name, "every favourable rule needs another value")
+        pairs = zip(details, deciders, strict=True)
+        return [found if index < len(rules) - 1 else None for found, index in pairs]
+
+    # A list would refuse a row by every adverse rule that it meets before a favourable one. It
+    # also does for what kept the row out of a favourable rule above the last of those.
+    is_open = np.ones(len(values), bool)
+    last_refusal = np.zeros(len(values), int)
+    for index, rule in enumerate(rules):
+        failed = _failed(rule, values, form.schema)
+        is_met = is_open & ~np.any([*failed.values()], axis=0)
+        if not is_adverse[index]:
+            is_open &= ~is_met
+        elif is_met.any():
+            last_refusal[is_met] = index
+            for name in failed:
+                note(is_met, index, name, "also applies when")
+    for index in favourable:
+        if index < last_refusal.max(initial=0):
+            for name, fails in _failed(rules[index], values, form.schema).items():
+                note(fails & (last_refusal > index), index, name, "would need")
+    return details
+
+
+reason_finder = ReasonFinder

@@ -1,12 +1,13 @@
-"""The rows that a person's reasons are measured against."""
+"""The reference rows that a person is compared with, and each column's effect on them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
+from scipy.stats import rankdata
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.output import sha256
@@ -14,28 +15,36 @@ from ruletree._base.tables import Table, as_table, column_at, column_names
 from ruletree._base.wording import plural
 from ruletree.columns.hashing import row_hashes
 from ruletree.columns.rows import Rows
-from ruletree.decisions.audited_model import AuditedModel
-from ruletree.decisions.fingerprint import CELL_HASHES
+from ruletree.decisions.audited_model import MAX_CELLS_AT_ONCE, AuditedModel
+from ruletree.decisions.fingerprint import cell_hashes
 
 ReferenceKind = Literal["audited", "training", "reference"]
-_HASH_VERSION = 2
+_QUANTILES = np.linspace(0, 1, 21)
+_FEWEST_ROWS = 10
+_MOST_ROWS = 200
+_AFFORDABLE_CELLS = 40_000_000
+_MIN_CORRELATION = 0.3  # With less, the risk rises at both ends about alike.
+_MIN_CORRELATION_IN_ROWS = 0.05
+_NEGLIGIBLE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
+    """The rows that reasons are measured against: the background data of Shapley values."""
+
     kind: ReferenceKind
     model: AuditedModel
-    """It knows these rows' categories."""
+    """The audited model, with these rows' categories too."""
     rows: Rows
     columns: list[int]
-    """The positions in the schema of those that the table has."""
+    """The positions in the schema of the columns that the table has."""
     is_adverse: np.ndarray
     cell_hashes: np.ndarray | None = None
-    """For each row and input. Unlike codes, they do not depend on what the audited rows hold."""
+    """A hash for each row and input. Unlike codes, these do not depend on the audited rows."""
 
     @staticmethod
     def frozen(kind: ReferenceKind, model: AuditedModel, X: Table) -> "Reference":
-        """From rows other than the audited ones. Only the model's inputs are read."""
+        """Take rows other than the audited ones as the reference. Only the inputs are read."""
         table = as_table(X)
         if sparse.issparse(table) or table.shape[0] == 0:
             raise RuletreeError("The reference must be a dense table with at least one row.")
@@ -44,19 +53,16 @@ class Reference:
             rows = wider.adapter.encode(table)
         except RuletreeError as error:
             raise RuletreeError(f"The {kind} rows do not suit the model. {error}") from None
+        names = column_names(table) if wider.schema.named else None
         hashes = [
-            CELL_HASHES[_HASH_VERSION](column, wider.schema.columns[position].has_categories)
-            for position, column in zip(wider.inputs, _input_columns(wider, table), strict=True)
+            cell_hashes(
+                column_at(table, names.index(own.name) if names else at), own.has_categories
+            )
+            for at, own in ((at, wider.schema.columns[at]) for at in wider.inputs)
         ]
         by_row = np.array(hashes, "<u8").reshape(len(hashes), len(rows)).T
-        return Reference(
-            kind,
-            wider,
-            rows,
-            wider.adapter.columns_in(table),
-            wider.is_adverse(rows.values),
-            by_row,
-        )
+        columns, is_adverse = wider.adapter.columns_in(table), wider.is_adverse(rows.values)
+        return Reference(kind, wider, rows, columns, is_adverse, by_row)
 
     @property
     def sha256(self) -> str | None:
@@ -68,7 +74,7 @@ class Reference:
 
     @cached_property
     def _is_used(self) -> np.ndarray:
-        """The rows that were decided favourably, or without any, all."""
+        """Which rows count: those that were decided favourably, or without any, all."""
         return self.is_adverse if self.is_adverse.all() else ~self.is_adverse
 
     @cached_property
@@ -76,7 +82,7 @@ class Reference:
         return self.rows.values[self._is_used]
 
     def sample(self, n_rows: int) -> np.ndarray:
-        """Evenly through `values`, in an order that does not depend on theirs. Rows may repeat."""
+        """Draw evenly from `values`, whatever their order. Rows may repeat."""
         if self.cell_hashes is None:
             keys = self.values[:, self.model.inputs]
         else:
@@ -87,15 +93,92 @@ class Reference:
 
     @property
     def text(self) -> str:
-        """For example "all 812 training rows that the model decides favourably"."""
+        """The rows in words, such as "all 812 training rows that the model decides favourably"."""
         rows = plural(len(self.values), f"{self.kind} row")
         if self.is_adverse.all():
             return f"all {rows}, since the model decides none of them favourably"
         return f"all {rows} that the model decides favourably"
 
 
-def _input_columns(model: AuditedModel, table: Table) -> list[pd.Series]:
-    names = column_names(table)
-    if names is None or not model.schema.named:
-        return [column_at(table, position) for position in model.inputs]
-    return [column_at(table, names.index(model.schema.columns[at].name)) for at in model.inputs]
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """What each column does to the model on the whole: its partial dependence on the reference.
+
+    A direction is +1 where higher values count against a person, -1 for lower ones, or 0.
+    """
+
+    model: AuditedModel
+    reference: Reference
+    _known: dict[tuple[tuple[int, ...], bytes], float] = field(default_factory=dict)
+    _trends: dict[int, tuple[int, bool, int]] = field(default_factory=dict)
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        everyone = replace(self.reference, is_adverse=np.zeros(len(self.reference.rows), bool))
+        cells_per_row = len(_QUANTILES) * len(self.model.inputs) * everyone.values.shape[1]
+        n_rows = np.clip(_AFFORDABLE_CELLS // cells_per_row, _FEWEST_ROWS, _MOST_ROWS)
+        return everyone.sample(min(n_rows, len(everyone.values)))
+
+    def leanings(self, positions: Sequence[int], options: np.ndarray) -> np.ndarray:
+        """Return the mean leaning to the adverse decision, were these columns to hold each line."""
+        keys = [(tuple(positions), option.tobytes()) for option in options]
+        new = [*{key: at for at, key in enumerate(keys) if key not in self._known}.values()]
+        block_size = max(1, MAX_CELLS_AT_ONCE // self._rows.size)
+        for start in range(0, len(new), block_size):
+            block = new[start : start + block_size]
+            rows = np.tile(self._rows, (len(block), 1))
+            rows[:, positions] = options[block].repeat(len(self._rows), axis=0)
+            means = self.model.adverse_score(rows).reshape(len(block), -1).mean(axis=1)
+            self._known.update(zip((keys[at] for at in block), means.tolist(), strict=True))
+        return np.array([self._known[key] for key in keys])
+
+    def are_no_worse(self, positions: Sequence[int], options: np.ndarray) -> np.ndarray:
+        """Return for each line of values whether it is on the whole as good as the first."""
+        leanings = self.leanings(positions, options)
+        return leanings <= leanings[0] + _NEGLIGIBLE
+
+    def adverse_directions(self, position: int, own: float) -> list[int]:
+        """Return the directions of a number's overall effect: in the model, and in who is refused.
+
+        So a model that dislikes both small and large loans never suggests a larger one. Who is
+        refused may be due to other columns, and so yields to a steady effect that hit this person.
+        """
+        if position not in self._trends:
+            self._trends[position] = self._trend(position)
+        in_model, is_steady, in_rows = self._trends[position]
+        if is_steady and in_rows == -in_model and self.direction_at(position, own) == in_model:
+            return [in_model]
+        return [in_model, in_rows]
+
+    def _trend(self, position: int) -> tuple[int, bool, int]:
+        """Return a number's direction in the model, if that is steady, and its direction in the
+        rows.
+        """
+        values = self.reference.rows.column(position)
+        is_known = np.isfinite(values)
+        if not len(values := values[is_known]):
+            return 0, False, 0
+        grid = np.quantile(values, _QUANTILES, method="nearest")
+        leanings = self.leanings([position], grid[:, None])
+        in_model = _sign_of_correlation(rankdata(grid), leanings, _MIN_CORRELATION)
+        is_steady = in_model != 0 and np.all(in_model * np.diff(leanings) > -_NEGLIGIBLE)
+        beyond_chance = max(2 / np.sqrt(len(values)), _MIN_CORRELATION_IN_ROWS)
+        is_adverse = self.reference.is_adverse[is_known].astype(float)
+        return in_model, bool(is_steady), _sign_of_correlation(values, is_adverse, beyond_chance)
+
+    def direction_at(self, position: int, own: float) -> int:
+        """Return on which side of most favoured rows a number lies, or 0 if that does no harm."""
+        usual = self.reference.favoured[:, position]
+        if np.isnan(own) or not len(usual := usual[~np.isnan(usual)]):
+            return 0
+        median = np.quantile(usual, 0.5, method="lower")
+        if self.are_no_worse([position], np.array([[median], [own]]))[1]:
+            return 0
+        return int(np.mean(usual < own) > 0.5) - int(np.mean(usual > own) > 0.5)
+
+
+def _sign_of_correlation(values: np.ndarray, leanings: np.ndarray, least: float) -> int:
+    if np.ptp(values) == 0 or np.ptp(leanings) <= _NEGLIGIBLE:
+        return 0
+    correlation = np.corrcoef(values / np.abs(values).max(), leanings)[0, 1]
+    return int(np.sign(correlation)) if abs(correlation) >= least else 0

@@ -11,14 +11,16 @@ from ruletree.outcomes.outcome import Outcome
 
 
 class SavedGrouping(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The groups of the audited rows by one sensitive feature, as an audit saves them."""
+
     name: str
     labels: tuple[str, ...] = ()
     codes: tuple[int, ...] = ()
-    """Empty if the groups are those of the audited table's column of this name."""
+    """Each row's group, or nothing if the audited table has the groups in a column of this name."""
 
 
 class AuditSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Most fields are the options of `audit`, as plain data."""
+    """The options of `audit` as plain data, and what it settled of those that were left open."""
 
     target: str
     classes: tuple[Label, ...]
@@ -42,7 +44,7 @@ class AuditSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     value_labels: dict[str, dict[str, str]] = {}
     class_names: dict[str, str] = {}
     ids: SavedGrouping | None = None
-    """Whose each row is, if some people have several. It has no labels."""
+    """The person that each row belongs to, without labels, if some people have several rows."""
 
     @property
     def column_labels(self) -> ColumnLabels:

@@ -76,7 +76,7 @@ class Assumptions:
         return [condition for own in (*self.in_ranges, *self.missing_codes) for condition in own]
 
     def domain(self, space: Space) -> PartBox:
-        """Return the box of the allowed rows. Within a range, a value may be missing but not new."""
+        """Return the box of the allowed rows. In a range, a value may be missing but not new."""
         in_ranges = [condition for own in self.in_ranges for condition in own]
         masks, *codes = space.masks([in_ranges, *self.missing_codes], space.schema)
         domain = space.everything

@@ -3,6 +3,7 @@
 A set of rules is an integer with a bit for each, so one look at each axis judges all rules at once.
 """
 
+import operator
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence

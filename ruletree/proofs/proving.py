@@ -18,8 +18,7 @@ from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.proofs.assumptions import Assumptions, assumptions_text
 from ruletree.proofs.goals import Relation, going_against
 from ruletree.proofs.questions import Implication, Question, Variation
-from ruletree.proofs.refuting import Answer, Refutation, settle, value_phrase
-from ruletree.proofs.sample import RealRows, Sample
+from ruletree.proofs.refuting import Answer, RealRows, Refutation, Sample, settle, value_phrase
 from ruletree.proofs.search import Budget
 from ruletree.proofs.space import Space, within
 

@@ -14,7 +14,7 @@ from ruletree.model.core.predictor import OwnModel
 from ruletree.model.sums.sum import Sum
 from ruletree.proofs.goals import FirstMatchIs, NoneMatches, RuleIndex, goals_of
 from ruletree.proofs.questions import neighbouring_pairs, provable_of
-from ruletree.proofs.sample import RealRows, Sample
+from ruletree.proofs.refuting import RealRows, Sample
 from ruletree.proofs.search import Budget, Goal, OutOfBudgetError, find_box
 from ruletree.proofs.space import PartBox, Space, members, tree_terms_of, within
 

@@ -26,8 +26,7 @@ from ruletree.pages.base import Report, save_one_or_all
 from ruletree.pages.page import Page
 from ruletree.pages.sources import check_page_options, data_text, model_text
 from ruletree.proofs.assumptions import Ranges
-from ruletree.proofs.differences import Difference
-from ruletree.proofs.equivalence import Agreement
+from ruletree.proofs.equivalence import Agreement, Difference
 from ruletree.proofs.questions import provable_of
 from ruletree.proofs.search import Budget
 from ruletree.reports.comparison_page import GROUPS, REGIONS, comparison_page

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ruletree.decisions import change_limits
-from ruletree.decisions.effects import Effects
+from ruletree.decisions.reference import Effects
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from sklearn.ensemble import GradientBoostingClassifier
 from small_ensembles import CLASSIFIERS, EVERY_ROW, KINDS, KNOWN, NUMBERS, sample, small
 
 import ruletree as rt
-from ruletree.decisions import sum_changes
+from ruletree.decisions import counterfactuals
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
@@ -106,7 +106,7 @@ def test_columns_that_the_user_made_one_hot_change_together():
 
 def test_when_the_budget_runs_out_a_change_is_only_searched(monkeypatch):
     model, _, X, _ = fitted("lightgbm")
-    monkeypatch.setattr(sum_changes, "STEPS_FOR_THE_FIRST", 0)
+    monkeypatch.setattr(counterfactuals, "_STEPS_FOR_THE_FIRST", 0)
     refused = X[model.predict(X) == 1][:5]
     cases = rt.audit(model, X, adverse=1).explain(refused)
     assert {case.changes_status for case in cases} == {"searched"}

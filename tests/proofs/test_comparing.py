@@ -48,7 +48,7 @@ def edited(dice, model):
 @pytest.mark.sweep(quick=1)
 def test_the_regions_are_exactly_the_rows_that_differ(seeds, by_total, monkeypatch):
     if by_total:  # As for cards with more columns than these have.
-        monkeypatch.setattr("ruletree.proofs.differences._MAX_COLUMNS_WITHOUT_TOTAL", 0)
+        monkeypatch.setattr("ruletree.proofs.equivalence._MAX_COLUMNS_WITHOUT_TOTAL", 0)
     verdicts = set()
     for seed in seeds:
         dice = random.Random(seed)

@@ -19,7 +19,7 @@ from ruletree.auditing.manifest import DECISIONS_FILE, FINDINGS_FILE, MODEL_FILE
 from ruletree.checks.context import ids_design
 from ruletree.checks.surrogate import SURROGATE_FILE
 from ruletree.decisions.fingerprint import RowHasher
-from ruletree.decisions.sampled_reasons import MAX_REFERENCES, MIN_REFERENCES
+from ruletree.decisions.reasons import MAX_REFERENCES, MIN_REFERENCES
 from ruletree.decisions.settings import SavedGrouping
 from ruletree.export.spreadsheet import to_csv
 from ruletree.importers.adapter import Answers

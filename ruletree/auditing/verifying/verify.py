@@ -31,9 +31,8 @@ from ruletree.checks.base import Check, JsonPath
 from ruletree.checks.context import AuditContext, audited_outcomes, encode_training
 from ruletree.checks.reason_counts import ReasonCounts
 from ruletree.checks.registry import registered_checks
-from ruletree.decisions.audited_model import AuditedModel, Policy
+from ruletree.decisions.audited_model import AuditedModel, Policy, SavedAdapter
 from ruletree.decisions.reference import Reference
-from ruletree.decisions.unused_columns import SavedAdapter
 from ruletree.importers.adapter import (
     Adapter,
     AnyModel,

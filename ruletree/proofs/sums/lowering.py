@@ -110,7 +110,7 @@ class LeafSum:
         return np.abs(outputs[:, self.cut_off.positive] - self.cut_off.threshold)
 
     def reaches(self, weights: np.ndarray, least: float, *, is_strict: bool = False) -> Inequality:
-        """Return what holds wherever the weighted scores, as the model rounds them, reach `least`."""
+        """Return what holds wherever the weighted scores, as the model rounds, reach `least`."""
         total = least * self.link.divisor
         if self.rounding == 0 and np.isfinite(total):  # So a tie falls on the right side.
             steps = total / _QUANTUM

@@ -86,7 +86,7 @@ def _answer(
 
 
 def _neighbourhood(space: Space, box: PartBox, round_number: int) -> Neighbourhood:
-    """Start in each axis's middle part, since thresholds crowd where rows do, or later at random."""
+    """Start in each axis's middle part, as thresholds crowd where rows do, or later at random."""
     random = np.random.default_rng(round_number)
     start, distances = [], []
     for axis, parts in zip(space.axes, box, strict=True):

@@ -65,7 +65,7 @@ def solve(
 
 
 class _Encoding:
-    """The order encoding: a Boolean "the point is at or after it" for each part, and one per leaf."""
+    """The order encoding: "the point is at or after it" for each part, and a Boolean per leaf."""
 
     def __init__(self, model: Any, leaves: Leaves, is_allowed: np.ndarray) -> None:
         self.model = model
