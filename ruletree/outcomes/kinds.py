@@ -11,9 +11,10 @@ from ruletree.outcomes.number.outcome import Number
 from ruletree.outcomes.outcome import Outcome
 
 
-def outcome_of(name: str, classes: tuple[Label, ...] = (), **fields: Any) -> Outcome:
-    """Make the outcome with these classes, or a number if there are none."""
-    return (Classes if classes else Number)(name, classes, **fields)
+def outcome_of(name: str | None, classes: tuple[Label, ...] = (), **fields: Any) -> Outcome:
+    """Make the outcome with these classes, or a number if there are none. None names it by kind."""
+    kind = Classes if classes else Number
+    return kind(kind.default_name if name is None else name, classes, **fields)
 
 
 def are_amounts(labels: pd.Series) -> bool:

@@ -184,6 +184,10 @@ class Outcome(ABC):
     def output_of(self, prediction: Label, summary: Summary) -> Sequence[float]:
         """Return the outputs of a row that a rule with this prediction and summary decides."""
 
+    def fidelity_tally(self, y: np.ndarray) -> Sequence[float]:
+        """Summarise a model's encoded answers on one rule's rows, as a tally for `fidelity`."""
+        return self.stats_of_rows(y, np.ones(len(y))).tolist()
+
     @abstractmethod
     def fidelity(
         self, deciders: pd.Index, predictions: np.ndarray, tallies: np.ndarray

@@ -117,6 +117,9 @@ class Number(Outcome):
     def output_of(self, prediction: Label, summary: Summary) -> Sequence[float]:
         return [float(prediction)]
 
+    def fidelity_tally(self, y: np.ndarray) -> Sequence[float]:
+        return (float(len(y)), float(y.mean()), float(y.var())) if len(y) else (0.0, 0.0, 0.0)
+
     def fidelity(
         self, deciders: pd.Index, predictions: np.ndarray, tallies: np.ndarray
     ) -> Fidelity:
