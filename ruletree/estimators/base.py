@@ -225,5 +225,5 @@ def restore_estimator(
     check_parameters(estimator.set_params(**parameters))
     estimator._set_fitted(model)  # noqa: SLF001
     if model.is_counted:  # Or else the figures are those of the model before an edit.
-        vars(estimator).update(figures)
+        estimator.__dict__.update(figures)
     return estimator

@@ -150,4 +150,4 @@ class SavedTarget(SavedObject):
 
 def writable(value: Any) -> Any:
     """Copy an array that joblib mapped read-only, for which numba would compile again."""
-    return np.require(value, requirements="WE") if isinstance(value, np.ndarray) else value
+    return np.require(value, requirements=["W", "E"]) if isinstance(value, np.ndarray) else value

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -48,8 +48,9 @@ class Neighbourhood:
 
     def nearest_first(self) -> "Neighbourhood":
         order = np.argsort(self.distances, kind="stable")
-        arrays = {name: own for name, own in vars(self).items() if isinstance(own, np.ndarray)}
-        return replace(self, **{name: own[order] for name, own in arrays.items()})
+        arrays = self.cases[order], self.distances[order], self.weights[order]
+        responses = None if self.working_responses is None else self.working_responses[order]
+        return Neighbourhood(*arrays, self.notes, responses)
 
 
 class LocalModel(Predictor):

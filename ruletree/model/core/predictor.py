@@ -35,6 +35,7 @@ from ruletree.outcomes.outcome import Outcome
 class Predictor(PickledByStorage, ABC):
     """A fitted model. It matches columns by name, and needs only those that it uses."""
 
+    __dataclass_fields__: ClassVar[dict[str, Any]]  # Every model is a frozen dataclass.
     schema: Schema
     target: Outcome
     description: ClassVar[str]

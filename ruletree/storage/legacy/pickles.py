@@ -61,7 +61,7 @@ def _turning_into(build: Callable[[State], object], base: Any = object) -> type:
     class StandIn(base):
         def __setstate__(self, state: State) -> None:
             built = build({name: writable(value) for name, value in state.items()})
-            vars(self).update(vars(built))
+            self.__dict__.update(vars(built))
             self.__class__ = type(built)  # type: ignore[assignment]
 
     return StandIn
@@ -187,7 +187,7 @@ def _estimator(name: str, state: State) -> object:
         "pos_label"
     ) in rules.target.classes:
         # A rule list's positive class was only a parameter.
-        vars(rules)["target"] = replace(
+        rules.__dict__["target"] = replace(
             rules.target, pos_label=rules.target.checked(state["pos_label"])
         )
     if any(key.endswith("_") and isinstance(own, Predictor) for key, own in state.items()):
