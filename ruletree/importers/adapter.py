@@ -353,14 +353,14 @@ def foreign_target(model: AnyModel, X: Table, y: Any = None) -> Outcome:
             f"Expected a model with predict, or a function, not {type(model).__name__}."
         )
     given_name = getattr(y, "name", None)
-    name = given_name if isinstance(given_name, str) else ""
+    name = given_name if isinstance(given_name, str) and given_name else None
     if hasattr(model, "__sklearn_tags__") and is_regressor(model):
-        return outcome_of(name or "target")
+        return outcome_of(name)
     if hasattr(model, "classes_"):
         classes = tuple(map(python_scalar, model.classes_))
         holder = predictor_of(model).target if is_own(model) else final_estimator(model)
         stated = python_scalar(getattr(holder, "pos_label", None))
-        return outcome_of(name or "class", classes, pos_label=stated if stated in classes else None)
+        return outcome_of(name, classes, pos_label=stated if stated in classes else None)
     labels = predictions_of(model, X)
     if y is not None:
         outcomes = as_outcomes(y, X).dropna()
@@ -368,8 +368,8 @@ def foreign_target(model: AnyModel, X: Table, y: Any = None) -> Outcome:
         labels = pd.concat([outcomes.astype(object), labels.astype(object)], ignore_index=True)
         labels = labels.drop_duplicates().infer_objects()
     if are_amounts(labels):
-        return outcome_of(name or "target")
-    return outcome_of(name or "class", tuple(sorted_labels(labels.unique(), "prediction")))
+        return outcome_of(name)
+    return outcome_of(name, tuple(sorted_labels(labels.unique(), "prediction")))
 
 
 def predictions_of(model: AnyModel, X: Table) -> pd.Series:

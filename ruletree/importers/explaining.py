@@ -157,7 +157,7 @@ def _explain_neighbors(steps: Pipeline | None, estimator: Any, X: Table) -> list
     cases = TrainingCases(
         shown.training_values, y, np.ones(len(y)), positions, pd.RangeIndex(len(y))
     )
-    target = outcome_of("class" if classes else "target", classes)
+    target = outcome_of(None, classes)
     explained = _SklearnNeighbours(
         shown.schema, target, cases, estimator, points, shown.features, neighbourhoods, outputs
     )

@@ -233,7 +233,7 @@ def _target(foreign: ForeignEnsemble, named: Iterable[Label] | None, is_booster:
     """Make the outcome of an import, with its classes as the user `named` them, if at all."""
     own = tuple(map(python_scalar, foreign.classes))
     if named is None:
-        return outcome_of("class" if own else "target", own)
+        return outcome_of(None, own)
     # A booster's objective for shares serves for two classes too.
     n_classes = 2 if is_booster and foreign.link.function == "logistic" else len(own)
     if not n_classes:
@@ -247,7 +247,7 @@ def _target(foreign: ForeignEnsemble, named: Iterable[Label] | None, is_booster:
             f"classes must list {n_classes} different names, all text or all numbers, in the order "
             f"of the model's classes, not {named!r}."
         )
-    return outcome_of("class", labels)
+    return outcome_of(None, labels)
 
 
 def _translate(

@@ -246,7 +246,7 @@ class Trace:
     def _follow_imputer(self, step: SimpleImputer, inputs: list[Feature]) -> list[Feature]:
         """Follow an imputer by its names, since it drops empty columns and may add indicators."""
         names = getattr(step, "feature_names_in_", [f"x{index}" for index in range(len(inputs))])
-        outputs = {}
+        outputs: dict[str, Feature] = {}
         for name, feature in zip(names, inputs, strict=True):
             self.imputed.setdefault(feature.source, step.missing_values)
             outputs.setdefault(f"missingindicator_{name}", feature.changed())

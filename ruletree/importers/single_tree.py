@@ -69,8 +69,7 @@ def from_sklearn(model: BaseEstimator, X: Table = None) -> Tree | RuleSet:
     check_is_plain(estimator, "sklearn")
     with reporting_refusals():
         foreign = read_sklearn(estimator)
-        classes = tuple(map(python_scalar, foreign.classes))
-        target = outcome_of("class" if classes else "target", classes)
+        target = outcome_of(None, tuple(map(python_scalar, foreign.classes)))
         inputs = trace_inputs(foreign, steps).typed_like(X)
         translation = Translation(foreign, inputs, target, threshold, knows_types=X is not None)
         limits = translation.warnings

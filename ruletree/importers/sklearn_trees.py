@@ -128,7 +128,7 @@ def _histogram_nodes(booster: Any) -> ForeignNodes:
     def read(nodes: np.ndarray, bitsets: np.ndarray) -> ForeignNodes:
         children = np.column_stack([nodes["left"], nodes["right"]]).astype(np.int64)
         children[nodes["is_leaf"] == 1] = LEAF
-        subset_tests = np.flatnonzero(nodes["is_categorical"] > nodes["is_leaf"])
+        subset_tests = np.flatnonzero(nodes["is_categorical"] > nodes["is_leaf"]).tolist()
         return ForeignNodes(
             children,
             features[nodes["feature_idx"]],

@@ -13,7 +13,6 @@ from ruletree._base.threads import count_threads
 from ruletree._base.wording import Label, exact_text, label_text, plural
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
-from ruletree.data.identifiers import is_id
 from ruletree.data.inference import ColumnSelection
 from ruletree.data.sampling import StratifiedSampler, nearby_rows
 from ruletree.data.training import LabelledRows, learn_training
@@ -127,14 +126,21 @@ def extract_rules(
     teacher = _Teacher(adapter, cut_off)
     real = teacher.label_real_rows(X, answers, **columns)
     real, test = teacher.hold_out(real, X_test, test_size, random_state)
-    asked = teacher.decide_encoded, real.schema, real.target, real.rows, real.y
     if is_card:
-        training = _queried(*asked, n_queries, np.random.default_rng(random_state))
+        random = np.random.default_rng(random_state)
+        training = _queried(teacher.decide_encoded, real, n_queries, random)
         card = teacher.learn_card(training, real, answers, pos_label, max_conditions)
         return replace(card, fidelity_counts=total_counts(card, test))
-    sizes: dict[str, Any] = {"max_rules": max_rules, "max_rule_length": max_rule_length}
-    rules = imitate(*asked, n_queries=n_queries, seed=random_state, **sizes)
-    return replace(rules, fidelity_tallies=_fidelity_tallies(rules, test))
+    rules = imitate(
+        teacher.decide_encoded,
+        *(real.schema, real.target, real.rows, real.y),
+        n_queries=n_queries,
+        max_rules=max_rules,
+        max_rule_length=max_rule_length,
+        seed=random_state,
+    )
+    tallies = (real.target.fidelity_tally(test.y[own]) for own in rules.rows_by_rule(test.rows))
+    return replace(rules, fidelity_tallies=tuple(map(tuple, tallies)))
 
 
 @dataclass(frozen=True)
@@ -163,13 +169,12 @@ class _Teacher:
         y = self.decide(answers)
         real = learn_training(capped_table(X), y, kind=type(target), **columns)
         if len(real.target.classes) == 1:
-            advice = " Pass threshold= to imitate its decisions at another probability."
-            warn(
+            message = (
                 f"The model gives {target.classes[y[0]]!r} to every row, so rules that imitate it "
                 "say nothing, however high their fidelity."
-                + advice
-                * (answers.probabilities is not None)
             )
+            advice = " Pass threshold= to imitate its decisions at another probability."
+            warn(message if answers.probabilities is None else message + advice)
         schema = replace(real.schema, allows_infinity=True)
         return replace(real, schema=schema, target=target, rows=schema.encode(X), y=y)
 
@@ -184,10 +189,9 @@ class _Teacher:
             rows = real.schema.encode(X_test, is_not_columns=range(len(real.schema.columns)))
             test = replace(real, rows=rows, y=self.decide(self.adapter.answer(X_test)))
         if not len(test) or not len(real):
-            raise RuletreeError(
-                "There are too few rows both to learn from and to measure fidelity."
-            )
-        return real, test
+            raise RuletreeError("There are too few rows to learn from and to measure fidelity on.")
+        # Made afresh, so that the order of their columns owes nothing to the held-out rows.
+        return _unweighted(real.schema, real.target, real.rows, real.y), test
 
     def learn_card(
         self,
@@ -234,63 +238,35 @@ def imitate(
     The rules test no ids, and only the given `columns`, if any are given.
     """
     random = np.random.default_rng(seed)
-    training = _queried(oracle, schema, target, rows, answers, n_queries, random)
-    left_out = frozenset(
-        at
-        for at, column in enumerate(() if rows.is_sparse else schema.columns)
-        if (columns is not None and at not in columns) or is_id(column, rows.column(at))
-    )
+    real = _unweighted(schema, target, rows, answers)
+    training = _queried(oracle, real, n_queries, random)
+    left_out = set(real.id_columns)
+    if columns is not None:
+        left_out |= set(range(len(schema.columns))) - set(columns)
     settings = SearchSettings(
         max_rules=max_rules,
         max_rule_length=max_rule_length,
         condition_price=_PRICE_PER_ROW * len(training),
-        left_out=left_out,
+        left_out=frozenset(left_out),
     )
     return SearchLearner(training, settings, random, count_threads(None), guided=False).rules()
 
 
 def _queried(
-    oracle: Oracle,
-    schema: Schema,
-    target: Outcome,
-    rows: Rows,
-    answers: np.ndarray,
-    n_queries: int,
-    random: np.random.Generator,
+    oracle: Oracle, real: LabelledRows, n_queries: int, random: np.random.Generator
 ) -> LabelledRows:
     """Add extra rows near the real ones, and label them with the model's answers."""
-    values = rows.values
-    if n_queries and not rows.is_sparse:
-        ones = np.ones(len(rows))
-        real = LabelledRows(schema, target, rows, answers, ones, np.ones(len(target.classes)))
-        one_class = np.zeros(len(rows), int)
-        extra = nearby_rows(
-            values[real.order], ones, one_class, n_queries, random, real.column_ranks
-        )
-        values = np.vstack([values, extra])
-        answers = np.append(answers, oracle(extra))
-    is_valid = target.are_valid(answers)  # A function may give a class that no real row got.
+    values, answers = real.rows.values, real.y
+    if n_queries and not real.rows.is_sparse:
+        one_class = np.zeros(len(real), int)
+        ordered = values[real.order]
+        extra = nearby_rows(ordered, real.weights, one_class, n_queries, random, real.column_ranks)
+        values, answers = np.vstack([values, extra]), np.append(answers, oracle(extra))
+    is_valid = real.target.are_valid(answers)  # A function may give a class that no real row got.
     values, answers = values[is_valid], answers[is_valid]
-    return LabelledRows(
-        schema,
-        target.with_digits_for(answers),
-        Rows(values if rows.is_sparse else capped(values)),
-        answers,
-        weights=np.ones(len(answers)),
-        class_weights=np.ones(len(target.classes)),
-    )
+    rows = Rows(values if real.rows.is_sparse else capped(values))
+    return _unweighted(real.schema, real.target.with_digits_for(answers), rows, answers)
 
 
-def _fidelity_tallies(rules: RuleSet, test: LabelledRows) -> tuple[tuple[float, ...], ...]:
-    """Tally the model's answers on the rows of each rule, which is what `Fidelity` needs."""
-    deciding_rules = rules.deciding_rules(test.rows)
-    tallies: list[np.ndarray] = []
-    for index in range(len(rules) + 1):
-        answers = test.y[deciding_rules == index]
-        if rules.target.classes:
-            tallies.append(np.bincount(answers, minlength=len(rules.target.classes)))
-        elif len(answers):
-            tallies.append(np.array([len(answers), answers.mean(), answers.var()]))
-        else:
-            tallies.append(np.zeros(3))
-    return tuple(map(tuple, np.array(tallies, float).tolist()))
+def _unweighted(schema: Schema, target: Outcome, rows: Rows, y: np.ndarray) -> LabelledRows:
+    return LabelledRows(schema, target, rows, y, np.ones(len(y)), np.ones(len(target.classes)))

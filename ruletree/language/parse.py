@@ -35,14 +35,14 @@ from ruletree.language.statements import (
 )
 from ruletree.language.vocabulary import Vocabulary
 from ruletree.learn.recounting import recount
-from ruletree.learn.rules.counting import smoothed_probabilities
 from ruletree.model.core.rule import Evidence, Rule
 from ruletree.model.rules.rule_set import RuleSet, figures_hash, rules_hash
 from ruletree.model.sums.bands import Line
 from ruletree.model.sums.scorecard import Scorecard, card_figures_hash, card_hash
 from ruletree.model.sums.totals import TotalCounts
-from ruletree.outcomes.classes.outcome import learn_classes
-from ruletree.outcomes.kinds import are_amounts, outcome_of
+from ruletree.outcomes.classes.outcome import Classes, learn_classes
+from ruletree.outcomes.kinds import are_amounts
+from ruletree.outcomes.number.outcome import Number
 from ruletree.outcomes.outcome import Outcome
 
 
@@ -181,15 +181,13 @@ def _build(draft: Draft, y: pd.Series | None, predicts_numbers: bool | None) -> 
     """Build a draft's model, with the outcome that `y` shows if it is given, or else the text."""
     if predicts_numbers is None:
         predicts_numbers = _predicts_numbers(draft, y)
-    name = draft.target_name or ("target" if predicts_numbers else "class")
-    classes: tuple[Label, ...] = ()
-    if not predicts_numbers:
-        classes = _named_classes(draft, name) if y is None else learn_classes(y, name)
-    imitates = draft.printed.imitated if y is None else None
-    if imitates:
-        draft.schema = replace(draft.schema, allows_infinity=True)
+    kind = Number if predicts_numbers else Classes
+    name = draft.target_name or kind.default_name
     description = attached_descriptions(y).get(name, UNDESCRIBED)
-    target = outcome_of(name, classes, imitates=imitates, written=True, description=description)
+    target = kind.learn(_named_labels(draft, name) if y is None else y, name, description)
+    target = replace(target, imitates=draft.printed.imitated if y is None else None, written=True)
+    if target.imitates:
+        draft.schema = replace(draft.schema, allows_infinity=True)
     return _build_card(draft, target) if draft.is_card else _build_list(draft, target)
 
 
@@ -212,12 +210,12 @@ def _predicts_numbers(draft: Draft, y: pd.Series | None) -> bool:
     return has_fraction and not any(isinstance(value, str | bool) for value in values)
 
 
-def _named_classes(draft: Draft, name: str) -> tuple[Label, ...]:
-    """Return the classes that a text lists in a note, or else those that it predicts."""
+def _named_labels(draft: Draft, name: str) -> pd.Series:
+    """Return the classes that a text lists in a note, or else all that it predicts."""
     named: Sequence[Label] = draft.printed.classes or [each.value for each in draft.predictions]
     if draft.is_card and all(not isinstance(label, str) and label in (0, 1) for label in named):
         kind = type(named[0]) if named else int
-        return (kind(0), kind(1))
+        named = kind(0), kind(1)
     if any(isinstance(label, str) for label in named):
         named = texts = [label if isinstance(label, str) else label_text(label) for label in named]
         spellings: dict[str, str] = {}
@@ -227,7 +225,7 @@ def _named_classes(draft: Draft, name: str) -> tuple[Label, ...]:
                     f"{first!r} and {text!r} could be one class or two. Spell them alike, or "
                     "give y."
                 )
-    return learn_classes(pd.Series(sorted_labels(named, name), dtype=object), name)
+    return pd.Series(sorted_labels(named, name), dtype=object)
 
 
 def _read_prediction(written: WrittenPrediction, target: Outcome, draft: Draft) -> Label:
@@ -344,7 +342,7 @@ def _counted_list(model: RuleSet, draft: Draft) -> RuleSet | None:
     for rule, summary, own in zip(model.with_default, summaries, counts, strict=True):
         summary = replace(summary, counts=own)
         if 0 < totals.sum() < np.inf:
-            probabilities = tuple(smoothed_probabilities(np.array(own), totals))
+            probabilities = tuple(model.target.shrunk_output(np.array(own), totals))
             summary = replace(summary, weight=sum(own), probabilities=probabilities)
         rules.append(replace(rule, evidence=Evidence(**vars(summary))))
     target = _counted_in(model.target, " ".join(nouns))

@@ -235,6 +235,7 @@ class Draft:
             raise RuletreeError(f"There are more rules than the limit of {MAX_WRITTEN_RULES:,}.")
 
     def check_is_complete(self) -> None:
+        """Raise an error if a list lacks its default, or a card its cut-off."""
         if self.is_card:
             if self.cut_off is None:
                 raise self.error('A scorecard needs a cut-off, as in "CUT-OFF 3 gives bad".')
@@ -275,6 +276,7 @@ class StatementReader:
         self._n_points = 0
 
     def read(self) -> Draft:
+        """Read all statements, and raise an error at the first mistake."""
         cursor = self._cursor
         _read_known_values(cursor, self._vocabulary)
         while not cursor.is_at_end:
@@ -295,8 +297,7 @@ class StatementReader:
             cursor.take(".+")
 
     def _statement(self) -> None:
-        cursor = self._cursor
-        draft = self._draft
+        cursor, draft = self._cursor, self._draft
         start = cursor.next_word
         if draft.printed.take_line(cursor):
             self._adopt_printed_name()
@@ -339,13 +340,10 @@ class StatementReader:
             draft.doubts.append(doubt)
 
     def _rule(self, start: int, number: int | None) -> None:
-        cursor = self._cursor
-        draft = self._draft
-        if (
-            draft.lines
-            and not self._vocabulary.sees_column(self._cursor)
-            and (total := cursor.take(_TOTAL_IS))
-        ):
+        """Read what follows IF: a rule, a line of points, or "total ≥ 3 THEN bad"."""
+        cursor, draft = self._cursor, self._draft
+        may_be_cut_off = draft.lines and not self._vocabulary.sees_column(cursor)
+        if may_be_cut_off and (total := cursor.take(_TOTAL_IS)):
             self._set_cut_off(total["total"], total["sign"], start)
             self._conditions.take_then()
             draft.positive = self._prediction()

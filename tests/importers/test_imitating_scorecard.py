@@ -75,3 +75,11 @@ def test_other_targets_are_refused():
     for model in LinearRegression().fit(X, X.a), LogisticRegression().fit(X, X.index % 3):
         with pytest.raises(rt.RuletreeError, match="needs two classes"):
             rt.extract_rules(model, X, kind="scorecard")
+
+
+def test_a_card_is_sized_by_its_conditions_and_a_list_by_its_rules():
+    card = rt.extract_rules(MODEL, X, kind="scorecard", n_queries=0, max_conditions=2)
+    assert card.n_conditions == 2
+    for options in {"kind": "scorecard", "max_rules": 2}, {"max_conditions": 2}:
+        with pytest.raises(rt.RuletreeError, match="max_conditions"):
+            rt.extract_rules(MODEL, X, **options)
