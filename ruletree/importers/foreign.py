@@ -17,8 +17,6 @@ from ruletree.model.sums.sum import Link
 
 LEAF = -1
 """What a leaf has in place of each child."""
-FLOAT32_INTEGERS = 2**24
-"""The size up to which a float32 holds every integer."""
 INSTEAD = "extract_rules can imitate it instead."
 """The sentence that ends a refusal to import."""
 

@@ -12,7 +12,6 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_FILE_COLUMNS
 from ruletree._base.wording import Label
 from ruletree.importers.foreign import (
-    FLOAT32_INTEGERS,
     LEAF,
     Damaged,
     ForeignEnsemble,
@@ -27,7 +26,7 @@ from ruletree.importers.foreign import (
     require,
 )
 from ruletree.model.sums.ensemble import Origin
-from ruletree.model.sums.ensemble_schema import Reading
+from ruletree.model.sums.ensemble_schema import FLOAT32_INTEGERS, Reading
 from ruletree.model.sums.sum import Link, LinkFunction, least_score_above_half
 
 _OBJECTIVES: dict[LinkFunction, list[str]] = {

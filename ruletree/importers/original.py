@@ -17,13 +17,13 @@ from ruletree._base.tables import Table
 from ruletree._base.wording import plural
 from ruletree.columns.column import new_category
 from ruletree.columns.rows import UNKNOWN, Rows, is_unknown
-from ruletree.importers.foreign import FLOAT32_INTEGERS, INSTEAD, Damaged, not_importable
+from ruletree.importers.foreign import INSTEAD, Damaged, not_importable
 from ruletree.importers.pipelines import MAX_CELLS, MISSING_MARKERS, REFUSALS, Values, is_overridden
 from ruletree.importers.rebuilding import quietly
 from ruletree.importers.sklearn_trees import SKLEARN_TREES
 from ruletree.importers.translating import Translation
 from ruletree.model.core.predictor import Predictor
-from ruletree.model.sums.ensemble_schema import EnsembleSchema
+from ruletree.model.sums.ensemble_schema import FLOAT32_INTEGERS, EnsembleSchema
 
 _N_RANDOM_ROWS = 2000
 _TOLERANCE = 2e-6  # Of a sum of trees, relative to its largest output. XGBoost gives float32.

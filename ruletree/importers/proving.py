@@ -4,7 +4,7 @@
 out, and it scores every counterexample.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,19 +12,16 @@ import pandas as pd
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.tables import Table
-from ruletree._base.wording import Label, exact_text, join_words, one_line
+from ruletree._base.wording import Label
 from ruletree.columns.schema import Schema
 from ruletree.importers.adapter import AnyModel, with_columns_of
-from ruletree.importers.foreign import FLOAT32_INTEGERS
 from ruletree.importers.importing import import_quietly, may_be_importable, needs_import
 from ruletree.importers.original import Original
 from ruletree.importers.rebuilding import quietly
 from ruletree.learn.rules.constraints import MonotonicCst
-from ruletree.model.core.condition import Condition, bound_condition
 from ruletree.model.core.form import Form
-from ruletree.model.core.predictor import Predictor, is_own, predictor_of
+from ruletree.model.core.predictor import is_own, predictor_of
 from ruletree.model.sums.ensemble import Ensemble
-from ruletree.model.sums.ensemble_schema import EnsembleSchema, Reading, reading_of
 from ruletree.proofs.assumptions import Assumptions, Ranges
 from ruletree.proofs.equivalence import Agreement, agreement_of, joint_columns
 from ruletree.proofs.proving import Proof, prove_claim
@@ -174,9 +171,7 @@ def _column_with_other_codes(old: Form, new: Form) -> str | None:
     def codes(model: Form) -> dict[str, set[object]]:
         return {
             column.name: {
-                *getattr(model.schema, "for_rules", lambda: model.schema)()[
-                    column.name
-                ].missing_numbers,
+                *model.schema.missing_ranges(column),
                 *(code for code, meant in column.recoded.items() if meant is None),
             }
             for column in model.needed_columns
@@ -201,11 +196,8 @@ def assumptions_for(
         columns = original.ensemble.schema.columns
         never_missing.update(columns[at].name for at in original.refuses_missing)
         never_unknown.update(columns[at].name for at in original.refuses_unknown)
-    strict = [model for model in models if len(models) == 1 or isinstance(model, Ensemble)]
     return replace(
-        Assumptions.checked(schema, ranges, complete_rows),
-        missing_codes=tuple(own for model in strict for own in _missing_codes(model)),
-        notes=tuple(dict.fromkeys(note for model in models for note in _reading_notes(model))),
+        Assumptions.checked(schema, ranges, complete_rows, models),
         never_missing=tuple(name for name in schema.positions if name in never_missing),
         never_unknown=tuple(name for name in schema.positions if name in never_unknown),
     )
@@ -238,39 +230,3 @@ def as_the_models_take(
         elif values.dtype == object:
             typed[name] = values.where(values.notna(), float("nan"))  # An imputer overlooks None.
     return typed
-
-
-def _missing_codes(model: Predictor) -> Iterator[tuple[Condition, ...]]:
-    for column in model.needed_columns:
-        for code in column.missing_numbers:
-            yield bound_condition(column, ">=", code), bound_condition(column, "<=", code)
-    if isinstance(model.schema, EnsembleSchema) and (ends := model.schema.missing_range):
-        for column in model.needed_columns:
-            if not column.has_categories:
-                yield Condition(column.name, ">=", ends[0]), Condition(column.name, "<=", ends[1])
-
-
-def _reading_notes(model: Predictor) -> Iterator[str]:
-    """Where the model's tests get another value than the row has."""
-
-    def listed(positions: Iterable[int]) -> str:
-        used = (model.schema.columns[at].name for at in positions if at in model.used_columns)
-        return join_words(map(one_line, used), "and")
-
-    for column in model.needed_columns:
-        if column.missing_numbers:
-            codes = join_words(map(column.value_text, column.missing_numbers), "or")
-            yield f"{codes} in {one_line(column.name)} is a missing value"
-    reading = reading_of(model.schema) or Reading()
-    if reading.missing_code is not None:
-        yield f"{exact_text(reading.missing_code)} is a missing value, and never a number"
-    if reading.may_have_missing_code:
-        yield "the model was not fitted with a number for a missing value"
-    if set(reading.code_columns).intersection(model.used_columns):
-        yield f"the codes in {listed(reading.code_columns)} are whole numbers"
-    large = [
-        at for at, low, high in reading.threshold_ranges if max(-low, high) >= FLOAT32_INTEGERS
-    ]
-    if large and isinstance(model, Ensemble) and model.origin.library == "lightgbm":
-        how = "in" if reading.is_for_integer_arrays else "in anything but"
-        yield f"LightGBM gets {listed(large)} {how} an array of integers, which is read as float32"

@@ -126,14 +126,15 @@ def extract_rules(
     teacher = _Teacher(adapter, cut_off)
     real = teacher.label_real_rows(X, answers, **columns)
     real, test = teacher.hold_out(real, X_test, test_size, random_state)
+    seen = real.schema, real.target, real.rows, real.y
     if is_card:
         random = np.random.default_rng(random_state)
-        training = _queried(teacher.decide_encoded, real, n_queries, random)
+        training = _queried(teacher.decide_encoded, _unweighted(*seen), n_queries, random)
         card = teacher.learn_card(training, real, answers, pos_label, max_conditions)
         return replace(card, fidelity_counts=total_counts(card, test))
     rules = imitate(
         teacher.decide_encoded,
-        *(real.schema, real.target, real.rows, real.y),
+        *seen,
         n_queries=n_queries,
         max_rules=max_rules,
         max_rule_length=max_rule_length,
@@ -190,8 +191,7 @@ class _Teacher:
             test = replace(real, rows=rows, y=self.decide(self.adapter.answer(X_test)))
         if not len(test) or not len(real):
             raise RuletreeError("There are too few rows to learn from and to measure fidelity on.")
-        # Made afresh, so that the order of their columns owes nothing to the held-out rows.
-        return _unweighted(real.schema, real.target, real.rows, real.y), test
+        return real, test
 
     def learn_card(
         self,

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from ruletree._base.errors import RuletreeError
-from ruletree.columns.column import Column
 from ruletree.columns.schema import Schema
 from ruletree.language.conditions import ConditionReader
 from ruletree.language.cursor import WORD_END, Cursor
@@ -53,8 +52,3 @@ def parse_claim(text: str, schema: Schema, target: Outcome) -> Claim:
     if not cursor.is_at_end:
         raise cursor.expected("the end of the claim")
     return Claim(tuple(premises), conclusions[0], reader.vocabulary.schema)
-
-
-def target_column(target: Outcome) -> Column:
-    """Return the predictions as a column."""
-    return target.column
