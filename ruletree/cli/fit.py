@@ -144,7 +144,7 @@ class LearningFlags(Flags):
         if directions := tables.directions | flags.parse_monotone(self.monotone):
             given["monotonic_cst"] = directions
         if self.rules_for is not None:
-            given["rules_for"] = class_named(self.rules_for, _outcome(tables), "--rules-for")
+            given["rules_for"] = class_named(self.rules_for, tables.outcome, "--rules-for")
         if self.balanced:
             given["class_weight"] = "balanced"
         return given | self.settings()
@@ -198,7 +198,7 @@ def fit(
     fit_folder.check_folder(out, inputs, has_rules=has_rules, saves_split=save_split)
 
     tables = _read_tables(data, reading, columns, split, labels, learning.model, include_rows)
-    positive = optional_class(pos_label, _outcome(tables))
+    positive = optional_class(pos_label, tables.outcome)
     folds = _make_folds(tables, split)
     if rules is None:
         with flags.errors_naming_flags(_flag_by_parameter(learning, tables, columns.dictionary)):
@@ -222,15 +222,6 @@ def fit(
         _advise_scorecard(*advice, data, kept, out)
     if report.holdout.missed_sensitivity or report.holdout.failed_target:
         raise Exit(1)
-
-
-def _outcome(tables: "FitTables") -> Any:
-    from ruletree.columns.column import sorted_labels
-    from ruletree.outcomes.kinds import outcome_of
-
-    y = tables.y
-    classes = () if tables.predicts_numbers else tuple(sorted_labels(y.unique(), y.name))
-    return outcome_of(y.name, classes, description=tables.entries[y.name].description)
 
 
 def _refuse_learning_flags(learning: LearningFlags, split: SplitFlags) -> None:
@@ -301,7 +292,7 @@ def _make_estimator(
     import ruletree as rt
     from ruletree._base.wording import join_words
 
-    kind = _outcome(tables).kind_text
+    kind = tables.kind.kind_text
     choices = _ESTIMATORS[kind]
     if learning.model not in choices:
         raise RuletreeError(f"--model {learning.model} does not predict {kind}. See --task.")

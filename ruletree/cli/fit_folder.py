@@ -1,4 +1,4 @@
-"""The files that `ruletree fit` writes."""
+"""What `ruletree fit` makes of a fitted model: its report, its printout and its folder."""
 
 import codecs
 import re
@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from ruletree._base.errors import warn
 from ruletree._base.float32 import as_printed, is_narrow
-from ruletree._base.output import EarlierSave, Files, Inputs, untouched_files, write_folder
+from ruletree._base.output import EarlierSave, Files, Inputs, write_folder
 from ruletree._base.wording import Label, exact_text, label_text
 from ruletree.cli.terminal import tell
 from ruletree.columns.texts import texts_array
@@ -22,12 +22,10 @@ from ruletree.data.reading.dictionary import dictionary_table
 from ruletree.data.reading.for_fit import FitTables
 from ruletree.data.reading.grid import open_grid
 from ruletree.data.reading.options import Entry, ReadOptions
-from ruletree.export.diagram import Diagram
 from ruletree.export.drawing import to_graphviz
 from ruletree.export.frame import to_frame
-from ruletree.export.logic_text import logic_text, sum_text
+from ruletree.export.logic_text import to_logic_text
 from ruletree.export.spreadsheet import arrow_csv, to_csv
-from ruletree.export.terms import rules_and_terms, simplified_terms
 from ruletree.importers.adapter import OwnAdapter
 from ruletree.measures.column_notes import IdColumns
 from ruletree.measures.cross_validation import cross_validate
@@ -35,9 +33,9 @@ from ruletree.measures.folds import Folds
 from ruletree.measures.holdout import Holdout
 from ruletree.measures.new_values import EmptyRows
 from ruletree.measures.row_groups import design_of, with_design_effects
+from ruletree.model.core.form import Form
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.model.core.predictor import OwnModel, predictor_of, with_predictor
-from ruletree.model.rules.rule_set import DecidedByOneRule, readable_of
+from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of, with_predictor
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.trees.tree import Tree
 from ruletree.reports.model_findings import model_findings
@@ -45,7 +43,7 @@ from ruletree.reports.model_report import ModelReport
 from ruletree.reports.model_summary import beats_baseline
 from ruletree.storage.files import model_json
 
-_READABLE_FILES = ("rules.txt", "rules.csv", "rules.svg", "tree.svg", "logic.txt")
+_FORM_FILES = ("rules.txt", "rules.csv", "rules.svg", "tree.svg", "logic.txt")
 _REPORT_FILES = ("model.json", "report.html", "report.md", "report.json")
 _SPLIT_FILES = ("training.csv", "held-out.csv")
 _LISTING = "report.json"
@@ -95,9 +93,8 @@ def _as_fitted_to(tables: FitTables, fitted: OwnModel, pos_label: Label | None) 
 
 
 def print_results(report: ModelReport) -> None:
-    """Print the model and its figures. A tree is given as rules, whose numbers the figures use."""
-    model = predictor_of(report.holdout.adapter.model)
-    lines = str(model.as_rules() if isinstance(model, DecidedByOneRule) else model).splitlines()
+    """Print the model, its figures and the warnings on the data."""
+    lines = str(_as_listed(predictor_of(report.holdout.adapter.model))).splitlines()
     if (n_more := len(lines) - _MAX_PRINTED_LINES) > 0:
         lines[_MAX_PRINTED_LINES:] = [f"… and {n_more:,} more lines, in rules.txt."]
     print("\n".join(lines), report.holdout.figures_text(), sep="\n\n")
@@ -111,7 +108,7 @@ def reason_for_a_scorecard(report: ModelReport) -> tuple[str, Label] | None:
     holdout = report.holdout
     risks = report.findings.risk_table
     classes = holdout.adapter.target.classes
-    if len(classes) != 2 or risks is None or holdout.adapter.scorecard is not None:
+    if len(classes) != 2 or risks is None or isinstance(holdout.adapter.form, Scorecard):
         return None
     shares = np.bincount(holdout.training.y, minlength=2) / len(holdout.training)
     if shares.min() < _RARE_SHARE and not holdout.is_weighted:
@@ -124,19 +121,19 @@ def reason_for_a_scorecard(report: ModelReport) -> tuple[str, Label] | None:
 
 
 def check_folder(folder: Path, inputs: Inputs, *, has_rules: bool, saves_split: bool) -> None:
-    """Before the fit, raise what saving it would."""
-    names = [*_REPORT_FILES, *_READABLE_FILES * has_rules, *_SPLIT_FILES * saves_split]
+    """Raise the error that saving a fit in this folder would, so that the fit need not run."""
+    names = [*_REPORT_FILES, *_FORM_FILES * has_rules, *_SPLIT_FILES * saves_split]
     EarlierSave(folder / _LISTING).check_replaceable(names, inputs, kept=[_DICTIONARY])
 
 
 def dictionary_csv(
     tables: FitTables, directions: Mapping[str, int], given: Path | None, folder: Path
 ) -> str | None:
-    """The data as this fit understood it. None if that would replace the user's own."""
+    """Write how this fit understood each column, or return None to keep the user's own file."""
     path = folder / _DICTIONARY
     if path.exists() and given is not None and path.samefile(given):
         return None
-    if path.exists() and _DICTIONARY not in untouched_files(folder / _LISTING):
+    if path.exists() and _DICTIONARY not in EarlierSave(folder / _LISTING).untouched:
         if given is None:
             warn(f"{path} was edited, and is left as it is. To use it, add --dictionary {path}.")
         return None
@@ -151,14 +148,14 @@ def dictionary_csv(
 
 
 def _without_names(entry: Entry) -> Entry:
-    """Stata stores people's names as the labels of codes. Those of an ignored column stay out."""
+    """Drop an ignored column's many value labels, since Stata stores people's names that way."""
     if entry.type != "ignore" or len(entry.description.value_labels) < _MANY_LABELS:
         return entry
     return replace(entry, description=entry.description.replaced(value_labels=()))
 
 
 def split_files(data: str, options: ReadOptions, tables: FitTables) -> dict[str, bytes]:
-    """With the ignored columns too, since an audit may compare groups by them.
+    """Write the training and held-out rows as CSV, with the ignored columns for an audit's groups.
 
     The model's numbers and dates are written as they were read. A part of the rows might not show
     what their decimal mark or the order of their days and months was. Percentages keep their sign.
@@ -194,52 +191,44 @@ def _plain_text(value: float | pd.Timestamp) -> str:
 def write_fit_folder(
     report: ModelReport, dictionary: str | None, split: Files, folder: Path, inputs: Inputs
 ) -> str:
-    """All are made before the first is written. Returns a sentence that names them."""
+    """Save the model, its report and its other files, and return a sentence that names them."""
     adapter = report.holdout.adapter
     files = {"model.json": model_json(adapter.model), **split, _DICTIONARY: dictionary}
-    if adapter.readable is not None:
-        files |= _readable_files(report.holdout, adapter.readable, report.labels)
-    if adapter.scorecard is not None:
-        files |= _scorecard_files(report.holdout, adapter.scorecard, report.labels)
+    if adapter.form is not None:
+        files |= _form_files(report.holdout, adapter.form, report.labels)
     files |= report.files()
     removed = write_folder(folder, files, listing=_LISTING, inputs=inputs)
     written = [name for name, content in files.items() if content is not None]
-    ending = f", and removed the earlier fit's {', '.join(sorted(removed))}" if removed else ""
+    ending = f", and removed the earlier fit's {', '.join(removed)}" if removed else ""
     return f"Wrote {', '.join(written)} to {folder}{ending}."
 
 
-def _readable_files(
-    holdout: Holdout, model: DecidedByOneRule, labels: ColumnLabels
-) -> dict[str, str | bytes]:
-    rules, terms = rules_and_terms(model)
-    if isinstance(model, Tree):
-        tree = _diagram(model, holdout, labels)
-    else:
-        tree = _comparison_tree(holdout, labels)
-    return {
-        "rules.txt": f"{rules}\n\n{holdout.figures_text()}\n",
-        "rules.csv": to_csv(to_frame(rules)),
-        "rules.svg": _diagram(rules, holdout, labels).image("svg"),
-        "tree.svg": tree.image("svg"),
-        "logic.txt": f"{logic_text(simplified_terms(terms, model.schema), rules)}\n",
+def _form_files(holdout: Holdout, form: Form, labels: ColumnLabels) -> dict[str, str | bytes]:
+    """Make the files that show a list, a tree or a scorecard. Their names are the same for all."""
+    listed = _as_listed(form)
+    files: dict[str, str | bytes] = {
+        "rules.txt": f"{listed}\n\n{holdout.figures_text()}\n",
+        "rules.csv": to_csv(to_frame(listed)),
     }
+    if isinstance(form, Scorecard):
+        files["totals.csv"] = to_csv(form.totals_table().reset_index())
+    tree, caption = (form, None) if isinstance(form, Tree) else _comparison_tree(holdout)
+    # A diagram shades the risk that the report counts, but a card knows only its own.
+    event = holdout.event if holdout.event in form.target.classes else None
+    shaded = None if event is None else labels.outcome(event)
+    own = None if isinstance(form, Scorecard) else shaded
+    files["rules.svg"] = to_graphviz(listed.renamed(labels), pos_label=own).image("svg")
+    diagram = to_graphviz(tree.renamed(labels), caption=caption, pos_label=shaded)
+    return files | {"tree.svg": diagram.image("svg"), "logic.txt": f"{to_logic_text(form)}\n"}
 
 
-def _scorecard_files(
-    holdout: Holdout, card: Scorecard, labels: ColumnLabels
-) -> dict[str, str | bytes]:
-    """Under the same names as for rules, so that a script finds either."""
-    return {
-        "rules.txt": f"{card}\n\n{holdout.figures_text()}\n",
-        "rules.csv": to_csv(to_frame(card)),
-        "totals.csv": to_csv(card.totals_table().reset_index()),
-        "rules.svg": to_graphviz(card.renamed(labels)).image("svg"),
-        "tree.svg": _comparison_tree(holdout, labels).image("svg"),
-        "logic.txt": f"{sum_text(card)}\n",
-    }
+def _as_listed(model: Predictor) -> Predictor:
+    """Return a tree as its rules, whose numbers the figures use, and any other model as it is."""
+    return model.as_rules() if isinstance(model, Tree) else model
 
 
-def _comparison_tree(holdout: Holdout, labels: ColumnLabels) -> Diagram:
+def _comparison_tree(holdout: Holdout) -> tuple[Predictor, str]:
+    """Return the tree that the report compares the model with, and a caption for it."""
     kind = "C4.5" if holdout.adapter.target.classes else "regression"
     rows = "the same rows"
     if len(holdout.rivals_rows) < len(holdout.training):
@@ -254,13 +243,4 @@ def _comparison_tree(holdout: Holdout, labels: ColumnLabels) -> Diagram:
         with warnings.catch_warnings(action="ignore"):  # The model's own fit has given them.
             tree = clone(tree).fit(X, holdout.y_train.iloc[holdout.rivals_rows])
         caption += " It has only the columns of categories that the model uses."
-    return _diagram(readable_of(tree), holdout, labels, caption)
-
-
-def _diagram(
-    model: DecidedByOneRule, holdout: Holdout, labels: ColumnLabels, caption: str | None = None
-) -> Diagram:
-    """It shades the risk that the report counts."""
-    event = holdout.event
-    shown = labels.outcome(event) if event is not None and event in model.target.classes else None
-    return to_graphviz(model.renamed(labels), caption=caption, pos_label=shown)
+    return predictor_of(tree), caption

@@ -149,8 +149,3 @@ class RowReader:
             groups,
             keeps_unlabelled=keeps_unlabelled,
         )
-
-
-def read_for_model(model: OwnModel, path: str, target: str, options: ReadOptions) -> tuple:
-    """Read a file's rows and outcomes as a model knows them."""
-    return RowReader.of(model, options).labelled(path, target)
