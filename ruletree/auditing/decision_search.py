@@ -9,7 +9,7 @@ from ruletree.auditing.manifest import DECISIONS_FILE
 from ruletree.decisions.reasons import MAX_REASONS
 from ruletree.decisions.settings import AuditSettings
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.pages.elements import Block, Cell, Control, TableBlock
+from ruletree.pages.page import Block, Cell, Control, TableBlock
 
 MAX_SEARCHED_ROWS = 50_000
 _LISTED_ROWS = 50

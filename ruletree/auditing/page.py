@@ -8,8 +8,7 @@ from ruletree.checks.overview import Overview
 from ruletree.checks.reason_counts import ReasonCounts
 from ruletree.measures.coded_warning import CodedWarning
 from ruletree.pages.blocks import model_in_brief, worry_panel
-from ruletree.pages.elements import Block, Items, Lead, Panel
-from ruletree.pages.page import LEFT_OUT, SUMMARY, Page
+from ruletree.pages.page import LEFT_OUT, SUMMARY, Block, Items, Lead, Page, Panel
 
 _LIMITS = (
     "These figures describe this model on these rows. They do not show why groups differ, "

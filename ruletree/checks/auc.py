@@ -9,7 +9,7 @@ from ruletree.checks.context import AuditContext
 from ruletree.checks.performance import Performance, figures_table
 from ruletree.decisions.settings import AuditSettings
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.pages.elements import Block
+from ruletree.pages.page import Block
 
 
 @dataclass(frozen=True)

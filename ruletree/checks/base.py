@@ -9,7 +9,7 @@ from ruletree.checks.context import AuditContext
 from ruletree.decisions.settings import AuditSettings
 from ruletree.measures.coded_warning import CodedWarning
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.pages.elements import Block
+from ruletree.pages.page import Block
 
 JsonPath = tuple[str | int, ...]
 """The keys and list positions that lead to a value in findings.json."""

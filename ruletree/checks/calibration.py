@@ -12,7 +12,7 @@ from ruletree.measures.coded_warning import CodedWarning
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.pages.blocks import estimate_phrase
 from ruletree.pages.calibration_blocks import calibration_blocks, calibration_cautions
-from ruletree.pages.elements import Block
+from ruletree.pages.page import Block
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from ruletree.measures.coded_warning import CodedWarning
 from ruletree.measures.column_notes import ColumnNotes, column_notes
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.pages.blocks import DATA_SECTION, column_blocks
-from ruletree.pages.elements import Block
+from ruletree.pages.page import Block
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,17 @@ from typing import Self
 
 import numpy as np
 
+from ruletree._base.colours import LINE, PALETTE
 from ruletree._base.findings import not_saved
 from ruletree._base.intervals import Estimate
 from ruletree.checks.base import GroupCheck
 from ruletree.checks.context import AuditContext, Decisions
 from ruletree.checks.group_rates import SMALL_GROUP, RateCounts, rate_counts
 from ruletree.decisions.settings import AuditSettings
-from ruletree.export.style import LINE, PALETTE
 from ruletree.measures.groupings import Grouping
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.pages.charts import chart_svg
-from ruletree.pages.elements import Block, Pictures, TableBlock
-from ruletree.plots.line_chart import LineChart, Series, Stroke
+from ruletree.pages.page import Block, Pictures, TableBlock
+from ruletree.plots.charts import LineChart, Series, Stroke, chart_svg
 
 _CUT_OFFS = [0.01, 0.02, *(np.arange(1, 20) / 20).tolist()]
 _TABULATED = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7)

@@ -18,7 +18,7 @@ from ruletree.measures.coded_warning import CodedWarning
 from ruletree.measures.equal_rates import equal_rates_p_value
 from ruletree.measures.groupings import Grouping
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.pages.elements import Block, Cell, TableBlock
+from ruletree.pages.page import Block, Cell, TableBlock
 
 LEVEL = 0.01
 _SUGGESTIVE_LEVEL = 0.05

@@ -16,7 +16,7 @@ from ruletree.measures.coded_warning import CodedWarning
 from ruletree.measures.drift import Stability
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.pages.blocks import MAX_LISTED_RULES
-from ruletree.pages.elements import Block, TableBlock
+from ruletree.pages.page import Block, TableBlock
 
 _MODERATE = 0.1
 _LARGE = 0.25

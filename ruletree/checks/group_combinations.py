@@ -14,7 +14,7 @@ from ruletree.decisions.settings import AuditSettings
 from ruletree.measures.coded_warning import CodedWarning
 from ruletree.measures.groupings import Grouping
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.pages.elements import Block
+from ruletree.pages.page import Block
 
 _MAX_LISTED_GROUPS = 30
 

@@ -14,7 +14,7 @@ from ruletree.decisions.settings import AuditSettings
 from ruletree.measures.groupings import Grouping
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.pages.blocks import estimate_cell
-from ruletree.pages.elements import Block, Cell, TableBlock
+from ruletree.pages.page import Block, Cell, TableBlock
 
 SMALL_GROUP = 30
 _HEADER = [

@@ -14,7 +14,7 @@ from ruletree.measures.calibration import CalibrationFigures, MisstatedRisk
 from ruletree.measures.coded_warning import CodedWarning
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.pages.blocks import estimate_cell
-from ruletree.pages.elements import Block, Cell, TableBlock
+from ruletree.pages.page import Block, Cell, TableBlock
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,16 +5,15 @@ from typing import Self
 
 import numpy as np
 
+from ruletree._base.colours import LINE, PALETTE
 from ruletree._base.intervals import Estimate, bounded_mean
 from ruletree.checks.base import Check
 from ruletree.checks.calibration import Calibration
 from ruletree.checks.context import AuditContext, Decisions
 from ruletree.decisions.settings import AuditSettings
-from ruletree.export.style import LINE, PALETTE
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.pages.charts import chart_svg
-from ruletree.pages.elements import Block, Pictures, TableBlock
-from ruletree.plots.line_chart import LineChart, Series, Stroke
+from ruletree.pages.page import Block, Pictures, TableBlock
+from ruletree.plots.charts import LineChart, Series, Stroke, chart_svg
 
 _THRESHOLDS = (np.arange(1, 20) / 20).tolist()
 _TABULATED = (0.1, 0.2, 0.3, 0.4, 0.5)

@@ -10,7 +10,7 @@ from ruletree.measures.coded_warning import CodedWarning
 from ruletree.measures.new_values import NewValues, new_values
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.pages.blocks import DATA_SECTION
-from ruletree.pages.elements import Block, Items
+from ruletree.pages.page import Block, Items
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ruletree.checks.context import AuditContext, Decisions
 from ruletree.decisions.settings import AuditSettings
 from ruletree.measures.equal_rates import equal_rates_p_value
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.pages.elements import Block, TableBlock
+from ruletree.pages.page import Block, TableBlock
 
 
 @dataclass(frozen=True)

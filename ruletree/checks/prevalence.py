@@ -13,7 +13,7 @@ from ruletree.checks.group_rates import with_value
 from ruletree.checks.performance import ConfusionCounts, Performance, figures_table
 from ruletree.decisions.settings import AuditSettings
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.pages.elements import Block
+from ruletree.pages.page import Block
 
 
 @dataclass(frozen=True)

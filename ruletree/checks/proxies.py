@@ -14,7 +14,7 @@ from ruletree.measures.coded_warning import CodedWarning
 from ruletree.measures.drift import bin_edges, homogeneity_p_value
 from ruletree.measures.groupings import Grouping
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.pages.elements import Block, Cell, TableBlock
+from ruletree.pages.page import Block, Cell, TableBlock
 
 LEVEL = 0.01
 _MIN_STRENGTH = 0.25  # Cohen's h of 0.5, which by custom is a medium effect.

@@ -9,7 +9,7 @@ from ruletree.checks.base import Check
 from ruletree.checks.context import AuditContext
 from ruletree.decisions.settings import AuditSettings
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.pages.elements import Block, TableBlock
+from ruletree.pages.page import Block, TableBlock
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.rules.rule_set import DecidedByOneRule, RuleSet, rule_set_notes
 from ruletree.model.sums.scorecard import Scorecard, points_text
 from ruletree.pages.blocks import MAX_LISTED_RULES, conditions_cell, estimate_cell
-from ruletree.pages.elements import Block, Cell, TableBlock
+from ruletree.pages.page import Block, Cell, TableBlock
 from ruletree.pages.scorecard_section import card_blocks
 
 

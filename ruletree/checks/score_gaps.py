@@ -24,7 +24,7 @@ from ruletree.decisions.reasons import (
 from ruletree.decisions.settings import AuditSettings
 from ruletree.measures.groupings import Grouping
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.pages.elements import Block, Cell, TableBlock
+from ruletree.pages.page import Block, Cell, TableBlock
 
 _MAX_GROUPS = 5
 _MAX_PAIRS = 2000

@@ -16,7 +16,7 @@ from ruletree.measures.coded_warning import CodedWarning
 from ruletree.model.core.form import Form
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.sums.ensemble import Ensemble
-from ruletree.pages.elements import Block, Items
+from ruletree.pages.page import Block, Items
 from ruletree.proofs.earlier_calls import EnsembleVariation, space_of
 from ruletree.proofs.questions import Variation, is_provable, provable_of
 from ruletree.proofs.refuting import Answer, RealRows, Refutation, Sample, settle, value_phrase

@@ -20,7 +20,7 @@ from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.rules.rule_set import RuleSet, rule_set_notes
 from ruletree.model.sums.ensemble_schema import EnsembleSchema
 from ruletree.pages.blocks import estimate_phrase
-from ruletree.pages.elements import Block, TableBlock
+from ruletree.pages.page import Block, TableBlock
 from ruletree.storage.files import model_json
 
 SURROGATE_FILE = "imitation.json"

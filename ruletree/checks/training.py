@@ -12,7 +12,7 @@ from ruletree.measures.coded_warning import CodedWarning
 from ruletree.measures.row_comparison import Overlap, RowComparison, compare_rows
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.pages.blocks import DATA_SECTION, resemblance_text
-from ruletree.pages.elements import Block, Items
+from ruletree.pages.page import Block, Items
 
 
 @dataclass(frozen=True)

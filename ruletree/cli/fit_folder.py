@@ -22,10 +22,10 @@ from ruletree.data.reading.dictionary import dictionary_table
 from ruletree.data.reading.for_fit import FitTables
 from ruletree.data.reading.grid import open_grid
 from ruletree.data.reading.options import Entry, ReadOptions
-from ruletree.export.drawing import to_graphviz
-from ruletree.export.frame import to_frame
-from ruletree.export.logic_text import to_logic_text
+from ruletree.export.diagrams.drawing import to_graphviz
+from ruletree.export.logic.text import to_logic_text
 from ruletree.export.spreadsheet import arrow_csv, to_csv
+from ruletree.export.tables import to_frame
 from ruletree.importers.adapter import OwnAdapter
 from ruletree.measures.column_notes import IdColumns
 from ruletree.measures.cross_validation import cross_validate

@@ -29,9 +29,8 @@ from ruletree.decisions.reasons import Reason, shown_text
 from ruletree.learn.local.predictor import NeighborExplanation
 from ruletree.model.core.rule import Rule
 from ruletree.model.sums.scorecard import cut_off_text
-from ruletree.pages.elements import Block, Items, Lead, TableBlock
 from ruletree.pages.explanation_page import add_rule_sections
-from ruletree.pages.page import Page, embedded
+from ruletree.pages.page import Block, Items, Lead, Page, TableBlock, embedded
 from ruletree.pages.sources import MADE_BY, model_text
 
 _EXACT_ROWS_AT_ONCE = 2000

@@ -31,8 +31,7 @@ from ruletree.decisions.change_limits import ChangeLimits
 from ruletree.decisions.counterfactuals import Counterfactuals
 from ruletree.decisions.reasons import Reason
 from ruletree.decisions.settings import AuditSettings
-from ruletree.pages.elements import Block, Items, Lead, TableBlock
-from ruletree.pages.page import Page, embedded
+from ruletree.pages.page import Block, Items, Lead, Page, TableBlock, embedded
 
 _TYPED_DIGITS = 12  # A number with more came from a division, and is rounded.
 _ROUNDED_DIGITS = 7

@@ -1,1 +1,1 @@
-"""Models as tables, diagrams, logic and SQL. `formats.py` lists the formats."""
+"""Models as tables, diagrams, logic, SQL, PMML and code. `formats.py` lists the formats."""

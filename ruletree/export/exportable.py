@@ -1,23 +1,80 @@
-"""The kinds of model that can be written out."""
+"""Choosing a format's writer for a model, and what every export tells its user."""
 
-from ruletree._base.errors import RuletreeError
-from ruletree.model.core.predictor import OwnModel, predictor_of
-from ruletree.model.rules.rule_set import DecidedByOneRule
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.wording import join_words
+from ruletree.learn.rules.extraction import warn_if_blending
+from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
+from ruletree.model.rules.rule_set import DecidedByOneRule, readable_of, rule_set_heading
+from ruletree.model.sums.bands import possible_totals
 from ruletree.model.sums.ensemble import Ensemble
-from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.scorecard import Scorecard, scorecard_heading
+
+Writer = TypeVar("Writer")
 
 
-def exportable_of(model: OwnModel) -> DecidedByOneRule | Scorecard:
-    """As `predictor_of`, for a caller that writes the model's conditions."""
-    predictor = predictor_of(model)
-    if isinstance(predictor, Ensemble):
+def writer_for(model: Predictor, writers: Mapping[type, Writer]) -> Writer:
+    """Look up the model's form in a format's table of writers, or say that it has none."""
+    for form, writer in writers.items():
+        if isinstance(model, form):
+            return writer
+    if isinstance(model, Ensemble):
         raise RuletreeError(
-            f"An ensemble of {predictor.size_text} is written whole only as SQL. Choose one tree, "
+            f"An ensemble of {model.size_text} is written whole only as SQL. Choose one tree, "
             "as model.trees[0] or with --tree 1, or imitate it with extract_rules."
         )
-    if not isinstance(predictor, DecidedByOneRule | Scorecard):
-        raise RuletreeError(
-            f"This needs a scorecard, one tree or a rule set, and {predictor.description} is none "
-            "of them."
-        )
-    return predictor
+    raise RuletreeError(
+        f"This needs a scorecard, one tree or a rule set, and {model.description} is none of them."
+    )
+
+
+def to_text(model: OwnModel) -> str:
+    """Return what `print` shows of the fitted model."""
+    return str(predictor_of(model))
+
+
+def warn_of_differences(model: Predictor, export: str, missing: str = "missing values") -> None:
+    """Warn of the rows that an export, such as "PMML", would decide otherwise than `predict`."""
+    if isinstance(model, DecidedByOneRule):
+        warn_if_blending(model, export)
+    # These columns' codes apply only when ruletree reads a file, and so not in an export.
+    columns = [column for column in model.needed_columns if column.reads_literally]
+    advice = f"For {export}, make such cells {missing}."
+    if texts := [text for column in columns for text in column.missing_texts]:
+        warn(f"The training file had {texts[0]!r} for a missing value. {advice}")
+    for column in columns:
+        if codes := column.description.missing_codes:
+            listed = join_words(map(repr, codes), "or")
+            warn(f"Column {column.name!r} had {listed} for a missing value. {advice}")
+        for code, label in column.description.value_labels[:1]:
+            if label in column.codes:
+                warn(
+                    f"Column {column.name!r} was read by its labels. For {export}, give those and "
+                    f"not their codes: {label!r} and not {code}."
+                )
+
+
+def heading_of(model: Predictor) -> str:
+    """Say in one line what the model is, how it decides, and whether it is an imitation."""
+    if not isinstance(model, Scorecard):
+        return rule_set_heading(readable_of(model).as_rules())
+    notice = " Its risks are stated, and were not measured." if model.stated_risks else ""
+    return scorecard_heading(model) + notice
+
+
+def risks_by_total(card: Scorecard) -> dict[int, float]:
+    """Return the very float of `predict_proba` at each possible total, if the card has risks."""
+    totals = possible_totals(card) if card.has_risks else []
+    return dict(zip(totals, card.risk_of(np.array(totals)).tolist(), strict=True))
+
+
+def free_name(wanted: str, taken: Iterable[str]) -> str:
+    """Add "_new" to a column's name until it is free, even to a database that ignores case."""
+    folded = {name.casefold() for name in taken}
+    while wanted.casefold() in folded:
+        wanted += "_new"
+    return wanted

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ruletree._base.errors import warn
 from ruletree._base.output import FilePath
@@ -16,7 +15,7 @@ from ruletree.columns.texts import texts_array
 from ruletree.data.reading.cells import text_of
 from ruletree.data.reading.for_model import open_matched
 from ruletree.data.reading.options import ReadOptions
-from ruletree.export.naming import free_name
+from ruletree.export.exportable import free_name
 from ruletree.export.spreadsheet import arrow_csv
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.rules.rule_set import DecidedByOneRule
@@ -26,19 +25,40 @@ from ruletree.model.sums.scorecard import Scorecard
 _MAX_UNKNOWN_KEPT = 1000  # The distinct unknown values of a column that are counted.
 
 
-def prediction_columns(
+def predict_file(
+    fitted: OwnModel,
+    path: FilePath,
+    options: ReadOptions,
+    pos_label: Label | None = None,
+    more_columns: Callable[[Rows], pd.DataFrame] | None = None,
+) -> Iterator[tuple[bytes, float | None]]:
+    """Yield the CSV of each block of a file, and the share of the file that is done."""
+    model = predictor_of(fitted)
+    warnings = _BlockWarnings(model)
+    with open_matched(path, options, model.needed_columns) as (grid, matcher):
+        for number, block in enumerate(grid.blocks()):
+            rows = model.schema.encode(matcher.typed(block), model.used_columns, warns=False)
+            if number == 0 and isinstance(model.schema, EnsembleSchema):
+                model.schema.warn_of_other_scale(rows, model.used_columns)
+            warnings.add(rows, block.lines)
+            added = _prediction_columns(model, rows, pos_label)
+            if more_columns is not None:
+                added |= {name: own.to_numpy(object) for name, own in more_columns(rows).items()}
+            columns = {name: text_of(block.cells[name]) for name in grid.names}
+            for name, values in added.items():
+                positions, distinct = pd.factorize(values)  # A missing value gets -1, and no text.
+                texts = texts_array(["", *map(str, distinct.tolist())])
+                columns[free_name(name, columns)] = texts.take(positions + 1)
+            yield arrow_csv(columns, header=number == 0), grid.progress
+    warnings.warn()
+
+
+def _prediction_columns(
     model: Predictor, rows: Rows, pos_label: Label | None
 ) -> dict[str, np.ndarray]:
-    """The columns that are added to the user's, by name."""
     outputs = model.outputs(rows)
     predicted = model.predict_from(rows, outputs)
-    columns = {"prediction": predicted}
-    if model.target.classes:
-        columns["probability"] = outputs[np.arange(len(rows)), model.target.codes(predicted)]
-    if pos_label is None:
-        pos_label = model.target.pos_label
-    if pos_label is not None:
-        columns["positive_probability"] = outputs[:, model.target.code(pos_label)]
+    columns = {"prediction": predicted} | model.target.output_columns(predicted, outputs, pos_label)
     if isinstance(model, DecidedByOneRule):
         columns["rule"] = np.array(model.rule_names, object)[model.deciding_rules(rows)]
     if isinstance(model, Scorecard):
@@ -48,75 +68,34 @@ def prediction_columns(
     return columns
 
 
-def predict_file(
-    fitted: OwnModel,
-    path: FilePath,
-    options: ReadOptions,
-    pos_label: Label | None = None,
-    more_columns: Callable[[Rows], pd.DataFrame] | None = None,
-) -> Iterator[tuple[bytes, float | None]]:
-    """Each block's CSV, and the share of the file that is done."""
-    model = predictor_of(fitted)
-    unknown: dict[int, Counter[Label]] = {}
-    invalid = _InvalidValues(model)
-    missing = MissingCounts(0, {})
-    with open_matched(path, options, model.needed_columns) as (grid, matcher):
-        for number, block in enumerate(grid.blocks()):
-            rows = model.schema.encode(matcher.typed(block), model.used_columns, warns=False)
-            if number == 0 and isinstance(model.schema, EnsembleSchema):
-                model.schema.warn_of_other_scale(rows, model.used_columns)
-            missing += MissingCounts.of(rows, model.used_columns, model.is_not_columns)
-            for position, by_row in rows.unknown.items():
-                counts = unknown.get(position, Counter()) + Counter(by_row.values())
-                unknown[position] = Counter(dict(counts.most_common(_MAX_UNKNOWN_KEPT)))
-            invalid.add(rows, block.lines)
-            added = prediction_columns(model, rows, pos_label)
-            if more_columns is not None:
-                added |= {name: own.to_numpy(object) for name, own in more_columns(rows).items()}
-            columns = {name: text_of(block.cells[name]) for name in grid.names}
-            for name, values in added.items():
-                columns[free_name(name, columns)] = _as_texts(values)
-            yield arrow_csv(columns, header=number == 0), grid.progress
-    for position, counts in unknown.items():
-        model.schema.columns[position].warn_of_unknown(counts, position in model.is_not_columns)
-    model.schema.warn_of_missing(missing)
-    invalid.warn()
-
-
-class _InvalidValues:
-    """Those outside a column's valid range, over all of a file's blocks."""
+class _BlockWarnings:
+    """The unknown, missing and invalid values of all of a file's blocks, to warn of them once."""
 
     def __init__(self, model: Predictor) -> None:
-        self._columns = {
-            model.schema.positions[column.name]: column
-            for column in model.needed_columns
-            if column.description.has_range and not column.has_categories
-        }
-        self._counts: Counter[int] = Counter()
-        self._first: dict[int, str] = {}
+        self._model = model
+        self._missing = MissingCounts(0, {})
+        self._unknown: dict[int, Counter[Label]] = {}
+        self._invalid: dict[str, tuple[str, int]] = {}  # The first such value, and their number.
 
     def add(self, rows: Rows, lines: np.ndarray) -> None:
-        for position, column in self._columns.items():
-            values = rows.column(position)
-            (found,) = np.nonzero(column.description.is_invalid(values))
-            self._counts[position] += len(found)
-            if len(found):
-                example = f"{column.value_text(values[found[0]])} on line {lines[found[0]]}"
-                self._first.setdefault(position, example)
+        model = self._model
+        self._missing += MissingCounts.of(rows, model.used_columns, model.is_not_columns)
+        for position, by_row in rows.unknown.items():
+            counts = self._unknown.get(position, Counter()) + Counter(by_row.values())
+            self._unknown[position] = Counter(dict(counts.most_common(_MAX_UNKNOWN_KEPT)))
+        for column in model.needed_columns:
+            if column.description.has_range and not column.has_categories:
+                values = rows.column(model.schema.positions[column.name])
+                if len(found := np.flatnonzero(column.description.is_invalid(values))):
+                    example = f"{column.value_text(values[found[0]])} on line {lines[found[0]]}"
+                    first, n_rows = self._invalid.get(column.name, (example, 0))
+                    self._invalid[column.name] = first, n_rows + len(found)
 
     def warn(self) -> None:
-        for position, example in self._first.items():
-            column = self._columns[position]
-            n_rows = self._counts[position]
-            warn(
-                column.description.invalid_text(
-                    column.name, example, n_rows, is_date=column.is_date
-                )
-            )
-
-
-def _as_texts(values: np.ndarray) -> pa.Array:
-    """As Python writes each, and empty where it is missing."""
-    positions, distinct = pd.factorize(values)
-    texts = texts_array(["", *map(str, distinct.tolist())])
-    return texts.take(positions + 1)
+        schema = self._model.schema
+        for position, counts in self._unknown.items():
+            schema.columns[position].warn_of_unknown(counts, position in self._model.is_not_columns)
+        schema.warn_of_missing(self._missing)
+        for name, (first, n_rows) in self._invalid.items():
+            column = schema[name]
+            warn(column.description.invalid_text(name, first, n_rows, is_date=column.is_date))

@@ -4,23 +4,24 @@ The user's text appears only in literals, through `repr`, and in comments, throu
 rule is an `if` of its own, since Python limits both nesting and the length of an `elif` chain.
 """
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
-from ruletree._base.wording import Label, exact_text
+from ruletree._base.wording import exact_text
 from ruletree.columns.column import Column
 from ruletree.columns.schema import Schema
-from ruletree.export import python_readers as readers
-from ruletree.export.days import date_number, on_whole_day
-from ruletree.export.deploying import deployable_of, heading_of, risks_by_total
+from ruletree.export.conditions import date_number, spelled_out
+from ruletree.export.exportable import heading_of, risks_by_total, warn_of_differences, writer_for
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.form import evidence_text
-from ruletree.model.core.predictor import OwnModel, Predictor
+from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.core.region import Region
 from ruletree.model.core.rule import Rule
-from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.bands import card_items
 from ruletree.model.sums.scorecard import Scorecard
+from ruletree.outcomes.outcome import Summary
 
 _INDENT = "    "
 _WIDTH = 88  # Inside two functions, this makes lines of at most 96.
@@ -28,7 +29,7 @@ _IMITATION_NOTICE = "This is an imitation of another model, not that model."
 
 
 def to_python(model: OwnModel) -> str:
-    """The source of one function, `predict(row)`, that needs only the standard library.
+    """Write the source of one function, `predict(row)`, for the standard library alone.
 
     It takes a mapping from column names to values, in which None, NaN, NA and NaT are missing.
     `predict(row, details=True)` gives a dict of the `prediction`, the `probabilities` by class, and
@@ -50,34 +51,31 @@ def to_python(model: OwnModel) -> str:
         >>> module["predict"]({"age": None}, details=True)
         {'prediction': 'no', 'probabilities': {'no': 1.0, 'yes': 0.0}, 'rule': 1}
     """
-    exported = deployable_of(model, "Python code")
-    if isinstance(exported, Scorecard):
-        decision = _scorecard_lines(exported)
-    else:
-        decision = _rule_lines(exported.as_rules())
-    needed = _needed_readers(exported)
+    predictor = predictor_of(model)
+    write_decision, decider = writer_for(predictor, _WRITERS)
+    warn_of_differences(predictor, "Python code")
+    readers = _needed_readers(predictor)
+    modules = re.findall(r"\b(datetime|decimal|math|re)\.", "".join(readers))
     blocks = [
-        _docstring(exported),
-        sorted({statement for reader in needed for statement in reader.imports}),
-        _markers(exported),
-        [_comment(heading_of(exported)), "def decide(x):", *_indented(decision)],
-        *(reader.source.strip().split("\n") for reader in needed),
-        _reading_lines(exported),
+        _docstring(predictor, decider),
+        sorted({f"import {module}" for module in modules}),
+        _markers(predictor),
+        [_comment(heading_of(predictor)), "def decide(x):", *_indented(write_decision(predictor))],
+        *(reader.strip().split("\n") for reader in readers),
+        _reading_lines(predictor),
         ['return answer if details else answer["prediction"]'],
     ]
-    body = _indented(_spaced(blocks))
-    return "\n".join(["def predict(row, *, details=False):", *body, ""])
+    return "\n".join(["def predict(row, *, details=False):", *_indented(_spaced(blocks)), ""])
 
 
-def _docstring(model: Predictor) -> list[str]:
-    decider = "the total" if isinstance(model, Scorecard) else "the rule (0 is the default)"
-    probabilities = ", the probabilities (None if unknown)" if model.target.classes else ""
+def _docstring(model: Predictor, decider: str) -> list[str]:
+    details = (f", the {name} (None if unknown)" for name in model.target.output_details(Summary()))
     return [
         '"""The prediction for one row, a mapping from column names to values.',
         "",
         *([_IMITATION_NOTICE, ""] if model.target.imitates else []),
         "None, NaN, and pandas' NA and NaT are missing values. With `details`, it gives a dict of",
-        f"the prediction{probabilities} and {decider}.",
+        f"the prediction{''.join(details)} and {decider}.",
         '"""',
     ]
 
@@ -91,24 +89,18 @@ def _markers(model: Predictor) -> list[str]:
     return lines
 
 
-def _rule_lines(rules: RuleSet) -> list[str]:
-    blocks = []
-    for number, rule in enumerate(rules, 1):
-        test = _if_lines(rule.conditions, rules.schema)
-        heading = _comment(f"Rule {number} ({evidence_text(rule, rules.target)})")
-        blocks.append([heading, *test, *_indented(_return_lines(rule, number, rules))])
-    heading = _comment(f"Otherwise ({evidence_text(rules.default_rule, rules.target)})")
-    return _spaced([*blocks, [heading, *_return_lines(rules.default_rule, 0, rules)]])
+def _rule_lines(model: DecidedByOneRule) -> list[str]:
+    def block(title: str, number: int, rule: Rule) -> list[str]:
+        details = model.target.output_details(rule.evidence)
+        fields = {"prediction": rule.prediction, **details, "rule": number}
+        lines = _bracketed("return dict(", [f"{key}={own!r}" for key, own in fields.items()], ")")
+        if number:
+            lines = [*_if_lines(rule.conditions, model.schema), *_indented(lines)]
+        return [_comment(f"{title} ({evidence_text(rule, model.target)})"), *lines]
 
-
-def _return_lines(rule: Rule, number: int, rules: RuleSet) -> list[str]:
-    classes = rules.target.classes
-    if not classes:
-        return [f"return dict(prediction={float(rule.prediction)!r}, rule={number})"]
-    shares = rule.evidence.probabilities
-    probabilities = dict(zip(classes, shares, strict=True)) if shares else None
-    fields = [f"prediction={rule.prediction!r}", f"probabilities={probabilities}", f"rule={number}"]
-    return _bracketed("return dict(", fields, ")")
+    *rules, default = model.listed_rules
+    blocks = [block(f"Rule {number}", number, rule) for number, rule in enumerate(rules, 1)]
+    return _spaced([*blocks, block("Otherwise", 0, default)])
 
 
 def _scorecard_lines(card: Scorecard) -> list[str]:
@@ -119,9 +111,7 @@ def _scorecard_lines(card: Scorecard) -> list[str]:
             addition = f"total {'-=' if line.points < 0 else '+='} {abs(line.points)}"
             block += [*_if_lines(line.conditions, card.schema), _INDENT + addition]
         blocks.append(block)
-    positive = repr(card.pos_label)
-    negative = repr(card.neg_label)
-    ending = [f"prediction = {positive} if total >= {card.cut_off} else {negative}"]
+    ending = [f"prediction = {card.pos_label!r} if total >= {card.cut_off} else {card.neg_label!r}"]
     if risks := risks_by_total(card):
         entries = [f"{total}: {risk!r}" for total, risk in risks.items()]
         ending += _bracketed("risk = {", entries, "}[total]")
@@ -132,6 +122,13 @@ def _scorecard_lines(card: Scorecard) -> list[str]:
         ending.append("probabilities = None")
     ending.append("return dict(prediction=prediction, probabilities=probabilities, total=total)")
     return _spaced([*blocks, ending])
+
+
+_WRITERS: dict[type, tuple[Callable[..., list[str]], str]] = {
+    DecidedByOneRule: (_rule_lines, "the rule (0 is the default)"),
+    Scorecard: (_scorecard_lines, "the total"),
+}
+"""For each form, what writes the body of `decide`, and what the details name as the decider."""
 
 
 def _if_lines(conditions: Sequence[Condition], schema: Schema) -> list[str]:
@@ -147,77 +144,39 @@ def _test(condition: Condition, column: Column) -> str:
     value = f"x[{column.name!r}]"
     if column.has_categories:
         return _membership(value, condition, column)
-    if not condition.is_bound:
-        return f"{value} is MISSING" if condition.missing_passes else f"{value} is not MISSING"
-    bound = on_whole_day(condition)
-    comparison = f"{value} {bound.operator} {_threshold(bound)}"
-    return f"({comparison} or {value} is MISSING)" if bound.missing_passes else comparison
-
-
-def _threshold(bound: Condition) -> str:
-    if bound.scale != "date":
-        return exact_text(bound.threshold)
-    number = date_number(bound.threshold)
-    return bound.operand_text.replace("-", "_") if number >= 1000_00_00 else str(number)
+    test = spelled_out(condition, column)
+    if not test.is_bound:
+        return f"{value} is MISSING" if test.missing_passes else f"{value} is not MISSING"
+    threshold = exact_text(test.threshold)
+    if column.is_date:
+        number = date_number(test.threshold)
+        threshold = test.operand_text.replace("-", "_") if number >= 1000_00_00 else str(number)
+    comparison = f"{value} {test.operator} {threshold}"
+    return f"({comparison} or {value} is MISSING)" if test.missing_passes else comparison
 
 
 def _membership(value: str, condition: Condition, column: Column) -> str:
-    if condition.operator == "not in":
-        failing = _literals(condition.operand, column)
-        if not condition.missing_passes:
-            failing.append("MISSING")
-        return f"{value} not in {{{', '.join(failing)}}}" if failing else "True"
-    passing = _literals(Region.of(condition, column).categories or (), column)
-    if condition.missing_passes:
-        passing += ["MISSING", "UNKNOWN"]
-    if len(passing) == 1:
-        return f"{value} == {passing[0]}"
-    return f"{value} in {{{', '.join(passing)}}}" if passing else "False"
-
-
-def _literals(categories: Iterable[Label], column: Column) -> list[str]:
-    return [repr(category) for category in sorted(categories, key=column.codes.__getitem__)]
-
-
-def _needed_readers(model: Predictor) -> list[readers.Reader]:
-    columns = model.needed_columns
-    is_needed = {
-        readers.CELL if model.schema.widens_float32 else readers.CELL_AS_PRINTED: bool(columns),
-        readers.PRESENT: model.is_density,
-        readers.NUMBER: any(not (column.is_date or column.has_categories) for column in columns),
-        readers.DAY: any(column.is_date for column in columns),
-        readers.CATEGORY: any(column.has_categories for column in columns),
-    }
-    return [reader for reader in is_needed if is_needed[reader]]
-
-
-def _reading_lines(model: Predictor) -> list[str]:
-    """Every needed column is read first, so a bad value is refused whichever rule decides."""
-    lines = ["values = {}"]
-    for column in model.needed_columns:
-        name = repr(column.name)
-        if model.is_density:
-            lines.append(f"present({name})")
-        if column.has_categories:
-            known = _literals(column.categories, column)
-            codes = f", codes={dict(column.recoded)!r}" if column.recoded else ""
-            lines += _bracketed(f"values[{name}] = category({name}, [", known, f"]{codes})")
-            continue
-        missing = [date_number(code) if column.is_date else code for code in column.missing_numbers]
-        options = f", missing={missing!r}" if missing else ""
-        if model.schema.allows_infinity and not column.is_date:
-            options += ", allows_infinity=True"
-        lines.append(f"values[{name}] = {'day' if column.is_date else 'number'}({name}{options})")
-    return [*lines, "answer = decide(values)"]
+    """List what the printed condition lists, and the markers that are on the same side."""
+    region = Region.of(condition, column)
+    lists_passing = condition.operator != "not in"
+    categories = (region.categories or ()) if lists_passing else condition.operand
+    listed = [repr(category) for category in sorted(categories, key=column.codes.__getitem__)]
+    markers = {"MISSING": region.missing, "UNKNOWN": region.has_unknown}
+    listed += [marker for marker, passes in markers.items() if passes == lists_passing]
+    if not listed:
+        return str(not lists_passing)
+    if lists_passing and len(listed) == 1:
+        return f"{value} == {listed[0]}"
+    return f"{value} {'in' if lists_passing else 'not in'} {{{', '.join(listed)}}}"
 
 
 def _comment(text: str) -> str:
-    """Whatever could end the line, or change how it looks, is spelled out."""
+    """Write a comment, and spell out whatever could end its line or change how it looks."""
     return "# " + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def _bracketed(opening: str, entries: Sequence[str], closing: str) -> list[str]:
-    """On one line if they fit, and else each on its own."""
+    """Write the entries on one line if they fit, and else each on its own."""
     line = f"{opening}{', '.join(entries)}{closing}"
     if len(line) <= _WIDTH:
         return [line]
@@ -229,5 +188,129 @@ def _indented(lines: Iterable[str]) -> list[str]:
 
 
 def _spaced(blocks: Iterable[list[str]]) -> list[str]:
-    """The blocks' lines, with an empty one between each two."""
+    """Join blocks of lines, with an empty line between each two."""
     return list(chain.from_iterable(["", *block] for block in blocks if block))[1:]
+
+
+def _reading_lines(model: Predictor) -> list[str]:
+    """Read every needed column first, so that a bad value is refused whichever rule decides."""
+    lines = ["values = {}"]
+    for column in model.needed_columns:
+        name = repr(column.name)
+        if model.is_density:
+            lines.append(f"present({name})")
+        if column.has_categories:
+            known = list(map(repr, column.categories))
+            codes = f", codes={dict(column.recoded)!r}" if column.recoded else ""
+            lines += _bracketed(f"values[{name}] = category({name}, [", known, f"]{codes})")
+            continue
+        missing = [date_number(code) if column.is_date else code for code in column.missing_numbers]
+        options = f", missing={missing!r}" if missing else ""
+        if model.schema.allows_infinity and not column.is_date:
+            options += ", allows_infinity=True"
+        lines.append(f"values[{name}] = {'day' if column.is_date else 'number'}({name}{options})")
+    return [*lines, "answer = decide(values)"]
+
+
+def _needed_readers(model: Predictor) -> list[str]:
+    """Return the source of each inner function that the model needs in order to read a row."""
+    columns = model.needed_columns
+    as_printed = "" if model.schema.widens_float32 else _FLOAT32_AS_PRINTED
+    is_needed = {
+        _CELL.replace("    is_marker =", f"{as_printed}    is_marker ="): bool(columns),
+        _PRESENT: model.is_density,
+        _NUMBER: any(not (column.is_date or column.has_categories) for column in columns),
+        _DAY: any(column.is_date for column in columns),
+        _CATEGORY: any(column.has_categories for column in columns),
+    }
+    return [reader for reader in is_needed if is_needed[reader]]
+
+
+# These read a value as `Schema.encode` does, with the standard library alone.
+
+_CELL = """
+def cell(name):
+    if name not in row:
+        raise KeyError(f"The row lacks the column {name!r}. Give None for a missing value.")
+    value = row[name]
+    is_marker = value is None or type(value).__name__ in ("NAType", "MaskedConstant")
+    return MISSING if is_marker or value != value else value  # NaN and NaT equal nothing.
+"""
+
+_FLOAT32_AS_PRINTED = """\
+    if type(value).__name__ in ("float32", "float16"):
+        value = float(str(value))  # Its 0.4 is 0.4, and not 0.4000000059604645.
+"""
+
+_PRESENT = """
+def present(name):
+    if cell(name) is MISSING:
+        raise ValueError(f"Column {name!r} has a missing value, which has no density.")
+"""
+
+_NUMBER = """
+def number(name, allows_infinity=False, missing=()):
+    value = cell(name)
+    try:
+        if type(value).__name__.startswith(("datetime", "timedelta", "complex")):
+            raise TypeError  # NumPy would make a float of it.
+        result = float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(f"Column {name!r} must hold a number or None, not {value!r}.") from None
+    if math.isinf(result) and not allows_infinity:
+        raise ValueError(f"Column {name!r} must hold a finite number, not {value!r}.")
+    return MISSING if math.isnan(result) or result in missing else result
+"""
+
+_DAY = r'''
+def day(name, missing=()):
+    """2024_01_31 for any time on that day, by the clock of its own time zone."""
+    value = cell(name)
+    if value is MISSING or (isinstance(value, str) and value in ("", "NaT")):
+        return MISSING
+    if not isinstance(value, datetime.date):
+        try:
+            if not re.fullmatch(r"\d{4}-\d\d-\d\d([T ].+)?", str(value)):
+                raise ValueError
+            value = datetime.datetime.fromisoformat(str(value))
+        except ValueError:
+            wanted = "a date, such as 2024-01-31, or None"
+            raise ValueError(f"Column {name!r} must hold {wanted}, not {value!r}.") from None
+    result = value.year * 10_000 + value.month * 100 + value.day
+    return MISSING if result in missing else result
+'''
+
+_CATEGORY = """
+def category(name, known, codes=None):
+    value = cell(name)
+    if value is MISSING:
+        return MISSING
+    if type(value).__hash__ is None:
+        raise ValueError(f"Column {name!r} must hold a category or None, not {value!r}.")
+    if type(value).__name__ == "Interval":  # A band of pandas.cut, whose ends may gain ".0".
+        band = str(value).replace(".0,", ",").replace(".0]", "]").replace(".0)", ")")
+        floats = f"{band[0]}{float(value.left)}, {float(value.right)}{band[-1]}"
+        return next((text for text in (str(value), band, floats) if text in known), UNKNOWN)
+    if isinstance(value, decimal.Decimal):
+        value = int(value) if value.is_finite() and value == int(value) else float(value)
+    elif hasattr(value, "item"):  # A NumPy scalar.
+        value = value.item()
+    if value in known:
+        return value
+    if spelling(value) in (codes or ()):
+        return MISSING if codes[spelling(value)] is None else codes[spelling(value)]
+    if isinstance(value, bool) and str(value) in known:
+        return str(value)
+    for other in known:  # The text "7" is the category 7, and the other way round.
+        if isinstance(other, str) != isinstance(value, str) and spelling(other) == spelling(value):
+            return other
+    return UNKNOWN
+
+def spelling(value):
+    if isinstance(value, float) and (value == 0 or 1e-7 <= abs(value) < 1e16):
+        return format(decimal.Decimal(repr(value + 0.0)), "f").removesuffix(".0")
+    if not isinstance(value, (str, int, float)):
+        return None
+    text = str(value)
+    return text.lower() if text.lower() in ("true", "false") else text
+"""

@@ -1,4 +1,7 @@
-"""Writing CSV in which the user's text stays text."""
+"""Writing CSV in which the user's text stays text.
+
+Arrow joins the cells, but not by its own CSV writer, which would put every text in quotes.
+"""
 
 import re
 from collections.abc import Mapping
@@ -7,8 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ruletree.columns.texts import has_only, matches, texts_array
-from ruletree.data.reading.arrays import joined
+from ruletree.columns.texts import has_only, joined_bytes, matches, texts_array
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"\s*[+-]\s?[$€£¥]?[\d.,' \u00a0\u202f]*([eE][+-]?\d+)?\s?[%$€£¥]?\s*")
@@ -16,44 +18,37 @@ _HARMLESS = bytes(range(256)).translate(None, b'=+-@\t\r\n",')
 """The bytes that never call for an apostrophe or for quotes."""
 
 
-def _escaped(value: object) -> object:
-    """A spreadsheet shows a cell that starts with an apostrophe as text."""
-    if isinstance(value, str) and _FORMULA.match(value) and not _SIGNED_NUMBER.fullmatch(value):
-        return f"'{value}"
-    return value
-
-
-def to_csv(frame: pd.DataFrame, *, header: bool = True) -> str:
-    """CSV text in which no cell is one that a spreadsheet would run as a formula."""
-    safe = frame.copy(deep=False)
-    for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "biuf":
-            cells = frame.iloc[:, position]
-            changes = {
-                value: new for value in cells.unique() if (new := _escaped(value)) is not value
-            }
-            if changes:
-                safe.isetitem(position, cells.astype(object).map(changes).fillna(cells))
-    names = [_escaped(name) for name in frame.columns]
-    # With this line end, a lone carriage return or line feed in a cell gets quoted.
-    return safe.to_csv(index=False, header=names if header else False, lineterminator="\r\n")
+def to_csv(frame: pd.DataFrame) -> str:
+    """Write a table as CSV text, in which no cell is a formula to a spreadsheet."""
+    columns = {
+        str(name): texts_array(cells.astype(str).where(cells.notna(), "").tolist())
+        for name, cells in frame.items()
+    }
+    return arrow_csv(columns, header=True).decode()
 
 
 def arrow_csv(columns: Mapping[str, pa.Array], *, header: bool) -> bytes:
-    """The same, in UTF-8, from columns of text and at Arrow's speed."""
+    """Write columns of text as CSV in UTF-8, in which no cell is a formula to a spreadsheet."""
     *first, last = map(_as_cells, columns.values())
+    if not first:  # A reader would skip an empty line.
+        last = pc.if_else(pc.equal(last, ""), '""', last)
     rows = pc.binary_join_element_wise(*first, pc.binary_join_element_wise(last, "\r\n", ""), ",")
     names = ",".join(_as_cells(texts_array(columns)).to_pylist()) + "\r\n" if header else ""
-    return names.encode() + joined(rows).to_pybytes()
+    return names.encode() + joined_bytes(rows).to_pybytes()
 
 
 def _as_cells(texts: pa.Array) -> pa.Array:
+    """Put an apostrophe before each formula, and quotes around each text that needs them."""
     if has_only(texts, _HARMLESS):
         return texts
     # Only what starts with a sign, and is no plain number, is looked at one by one.
-    is_doubtful = matches(texts, r"^[\t\r]|^[\p{Z}\p{Cc}]*[=+\-@]") & ~matches(texts, r"^-[0-9.]*$")
+    has_sign = matches(texts, r"^[\t\r]|^[\p{Z}\p{Cc}]*[=+\-@]")
+    is_doubtful = has_sign & ~matches(texts, r"^-([0-9.]*|inf)$")
     if is_doubtful.any():
-        escaped = [str(_escaped(text)) for text in texts.filter(is_doubtful).to_pylist()]
+        escaped = [
+            f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+            for text in texts.filter(is_doubtful).to_pylist()
+        ]
         texts = pc.replace_with_mask(texts, pa.array(is_doubtful), texts_array(escaped))
     if has_only(texts, _HARMLESS + b"=+-@\t"):
         return texts

@@ -1,1 +1,1 @@
-"""Pages in HTML, Markdown and text: their blocks, templates and charts."""
+"""Pages in HTML, Markdown and text: their blocks and templates, and the views of models."""

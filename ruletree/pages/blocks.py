@@ -17,7 +17,7 @@ from ruletree.model.sums.bands import card_items
 from ruletree.model.sums.scorecard import Scorecard, points_text
 from ruletree.model.trees.tree import Tree
 from ruletree.outcomes.outcome import Outcome
-from ruletree.pages.elements import Block, Cell, Items, Panel, TableBlock
+from ruletree.pages.page import Block, Cell, Items, Panel, TableBlock
 
 DATA_SECTION = "Notes on the data"
 MAX_LISTED_RULES = 100

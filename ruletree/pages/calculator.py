@@ -1,47 +1,49 @@
 """A model as the data from which templates/calculator.js decides the values that a reader types.
 
-Whatever can be worked out ahead comes from the model's own code: which categories pass a test, and
+Whatever can be worked out ahead comes from the model's own code: the region of each condition, and
 the answer of each rule, leaf and total.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from math import inf
 
 import numpy as np
 
 from ruletree._base.findings import Json
 from ruletree._base.wording import Label, date_text, exact_text, label_text
 from ruletree.columns.column import Column
-from ruletree.columns.rows import UNKNOWN, is_unknown
+from ruletree.columns.rows import is_unknown
 from ruletree.columns.texts import code_values
+from ruletree.export.exportable import writer_for
 from ruletree.model.core.condition import (
     Condition,
     conjunction_text,
 )
 from ruletree.model.core.predictor import Predictor
+from ruletree.model.core.region import HIGHEST, LOWEST, Region
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.sums.bands import card_items, possible_totals
 from ruletree.model.sums.scorecard import Scorecard, points_text, risk_text, total_lines
-from ruletree.model.trees.routing import NONE
 from ruletree.model.trees.tree import Tree
-from ruletree.pages.blocks import MAX_TOTAL_LINES, outcome_phrase
-from ruletree.pages.elements import Control
+from ruletree.pages.page import Control
 
-MAX_PARTS = 10_000
-"""Of nodes, conditions, totals or categories. More would make the page slow to open."""
+MAX_TOTAL_LINES = 16
+"""The most lines in a page's table of a scorecard's totals, which the calculator lights up."""
+_MAX_PARTS = 10_000  # More nodes, conditions, totals or categories make a page slow to open.
 
 
 @dataclass(frozen=True)
 class PickableRow:
+    """A real row that a reader can load into the calculator."""
+
     name: str
     values: np.ndarray
-    """Encoded, in all the model's columns."""
+    """The row's encoded values, in all of the model's columns."""
     outcome: str
 
 
 def has_calculator(model: Predictor | None) -> bool:
+    """Say whether the model is of a form that the script can run, and small enough for it."""
     match model:
         case Tree():
             size = model.n_nodes
@@ -52,38 +54,30 @@ def has_calculator(model: Predictor | None) -> bool:
         case _:
             return False
     n_categories = sum(len(column.categories) for column in model.needed_columns)
-    return bool(model.used_columns) and max(size, n_categories) <= MAX_PARTS
+    return bool(model.used_columns) and max(size, n_categories) <= _MAX_PARTS
 
 
 def calculator(
     model: Predictor, event: int | None, rows: Sequence[PickableRow], rows_name: str
 ) -> Control:
-    """`model` is in its readers' names. `event` is the code of the class whose risk is shown."""
-    writer = _Writer(model, event)
+    """Make the calculator of a model that is in its readers' names.
+
+    `event` is the code of the class whose risk it shows. `rows_name` labels the list of `rows`.
+    """
     positions = sorted(model.used_columns)
     columns = model.needed_columns
+    pickable = [
+        vars(row) | {"values": list(map(_field_text, columns, row.values[positions]))}
+        for row in rows
+    ]
     data = {
         "target": model.target.name,
-        "columns": [_column(column) for column in columns],
+        "columns": list(map(_column, columns)),
         "allowsInfinity": model.schema.allows_infinity,
         "rowsName": rows_name,
-        "rows": [
-            {
-                "name": row.name,
-                "values": list(map(_field_text, columns, row.values[positions])),
-                "outcome": row.outcome,
-            }
-            for row in rows
-        ],
+        "rows": pickable,
     }
-    match model:
-        case Tree():
-            data |= writer.tree(model)
-        case RuleSet():
-            data |= writer.rule_list(model)
-        case Scorecard():
-            data |= writer.card(model)
-    return Control("calculator", data)
+    return Control("calculator", data | writer_for(model, _WRITERS)(model, event))
 
 
 def _column(column: Column) -> Json:
@@ -104,123 +98,116 @@ def _field_text(column: Column, value: np.float64) -> str:
     return date_text(value) if column.is_date else exact_text(value)
 
 
-@dataclass(frozen=True)
 class _Writer:
-    model: Predictor
-    event: int | None
+    """A writer of one model's conditions and answers for the script."""
 
-    @cached_property
-    def _fields(self) -> dict[str, int]:
-        """By a column's name, its place among the calculator's fields."""
-        return {column.name: place for place, column in enumerate(self.model.needed_columns)}
+    def __init__(
+        self,
+        model: Predictor,
+        event: int | None,
+        risk_name: str = "",
+        risk_text: Callable[[float], str] = "{:.1%}".format,
+    ) -> None:
+        self._model = model
+        self._event = event
+        self._risk_text = risk_text
+        self._fields = {column.name: place for place, column in enumerate(model.needed_columns)}
+        name = risk_name or ("Probability" if event is None else "Risk")
+        phrases = map(model.target.prediction_phrase, model.target.classes)
+        self.risk_names = {code: f"{name} of {phrase}" for code, phrase in enumerate(phrases)}
 
-    @cached_property
-    def _risk_names(self) -> list[str]:
-        target = self.model.target
-        kind = "Probability" if self.event is None else "Risk"
-        if isinstance(self.model, Tree) and self.model.has_class_weights:
-            kind = "With the class weights, the probability"
-        if isinstance(self.model, Scorecard) and self.model.stated_risks:
-            kind = "Stated risk"
-        return [f"{kind} of {outcome_phrase(target, label)}" for label in target.classes]
+    def regions(self, conditions: Iterable[Condition]) -> Json:
+        return [self._region(own, self._model.schema[own.column]) for own in conditions]
 
-    def _tests(self, conditions: Iterable[Condition]) -> Json:
-        return [self._test(condition) for condition in conditions]
+    def _region(self, condition: Condition, column: Column) -> Json:
+        region = Region.of(condition, column)
+        data: Json = {"column": self._fields[column.name], "missing": region.missing}
+        if column.has_categories or not region.has_values:
+            codes = sorted(column.codes[category] for category in region.categories or ())
+            return data | {"codes": codes, "unknown": region.has_unknown}
+        cuts = {"lower": region.lower, "upper": region.upper}
+        return data | {side: cut for side, cut in cuts.items() if LOWEST < cut < HIGHEST}
 
-    def _test(self, condition: Condition) -> Json:
-        column = self.model.schema[condition.column]
-        missing, unknown, known = condition.passes(np.array([np.nan, UNKNOWN, 0]), column).tolist()
-        test: Json = {"column": self._fields[column.name], "missing": missing}
-        if column.has_categories:
-            passes = condition.passes(np.arange(float(len(column.categories))), column)
-            return test | {"codes": np.flatnonzero(passes).tolist(), "unknown": unknown}
-        if condition.is_bound:
-            return test | {"operator": condition.operator, "threshold": condition.threshold}
-        return test | {"known": known}
+    def answer(self, prediction: Label, outputs: np.ndarray | None) -> Json:
+        """Write a prediction, with the output that is shown beside it, if it has outputs."""
+        target = self._model.target
+        answer: Json = {"decision": target.bare_text(prediction)}
+        if outputs is not None:
+            code = target.output_index(prediction) if self._event is None else self._event
+            answer["output"] = output = float(outputs[code])
+            if code in self.risk_names:
+                answer["risk"] = f"{self.risk_names[code]}: {self._risk_text(output)}"
+        return answer
 
-    def _answer(self, prediction: Label, outputs: np.ndarray | None) -> Json:
-        target = self.model.target
-        if not target.classes:
-            return {"decision": target.value_text(prediction), "output": float(prediction)}
-        if outputs is None:
-            return {"decision": str(prediction)}
-        code = target.code(prediction) if self.event is None else self.event
-        risk = float(outputs[code])
-        text = risk_text(risk, self.model) if isinstance(self.model, Scorecard) else f"{risk:.1%}"
-        return {
-            "decision": str(prediction),
-            "risk": f"{self._risk_names[code]}: {text}",
-            "output": risk,
+
+def _rule_list(rules: RuleSet, event: int | None) -> Json:
+    writer = _Writer(rules, event)
+    listed = []
+    for index, rule in enumerate(rules.listed_rules):
+        text = f"Rule {index + 1} decides: {conjunction_text(rule.conditions)}"
+        if index == len(rules):
+            text = "No rule matches, so the default decides."
+        outputs = None if rules.lacks_probabilities[index] else rules.rule_outputs[index]
+        answer = writer.answer(rule.prediction, outputs)
+        listed.append({"regions": writer.regions(rule.conditions), "text": text, "answer": answer})
+    return {"form": "list", "rules": listed}
+
+
+def _scorecard(card: Scorecard, event: int | None) -> Json:
+    risk_name = "Stated risk" if card.stated_risks else ""
+    writer = _Writer(card, event, risk_name, lambda risk: risk_text(risk, card))
+    lines = [
+        {
+            "regions": writer.regions(line.conditions),
+            "points": line.points,
+            "text": f"{points_text(line.points)}: {line.text}",
         }
+        for item in card_items(card)
+        for line in item.lines
+    ]
+    totals = np.array(possible_totals(card))
+    places = np.searchsorted([line.high for line in total_lines(card, MAX_TOTAL_LINES)], totals)
+    decisions, outputs = card.labels_of(totals).tolist(), card.outputs_of(totals)
+    answers = {}
+    for at, total in enumerate(totals.tolist()):
+        answer = writer.answer(decisions[at], outputs[at] if card.has_risks else None)
+        answers[total] = answer | {"mark": f"total-{places[at]}"}
+    return {"form": "card", "lines": lines, "totals": answers, "cutOff": card.cut_off}
 
-    def rule_list(self, rules: RuleSet) -> Json:
-        listed = []
-        for index, rule in enumerate(rules.with_default):
-            text = f"Rule {index + 1} decides: {conjunction_text(rule.conditions)}"
-            if index == len(rules):
-                text = "No rule matches, so the default decides."
-            outputs = None if rules.lacks_probabilities[index] else rules.rule_outputs[index]
-            answer = self._answer(rule.prediction, outputs)
-            listed.append({"tests": self._tests(rule.conditions), "text": text, "answer": answer})
-        return {"form": "list", "rules": listed}
 
-    def card(self, card: Scorecard) -> Json:
-        lines = [
-            {
-                "tests": self._tests(line.conditions),
-                "points": line.points,
-                "text": f"{points_text(line.points)}: {line.text}",
-            }
-            for item in card_items(card)
-            for line in item.lines
-        ]
-        totals = np.array(possible_totals(card))
-        places = np.searchsorted([line.high for line in total_lines(card, MAX_TOTAL_LINES)], totals)
-        decisions = card.labels_of(totals).tolist()
-        outputs = card.outputs_of(totals)
-        answers = {}
-        for at, total in enumerate(totals.tolist()):
-            answer = self._answer(decisions[at], outputs[at] if card.has_risks else None)
-            answers[total] = answer | {"mark": f"total-{places[at]}"}
-        return {"form": "card", "lines": lines, "totals": answers, "cutOff": card.cut_off}
+def _tree(tree: Tree, event: int | None) -> Json:
+    risk_name = "With the class weights, the probability" if tree.has_class_weights else ""
+    writer = _Writer(tree, event, risk_name)
+    rule_of_leaf = {rule.evidence.node: index for index, rule in enumerate(tree.as_rules())}
+    predictions = tree.target.decode(tree.target.decide(tree.node_outputs)).tolist()
+    blends = tree.blends
+    nodes: list[Json] = [{"weight": weight} for weight in tree.nodes["weight"].tolist()]
+    for visit in tree.walk():
+        node, outputs = nodes[visit.node], tree.node_outputs[visit.node]
+        node["text"] = str(visit.condition or "")
+        if children := tree.children(visit.node):
+            node["children"] = list(children)
+            # Not narrowed by the path, since a blended row can arrive with a missing value.
+            conditions = tree.branch_conditions(tree.nodes[visit.node], {})
+            for child, condition in zip(children, conditions, strict=True):
+                nodes[child]["regions"] = writer.regions([condition])
+            continue
+        node["answer"] = writer.answer(predictions[visit.node], outputs)
+        node["mark"] = f"rule-{rule_of_leaf.get(visit.node)}"
+        if blends:
+            node["outputs"] = outputs.tolist()
+    return {
+        "form": "tree",
+        "nodes": nodes,
+        "classes": list(map(str, tree.target.classes)),
+        "event": event,
+        "riskNames": writer.risk_names,
+        "digits": tree.target.digits,
+    }
 
-    def tree(self, tree: Tree) -> Json:
-        rule_of_leaf = {rule.evidence.node: index for index, rule in enumerate(tree.as_rules())}
-        blends = tree.blends
-        nodes: list[Json] = [None] * tree.n_nodes
-        for visit in tree.walk():
-            record = tree.nodes[visit.node]
-            node: Json = {"text": str(visit.condition or ""), "weight": float(record["weight"])}
-            nodes[visit.node] = node
-            if record["column"] != NONE:
-                node |= self._split(tree, record)
-                continue
-            outputs = tree.node_outputs[visit.node]
-            classes = tree.target.classes
-            prediction = classes[outputs.argmax()] if classes else outputs[0]
-            node["answer"] = self._answer(prediction, outputs)
-            node["mark"] = f"rule-{rule_of_leaf.get(visit.node)}"
-            if blends:
-                node["outputs"] = outputs.tolist()
-        return {
-            "form": "tree",
-            "nodes": nodes,
-            "classes": list(map(str, tree.target.classes)),
-            "event": self.event,
-            "riskNames": self._risk_names,
-            "digits": tree.target.digits,
-        }
 
-    def _split(self, tree: Tree, record: np.void) -> Json:
-        column = tree.schema.columns[record["column"]]
-        split: Json = {
-            "column": self._fields[column.name],
-            "first": int(record["first_child"]),
-            "children": int(record["n_children"]),
-            "missing": None if record["missing_branch"] == NONE else int(record["missing_branch"]),
-        }
-        if record["route_start"] != NONE:
-            routes = tree.routes[record["route_start"] :][: len(column.categories)]
-            return split | {"routes": routes.tolist()}
-        threshold = float(record["threshold"])
-        return split | {"threshold": None if threshold == inf else threshold}
+_WRITERS: dict[type, Callable[..., Json]] = {
+    Tree: _tree,
+    RuleSet: _rule_list,
+    Scorecard: _scorecard,
+}

@@ -3,14 +3,13 @@
 from dataclasses import astuple
 from math import isnan
 
+from ruletree._base.colours import LINE, PALETTE
 from ruletree._base.intervals import Estimate
 from ruletree._base.wording import plural
-from ruletree.export.style import LINE, PALETTE
 from ruletree.measures.calibration import CalibrationFigures
 from ruletree.pages.blocks import estimate_phrase
-from ruletree.pages.charts import chart_svg
-from ruletree.pages.elements import Block, Pictures
-from ruletree.plots.line_chart import LineChart, Series
+from ruletree.pages.page import Block, Pictures
+from ruletree.plots.charts import LineChart, Series, chart_svg
 
 _USUAL_SLOPES = (0.8, 1.25)
 

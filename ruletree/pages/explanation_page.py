@@ -4,21 +4,32 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ruletree._base.wording import Label, label_text, plural, rounded_text
+from ruletree._base.wording import label_text, plural, rounded_text
 from ruletree.columns.rows import Rows
 from ruletree.learn.local.predictor import NeighborExplanation, summary_of_rest, typical_text
 from ruletree.model.core.condition import Condition, phrases
 from ruletree.model.core.form import evidence_text
 from ruletree.model.core.predictor import Explanation
+from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import RuleExplanation
 from ruletree.model.sums.bands import card_items
 from ruletree.model.sums.scorecard import ScorecardExplanation, points_text
 from ruletree.model.trees.tree import TreeExplanation
-from ruletree.pages.blocks import MAX_LISTED_RULES
-from ruletree.pages.elements import Block, Cell, Items, Lead, TableBlock, Verbatim
-from ruletree.pages.local_charts import neighbour_blocks
-from ruletree.pages.page import Page
+from ruletree.outcomes.outcome import Outcome
+from ruletree.pages.page import (
+    MAX_LISTED_RULES,
+    Block,
+    Cell,
+    Items,
+    Lead,
+    Page,
+    Pictures,
+    TableBlock,
+    Verbatim,
+)
 from ruletree.pages.sources import MADE_BY
+from ruletree.plots.charts import chart_svg
+from ruletree.plots.local_plots import neighbour_chart
 
 _MAX_NEIGHBOURS = 25
 _MAX_CASE_COLUMNS = 6
@@ -26,14 +37,14 @@ _MAX_COMPARED_COLUMNS = 40
 
 
 def explanation_html(explanation: Explanation) -> str:
+    """Write the page of one prediction, in the model's names for readers."""
     shown = explanation.in_reader_labels()
     target = shown.model.target
     page = Page(f"A prediction of “{target.name}”", "case")
-    prediction = target.value_text
     detail = "This is a prediction, and not a known outcome."
     if shown.prediction in shown.probabilities:
         detail += f" Its probability for it is {shown.probabilities[shown.prediction]:.2f}."
-    lead = Lead(f"The model predicts {prediction(shown.prediction)}.", detail)
+    lead = Lead(f"The model predicts {target.value_text(shown.prediction)}.", detail)
     page.add("", [lead, Items(shown.warnings, alarming=True)])
     if isinstance(shown, NeighborExplanation):
         _add_neighbours(page, shown)
@@ -43,7 +54,7 @@ def explanation_html(explanation: Explanation) -> str:
 
 
 def add_rule_sections(page: Page, explanation: Explanation) -> bool:
-    """Returns whether a rule, a path or points decided, and so there was anything to add."""
+    """Add the rule, path or points that decided, and return whether the model has any."""
     match explanation:
         case RuleExplanation():
             page.add("The rule that decided", _deciding_rule(explanation))
@@ -62,17 +73,18 @@ def _beside_values(explanation: Explanation, conditions: Iterable[Condition]) ->
     return [[text, explanation.value_text(name)] for text, name in phrases(conditions)]
 
 
+def _rule_gives(rule: Rule, target: Outcome) -> str:
+    return f"gives {target.prediction_text(rule.prediction)} ({evidence_text(rule, target)})."
+
+
 def _deciding_rule(explanation: RuleExplanation) -> list[Block]:
     rules = explanation.model
-    rule = explanation.rule or rules.default_rule
-    gives = f"{rules.target.prediction_text(rule.prediction)} ({evidence_text(rule, rules.target)})"
-    blocks: list[Block] = [f"No rule matches, so the default gives {gives}."]
+    gives = _rule_gives(explanation.rule or rules.default_rule, rules.target)
+    blocks: list[Block] = [f"No rule matches, so the default {gives}"]
     if explanation.rule is not None:
-        lines = _beside_values(explanation, rule.conditions)
-        blocks = [
-            f"Rule {explanation.rule_number} gives {gives}.",
-            TableBlock(["It asks that", "This row"], lines, n_prose_columns=2),
-        ]
+        lines = _beside_values(explanation, explanation.rule.conditions)
+        table = TableBlock(["It asks that", "This row"], lines, n_prose_columns=2)
+        blocks = [f"Rule {explanation.rule_number} {gives}", table]
     earlier: list[list[Cell]] = [
         [str(number), *line]
         for number, failed in enumerate(explanation.failed[:MAX_LISTED_RULES], 1)
@@ -88,15 +100,10 @@ def _deciding_rule(explanation: RuleExplanation) -> list[Block]:
 
 def _path(explanation: TreeExplanation) -> list[Block]:
     (path,) = explanation.paths
-    target = explanation.model.target
-    gives = f"{target.prediction_text(path.rule.prediction)} ({evidence_text(path.rule, target)})"
-    blocks: list[Block] = [f"The row ends in a leaf that gives {gives}."]
-    lines: list[list[Cell]] = [
-        [str(step.condition), explanation.value_text(step.condition.column)] for step in path.steps
-    ]
-    if lines:
-        blocks.append(TableBlock(["Its path asks that", "This row"], lines, n_prose_columns=2))
-    return blocks
+    ending = f"The row ends in a leaf that {_rule_gives(path.rule, explanation.model.target)}"
+    lines = [line for step in path.steps for line in _beside_values(explanation, [step.condition])]
+    table = TableBlock(["Its path asks that", "This row"], lines, n_prose_columns=2)
+    return [ending, table] if lines else [ending]
 
 
 def _points(explanation: ScorecardExplanation) -> list[Block]:
@@ -130,8 +137,9 @@ def _add_neighbours(page: Page, explanation: NeighborExplanation) -> None:
     cases = plural(len(weights), "past case")
     if round(explanation.effective_neighbors, 1) != len(weights):
         cases += f", which count as much as {explanation.effective_neighbors:.1f} of equal weight"
-    opening = f"It rests on {cases}. {how}"
-    page.add("Where it comes from", [opening, *neighbour_blocks(explanation)])
+    chart, caption = neighbour_chart(explanation)
+    picture = Pictures([chart_svg(chart)], caption)
+    page.add("Where it comes from", [f"It rests on {cases}. {how}", picture])
     heaviest_first = np.argsort(-np.abs(weights).round(12), kind="stable")
     listed, others = np.split(heaviest_first, [_MAX_NEIGHBOURS])
     blocks: list[Block] = [
@@ -147,27 +155,24 @@ def _add_neighbours(page: Page, explanation: NeighborExplanation) -> None:
 
 def _cases(explanation: NeighborExplanation, listed: np.ndarray) -> TableBlock:
     model = explanation.model
-    target = model.target
     names = list(explanation.columns.index[:_MAX_CASE_COLUMNS])
-    cases = explanation.neighbourhood.cases[listed]
+    positions = [model.schema.positions[name] for name in names]
+    cases = Rows(model.cases.values[explanation.neighbourhood.cases[listed]])
 
     def values_of(case: int) -> Cell:
-        values: dict[str, Label | None] = model.schema.decode(
-            Rows(model.cases.values[[case]]), 0, [model.schema.positions[name] for name in names]
-        )
+        values = model.schema.decode(cases, case, positions)
         return " · ".join(f"{name}: {typical_text(values[name])}" for name in names)
 
-    outcome_text = str if target.classes else target.value_text
     columns: dict[str, Iterable[Cell]] = {
         "Case": map(str, explanation.index[listed]),
-        "Its values": map(values_of, cases),
-        "Outcome": map(outcome_text, explanation.targets[listed].tolist()),
+        "Its values": map(values_of, range(len(cases))),
+        "Outcome": map(model.target.bare_text, explanation.targets[listed].tolist()),
         "Distance": map(rounded_text, explanation.distances[listed]),
         "Weight": (f"{weight:.1%}" for weight in explanation.weights[listed]),
     }
     if (responses := explanation.neighbourhood.working_responses) is not None:
         columns["Working response"] = map(rounded_text, responses[listed])
-    if not target.classes:
+    if not explanation.votes:
         columns["Contribution"] = map(rounded_text, explanation.contributions[listed])
     caption = "The heaviest first"
     if len(names) < len(explanation.columns):

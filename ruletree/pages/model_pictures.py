@@ -1,20 +1,20 @@
-"""A model on a page: as a diagram whose text stays readable, and a tree as one that folds."""
+"""A model as pictures for a page: its diagram, a tree that folds, or its fitted curves."""
 
 import warnings
 
 import numpy as np
 
+from ruletree._base.colours import ink_on
 from ruletree._base.wording import Label
-from ruletree.export.diagram import size_of
-from ruletree.export.drawing import to_graphviz
-from ruletree.export.look import LEAST_SCALE, Look
-from ruletree.export.node_figures import NodeFigures, has_rows
-from ruletree.export.style import ink_on
-from ruletree.export.tree_diagram import depth_to_draw, diagram_notes, drawn_nodes
-from ruletree.export.tree_outline import DrawnNode
+from ruletree.export.diagrams.drawing import to_graphviz
+from ruletree.export.diagrams.graph import LEAST_SCALE, Look, event_code
+from ruletree.export.diagrams.trees import drawn_nodes
+from ruletree.learn.local.predictor import LocalModel
 from ruletree.model.core.predictor import Predictor
 from ruletree.model.trees.tree import Tree
-from ruletree.pages.elements import Block, Branch, Pictures
+from ruletree.pages.page import Block, Branch, Pictures
+from ruletree.plots.charts import chart_svg
+from ruletree.plots.local_plots import curve_charts
 
 # In points, what both A4 and Letter leave for a picture.
 _PAGE_WIDTH = 504
@@ -26,56 +26,46 @@ _OPEN_NODES = 40
 
 
 def diagram(model: Predictor, event: Label | None, caption: str) -> list[Block]:
-    """For a model in its readers' names. Nothing if it cannot be read on one page."""
+    """Draw a model that is in its readers' names, unless it could not be read on one page."""
     if len(getattr(model, "rules", ())) > _MAX_DRAWN_RULES:
         return []
     for width_mm in None, _PAGE_WIDTH_MM:
         with warnings.catch_warnings(action="ignore"):  # Of small text, which is checked here.
             drawn = to_graphviz(model, pos_label=event, width_mm=width_mm)
         drawn.graph_attr.pop("size", None)  # The browser scales it.
-        width, height = size_of(drawn)
+        width, height = drawn.printed_size()
         if min(_PAGE_WIDTH / width, _PAGE_HEIGHT / height) >= LEAST_SCALE:
             return [Pictures([drawn.image("svg")], caption, needs_room=width > _PHONE_WIDTH)]
     return []
 
 
 def folding_tree(tree: Tree, event: Label | None) -> list[Block]:
-    """For a tree in its readers' names. Its first levels are open."""
-    depth = depth_to_draw(tree, None)
-    visits = list(tree.walk(depth))
-    nodes = drawn_nodes(tree, visits, depth, None)
-    figures = NodeFigures(Look.of(tree, event), [node.rule for node in nodes])
-    n_open_levels = depth if tree.n_nodes <= _OPEN_NODES else tree.depths[_OPEN_NODES] - 1
-    numbers = {rule.evidence.node: number for number, rule in enumerate(tree.as_rules(), 1)}
-    branches: dict[str, Branch] = {}
+    """Show a tree that is in its readers' names as lines that fold. Its first levels are open."""
+    nodes, notes = drawn_nodes(tree, Look(event_code(tree, event)))
+    n_open_levels = tree.depth if tree.n_nodes <= _OPEN_NODES else tree.depths[_OPEN_NODES] - 1
+    names = {rule.evidence.node: f"rule {number}" for number, rule in enumerate(tree.as_rules(), 1)}
+    branches: dict[int, Branch] = {}
     for node in nodes:
-        is_open = node.depth < max(n_open_levels, 1)
-        branches[node.name] = _branch(node, figures, numbers.get(node.node), is_open=is_open)
-        if node.parent is not None:
-            branches[node.parent].branches.append(branches[node.name])
-    notes = diagram_notes(tree, figures, visits, depth)
-    return [branches[nodes[0].name], " ".join(notes)]
+        summary = node.summary
+        parts = summary.bar(least_span=0.03)
+        widths = np.diff([0, *(end for end, _ in parts)]).tolist()
+        texts = [names.get(node.node), *node.figures, summary.rows, node.hidden]
+        branches[node.node] = Branch(
+            node.condition,
+            mark=f"node-{node.node}",
+            figures=" · ".join(filter(None, texts)),
+            bar=[(width, colour) for width, (_, colour) in zip(widths, parts, strict=True)],
+            prediction=summary.prediction if node.is_leaf else "",
+            colours=(summary.colour, ink_on(summary.colour)),
+            is_open=node.depth < max(n_open_levels, 1),
+            branches=[],
+        )
+        if node.parent in branches:
+            branches[node.parent].branches.append(branches[node.node])
+    return [branches[0], " ".join(notes)]
 
 
-def _branch(node: DrawnNode, figures: NodeFigures, number: int | None, *, is_open: bool) -> Branch:
-    rule = node.rule
-    texts = figures.summary(rule, with_mean=not node.is_leaf)
-    if rule.evidence.counted:
-        texts.append(figures.rows_text(rule))
-    if number is not None:
-        texts.insert(0, f"rule {number}")
-    bar = []
-    if has_rows(rule):
-        ends, colours = zip(*figures.bar_parts(rule, 0.03), strict=True)
-        bar = list(zip(np.diff([0, *ends]).tolist(), colours, strict=True))
-    colour = figures.prediction_colour(rule)
-    return Branch(
-        node.condition or "All rows",
-        mark=f"node-{node.node}",
-        figures=" · ".join(filter(None, [*texts, node.hidden])),
-        bar=bar,
-        prediction=figures.prediction_text(rule) if node.is_leaf else "",
-        colours=(colour, ink_on(colour)),
-        is_open=is_open,
-        branches=[],
-    )
+def curve_blocks(model: LocalModel) -> list[Block]:
+    """Show a regressor's curves over the columns that move it most, if it has any."""
+    charts, caption = curve_charts(model)
+    return [Pictures(list(map(chart_svg, charts)), caption)] if charts else []

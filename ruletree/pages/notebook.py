@@ -1,14 +1,13 @@
 """How models and explanations show in a notebook."""
 
+from collections.abc import Callable, Iterable
 from html import escape
 
-from ruletree.export.drawing import to_graphviz
-from ruletree.export.look import Look
-from ruletree.export.style import INK, ink_on
+from ruletree._base.colours import INK, LINE, ink_on, risk_shading
+from ruletree.export.diagrams.drawing import to_graphviz
+from ruletree.export.diagrams.graph import Look, event_code
 from ruletree.model.core.condition import phrases
 from ruletree.model.core.form import evidence_text
-from ruletree.model.core.predictor import Explanation
-from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import RuleSet, rule_set_heading, rule_set_notes
 from ruletree.model.sums.bands import card_items
 from ruletree.model.sums.scorecard import (
@@ -22,102 +21,69 @@ from ruletree.model.sums.scorecard import (
     totals_header,
 )
 from ruletree.model.trees.tree import Tree
+from ruletree.pages.page import inline_svg
 
-# These classes keep MathJax from reading the user's dollar signs as mathematics.
-_NO_MATHJAX = 'class="tex2jax_ignore mathjax_ignore"'
-
-
-def notebook_html(shown: Tree | RuleSet | Scorecard | Explanation) -> str:
-    """Return the HTML that a notebook shows for a model or an explanation."""
-    match shown:
-        case Tree():
-            return diagram_view(shown)
-        case RuleSet():
-            return rule_set_view(shown)
-        case Scorecard():
-            return scorecard_view(shown)
-    return text_view(str(shown))
+_LEFT = ' style="text-align: left"'
 
 
-def text_view(text: str) -> str:
-    """Plain text, as HTML."""
-    return f'<pre {_NO_MATHJAX} style="white-space: pre-wrap">{escape(text)}</pre>'
+def notebook_html(shown: object) -> str:
+    """Return the HTML of a tree, a list or a scorecard. Anything else shows as it prints."""
+    view = next((view for form, view in _VIEWS.items() if isinstance(shown, form)), _text_view)
+    # These classes keep MathJax from reading the user's dollar signs as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow: auto">{view(shown)}</div>'
 
 
-def diagram_view(tree: Tree) -> str:
-    """The tree's diagram, as inline SVG."""
-    svg = to_graphviz(tree).image("svg").decode()
-    return f'<div {_NO_MATHJAX} style="overflow: auto">{svg[svg.index("<svg") :]}</div>'
+def _text_view(shown: object) -> str:
+    return f'<pre style="white-space: pre-wrap">{escape(str(shown))}</pre>'
 
 
-def rule_set_view(rules: RuleSet) -> str:
-    """A table with a line for each rule, and any notes below it."""
-    look = Look.of(rules)
-    rules = rules.shown
-    lines = [_rule_line(str(number), rule, look) for number, rule in enumerate(rules, 1)]
-    lines.append(_rule_line("", rules.default_rule, look))
-    notes = "<br>".join(map(escape, rule_set_notes(rules)))
-    parts = [
-        f"<p>{escape(rule_set_heading(rules))}</p>",
-        f"<table>{''.join(lines)}</table>",
-        f"<p><small>{notes}</small></p>",
-    ]
-    if rules.fidelity:
-        parts.append(text_view(str(rules.fidelity)))
-    return f"<div {_NO_MATHJAX}>{''.join(parts)}</div>"
+def _list_view(model: RuleSet) -> str:
+    rules = model.shown
+    summaries, _ = Look(event_code(model)).draw(rules.target, rules.listed_rules)
+    lines = []
+    for number, (rule, summary) in enumerate(zip(rules.listed_rules, summaries, strict=True), 1):
+        texts = [escape(text) for text, _ in phrases(rule.conditions)]
+        style = f"background: {summary.colour}; color: {ink_on(summary.colour)}; padding: 1px 6px"
+        cells = [
+            str(number) if number <= len(rules) else "",
+            "<br><small>AND</small> ".join(texts) or "<em>otherwise</em>",
+            f'<span style="{style}">{escape(rules.target.prediction_text(rule.prediction))}</span>',
+            escape(evidence_text(rule, rules.target)),
+        ]
+        lines.append(f"<tr>{''.join(f'<td{_LEFT}>{own}</td>' for own in cells)}</tr>")
+    table = f"<table>{''.join(lines)}</table>"
+    return _with_notes(rule_set_heading(rules), table, rule_set_notes(rules), rules.fidelity)
 
 
-def scorecard_view(card: Scorecard) -> str:
-    """The table of points, the cut-off, and the table from total to risk."""
-    card = card.shown
-    parts = [f"<p>{escape(scorecard_heading(card))}</p>"]
-    if card.rules:
-        parts.append(_points_table(card))
-    notes = "<br>".join(map(escape, scorecard_notes(card)))
-    parts += [
-        f"<p>{escape(cut_off_text(card))}</p>",
-        _totals_table(card),
-        f"<p><small>{notes}</small></p>",
-    ]
-    if card.fidelity:
-        parts.append(text_view(str(card.fidelity)))
-    return f"<div {_NO_MATHJAX}>{''.join(parts)}</div>"
-
-
-def _points_table(card: Scorecard) -> str:
-    groups = ['<tr><th>Points</th><th style="text-align: left">Condition</th></tr>']
+def _scorecard_view(model: Scorecard) -> str:
+    card = model.shown
+    groups = ""
     for item in card_items(card):
         lines = "".join(
-            f"<tr><td><b>{points_text(line.points)}</b></td>"
-            f'<td style="text-align: left">{escape(line.text)}</td></tr>'
+            f"<tr><td><b>{points_text(line.points)}</b></td><td{_LEFT}>{escape(line.text)}</td></tr>"
             for line in item.lines
         )
-        groups.append(f'<tbody style="border-top: 1px solid #8A8A8A">{lines}</tbody>')
-    return f"<table>{''.join(groups)}</table>"
-
-
-def _totals_table(card: Scorecard) -> str:
-    rows = ["".join(f"<th>{escape(name)}</th>" for name in totals_header(card))]
+        groups += f'<tbody style="border-top: 1px solid {LINE}">{lines}</tbody>'
+    points = groups and f"<table><tr><th>Points</th><th{_LEFT}>Condition</th></tr>{groups}</table>"
+    totals = f"<tr>{''.join(f'<th>{escape(name)}</th>' for name in totals_header(card))}</tr>"
     for line in total_lines(card):
         total, risk, *others = map(escape, total_cells(line, card))
-        fill = Look.of(card).risk_shading(line.high_risk)
-        shading = f"background: {fill}; color: {INK}" if card.has_risks else ""
+        style = (
+            f"background: {risk_shading(line.high_risk)}; color: {INK}" if card.has_risks else ""
+        )
         rest = "".join(f"<td>{text}</td>" for text in others)
-        rows.append(f'<td><b>{total}</b></td><td style="{shading}">{risk}</td>{rest}')
-    return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+        totals += f'<tr><td><b>{total}</b></td><td style="{style}">{risk}</td>{rest}</tr>'
+    tables = f"{points}<p>{escape(cut_off_text(card))}</p><table>{totals}</table>"
+    return _with_notes(scorecard_heading(card), tables, scorecard_notes(card), card.fidelity)
 
 
-def _rule_line(number: str, rule: Rule, look: Look) -> str:
-    target = look.target
-    conditions = "<br><small>AND</small> ".join(
-        escape(text) for text, _ in phrases(rule.conditions)
-    )
-    outcome = escape(target.prediction_text(rule.prediction))
-    if target.classes:
-        colour = look.colour(target.code(rule.prediction))
-        style = f"background: {colour}; color: {ink_on(colour)}; padding: 1px 6px"
-        outcome = f'<span style="{style}">{outcome}</span>'
-    evidence = escape(evidence_text(rule, target))
-    contents = (number, conditions or "<em>otherwise</em>", outcome, evidence)
-    cells = "".join(f'<td style="text-align: left">{content}</td>' for content in contents)
-    return f"<tr>{cells}</tr>"
+def _with_notes(heading: str, body: str, notes: Iterable[str], fidelity: object) -> str:
+    below = f"<p><small>{'<br>'.join(map(escape, notes))}</small></p>"
+    return f"<p>{escape(heading)}</p>{body}{below}{_text_view(fidelity) if fidelity else ''}"
+
+
+_VIEWS: dict[type, Callable[..., str]] = {
+    Tree: lambda tree: inline_svg(to_graphviz(tree).image("svg")),
+    RuleSet: _list_view,
+    Scorecard: _scorecard_view,
+}

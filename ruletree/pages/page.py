@@ -1,9 +1,12 @@
-"""A page of blocks, written as HTML, Markdown or a terminal's text."""
+"""A page and its blocks, written as HTML, Markdown or a terminal's text.
+
+Blocks hold plain text, which each format escapes.
+"""
 
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cache
 from hashlib import sha256
 from html import escape
@@ -12,40 +15,129 @@ from typing import Literal
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
+from ruletree._base.findings import Json
 from ruletree._base.wording import aligned_lines, one_line
-from ruletree.pages.elements import (
-    Block,
-    Branch,
-    Cell,
-    Control,
-    Items,
-    Lead,
-    Panel,
-    TableBlock,
-    Verbatim,
-    joined,
-)
-from ruletree.pages.terms import with_terms
+from ruletree.pages.glossary import GLOSSARY, Entry
 
 SUMMARY = "Summary"
 """The heading of the section that a printed report shows."""
 LEFT_OUT = "What this page leaves out"
+MAX_LISTED_RULES = 100
 # In characters, the widest table that fits.
 _PHONE_WIDTH = 36
 _PAPER_WIDTH = 80
 _PAPER_WIDTH_IF_WIDE = 102
 
 
+Cell = str | list[str]
+"""A table's cell, on one line or on several."""
+
+
+@dataclass(frozen=True)
+class Lead:
+    """The answer that a page opens with."""
+
+    verdict: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Items:
+    """A list of texts, with bullets or numbers."""
+
+    texts: Sequence[str]
+    numbered: bool = False
+    alarming: bool = False
+
+
+@dataclass(frozen=True)
+class TableBlock:
+    """A table of text."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    caption: str = ""
+    n_prose_columns: int = 1
+    """How many of the first columns hold prose. The others hold figures, which do not wrap."""
+    marks: Sequence[str] = ()
+    """For each row, the name by which the calculator lights it up."""
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """SVG pictures side by side, above one caption."""
+
+    svgs: Sequence[bytes]
+    caption: str
+    needs_room: bool = False
+    """Whether a narrow screen hides them, since their text would shrink too far."""
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """Text that is laid out already."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Glossary:
+    """The meanings of the statistical terms in the block above. A page adds these itself."""
+
+    meanings: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A node of a tree that folds, with all that is below it."""
+
+    condition: str
+    _: KW_ONLY
+    mark: str
+    figures: str
+    bar: Sequence[tuple[float, str]]
+    """The share of the bar that each part takes, and its colour."""
+    prediction: str
+    """The prediction of a leaf. It is empty for any other node."""
+    colours: tuple[str, str]
+    """The colours of the prediction's background and of its text."""
+    is_open: bool
+    branches: list["Branch"]
+
+
+@dataclass(frozen=True)
+class Control:
+    """A form, slider or search box. Only the HTML page has it, and only where scripts run."""
+
+    kind: Literal["calculator", "cut-off", "search"]
+    data: Json
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A box on the first screen. Boxes stand side by side where there is room."""
+
+    title: str
+    blocks: Sequence["Block"]
+    alarming: bool = False
+
+
+Block = str | Lead | Items | TableBlock | Pictures | Verbatim | Glossary | Branch | Control | Panel
+"""One piece of a section. A string is a paragraph."""
+
+
 @dataclass(frozen=True)
 class Page:
+    """A document of sections, each of which is a list of blocks."""
+
     title: str
     kind: Literal["report", "case", "notice"] = "report"
-    """A report has contents and room for sign-off. Only a notice explains no terms."""
+    """The layout. A report has contents and room for sign-off, and a notice has no glossary."""
     language: str = "en"
     sections: dict[str, list[Block]] = field(default_factory=dict)
-    """By heading. That of the first may be empty."""
+    """The blocks under each heading. The first heading may be empty."""
     records: dict[str, list[Block]] = field(default_factory=dict)
-    """Sections that come last, folded away."""
+    """The sections that come last, folded away."""
 
     def add(self, heading: str, blocks: Iterable[Block], *, is_record: bool = False) -> None:
         """Append to a section. A list, table or row of pictures continues one like it above."""
@@ -53,35 +145,37 @@ class Page:
             if isinstance(block, Items) and not block.texts:
                 continue
             section = (self.records if is_record else self.sections).setdefault(heading, [])
-            both = joined(section[-1], block) if section else None
+            both = _joined(section[-1], block) if section else None
             if both is None:
                 section.append(block)
             else:
                 section[-1] = both
 
     def html(self, sources: Mapping[str, str] | None = None) -> str:
-        """`sources` says what the page was made from."""
+        """Write one HTML file that needs no other. `sources` says what the page was made from."""
         blocks = (block for own in (self.sections | self.records).values() for block in own)
         script = _script() if any(isinstance(block, Control | Branch) for block in blocks) else ""
         script_hash = b64encode(sha256(script.encode()).digest()).decode()
         return self._rendered("page.html", sources, script=script, script_hash=script_hash)
 
     def markdown(self, sources: Mapping[str, str] | None = None) -> str:
+        """Write the page as Markdown, without its pictures and controls."""
         text = self._rendered("page.md", sources)
         return re.sub(r"\n{3,}", "\n\n", text).rstrip() + "\n"
 
     def _rendered(self, template: str, sources: Mapping[str, str] | None, **more: str) -> str:
         sections, records = self.sections, self.records
         if self.kind != "notice":
-            sections, records = with_terms(sections, records)
-        return (
-            _templates()
-            .get_template(template)
-            .render(page=self, sections=sections, records=records, sources=sources or {}, **more)
-        )
+            explained: set[Entry] = set()
+            sections, records = (
+                {heading: list(_with_glossary(own, explained)) for heading, own in part.items()}
+                for part in (sections, records)
+            )
+        render = _templates().get_template(template).render
+        return render(page=self, sections=sections, records=records, sources=sources or {}, **more)
 
     def text(self, *headings: str) -> str:
-        """For a terminal: these sections, or else all."""
+        """Write the sections with these headings, or else all of them, for a terminal."""
         parts = [one_line(self.title)]
         for heading, blocks in (self.sections | self.records).items():
             if not headings or heading in headings:
@@ -93,11 +187,62 @@ class Page:
 
 
 def embedded(html: str) -> str:
-    """A page for a notebook, in a frame that keeps its styles and its script to itself."""
+    """Put a page in a frame for a notebook, which keeps its styles and its script to itself."""
     return (
         f'<iframe sandbox="allow-scripts" srcdoc="{escape(html)}" style="width: 100%; '
         'height: 40em; border: 0"></iframe>'
     )
+
+
+def inline_svg(svg: bytes) -> str:
+    """Return the <svg> element of an SVG file. Whatever drew it has escaped the text inside."""
+    return svg[svg.index(b"<svg") :].decode()
+
+
+def _joined(first: Block, second: Block) -> Block | None:
+    """Return two blocks as one, if they differ only in their entries."""
+    match first, second:
+        case Items(), Items() if replace(first, texts=()) == replace(second, texts=()):
+            return replace(first, texts=[*first.texts, *second.texts])
+        case TableBlock(), TableBlock() if replace(first, rows=()) == replace(second, rows=()):
+            return replace(first, rows=[*first.rows, *second.rows])
+        case Pictures(), Pictures() if first.caption == second.caption:
+            return replace(first, svgs=[*first.svgs, *second.svgs])
+    return None
+
+
+def _with_glossary(blocks: list[Block], explained: set[Entry]) -> Iterator[Block]:
+    """Yield a section's blocks, and after each the terms in it that are not yet `explained`."""
+    explained -= {entry for entry in explained if not entry.is_once_a_page}
+    waiting: dict[str, str] = {}
+    for block, following in zip(blocks, [*blocks[1:], None], strict=True):
+        yield block
+        text = " ".join(_own_words(block))
+        for entry in GLOSSARY:
+            if entry not in explained and entry.is_in(text):
+                explained.add(entry)
+                waiting[entry.name] = entry.meaning
+        # Nothing comes between the panels, or between a table and the sentence that leads to it.
+        leads_to_table = isinstance(block, str) and isinstance(following, TableBlock)
+        if waiting and not (leads_to_table or isinstance(following, Panel)):
+            yield Glossary(waiting)
+            waiting = {}
+
+
+def _own_words(block: Block) -> Iterator[str]:
+    """Yield a block's texts, but not a table's cells, which hold the user's words."""
+    match block:
+        case str():
+            yield block
+        case Lead():
+            yield from (block.verdict, block.detail)
+        case Items():
+            yield from block.texts
+        case TableBlock():
+            yield from (block.caption, *block.header)
+        case Panel():
+            for inner in block.blocks:
+                yield from _own_words(inner)
 
 
 def _indented(lines: Iterable[str]) -> list[str]:
@@ -130,7 +275,7 @@ def _cell_text(cell: Cell) -> str:
 
 
 def _table_classes(table: TableBlock) -> str:
-    """How page.css makes it fit: by smaller text, then by wrapping figures, and last by words."""
+    """Choose how page.css fits a table: by smaller text, wrapped figures, and broken words."""
     by_words = by_figures = 0
     for index, (heading, *cells) in enumerate(zip(table.header, *table.rows, strict=True)):
         lines = [line for cell in cells for line in ([cell] if isinstance(cell, str) else cell)]
@@ -150,17 +295,11 @@ def _table_classes(table: TableBlock) -> str:
 
 
 def _markdown(text: str) -> str:
-    """Escapes whatever Markdown would take for markup, a link or the start of a list."""
+    """Escape whatever Markdown would take for markup, a link or the start of a list."""
     escaped = re.sub(
         r"([\\`*_\[\]<>|&~$#@]|^[-+=]|(?<=\w):(?=//)|(?<=www)\.)", r"\\\1", one_line(text)
     )
     return re.sub(r"^(\d+)([.)]) ", r"\1\\\2 ", escaped)
-
-
-def _inline(svg: bytes) -> str:
-    """Whatever drew it has escaped the text inside."""
-    text = svg.decode()
-    return text[text.index("<svg") :]
 
 
 @cache
@@ -180,9 +319,11 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        md=_markdown, inline=_inline, kind=lambda block: type(block).__name__
+        md=_markdown,
+        inline=inline_svg,
+        kind=lambda block: type(block).__name__,
+        text_length=lambda block: sum(map(len, _text_lines(block))),
+        table_classes=_table_classes,
     )
-    environment.filters["text_length"] = lambda block: sum(map(len, _text_lines(block)))
-    environment.filters["table_classes"] = _table_classes
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

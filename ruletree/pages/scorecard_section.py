@@ -26,9 +26,8 @@ from ruletree.model.sums.scorecard import (
 )
 from ruletree.model.sums.totals import TotalLine
 from ruletree.pages.blocks import MAX_TOTAL_LINES, conditions_cell, estimate_cell
-from ruletree.pages.elements import Block, Cell, Control, TableBlock
 from ruletree.pages.model_pictures import diagram
-from ruletree.pages.page import Page
+from ruletree.pages.page import Block, Cell, Control, Page, TableBlock
 
 _OTHER_COUNTS = (
     "The counts that are saved in the card are not those of the given training rows: it was "

@@ -12,13 +12,14 @@ _DIGITS = 12
 
 
 def check_page_options(data_name: object, include_rows: object = False) -> None:
+    """Check the options that every function with a page takes."""
     if not isinstance(data_name, str | None):
         raise RuletreeError(f"data_name must be text, not {data_name!r}.")
     check_option("include_rows", include_rows, FLAG)
 
 
 def data_text(name: str | None, rows: str, digest: str | None = None) -> str:
-    """For example "loans.csv, 250 rows, checksum 5d41402abc4b"."""
+    """Describe a table, as in "loans.csv, 250 rows, checksum 5d41402abc4b"."""
     checksum = digest and f"checksum {digest[:_DIGITS]}"
     return ", ".join(filter(None, [name, rows, checksum]))
 
@@ -28,7 +29,7 @@ def version_text(digest: str) -> str:
 
 
 def model_text(adapter: Adapter) -> str:
-    """Its version is the start of the SHA-256 of its saved file."""
+    """Name a model: one of ruletree's by the start of the SHA-256 of its saved file."""
     if adapter.predictor is None:
         return adapter.name
     try:

@@ -1,1 +1,1 @@
-"""Plots and notebook views."""
+"""Charts for pages, and plots with matplotlib."""

@@ -1,22 +1,26 @@
-"""What the plots share: their axes, and the user's columns on them."""
+"""Drawing with matplotlib: a chart on some axes, and the user's columns along them."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ruletree._base.colours import INK
 from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.wording import date_text, one_line
 from ruletree.columns.column import Column
 from ruletree.columns.schema import Schema
+from ruletree.plots.charts import SHAPES, LineChart
 
 if TYPE_CHECKING:  # Importing matplotlib is slow, so it waits until something is drawn.
     from matplotlib.axes import Axes
     from matplotlib.axis import XAxis, YAxis
 
+_MARKERS = dict(zip((*SHAPES, "star"), "os^Dv*", strict=True))
+
 
 def new_axes(ax: "Axes | None") -> "Axes":
-    """The given axes or those of a new figure, in the style of all the plots."""
+    """Return the given axes or those of a new figure, in the style of all the plots."""
     if ax is None:
         from matplotlib import pyplot
 
@@ -25,11 +29,34 @@ def new_axes(ax: "Axes | None") -> "Axes":
     return ax
 
 
-def text(value: object) -> str:
-    """The user's text, escaped for matplotlib.
+def draw_chart(chart: LineChart, ax: "Axes | None") -> "Axes":
+    """Draw a chart with its legend, on the given axes or on those of a new figure."""
+    ax = new_axes(ax)
+    for series in chart.series:
+        x, y, colour, label = series.x, series.y, series.colour, text(series.label)
+        if series.stroke:
+            ax.plot(x, y, "." * series.has_marks + series.stroke, color=colour, label=label)
+        else:
+            areas = None if series.radii is None else (2 * np.asarray(series.radii)) ** 2
+            style = {"marker": _MARKERS[series.shape], "alpha": 0.75, "linewidths": 0}
+            ax.scatter(x, y, areas, colour, label=label, **style)
+        if series.interval is not None:
+            ax.fill_between(x, *series.interval, color=colour, alpha=0.15, linewidth=0)
+    if chart.mark is not None:
+        ax.axvline(chart.mark[1], color=INK, linestyle=":", label=chart.mark[0])
+    ax.set(xlabel=text(chart.x_label), ylabel=text(chart.y_label))
+    if chart.x_scale == "log":
+        ax.set_xscale("log")
+    elif chart.x_scale == "whole":
+        ax.locator_params(axis="x", integer=True)
+    if chart.y_limits is not None:
+        ax.set_ylim(*chart.y_limits)
+    ax.legend()
+    return ax
 
-    Between two dollar signs it would see mathematics, and it hides labels such as _a.
-    """
+
+def text(value: object) -> str:
+    """Escape the user's text, since matplotlib reads $a$ as mathematics, and hides a label _a."""
     escaped = one_line(str(value)).replace("$", r"\$")
     return f" {escaped}" if escaped.startswith("_") else escaped
 
@@ -37,7 +64,7 @@ def text(value: object) -> str:
 def chosen_columns(
     schema: Schema, given: Sequence[str | int] | None, preferred: Sequence[int], count: int
 ) -> list[int]:
-    """The positions of the `count` columns to plot: those given, or else the first preferred."""
+    """Return the positions of `count` columns to plot: those given, or else the first preferred."""
     if given is None:
         ranked = dict.fromkeys([*preferred, *range(len(schema.columns))])
         positions = list(ranked)[:count]
@@ -77,14 +104,12 @@ def spread_out(values: np.ndarray, schema: Schema, position: int) -> np.ndarray:
 
 
 def typical_row(values: np.ndarray, schema: Schema) -> np.ndarray:
-    """The median of each numeric column, and the commonest category of the others."""
+    """Make a row of the median of each numeric column, and the commonest category of others."""
     row = np.full(values.shape[1], np.nan)
     for position, column in enumerate(schema.columns):
         known = values[~np.isnan(values[:, position]), position]
-        if len(known) == 0:
-            continue
-        if column.has_categories:
+        if len(known) and column.has_categories:
             row[position] = np.bincount(known.astype(int)).argmax()
-        else:
+        elif len(known):
             row[position] = np.median(known)
     return row

@@ -1,28 +1,43 @@
-"""Pictures of neighbours, kernel weights and smoothed curves."""
+"""Pictures of neighbours, kernel weights and smoothed curves: as plots, and as charts for pages."""
 
+import warnings
 from collections.abc import Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+from scipy import sparse
 
+from ruletree._base.colours import INK, LINE, PALETTE, class_colour
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table, as_one_row
-from ruletree._base.wording import plural
+from ruletree._base.wording import label_text, plural
+from ruletree.columns.column import Column
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
-from ruletree.export.style import FADED, INK, PALETTE, class_colour
 from ruletree.learn.local.predictor import LocalModel, NeighborExplanation, as_dense
 from ruletree.model.core.predictor import Explanation, OwnModel, predictor_of
-from ruletree.plots.axes import chosen_columns, label_axis, new_axes, spread_out, text, typical_row
+from ruletree.plots.axes import (
+    chosen_columns,
+    draw_chart,
+    label_axis,
+    new_axes,
+    spread_out,
+    text,
+    typical_row,
+)
+from ruletree.plots.charts import SHAPES, LineChart, Series
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MAX_POINTS = 5000
-_CURVE_STEPS = 300
-# In square points.
-_LARGEST_AREA = 220
-_TOTAL_AREA = 12_000
+_MAX_PLOTTED_ROWS = 5000
+_PLOTTED_STEPS = 300
+# A page must stay small, and so its charts have less.
+_MAX_CHARTED_ROWS = 300
+_CHARTED_STEPS = 60
+_MAX_CURVES = 4
+_MAX_TRIED_COLUMNS = 20
 
 
 def plot_neighbors(
@@ -31,7 +46,7 @@ def plot_neighbors(
     columns: Sequence[str | int] | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """A query among the training rows, with each neighbour's area showing its weight.
+    """Plot a query among the training rows, with each neighbour's area showing its weight.
 
     Args:
         explanation: One explanation from a neighbour or kernel model.
@@ -50,12 +65,15 @@ def plot_neighbors(
         'income'
     """
     if not isinstance(explanation, NeighborExplanation):
-        raise RuletreeError(
-            "plot_neighbors takes one explanation from a neighbour or kernel model."
-        )
+        raise RuletreeError("plot_neighbors takes one explanation of a neighbour or kernel model.")
     schema = explanation.model.schema
     query = explanation.rows.row(explanation.row)
-    across, up = _two_known_columns(schema, query, columns)
+    known = [position for position in _numeric_columns(schema) if not np.isnan(query[position])]
+    across, up = chosen_columns(schema, columns, known, 2)
+    for position in across, up:
+        if np.isnan(query[position]):
+            name = schema.columns[position].name
+            raise RuletreeError(f"This row has no value for {name!r}, so choose another column.")
     points = as_dense(explanation.model.cases.values[:, [across, up]])
     x = spread_out(points[:, 0], schema, across)
     y = spread_out(points[:, 1], schema, up)
@@ -64,7 +82,7 @@ def plot_neighbors(
     schema = explanation.model.schema
     ax = new_axes(ax)
     _draw_cases(ax, x, y, explanation)
-    _mark_query(ax, query[across], query[up], "this row")
+    ax.scatter(*query[[across, up]], s=260, c=INK, marker="*", zorder=5, label="this row")
     label_axis(ax.xaxis, schema.columns[across])
     label_axis(ax.yaxis, schema.columns[up])
     title = f"{text(explanation.headline())}\nArea is weight."
@@ -77,44 +95,19 @@ def plot_neighbors(
     return ax
 
 
-def _two_known_columns(
-    schema: Schema, query: np.ndarray, given: Sequence[str | int] | None
-) -> list[int]:
-    known = [position for position in _numeric_columns(schema) if not np.isnan(query[position])]
-    positions = chosen_columns(schema, given, known, 2)
-    for position in positions:
-        if np.isnan(query[position]):
-            name = schema.columns[position].name
-            raise RuletreeError(f"This row has no value for {name!r}, so choose another column.")
-    return positions
-
-
 def _draw_cases(ax: "Axes", x: np.ndarray, y: np.ndarray, explanation: NeighborExplanation) -> None:
-    """Faint dots for the training rows and bold ones for the neighbours, coloured by target."""
-    target = explanation.model.target
+    """Draw the training rows faintly and the neighbours boldly, coloured by their outcomes."""
     colours = explanation.model.cases.y
-    colour_scale: dict[str, Any] = {}
-    if target.classes:
-        colours = np.array([class_colour(code) for code in range(len(target.classes))])[colours]
-    else:
-        colour_scale = {"cmap": "viridis", "vmin": colours.min(), "vmax": colours.max()}
-
-    sample = slice(_MAX_POINTS)
-    ax.scatter(x[sample], y[sample], 9, colours[sample], alpha=0.35, linewidths=0, **colour_scale)
-    near = explanation.neighbourhood.cases
-    dots = ax.scatter(
-        x[near],
-        y[near],
-        _areas(explanation.weights),
-        colours[near],
-        edgecolors=INK,
-        linewidths=0.7,
-        zorder=3,
-        **colour_scale,
-    )
-    if not target.classes:
-        ax.figure.colorbar(dots, ax=ax, label=text(target.name))
-    for code, (label, vote) in enumerate(explanation.votes.items()):
+    scale: dict[str, Any] = {"cmap": "viridis", "vmin": colours.min(), "vmax": colours.max()}
+    if votes := explanation.votes:
+        colours, scale = np.array(list(map(class_colour, range(len(votes)))))[colours], {}
+    some, near = slice(_MAX_PLOTTED_ROWS), explanation.neighbourhood.cases
+    ax.scatter(x[some], y[some], 9, colours[some], alpha=0.35, linewidths=0, **scale)
+    areas = (2 * _radii(explanation.weights)) ** 2
+    dots = ax.scatter(x[near], y[near], areas, colours[near], edgecolors=INK, zorder=3, **scale)
+    if scale:
+        ax.figure.colorbar(dots, ax=ax, label=text(explanation.model.target.name))
+    for code, (label, vote) in enumerate(votes.items()):
         ax.scatter([], [], color=class_colour(code), label=f"{text(label)}: {vote:.0%} of the vote")
 
 
@@ -125,7 +118,7 @@ def plot_fit(
     column: str | int | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """The fitted curve over one numeric column, for a kernel with its 95% band.
+    """Plot the fitted curve over one numeric column, for a kernel with its 95% band.
 
     Args:
         model: A fitted `KernelRegressor` or `KNNRegressor`.
@@ -144,86 +137,201 @@ def plot_fit(
         'dose'
     """
     predictor = predictor_of(model)
-    if not isinstance(predictor, LocalModel) or predictor.target.classes:
+    if not isinstance(predictor, LocalModel) or not _has_curve(predictor):
         raise RuletreeError("plot_fit takes a fitted KernelRegressor or KNNRegressor.")
-    schema = predictor.schema
-    cases = predictor.cases
-    across = _one_numeric_column(schema, column)
-    explanation = None if query is None else _explain_query(predictor, query)
-    held = typical_row(cases.values, schema) if explanation is None else explanation.rows.row(0)
-
-    ax = new_axes(ax)
-    sample = slice(_MAX_POINTS)
-    ax.scatter(cases.values[sample, across], cases.y[sample], 10, FADED, label="training rows")
-    _draw_curve(ax, predictor, held, across)
-    if explanation is not None:
-        _draw_weights(ax, explanation.in_reader_labels(), across)
-    label_axis(ax.xaxis, predictor.shown.schema.columns[across])
-    ax.set_ylabel(text(predictor.shown.target.name))
-    ax.legend()
+    schema, cases, shown = predictor.schema, predictor.cases, predictor.shown
+    numeric = _numeric_columns(schema)
+    (across,) = chosen_columns(schema, None if column is None else [column], numeric, 1)
+    if across not in numeric:
+        name = schema.columns[across].name
+        raise RuletreeError(f"plot_fit needs a numeric column, and {name!r} is not one.")
+    marks = []
+    if query is None:
+        held = typical_row(cases.values, schema)
+    else:
+        (explained,) = predictor.explain(as_one_row([query] if np.isscalar(query) else query))
+        explanation = cast(NeighborExplanation, explained.in_reader_labels())
+        held = explanation.rows.row(0)
+        x = cases.values[explanation.neighbourhood.cases, across]
+        marks = _weighted_dots(explanation, np.arange(len(x)), x, explanation.targets)
+        label = shown.target.prediction_text(explanation.prediction)
+        marks.append(_star(label, held[across], explanation.prediction))
+    some = slice(_MAX_PLOTTED_ROWS)
+    training = _faint_dots("training rows", cases.values[some, across], cases.y[some])
+    ends = cases.minima[across], cases.maxima[across]
+    curve = _curve(predictor, held, across, ends, _PLOTTED_STEPS)
+    axes = shown.schema.columns[across], Column(shown.target.name)
+    ax = draw_chart(_chart([training, curve, *marks], *axes), ax)
+    label_axis(ax.xaxis, axes[0])
+    notes = ["Area is weight."] * bool(marks) + ["Other columns are held fixed."] * (len(held) > 1)
+    ax.set_title(" ".join(notes), fontsize="medium")
     return ax
 
 
-def _one_numeric_column(schema: Schema, given: str | int | None) -> int:
-    numeric = _numeric_columns(schema)
-    (position,) = chosen_columns(schema, None if given is None else [given], numeric, 1)
-    if position not in numeric:
-        name = schema.columns[position].name
-        raise RuletreeError(f"plot_fit needs a numeric column, and {name!r} is not one.")
-    return position
+def _has_curve(model: LocalModel) -> bool:
+    """Say whether the model's prediction is an amount, which can be drawn as a curve."""
+    return not model.target.has_probabilities
 
 
-def _explain_query(model: LocalModel, query: Table | float) -> NeighborExplanation:
-    table = as_one_row([query] if np.isscalar(query) else query)
-    return cast(NeighborExplanation, model.explain(table)[0])
+def curve_charts(model: LocalModel) -> tuple[list[LineChart], str]:
+    """Chart a regressor's curves over the columns that move it most, and give their caption.
+
+    They show no training row. A model without a curve, or without a numeric column, gets none.
+    """
+    positions = _scaled_columns(model)
+    if not (positions and _has_curve(model)) or sparse.issparse(model.cases.values):
+        return [], ""
+    held = typical_row(model.cases.values, model.schema)
+
+    def movement(position: int) -> float:
+        grid = _grid(held, position, _usual_range(model, position), _CHARTED_STEPS // 6)
+        return float(np.ptp(model.predict_rows(grid)))
+
+    with warnings.catch_warnings(action="ignore"):  # They would be about rows that nobody gave.
+        drawn = sorted(positions[:_MAX_TRIED_COLUMNS], key=movement, reverse=True)[:_MAX_CURVES]
+        curves = {at: _curve(model, held, at, _usual_range(model, at)) for at in drawn}
+    # One scale for all, so that a column of little effect looks flat.
+    heights = np.array([own for curve in curves.values() for own in curve.interval or [curve.y]])
+    limits = float(np.nanmin(heights)), float(np.nanmax(heights))
+    up = Column(model.target.name)
+    caption = "The prediction over the middle 98% of a column's values."
+    if len(held) > 1:
+        caption += " The other columns are held at their median or their commonest category."
+    if n_others := len(positions) - len(drawn):
+        caption += f" Not drawn: {plural(n_others, 'other numeric column')}. plot_fit draws any."
+    return [_chart([curves[at]], model.schema.columns[at], up, limits) for at in drawn], caption
 
 
-def grid_along(row: np.ndarray, across: int, ends: tuple[float, float], n_steps: int) -> np.ndarray:
-    """Copies of a row, in which one column runs from one end to the other."""
-    grid = np.tile(row, (n_steps, 1))
-    grid[:, across] = np.linspace(*ends, n_steps)
-    return grid
+def neighbour_chart(explanation: NeighborExplanation) -> tuple[LineChart, str]:
+    """Chart a row among its neighbours, where they differ most, and give the chart's caption.
+
+    A regressor's chart has one column and the outcome, and a classifier's two columns. Without
+    enough numeric columns, it has the neighbours' distances and weights.
+    """
+    model = explanation.model
+    columns = model.schema.columns
+    query = explanation.rows.row(explanation.row)
+    ranked = [model.schema.positions[name] for name in explanation.columns.index]
+    scaled = set(_scaled_columns(model))
+    known = [position for position in ranked if position in scaled and np.isfinite(query[position])]
+    n_shown = 1 if _has_curve(model) else 2
+    heaviest = np.argsort(-np.abs(explanation.weights), kind="stable")[:_MAX_CHARTED_ROWS]
+    values = as_dense(model.cases.values[explanation.neighbourhood.cases[heaviest]])
+    caption = "Each mark is a past case, and its area is its weight."
+    if len(heaviest) < len(explanation.weights):
+        caption += f" Only the heaviest {_MAX_CHARTED_ROWS} are drawn."
+    if len(known) < n_shown:
+        x, y = explanation.distances[heaviest], explanation.weights[heaviest]
+        dots = _weighted_dots(explanation, heaviest, x, y)
+        return _chart(dots, Column("distance"), Column("weight")), caption
+    across = known[0]
+    if n_shown == 2:
+        up, y, own = columns[known[1]], values[:, known[1]], query[known[1]]
+        shown = np.vstack([query, values])[:, known[:2]]
+        others = _surroundings(as_dense(model.cases.values[:, known[:2]]), shown)
+        background = _faint_dots("other past cases", *others.T)
+    else:
+        up = Column(model.target.name)
+        y, own = explanation.targets[heaviest], explanation.prediction
+        ends = [*_usual_range(model, across), query[across]]
+        with warnings.catch_warnings(action="ignore"):
+            background = _curve(model, query, across, (min(ends), max(ends)))
+    dots = _weighted_dots(explanation, heaviest, values[:, across], y)
+    if (n_known := np.isfinite(query).sum()) > n_shown:
+        caption += f" Nearness is measured in {n_known:,} columns."
+    series = [background, *dots, _star("this row", query[across], own)]
+    return _chart(series, columns[across], up), caption
 
 
-def _draw_curve(ax: "Axes", model: LocalModel, held: np.ndarray, across: int) -> None:
-    """The fit as one column runs through its range, while the others keep their `held` values."""
-    ends = model.cases.minima[across], model.cases.maxima[across]
-    grid = grid_along(held, across, ends, _CURVE_STEPS)
-    x = grid[:, across]
-    label = "fit" if len(held) == 1 else "fit, other columns held fixed"
-    ax.plot(x, model.predict_rows(Rows(grid)), color=INK, label=label)
-    if band := model.confidence_band(Rows(grid)):
-        ax.fill_between(x, *band, color=INK, alpha=0.12, linewidth=0, label="95% band")
-
-
-def _draw_weights(ax: "Axes", explanation: NeighborExplanation, across: int) -> None:
-    x = explanation.model.cases.values[explanation.neighbourhood.cases, across]
-    y = explanation.targets
-    areas = _areas(explanation.weights)
-    signs = [
-        ("positive", explanation.weights > 0, PALETTE[5], "o"),
-        ("negative", explanation.weights < 0, PALETTE[6], "v"),
-    ]
-    for sign, which, colour, marker in signs:
-        if which.any():
-            ax.scatter(
-                x[which], y[which], areas[which], colour, marker=marker, alpha=0.65, linewidths=0
-            )
-            ax.scatter([], [], color=colour, marker=marker, label=f"{sign} weight (area)")
-    label = text(explanation.model.target.prediction_text(explanation.prediction))
-    _mark_query(ax, explanation.rows.row(0)[across], float(explanation.prediction), label)
+def _surroundings(points: np.ndarray, shown: np.ndarray) -> np.ndarray:
+    """Sample the points near the shown ones, which among all points would be one blot."""
+    low, high = np.nanmin(shown, axis=0), np.nanmax(shown, axis=0)
+    margin = np.where(high > low, (high - low) / 2, np.inf)
+    near = points[np.all((low - margin <= points) & (points <= high + margin), axis=1)]
+    return near[:: len(near) // _MAX_CHARTED_ROWS + 1]
 
 
 def _numeric_columns(schema: Schema) -> list[int]:
     return [position for position, column in enumerate(schema.columns) if not column.is_categorical]
 
 
-def _areas(weights: np.ndarray) -> np.ndarray:
-    """Marker areas in proportion to the weights, and smaller where there are many."""
-    sizes = np.abs(weights)
-    n_visible = max(int(np.sum(sizes > 1e-3)), 1)
-    return min(_LARGEST_AREA, _TOTAL_AREA / n_visible) * sizes / sizes.max(initial=1e-300)
+def _scaled_columns(model: LocalModel) -> list[int]:
+    """Return the positions of the columns of numbers and dates that vary."""
+    cases = model.cases
+    scaled = [at for at, column in enumerate(model.schema.columns) if not column.has_categories]
+    if sparse.issparse(cases.values):
+        return scaled
+    return [at for at in scaled if cases.maxima[at] > cases.minima[at]]
 
 
-def _mark_query(ax: "Axes", x: float, y: float, label: str) -> None:
-    ax.scatter(x, y, s=260, marker="*", color=INK, edgecolors="white", zorder=5, label=label)
+def _usual_range(model: LocalModel, position: int) -> tuple[float, float]:
+    low, high = np.nanquantile(as_dense(model.cases.values[:, [position]]), [0.01, 0.99]).tolist()
+    return low, high
+
+
+def _grid(row: np.ndarray, across: int, ends: tuple[float, float], n_steps: int) -> Rows:
+    """Copy a row, and let one column run from one end to the other."""
+    grid = np.tile(row, (n_steps, 1))
+    grid[:, across] = np.linspace(*ends, n_steps)
+    return Rows(grid)
+
+
+def _curve(
+    model: LocalModel,
+    held: np.ndarray,
+    across: int,
+    ends: tuple[float, float],
+    n_steps: int = _CHARTED_STEPS,
+) -> Series:
+    """Predict as one column runs between its ends, while the others keep their `held` values."""
+    grid = _grid(held, across, ends, n_steps)
+    band = model.confidence_band(grid) if len(model.cases) > 1 else None
+    label = "prediction" if band is None else "prediction, 95% interval"
+    return Series(label, grid.values[:, across], model.predict_rows(grid), INK, interval=band)
+
+
+def _radii(weights: np.ndarray) -> np.ndarray:
+    """Size marks so that their areas follow the weights. They are smaller if there are many."""
+    largest = min(8, 60 / np.clip(len(weights), 1, _MAX_CHARTED_ROWS) ** 0.5)
+    return largest * np.sqrt(np.abs(weights) / np.abs(weights).max(initial=1e-300))
+
+
+def _weighted_dots(
+    explanation: NeighborExplanation, drawn: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> list[Series]:
+    """Mark the `drawn` neighbours: a series for each class that votes, or each sign of weight."""
+    weights, outcomes = explanation.weights[drawn], explanation.targets[drawn]
+    radii = _radii(weights)
+    groups = [
+        (f"{label_text(label)}: {vote:.0%} of the vote", outcomes == label, class_colour(code))
+        for code, (label, vote) in enumerate(explanation.votes.items())
+    ] or [
+        ("positive weight", weights >= 0, PALETTE[5]),
+        ("negative weight", weights < 0, PALETTE[6]),
+    ]
+    groups = [group for group in groups if group[1].any()]
+    return [
+        Series(label, x[own], y[own], colour, "", has_marks=True, shape=shape, radii=radii[own])
+        for (label, own, colour), shape in zip(groups, cycle(SHAPES))
+    ]
+
+
+def _faint_dots(label: str, x: np.ndarray, y: np.ndarray) -> Series:
+    return Series(label, x, y, LINE, "", has_marks=True, radii=np.full(len(x), 1.5))
+
+
+def _star(label: str, x: float, y: Any) -> Series:
+    return Series(label, [x], [y], INK, "", has_marks=True, shape="star", radii=[9])
+
+
+def _chart(
+    series: list[Series], across: Column, up: Column, limits: tuple[float, float] | None = None
+) -> LineChart:
+    return LineChart(
+        series=series,
+        x_label=across.name,
+        y_label=up.name,
+        x_scale="date" if across.is_date else "linear",
+        y_scale="date" if up.is_date else "linear",
+        y_limits=limits,
+    )

@@ -1,4 +1,4 @@
-"""What a classifier predicts across two columns."""
+"""A plot of what a classifier predicts across two columns."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
+from ruletree._base.colours import INK, class_colour, tint
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table
 from ruletree.columns.column import Column
 from ruletree.data.per_row import as_targets
-from ruletree.export.style import INK, class_colour, tint
 from ruletree.importers.adapter import AnyModel, adapt, with_columns_of
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.plots.axes import chosen_columns, label_axis, new_axes, spread_out, text, typical_row
@@ -29,8 +29,7 @@ def _steps(values: np.ndarray, column: Column) -> np.ndarray:
         raise RuletreeError(f"Column {column.name!r} has no values to plot.")
     if column.is_ordered:  # A foreign model may refuse a category that no row has.
         return np.unique(values)
-    low = values.min()
-    high = values.max()
+    low, high = values.min(), values.max()
     margin = 0.05 * (high - low) or 0.5
     return np.linspace(low - margin, high + margin, _STEPS)
 
@@ -43,7 +42,7 @@ def plot_regions(
     columns: Sequence[str | int] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A classifier's decision regions. For one nearest neighbour they are unions of Voronoi cells.
+    """Plot a classifier's decision regions. For one neighbour they are unions of Voronoi cells.
 
     Args:
         model: Any fitted classifier, a `Tree`, a `RuleSet` or a function from a table to classes.
@@ -62,8 +61,7 @@ def plot_regions(
         'age'
     """
     adapter = adapt(with_columns_of(model, X), X, y)
-    schema = adapter.schema
-    target = adapter.target
+    schema, target = adapter.schema, adapter.target
     if not target.classes:
         raise RuletreeError("plot_regions takes a model that predicts classes.")
     across, up = chosen_columns(schema, columns, adapter.inputs, 2)
@@ -71,48 +69,28 @@ def plot_regions(
     if rows.is_sparse:
         raise RuletreeError("plot_regions does not support sparse input. Make it dense.")
 
-    mesh_across, mesh_up = np.meshgrid(
-        _steps(rows.column(across), schema.columns[across]),
-        _steps(rows.column(up), schema.columns[up]),
-    )
-    grid = np.tile(typical_row(rows.values, schema), (mesh_across.size, 1))
-    grid[:, across] = mesh_across.ravel()
-    grid[:, up] = mesh_up.ravel()
-    codes = adapter.predict_encoded(grid).reshape(mesh_across.shape)
+    mesh = np.meshgrid(*(_steps(rows.column(at), schema.columns[at]) for at in (across, up)))
+    grid = np.tile(typical_row(rows.values, schema), (mesh[0].size, 1))
+    grid[:, across], grid[:, up] = (own.ravel() for own in mesh)
+    # A function's class that no row showed has the code -1, and stays blank.
+    codes = np.ma.masked_less(adapter.predict_encoded(grid).reshape(mesh[0].shape), 0)
 
     ax = new_axes(ax)
     colours = np.array([class_colour(code) for code in range(len(target.classes))])
-    ax.pcolormesh(
-        mesh_across,
-        mesh_up,
-        np.ma.masked_less(codes, 0),  # A function's class that no row showed stays blank.
-        cmap=ListedColormap([tint(colour, 0.35) for colour in colours]),
-        vmin=-0.5,
-        vmax=len(colours) - 0.5,
-        shading="nearest",
-        rasterized=True,
-    )
+    tints = ListedColormap([tint(colour, 0.35) for colour in colours])
+    scale: dict[str, Any] = {"cmap": tints, "vmin": -0.5, "vmax": len(colours) - 0.5}
+    ax.pcolormesh(*mesh, codes, shading="nearest", rasterized=True, **scale)
     if y is not None:
         actual = target.codes(as_targets(y, X).to_numpy())
         shown = np.random.default_rng(0).permutation(np.flatnonzero(actual >= 0))[:_MAX_POINTS]
-        ax.scatter(
-            spread_out(rows.values[shown, across], schema, across),
-            spread_out(rows.values[shown, up], schema, up),
-            s=14,
-            c=colours[actual[shown]],
-            edgecolors=INK,
-            linewidths=0.4,
-        )
+        left, top = (spread_out(rows.values[shown, at], schema, at) for at in (across, up))
+        ax.scatter(left, top, 14, colours[actual[shown]], edgecolors=INK, linewidths=0.4)
     labels = ColumnLabels.of(schema, target)
-    schema = labels.shown_schema(schema)
-    target = labels.shown_target(target)
+    schema, target = labels.shown_schema(schema), labels.shown_target(target)
     label_axis(ax.xaxis, schema.columns[across])
     label_axis(ax.yaxis, schema.columns[up])
-    keys = [
-        Patch(color=colour, label=text(label))
-        for label, colour in zip(target.classes, colours, strict=True)
-    ]
-    ax.legend(handles=keys, title=text(target.name), loc="upper right")
+    keys = [Patch(color=colour) for colour in colours]
+    ax.legend(keys, list(map(text, target.classes)), title=text(target.name), loc="upper right")
     if set(adapter.inputs) - {across, up}:
         ax.set_title("Other columns are held at typical values", fontsize="medium")
     return ax

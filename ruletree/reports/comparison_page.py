@@ -22,8 +22,7 @@ from ruletree.pages.blocks import (
     estimate_phrase,
     model_description,
 )
-from ruletree.pages.elements import Block, Cell, Items, Lead, TableBlock
-from ruletree.pages.page import LEFT_OUT, SUMMARY, Page
+from ruletree.pages.page import LEFT_OUT, SUMMARY, Block, Cell, Items, Lead, Page, TableBlock
 from ruletree.proofs.assumptions import assumptions_text
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from ruletree._base.intervals import Estimate
 from ruletree._base.tables import as_table, row_labels
 from ruletree._base.wording import Label, count_text, plural, rounded_text
 from ruletree.data.per_row import as_targets
-from ruletree.export.tree_diagram import MAX_LEAVES_ACROSS
+from ruletree.export.diagrams.trees import MAX_LEAVES_ACROSS
 from ruletree.importers.adapter import Adapter
 from ruletree.learn.local.predictor import LocalModel
 from ruletree.measures.classification import ClassEvaluation
@@ -30,12 +30,10 @@ from ruletree.pages.blocks import (
 )
 from ruletree.pages.calculator import PickableRow, calculator, has_calculator
 from ruletree.pages.calibration_blocks import calibration_blocks
-from ruletree.pages.charts import chart_svg
-from ruletree.pages.elements import Block, Cell, Items, Pictures, TableBlock
-from ruletree.pages.local_charts import curve_blocks
-from ruletree.pages.model_pictures import diagram, folding_tree
-from ruletree.pages.page import LEFT_OUT, SUMMARY, Page
+from ruletree.pages.model_pictures import curve_blocks, diagram, folding_tree
+from ruletree.pages.page import LEFT_OUT, SUMMARY, Block, Cell, Items, Page, Pictures, TableBlock
 from ruletree.pages.scorecard_section import add_scorecard
+from ruletree.plots.charts import chart_svg
 from ruletree.plots.error_plot import error_chart
 from ruletree.proofs.rule_check import RuleCheck
 from ruletree.reports.model_findings import ClassLine, ModelFindings, ReportedRule

@@ -7,7 +7,7 @@ from ruletree.measures.holdout import Holdout
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.pages.blocks import estimate_phrase, model_description, model_in_brief, worry_panel
 from ruletree.pages.calibration_blocks import calibration_cautions
-from ruletree.pages.elements import Block, Items, Lead, Panel
+from ruletree.pages.page import Block, Items, Lead, Panel
 from ruletree.reports.model_findings import ModelFindings
 
 _TESTED_ON = {

@@ -6,7 +6,7 @@ from ruletree._base.intervals import read_estimate
 from ruletree.measures.validation import Validation
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.pages.blocks import MAX_LISTED_RULES, estimate_cell
-from ruletree.pages.elements import Block, Cell, TableBlock
+from ruletree.pages.page import Block, Cell, TableBlock
 from ruletree.reports.model_findings import RiskFindings
 
 _LINE_HEADINGS = {"rule": "Rule", "total": "Total", "band": "Predicted risk"}

@@ -232,7 +232,7 @@ def test_what_is_left_out_is_warned_of(format):
 def test_an_earlier_releases_text_for_a_missing_value_is_warned_of(export):
     rules = random_rules(0)
     columns = tuple(
-        replace(column, missing_texts=("-9",), is_from_earlier_release=True)
+        replace(column, missing_texts=("-9",), reads_literally=True)
         for column in rules.schema.columns
     )
     with pytest.warns(rt.RuletreeWarning, match="had '-9' for a missing value"):

@@ -56,11 +56,11 @@ def test_an_option_of_another_format_is_refused():
         export_model(rt.load(MODEL), "sql", max_depth=2)
 
 
-def test_the_formats_for_deployment_leave_the_released_suffixes_alone(cli, tmp_path):
+def test_a_files_suffix_chooses_its_format(cli, tmp_path):
     model = rt.load(MODEL)
     assert cli("export", MODEL, "--format", "python").out == rt.to_python(model)
     assert cli("export", MODEL, "--format", "decision-table").out.startswith("rule,step,")
-    for suffix, format in {"pmml": "pmml", "py": "sympy", "csv": "csv"}.items():
+    for suffix, format in {"pmml": "pmml", "py": "python", "csv": "csv"}.items():
         assert cli("export", MODEL, "--out", f"model.{suffix}").code == 0
         assert (tmp_path / f"model.{suffix}").read_bytes() == export_model(model, format)
 

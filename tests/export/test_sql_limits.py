@@ -43,7 +43,8 @@ class Engine:
     def check(self, model, rows, original=None):
         """The decision, its probability, and that of the first class."""
         first = model.target.classes[0]
-        outputs = {}, {"output": "probability"}, {"output": "probability", "pos_label": first}
+        of_class = {"output": "positive_probability", "pos_label": first}
+        outputs = {}, {"output": "probability"}, of_class
         decided, of_decided, of_first = self.values([self.sql(model, **o) for o in outputs], rows)
         assert decided == (original or model).predict(rows).tolist()
         shares = (original or model).predict_proba(rows)

@@ -25,7 +25,7 @@ def test_the_curve_and_its_band_are_the_models(ax):
     np.testing.assert_allclose(curve, fitted)
     band = ax.collections[1].get_paths()[0].vertices[:, 1]
     assert band.max() == pytest.approx(np.max(fitted + 1.96 * errors), abs=1e-4)
-    assert "negative weight (area)" in ax.get_legend_handles_labels()[1]
+    assert (model.explain([[0.1]])[0].weights < 0).sum() == len(ax.collections[3].get_offsets()) > 0
 
 
 def test_the_band_of_a_probability_is_drawn_within_0_and_1(ax):

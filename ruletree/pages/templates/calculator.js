@@ -1,15 +1,9 @@
 "use strict";
-// Decides one row as `predict` does. reports/calculator.py describes the model that this reads.
+// Decides one row as `predict` does. pages/calculator.py describes the model that this reads.
 // A value is a number, a date in days, a category's code, UNKNOWN, or null where it is missing.
 
 const UNKNOWN = "unknown";
 const DAY = 86400000;
-const COMPARISONS = {
-  "<": (value, threshold) => value < threshold,
-  "<=": (value, threshold) => value <= threshold,
-  ">": (value, threshold) => value > threshold,
-  ">=": (value, threshold) => value >= threshold,
-};
 
 // The value of a field's text, or undefined if that is not one.
 function parsed(column, text) {
@@ -26,17 +20,21 @@ function parsed(column, text) {
   return /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text) ? Number(text) : undefined;
 }
 
-function passes(test, values) {
-  const value = values[test.column];
-  if (value === null) return test.missing;
-  if (value === UNKNOWN) return test.unknown;
-  if (test.codes) return test.codes.includes(value);
-  if (test.operator) return COMPARISONS[test.operator](value, test.threshold);
-  return test.known;
+// A cut lies just above its threshold, or else just below it.
+function isOver(value, [threshold, isAbove]) {
+  return isAbove ? value > threshold : value >= threshold;
+}
+
+function isIn(region, value) {
+  if (value === null) return region.missing;
+  if (value === UNKNOWN) return region.unknown;
+  if (region.codes) return region.codes.includes(value);
+  if (region.lower && !isOver(value, region.lower)) return false;
+  return !(region.upper && isOver(value, region.upper));
 }
 
 function matches(rule, values) {
-  return rule.tests.every((test) => passes(test, values));
+  return rule.regions.every((region) => isIn(region, values[region.column]));
 }
 
 // Each of these gives the answer, the steps that lead to it, and the marks to light up.
@@ -61,13 +59,6 @@ function decideByCard(model, values) {
   return { ...answer, ...result };
 }
 
-// The branch that a value takes, or null if it is shared among all.
-function branchTaken(node, value) {
-  if (value === null || value === UNKNOWN) return node.missing;
-  if (node.routes) return node.routes[value];
-  return node.threshold !== null && value > node.threshold ? 1 : 0;
-}
-
 function decideByTree(model, values) {
   const waiting = [[0, 1]];
   const leaves = [];
@@ -83,13 +74,14 @@ function decideByTree(model, values) {
       leaves.push([node, share]);
       continue;
     }
-    const taken = branchTaken(node, values[node.column]);
-    if (taken !== null) {
-      waiting.push([node.first + taken, share]);
+    // A value that no branch takes is missing, and is shared among all of them.
+    const taken = node.children.find((child) => matches(model.nodes[child], values));
+    if (taken !== undefined) {
+      waiting.push([taken, share]);
       continue;
     }
     isShared = true;
-    for (let child = node.first; child < node.first + node.children; child++) {
+    for (const child of node.children) {
       const weight = model.nodes[child].weight;
       if (weight > 0) waiting.push([child, (share * weight) / node.weight]);
     }

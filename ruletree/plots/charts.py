@@ -1,21 +1,22 @@
-"""A chart as SVG for a page.
+"""A chart as plain data, and as SVG for a page. `axes.py` draws the same data with matplotlib.
 
-Places across are percentages and text is in pixels, so a narrow page squeezes the lines and leaves
-the text its size.
+In the SVG, places across are percentages and text is in pixels, so a narrow page squeezes the lines
+and leaves the text its size.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from html import escape
 from math import ceil
 from textwrap import wrap
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ruletree._base.colours import FADED, INK, MUTED
 from ruletree._base.wording import date_text, exact_text
-from ruletree.export.style import FADED, INK, MUTED, characters_in, text_lines, text_width
-from ruletree.plots.line_chart import LineChart, Series
+from ruletree.export.diagrams.markup import characters_in, text_lines, text_width
 
 _TOP = 26
 _HEIGHT = 220
@@ -23,6 +24,7 @@ _LINE_HEIGHT = 18
 _MAX_STEPS = 5
 _PHONE_WIDTH = 326  # What is left of 390 pixels, without the margins.
 _RADIUS = 3
+_SMALLEST_RADIUS = 1.5
 # For each shape of about a circle's area: its turn, and how far each corner reaches.
 _CORNERS = {
     "square": (1 / 8, [1.25] * 4),
@@ -32,6 +34,46 @@ _CORNERS = {
     "star": (0, [1.3, 0.55] * 5),
 }
 _DASHES = {"-": "none", "--": "7 4", ":": "2 3", "-.": "8 3 2 3"}
+
+Stroke = Literal["-", "--", ":", "-.", ""]
+"""A line's style, as matplotlib writes it. Without one, points stand alone."""
+Scale = Literal["linear", "whole", "log", "date"]
+SHAPES = ("circle", "square", "triangle", "diamond", "wedge")
+"""The shapes that tell marks apart in grey too. A "star" is kept for the one that matters."""
+
+
+@dataclass(frozen=True)
+class Series:
+    """One line or set of points of a chart, with its entry in the legend."""
+
+    label: str
+    x: ArrayLike
+    y: ArrayLike
+    colour: str
+    stroke: Stroke = "-"
+    _: KW_ONLY
+    has_marks: bool = False
+    """Whether each point is marked, which one without a line needs."""
+    shape: str = "circle"
+    radii: ArrayLike | None = None
+    """The radius of each mark, in pixels, if they differ."""
+    interval: tuple[ArrayLike, ArrayLike] | None = None
+    """The lower and the upper ends of a band around a line, or of a bar through each point."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LineChart:
+    """A chart of some series. An axis without limits spans their values."""
+
+    series: Sequence[Series]
+    x_label: str
+    y_label: str
+    x_limits: tuple[float, float] | None = None
+    y_limits: tuple[float, float] | None = None
+    x_scale: Scale = "linear"
+    y_scale: Scale = "linear"
+    mark: tuple[str, float] | None = None
+    """The label and the place of an upright line."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +92,7 @@ class _Axis:
         return _Axis(low, high if high > low else low + (abs(low) or 1), scale)
 
     def shares(self, values: ArrayLike) -> np.ndarray:
-        """How far along the axis each value lies."""
+        """Return how far along the axis each value lies, from 0 to 1."""
         scaled = np.log if self.scale == "log" else np.asarray
         low, high = scaled([self.low, self.high])
         return (scaled(np.asarray(values, float)) - low) / (high - low)
@@ -62,23 +104,20 @@ class _Axis:
                 return 10 ** exponents[:: len(exponents) // (_MAX_STEPS + 1) + 1]
         least = (self.high - self.low) / _MAX_STEPS
         steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10])
-        step = max(
-            steps[steps >= least * (1 - 1e-9)][0], 1 if self.scale in ("whole", "date") else 0
-        )
+        step = max(steps[steps >= least * (1 - 1e-9)][0], int(self.scale in ("whole", "date")))
         return step * np.arange(np.ceil(self.low / step - 1e-9), self.high / step + 1e-9)
 
-    def tick_text(self, tick: float) -> str:
-        return date_text(tick) if self.scale == "date" else exact_text(float(f"{tick:.10g}"))
-
     def labelled_ticks(self, characters: int) -> list[tuple[float, str]]:
-        """The share along the axis and the text of as many ticks as fit so many characters."""
+        """Return the place and the text of as many ticks as fit in so many characters."""
         ticks = self.ticks()
-        texts = [self.tick_text(tick) for tick in ticks]
+        as_text = date_text if self.scale == "date" else exact_text
+        texts = [as_text(float(f"{tick:.10g}")) for tick in ticks]
         step = ceil(len(ticks) * (max(map(len, texts), default=0) + 1) / characters) or 1
         return list(zip(self.shares(ticks).tolist(), texts, strict=True))[::step]
 
 
 def chart_svg(chart: LineChart) -> bytes:
+    """Draw a chart as an <svg> element, with its legend below it."""
     across = _Axis.of(chart.x_limits, [series.x for series in chart.series], chart.x_scale)
     heights = [own for series in chart.series for own in (series.y, *(series.interval or ()))]
     up = _Axis.of(chart.y_limits, heights, chart.y_scale)
@@ -115,7 +154,7 @@ def chart_svg(chart: LineChart) -> bytes:
 
 
 def _wrapped(text: str, characters: int) -> list[str]:
-    """A word is broken only if it is longer than a line, and would be cut off."""
+    """Break a text into lines, and within a word only if that is longer than a line."""
     return [part for line in text_lines(text, characters) for part in wrap(line, characters)]
 
 
@@ -177,6 +216,7 @@ def _line(points: str, colour: str, stroke: str) -> str:
 
 
 def _mark(x: str, y: float, series: Series, radius: float) -> str:
+    radius = max(radius, _SMALLEST_RADIUS)
     style = f'fill="{series.colour}"'
     if series.radii is not None and radius > 2:  # They overlap.
         style += f' fill-opacity="0.75" stroke="{INK}" stroke-width="0.6"'

@@ -4,11 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from math import frexp
-from typing import ClassVar
 
 from sqlglot import exp
 from sqlglot.dialects import sqlite
-from sqlglot.dialects.dialect import DialectType
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import MISSING_WORDS, Label, date_text, exact_text
@@ -22,7 +20,7 @@ _MAX_COPIED_TEXT = 1_000_000
 def in_groups(
     terms: Sequence[str], joined: Callable[[Sequence[str]], str], size: int = MAX_TERMS
 ) -> str:
-    """One expression of all terms, from groups of them that are joined in turn."""
+    """Join the terms in groups of at most `size`, and those in turn, until one is left."""
     while len(terms) > 1:
         groups = (terms[at : at + size] for at in range(0, len(terms), size))
         terms = [joined(group) if len(group) > 1 else group[0] for group in groups]
@@ -34,14 +32,25 @@ def sum_of(terms: Sequence[str]) -> str:
 
 
 class Dialect:
-    """The forms that most engines share. A subclass overrides those in which its engine differs."""
+    """The SQL that most engines share. A subclass overrides that in which its engine differs."""
 
-    name: ClassVar[str]
-    ignores_case: ClassVar[bool] = True
+    name: str
+    ignores_case = True
     """Whether quoted names that differ only in case are the same name."""
-    _greatest: ClassVar[str] = "GREATEST"
-    _double: ClassVar[str] = "DOUBLE"
-    _text: ClassVar[str] = "TEXT"
+    nan: str | None = "CAST('NaN' AS DOUBLE)"
+    """NaN, if the engine has it. There it equals itself, and is above all other numbers."""
+    infinity = "CAST('Infinity' AS DOUBLE)"
+    truncated = "TRUNC({0})"
+    """A template for a number without its fraction."""
+    one_row = "SELECT {0}"
+    """A template for a subquery that computes each of its columns once."""
+    _greatest = "GREATEST"
+    _double = "DOUBLE"
+    _text = "TEXT"
+    # Templates for what only some engines have or need.
+    _is_float32 = ""
+    _sum_of_list = ""
+    _look_up_in_list = ""
 
     def identifier(self, name: str) -> str:
         if not self._allows_name(name):
@@ -51,87 +60,66 @@ class Dialect:
     def literal(self, value: Label) -> str:
         if isinstance(value, str):
             return self._text_literal(value)
-        if isinstance(value, float):
-            return self._float_literal(value)
-        return str(value).upper()
+        return self._float_literal(value) if isinstance(value, float) else str(value).upper()
 
     def date_literal(self, days: float) -> str:
         return f"DATE {self.literal(date_text(days))}"
 
     def value_of(self, column: Column) -> str:
-        """A column's value as a double, a day or a category."""
+        """Read a column's value as a double, a day or a category."""
         name = self.identifier(column.name)
         if column.has_categories:
             return name
-        return f"CAST({name} AS {'DATE' if column.is_date else self._double})"
+        return f"CAST({name} AS DATE)" if column.is_date else self.as_double(name)
 
     def number_or_boolean(self, column: Column) -> str:
-        """`value_of`, for a column of numbers that the table may hold as Booleans."""
+        """Read as a double a column of numbers that the table may hold as Booleans."""
         return self.value_of(column)
 
     def as_text(self, column: Column) -> str:
         return f"CAST({self.identifier(column.name)} AS {self._text})"
 
+    def as_double(self, expression: str) -> str:
+        return f"CAST({expression} AS {self._double})"
+
     def number_if_any(self, column: Column) -> str:
-        """The number that a value of any type spells, or else NULL."""
+        """Read the number that a value of any type spells, or else NULL."""
         return f"TRY_CAST({self.as_text(column)} AS {self._double})"
 
     def by_float_type(self, column: Column, for_float32: float, otherwise: float) -> str:
-        """The first as a float32 if the table's column is of that type, or else the other."""
+        """Write one number for a table that holds the column as float32, and one for others."""
+        if not self._is_float32:
+            return self.literal(otherwise)
         narrow = f"CAST({self.literal(for_float32)} AS REAL)"
-        test = self._is_float32(self.identifier(column.name))
+        test = self._is_float32.format(self.identifier(column.name))
         return f"CASE WHEN {test} THEN {narrow} ELSE {self.literal(otherwise)} END"
-
-    def truncated(self, number: str) -> str:
-        return f"TRUNC({number})"
-
-    def one_row(self, columns: str) -> str:
-        """A subquery that computes each of these once."""
-        return f"SELECT {columns}"
 
     def greatest(self, terms: Sequence[str]) -> str:
         return in_groups(terms, lambda group: f"{self._greatest}({', '.join(group)})")
 
     def looked_up(self, value: str, keys: Sequence[str], results: Sequence[str]) -> str:
-        """The result of the first key that equals the value."""
+        """Choose the result of the first key that equals the value."""
+        # DuckDB and Spark copy a CASE's value into each WHEN.
+        if self._look_up_in_list and len(value) * len(keys) >= _MAX_COPIED_TEXT:
+            lists = {"keys": ", ".join(keys), "results": ", ".join(results)}
+            return self._look_up_in_list.format(value=value, **lists)
         cases = (f"  WHEN {key} THEN {result}" for key, result in zip(keys, results, strict=True))
         return "\n".join([f"CASE {value}", *cases, "END"])
 
     def float32_sum(self, terms: Sequence[str], free_name: Callable[[str], str]) -> str:
-        """From left to right, rounded to float32 at each step. `free_name` shuns the columns'."""
+        """Add from left to right, and round to float32 at each step, as XGBoost does.
+
+        `free_name` quotes a name for a subquery's column, which hides none of the table's.
+        """
         narrow = [f"CAST({term} AS REAL)" for term in terms]
-        return (
-            sum_of(narrow) if len(terms) <= 2 * MAX_TERMS else self._sum_of_list(",\n".join(narrow))
-        )
-
-    def _sum_of_list(self, listed: str) -> str:
-        """For an engine that has float32. Likewise `_is_float32`."""
-        raise NotImplementedError
-
-    def _is_float32(self, name: str) -> str:
-        raise NotImplementedError
-
-    @property
-    def infinity(self) -> str:
-        return self.as_double("'Infinity'")
-
-    def as_double(self, expression: str) -> str:
-        return f"CAST({expression} AS {self._double})"
+        is_short = len(terms) <= 2 * MAX_TERMS
+        return sum_of(narrow) if is_short else self._sum_of_list.format(",\n".join(narrow))
 
     def is_not(self, column: Column, value: str, listed: str) -> str:
-        """Whether a category is present, and not among these literals, if there are any."""
+        """Test that a category is present, and is none of the listed literals, if any."""
         test = f"{value} NOT IN ({listed})" if listed else f"{value} IS NOT NULL"
         can_be_nan = not any(isinstance(category, str | bool) for category in column.categories)
         return f"{test} AND {value} <> {self.nan}" if can_be_nan and self.nan else test
-
-    @property
-    def nan(self) -> str | None:
-        """NaN, if the engine has it. There it equals itself, and is above all other numbers."""
-        return f"CAST('NaN' AS {self._double})"
-
-    @property
-    def _quoting(self) -> DialectType:
-        return self.name
 
     def _allows_name(self, name: str) -> bool:
         return name != ""
@@ -139,39 +127,36 @@ class Dialect:
     def _quoted(self, expression: exp.Identifier | exp.Literal) -> str:
         if "\0" in expression.this:
             raise RuletreeError(f"SQL cannot hold the NUL character in {expression.this!r}.")
-        return expression.sql(self._quoting)
+        return expression.sql(_BacktickQuoting if self.name == "sqlite" else self.name)
 
     def _text_literal(self, text: str) -> str:
         return self._quoted(exp.Literal.string(text))
 
     def _float_literal(self, number: float) -> str:
-        """With an exponent, since without one it would be a decimal and not a double."""
+        """Write an exponent, without which the number would be a decimal and not a double."""
         text = exact_text(number)
         return text if "e" in text else f"{text}e0"
 
 
 class DuckDB(Dialect):
     name = "duckdb"
-
-    def looked_up(self, value: str, keys: Sequence[str], results: Sequence[str]) -> str:
-        if len(value) * len(keys) < _MAX_COPIED_TEXT:  # It copies a CASE's value into each WHEN.
-            return super().looked_up(value, keys, results)
-        return f"[{', '.join(results)}][LIST_POSITION([{', '.join(keys)}], {value})]"
-
-    def _sum_of_list(self, listed: str) -> str:
-        return f"LIST_REDUCE([{listed}], LAMBDA total, term: total + term)"
-
-    def _is_float32(self, name: str) -> str:
-        return f"TYPEOF({name}) = 'FLOAT'"
+    _is_float32 = "TYPEOF({0}) = 'FLOAT'"
+    _sum_of_list = "LIST_REDUCE([{0}], LAMBDA total, term: total + term)"
+    _look_up_in_list = "[{results}][LIST_POSITION([{keys}], {value})]"
 
 
 class Postgres(Dialect):
     name = "postgres"
     ignores_case = False
+    nan = "CAST('NaN' AS FLOAT8)"
+    infinity = "CAST('Infinity' AS FLOAT8)"
+    one_row = "SELECT {0} OFFSET 0"  # Or it would copy each column to wherever it is named.
     _double = "FLOAT8"
+    _is_float32 = "PG_TYPEOF({0}) = 'real'::REGTYPE"
+    _sum_of_list = "(SELECT SUM(term) FROM UNNEST(ARRAY[{0}]) AS term)"
 
     def number_or_boolean(self, column: Column) -> str:
-        """Only a cast by way of text is allowed from both, and it keeps every digit."""
+        """Cast by way of text, which is allowed from any type, and keeps every digit."""
         name = self.identifier(column.name)
         return (
             f"CASE PG_TYPEOF({name}) WHEN 'boolean'::REGTYPE THEN {name}::INT "
@@ -183,78 +168,53 @@ class Postgres(Dialect):
         pattern = "^([-+]?[0-9]{0,30}[.]?[0-9]{1,30}(e[-+]?[0-9]{1,2})?|NaN)$"
         return f"CASE WHEN {text} ~ '{pattern}' THEN {self.as_double(text)} END"
 
-    def one_row(self, columns: str) -> str:
-        return f"SELECT {columns} OFFSET 0"  # Or it would copy each to wherever it is named.
-
-    def _sum_of_list(self, listed: str) -> str:
-        return f"(SELECT SUM(term) FROM UNNEST(ARRAY[{listed}]) AS term)"
-
-    def _is_float32(self, name: str) -> str:
-        return f"PG_TYPEOF({name}) = 'real'::REGTYPE"
-
     def _float_literal(self, number: float) -> str:
         return f"'{exact_text(number)}'::FLOAT8"
 
 
 class Spark(Dialect):
-    """Spark puts the value of a variable in place of ${name}, even between quotes."""
+    """Spark SQL, which puts the value of a variable in place of ${name}, even between quotes."""
 
     name = "spark"
+    truncated = "({0} - {0} % 1)"
     _text = "STRING"
-
-    def truncated(self, number: str) -> str:
-        return f"({number} - {number} % 1)"
-
-    def looked_up(self, value: str, keys: Sequence[str], results: Sequence[str]) -> str:
-        if len(value) * len(keys) < _MAX_COPIED_TEXT:  # It copies a CASE's value into each WHEN.
-            return super().looked_up(value, keys, results)
-        position = f"CAST(ARRAY_POSITION(ARRAY({', '.join(keys)}), {value}) AS INT)"
-        return f"ELEMENT_AT(ARRAY({', '.join(results)}), {position})"
-
-    def _sum_of_list(self, listed: str) -> str:
-        return f"AGGREGATE(ARRAY({listed}), CAST(0 AS REAL), (total, term) -> total + term)"
-
-    def _is_float32(self, name: str) -> str:
-        return f"TYPEOF({name}) = 'float'"
+    _is_float32 = "TYPEOF({0}) = 'float'"
+    _sum_of_list = "AGGREGATE(ARRAY({0}), CAST(0 AS REAL), (total, term) -> total + term)"
+    _look_up_in_list = (
+        "ELEMENT_AT(ARRAY({results}), CAST(ARRAY_POSITION(ARRAY({keys}), {value}) AS INT))"
+    )
 
     def _allows_name(self, name: str) -> bool:
         return super()._allows_name(name) and "${" not in name
 
     def _text_literal(self, text: str) -> str:
-        """Spark reads \\v, \\f and \\a as letters, and older versions of sqlglot write those."""
-        escaped = re.sub(r"[\\']", r"\\\g<0>", text)
-        return (
-            "'"
-            + re.sub(r"[\x00-\x1f]|\$(?=\{)", lambda sign: f"\\u{ord(sign[0]):04x}", escaped)
-            + "'"
-        )
+        """Escape by hand: old sqlglot writes \\v, \\f and \\a, which Spark reads as letters."""
+        text = re.sub(r"[\\']", r"\\\g<0>", text)
+        text = re.sub(r"[\x00-\x1f]|\$(?=\{)", lambda sign: f"\\u{ord(sign[0]):04x}", text)
+        return f"'{text}'"
 
 
 class _BacktickQuoting(sqlite.SQLite):
-    """SQLite takes a name in double quotes for a text, if no such column exists."""
+    """Names in backticks. SQLite takes one in double quotes for a text, if no column has it."""
 
     class Tokenizer(sqlite.SQLite.Tokenizer):
         IDENTIFIERS = ["`"]  # noqa: RUF012
 
 
 class SQLite(Dialect):
-    """SQLite has no Booleans, and any column can hold text, as after a CSV file is imported."""
+    """SQLite, which has no Booleans, NaN or float32, and where any column can hold text."""
 
     name = "sqlite"
+    nan = None
+    infinity = "9e999"
+    truncated = "CAST({0} AS INTEGER)"
     _greatest = "MAX"
-
-    def by_float_type(self, column: Column, for_float32: float, otherwise: float) -> str:
-        """It has no float32, and cannot tell a number that was one."""
-        return self.literal(otherwise)
 
     def number_if_any(self, column: Column) -> str:
         return f"CASE {_numbers(self.identifier(column.name), 'REAL')} END"
 
-    def truncated(self, number: str) -> str:
-        return f"CAST({number} AS INTEGER)"
-
     def float32_sum(self, terms: Sequence[str], free_name: Callable[[str], str]) -> str:
-        """Veltkamp's splitting by 2**29 + 1 rounds a double to the 24 bits of a float32."""
+        """Round each sum to the 24 bits of a float32 by Veltkamp's splitting, with 2**29 + 1."""
         n, total = free_name("terms"), free_name("total")
         rounded = f"({total} * 536870913 - ({total} * 536870913 - {total}))"
         # In two steps, so that finding a term takes few comparisons.
@@ -269,10 +229,6 @@ class SQLite(Dialect):
             f"SELECT {n} + 1, {rounded} + {term} FROM sums WHERE {n} < {len(terms)}) "
             f"SELECT {rounded} FROM sums WHERE {n} = {len(terms)})"
         )
-
-    @property
-    def infinity(self) -> str:
-        return "9e999"
 
     def date_literal(self, days: float) -> str:
         text = date_text(days)
@@ -302,24 +258,15 @@ class SQLite(Dialect):
         if any(isinstance(category, str) for category in column.categories):
             return test
         # Among numbers, `value_of` is NULL for any text. But only some texts are missing values.
-        words = ", ".join(
-            map(self.literal, sorted({*MISSING_WORDS, *map(str.lower, column.recoded)}))
-        )
+        missing = sorted({*MISSING_WORDS, *map(str.lower, column.recoded)})
+        words = ", ".join(map(self.literal, missing))
         is_word = f"LOWER(TRIM({self.identifier(column.name)})) NOT IN ({words})"
         return f"CASE WHEN {self.value_of(column)} IS NULL THEN {is_word} ELSE {test} END"
 
-    @property
-    def nan(self) -> None:
-        return None
-
-    @property
-    def _quoting(self) -> DialectType:
-        return _BacktickQuoting
-
     def _float_literal(self, number: float) -> str:
-        """SQLite may read a decimal as the float next to it, but it is exact on integers.
+        """Write a float by way of integers, since SQLite may read a decimal as its neighbour.
 
-        So 0.35 is written (35.0 / 100), and a longer number as an integer and a power of two.
+        So 0.35 is (35.0 / 100), and a longer number is an integer times a power of two.
         """
         decimal = Decimal(exact_text(number))
         places = max(0, -int(decimal.as_tuple().exponent))
@@ -338,7 +285,7 @@ class SQLite(Dialect):
 
 
 def _numbers(name: str, as_type: str) -> str:
-    """SQLite's WHENs for a number, or a text that is wholly a number, true or false.
+    """Write SQLite's WHENs for a number, or a text that is wholly a number, true or false.
 
     CAST reads 'NA' as 0 and '1,200' as 1. A comparison converts only a text that is all number.
     """
@@ -349,7 +296,7 @@ def _numbers(name: str, as_type: str) -> str:
 
 
 def _refusing(name: str, expected: str) -> str:
-    """SQLite's WHEN for any other text with a digit, such as '$12', which is not a missing value.
+    """Write SQLite's WHEN that stops the query at a text such as '$12', which is not missing.
 
     Only a trigger can raise an error of its own. But a bad JSON path is quoted in the message.
     """

@@ -1,0 +1,1 @@
+"""A model as a Graphviz diagram. `drawing.py` has the table of the forms that are drawn."""

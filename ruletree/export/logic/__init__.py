@@ -1,0 +1,1 @@
+"""A model as logic: SymPy formulas, their simplification, and their text and LaTeX."""

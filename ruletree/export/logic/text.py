@@ -1,0 +1,155 @@
+"""The logic of a model as plain text and as LaTeX. Neither needs SymPy."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ruletree._base.wording import exact_text, label_text, name_text
+from ruletree.export.exportable import writer_for
+from ruletree.export.logic.normal_form import NormalForm
+from ruletree.model.core.condition import Condition, bracketed, phrases
+from ruletree.model.core.form import condition_notes
+from ruletree.model.core.predictor import OwnModel, predictor_of
+from ruletree.model.core.region import Box, box_conditions
+from ruletree.model.rules.rule_set import DecidedByOneRule, rule_set_heading, rule_set_notes
+from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.scorecard import Scorecard, risk_formula, scorecard_heading
+
+_KEY = "A prediction is made exactly when its formula holds: ¬ is not, ∧ and, ∨ or (loosest)."
+_SUM_KEY = "A condition in brackets is 1 if it holds, and else 0."
+_LATEX_OPERATORS = {"": r"\phantom{\vee}", "∨": r"\vee", "∧": r"\wedge", "+": "+", "-": "-"}
+_LATEX_ESCAPES = str.maketrans(
+    {character: f"\\{character}" for character in "#$%&_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",
+        "`": r"\`{}",
+        "-": "-{}",  # Two in a row would become a dash.
+        "<": "$<$",
+        ">": "$>$",
+        "≤": r"$\le$",
+        "≥": r"$\ge$",
+        "¬": r"$\neg$",
+        "∧": r"$\wedge$",
+        "∨": r"$\vee$",
+        "⇔": r"$\iff$",
+    }
+)
+
+
+class _Line(NamedTuple):
+    """A line of a formula. The indent is 1 to start a part of it, and 2 to continue that."""
+
+    text: str
+    indent: int = 0
+    operator: str = ""
+
+    def plain(self) -> str:
+        margin = f"{'  ' * self.indent}{self.operator or ' '} " if self.indent else ""
+        return margin + self.text
+
+    def latex(self) -> str:
+        margin = r"\quad" * self.indent + rf" {_LATEX_OPERATORS[self.operator]}\;"
+        return rf"&{margin if self.indent else ''} \text{{{self.text.translate(_LATEX_ESCAPES)}}}"
+
+
+class WrittenLogic(NamedTuple):
+    """A model's formulas, laid out in lines, and the notes on how to read them."""
+
+    formulas: list[list[_Line]]
+    notes: list[str]
+    imitation_heading: str
+    """The heading of a model that imitates another. It is empty for any other."""
+
+    def plain(self) -> str:
+        blocks = ["\n".join(line.plain() for line in formula) for formula in self.formulas]
+        return "\n\n".join(filter(None, [self.imitation_heading, *blocks, "\n".join(self.notes)]))
+
+    def latex(self) -> str:
+        lines = [_Line("An imitation of another model.")] if self.imitation_heading else []
+        lines += [line for formula in self.formulas for line in formula]
+        body = " \\\\\n".join(line.latex() for line in lines)
+        return f"\\begin{{align*}}\n{body}\n\\end{{align*}}"
+
+
+def written_rules(form: NormalForm) -> WrittenLogic:
+    """Write the simplified formula of each prediction of a list or a tree."""
+    rules = form.rules
+
+    def conditions_of(box: Box) -> tuple[Condition, ...]:
+        return box_conditions(box, rules.schema, rules.is_not_columns)
+
+    def factors_of(box: Box) -> list[str]:
+        return [bracketed(text) for text, _ in phrases(conditions_of(box))]
+
+    formulas = []
+    derived: list[Condition] = []
+    for prediction, implicants in form.simplified.items():
+        statement = f"{name_text(rules.target.name)} = {label_text(prediction)}  ⇔"
+        lines = [_Line(statement if implicants else f"{statement}  false")]
+        for index, implicant in enumerate(implicants):
+            exceptions = [f"¬({' ∧ '.join(factors_of(box))})" for box in implicant.exceptions]
+            first, *others = factors_of(implicant.box) + exceptions or ["true"]
+            lines.append(_Line(first, 1, "∨" if index > 0 else ""))
+            lines += [_Line(factor, 2, "∧") for factor in others]
+            derived += conditions_of(implicant.box)
+        formulas.append(lines)
+    heading = rule_set_heading(rules) if rules.target.imitates else ""
+    return WrittenLogic(formulas, [_KEY, *rule_set_notes(rules, derived)], heading)
+
+
+def written_scorecard(card: Scorecard) -> WrittenLogic:
+    """Write a scorecard's total, decision and risk as formulas."""
+    scoring = [line for item in card_items(card) for line in item.lines if line.points]
+    lines = [_Line("total =" if scoring else "total = 0")]
+    for line in scoring:
+        lines.append(_Line(f"{abs(line.points)} [{line.text}]", 1, "+" if line.points > 0 else "-"))
+    positive, negative = map(card.target.prediction_text, (card.pos_label, card.neg_label))
+    lines.append(_Line(f"{positive}  ⇔  total ≥ {card.cut_off}"))
+    lines.append(_Line(f"{negative}  ⇔  total < {card.cut_off}"))
+    if formula := risk_formula(card):
+        lines.append(_Line(f"P({positive}) = {formula}"))
+    for stated in card.stated_risks:
+        risk = f"{exact_text(stated.risk)} at a total of {stated.totals_text}, as stated"
+        lines.append(_Line(f"P({positive}) = {risk}"))
+    conditions = list(card.conditions)
+    notes = [_SUM_KEY, *condition_notes(conditions, card.schema)] if conditions else []
+    return WrittenLogic([lines], notes, scorecard_heading(card) if card.target.imitates else "")
+
+
+_WRITERS: dict[type, Callable[..., WrittenLogic]] = {
+    DecidedByOneRule: lambda model: written_rules(NormalForm(model)),
+    Scorecard: written_scorecard,
+}
+
+
+def to_logic_text(model: OwnModel) -> str:
+    """Write the model's simplified formulas, as printing the result of `to_sympy` does."""
+    predictor = predictor_of(model)
+    return writer_for(predictor, _WRITERS)(predictor).plain()
+
+
+def to_latex(model: OwnModel) -> str:
+    """Write the model's simplified formulas as an amsmath `align*` environment."""
+    predictor = predictor_of(model)
+    return writer_for(predictor, _WRITERS)(predictor).latex()
+
+
+# The steps of `to_logic_text`, for a caller that takes them one by one.
+
+
+def rules_and_terms(model: DecidedByOneRule) -> tuple[DecidedByOneRule, NormalForm]:
+    return model.as_rules(), NormalForm(model)
+
+
+def simplified_terms(form: NormalForm, _: object) -> WrittenLogic:
+    return written_rules(form)
+
+
+def logic_text(written: WrittenLogic, _: object) -> str:
+    return written.plain()
+
+
+sum_text = to_logic_text

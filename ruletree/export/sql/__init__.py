@@ -1,0 +1,1 @@
+"""A model as SQL: the query for each form, its conditions, and what differs between engines."""

@@ -1,0 +1,286 @@
+"""A model as a SQL expression that decides as `predict` does."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from math import log
+
+import numpy as np
+
+from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.options import check_option, one_of
+from ruletree._base.wording import Label
+from ruletree.export.exportable import free_name, warn_of_differences, writer_for
+from ruletree.export.sql.conditions import ConditionWriter
+from ruletree.export.sql.dialects import DIALECTS, in_groups, sum_of
+from ruletree.model.core.predictor import OwnModel, predictor_of
+from ruletree.model.rules.rule_set import NO_PROBABILITIES_NOTE, DecidedByOneRule
+from ruletree.model.sums.bands import possible_totals
+from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.sums.scorecard import NO_RISKS_NOTE, Scorecard
+from ruletree.model.trees.routing import NONE
+
+# It leaves out the other model's name, which is the user's text and could end the comment early.
+_IMITATION_NOTICE = "/* This is an imitation of another model, not that model. */\n"
+_STATED_NOTICE = "/* These risks are stated by the card, and were not measured. */\n"
+_MAX_TREES_IN_ORDER = 250  # More are added in groups, which can change a double's last digit.
+# PostgreSQL stops where a power of e, or the ratio of two, is too large or too small for a double.
+_SAFE_EXPONENT = 350.0
+_MAX_EXPONENT = log(np.finfo(np.float64).max)
+_LEAST_EXPONENT = -745.0
+
+Outputs = dict[str, Callable[[], str]]
+"""By the name of each output that a model has, the function that writes its expression."""
+
+
+def to_sql(
+    model: OwnModel,
+    *,
+    dialect: str = "duckdb",
+    output: str = "prediction",
+    table: str | None = None,
+    pos_label: Label | None = None,
+) -> str:
+    """Write SQL that gives what `predict` does, also for NULL, NaN and unseen categories.
+
+    Args:
+        model: A fitted rule, tree or scorecard estimator, the model inside one, or the result of
+            `import_model`.
+        dialect: "duckdb", "sqlite", "postgres" (or "postgresql") or "spark".
+        output: "prediction", its "probability", the "positive_probability" of `pos_label`, or the
+            "rule" number, which is 0 for the default. A scorecard has its "total" in place of a
+            rule, and a booster its raw "score".
+        table: With a table's name, give instead a whole SELECT of its columns and all the outputs.
+            Dots separate the catalog and the schema from the name.
+        pos_label: The class of the output "positive_probability", which it adds to a SELECT. By
+            default the model's own, if it has one.
+
+    Returns:
+        A CASE expression, or with `table` a SELECT statement.
+
+    Examples:
+        >>> import sqlite3
+        >>> import ruletree as rt
+        >>> X, y = {"age": [20, 25, 60, 70]}, ["no", "no", "yes", "yes"]
+        >>> sql = rt.to_sql(rt.TreeClassifier().fit(X, y), dialect="sqlite")
+        >>> database = sqlite3.connect(":memory:")
+        >>> database.execute(f"SELECT {sql} FROM (SELECT 65 AS age)").fetchall()
+        [('yes',)]
+        >>> database.close()
+    """
+    check_option("dialect", dialect, one_of(*DIALECTS))
+    predictor = predictor_of(model)
+    target = predictor.target
+    write = writer_for(predictor, _WRITERS)
+    warn_of_differences(predictor, "SQL", "NULL")
+    positive = target.pos_label if pos_label is None else target.stated_pos_label(pos_label)
+    outputs = write(predictor, ConditionWriter(predictor, DIALECTS[dialect]), positive)
+    if output == "positive_probability" and output not in outputs and "probability" in outputs:
+        raise RuletreeError('output="positive_probability" needs pos_label.')
+    if output == "probability" and pos_label is not None and table is None:
+        raise RuletreeError('For the probability of pos_label, use output="positive_probability".')
+    check_option("output", output, one_of(*outputs))
+    notice = _IMITATION_NOTICE if target.imitates else ""
+    if table is None:
+        return notice + outputs[output]()
+    quoted = DIALECTS[dialect].identifier
+    taken = [*predictor.schema.positions, target.name]
+    added = [f",\n{own()} AS {quoted(free_name(name, taken))}" for name, own in outputs.items()]
+    return f"{notice}SELECT *{''.join(added)}\nFROM {'.'.join(map(quoted, table.split('.')))}"
+
+
+def _rule_outputs(
+    model: DecidedByOneRule, conditions: ConditionWriter, pos_label: Label | None
+) -> Outputs:
+    """Write each output of a list or a tree as a CASE, with a WHEN for each rule."""
+    rules = model.as_rules()
+    tests = list(map(conditions.matches, rules))
+
+    def case(values: Sequence[Label]) -> str:
+        *results, default = map(conditions.dialect.literal, values)
+        lines = [f"  WHEN {test} THEN {own}" for test, own in zip(tests, results, strict=True)]
+        return "\n".join(["CASE", *lines, f"  ELSE {default}", "END"]) if lines else default
+
+    def figure(values: np.ndarray) -> str:
+        if rules.lacks_probabilities.any():
+            warn(NO_PROBABILITIES_NOTE)
+        return case(values.tolist())
+
+    figures = rules.target.output_columns(rules.rule_predictions, rules.rule_outputs, pos_label)
+    return {
+        "prediction": partial(case, [rule.prediction for rule in rules.listed_rules]),
+        **{name: partial(figure, values) for name, values in figures.items()},
+        "rule": partial(case, [*range(1, len(rules) + 1), 0]),
+    }
+
+
+def _card_outputs(card: Scorecard, conditions: ConditionWriter, pos_label: Label | None) -> Outputs:
+    """Write a scorecard's total as a sum with a CASE for each rule, and the rest from that."""
+    dialect = conditions.dialect
+    cases = [
+        f"CASE WHEN {conditions.matches(rule)} THEN {points} ELSE 0 END"
+        for rule, points in zip(card.rules, card.points, strict=True)
+    ]
+    total = in_groups(cases, sum_of) if cases else "0"
+    yes, no = map(dialect.literal, (card.pos_label, card.neg_label))
+    totals = np.array(possible_totals(card))
+
+    def figure(values: np.ndarray) -> str:
+        if not card.has_risks:
+            warn(NO_RISKS_NOTE)
+        # A look-up gives the very floats of `predict_proba`. EXP would not, and SQLite may lack it.
+        results = list(map(dialect.literal, values.tolist()))
+        notice = _STATED_NOTICE if card.stated_risks else ""
+        return notice + dialect.looked_up(total, list(map(str, totals)), results)
+
+    figures = card.target.output_columns(card.labels_of(totals), card.outputs_of(totals), pos_label)
+    return {
+        "prediction": lambda: f"CASE WHEN {total} >= {card.cut_off} THEN {yes} ELSE {no} END",
+        **{name: partial(figure, values) for name, values in figures.items()},
+        "total": lambda: total,
+    }
+
+
+def _ensemble_outputs(
+    model: Ensemble, conditions: ConditionWriter, pos_label: Label | None
+) -> Outputs:
+    """Write an ensemble's scores as sums with a CASE for each tree, and the rest by its link."""
+    writer = _EnsembleWriter(model, conditions)
+    outputs: Outputs = {"prediction": lambda: writer.linked(writer.scores[0])}
+    if model.target.has_probabilities:
+        outputs = {"prediction": writer.decision, "probability": partial(writer.probability, None)}
+    if pos_label is not None:
+        outputs["positive_probability"] = partial(writer.probability, model.target.code(pos_label))
+    if model.link.n_scores == 1:
+        outputs["score"] = lambda: writer.scores[0]
+    return outputs
+
+
+_WRITERS: dict[type, Callable[..., Outputs]] = {
+    DecidedByOneRule: _rule_outputs,
+    Scorecard: _card_outputs,
+    Ensemble: _ensemble_outputs,
+}
+
+
+class _EnsembleWriter:
+    """A writer of an ensemble's raw scores, and of what its link makes of them."""
+
+    def __init__(self, model: Ensemble, conditions: ConditionWriter) -> None:
+        self._model = model
+        self._conditions = conditions
+        self._dialect = conditions.dialect
+        self._labels = list(map(self._dialect.literal, model.target.classes))
+        self._subtree_sizes = [1] * len(model.nodes)
+        for node, parent in reversed(list(enumerate(model.parents.tolist()))):
+            if parent != NONE:
+                self._subtree_sizes[parent] += self._subtree_sizes[node]
+
+    def decision(self) -> str:
+        """Write the class that the scores decide."""
+        link, dialect, labels = self._model.link, self._dialect, self._labels
+        if link.function == "logistic":
+            score, code, least = self.scores[0], 1, link.cut_off
+        elif link.vote_threshold is not None:
+            code, least = link.vote_threshold
+            score = self.scores[code]
+        else:
+            return dialect.looked_up(dialect.greatest(self.scores), self.scores, labels)
+        test = f"{score} >= {dialect.literal(least)}"
+        return f"CASE WHEN {test} THEN {labels[code]} ELSE {labels[1 - code]} END"
+
+    def probability(self, code: int | None) -> str:
+        """Write the probability of the class with this code, or with None of the predicted one."""
+        link, dialect, scores = self._model.link, self._dialect, self.scores
+        if code is None and not link.decides_likeliest:
+            first, second = map(self.probability, (0, 1))
+            return f"CASE {self.decision()} WHEN {self._labels[0]} THEN {first} ELSE {second} END"
+        if link.function == "logistic":
+            sign = {None: "ABS", 0: "-", 1: ""}[code]
+            return self.linked(f"({sign}({scores[0]}))")
+        score = dialect.greatest(scores) if code is None else scores[code]
+        if link.function == "identity":
+            return score
+        if self._largest_score <= _SAFE_EXPONENT:
+            return f"EXP({score}) / {in_groups([f'EXP({own})' for own in scores], sum_of)}"
+        # Each power is of a difference from that score, which a subquery spares writing each time.
+        names = [self._free_name(f"score {index}") for index in range(len(scores) + 1)]
+        columns = ", ".join(map("{} AS {}".format, [score, *scores], names))
+        powers = [f"EXP({self._clamped(f'{name} - {names[0]}')})" for name in names[1:]]
+        subquery = dialect.one_row.format(columns)
+        return f"(SELECT 1 / {in_groups(powers, sum_of)} FROM ({subquery}) AS scores)"
+
+    def linked(self, score: str) -> str:
+        """Apply the link's function to one score."""
+        link, literal = self._model.link, self._dialect.literal
+        is_safe = self._largest_score * link.steepness <= _SAFE_EXPONENT
+        if link.function == "logistic":
+            exponent = f"{literal(-link.steepness)} * {score}"
+            return f"1 / (1 + EXP({exponent if is_safe else self._clamped(exponent)}))"
+        if link.function == "identity":
+            return score
+        if is_safe:
+            return f"EXP({score})"
+        power = f"EXP({self._clamped(score, _LEAST_EXPONENT, _MAX_EXPONENT)})"
+        is_beyond = f"{score} > {literal(_MAX_EXPONENT)}"
+        return f"CASE WHEN {is_beyond} THEN {self._dialect.infinity} ELSE {power} END"
+
+    def _clamped(self, exponent: str, low: float = -700.0, high: float = 700.0) -> str:
+        """Limit an exponent. The default limits change no probability by more than 1e-300."""
+        dialect = self._dialect
+        negated = f"-{dialect.greatest([exponent, dialect.literal(low)])}"
+        return f"-{dialect.greatest([negated, dialect.literal(-high)])}"
+
+    @cached_property
+    def _largest_score(self) -> float:
+        """A bound on how far from 0 any raw score can be."""
+        model = self._model
+        by_tree = np.maximum.reduceat(np.abs(model.values).max(axis=1), model.roots)
+        by_score = np.bincount(model.first_scores, by_tree)
+        return float(by_score.max() + np.abs(model.link.base_values).max()) / model.link.divisor
+
+    @cached_property
+    def scores(self) -> list[str]:
+        """The expression of each raw score."""
+        return list(map(self._score, range(self._model.link.n_scores)))
+
+    def _score(self, score: int) -> str:
+        model, link, dialect = self._model, self._model.link, self._dialect
+        terms = [dialect.literal(link.base_values[score])]
+        for root, first_score in zip(model.roots.tolist(), model.first_scores, strict=True):
+            if 0 <= score - first_score < model.values.shape[1]:
+                terms.append(self._case(root, model.values[:, score - first_score]))
+        if link.adds_in_float32:
+            total = dialect.as_double(dialect.float32_sum(terms, self._free_name))
+        else:
+            total = dialect.as_double(in_groups(terms, sum_of, _MAX_TREES_IN_ORDER))
+        return total if link.divisor == 1 else f"({total} / {link.divisor})"
+
+    def _case(self, node: int, values: np.ndarray) -> str:
+        """Write the value of a subtree. Only the smaller branch of each test is nested.
+
+        The larger one goes on in the same CASE, so a tree of n nodes nests at most log2(n) deep.
+        """
+        model = self._model
+        cases = []
+        while model.nodes["column"][node] != NONE:
+            children = model.child(node, 0), model.child(node, 1)
+            smaller = int(self._subtree_sizes[children[1]] < self._subtree_sizes[children[0]])
+            test = self._takes(node, smaller)
+            cases.append(f"WHEN {test} THEN {self._case(children[smaller], values)}")
+            node = children[1 - smaller]
+        value = self._dialect.literal(float(values[node]))
+        return f"CASE {' '.join(cases)} ELSE {value} END" if cases else value
+
+    def _takes(self, node: int, branch: int) -> str:
+        model = self._model
+        test = model.nodes[node]
+        start = test["route_start"]
+        if start != NONE and test["missing_branch"] == branch != model.routes[start - 1]:
+            # No condition passes a missing value and fails an unknown one, but its opposite exists.
+            opposite = self._conditions.passes(model.branch_condition(node, 1 - branch))
+            return f"NOT COALESCE({opposite}, FALSE)"
+        return self._conditions.passes(model.branch_condition(node, branch))
+
+    def _free_name(self, wanted: str) -> str:
+        """Quote a name for a subquery's column, which must not hide one of the table's."""
+        return self._dialect.identifier(free_name(wanted, self._model.schema.positions))

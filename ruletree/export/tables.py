@@ -1,0 +1,188 @@
+"""A model as tables: its rules, the tests that simplified them, and a decision table."""
+
+import json
+from collections.abc import Callable, Sequence
+from math import nan
+
+import pandas as pd
+
+from ruletree._base.wording import Label, label_text
+from ruletree.columns.column import Column
+from ruletree.export.conditions import category_test, spelled_out
+from ruletree.export.exportable import free_name, writer_for
+from ruletree.export.spreadsheet import to_csv
+from ruletree.learn.rules.extraction import warn_if_blending
+from ruletree.model.core.condition import Condition, conjunction_text
+from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
+from ruletree.model.core.region import Region, narrowed
+from ruletree.model.rules.rule_set import DecidedByOneRule
+from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.scorecard import Scorecard
+
+_TEST_COLUMNS = ["rule", "condition", "kept", "reason", "rows", "test", "statistic", "p_value"]
+_COUNT_COLUMNS = ("training_rows", "training_events")
+
+Cells = dict[str, object]
+"""Part of a table's line, by the names of the columns."""
+
+
+def to_frame(model: OwnModel, *, tests: bool = False) -> pd.DataFrame:
+    """Return the model's rules as a table.
+
+    Args:
+        model: A fitted rule, tree or scorecard estimator, or the model inside one.
+        tests: Give instead one line for each condition that simplification tested.
+
+    Returns:
+        One line for each rule in order, and last the default, with their training figures.
+        A scorecard has no default. Its rules have `points`, and its events are `pos_label`.
+
+    Examples:
+        >>> import ruletree as rt
+        >>> X, y = {"age": [20, 25, 60, 70]}, ["no", "no", "yes", "yes"]
+        >>> tree = rt.TreeClassifier(missing="branch").fit(X, y)
+        >>> rt.to_frame(tree)[["rule", "conditions", "prediction", "training_rows"]].head(2)
+          rule           conditions prediction  training_rows
+        0    1  age ≤ 40 or missing         no            2.0
+        1    2             age > 40        yes            2.0
+    """
+    predictor = predictor_of(model)
+    frame = writer_for(predictor, _FRAMES)(predictor, tests)
+    if predictor.target.imitates:
+        frame["imitation_of"] = predictor.target.imitates
+    return frame
+
+
+def to_rules_csv(model: OwnModel) -> str:
+    """Write the table of `to_frame` as CSV text."""
+    return to_csv(to_frame(model))
+
+
+def _rules_frame(model: DecidedByOneRule, tests: bool) -> pd.DataFrame:
+    warn_if_blending(model, "a table of rules")
+    if tests:
+        return _tests_frame(model)
+    return pd.DataFrame(
+        {"rule": name, "conditions": conjunction_text(rule.conditions)}
+        | {"prediction": rule.prediction}
+        | model.target.summary_cells(rule.prediction, rule.evidence, rule.evidence.counted)
+        for name, rule in zip(model.as_rules().rule_names, model.listed_rules, strict=True)
+    )
+
+
+def _points_frame(card: Scorecard, tests: bool) -> pd.DataFrame:
+    if tests:
+        return _tests_frame(card)
+    positive = card.target.code(card.pos_label)
+    lines = []
+    for name, rule, points in zip(card.rule_names, card.rules, card.points, strict=True):
+        evidence = rule.evidence
+        figures = (evidence.weight, evidence.counts[positive]) if evidence.counted else (nan, nan)
+        lines.append((name, conjunction_text(rule.conditions), points, *figures))
+    size = "training_weight" if card.target.weighted else "training_rows"
+    return pd.DataFrame(lines, columns=["rule", "conditions", "points", size, "training_events"])
+
+
+def _tests_frame(model: DecidedByOneRule | Scorecard) -> pd.DataFrame:
+    lines = []
+    for name, rule in zip(model.rule_names, model.listed_rules, strict=True):
+        for test in rule.evidence.tests:
+            verdict = name, str(test.condition), test.kept, test.reason
+            figures = test.rows, test.test, test.statistic, test.p_value
+            lines.append((*verdict, *figures, *test.table[0], *test.table[1]))
+    sides = ("passing", "failing")
+    cells = [f"{side}_{cell}" for side in sides for cell in model.target.test_cells]
+    return pd.DataFrame(lines, columns=[*_TEST_COLUMNS, *cells])
+
+
+_FRAMES: dict[type, Callable[..., pd.DataFrame]] = {
+    DecidedByOneRule: _rules_frame,
+    Scorecard: _points_frame,
+}
+
+
+def to_decision_table(model: OwnModel) -> str:
+    """Write CSV text with a line for each rule, and a column for each variable.
+
+    The column `step` says how the lines combine, and the outcomes come last.
+    """
+    predictor = predictor_of(model)
+    steps, conjunctions, outcomes = writer_for(predictor, _DECISION_TABLES)(predictor)
+    tests = [_test_cells(conditions, predictor) for conditions in conjunctions]
+    taken = predictor.schema.positions
+    before, after = (
+        pd.DataFrame(lines, dtype=object).rename(columns=lambda name: free_name(name, taken))
+        for lines in (steps, list(map(_with_whole_counts, outcomes)))
+    )
+    return to_csv(pd.concat([before, pd.DataFrame(tests, dtype=object), after], axis=1))
+
+
+_Lines = tuple[list[Cells], list[Sequence[Condition]], list[Cells]]
+"""The lines of a decision table: the step, the conditions and the outcome of each."""
+
+
+def _rule_lines(model: DecidedByOneRule) -> _Lines:
+    outcomes = to_frame(model).drop(columns="conditions").to_dict("records")
+    steps: list[Cells] = [{"rule": line.pop("rule"), "step": "else if"} for line in outcomes]
+    steps[0]["step"] = "if"
+    steps[-1]["step"] = "else"
+    return steps, [rule.conditions for rule in model.listed_rules], outcomes
+
+
+def _scorecard_lines(card: Scorecard) -> _Lines:
+    """List the printed card's lines with their points, and then a line for each total."""
+    lines = [line for item in card_items(card) for line in item.lines]
+    totals = card.totals_table().reset_index().to_dict("records")
+    steps = ["add points if"] * len(lines) + ["look up total"] * len(totals)
+    points: list[Cells] = [{"points": line.points} for line in lines]
+    return [{"step": step} for step in steps], [line.conditions for line in lines], points + totals
+
+
+_DECISION_TABLES: dict[type, Callable[..., _Lines]] = {
+    DecidedByOneRule: _rule_lines,
+    Scorecard: _scorecard_lines,
+}
+
+
+def _with_whole_counts(line: Cells) -> Cells:
+    return line | {
+        name: int(value)
+        for name, value in line.items()
+        if name.startswith(_COUNT_COLUMNS) and isinstance(value, float) and value.is_integer()
+    }
+
+
+def _test_cells(conditions: Sequence[Condition], model: Predictor) -> Cells:
+    schema = model.schema
+    box = narrowed({}, schema, *(spelled_out(own, schema[own.column]) for own in conditions))
+    return {
+        column.name: _region_text(box[column.name], column) if column.name in box else "any"
+        for column in model.needed_columns
+    }
+
+
+def _region_text(region: Region, column: Column) -> str:
+    """Word a cell. It never starts with the user's text, which could be taken for a date."""
+    if region.is_empty:
+        return "never"
+    if column.has_categories and (test := category_test(region, column)).operand:
+        names = ", ".join(map(_category_text, test.operand))
+        opening = "is missing or not" if region.missing else "is not" if region.is_open else "is"
+        return f"{opening} {'one of ' if len(test.operand) > 1 else ''}{names}"
+    if column.has_categories or region.has_every_value:
+        return "any" if region.missing else "is not missing"
+    if not region.has_values:
+        return "is missing"
+    # Not ≤ and ≥, which a spreadsheet garbles unless it is told that the file is UTF-8.
+    bounds = [f"{bound.operator} {bound.operand_text}" for bound in region.conditions(column)]
+    text = " and ".join(bounds)
+    if not region.missing:
+        return text
+    return f"({text}) or missing" if len(bounds) > 1 else f"{text} or missing"
+
+
+def _category_text(category: Label) -> str:
+    """Quote a text as JSON does, unless it is a plain word. No two are then written alike."""
+    text = label_text(category)
+    is_quoted = isinstance(category, str) and text != category
+    return json.dumps(category, ensure_ascii=False) if is_quoted else text
