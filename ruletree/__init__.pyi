@@ -3,7 +3,7 @@
 from ._base.errors import RuletreeError as RuletreeError
 from ._base.errors import RuletreeWarning as RuletreeWarning
 from .auditing.audit import audit as audit
-from .auditing.verifying.verify import verify as verify
+from .auditing.verify import verify as verify
 from .data.reading.table import read_table as read_table
 from .estimators.local import KernelRegressor as KernelRegressor
 from .estimators.local import KNNClassifier as KNNClassifier
@@ -34,7 +34,6 @@ from .learn.rules.simplification import simplify as simplify
 from .measures.evaluate import evaluate as evaluate
 from .measures.risk_table import risk_table as risk_table
 from .measures.stability import stability as stability
-from .measures.validation import validate as validate
 from .model.core.condition import Condition as Condition
 from .model.core.labelling import with_labels as with_labels
 from .model.core.rule import Rule as Rule
@@ -46,8 +45,9 @@ from .plots.local_plots import plot_fit as plot_fit
 from .plots.local_plots import plot_neighbors as plot_neighbors
 from .plots.region_plot import plot_regions as plot_regions
 from .proofs.rule_check import check_rules as check_rules
-from .reports.comparison_report import compare as compare
+from .reports.comparison import compare as compare
 from .reports.model_report import report as report
+from .reports.validation import validate as validate
 from .storage.files import load as load
 from .storage.files import save as save
 from .storage.pickles import unpickle as unpickle

@@ -10,13 +10,13 @@ import pandas as pd
 from simulation import print_header, print_line, run
 
 import ruletree as rt
-from ruletree.checks.proxies import as_bins, find_proxies
+from ruletree.checks.drift import compare_rows
+from ruletree.checks.proxies import find_proxies
 from ruletree.columns.column import Column, ColumnKind
 from ruletree.columns.rows import UNKNOWN, Rows
 from ruletree.columns.schema import Schema
-from ruletree.measures.drift import Stability
+from ruletree.measures.drift import Movement, as_bins
 from ruletree.measures.groupings import Grouping
-from ruletree.measures.row_comparison import compare_rows
 
 DRAWS = 500
 ZIPF = 1 / np.arange(1, 51) ** 1.5
@@ -46,7 +46,7 @@ def shift_and_drift(before, after, kind):
         column = Column("x", ColumnKind.CATEGORY, tuple(range(int(before.max()) + 1)))
         after = np.where(np.isin(after, before), after, UNKNOWN)
     rows = Rows(before[:, None]), Rows(after[:, None])
-    stability = Stability.of(before, after, are_categories=column.is_categorical)
+    stability = Movement.of(before, after, are_categories=column.is_categorical)
     shifts = compare_rows(Schema((column,), named=True), *rows, [0]).shifts
     return bool(shifts), stability.psi >= 0.25 and stability.p_value < 0.01
 
@@ -82,12 +82,14 @@ def false_warnings_of_patients(random):
             visits = patients.loc[patients.index.repeat(n_visits)].reset_index(names="id")
             rows, train = visits[visits["id"] < n_patients], visits[visits["id"] >= n_patients]
             options = {"train": train, "sensitive_features": "group", "groups": "id"}
-            warnings = rt.audit(model, rows, rows["y"], adverse=1, **options).result.warnings
-            raised.append({type(warning).__name__ for warning in warnings})
+            warnings = rt.audit(model, rows, rows["y"], adverse=1, **options).alerts
+            raised.append(
+                {"group" if one.text.startswith("In the group") else one.code for one in warnings}
+            )
         for name, kinds in {
-            "Disparity in any of three rates, at 3%": {"Disparity"},
-            "Misstated risk in a group, at 1%": {"MisstatedGroupRisk"},
-            "Proxy, shift or drift of patients, at 2%": {"FeatureProxies", "Shift", "LargeDrift"},
+            "Disparity in any of three rates, at 3%": {"disparity"},
+            "Misstated risk in a group, at 1%": {"group"},
+            "Proxy, shift or drift of patients, at 2%": {"proxy", "shift", "drift"},
         }.items():
             rate = np.mean([bool(kinds & own) for own in raised])
             yield name, f"{n_patients} patients with {n_visits} equal rows each", rate

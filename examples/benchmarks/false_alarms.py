@@ -10,23 +10,23 @@ import numpy as np
 import pandas as pd
 from grouped_coverage import Patients
 from scipy.special import expit, logit
-from simulation import pairs_of_outcomes, print_header, print_line, run
+from simulation import pairs_of_outcomes, print_header, print_line, run, two_classes
 
 import ruletree as rt
 from ruletree._base.sampling_design import SamplingDesign
-from ruletree.checks.disparities import LEVEL, Disparity
-from ruletree.checks.group_rates import RateCounts
+from ruletree.checks.columns import find_leaks
+from ruletree.checks.context import CheckContext
+from ruletree.checks.disparities import LEVEL, Disparity, RateCounts
+from ruletree.checks.drift import TrainingComparison, compare_rows
+from ruletree.checks.model import FailingRules
+from ruletree.checks.new_values import NewValues, find_new_values
+from ruletree.checks.repeated_ids import find_repeated_ids
+from ruletree.checks.risks import Calibration, MisstatedRisk
 from ruletree.columns.rows import Rows
 from ruletree.data.inference import learn_schema
 from ruletree.importers.adapter import OwnAdapter
-from ruletree.measures.calibration import MisstatedRisk
-from ruletree.measures.column_notes import column_notes
 from ruletree.measures.groupings import Grouping
-from ruletree.measures.holdout import Holdout
-from ruletree.measures.new_values import new_values
-from ruletree.measures.repeated_ids import repeated_ids
-from ruletree.measures.row_comparison import compare_rows
-from ruletree.reports.model_findings import row_differences
+from ruletree.measures.skill import class_skill
 
 DRAWS = 2000
 SPLITS = ((30, 10), (1000, 20), (100, 100), (750, 250))
@@ -127,11 +127,11 @@ def broken_feeds(random):
     )
     for cell, schema, pairs in random_splits(kinds, random):
         positions = range(len(schema.columns))
-        found = [new_values(schema, *pair, positions, positions, "audited") for pair in pairs]
+        found = [find_new_values(schema, *pair, positions) for pair in pairs]
         if "missing" in cell:
-            share = np.mean([bool(each.newly_missing) for each in found])
+            share = np.mean([bool(missing) for missing, _ in found])
             yield ("Newly missing", "1%"), cell, share
-        yield ("Unseen values", "1%"), cell, np.mean([bool(each.unseen) for each in found])
+        yield ("Unseen values", "1%"), cell, np.mean([bool(unseen) for _, unseen in found])
 
 
 def leaks(random):
@@ -141,9 +141,10 @@ def leaks(random):
         codes = np.repeat(np.arange(len(sizes)), sizes)
         alarms = []
         for _ in range(DRAWS // 4):
-            rows = Rows(values[random.integers(len(values), size=len(codes))])
-            notes = column_notes(schema, rows, range(3), codes, has_classes=True)
-            alarms += [column.name in notes.leaks for column in schema.columns]
+            rows = values[random.integers(len(values), size=len(codes))]
+            columns = zip(schema.columns, rows.T, strict=True)
+            skills = {column.name: class_skill(column, own, codes) for column, own in columns}
+            alarms += [name in find_leaks(skills) for name in skills]
         listed = ", ".join(map(str, sizes))
         yield ("Leak", "none"), f"classes of {listed}", np.mean(alarms)
 
@@ -159,7 +160,7 @@ def unique_ids(random):
         alarms = []
         for _ in range(DRAWS // 40):
             table = pd.DataFrame({"patient_id": form(random.permutation(n_train + n_test))})
-            alarms.append(bool(repeated_ids(table[n_train:], table[:n_train], "audited")))
+            alarms.append(bool(find_repeated_ids(table[n_train:], table[:n_train])))
         yield ("Repeated id", "0%"), f"{n_train} and {n_test} rows, {name}", np.mean(alarms)
 
 
@@ -168,7 +169,8 @@ def misstated_risks(random):
     for n_rows, median, spread in product((20, 100, 500, 5000), (0.02, 0.1, 0.5), (0.7, 3)):
         risks = expit(random.normal(logit(median), spread, (DRAWS, n_rows)))
         events = random.random(risks.shape) < risks
-        found = [MisstatedRisk.found_in(1, *sample) for sample in zip(events, risks, strict=True)]
+        samples = zip(events.astype(int), risks, strict=True)
+        found = [MisstatedRisk.found_in(two_classes(y, y, own)) for y, own in samples]
         cell = f"{n_rows} rows, median risk {median}, log odds spread by {spread}"
         yield ("Misstated risk", "1%"), cell, np.mean([each is not None for each in found])
 
@@ -186,21 +188,16 @@ def with_groups(random):
             (X, y, ids), (X_test, y_test, test_ids) = (
                 patients.draw(random, n) for n in (3 * n_held_out, n_held_out)
             )
-            holdout = Holdout(
-                model, X, y, X_test, y_test, groups=pd.Series(ids), test_groups=pd.Series(test_ids)
-            )
-            compared, new = row_differences(holdout)
-            noise = Rows(X[:, 1:2])
-            notes = column_notes(
-                model.schema, noise, [0], y, has_classes=True, design=SamplingDesign(ids)
-            )
+            both = pd.Series(ids), pd.Series(test_ids)
+            context = CheckContext.of_fit(model, X, y, X_test, y_test, ids=both)
+            skill = class_skill(model.schema.columns[0], X[:, 1], y, SamplingDesign(ids))
             alarms.append(
                 [
-                    holdout.misstated_risks,
-                    holdout.failing_rules,
-                    compared.shifts,
-                    new.unseen,
-                    notes.leaks,
+                    Calibration.of(context).misstated,
+                    FailingRules.of(context).failures,
+                    TrainingComparison.of(context).comparison.shifts,
+                    NewValues.of(context).unseen,
+                    find_leaks({"noise": skill}),
                 ]
             )
         names = (

@@ -4,22 +4,23 @@ Rows depend on each other if they are of one patient, or if each helps to fit th
 predicts the other. A figure's true value is that of the fitted model on many more patients.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from simulation import print_header, print_line, run
+from simulation import print_header, print_line, run, two_classes
 from sklearn.tree import DecisionTreeRegressor
 
 from ruletree._base.intervals import rate
 from ruletree._base.sampling_design import SamplingDesign
-from ruletree.measures.calibration import CalibrationFigures
-from ruletree.measures.classification import confusion_counts, evaluate_classes
-from ruletree.measures.folds import make_folds
-from ruletree.measures.regression import evaluate_numbers, rule_mean
+from ruletree.measures.cross_validation import make_folds
+from ruletree.outcomes.classes.calibration import CalibrationFigures
+from ruletree.outcomes.classes.outcome import Classes
+from ruletree.outcomes.number.evaluation import NumberMeasurement
+from ruletree.outcomes.number.outcome import Number
 
 DRAWS = 300
 AIM = 0.93
@@ -72,15 +73,13 @@ def decided(risks):
 def figures(y, outputs, is_in_rule, design, **of_folds):
     """Every figure of an evaluation, by its title."""
     if y.dtype.kind == "f":
-        evaluation = evaluate_numbers(y, outputs, None, design)
+        measurement = NumberMeasurement(y, outputs, None, design)
+        evaluation = measurement.evaluation
         found = {title: evaluation.estimate(name) for name, title in NUMBER_FIGURES.items()}
         if is_in_rule is not None:
-            found["A rule's mean"] = rule_mean(y, np.flatnonzero(is_in_rule), design)
+            found["A rule's mean"] = measurement.rule_estimate(np.flatnonzero(is_in_rule))
         return found
-    probabilities = np.column_stack([1 - outputs, outputs])
-    evaluation = evaluate_classes(
-        y, decided(outputs), probabilities, [0, 1], 1, None, design, **of_folds
-    )
+    evaluation = replace(two_classes(y, decided(outputs), outputs, design), **of_folds).evaluation
     found = {title: evaluation.estimate(name) for name, title in CLASS_FIGURES.items()}
     calibration = CalibrationFigures.of(y == 1, outputs, design)
     found |= {"Brier score": calibration.brier, "Calibration slope": calibration.slope}
@@ -170,16 +169,9 @@ def validated(fit, X, y, folds):
     tested = np.concatenate(
         [own[fold.test] for own, fold in zip(outputs, folds.folds, strict=True)]
     )
-    confusions = None
-    if y.dtype.kind != "f":
-        confusions = np.array([confusion_counts(y, decided(own), 2) for own in outputs])
+    refits = [] if y.dtype.kind == "f" else [two_classes(y, decided(own)) for own in outputs]
     return figures(
-        y[folds.tested],
-        tested,
-        None,
-        folds.design,
-        folds=folds.fold_of_tested,
-        fold_confusions=confusions,
+        y[folds.tested], tested, None, folds.design, folds=folds.fold_of_tested, refits=refits
     )
 
 
@@ -187,10 +179,8 @@ def cross_validated(random, kind, layouts):
     def sample(patients, n_patients, fit, baseline):
         X, y, groups = patients.draw(random, n_patients)
         ids = None if patients.visits == "one visit" else pd.Series(groups)
-        has_classes = patients.cut is not None
-        folds = make_folds(
-            X, pd.Series(y), 5, has_classes=has_classes, groups=ids, times=None, seed=0
-        )
+        outcome = Number if patients.cut is None else Classes
+        folds = make_folds(X, pd.Series(y), 5, kind=outcome, groups=ids, times=None, seed=0)
         new_X, new_y, _ = patients.draw(random, 5000, "one visit")
         truth = figures(new_y, fit(X, y)(new_X), None, SamplingDesign())
         return validated(fit, X, y, folds), truth | baseline

@@ -11,25 +11,20 @@ from math import isnan
 import numpy as np
 from scipy import stats
 from scipy.special import expit, logit
-from simulation import outcomes, pairs_of_outcomes, print_header, print_line, run
+from simulation import outcomes, pairs_of_outcomes, print_header, print_line, run, two_classes
 
 import ruletree as rt
 from ruletree._base.intervals import auc, f1, proportion, risk_ratio
-from ruletree.checks.context import Decisions
-from ruletree.checks.group_rates import feature_rates
-from ruletree.checks.net_benefit import BenefitAtThreshold
-from ruletree.checks.performance import ConfusionCounts
-from ruletree.checks.prevalence import PredictiveValues
-from ruletree.decisions.audited_model import Policy
-from ruletree.measures.calibration import CalibrationFigures
-from ruletree.measures.classification import evaluate_classes
+from ruletree.checks.disparities import FeatureRates, rate_counts
+from ruletree.checks.performance import ConfusionCounts, PredictiveValues
+from ruletree.checks.risks import BenefitAtThreshold
 from ruletree.measures.groupings import Grouping
-from ruletree.measures.regression import evaluate_numbers, rule_mean
+from ruletree.outcomes.classes.evaluation import ClassMeasurement
+from ruletree.outcomes.number.evaluation import NumberMeasurement
 
 DRAWS = 1000
 SIZES = (10, 30, 100, 500)
 RATES = (0.01, 0.05, 0.2, 0.5, 0.9, 0.99)
-POLICY = Policy(adverse=1, positive=1, cut_off=None)
 NOISES = {
     "normal": stats.norm(),
     "uniform": stats.uniform(),
@@ -89,7 +84,8 @@ def ratios_to_the_best_group(random):
         holds = []
         for _ in range(DRAWS // 2):
             is_adverse = (random.random(len(codes)) > rates[codes]).astype(int)
-            found = feature_rates(grouping, Decisions(POLICY, is_adverse, is_adverse, None))
+            counts = rate_counts(grouping, two_classes(is_adverse, is_adverse), adverse=1)
+            found = FeatureRates.of(grouping, counts)
             truths = rates / rates[int(found.reference)]
             for line, truth in zip(found.groups, truths, strict=True):
                 if ratio := line.favourable_ratio:
@@ -149,10 +145,10 @@ def probabilities(random):
         samples = []
         for kinds in random.integers(len(risks), size=(DRAWS, n_rows)):
             actual = (random.random(n_rows) < true_risks[kinds]).astype(int)
-            samples.append(Decisions(POLICY, is_flagged[kinds], actual, risks[kinds]))
+            samples.append(two_classes(actual, is_flagged[kinds], risks[kinds]))
         cell = f"{n_rows} rows, median risk {median}, {model} model"
 
-        figures = [CalibrationFigures.of(sample.is_positive, sample.risks) for sample in samples]
+        figures = [sample.calibration for sample in samples]
         brier = np.mean(true_risks * (1 - risks) ** 2 + (1 - true_risks) * risks**2)
         yield "Brier score", cell, coverage([each.brier for each in figures], brier)
         ratios = [each.observed_over_expected for each in figures]
@@ -175,7 +171,7 @@ def majority_baselines(random):
     def baseline(counts):
         labels = list(range(len(counts)))
         actual = np.repeat(labels, counts)
-        return evaluate_classes(actual, actual, None, labels, 0, None).estimate("baseline")
+        return ClassMeasurement(actual, actual, labels=labels).evaluation.estimate("baseline")
 
     mixes = ((0.5, 0.5), (0.7, 0.3), (0.98, 0.02), (1 / 3,) * 3, (0.5, 0.3, 0.2), (0.2,) * 5)
     for n_rows, shares in product(SIZES[:3], mixes):
@@ -190,7 +186,7 @@ def rule_means(random):
     for n_rows, (name, target) in product((5, *SIZES), targets.items()):
         decided = np.arange(n_rows)
         samples = target.rvs((DRAWS, n_rows + 100), random_state=random)
-        estimates = [rule_mean(actual, decided) for actual in samples]
+        estimates = [NumberMeasurement(actual, actual).rule_estimate(decided) for actual in samples]
         yield "A rule's mean", f"{n_rows} rows, {name}", coverage(estimates, target.mean())
 
 
@@ -198,7 +194,9 @@ def regression_errors(random):
     for n_rows, (name, noise), r2 in product(SIZES, NOISES.items(), (0.3, 0.99)):
         errors = (noise.rvs((DRAWS, n_rows), random_state=random) - noise.mean()) / noise.std()
         predicted = random.normal(0, np.sqrt(r2 / (1 - r2)), errors.shape)
-        found = [evaluate_numbers(p + e, p, None) for p, e in zip(predicted, errors, strict=True)]
+        found = [
+            NumberMeasurement(p + e, p).evaluation for p, e in zip(predicted, errors, strict=True)
+        ]
         mae = (
             np.abs(noise.ppf((np.arange(10**5) + 0.5) / 10**5) - noise.mean()).mean() / noise.std()
         )

@@ -8,6 +8,8 @@ import numpy as np
 from scipy.stats import binom
 
 import ruletree as rt
+from ruletree._base.sampling_design import INDEPENDENT
+from ruletree.outcomes.classes.evaluation import ClassMeasurement
 
 NEGLIGIBLE = 1e-7
 
@@ -48,3 +50,9 @@ def print_line(*cells):
 def print_header(*names):
     print_line(*names)
     print_line(*["---"] * len(names))
+
+
+def two_classes(actual, decided, risks=None, design=INDEPENDENT):
+    """Set decisions and risks beside the true classes 0 and 1, of which 1 is counted."""
+    outputs = None if risks is None else np.column_stack([1 - risks, risks])
+    return ClassMeasurement(actual, decided, outputs, design, pos_label=1, labels=[0, 1])

@@ -1,4 +1,4 @@
-"""Checking what an audit is asked for, and starting it."""
+"""`audit`: checking what an audit is asked for, and running it."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -7,21 +7,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ruletree._base.errors import RuletreeError, unknown_name_error, warn
+from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.options import PROPER_FRACTION, UNSET, check_option
 from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.tables import Table, as_table, column_names, json_label
 from ruletree._base.wording import Label
-from ruletree.auditing.explaining import case_context, with_findings
-from ruletree.auditing.importing import AuditSubject
+from ruletree.auditing.importing import AuditSubject, audited_classes
 from ruletree.auditing.report import AuditReport
-from ruletree.auditing.result import run_audit
-from ruletree.checks.context import AuditContext, audited_outcomes, encode_training, ids_design
+from ruletree.checks.audit_context import AuditContext, audited_outcomes, ids_design
 from ruletree.columns.description import UNDESCRIBED, attached_descriptions
+from ruletree.columns.schema import Schema
 from ruletree.data.inference import ColumnSelection
 from ruletree.decisions.audited_model import AuditedModel, Policy, without_unused_values
 from ruletree.decisions.reasons import checked_reason_codes
-from ruletree.decisions.reference import Reference, ReferenceKind
+from ruletree.decisions.reference import ReferenceKind
 from ruletree.decisions.settings import AuditSettings, SavedGrouping
 from ruletree.importers.adapter import Adapter, AnyModel, adapt
 from ruletree.measures.groupings import Grouping, column_grouping, groupings_from
@@ -130,29 +129,12 @@ def audit(
         if other_rows is not None:
             adapter = adapter.with_orders_covering(other_rows)
     groupings = groupings_from(sensitive_features, table)
-    target_name = getattr(y, "name", None)
-    if not (isinstance(target_name, str) and target_name):
-        target_name = adapter.target.name
-    target = replace(adapter.target, name=target_name)
-    if adapter.predictor is None:  # A file's labels for the outcome came with `y`.
-        target = replace(target, description=attached_descriptions(y).get(target_name, UNDESCRIBED))
-    saved_labels = ColumnLabels.of(adapter.schema, target)
-    other_names = [target_name, *(grouping.name for grouping in groupings)]
-    for name, own in attached_descriptions(table).items():  # A saved model has lost these.
-        if own.value_labels and name in other_names[1:] and name not in saved_labels.values:
-            saved_labels = replace(
-                saved_labels, values={**saved_labels.values, name: dict(own.value_labels)}
-            )
-    shown = saved_labels.overridden(labels, units, adapter.schema.positions, *other_names)
+    target_name, shown = _names(adapter, table, y, groupings, labels, units)
     adapter, unused = without_unused_values(adapter, subject.original, X)
-    orders = {c.name: c.categories for c in adapter.schema.columns if c.is_ordered}
-    unused_categories = {name for name in unused if adapter.schema[name].has_categories}
     hidden = unused - {grouping.name for grouping in groupings}
-    shown = replace(
-        shown, values={name: own for name, own in shown.values.items() if name not in hidden}
-    )
     ids = column_or_values("groups", groups, table)
     design = ids_design(groups, table) if isinstance(groups, str) else design_of(ids)
+    columns = [*dict.fromkeys([*adapter.schema.positions, *(column_names(table) or ())])]
     settings = AuditSettings(
         target=target_name,
         classes=classes,
@@ -160,67 +142,80 @@ def audit(
         pos_label=_class("pos_label", adverse if pos_label is None else pos_label, classes),
         threshold=None if threshold is None else float(threshold),
         prevalence=None if prevalence is None else float(prevalence),
-        categorical=[column.name for column in adapter.schema.columns if column.has_categories],
-        ordered=orders,
         fixed=_fixed_columns(fixed, adapter, table, groupings),
-        ranges={
-            name: _plain_range(name, ends, orders.get(name))
-            for name, ends in (ranges or {}).items()
-            if name not in unused_categories
-        },
-        directions={
-            name: way for name, way in (directions or {}).items() if name not in unused_categories
-        },
         labels=dict(shown.labels),
         units=dict(shown.units),
-        value_labels={name: dict(own) for name, own in shown.values.items()},
+        value_labels={name: dict(own) for name, own in shown.values.items() if name not in hidden},
         class_names=dict(shown.classes),
         has_training_rows=train is not None,
         groups=[_saved_grouping(grouping, table) for grouping in groupings],
         ids=None if ids is None else _saved_ids(groups, str(ids.name), design),
         reference=_reference_kind(train, reference),
-        reason_codes=checked_reason_codes(
-            reason_codes,
-            [*dict.fromkeys([*adapter.schema.positions, *(column_names(table) or ())])],
-        ),
+        reason_codes=checked_reason_codes(reason_codes, columns),
+        **_column_settings(adapter.schema, unused, ranges or {}, directions or {}),
     )
-
     audited = AuditedModel.of(adapter, Policy.of(settings), subject.original)
-    training = None if train is None else encode_training(audited, train, train_target)
-    frozen = None
-    if settings.reference != "audited":
-        widest = audited if training is None else training.model
-        frozen = Reference.frozen(
-            settings.reference, widest, train if reference is None else reference
-        )
-    context = AuditContext(
-        settings=settings,
-        model=audited,
-        model_name=adapter.name,
-        table=X,
-        outcomes=audited_outcomes(y, table, classes),
-        groupings=[grouping.renamed(shown) for grouping in groupings],
-        design=design,
-        training=training,
-        frozen_reference=frozen,
+    outcomes = audited_outcomes(y, table, classes)
+    context = AuditContext.of(settings, audited, X, outcomes, design, groupings)
+    context = replace(
+        context,
         why_not_imported=subject.why_not_imported,
+        includes_rows=include_rows,
         progress=progress,
     )
-    cases = case_context(context, show_rows)  # It names a bad limit before the wait.
-    result = run_audit(context)
-    for warning in result.warnings:
-        if warning.also_warns_in_python:
-            warn(warning.text(result.settings.column_labels))
-    return AuditReport(result, with_findings(cases, result), data_name, include_rows)
+    if train is not None:
+        context = context.with_training(train, train_target)
+    if (frozen := train if reference is None else reference) is not None:
+        context = replace(context, frozen_reference=context.reference_from(frozen))
+    return AuditReport.of(context, data_name, show_rows)
 
 
-def audited_classes(adapter: Adapter) -> tuple[Label, ...]:
-    if len(adapter.target.classes) < 2:
-        raise RuletreeError(
-            "An audit needs a fitted classifier with at least two classes, and this "
-            f"{type(adapter.model).__name__} is not one."
-        )
-    return adapter.target.classes
+def _names(
+    adapter: Adapter,
+    table: Table,
+    y: Any,
+    groupings: list[Grouping],
+    labels: Mapping[str, str] | None,
+    units: Mapping[str, str] | None,
+) -> tuple[str, ColumnLabels]:
+    """Find the outcome's name, and the names for readers from the model, the file and the user."""
+    name = getattr(y, "name", None)
+    target = (
+        replace(adapter.target, name=name) if isinstance(name, str) and name else adapter.target
+    )
+    if adapter.predictor is None:  # A file's labels for the outcome came with `y`.
+        target = replace(target, description=attached_descriptions(y).get(target.name, UNDESCRIBED))
+    saved = ColumnLabels.of(adapter.schema, target)
+    features = [grouping.name for grouping in groupings]
+    in_table = {  # A saved model has lost the value labels of the columns that it does not use.
+        column: dict(own.value_labels)
+        for column, own in attached_descriptions(table).items()
+        if own.value_labels and column in features and column not in saved.values
+    }
+    saved = replace(saved, values={**saved.values, **in_table})
+    known = adapter.schema.positions
+    return target.name, saved.overridden(labels, units, known, target.name, *features)
+
+
+def _column_settings(
+    schema: Schema,
+    unused: Collection[str],
+    ranges: Mapping[str, Sequence[Any]],
+    directions: Mapping[str, str],
+) -> dict[str, Any]:
+    """Describe the columns and their limits, without naming a category of an unused column."""
+    orders = {column.name: column.categories for column in schema.columns if column.is_ordered}
+    secret = {name for name in unused if schema[name].has_categories}
+    return {
+        "categorical": [column.name for column in schema.columns if column.has_categories],
+        "ordered": orders,
+        "ranges": {
+            name: _plain_range(name, ends, orders.get(name))
+            for name, ends in ranges.items()
+            if name not in secret
+        },
+        "directions": {name: way for name, way in directions.items() if name not in secret},
+    }
 
 
 def _reference_kind(train: Table, reference: Table) -> ReferenceKind:
@@ -230,7 +225,7 @@ def _reference_kind(train: Table, reference: Table) -> ReferenceKind:
 
 
 def _class(option: str, given: Label, classes: tuple[Label, ...]) -> Label:
-    """As the model spells it, such as 1 for True."""
+    """Check the class that an option names, and spell it as the model does, such as 1 for True."""
     if given not in classes:
         raise RuletreeError(f"{option}: {unknown_name_error('class', given, classes)}")
     return classes[classes.index(given)]
@@ -239,7 +234,7 @@ def _class(option: str, given: Label, classes: tuple[Label, ...]) -> Label:
 def _fixed_columns(
     fixed: Collection[str], adapter: Adapter, table: Table, groupings: list[Grouping]
 ) -> list[str]:
-    """Without the columns that the model was never given, which are fixed already."""
+    """List the fixed columns, without those that the model was never given."""
     known = {*(column_names(table) or ()), *(grouping.name for grouping in groupings)}
     never_given = known - adapter.schema.positions.keys()
     listed = [fixed] if isinstance(fixed, str) else fixed
@@ -247,7 +242,7 @@ def _fixed_columns(
 
 
 def _plain_range(name: str, ends: object, order: tuple[Label, ...] | None) -> list[Label | None]:
-    """Two ends, or the allowed categories. `order` is that of an ordered column."""
+    """Turn a range into two ends or the allowed categories. `order` is an ordered column's."""
     if isinstance(ends, str) or not isinstance(ends, Iterable):
         raise RuletreeError(
             f"ranges: {name!r} needs (lowest, highest) or a list of categories, not {ends!r}."
@@ -284,6 +279,7 @@ def _saved_ids(given: Groups, name: str, design: SamplingDesign) -> SavedGroupin
 
 
 def _saved_grouping(grouping: Grouping, table: Table) -> SavedGrouping:
+    """Save only a grouping's name if the table has it as a column, and else each row's group."""
     is_column = grouping.name in (column_names(table) or ())
     if is_column and column_grouping(grouping.name, table) == grouping:
         return SavedGrouping(grouping.name)

@@ -1,11 +1,22 @@
-"""The table of an audit's decisions and their reasons, which decisions.csv holds."""
+"""The table of decisions and their reasons, as decisions.csv and `predict --reasons` have it."""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from ruletree._base.tables import as_table, json_label, row_labels
-from ruletree.checks.context import AuditContext
-from ruletree.decisions.reasons import MAX_REASONS, Reason
+from ruletree._base.errors import warn
+from ruletree._base.tables import Table, as_table, json_label, row_labels
+from ruletree._base.wording import Label
+from ruletree.auditing.importing import audited_classes
+from ruletree.checks.audit_context import AuditContext
+from ruletree.columns.rows import Rows
+from ruletree.decisions.audited_model import AuditedModel, Policy
+from ruletree.decisions.reasons import MAX_REASONS, Reason, ReasonFinder, checked_reason_codes
+from ruletree.decisions.reference import Reference
+from ruletree.importers.adapter import OwnAdapter
+from ruletree.model.core.labels import NO_LABELS
+from ruletree.model.core.predictor import OwnModel
 
 RISK_COLUMN = "positive_probability"
 """The column that has the probability of `pos_label`."""
@@ -14,30 +25,49 @@ CHECKSUM_COLUMN = "check"
 
 
 def decision_table(context: AuditContext, *, with_reasons: bool = True) -> pd.DataFrame:
-    decisions = context.decisions
-    table = pd.DataFrame(
-        {
-            "row": [json_label(label) for label in row_labels(as_table(context.table))],
-            "actual": context.outcomes.to_numpy(),
-            "decision": context.settings.audited_target.class_array[decisions.decided],
-        }
-    )
-    if not decisions.has_outcome.any():
-        del table["actual"]
+    """Tabulate each audited row's outcome, decision, risk, rule or total, and reasons."""
+    decisions, audited = context.decisions, context.measured
+    table = pd.DataFrame({"row": [json_label(at) for at in row_labels(as_table(audited.table))]})
+    if decisions.has_outcome.any():
+        table["actual"] = audited.outcomes.to_numpy()
+    table["decision"] = context.adapter.target.decode(decisions.predicted)
     if decisions.risks is not None:
         table[RISK_COLUMN] = decisions.risks
-    readable = context.model.adapter.readable
-    if readable is not None and decisions.deciding_rules is not None:
-        table["rule"] = np.array(readable.rule_names, object)[decisions.deciding_rules]
-    if card := context.model.adapter.scorecard:
-        table["total"] = card.totals(context.rows)
+    if (form := context.adapter.form) is not None and context.answers.deciding_rules is not None:
+        table["rule"] = np.array(form.rule_names, object)[context.answers.deciding_rules]
+    if context.card is not None:
+        table["total"] = context.card.totals(audited.rows)
     if not with_reasons:
         return table
-    return pd.concat([table, reason_columns(decisions.is_adverse, context.reasons)], axis=1)
+    return pd.concat([table, _reason_columns(context.is_adverse, context.reasons)], axis=1)
 
 
-def reason_columns(is_adverse: np.ndarray, found: list[list[Reason]]) -> pd.DataFrame:
-    """A line for each row, from the reasons of the adverse ones."""
+class StreamedReasons:
+    """Reasons for one block of rows after another, as an audit with this reference gives them."""
+
+    def __init__(
+        self, model: OwnModel, adverse: Label, reference: Table, codes: Mapping[str, Sequence[str]]
+    ) -> None:
+        adapter = OwnAdapter(model)
+        code = audited_classes(adapter).index(adverse)
+        self._model = AuditedModel.of(adapter, Policy(code, code, None))
+        frozen = Reference.frozen("reference", self._model, reference)
+        checked = checked_reason_codes(codes, adapter.schema.positions)
+        self._finder = ReasonFinder(frozen, checked, NO_LABELS)
+        if not self._finder.is_exact:
+            warn(f"The reasons are estimated from a sample of {self._finder.n_references} rows.")
+        if frozen.is_adverse.all():
+            warn(f"The reasons are measured against {frozen.text}.")
+
+    def columns(self, rows: Rows) -> pd.DataFrame:
+        """Tabulate the reasons for these rows, in the columns of decisions.csv."""
+        is_adverse = self._model.is_adverse(rows.values)
+        found = self._finder.reasons(self._model, rows, np.flatnonzero(is_adverse))
+        return _reason_columns(is_adverse, found)
+
+
+def _reason_columns(is_adverse: np.ndarray, found: list[list[Reason]]) -> pd.DataFrame:
+    """Tabulate the reasons of the adverse rows, with an empty line for each other row."""
     parts = ("", "_value", "_detail")
     cells = np.full((len(is_adverse), MAX_REASONS, len(parts)), "", object)
     for row, reasons in zip(np.flatnonzero(is_adverse), found, strict=True):

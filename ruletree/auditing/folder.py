@@ -1,69 +1,167 @@
-"""Writing the folder that `verify` checks."""
+"""The folder of an audit: its manifest of what was audited, and how it is safely written."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
+from typing import Literal
+
+import msgspec
 
 from ruletree import __version__
 from ruletree._base.errors import RuletreeError
 from ruletree._base.findings import json_bytes
-from ruletree._base.output import (
-    FilePath,
-    Files,
-    listed_files,
-    sha256,
-    untouched_files,
-    write_folder,
-)
-from ruletree.auditing.decision_table import CHECKSUM_COLUMN, RISK_COLUMN
-from ruletree.auditing.importing import ensemble_sha256
-from ruletree.auditing.manifest import (
-    AUDIT_FORMAT_VERSION,
-    CASE_PAGE,
-    DECISIONS_FILE,
-    FINDINGS_FILE,
-    MANIFEST_FILE,
-    MODEL_FILE,
-    DataEntry,
-    Manifest,
-    ModelEntry,
-    read_manifest,
-)
-from ruletree.auditing.result import AuditResult
-from ruletree.decisions.fingerprint import ROW_HASH_VERSION
-from ruletree.export.spreadsheet import to_csv
+from ruletree._base.output import EarlierSave, FilePath, Files, sha256, write_folder
+from ruletree.checks.audit_context import AuditContext
+from ruletree.checks.base import Check
+from ruletree.decisions.fingerprint import CELL_HASHES, ROW_HASH_VERSION, Fingerprint
+from ruletree.decisions.settings import AuditSettings
 from ruletree.storage.files import model_json, read_model_file
+from ruletree.storage.saved_columns import SavedObject
 
+AUDIT_FORMAT_VERSION = 3
+HTML_FILE = "audit.html"
+MARKDOWN_FILE = "audit.md"
+MANIFEST_FILE = "manifest.json"
+FINDINGS_FILE = "findings.json"
+DECISIONS_FILE = "decisions.csv"
+MODEL_FILE = "model.json"
+COMMON_FILES = (HTML_FILE, MARKDOWN_FILE, MANIFEST_FILE, FINDINGS_FILE, DECISIONS_FILE)
+CASE_PAGE = re.compile(r"(case|notice)-\d+(-of-.+)?\.html")
+"""The name of a person's page: her row's number, and her file if that is not the audited one."""
+FORMAT_1_CHECKS = (
+    "overview",
+    "performance",
+    "auc",
+    "at_prevalence",
+    "calibration",
+    "net_benefit",
+    "group_rates",
+    "disparities",
+    "sensitive_use",
+    "proxies",
+    "reasons",
+    "rules",
+    "surrogate",
+    "overlap_and_shift",
+    "columns",
+)
+"""Format 1 lists no checks. It ran these, each in version 1, and every later audit has them,
+but for those that need outcomes if it has none."""
 _LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn")
 
 
+class ModelEntry(SavedObject, omit_defaults=False):
+    """What a manifest says of the audited model."""
+
+    name: str
+    is_saved: bool
+    sha256: str
+    """The hash of model.json, or of a foreign model's import, or else of its answers."""
+    contains_training_rows: bool
+    is_imported: bool = False
+    """Whether the audit itself imported a foreign model."""
+
+
+class DataEntry(SavedObject):
+    """What a manifest says of the data: the number of rows, and the hash of each part."""
+
+    rows: int
+    columns: dict[str, str]
+    target: str
+    training_sha256: str | None = None
+    reference_sha256: str | None = None
+
+
+class Manifest(SavedObject, omit_defaults=False, kw_only=True):
+    """The content of manifest.json. The defaults are what format 1 implies."""
+
+    format: Literal["ruletree-audit"]
+    version: int
+    versions: dict[str, str]
+    """The versions of ruletree, Python and the libraries."""
+    checks: dict[str, int] = msgspec.field(
+        default_factory=lambda: dict.fromkeys(FORMAT_1_CHECKS, 1)
+    )
+    """The version of each check that was run."""
+    row_hash_version: int = 1
+    model: ModelEntry
+    data: DataEntry
+    files: dict[str, str]
+    settings: AuditSettings
+
+
+class _FormatVersion(msgspec.Struct):
+    version: int
+
+
+def read_manifest(folder: FilePath) -> Manifest:
+    """Read a folder's manifest, and refuse one that is damaged or from a later release."""
+    path = Path(folder) / MANIFEST_FILE
+    try:
+        content = path.read_bytes()
+        version = msgspec.json.decode(content, type=_FormatVersion).version
+        if version > AUDIT_FORMAT_VERSION:
+            raise RuletreeError(
+                f"{path} has format version {version}. Upgrade ruletree to verify it."
+            )
+        manifest = msgspec.json.decode(content, type=Manifest)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, FileNotFoundError) as error:
+        raise RuletreeError(f"{path} is not the manifest of an audit: {error}.") from None
+    if manifest.row_hash_version not in CELL_HASHES:
+        raise RuletreeError(
+            f"{path} hashes rows in a way that is unknown here. Upgrade ruletree to verify it."
+        )
+    stays_in_folder = all(Path(name).name == name for name in manifest.files)
+    if not stays_in_folder or not {FINDINGS_FILE, DECISIONS_FILE} <= manifest.files.keys():
+        raise RuletreeError(f"{path} does not list the files of an audit.")
+    return manifest
+
+
 def write_audit_folder(
-    folder: FilePath, result: AuditResult, pages: Files, inputs: Iterable[FilePath | None]
+    folder: FilePath,
+    context: AuditContext,
+    checks: Sequence[Check],
+    model: ModelEntry,
+    fingerprint: Fingerprint,
+    files: Files,
+    inputs: Iterable[FilePath | None],
 ) -> None:
-    files = dict(pages)
-    files[FINDINGS_FILE] = json_bytes(result.findings())
-    checksums = {CHECKSUM_COLUMN: result.fingerprint.row_checksums}
-    files[DECISIONS_FILE] = to_csv(result.decisions.assign(**checksums))
-    if result.adapter.predictor is not None:
-        files[MODEL_FILE] = model_json(result.adapter.model)
-    for check in result.checks:
-        files |= check.files()
-    manifest = _manifest(result, files)
-    files[MANIFEST_FILE] = json_bytes(manifest)
-    kept = dict.fromkeys(_earlier_case_pages(Path(folder), manifest, pages))
-    write_folder(folder, {**kept, **files}, listing=MANIFEST_FILE, inputs=inputs)
+    """Write the files with their manifest, and keep the people's pages that the folder has."""
+    versions = {"ruletree": __version__, "python": python_version()}
+    versions |= {name: version(name) for name in _LIBRARIES}
+    if (ensemble := context.ensemble) is not None:
+        versions[ensemble.origin.library] = ensemble.origin.version or "unknown"
+    for check in checks:
+        versions |= check.library_versions()
+    hashes = fingerprint.columns, fingerprint.target, fingerprint.training, context.reference.sha256
+    manifest = Manifest(
+        format="ruletree-audit",
+        version=AUDIT_FORMAT_VERSION,
+        versions=versions,
+        checks={check.name: check.version for check in checks},
+        row_hash_version=ROW_HASH_VERSION,
+        model=model,
+        data=DataEntry(len(context.decisions), *hashes),
+        files={},  # `write_folder` lists them.
+        settings=context.settings,
+    )
+    kept = dict.fromkeys(_earlier_case_pages(Path(folder), manifest, files))
+    contents = {**kept, **files, MANIFEST_FILE: json_bytes(manifest)}
+    write_folder(folder, contents, listing=MANIFEST_FILE, inputs=inputs)
 
 
 def _earlier_case_pages(folder: Path, manifest: Manifest, pages: Files) -> list[str]:
-    """The people's pages that the folder has. They may have been sent, so none is ever lost."""
-    listed = listed_files(folder / MANIFEST_FILE) or {}
+    """List the people's pages that a folder has. They may have been sent, so none is ever lost."""
+    save = EarlierSave(folder / MANIFEST_FILE)
+    listed = save.hashes
     names = [name for name in listed if CASE_PAGE.fullmatch(name) and (folder / name).is_file()]
     if not names:
         return []
     earlier = read_manifest(folder)
     is_same_model = earlier.model.sha256 == manifest.model.sha256
-    if not is_same_model and MODEL_FILE in untouched_files(folder / MANIFEST_FILE):
+    if not is_same_model and MODEL_FILE in save.untouched:
         saved_again = model_json(read_model_file(folder / MODEL_FILE).model)  # In today's format.
         is_same_model = sha256(saved_again) == manifest.model.sha256
     change = _change_of_subject(earlier, manifest, is_same_model)
@@ -81,7 +179,7 @@ def _earlier_case_pages(folder: Path, manifest: Manifest, pages: Files) -> list[
 
 
 def _change_of_subject(earlier: Manifest, now: Manifest, is_same_model: bool) -> str | None:
-    """Outcomes and further columns may have come since: the people are still the same."""
+    """Say how an audit's subject has changed, if it has. Outcomes and columns may be added."""
     before, after = earlier.data.columns, now.data.columns
     if earlier.data.rows != now.data.rows or any(
         before[name] != after[name] for name in before.keys() & after.keys()
@@ -94,43 +192,3 @@ def _change_of_subject(earlier: Manifest, now: Manifest, is_same_model: bool) ->
         for own in (earlier.settings, now.settings)
     }
     return "another threshold or adverse decision" if len(policies) > 1 else None
-
-
-def _manifest(result: AuditResult, files: Files) -> Manifest:
-    versions = {"ruletree": __version__, "python": python_version()}
-    versions |= {name: version(name) for name in _LIBRARIES}
-    if result.ensemble is not None:
-        origin = result.ensemble.origin
-        versions[origin.library] = origin.version or "unknown"
-    for check in result.checks:
-        versions |= check.library_versions()
-    fingerprint = result.fingerprint
-    return Manifest(
-        format="ruletree-audit",
-        version=AUDIT_FORMAT_VERSION,
-        versions=versions,
-        checks={check.name: check.version for check in result.checks},
-        row_hash_version=ROW_HASH_VERSION,
-        model=model_entry(result, files),
-        data=DataEntry(
-            len(result.decisions),
-            fingerprint.columns,
-            fingerprint.target,
-            fingerprint.training,
-            result.reference_sha256,
-        ),
-        files={},  # `write_folder` lists them.
-        settings=result.settings,
-    )
-
-
-def model_entry(result: AuditResult, files: Files) -> ModelEntry:
-    """`files` need hold only the model's own, if it has one."""
-    name = result.adapter.name
-    predictor = result.adapter.predictor
-    if predictor is not None:
-        return ModelEntry(name, True, sha256(files[MODEL_FILE]), predictor.contains_training_rows)
-    if result.ensemble is not None:
-        return ModelEntry(name, False, ensemble_sha256(result.ensemble), False, is_imported=True)
-    behaviour = to_csv(result.decisions.filter(["decision", RISK_COLUMN]))
-    return ModelEntry(name, False, sha256(behaviour), contains_training_rows=False)

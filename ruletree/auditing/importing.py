@@ -10,7 +10,8 @@ from sklearn.tree import BaseDecisionTree
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.output import sha256
 from ruletree._base.tables import Table
-from ruletree.importers.adapter import AnyModel
+from ruletree._base.wording import Label
+from ruletree.importers.adapter import Adapter, AnyModel
 from ruletree.importers.importing import import_quietly, may_be_importable, needs_import
 from ruletree.importers.original import BoosterClassifier, Original
 from ruletree.importers.pipelines import unwrap
@@ -24,16 +25,22 @@ _MAX_NODES = 1_000_000  # Exact reasons for a larger forest would take longer th
 
 @dataclass(frozen=True, eq=False)
 class AuditSubject:
+    """The model under audit, and its import if it has one."""
+
     model: AnyModel
     """What makes the decisions."""
     original: Original | None = None
     """A foreign model beside its import, which is used and never saved."""
     why_not_imported: str | None = None
-    """For a foreign model of a kind that can often be imported."""
+    """Why the import failed, if the model is of a kind that can often be imported."""
 
     @staticmethod
     def of(model: AnyModel, X: Table, *, was_audited: bool = False) -> "AuditSubject":
-        """A bare booster that `was_audited` as itself had no code for a missing value."""
+        """Import a model if it can be.
+
+        `verify` passes `was_audited`: a bare booster that an audit imported itself had no code for
+        a missing value.
+        """
         if isinstance(model, Ensemble):
             return AuditSubject(model.named_for(X))
         if not may_be_importable(model):
@@ -68,7 +75,7 @@ def _missing_code(ensemble: Ensemble) -> float | None:
 
 
 def is_same_ensemble(given: AnyModel, saved: Ensemble, X: Table) -> bool:
-    """It may be given as what it was imported from, which need not say how it was used."""
+    """Say whether a model is the saved ensemble, or imports as it with its best or all rounds."""
     candidates: Iterable[AnyModel] = [given]
     if may_be_importable(given) or isinstance(unwrap(given).estimator, BaseDecisionTree):
         code = _missing_code(saved)
@@ -81,7 +88,7 @@ def is_same_ensemble(given: AnyModel, saved: Ensemble, X: Table) -> bool:
 
 
 def ensemble_sha256(ensemble: Ensemble) -> str:
-    """Of all that its answers depend on. Audits hold it, so it never changes."""
+    """Hash all that an ensemble's answers depend on. Audits hold this, so it must never change."""
     link = ensemble.link
     columns = [ensemble.schema.columns[position] for position in sorted(ensemble.used_columns)]
     described = (
@@ -103,3 +110,13 @@ def ensemble_sha256(ensemble: Ensemble) -> str:
     ]
     numbers = b"".join(np.ascontiguousarray(array, "<f8").tobytes() for array in arrays)
     return sha256(ascii(described).encode() + numbers)
+
+
+def audited_classes(adapter: Adapter) -> tuple[Label, ...]:
+    """Return a model's classes, and refuse a model that has too few to be audited."""
+    if len(adapter.target.classes) < 2:
+        raise RuletreeError(
+            "An audit needs a fitted classifier with at least two classes, and this "
+            f"{type(adapter.model).__name__} is not one."
+        )
+    return adapter.target.classes

@@ -1,1 +1,1 @@
-"""The checks that an audit is made of, one to a file. `registry.py` lists them."""
+"""The checks that reports, validations and audits are made of. `registry.py` lists them."""

@@ -1,104 +1,170 @@
-"""What a check is."""
+"""What a check is: a named, versioned finding with typed fields, which also words itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import ClassVar, Self
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from ruletree._base.findings import Json, as_json
-from ruletree.checks.context import AuditContext
-from ruletree.decisions.settings import AuditSettings
-from ruletree.measures.coded_warning import CodedWarning
-from ruletree.model.core.labels import ColumnLabels
-from ruletree.pages.page import Block
+from ruletree.checks.audit_context import AuditContext
+from ruletree.checks.context import CheckContext
+from ruletree.measures.groupings import Grouping
+from ruletree.outcomes.outcome import Outcome
+from ruletree.pages.page import SUMMARY, Block, Items, Page
 
 JsonPath = tuple[str | int, ...]
-"""The keys and list positions that lead to a value in findings.json."""
+"""The keys and list positions that lead to a value in report.json or findings.json."""
+
+DATA_SECTION = "Notes on the data"
+
+Context = TypeVar("Context", bound=CheckContext)
+Finding = TypeVar("Finding")
 
 
-class Check(ABC):
+class Alert(NamedTuple):
+    """One warning of a check. Programs tell warnings apart by `code`, and never by their text."""
+
+    code: str
+    text: str
+    """The wording. A reader may have to type a column's name, so use `labels.quoted` for it."""
+    doubts_all: bool = False
+    """Whether it puts every figure in doubt, so that an audit also gives it as a Python warning."""
+
+
+class Check(ABC, Generic[Context]):
     """A frozen dataclass whose fields are what the check found.
 
-    `run` works them out. They go into findings.json, and `verify` compares them with those of a
-    second run. The other methods only put them into words, which may change at any time.
+    `run` works them out. They go into the JSON file, and `verify` compares an audit's with those of
+    a second run. The other methods only put them into words, which may change at any time.
     """
 
     name: ClassVar[str]
-    """What the manifest calls the check. It never changes."""
+    """What an audit's manifest calls the check. It never changes."""
     version: ClassVar[int] = 1
-    """Raise this whenever the fields, or their values for some table, change. Audits that list
-    an earlier version then verify by their hashes, and are told that the check was corrected."""
-    section: ClassVar[str]
+    """A number to raise whenever the fields, or their values for some table, change. Audits that
+    list an earlier one then verify by their hashes, and are told that the check was corrected."""
+    suits: ClassVar[type] = Outcome
+    """The kind of outcome that the check is for."""
+    section: ClassVar[str] = SUMMARY
     """The heading under which `blocks` go. Checks may share one."""
     is_record: ClassVar[bool] = False
     """Whether that section is folded away at the end of the page."""
-    needs_model: ClassVar[bool] = True
-    """If not, the check can be recomputed from saved decisions."""
-    needs_training_rows: ClassVar[bool] = False
-    """Whether `verify` must be given them, if the audit had them."""
-    needs_reference: ClassVar[bool] = False
-    """The same, for the rows that the reasons were measured against."""
-    needs_outcomes: ClassVar[bool] = False
-    """If so, it is about the rows that have one, and an audit without any leaves it out."""
     json_path: ClassVar[JsonPath | None] = None
-    """Where the fields go in findings.json, if not under the check's name."""
+    """Where the fields go in the JSON file, if not under the check's name."""
+
+    needs_model: ClassVar[bool] = True
+    """False if `verify` can recompute the check from an audit's saved decisions."""
+    needs_training_rows: ClassVar[bool] = False
+    """Whether `verify` must be given the training rows, if the audit had them."""
+    needs_reference: ClassVar[bool] = False
+    """Whether `verify` must be given the rows that the audit's reasons were measured against."""
+    needs_outcomes: ClassVar[bool] = False
+    """Whether the check is on the rows that have an outcome, and is left out if none has."""
 
     @classmethod
-    def applies_to(cls, context: AuditContext) -> bool:
-        """Whether an audit runs it, and so lists it."""
-        return not cls.needs_outcomes or bool(context.outcomes.notna().any())
+    def is_listed(cls, context: Context) -> bool:
+        """Say whether the check is run on this context."""
+        lacks_outcomes = cls.needs_outcomes and context.measured.outcomes.isna().all()
+        is_suited = isinstance(context.adapter.target, cls.suits)
+        return is_suited and not lacks_outcomes and cls.applies_to(context)
+
+    @classmethod
+    def applies_to(cls, context: Context) -> bool:
+        """Say whether the model and the rows meet any further condition of this check's own."""
+        return True
 
     @classmethod
     def why_not_repeatable(cls, versions: Mapping[str, str]) -> str | None:
-        """Why it could find otherwise here than with the libraries that a manifest records."""
+        """Say why it could find otherwise here than with the libraries that a manifest records."""
         return None
 
     @classmethod
     @abstractmethod
-    def run(cls, context: AuditContext) -> Self: ...
+    def run(cls, context: Context) -> Self:
+        """Work out the findings."""
 
-    def findings(self, *, keeps_wording: bool = True) -> dict[JsonPath, Json]:
-        """Each field, by its place in findings.json."""
+    @classmethod
+    def of(cls, context: Context) -> Self:
+        """Return the findings, which are worked out once for each context."""
+        if cls not in context.findings:
+            context.findings[cls] = cls.run(context)
+        return context.findings[cls]
+
+    def entries(self, *, keeps_wording: bool = True) -> dict[JsonPath, Json]:
+        """Return each field by its place in the JSON file."""
         path = (self.name,) if self.json_path is None else self.json_path
-        fields = as_json(self, keeps_wording=keeps_wording)
-        return {(*path, key): value for key, value in fields.items()}
+        saved = as_json(self, keeps_wording=keeps_wording)
+        return {(*path, key): value for key, value in saved.items()}
 
     def files(self) -> dict[str, bytes]:
-        """More files for the audit's folder, by name."""
+        """Return any more files for an audit's folder, by name."""
         return {}
 
     def library_versions(self) -> dict[str, str]:
-        """For the manifest, those of any optional library that these findings depend on."""
+        """Return the version of any optional library that these findings depend on."""
         return {}
 
-    def warnings(self) -> list[CodedWarning]:
+    def warnings(self, context: Context) -> list[Alert]:
+        """Return what the reader is warned of on the first screen."""
         return []
 
-    def cautions(self, labels: ColumnLabels) -> list[str]:
-        """What falls short of a warning, and should still be seen before the audit is signed."""
+    def cautions(self, context: Context) -> list[str]:
+        """Return what falls short of a warning, and should still be seen before signing."""
         return []
 
-    def summary(self, settings: AuditSettings, labels: ColumnLabels) -> list[str]:
-        """Sentences for the summary at the top of the page."""
+    def summary(self, context: Context) -> list[str]:
+        """Return sentences for the summary at the top of the page."""
         return []
 
-    def blocks(self, settings: AuditSettings, labels: ColumnLabels) -> list[Block]:
-        """The check's part of its section."""
-        return []
+    def blocks(self, context: Context) -> list[Block]:
+        """Return the check's part of its section. In the notes on the data, its warnings."""
+        return [self.listed_warnings(context)] if self.section == DATA_SECTION else []
 
-    def assurances(self) -> list[str]:
-        """Sentences that say that all is well, for when no check of the section warns."""
-        return []
+    def listed_warnings(self, context: Context, *more: str) -> Items:
+        """Return the warnings as a list for the page, followed by any more texts."""
+        return Items([*(warning.text for warning in self.warnings(context)), *more])
+
+    def write(self, page: Page, context: Context) -> None:
+        """Add the `blocks` to a page. A check with several sections overrides this."""
+        page.add(self.section, self.blocks(context), is_record=self.is_record)
 
 
-class GroupCheck(Check):
-    """A check with one finding for each sensitive feature, which share the list "groups"."""
+@dataclass(frozen=True)
+class Illustration(Check[CheckContext]):
+    """A check without fields, which only words or draws what the model itself holds."""
+
+    @classmethod
+    def run(cls, context: CheckContext) -> Self:
+        return cls()
+
+
+@dataclass(frozen=True)
+class GroupCheck(Check[AuditContext], Generic[Finding]):
+    """A check with one finding for each sensitive feature. All such share the list "groups"."""
+
+    features: tuple[Finding, ...]
 
     section = "Groups"
-    features: tuple[object, ...]
+    key: ClassVar[str | None] = None
+    """The key of a feature's finding, unless that is a dataclass whose fields are the keys."""
 
-    def findings(self, *, keeps_wording: bool = True) -> dict[JsonPath, Json]:
+    @classmethod
+    @abstractmethod
+    def examine(cls, grouping: Grouping, context: AuditContext) -> Finding:
+        """Work out the finding on one feature."""
+
+    @classmethod
+    def run(cls, context: AuditContext) -> Self:
+        return cls(tuple(cls.examine(grouping, context) for grouping in context.groupings))
+
+    def by_feature(self, context: AuditContext) -> Iterator[tuple[str, Finding]]:
+        """Pair each feature's name with its finding."""
+        return zip((grouping.name for grouping in context.groupings), self.features, strict=True)
+
+    def entries(self, *, keeps_wording: bool = True) -> dict[JsonPath, Json]:
+        found = [{self.key: feature} if self.key else feature for feature in self.features]
         return {
             ("groups", index, key): value
-            for index, feature in enumerate(self.features)
-            for key, value in as_json(feature, keeps_wording=keeps_wording).items()
+            for index, saved in enumerate(as_json(found, keeps_wording=keeps_wording))
+            for key, value in saved.items()
         }

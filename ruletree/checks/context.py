@@ -1,207 +1,223 @@
-"""Everything that a check may look at. The user's tables are encoded once, here."""
+"""The context of a list of checks: a model, some rows, and all that is worked out of them once."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import warnings
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from numbers import Real
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.intervals import Estimate, rate
 from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
-from ruletree._base.tables import Table, as_table, column_names
+from ruletree._base.tables import Table, as_table, capped, take_rows
 from ruletree._base.wording import Label
+from ruletree.columns.hashing import row_hashes
 from ruletree.columns.rows import Rows
-from ruletree.data.per_row import as_outcomes, as_targets
-from ruletree.decisions.audited_model import AuditedModel, Policy
-from ruletree.decisions.case_context import TrainingRows
-from ruletree.decisions.reasons import Reason, ReasonFinder, reason_finder
-from ruletree.decisions.reference import Reference
-from ruletree.decisions.settings import AuditSettings
-from ruletree.importers.adapter import Answers
-from ruletree.measures.evaluate import class_codes
-from ruletree.measures.groupings import Grouping
-from ruletree.measures.row_groups import column_or_values, design_of
-from ruletree.model.rules.rule_set import RuleSet
-
-NO_OUTCOME = -1
+from ruletree.data.per_row import as_targets
+from ruletree.data.training import LabelledRows
+from ruletree.importers.adapter import Adapter, Answers
+from ruletree.measures.cross_validation import CrossValidation
+from ruletree.measures.evaluate import measure_answers
+from ruletree.measures.row_groups import design_of
+from ruletree.model.core.labels import NO_LABELS, ColumnLabels
+from ruletree.model.rules.rule_set import DecidedByOneRule
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.outcomes.classes.evaluation import ClassMeasurement
+from ruletree.outcomes.evaluation import Evaluation, Measurement
 
 
 @dataclass(frozen=True, eq=False)
-class Decisions:
-    """What was decided and what really happened, for each audited row."""
+class Dataset:
+    """One of the user's tables, with its outcomes and the design of its sample."""
 
-    policy: Policy
-    decided: np.ndarray
-    """Class codes."""
-    actual: np.ndarray
-    """Class codes, or NO_OUTCOME."""
-    risks: np.ndarray | None
-    """The probability of the positive class, if the model gives any."""
-    deciding_rules: np.ndarray | None
-    design: SamplingDesign
-
-    @staticmethod
-    def of(
-        answers: Answers, outcomes: pd.Series, settings: AuditSettings, design: SamplingDesign
-    ) -> "Decisions":
-        policy = Policy.of(settings)
-        actual = np.full(len(outcomes), NO_OUTCOME)
-        if (is_known := outcomes.notna().to_numpy()).any():
-            _, actual[is_known] = class_codes(outcomes[is_known], settings.classes)
-        risks = None if answers.probabilities is None else answers.probabilities[:, policy.positive]
-        return Decisions(policy, answers.predictions, actual, risks, answers.deciding_rules, design)
-
-    def __len__(self) -> int:
-        return len(self.decided)
-
-    def take(self, is_kept: np.ndarray) -> "Decisions":
-        risks = None if self.risks is None else self.risks[is_kept]
-        rules = None if self.deciding_rules is None else self.deciding_rules[is_kept]
-        decided, actual = self.decided[is_kept], self.actual[is_kept]
-        return Decisions(self.policy, decided, actual, risks, rules, self.design[is_kept])
-
-    def rate(self, is_hit: np.ndarray, is_counted: np.ndarray | None = None) -> Estimate:
-        """The share of hits among the marked rows, or among all."""
-        if is_counted is None:
-            return rate(is_hit, self.design)
-        return rate(is_hit[is_counted], self.design[is_counted])
-
-    @property
-    def has_outcome(self) -> np.ndarray:
-        return self.actual != NO_OUTCOME
-
-    @cached_property
-    def with_outcomes(self) -> "Decisions":
-        return self.take(self.has_outcome)
-
-    @property
-    def is_adverse(self) -> np.ndarray:
-        return self.decided == self.policy.adverse
-
-    @property
-    def is_right(self) -> np.ndarray:
-        return self.decided == self.actual
-
-    @property
-    def is_flagged(self) -> np.ndarray:
-        """Decided to be of the positive class."""
-        return self.decided == self.policy.positive
-
-    @property
-    def is_positive(self) -> np.ndarray:
-        """Really of the positive class."""
-        return self.actual == self.policy.positive
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class AuditContext:
-    """A check with `needs_model = False` may read the model's schema, but asks it nothing."""
-
-    settings: AuditSettings
-    model: AuditedModel
-    model_name: str
+    adapter: Adapter
     table: Table
-    """As the user gave it."""
     outcomes: pd.Series
-    """Missing where they are not known."""
-    groupings: list[Grouping]
-    design: SamplingDesign
-    training: TrainingRows | None = None
-    frozen_reference: Reference | None = None
-    """Unless the reasons are measured against the audited rows, or those are not at hand."""
-    why_not_imported: str | None = None
-    saved_answers: Answers | None = None
-    """When an audit is verified without its model, the decisions that it saved."""
-    saved_surrogate: RuleSet | None = None
-    """When an audit is verified, its surrogate is read and not learnt again."""
-    saved_n_references: int | None = None
-    """When an audit is verified, the number of reference rows that it could afford."""
-    progress: Callable[[float], None] | None = None
+    """The true outcomes. In an audit, some or all may be missing."""
+    design: SamplingDesign = INDEPENDENT
+    ids: pd.Series | None = None
+    """Each row's patient or account, if the user named them."""
+    ignored_ids: Table = None
+    """Columns of ids that the model was not given."""
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """Return the rows at these positions, with their outcomes and design."""
+        table = take_rows(as_table(self.table), rows)
+        return Dataset(self.adapter, table, self.outcomes.iloc[rows], self.design[rows])
 
     @cached_property
     def rows(self) -> Rows:
-        return self.model.adapter.encode(self.table)
+        """The table, encoded in the model's schema."""
+        return self.adapter.schema.encode(self.table, warns=False)
 
     @cached_property
     def columns(self) -> list[int]:
-        """The positions in the model's schema of the columns that the audited table has."""
-        return self.model.adapter.columns_in(self.table)
+        """The positions in the schema of the columns that were encoded."""
+        return list(range(len(self.adapter.schema.columns)))
 
     @cached_property
-    def _answers(self) -> Answers:
-        return self.saved_answers or self.model.decide(self.table, self.rows)
+    def labelled(self) -> LabelledRows:
+        """The rows as a training set, in which an infinite number is a large finite one."""
+        schema, target, rows = self.adapter.schema, self.adapter.target, self.rows
+        if not rows.is_sparse:
+            rows = Rows(capped(rows.values))
+        y = target.encode(self.outcomes)
+        return LabelledRows(schema, target, rows, y, np.ones(len(y)), np.ones(len(target.classes)))
 
     @cached_property
-    def decisions(self) -> Decisions:
-        return Decisions.of(self._answers, self.outcomes, self.settings, self.design)
+    def rows_by_rule(self) -> list[np.ndarray]:
+        """The positions of each rule's rows. Empty for a model that is not made of rules."""
+        form = self.adapter.form
+        return [] if form is None else list(form.rows_by_rule(self.rows))
 
-    def one_row_each(self, training: TrainingRows | None = None) -> np.ndarray | slice:
-        """One random row of each id, for a test of independent rows: audited ones, or these."""
-        design, ids = self.design, self.settings.ids
-        if training is not None:
-            has_ids = ids is not None and ids.name in (column_names(training.table) or ())
-            design = ids_design(ids.name, training.table) if ids and has_ids else INDEPENDENT
-        if design.groups is None:
-            return slice(None)
-        return design.one_of_each(np.random.RandomState(0).permutation(len(design.groups)))
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CheckContext:
+    """A model and the rows that it is measured on. It is all that a check may look at."""
+
+    adapter: Adapter
+    measured: Dataset
+    """The rows that the figures are on. If no others were held out, the training rows."""
+    measured_on: str
+    """What those rows are: "held-out", "cross-validated", "training" or "audited"."""
+    training: Dataset | None = None
+    """The training rows, if they are at hand and are not the measured ones."""
+    cross_validation: CrossValidation | None = None
+    pos_label: Label | None = None
+    """The class that the user asked to count, if any. The `measurement` has the counted one."""
+    labels: ColumnLabels = NO_LABELS
+    includes_rows: bool = False
+    """Whether the page may hold people's own rows."""
+    findings: dict[type, Any] = field(default_factory=dict, init=False)
+    """The checks that have been run, by their class."""
+
+    @staticmethod
+    def of_fit(
+        adapter: Adapter,
+        X: Table,
+        y: Any,
+        X_test: Table = None,
+        y_test: Any = (),
+        *,
+        ids: tuple[pd.Series | None, pd.Series | None] = (None, None),
+        ignored_ids: tuple[Table, Table] | None = None,
+        **options: Any,
+    ) -> "CheckContext":
+        """Make the context of a model that was fitted on `X`. Each pair is for `X` and `X_test`."""
+        if adapter.predictor is not None and adapter.predictor.is_density:
+            raise RuletreeError(
+                "A report needs a model that predicts a target, and a density does not."
+            )
+        if as_table(X).shape[0] == 0:
+            raise RuletreeError("The table has no rows.")
+        ignored = ignored_ids or (None, None)
+        training = Dataset(adapter, X, as_targets(y, X), design_of(ids[0]), ids[0], ignored[0])
+        options.setdefault("labels", ColumnLabels.of(adapter.schema, adapter.target))
+        if not len(y_test):
+            how = "cross-validated" if options.get("cross_validation") else "training"
+            return CheckContext(adapter=adapter, measured=training, measured_on=how, **options)
+        outcomes, design = as_targets(y_test, X_test), design_of(ids[1])
+        if ids[0] is None and ids[1] is not None:
+            # Training ids are then taken to have as many rows as held-out ones, and all alike.
+            effect = design.effect(np.ones(len(outcomes)))
+            training = replace(training, design=SamplingDesign(other_effect=effect))
+        held_out = Dataset(adapter, X_test, outcomes, design, ids[1], ignored[1])
+        return CheckContext(
+            adapter=adapter, measured=held_out, measured_on="held-out", training=training, **options
+        )
+
+    def with_labels(self, labels: ColumnLabels) -> Self:
+        """Return a copy that words the same findings with other names."""
+        other = copy(self)
+        vars(other)["labels"] = labels
+        return other
+
+    @property
+    def fitted_on(self) -> Dataset:
+        """The training rows of a report or a validation, whether or not any were held out."""
+        return self.training or self.measured
+
+    @property
+    def rule_model(self) -> DecidedByOneRule | Scorecard | None:
+        """The model, if it is a list, a tree or a scorecard."""
+        model = self.adapter.predictor
+        return model if isinstance(model, DecidedByOneRule | Scorecard) else None
+
+    @property
+    def card(self) -> Scorecard | None:
+        """The model, if it is a scorecard."""
+        return self.rule_model if isinstance(self.rule_model, Scorecard) else None
 
     @cached_property
-    def n_unrepeatable_rows(self) -> int:
-        return self.model.count_unrepeatable_rows(self.table, self.rows, self._answers)
+    def answers(self) -> Answers:
+        """The model's own answers for the measured rows."""
+        if self.cross_validation is None:
+            return self.adapter.answer(self.measured.table)
+        with warnings.catch_warnings(action="ignore"):  # The fit on these rows has given them.
+            return self.adapter.answer(self.measured.table)
 
     @cached_property
-    def reference(self) -> Reference:
-        own = Reference("audited", self.model, self.rows, self.columns, self.decisions.is_adverse)
-        return self.frozen_reference or own
+    def own_measurement(self) -> Measurement:
+        """The model's own answers beside the outcomes. Only these tell how each rule does."""
+        rows = self.measured
+        return measure_answers(
+            self.adapter, self.answers, rows.outcomes, rows.design, self._counted
+        )
 
     @cached_property
-    def reason_finder(self) -> ReasonFinder:
-        codes, labels = self.settings.reason_codes, self.settings.column_labels
-        return reason_finder(self.reference, codes, labels, self.saved_n_references)
+    def measurement(self) -> Measurement:
+        """The answers that the figures are on: those of the folds' models, if there are folds."""
+        if self.cross_validation is None:
+            return self.own_measurement
+        target, y = self.adapter.target, self.measured.outcomes
+        return self.cross_validation.measure(target, y, self._counted)
 
     @cached_property
-    def reasons(self) -> list[list[Reason]]:
-        """For each adverse decision, in the order of the rows."""
-        adverse = np.flatnonzero(self.decisions.is_adverse)
-        return self.reason_finder.reasons(self.reference.model, self.rows, adverse, self.progress)
+    def _counted(self) -> Label | None:
+        """The class to count. For a model that knows no rarer one, the training rows decide."""
+        target = self.adapter.target
+        if self.pos_label is None and len(target.classes) == 2:
+            return target.choose_pos_label(None, self.fitted_on.outcomes)
+        return self.pos_label
 
+    @property
+    def decisions(self) -> ClassMeasurement:
+        """The `measurement`, for a check that suits only classes."""
+        return cast(ClassMeasurement, self.measurement)
 
-def ids_design(name: str, X: Table) -> SamplingDesign:
-    """By a column of ids. A row that lacks one is somebody else's."""
-    ids = column_or_values("groups", name, X)
-    assert ids is not None
-    is_blank = ids.isna() | ids.astype(str).str.strip().eq("")
-    return design_of(ids.astype(object).mask(is_blank, [f"?{at}" for at in range(len(ids))]))
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        """The overall figures, which are a `Validation` if there are folds."""
+        if self.cross_validation is None:
+            return self.measurement.evaluation
+        X, y = self.measured.table, self.measured.outcomes
+        return self.cross_validation.validation(self.measurement, self.adapter, X, y)
 
+    @property
+    def event(self) -> Label | None:
+        """The counted class, if there is one and the model knows it."""
+        counted = self.measurement.pos_label
+        return counted if counted in self.adapter.target.classes else None
 
-def audited_outcomes(y: Any, X: Table, classes: tuple[Label, ...]) -> pd.Series:
-    """Beside a missing one pandas makes 1.0 of the class 1. Here it is spelled as the model's."""
-    outcomes = as_outcomes(y, X).copy()
-    if outcomes.notna().all():
-        return outcomes
-    spelled = {label: label for label in classes}
-    labels = [None if pd.isna(label) else spelled.get(label, label) for label in outcomes.tolist()]
-    return pd.Series(labels, outcomes.index, object, outcomes.name)
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the model was fitted to count errors on some classes more than on others."""
+        parameter = self.adapter.parameter
+        # A tree's `threshold` is a word, for how its cuts are placed.
+        has_cut_off = isinstance(parameter("threshold"), Real) and parameter("threshold") != 0.5
+        return bool(self.adapter.target.classes) and (
+            parameter("class_weight") is not None
+            or parameter("min_sensitivity") is not None
+            or parameter("max_flagged") is not None
+            or (self.adapter.predictor is not None and has_cut_off)
+            or parameter("scale_pos_weight") not in (None, 1)  # XGBoost's and LightGBM's.
+        )
 
-
-def encode_training(model: AuditedModel, train: Table, train_target: Any) -> TrainingRows:
-    table = as_table(train)
-    names = column_names(table)
-    if model.adapter.predictor is None and model.schema.named and names is not None:
-        for name in model.schema.positions:
-            if name not in names:
-                raise RuletreeError(
-                    f"X has the column {name!r}, and train does not. If the model never sees it, "
-                    "pass its values as sensitive_features and leave it out of X."
-                )
-    wider = model.with_categories_of(table)
-    return TrainingRows(
-        model=wider,
-        table=table,
-        rows=wider.adapter.encode(table),
-        columns=wider.adapter.columns_in(table),
-        outcomes=None if train_target is None else as_targets(train_target, table).copy(),
-    )
+    def one_row_each(self, dataset: Dataset) -> np.ndarray | slice:
+        """Pick one row of each id, for a test that needs independent rows."""
+        if dataset is self.training:
+            return dataset.design.one_of_each(dataset.labelled.order)
+        return dataset.design.one_of_each(np.argsort(row_hashes(dataset.rows), kind="stable"))

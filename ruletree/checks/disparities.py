@@ -1,29 +1,32 @@
-"""How far the groups' rates differ, and whether chance could explain that."""
+"""Each group's rates of adverse decisions and of errors, and the disparities between groups."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import permutations
+from itertools import combinations, permutations
 from typing import Self
 
 import numpy as np
 
-from ruletree._base.findings import not_saved, saved_as
+from ruletree._base.findings import Json, not_saved, saved_as
+from ruletree._base.intervals import Estimate, Z, proportion, risk_ratio
+from ruletree._base.limits import MAX_GROUPS
 from ruletree._base.wording import join_words
-from ruletree.checks.base import GroupCheck
-from ruletree.checks.context import AuditContext
-from ruletree.checks.group_rates import SMALL_GROUP, RateCounts, rate_counts
-from ruletree.decisions.settings import AuditSettings
-from ruletree.measures.coded_warning import CodedWarning
+from ruletree.checks.audit_context import AuditContext
+from ruletree.checks.base import Alert, Check, GroupCheck, JsonPath
+from ruletree.checks.blocks import estimate_cell
 from ruletree.measures.equal_rates import equal_rates_p_value
 from ruletree.measures.groupings import Grouping
 from ruletree.model.core.labels import ColumnLabels
+from ruletree.outcomes.classes.evaluation import ClassMeasurement
 from ruletree.pages.page import Block, Cell, TableBlock
 
+SMALL_GROUP = 30
 LEVEL = 0.01
 _SUGGESTIVE_LEVEL = 0.05
 _MIN_RATIO = Fraction(4, 5)
 _MIN_ERROR_DIFFERENCE = Fraction(1, 10)
+_MAX_LISTED_GROUPS = 30
 _RATE_NAMES = {
     "adverse_rate": "adverse decisions",
     "false_negative_rate": "false negatives",
@@ -32,11 +35,148 @@ _RATE_NAMES = {
 _GLOSSES = {"false_negative_rate": " (missed cases)", "false_positive_rate": " (false alarms)"}
 
 
+@dataclass(frozen=True, eq=False)
+class RateCounts:
+    """For each group, the rows that a rate counts and those that it is a share of."""
+
+    events: np.ndarray
+    totals: np.ndarray
+    effects: np.ndarray | float = 1.0
+    """Each group's design effect."""
+
+    def rate(self, group: int) -> Estimate:
+        effect = np.broadcast_to(self.effects, self.totals.shape)[group]
+        return proportion(self.events[group], self.totals[group], Z * np.sqrt(effect))
+
+    def effective(self) -> np.ndarray:
+        """Return the events and the totals of independent rows that would tell as much."""
+        return np.rint(np.array([self.events, self.totals]) / self.effects).astype(int)
+
+    def exact(self, group: int) -> Fraction:
+        return Fraction(int(self.events[group]), int(self.totals[group]))
+
+
+def rate_counts(
+    grouping: Grouping, decisions: ClassMeasurement, adverse: int
+) -> dict[str, RateCounts]:
+    """Count each group's adverse decisions and each kind of error, by the name of the rate."""
+
+    def counts(is_event: np.ndarray, among: np.ndarray) -> RateCounts:
+        events, totals = grouping.counts(is_event & among), grouping.counts(among)
+        if decisions.design.groups is None:
+            return RateCounts(events, totals)
+        effects = [decisions.design[at].effect(is_event[at]) for _, at in grouping.members(among)]
+        return RateCounts(events, totals, np.array(effects))
+
+    is_negative = decisions.has_outcome & ~decisions.is_positive
+    return {
+        "adverse_rate": counts(decisions.predicted == adverse, np.ones(len(decisions), bool)),
+        "error_rate": counts(~decisions.is_right, decisions.has_outcome),
+        "false_negative_rate": counts(~decisions.is_flagged, decisions.is_positive),
+        "false_positive_rate": counts(decisions.is_flagged, is_negative),
+    }
+
+
 @dataclass(frozen=True, kw_only=True)
-class Disparity(CodedWarning):
+class GroupLine:
+    """One group's size and rates."""
+
+    group: str
+    n_rows: int = saved_as("rows")
+    is_small: bool = saved_as("small")
+    adverse_rate: Estimate
+    error_rate: Estimate
+    false_negative_rate: Estimate
+    false_positive_rate: Estimate
+    favourable_ratio: Estimate | None
+    """The group's rate of favourable decisions over the reference group's. None for that one."""
+
+    def cells(self) -> list[Cell]:
+        ratio = self.favourable_ratio
+        return [
+            f"{self.group} (small)" if self.is_small else self.group,
+            f"{self.n_rows:,}",
+            estimate_cell(self.adverse_rate),
+            "reference" if ratio is None else estimate_cell(ratio, ".2f"),
+            estimate_cell(self.error_rate),
+            estimate_cell(self.false_negative_rate),
+            estimate_cell(self.false_positive_rate),
+        ]
+
+
+@dataclass(frozen=True)
+class FeatureRates:
+    """The rates of each group of one feature. The `reference` is the best treated group."""
+
+    feature: str
+    reference: str
+    groups: tuple[GroupLine, ...]
+
+    @staticmethod
+    def of(grouping: Grouping, counts: Mapping[str, RateCounts]) -> "FeatureRates":
+        adverse = counts["adverse_rate"]
+        favourable = RateCounts(adverse.totals - adverse.events, adverse.totals, adverse.effects)
+        hits, totals = favourable.effective().tolist()
+        sizes = adverse.totals.tolist()
+        groups = range(len(sizes))
+        # The reference is the best treated group, and a small one only if all are small.
+        candidates = [group for group in groups if sizes[group] >= SMALL_GROUP] or groups
+        rates = {group: favourable.rate(group) for group in candidates}
+        reference = max(candidates, key=lambda group: rates[group].value)
+        n_contenders = sum(rate.high >= rates[reference].low for rate in rates.values())
+
+        def ratio_to_reference(group: int) -> Estimate | None:
+            if group == reference:
+                return None
+            own = hits[group], totals[group]
+            ratio = risk_ratio(*own, hits[reference], totals[reference], best_of=n_contenders)
+            best = favourable.exact(reference)
+            return ratio.with_value(float(favourable.exact(group) / best)) if best else ratio
+
+        lines = tuple(
+            GroupLine(
+                group=grouping.group_names[group],
+                n_rows=sizes[group],
+                is_small=sizes[group] < SMALL_GROUP,
+                favourable_ratio=ratio_to_reference(group),
+                **{name: of_rate.rate(group) for name, of_rate in counts.items()},
+            )
+            for group in groups
+        )
+        return FeatureRates(grouping.name, grouping.group_names[reference], lines)
+
+    def table(self, name: str) -> TableBlock:
+        header = ["Group", "Rows", "Adverse decisions", "Ratio of favourable rates"]
+        if not all(np.isnan(line.error_rate.value) for line in self.groups):
+            header += ["Errors", "False negatives", "False positives"]
+        lines = [line.cells()[: len(header)] for line in self.groups]
+        return TableBlock(header, lines, f"By {name}, with 95% intervals")
+
+
+class GroupRates(GroupCheck[FeatureRates]):
+    """Each group's rates of adverse decisions and of errors."""
+
+    name = "group_rates"
+    version = 2
+    needs_model = False
+
+    @classmethod
+    def examine(cls, grouping: Grouping, context: AuditContext) -> FeatureRates:
+        return FeatureRates.of(grouping, _audited_counts(grouping, context))
+
+    def entries(self, *, keeps_wording: bool = True) -> dict[JsonPath, Json]:
+        return super().entries(keeps_wording=keeps_wording) or {("groups",): []}
+
+    def blocks(self, context: AuditContext) -> list[Block]:
+        if not self.features:
+            return ["Left out: no groups were given."]
+        return [rates.table(context.labels(rates.feature)) for rates in self.features]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Disparity:
     """The two groups that differ most clearly in one rate, and a test of all the groups."""
 
-    code = "disparity"
     lowest: int
     """The position of the group with the lower rate."""
     highest: int
@@ -49,7 +189,7 @@ class Disparity(CodedWarning):
 
     @staticmethod
     def of(grouping: Grouping, rate: str, counts: RateCounts) -> "Disparity | None":
-        """None unless two groups have rows that the rate counts."""
+        """Find the clearest disparity, if at least two groups have rows that the rate counts."""
         groups = np.flatnonzero(counts.totals).tolist()
         if len(groups) < 2:
             return None
@@ -71,7 +211,7 @@ class Disparity(CodedWarning):
 
     @property
     def is_suggestive(self) -> bool:
-        """Large, and short of a warning only for want of rows."""
+        """Whether the disparity is large, and short of a warning only for want of rows."""
         return self.is_large and LEVEL <= self.p_value < _SUGGESTIVE_LEVEL
 
     def text(self, labels: ColumnLabels) -> str:
@@ -89,7 +229,7 @@ class Disparity(CodedWarning):
         )
 
     def _higher_still(self) -> list[int]:
-        """The group with the highest rate, and likewise of those that are not small."""
+        """Find any group with a higher rate than the named one: the top one, and the top large."""
         counts = self.counts
         groups = np.flatnonzero(counts.totals).tolist()
         higher = [group for group in groups if counts.exact(group) > counts.exact(self.highest)]
@@ -130,69 +270,135 @@ class Disparity(CodedWarning):
         return "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
 
 
-@dataclass(frozen=True, kw_only=True)
-class FeatureDisparities:
-    feature: str = not_saved()
-    disparities: Mapping[str, Disparity]
-    """By the rate's name."""
-    alarming: Mapping[str, Disparity] = saved_as("gaps")
-    """Those of them that raise a warning."""
-
-
 @dataclass(frozen=True)
-class Disparities(GroupCheck):
+class FeatureDisparities:
+    """One feature's clearest disparity in each rate, and those that raise a warning."""
+
+    disparities: Mapping[str, Disparity]
+    alarming: Mapping[str, Disparity] = saved_as("gaps")
+
+
+class Disparities(GroupCheck[FeatureDisparities]):
+    """How far the groups' rates differ, and whether chance could explain that."""
+
     name = "disparities"
     version = 3
     needs_model = False
 
-    features: tuple[FeatureDisparities, ...]
-
     @classmethod
-    def run(cls, context: AuditContext) -> Self:
-        features = []
-        for grouping in context.groupings:
-            counts = rate_counts(grouping, context.decisions)
-            found = {rate: Disparity.of(grouping, rate, counts[rate]) for rate in _RATE_NAMES}
-            by_rate = {rate: disparity for rate, disparity in found.items() if disparity}
-            alarming = {rate: each for rate, each in by_rate.items() if each.is_alarming}
-            features.append(
-                FeatureDisparities(feature=grouping.name, disparities=by_rate, alarming=alarming)
-            )
-        return cls(tuple(features))
+    def examine(cls, grouping: Grouping, context: AuditContext) -> FeatureDisparities:
+        counts = _audited_counts(grouping, context)
+        found = filter(None, (Disparity.of(grouping, rate, counts[rate]) for rate in _RATE_NAMES))
+        by_rate = {disparity.rate: disparity for disparity in found}
+        alarming = {rate: one for rate, one in by_rate.items() if one.is_alarming}
+        return FeatureDisparities(by_rate, alarming)
 
-    def warnings(self) -> list[CodedWarning]:
-        return [disparity for feature in self.features for disparity in feature.alarming.values()]
+    @property
+    def _all(self) -> list[Disparity]:
+        return [one for feature in self.features for one in feature.disparities.values()]
 
-    def cautions(self, labels: ColumnLabels) -> list[str]:
-        every = (own for feature in self.features for own in feature.disparities.values())
-        return [disparity.text(labels) for disparity in every if disparity.is_suggestive]
-
-    def summary(self, settings: AuditSettings, labels: ColumnLabels) -> list[str]:
-        """Short of those: that of decisions always, and one of errors if it is unlikely."""
+    def warnings(self, context: AuditContext) -> list[Alert]:
         return [
-            disparity.text(labels)
-            for feature in self.features
-            for rate, disparity in feature.disparities.items()
-            if not (disparity.is_alarming or disparity.is_suggestive)
-            and (rate == "adverse_rate" or disparity.p_value < _SUGGESTIVE_LEVEL)
+            Alert("disparity", one.text(context.labels)) for one in self._all if one.is_alarming
         ]
 
-    def blocks(self, settings: AuditSettings, labels: ColumnLabels) -> list[Block]:
+    def cautions(self, context: AuditContext) -> list[str]:
+        return [one.text(context.labels) for one in self._all if one.is_suggestive]
+
+    def summary(self, context: AuditContext) -> list[str]:
+        """Describe the other disparities: each in decisions, and any unlikely one in errors."""
+        return [
+            one.text(context.labels)
+            for one in self._all
+            if not (one.is_alarming or one.is_suggestive)
+            and (one.rate == "adverse_rate" or one.p_value < _SUGGESTIVE_LEVEL)
+        ]
+
+    def blocks(self, context: AuditContext) -> list[Block]:
         header = ["Rate of", "Higher", "Lower", "Over all the groups", "Difference", "Exact test"]
         return [
             TableBlock(
                 header,
                 [disparity.cells() for disparity in feature.disparities.values()],
-                f"The clearest disparities by {labels(feature.feature)}",
+                f"The clearest disparities by {context.labels(name)}",
                 n_prose_columns=4,
             )
-            for feature in self.features
+            for name, feature in self.by_feature(context)
             if feature.disparities
         ]
 
 
+@dataclass(frozen=True)
+class Combination:
+    """The groups of two features together. Of too many groups, nothing is worked out."""
+
+    features: tuple[str, ...]
+    rates: FeatureRates | None = None
+    disparity: Disparity | None = None
+    """The clearest disparity in adverse decisions."""
+
+
+@dataclass(frozen=True)
+class GroupCombinations(Check[AuditContext]):
+    """The rates of combined groups, in which a disparity can hide that no single feature shows."""
+
+    name = "group_combinations"
+    version = 2
+    section = GroupCheck.section
+    json_path = ()
+    needs_model = False
+
+    group_combinations: tuple[Combination, ...]
+
+    @classmethod
+    def applies_to(cls, context: AuditContext) -> bool:
+        return len(context.groupings) > 1
+
+    @classmethod
+    def run(cls, context: AuditContext) -> Self:
+        def examine(both: Grouping) -> Combination:
+            if len(both.group_names) > MAX_GROUPS:
+                return Combination(both.crossed)
+            counts = _audited_counts(both, context)
+            disparity = Disparity.of(both, "adverse_rate", counts["adverse_rate"])
+            return Combination(both.crossed, FeatureRates.of(both, counts), disparity)
+
+        pairs = combinations(context.groupings, 2)
+        return cls(tuple(examine(first.crossed_with(second)) for first, second in pairs))
+
+    def warnings(self, context: AuditContext) -> list[Alert]:
+        """Warn of a disparity that neither feature has raised by itself."""
+        singles = Disparities.of(context).by_feature(context)
+        warned = {name for name, feature in singles if "adverse_rate" in feature.alarming}
+        return [
+            Alert("disparity", one.disparity.text(context.labels))
+            for one in self.group_combinations
+            if one.disparity and one.disparity.is_alarming and warned.isdisjoint(one.features)
+        ]
+
+    def blocks(self, context: AuditContext) -> list[Block]:
+        labels = context.labels
+        blocks: list[Block] = []
+        for one in self.group_combinations:
+            name = " and ".join(map(labels, one.features))
+            if one.rates is None:
+                blocks.append(f"Left out: {name} together make over {MAX_GROUPS} groups.")
+                continue
+            if len(one.rates.groups) <= _MAX_LISTED_GROUPS:
+                blocks.append(one.rates.table(name))
+            else:
+                blocks.append(f"findings.json has the {len(one.rates.groups)} groups of {name}.")
+            if one.disparity is not None:
+                blocks.append(one.disparity.text(labels))
+        return blocks
+
+
+def _audited_counts(grouping: Grouping, context: AuditContext) -> dict[str, RateCounts]:
+    return rate_counts(grouping, context.decisions, context.model.policy.adverse)
+
+
 def _clearest_pair(rate: str, counts: RateCounts, groups: list[int]) -> tuple[int, int]:
-    """The lower and the higher group whose intervals are furthest apart.
+    """Find the lower and the higher group whose intervals are furthest apart.
 
     Going by the rates alone, a group of one row would often be named. Among pairs whose intervals
     do not overlap, a large disparity goes before a small one between two big groups.
@@ -209,7 +415,7 @@ def _clearest_pair(rate: str, counts: RateCounts, groups: list[int]) -> tuple[in
 
 
 def _is_large(rate: str, lower: Fraction, higher: Fraction) -> bool:
-    """In fractions, since as floats 32% is under four fifths of 40%."""
+    """Judge a disparity's size exactly, since as floats 32% is under four fifths of 40%."""
     if rate != "adverse_rate":
         return higher - lower >= _MIN_ERROR_DIFFERENCE
     # The four-fifths rule, on the adverse and on the favourable rates.

@@ -1,4 +1,4 @@
-"""What was audited, how often it decides adversely, and how often it is right."""
+"""An audit's first checks: what was audited, which rows have an outcome, and repeatability."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,22 +7,18 @@ import numpy as np
 
 from ruletree._base.findings import saved_as, saved_if_present
 from ruletree._base.intervals import Estimate
-from ruletree._base.wording import Label, exact_text, plural
-from ruletree.checks.base import Check
-from ruletree.checks.context import AuditContext
-from ruletree.decisions.settings import AuditSettings
-from ruletree.importers.adapter import Adapter
-from ruletree.model.core.labels import ColumnLabels
-from ruletree.pages.blocks import estimate_phrase, model_description
-from ruletree.pages.page import SUMMARY
+from ruletree._base.wording import Label, plural
+from ruletree.checks.audit_context import AuditContext
+from ruletree.checks.base import Alert, Check
 
 
 @dataclass(frozen=True, kw_only=True)
-class Overview(Check):
+class Overview(Check[AuditContext]):
+    """What was audited, how often it decides adversely, and how often it is right."""
+
     name = "overview"
-    section = SUMMARY
-    needs_model = False
     json_path = ()
+    needs_model = False
 
     model: str
     target: str
@@ -38,47 +34,86 @@ class Overview(Check):
 
     @classmethod
     def run(cls, context: AuditContext) -> Self:
-        decisions = context.decisions
-        n_rows = len(decisions)
-        known = decisions.with_outcomes
+        decisions, known, settings = context.decisions, context.decisions.known, context.settings
         return cls(
             model=context.model_name,
-            target=context.settings.target,
-            adverse=context.settings.adverse,
-            pos_label=context.settings.pos_label,
-            threshold=context.settings.threshold,
-            n_rows=n_rows,
-            adverse_rate=decisions.rate(decisions.is_adverse),
+            target=settings.target,
+            adverse=settings.adverse,
+            pos_label=settings.pos_label,
+            threshold=settings.threshold,
+            n_rows=len(decisions),
+            adverse_rate=decisions.rate(context.is_adverse),
             accuracy=known.rate(known.is_right),
             baseline=known.rate(known.actual == np.bincount(known.actual, minlength=1).argmax()),
             n_ids=decisions.design.n_groups,
         )
 
-    def decisions_text(self, labels: ColumnLabels) -> str:
-        n_adverse = round(self.adverse_rate.value * self.n_rows)
-        return (
-            f"The model was run on {plural(self.n_rows, 'row')}, and gave the adverse decision, "
-            f"{labels.outcome_text(self.adverse)}, to {n_adverse:,} of them "
-            f"({self.adverse_rate.value:.1%})."
-        )
-
-    def model_text(self, adapter: Adapter, labels: ColumnLabels) -> str:
-        what = model_description(adapter)
-        if self.threshold is None:
-            return f"This model is {what}."
-        return (
-            f"This model is {what}. All decisions here are {labels.outcome_text(self.pos_label)} "
-            f"when its probability is at least {exact_text(self.threshold)}."
-        )
-
-    def summary(self, settings: AuditSettings, labels: ColumnLabels) -> list[str]:
-        text = f"It gives the adverse decision to {estimate_phrase(self.adverse_rate)}."
+    def summary(self, context: AuditContext) -> list[str]:
+        text = f"It gives the adverse decision to {self.adverse_rate.phrase()}."
         if not np.isnan(self.accuracy.value):
             text = (
-                f"It is right on {estimate_phrase(self.accuracy)}. Always giving the commonest "
-                f"class is right on {self.baseline.value:.1%}."
+                f"It is right on {self.accuracy.phrase()}. Always giving the commonest class is "
+                f"right on {self.baseline.value:.1%}."
             )
-        if settings.ids is None:
+        if context.settings.ids is None:
             return [text]
-        ids = f"{self.n_ids:,} values of {labels.quoted(settings.ids.name)}"
+        ids = f"{self.n_ids:,} values of {context.labels.quoted(context.settings.ids.name)}"
         return [text, f"The rows are of {ids}, and intervals and tests allow for that."]
+
+
+@dataclass(frozen=True)
+class Outcomes(Check[AuditContext]):
+    """How many of the audited rows have an outcome. Those who were refused often cannot."""
+
+    name = "outcomes"
+    needs_model = False
+
+    rows: int
+    with_outcome: int
+    adverse: int
+    adverse_with_outcome: int
+
+    @classmethod
+    def applies_to(cls, context: AuditContext) -> bool:
+        return bool(context.measured.outcomes.isna().any())
+
+    @classmethod
+    def run(cls, context: AuditContext) -> Self:
+        is_known, is_adverse = context.decisions.has_outcome, context.is_adverse
+        counts = (int(rows.sum()) for rows in (is_known, is_adverse, is_known & is_adverse))
+        return cls(len(is_known), *counts)
+
+    def warnings(self, context: AuditContext) -> list[Alert]:
+        text = (
+            f"Only {self.with_outcome:,} of the {plural(self.rows, 'row')} have an outcome, and "
+            f"{self.adverse_with_outcome:,} of the {self.adverse:,} with an adverse decision. "
+            "Every figure on errors, risks and calibration is for those rows alone. They may be "
+            "only the approved, and then say little about the refused."
+        )
+        return [Alert("partial_outcomes", text)] if self.with_outcome else []
+
+    def summary(self, context: AuditContext) -> list[str]:
+        if self.with_outcome:
+            return []
+        return ["No outcomes were given, so errors, calibration and net benefit are left out."]
+
+
+@dataclass(frozen=True)
+class Repeatability(Check[AuditContext]):
+    """Whether the model gives the same answers when it is asked again."""
+
+    name = "repeatability"
+
+    rows_with_other_answers: int
+
+    @classmethod
+    def run(cls, context: AuditContext) -> Self:
+        return cls(context.n_unrepeatable_rows)
+
+    def warnings(self, context: AuditContext) -> list[Alert]:
+        n_rows = self.rows_with_other_answers
+        text = (
+            f"The model is not repeatable: asked again, it gave other answers for {n_rows:,} of "
+            "the audited rows. Its decisions, reasons and suggested changes are partly chance."
+        )
+        return [Alert("not_repeatable", text, doubts_all=True)] if n_rows else []

@@ -1,17 +1,14 @@
-"""Columns from which a group of a sensitive feature can be told."""
+"""Proxies: columns from which a group of a sensitive feature can be told."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
-from ruletree._base.findings import not_saved, saved_as
-from ruletree.checks.base import GroupCheck
-from ruletree.checks.context import AuditContext
-from ruletree.decisions.settings import AuditSettings
-from ruletree.measures.coded_warning import CodedWarning
-from ruletree.measures.drift import bin_edges, homogeneity_p_value
+from ruletree._base.findings import saved_as
+from ruletree.checks.audit_context import AuditContext
+from ruletree.checks.base import Alert, GroupCheck
+from ruletree.measures.drift import homogeneity_p_value
 from ruletree.measures.groupings import Grouping
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.pages.page import Block, Cell, TableBlock
@@ -42,58 +39,53 @@ class Marker:
         return [self.group, labels(self.column), verdict, f"{self.strength:.2f}", *shares]
 
 
-@dataclass(frozen=True, kw_only=True)
-class FeatureProxies(CodedWarning):
-    code = "proxy"
-    feature: str = not_saved()
-    markers: tuple[Marker, ...]
-    """For each group its proxies and its three strongest columns, the strongest first."""
-    strengths: Mapping[str, float] = saved_as("stand_ins")
-    """Of each proxy, for the group that it marks best."""
+@dataclass(frozen=True)
+class FeatureProxies:
+    """The columns that say most about the groups of one feature."""
 
-    def text(self, labels: ColumnLabels) -> str:
+    markers: tuple[Marker, ...]
+    """Each group's proxies and its three strongest columns, the strongest first."""
+    strengths: Mapping[str, float] = saved_as("stand_ins")
+    """The strength of each proxy, for the group that it marks best."""
+
+    def text(self, feature: str, labels: ColumnLabels) -> str:
         strongest = next(iter(self.strengths))
         marker = min(
             (own for own in self.markers if own.is_proxy and own.column == strongest),
             key=lambda own: own.in_others / own.in_group,
         )
         return (
-            f"Proxy: {labels.quoted(self.feature)} can be told, at least partly, from "
+            f"Proxy: {labels.quoted(feature)} can be told, at least partly, from "
             f"{labels.listed(self.strengths)}. By “{labels(strongest)}” alone one can pick out "
             f"{marker.in_group:.0%} of the group “{marker.group}”, along with "
             f"{marker.in_others:.0%} of the others."
         )
 
 
-@dataclass(frozen=True)
-class Proxies(GroupCheck):
+class Proxies(GroupCheck[FeatureProxies]):
+    """The columns from which a group of each sensitive feature can be told."""
+
     name = "proxies"
     version = 3
 
-    features: tuple[FeatureProxies, ...]
-
     @classmethod
-    def run(cls, context: AuditContext) -> Self:
-        columns = context.model.schema.columns
-        rows = context.one_row_each()
-        bins = {
-            columns[at].name: as_bins(context.rows.column(at)[rows], columns[at].is_categorical)
-            for at in (context.columns if context.groupings else ())
-        }
-        groupings = (
-            replace(own, codes=tuple(np.array(own.codes)[rows].tolist()))
-            for own in context.groupings
-        )
-        return cls(tuple(find_proxies(grouping, bins) for grouping in groupings))
+    def examine(cls, grouping: Grouping, context: AuditContext) -> FeatureProxies:
+        rows = context.one_row_each(context.measured)
+        codes = tuple(np.array(grouping.codes)[rows].tolist())
+        return find_proxies(replace(grouping, codes=codes), context.binned_columns)
 
-    def warnings(self) -> list[CodedWarning]:
-        return [proxies for proxies in self.features if proxies.strengths]
+    def warnings(self, context: AuditContext) -> list[Alert]:
+        found = self.by_feature(context)
+        return [
+            Alert("proxy", one.text(name, context.labels)) for name, one in found if one.strengths
+        ]
 
-    def blocks(self, settings: AuditSettings, labels: ColumnLabels) -> list[Block]:
+    def blocks(self, context: AuditContext) -> list[Block]:
+        labels = context.labels
         header = ["Group", "Column", "It is", "Strength", "In the group", "In the others"]
         blocks: list[Block] = []
-        for proxies in self.features:
-            feature = labels(proxies.feature)
+        for name, proxies in self.by_feature(context):
+            feature = labels(name)
             caption = (
                 f"The columns that say most about each group of {feature}, and how many rows have "
                 "their telling values. A strength of 0 is chance, and 1 is certain"
@@ -105,14 +97,6 @@ class Proxies(GroupCheck):
                 else f"No single column says anything about the groups of “{feature}”."
             )
         return blocks
-
-
-def as_bins(values: np.ndarray, are_categories: bool) -> np.ndarray:
-    """For each row the number of its category or decile, with one more for a missing value."""
-    if not are_categories:
-        edges = bin_edges(np.sort(values[~np.isnan(values)]))
-        values = np.where(np.isnan(values), np.nan, np.searchsorted(edges, values))
-    return np.unique(values, return_inverse=True)[1]
 
 
 def find_proxies(grouping: Grouping, bins: Mapping[str, np.ndarray]) -> FeatureProxies:
@@ -157,11 +141,11 @@ def find_proxies(grouping: Grouping, bins: Mapping[str, np.ndarray]) -> FeatureP
     for marker in sorted(kept, key=lambda own: -own.strength):
         if marker.is_proxy:
             strengths.setdefault(marker.column, marker.strength)
-    return FeatureProxies(feature=grouping.name, markers=tuple(kept), strengths=strengths)
+    return FeatureProxies(tuple(kept), strengths)
 
 
 def _held_out_shares(counts: np.ndarray) -> list[float]:
-    """The shares of a group and of the others in the bins that best tell them apart.
+    """Cross-validate the shares of a group and of the others in the bins that best tell them apart.
 
     `counts` is by side, fold and bin. Each fold is counted in the bins that the other folds pick.
     """
@@ -178,5 +162,5 @@ def _held_out_shares(counts: np.ndarray) -> list[float]:
 
 
 def _strength(share: np.ndarray | float, other: np.ndarray | float) -> np.ndarray:
-    """The sine of half of Cohen's h. Unlike a difference, it counts 26% against 2% as much."""
+    """Return the sine of half of Cohen's h. Unlike a difference, it rates 26% against 2% high."""
     return np.sqrt(share * (1 - other)) - np.sqrt(other * (1 - share))

@@ -1,39 +1,77 @@
-"""The list of checks."""
+"""The checks of a report, a validation and an audit, each in the order of its page.
+
+A new check is a file in this folder, and a line in each list that is to have it.
+"""
 
 from pkgutil import resolve_name
 
 from ruletree.checks.base import Check
+from ruletree.checks.context import CheckContext
 
-CHECKS = [
-    "ruletree.checks.overview:Overview",
-    "ruletree.checks.outcomes:Outcomes",
-    "ruletree.checks.repeatability:Repeatability",
-    "ruletree.checks.performance:Performance",
-    "ruletree.checks.auc:Auc",
-    "ruletree.checks.prevalence:AtPrevalence",
-    "ruletree.checks.calibration:Calibration",
-    "ruletree.checks.net_benefit:NetBenefit",
-    "ruletree.checks.group_rates:GroupRates",
-    "ruletree.checks.disparities:Disparities",
-    "ruletree.checks.group_combinations:GroupCombinations",
-    "ruletree.checks.group_risks:GroupRisks",
-    "ruletree.checks.score_gaps:ScoreGaps",
-    "ruletree.checks.cut_off_curve:CutOffCurve",
-    "ruletree.checks.sensitive_use:SensitiveUse",
-    "ruletree.checks.sensitive_effect:SensitiveEffect",
-    "ruletree.checks.proxies:Proxies",
-    "ruletree.checks.reason_counts:ReasonCounts",
-    "ruletree.checks.rules:RulePerformance",
-    "ruletree.checks.surrogate:Surrogate",
-    "ruletree.checks.drift:Drift",
-    "ruletree.checks.training:TrainingComparison",
+REPORT_CHECKS = [
+    "ruletree.checks.fit:Figures",
+    "ruletree.checks.fit:Shortfalls",
+    "ruletree.checks.fit:SensitivityTarget",
+    "ruletree.checks.model:IdleModel",
+    "ruletree.checks.model:OtherModel",
+    "ruletree.checks.model:ReportedRules",
+    "ruletree.checks.model:ReportedCard",
+    "ruletree.checks.model:FailingRules",
+    "ruletree.checks.model:RuleProofs",
+    "ruletree.checks.performance:EachClass",
+    "ruletree.checks.risks:RiskTable",
+    "ruletree.checks.risks:Calibration",
+    "ruletree.checks.fit:EachFold",
+    "ruletree.checks.rivals:Rivals",
     "ruletree.checks.repeated_ids:RepeatedIds",
-    "ruletree.checks.new_values:BrokenFeed",
-    "ruletree.checks.other_scale:OtherScale",
-    "ruletree.checks.columns:DataQuality",
+    "ruletree.checks.drift:TrainingComparison",
+    "ruletree.checks.new_values:NewValues",
+    "ruletree.checks.columns:ColumnQuality",
+    "ruletree.checks.fit:ErrorCurve",
+    "ruletree.checks.model:ConditionTests",
 ]
-"""In the order of the page. A new check is a file in this folder, and a line here."""
+
+VALIDATION_CHECKS = [
+    "ruletree.checks.repeated_ids:RepeatedIds",
+    "ruletree.checks.fit:SensitivityTarget",
+]
+"""The checks whose warnings `validate` gives as Python's."""
+
+AUDIT_CHECKS = [
+    "ruletree.checks.overview:Overview",
+    "ruletree.checks.overview:Outcomes",
+    "ruletree.checks.overview:Repeatability",
+    "ruletree.checks.performance:Performance",
+    "ruletree.checks.performance:Auc",
+    "ruletree.checks.performance:AtPrevalence",
+    "ruletree.checks.risks:AuditedCalibration",
+    "ruletree.checks.risks:NetBenefit",
+    "ruletree.checks.disparities:GroupRates",
+    "ruletree.checks.disparities:Disparities",
+    "ruletree.checks.disparities:GroupCombinations",
+    "ruletree.checks.group_risks:GroupRisks",
+    "ruletree.checks.reasons:ScoreGaps",
+    "ruletree.checks.group_risks:CutOffCurve",
+    "ruletree.checks.sensitive:SensitiveUse",
+    "ruletree.checks.sensitive:SensitiveEffect",
+    "ruletree.checks.proxies:Proxies",
+    "ruletree.checks.reasons:ReasonCounts",
+    "ruletree.checks.audited_rules:RulePerformance",
+    "ruletree.checks.audited_rules:Surrogate",
+    "ruletree.checks.drift:Drift",
+    "ruletree.checks.drift:AuditedComparison",
+    "ruletree.checks.repeated_ids:RepeatedIds",
+    "ruletree.checks.new_values:NewValues",
+    "ruletree.checks.new_values:OtherScale",
+    "ruletree.checks.columns:ColumnQuality",
+]
 
 
-def registered_checks() -> list[type[Check]]:
-    return [resolve_name(location) for location in CHECKS]
+def registered(locations: list[str]) -> list[type[Check]]:
+    """Import the checks of one of these lists."""
+    return [resolve_name(location) for location in locations]
+
+
+def run_checks(locations: list[str], context: CheckContext) -> tuple[Check, ...]:
+    """Run those checks of a list that apply to the context."""
+    return tuple(check.of(context) for check in registered(locations) if check.is_listed(context))

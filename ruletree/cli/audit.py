@@ -133,8 +133,8 @@ def audit(
 ) -> None:
     """Measure a classifier's decisions, compare groups, and give reasons."""
     import ruletree as rt
-    from ruletree.auditing.audit import audited_classes
-    from ruletree.auditing.manifest import COMMON_FILES, MANIFEST_FILE, MODEL_FILE
+    from ruletree.auditing.folder import COMMON_FILES, MANIFEST_FILE, MODEL_FILE
+    from ruletree.auditing.importing import audited_classes
     from ruletree.cli.inputs import RowReader, open_model, optional_class, rereadable
     from ruletree.data.reading.for_model import class_named
     from ruletree.importers.adapter import OwnAdapter

@@ -36,7 +36,7 @@ def compare(
     from ruletree.data.reading.for_model import check_read_alike
     from ruletree.model.core.predictor import predictor_of
     from ruletree.proofs.space import joint_schema
-    from ruletree.reports.comparison_report import COMPARISON_FILES
+    from ruletree.reports.comparison import COMPARISON_FILES
 
     if data is None and (target is not None or group):
         raise RuletreeError("--target and --group need a DATA file.")

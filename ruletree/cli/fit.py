@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ruletree._base.wording import Label
     from ruletree.data.reading.for_fit import FitTables
     from ruletree.estimators.base import Estimator
-    from ruletree.measures.folds import Folds
+    from ruletree.measures.cross_validation import Folds
     from ruletree.model.core.form import Form
 
 _ESTIMATORS = {
@@ -270,7 +270,7 @@ def _read_tables(
 
 
 def _make_folds(tables: "FitTables", split: SplitFlags) -> "Folds | None":
-    from ruletree.measures.folds import make_folds
+    from ruletree.measures.cross_validation import make_folds
 
     if split.cv is None:
         return None

@@ -28,8 +28,7 @@ from ruletree.export.spreadsheet import arrow_csv, to_csv
 from ruletree.export.tables import to_frame
 from ruletree.importers.adapter import OwnAdapter
 from ruletree.measures.column_notes import IdColumns
-from ruletree.measures.cross_validation import cross_validate
-from ruletree.measures.folds import Folds
+from ruletree.measures.cross_validation import Folds, cross_validate
 from ruletree.measures.holdout import Holdout
 from ruletree.measures.new_values import EmptyRows
 from ruletree.measures.row_groups import design_of, with_design_effects

@@ -50,7 +50,7 @@ def predict(
     positive = optional_class(pos_label, reader.outcome)
     more_columns = None
     if (label := optional_class(adverse, reader.outcome, "--adverse")) is not None:
-        from ruletree.auditing.streamed_reasons import StreamedReasons
+        from ruletree.auditing.decision_table import StreamedReasons
 
         reference = reader.inputs(reasoning.reference)
         more_columns = StreamedReasons(loaded, label, reference, reasoning.codes()).columns

@@ -25,11 +25,10 @@ def verify(
 ) -> None:
     """Recompute an audit. Exit 1, naming what differs, if anything was changed."""
     import ruletree as rt
-    from ruletree.auditing.manifest import MODEL_FILE, read_manifest
-    from ruletree.auditing.verifying.differences import changed_files
-    from ruletree.auditing.verifying.saved_audit import SavedAudit
-    from ruletree.auditing.verifying.verification import Verification
-    from ruletree.checks.outcomes import Outcomes
+    from ruletree.auditing.folder import MODEL_FILE, read_manifest
+    from ruletree.auditing.saved_audit import SavedAudit, changed_files
+    from ruletree.auditing.verify import Verification
+    from ruletree.checks.overview import Outcomes
     from ruletree.checks.performance import Performance
     from ruletree.cli.inputs import RowReader
 

@@ -1,1 +1,1 @@
-"""Measuring a fitted model on labelled rows, and checking those rows."""
+"""Measuring a fitted model on labelled rows: its figures, folds, risk table and groups."""

@@ -13,51 +13,60 @@ _COMMON_SHARE = 0.02
 _COMMON_ROWS = 10
 
 
-@dataclass(frozen=True)
-class Stability:
-    psi: float
-    p_value: float
-    """Of so large a difference between two samples of one population."""
+@dataclass(frozen=True, eq=False)
+class Movement:
+    """An earlier and a later sample of one quantity, counted in the same bins."""
+
+    counts: np.ndarray
+    """The earlier and the later rows in each bin, as two lines."""
 
     @staticmethod
-    def of(before: np.ndarray, after: np.ndarray, *, are_categories: bool) -> "Stability":
-        """The population stability index, over the bins of `bin_counts`.
+    def of(before: np.ndarray, after: np.ndarray, *, are_categories: bool) -> "Movement":
+        """Count numbers by the earlier rows' deciles, and missing values in a bin of their own.
 
-        References:
-            Yurdakul and Naranjo, "Statistical properties of the population stability index", 2020.
+        Rare categories share a bin with the unknown ones, since any two samples differ in those,
+        and wholly so in a column of names.
         """
-        counts = bin_counts(before, after, are_categories=are_categories)
-        old, new = (np.maximum(own, _FEWEST_ROWS) / own.sum() for own in counts)
-        psi = float(np.sum((new - old) * np.log(new / old)))
-        return Stability(psi, homogeneity_p_value(counts))
+        parts = [np.sort(own[~np.isnan(own)]) for own in (before, after)]
+        tops = np.union1d(*parts) if are_categories else bin_edges(parts[0])
+        counts = np.array(
+            [
+                np.diff(np.searchsorted(own, tops, "right"), prepend=0, append=len(own))
+                for own in parts
+            ]
+        )
+        n_missing = np.array([len(before), len(after)]) - counts.sum(axis=1)
+        if are_categories:
+            n_unknown = np.array([is_unknown(own).sum() for own in (before, after)])
+            totals = counts.sum(axis=0)
+            least_share = min(_COMMON_SHARE, 2 * _COMMON_ROWS / min(len(before), len(after)))
+            is_common = totals >= max(_COMMON_ROWS, least_share * (len(before) + len(after)))
+            n_rare = counts[:, ~is_common].sum(axis=1) + n_unknown
+            counts = np.column_stack([counts[:, is_common], n_rare])
+            n_missing -= n_unknown
+        counts = np.column_stack([counts, n_missing])
+        return Movement(counts[:, counts.any(axis=0)])
 
+    @property
+    def psi(self) -> float:
+        """The population stability index, as Yurdakul and Naranjo (2020) define it."""
+        old, new = (np.maximum(own, _FEWEST_ROWS) / own.sum() for own in self.counts)
+        return float(np.sum((new - old) * np.log(new / old)))
 
-def bin_counts(before: np.ndarray, after: np.ndarray, *, are_categories: bool) -> np.ndarray:
-    """The earlier and the later rows in each bin, as two lines. Missing values have their own.
+    @property
+    def share_moved(self) -> float:
+        """The share of rows that would have to change bins: the total variation distance."""
+        old, new = (own / own.sum() for own in self.counts)
+        return float(np.abs(old - new).sum() / 2)
 
-    Numbers go by the earlier rows' deciles. Rare categories share a bin with the unknown ones,
-    since any two samples differ in those, and wholly so in a column of names.
-    """
-    parts = [np.sort(own[~np.isnan(own)]) for own in (before, after)]
-    tops = np.union1d(*parts) if are_categories else bin_edges(parts[0])
-    counts = np.array(
-        [np.diff(np.searchsorted(own, tops, "right"), prepend=0, append=len(own)) for own in parts]
-    )
-    n_missing = np.array([len(before), len(after)]) - counts.sum(axis=1)
-    if are_categories:
-        n_unknown = np.array([is_unknown(own).sum() for own in (before, after)])
-        totals = counts.sum(axis=0)
-        least_share = min(_COMMON_SHARE, 2 * _COMMON_ROWS / min(len(before), len(after)))
-        is_common = totals >= max(_COMMON_ROWS, least_share * (len(before) + len(after)))
-        n_rare = counts[:, ~is_common].sum(axis=1) + n_unknown
-        counts = np.column_stack([counts[:, is_common], n_rare])
-        n_missing -= n_unknown
-    counts = np.column_stack([counts, n_missing])
-    return counts[:, counts.any(axis=0)]
+    @property
+    def p_value(self) -> float:
+        """The chance of so large a difference between two samples of one population."""
+        return homogeneity_p_value(self.counts)
 
 
 def bin_edges(numbers: np.ndarray) -> np.ndarray:
-    """The upper edges of the deciles of sorted numbers, or of each of up to ten distinct ones.
+    """Find the upper edges of the deciles of sorted numbers, or of up to ten distinct ones.
 
     A number that fills a decile has a bin to itself, or it would hide a move to its neighbours.
     """
@@ -70,7 +79,7 @@ def bin_edges(numbers: np.ndarray) -> np.ndarray:
 
 
 def homogeneity_p_value(counts: np.ndarray) -> float:
-    """That two lines of counts have one distribution: the larger of two tests' p-values.
+    """Test that two lines of counts have one distribution, and return the larger of two p-values.
 
     The chi-square test alarms too often where a few rows fall in rare bins, and the G-test where
     every bin has only a few rows.
@@ -80,3 +89,11 @@ def homogeneity_p_value(counts: np.ndarray) -> float:
         float(stats.chi2_contingency(counts, correction=False, lambda_=statistic).pvalue)
         for statistic in ("pearson", "log-likelihood")
     )
+
+
+def as_bins(values: np.ndarray, are_categories: bool) -> np.ndarray:
+    """Number each row's category or decile, with one more number for a missing value."""
+    if not are_categories:
+        edges = bin_edges(np.sort(values[~np.isnan(values)]))
+        values = np.where(np.isnan(values), np.nan, np.searchsorted(edges, values))
+    return np.unique(values, return_inverse=True)[1]

@@ -10,7 +10,7 @@ N_DRAWS = 20_000
 
 
 def equal_rates_p_value(events: np.ndarray, totals: np.ndarray) -> float:
-    """The chance of a table as unlikely as this one, if the events fell on the rows at random.
+    """Return the chance of a table as unlikely as this one, if events fell on rows at random.
 
     For two groups this is Fisher's exact test. For more it is Freeman and Halton's extension,
     estimated from seeded draws. The table itself counts as one of them, which keeps the level.
@@ -30,12 +30,12 @@ def _drawn_log_arrangements(n_events: int, sizes: tuple[int, ...]) -> np.ndarray
 
 
 def _log_arrangements(events: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    """The logarithm of `totals` choose `events`, less a term that all tables share."""
+    """Return the logarithm of `totals` choose `events`, less a term that all tables share."""
     return -gammaln(events + 1) - gammaln(totals - events + 1)
 
 
 def _random_tables(n_events: int, totals: np.ndarray) -> np.ndarray:
-    """Each group in turn draws its rows from those that are left."""
+    """Draw tables with these margins. Each group in turn takes its rows from those left."""
     random = np.random.RandomState(0)  # Its stream never changes, so old audits can be verified.
     tables = np.empty((N_DRAWS, len(totals)), np.int64)
     events_left = np.full(N_DRAWS, n_events)

@@ -1,6 +1,6 @@
 """The groups of people that an audit or a comparison of models looks at."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -22,21 +22,21 @@ _MAX_NUMBERS_AS_GROUPS = 10
 
 @dataclass(frozen=True)
 class Grouping:
-    """The rows, divided by one sensitive feature."""
+    """A division of the rows into groups, by one sensitive feature or by two."""
 
     name: str
     group_names: tuple[str, ...]
     codes: tuple[int, ...]
     """For each row, the position of its group among the names."""
     crossed: tuple[str, ...] = ()
-    """The features, if it combines two."""
+    """The names of the two features, if it combines two."""
 
     def title(self, labels: ColumnLabels) -> str:
         return " and ".join(map(labels, self.crossed or [self.name]))
 
     @staticmethod
     def of(name: str, values: pd.Series) -> "Grouping":
-        """Many numbers are put in quartiles, and missing values in a group of their own."""
+        """Group the rows by value, or many numbers by quartile. Missing values are one group."""
         if values.dtype.kind in "iuf" and values.nunique() > _MAX_NUMBERS_AS_GROUPS:
             labels, codes = _quartiles(values)
         else:
@@ -51,12 +51,12 @@ class Grouping:
         return Grouping(name, tuple(labels[code] for code in occurring), tuple(codes.tolist()))
 
     def renamed(self, labels: ColumnLabels) -> "Grouping":
-        """With its groups in their readers' names."""
+        """Return a copy whose groups have their readers' names."""
         shown = tuple(str(labels.value(self.name, group)) for group in self.group_names)
         return Grouping(self.name, shown, self.codes)
 
     def crossed_with(self, other: "Grouping") -> "Grouping":
-        """A group for each pair of groups that some row is in."""
+        """Combine two groupings, with a group for each pair of groups that some row is in."""
         pairs, codes = np.unique(
             np.column_stack([self.codes, other.codes]), axis=0, return_inverse=True
         )
@@ -68,8 +68,13 @@ class Grouping:
     def _code_array(self) -> np.ndarray:
         return np.array(self.codes)
 
+    def members(self, among: np.ndarray | bool = True) -> Iterator[tuple[str, np.ndarray]]:
+        """Yield each group's name, and a mask of its rows among the marked ones."""
+        for code, name in enumerate(self.group_names):
+            yield name, (self._code_array == code) & among
+
     def counts(self, is_counted: np.ndarray) -> np.ndarray:
-        """How many of the marked rows each group has."""
+        """Count the marked rows in each group."""
         return np.bincount(self._code_array[is_counted], minlength=len(self.group_names))
 
 
@@ -92,7 +97,7 @@ def _categories(name: str, values: pd.Series) -> tuple[list[str], np.ndarray]:
 
 
 def groupings_from(sensitive_features: Any, X: Table) -> list[Grouping]:
-    """From names of columns of `X`, or from the values themselves, alone or by name."""
+    """Read the option `sensitive_features`: names of columns of `X`, or the values themselves."""
     if sensitive_features is None:
         return []
     table = as_table(X)
@@ -125,6 +130,7 @@ def _given_groupings(sensitive_features: Any, table: Table, name: str = "") -> l
 
 
 def column_grouping(name: str, X: Table) -> Grouping:
+    """Group the rows by one of the table's columns."""
     table = as_table(X)
     names = column_names(table) or []
     if name not in names:

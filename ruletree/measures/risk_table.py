@@ -1,24 +1,28 @@
-"""The table that a credit committee or a clinician asks for: who is at what risk."""
+"""`risk_table`: who is at what risk, as a credit committee or a clinician asks to see it."""
 
 from dataclasses import astuple
+from typing import cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.intervals import observed_over_expected, rate
+from ruletree._base.intervals import observed_over_expected
 from ruletree._base.options import PROPER_FRACTION, UNSET, check_option
-from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.tables import Table, as_table
 from ruletree._base.wording import Label, label_text
 from ruletree.columns.rows import positions_by_code
 from ruletree.data.per_row import as_targets
-from ruletree.importers.adapter import Adapter, Answers, AnyModel, adapt
-from ruletree.measures.evaluate import class_codes
+from ruletree.importers.adapter import Adapter, AnyModel, adapt
+from ruletree.measures.evaluate import measure_answers
 from ruletree.measures.row_groups import Groups, column_or_values, design_of, without_columns
 from ruletree.model.core.condition import conjunction_text
+from ruletree.model.core.predictor import Predictor
+from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.scorecard import Scorecard
+from ruletree.outcomes.classes.calibration import equal_bins
+from ruletree.outcomes.classes.evaluation import ClassMeasurement
 
 _N_BANDS = 10
 
@@ -32,7 +36,7 @@ def risk_table(
     prevalence: float | None = None,
     groups: Groups = None,
 ) -> pd.DataFrame:
-    """Observed risks from the riskiest rows down. Pass rows that the model has not seen.
+    """Tabulate observed risks, from the riskiest rows down. Pass rows that the model has not seen.
 
     A line is a `rule` or a leaf, a scorecard's `total`, or for any other model a `band` of its
     probabilities with about a tenth of the rows. Lines are ordered by the model's own `risk`, and
@@ -80,116 +84,93 @@ def risk_table(
     if not adapter.target.classes:
         raise RuletreeError("A risk table needs a model that predicts classes, and not numbers.")
     event = adapter.target.choose_pos_label(pos_label, outcomes)
-    if event is None:
-        raise RuletreeError("No label is a class of the model.")
     answers = adapter.answer(X)
-    totals = adapter.predictor.total(X) if isinstance(adapter.predictor, Scorecard) else None
-    return risk_lines(adapter, answers, outcomes, event, design, prevalence, totals)
+    measurement = measure_answers(adapter, answers, outcomes, design, event)
+    card = adapter.predictor
+    places = card.total(X) if isinstance(card, Scorecard) else answers.deciding_rules
+    return tabulate_risks(adapter, cast(ClassMeasurement, measurement), places, prevalence)
 
 
-def risk_lines(
+def tabulate_risks(
     adapter: Adapter,
-    answers: Answers,
-    outcomes: pd.Series,
-    event: Label,
-    design: SamplingDesign,
+    measurement: ClassMeasurement,
+    places: np.ndarray | None,
     prevalence: float | None = None,
-    totals: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """By totals or deciding rules where the rows have them, and else by bands."""
-    if answers.probabilities is None:
+    """Make the risk table. `places` has each row's total or deciding rule, or is None for bands."""
+    risks, is_event, event = measurement.risks, measurement.is_positive, measurement.pos_label
+    if risks is None or event is None:
         raise RuletreeError("A risk table needs a model with predict_proba.")
-    code = adapter.target.code(event)
-    risks = answers.probabilities[:, code]
-    is_event = class_codes(outcomes, adapter.target.classes)[1] == code
-    if totals is not None:
-        distinct, line_of_row = np.unique(totals, return_inverse=True)
-        table = pd.DataFrame({"total": distinct, "risk": np.nan})
-    elif answers.deciding_rules is not None:
-        table = _rule_lines(adapter, code)
-        line_of_row = answers.deciding_rules
-    else:
-        table, line_of_row = _bands(risks)
-    table["rows"] = np.bincount(line_of_row, minlength=len(table))
-    table["events"] = np.bincount(line_of_row[is_event], minlength=len(table))
-    observed = [rate(is_event[at], design[at]) for at in positions_by_code(line_of_row, len(table))]
-    mean_risks = pd.Series(risks).groupby(line_of_row).mean()
-    table["risk"] = table["risk"].fillna(mean_risks)
-    if "rule" in table:  # A tree's last line is for the rows that it blends, if there are any.
-        table = table[(table["rows"] > 0) | table["risk"].notna()]
-    card = adapter.scorecard
-    if totals is not None and card is not None:  # Several totals may have one stated risk.
-        table = table.sort_values("total", ascending=event != card.pos_label)
-    else:
-        table = table.sort_values("risk", ascending=False, kind="stable")
-    rates = np.array([astuple(observed[line]) for line in table.index])
+    model = adapter.predictor
+    table, line_of_row = _lines(model, risks, places, event)
+    by_line = positions_by_code(line_of_row, table.index.max() + 1)
+    table["rows"] = [len(by_line[line]) for line in table.index]
+    table["events"] = [int(is_event[by_line[line]].sum()) for line in table.index]
+    rates = np.array([astuple(measurement.rate(is_event, by_line[line])) for line in table.index])
     table = table.reset_index(drop=True)
 
-    own_prevalence = _own_prevalence(adapter, event)
+    own_prevalence = None
+    if isinstance(model, Scorecard) and model.prevalence is not None:
+        own_prevalence = model.prevalence if event == model.pos_label else 1 - model.prevalence
     prevalence = own_prevalence if prevalence is None else prevalence
     event_weight = 1.0
     if prevalence is not None:
         if is_event.all() or not is_event.any():
             raise RuletreeError("To correct to a prevalence, the rows need events and others.")
         event_weight = _odds(prevalence) / _odds(float(is_event.mean()))
-        # Risks that were not corrected yet are taken to come from rows sampled like these.
-        factor = (
-            event_weight if own_prevalence is None else _odds(prevalence) / _odds(own_prevalence)
-        )
-        table["risk"] = _reweighted(table["risk"].to_numpy(), factor)
         rates = _reweighted(rates, event_weight)
+        # Risks that were not corrected yet are taken to come from rows sampled like these.
+        factor = _odds(prevalence) / _odds(own_prevalence or float(is_event.mean()))
+        table["risk"] = _reweighted(table["risk"].to_numpy(), factor)
+
     expected = table["risk"].where((table["risk"] > 0) & adapter.has_risks).to_numpy()
-    for name, figures in (
-        ("event_rate", rates),
-        ("observed_over_expected", rates / expected[:, None]),
-    ):
+    ratios = rates / expected[:, None]
+    for name, figures in ("event_rate", rates), ("observed_over_expected", ratios):
         table[[name, f"{name}_low", f"{name}_high"]] = figures
     table = table.assign(**_cumulative(table, event_weight))
     table.columns.name = f"event: {label_text(event)}"
     table.attrs = {"pos_label": event, "prevalence": prevalence}
     if prevalence is None and adapter.has_risks:
-        table.attrs["observed_over_expected"] = astuple(
-            observed_over_expected(is_event, risks, design)
+        ratio = observed_over_expected(is_event, risks, measurement.design)
+        table.attrs["observed_over_expected"] = astuple(ratio)
+    return table
+
+
+def _lines(
+    model: Predictor | None, risks: np.ndarray, places: np.ndarray | None, event: Label
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return the lines and their risks, the riskiest first, and the index of each row's line."""
+    if places is not None and isinstance(model, Scorecard):
+        totals, line_of_row = np.unique(places, return_inverse=True)
+        table = pd.DataFrame(
+            {"total": totals, "risk": pd.Series(risks).groupby(line_of_row).mean()}
         )
-    return table
-
-
-def _rule_lines(adapter: Adapter, code: int) -> pd.DataFrame:
-    model = adapter.readable
-    assert model is not None
-    rules = model.as_rules()
-    table = pd.DataFrame(
-        {
-            "rule": model.rule_names,
-            "conditions": [conjunction_text(rule.conditions) for rule in rules.with_default],
-            "prediction": pd.Series([rule.prediction for rule in rules.with_default], dtype=object),
-            "risk": rules.rule_outputs[:, code],
-        }
-    )
-    if model.has_disjoint_rules and len(rules):  # The leaves leave nothing to a default.
-        table.loc[len(rules), ["prediction", "risk"]] = None, np.nan
-    return table
-
-
-def _bands(risks: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
-    """Rows with equal probabilities stay together."""
-    distinct, position, counts = np.unique(risks, return_inverse=True, return_counts=True)
-    bands = np.arange(len(distinct))
-    if len(distinct) > _N_BANDS:
-        middles = (np.cumsum(counts) - counts / 2) / len(risks)
-        bands = np.unique((middles * _N_BANDS).astype(int), return_inverse=True)[1]
-    names = []
-    for band in range(bands.max() + 1):
-        members = distinct[bands == band]
-        names.append(" to ".join(dict.fromkeys([f"{members[0]:.1%}", f"{members[-1]:.1%}"])))
-    return pd.DataFrame({"band": names, "risk": np.nan}), bands[position]
-
-
-def _own_prevalence(adapter: Adapter, event: Label) -> float | None:
-    card = adapter.predictor
-    if not isinstance(card, Scorecard) or card.prevalence is None:
-        return None
-    return card.prevalence if event == card.pos_label else 1 - card.prevalence
+        # Several totals may have one stated risk, so the totals give the order.
+        return table.sort_values("total", ascending=event != model.pos_label), line_of_row
+    if places is not None and isinstance(model, DecidedByOneRule):
+        rules, line_of_row = model.listed_rules, places
+        table = pd.DataFrame(
+            {
+                "rule": model.rule_names,
+                "conditions": [conjunction_text(rule.conditions) for rule in rules],
+                "prediction": pd.Series([rule.prediction for rule in rules], dtype=object),
+                "risk": model.as_rules().rule_outputs[:, model.target.code(event)],
+            }
+        )
+        if model.has_disjoint_rules and len(rules) > 1:
+            # A tree's last line is only for the rows that it blends, if there are any.
+            blended = pd.Series(risks[places == len(rules) - 1]).mean()
+            table.loc[len(rules) - 1, ["prediction", "risk"]] = None, blended
+            table = table.dropna(subset="risk")
+    else:
+        distinct, line_of_row = np.unique(risks, return_inverse=True)
+        if len(distinct) > _N_BANDS:
+            line_of_row = equal_bins(risks, _N_BANDS)
+        bands = pd.Series(risks).groupby(line_of_row)
+        ends = zip(bands.min(), bands.max(), strict=True)
+        names = [" to ".join(dict.fromkeys(f"{end:.1%}" for end in pair)) for pair in ends]
+        table = pd.DataFrame({"band": names, "risk": bands.mean()})
+    return table.sort_values("risk", ascending=False, kind="stable"), line_of_row
 
 
 def _odds(share: float) -> float:
@@ -197,11 +178,12 @@ def _odds(share: float) -> float:
 
 
 def _reweighted(shares: np.ndarray, event_weight: float) -> np.ndarray:
-    """The shares of events, if each event counted as this many rows."""
+    """Return the shares of events if each event counted as this many rows."""
     return shares * event_weight / (shares * event_weight + 1 - shares)
 
 
 def _cumulative(table: pd.DataFrame, event_weight: float) -> dict[str, np.ndarray]:
+    """Work out each line's lift, and the figures for flagging it and all lines above."""
     rows, events = table["rows"].to_numpy(), table["events"].to_numpy()
     found = np.cumsum(events) * event_weight
     false_alarms = np.cumsum(rows - events)

@@ -23,7 +23,7 @@ Groups = str | ArrayLike | None
 
 
 def column_or_values(option: str, given: Groups, X: Table) -> pd.Series | None:
-    """An option's value for each row of the table. It may be the name of a column."""
+    """Return an option's value for each row, given as the values or as the name of a column."""
     if given is None:
         return None
     table = as_table(X)
@@ -40,7 +40,7 @@ def column_or_values(option: str, given: Groups, X: Table) -> pd.Series | None:
 
 
 def without_columns(X: Table, options: Iterable[Groups], model: object = None) -> Table:
-    """Without the columns that these options name, unless the model was fitted with them."""
+    """Drop the columns that these options name, unless the model was fitted with them."""
     named = {given for given in options if isinstance(given, str)}
     named -= set(getattr(model, "feature_names_in_", ()))
     if is_own(model):
@@ -53,7 +53,7 @@ def without_columns(X: Table, options: Iterable[Groups], model: object = None) -
 
 
 def with_design_effects(model: _Model, X: Table, y: pd.Series, design: SamplingDesign) -> _Model:
-    """The model, whose own intervals allow for its training rows' groups. Only a card has any."""
+    """Return a model whose own intervals, which only a card has, allow for its rows' groups."""
     card = predictor_of(model)
     if not isinstance(card, Scorecard) or card.counts is None or design.groups is None:
         return model
@@ -70,7 +70,7 @@ def with_design_effects(model: _Model, X: Table, y: pd.Series, design: SamplingD
 
 
 def design_of(ids: pd.Series | None) -> SamplingDesign:
-    """The design in which rows with the same id depend on each other."""
+    """Return the design in which rows with the same id depend on each other."""
     return (
         INDEPENDENT if ids is None else SamplingDesign(group_codes(ids, str(ids.name or "groups")))
     )

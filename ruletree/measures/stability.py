@@ -1,6 +1,8 @@
-"""How often each rule comes back when the model is fitted to other samples of the rows."""
+"""`stability`: how often each rule comes back when the model is fitted to other rows."""
 
 import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,8 +14,14 @@ from ruletree._base.options import FRACTION, PROPER_FRACTION, check_option, inte
 from ruletree._base.tables import Table
 from ruletree.data.sampling import StratifiedSampler
 from ruletree.data.training import match_training
-from ruletree.measures.recurrence import MIN_OVERLAP, RuleRows, best_overlaps, recurrence_table
-from ruletree.model.core.predictor import predictor_of
+from ruletree.learn.rules.coverage import count_rows, to_bitset
+from ruletree.model.core.condition import conjunction_text
+from ruletree.model.core.predictor import Predictor, predictor_of
+from ruletree.model.core.rule import Rule
+from ruletree.model.rules.rule_set import DecidedByOneRule
+from ruletree.model.sums.scorecard import Scorecard
+
+MIN_OVERLAP = 0.75
 
 
 def stability(
@@ -26,7 +34,7 @@ def stability(
     min_overlap: float = MIN_OVERLAP,
     random_state: int = 0,
 ) -> pd.DataFrame:
-    """For each rule, the share of refits in which it, or one with nearly the same rows, recurs.
+    """Refit a model on subsamples, and count how often each rule, or one much like it, recurs.
 
     Two rules with one prediction overlap by the rows that both match as a share of those that
     either matches, or if that is higher by the same share of the rows that they decide.
@@ -73,5 +81,67 @@ def stability(
         with warnings.catch_warnings(action="ignore"):  # The first fit has given them.
             refitted = RuleRows.of(predictor_of(clone(model).fit(X, y, sample_weight=shares)), X)
         assert refitted is not None
-        overlaps.append(best_overlaps(original, refitted))
-    return recurrence_table(original, overlaps, min_overlap)
+        overlaps.append(original.best_overlaps(refitted))
+    return original.recurrence_table(overlaps, min_overlap)
+
+
+@dataclass(frozen=True, eq=False)
+class RuleRows:
+    """A model's rules, and as bitsets the sets of rows that another model's rules may resemble."""
+
+    rules: Sequence[Rule]
+    leanings: np.ndarray
+    """The outcome that each set speaks for. Only sets that lean alike can be the same rule."""
+    matched: np.ndarray
+    decided: np.ndarray
+
+    @staticmethod
+    def of(model: Predictor | None, X: Table) -> "RuleRows | None":
+        """Find the rows of each rule in a table. None for a model without rules."""
+        if not isinstance(model, DecidedByOneRule | Scorecard):
+            return None
+        rows = model.schema.encode(X, model.used_columns, warns=False)
+        matched = [to_bitset(rule.matches(rows, model.schema)) for rule in model.listed_rules]
+        if isinstance(model, Scorecard):
+            # The opposites count too: points for some rows do what points against the others would.
+            everyone = to_bitset(np.ones(len(rows), bool))
+            sets = np.array([*matched, *(everyone & ~bitset for bitset in matched)])
+            raises_risk = np.array(model.points) > 0
+            return RuleRows(model.rules, np.append(raises_risk, ~raises_risk), sets, sets)
+        rules = model.as_rules()
+        deciding_rules = rules.deciding_rules(rows)
+        decided = [to_bitset(deciding_rules == index) for index in range(len(matched))]
+        matched[-1] = decided[-1]  # The default counts too: it may be another model's rule.
+        target = model.target
+        leanings = [target.output_index(rule.prediction) for rule in rules.with_default]
+        names = np.array([*target.classes, None], object)  # A fold's codes may differ.
+        return RuleRows(rules.rules, names[leanings], np.array(matched), np.array(decided))
+
+    def best_overlaps(self, other: "RuleRows") -> np.ndarray:
+        """Return each rule's greatest Jaccard index with one of the other's that leans alike."""
+        best = np.zeros(len(self.rules))
+        for index in range(len(best) if len(other.matched) else 0):
+            overlaps = np.maximum(
+                _jaccard(self.matched[index], other.matched),
+                _jaccard(self.decided[index], other.decided),
+            )
+            best[index] = overlaps[other.leanings == self.leanings[index]].max(initial=0)
+        return best
+
+    def recurrence_table(
+        self, overlaps: Sequence[np.ndarray], min_overlap: float = MIN_OVERLAP
+    ) -> pd.DataFrame:
+        """Tabulate how often each rule recurs, from its `best_overlaps` with each other model."""
+        return pd.DataFrame(
+            {
+                "rule": np.arange(1, len(self.rules) + 1).astype(str),
+                "conditions": [conjunction_text(rule.conditions) for rule in self.rules],
+                "prediction": [rule.prediction for rule in self.rules],
+                "recurrence": np.mean(np.array(overlaps) >= min_overlap, axis=0),
+                "overlap": np.mean(overlaps, axis=0),
+            }
+        )
+
+
+def _jaccard(bitset: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return count_rows(bitset & others) / np.maximum(count_rows(bitset | others), 1)

@@ -215,7 +215,7 @@ class Measurement(ABC):
         """Gather the figures over all `folds` and in each, with the other members of the result."""
         lines = []
         for index, name in enumerate(fold_names):
-            fold = self[np.equal(self.folds, index)]
+            fold = self[np.asarray(self.folds == index)]
             estimates = replace(fold, design=fold.design.without_folds).fold_estimates()
             lines.append({"fold": name, "rows": len(fold), **estimate_columns(estimates)})
         return self._validation(vars(self.evaluation) | members | {"folds": pd.DataFrame(lines)})

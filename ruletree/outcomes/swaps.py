@@ -30,6 +30,11 @@ class Swaps(ABC):
     def has_moved(self) -> np.ndarray:
         return self.old != self.new
 
+    @property
+    def n_without_outcome(self) -> int:
+        """The number of rows whose outcome is missing, if any outcomes were given."""
+        return 0 if self.outcomes is None else int(pd.isna(self.outcomes).sum())
+
     def moved_rows(self, index: pd.Index) -> pd.DataFrame:
         """Tabulate the rows that move, under their labels in this index of all rows."""
         table = pd.DataFrame({"old": self.old, "new": self.new}, index)

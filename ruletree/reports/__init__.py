@@ -1,1 +1,1 @@
-"""Pages in HTML, Markdown and text, and the report on a fitted model."""
+"""What `report`, `validate` and `compare` give, and the page that any list of checks makes."""

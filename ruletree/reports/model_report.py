@@ -1,77 +1,170 @@
-"""The report on a fitted model."""
+"""`report`: the report on a fitted model."""
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ruletree._base.findings import as_json, json_bytes
-from ruletree._base.output import FilePath
-from ruletree._base.tables import Table
+from ruletree._base.errors import warn
+from ruletree._base.tables import Table, capped
 from ruletree._base.wording import Label, plural
+from ruletree.checks.base import DATA_SECTION, Alert
+from ruletree.checks.blocks import model_description, model_in_brief
+from ruletree.checks.columns import ColumnQuality
+from ruletree.checks.context import CheckContext
+from ruletree.checks.drift import TrainingComparison
+from ruletree.checks.fit import Figures, SensitivityTarget, weighting_notes
+from ruletree.checks.model import MAX_PICKABLE_ROWS
+from ruletree.checks.new_values import NewValues
+from ruletree.checks.registry import REPORT_CHECKS, run_checks
+from ruletree.checks.rivals import Rivals
 from ruletree.importers.adapter import AnyModel, adapt, with_columns_of
-from ruletree.measures.holdout import Holdout
+from ruletree.measures.evaluate import rule_figures
 from ruletree.measures.row_groups import Groups, column_or_values, without_columns
-from ruletree.model.core.labels import ColumnLabels
-from ruletree.pages.base import Report, save_one_or_all
-from ruletree.pages.page import Page
+from ruletree.model.core.labels import NO_LABELS, ColumnLabels
+from ruletree.pages.blocks import MAX_LISTED_RULES
+from ruletree.pages.calculator import has_calculator
+from ruletree.pages.page import LEFT_OUT, Items, Lead, Page
 from ruletree.pages.sources import check_page_options, data_text, model_text
-from ruletree.reports.model_findings import ModelFindings, model_findings
-from ruletree.reports.model_page import model_page
+from ruletree.reports.base import CheckedReport, FirstScreen
+
+REPORT_FORMAT_VERSION = 3
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class ModelReport(Report):
+class ModelReport(CheckedReport[CheckContext]):
     """The findings on a fitted model. Printing it gives their summary."""
 
-    holdout: Holdout
-    findings: ModelFindings
-    labels: ColumnLabels
-    data_name: str | None = None
-    includes_rows: bool = False
+    file_stem = "report"
+
+    @staticmethod
+    def of(context: CheckContext, data_name: str | None = None) -> "ModelReport":
+        """Run the checks of a report."""
+        for alert in SensitivityTarget.of(context).warnings(context.with_labels(NO_LABELS)):
+            warn(alert.text)
+        _ = context.fitted_on.labelled, context.measured.rows  # So that both threads share these.
+        # These checks give no Python warning of their own, so they can run beside the rivals' fits.
+        with ThreadPoolExecutor(1) as pool:
+            for check in ColumnQuality, TrainingComparison, NewValues:
+                if check.is_listed(context):
+                    pool.submit(check.of, context)  # An error comes again when the list is run.
+            Rivals.of(context)
+        return ModelReport(context, run_checks(REPORT_CHECKS, context), data_name)
 
     def to_dict(self) -> dict[str, Any]:
-        """The findings, as in the JSON file."""
-        return as_json(self.findings)
-
-    def save(self, path: FilePath) -> None:
-        """Write one .html, .md or .json file, or for any other name a folder with all three."""
-        save_one_or_all(path, self.files())
-
-    def files(self) -> dict[str, str | bytes]:
+        """Return the findings, as the JSON file has them."""
+        labels = self.context.labels
         return {
-            "report.html": self.to_html(),
-            "report.md": self.to_markdown(),
-            "report.json": json_bytes(self.to_dict()),
+            "format": "ruletree-report",
+            "version": REPORT_FORMAT_VERSION,
+            "warnings": [alert.text for alert in self._model_warnings(self.context)],
+            "new_values": None,  # Unless rows were held out.
+            **super().to_dict(),
+            "labels": dict(labels.labels),
+            "units": dict(labels.units),
         }
 
-    def _make_page(self) -> Page:
-        return model_page(
-            self.holdout, self.findings, self.labels, includes_rows=self.includes_rows
+    @property
+    def beats_baseline(self) -> bool:
+        """Whether the figures show that the model does better than guessing."""
+        return Figures.of(self.context).verdict(self.context).beats_baseline
+
+    @property
+    def misses_target(self) -> bool:
+        """Whether it misses the sensitivity or the share flagged that it was fitted for."""
+        return any(alert.code in ("missed_sensitivity", "failed_target") for alert in self.alerts)
+
+    def data_warnings(self) -> list[Alert]:
+        """Return the warnings about the rows and columns, which `figures_text` leaves out."""
+        checks = (check for check in self.checks if check.section == DATA_SECTION)
+        return [alert for check in checks for alert in check.warnings(self.context)]
+
+    def _model_warnings(self, context: CheckContext) -> list[Alert]:
+        checks = (check for check in self.checks if check.section != DATA_SECTION)
+        return [alert for check in checks for alert in check.warnings(context)]
+
+    def figures_text(self) -> str:
+        """Write the figures, and the warnings about the model, for a terminal."""
+        context, evaluation = self.context, self.context.evaluation
+        if context.cross_validation is None:
+            rules = rule_figures(context.adapter, context.answers, context.measurement)
+            evaluation = replace(evaluation, rules=rules)
+        paragraphs = [evaluation.text(f"{context.measured_on} row"), *weighting_notes(context)]
+        if context.card is not None and context.card.prevalence:
+            paragraphs.append(
+                f"Its risks are for a prevalence of {100 * context.card.prevalence:g}%, so "
+                "observed over expected is near 1 only on rows that have it."
+            )
+        paragraphs += [alert.text for alert in self._model_warnings(context.with_labels(NO_LABELS))]
+        return "\n\n".join(paragraphs)
+
+    def _first_screen(self, cautions: list[str]) -> FirstScreen:
+        context, figures = self.context, Figures.of(self.context)
+        worries = [*(alert.text for alert in self.alerts), *cautions]
+        beats_baseline, verdict = figures.verdict(context)
+        if not beats_baseline:
+            baseline = Rivals.of(context).baseline.title.lower()
+            worries.insert(0, f"These rows do not show that it beats the baseline, {baseline}.")
+        elif worries:
+            verdict += f", but has {plural(len(worries), 'warning')}"
+        if context.measured_on == "training":
+            verdict = "It has not been tested on new rows"
+        adapter, target = context.adapter, context.labels(figures.target)
+        origin = "was written and then counted on" if adapter.target.written else "learnt from"
+        model = (
+            f"This model is {model_description(adapter)}. It predicts “{target}”, and {origin} "
+            f"{plural(figures.training_rows, 'row')}."
+        )
+        return FirstScreen(
+            f"Report on a model that predicts “{target}”",
+            Lead(f"{verdict}.", figures.result_text(context)),
+            worries,
+            "No check gave a warning. None can see whether later rows will be like these.",
+            [model, *model_in_brief(adapter.predictor, context.labels)],
+            "How well it does",
         )
 
+    def _finish(self, page: Page) -> None:
+        context = self.context
+        texts = [
+            "How groups of people fare, and the reasons for single decisions. An audit has those.",
+            "Each figure in full, which the JSON form of this report has.",
+        ]
+        if not has_calculator(context.rule_model):
+            if context.rule_model is not None and context.adapter.inputs:
+                texts.append("A form to try values in, as the model is too large. Use explain.")
+            texts.append("Anybody's own row.")
+        elif not context.includes_rows:
+            texts.append("Anybody's own row. To pick among them above, ask for --include-rows.")
+        else:
+            n_rows, which = len(context.measured.outcomes), "Columns that the model does not use"
+            if n_rows > MAX_PICKABLE_ROWS:
+                n_rows, which = MAX_PICKABLE_ROWS, f"Rows after the first {MAX_PICKABLE_ROWS:,}"
+            texts.append(
+                f"{which}. The HTML page holds personal data: the values and outcomes of "
+                f"{plural(n_rows, 'row')}."
+            )
+        if len(context.fitted_on.rows_by_rule) > MAX_LISTED_RULES:
+            texts.append(f"The rules after the first {MAX_LISTED_RULES}. The JSON has all.")
+        page.add(LEFT_OUT, [Items(texts)])
+
     def _make_sources(self) -> dict[str, str]:
-        holdout = self.holdout
-        rows = plural(len(holdout.training), "training row")
-        if holdout.has_test_rows:
-            rows += f" and {self.findings.measured_rows:,} held out"
-        return {
-            "Data": data_text(self.data_name, rows, _values_sha256(holdout)),
-            "Model": model_text(holdout.adapter),
-        }
-
-
-def _values_sha256(holdout: Holdout) -> str:
-    """Of the rows as the model reads them, so that it does not depend on the form of a file."""
-    digest = hashlib.sha256(holdout.training.y.astype("<f8").tobytes())
-    for rows in holdout.training.rows, holdout.encoded_measured_rows:
-        digest.update((rows.values.data if rows.is_sparse else rows.values).tobytes("F"))
-    outcomes = holdout.measured_outcomes.to_numpy()
-    target = holdout.adapter.target
-    digest.update((target.codes(outcomes) if target.classes else outcomes).astype("<f8").tobytes())
-    return digest.hexdigest()
+        context, training = self.context, self.context.fitted_on.labelled
+        rows = plural(len(training), "training row")
+        if context.training is not None:
+            rows += f" and {len(context.measured.outcomes):,} held out"
+        # The checksum is of the rows as the model reads them, whatever the form of their file.
+        digest = hashlib.sha256(training.y.astype("<f8").tobytes())
+        for own in training.rows, context.measured.rows:
+            digest.update((own.values.data if own.is_sparse else capped(own.values)).tobytes("F"))
+        outcomes = context.measured.outcomes.to_numpy()
+        if context.cross_validation is not None:
+            outcomes = outcomes[context.cross_validation.folds.tested]
+        digest.update(context.adapter.target.codes(outcomes).astype("<f8").tobytes())
+        data = data_text(self.data_name, rows, digest.hexdigest())
+        return {"Data": data, "Model": model_text(context.adapter)}
 
 
 def report(
@@ -88,7 +181,7 @@ def report(
     data_name: str | None = None,
     include_rows: bool = False,
 ) -> ModelReport:
-    """The report that `ruletree fit` writes.
+    """Make the report that `ruletree fit` writes, on a model and its held-out rows.
 
     Args:
         model: Any fitted classifier or regressor, a `Tree` or a `RuleSet`, or a function from a
@@ -122,16 +215,19 @@ def report(
     check_page_options(data_name, include_rows)
     is_pair = isinstance(groups, tuple) and len(groups) == 2 and not np.isscalar(groups[1])
     given: Any = groups if is_pair else (groups if isinstance(groups, str) else None, groups)
-    ids, test_ids = (
-        column_or_values("groups", *each) for each in zip(given, (X_train, X_test), strict=True)
+    ids = (
+        column_or_values("groups", given[0], X_train),
+        column_or_values("groups", given[1], X_test),
     )
     X_train, X_test = (without_columns(X, given, model) for X in (X_train, X_test))
     adapter = adapt(with_columns_of(model, X_train), X_train, y_train)
-    column_labels = ColumnLabels.of(adapter.schema, adapter.target).overridden(
+    shown = ColumnLabels.of(adapter.schema, adapter.target).overridden(
         labels, units, adapter.schema.positions, adapter.target.name
     )
-    holdout = Holdout(
-        adapter, X_train, y_train, X_test, y_test, pos_label, groups=ids, test_groups=test_ids
-    )
-    findings = model_findings(holdout, column_labels)
-    return ModelReport(holdout, findings, column_labels, data_name, include_rows)
+    options: dict[str, Any] = {
+        "pos_label": pos_label,
+        "labels": shown,
+        "includes_rows": include_rows,
+    }
+    context = CheckContext.of_fit(adapter, X_train, y_train, X_test, y_test, ids=ids, **options)
+    return ModelReport.of(context, data_name)

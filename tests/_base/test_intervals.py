@@ -17,7 +17,7 @@ from ruletree._base.intervals import (
     r_squared,
     risk_ratio,
 )
-from ruletree.measures.regression import evaluate_numbers, rule_mean
+from ruletree.outcomes.number.evaluation import NumberMeasurement
 
 SIZES = (1, 2, 7, 40, 50, 333, 10**4, 10**7)
 
@@ -116,13 +116,13 @@ def test_many_normal_errors_get_the_chi_square_interval():
 @pytest.mark.parametrize("error", [0, 1])
 def test_rows_without_variation_never_give_an_interval_of_no_width(actual, error):
     actual = np.array(actual, float)
-    intervals = evaluate_numbers(actual, actual + error, None).intervals
+    intervals = NumberMeasurement(actual, actual + error).evaluation.intervals
     assert not any(low >= high for low, high in intervals.values())
 
 
 def test_a_rule_whose_rows_all_agree_allows_for_the_other_values():
     actual = np.array([0.0] * 10 + [100])
-    found = rule_mean(actual, np.arange(10))
+    found = NumberMeasurement(actual, actual).rule_estimate(np.arange(10))
     assert astuple(found) == pytest.approx((0, 0, 100 * stats.beta.ppf(0.975, 0.5, 10)))
 
 

@@ -237,7 +237,7 @@ def test_a_finding_that_was_added_is_found(cli, audited):
 
 
 def test_a_bug_in_a_check_is_not_reported_as_a_difference(audited, monkeypatch):
-    monkeypatch.setattr("ruletree.checks.performance.f1", lambda *_: [][0])
+    monkeypatch.setattr("ruletree.outcomes.classes.evaluation.f1", lambda *_: [][0])
     with pytest.raises(IndexError):
         rt.verify("audit", audited.drop(columns="class"), audited["class"])
 

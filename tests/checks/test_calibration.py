@@ -6,8 +6,8 @@ import statsmodels.api as sm
 from scipy.special import expit, logit
 
 import ruletree as rt
-from ruletree.measures.calibration import CalibrationFigures
-from ruletree.pages.calibration_blocks import calibration_blocks
+from ruletree.checks.risks import calibration_blocks
+from ruletree.outcomes.classes.calibration import CalibrationFigures
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 

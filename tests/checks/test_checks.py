@@ -15,7 +15,7 @@ from support import ROOT
 import ruletree as rt
 from ruletree.checks import registry
 from ruletree.checks.performance import Performance
-from ruletree.checks.sensitive_use import FeatureUse
+from ruletree.checks.sensitive import FeatureUse
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
@@ -56,7 +56,7 @@ def add_the_documented_check(monkeypatch, folder):
     monkeypatch.delitem(sys.modules, "new_check", raising=False)
     (line,) = re.findall(r'^    "(ruletree.checks.*)",$', page, re.MULTILINE)
     line = line.replace("ruletree.checks.adverse_count", "new_check")
-    monkeypatch.setattr(registry, "CHECKS", [*registry.CHECKS, line])
+    monkeypatch.setattr(registry, "AUDIT_CHECKS", [*registry.AUDIT_CHECKS, line])
 
 
 @pytest.mark.slow
@@ -65,8 +65,8 @@ def test_old_audits_outlive_a_new_check_a_new_wording_and_a_correction(
 ):
     add_the_documented_check(monkeypatch, tmp_path)
     monkeypatch.setattr(FeatureUse, "text", lambda self, labels: "Other words")
-    monkeypatch.setattr("ruletree.checks.rules.conjunction_text", lambda _: "other words")
-    monkeypatch.setattr("ruletree.checks.performance.f1", lambda hits, errors, effect: 0.5)
+    monkeypatch.setattr("ruletree.checks.audited_rules.conjunction_text", lambda _: "other words")
+    monkeypatch.setattr("ruletree.outcomes.classes.evaluation.f1", lambda hits, errors, effect: 0.5)
     for folder in old_audits:
         assert "performance.f1" in str(verify(folder).differences)  # Until its version is raised.
     monkeypatch.setattr(Performance, "version", Performance.version + 1)
@@ -116,9 +116,9 @@ def test_the_released_keys_and_the_warnings_as_text_stay(name):
 
 
 def test_a_result_is_frozen_and_its_warnings_have_codes():
-    result = audit(Formula()).result
-    assert "sensitive_input" in [warning.code for warning in result.warnings]
-    registered = {check.name for check in registry.registered_checks()}
+    result = audit(Formula())
+    assert "sensitive_input" in [warning.code for warning in result.alerts]
+    registered = {check.name for check in registry.registered(registry.AUDIT_CHECKS)}
     assert registered - {check.name for check in result.checks} == {
         "outcomes",
         "other_scale",

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score, roc_auc_score
 
 import ruletree as rt
-from ruletree.checks import sensitive_effect
+from ruletree.checks import sensitive
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
@@ -108,8 +108,8 @@ def test_one_that_the_model_is_given_and_never_tests_is_proved_harmless():
 
 
 def test_without_the_solver_the_audit_says_what_it_left_out(monkeypatch):
-    monkeypatch.setattr(sensitive_effect, "has_solver", lambda: False)
-    monkeypatch.setattr(sensitive_effect, "STEPS_BEFORE_SOLVER", 0)
+    monkeypatch.setattr(sensitive, "has_solver", lambda: False)
+    monkeypatch.setattr(sensitive, "STEPS_BEFORE_SOLVER", 0)
     # With no real row that it sways, the question is left to the search.
     never_late = X[X["late"] == 0].assign(income=1e6, **{"debt ratio": 0.1})
     report = rt.audit(model_that_sex_sways(), never_late, adverse=1, sensitive_features="sex")

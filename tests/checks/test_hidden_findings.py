@@ -6,8 +6,8 @@ import pytest
 from support import lacking
 
 import ruletree as rt
-from ruletree.checks.proxies import as_bins, find_proxies
-from ruletree.measures.drift import Stability
+from ruletree.checks.proxies import find_proxies
+from ruletree.measures.drift import Movement, as_bins
 from ruletree.measures.groupings import Grouping
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
@@ -16,7 +16,7 @@ POLICY = rt.parse_rules("IF x > 0 THEN bad\nOTHERWISE good", {"x": [0, 1]})
 
 
 def codes(report):
-    return [warning.code for warning in report.result.warnings]
+    return [warning.code for warning in report.alerts]
 
 
 def audit_of_refusals(**counts):
@@ -108,7 +108,7 @@ def test_a_value_that_fills_every_decile_does_not_hide_drift(sign, lowest):
 
 def test_a_constant_column_drifts_both_ways():
     for new in -1.0, 1.0:
-        assert Stability.of(np.zeros(100), np.full(100, new), are_categories=False).psi > 5
+        assert Movement.of(np.zeros(100), np.full(100, new), are_categories=False).psi > 5
 
 
 @pytest.mark.parametrize("n_values", [200, 10**9])

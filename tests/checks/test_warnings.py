@@ -127,7 +127,7 @@ def test_predict_warns_of_new_missing_values_and_of_empty_rows(learner, cli):
     told = cli("predict", "model.json", "new.csv").err
     assert (told.count("is missing in 18.0%"), told.count("missing or unknown in 1 row")) == (1, 1)
     report = rt.audit(model, X_new[:200], y_new[:200], adverse="bad")
-    assert {"newly_missing", "empty_rows"} <= {warning.code for warning in report.result.warnings}
+    assert {"newly_missing", "empty_rows"} <= {warning.code for warning in report.alerts}
 
 
 def test_predict_is_silent_where_as_much_was_missing_in_training():

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ruletree.checks.drift import compare_rows
 from ruletree.columns.rows import Rows
 from ruletree.data.inference import learn_schema
-from ruletree.measures.row_comparison import compare_rows
 
 
 def compared(table, splits):

@@ -65,9 +65,9 @@ def test_every_warning_on_a_labelled_column_gives_its_name(patients):
     later = X.assign(age=X["age"] + 50, bmi=np.nan)
     labels = {name: f"Label {at}" for at, name in enumerate(X)}
     report = rt.report(rt.TreeClassifier().fit(X, y), X, y, later, y, labels=labels)
-    warnings = report.findings.data_warnings()
+    warnings = report.data_warnings()
     assert {"shift", "unseen_values", "newly_missing", "repeated_id"} <= {w.code for w in warnings}
-    for text in (warning.text(report.labels) for warning in warnings):
+    for text in (warning.text for warning in warnings):
         assert text.count("“Label") == text.count("(column “") > 0
 
 

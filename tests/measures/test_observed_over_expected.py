@@ -8,7 +8,8 @@ from scipy.special import expit
 from sklearn.dummy import DummyClassifier
 
 import ruletree as rt
-from ruletree.measures.calibration import MisstatedRisk
+from ruletree.checks.risks import MisstatedRisk
+from ruletree.outcomes.classes.evaluation import ClassMeasurement
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
@@ -68,9 +69,15 @@ def test_of_three_classes_the_one_that_rose_is_named():
     assert "too low: it expects the outcome c in 5.0% of these rows, and 16.7% have it" in text
 
 
+def misstated(is_event, risks):
+    codes, outputs = is_event.astype(int), np.column_stack([1 - risks, risks])
+    rows = ClassMeasurement(codes, codes, outputs, pos_label=1, labels=[0, 1])
+    return MisstatedRisk.found_in(rows)
+
+
 def test_a_risk_of_zero_is_warned_of_once_events_occur():
-    assert MisstatedRisk.found_in(1, np.arange(100) < 10, np.zeros(100))
-    assert not MisstatedRisk.found_in(1, np.zeros(100, bool), np.zeros(100))
+    assert misstated(np.arange(100) < 10, np.zeros(100))
+    assert not misstated(np.zeros(100, bool), np.zeros(100))
 
 
 def test_rules_that_state_no_risk_get_no_ratio():
@@ -85,4 +92,4 @@ def test_the_warning_keeps_its_level(n_rows):
     random = np.random.default_rng(0)
     risks = expit(random.normal(-2, 1, (1000, n_rows)))
     samples = zip(random.random(risks.shape) < risks, risks, strict=True)
-    assert np.mean([bool(MisstatedRisk.found_in(1, *sample)) for sample in samples]) <= 0.015
+    assert np.mean([bool(misstated(*sample)) for sample in samples]) <= 0.015

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import ruletree as rt
+from ruletree.checks.rivals import rival_tree
 
 
 @pytest.mark.parametrize(("share", "n_sampled"), [(0.3, 10_000), (0.02, 25_000), (0.001, None)])
@@ -16,7 +17,7 @@ def test_the_rivals_get_a_fair_sample_in_any_row_order_and_the_page_says_so(shar
     model = rt.TreeClassifier(max_depth=2).fit(X, y)
     test = X[::30], y[::30]
     report = rt.report(model, X, y, *test)
-    rows = report.holdout.rivals_rows
+    _, rows = rival_tree(report.context)
     assert len(rows) == pytest.approx(n_sampled or len(y), abs=1)
     assert y[rows].mean() == pytest.approx(share, rel=0.01)
     assert X["x"][rows].mean() == pytest.approx(X["x"].mean(), abs=0.03)

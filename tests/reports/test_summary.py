@@ -12,7 +12,7 @@ from sklearn.ensemble import GradientBoostingClassifier
 from support import LOANS, loans
 
 import ruletree as rt
-from ruletree.measures.calibration import CalibrationFigures
+from ruletree.outcomes.classes.calibration import CalibrationFigures
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
@@ -86,7 +86,7 @@ def test_calibration_bins_are_quantiles_however_skewed_the_risks(n_rows):
     risks = random.beta(0.5, 12, n_rows)
     is_event = random.random(n_rows) < risks
     bins = CalibrationFigures.of(is_event, risks).bins
-    assert len({line.n_rows for line in bins}) == 1
+    assert len({line.rows for line in bins}) == 1
     expected = calibration_curve(is_event, risks, n_bins=len(bins), strategy="quantile")
     found = [(line.observed.value, line.predicted) for line in bins]
     np.testing.assert_allclose(found, np.transpose(expected))
@@ -95,7 +95,7 @@ def test_calibration_bins_are_quantiles_however_skewed_the_risks(n_rows):
 def test_rows_of_one_risk_share_a_calibration_bin():
     risks = np.repeat([0.05, 0.3, 0.9], [700, 200, 100])
     bins = CalibrationFigures.of(np.arange(1000) % 2 == 0, risks).bins
-    assert [line.n_rows for line in bins] == [700, 200, 100]
+    assert [line.rows for line in bins] == [700, 200, 100]
 
 
 @pytest.mark.slow

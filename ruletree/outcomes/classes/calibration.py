@@ -19,7 +19,7 @@ _ROWS_PER_BIN = 25  # At least, or a bin's rate is mostly noise.
 class CalibrationBin:
     """Some rows of similar risk: their mean predicted risk, and their observed rate."""
 
-    n_rows: int = saved_as("rows")
+    rows: int
     predicted: float
     observed: Estimate
 
@@ -60,7 +60,7 @@ class CalibrationFigures:
 def equal_bins(values: np.ndarray, n_bins: int) -> np.ndarray:
     """Number each value's bin from 0, for at most `n_bins` bins with about as many values each.
 
-    Equal values stay together, in the bin of their middle: 1 2 2 2 3 4 in three bins is 0 1 1 1 2 2.
+    Equal values stay together, in the bin of their middle: 1 2 2 2 3 4 in 3 bins is 0 1 1 1 2 2.
     """
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     middles = counts.cumsum() - counts / 2

@@ -183,7 +183,7 @@ class ClassMeasurement(Measurement):
     ) -> Self:
         """Encode the outcomes, and choose the counted class.
 
-        Of more than two classes only a stated one is counted, which may be one that the model lacks.
+        Of more than two classes only a stated one is counted. It may be one that the model lacks.
         """
         labels, actual = class_codes(outcomes, target.classes)
         if pos_label not in labels[len(target.classes) :]:
@@ -296,12 +296,16 @@ class ClassMeasurement(Measurement):
             name: with_spread(figure, np.array([other[name].value for other in of_refits]))
             for name, figure in self.decision_figures(code).items()
         }
-        area = ratio = Estimate()
-        if (risks := self.probabilities_of(code)) is not None:
-            area = _auc_within_folds(self.actual == code, risks, self.design, self.folds)
-            if self.has_risks:
-                ratio = observed_over_expected(self.actual == code, risks, self.design)
-        return figures | {"auc": area, "observed_over_expected": ratio}
+        ratio = Estimate()
+        if self.has_risks and (risks := self.probabilities_of(code)) is not None:
+            ratio = observed_over_expected(self.actual == code, risks, self.design)
+        return figures | {"auc": self.class_auc(code), "observed_over_expected": ratio}
+
+    def class_auc(self, code: int) -> Estimate:
+        """Estimate the area under the ROC curve of one class against all others."""
+        if (risks := self.probabilities_of(code)) is None:
+            return Estimate()
+        return _auc_within_folds(self.actual == code, risks, self.design, self.folds)
 
     def fold_estimates(self) -> dict[str, Estimate]:
         events = {} if self.pos_label is None else {"event_rate": self.rate(self.is_positive)}
@@ -312,7 +316,7 @@ class ClassMeasurement(Measurement):
         if calibration := self.calibration:
             brier, slope = calibration.brier, calibration.slope
             bins = pd.DataFrame(
-                {"rows": line.n_rows, "predicted": line.predicted}
+                {"rows": line.rows, "predicted": line.predicted}
                 | estimate_columns({"observed": line.observed})
                 for line in calibration.bins
             )
@@ -399,7 +403,9 @@ class ClassMeasurement(Measurement):
                 f"of the other {len(self) - n_events:,}."
             )
         text = f"it is right on {n_found.sum():,}."
-        worst = min(np.flatnonzero(n_actual), key=lambda code: n_found[code] / n_actual[code])
+        worst = min(
+            np.flatnonzero(n_actual).tolist(), key=lambda code: n_found[code] / n_actual[code]
+        )
         if n_found[worst] == n_actual[worst]:
             return text
         return (

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +16,20 @@ from ruletree._base.output import FilePath, sha256
 from ruletree._base.tables import Table, as_table, column_names, names_or_defaults
 from ruletree._base.wording import join_words, plural
 from ruletree.auditing.decision_table import decision_table
+from ruletree.auditing.folder import FORMAT_1_CHECKS, MODEL_FILE, Manifest, read_manifest
 from ruletree.auditing.importing import AuditSubject, ensemble_sha256, is_same_ensemble
-from ruletree.auditing.manifest import FORMAT_1_CHECKS, MODEL_FILE, Manifest, read_manifest
-from ruletree.auditing.verifying.differences import (
+from ruletree.auditing.saved_audit import (
+    SavedAudit,
     changed_data,
     changed_decisions,
     changed_files,
     changed_findings,
     unexplained_findings,
 )
-from ruletree.auditing.verifying.saved_audit import SavedAudit
-from ruletree.auditing.verifying.verification import Verification
+from ruletree.checks.audit_context import AuditContext, audited_outcomes
 from ruletree.checks.base import Check, JsonPath
-from ruletree.checks.context import AuditContext, audited_outcomes, encode_training
-from ruletree.checks.reason_counts import ReasonCounts
-from ruletree.checks.registry import registered_checks
+from ruletree.checks.reasons import ReasonCounts
+from ruletree.checks.registry import AUDIT_CHECKS, registered
 from ruletree.decisions.audited_model import AuditedModel, Policy, SavedAdapter
 from ruletree.decisions.reference import Reference
 from ruletree.importers.adapter import (
@@ -46,7 +45,40 @@ from ruletree.model.core.predictor import OwnModel, is_own
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.storage.files import is_same_model
 
+_MAX_LISTED = 10
 _OTHER_MODEL = "The given model is not the one that was audited."
+
+
+@dataclass(frozen=True, repr=False)
+class Verification:
+    """The result of `verify`, which is true if nothing differs.
+
+    Attributes:
+        differences: What is not as the folder says.
+        not_recomputed: What could be checked only against its hash, and why.
+    """
+
+    differences: list[str] = field(default_factory=list)
+    not_recomputed: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        """Whether nothing differs."""
+        return not self.differences
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __str__(self) -> str:
+        verified = "Verified: everything that was checked is as the audit says."
+        lines = [verified if self.ok else "NOT verified."]
+        lines += [f"Differs: {text}" for text in self.differences[:_MAX_LISTED]]
+        if len(self.differences) > _MAX_LISTED:
+            lines.append(f"And {plural(len(self.differences) - _MAX_LISTED, 'more difference')}.")
+        lines += [f"Not recomputed: {text}" for text in self.not_recomputed]
+        return "\n".join(lines)
+
+    __repr__ = __str__
 
 
 def verify(
@@ -102,7 +134,7 @@ def verify(
 
 
 class _Verifier:
-    """Adds what it finds to a verification."""
+    """The recomputation of one saved audit, which adds what it finds to a `Verification`."""
 
     def __init__(self, saved: SavedAudit, verification: Verification) -> None:
         self._saved = saved
@@ -113,61 +145,59 @@ class _Verifier:
     def run(
         self, X: Table, outcomes: pd.Series, model: AnyModel, train: Table, reference: Table
     ) -> None:
+        saved = self._saved
         if mismatch := _shape_mismatch(X, self._manifest):
             self._differences.append(mismatch)
             return
-        self._differences += changed_data(self._saved, X, outcomes)
+        self._differences += changed_data(saved, X, outcomes)
         context = self._context(X, outcomes, model)
-        if train is not None and self._is_audits_training_table(train):
-            context = replace(context, training=encode_training(context.model, train, None))
-        why_unasked = self._why_model_is_not_asked(context)
-        if why_unasked is None:
+        if train is not None:
+            if saved.hasher.table_sha256(train) == self._manifest.data.training_sha256:
+                context = context.with_training(train)
+            else:
+                self._differences.append("The training rows are not those of the audit.")
+        if why_unasked := self._why_model_is_not_asked(context):
+            context = replace(context, saved_answers=saved.answers())
+        else:
             context = replace(
                 context,
                 frozen_reference=self._audits_reference(context, reference, train),
-                saved_surrogate=self._saved.surrogate(),
-                saved_n_references=self._saved.n_references,
+                saved_surrogate=saved.surrogate(),
+                saved_n_references=saved.n_references,
             )
-        else:
-            context = replace(context, saved_answers=self._saved.answers())
         checks = self._recomputable_checks(context, why_unasked)
-        if context.saved_answers is None:
+        if not why_unasked:
             recomputed = decision_table(context, with_reasons=ReasonCounts in checks)
-            self._differences += changed_decisions(self._saved, recomputed)
+            self._differences += changed_decisions(saved, recomputed)
         findings: dict[JsonPath, Json] = {}
         for check in checks:
-            findings |= check.run(context).findings(keeps_wording=False)
-        self._differences += changed_findings(self._saved.findings, findings)
+            findings |= check.of(context).entries(keeps_wording=False)
+        self._differences += changed_findings(saved.findings, findings)
         if len(checks) == len(self._manifest.checks):
-            self._differences += unexplained_findings(self._saved.findings, findings)
+            self._differences += unexplained_findings(saved.findings, findings)
 
     def _context(self, X: Table, outcomes: pd.Series, given_model: AnyModel) -> AuditContext:
-        settings = self._manifest.settings
+        """Rebuild the audit's context from its manifest, the audited rows and any given model."""
+        settings, entry = self._manifest.settings, self._manifest.model
         groupings = self._saved.groupings(X)
         self._compare_listed_groups(groupings, X)
         table = _without_added_columns(X, self._manifest)
         subject = AuditSubject(given_model)
-        if self._manifest.model.is_saved:
+        if entry.is_saved:
             adapter = self._own_adapter(given_model, table)
         else:
-            if self._manifest.model.is_imported and given_model is not None:
+            if entry.is_imported and given_model is not None:
                 subject = self._imported(given_model, table)
             adapter = self._foreign_adapter(subject.model, table, outcomes)
         if adapter.target.classes != settings.classes:
             raise RuletreeError("the model has other classes.")
-        has_model = adapter.model is not None
-        return AuditContext(
-            settings=settings,
-            model=AuditedModel.of(adapter, Policy.of(settings), subject.original),
-            model_name=adapter.name if has_model else self._manifest.model.name,
-            table=table,
-            outcomes=outcomes,
-            design=self._saved.design(table),
-            groupings=[grouping.renamed(settings.column_labels) for grouping in groupings],
-        )
+        model = AuditedModel.of(adapter, Policy.of(settings), subject.original)
+        design = self._saved.design(table)
+        context = AuditContext.of(settings, model, table, outcomes, design, groupings)
+        return replace(context, model_name=entry.name) if adapter.model is None else context
 
     def _why_model_is_not_asked(self, context: AuditContext) -> str | None:
-        """None if the model can be expected to decide now as it did in the audit."""
+        """Say why the model cannot be expected to decide as it did in the audit, if it cannot."""
         if context.model.adapter.model is None:
             return (
                 f"The model ({context.model_name}) is not ruletree's, so pass it to "
@@ -201,7 +231,7 @@ class _Verifier:
         return SavedAdapter(model, X) if self._manifest.version > 2 else OwnAdapter(model)
 
     def _foreign_adapter(self, model: AnyModel, X: Table, outcomes: pd.Series) -> Adapter:
-        """Without a model, it still gives the columns."""
+        """Adapt another library's model. Without one, the adapter still gives the columns."""
         settings = self._manifest.settings
         if model is None:
             target = settings.audited_target
@@ -215,17 +245,10 @@ class _Verifier:
             model, X, target, categorical_features=settings.categorical, orders=settings.ordered
         )
 
-    def _is_audits_training_table(self, train: Table) -> bool:
-        digest = self._saved.hasher.table_sha256(train)
-        if digest != self._manifest.data.training_sha256:
-            self._differences.append("The training rows are not those of the audit.")
-            return False
-        return True
-
     def _audits_reference(
         self, context: AuditContext, given: Table, train: Table
     ) -> Reference | None:
-        """None if the audit had no frozen rows, or they are not at hand."""
+        """Restore the audit's reference rows, unless it froze none or they are not at hand."""
         kind = context.settings.reference
         rows = train if given is None else given
         if kind == "audited":
@@ -234,8 +257,7 @@ class _Verifier:
             return None
         if rows is None:
             return None
-        widest = context.model if context.training is None else context.training.model
-        reference = Reference.frozen(kind, widest, rows)
+        reference = context.reference_from(rows)
         if reference.sha256 == self._manifest.data.reference_sha256:
             return reference
         if given is not None:
@@ -245,7 +267,7 @@ class _Verifier:
         return None
 
     def _compare_listed_groups(self, groupings: list[Grouping], X: Table) -> None:
-        """Groups that were passed beside the table can be checked only if it has them now."""
+        """Check the groups that were passed beside the table, if the table has them as a column."""
         added = set(column_names(as_table(X)) or ()) - self._manifest.data.columns.keys()
         for saved, listed in zip(self._manifest.settings.groups, groupings, strict=True):
             if not saved.codes:
@@ -267,13 +289,13 @@ class _Verifier:
     def _recomputable_checks(
         self, context: AuditContext, why_unasked: str | None
     ) -> list[type[Check]]:
-        """Of those that the manifest lists. The verification is told of the others."""
+        """Pick the listed checks that can be recomputed, and say why each other one cannot."""
         listed = self._manifest.checks
-        known = {check.name: check for check in registered_checks()}
+        known = {check.name: check for check in registered(AUDIT_CHECKS)}
         self._differences += (
             f"The manifest leaves out the check {name!r}, which every audit has."
             for name in FORMAT_1_CHECKS
-            if name not in listed and known[name].applies_to(context)
+            if name not in listed and known[name].is_listed(context)
         )
         lacks_training_rows = context.settings.has_training_rows and context.training is None
         lacks_reference = context.settings.reference != "audited" and not context.frozen_reference
@@ -298,7 +320,7 @@ class _Verifier:
                 needing_rows[context.settings.reference].append(repr(name))
             elif why := check.why_not_repeatable(self._manifest.versions):
                 self._skip(name, why)
-            elif not check.applies_to(context):
+            elif not check.is_listed(context):
                 self._differences.append(f"The manifest lists {name!r}, which these rows rule out.")
             else:
                 recomputable.append(check)
@@ -319,14 +341,14 @@ class _Verifier:
 
 
 def _is_same(given: AnyModel, saved: OwnModel, X: Table) -> bool:
-    """An ensemble may be given as what it was imported from."""
+    """Say whether a given model is the saved one, or what a saved ensemble was imported from."""
     if not isinstance(saved, Ensemble):
         return is_own(given) and is_same_model(given, saved)
     return is_same_ensemble(given, saved, X)
 
 
 def _shape_mismatch(X: Table, manifest: Manifest) -> str | None:
-    """Why the table cannot be the audited one, whatever its values."""
+    """Say why the table cannot be the audited one, whatever its values."""
     table = as_table(X)
     n_rows = table.shape[0]
     if n_rows != manifest.data.rows:
@@ -339,7 +361,7 @@ def _shape_mismatch(X: Table, manifest: Manifest) -> str | None:
 
 
 def _without_added_columns(X: Table, manifest: Manifest) -> Table:
-    """A foreign model takes only the columns that it was audited with."""
+    """Drop the columns that the audited table lacked, since a foreign model would refuse them."""
     names = column_names(as_table(X)) or []
     kept = [position for position, name in enumerate(names) if name in manifest.data.columns]
     if len(kept) == len(names):

@@ -1,0 +1,147 @@
+"""Pieces of a page that several checks have: figures in tables, rules, and a model in brief."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import accumulate, islice
+from typing import Any
+
+from ruletree._base.intervals import Estimate
+from ruletree._base.wording import Label
+from ruletree.importers.adapter import Adapter
+from ruletree.model.core.condition import conjunction_text, conjuncts, phrases
+from ruletree.model.core.form import Form
+from ruletree.model.core.labels import ColumnLabels
+from ruletree.model.core.predictor import Predictor
+from ruletree.model.rules.rule_set import DecidedByOneRule
+from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.scorecard import (
+    Scorecard,
+    cut_off_text,
+    points_text,
+    scorecard_notes,
+    total_cells,
+    total_lines,
+    totals_header,
+)
+from ruletree.model.sums.totals import TotalLine
+from ruletree.model.trees.tree import Tree
+from ruletree.outcomes.outcome import Outcome
+from ruletree.pages.blocks import MAX_LISTED_RULES, MAX_TOTAL_LINES
+from ruletree.pages.page import Block, Cell, Items, TableBlock
+
+_FEW = 5
+_BRIEF_LENGTH = 450  # In characters.
+
+
+def estimate_cell(estimate: Estimate, style: str = ".1%") -> Cell:
+    """Write a figure for a table: the value, and below it the interval."""
+    value, _, interval = format(estimate, style).partition(" ")
+    return [value, interval] if interval else value
+
+
+def conjunction_cell(texts: Sequence[str]) -> Cell:
+    """Write conditions on a line each. Markdown joins the lines, so an "or" keeps its brackets."""
+    first, *others = conjuncts(texts)
+    return [first, *(f"AND {text}" for text in others)]
+
+
+def model_description(adapter: Adapter) -> str:
+    """Name a model for a sentence, such as "a tree (5 leaves)" or "LGBMClassifier"."""
+    model = adapter.predictor
+    if model is None:
+        return adapter.name
+    return f"{model.description} ({model.size_text})" if model.size_text else model.description
+
+
+def prediction_cell(prediction: Label, target: Outcome, labels: ColumnLabels) -> str:
+    """Write a class or a number for a table, where a class needs no quotes."""
+    shown = labels.outcome(prediction)
+    return shown if isinstance(shown, str) else target.value_text(shown)
+
+
+def rules_table(
+    form: Form, labels: ColumnLabels, header: list[str], cells: Iterable[list[Cell]], **options: Any
+) -> list[Block]:
+    """Tabulate a model's first rules: the name and conditions of each, and then its `cells`."""
+    lines: list[list[Cell]] = []
+    rest = list(cells)
+    for name, rule, own in zip(
+        form.rule_names, form.listed_rules, rest[:MAX_LISTED_RULES], strict=False
+    ):
+        texts = [text for text, _ in phrases(rule.renamed(labels).conditions)] or ["otherwise"]
+        if name == "blend":
+            texts = ["a missing value in a tested column"]
+        lines.append([name, conjunction_cell(texts), *own])
+    table = replace(TableBlock(["Rule", "If", *header], lines, n_prose_columns=3), **options)
+    if len(rest) <= MAX_LISTED_RULES:
+        return [table]
+    return [table, f"Only the first {MAX_LISTED_RULES} rules are listed here. The JSON has all."]
+
+
+def card_blocks(card: Scorecard, labels: ColumnLabels) -> list[Block]:
+    """Show a scorecard as someone would use it on paper."""
+    shown = card.renamed(labels)
+    blocks: list[Block] = ["The card has no rules, so every row has a total of 0."]
+    if shown.rules:
+        items = card_items(shown)
+        lines = [[line.text, points_text(line.points)] for item in items for line in item.lines]
+        table = TableBlock(["Condition", "Points"], lines, marks=row_marks("line", len(lines)))
+        blocks = ["Add the points of every line that applies.", table]
+    totals = totals_block(shown, total_lines(shown, MAX_TOTAL_LINES))
+    totals = replace(totals, marks=row_marks("total", len(totals.rows)))
+    return [*blocks, cut_off_text(shown), totals, *scorecard_notes(shown)]
+
+
+def totals_block(card: Scorecard, lines: Sequence[TotalLine]) -> TableBlock:
+    """Tabulate the risk of each line of a card's totals."""
+    cells = [total_cells(line, card) for line in lines]
+    return TableBlock(totals_header(card), cells, "From total to risk")
+
+
+def row_marks(kind: str, n_rows: int) -> list[str]:
+    """Name a table's rows as the page's calculator does, so that it can light them up."""
+    return [f"{kind}-{index}" for index in range(n_rows)]
+
+
+def model_in_brief(model: Predictor | None, labels: ColumnLabels) -> list[Block]:
+    """Show as much of a model as the first screen has room for."""
+    if model is None or not model.used_columns:
+        return []
+    names = [column.name for column in model.needed_columns]
+    uses = f"It uses {labels.listed(names, with_names=False)}."
+    if isinstance(model, Scorecard):
+        card = model.renamed(labels)
+        lines = [line for item in card_items(card) for line in item.lines if line.points]
+        lines.sort(key=lambda line: -abs(line.points))
+        texts = _first_few(f"{points_text(line.points)} if {line.text}" for line in lines)
+        which = "Its points" if len(texts) == len(lines) else "Its largest points"
+        positive = card.target.prediction_phrase(card.pos_label)
+        cut_off = f"A total of {card.cut_off} or more gives {positive}."
+        return [f"{cut_off} {which}:", Items(texts)] if texts else [cut_off, uses]
+    if not isinstance(model, DecidedByOneRule) or (
+        isinstance(model, Tree) and model.n_leaves > _FEW
+    ):
+        return [uses]
+    rules = model.as_rules()
+    shown = [rule.renamed(labels) for rule in rules[:_FEW]]
+
+    outcome = labels.shown_target(rules.target).prediction_phrase
+    texts = _first_few(
+        f"If {conjunction_text(rule.conditions)}, then {outcome(rule.prediction)}."
+        for rule in shown
+    )
+    if not texts:
+        return [uses]
+    if n_more := len(rules) - len(texts):
+        ending = [f"The section on the rules has {n_more:,} more."]
+    elif isinstance(model, Tree):
+        ending = []
+    else:
+        ending = [f"Otherwise {outcome(labels.outcome(rules.default))}. The first match decides."]
+    return [Items(texts, numbered=True), *ending]
+
+
+def _first_few(texts: Iterable[str]) -> list[str]:
+    first = list(islice(texts, _FEW))
+    lengths = accumulate(map(len, first))
+    return [text for text, length in zip(first, lengths, strict=True) if length <= _BRIEF_LENGTH]

@@ -1,0 +1,191 @@
+"""A report's checks of a fit as a whole: its figures, its aims, and its folds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self, cast
+
+from ruletree._base.findings import Json, not_saved, saved_if_present
+from ruletree._base.intervals import Estimate
+from ruletree._base.wording import Label, plural
+from ruletree.checks.base import Alert, Check, Illustration
+from ruletree.checks.context import CheckContext
+from ruletree.checks.rivals import Rivals
+from ruletree.measures.evaluate import missed_sensitivity_text, sensitivity_target
+from ruletree.outcomes.evaluation import Validation, Verdict
+from ruletree.pages.blocks import MAX_LISTED_RULES
+from ruletree.pages.page import Block, Pictures, TableBlock
+from ruletree.plots.charts import chart_svg
+from ruletree.plots.error_plot import error_chart
+
+_TESTED_ON = {
+    "held-out": "On {} that it had not seen",
+    "cross-validated": "On {}, each tested on a fit that had not seen it",
+    "training": "On the {} that it was made from",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures(Check[CheckContext]):
+    """What the model was measured on, and its overall figures."""
+
+    name = "figures"
+    json_path = ()
+
+    target: str
+    training_rows: int
+    measured_on: str
+    measured_rows: int
+    measured_groups: int | None = saved_if_present()
+    """The number of patients or accounts among those rows, which the intervals then count."""
+    pos_label: Label | None
+    figures: Mapping[str, Estimate]
+
+    @classmethod
+    def run(cls, context: CheckContext) -> Self:
+        evaluation = context.evaluation
+        return cls(
+            target=context.adapter.target.name,
+            training_rows=len(context.fitted_on.outcomes),
+            measured_on=context.measured_on,
+            measured_rows=evaluation.n_rows,
+            measured_groups=evaluation.n_groups,
+            pos_label=context.measurement.pos_label,
+            figures=evaluation.estimates,
+        )
+
+    def verdict(self, context: CheckContext) -> Verdict:
+        """Judge whether the model beats guessing, by its ranking if accuracy is not its aim."""
+        aims_at_ranking = context.is_weighted or context.card is not None
+        return context.measurement.verdict(aims_at_ranking=aims_at_ranking)
+
+    def result_text(self, context: CheckContext) -> str:
+        """State the result in counts, which need no statistical term."""
+        opening = _TESTED_ON[self.measured_on].format(plural(self.measured_rows, "row"))
+        return f"{opening}, {context.measurement.result_clause(context.labels.outcome_text)}"
+
+    def summary(self, context: CheckContext) -> list[str]:
+        texts = context.measurement.summary(
+            context.evaluation.rows_text(f"{self.measured_on} row"),
+            Rivals.of(context).baseline.measurement.evaluation,
+            context.labels.outcome_text,
+            is_constant=not context.adapter.inputs,
+        )
+        if context.cross_validation is not None:
+            texts.append(
+                "It was fitted on all rows. The figures come from "
+                f"{context.cross_validation.folds.method}, so they describe this way of fitting."
+            )
+        return [*texts, *weighting_notes(context)]
+
+
+def weighting_notes(context: CheckContext) -> list[str]:
+    """Say why a weighted model's rule may be wrong on most of its rows."""
+    if target := sensitivity_target(context.adapter):
+        outcome = context.labels.outcome_text(target[0])
+        aim = f"find at least {target[1]:.1%} of the rows with the outcome {outcome}"
+    elif (share := context.adapter.parameter("max_flagged")) is not None:
+        aim = f"flag at most {share:.1%} of the rows"
+    elif context.is_weighted:
+        aim = "count errors on some classes more"
+    else:
+        return []
+    return [f"The model was fitted to {aim}, and gives up accuracy for that."]
+
+
+@dataclass(frozen=True)
+class Shortfalls(Check[CheckContext]):
+    """Whether no rows were held out, or the fit itself said that it missed its aim."""
+
+    name = "shortfalls"
+
+    failure: str | None = not_saved()
+    """What the fit said of a sensitivity or a share flagged that it could not reach."""
+
+    @classmethod
+    def run(cls, context: CheckContext) -> Self:
+        return cls(context.adapter.parameter("failed_target_"))
+
+    def warnings(self, context: CheckContext) -> list[Alert]:
+        found = []
+        if context.measured_on == "training":
+            text = "No rows were held out, so these figures flatter the model."
+            if context.adapter.target.written:
+                text = (
+                    "No rows were held out. If they shaped the rules, these figures flatter them."
+                )
+            found.append(Alert("nothing_held_out", text))
+        return [*found, Alert("failed_target", self.failure)] if self.failure else found
+
+
+@dataclass(frozen=True)
+class SensitivityTarget(Check[CheckContext]):
+    """The share of one class that a model was fitted to find, and whether it does on these rows."""
+
+    name = "sensitivity_target"
+    json_path = ()
+
+    sensitivity_target: Mapping[str, Label] | None
+
+    @classmethod
+    def run(cls, context: CheckContext) -> Self:
+        target = sensitivity_target(context.adapter)
+        return cls(None if target is None else {"class": target[0], "share": target[1]})
+
+    def warnings(self, context: CheckContext) -> list[Alert]:
+        text = missed_sensitivity_text(context.adapter, context.evaluation, context.labels)
+        return [Alert("missed_sensitivity", text)] if text else []
+
+
+@dataclass(frozen=True)
+class EachFold(Check[CheckContext]):
+    """The figures of each fold of a cross-validation, and how often each rule comes back."""
+
+    name = "cross_validation"
+    section = "Cross-validation"
+
+    method: str
+    folds: list[Json]
+    recurrence: list[Json] | None
+
+    @classmethod
+    def applies_to(cls, context: CheckContext) -> bool:
+        return context.cross_validation is not None
+
+    @classmethod
+    def run(cls, context: CheckContext) -> Self:
+        found = cast(Validation, context.evaluation)
+        recurrence = None if found.recurrence is None else found.recurrence.to_dict("records")
+        return cls(found.method, found.folds.to_dict("records"), recurrence)
+
+    def blocks(self, context: CheckContext) -> list[Block]:
+        header, *lines = cast(Validation, context.evaluation).fold_cells()
+        figures = TableBlock(header, lines, "With 95% intervals")
+        if not self.recurrence:
+            return [figures]
+        shares = [
+            [line["rule"], f"{line['recurrence']:.0%} of folds"]
+            for line in self.recurrence[:MAX_LISTED_RULES]
+        ]
+        return [
+            figures,
+            TableBlock(["Rule", "Comes back in"], shares, "How often each rule comes back"),
+            "A rule comes back if a fold's model has one for nearly the same rows. One that "
+            "seldom does may be chance, or one of several that would do as well.",
+        ]
+
+
+class ErrorCurve(Illustration):
+    """The errors by which a tuned or pruned model's size or smoothness was chosen."""
+
+    name = "error_curve"
+    section = "How its size or smoothness was chosen"
+    is_record = True
+
+    def blocks(self, context: CheckContext) -> list[Block]:
+        fitted = context.adapter.model
+        was_pruned = "validation_error" in getattr(fitted, "pruning_path_", ())
+        if context.adapter.predictor is None or not (was_pruned or hasattr(fitted, "cv_results_")):
+            return []
+        return [
+            Pictures([chart_svg(error_chart(fitted))], "Errors estimated on the training rows.")
+        ]

@@ -1,0 +1,202 @@
+"""Whether the model is given a sensitive column, and whether that alone can change a decision."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from ruletree._base.findings import not_saved, wording
+from ruletree._base.wording import join_words
+from ruletree.checks.audit_context import AuditContext
+from ruletree.checks.base import Alert, GroupCheck
+from ruletree.importers.proving import as_the_models_take, assumptions_for
+from ruletree.measures.groupings import Grouping
+from ruletree.model.core.form import Form
+from ruletree.model.core.labels import ColumnLabels
+from ruletree.model.sums.ensemble import Ensemble
+from ruletree.pages.page import Block, Items
+from ruletree.proofs.proving import settle_invariance
+from ruletree.proofs.questions import is_provable, provable_of
+from ruletree.proofs.refuting import Answer, Refutation, value_phrase
+from ruletree.proofs.search import Budget
+from ruletree.proofs.sums.portfolio import STEPS_BEFORE_SOLVER
+from ruletree.proofs.sums.solver import SOLVER_ADVICE, has_solver, solver_version
+
+_MAX_LISTED_RULES = 10
+_STEPS_WITH_SOLVER = 1_500_000
+_SOLVER = "ortools"
+
+
+@dataclass(frozen=True)
+class FeatureUse:
+    """Whether the model is given one sensitive column, and the rules that test it, from 1."""
+
+    is_input: bool
+    used_by_rules: tuple[int, ...]
+
+    def text(self, name: str) -> str:
+        numbers = [str(number) for number in self.used_by_rules]
+        if len(numbers) > _MAX_LISTED_RULES:
+            numbers[_MAX_LISTED_RULES:] = ["others"]
+        use = f"tested by rule {join_words(numbers, 'and')}" if numbers else "given to the model"
+        return f"The sensitive column {name} is {use}."
+
+
+class SensitiveUse(GroupCheck[FeatureUse]):
+    """Whether the model is given each sensitive feature, and which of its rules test it."""
+
+    name = "sensitive_use"
+
+    @classmethod
+    def examine(cls, grouping: Grouping, context: AuditContext) -> FeatureUse:
+        model, form = context.model, context.adapter.form
+        numbers = tuple(
+            number
+            for number, rule in enumerate(() if form is None else form.listed_rules, 1)
+            if any(condition.column == grouping.name for condition in rule.conditions)
+        )
+        return FeatureUse(model.schema.positions.get(grouping.name) in model.inputs, numbers)
+
+    def warnings(self, context: AuditContext) -> list[Alert]:
+        return [
+            Alert("sensitive_input", use.text(context.labels.quoted(name)))
+            for name, use in self.by_feature(context)
+            if use.is_input
+        ]
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Whether one column alone can change a decision."""
+
+    verdict: Literal["can", "never", "unknown"]
+    evidence: str = wording()
+    """The pair of rows, or what the proof assumed, or why there is neither."""
+    needed_solver: bool = not_saved()
+
+    def text(self, name: str) -> str:
+        return {
+            "can": f"{name} alone can change a decision.",
+            "never": f"Proved: {name} alone never changes a decision, for any possible row.",
+            "unknown": f"Left out: whether {name} alone can change a decision.",
+        }[self.verdict]
+
+
+class SensitiveEffect(GroupCheck[Effect | None]):
+    """Whether a sensitive column alone can change a decision: a proof, or a pair of rows.
+
+    A column has no finding if the model does not see it, or is not of a kind that can be proved.
+    """
+
+    name = "sensitive_effect"
+    key = "alone"
+
+    @classmethod
+    def why_not_repeatable(cls, versions: Mapping[str, str]) -> str | None:
+        here = solver_version()
+        if versions.get(_SOLVER, here) == here:
+            return None
+        return f"as the audit's OR-Tools was {versions[_SOLVER]}, and here it is {here}."
+
+    @classmethod
+    def examine(cls, grouping: Grouping, context: AuditContext) -> Effect | None:
+        model, name = _provable(context), grouping.name
+        if model is None or not _sees(model, name, context):
+            return None
+        return _effect(model, name, context)
+
+    def _effects(self, context: AuditContext) -> list[tuple[Effect, str]]:
+        found = self.by_feature(context)
+        return [(one, one.text(context.labels.quoted(name))) for name, one in found if one]
+
+    def library_versions(self) -> dict[str, str]:
+        is_needed = any(effect and effect.needed_solver for effect in self.features)
+        return {_SOLVER: solver_version()} if is_needed else {}
+
+    def warnings(self, context: AuditContext) -> list[Alert]:
+        found = self._effects(context)
+        return [Alert("sensitive_effect", text) for one, text in found if one.verdict == "can"]
+
+    def summary(self, context: AuditContext) -> list[str]:
+        return [text for one, text in self._effects(context) if one.verdict != "can"]
+
+    def blocks(self, context: AuditContext) -> list[Block]:
+        found = self._effects(context)
+        texts = [f"{text} {one.evidence}".strip() for one, text in found]
+        is_settled = found and all(one.verdict != "unknown" for one, _ in found)
+        if is_settled and context.ensemble is not None and not has_solver():
+            texts.append("The solver extra is not installed, but nothing was left out for that.")
+        return [Items(texts)]
+
+
+def _provable(context: AuditContext) -> Form | None:
+    model = context.model
+    if model.as_sum is not None:
+        return model.as_sum.model
+    predictor = model.adapter.predictor
+    return provable_of(predictor, "audit") if is_provable(predictor) else None
+
+
+def _sees(model: Form, name: str, context: AuditContext) -> bool:
+    """Say whether a model is given a column: a booster all, and rules those that they name."""
+    if isinstance(model, Ensemble):
+        schema = context.model.schema if context.model.original is None else model.schema
+        return name in schema.positions and not schema[name].is_dropped
+    return model.schema.positions.get(name) in model.used_columns
+
+
+def _effect(model: Form, name: str, context: AuditContext) -> Effect:
+    """Prove that the column changes no decision, or find a pair of rows that it sets apart."""
+    if model.schema[name].is_dropped:  # No tree tests it, so its categories were not saved.
+        return Effect("never", "", False)
+    cut_off, is_ensemble = context.model.policy.cut_off, isinstance(model, Ensemble)
+    if cut_off is not None and not (is_ensemble and len(model.target.classes) == 2):
+        why = (
+            "With a threshold of the audit's, that is settled only for an ensemble of two classes."
+        )
+        return Effect("unknown", why, False)
+    originals = [] if context.model.original is None else [context.model.original]
+    assumptions = assumptions_for(model.schema, None, False, originals)
+
+    def answer_within(steps: int) -> Answer:
+        X, budget = context.measured.table, Budget(steps=steps)
+        with warnings.catch_warnings(action="ignore"):
+            return settle_invariance(model, name, X, assumptions, budget, cut_off)
+
+    answer = answer_within(STEPS_BEFORE_SOLVER)
+    if needs_solver := answer.is_out_of_budget and is_ensemble:
+        if not has_solver():
+            return Effect("unknown", SOLVER_ADVICE, needs_solver)
+        answer = answer_within(_STEPS_WITH_SOLVER)
+    if answer.refutation is not None:
+        as_the_models_take(answer.refutation.frame, None, originals)  # The original scores it.
+        return Effect(
+            "can", _pair_text(answer.refutation, model, name, context.labels), needs_solver
+        )
+    if answer.holds:
+        texts = assumptions.texts(answer.whole_columns)
+        return Effect("never", f"Assumed: {'; '.join(texts)}." if texts else "", needs_solver)
+    if answer.is_out_of_budget:
+        return Effect("unknown", "The search reached its limit.", needs_solver)
+    return Effect("unknown", "The tree blends its leaves.", needs_solver)
+
+
+def _pair_text(refutation: Refutation, model: Form, name: str, labels: ColumnLabels) -> str:
+    """Describe a pair of rows by naming an audited row, and only the values that differ from it."""
+    frame = refutation.frame
+    schema = labels.shown_schema(model.schema)
+
+    def value_text(column: str, row: int) -> str:
+        value = labels.value(column, frame[column].iloc[row])
+        return f"{labels(column)} {value_phrase(value, schema[labels(column)])}"
+
+    values = [value_text(name, row) for row in (0, 1)]
+    outcomes = [labels.outcome_text(decision) for decision in refutation.predictions]
+    sentence = (
+        f"With {values[0]} a row gets {outcomes[0]}, and with {values[1]} the same "
+        f"row gets {outcomes[1]}. Otherwise it is the audited row {refutation.near}"
+    )
+    if refutation.changed:
+        changed = [value_text(column, 0) for column in refutation.changed]
+        sentence += f", but with {join_words(changed, 'and')}"
+    return f"{sentence}."

@@ -1,0 +1,146 @@
+"""What every report can do, and how a page and a JSON file are put together from checks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, ClassVar, Generic, NamedTuple
+
+from ruletree._base.findings import Json, json_bytes
+from ruletree._base.output import FilePath, listed_files, write_file, write_folder
+from ruletree.checks.base import Alert, Check, Context, JsonPath
+from ruletree.pages.page import SUMMARY, Block, Items, Lead, Page, Panel, embedded
+from ruletree.pages.sources import MADE_BY
+
+
+class Report(ABC):
+    """A view of findings that are already worked out. Printing it gives their summary."""
+
+    file_stem: ClassVar[str]
+    """The name of its files in a folder, without their suffixes."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """Return the findings, as the JSON file has them."""
+
+    @abstractmethod
+    def _make_page(self) -> Page: ...
+
+    @abstractmethod
+    def _make_sources(self) -> dict[str, str]:
+        """Say what data and model the page was made from."""
+
+    @cached_property
+    def _sources(self) -> dict[str, str]:
+        return self._make_sources() | MADE_BY
+
+    @cached_property
+    def _page(self) -> Page:
+        return self._make_page()
+
+    def to_html(self) -> str:
+        """Write one page that needs no other file and no network."""
+        return self._page.html(self._sources)
+
+    def to_markdown(self) -> str:
+        """Write the page as Markdown, without its pictures and controls."""
+        return self._page.markdown(self._sources)
+
+    def files(self) -> dict[str, str | bytes]:
+        """Return the HTML, the Markdown and the JSON file, by name."""
+        return {
+            f"{self.file_stem}.html": self.to_html(),
+            f"{self.file_stem}.md": self.to_markdown(),
+            f"{self.file_stem}.json": json_bytes(self.to_dict()),
+        }
+
+    def save(self, path: FilePath) -> None:
+        """Write one .html, .md or .json file, or for any other name a folder with all three."""
+        files, listing = self.files(), f"{self.file_stem}.json"
+        if (name := self.file_stem + Path(path).suffix.lower()) in files:
+            write_file(path, files[name])
+        else:  # `ruletree fit` lists its model in the same file, and that is not outdated.
+            beside = dict.fromkeys(listed_files(Path(path) / listing) or ())
+            write_folder(path, {**beside, **files}, listing=listing)
+
+    def __str__(self) -> str:
+        return self._page.text(SUMMARY)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return embedded(self.to_html())
+
+
+class FirstScreen(NamedTuple):
+    """What a page of checks opens with, besides the checks' own sentences."""
+
+    title: str
+    lead: Lead
+    worries: list[str]
+    all_clear: str
+    """The sentence that takes the place of the worries, if there are none."""
+    model: list[Block]
+    figures_title: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CheckedReport(Report, Generic[Context]):
+    """A report that consists of a list of checks on one context."""
+
+    context: Context
+    checks: tuple[Check, ...]
+    data_name: str | None
+
+    @cached_property
+    def alerts(self) -> list[Alert]:
+        """The warnings of all checks, with their codes."""
+        return [alert for check in self.checks for alert in check.warnings(self.context)]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the findings, as the JSON file has them."""
+        return _nested(entry for check in self.checks for entry in check.entries().items())
+
+    @abstractmethod
+    def _first_screen(self, cautions: list[str]) -> FirstScreen: ...
+
+    @abstractmethod
+    def _finish(self, page: Page) -> None:
+        """Add what follows the checks' sections, such as what the page leaves out."""
+
+    def _make_page(self) -> Page:
+        context, checks = self.context, self.checks
+        first = self._first_screen([text for check in checks for text in check.cautions(context)])
+        worries = Items(first.worries) if first.worries else first.all_clear
+        figures = Items([text for check in checks for text in check.summary(context)])
+        panels = [
+            Panel("What to worry about", [worries], alarming=bool(first.worries)),
+            Panel("The model", first.model),
+            Panel(first.figures_title, [figures]),
+        ]
+        page = Page(first.title)
+        page.add(SUMMARY, [first.lead, *panels])
+        for check in checks:
+            check.write(page, context)
+        self._finish(page)
+        return page
+
+
+def _nested(entries: Iterable[tuple[JsonPath, Json]]) -> Json:
+    """Build dicts and lists from values and their paths. A list's positions must come in order."""
+    root: Json = {}
+    for path, value in entries:
+        parent = root
+        for step, next_step in pairwise(path):
+            child: Json = [] if isinstance(next_step, int) else {}
+            if isinstance(step, str):
+                parent.setdefault(step, child)
+            elif step == len(parent):
+                parent.append(child)
+            parent = parent[step]
+        if path[-1] in parent:
+            raise KeyError(f"Two checks have a finding at {path}.")
+        parent[path[-1]] = value
+    return root
