@@ -73,7 +73,8 @@ def test_exports(cli, format):
     rt.save(model, "model.json")
     assert cli("export", "model.json", "--format", format, "--out", "exported").code == 0
     content = Path("exported").read_bytes()
-    assert format in ("png", "pdf") or model.rules_[0].conditions[0].column.encode() in content
+    column = model.rules_[0].conditions[0].column.encode()
+    assert {"png": b"\x89PNG", "pdf": b"%PDF"}.get(format, column) in content
     if format == "sympy":
         module = {}
         exec(content, module)

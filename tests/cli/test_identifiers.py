@@ -66,7 +66,8 @@ def test_an_identifier_is_left_out_until_a_flag_brings_it_back(cli, name, values
 def test_a_learner_that_skips_ids_uses_one_that_is_declared(cli):
     pd.DataFrame({"pid": COUNTER, "y": (COUNTER > 1100) * 1}).to_csv("rows.csv", index=False)
     assert "no column left" in cli(*FIT).err
-    assert "pid" in cli(*FIT, "--model", "scorecard", "--numeric", "pid").out
+    cli(*FIT, "--model", "scorecard", "--numeric", "pid")
+    assert rt.load("out/model.json").score(pd.DataFrame({"pid": COUNTER}), COUNTER > 1100) > 0.95
 
 
 @pytest.fixture

@@ -33,8 +33,9 @@ def test_a_saved_split_is_never_lost_as_an_input(cli):
     fit = ["--target", "class", "--model", "tree", "--out", "out"]
     assert "--save-split needs" in cli("fit", LOANS, *fit, "--save-split", "--cv", 3).err
     cli("fit", LOANS, *fit, "--save-split")
+    saved = Path("out/training.csv").read_bytes()
     assert "would replace" in cli("fit", "out/training.csv", *fit).err
-    assert Path("out/training.csv").exists()
+    assert Path("out/training.csv").read_bytes() == saved
 
 
 def test_numbers_and_dates_are_saved_as_the_whole_file_showed_them_to_be(cli):
