@@ -220,7 +220,7 @@ def fit(
     if rules is None and (advice := fit_folder.reason_for_a_scorecard(report)):
         kept = columns, split, LearningFlags(monotone=learning.monotone), labels, reading
         _advise_scorecard(*advice, data, kept, out)
-    if report.holdout.missed_sensitivity or report.holdout.failed_target:
+    if report.misses_target:
         raise Exit(1)
 
 
@@ -278,7 +278,7 @@ def _make_folds(tables: "FitTables", split: SplitFlags) -> "Folds | None":
         tables.X,
         tables.y,
         split.cv,
-        has_classes=not tables.predicts_numbers,
+        kind=tables.kind,
         groups=tables.ids,
         times=tables.times,
         seed=split.seed,

@@ -15,6 +15,8 @@ from ruletree._base.errors import warn
 from ruletree._base.float32 import as_printed, is_narrow
 from ruletree._base.output import EarlierSave, Files, Inputs, write_folder
 from ruletree._base.wording import Label, exact_text, label_text
+from ruletree.checks.context import CheckContext
+from ruletree.checks.rivals import rival_tree
 from ruletree.cli.terminal import tell
 from ruletree.columns.texts import texts_array
 from ruletree.data.reading.cells import text_of
@@ -27,19 +29,13 @@ from ruletree.export.logic.text import to_logic_text
 from ruletree.export.spreadsheet import arrow_csv, to_csv
 from ruletree.export.tables import to_frame
 from ruletree.importers.adapter import OwnAdapter
-from ruletree.measures.column_notes import IdColumns
 from ruletree.measures.cross_validation import Folds, cross_validate
-from ruletree.measures.holdout import Holdout
-from ruletree.measures.new_values import EmptyRows
 from ruletree.measures.row_groups import design_of, with_design_effects
 from ruletree.model.core.form import Form
-from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of, with_predictor
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.trees.tree import Tree
-from ruletree.reports.model_findings import model_findings
 from ruletree.reports.model_report import ModelReport
-from ruletree.reports.model_summary import beats_baseline
 from ruletree.storage.files import model_json
 
 _FORM_FILES = ("rules.txt", "rules.csv", "rules.svg", "tree.svg", "logic.txt")
@@ -63,20 +59,19 @@ def measure(
     """Measure a fitted model on the held-out rows or the folds, as it will be saved."""
     fitted = _as_fitted_to(tables, model, pos_label)
     adapter = OwnAdapter(with_design_effects(fitted, tables.X, tables.y, design_of(tables.ids)))
-    labels = ColumnLabels.of(adapter.schema, adapter.target)
-    holdout = Holdout(
+    context = CheckContext.of_fit(
         adapter,
         tables.X,
         tables.y,
         tables.X_test,
         tables.y_test,
-        pos_label,
-        tables.ignored_ids,
-        None if folds is None else cross_validate(model, adapter, tables.X, tables.y, folds),
-        groups=tables.ids,
-        test_groups=tables.test_ids,
+        ids=(tables.ids, tables.test_ids),
+        ignored_ids=tables.ignored_ids,
+        pos_label=pos_label,
+        cross_validation=folds and cross_validate(model, adapter, tables.X, tables.y, folds),
+        includes_rows=include_rows,
     )
-    return ModelReport(holdout, model_findings(holdout, labels), labels, data_name, include_rows)
+    return ModelReport.of(context, data_name)
 
 
 def _as_fitted_to(tables: FitTables, fitted: OwnModel, pos_label: Label | None) -> OwnModel:
@@ -93,29 +88,29 @@ def _as_fitted_to(tables: FitTables, fitted: OwnModel, pos_label: Label | None) 
 
 def print_results(report: ModelReport) -> None:
     """Print the model, its figures and the warnings on the data."""
-    lines = str(_as_listed(predictor_of(report.holdout.adapter.model))).splitlines()
+    lines = str(_as_listed(predictor_of(report.context.adapter.model))).splitlines()
     if (n_more := len(lines) - _MAX_PRINTED_LINES) > 0:
         lines[_MAX_PRINTED_LINES:] = [f"… and {n_more:,} more lines, in rules.txt."]
-    print("\n".join(lines), report.holdout.figures_text(), sep="\n\n")
-    for warning in report.findings.data_warnings():
-        if not isinstance(warning, IdColumns | EmptyRows):  # Fitting and predicting gave those.
-            tell(f"warning: {warning.text(report.labels)}")
+    print("\n".join(lines), report.figures_text(), sep="\n\n")
+    for warning in report.data_warnings():
+        if warning.code not in ("id_columns", "empty_rows"):  # Fitting and predicting gave those.
+            tell(f"warning: {warning.text}")
 
 
 def reason_for_a_scorecard(report: ModelReport) -> tuple[str, Label] | None:
     """Say why a model of two classes is of little use as it is, and which class is the event."""
-    holdout = report.holdout
-    risks = report.findings.risk_table
-    classes = holdout.adapter.target.classes
-    if len(classes) != 2 or risks is None or isinstance(holdout.adapter.form, Scorecard):
+    context = report.context
+    classes = context.adapter.target.classes
+    if len(classes) != 2 or context.event is None or context.card is not None:
         return None
-    shares = np.bincount(holdout.training.y, minlength=2) / len(holdout.training)
-    if shares.min() < _RARE_SHARE and not holdout.is_weighted:
+    y = context.fitted_on.labelled.y
+    shares = np.bincount(y, minlength=2) / len(y)
+    if shares.min() < _RARE_SHARE and not context.is_weighted:
         rare = label_text(classes[shares.argmin()])
         reason = f"Only {shares.min():.1%} of the rows are {rare}, so accuracy says little."
-        return reason, risks.event
-    if not beats_baseline(holdout, report.findings):
-        return "These rows do not show that this model beats the baseline.", risks.event
+        return reason, context.event
+    if not report.beats_baseline:
+        return "These rows do not show that this model beats the baseline.", context.event
     return None
 
 
@@ -191,10 +186,10 @@ def write_fit_folder(
     report: ModelReport, dictionary: str | None, split: Files, folder: Path, inputs: Inputs
 ) -> str:
     """Save the model, its report and its other files, and return a sentence that names them."""
-    adapter = report.holdout.adapter
+    adapter = report.context.adapter
     files = {"model.json": model_json(adapter.model), **split, _DICTIONARY: dictionary}
     if adapter.form is not None:
-        files |= _form_files(report.holdout, adapter.form, report.labels)
+        files |= _form_files(report, adapter.form)
     files |= report.files()
     removed = write_folder(folder, files, listing=_LISTING, inputs=inputs)
     written = [name for name, content in files.items() if content is not None]
@@ -202,19 +197,18 @@ def write_fit_folder(
     return f"Wrote {', '.join(written)} to {folder}{ending}."
 
 
-def _form_files(holdout: Holdout, form: Form, labels: ColumnLabels) -> dict[str, str | bytes]:
+def _form_files(report: ModelReport, form: Form) -> dict[str, str | bytes]:
     """Make the files that show a list, a tree or a scorecard. Their names are the same for all."""
-    listed = _as_listed(form)
+    context, labels, listed = report.context, report.context.labels, _as_listed(form)
     files: dict[str, str | bytes] = {
-        "rules.txt": f"{listed}\n\n{holdout.figures_text()}\n",
+        "rules.txt": f"{listed}\n\n{report.figures_text()}\n",
         "rules.csv": to_csv(to_frame(listed)),
     }
     if isinstance(form, Scorecard):
         files["totals.csv"] = to_csv(form.totals_table().reset_index())
-    tree, caption = (form, None) if isinstance(form, Tree) else _comparison_tree(holdout)
+    tree, caption = (form, None) if isinstance(form, Tree) else _comparison_tree(context)
     # A diagram shades the risk that the report counts, but a card knows only its own.
-    event = holdout.event if holdout.event in form.target.classes else None
-    shaded = None if event is None else labels.outcome(event)
+    shaded = labels.outcome(context.event) if context.event in form.target.classes else None
     own = None if isinstance(form, Scorecard) else shaded
     files["rules.svg"] = to_graphviz(listed.renamed(labels), pos_label=own).image("svg")
     diagram = to_graphviz(tree.renamed(labels), caption=caption, pos_label=shaded)
@@ -226,20 +220,20 @@ def _as_listed(model: Predictor) -> Predictor:
     return model.as_rules() if isinstance(model, Tree) else model
 
 
-def _comparison_tree(holdout: Holdout) -> tuple[Predictor, str]:
+def _comparison_tree(context: CheckContext) -> tuple[Predictor, str]:
     """Return the tree that the report compares the model with, and a caption for it."""
-    kind = "C4.5" if holdout.adapter.target.classes else "regression"
+    kind = "C4.5" if context.adapter.target.classes else "regression"
     rows = "the same rows"
-    if len(holdout.rivals_rows) < len(holdout.training):
-        rows = f"{len(holdout.rivals_rows):,} of {rows}"
+    (tree, fitted_rows), training = rival_tree(context), context.fitted_on
+    if len(fitted_rows) < len(training.outcomes):
+        rows = f"{len(fitted_rows):,} of {rows}"
     caption = f"For comparison, not the model: a pruned {kind} tree of {rows}."
-    tree = holdout.comparison_tree
-    saved = predictor_of(holdout.adapter.model).without_unused_values()
+    saved = predictor_of(context.adapter.model).without_unused_values()
     hidden = [column.name for column in saved.schema.columns if column.is_dropped]
     if any(column.name in hidden for column in predictor_of(tree).needed_columns):
         # The picture would show values that the model's own file does not hold.
-        X = holdout.X_train.assign(**dict.fromkeys(hidden, "")).iloc[holdout.rivals_rows]
+        X = training.table.assign(**dict.fromkeys(hidden, "")).iloc[fitted_rows]
         with warnings.catch_warnings(action="ignore"):  # The model's own fit has given them.
-            tree = clone(tree).fit(X, holdout.y_train.iloc[holdout.rivals_rows])
+            tree = clone(tree).fit(X, training.outcomes.iloc[fitted_rows])
         caption += " It has only the columns of categories that the model uses."
     return predictor_of(tree), caption
