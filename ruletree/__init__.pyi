@@ -40,10 +40,10 @@ from .model.core.rule import Rule as Rule
 from .model.rules.rule_set import RuleSet as RuleSet
 from .model.sums.scorecard import Scorecard as Scorecard
 from .model.trees.tree import Tree as Tree
-from .plots.error_plot import plot_error as plot_error
 from .plots.local_plots import plot_fit as plot_fit
 from .plots.local_plots import plot_neighbors as plot_neighbors
-from .plots.region_plot import plot_regions as plot_regions
+from .plots.model_plots import plot_error as plot_error
+from .plots.model_plots import plot_regions as plot_regions
 from .proofs.rule_check import check_rules as check_rules
 from .reports.comparison import compare as compare
 from .reports.model_report import report as report

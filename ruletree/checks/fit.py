@@ -15,7 +15,7 @@ from ruletree.outcomes.evaluation import Validation, Verdict
 from ruletree.pages.blocks import MAX_LISTED_RULES
 from ruletree.pages.page import Block, Pictures, TableBlock
 from ruletree.plots.charts import chart_svg
-from ruletree.plots.error_plot import error_chart
+from ruletree.plots.model_plots import error_chart
 
 _TESTED_ON = {
     "held-out": "On {} that it had not seen",

@@ -40,7 +40,7 @@ from ruletree.model.trees.tree import Tree
 from ruletree.outcomes.evaluation import RuleTally
 from ruletree.pages.blocks import MAX_LISTED_RULES, MAX_TOTAL_LINES
 from ruletree.pages.calculator import PickableRow, calculator, has_calculator
-from ruletree.pages.model_pictures import curve_blocks, diagram, folding_tree
+from ruletree.pages.model_views import curve_blocks, diagram, folding_tree
 from ruletree.pages.page import Block, Cell, Control, Items, Page, TableBlock
 from ruletree.proofs.questions import is_provable
 from ruletree.proofs.rule_check import RuleCheck, check_rules

@@ -44,17 +44,11 @@ class PickableRow:
 
 def has_calculator(model: Predictor | None) -> bool:
     """Say whether the model is of a form that the script can run, and small enough for it."""
-    match model:
-        case Tree():
-            size = model.n_nodes
-        case RuleSet():
-            size = model.n_conditions
-        case Scorecard():
-            size = max(model.n_conditions, len(possible_totals(model)))
-        case _:
-            return False
+    sizes = [size(model) for form, (size, _) in _WRITERS.items() if isinstance(model, form)]
+    if model is None or not (sizes and model.used_columns):
+        return False
     n_categories = sum(len(column.categories) for column in model.needed_columns)
-    return bool(model.used_columns) and max(size, n_categories) <= _MAX_PARTS
+    return max(*sizes, n_categories) <= _MAX_PARTS
 
 
 def calculator(
@@ -77,7 +71,8 @@ def calculator(
         "rowsName": rows_name,
         "rows": pickable,
     }
-    return Control("calculator", data | writer_for(model, _WRITERS)(model, event))
+    _, write = writer_for(model, _WRITERS)
+    return Control("calculator", data | write(model, event))
 
 
 def _column(column: Column) -> Json:
@@ -206,8 +201,9 @@ def _tree(tree: Tree, event: int | None) -> Json:
     }
 
 
-_WRITERS: dict[type, Callable[..., Json]] = {
-    Tree: _tree,
-    RuleSet: _rule_list,
-    Scorecard: _scorecard,
+_WRITERS: dict[type, tuple[Callable[..., int], Callable[..., Json]]] = {
+    Tree: (lambda tree: tree.n_nodes, _tree),
+    RuleSet: (lambda rules: rules.n_conditions, _rule_list),
+    Scorecard: (lambda card: max(card.n_conditions, len(possible_totals(card))), _scorecard),
 }
+"""For each form that the script can run, its number of parts and its writer."""

@@ -38,8 +38,8 @@ def draw_chart(chart: LineChart, ax: "Axes | None") -> "Axes":
             ax.plot(x, y, "." * series.has_marks + series.stroke, color=colour, label=label)
         else:
             areas = None if series.radii is None else (2 * np.asarray(series.radii)) ** 2
-            style = {"marker": _MARKERS[series.shape], "alpha": 0.75, "linewidths": 0}
-            ax.scatter(x, y, areas, colour, label=label, **style)
+            marker = _MARKERS[series.shape]
+            ax.scatter(x, y, areas, colour, marker=marker, alpha=0.75, linewidths=0, label=label)
         if series.interval is not None:
             ax.fill_between(x, *series.interval, color=colour, alpha=0.15, linewidth=0)
     if chart.mark is not None:

@@ -82,7 +82,8 @@ def plot_neighbors(
     schema = explanation.model.schema
     ax = new_axes(ax)
     _draw_cases(ax, x, y, explanation)
-    ax.scatter(*query[[across, up]], s=260, c=INK, marker="*", zorder=5, label="this row")
+    star: dict[str, Any] = {"marker": "*", "edgecolors": "white", "zorder": 5}
+    ax.scatter(query[across], query[up], 260, INK, label="this row", **star)
     label_axis(ax.xaxis, schema.columns[across])
     label_axis(ax.yaxis, schema.columns[up])
     title = f"{text(explanation.headline())}\nArea is weight."

@@ -1,6 +1,7 @@
 import csv
 import io
 
+import numpy as np
 import pandas as pd
 import pytest
 from support import loans
@@ -65,3 +66,19 @@ def test_written_text_never_becomes_a_formula_and_numbers_stay_numbers():
     header, *rows = csv.reader(io.StringIO(text, newline=""))
     assert header == ["'=name", "n"]
     assert rows == [[cell, "-1.5"] for cell in [f"'{cell}" for cell in risky] + harmless]
+
+
+def test_a_table_without_formulas_is_written_as_pandas_writes_it():
+    """A saved audit holds the hash of such a text."""
+    frame = pd.DataFrame(
+        {
+            "number": [0.1 + 0.2, np.nan, -1e-7, -np.inf],
+            "narrow": np.array([0.4, 1, np.nan, -2.5], np.float32),
+            "whole": pd.array([1, None, -3, 4], "Int64"),
+            "day": pd.to_datetime(["2024-01-31", None, "1969-12-31", "2000-01-01"]),
+            "mixed": [1, 1.0, True, None],
+            'a "name", quoted': pd.Categorical(["a,b", 'say "x"', "two\nlines", None]),
+        }
+    )
+    for table in frame, frame[["number"]], frame[:0]:
+        assert to_csv(table) == table.to_csv(index=False, lineterminator="\r\n")

@@ -74,7 +74,7 @@ class _Symbols:
     def bind(self, row: Table) -> dict[sympy.Symbol, sympy.Basic]:
         """Return the value of every symbol for one row."""
         encoded = self._model.encode(as_one_row(row)).row(0)
-        values = {}
+        values: dict[sympy.Symbol, sympy.Basic] = {}
         for name, is_missing in self._missing.items():
             value = encoded[self._model.schema.positions[name]]
             truths = {own: value == code for code, own in enumerate(self._categories[name])}

@@ -135,21 +135,3 @@ def to_latex(model: OwnModel) -> str:
     """Write the model's simplified formulas as an amsmath `align*` environment."""
     predictor = predictor_of(model)
     return writer_for(predictor, _WRITERS)(predictor).latex()
-
-
-# The steps of `to_logic_text`, for a caller that takes them one by one.
-
-
-def rules_and_terms(model: DecidedByOneRule) -> tuple[DecidedByOneRule, NormalForm]:
-    return model.as_rules(), NormalForm(model)
-
-
-def simplified_terms(form: NormalForm, _: object) -> WrittenLogic:
-    return written_rules(form)
-
-
-def logic_text(written: WrittenLogic, _: object) -> str:
-    return written.plain()
-
-
-sum_text = to_logic_text

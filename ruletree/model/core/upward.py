@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 from typing import Any, Literal, SupportsIndex
 
 _TARGETS = {
-    "notebook": "ruletree.pages.notebook:notebook_html",
+    "notebook": "ruletree.pages.model_views:notebook_html",
     "page": "ruletree.pages.explanation_page:explanation_html",
     "pickle": "ruletree.storage.pickles:reduce_for_pickle",
 }
