@@ -112,7 +112,7 @@ class AuditedSum(AuditedForm):
 
     @cached_property
     def gains(self) -> np.ndarray:
-        """What each leaf adds to the raw score, towards the adverse decision."""
+        """The amount that each leaf adds to the raw score, towards the adverse decision."""
         own = self.lowered
         return own.values @ own.leaning(self.policy.adverse) / own.link.divisor
 
@@ -141,13 +141,13 @@ class AuditedSum(AuditedForm):
 
     @cached_property
     def favourable_ways(self) -> list[list[Inequality]]:
-        """Sets of inequalities, one of which holds wherever the decision is not adverse."""
+        """The sets of inequalities, one of which holds wherever the decision is not adverse."""
         own, adverse, cut_off = self.lowered, self.policy.adverse, self.policy.cut_off
-        if cut_off is None or self.model.tree_terms:
+        if cut_off is None or not self.model.has_whole_totals:
             return [
                 [own.beats(code, adverse)] for code in range(len(own.labels)) if code != adverse
             ]
-        # Rules alone give few totals, and each is asked, since stated risks may fall or rise.
+        # A card has few totals, and each is asked, since stated risks may fall or rise.
         totals = np.array(possible_totals(self.model))
         good = totals[cut_off.decide(self.model.outputs_of(totals)) != adverse]
         up = np.array([1.0])

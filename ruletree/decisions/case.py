@@ -106,10 +106,10 @@ class Case:
 
     @property
     def shapley_values(self) -> dict[str, float]:
-        """By column, how far it moves the model from the reference rows to the adverse decision.
+        """The Shapley value of each column: how far it moves the model to the adverse decision.
 
-        For a scorecard or an ensemble they are exact, and on the raw score. Otherwise they are
-        estimates, on the probability or on the decision.
+        That is from the reference rows. For a scorecard or an ensemble they are exact, and on the
+        raw score. Otherwise they are estimates, on the probability or on the decision.
         """
         return dict(zip(self.values, self._rises.tolist(), strict=True))
 
@@ -145,7 +145,7 @@ class Case:
 
     @property
     def changes(self) -> list[dict[str, Label | None]]:
-        """Up to three re-scored ways to reverse an adverse decision, the smallest first.
+        """The smallest changes that reverse an adverse decision: up to three, each re-scored.
 
         None moves a column against a reason or its overall effect, or to a rare value.
         """
@@ -160,8 +160,9 @@ class Case:
 
     @property
     def changes_status(self) -> str:
-        """How the changes were found: "exact", "searched", "none exists" (proved), "none found" or
-        "not needed".
+        """The standing of the `changes`.
+
+        It is "exact", "searched", "none exists" (which is proved), "none found" or "not needed".
         """
         return self._counterfactuals.status
 
@@ -176,7 +177,7 @@ class Case:
 
     @property
     def warnings(self) -> list[str]:
-        """What a reader should know before trusting this decision."""
+        """The sentences that a reader should see before trusting this decision."""
         model = self._context.model
         warnings = model.schema.row_warnings(
             self._rows, self._row, model.inputs, model.adapter.is_not_columns
@@ -253,7 +254,7 @@ class Case:
 
     @cached_property
     def _alone(self) -> Rows:
-        """This row by itself."""
+        """The case's row, without the others that were explained with it."""
         return Rows(self._rows.values[[self._row]])
 
     def _page(self) -> Page:

@@ -7,7 +7,6 @@ from copy import copy
 from dataclasses import dataclass, field
 from decimal import ROUND_FLOOR, Decimal
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -24,8 +23,8 @@ _MAX_DECIMAL_PLACES = 4
 _RARE = 0.02
 _FEWEST_ROWS = 30  # Fewer do not show which values are rare.
 _SEPARATOR = re.compile(r"[_=.:\[ -]")
+# Independent columns that should share this many rows share none about once in a thousand.
 _MIN_EXPECTED_OVERLAP = 7
-"""Independent columns that should share this many rows share none about once in a thousand."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,12 +153,10 @@ class ChangeLimits:
         effects: Effects,
         observed: np.ndarray,
         columns: Collection[int],
-        fixed: Any = (),
+        fixed: Collection[str] = (),
         ranges: Ranges | None = None,
         directions: Mapping[str, str] | None = None,
     ) -> None:
-        if hasattr(fixed, "fixed"):
-            fixed, ranges, directions = fixed.fixed, fixed.ranges, fixed.directions
         self._effects = effects
         self._schema = schema = effects.model.schema
         self._observed = observed
@@ -214,6 +211,7 @@ class ChangeLimits:
     def _column_variable(
         self, at: int, own: float, numbers: Callable[[int], np.ndarray]
     ) -> Variable:
+        """Make a column's options, less rare categories and moves against its overall effect."""
         limits = self.columns[at]
         is_categorical = limits.column.is_categorical
         values = np.empty(0)
@@ -246,7 +244,9 @@ class ChangeLimits:
         is_allowed = np.any(candidates != own, axis=1)
         for position, values in zip(positions, candidates.T, strict=True):
             limits = self.columns[position]
-            allowed = [] if position in self._fixed else limits.allowed(row[position], values)
+            allowed = (
+                values[:0] if position in self._fixed else limits.allowed(row[position], values)
+            )
             is_allowed &= (values == row[position]) | np.isin(values, allowed)
         observed = self._observed[:, positions]
         counts = np.append((observed == ones).sum(axis=0), np.all(observed == zeros, axis=1).sum())

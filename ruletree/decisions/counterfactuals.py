@@ -40,9 +40,9 @@ _TRIALS_IF_RANDOM = 50
 """A change must work every time for a model whose answers are partly random."""
 
 Change = dict[int, float]
-"""By a column's position, its new encoded value."""
+"""A change to a row: the new encoded value at each position."""
 Picks = dict[int, int]
-"""By a variable's index, the index of its new option."""
+"""A change in terms of variables: the index of the new option of each, by its own index."""
 
 
 @dataclass(frozen=True)
@@ -239,6 +239,7 @@ class _SumSearch:
         self._distances[self._offsets[:-1] + self._start] = 0
 
     def run(self) -> tuple[list[Picks], bool]:
+        """Return the changes, and whether the first is proved the smallest or none to exist."""
         found: list[Picks] = []
         for steps in _STEPS_FOR_THE_FIRST, *[_STEPS_FOR_AN_ALTERNATIVE] * (MAX_CHANGES - 1):
             self._best: np.ndarray | None = None
@@ -374,6 +375,7 @@ class _BeamSearch:
         return picks
 
     def _shrunk_in(self, variable: int, picks: Picks) -> Picks:
+        """Put one variable back, or at its nearest option that still reverses the decision."""
         nearer = np.arange(1, picks[variable])
         without = {other: option for other, option in picks.items() if other != variable}
         for _ in range(2):  # Coarsely, and then between the last two coarse values.

@@ -15,7 +15,7 @@ from ruletree._base.wording import exact_text
 
 _MISSING = 2**64 - 1
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+][0-9]+)?|-?inf")
-"""As programs write numbers. Codes such as 007 and 1E5 stay text."""
+"""A number as programs write it. Codes such as 007 and 1E5 stay text."""
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?")
 
 
@@ -86,7 +86,7 @@ CELL_HASHES: Mapping[int, Callable[[pd.Series, bool], np.ndarray]] = {
     1: _cell_hashes_1,
     2: cell_hashes,
 }
-"""By version, the function that gives 64 bits for each cell. A released one never changes."""
+"""The function of each version that gives 64 bits for a cell. A released one never changes."""
 ROW_HASH_VERSION = max(CELL_HASHES)
 
 

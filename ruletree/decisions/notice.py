@@ -89,6 +89,7 @@ class Wording:
         decisions: Mapping[Any, str] | None,
         settings: AuditSettings,
     ) -> "Wording":
+        """Read a template, and check and put in the user's own sentences."""
         check_option("template", template, one_of("applicant", "patient"))
         file = files("ruletree.decisions") / "notices" / f"{template}.toml"
         defaults = tomllib.loads(file.read_text("utf-8"))
@@ -255,6 +256,7 @@ class NoticeWriter:
     def _value(
         self, name: str, value: Label | None, *, in_quotes: bool = True, rounds: bool = True
     ) -> str:
+        """Write a value as the person should read it: by its label, with its unit."""
         settings = self.context.settings
         column = self.context.model.schema[name]
         if value is None:
@@ -401,6 +403,7 @@ class NoticeWriter:
         return {1: "reason_high", 0: "reason", -1: "reason_low"}[direction]
 
     def _changes(self, found: Counterfactuals, changeable: list[str]) -> list[Block]:
+        """Word the changes that would reverse the decision, or say that none was found."""
         words, columns = self.words, self.context.model.schema.columns
         if not found.changes:
             return [words("no_change", columns=self._listed(changeable))]

@@ -36,7 +36,7 @@ _USUAL_ADVERSE_ROWS = 500
 _MAX_WORK = 2e11  # Tests of leaves times reference rows: about a minute.
 
 ReasonCodes = Mapping[str, Sequence[str]]
-"""By the lender's wording, the columns that it stands for."""
+"""The columns that each of the lender's wordings stands for."""
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class ReasonFinder:
     codes: ReasonCodes
     labels: ColumnLabels
     sample_size: int | None = None
-    """How many reference rows an estimate takes. By default as many as are affordable."""
+    """The number of reference rows that an estimate takes, or None for as many as is affordable."""
 
     @cached_property
     def is_exact(self) -> bool:
@@ -141,7 +141,7 @@ class ReasonFinder:
 
     @cached_property
     def _background(self) -> np.ndarray:
-        """All the reference rows as points of the sum, or for an estimate a sample, twice over."""
+        """The reference rows as points of the sum, or for an estimate a sample, twice over."""
         model = self.reference.model
         if self.is_exact and model.as_sum:
             return model.as_sum.points(self.reference.values, model.schema)
@@ -186,8 +186,8 @@ class ReasonFinder:
         details: Sequence[dict[str, str] | None] = [None] * len(positions)
         if model.readable is not None:
             details = _rule_details(model.readable, model, rows.values[positions], self.labels)
-        elif model.as_sum and model.as_sum.model.addends:
-            details = _addend_details(model.as_sum, rows.values[positions], self.labels)
+        elif model.as_sum and model.as_sum.model.has_whole_totals:
+            details = _points_details(model.as_sum, rows.values[positions], self.labels)
         found = []
         for row, own, texts in zip(positions.tolist(), rises.round(12), details, strict=True):
             values = model.schema.decode(rows, row, model.inputs)
@@ -237,7 +237,7 @@ class ReasonFinder:
             if not len(known):
                 value = np.nan
             elif column.is_categorical:
-                value = np.bincount(known.astype(int)).argmax()
+                value = int(np.bincount(known.astype(int)).argmax())
             elif column.is_ordered:
                 value = np.quantile(known, 0.5, method="lower")
             else:
@@ -322,7 +322,7 @@ def _failed(rule: Rule, values: np.ndarray, schema: Schema) -> dict[str, np.ndar
     return failed
 
 
-def _addend_details(
+def _points_details(
     own: AuditedSum, values: np.ndarray, labels: ColumnLabels
 ) -> list[dict[str, str]]:
     """Word by column the adverse rules that each row matches, and the favourable ones it fails.
@@ -395,6 +395,3 @@ def _rule_details(
             for name, fails in _failed(rules[index], values, form.schema).items():
                 note(fails & (last_refusal > index), index, name, "would need")
     return details
-
-
-reason_finder = ReasonFinder

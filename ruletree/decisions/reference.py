@@ -74,7 +74,7 @@ class Reference:
 
     @cached_property
     def _is_used(self) -> np.ndarray:
-        """Which rows count: those that were decided favourably, or without any, all."""
+        """The flags of the rows that count: those decided favourably, or without any, all."""
         return self.is_adverse if self.is_adverse.all() else ~self.is_adverse
 
     @cached_property

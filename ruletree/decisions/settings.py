@@ -39,7 +39,7 @@ class AuditSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ordered: dict[str, tuple[Label, ...]] = {}
     """The order of each column that has one. In format 1 none had, whatever its type."""
     reference: Literal["audited", "training", "reference"] = "audited"
-    """Which rows the reasons are measured against."""
+    """The kind of rows that the reasons are measured against."""
     reason_codes: dict[str, list[str]] = {}
     value_labels: dict[str, dict[str, str]] = {}
     class_names: dict[str, str] = {}

@@ -19,10 +19,10 @@ from ruletree.model.core.condition import (
 )
 from ruletree.model.core.form import Form
 from ruletree.model.core.region import merge_conditions
-from ruletree.proofs.space import PartBox, Space, tree_terms_of, within
+from ruletree.proofs.space import PartBox, Space, needs_leaves, within
 
 Ranges = Mapping[str, Sequence[Any]]
-"""By column, (lowest, highest) with None for no limit, or the categories that are allowed."""
+"""Ranges by column: (lowest, highest) with None for no limit, or the allowed categories."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class Assumptions:
     """The limits on the rows that a proof is about."""
 
     in_ranges: tuple[tuple[Condition, ...], ...] = ()
-    """For each column with a range, the conditions that a known value passes."""
+    """The conditions that a known value passes, for each column with a range."""
     complete_rows: bool = False
     missing_codes: tuple[tuple[Condition, ...], ...] = ()
-    """For each number that stands for a missing value, the conditions that only it passes."""
+    """The bounds of each number that stands for a missing value."""
     notes: tuple[str, ...] = ()
     """Sentences on where a model's tests get another value than the row has."""
     never_missing: tuple[str, ...] = ()
@@ -62,7 +62,7 @@ class Assumptions:
             (bound_condition(column, ">=", low), bound_condition(column, "<=", high))
             for model in models
             # Leaving out single numbers would break up the regions that a comparison lists.
-            if len(models) == 1 or tree_terms_of(model)
+            if len(models) == 1 or needs_leaves(model)
             for column in model.needed_columns
             for low, high in model.schema.missing_ranges(column).values()
         )

@@ -116,9 +116,9 @@ class Agreement:
     all_differences_listed: bool = False
     assumptions: tuple[str, ...] = ()
     region_notes: tuple[str, ...] = ()
-    """What a reader needs in order to apply the differences, beyond their conditions."""
+    """The notes that a reader needs in order to apply the differences."""
     schema: Schema | None = None
-    """The columns that those conditions test."""
+    """The columns that the differences' conditions test."""
 
 
 def joint_columns(old: Form, new: Form) -> Schema:
@@ -140,7 +140,7 @@ def agreement_of(
     budget: Budget,
     max_differences: int,
 ) -> Agreement:
-    """Prove two models alike, or find where they differ. Sums of trees get no list of regions.
+    """Prove two models alike, or find where they differ. An ensemble gets no list of regions.
 
     The `assumptions` are on the models' `joint_columns`.
     """
@@ -151,7 +151,7 @@ def agreement_of(
     domain = assumptions.domain(space)
     answer = settle(question, sample, domain, budget)
     texts = assumptions.texts(answer.whole_columns)
-    if answer.holds and not question.has_trees:
+    if answer.holds and not question.is_on_leaves:
         return Agreement(True, differences=(), all_differences_listed=True, assumptions=texts)
     if (refutation := answer.refutation) is None:
         why = () if answer.holds else (answer.why_unknown(question),)
@@ -162,7 +162,7 @@ def agreement_of(
     (before,), (after,) = map(refutation.outcome_texts, (old, new))
     sentence = f"{row} gets {before} from the old model, and {after} from the new one."
     explanation = sentence, *refutation.origin_texts()
-    if question.has_trees:
+    if question.is_on_leaves:
         return Agreement(False, refutation.frame, explanation, assumptions=texts)
 
     whole_domain = within(domain, sample.whole_axes)
@@ -235,7 +235,7 @@ class _Covering:
             for patch in self._patches():
                 if (difference := self.described(patch)) is None:
                     continue
-                lengths = [len(masks) for masks, *_ in (*found, patch)]
+                lengths = [len(patch.masks), *(len(masks) for masks, _ in found)]
                 if len(found) == limit or sum(n > long_length for n in lengths) > max_long:
                     break
                 is_inside = self.space.holds(within(self.domain, patch.masks), self.differing)

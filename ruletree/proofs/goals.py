@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil, gcd
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ruletree._base.wording import Label
 from ruletree.model.core.form import Form
@@ -293,7 +293,7 @@ class ListGoals(ModelGoals):
 
 
 class SumGoals(ModelGoals):
-    """The goals of a sum of whole points that decides by a cut-off. The positive class is first."""
+    """The goals of a sum that `has_whole_totals`. The positive class is first."""
 
     def __init__(self, model: Sum, terms: Sequence[RuleTerm]) -> None:
         self.model = model
@@ -320,9 +320,8 @@ def goals_of(model: Form, space: Space, twin_of: str | None = None) -> ModelGoal
     if twin_of is not None:
         moved = {space.index[twin_of]: len(space.axes) - 1}
         masks = [{moved.get(axis, axis): mask for axis, mask in own.items()} for own in masks]
-    if isinstance(model, DecidedByOneRule):
-        return ListGoals(model, masks)
-    assert isinstance(model, Sum)
+    if not isinstance(model, Sum):
+        return ListGoals(cast(DecidedByOneRule, model), masks)
     return SumGoals(model, [(own, a.value) for own, a in zip(masks, model.addends, strict=True)])
 
 

@@ -126,6 +126,7 @@ def settle_invariance(
 
 
 def _implication(model: Form, text: str, assumptions: Assumptions) -> _Clause:
+    """Parse a claim such as "IF age < 18 THEN bad", and refuse one that no row matches."""
     if not isinstance(text, str):
         raise RuletreeError(f'A claim is text such as "IF age < 18 THEN bad", not {text!r}.')
     claim = parse_claim(text, model.schema, model.target)
@@ -163,6 +164,7 @@ def _invariances(
 def _monotonicities(
     model: Form, given: MonotonicCst | None, pos_label: Label | None, assumptions: Assumptions
 ) -> Iterator[_Clause]:
+    """Yield for each column of `monotonic_cst` that it never moves the prediction the wrong way."""
     pos_label = model.target.stated_pos_label(pos_label)
     if pos_label is None and model.target.classes:  # A guess could reverse the claim.
         raise RuletreeError("monotonic_cst needs pos_label, the class that it is about.")

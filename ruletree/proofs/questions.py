@@ -1,7 +1,7 @@
 """Claims about every row, each as a search for the rows that would refute it.
 
 There are two engines. Rules, trees and cards become goals for `find_box`, which gives whole boxes
-of refutations. A sum of trees has too many leaves for that, so it becomes inequalities for
+of refutations. Any other sum, such as a booster, becomes inequalities on its leaves for
 `find_answer`, which gives one point. The real models' own predictions judge what either finds.
 """
 
@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import pairwise, permutations, product
+from typing import cast
 
 import numpy as np
 
@@ -28,8 +29,8 @@ from ruletree.proofs.space import (
     Space,
     bits_of,
     members,
+    needs_leaves,
     point_box,
-    tree_terms_of,
     within,
 )
 from ruletree.proofs.sums.leaves import Inequality, Leaves, Problem
@@ -38,7 +39,7 @@ from ruletree.proofs.sums.pairing import CutPairings, Pairing
 from ruletree.proofs.sums.portfolio import Subproblem, find_answer
 
 _MAX_TRIED_ROWS = 20_000
-_MAX_ROWS_SCORED_BY_TREES = 1500
+_MAX_SCORED_ROWS = 1500
 
 
 def is_provable(model: Predictor | None) -> bool:
@@ -66,9 +67,9 @@ class Question(ABC):
     premises: Sequence[Masks] = ({},)
     """The conjunctions, one of which a refutation must match."""
     varied_axis: int | None = None
-    """For a claim about pairs of rows, the axis whose twin is the space's last."""
+    """The axis whose twin is the space's last, if the claim is about pairs of rows."""
     cut_off: CutOff | None = None
-    """What decides in place of a sum of trees' own link, if anything does."""
+    """The cut-off that decides in place of the model, if any. It needs the engine for leaves."""
 
     @abstractmethod
     def refuted_by(self, points: np.ndarray) -> np.ndarray:
@@ -88,19 +89,18 @@ class Question(ABC):
         return (within(domain, premise) for premise in self.premises)
 
     @cached_property
-    def has_trees(self) -> bool:
-        """Whether a model has tree terms, so that `find` is costly and gives single points."""
-        return any(map(tree_terms_of, self.models))
+    def is_on_leaves(self) -> bool:
+        """Whether it needs the engine for leaves, which is costly and finds single points."""
+        return any(map(needs_leaves, self.models))
 
     @cached_property
     def _sum(self) -> LeafSum:
-        assert isinstance(self.models[0], Sum)
-        return LeafSum.of(self.models[0], self.space, self.cut_off)
+        return LeafSum.of(cast(Sum, self.models[0]), self.space, self.cut_off)
 
     def find(self, domain: PartBox, budget: Budget) -> PartBox | None:
         """Find a box of refutations among the rows that no tree blends, or prove there is none."""
         boxes = list(self._boxes(self.unblended(domain)))
-        if self.has_trees:
+        if self.is_on_leaves:
             point = find_answer(self._subproblems(boxes), self.space, self.is_refuted_at, budget)
             return None if point is None else point_box(point)
         found = (find_box(box, goals, budget) for box, goals in product(boxes, self._goals))
@@ -187,14 +187,11 @@ class Equivalence(Question):
     def _subproblems(self, boxes: list[PartBox]) -> Iterator[Subproblem]:
         (box,) = boxes
         old, new = (lower(model, self.space) for model in self.models)
-        if all(map(tree_terms_of, self.models)):
-            assert isinstance(old, LeafSum)
-            assert isinstance(new, LeafSum)
-            if pairing := Pairing.of(old, new):
-                for turn in permutations(range(len(old.labels)), 2):
-                    relaxation = partial(pairing.relaxation, turn)
-                    yield Subproblem(box, partial(pairing.problem, turn), relaxation)
-                return
+        are_alike = all(map(needs_leaves, self.models))
+        if are_alike and (pairs := Pairing.of(cast(LeafSum, old), cast(LeafSum, new))):
+            for turn in permutations(range(len(pairs.old.labels)), 2):
+                yield Subproblem(box, partial(pairs.problem, turn), partial(pairs.relaxation, turn))
+            return
         leaves = old.leaves.followed_by(new.leaves)
         label_pairs = list(product(*(model.target.classes for model in self.models)))
         if not label_pairs:  # Numbers that are made in different ways differ nearly everywhere.
@@ -247,11 +244,11 @@ class Variation(Question):
     def real_points(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pair some of the real rows with every other value of the column."""
         n_parts = len(self.space.axes[-1].values)
-        if self.has_trees:  # Scoring is costly, so take the few that are nearest to a decision.
-            rows = np.arange(0, len(points), 1 + len(points) // _MAX_ROWS_SCORED_BY_TREES)
+        if self.is_on_leaves:  # Scoring is costly, so take the few that are nearest to a decision.
+            rows = np.arange(0, len(points), 1 + len(points) // _MAX_SCORED_ROWS)
             margins = self._sum.margins(self.space.rows_for(points[rows], self.models[0].schema))
             rows = rows[np.argsort(margins, kind="stable")]
-            rows = rows[: 1 + _MAX_ROWS_SCORED_BY_TREES // n_parts]
+            rows = rows[: 1 + _MAX_SCORED_ROWS // n_parts]
         else:
             rows = np.arange(0, len(points), 1 + len(points) * n_parts // _MAX_TRIED_ROWS)
         pairs = points[rows].repeat(n_parts, axis=0)

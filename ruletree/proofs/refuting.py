@@ -45,8 +45,6 @@ class RealRows:
         if X is None:
             return None
         needed = (column.name for model in models for column in model.needed_columns)
-        if any(isinstance(model, str) for model in models):
-            needed = (str(name) for name in models)
         table = as_table(X)
         if table.shape[0] == 0:
             raise RuletreeError("X has no rows.")
@@ -131,6 +129,7 @@ class Sample:
         ]
 
     def _value(self, at: int, parts: int, own: float, is_made_up: bool) -> float:
+        """Choose a value in some parts: the row's own, or else the nearest seen or round one."""
         axis = self.space.axes[at]
         seen = self._observed[at]
         if not is_made_up and parts >> int(axis.parts_of(np.array([own]))[0]) & 1:
@@ -213,13 +212,13 @@ class Refutation:
     """A counterexample, and how it relates to the real rows."""
 
     frame: pd.DataFrame
-    """One row, or a pair that differs in one column."""
+    """The counterexample: one row, or a pair that differs in one column."""
     predictions: list[Label]
-    """What the first model, or the question's cut-off, decides for each of those rows."""
+    """The prediction for each row of `frame`, by the first model or the question's cut-off."""
     near: object = None
     """The label of the real row that it was made from, if any."""
     changed: tuple[str, ...] = ()
-    """The columns in which it differs from that row, but for the one that a pair varies."""
+    """The columns in which it differs from the real row, but for the one that a pair varies."""
     unusual: tuple[str, ...] = ()
     """The columns in which it lies beyond all real rows."""
 
@@ -277,7 +276,7 @@ class Answer:
 
     def why_unknown(self, question: Question) -> str:
         if self.is_out_of_budget:
-            advice = f" {SOLVER_ADVICE}" if question.has_trees and not has_solver() else ""
+            advice = f" {SOLVER_ADVICE}" if question.is_on_leaves and not has_solver() else ""
             return f"The search reached the time limit.{advice}"
         return (
             "No complete row refutes it. But a tree blends its leaves where a value is missing or "
@@ -300,7 +299,7 @@ def settle(question: Question, sample: Sample, domain: PartBox, budget: Budget) 
     except OutOfBudgetError:
         return Answer(None, is_out_of_budget=True)
     if box is not None:
-        choose = _believable_point if question.has_trees else _believable
+        choose = _believable_point if question.is_on_leaves else _believable
         return Answer(False, choose(question, sample, whole_domain, box, budget))
     if question.unblended(domain) != domain:
         found = _among(question, sample, whole_domain, _random_points(question, whole_domain))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table
@@ -16,7 +16,7 @@ from ruletree.proofs.goals import FirstMatchIs, NoneMatches, RuleIndex, goals_of
 from ruletree.proofs.questions import neighbouring_pairs, provable_of
 from ruletree.proofs.refuting import RealRows, Sample
 from ruletree.proofs.search import Budget, Goal, OutOfBudgetError, find_box
-from ruletree.proofs.space import PartBox, Space, members, tree_terms_of, within
+from ruletree.proofs.space import PartBox, Space, members, needs_leaves, within
 
 Direction = Literal["raises", "lowers", "both", "neither", "unknown"]
 
@@ -29,6 +29,22 @@ _EFFECTS: dict[Direction, str] = {
     "both": "raises it for some rows, and lowers it for others",
     "neither": "never changes it",
     "unknown": "could not be settled",
+}
+
+
+class _Style(NamedTuple):
+    """The differences between the forms in a check of their rules."""
+
+    checks_rules: bool = True
+    first_match_decides: bool = True
+    never_fires: str = "Rule {number} can never fire."
+    risk: str = "the risk of being decided as"
+
+
+_STYLES = {
+    Sum: _Style(True, False, "No row can match “{conditions}”.", "the risk of"),
+    MadeOfRules: _Style(),
+    Form: _Style(checks_rules=False),
 }
 
 
@@ -56,17 +72,15 @@ class RuleCheck:
     pos_label: Label | None
     is_complete: bool
     _model: Form
+    _style: _Style
     _keeps_to_ranges: bool
 
     def findings(self, labels: ColumnLabels = NO_LABELS) -> list[str]:
         """Write a sentence for each rule or condition that can go."""
         texts = []
         for number in self.never_fire:
-            if isinstance(self._model, Sum):  # Whose text has no numbers.
-                conditions = self._model.listed_rules[number - 1].renamed(labels).conditions
-                texts.append(f"No row can match “{conjunction_text(conditions)}”.")
-            else:
-                texts.append(f"Rule {number} can never fire.")
+            text = conjunction_text(self._model.listed_rules[number - 1].renamed(labels).conditions)
+            texts.append(self._style.never_fires.format(number=number, conditions=text))
         for number in self.needless_rules:
             texts.append(f"Rule {number} can go: what follows it decides its rows the same way.")
         for number, condition in self.needless_conditions:
@@ -75,7 +89,7 @@ class RuleCheck:
 
     def verdict(self) -> list[str]:
         """Write the sentences that stand above the findings. A tree's rules are not checked."""
-        if not isinstance(self._model, MadeOfRules):
+        if not self._style.checks_rules:
             return []
         texts = ["All of these can go together, and no possible row's decision changes:"]
         if not self.findings():
@@ -89,12 +103,9 @@ class RuleCheck:
         rows = "complete row" if self._model.blends else "possible row"
         if self._keeps_to_ranges:
             rows += " within the range of the data"
-        if self.pos_label is None:
-            what = "the prediction"
-        elif isinstance(self._model, Sum):
-            what = f"the risk of {labels.outcome_text(self.pos_label)}"
-        else:
-            what = f"the risk of being decided as {labels.outcome_text(self.pos_label)}"
+        what = "the prediction"
+        if self.pos_label is not None:
+            what = f"{self._style.risk} {labels.outcome_text(self.pos_label)}"
         return f"What a higher value does to {what}, over every {rows}"
 
     def effects(self) -> dict[str, str]:
@@ -136,7 +147,7 @@ def check_rules(
     """
     form = provable_of(model, "check_rules")
     positive = form.target.choose_pos_label(pos_label, form.class_counts)
-    if tree_terms_of(form):
+    if needs_leaves(form):
         raise RuletreeError(f"This needs rules, and {form.description} has only its trees.")
     if positive is None and form.target.classes:  # Rules that were never counted.
         positive = form.listed_rules[0].prediction
@@ -146,13 +157,15 @@ def check_rules(
         sample = Sample(space, RealRows.of(X, form.schema, [form]), complete_rows=False)
         rows = within(rows, {at: sample.ordinary_parts(at) for at in range(len(rows))})
         rows = within(rows, sample.whole_axes)
-    pruner = _Pruner(form, space) if isinstance(form, MadeOfRules) else None
+    style = next(style for kind, style in _STYLES.items() if isinstance(form, kind))
+    pruner = _Pruner(form, space, style.first_match_decides) if style.checks_rules else None
     return RuleCheck(
         *(pruner.prune() if pruner else ((), (), ())),
         _directions(form, space, rows, positive),
         positive,
         pruner is None or pruner.is_complete,
         form,
+        style,
         rows != space.everything,
     )
 
@@ -164,7 +177,8 @@ class _Pruner:
     that keeps one.
     """
 
-    def __init__(self, model: MadeOfRules, space: Space) -> None:
+    def __init__(self, model: Form, space: Space, first_match_decides: bool) -> None:
+        self._first_match_decides = first_match_decides
         self._model = model
         self._space = space
         self._budget = Budget(steps=_STEPS)
@@ -175,7 +189,7 @@ class _Pruner:
 
     def prune(self) -> tuple[tuple[int, ...], tuple[int, ...], tuple[tuple[int, Condition], ...]]:
         """Return the rules that never fire, the needless rules, and the needless conditions."""
-        indexes = range(len(self._model.rules))
+        indexes = range(len(self._rules) - self._first_match_decides)  # Without a list's default.
         never_fire = [at + 1 for at in indexes if self._drop(at, must_disagree=False)]
         # From the end, so that a general rule goes only where no special one can.
         needless = [at + 1 for at in indexes[::-1] if self._drop(at, must_disagree=True)]
@@ -211,7 +225,7 @@ class _Pruner:
 
         With `must_disagree`, the later rules must also give that row another prediction.
         """
-        if isinstance(self._model, Sum):  # Every rule adds to the risk of all that it matches.
+        if not self._first_match_decides:  # Every rule adds to the risk of all that it matches.
             return all(box)
         goals: list[Goal] = [NoneMatches(self._index, self._listed & ((1 << rule) - 1))]
         if must_disagree:

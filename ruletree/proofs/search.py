@@ -31,7 +31,7 @@ class Budget:
     def __init__(
         self, *, seconds: float | None = None, steps: float = inf, whole: "Budget | None" = None
     ) -> None:
-        self._deadline = inf if seconds is None else monotonic() + seconds
+        self._deadline: float = inf if seconds is None else monotonic() + seconds
         self._steps = steps
         self._whole = whole
 

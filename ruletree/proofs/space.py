@@ -26,7 +26,7 @@ from ruletree.model.sums.sum import Sum
 from ruletree.model.sums.tree_terms import TreeTerms
 
 PartBox = tuple[int, ...]
-"""For each axis, the parts that a row may lie in."""
+"""A box of rows: for each axis, the set of parts that a row may lie in."""
 
 Masks = Mapping[int, int]
 """A conjunction: the parts that pass, for each axis that it tests."""
@@ -67,8 +67,13 @@ def point_box(point: Iterable[int]) -> PartBox:
 
 
 def tree_terms_of(model: Form) -> TreeTerms | None:
-    """Return a model's tree terms, if it has any. They need the engine in proofs/sums/."""
+    """Return a model's tree terms, if it has any."""
     return model.tree_terms if isinstance(model, Sum) else None
+
+
+def needs_leaves(model: Form) -> bool:
+    """Return whether a model needs the engine in proofs/sums/, as every sum but a card does."""
+    return isinstance(model, Sum) and not model.has_whole_totals
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +82,7 @@ class Axis:
 
     column: Column
     cuts: tuple[Cut, ...]
-    """For numbers and dates, the ends of the stretches, from `LOWEST` to `HIGHEST`."""
+    """The ends of the stretches of numbers or dates, from `LOWEST` to `HIGHEST`."""
 
     @property
     def n_known(self) -> int:

@@ -143,7 +143,8 @@ def test_an_audit_says_what_its_reasons_rest_on():
     assert "Those are estimated" in page
     assert "depend on who else" not in page
     linear = lgb(linear_tree=True).fit(X[NUMBERS], y)
-    assert "linear" in rt.audit(linear, X[NUMBERS][:50], adverse=1).to_markdown()
+    page = rt.audit(linear, X[NUMBERS][:50], adverse=1).to_markdown()
+    assert "its leaves are not constant" in page
 
 
 def test_a_reason_code_sums_its_columns():

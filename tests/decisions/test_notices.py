@@ -66,7 +66,8 @@ def test_a_sensitive_reason_is_given_and_the_sender_is_warned(lending):
     with pytest.warns(rt.RuletreeWarning, match="sensitive column 'age' is among the reasons"):
         text = str(case_of(lending, debt=3, age=19).notice("applicant", changeable=["debt"]))
     assert "Age is 19" in text
-    assert "“age” were" not in text
+    with pytest.raises(rt.RuletreeError, match="'age' is sensitive"):
+        case_of(lending, debt=3, age=19).notice("applicant", changeable=["age"])
 
 
 def test_a_value_is_called_high_only_if_a_usual_one_would_be_better():
@@ -253,7 +254,8 @@ def test_a_patient_is_not_reassured_by_a_missing_test_or_by_training_rows():
     with pytest.warns(rt.RuletreeWarning, match="no value for 'glucose'"):
         text = str(lacking.notice("patient"))
     assert "We had no information on “glucose”" in text
-    assert "Of 100" not in text
+    (complete,) = audit.explain({"glucose": [100], "age": [50]})
+    assert ["Of 100" in own for own in (str(complete.notice("patient")), text)] == [True, False]
     with pytest.warns(rt.RuletreeWarning, match="has 8.9, far outside"):
         assert "for “glucose” is unusual" in str(in_mmol.notice("patient"))
     with pytest.warns(rt.RuletreeWarning, match="too hopeful if it learnt from them"):

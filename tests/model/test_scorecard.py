@@ -178,7 +178,7 @@ def test_figures_do_not_outlive_what_they_were_counted_for():
     changed = replace(pickle.loads(pickle.dumps(card)), rules=[edited, *card.rules[1:]])
     assert [rule.evidence.counted for rule in changed.rules] == [False, True, True, True]
     assert "not counted" in str(changed)
-    assert "Training rows" not in str(changed)
+    assert ["Training rows" in str(own) for own in (card, changed)] == [True, False]
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     """The changes that a library makes to values before its trees get them, as a file has them."""
 
     threshold_ranges: tuple[tuple[int, float, float], ...] = ()
-    """For each column that is cut: its position, and its lowest and highest threshold."""
+    """The position of each column that is cut, with its lowest and its highest threshold."""
     missing_code: float | None = None
     """The number that stands for a missing one."""
     may_have_missing_code: bool = False

@@ -121,7 +121,7 @@ class Scorecard(MadeOfRules, Sum):
     prevalence: float | None = None
     counts: TotalCounts | None = field(default=None, compare=False)
     fidelity_counts: TotalCounts | None = field(default=None, compare=False)
-    """For an imitation: held-out rows, whose events are the real model's `pos_label` decisions."""
+    """An imitation's held-out rows, whose events are the real model's `pos_label` decisions."""
     description = "a scorecard"
 
     def __post_init__(self) -> None:
@@ -249,6 +249,10 @@ class Scorecard(MadeOfRules, Sum):
     @property
     def positive_code(self) -> int:
         return self.target.code(self.pos_label)
+
+    @property
+    def has_whole_totals(self) -> bool:
+        return True
 
     @property
     def neg_label(self) -> Label:

@@ -39,11 +39,11 @@ class Link:
     steepness: float = 1.0
     """The factor of the score inside the logistic function."""
     cut_off: float = 0.0
-    """For the logistic function, the least score that is decided as the positive class."""
+    """The least score that the logistic function decides as the positive class."""
     adds_in_float32: bool = False
     vote_threshold: tuple[int, float] | None = None
-    """For a forest of two classes that does not go by the majority: the code of one class, and the
-    probability from which it is decided."""
+    """The code of a class and the probability from which it is decided, for a forest of two classes
+    that does not go by the majority."""
 
     @property
     def n_scores(self) -> int:
@@ -126,6 +126,11 @@ class Sum(Form):
     def positive_code(self) -> int:
         """The code of the class that a high score speaks for, if there is one score."""
         return 1
+
+    @property
+    def has_whole_totals(self) -> bool:
+        """Whether its score is a total of whole points from rules, which a cut-off decides."""
+        return False
 
     @property
     def listed_rules(self) -> Sequence[Rule]:

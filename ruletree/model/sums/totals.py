@@ -22,7 +22,7 @@ class TotalCounts:
     rows: tuple[float, ...]
     events: tuple[float, ...]
     design_effects: tuple[float, ...] = field(default=(), compare=False)
-    """With sampling weights or groups, by how much each total's rows overstate what they tell."""
+    """The design effect of each total's rows, if they have sampling weights or groups."""
     fingerprint: str | None = field(default=None, init=False, compare=False, repr=False)
     """A hash of the rules and points that these figures belong to."""
 

@@ -24,11 +24,11 @@ class TreeTerms:
     roots: np.ndarray
     """The position of each tree's first node. A node's `first_child` counts from there."""
     routes: np.ndarray
-    """For each test of categories, the branch of an unknown one, and then that of each category."""
+    """The branches of each test of categories: that of an unknown one, then that of each known."""
     values: np.ndarray
-    """For each leaf, what it adds to one score, or to all."""
+    """The amount that each leaf adds to one score, or to each of them."""
     first_scores: np.ndarray
-    """For each tree, the score that its leaves' first value goes to."""
+    """The score that the first value of each tree's leaves goes to."""
 
     @property
     def n_trees(self) -> int:

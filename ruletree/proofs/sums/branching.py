@@ -26,7 +26,7 @@ from ruletree.proofs.search import Budget
 from ruletree.proofs.sums.leaves import NO_MASK, Leaves, Problem, passes
 
 WORK_PER_STEP = 2000
-"""How many leaves are looked at for one step of a `Budget`."""
+"""The number of leaves that are looked at for one step of a `Budget`."""
 _WORK_AT_ONCE = 1_000_000  # Then the clock and Ctrl-C get their turn.
 FOUND, EXHAUSTED, PAUSED = range(3)
 OPEN = 0
@@ -75,10 +75,10 @@ class Task(NamedTuple):
     start: np.ndarray
     distances: np.ndarray
     ruled_out: np.ndarray
-    """Lines of flags for axes that must not all change."""
+    """A line of flags for each set of axes that must not all change."""
     tests_by_axis: np.ndarray
     axis_starts: np.ndarray
-    """Where each axis's tests start in `tests_by_axis`."""
+    """The start of each axis's tests in `tests_by_axis`."""
 
 
 class State(NamedTuple):
@@ -87,9 +87,9 @@ class State(NamedTuple):
     progress: np.ndarray
     frames: np.ndarray
     settled: np.ndarray
-    """For each frame and inequality, the gains of the trees that have only one leaf left."""
+    """The gains of the trees that have only one leaf left, by frame and inequality."""
     closed_by: np.ndarray
-    """For each part OPEN, NEVER_OPEN, or 1 + the depth of the frame that closed it."""
+    """The state of each part: OPEN, NEVER_OPEN, or 1 + the depth of the frame that closed it."""
     point: np.ndarray
     tests: np.ndarray
     alive: np.ndarray
@@ -238,6 +238,7 @@ def _reopen(task: Task, state: State, depth: int) -> None:
 
 @inner
 def _close_other_half(task: Task, state: State, depth: int) -> None:
+    """Close the open parts of a frame's axis that lie outside the half that is tried next."""
     frame = state.frames[depth]
     tests = task.leaves.tests
     offset = tests.part_starts[frame["axis"]]
@@ -319,6 +320,7 @@ def _examine(
     state.progress[0]["distance"] = distance
     changes_left = max_changes - n_changed
     n_alive = _keep_reachable(task, state, depth, changes_left, max_distance - distance)
+    n_alive = _add_up_trees(task, state, depth, n_alive)
 
     unmet = -1
     for inequality in range(len(task.leasts) - 1, -1, -1):
@@ -361,10 +363,9 @@ def _is_ruled_out(task: Task, state: State) -> bool:
 def _keep_reachable(
     task: Task, state: State, depth: int, changes_left: int, distance_left: float
 ) -> int:
-    """Give the next frame the leaves that are still in question, and return their number.
+    """Move the leaves that are still in reach to the front of `alive`, and return their number.
 
-    `totals` gets each inequality's sum at the point, and at the best leaf of each tree. A tree with
-    one leaf left is settled: its gain is kept with the frame, and no deeper step looks at it.
+    Each tree's best gains, and the point's own leaf in it, are noted on the way.
     """
     leaves, alive = task.leaves, state.alive
     n_inequalities = len(task.leasts)
@@ -395,7 +396,18 @@ def _keep_reachable(
             if state.n_in_tree[tree] == 0 or gain > state.best[tree, inequality]:
                 state.best[tree, inequality] = gain
         state.n_in_tree[tree] += 1
+    return n_alive
 
+
+@inner
+def _add_up_trees(task: Task, state: State, depth: int, n_alive: int) -> int:
+    """Put each inequality's sum at the point, and at each tree's best leaf, into `totals`.
+
+    A tree with one leaf left is settled: its gain is kept with the next frame, and no deeper step
+    looks at it. That frame gets the other leaves, whose number is returned.
+    """
+    leaves, alive = task.leaves, state.alive
+    n_inequalities = len(task.leasts)
     for inequality in range(n_inequalities):
         settled = state.settled[depth, inequality]
         state.settled[depth + 1, inequality] = settled

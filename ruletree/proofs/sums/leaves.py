@@ -21,9 +21,9 @@ class Tests(NamedTuple):
     """
 
     n_known: np.ndarray
-    """For each axis, its parts that are neither missing nor unknown. They come first."""
+    """The number of each axis's parts that are neither missing nor unknown. They come first."""
     part_starts: np.ndarray
-    """Where each axis starts, and the last ends, when all their parts are numbered through."""
+    """The start of each axis, and the end of the last, when all parts are numbered through."""
     axes: np.ndarray
     firsts: np.ndarray
     lasts: np.ndarray
@@ -82,7 +82,7 @@ class Leaves(NamedTuple):
     trees: np.ndarray
     """The tree of each leaf, in rising order."""
     starts: np.ndarray
-    """Leaf i has the tests `entries[starts[i] : starts[i + 1]]`."""
+    """The start of each leaf's tests: leaf i has `entries[starts[i] : starts[i + 1]]`."""
     entries: np.ndarray
 
     @staticmethod
@@ -207,9 +207,8 @@ class Problem(NamedTuple):
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the gains by leaf and inequality, and the least sums. There is at least one."""
-        gains, leasts = zip(
-            *self.inequalities or [(np.zeros(self.leaves.n_leaves), 0)], strict=True
-        )
+        always = Inequality(np.zeros(self.leaves.n_leaves), 0)
+        gains, leasts = zip(*self.inequalities or [always], strict=True)
         return np.column_stack(gains).astype(np.float64), np.array(leasts, np.float64)
 
 

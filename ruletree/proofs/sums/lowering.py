@@ -29,9 +29,9 @@ class LeafSum:
     model: Sum
     leaves: Leaves
     values: np.ndarray
-    """For each leaf, what it adds to each score."""
+    """The amount that each leaf adds to each score."""
     cut_off: CutOff | None = None
-    """What decides between two classes in place of the model's link, if anything does."""
+    """The cut-off that decides between two classes in place of the model's link, if any."""
 
     @staticmethod
     def of(model: Sum, space: Space, cut_off: CutOff | None = None) -> "LeafSum":

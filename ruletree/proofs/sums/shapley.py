@@ -56,6 +56,7 @@ def _shapley_values(
     references: np.ndarray,
     chances: np.ndarray,
 ) -> np.ndarray:
+    """Add up the Shapley values leaf by leaf. Points and references have a line for each axis."""
     n_axes, n_rows = points.shape
     n_references = references.shape[1]
     n_most = max(n_rows, n_references)
