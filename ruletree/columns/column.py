@@ -76,10 +76,6 @@ class Column:
     """Whether it refuses the `Description.special_cells`, which were misread in its training."""
 
     @property
-    def is_from_earlier_release(self) -> bool:
-        return self.reads_literally
-
-    @property
     def is_categorical(self) -> bool:
         """Whether it holds categories without an order, which are tested as sets and not cut."""
         return self.kind is ColumnKind.CATEGORY

@@ -26,7 +26,6 @@ from ruletree.data.per_row import (
     whole_if_nearly,
 )
 from ruletree.outcomes.classes.outcome import Classes
-from ruletree.outcomes.number.outcome import Number
 from ruletree.outcomes.outcome import Outcome
 
 ClassWeight = Mapping[Any, float] | str | None
@@ -120,13 +119,11 @@ def learn_training(
     sample_weight: ArrayLike | None = None,
     *,
     kind: type[Outcome] = Classes,
-    numeric_target: bool = False,
     categorical_features: ColumnSelection | None = None,
     feature_names: Iterable[object] | None = None,
     class_weight: ClassWeight = None,
 ) -> LabelledRows:
     """Learn the schema and an outcome of this `kind` from the rows, and encode them."""
-    kind = Number if numeric_target else kind
     table, labels, weights, weighting = _weighted_rows(X, y, sample_weight)
     schema = learn_schema(table, categorical_features, feature_names)
     name = getattr(y, "name", None)

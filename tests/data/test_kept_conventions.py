@@ -145,8 +145,9 @@ def test_a_model_is_compared_with_an_imported_one_on_their_own_percentages(read)
     X = read(f"a,b,y\n{rows}")
     y = X.pop("y")
     forest = rt.import_model(RandomForestClassifier(5, random_state=0).fit(X, y), X)
-    tree = rt.TreeClassifier().fit(X, y)
-    assert "Comparison of two models" in str(rt.compare(tree, forest, X, y))
+    tree = rt.TreeClassifier().fit(X, X["a"] > 5)
+    n_moved = np.count_nonzero(tree.predict(X) != forest.predict(X))
+    assert len(rt.compare(tree, forest, X, y).moved) == n_moved > 0
 
 
 def test_the_target_is_read_as_it_was_written(cli):

@@ -3,6 +3,7 @@
 import pytest
 
 import ruletree as rt
+from ruletree.model.core.predictor import predictor_of
 
 pytestmark = pytest.mark.filterwarnings("error::ruletree.RuletreeWarning")
 
@@ -98,7 +99,7 @@ def test_labels_serve_in_flags_and_in_any_case(cli, tmp_path):
     flags = ["--target", "y", "--dictionary", "d.csv", "--pos-label", "died", "--out", "out"]
     fit = cli("fit", "t.csv", "--model", "tree", *flags)
     assert fit.code == 0
-    assert "count errors on some classes" not in fit.out
+    assert predictor_of(rt.load("out/model.json")).target.pos_label == 1
     (tmp_path / "new.csv").write_text("age,sx\nNA,Female\n60,male\n")
     lines = cli("predict", "out/model.json", "new.csv").out.splitlines()
     assert [line.split(",")[2] for line in lines[1:]] == ["1", "0"]

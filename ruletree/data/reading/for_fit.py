@@ -11,7 +11,7 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.options import check_option, number_where
 from ruletree._base.output import FilePath
 from ruletree._base.series import EXACT_INTEGERS
-from ruletree._base.wording import Label, aligned_lines, one_line, plural
+from ruletree._base.wording import aligned_lines, one_line, plural
 from ruletree.columns.description import Description, attach_descriptions
 from ruletree.data.identifiers import (
     identifies_people,
@@ -20,7 +20,7 @@ from ruletree.data.identifiers import (
     repeating_id,
 )
 from ruletree.data.inference import DECLARED_INPUTS, band_order, learn_schema
-from ruletree.data.reading.for_model import MISSING_TARGETS, class_named, read_labelled
+from ruletree.data.reading.for_model import MISSING_TARGETS, read_labelled
 from ruletree.data.reading.inferring import as_ordered
 from ruletree.data.reading.options import Entry, ReadOptions, declared_entries, orders_from_flags
 from ruletree.data.reading.table import InferredTable
@@ -72,9 +72,6 @@ class FitTables:
     @property
     def predicts_numbers(self) -> bool:
         return self.kind is Number
-
-    def class_named(self, text: str, flag: str) -> Label:
-        return class_named(text, self.outcome, flag)
 
 
 def read_for_fit(
