@@ -13,7 +13,7 @@ from ruletree.model.core.form import Form
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.core.predictor import Predictor
 from ruletree.model.rules.rule_set import DecidedByOneRule
-from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.card_tables import TotalLine, card_items
 from ruletree.model.sums.scorecard import (
     Scorecard,
     cut_off_text,
@@ -23,7 +23,6 @@ from ruletree.model.sums.scorecard import (
     total_lines,
     totals_header,
 )
-from ruletree.model.sums.totals import TotalLine
 from ruletree.model.trees.tree import Tree
 from ruletree.outcomes.outcome import Outcome
 from ruletree.pages.blocks import MAX_LISTED_RULES, MAX_TOTAL_LINES

@@ -18,7 +18,7 @@ from ruletree.importers.original import Original
 from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import OwnModel, as_saved, predictor_of
 from ruletree.model.rules.rule_set import DecidedByOneRule, RuleSet
-from ruletree.model.sums.bands import possible_totals
+from ruletree.model.sums.card_tables import possible_totals
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.sums.sum import Sum
 from ruletree.outcomes.classes.cut_off import CutOff

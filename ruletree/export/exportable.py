@@ -10,7 +10,7 @@ from ruletree._base.wording import join_words
 from ruletree.learn.rules.extraction import warn_if_blending
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.rules.rule_set import DecidedByOneRule, readable_of, rule_set_heading
-from ruletree.model.sums.bands import possible_totals
+from ruletree.model.sums.card_tables import possible_totals
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.scorecard import Scorecard, scorecard_heading
 

@@ -19,7 +19,7 @@ from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.core.region import Region
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import DecidedByOneRule
-from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.card_tables import card_items
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.outcomes.outcome import Summary
 

@@ -16,7 +16,7 @@ from ruletree.model.core.condition import Condition, conjunction_text
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.core.region import Region, narrowed
 from ruletree.model.rules.rule_set import DecidedByOneRule
-from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.card_tables import card_items
 from ruletree.model.sums.scorecard import Scorecard
 
 _TEST_COLUMNS = ["rule", "condition", "kept", "reason", "rows", "test", "statistic", "p_value"]

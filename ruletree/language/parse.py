@@ -37,9 +37,8 @@ from ruletree.language.vocabulary import Vocabulary
 from ruletree.learn.recounting import recount
 from ruletree.model.core.rule import Evidence, Rule
 from ruletree.model.rules.rule_set import RuleSet, figures_hash, rules_hash
-from ruletree.model.sums.bands import Line
+from ruletree.model.sums.card_tables import Line, TotalCounts
 from ruletree.model.sums.scorecard import Scorecard, card_figures_hash, card_hash
-from ruletree.model.sums.totals import TotalCounts
 from ruletree.outcomes.classes.outcome import Classes, learn_classes
 from ruletree.outcomes.kinds import are_amounts
 from ruletree.outcomes.number.outcome import Number

@@ -33,7 +33,7 @@ from ruletree.language.cursor import (
 )
 from ruletree.language.vocabulary import GAP, Labels, Vocabulary, shortened, take_any_label
 from ruletree.model.core.form import IS_NOT_NOTE, MISSING_NOTE
-from ruletree.model.sums.bands import Line
+from ruletree.model.sums.card_tables import Line, StatedRisk
 from ruletree.model.sums.scorecard import (
     CONTRAST_NOTE,
     IMITATION_NOTE,
@@ -41,7 +41,6 @@ from ruletree.model.sums.scorecard import (
     STATED_NOTE,
     UNMEASURED_NOTE,
 )
-from ruletree.model.sums.totals import StatedRisk
 
 _NAMES_OF_NAMELESS_TARGETS = ("class", "target", "prediction")
 _NOT_WHOLE = "Points must be whole numbers. Multiply them all, and the cut-off."

@@ -22,7 +22,7 @@ from ruletree.model.core.condition import (
 from ruletree.model.core.predictor import Predictor
 from ruletree.model.core.region import HIGHEST, LOWEST, Region
 from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.sums.bands import card_items, possible_totals
+from ruletree.model.sums.card_tables import card_items, possible_totals
 from ruletree.model.sums.scorecard import Scorecard, points_text, risk_text, total_lines
 from ruletree.model.trees.tree import Tree
 from ruletree.pages.page import Control

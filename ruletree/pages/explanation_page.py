@@ -12,7 +12,7 @@ from ruletree.model.core.form import evidence_text
 from ruletree.model.core.predictor import Explanation
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import RuleExplanation
-from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.card_tables import card_items
 from ruletree.model.sums.scorecard import ScorecardExplanation, points_text
 from ruletree.model.trees.tree import TreeExplanation
 from ruletree.outcomes.outcome import Outcome

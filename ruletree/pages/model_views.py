@@ -16,7 +16,7 @@ from ruletree.model.core.condition import phrases
 from ruletree.model.core.form import evidence_text
 from ruletree.model.core.predictor import Predictor
 from ruletree.model.rules.rule_set import RuleSet, rule_set_heading, rule_set_notes
-from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.card_tables import card_items
 from ruletree.model.sums.scorecard import (
     Scorecard,
     cut_off_text,

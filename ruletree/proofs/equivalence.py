@@ -26,7 +26,7 @@ from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition, conjuncts, phrases
 from ruletree.model.core.form import Form
 from ruletree.model.core.region import HIGHEST, LOWEST, Cut, Region
-from ruletree.model.sums.bands import possible_totals
+from ruletree.model.sums.card_tables import possible_totals
 from ruletree.proofs.assumptions import Assumptions
 from ruletree.proofs.goals import ModelGoals, NoneMatches, RuleIndex, SumGoals, TotalReaches
 from ruletree.proofs.questions import Equivalence

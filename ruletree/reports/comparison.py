@@ -26,7 +26,7 @@ from ruletree.model.core.form import condition_notes
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.core.predictor import is_own
 from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.card_tables import card_items
 from ruletree.model.sums.scorecard import Scorecard, points_text
 from ruletree.outcomes.swaps import Swaps
 from ruletree.pages.blocks import MAX_LISTED_RULES

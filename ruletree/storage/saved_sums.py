@@ -9,11 +9,11 @@ from msgspec.structs import astuple
 from ruletree._base.errors import warn
 from ruletree._base.wording import Label
 from ruletree.columns.schema import Schema
+from ruletree.model.sums.card_tables import TotalCounts
 from ruletree.model.sums.ensemble import Ensemble, Origin
 from ruletree.model.sums.ensemble_schema import EnsembleSchema, Reading, reading_of
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.sums.sum import Link, LinkFunction
-from ruletree.model.sums.totals import TotalCounts
 from ruletree.model.sums.tree_terms import first_children
 from ruletree.model.trees.routing import NONE, empty_nodes
 from ruletree.outcomes.outcome import Outcome

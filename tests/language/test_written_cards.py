@@ -10,7 +10,7 @@ from support import every_graded_row, graded_table, random_rules
 
 import ruletree as rt
 from ruletree.model.core.condition import conjunction_text
-from ruletree.model.sums.bands import possible_totals
+from ruletree.model.sums.card_tables import possible_totals
 
 pytestmark = pytest.mark.filterwarnings("ignore:(Column|Every column)")
 

@@ -14,7 +14,7 @@ import ruletree as rt
 from ruletree.data.training import learn_training
 from ruletree.learn.scorecards.counting import counted_scorecard
 from ruletree.model.core.condition import Condition
-from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.card_tables import card_items
 from ruletree.model.sums.scorecard import total_lines
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")

@@ -20,7 +20,7 @@ from ruletree.export.diagrams.markup import (
 )
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import RuleExplanation, RuleSet, rule_set_heading, rule_set_notes
-from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.card_tables import card_items
 from ruletree.model.sums.scorecard import (
     Scorecard,
     ScorecardExplanation,

@@ -27,7 +27,7 @@ from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import OwnModel, predictor_of
 from ruletree.model.core.region import HIGHEST, LOWEST, Box, Cut, Region, narrowed
 from ruletree.model.rules.rule_set import DecidedByOneRule
-from ruletree.model.sums.bands import Line, card_items
+from ruletree.model.sums.card_tables import Line, card_items
 from ruletree.model.sums.scorecard import NO_RISKS_NOTE, Scorecard
 from ruletree.proofs.space import Axis
 

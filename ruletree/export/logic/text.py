@@ -11,7 +11,7 @@ from ruletree.model.core.form import condition_notes
 from ruletree.model.core.predictor import OwnModel, predictor_of
 from ruletree.model.core.region import Box, box_conditions
 from ruletree.model.rules.rule_set import DecidedByOneRule, rule_set_heading, rule_set_notes
-from ruletree.model.sums.bands import card_items
+from ruletree.model.sums.card_tables import card_items
 from ruletree.model.sums.scorecard import Scorecard, risk_formula, scorecard_heading
 
 _KEY = "A prediction is made exactly when its formula holds: ¬ is not, ∧ and, ∨ or (loosest)."

@@ -14,7 +14,7 @@ from ruletree.export.sql.conditions import ConditionWriter
 from ruletree.export.sql.dialects import DIALECTS, in_groups, sum_of
 from ruletree.model.core.predictor import OwnModel, predictor_of
 from ruletree.model.rules.rule_set import NO_PROBABILITIES_NOTE, DecidedByOneRule
-from ruletree.model.sums.bands import possible_totals
+from ruletree.model.sums.card_tables import possible_totals
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.scorecard import NO_RISKS_NOTE, Scorecard
 from ruletree.model.trees.routing import NONE

@@ -14,8 +14,8 @@ from ruletree.learn.rules.independence import TESTS
 from ruletree.learn.rules.independence import compiled_two_by_two as two_by_two
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.rule import ConditionTest, Evidence, Rule
+from ruletree.model.sums.card_tables import TotalCounts
 from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.totals import TotalCounts
 
 
 def counted_scorecard(

@@ -41,15 +41,17 @@ from ruletree.model.rules.evidence import (
     rule_fingerprint,
     with_valid_evidence,
 )
-from ruletree.model.sums.bands import Line, card_items, possible_totals
-from ruletree.model.sums.sum import Link, Sum
-from ruletree.model.sums.totals import (
+from ruletree.model.sums.card_tables import (
+    Line,
     StatedRisk,
     TotalCounts,
     TotalLine,
+    card_items,
     check_stated_risks,
+    possible_totals,
     stated_places,
 )
+from ruletree.model.sums.sum import Link, Sum
 from ruletree.outcomes.classes.outcome import classes_note
 from ruletree.outcomes.fidelity import Fidelity
 from ruletree.outcomes.outcome import Outcome

@@ -1,4 +1,10 @@
-"""A portfolio of searches for many subproblems, an answer to any one of which will do."""
+"""A portfolio of searches for many subproblems, an answer to any one of which will do.
+
+Branch and bound comes first, and can prove that there is none. But where a cut moves the score only
+a little, an answer must lie within that little of the cut-off, and it is slow to hit so narrow a
+band. So a local search follows, which proves nothing but can stay close to the band. The hardest
+subproblems go to the solver, if that is installed.
+"""
 
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -7,13 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ruletree._base.compiled import compiled, inner
 from ruletree.proofs.search import Budget, OutOfBudgetError
 from ruletree.proofs.space import PartBox, Space, flags_of
 from ruletree.proofs.sums.branching import WORK_PER_STEP, BranchAndBound, IsAnswer, Neighbourhood
-from ruletree.proofs.sums.leaves import Problem
-from ruletree.proofs.sums.local_search import local_search
+from ruletree.proofs.sums.leaves import Leaves, Problem, passes
 from ruletree.proofs.sums.solver import has_solver, solve
 
+_MOVES_AT_ONCE = 50
+_SHARE_OF_JUMPS = 0.1
 _FIRST_PASSES = 40  # Over all leaves: enough to go down to a point, and to try a few beside it.
 _GROWTH = 8
 _ROUNDS_BEFORE_SOLVER = 4
@@ -79,7 +87,7 @@ def _answer(
     try:
         return BranchAndBound(problem, neighbourhood).nearer_point(is_answer, share(problem))
     except OutOfBudgetError:
-        point = local_search(problem, neighbourhood, start, is_answer, share(problem))
+        point = _local_search(problem, neighbourhood, start, is_answer, share(problem))
         if point is None:
             raise
         return point
@@ -99,3 +107,106 @@ def _neighbourhood(space: Space, box: PartBox, round_number: int) -> Neighbourho
         own[axis.n_known :] += own[axis.n_known :] > 0
         distances.append(np.where(is_allowed, own, np.inf))
     return Neighbourhood(np.array(start, np.int64), np.concatenate([np.empty(0), *distances]))
+
+
+def _local_search(
+    problem: Problem,
+    neighbourhood: Neighbourhood,
+    start: np.ndarray,
+    is_answer: IsAnswer,
+    budget: Budget,
+) -> np.ndarray | None:
+    """Descend one coordinate at a time, with random jumps, until an answer or the budget's end."""
+    leaves = problem.leaves
+    is_allowed = np.isfinite(neighbourhood.distances)
+    free_axes = np.flatnonzero(np.add.reduceat(is_allowed, leaves.tests.part_starts[:-1]) > 1)
+    if not len(free_axes) or not problem.inequalities:
+        return None
+    gains, leasts = problem.arrays()
+    random = np.random.RandomState(start)
+    point = start.copy()
+    while not budget.is_used_up:
+        axes = random.choice(free_axes, _MOVES_AT_ONCE)
+        is_jump = random.random_sample(_MOVES_AT_ONCE) < _SHARE_OF_JUMPS
+        draws = random.random_sample(len(is_allowed))
+        is_met = _move(
+            leaves, gains, leasts, problem.is_band, is_allowed, axes, is_jump, draws, point
+        )
+        budget.note(2 * _MOVES_AT_ONCE * leaves.n_leaves / WORK_PER_STEP + 1)
+        if is_met and is_answer(point):
+            return point
+    return None
+
+
+@compiled
+def _move(
+    leaves: Leaves,
+    gains: np.ndarray,
+    leasts: np.ndarray,
+    is_band: bool,
+    is_allowed: np.ndarray,
+    axes: np.ndarray,
+    is_jump: np.ndarray,
+    draws: np.ndarray,
+    point: np.ndarray,
+) -> bool:
+    """On each axis in turn, go to the part that falls least short. Stop where none falls short.
+
+    In a band the first sum is the band's width, so no move lowers it, and a jump heeds only that.
+    The `draws` break ties.
+    """
+    part_starts = leaves.tests.part_starts
+    totals = np.empty((len(is_allowed), len(leasts)))
+    is_passed = np.empty(len(leaves.tests.axes), np.bool_)
+    for move, axis in enumerate(axes):
+        offset = part_starts[axis]
+        by_part = totals[: part_starts[axis + 1] - offset]
+        _add_along(leaves, gains, point, axis, is_passed, by_part)
+        enough = max(by_part[point[axis], 0], leasts[0]) if is_band else -np.inf
+        best = (np.inf, np.inf, np.inf)
+        for part in range(len(by_part)):
+            if not is_allowed[offset + part]:
+                continue
+            shortfall = 0.0
+            for inequality, least in enumerate(leasts):
+                shortfall += max(0.0, least - by_part[part, inequality])
+            if shortfall == 0:
+                point[axis] = part
+                return True
+            rank = (
+                -min(by_part[part, 0], enough),
+                0.0 if is_jump[move] else shortfall,
+                draws[offset + part],
+            )
+            if rank < best:
+                best = rank
+                point[axis] = part
+    return False
+
+
+@inner
+def _add_along(
+    leaves: Leaves,
+    gains: np.ndarray,
+    point: np.ndarray,
+    axis: int,
+    is_passed: np.ndarray,
+    by_part: np.ndarray,
+) -> None:
+    """Add up each inequality at each part of an axis, with the point's parts on the other axes."""
+    tests = leaves.tests
+    for test, own_axis in enumerate(tests.axes):
+        is_passed[test] = own_axis == axis or passes(tests, test, point[own_axis])
+    by_part[:] = 0
+    for leaf in range(len(gains)):
+        own_tests = leaves.entries[leaves.starts[leaf] : leaves.starts[leaf + 1]]
+        is_in_reach = True
+        for test in own_tests:
+            is_in_reach &= is_passed[test]
+        for part in range(len(by_part) if is_in_reach else 0):
+            is_reached = True
+            for test in own_tests:
+                if tests.axes[test] == axis and not passes(tests, test, part):
+                    is_reached = False
+            for inequality in range(gains.shape[1] if is_reached else 0):
+                by_part[part, inequality] += gains[leaf, inequality]
