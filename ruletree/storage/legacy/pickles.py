@@ -183,13 +183,10 @@ def _estimator(name: str, state: State) -> object:
     if name == "KernelRegressor":
         estimator.family = "gaussian"
     vars(estimator).update(state)
-    if (rules := state.get("rules_")) is not None and state.get(
-        "pos_label"
-    ) in rules.target.classes:
-        # A rule list's positive class was only a parameter.
-        rules.__dict__["target"] = replace(
-            rules.target, pos_label=rules.target.checked(state["pos_label"])
-        )
+    # A rule list's positive class was only a parameter.
+    rules, stated = state.get("rules_"), state.get("pos_label")
+    if rules is not None and stated in rules.target.classes:
+        rules.__dict__["target"] = replace(rules.target, pos_label=rules.target.checked(stated))
     if any(key.endswith("_") and isinstance(own, Predictor) for key, own in state.items()):
         _warn_of_first_release(estimator)
     return estimator
