@@ -56,6 +56,8 @@ class SavedCondition(SavedObject):
 
 
 class SavedTest(SavedObject):
+    """The record of one `ConditionTest` from a rule's simplification."""
+
     condition: SavedCondition
     table: tuple[tuple[float, ...], tuple[float, ...]]
     test: Literal["chi_square", "yates", "fisher", "welch"]

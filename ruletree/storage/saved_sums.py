@@ -25,6 +25,8 @@ Branch = Literal[0, 1]
 
 
 class SavedTotalCounts(SavedObject):
+    """The rows and events at each total of a card, and the hash that ties them to it."""
+
     totals: tuple[Whole, ...]
     rows: tuple[Weight, ...]
     events: tuple[Weight, ...]
@@ -43,6 +45,8 @@ class SavedStatedRisk(SavedObject):
 
 
 class SavedScorecard(SavedObject, tag="scorecard", kw_only=True):
+    """A scorecard. Its risks follow from `intercept` and `slope`, or are stated, or absent."""
+
     pos_label: Label
     cut_off: Whole
     intercept: float | None = None
@@ -133,6 +137,8 @@ class SavedEnsembleTree(SavedObject):
 
 
 class SavedEnsemble(SavedObject, tag="ensemble"):
+    """An imported booster or forest, with how its library reads values."""
+
     origin: SavedOrigin
     link: SavedLink
     trees: list[SavedEnsembleTree]

@@ -220,6 +220,8 @@ class PickledTree(SavedObject, tag="tree"):
 
 
 class PickledForest(SavedObject, tag="forest"):
+    """A forest whose trees keep their arrays."""
+
     trees: list[PickledTree]
 
     @classmethod

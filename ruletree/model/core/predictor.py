@@ -373,7 +373,7 @@ class HoldsPredictor(Protocol):
     """A ruletree estimator, as the packages below `estimators` know it."""
 
     def __ruletree_predictor__(self) -> Predictor:
-        """The fitted model inside."""
+        """Return the estimator's fitted model."""
 
 
 OwnModel = Predictor | HoldsPredictor

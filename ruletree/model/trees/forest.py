@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -46,10 +46,7 @@ class Forest(Predictor):
         return all(tree.is_counted for tree in self.trees)
 
     def with_parts(self, schema: Schema, target: Outcome) -> Self:
-        trees = tuple(
-            tree.with_parts(schema, replace(target, weighted=tree.target.weighted))
-            for tree in self.trees
-        )
+        trees = tuple(tree.with_parts(schema, target) for tree in self.trees)
         return self.replaced(schema=schema, target=target, trees=trees)
 
     def outputs(self, rows: Rows) -> np.ndarray:

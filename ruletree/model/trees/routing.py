@@ -40,12 +40,12 @@ _BLOCK = 128
 
 
 def empty_nodes(n_nodes: int) -> np.ndarray:
-    """Leaves without weight."""
+    """Make an array of NODE, each a leaf without weight."""
     return _without_tests(np.zeros(n_nodes, NODE))
 
 
 def empty_splits(*shape: int) -> np.ndarray:
-    """Places for scored tests, none of which is in use."""
+    """Make an array of SPLIT, none of which is in use."""
     return _without_tests(np.zeros(shape, SPLIT))
 
 
@@ -67,7 +67,7 @@ def make_leaf(node: np.void) -> None:
 
 @inlined
 def branch_taken(node: np.void, routes: np.ndarray, value: float) -> int:
-    """The branch that a value takes, or NONE if it is shared among them."""
+    """Return the branch that a value takes, or NONE if it is shared among them."""
     if np.isnan(value):
         return node["missing_branch"]
     if node["route_start"] != NONE:
@@ -77,7 +77,7 @@ def branch_taken(node: np.void, routes: np.ndarray, value: float) -> int:
 
 @compiled
 def descend(nodes: np.ndarray, routes: np.ndarray, cells: Cells, n_rows: int) -> np.ndarray:
-    """For each row its leaf, or the first node that shares it among branches.
+    """Return for each row its leaf, or the first node that shares it among branches.
 
     A block of rows takes one step each in turn, so that the CPU can overlap their reads.
     """
@@ -108,7 +108,11 @@ def descend(nodes: np.ndarray, routes: np.ndarray, cells: Cells, n_rows: int) ->
 def blend(
     nodes: np.ndarray, routes: np.ndarray, cells: Cells, rows: np.ndarray, outputs: np.ndarray
 ) -> np.ndarray:
-    """For each of `rows`, the outputs of the leaves that it reaches, weighted by its shares."""
+    """Return for each of `rows` the outputs of the leaves that it reaches, weighted by its shares.
+
+    As in C4.5, a row that lacks a tested value goes down every branch, in proportion to their
+    training weights. With branches of 30 and 10 rows, it gets 3/4 and 1/4 of their outputs.
+    """
     result = np.zeros((len(rows), outputs.shape[1]))
     waiting = np.empty(len(nodes), np.int64)
     shares = np.empty(len(nodes))

@@ -225,8 +225,10 @@ _BUILDERS: dict[str, Callable[[State], object]] = {
 }
 
 
-class _StatedRisk(tuple[Any, ...]):
-    def __new__(cls, *items: object) -> Any:  # A named tuple passes its items one by one.
+class _PlainTuple:
+    """A stand-in for a named tuple, which unpickles as a plain one."""
+
+    def __new__(cls, *items: object) -> Any:
         return items
 
 
@@ -237,7 +239,7 @@ def old_class(name: str) -> Any:
         return _turning_into(_BUILDERS[name])
     if name == "Target" or name.endswith("Explanation"):
         return _turning_into(_target if name == "Target" else _explanation, ABC)
-    called = {"ColumnKind": ColumnKind, "Description": _description, "StatedRisk": _StatedRisk}
+    called = {"ColumnKind": ColumnKind, "Description": _description, "StatedRisk": _PlainTuple}
     if not name[:1].isupper():  # Tools ask any module for names such as __file__.
         raise AttributeError(name)
     return called.get(name, _Inert)
