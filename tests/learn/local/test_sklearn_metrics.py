@@ -91,7 +91,9 @@ def test_rounding_far_from_the_origin_is_not_taken_for_another_metric(dtype):
     X = (X + 1e4).astype(dtype)
     for metric in "euclidean", "sqeuclidean", "cosine", "manhattan":
         model = neighbors.KNeighborsRegressor(metric=metric).fit(X, y)
-        assert "Share of distance" in str(rt.explain(model, X[:1])[0])
+        (explanation,) = rt.explain(model, X[:1])
+        np.testing.assert_allclose(explanation.distances, model.kneighbors(X[:1])[0][0])
+        assert shares(explanation).sum() == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("metric", "name"), [("yule", "yule"), (distance.cityblock, "cityblock")])
