@@ -172,11 +172,6 @@ def listed_files(listing: Path) -> dict[str, str] | None:
         return None
 
 
-def untouched_files(listing: Path) -> set[str]:
-    """Return the names of the files of a listing that are still as they were saved."""
-    return EarlierSave(listing).untouched
-
-
 def _as_bytes(content: str | bytes) -> bytes:
     return content.encode() if isinstance(content, str) else content
 
