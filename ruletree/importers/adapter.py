@@ -30,7 +30,6 @@ from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import OwnModel, Predictor, is_own, predictor_of, with_predictor
 from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.ensemble import Ensemble
-from ruletree.model.sums.scorecard import Scorecard
 from ruletree.outcomes.kinds import are_amounts, outcome_of
 from ruletree.outcomes.outcome import Outcome
 
@@ -75,19 +74,9 @@ class Adapter(ABC):
         return cast(Form, self.predictor) if is_listed else None
 
     @property
-    def readable(self) -> DecidedByOneRule | None:
-        """The model inside, if it is a tree or a rule list."""
-        return self.predictor if isinstance(self.predictor, DecidedByOneRule) else None
-
-    @property
     def has_risks(self) -> bool:
         """Whether its probabilities are risks. Those of written rules only mark their class."""
         return self.predictor is None or self.predictor.has_risks
-
-    @property
-    def scorecard(self) -> Scorecard | None:
-        """The model inside, if it is a scorecard."""
-        return self.predictor if isinstance(self.predictor, Scorecard) else None
 
     def parameter(self, name: str) -> Any:
         """Return a parameter that the model was fitted with, or None if it has no such one."""
@@ -172,13 +161,13 @@ class OwnAdapter(Adapter):
         return self.schema.encode(X, self.columns_in(X), is_not_columns=self.is_not_columns).copy()
 
     def answer(self, X: Table, rows: Rows | None = None) -> Answers:
-        if rows is None:
-            rows = self.predictor.encode(X)
-        outputs = self.predictor.outputs(rows)
+        own = self.predictor
+        rows = own.encode(X) if rows is None else rows
+        outputs = own.outputs(rows)
         return Answers(
-            self.target.codes(self.predictor.predict_from(rows, outputs)),
+            self.target.codes(own.predict_from(rows, outputs)),
             outputs if self.target.has_probabilities else None,
-            None if self.readable is None else self.readable.deciding_rules(rows),
+            own.deciding_rules(rows) if isinstance(own, DecidedByOneRule) else None,
         )
 
     def predict_encoded(self, values: np.ndarray) -> np.ndarray:

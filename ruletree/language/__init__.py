@@ -1,6 +1,6 @@
 """Reading rules from text. Nothing in a text is ever evaluated.
 
-`parse.py` and `claims.py` are the entrances. `statements.py` reads a text into a `Draft`, with
+`parse.py` and `claims.py` are the entrances. `statements.py` reads a text into a `ParsedText`, with
 `conditions.py` for what stands between IF and THEN, and `parse.py` builds the model from that.
 
 The readers work on characters and not on tokens, since only the table can say where a name ends:

@@ -25,8 +25,8 @@ from ruletree.data.per_row import as_targets
 from ruletree.language.conditions import all_of, resolved
 from ruletree.language.cursor import Cursor, number_of
 from ruletree.language.statements import (
-    Draft,
-    DraftRule,
+    ParsedRule,
+    ParsedText,
     Printed,
     StatementReader,
     WrittenPrediction,
@@ -88,8 +88,8 @@ def parse_rules(
     outcomes = as_targets(y, table).rename(getattr(y, "name", None))
     if outcomes.empty:
         raise RuletreeError("The table has no rows to count the rules on.")
-    model, draft = read_model(text, table, schema, outcomes)
-    return counted(model, draft, table, y, sample_weight)
+    model, parsed = read_model(text, table, schema, outcomes)
+    return counted(model, parsed, table, y, sample_weight)
 
 
 def read_model(
@@ -97,14 +97,19 @@ def read_model(
     X: Table,
     schema: Schema,
     y: pd.Series | None = None,
-    *,
+    kind: type[Outcome] | None = None,
     predicts_numbers: bool | None = None,
-) -> tuple[RuleSet | Scorecard, Draft]:
-    """Read a model without any figures, and return it with the draft that has the text's."""
+) -> tuple[RuleSet | Scorecard, ParsedText]:
+    """Read a model without any figures, and return it with the parsed text, which has those.
+
+    Unless the `kind` of outcome is given, `y` and the text show it.
+    """
+    if predicts_numbers is not None:
+        kind = Number if predicts_numbers else Classes
     name = y.name if y is not None and isinstance(y.name, str) and y.name else None
     if not isinstance(text, str):
-        draft = _draft_of_rules(text, schema, name)
-        return _build(draft, y, predicts_numbers), draft
+        parsed = _parsed_rules(text, schema, name)
+        return _build(parsed, y, kind), parsed
     amounts = y.to_numpy() if y is not None and _holds_numbers(y) else ()
     classes = () if y is None or _holds_numbers(y) else learn_classes(y, name or "class")
     is_unchanged = False
@@ -113,22 +118,22 @@ def read_model(
         # text is first read on trust, which holds if its check shows that it is unchanged.
         with suppress(RuletreeError):  # The second reading will say what is wrong.
             vocabulary = Vocabulary(schema, X, trusts_text=True)
-            draft = StatementReader(text, vocabulary, name, classes).read()
-            draft.schema = vocabulary.schema_with_codes()
-            model = _build(draft, y, predicts_numbers)
-            is_unchanged = _is_unchanged(model, draft)
+            parsed = StatementReader(text, vocabulary, name, classes).read()
+            parsed.schema = vocabulary.schema_with_codes()
+            model = _build(parsed, y, kind)
+            is_unchanged = _is_unchanged(model, parsed)
     if not is_unchanged:
         vocabulary = Vocabulary(schema, X, was_printed=has_heading(Cursor(text)))
-        draft = StatementReader(text, vocabulary, name, classes, amounts).read()
-        model = _build(draft, y, predicts_numbers)
-    for doubt in dict.fromkeys(draft.doubts):
+        parsed = StatementReader(text, vocabulary, name, classes, amounts).read()
+        model = _build(parsed, y, kind)
+    for doubt in dict.fromkeys(parsed.doubts):
         warn(doubt)
-    return model, draft
+    return model, parsed
 
 
 def counted(
     model: RuleSet | Scorecard,
-    draft: Draft,
+    parsed: ParsedText,
     X: Table,
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
@@ -137,13 +142,13 @@ def counted(
     rows = model.schema.encode(X, model.used_columns, warns=False)
     missing = MissingCounts.of(rows, model.used_columns)
     model = replace(model, schema=replace(model.schema, missing_in_training=missing))
-    if draft.printed.has_heading:  # Rules that ruletree printed may have been learnt from these.
+    if parsed.printed.has_heading:  # Rules that ruletree printed may have been learnt from these.
         model = model.with_training_hash(rows, model.target.encode(as_targets(y, X)))
     return recount(model, X, y, sample_weight=sample_weight)
 
 
-def _draft_of_rules(given: object, schema: Schema, target_name: str | None) -> Draft:
-    """Make the draft that a text with these `Rule`s, or with those of a list, would give."""
+def _parsed_rules(given: object, schema: Schema, target_name: str | None) -> ParsedText:
+    """Take `Rule`s, or those of a list, as if they had been read from a text."""
     is_number = isinstance(given, RuleSet) and given.target.sign == "≈"
     if isinstance(given, RuleSet):
         target_name = target_name or given.target.name
@@ -157,8 +162,8 @@ def _draft_of_rules(given: object, schema: Schema, target_name: str | None) -> D
     *listed, default = rules
     if default.conditions:
         raise RuletreeError('The last rule is for all other rows, as in Rule([], "good").')
-    draft = Draft(schema, target_name=target_name)
-    draft.default = WrittenPrediction(default.prediction, is_number=is_number)
+    parsed = ParsedText(schema, target_name=target_name)
+    parsed.default = WrittenPrediction(default.prediction, is_number=is_number)
     for number, rule in enumerate(listed, 1):
         try:
             for name in (own.column for own in rule.conditions):
@@ -167,58 +172,58 @@ def _draft_of_rules(given: object, schema: Schema, target_name: str | None) -> D
             for conditions in all_of(
                 [resolved(own, schema[own.column]) for own in rule.conditions]
             ):
-                draft.add(DraftRule(conditions, WrittenPrediction(rule.prediction)))
+                parsed.add(ParsedRule(conditions, WrittenPrediction(rule.prediction)))
         except RuletreeError as error:
             raise RuletreeError(f"Rule {number}: {error}") from None
-    return draft
+    return parsed
 
 
 # Building the model.
 
 
-def _build(draft: Draft, y: pd.Series | None, predicts_numbers: bool | None) -> RuleSet | Scorecard:
-    """Build a draft's model, with the outcome that `y` shows if it is given, or else the text."""
-    if predicts_numbers is None:
-        predicts_numbers = _predicts_numbers(draft, y)
-    kind = Number if predicts_numbers else Classes
-    name = draft.target_name or kind.default_name
+def _build(
+    parsed: ParsedText, y: pd.Series | None, kind: type[Outcome] | None
+) -> RuleSet | Scorecard:
+    """Build a text's model, with the outcome that `y` shows if it is given, or else the text."""
+    kind = kind or (Number if _predicts_numbers(parsed, y) else Classes)
+    name = parsed.target_name or kind.default_name
     description = attached_descriptions(y).get(name, UNDESCRIBED)
-    target = kind.learn(_named_labels(draft, name) if y is None else y, name, description)
-    target = replace(target, imitates=draft.printed.imitated if y is None else None, written=True)
+    target = kind.learn(_named_labels(parsed, name) if y is None else y, name, description)
+    target = replace(target, imitates=parsed.printed.imitated if y is None else None, written=True)
     if target.imitates:
-        draft.schema = replace(draft.schema, allows_infinity=True)
-    return _build_card(draft, target) if draft.is_card else _build_list(draft, target)
+        parsed.schema = replace(parsed.schema, allows_infinity=True)
+    return _build_card(parsed, target) if parsed.is_card else _build_list(parsed, target)
 
 
 def _holds_numbers(y: pd.Series) -> bool:
     return y.dtype.kind in "iuf"
 
 
-def _predicts_numbers(draft: Draft, y: pd.Series | None) -> bool:
-    """Tell whether a draft's predictions are amounts. "THEN 1" by itself names a class."""
-    if draft.is_card or (y is not None and not _holds_numbers(y)):
+def _predicts_numbers(parsed: ParsedText, y: pd.Series | None) -> bool:
+    """Tell whether a text's predictions are amounts. "THEN 1" by itself names a class."""
+    if parsed.is_card or (y is not None and not _holds_numbers(y)):
         return False
-    if any(prediction.is_number for prediction in draft.predictions):
+    if any(prediction.is_number for prediction in parsed.predictions):
         return True
-    if draft.printed.has_heading or draft.printed.classes:
+    if parsed.printed.has_heading or parsed.printed.classes:
         return False
     if y is not None:
         return are_amounts(y)
-    values = [prediction.value for prediction in draft.predictions]
+    values = [prediction.value for prediction in parsed.predictions]
     has_fraction = any(isinstance(value, float) and not value.is_integer() for value in values)
     return has_fraction and not any(isinstance(value, str | bool) for value in values)
 
 
-def _named_labels(draft: Draft, name: str) -> pd.Series:
+def _named_labels(parsed: ParsedText, name: str) -> pd.Series:
     """Return the classes that a text lists in a note, or else all that it predicts."""
-    named: Sequence[Label] = draft.printed.classes or [each.value for each in draft.predictions]
-    if draft.is_card and all(not isinstance(label, str) and label in (0, 1) for label in named):
+    named: Sequence[Label] = parsed.printed.classes or [each.value for each in parsed.predictions]
+    if parsed.is_card and all(not isinstance(label, str) and label in (0, 1) for label in named):
         kind = type(named[0]) if named else int
         named = kind(0), kind(1)
     if any(isinstance(label, str) for label in named):
         named = texts = [label if isinstance(label, str) else label_text(label) for label in named]
         spellings: dict[str, str] = {}
-        for text in () if draft.printed.classes else texts:  # "Bad" may be a slip for "bad".
+        for text in () if parsed.printed.classes else texts:  # "Bad" may be a slip for "bad".
             if (first := spellings.setdefault(text.casefold(), text)) != text:
                 raise RuletreeError(
                     f"{first!r} and {text!r} could be one class or two. Spell them alike, or "
@@ -227,48 +232,48 @@ def _named_labels(draft: Draft, name: str) -> pd.Series:
     return pd.Series(sorted_labels(named, name), dtype=object)
 
 
-def _read_prediction(written: WrittenPrediction, target: Outcome, draft: Draft) -> Label:
+def _read_prediction(written: WrittenPrediction, target: Outcome, parsed: ParsedText) -> Label:
     try:
         return target.read_prediction(written.value)
     except RuletreeError as error:
-        raise draft.error(error, written.at) from None
+        raise parsed.error(error, written.at) from None
 
 
-def _build_list(draft: Draft, target: Outcome) -> RuleSet:
-    shown = [_read_prediction(written, target, draft) for written in draft.predictions]
+def _build_list(parsed: ParsedText, target: Outcome) -> RuleSet:
+    shown = [_read_prediction(written, target, parsed) for written in parsed.predictions]
     # The note of unrounded predictions goes by the printed numbers of the rules, and then the rest.
-    unrounded = dict(enumerate(draft.printed.unrounded, 1))
-    numbers = [*(rule.number or 0 for rule in draft.rules), len(unrounded)]
-    pairs = zip(numbers, draft.predictions, strict=True)
+    unrounded = dict(enumerate(parsed.printed.unrounded, 1))
+    numbers = [*(rule.number or 0 for rule in parsed.rules), len(unrounded)]
+    pairs = zip(numbers, parsed.predictions, strict=True)
     noted = [unrounded.get(number) if written.is_number else None for number, written in pairs]
     target, (*predictions, default) = target.read_unrounded(shown, noted)
-    rules = map(Rule, (rule.conditions for rule in draft.rules), predictions)
-    return RuleSet(tuple(rules), Rule((), default), draft.schema, target)
+    rules = map(Rule, (rule.conditions for rule in parsed.rules), predictions)
+    return RuleSet(tuple(rules), Rule((), default), parsed.schema, target)
 
 
-def _build_card(draft: Draft, target: Outcome) -> Scorecard:
-    assert draft.cut_off is not None
-    if draft.positive is None and set(target.classes) != {0, 1}:
-        raise draft.error('The cut-off must say what it gives, as in "CUT-OFF 3 gives bad".')
-    if len(target.classes) == 1 and draft.default is None:
-        raise draft.error('A scorecard needs its other class too, as in "OTHERWISE good".')
-    positive = 1 if draft.positive is None else _read_prediction(draft.positive, target, draft)
-    if draft.default is not None and _read_prediction(draft.default, target, draft) == positive:
-        raise draft.error("Both sides of the cut-off give the same class.", draft.default.at)
-    lines = _scoring_lines(draft.lines)
+def _build_card(parsed: ParsedText, target: Outcome) -> Scorecard:
+    assert parsed.cut_off is not None
+    if parsed.positive is None and set(target.classes) != {0, 1}:
+        raise parsed.error('The cut-off must say what it gives, as in "CUT-OFF 3 gives bad".')
+    if len(target.classes) == 1 and parsed.default is None:
+        raise parsed.error('A scorecard needs its other class too, as in "OTHERWISE good".')
+    positive = 1 if parsed.positive is None else _read_prediction(parsed.positive, target, parsed)
+    if parsed.default is not None and _read_prediction(parsed.default, target, parsed) == positive:
+        raise parsed.error("Both sides of the cut-off give the same class.", parsed.default.at)
+    lines = _scoring_lines(parsed.lines)
     card = Scorecard(
         tuple(Rule(line.conditions, positive) for line in lines),
         tuple(line.points for line in lines),
-        draft.schema,
+        parsed.schema,
         target,
         pos_label=positive,
-        cut_off=draft.cut_off,
-        stated_risks=tuple(draft.stated_risks),
-        prevalence=draft.printed.prevalence,
+        cut_off=parsed.cut_off,
+        stated_risks=tuple(parsed.stated_risks),
+        prevalence=parsed.printed.prevalence,
     )
     for lower, upper in pairwise(card.stated_risks):
         if upper.risk < lower.risk:
-            draft.doubts.append(
+            parsed.doubts.append(
                 f"The stated risk falls from a total of {lower.totals_text} to one of "
                 f"{upper.totals_text}. Check it against its source."
             )
@@ -295,25 +300,27 @@ def _scoring_lines(lines: Sequence[Line]) -> list[Line]:
 # Giving it the printed figures.
 
 
-def _is_unchanged(model: RuleSet | Scorecard, draft: Draft) -> bool:
+def _is_unchanged(model: RuleSet | Scorecard, parsed: ParsedText) -> bool:
     own_hash = rules_hash(model) if isinstance(model, RuleSet) else card_hash(model)
-    return own_hash == draft.printed.rules_hash
+    return own_hash == parsed.printed.rules_hash
 
 
-def _with_own_figures(model: RuleSet | Scorecard, draft: Draft, X: Table) -> RuleSet | Scorecard:
+def _with_own_figures(
+    model: RuleSet | Scorecard, parsed: ParsedText, X: Table
+) -> RuleSet | Scorecard:
     """Give a model the figures in its text if the check shows that they are its own, else warn."""
     # Encoding warns of the values that a line "Known values of …" leaves out.
     model.schema.encode(X, model.used_columns, is_not_columns=model.is_not_columns)
-    counts = [*(written.summary for written in draft.predictions), *draft.printed.total_lines]
-    if draft.printed.curve is None and not any(match and match["rows"] for match in counts):
+    counts = [*(written.summary for written in parsed.predictions), *parsed.printed.total_lines]
+    if parsed.printed.curve is None and not any(match and match["rows"] for match in counts):
         return model
     found: RuleSet | Scorecard | None = None
-    if _is_unchanged(model, draft):
+    if _is_unchanged(model, parsed):
         with suppress(RuletreeError):  # Edited figures need not even add up.
             if isinstance(model, RuleSet):
-                found = _counted_list(model, draft)
+                found = _counted_list(model, parsed)
             else:
-                found = _counted_card(model, draft.printed)
+                found = _counted_card(model, parsed.printed)
     if found is None:
         warn(
             "The text's counts and risks were dropped, since nothing shows that they are still "
@@ -322,16 +329,16 @@ def _with_own_figures(model: RuleSet | Scorecard, draft: Draft, X: Table) -> Rul
     return model if found is None else found
 
 
-def _counted_list(model: RuleSet, draft: Draft) -> RuleSet | None:
+def _counted_list(model: RuleSet, parsed: ParsedText) -> RuleSet | None:
     """Give each rule the summary that is printed after it, or return None if the check fails."""
     summaries, nouns = [], set()
-    for rule, written in zip(model.with_default, draft.predictions, strict=True):
+    for rule, written in zip(model.with_default, parsed.predictions, strict=True):
         words = written.summary.groupdict() if written.summary else {}
         figure = number_of(words["figure"]) if words.get("figure") else None
         weight = number_of(words.get("rows") or "0")
         summaries.append(model.target.read_summary(rule.prediction, weight, figure))
         nouns.add(words.get("noun") or "")
-    counts = draft.printed.class_counts  # A note has them where a rule's own line is not enough.
+    counts = parsed.printed.class_counts  # A note has them where a rule's own line is not enough.
     if len(counts) != len(summaries):
         counts = [summary.counts for summary in summaries]
     if set(map(len, counts)) != {len(model.target.classes)}:
@@ -346,7 +353,7 @@ def _counted_list(model: RuleSet, draft: Draft) -> RuleSet | None:
         rules.append(replace(rule, evidence=Evidence(**vars(summary))))
     target = _counted_in(model.target, " ".join(nouns))
     counted = RuleSet(tuple(rules[:-1]), rules[-1], model.schema, target)
-    return counted if figures_hash(counted) == draft.printed.figures_hash else None
+    return counted if figures_hash(counted) == parsed.printed.figures_hash else None
 
 
 def _counted_in(target: Outcome, wording: str) -> Outcome:

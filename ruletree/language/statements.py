@@ -1,4 +1,4 @@
-"""Reading a text into a `Draft`: its rules or points, and what ruletree prints around them."""
+"""Reading a text into a `ParsedText`: its rules or points, and what ruletree prints around them."""
 
 import re
 from dataclasses import dataclass, field
@@ -75,8 +75,9 @@ _SUMMARY = (
     rf"(?:(?:[a-z]+ ){{1,4}}(?P<figure>{_COUNT}|{NUMBER})(?: of|,) )?"
     rf"(?P<rows>{_COUNT}) (?P<noun>(?:weighted |effective )?training|queried) rows?)\)"
 )
+_LIKE_A_SUMMARY = r"\([^()\n]{0,100}?\b(?:counted|training|queried|rows?\b)"  # Even if damaged.
 _NEXT_RULE = rf"(?:otherwise|else|elif|if){WORD_END}"
-_END = rf"{GAP}(?:$|[,;]|\.(?!\S)|{COMMENT}|{_SUMMARY}|(?<=\s){_NEXT_RULE})"
+_END = rf"{GAP}(?:$|[,;]|\.(?!\S)|{COMMENT}|{_LIKE_A_SUMMARY}|(?<=\s){_NEXT_RULE})"
 _EQUALS = r"==?|≈|~"
 _ANY_NAME = rf"(\w+(?:[./-]\w+| (?!{_NEXT_RULE})\w+)*+)[^\S\n]*(?={_EQUALS})"
 _NOT_ONE_CLASS = re.compile(r"(?i)[<>=≤≥(]|\s(?:and|or|then|unless|except|when)(?:\s|$)")
@@ -181,7 +182,7 @@ class WrittenPrediction(NamedTuple):
     """The figures after it, with the groups "figure", "rows" and "noun", which may be None."""
 
 
-class DraftRule(NamedTuple):
+class ParsedRule(NamedTuple):
     """One rule of a list. A written rule with OR gives several, which share its prediction."""
 
     conditions: Conjunction
@@ -191,7 +192,7 @@ class DraftRule(NamedTuple):
 
 
 @dataclass
-class Draft:
+class ParsedText:
     """What a text says, before it is a model.
 
     A list has `rules` and a `default`. A card has `lines`, and its `default` is below the cut-off.
@@ -200,7 +201,7 @@ class Draft:
     schema: Schema
     cursor: Cursor | None = None
     target_name: str | None = None
-    rules: list[DraftRule] = field(default_factory=list)
+    rules: list[ParsedRule] = field(default_factory=list)
     default: WrittenPrediction | None = None
     lines: list[Line] = field(default_factory=list)
     cut_off: int | None = None
@@ -222,7 +223,7 @@ class Draft:
         listed = [*(rule.prediction for rule in self.rules), self.positive, self.default]
         return [prediction for prediction in listed if prediction is not None]
 
-    def add(self, part: DraftRule | Line) -> None:
+    def add(self, part: ParsedRule | Line) -> None:
         """Add a rule or a line of points, within the limits on a text's size."""
         if isinstance(part, Line):
             self.lines.append(part)
@@ -271,10 +272,10 @@ class StatementReader:
         self._labels = Labels(Column("", ColumnKind.CATEGORY, classes))
         self._amounts = amounts
         self._conditions = ConditionReader(self._cursor, vocabulary)
-        self._draft = Draft(vocabulary.schema, self._cursor, target_name)
+        self._parsed = ParsedText(vocabulary.schema, self._cursor, target_name)
         self._n_points = 0
 
-    def read(self) -> Draft:
+    def read(self) -> ParsedText:
         """Read all statements, and raise an error at the first mistake."""
         cursor = self._cursor
         _read_known_values(cursor, self._vocabulary)
@@ -283,9 +284,9 @@ class StatementReader:
                 self._skip_figures()
             else:
                 self._statement()
-        self._draft.check_is_complete()
-        self._draft.schema = self._vocabulary.schema
-        return self._draft
+        self._parsed.check_is_complete()
+        self._parsed.schema = self._vocabulary.schema
+        return self._parsed
 
     def _skip_figures(self) -> None:
         """Skip the held-out figures that end a rules.txt, but refuse a rule below them."""
@@ -296,9 +297,9 @@ class StatementReader:
             cursor.take(".+")
 
     def _statement(self) -> None:
-        cursor, draft = self._cursor, self._draft
+        cursor, parsed = self._cursor, self._parsed
         start = cursor.next_word
-        if draft.printed.take_line(cursor):
+        if parsed.printed.take_line(cursor):
             self._adopt_printed_name()
         elif opening := cursor.take(_IF):
             self._rule(start, int(opening["number"]) if opening["number"] else None)
@@ -315,7 +316,7 @@ class StatementReader:
             raise cursor.error(_NOT_WHOLE)
         else:
             raise cursor.expected("IF, OTHERWISE, or a scorecard's points, CUT-OFF or RISK")
-        if draft.rules and draft.is_card:
+        if parsed.rules and parsed.is_card:
             raise cursor.error(
                 "A text is a list of rules or a scorecard, and this one has parts of both. On a "
                 'scorecard, a rule ends as in "THEN +1 point".',
@@ -332,20 +333,20 @@ class StatementReader:
             raise cursor.expected("the end of the line")
 
     def _adopt_printed_name(self) -> None:
-        draft, name = self._draft, self._draft.printed.target_name
-        draft.target_name = draft.target_name or name
-        if name not in (None, draft.target_name, *_NAMES_OF_NAMELESS_TARGETS):
-            doubt = f"These rules are for {name!r}, but are counted on {draft.target_name!r}."
-            draft.doubts.append(doubt)
+        parsed, name = self._parsed, self._parsed.printed.target_name
+        parsed.target_name = parsed.target_name or name
+        if name not in (None, parsed.target_name, *_NAMES_OF_NAMELESS_TARGETS):
+            doubt = f"These rules are for {name!r}, but are counted on {parsed.target_name!r}."
+            parsed.doubts.append(doubt)
 
     def _rule(self, start: int, number: int | None) -> None:
         """Read what follows IF: a rule, a line of points, or "total ≥ 3 THEN bad"."""
-        cursor, draft = self._cursor, self._draft
-        may_be_cut_off = draft.lines and not self._vocabulary.sees_column(cursor)
+        cursor, parsed = self._cursor, self._parsed
+        may_be_cut_off = parsed.lines and not self._vocabulary.sees_column(cursor)
         if may_be_cut_off and (total := cursor.take(_TOTAL_IS)):
             self._set_cut_off(total["total"], total["sign"], start)
             self._conditions.take_then()
-            draft.positive = self._prediction()
+            parsed.positive = self._prediction()
             return
         alternatives = self._conditions.read()
         self._conditions.take_then()
@@ -355,17 +356,17 @@ class StatementReader:
                 raise cursor.error(_NOT_WHOLE, points.start())
             self._add_points(alternatives, int(worth), start)
             return
-        if draft.default is not None:
+        if parsed.default is not None:
             raise cursor.error("This rule follows OTHERWISE, so it could never decide.", start)
         prediction = self._prediction()
         with cursor.reporting_at(start):
             for conditions in alternatives:
-                draft.add(DraftRule(conditions, prediction, number))
+                parsed.add(ParsedRule(conditions, prediction, number))
 
     def _default(self, start: int) -> None:
-        if self._draft.default is not None:
+        if self._parsed.default is not None:
             raise self._cursor.error("The text has said already what other rows get.", start)
-        self._draft.default = self._prediction()
+        self._parsed.default = self._prediction()
 
     def _points_line(self, points: int, start: int) -> None:
         """Read the rest of a line such as "+1 age ≥ 65" or "2 points if age ≥ 75"."""
@@ -379,7 +380,7 @@ class StatementReader:
             if abs(points) > MAX_POINTS:
                 raise RuletreeError(f"These points are past the limit of ±{MAX_POINTS:,}.")
             for conditions, sign in counted_once(alternatives, self._vocabulary.schema):
-                self._draft.add(Line(conditions, sign * points))
+                self._parsed.add(Line(conditions, sign * points))
                 self._n_points += abs(points)
             if self._n_points > MAX_WRITTEN_POINTS:
                 raise RuletreeError(
@@ -391,16 +392,16 @@ class StatementReader:
         match = cursor.expect(_CUT_OFF, 'a whole number, as in "CUT-OFF 3 gives bad"')
         self._set_cut_off(match["total"], match["sign"], start)
         if cursor.take(rf"(?:gives|then){WORD_END}|:"):
-            self._draft.positive = self._prediction()
+            self._parsed.positive = self._prediction()
         if cursor.take(", and less gives"):
             self._default(start)
             cursor.take(r"\. So every row gets .*")
 
     def _set_cut_off(self, total: str, sign: str | None, start: int) -> None:
-        if self._draft.cut_off is not None:
+        if self._parsed.cut_off is not None:
             raise self._cursor.error("A scorecard has one cut-off, and this is the second.", start)
         least = int(plain_number(total))
-        self._draft.cut_off = least + 1 if sign == ">" else least
+        self._parsed.cut_off = least + 1 if sign == ">" else least
 
     def _stated_risk(self) -> None:
         cursor = self._cursor
@@ -412,7 +413,7 @@ class StatementReader:
             raise cursor.error("A risk is from 0% to 100%, or without the sign from 0 to 1.", start)
         low = None if totals["down"] else int(plain_number(totals["first"]))
         high = None if totals["up"] else int(plain_number(totals["last"] or totals["first"]))
-        self._draft.stated_risks.append(StatedRisk(low, high, risk))
+        self._parsed.stated_risks.append(StatedRisk(low, high, risk))
 
     def _prediction(self) -> WrittenPrediction:
         """Read what follows THEN or OTHERWISE, such as "risk = bad (right on 4 of 5 …)"."""
@@ -428,9 +429,9 @@ class StatementReader:
 
     def _take_target_name(self) -> None:
         """Read the target's name, if it stands first as in "risk = bad" and "risk is bad"."""
-        cursor, draft = self._cursor, self._draft
+        cursor, parsed = self._cursor, self._parsed
         start = cursor.at
-        known_names = draft.target_name, draft.printed.target_name
+        known_names = parsed.target_name, parsed.printed.target_name
         for known in filter(None, known_names):
             if cursor.text.startswith(name_text(known), cursor.next_in_line):
                 cursor.at = cursor.next_in_line + len(name_text(known))
@@ -446,10 +447,10 @@ class StatementReader:
             name = bare[1]
         if name is None or not cursor.sees(_EQUALS):
             cursor.at = start
-        elif draft.target_name is None:
-            draft.target_name = unescaped(name)
+        elif parsed.target_name is None:
+            parsed.target_name = unescaped(name)
         elif unescaped(name) not in known_names:
-            raise cursor.error(f"The target is {draft.target_name!r}, and not {name!r}.", place)
+            raise cursor.error(f"The target is {parsed.target_name!r}, and not {name!r}.", place)
 
     def _class_or_number(self) -> Label:
         cursor = self._cursor

@@ -41,7 +41,9 @@ def test_undoing_the_steps_restores_each_column(numbers):
 
 
 def test_a_step_whose_output_is_partly_dropped_is_not_undone():
-    steps = steps_with("passthrough", pre.MinMaxScaler(), SelectKBest(k=3))
+    steps = steps_with(
+        "passthrough", pre.MinMaxScaler(), SelectKBest(lambda X, y: X.std(axis=0), k=3)
+    )
     assert Trace(steps, 3).undo(steps.transform(X)) is None
 
 
@@ -60,4 +62,4 @@ def test_a_step_that_is_no_plain_scaler_is_undone_for_neighbours_but_never_impor
     model = make_pipeline(steps, "passthrough", KNeighborsClassifier(1))
     search = GridSearchCV(model, {}, cv=[(range(6), range(6))]).fit(X, Y)
     (explanation,) = rt.explain(search, X[3:4])
-    assert explanation.neighbors[list(X)].to_numpy().tolist() == [[80, "own", 0.2]]
+    assert explanation.to_frame()[list(X)].to_numpy().tolist() == [[80, "own", 0.2]]

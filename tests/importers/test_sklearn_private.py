@@ -77,7 +77,7 @@ def test_left_codes_apply_a_nodes_own_test():
 
 
 def test_no_other_importer_reaches_for_private_attributes():
-    pattern = re.compile(r"SLF001|sklearn[\w.]*\._|getattr\(\w+, \"_[a-z]")
+    pattern = re.compile(r"SLF001|sklearn[\w.]*\._[a-z]|getattr\(\w+, \"_[a-z]")
     files = Path(private.__file__).parent.glob("*.py")
     assert [path.stem for path in files if pattern.search(path.read_text("utf-8"))] == [
         "sklearn_private"
