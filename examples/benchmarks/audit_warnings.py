@@ -11,7 +11,7 @@ from simulation import print_header, print_line, run
 
 import ruletree as rt
 from ruletree.checks.drift import compare_rows
-from ruletree.checks.proxies import find_proxies
+from ruletree.checks.sensitive import find_proxies
 from ruletree.columns.column import Column, ColumnKind
 from ruletree.columns.rows import UNKNOWN, Rows
 from ruletree.columns.schema import Schema

@@ -14,7 +14,7 @@ from simulation import pairs_of_outcomes, print_header, print_line, run, two_cla
 
 import ruletree as rt
 from ruletree._base.sampling_design import SamplingDesign
-from ruletree.checks.columns import find_leaks
+from ruletree.checks.columns import class_skill, find_leaks
 from ruletree.checks.context import CheckContext
 from ruletree.checks.disparities import LEVEL, Disparity, RateCounts
 from ruletree.checks.drift import TrainingComparison, compare_rows
@@ -26,7 +26,6 @@ from ruletree.columns.rows import Rows
 from ruletree.data.inference import learn_schema
 from ruletree.importers.adapter import OwnAdapter
 from ruletree.measures.groupings import Grouping
-from ruletree.measures.skill import class_skill
 
 DRAWS = 2000
 SPLITS = ((30, 10), (1000, 20), (100, 100), (750, 250))

@@ -8,8 +8,8 @@ import pandas as pd
 from ruletree.checks.audit_context import AuditContext
 from ruletree.checks.context import Dataset
 from ruletree.checks.drift import AuditedComparison
-from ruletree.checks.proxies import Proxies
 from ruletree.checks.repeated_ids import RepeatedIds
+from ruletree.checks.sensitive import Proxies
 from ruletree.decisions.case_context import CaseContext, TrackRecord, TrainingRows
 from ruletree.decisions.change_limits import ChangeLimits
 from ruletree.decisions.reference import Effects, Reference

@@ -18,6 +18,7 @@ from ruletree.checks.base import Check
 from ruletree.decisions.fingerprint import CELL_HASHES, ROW_HASH_VERSION, Fingerprint
 from ruletree.decisions.settings import AuditSettings
 from ruletree.storage.files import model_json, read_model_file
+from ruletree.storage.legacy.audits import FORMAT_1_CHECKS
 from ruletree.storage.saved_columns import SavedObject
 
 AUDIT_FORMAT_VERSION = 3
@@ -30,25 +31,6 @@ MODEL_FILE = "model.json"
 COMMON_FILES = (HTML_FILE, MARKDOWN_FILE, MANIFEST_FILE, FINDINGS_FILE, DECISIONS_FILE)
 CASE_PAGE = re.compile(r"(case|notice)-\d+(-of-.+)?\.html")
 """The name of a person's page: her row's number, and her file if that is not the audited one."""
-FORMAT_1_CHECKS = (
-    "overview",
-    "performance",
-    "auc",
-    "at_prevalence",
-    "calibration",
-    "net_benefit",
-    "group_rates",
-    "disparities",
-    "sensitive_use",
-    "proxies",
-    "reasons",
-    "rules",
-    "surrogate",
-    "overlap_and_shift",
-    "columns",
-)
-"""Format 1 lists no checks. It ran these, each in version 1, and every later audit has them,
-but for those that need outcomes if it has none."""
 _LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn")
 
 

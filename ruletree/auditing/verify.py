@@ -16,7 +16,7 @@ from ruletree._base.output import FilePath, sha256
 from ruletree._base.tables import Table, as_table, column_names, names_or_defaults
 from ruletree._base.wording import join_words, plural
 from ruletree.auditing.decision_table import decision_table
-from ruletree.auditing.folder import FORMAT_1_CHECKS, MODEL_FILE, Manifest, read_manifest
+from ruletree.auditing.folder import MODEL_FILE, Manifest, read_manifest
 from ruletree.auditing.importing import AuditSubject, ensemble_sha256, is_same_ensemble
 from ruletree.auditing.saved_audit import (
     SavedAudit,
@@ -44,6 +44,7 @@ from ruletree.measures.groupings import Grouping, column_grouping
 from ruletree.model.core.predictor import OwnModel, is_own
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.storage.files import is_same_model
+from ruletree.storage.legacy.audits import FORMAT_1_CHECKS
 
 _MAX_LISTED = 10
 _OTHER_MODEL = "The given model is not the one that was audited."

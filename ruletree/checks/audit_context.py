@@ -1,17 +1,20 @@
 """The context of an audit's checks, which adds the adverse decision, its reasons and the groups."""
 
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError
+from ruletree._base.findings import Json, as_json
 from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.tables import Table, as_table, column_names
 from ruletree._base.wording import Label
+from ruletree.checks.base import Check, JsonPath
 from ruletree.checks.context import CheckContext, Dataset
 from ruletree.columns.rows import Rows
 from ruletree.data.per_row import as_outcomes, as_targets
@@ -25,6 +28,8 @@ from ruletree.measures.groupings import Grouping
 from ruletree.measures.row_groups import column_or_values, design_of
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.sums.ensemble import Ensemble
+
+Finding = TypeVar("Finding")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -187,3 +192,35 @@ def audited_outcomes(y: Any, X: Table, classes: tuple[Label, ...]) -> pd.Series:
     spelled = {label: label for label in classes}
     labels = [None if pd.isna(label) else spelled.get(label, label) for label in outcomes.tolist()]
     return pd.Series(labels, outcomes.index, object, outcomes.name)
+
+
+@dataclass(frozen=True)
+class GroupCheck(Check[AuditContext], Generic[Finding]):
+    """A check with one finding for each sensitive feature. All such share the list "groups"."""
+
+    features: tuple[Finding, ...]
+
+    section = "Groups"
+    key: ClassVar[str | None] = None
+    """The key of a feature's finding, unless that is a dataclass whose fields are the keys."""
+
+    @classmethod
+    @abstractmethod
+    def examine(cls, grouping: Grouping, context: AuditContext) -> Finding:
+        """Work out the finding on one feature."""
+
+    @classmethod
+    def run(cls, context: AuditContext) -> Self:
+        return cls(tuple(cls.examine(grouping, context) for grouping in context.groupings))
+
+    def by_feature(self, context: AuditContext) -> Iterator[tuple[str, Finding]]:
+        """Pair each feature's name with its finding."""
+        return zip((grouping.name for grouping in context.groupings), self.features, strict=True)
+
+    def entries(self, *, keeps_wording: bool = True) -> dict[JsonPath, Json]:
+        found = [{self.key: feature} if self.key else feature for feature in self.features]
+        return {
+            ("groups", index, key): value
+            for index, saved in enumerate(as_json(found, keeps_wording=keeps_wording))
+            for key, value in saved.items()
+        }

@@ -1,14 +1,12 @@
 """What a check is: a named, versioned finding with typed fields, which also words itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from ruletree._base.findings import Json, as_json
-from ruletree.checks.audit_context import AuditContext
 from ruletree.checks.context import CheckContext
-from ruletree.measures.groupings import Grouping
 from ruletree.outcomes.outcome import Outcome
 from ruletree.pages.page import SUMMARY, Block, Items, Page
 
@@ -18,7 +16,6 @@ JsonPath = tuple[str | int, ...]
 DATA_SECTION = "Notes on the data"
 
 Context = TypeVar("Context", bound=CheckContext)
-Finding = TypeVar("Finding")
 
 
 class Alert(NamedTuple):
@@ -136,35 +133,3 @@ class Illustration(Check[CheckContext]):
     @classmethod
     def run(cls, context: CheckContext) -> Self:
         return cls()
-
-
-@dataclass(frozen=True)
-class GroupCheck(Check[AuditContext], Generic[Finding]):
-    """A check with one finding for each sensitive feature. All such share the list "groups"."""
-
-    features: tuple[Finding, ...]
-
-    section = "Groups"
-    key: ClassVar[str | None] = None
-    """The key of a feature's finding, unless that is a dataclass whose fields are the keys."""
-
-    @classmethod
-    @abstractmethod
-    def examine(cls, grouping: Grouping, context: AuditContext) -> Finding:
-        """Work out the finding on one feature."""
-
-    @classmethod
-    def run(cls, context: AuditContext) -> Self:
-        return cls(tuple(cls.examine(grouping, context) for grouping in context.groupings))
-
-    def by_feature(self, context: AuditContext) -> Iterator[tuple[str, Finding]]:
-        """Pair each feature's name with its finding."""
-        return zip((grouping.name for grouping in context.groupings), self.features, strict=True)
-
-    def entries(self, *, keeps_wording: bool = True) -> dict[JsonPath, Json]:
-        found = [{self.key: feature} if self.key else feature for feature in self.features]
-        return {
-            ("groups", index, key): value
-            for index, saved in enumerate(as_json(found, keeps_wording=keeps_wording))
-            for key, value in saved.items()
-        }

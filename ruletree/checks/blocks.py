@@ -25,8 +25,8 @@ from ruletree.model.sums.scorecard import (
 )
 from ruletree.model.trees.tree import Tree
 from ruletree.outcomes.outcome import Outcome
-from ruletree.pages.blocks import MAX_LISTED_RULES, MAX_TOTAL_LINES
-from ruletree.pages.page import Block, Cell, Items, TableBlock
+from ruletree.pages.calculator import MAX_TOTAL_LINES
+from ruletree.pages.page import MAX_LISTED_RULES, Block, Cell, Items, TableBlock
 
 _FEW = 5
 _BRIEF_LENGTH = 450  # In characters.

@@ -20,13 +20,13 @@ from ruletree.data.per_row import as_targets
 from ruletree.data.training import LabelledRows
 from ruletree.importers.adapter import Adapter, Answers
 from ruletree.measures.cross_validation import CrossValidation
-from ruletree.measures.evaluate import measure_answers
 from ruletree.measures.row_groups import design_of
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.outcomes.classes.evaluation import ClassMeasurement
 from ruletree.outcomes.evaluation import Evaluation, Measurement
+from ruletree.outcomes.outcome import Outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,26 +162,27 @@ class CheckContext:
     @cached_property
     def own_measurement(self) -> Measurement:
         """The model's own answers beside the outcomes. Only these tell how each rule does."""
-        rows = self.measured
-        return measure_answers(
-            self.adapter, self.answers, rows.outcomes, rows.design, self._counted
+        answers, rows = self.answers, self.measured
+        measurement = self._target.measure(
+            rows.outcomes, answers.predictions, answers.probabilities, rows.design, self.pos_label
         )
+        return replace(measurement, has_risks=self.adapter.has_risks)
 
     @cached_property
     def measurement(self) -> Measurement:
         """The answers that the figures are on: those of the folds' models, if there are folds."""
         if self.cross_validation is None:
             return self.own_measurement
-        target, y = self.adapter.target, self.measured.outcomes
-        return self.cross_validation.measure(target, y, self._counted)
+        return self.cross_validation.measure(self._target, self.measured.outcomes, self.pos_label)
 
-    @cached_property
-    def _counted(self) -> Label | None:
-        """The class to count. For a model that knows no rarer one, the training rows decide."""
+    @property
+    def _target(self) -> Outcome:
+        """The model's outcome, which counts the training rows' rarer class if no other is named."""
         target = self.adapter.target
-        if self.pos_label is None and len(target.classes) == 2:
-            return target.choose_pos_label(None, self.fitted_on.outcomes)
-        return self.pos_label
+        if self.pos_label is not None:
+            return target
+        y = target.encode(self.fitted_on.outcomes)
+        return target.with_rarest_class(y, np.ones(len(y)))
 
     @property
     def decisions(self) -> ClassMeasurement:

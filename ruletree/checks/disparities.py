@@ -3,19 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from itertools import combinations, permutations
 from typing import Self
 
 import numpy as np
+from scipy.special import gammaln
+from scipy.stats import fisher_exact
 
 from ruletree._base.findings import Json, not_saved, saved_as
 from ruletree._base.intervals import Estimate, Z, proportion, risk_ratio
 from ruletree._base.limits import MAX_GROUPS
 from ruletree._base.wording import join_words
-from ruletree.checks.audit_context import AuditContext
-from ruletree.checks.base import Alert, Check, GroupCheck, JsonPath
+from ruletree.checks.audit_context import AuditContext, GroupCheck
+from ruletree.checks.base import Alert, Check, JsonPath
 from ruletree.checks.blocks import estimate_cell
-from ruletree.measures.equal_rates import equal_rates_p_value
 from ruletree.measures.groupings import Grouping
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.outcomes.classes.evaluation import ClassMeasurement
@@ -33,6 +35,7 @@ _RATE_NAMES = {
     "false_positive_rate": "false positives",
 }
 _GLOSSES = {"false_negative_rate": " (missed cases)", "false_positive_rate": " (false alarms)"}
+_N_DRAWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -420,3 +423,41 @@ def _is_large(rate: str, lower: Fraction, higher: Fraction) -> bool:
         return higher - lower >= _MIN_ERROR_DIFFERENCE
     # The four-fifths rule, on the adverse and on the favourable rates.
     return lower < _MIN_RATIO * higher or 1 - higher < _MIN_RATIO * (1 - lower)
+
+
+def equal_rates_p_value(events: np.ndarray, totals: np.ndarray) -> float:
+    """Return the chance of a table as unlikely as this one, if events fell on rows at random.
+
+    For two groups this is Fisher's exact test. For more it is Freeman and Halton's extension,
+    estimated from seeded draws. The table itself counts as one of them, which keeps the level.
+    """
+    if len(totals) == 2:
+        return float(fisher_exact([events, totals - events]).pvalue)
+    observed = _log_arrangements(events, totals).sum()
+    drawn = _drawn_log_arrangements(int(events.sum()), tuple(totals.tolist()))
+    as_unlikely = np.count_nonzero(drawn <= observed + 1e-7)
+    return float((as_unlikely + 1) / (_N_DRAWS + 1))
+
+
+@lru_cache(maxsize=64)  # A simulation tests many tables with the same margins.
+def _drawn_log_arrangements(n_events: int, sizes: tuple[int, ...]) -> np.ndarray:
+    totals = np.array(sizes)
+    return _log_arrangements(_random_tables(n_events, totals), totals).sum(axis=1)
+
+
+def _log_arrangements(events: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Return the logarithm of `totals` choose `events`, less a term that all tables share."""
+    return -gammaln(events + 1) - gammaln(totals - events + 1)
+
+
+def _random_tables(n_events: int, totals: np.ndarray) -> np.ndarray:
+    """Draw tables with these margins. Each group in turn takes its rows from those left."""
+    random = np.random.RandomState(0)  # Its stream never changes, so old audits can be verified.
+    tables = np.empty((_N_DRAWS, len(totals)), np.int64)
+    events_left = np.full(_N_DRAWS, n_events)
+    rows_left = int(totals.sum())
+    for group, size in enumerate(totals.tolist()):
+        tables[:, group] = random.hypergeometric(events_left, rows_left - events_left, size)
+        events_left -= tables[:, group]
+        rows_left -= size
+    return tables

@@ -20,8 +20,7 @@ from ruletree.columns.rows import Rows, is_unknown
 from ruletree.columns.schema import Schema
 from ruletree.decisions.audited_model import AuditedModel
 from ruletree.measures.drift import Movement
-from ruletree.pages.blocks import MAX_LISTED_RULES
-from ruletree.pages.page import Block, Items, TableBlock
+from ruletree.pages.page import MAX_LISTED_RULES, Block, Items, TableBlock
 
 _SHIFT_LEVEL = 0.001
 _MIN_SHIFT = 0.2

@@ -4,16 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self, cast
 
-from ruletree._base.findings import Json, not_saved, saved_if_present
+from ruletree._base.findings import Json, saved_if_present
 from ruletree._base.intervals import Estimate
 from ruletree._base.wording import Label, plural
-from ruletree.checks.base import Alert, Check, Illustration
+from ruletree.checks.aims import weighting_notes
+from ruletree.checks.base import Check, Illustration
 from ruletree.checks.context import CheckContext
 from ruletree.checks.rivals import Rivals
-from ruletree.measures.evaluate import missed_sensitivity_text, sensitivity_target
 from ruletree.outcomes.evaluation import Validation, Verdict
-from ruletree.pages.blocks import MAX_LISTED_RULES
-from ruletree.pages.page import Block, Pictures, TableBlock
+from ruletree.pages.page import MAX_LISTED_RULES, Block, Pictures, TableBlock
 from ruletree.plots.charts import chart_svg
 from ruletree.plots.model_plots import error_chart
 
@@ -76,64 +75,6 @@ class Figures(Check[CheckContext]):
                 f"{context.cross_validation.folds.method}, so they describe this way of fitting."
             )
         return [*texts, *weighting_notes(context)]
-
-
-def weighting_notes(context: CheckContext) -> list[str]:
-    """Say why a weighted model's rule may be wrong on most of its rows."""
-    if target := sensitivity_target(context.adapter):
-        outcome = context.labels.outcome_text(target[0])
-        aim = f"find at least {target[1]:.1%} of the rows with the outcome {outcome}"
-    elif (share := context.adapter.parameter("max_flagged")) is not None:
-        aim = f"flag at most {share:.1%} of the rows"
-    elif context.is_weighted:
-        aim = "count errors on some classes more"
-    else:
-        return []
-    return [f"The model was fitted to {aim}, and gives up accuracy for that."]
-
-
-@dataclass(frozen=True)
-class Shortfalls(Check[CheckContext]):
-    """Whether no rows were held out, or the fit itself said that it missed its aim."""
-
-    name = "shortfalls"
-
-    failure: str | None = not_saved()
-    """What the fit said of a sensitivity or a share flagged that it could not reach."""
-
-    @classmethod
-    def run(cls, context: CheckContext) -> Self:
-        return cls(context.adapter.parameter("failed_target_"))
-
-    def warnings(self, context: CheckContext) -> list[Alert]:
-        found = []
-        if context.measured_on == "training":
-            text = "No rows were held out, so these figures flatter the model."
-            if context.adapter.target.written:
-                text = (
-                    "No rows were held out. If they shaped the rules, these figures flatter them."
-                )
-            found.append(Alert("nothing_held_out", text))
-        return [*found, Alert("failed_target", self.failure)] if self.failure else found
-
-
-@dataclass(frozen=True)
-class SensitivityTarget(Check[CheckContext]):
-    """The share of one class that a model was fitted to find, and whether it does on these rows."""
-
-    name = "sensitivity_target"
-    json_path = ()
-
-    sensitivity_target: Mapping[str, Label] | None
-
-    @classmethod
-    def run(cls, context: CheckContext) -> Self:
-        target = sensitivity_target(context.adapter)
-        return cls(None if target is None else {"class": target[0], "share": target[1]})
-
-    def warnings(self, context: CheckContext) -> list[Alert]:
-        text = missed_sensitivity_text(context.adapter, context.evaluation, context.labels)
-        return [Alert("missed_sensitivity", text)] if text else []
 
 
 @dataclass(frozen=True)

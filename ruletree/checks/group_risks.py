@@ -7,8 +7,8 @@ import numpy as np
 from ruletree._base.colours import LINE, PALETTE
 from ruletree._base.findings import saved_as
 from ruletree._base.intervals import Estimate
-from ruletree.checks.audit_context import AuditContext
-from ruletree.checks.base import Alert, GroupCheck
+from ruletree.checks.audit_context import AuditContext, GroupCheck
+from ruletree.checks.base import Alert
 from ruletree.checks.blocks import estimate_cell
 from ruletree.checks.disparities import SMALL_GROUP, rate_counts
 from ruletree.checks.risks import MisstatedRisk

@@ -11,6 +11,7 @@ from ruletree._base.findings import Json, as_json, not_saved, saved_as, saved_if
 from ruletree._base.intervals import Estimate, Z, proportion, rate
 from ruletree._base.tables import as_table, row_labels
 from ruletree._base.wording import Label, count_text, plural
+from ruletree.checks.aims import Shortfalls
 from ruletree.checks.base import Alert, Check, Illustration
 from ruletree.checks.blocks import (
     card_blocks,
@@ -21,7 +22,6 @@ from ruletree.checks.blocks import (
     totals_block,
 )
 from ruletree.checks.context import CheckContext, Dataset
-from ruletree.checks.fit import Shortfalls
 from ruletree.export.diagrams.trees import MAX_LEAVES_ACROSS
 from ruletree.learn.local.predictor import LocalModel
 from ruletree.measures.evaluate import sensitivity_target
@@ -37,11 +37,10 @@ from ruletree.model.rules.rule_set import (
 )
 from ruletree.model.sums.scorecard import Scorecard, points_text, total_lines
 from ruletree.model.trees.tree import Tree
-from ruletree.outcomes.evaluation import RuleTally
-from ruletree.pages.blocks import MAX_LISTED_RULES, MAX_TOTAL_LINES
-from ruletree.pages.calculator import PickableRow, calculator, has_calculator
+from ruletree.outcomes.evaluation import RuleTally, RuleTrial
+from ruletree.pages.calculator import MAX_TOTAL_LINES, PickableRow, calculator, has_calculator
 from ruletree.pages.model_views import curve_blocks, diagram, folding_tree
-from ruletree.pages.page import Block, Cell, Control, Items, Page, TableBlock
+from ruletree.pages.page import MAX_LISTED_RULES, Block, Cell, Control, Items, Page, TableBlock
 from ruletree.proofs.questions import is_provable
 from ruletree.proofs.rule_check import RuleCheck, check_rules
 
@@ -308,9 +307,8 @@ class FailingRules(Check[CheckContext]):
             if len(tally.rows) >= _MIN_ROWS_TO_FAIL and len(tally.training_rows)
         ]
         only_lean = context.is_weighted or context.card is not None
-        failures = context.measurement.rule_failures(
-            tested, training.labelled.y, training.design, n_tests=len(tallies), only_lean=only_lean
-        )
+        trial = RuleTrial(tested, training.labelled.y, training.design, len(tallies), only_lean)
+        failures = context.measurement.rule_failures(trial)
         return cls(sorted(failures, key=lambda failure: -len(failure[0].rows)))
 
     def warnings(self, context: CheckContext) -> list[Alert]:

@@ -14,7 +14,7 @@ from ruletree.checks.audit_context import AuditContext
 from ruletree.checks.base import Check
 from ruletree.checks.blocks import estimate_cell
 from ruletree.checks.context import CheckContext
-from ruletree.measures.equal_rates import equal_rates_p_value
+from ruletree.checks.disparities import equal_rates_p_value
 from ruletree.outcomes.classes.evaluation import ClassMeasurement
 from ruletree.outcomes.classes.outcome import Classes
 from ruletree.pages.page import Block, TableBlock

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ruletree._base.findings import saved_as
-from ruletree.checks.audit_context import AuditContext
-from ruletree.checks.base import Check, GroupCheck
+from ruletree.checks.audit_context import AuditContext, GroupCheck
+from ruletree.checks.base import Check
 from ruletree.checks.disparities import SMALL_GROUP, GroupRates
 from ruletree.decisions.audited_model import AuditedModel
 from ruletree.decisions.reasons import (

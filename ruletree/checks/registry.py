@@ -10,8 +10,8 @@ from ruletree.checks.context import CheckContext
 
 REPORT_CHECKS = [
     "ruletree.checks.fit:Figures",
-    "ruletree.checks.fit:Shortfalls",
-    "ruletree.checks.fit:SensitivityTarget",
+    "ruletree.checks.aims:Shortfalls",
+    "ruletree.checks.aims:SensitivityTarget",
     "ruletree.checks.model:IdleModel",
     "ruletree.checks.model:OtherModel",
     "ruletree.checks.model:ReportedRules",
@@ -33,7 +33,7 @@ REPORT_CHECKS = [
 
 VALIDATION_CHECKS = [
     "ruletree.checks.repeated_ids:RepeatedIds",
-    "ruletree.checks.fit:SensitivityTarget",
+    "ruletree.checks.aims:SensitivityTarget",
 ]
 """The checks whose warnings `validate` gives as Python's."""
 
@@ -54,7 +54,7 @@ AUDIT_CHECKS = [
     "ruletree.checks.group_risks:CutOffCurve",
     "ruletree.checks.sensitive:SensitiveUse",
     "ruletree.checks.sensitive:SensitiveEffect",
-    "ruletree.checks.proxies:Proxies",
+    "ruletree.checks.sensitive:Proxies",
     "ruletree.checks.reasons:ReasonCounts",
     "ruletree.checks.audited_rules:RulePerformance",
     "ruletree.checks.audited_rules:Surrogate",

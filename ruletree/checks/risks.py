@@ -19,8 +19,7 @@ from ruletree.model.core.labels import ColumnLabels
 from ruletree.outcomes.classes.calibration import CalibrationFigures
 from ruletree.outcomes.classes.evaluation import ClassMeasurement
 from ruletree.outcomes.classes.outcome import Classes
-from ruletree.pages.blocks import MAX_LISTED_RULES
-from ruletree.pages.page import Block, Cell, Page, Pictures, TableBlock
+from ruletree.pages.page import MAX_LISTED_RULES, Block, Cell, Page, Pictures, TableBlock
 from ruletree.plots.charts import LineChart, Series, Stroke, chart_svg
 
 _LEVEL = 0.01

@@ -138,6 +138,17 @@ class RuleTally(NamedTuple):
     training_rows: np.ndarray
 
 
+class RuleTrial(NamedTuple):
+    """The rules that are to be tested on held-out rows, with the outcomes that they learnt from."""
+
+    rules: Sequence[RuleTally]
+    training_y: np.ndarray
+    training_design: SamplingDesign
+    n_tests: int
+    only_lean: bool
+    """Whether a rule need only lean towards its prediction, as those of a scorecard do."""
+
+
 class Verdict(NamedTuple):
     """Whether a model is shown to beat guessing, and a sentence that says so, without its stop."""
 
@@ -242,19 +253,8 @@ class Measurement(ABC):
         return estimate_columns({self.rule_figure.name: self.rule_estimate(rows)})
 
     @abstractmethod
-    def rule_failures(
-        self,
-        rules: Sequence[RuleTally],
-        training_y: np.ndarray,
-        training_design: SamplingDesign,
-        *,
-        n_tests: int,
-        only_lean: bool,
-    ) -> Iterator[tuple[RuleTally, str]]:
-        """Find the rules that do not hold on these rows, each with a clause that gives the figures.
-
-        Rules that `only_lean`, as those of a scorecard do, need not be right on most of their rows.
-        """
+    def rule_failures(self, trial: RuleTrial) -> Iterator[tuple[RuleTally, str]]:
+        """Find the rules that do not hold on these rows, each with a clause on its figures."""
 
     @staticmethod
     @abstractmethod

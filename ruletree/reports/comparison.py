@@ -20,7 +20,7 @@ from ruletree.checks.blocks import conjunction_cell, estimate_cell, model_descri
 from ruletree.data.per_row import as_outcomes
 from ruletree.importers.adapter import Adapter, AnyModel, adapt
 from ruletree.importers.proving import Compared, exact_agreement
-from ruletree.measures.groupings import groupings_from
+from ruletree.measures.groupings import Grouping, groupings_from
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.form import condition_notes
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
@@ -29,11 +29,20 @@ from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.sums.card_tables import card_items
 from ruletree.model.sums.scorecard import Scorecard, points_text
 from ruletree.outcomes.swaps import Swaps
-from ruletree.pages.blocks import MAX_LISTED_RULES
-from ruletree.pages.page import LEFT_OUT, SUMMARY, Block, Cell, Items, Lead, Page, TableBlock
+from ruletree.pages.page import (
+    LEFT_OUT,
+    MAX_LISTED_RULES,
+    SUMMARY,
+    Block,
+    Cell,
+    Items,
+    Lead,
+    Page,
+    TableBlock,
+)
 from ruletree.pages.sources import check_page_options, data_text, model_text
 from ruletree.proofs.assumptions import Ranges, assumptions_text
-from ruletree.proofs.equivalence import Agreement, Difference
+from ruletree.proofs.equivalence import Agreement
 from ruletree.proofs.questions import provable_of
 from ruletree.proofs.search import Budget
 from ruletree.reports.base import Report
@@ -45,8 +54,8 @@ _REGIONS = "Where they differ"
 _GROUPS = "Effect on each group"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Report):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Comparison(Report, Agreement):
     """What changes from an old model to a new one. Printing it gives the summary.
 
     Attributes:
@@ -66,16 +75,10 @@ class Comparison(Report):
         pos_label: The class that counts as the event, if there are rows.
     """
 
-    equivalent: bool | None
-    counterexample: pd.DataFrame | None
-    differences: tuple[Difference, ...] | None
-    all_differences_listed: bool
-    assumptions: tuple[str, ...]
     swaps: pd.DataFrame | None
     moved: pd.DataFrame | None
     groups: pd.DataFrame | None
     pos_label: Label | None
-    agreement: Agreement
     swap_sets: Swaps | None
     adapters: tuple[Adapter, Adapter]
     data_name: str | None
@@ -155,7 +158,7 @@ class Comparison(Report):
                 assumed,
             ]
         if self.equivalent is None:
-            return ["Whether they are equivalent is unknown.", *self.agreement.explanation]
+            return ["Whether they are equivalent is unknown.", *self.explanation]
         texts = ["They are not equivalent."]
         if self.differences:
             rest = "may differ in more than are listed"
@@ -163,7 +166,7 @@ class Comparison(Report):
                 rest = "are proved to agree everywhere else"
             texts = [f"They differ in {plural(len(self.differences), 'region')}, and {rest}."]
         if self.swaps is None:  # With rows the example is someone's, and a page holds nobody's.
-            texts += self.agreement.explanation
+            texts += self.explanation
         return [*texts, assumed] if self.assumptions else texts
 
     def _move_texts(self, swaps: Swaps) -> list[str]:
@@ -182,7 +185,7 @@ class Comparison(Report):
         return texts
 
     def _region_blocks(self) -> list[Block]:
-        labels, schema = self._labels, self.agreement.schema
+        labels, schema = self._labels, self.schema
         if not self.differences or schema is None:
             return []
         write = self.adapters[0].target.value_text
@@ -201,7 +204,7 @@ class Comparison(Report):
             "Every row in a region gets these two predictions. A row may lie in several regions.",
             TableBlock(header, lines, n_prose_columns=3),
             *condition_notes(tested, labels.shown_schema(schema)),
-            *self.agreement.region_notes,
+            *self.region_notes,
         ]
 
     def _swap_blocks(self, swaps: Swaps) -> list[Block]:
@@ -303,35 +306,35 @@ def compare(
         outcomes = None if y is None else as_outcomes(y, X)
         swaps = adapters[0].target.swaps(adapters[1].target, predictions, outcomes, pos_label)
         moved = swaps.moved_rows(row_labels(as_table(X)))
-        if lines := [
-            {"feature": grouping.name, "group": group, **swaps.effect_on(is_member)}
-            for grouping in groupings_from(sensitive_features, X)
-            for group, is_member in grouping.members()
-        ]:
-            groups = pd.DataFrame(lines).set_index(["feature", "group"])
+        groups = _effect_on_groups(swaps, groupings_from(sensitive_features, X))
     budget = Budget(seconds=time_limit)
     agreement = exact_agreement(*sides, X, ranges, complete_rows, budget, max_differences)
     if isinstance(agreement, str):
         assert swaps is not None
         agreement = _agreement_on_rows(swaps, X, agreement)
     return Comparison(
-        equivalent=agreement.equivalent,
-        counterexample=agreement.counterexample,
-        differences=agreement.differences,
-        all_differences_listed=agreement.all_differences_listed,
-        assumptions=agreement.assumptions,
+        **vars(agreement),
         swaps=None if swaps is None else swaps.table(),
         moved=moved,
         groups=groups,
         pos_label=None if swaps is None else swaps.pos_label,
-        agreement=agreement,
         swap_sets=swaps,
         adapters=adapters,
         data_name=data_name,
     )
 
 
+def _effect_on_groups(swaps: Swaps, groupings: list[Grouping]) -> pd.DataFrame | None:
+    lines = [
+        {"feature": grouping.name, "group": group, **swaps.effect_on(is_member)}
+        for grouping in groupings
+        for group, is_member in grouping.members()
+    ]
+    return pd.DataFrame(lines).set_index(["feature", "group"]) if lines else None
+
+
 def _check_targets(old: Adapter, new: Adapter) -> None:
+    """Refuse two models that have no prediction in common."""
     classes = old.target.classes, new.target.classes
     if any(
         adapter.predictor is not None and adapter.predictor.is_density for adapter in (old, new)

@@ -11,12 +11,13 @@ import numpy as np
 from ruletree._base.errors import warn
 from ruletree._base.tables import Table, capped
 from ruletree._base.wording import Label, plural
+from ruletree.checks.aims import SensitivityTarget, weighting_notes
 from ruletree.checks.base import DATA_SECTION, Alert
 from ruletree.checks.blocks import model_description, model_in_brief
 from ruletree.checks.columns import ColumnQuality
 from ruletree.checks.context import CheckContext
 from ruletree.checks.drift import TrainingComparison
-from ruletree.checks.fit import Figures, SensitivityTarget, weighting_notes
+from ruletree.checks.fit import Figures
 from ruletree.checks.model import MAX_PICKABLE_ROWS
 from ruletree.checks.new_values import NewValues
 from ruletree.checks.registry import REPORT_CHECKS, run_checks
@@ -25,9 +26,8 @@ from ruletree.importers.adapter import AnyModel, adapt, with_columns_of
 from ruletree.measures.evaluate import rule_figures
 from ruletree.measures.row_groups import Groups, column_or_values, without_columns
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
-from ruletree.pages.blocks import MAX_LISTED_RULES
 from ruletree.pages.calculator import has_calculator
-from ruletree.pages.page import LEFT_OUT, Items, Lead, Page
+from ruletree.pages.page import LEFT_OUT, MAX_LISTED_RULES, Items, Lead, Page
 from ruletree.pages.sources import check_page_options, data_text, model_text
 from ruletree.reports.base import CheckedReport, FirstScreen
 

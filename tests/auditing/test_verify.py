@@ -212,7 +212,8 @@ def test_a_page_that_was_rewritten_and_taken_off_the_manifest_is_found(cli, audi
 def test_impossible_group_codes_are_named(cli, audited, codes):
     group = {"name": "site", "labels": ["a", "b"], "codes": codes}
     edit_manifest(lambda manifest: manifest["settings"].update(groups=[group]))
-    assert "groups of 'site' do not match" in cli("verify", "audit", "test.csv").out
+    run = cli("verify", "audit", "test.csv")
+    assert (run.code, "groups of 'site' do not match" in run.out) == (1, True)
 
 
 @pytest.mark.parametrize(
@@ -233,7 +234,7 @@ def test_a_cut_table_of_decisions_is_named(cli, audited, cut, message):
 def test_a_finding_that_was_added_is_found(cli, audited):
     forge("findings.json", '"rows": 300', '"approved": true, "rows": 300')
     run = cli("verify", "audit", "test.csv", "--train", "train.csv")
-    assert "findings.approved is the finding of no check" in run.out
+    assert (run.code, "findings.approved is the finding of no check" in run.out) == (1, True)
 
 
 def test_a_bug_in_a_check_is_not_reported_as_a_difference(audited, monkeypatch):

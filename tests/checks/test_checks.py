@@ -50,7 +50,7 @@ def verify(folder):
 def add_the_documented_check(monkeypatch, folder):
     """One file and one line, as docs/architecture.md shows them."""
     page = (ROOT / "docs/architecture.md").read_text("utf-8")
-    (code,) = re.findall(r"```py\n(# ruletree/auditing/checks/.*?)```", page, re.DOTALL)
+    (code,) = re.findall(r"```py\n(# ruletree/checks/.*?)```", page, re.DOTALL)
     (folder / "new_check.py").write_text(code)
     monkeypatch.syspath_prepend(folder)
     monkeypatch.delitem(sys.modules, "new_check", raising=False)
@@ -63,6 +63,7 @@ def add_the_documented_check(monkeypatch, folder):
 def test_old_audits_outlive_a_new_check_a_new_wording_and_a_correction(
     old_audits, monkeypatch, tmp_path
 ):
+    verify_notes = verify(old_audits[1]).not_recomputed
     add_the_documented_check(monkeypatch, tmp_path)
     monkeypatch.setattr(FeatureUse, "text", lambda self, labels: "Other words")
     monkeypatch.setattr("ruletree.checks.audited_rules.conjunction_text", lambda _: "other words")
@@ -81,7 +82,7 @@ def test_old_audits_outlive_a_new_check_a_new_wording_and_a_correction(
     assert "50 rows got the adverse decision" in report.to_markdown()
     report.save(tmp_path / "new")
     assert verify(tmp_path / "new").differences == []
-    assert "the check" not in str(verify(tmp_path / "new"))
+    assert verify(tmp_path / "new").not_recomputed == verify_notes
 
     monkeypatch.undo()
     verification = verify(tmp_path / "new")

@@ -6,7 +6,7 @@ import pytest
 from support import lacking
 
 import ruletree as rt
-from ruletree.checks.proxies import find_proxies
+from ruletree.checks.sensitive import find_proxies
 from ruletree.measures.drift import Movement, as_bins
 from ruletree.measures.groupings import Grouping
 
@@ -156,7 +156,12 @@ def test_risks_that_are_right_only_on_average_warn_for_each_group():
     X = pd.DataFrame({"risk": random.beta(2, 8, 2000)})
     sex = random.choice(["f", "m"], 2000)
     y = 1 * (random.random(2000) < X["risk"] * np.where(sex == "f", 1.5, 0.5))
-    first, second = rt.audit(Risks(), X, y, adverse=1, sensitive_features={"sex": sex}).warnings
+    report = rt.audit(Risks(), X, y, adverse=1, sensitive_features={"sex": sex})
+    ratios = [
+        one["risk"]["ratio"]["value"] for one in report.to_dict()["groups"][0]["misstated_risks"]
+    ]
+    assert ratios == pytest.approx([1.5, 0.5], abs=0.12)
+    first, second = report.warnings
     assert first.startswith("In the group “f” of “sex”: Its risks are too low")
     assert second.startswith("In the group “m” of “sex”: Its risks are too high")
 

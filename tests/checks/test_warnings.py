@@ -11,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 import ruletree as rt
-from ruletree.measures.equal_rates import equal_rates_p_value
+from ruletree.checks.disparities import equal_rates_p_value
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 

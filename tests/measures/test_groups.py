@@ -155,7 +155,21 @@ def test_one_patient_gives_no_false_certainty():
     for model, outcomes in (LinearRegression(), y), (LogisticRegression(), y > 0):
         found = rt.evaluate(model.fit(X, outcomes), X, outcomes, groups=["only"] * 40)
         low, high = found.intervals["r2" if outcomes is y else "accuracy"]
-        assert np.isnan(low) or high - low > 0.7
+        assert np.isnan(low) if outcomes is y else high - low > 0.7
+
+
+def test_a_report_and_an_audit_take_one_patients_unseen_value_as_chance():
+    random = np.random.default_rng(0)
+    ids = np.repeat(np.arange(40), 20)
+    X = pd.DataFrame({"x": random.normal(size=800), "age": np.where(ids == 39, 90, 40 + ids % 7)})
+    X, y = X.assign(who=ids), X["x"] > 0
+    model = rt.TreeClassifier(max_depth=1).fit(X[["x", "age"]][:600], y[:600])
+    for groups, columns in (None, ["age"]), ("who", []):
+        for result in (
+            rt.report(model, X[:600], y[:600], X[600:], y[600:], groups=groups),
+            rt.audit(model, X[600:], y[600:], adverse=True, train=X[:600], groups=groups),
+        ):
+            assert [one["column"] for one in result.to_dict()["new_values"]["unseen"]] == columns
 
 
 def test_wrong_groups_are_refused():

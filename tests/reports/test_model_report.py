@@ -34,7 +34,9 @@ def test_weighted_rules_are_compared_with_rivals_that_flag_as_many_rows(options)
 @pytest.mark.slow
 def test_a_good_weighted_model_of_three_classes_is_said_to_beat_the_baseline():
     model = rt.RuleClassifier(class_weight="balanced").fit(*mixed_table(0, 600))
-    assert "beats the baseline" not in str(rt.report(model, *mixed_table(0, 600), *mixed_table(1)))
+    assert rt.report(model, *mixed_table(0, 600), *mixed_table(1)).beats_baseline
+    X, y = mixed_table(1)
+    assert not rt.report(model, *mixed_table(0, 600), X, np.roll(y, 1)).beats_baseline
 
 
 def test_a_report_counts_its_own_rows_for_a_model_whose_threshold_was_edited(tmp_path):
@@ -56,7 +58,9 @@ def test_a_report_counts_its_own_rows_for_a_model_whose_threshold_was_edited(tmp
     report = rt.report(model, X, y, X, y)
     assert [line["training_weight"] for line in report.to_dict()["rules"]] == counts
     assert "it was edited, or fitted on others" in report.to_html()
-    assert "How each rule was simplified" not in report.to_html()
+    assert "How each rule was simplified" not in report.to_html()  # Those tests are outdated.
+    fitted = rt.load(FIXTURES / "format-1/rules.json")
+    assert "How each rule was simplified" in rt.report(fitted, X, y, X, y).to_html()
 
 
 @pytest.mark.parametrize("version", [1, 2])

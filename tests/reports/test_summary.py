@@ -178,6 +178,11 @@ def test_risks_that_are_too_extreme_reach_the_first_screen():
     model = GradientBoostingClassifier(learning_rate=0.5, random_state=0).fit(X[:700], y[:700])
     report = rt.report(rt.import_model(model, X), X[:700], y[:700], X[700:], y[700:])
     audit = rt.audit(model, X[700:], y[700:], adverse="bad")
+    calibration = report.to_dict()["calibration"]
+    assert calibration["slope"]["high"] < 1
+    assert calibration["slope"] == pytest.approx(
+        audit.to_dict()["performance"]["calibration"]["slope"]
+    )
     for summary in str(report), str(audit):
         assert "the probabilities are too extreme" in summary
         assert "no warning" not in summary

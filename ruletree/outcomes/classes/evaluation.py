@@ -33,6 +33,7 @@ from ruletree.outcomes.evaluation import (
     Measurement,
     Namer,
     RuleTally,
+    RuleTrial,
     Validation,
     Verdict,
     interval_members,
@@ -335,16 +336,9 @@ class ClassMeasurement(Measurement):
     def rule_columns(self, rows: np.ndarray) -> dict[str, float]:
         return {"right": int(self.is_right[rows].sum())} | super().rule_columns(rows)
 
-    def rule_failures(
-        self,
-        rules: Sequence[RuleTally],
-        training_y: np.ndarray,
-        training_design: SamplingDesign,
-        *,
-        n_tests: int,
-        only_lean: bool,
-    ) -> Iterator[tuple[RuleTally, str]]:
+    def rule_failures(self, trial: RuleTrial) -> Iterator[tuple[RuleTally, str]]:
         """Find the rules that have become useless or far less precise, by Fisher's exact test."""
+        rules, training_y, training_design, n_tests, only_lean = trial
         for rule in rules:
             code, actual = self.labels.index(rule.prediction), self.actual[rule.rows]
             was_right, is_right = training_y[rule.training_rows] == code, actual == code

@@ -24,6 +24,7 @@ from ruletree.outcomes.evaluation import (
     Measurement,
     Namer,
     RuleTally,
+    RuleTrial,
     Validation,
     Verdict,
     interval_members,
@@ -105,18 +106,10 @@ class NumberMeasurement(Measurement):
             return bounded_mean(values, float(self.actual.min()), float(self.actual.max()), design)
         return mean(values, design)
 
-    def rule_failures(
-        self,
-        rules: Sequence[RuleTally],
-        training_y: np.ndarray,
-        training_design: SamplingDesign,
-        *,
-        n_tests: int,
-        only_lean: bool,
-    ) -> Iterator[tuple[RuleTally, str]]:
+    def rule_failures(self, trial: RuleTrial) -> Iterator[tuple[RuleTally, str]]:
         """Find the rules that are clearly off, and further off than the mean of all rows is."""
-        overall_mean = training_y.mean()
-        for rule in rules:
+        overall_mean = trial.training_y.mean()
+        for rule in trial.rules:
             prediction, actual = float(rule.prediction), self.actual[rule.rows].mean()
             if abs(prediction - actual) <= abs(overall_mean - actual):
                 continue

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from ruletree.checks.columns import class_skill, number_skill
 from ruletree.columns.column import Column
-from ruletree.measures.skill import class_skill, number_skill
 
 
 @pytest.mark.parametrize("seed", range(3))

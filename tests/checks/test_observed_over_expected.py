@@ -56,7 +56,10 @@ def test_the_first_screen_warns_whichever_class_is_counted(card, pos_label, faul
 
 
 def test_rows_like_the_training_ones_give_no_warning(card):
-    assert "Its risks are too" not in str(rt.report(card, *loans_of(0, -3.2), *loans_of(2, -3.2)))
+    report = rt.report(card, *loans_of(0, -3.2), *loans_of(2, -3.2))
+    ratio = report.to_dict()["figures"]["observed_over_expected"]
+    assert ratio["low"] < 1 < ratio["high"]
+    assert "misstated_risk" not in {alert.code for alert in report.alerts}
 
 
 def test_of_three_classes_the_one_that_rose_is_named():

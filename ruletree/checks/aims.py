@@ -1,0 +1,69 @@
+"""Whether a fit reached its aims, and had rows to show that on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from ruletree._base.findings import not_saved
+from ruletree._base.wording import Label
+from ruletree.checks.base import Alert, Check
+from ruletree.checks.context import CheckContext
+from ruletree.measures.evaluate import missed_sensitivity_text, sensitivity_target
+
+
+@dataclass(frozen=True)
+class Shortfalls(Check[CheckContext]):
+    """Whether no rows were held out, or the fit itself said that it missed its aim."""
+
+    name = "shortfalls"
+
+    failure: str | None = not_saved()
+    """What the fit said of a sensitivity or a share flagged that it could not reach."""
+
+    @classmethod
+    def run(cls, context: CheckContext) -> Self:
+        return cls(context.adapter.parameter("failed_target_"))
+
+    def warnings(self, context: CheckContext) -> list[Alert]:
+        found = []
+        if context.measured_on == "training":
+            text = "No rows were held out, so these figures flatter the model."
+            if context.adapter.target.written:
+                text = (
+                    "No rows were held out. If they shaped the rules, these figures flatter them."
+                )
+            found.append(Alert("nothing_held_out", text))
+        return [*found, Alert("failed_target", self.failure)] if self.failure else found
+
+
+@dataclass(frozen=True)
+class SensitivityTarget(Check[CheckContext]):
+    """The share of one class that a model was fitted to find, and whether it does on these rows."""
+
+    name = "sensitivity_target"
+    json_path = ()
+
+    sensitivity_target: Mapping[str, Label] | None
+
+    @classmethod
+    def run(cls, context: CheckContext) -> Self:
+        target = sensitivity_target(context.adapter)
+        return cls(None if target is None else {"class": target[0], "share": target[1]})
+
+    def warnings(self, context: CheckContext) -> list[Alert]:
+        text = missed_sensitivity_text(context.adapter, context.evaluation, context.labels)
+        return [Alert("missed_sensitivity", text)] if text else []
+
+
+def weighting_notes(context: CheckContext) -> list[str]:
+    """Say why a weighted model's rule may be wrong on most of its rows."""
+    if target := sensitivity_target(context.adapter):
+        outcome = context.labels.outcome_text(target[0])
+        aim = f"find at least {target[1]:.1%} of the rows with the outcome {outcome}"
+    elif (share := context.adapter.parameter("max_flagged")) is not None:
+        aim = f"flag at most {share:.1%} of the rows"
+    elif context.is_weighted:
+        aim = "count errors on some classes more"
+    else:
+        return []
+    return [f"The model was fitted to {aim}, and gives up accuracy for that."]
