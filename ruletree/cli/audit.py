@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.output import EarlierSave
 from ruletree.cli import flags
 from ruletree.cli.flags import Flags, Texts, file_name, option, pairs, repeatable
 from ruletree.cli.terminal import progress, tell
@@ -133,6 +132,7 @@ def audit(
 ) -> None:
     """Measure a classifier's decisions, compare groups, and give reasons."""
     import ruletree as rt
+    from ruletree._base.output import EarlierSave
     from ruletree.auditing.folder import COMMON_FILES, MANIFEST_FILE, MODEL_FILE
     from ruletree.auditing.importing import audited_classes
     from ruletree.cli.inputs import RowReader, open_model, optional_class, rereadable

@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Argument
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.output import EarlierSave, write_folder
 from ruletree.cli import flags
 from ruletree.cli.flags import Texts, option, repeatable
 from ruletree.cli.terminal import tell
@@ -32,6 +31,7 @@ def compare(
 ) -> None:
     """Prove that two models decide alike, or show where and for whom they do not."""
     import ruletree as rt
+    from ruletree._base.output import EarlierSave, write_folder
     from ruletree.cli.inputs import RowReader, copy_standard_input, open_model, optional_class
     from ruletree.data.reading.for_model import check_read_alike
     from ruletree.model.core.predictor import predictor_of

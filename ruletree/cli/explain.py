@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Option
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.output import check_not_inputs
 from ruletree.cli.flags import BoosterFlags, DataFile, ModelFile, ReadingFlags, option
 
 
@@ -22,6 +21,7 @@ def explain(
     reading: ReadingFlags,
 ) -> None:
     """Say why the model predicts what it does for one row."""
+    from ruletree._base.output import check_not_inputs
     from ruletree.cli.inputs import open_model, rereadable
     from ruletree.data.reading.for_model import read_row
     from ruletree.model.core.predictor import predictor_of

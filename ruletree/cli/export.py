@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.output import check_not_inputs, write_file
 from ruletree.cli.flags import BoosterFlags, Flags, ModelFile, OutFile, option
 from ruletree.export.formats import FORMATS, export_model, format_of
 
@@ -59,6 +58,7 @@ def export(
     booster: BoosterFlags,
 ) -> None:
     """Write a tree, rules or a scorecard as text, a table, a diagram, logic, SQL, PMML or code."""
+    from ruletree._base.output import check_not_inputs, write_file
     from ruletree.cli.inputs import open_model, optional_class
     from ruletree.model.core.predictor import predictor_of
     from ruletree.model.sums.ensemble import Ensemble

@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Option
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.output import check_not_inputs, open_atomically
 from ruletree.cli import flags
 from ruletree.cli.flags import option
 from ruletree.cli.terminal import progress
@@ -32,6 +31,7 @@ def predict(
     reading: flags.ReadingFlags,
 ) -> None:
     """Write the table as CSV, with each row's prediction, its probability, rule and reasons."""
+    from ruletree._base.output import check_not_inputs, open_atomically
     from ruletree.cli.inputs import RowReader, open_model, optional_class, rereadable
     from ruletree.export.predictions import predict_file
 
