@@ -29,8 +29,8 @@ from .importers.single_tree import from_sklearn as from_sklearn
 from .importers.surrogate import extract_rules as extract_rules
 from .language.parse import parse_rules as parse_rules
 from .learn.recounting import recount as recount
-from .learn.rules.extraction import to_rules as to_rules
 from .learn.rules.simplification import simplify as simplify
+from .learn.rules.simplification import to_rules as to_rules
 from .measures.evaluate import evaluate as evaluate
 from .measures.risk_table import risk_table as risk_table
 from .measures.stability import stability as stability

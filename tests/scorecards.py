@@ -8,7 +8,7 @@ from support import mixed_table
 
 from ruletree.columns.column import ColumnKind
 from ruletree.data.training import learn_training
-from ruletree.learn.scorecards.counting import counted_scorecard
+from ruletree.learn.scorecards.fitting import counted_scorecard
 from ruletree.model.core.condition import COMPARISONS, Condition, bound_condition, cut_condition
 
 

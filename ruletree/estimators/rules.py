@@ -17,31 +17,28 @@ from ruletree._base.threads import count_threads
 from ruletree._base.wording import Label
 from ruletree.data.training import LabelledRows, match_training
 from ruletree.estimators.base import Classifier, Regressor, Supervised
-from ruletree.learn.rules.constraints import (
+from ruletree.learn.constraints import (
     CLASS_OPTION,
     MONOTONIC_OPTION,
     MonotonicCst,
     class_code,
-    failed_target,
     monotonic_signs,
     positive_code,
 )
-from ruletree.learn.rules.flagging import rules_within_cap
-from ruletree.learn.rules.learners import RuleLearner, learner_for
-from ruletree.learn.rules.list_constraints import ListConstraints
-from ruletree.learn.rules.sensitivity import rules_for_sensitivity
-from ruletree.learn.rules.settings import SearchSettings
+from ruletree.learn.rules.learners import RuleLearner, learner_for, path_table
+from ruletree.learn.rules.sensitivity import rules_for_sensitivity, rules_within_cap
+from ruletree.learn.rules.settings import ListConstraints, SearchSettings
 from ruletree.learn.rules.simplification import CLASS_TESTS, NUMBER_TESTS
-from ruletree.learn.rules.size_path import path_table
-from ruletree.learn.scorecards.cut_offs import FlagLimit, Ladder, screen
-from ruletree.learn.scorecards.fitting import (
+from ruletree.learn.scorecards.fitting import default_min_support, event_rate, fit_curve
+from ruletree.learn.scorecards.learner import CardSettings, learn_rules
+from ruletree.learn.scorecards.steps import (
+    FlagLimit,
+    Ladder,
     build_scorecard,
     cut_off_at_risk,
-    default_min_support,
-    event_rate,
-    fit_curve,
+    screen,
 )
-from ruletree.learn.scorecards.learner import CardSettings, learn_rules
+from ruletree.learn.screening import failed_target
 from ruletree.model.rules.rule_set import RuleSet, unused_classes_note
 from ruletree.model.sums.scorecard import Scorecard
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.wording import join_words
-from ruletree.learn.rules.extraction import warn_if_blending
+from ruletree.learn.rules.simplification import warn_if_blending
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.rules.rule_set import DecidedByOneRule, readable_of, rule_set_heading
 from ruletree.model.sums.card_tables import possible_totals

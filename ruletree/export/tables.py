@@ -11,7 +11,7 @@ from ruletree.columns.column import Column
 from ruletree.export.conditions import category_test, spelled_out
 from ruletree.export.exportable import free_name, writer_for
 from ruletree.export.spreadsheet import to_csv
-from ruletree.learn.rules.extraction import warn_if_blending
+from ruletree.learn.rules.simplification import warn_if_blending
 from ruletree.model.core.condition import Condition, conjunction_text
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.core.region import Region, narrowed

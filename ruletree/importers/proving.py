@@ -18,7 +18,7 @@ from ruletree.importers.adapter import AnyModel, with_columns_of
 from ruletree.importers.importing import import_quietly, may_be_importable, needs_import
 from ruletree.importers.original import Original
 from ruletree.importers.rebuilding import quietly
-from ruletree.learn.rules.constraints import MonotonicCst
+from ruletree.learn.constraints import MonotonicCst
 from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import is_own, predictor_of
 from ruletree.model.sums.ensemble import Ensemble

@@ -22,10 +22,9 @@ from ruletree.importers.adapter import (
     ForeignAdapter,
     foreign_target,
 )
-from ruletree.learn.rules.search.learner import SearchLearner
+from ruletree.learn.rules.search import SearchLearner
 from ruletree.learn.rules.settings import SearchSettings
-from ruletree.learn.scorecards.counting import total_counts
-from ruletree.learn.scorecards.fitting import imitating_scorecard
+from ruletree.learn.scorecards.fitting import imitating_scorecard, total_counts
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.outcomes.classes.cut_off import CutOff

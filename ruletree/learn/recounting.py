@@ -12,11 +12,16 @@ from ruletree._base.wording import label_text
 from ruletree.columns.column import sorted_labels
 from ruletree.data.per_row import as_targets
 from ruletree.data.training import LabelledRows, match_training
-from ruletree.learn.rules.condition_tests import final_tests
-from ruletree.learn.rules.counting import ALPHA, as_given, counted_rule_set
-from ruletree.learn.rules.coverage import Coverage
-from ruletree.learn.scorecards.counting import recounted_scorecard
-from ruletree.learn.scorecards.fitting import RiskCurve, event_rate, fit_curve
+from ruletree.learn.condition_tests import final_tests
+from ruletree.learn.coverage import Coverage
+from ruletree.learn.rules.finishing import counted_rule_set
+from ruletree.learn.scorecards.fitting import (
+    MIN_SLOPE,
+    RiskCurve,
+    event_rate,
+    fit_curve,
+    with_counts,
+)
 from ruletree.learn.scorecards.learner import ScoredRules
 from ruletree.model.core.predictor import OwnModel, is_own, predictor_of
 from ruletree.model.core.rule import Evidence, Rule
@@ -24,13 +29,11 @@ from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.outcomes.outcome import Outcome
 
-_FLAT_SLOPE = 1e-6  # A card's slope must be positive.
-
 
 def recount(
     model: OwnModel, X: Table, y: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> RuleSet | Scorecard:
-    """The same rules with fresh counts, probabilities and tests. No prediction changes.
+    """Give rules fresh counts, probabilities and tests on these rows. No prediction changes.
 
     A scorecard keeps its points and its cut-off, and gets a new risk curve. If it states its risks
     it keeps them, and shows the rates in these rows beside them. An imitation is then counted on
@@ -70,16 +73,15 @@ def recount(
         given = given.with_training_hash(training.rows, training.y)
     training = replace(training, schema=given.schema)
     if isinstance(given, RuleSet):
-        _warn_of_absent_classes(given, training)
         return _recounted_rules(given, training)
     if not given.stated_risks:
         intercept, slope = _risk_curve(given, training)
         given = replace(given, intercept=intercept, slope=slope)
-    return recounted_scorecard(given, training)
+    return with_counts(given, training)
 
 
 def _with_every_class(target: Outcome, X: Table, y: ArrayLike) -> Outcome:
-    """Rules that were read without outcomes know only the classes that they name."""
+    """Add the classes in `y` to written rules, which know only those that they name."""
     found = sorted_labels(as_targets(y, X).unique(), target.name)
     is_one_kind = len({isinstance(label, str) for label in found}) == 1
     if target.written and is_one_kind and set(target.classes) < set(found):
@@ -87,26 +89,17 @@ def _with_every_class(target: Outcome, X: Table, y: ArrayLike) -> Outcome:
     return target
 
 
-def _warn_of_absent_classes(given: RuleSet, training: LabelledRows) -> None:
-    if not training.target.classes:
-        return
-    found = {training.target.classes[code] for code in np.unique(training.y)}
-    for label in dict.fromkeys(rule.prediction for rule in given.with_default):
-        if label not in found:
-            warn(f"No row is {label_text(label)}, so the rules that give it are right on none.")
-
-
 def _recounted_rules(given: RuleSet, training: LabelledRows) -> RuleSet:
     coverage = Coverage(training)
     target = training.target
+    for label in dict.fromkeys(rule.prediction for rule in given.with_default):
+        if label in target.classes and not coverage.all_stats[target.code(label)]:
+            warn(f"No row is {label_text(label)}, so the rules that give it are right on none.")
+    ids = [coverage.ids(dict.fromkeys(rule.conditions)) for rule in given]
     tested = []
-    reaching = coverage.all_rows
-    for rule in given:
-        ids = coverage.ids(rule.conditions)
-        label = target.code(rule.prediction) if target.classes else 0
-        tests = final_tests(coverage, list(dict.fromkeys(ids)), label, ALPHA, "auto", reaching)
-        tested.append(as_given(replace(rule, evidence=Evidence(tests=tuple(tests)))))
-        reaching = reaching & ~coverage.matching(ids)
+    for rule, own_ids, reaching in zip(given, ids, coverage.reaching(ids), strict=False):
+        tests = final_tests(coverage, own_ids, target.output_index(rule.prediction), reaching)
+        tested.append(replace(rule, evidence=Evidence(tests=tuple(tests))))
     return counted_rule_set(coverage, tested, Rule((), given.default), keeps_numbers=True)
 
 
@@ -117,11 +110,11 @@ def _risk_curve(card: Scorecard, training: LabelledRows) -> RiskCurve:
     positive = training.target.code(card.pos_label)
     scored = ScoredRules(tuple(rule.conditions for rule in card.rules), card.points)
     curve = fit_curve(scored, training, positive, card.prevalence)
-    if not card.rules or (curve.slope > _FLAT_SLOPE and np.ptp(scored.totals(training)) > 0):
+    if not card.rules or (curve.slope > MIN_SLOPE and np.ptp(scored.totals(training)) > 0):
         return curve
     warn(
         f"In these rows, a higher total does not go with more of {label_text(card.pos_label)}, so "
         "every total gets the average risk. Check the points' signs, and the cut-off's class."
     )
     average = card.prevalence or event_rate(training, positive)
-    return RiskCurve(float(logit(average)), _FLAT_SLOPE).rounded()
+    return RiskCurve(float(logit(average)), MIN_SLOPE).rounded()

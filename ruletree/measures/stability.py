@@ -14,7 +14,7 @@ from ruletree._base.options import FRACTION, PROPER_FRACTION, check_option, inte
 from ruletree._base.tables import Table
 from ruletree.data.sampling import StratifiedSampler
 from ruletree.data.training import match_training
-from ruletree.learn.rules.coverage import count_rows, to_bitset
+from ruletree.learn.coverage import count_rows, to_bitset
 from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.predictor import Predictor, predictor_of
 from ruletree.model.core.rule import Rule

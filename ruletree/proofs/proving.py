@@ -12,7 +12,7 @@ from ruletree._base.options import POSITIVE, UNSET, check_option
 from ruletree._base.tables import Table
 from ruletree._base.wording import Label, join_words, label_text, one_line
 from ruletree.language.claims import parse_claim
-from ruletree.learn.rules.constraints import MONOTONIC_OPTION, MonotonicCst, monotonic_signs
+from ruletree.learn.constraints import MONOTONIC_OPTION, MonotonicCst, monotonic_signs
 from ruletree.model.core.form import Form
 from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.proofs.assumptions import Assumptions, assumptions_text

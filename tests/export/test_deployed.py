@@ -21,7 +21,7 @@ from support import (
 import ruletree as rt
 from ruletree.data.training import learn_training
 from ruletree.export.formats import export_model
-from ruletree.learn.scorecards.counting import counted_scorecard
+from ruletree.learn.scorecards.fitting import counted_scorecard
 from ruletree.model.core.condition import COMPARISONS, Condition
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")

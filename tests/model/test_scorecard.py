@@ -12,7 +12,7 @@ from scorecards import card_probes, random_card, with_an_ordered_column
 
 import ruletree as rt
 from ruletree.data.training import learn_training
-from ruletree.learn.scorecards.counting import counted_scorecard
+from ruletree.learn.scorecards.fitting import counted_scorecard
 from ruletree.model.core.condition import Condition
 from ruletree.model.sums.card_tables import card_items
 from ruletree.model.sums.scorecard import total_lines

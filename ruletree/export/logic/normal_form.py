@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ruletree._base.wording import Label
-from ruletree.learn.rules.extraction import warn_if_blending
+from ruletree.learn.rules.simplification import warn_if_blending
 from ruletree.model.core.region import Box, Region, narrowed
 from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.proofs.space import members

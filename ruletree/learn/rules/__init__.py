@@ -1,1 +1,1 @@
-"""Learning, testing and simplifying rules. `learners.py` picks the method for an estimator."""
+"""Learning and simplifying rule lists. `learners` picks the method for an estimator."""

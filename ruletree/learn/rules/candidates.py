@@ -1,46 +1,45 @@
 """The rules that a search chooses from: the simplified paths to the nodes of several trees."""
 
-from dataclasses import dataclass, replace
-from math import isclose
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from math import isclose, lgamma, log
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
+from scipy.stats import chi2
 
 from ruletree._base.threads import thread_map
 from ruletree.columns.column import Column
+from ruletree.data.per_row import design_effects, effective_table
 from ruletree.data.sampling import StratifiedSampler
 from ruletree.data.training import LabelledRows
-from ruletree.learn.rules.condition_tests import SimplifiedRules, drop_weak_conditions
-from ruletree.learn.rules.coverage import Coverage
-from ruletree.learn.rules.list_constraints import ListConstraints
-from ruletree.learn.rules.settings import SearchSettings
+from ruletree.learn.condition_tests import SimplifiedRule, drop_weak_conditions
+from ruletree.learn.coverage import ConditionIds, Coverage
+from ruletree.learn.rules.settings import ListConstraints, SearchSettings
 from ruletree.learn.trees.draft import draft_to_tree
 from ruletree.learn.trees.grower import Grower, GrowthSettings
 from ruletree.learn.trees.sorting import presort, reweighted
 from ruletree.learn.trees.thresholds import place_thresholds
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.region import Box, box_conditions
-from ruletree.model.core.rule import ConditionTest
 from ruletree.model.trees.tree import Tree
 
 # What each tree but the first sees.
 _ROW_SHARE = 0.8
 _COLUMN_SHARE = 0.7
 
+_SIGNIFICANCE_LEVEL = 0.05
+_MIN_ROWS_TO_TEST = 50
+_DISTINCT_CUTS = 30  # Neighbouring cuts of a column are nearly the same test.
 
-@dataclass(frozen=True)
-class Candidate:
-    """The path to a tree's `node`, simplified."""
 
-    conditions: tuple[int, ...]
-    """Ids in the coverage."""
+class CandidateRule(NamedTuple):
+    """The path to a tree's node, without its weak conditions."""
+
     node: int
-    _batch: SimplifiedRules
-    _position_in_batch: int
-
-    @property
-    def tests(self) -> tuple[ConditionTest, ...]:
-        """How the path was simplified. Made on demand, as few candidates are ever selected."""
-        return self._batch.tests(self._position_in_batch)
+    tested: SimplifiedRule
 
 
 def grow_trees(
@@ -53,13 +52,15 @@ def grow_trees(
     min_samples_leaf: float,
     max_rows: int,
 ) -> list[Tree]:
-    """Unpruned trees: the first on all rows and columns, the others on samples of both.
+    """Grow unpruned trees: the first on all rows and columns, the others on samples of both.
 
     No tree sees more than `max_rows` rows.
     """
-    training = _with_mean_cost_of_one(training)
-    columns = training.column_order(settings.left_out)
-    rows = presort(training, n_threads, columns)
+    # Only the ratios of class weights should matter, and not how many rows they resemble.
+    mean_cost = training.costs.sum() / training.weights.sum()
+    if mean_cost and not isclose(mean_cost, 1):
+        training = replace(training, class_weights=training.class_weights / mean_cost)
+    rows = presort(training, n_threads, training.column_order(settings.left_out))
     sampler = StratifiedSampler(training)
     growth = GrowthSettings(
         criterion=criterion, categorical_splits="binary", min_samples_leaf=min_samples_leaf
@@ -71,8 +72,7 @@ def grow_trees(
     def grow(job: tuple[int, np.random.Generator]) -> Tree:
         index, random = job
         grower = on_all_columns if index == 0 else on_sampled_columns
-        row_share = 1.0 if index == 0 else _ROW_SHARE
-        row_share = min(row_share, max_rows / len(training))
+        row_share = min(1.0 if index == 0 else _ROW_SHARE, max_rows / len(training))
         shares = sampler.sample(random, row_share)[rows.instances["row"]]
         sample = reweighted(rows, shares if shares.any() else np.ones(len(shares)))
         draft = grower.grow(sample, seed=int(random.integers(1, 2**31 - 1)))
@@ -82,18 +82,10 @@ def grow_trees(
     return thread_map(grow, enumerate(random.spawn(settings.n_estimators)), n_threads)
 
 
-def _with_mean_cost_of_one(training: LabelledRows) -> LabelledRows:
-    """So that only the ratios of class weights matter, and not how many rows they resemble."""
-    mean_cost = training.costs.sum() / training.weights.sum()
-    if mean_cost == 0 or isclose(mean_cost, 1):
-        return training
-    return replace(training, class_weights=training.class_weights / mean_cost)
-
-
 def path_ids(
     box: Box, coverage: Coverage, columns_with_missing: set[str], may_say_is_not: bool
 ) -> tuple[int, ...]:
-    """The condition ids of a path.
+    """Return the condition ids of the path that leads to a box.
 
     A column that had no missing value in training gets no "or missing", which would lack evidence.
     """
@@ -109,7 +101,7 @@ def path_ids(
 
 
 def from_shorter_side(condition: Condition, column: Column) -> Condition:
-    """A set of most of the categories as "is not" the others. It passes the same training rows."""
+    """Write a set of most of the categories as "is not" the others, which passes the same rows."""
     if not condition.is_one_of:
         return condition
     if not len(column.categories) / 2 < len(condition.operand) < len(column.categories):
@@ -122,16 +114,16 @@ def from_shorter_side(condition: Condition, column: Column) -> Condition:
 def allowed_ids(
     path: tuple[int, ...], code: int, coverage: Coverage, constraints: ListConstraints
 ) -> tuple[int, ...]:
-    """The path without the conditions that a rule for this class may not have."""
+    """Return a path without the conditions that a rule for this class may not have."""
     if not constraints.signs:
         return path
     return tuple(step for step in path if constraints.allows(coverage.conditions[step], code))
 
 
-def candidates_from(
+def find_candidates(
     trees: list[Tree], coverage: Coverage, settings: SearchSettings, n_threads: int = 1
-) -> list[Candidate]:
-    """The distinct rules that are left when the path to every node is simplified."""
+) -> list[CandidateRule]:
+    """Simplify the path to every node, and return the distinct rules that are left."""
     nodes: dict[tuple[tuple[int, ...], int], int] = {}  # By path and class.
     columns_with_missing = coverage.training.columns_with_missing
     constraints = settings.constraints
@@ -151,8 +143,63 @@ def candidates_from(
         max_length=settings.max_rule_length,
         n_threads=n_threads,
     )
-    rules = simplified.kept_conditions()
-    distinct: dict[frozenset[int], Candidate] = {}
-    for position, (rule, node) in enumerate(zip(rules, nodes.values(), strict=True)):
-        distinct.setdefault(frozenset(rule), Candidate(rule, node, simplified, position))
+    distinct: dict[frozenset[int], CandidateRule] = {}
+    for node, tested in zip(nodes.values(), simplified, strict=True):
+        distinct.setdefault(frozenset(tested.kept), CandidateRule(node, tested))
     return list(distinct.values())
+
+
+def beats_chance(rules: Iterable[ConditionIds], coverage: Coverage) -> bool:
+    """Say whether any rule is better than a search would find in pure noise.
+
+    That is a likelihood-ratio test with Bonferroni's correction: the p-value is multiplied by the
+    number of possible rules of that length. A table of a few dozen rows passes untested, because no
+    rule could pass there.
+    """
+    schema = coverage.training.schema
+    if coverage.training.copies.sum() < _MIN_ROWS_TO_TEST:
+        return True
+    whole = coverage.tally(coverage.all_rows)
+
+    @cache
+    def log_n_conditions(name: str) -> float:
+        """Count the conditions to choose from, if all columns were like this one."""
+        n_values = max(2, len(np.unique(coverage.column(name))))
+        n_sides = 2 * min(n_values - 1, _DISTINCT_CUTS)
+        return log(
+            len(schema.columns) * (2**n_values - 2 if schema[name].is_categorical else n_sides)
+        )
+
+    for rule in sorted(rules, key=len):
+        log_n_rules = -lgamma(len(rule) + 1)  # The order of the conditions does not matter.
+        for condition in coverage.conditions_of(rule):
+            log_n_rules += log_n_conditions(condition.column)
+        statistic, degrees_of_freedom = _likelihood_ratio(coverage.matching(rule), whole, coverage)
+        if statistic <= 2 * log_n_rules:  # Too small to pass, and SciPy's p-value is slow.
+            continue
+        if chi2.logsf(statistic, degrees_of_freedom) + log_n_rules < log(_SIGNIFICANCE_LEVEL):
+            return True
+    return False
+
+
+def _likelihood_ratio(rows: np.ndarray, whole: np.ndarray, coverage: Coverage) -> tuple[float, int]:
+    """Return the statistic and its degrees of freedom, for some rows against the others."""
+    inside = coverage.tally(rows)
+    sides = np.array([inside, whole - inside])
+    if squared := coverage.squared_targets:  # Count effective rows.
+        bitsets = rows, coverage.all_rows & ~rows
+        sides[1] = coverage.tally(bitsets[1])
+        squares = np.array([coverage.tally(bitset, squared) for bitset in bitsets])
+        if coverage.is_numeric:  # The middle slot has a sign, so it says nothing of the weights.
+            sides /= design_effects(sides[:, ::2].ravel(), squares[:, ::2].ravel())
+        else:
+            sides = effective_table(sides, squares)
+    tallies = np.vstack([sides, sides.sum(axis=0)])
+    if coverage.is_numeric:
+        weights, sums, squares = tallies.T
+        errors = squares - sums**2 / np.maximum(weights, 1e-9) + 1e-9
+        return weights[2] * log(errors[2] / max(errors[0] + errors[1], 1e-9)), 1
+    counts = np.maximum(tallies, 0)
+    sizes = counts.sum(axis=1)
+    log_likelihoods = xlogy(counts, counts).sum(axis=1) - xlogy(sizes, sizes)
+    return 2 * (log_likelihoods[0] + log_likelihoods[1] - log_likelihoods[2]), len(whole) - 1

@@ -1,21 +1,16 @@
 """From the list that a learner selected to a `RuleSet`, with predictions, counts and tests."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from ruletree.learn.rules.condition_tests import final_tests
-from ruletree.learn.rules.counting import (
-    class_counts,
-    counted_rule_set,
-    decided_rows,
-    smoothed_probabilities,
-)
-from ruletree.learn.rules.coverage import ConditionIds, Coverage, row_positions
-from ruletree.learn.rules.list_constraints import BEST_CLASS, NO_CLASS
-from ruletree.learn.rules.settings import SearchSettings
+from ruletree.learn.condition_tests import final_tests
+from ruletree.learn.coverage import ConditionIds, Coverage, row_positions
+from ruletree.learn.rules.settings import BEST_CLASS, NO_CLASS, SearchSettings
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.region import merge_conditions
 from ruletree.model.core.rule import ConditionTest, Evidence, Rule
@@ -23,13 +18,15 @@ from ruletree.model.rules.rule_set import RuleSet
 
 
 class SelectedRule(NamedTuple):
-    """A rule's conditions, the tree node that it came from, and how the path there was tested."""
+    """A rule that a learner has put in its list."""
 
     conditions: Sequence[Condition]
-    node: int | None
-    tests: Sequence[ConditionTest]
-    tested_on: str  # As `ConditionTest.rows` says it.
-    class_code: int = BEST_CLASS
+    class_code: int
+    """The class that the constraints make it give, or BEST_CLASS or NO_CLASS."""
+    node: int | None = None
+    """The tree node that it came from."""
+    tests: Sequence[ConditionTest] = ()
+    """How the path to that node was simplified."""
 
 
 def build_rule_set(
@@ -45,92 +42,85 @@ def build_rule_set(
 
     `min_support` may differ by class.
     """
-    training = coverage.training
+    schema = coverage.training.schema
     selected = [rule for rule in selected if rule.class_code != NO_CLASS]
-    rules = [coverage.ids(merge_conditions(rule.conditions, training.schema)) for rule in selected]
+    rules = [coverage.ids(merge_conditions(rule.conditions, schema)) for rule in selected]
+    needed = np.broadcast_to(min_support, coverage.targets.tally_size) - 1e-7
     while True:
-        decided = decided_rows(coverage, rules)
-        required = [*(rule.class_code for rule in selected), default_class]
-        codes = best_classes(decided, required, coverage, class_weights)
-        unwanted = _last_redundant_rule(rules, decided, codes, coverage)
-        if unwanted is None:
-            unwanted = _first_unsupported_rule(decided, codes, coverage, min_support)
+        decided = coverage.rows_by_rule(rules)
+        codes = best_classes(selected, default_class, decided, coverage, class_weights)
+        # Without the first rule that decides too few rows, a later one may have enough.
+        unsupported = (
+            index
+            for index, rows in enumerate(decided[:-1])
+            if coverage.weights[rows].sum() < needed[codes[index]]
+        )
+        unwanted = next(chain(_redundant_rules(rules, decided, codes, coverage), unsupported), None)
         if unwanted is None:
             break
         del rules[unwanted], selected[unwanted]
 
-    classes = training.target.classes
     # A number is filled in when the rule's rows are counted.
-    predictions = [classes[code] if classes else 0.0 for code in codes]
+    predictions = [0.0 if coverage.is_numeric else coverage.target.classes[code] for code in codes]
+    test = partial(final_tests, coverage, alpha=settings.alpha, test=settings.test)
     finished = []
-    reaching = coverage.all_rows
-    for index, (rule, origin) in enumerate(zip(rules, selected, strict=True)):
-        conditions = coverage.conditions_of(rule)
-        dropped = _tests_of_dropped(origin, conditions)
-        kept = final_tests(coverage, rule, codes[index], settings.alpha, settings.test, reaching)
+    for index, (origin, reaching) in enumerate(
+        zip(selected, coverage.reaching(rules), strict=False)
+    ):
+        conditions = coverage.conditions_of(rules[index])
+        dropped = [
+            replace(each, kept=False, reason="replaced") if each.kept else each
+            for each in origin.tests
+            if each.condition not in conditions
+        ]
+        kept = test(rules[index], codes[index], reaching, was_searched=True)
         evidence = Evidence(node=origin.node, tests=(*dropped, *kept))
         finished.append(Rule(conditions, predictions[index], evidence=evidence))
-        reaching = reaching & ~coverage.matching(rule)
-    return counted_rule_set(coverage, finished, default=Rule((), predictions[-1]))
+    return counted_rule_set(coverage, finished, Rule((), predictions[-1]))
+
+
+def counted_rule_set(
+    coverage: Coverage, rules: Sequence[Rule], default: Rule, *, keeps_numbers: bool = False
+) -> RuleSet:
+    """Count the rows that each rule decides. By default a number becomes their mean."""
+    decided = coverage.rows_by_rule([coverage.ids(rule.conditions) for rule in rules])
+    counted = []
+    for rule, rows in zip([*rules, default], decided, strict=True):
+        evidence = replace(rule.evidence, **vars(coverage.summary(rows)), counted=True)
+        takes_mean = coverage.is_numeric and len(rows) and not keeps_numbers
+        prediction = coverage.stats(rows)[0] if takes_mean else rule.prediction
+        counted.append(Rule(rule.conditions, prediction, evidence=evidence))
+    return RuleSet(tuple(counted[:-1]), counted[-1], coverage.training.schema, coverage.target)
 
 
 def best_classes(
-    groups: Sequence[np.ndarray],
-    required: Sequence[int],
+    selected: Sequence[SelectedRule],
+    default_class: int,
+    decided: Sequence[np.ndarray],
     coverage: Coverage,
     class_weights: np.ndarray,
 ) -> list[int]:
-    """For each group of row positions, its required class or else the cheapest. 0 for a number."""
-    if not coverage.training.target.classes:
-        return [0] * len(groups)
-    totals = class_counts(coverage)
-    codes = []
-    for rows, code in zip(groups, required, strict=True):
-        probabilities = smoothed_probabilities(class_counts(coverage, rows), totals)
-        cheapest = int(np.argmax(probabilities * class_weights))
-        codes.append(cheapest if code == BEST_CLASS else code)
-    return codes
-
-
-def _tests_of_dropped(origin: SelectedRule, kept: Sequence[Condition]) -> list[ConditionTest]:
-    """The tests of the path's conditions that the rule no longer has."""
-    return [
-        replace(
-            test, kept=False, reason="replaced" if test.kept else test.reason, rows=origin.tested_on
-        )
-        for test in origin.tests
-        if test.condition not in kept
+    """Give each rule and the default its required class, or else the cheapest. A number gets 0."""
+    if coverage.is_numeric:
+        return [0] * len(decided)
+    required = [*(rule.class_code for rule in selected), default_class]
+    outputs = [
+        coverage.target.shrunk_output(coverage.stats(r), coverage.all_stats) for r in decided
     ]
+    cheapest = np.argmax(outputs * class_weights, axis=1)
+    return np.where(np.equal(required, BEST_CLASS), cheapest, required).tolist()
 
 
-def _first_unsupported_rule(
-    decided: Sequence[np.ndarray],
-    codes: Sequence[int],
-    coverage: Coverage,
-    min_support: np.ndarray | float,
-) -> int | None:
-    """The first rule that decides too few rows. Without it, a later one may have enough."""
-    by_class = np.broadcast_to(min_support, coverage.targets.tally_size)
-    for index, rows in enumerate(decided[:-1]):
-        if coverage.targets.weights[rows].sum() < by_class[codes[index]] - 1e-7:
-            return index
-    return None
-
-
-def _last_redundant_rule(
+def _redundant_rules(
     rules: Sequence[ConditionIds],
     decided: Sequence[np.ndarray],
     codes: Sequence[int],
     coverage: Coverage,
-) -> int | None:
-    """The last rule without which every training row would get the same prediction."""
-    # Going up the list: the class that each row would get from the rules below.
-    fallback = np.full(len(coverage.order), codes[-1])
+) -> Iterator[int]:
+    """Yield, from the last, the rules without which every training row would be decided alike."""
+    fallback = np.full(len(coverage.order), codes[-1])  # Each row's class from the rules below.
     for index in reversed(range(len(rules))):
         rows = decided[index]
-        if not len(rows):
-            return index
-        if coverage.training.target.classes and np.all(fallback[rows] == codes[index]):
-            return index
+        if not len(rows) or (not coverage.is_numeric and np.all(fallback[rows] == codes[index])):
+            yield index
         fallback[row_positions(coverage.matching(rules[index]))] = codes[index]
-    return None

@@ -1,6 +1,6 @@
-"""The classic simplification of a tree's rules, and its form for a list whose order matters."""
+"""A tree's paths as rules, and Quinlan's simplification of those or of an ordered list."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,39 +10,71 @@ from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.options import FRACTION, check_option, one_of
 from ruletree._base.tables import Table
 from ruletree._base.wording import plural
+from ruletree.columns.rows import Rows
 from ruletree.data.training import match_training
-from ruletree.learn.rules.condition_tests import drop_weak_conditions, final_tests
-from ruletree.learn.rules.counting import as_given, class_counts, counted_rule_set, decided_rows
-from ruletree.learn.rules.coverage import ConditionIds, Coverage, row_positions
-from ruletree.learn.rules.extraction import to_rules
+from ruletree.learn.condition_tests import drop_weak_conditions, final_tests
+from ruletree.learn.coverage import ConditionIds, Coverage, count_rows, row_positions
+from ruletree.learn.rules.finishing import counted_rule_set
 from ruletree.model.core.predictor import OwnModel
 from ruletree.model.core.region import merge_conditions
 from ruletree.model.core.rule import Evidence, Rule
-from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.rules.rule_set import DecidedByOneRule, RuleSet, readable_of
+from ruletree.outcomes.classes.outcome import Classes
+from ruletree.outcomes.number.outcome import Number
 
-CLASS_TESTS = one_of("auto", "chi_square", "yates", "fisher")
-NUMBER_TESTS = one_of("auto", "welch")
+CLASS_TESTS = one_of(*Classes.test_names)
+NUMBER_TESTS = one_of(*Number.test_names)
 _TOLERANCE = 1e-9
 
 
-@dataclass(frozen=True, eq=False)
-class _ScoredRule:
+class _RuleLosses(NamedTuple):
     """A rule, the positions of all the rows that it matches, and what it loses on each."""
 
     rule: Rule
     rows: np.ndarray
     losses: np.ndarray
-    laplace_error: float
 
 
 class _PrunedList(NamedTuple):
+    """A list without its unnecessary rules. Lists rank by loss, and then by their conditions."""
+
     rules: list[Rule]
     default: Rule
-    loss: float
+    rank: tuple[float, int]
 
-    @property
-    def n_conditions(self) -> int:
-        return sum(len(rule.conditions) for rule in self.rules)
+
+def to_rules(model: OwnModel) -> RuleSet:
+    """Make a rule of each leaf of a tree, in reading order, with the bounds on a column merged.
+
+    Args:
+        model: A fitted tree estimator or a `Tree`. A rule model gives its own rules.
+
+    Returns:
+        The rules, which equal the tree on every row. With `missing="fractional"` they equal it
+        only where the tested values are known, and a warning says so. Other rows then get the
+        default, which is what the root predicts.
+
+    Examples:
+        >>> import ruletree as rt
+        >>> tree = rt.TreeClassifier().fit({"age": [20, 25, 60, 70]}, ["no", "no", "yes", "yes"])
+        >>> [str(rule) for rule in rt.to_rules(tree)]
+        ['IF age ≤ 40 or missing THEN no', 'IF age > 40 THEN yes']
+    """
+    readable = readable_of(model)
+    warn_if_blending(readable, "rules")
+    rules = readable.as_rules()
+    rules.keep_lasting_faults(readable.lasting_faults)
+    return rules
+
+
+def warn_if_blending(model: DecidedByOneRule, export: str) -> None:
+    """Warn that an export, such as "SQL", differs from a tree that shares rows among branches."""
+    if model.blends:
+        warn(
+            f"This tree shares a row with a missing or unknown value among its branches, which "
+            f'{export} cannot do: such a row gets the default. Fit with missing="branch" for '
+            "a tree that equals its rules and exports on every row."
+        )
 
 
 def simplify(
@@ -97,150 +129,132 @@ def simplify(
             "extract_rules a lower max_rules."
         )
     check_option("alpha", alpha, FRACTION)
-    check_option("test", test, CLASS_TESTS if target.classes else NUMBER_TESTS)
+    check_option("test", test, one_of(*target.test_names))
     training = match_training(
         X, y, sample_weight, given.schema, target, given.used_columns, given.is_not_columns
     )
     seen = given.with_training_hash(training.rows, training.y)
     coverage = Coverage(replace(training, schema=seen.schema))
-    if target.written or _has_overlap(given, coverage):
-        in_order = _shortened_in_order(given, coverage, alpha, test)
-        pruned = _without_unnecessary(coverage, in_order, Rule((), given.default))
-        shorter = counted_rule_set(
-            coverage, pruned.rules, pruned.default, keeps_numbers=target.written
-        )
+    ids = [coverage.ids(merge_conditions(rule.conditions, given.schema)) for rule in given]
+    decided = coverage.rows_by_rule(ids)
+    n_matched = sum(count_rows(coverage.matching(rule)) for rule in ids)
+    if target.written or n_matched > sum(map(len, decided[:-1])):  # Some row matches two rules.
+        in_order = _shorten_in_order(given, ids, decided, coverage, alpha, test)
+        rules_left, default, _ = _remove_unnecessary(coverage, in_order, Rule((), given.default))
+        shorter = counted_rule_set(coverage, rules_left, default, keeps_numbers=target.written)
         if target.written:
-            _warn_of_changed_decisions(given, shorter, coverage)
+            _warn_of_changed_decisions(given, shorter, training.rows)
         return shorter
-    shortened = _shortened_rules(given, coverage, alpha, test)
-    ordered = sorted(shortened, key=lambda scored: round(scored.laplace_error, 12))
 
+    def laplace_error(each: _RuleLosses) -> float:
+        return round((each.losses.sum() + 1) / (coverage.weights[each.rows].sum() + 2), 12)
+
+    ordered = sorted(_shorten_each(given, ids, coverage, alpha, test), key=laplace_error)
     # Which rules are unnecessary depends on the default, so each class gets its turn as that.
-    lists = [
-        _without_unnecessary(coverage, ordered, Rule((), default))
-        for default in target.classes or [coverage.target_mean]
-    ]
-    best = min(lists, key=lambda pruned: (round(pruned.loss, 9), pruned.n_conditions))
+    defaults = [Rule((), default) for default in target.classes or [coverage.mean]]
+    lists = [_remove_unnecessary(coverage, ordered, default) for default in defaults]
+    best = min(lists, key=lambda pruned: pruned.rank)
     return counted_rule_set(coverage, best.rules, best.default)
 
 
-def _warn_of_changed_decisions(given: RuleSet, shorter: RuleSet, coverage: Coverage) -> None:
-    """A policy may hold a rule for a reason that the outcomes do not show."""
-    before, after = (_decisions(rules, coverage) for rules in (given, shorter))
-    if n_changed := int(np.sum(before != after)):
+def _warn_of_changed_decisions(given: RuleSet, shorter: RuleSet, rows: Rows) -> None:
+    """Warn, since a policy may hold a rule for a reason that the outcomes do not show."""
+    if n_changed := int(np.sum(given.predict_rows(rows) != shorter.predict_rows(rows))):
         warn(
-            f"The shorter rules decide {n_changed:,} of {plural(len(before), 'row')} otherwise. "
+            f"The shorter rules decide {n_changed:,} of {plural(len(rows), 'row')} otherwise. "
             "compare shows which, and check_rules what can go with no decision changed."
         )
 
 
-def _decisions(rules: RuleSet, coverage: Coverage) -> np.ndarray:
-    decisions = np.empty(len(coverage.order), object)
-    decided = decided_rows(coverage, [coverage.ids(rule.conditions) for rule in rules])
-    for rule, rows in zip(rules.with_default, decided, strict=True):
-        decisions[rows] = rule.prediction
-    return decisions
+def _shorten_each(
+    given: RuleSet, ids: list[list[int]], coverage: Coverage, alpha: float, test: str
+) -> list[_RuleLosses]:
+    """Drop the weak conditions of rules that do not overlap, such as a tree's.
 
-
-def _shortened_rules(
-    given: RuleSet, coverage: Coverage, alpha: float, test: str
-) -> list[_ScoredRule]:
-    """Each rule without its weak conditions, but for those that repeat or match no row.
-
-    One that every possible row matches is left out too, as each class is tried as the default.
+    A rule that then repeats another or matches no row is left out. So is one without conditions,
+    as each class is tried as the default.
     """
-    target = given.target
-    labels = [target.code(rule.prediction) if target.classes else 0 for rule in given]
-    ids = [coverage.ids(merge_conditions(rule.conditions, given.schema)) for rule in given]
+    labels = [given.target.output_index(rule.prediction) for rule in given]
     simplified = drop_weak_conditions(coverage, ids, labels, alpha, test)
-
-    distinct: dict[tuple[frozenset[int], int], _ScoredRule] = {}
-    for index, (rule, kept) in enumerate(zip(given, simplified.kept_conditions(), strict=True)):
-        key = (frozenset(kept), labels[index])
-        rows = row_positions(coverage.matching(kept))
-        if key in distinct or not kept or not len(rows):
-            continue
-        dropped_earlier = tuple(result for result in rule.evidence.tests if not result.kept)
-        evidence = replace(rule.evidence, tests=dropped_earlier + simplified.tests(index))
-        shorter = Rule(coverage.conditions_of(kept), rule.prediction, evidence=evidence)
-        distinct[key] = _scored(coverage, shorter, rows)
+    distinct: dict[tuple[frozenset[int], int], _RuleLosses] = {}
+    for rule, label, tested in zip(given, labels, simplified, strict=True):
+        key = (frozenset(tested.kept), label)
+        rows = row_positions(coverage.matching(tested.kept))
+        if key not in distinct and tested.kept and len(rows):
+            dropped_earlier = [result for result in rule.evidence.tests if not result.kept]
+            evidence = replace(rule.evidence, tests=(*dropped_earlier, *tested.record()))
+            shorter = Rule(coverage.conditions_of(tested.kept), rule.prediction, evidence=evidence)
+            distinct[key] = _RuleLosses(shorter, rows, _losses(coverage, shorter, rows))
     return list(distinct.values())
 
 
-def _has_overlap(given: RuleSet, coverage: Coverage) -> bool:
-    """Whether any row matches two rules, which no row does of a tree's."""
-    ids = [coverage.ids(rule.conditions) for rule in given]
-    unmatched = coverage.all_rows
-    for matching in map(coverage.matching, ids):
-        if np.any(matching & ~unmatched):
-            return True
-        unmatched = unmatched & ~matching
-    return False
+def _shorten_in_order(
+    given: RuleSet,
+    ids: list[list[int]],
+    decided: list[np.ndarray],
+    coverage: Coverage,
+    alpha: float,
+    test: str,
+) -> list[_RuleLosses]:
+    """Drop the weak conditions of a list in which the first match decides.
 
-
-def _shortened_in_order(
-    given: RuleSet, coverage: Coverage, alpha: float, test: str
-) -> list[_ScoredRule]:
-    """As `_shortened_rules`, for rules of which the first that matches decides."""
-    target = given.target
-    ids = [coverage.ids(merge_conditions(rule.conditions, given.schema)) for rule in given]
-    n_rows = len(coverage.order)
-    is_taken = np.zeros(n_rows, bool)  # By a rule of the given list,
-    given_losses = np.zeros(n_rows)  # which loses this much on it.
-    for rule, rows in zip(given, decided_rows(coverage, ids), strict=False):
-        if len(rows):
-            is_taken[rows] = True
-            given_losses[rows] = _scored(coverage, rule, rows).losses
+    A rule stays whole if, once shorter, it would do worse on the rows it takes from later ones.
+    """
+    given_losses = np.full(len(coverage.order), np.nan)  # NaN for the rows of the default.
+    for rule, rows in zip(given, decided, strict=False):
+        given_losses[rows] = _losses(coverage, rule, rows)
 
     shortened = []
     reaching = coverage.all_rows
     for rule, whole in zip(given, ids, strict=True):
         if not whole or not np.any(coverage.matching(whole) & reaching):
             continue
-        label = target.code(rule.prediction) if target.classes else 0
-        simplified = drop_weak_conditions(coverage, [whole], [label], alpha, test, among=reaching)
-        kept: ConditionIds = simplified.kept_conditions()[0]
-        tests = [replace(each, rows="rows that reach the rule") for each in simplified.tests(0)]
-        wider = _scored(coverage, rule, row_positions(coverage.matching(kept) & reaching))
-        own_rows = row_positions(coverage.matching(whole))
-        is_gained = is_taken[wider.rows] & ~np.isin(wider.rows, own_rows)
-        if (wider.losses - given_losses[wider.rows])[is_gained].sum() > _TOLERANCE:
-            kept = whole
-            tests = final_tests(coverage, whole, label, alpha, test, reaching)
+        label = given.target.output_index(rule.prediction)
+        (tested,) = drop_weak_conditions(coverage, [whole], [label], alpha, test, among=reaching)
+        kept: ConditionIds = tested.kept
+        tests = tested.record("rows that reach the rule")
+        wider = row_positions(coverage.matching(kept) & reaching)
+        is_gained = ~np.isin(wider, row_positions(coverage.matching(whole)))
+        if (
+            np.nansum((_losses(coverage, rule, wider) - given_losses[wider])[is_gained])
+            > _TOLERANCE
+        ):
+            kept, tests = (
+                whole,
+                final_tests(coverage, whole, label, reaching, alpha=alpha, test=test),
+            )
         evidence = Evidence(node=rule.evidence.node, tests=tuple(tests))
-        shorter = as_given(Rule(coverage.conditions_of(kept), rule.prediction, evidence=evidence))
+        shorter = Rule(coverage.conditions_of(kept), rule.prediction, evidence=evidence)
         matching = coverage.matching(kept)
-        decided = row_positions(matching & reaching)
-        shortened.append(_scored(coverage, shorter, row_positions(matching), decided))
+        rows, own = row_positions(matching), row_positions(matching & reaching)
+        shortened.append(_RuleLosses(shorter, rows, _losses(coverage, shorter, rows, own)))
         reaching = reaching & ~matching
     return shortened
 
 
-def _scored(
+def _losses(
     coverage: Coverage, rule: Rule, rows: np.ndarray, decided: np.ndarray | None = None
-) -> _ScoredRule:
-    """A learnt number is the mean of the rows that it decides, by default all that it matches."""
-    target = coverage.training.target
-    weights = coverage.targets.weights[rows]
-    if target.classes:
-        is_wrong = coverage.targets.labels[rows] != target.code(rule.prediction)
-        losses = np.where(is_wrong, weights, 0.0)
-    elif target.written:
-        stated = (float(rule.prediction) - coverage.target_mean) / coverage.target_scale
-        losses = weights * (coverage.targets.values[rows] - stated) ** 2
+) -> np.ndarray:
+    """Return a rule's loss on each of these rows, with a number standardised.
+
+    A learnt number is taken to be the mean of the rows that the rule decides, by default these.
+    """
+    target = coverage.target
+    if coverage.is_numeric and not target.written:
+        predicted = coverage.stats(rows if decided is None else decided)[0]
     else:
-        own = rows if decided is None else decided
-        mean = np.average(coverage.targets.values[own], weights=coverage.targets.weights[own])
-        losses = weights * (coverage.targets.values[rows] - mean) ** 2
-    return _ScoredRule(rule, rows, losses, laplace_error=(losses.sum() + 1) / (weights.sum() + 2))
+        predicted = float(rule.prediction) if coverage.is_numeric else target.code(rule.prediction)
+    return coverage.weights[rows] * (
+        target.row_losses(coverage.y[rows], predicted) / coverage.scale**2
+    )
 
 
-def _without_unnecessary(
-    coverage: Coverage, ordered: list[_ScoredRule], default: Rule
+def _remove_unnecessary(
+    coverage: Coverage, ordered: list[_RuleLosses], default: Rule
 ) -> _PrunedList:
     """Remove the rules that save no loss. A learnt default follows the rows that are left."""
     n_rows = len(coverage.order)
-    default_losses = _scored(coverage, default, np.arange(n_rows)).losses
+    default_losses = _losses(coverage, default, np.arange(n_rows))
     while True:
         deciders = np.full(n_rows, len(ordered))
         for index in reversed(range(len(ordered))):
@@ -248,18 +262,19 @@ def _without_unnecessary(
         # Going up the list, `losses` is what each row would lose if it got past this rule.
         losses = default_losses.copy()
         kept = []
-        for index, scored in reversed(list(enumerate(ordered))):
-            saved = losses[scored.rows] - scored.losses
-            if saved[deciders[scored.rows] == index].sum() > _TOLERANCE:
-                losses[scored.rows] = scored.losses
-                kept.append(scored)
+        for index, each in reversed(list(enumerate(ordered))):
+            if (losses[each.rows] - each.losses)[deciders[each.rows] == index].sum() > _TOLERANCE:
+                losses[each.rows] = each.losses
+                kept.append(each)
         if len(kept) == len(ordered):
             break
         ordered = kept[::-1]
 
-    target = coverage.training.target
-    if (classes := target.classes) and not target.written:
-        counts = class_counts(coverage, np.flatnonzero(deciders == len(ordered)))
-        if counts.max() > counts[classes.index(default.prediction)] + _TOLERANCE:
-            return _without_unnecessary(coverage, ordered, Rule((), classes[counts.argmax()]))
-    return _PrunedList([scored.rule for scored in ordered], default, float(losses.sum()))
+    target = coverage.target
+    if not coverage.is_numeric and not target.written:
+        counts = coverage.stats(np.flatnonzero(deciders == len(ordered)))
+        if counts.max() > counts[target.code(default.prediction)] + _TOLERANCE:
+            return _remove_unnecessary(coverage, ordered, Rule((), target.classes[counts.argmax()]))
+    rules = [each.rule for each in ordered]
+    n_conditions = sum(len(rule.conditions) for rule in rules)
+    return _PrunedList(rules, default, (round(float(losses.sum()), 9), n_conditions))

@@ -1,1 +1,1 @@
-"""Learning a scorecard. `learner.py` gives the steps."""
+"""Learning a scorecard. `learner` gives the steps."""

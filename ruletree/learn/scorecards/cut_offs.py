@@ -1,106 +1,65 @@
-"""Cut-offs that find a given share of the positive class, or flag at most a share of the rows."""
+"""Learning a card with its cut-off: at a risk, within a cap on flags, or for a sensitivity."""
 
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from ruletree._base.intervals import Estimate
+from ruletree.columns.schema import Schema
 from ruletree.data.sampling import StratifiedSampler
 from ruletree.data.training import LabelledRows
-from ruletree.learn.rules.constraints import Found, cross_validated_sensitivity
+from ruletree.learn.scorecards.candidates import round_threshold, usable_columns
+from ruletree.learn.scorecards.fitting import RiskCurve, counted_scorecard, fit_curve, sum_by_total
 from ruletree.learn.scorecards.learner import CardSettings, ScoredRules, learn_rules
-from ruletree.learn.scorecards.single_cuts import Decision, best_single_cuts
-
-_N_FOLDS = 5
-_TOLERANCE = 1e-9
-_Rows = TypeVar("_Rows", float, np.ndarray)
-
-
-class FlagLimit(NamedTuple):
-    """`max_flagged`, of a population with this `prevalence`, or else of the training rows."""
-
-    share: float | None = None
-    prevalence: float | None = None
-
-
-class Screening(NamedTuple):
-    """The outcome of asking for a sensitivity."""
-
-    decision: Decision
-    sensitivity: Estimate
-    """Cross-validated."""
-    training_sensitivity: float
-    training_specificity: float
-    flagged_share: float
-    is_reached: bool
-
-    def in_words(self) -> list[str]:
-        """What can be had, for the warning about a target that is out of reach."""
-        if not self.decision.scored.rules:
-            return ["no rules and flags nobody, as no condition proved better than chance"]
-        phrases = [
-            f"a training sensitivity of {self.training_sensitivity:.1%}",
-            f"a training specificity of {self.training_specificity:.1%}",
-            f"{self.flagged_share:.1%} of rows flagged",
-        ]
-        if np.isnan(self.sensitivity.value):
-            return ["too few events to cross-validate", *phrases]
-        return [f"a cross-validated sensitivity of {self.sensitivity.value:.1%}", *phrases]
+from ruletree.learn.screening import (
+    MAX_SET_SIZE,
+    N_FOLDS,
+    TOLERANCE,
+    Found,
+    Screened,
+    best_cuts_by_column,
+    condition_of_cut,
+    cross_validated_sensitivity,
+    failed_target,
+    unbeaten,
+)
+from ruletree.model.core.condition import Condition
+from ruletree.model.sums.scorecard import Scorecard
 
 
-class Ladder:
-    """The decisions that a card offers on its training rows, from flagging nobody upwards."""
+class _Step(NamedTuple):
+    """Rules with a cut-off, and the training rows of each class that they flag."""
 
-    def __init__(
-        self, scored: ScoredRules, training: LabelledRows, positive: int, limit: FlagLimit
-    ) -> None:
-        order = training.order
-        totals, places = np.unique(scored.totals(training)[order], return_inverse=True)
-        is_event = training.y[order] == positive
-        found = np.cumsum(np.bincount(places, training.weights[order] * is_event)[::-1])
-        false_alarms = np.cumsum(np.bincount(places, training.weights[order] * ~is_event)[::-1])
-        self.n_events = float(found[-1])
-        self.n_others = float(false_alarms[-1])
-        self._limit = limit
-        nobody = Decision(scored, sum(max(points, 0) for points in scored.points) + 1, 0.0, 0.0)
-        self.steps = [nobody]
-        for at in np.flatnonzero(self.may_flag(found, false_alarms)):
-            self.steps.append(Decision(scored, int(totals[::-1][at]), found[at], false_alarms[at]))
+    scored: ScoredRules
+    cut_off: int
+    found: float
+    false_alarms: float
 
-    def flagged_share(self, found: _Rows, false_alarms: _Rows) -> _Rows:
-        prevalence = self._limit.prevalence or self.n_events / (self.n_events + self.n_others)
-        return prevalence * found / self.n_events + (1 - prevalence) * false_alarms / self.n_others
-
-    def may_flag(self, found: np.ndarray, false_alarms: np.ndarray) -> np.ndarray:
-        return self.flagged_share(found, false_alarms) <= (self._limit.share or 1) + _TOLERANCE
-
-    def challenge(self, cuts: list[Decision]) -> None:
-        """Let single cuts take the steps that they beat, and go on where the card gives out.
-
-        The `cuts` are in rising order of sensitivity. Flagging everyone is no longer a step.
-        """
-        steps = self.steps[:1]
-        for step in self.steps[1:]:
-            if self.flagged_share(step.found, step.false_alarms) < 1 - _TOLERANCE:
-                rival = next((cut for cut in cuts if cut.found >= step.found - _TOLERANCE), step)
-                steps.append(rival if rival.false_alarms < step.false_alarms - _TOLERANCE else step)
-        most = max(step.found for step in steps)
-        self.steps = steps + [cut for cut in cuts if cut.found > most + _TOLERANCE]
-
-    def first_finding(self, share: float) -> Decision:
-        """The most specific step with this training sensitivity, or else the most sensitive."""
-        needed = min(share * self.n_events, max(step.found for step in self.steps))
-        return next(step for step in self.steps if step.found >= needed - _TOLERANCE)
+    def found_among(self, events: LabelledRows) -> Found:
+        return events, self.scored.totals(events) >= self.cut_off
 
 
-def screen(
+def learn_scorecard(training: LabelledRows, settings: CardSettings, least_risk: float) -> Scorecard:
+    """Learn a card that flags totals with at least this risk, as far as `max_flagged` allows."""
+    scored = learn_rules(training, settings)
+    curve = fit_curve(scored, training, settings.positive, settings.prevalence)
+    lowest = sum(min(points, 0) for points in scored.points)
+    highest = sum(max(points, 0) for points in scored.points)
+    risks = expit(curve.intercept + curve.slope * np.arange(lowest, highest + 1))
+    cut_off = lowest + int(np.count_nonzero(risks < least_risk))
+    if settings.max_flagged is not None:
+        cut_off = max(cut_off, _Ladder(scored, training, settings).steps[-1].cut_off)
+    return _card(scored, cut_off, curve, training, settings)
+
+
+def scorecard_for_sensitivity(
     training: LabelledRows,
     settings: CardSettings,
     min_sensitivity: float,
-    limit: FlagLimit,
     random: np.random.Generator,
-) -> Screening:
-    """The most specific decision whose cross-validated sensitivity reaches the target.
+) -> Screened[Scorecard]:
+    """Learn the most specific card whose cross-validated sensitivity reaches the target.
 
     Each fold's card has its own scale of points, so what carries over is the sensitivity to ask
     for on the training rows. It starts at the target, and rises until the held-out rows reach it.
@@ -108,36 +67,129 @@ def screen(
     event_rows = training.order[training.y[training.order] == settings.positive]
     events = training.take(event_rows)
     folds = []
-    for shares in StratifiedSampler(training).folds(random, _N_FOLDS):
-        rest = training.part(1 - shares)
-        held_out = events.part(shares[event_rows])
+    for shares in StratifiedSampler(training).folds(random, N_FOLDS):
+        rest, held_out = training.part(1 - shares), events.part(shares[event_rows])
         if len(held_out) and len(np.unique(rest.y)) == 2:
-            folds.append((_screening_ladder(rest, settings, limit), held_out))
+            folds.append((_ladder_with_cuts(rest, settings), held_out))
 
-    def found_by(step: Decision, rows: LabelledRows) -> Found:
-        return Found(rows, step.scored.totals(rows) >= step.cut_off)
-
-    ladder = _screening_ladder(training, settings, limit)
+    ladder = _ladder_with_cuts(training, settings)
     ladders = [ladder, *(fold_ladder for fold_ladder, _ in folds)]
     levels = {step.found / each.n_events for each in ladders for step in each.steps}
+    failure = None
     for level in sorted({min_sensitivity, *(at for at in levels if at > min_sensitivity)}):
-        decision = ladder.first_finding(level)
-        by_fold = [found_by(each.first_finding(level), held_out) for each, held_out in folds]
-        sensitivity = cross_validated_sensitivity(by_fold, found_by(decision, events))
-        in_training = decision.found / ladder.n_events
-        is_reached = all(
-            at >= min_sensitivity - _TOLERANCE for at in (sensitivity.value, in_training)
-        )
-        if is_reached:
+        step = ladder.first_finding(level)
+        by_fold = [each.first_finding(level).found_among(held_out) for each, held_out in folds]
+        sensitivity = cross_validated_sensitivity(by_fold, step.found_among(events))
+        reached = sensitivity.value, step.found / ladder.n_events
+        if all(at >= min_sensitivity - TOLERANCE for at in reached):
             break
-    specificity = 1 - decision.false_alarms / ladder.n_others
-    flagged_share = ladder.flagged_share(decision.found, decision.false_alarms)
-    return Screening(decision, sensitivity, in_training, specificity, flagged_share, is_reached)
+    else:
+        label = training.target.classes[settings.positive]
+        figures = ladder.figures(step, sensitivity)
+        failure = failed_target(label, min_sensitivity, settings.max_flagged, figures)
+    curve = fit_curve(step.scored, training, settings.positive, settings.prevalence)
+    return Screened(
+        _card(step.scored, step.cut_off, curve, training, settings), sensitivity, failure
+    )
 
 
-def _screening_ladder(training: LabelledRows, settings: CardSettings, limit: FlagLimit) -> Ladder:
+def _card(
+    scored: ScoredRules,
+    cut_off: int,
+    curve: RiskCurve,
+    training: LabelledRows,
+    settings: CardSettings,
+) -> Scorecard:
+    label = training.target.classes[settings.positive]
+    fields = {"cut_off": cut_off, "prevalence": settings.prevalence, **curve._asdict()}
+    return counted_scorecard(training, *scored, pos_label=label, **fields)
+
+
+class _Ladder:
+    """The cut-offs that a card offers on its training rows, from flagging nobody upwards."""
+
+    def __init__(self, scored: ScoredRules, training: LabelledRows, settings: CardSettings) -> None:
+        is_event = training.y == settings.positive
+        by_class = training.weights * is_event, training.weights * ~is_event
+        totals, events, others = sum_by_total(scored.totals(training), training, *by_class)
+        found, false_alarms = np.cumsum(events[::-1]), np.cumsum(others[::-1])
+        self.n_events, self.n_others = float(found[-1]), float(false_alarms[-1])
+        self._settings = settings
+        self.steps = [_Step(scored, sum(max(points, 0) for points in scored.points) + 1, 0.0, 0.0)]
+        for at in np.flatnonzero(self.may_flag(found, false_alarms)):
+            self.steps.append(_Step(scored, int(totals[::-1][at]), found[at], false_alarms[at]))
+
+    def flagged_share(self, found: Any, false_alarms: Any) -> Any:
+        prevalence = self._settings.prevalence or self.n_events / (self.n_events + self.n_others)
+        return prevalence * found / self.n_events + (1 - prevalence) * false_alarms / self.n_others
+
+    def may_flag(self, found: np.ndarray, false_alarms: np.ndarray) -> np.ndarray:
+        return (
+            self.flagged_share(found, false_alarms) <= (self._settings.max_flagged or 1) + TOLERANCE
+        )
+
+    def challenge(self, cuts: list[_Step]) -> None:
+        """Let single cuts take the steps that they beat, and go on where the card gives out.
+
+        The `cuts` are in rising order of sensitivity. Flagging everyone is no longer a step.
+        """
+        steps = self.steps[:1]
+        for step in self.steps[1:]:
+            if self.flagged_share(step.found, step.false_alarms) < 1 - TOLERANCE:
+                rival = next((cut for cut in cuts if cut.found >= step.found - TOLERANCE), step)
+                steps.append(rival if rival.false_alarms < step.false_alarms - TOLERANCE else step)
+        most = max(step.found for step in steps)
+        self.steps = steps + [cut for cut in cuts if cut.found > most + TOLERANCE]
+
+    def first_finding(self, share: float) -> _Step:
+        """Return the most specific step that finds this share, or else the most sensitive."""
+        needed = min(share * self.n_events, max(step.found for step in self.steps))
+        return next(step for step in self.steps if step.found >= needed - TOLERANCE)
+
+    def figures(self, step: _Step, sensitivity: Estimate) -> list[str]:
+        """Word what a step achieves, for the warning about a target that it misses."""
+        if not step.scored.rules:
+            return ["no rules and flags nobody, as no condition proved better than chance"]
+        held_out = f"a cross-validated sensitivity of {sensitivity.value:.1%}"
+        return [
+            "too few events to cross-validate" if np.isnan(sensitivity.value) else held_out,
+            f"a training sensitivity of {step.found / self.n_events:.1%}",
+            f"a training specificity of {1 - step.false_alarms / self.n_others:.1%}",
+            f"{self.flagged_share(step.found, step.false_alarms):.1%} of rows flagged",
+        ]
+
+
+def _ladder_with_cuts(training: LabelledRows, settings: CardSettings) -> _Ladder:
+    """Learn a card's ladder, in which the best single conditions take the steps that they beat."""
     scored = learn_rules(training, settings)
-    ladder = Ladder(scored, training, settings.positive, limit)
+    ladder = _Ladder(scored, training, settings)
+
+    def is_allowed(found: np.ndarray, false_alarms: np.ndarray) -> np.ndarray:
+        flagged = found + false_alarms
+        smaller_side = np.minimum(flagged, ladder.n_events + ladder.n_others - flagged)
+        return (smaller_side >= settings.min_support) & ladder.may_flag(found, false_alarms)
+
     # Without any signal, the best single cut is only the luckiest.
-    ladder.challenge(best_single_cuts(training, settings, ladder.may_flag) if scored.rules else [])
+    columns = usable_columns(training, settings.min_support) if scored.rules else []
+    by_column = best_cuts_by_column(
+        training, settings.positive, columns, settings.signs, is_allowed, for_card=True
+    )
+    ladder.challenge([_step_of(cut, training.schema) for cut in unbeaten(by_column)])
     return ladder
+
+
+def _step_of(cut: np.void, schema: Schema) -> _Step:
+    """Make a card of one cut. With -1 point it flags the rows that fail, the missing among them."""
+    column = schema.columns[cut["column"]]
+    flags_inside = bool(cut["flags_inside"])
+    flags_passing = flags_inside if column.is_categorical else not cut["flags_missing"]
+    if np.isnan(cut["values"][0]):  # It only tells missing values from known ones.
+        condition, flags_passing = Condition(column.name, "is missing"), not flags_inside
+        if flags_inside and column.is_categorical and len(column.categories) <= MAX_SET_SIZE:
+            condition, flags_passing = Condition(column.name, "in", column.categories), True
+    else:
+        condition = condition_of_cut(
+            cut, column, round_threshold, inside=flags_inside == flags_passing
+        )
+    scored = ScoredRules(((condition,),), (1 if flags_passing else -1,))
+    return _Step(scored, int(flags_passing), cut["found"], cut["false_alarms"])

@@ -11,38 +11,41 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, logit, ndtri
 
-from ruletree.learn.scorecards.bins import BinnedColumn, log_likelihood, signed_root
-from ruletree.learn.scorecards.design import Design, Term
+from ruletree.learn.scorecards.candidates import (
+    BinnedColumn,
+    BinnedTable,
+    SignedRule,
+    log_likelihood,
+    signed_root,
+)
 
 # Prior variances, in log odds.
 _SLOPE_VARIANCE = 0.12
 _WALK_VARIANCE = 0.1  # For each unit of normal score.
 _CATEGORY_VARIANCE = 0.15
-_TERM_VARIANCE = 1.0
+_RULE_VARIANCE = 1.0
 _STEP_VARIANCE = 4.0
 _JUMP_Z = 6.0  # A missing value that says this much is not shrunk as a category is.
 _FEW_CATEGORIES = 6  # More categories than this share their variance.
 _MAX_ITERATIONS = 150
 
 
-def teacher_log_odds(design: Design, shown: Sequence[Term]) -> np.ndarray:
-    """For each row. `shown` are rules that the labels show, beyond the columns' curves."""
-    basis = sparse.csr_array(sparse.block_diag([_basis(binned) for binned in design.columns]))
-    extra = np.sqrt(_TERM_VARIANCE) * design.indicators(shown)
-    return fitted_log_odds(design, basis, extra)
+def teacher_log_odds(table: BinnedTable, shown: Sequence[SignedRule]) -> np.ndarray:
+    """Fit each row's log odds. `shown` are rules that the labels show beyond the curves."""
+    basis = sparse.csr_array(sparse.block_diag([_basis(binned) for binned in table.columns]))
+    extra = np.sqrt(_RULE_VARIANCE) * table.indicators(shown)
+    return fitted_log_odds(table, basis, extra)
 
 
-def fitted_log_odds(design: Design, basis: sparse.csr_array, extra: sparse.csr_array) -> np.ndarray:
-    """Each row's log odds, in a logistic regression whose coefficients are standard normal.
+def fitted_log_odds(
+    table: BinnedTable, basis: sparse.csr_array, extra: sparse.csr_array
+) -> np.ndarray:
+    """Fit each row's log odds by a logistic regression whose coefficients are standard normal.
 
     Its features are the columns of `basis`, with a value for each bin, and the rows of `extra`.
     """
-    y = design.y
-    weights = design.weights
-    in_bin = design.in_bin
-    bin_rows = in_bin.T
-    basis_rows = basis.T
-    extra_columns = extra.T
+    y, weights, in_bin = table.y, table.weights, table.in_bin
+    bin_rows, basis_rows, extra_columns = in_bin.T, basis.T, extra.T
     n_basis = basis.shape[1]
     rate = np.clip(np.average(y, weights=weights), 1e-9, 1 - 1e-9)
     # The optimiser needs far fewer steps if the loss curves alike along every coefficient.
@@ -71,7 +74,7 @@ def fitted_log_odds(design: Design, basis: sparse.csr_array, extra: sparse.csr_a
 
 
 def _basis(binned: BinnedColumn) -> sparse.csr_array:
-    """A column's bins by its features, each of which is scaled by its prior's deviation."""
+    """Make the matrix of a column's bins by its features, each scaled by its prior's deviation."""
     weights = binned.weights[:-1]
     n_known = len(weights)
     if len(binned.categories) > 2:
@@ -85,21 +88,18 @@ def _basis(binned: BinnedColumn) -> sparse.csr_array:
         if (cut := _only_step(binned)) is not None:
             known = np.column_stack([known / 10, np.sqrt(_STEP_VARIANCE) * is_above[:, cut]])
         known -= np.average(known, axis=0, weights=weights + 1e-9)
-    (z,) = signed_root(
-        binned.weights[-1:], binned.events[-1:], binned.weights.sum(), binned.events.sum()
-    )
-    of_missing = _STEP_VARIANCE if abs(z) > _JUMP_Z else _CATEGORY_VARIANCE
+    of_missing = _STEP_VARIANCE if abs(binned.missing_z) > _JUMP_Z else _CATEGORY_VARIANCE
     return sparse.csr_array(sparse.block_diag([sparse.coo_array(known), [[np.sqrt(of_missing)]]]))
 
 
 def _only_step(binned: BinnedColumn) -> int | None:
-    """The cut at which the risk clearly jumps, if it is level on both sides. A curve would blur it.
+    """Find the cut at which the risk clearly jumps, if it is level on both sides.
 
+    A curve would blur such a step.
     One cut explains about two thirds of a steady rise. So it is a step if chance accounts for all
     that the cut leaves, and the cut is so strong that a steady rise would have left more.
     """
-    weights = binned.weights[:-1]
-    events = binned.events[:-1]
+    weights, events = binned.weights[:-1], binned.events[:-1]
     if len(weights) < 2 or not weights.any():
         return None
     z = signed_root(np.cumsum(weights)[:-1], np.cumsum(events)[:-1], weights.sum(), events.sum())

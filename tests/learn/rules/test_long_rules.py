@@ -8,7 +8,7 @@ from statsmodels.stats.proportion import proportion_confint
 from support import mixed_table, probes
 
 import ruletree as rt
-from ruletree.learn.rules.sequential.covering import _precision_bounds
+from ruletree.learn.rules.covering import _precision_bounds
 
 
 @pytest.fixture(autouse=True)

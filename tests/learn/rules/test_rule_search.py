@@ -7,7 +7,7 @@ from scipy import stats
 from support import loans, mixed_table
 
 import ruletree as rt
-from ruletree.learn.rules.coverage import Coverage
+from ruletree.learn.coverage import Coverage
 
 
 @pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")

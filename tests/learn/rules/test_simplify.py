@@ -5,7 +5,7 @@ from scipy import stats
 from support import mixed_table
 
 import ruletree as rt
-from ruletree.learn.rules.independence import TESTS, two_by_two, welch
+from ruletree.learn.condition_tests import TESTS, two_by_two, welch
 
 
 def scipy_result(table, test):

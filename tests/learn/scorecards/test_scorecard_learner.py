@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import ruletree as rt
 from ruletree.data.training import learn_training
-from ruletree.learn.scorecards.bins import round_threshold
+from ruletree.learn.scorecards.candidates import round_threshold
 from ruletree.learn.scorecards.fitting import imitating_scorecard
 
 GRADES = pd.CategoricalDtype(list("ABCDE"), ordered=True)

@@ -1,24 +1,34 @@
-"""A long list from a large table: take the most precise rule, set its rows aside, and go on."""
+"""A long list from a large table, by sequential covering.
+
+The most precise rule is taken, its rows are set aside, and so on. This takes the place of the
+search where the price is too low for a sample of the table to tell rules apart.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
 from ruletree._base.compiled import compiled
 from ruletree._base.threads import thread_map
+from ruletree.data.sampling import sample_at_most
 from ruletree.data.training import LabelledRows
+from ruletree.learn.condition_tests import drop_weak_conditions
+from ruletree.learn.coverage import ConditionIds, Coverage, RowTargets, add_row, row_positions
 from ruletree.learn.rules.candidates import allowed_ids, grow_trees, path_ids
-from ruletree.learn.rules.condition_tests import drop_weak_conditions
-from ruletree.learn.rules.coverage import Coverage, RowTargets, add_row, row_positions
-from ruletree.learn.rules.finishing import SelectedRule
-from ruletree.learn.rules.list_constraints import ListConstraints
-from ruletree.learn.rules.settings import SearchSettings
+from ruletree.learn.rules.finishing import SelectedRule, best_classes, build_rule_set
+from ruletree.learn.rules.settings import (
+    RULE_OVERHEAD,
+    ListConstraints,
+    SearchSettings,
+    falling_prices,
+)
+from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.trees.routing import NONE
 from ruletree.model.trees.tree import Tree
 
+_MAX_ROWS = 400_000
 _MAX_ROWS_PER_TREE = 20_000
 _N_NODES_TRIED = 16
 _MAX_SHARE_PER_ROUND = 0.3  # Once this share of the rows is covered, new trees are grown.
@@ -26,10 +36,69 @@ _MIN_SHARE_PER_ROUND = 0.03  # A round that covers less is the last.
 _Z = 4.0  # So high because the best of many thousand nodes is taken.
 
 
-def cover(
+class SequentialLearner:
+    """One covering of the rows, from which the rules that do not pay their price are removed."""
+
+    def __init__(
+        self,
+        training: LabelledRows,
+        settings: SearchSettings,
+        random: np.random.Generator,
+        n_threads: int,
+    ) -> None:
+        self._settings = settings
+        self._price = float(settings.condition_price)
+        sample = sample_at_most(training, _MAX_ROWS, random)
+        self._selected = _cover(sample, settings, random, n_threads)
+        self._coverage = Coverage(training)
+        self._rules = [self._coverage.ids(rule.conditions) for rule in self._selected]
+
+    def rules(self, class_weights: np.ndarray | None = None) -> RuleSet:
+        """Learn the list at the price that was asked for."""
+        if class_weights is None:
+            class_weights = self._coverage.training.class_weights
+        return self._prune(self._price, class_weights)
+
+    def path(self) -> Iterator[tuple[RuleSet, bool]]:
+        """Yield the list at each price, down to the one that `rules` gives, which is marked."""
+        training = self._coverage.training
+        for price in falling_prices(training.weights.sum(), self._price):
+            yield self._prune(price, training.class_weights), price == self._price
+
+    def _prune(self, price: float, class_weights: np.ndarray) -> RuleSet:
+        """From last to first, remove each rule that saves fewer errors than its price."""
+        coverage = self._coverage
+        costs = coverage.weights * class_weights[coverage.y]
+        costs *= coverage.weights.sum() / costs.sum()  # Prices count errors of average cost.
+        decided = coverage.rows_by_rule(self._rules)
+        constraints = self._settings.constraints
+        default_class = constraints.default_class(coverage.training)
+        codes = best_classes(self._selected, default_class, decided, coverage, class_weights)
+        # The class that each row would get from the rules that were kept below this one.
+        fallback = np.full(len(costs), codes[-1])
+        kept = []
+        for index, rule in reversed(list(enumerate(self._rules))):
+            rows = decided[index]
+            right_with = coverage.y[rows] == codes[index]
+            right_without = coverage.y[rows] == fallback[rows]
+            saved = costs[rows] @ np.subtract(right_with, right_without, dtype=float)
+            if saved > price * (len(rule) + RULE_OVERHEAD):
+                kept.append(self._selected[index])
+                fallback[row_positions(coverage.matching(rule))] = codes[index]
+        return build_rule_set(
+            kept[::-1],
+            coverage,
+            class_weights,
+            self._settings,
+            default_class=default_class,
+            min_support=constraints.min_support,
+        )
+
+
+def _cover(
     training: LabelledRows, settings: SearchSettings, random: np.random.Generator, n_threads: int
 ) -> list[SelectedRule]:
-    """Rules in order. Each round takes some from trees grown on the rows that no rule has yet."""
+    """Select rules in rounds, each from trees grown on the rows that no rule has yet."""
     selected: list[SelectedRule] = []
     # The best of all columns is tested, and so many rows would let chance pass at plain `alpha`.
     settings = replace(
@@ -49,10 +118,9 @@ def cover(
             max_rows=_MAX_ROWS_PER_TREE,
         )
         current = _Round(Coverage(training), trees, columns_with_missing, n_threads)
-        while current.covered_share < _MAX_SHARE_PER_ROUND:
-            rule = current.take_best_rule(settings)
-            if rule is None:
-                break
+        while current.covered_share < _MAX_SHARE_PER_ROUND and (
+            rule := current.take_best(settings)
+        ):
             selected.append(rule)
         if not _MIN_SHARE_PER_ROUND < current.covered_share < 1 - 1e-9:
             return selected
@@ -62,7 +130,7 @@ def cover(
 def _precision_bounds(
     tallies: np.ndarray, class_weights: np.ndarray, codes: np.ndarray | int | None = None
 ) -> np.ndarray:
-    """Wilson's lower bound on the share of a class in each tally, by default the weightiest.
+    """Return Wilson's lower bound on a class's share of each tally, by default the weightiest.
 
     Class weights change that share, but add no rows: the sample size is Kish's effective one, which
     is never more than the real rows.
@@ -101,12 +169,6 @@ def _tally_paths(
             node = parents[node]
 
 
-class _NodePath(NamedTuple):
-    node: int
-    conditions: tuple[int, ...]
-    label: int
-
-
 class _Round:
     """Some trees, and at each of their nodes the tally of the rows that are not yet covered.
 
@@ -135,49 +197,45 @@ class _Round:
         self._class_weights = training.class_weights * self._total_weight / training.costs.sum()
 
     @property
-    def covered_share(self) -> float:
-        at_root = self._tallies[0]
-        return 1 - at_root @ self._class_weights / self._total_weight
+    def _covered_share(self) -> float:
+        return 1 - self._tallies[0] @ self._class_weights / self._total_weight
 
     def uncovered_rows(self) -> LabelledRows:
         coverage = self._coverage
         return coverage.training.take(coverage.order[row_positions(self._uncovered)])
 
-    def take_best_rule(self, settings: SearchSettings) -> SelectedRule | None:
+    def take_best(self, settings: SearchSettings) -> SelectedRule | None:
         """Simplify the paths to the most precise nodes, and cover the rows of the best.
 
-        None if no node is more precise than the root.
+        Returns None if no node is more precise than the root.
         """
         coverage = self._coverage
         constraints = settings.constraints
         tried = list(islice(self._best_paths(constraints), _N_NODES_TRIED))
         if not tried:
             return None
-        labels = [path.label for path in tried]
+        nodes, paths, labels = zip(*tried, strict=True)
         simplified = drop_weak_conditions(
             coverage,
-            [path.conditions for path in tried],
+            paths,
             labels,
             settings.alpha,
             settings.test,
             among=self._uncovered,
             max_length=settings.max_rule_length,
         )
-        rules = simplified.kept_conditions()
-        covered = [coverage.matching(rule) & self._uncovered for rule in rules]
+        covered = [coverage.matching(tested.kept) & self._uncovered for tested in simplified]
         tallies = np.array([coverage.tally(rows) for rows in covered])
         codes = np.array(labels) if constraints.signs else constraints.rules_for
         best = int(_precision_bounds(tallies, self._class_weights, codes).argmax())
         self._uncovered = self._uncovered & ~covered[best]
         self._add_to_tallies(covered[best], self._negated_targets)
-        conditions = coverage.conditions_of(rules[best])
+        conditions = coverage.conditions_of(simplified[best].kept)
         code = constraints.class_of(conditions)
-        return SelectedRule(
-            conditions, tried[best].node, simplified.tests(best), "sampled rows", code
-        )
+        return SelectedRule(conditions, code, nodes[best], simplified[best].record("sampled rows"))
 
-    def _best_paths(self, constraints: ListConstraints) -> Iterator[_NodePath]:
-        """What is allowed of the paths to the nodes that beat the root, most precise first."""
+    def _best_paths(self, constraints: ListConstraints) -> Iterator[tuple[int, ConditionIds, int]]:
+        """Yield the nodes that beat the root, most precise first, with their paths and classes."""
         bounds = _precision_bounds(self._tallies, self._class_weights, constraints.rules_for)
         better = np.flatnonzero(bounds > bounds[0] + 1e-9)
         if constraints.min_support:
@@ -189,7 +247,7 @@ class _Round:
             if label is None:
                 label = int(np.argmax(self._tallies[index] * self._class_weights))
             if path := allowed_ids(self._path(tree, node), label, self._coverage, constraints):
-                yield _NodePath(node, path, label)
+                yield node, path, label
 
     def _add_to_tallies(self, bitset: np.ndarray, targets: RowTargets) -> None:
         rows = row_positions(bitset)
@@ -197,7 +255,7 @@ class _Round:
             _tally_paths(self._tallies[start:], tree.parents, leaves, rows, targets)
 
     def _path(self, tree_index: int, node: int) -> tuple[int, ...]:
-        """The condition ids down to a node. Few are tried, so a tree is walked only as needed."""
+        """Return the condition ids down to a node. Few are tried, so no tree is walked in full."""
         if (tree_index, node) not in self._paths:
             tree = self._trees[tree_index]
             visits = self._visits[tree_index]

@@ -1,1 +1,0 @@
-"""Choosing a short list from candidate rules, by local search. Start at `learner.py`."""

@@ -1,1 +1,0 @@
-"""Growing a long list on a large table, by sequential covering."""
