@@ -127,7 +127,7 @@ class Adapter(ABC):
         return None if probabilities is None else probabilities[:, code]
 
     def with_categories_of(self, X: Table) -> Self:
-        """Return an adapter that can pass on this table's categories too. No code changes."""
+        """Return an adapter that can pass on this table's categories too, under new codes."""
         return self
 
     def with_orders_covering(self, X: Table) -> Self:

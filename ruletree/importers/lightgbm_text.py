@@ -173,6 +173,7 @@ class _TrainingRange(NamedTuple):
         return _TrainingRange(tuple(code for code in map(int, text.split(":")) if code >= 0))
 
     def could_be_codes(self, n_categories: int) -> bool:
+        """Tell whether the training values could be the codes of this many categories."""
         values = self.codes or self.ends or ()
         return all(0 <= value < n_categories and value % 1 == 0 for value in values)
 

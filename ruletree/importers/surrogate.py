@@ -151,10 +151,12 @@ class _Teacher:
     cut_off: CutOff | None
 
     def decide(self, answers: Answers) -> np.ndarray:
+        """Return the encoded decisions that follow from the model's answers."""
         cut_off = self.cut_off
         return answers.predictions if cut_off is None else cut_off.decide(answers.probabilities)
 
     def decide_encoded(self, values: np.ndarray) -> np.ndarray:
+        """Return the encoded decision for each made-up row."""
         if self.cut_off is None:
             return self.adapter.predict_encoded(values)
         return self.cut_off.decide(self.adapter.probabilities_encoded(values))

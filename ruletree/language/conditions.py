@@ -178,6 +178,7 @@ class _ComparisonReader:
         return self._vocabulary.columns[self._name]
 
     def read(self) -> list[list[Condition]]:
+        """Read an operator and its values."""
         cursor = self._cursor
         if sign := cursor.take(SIGNS):
             return self._bound(_plain_sign(sign[0]))
@@ -192,6 +193,7 @@ class _ComparisonReader:
         raise cursor.expected("a comparison, such as > 40 or is yes")
 
     def after_is(self) -> list[list[Condition]]:
+        """Read what follows "is", such as "not one of a, b" or "B or above"."""
         cursor = self._cursor
         is_trusted_number = self._vocabulary.trusts_text and self._column.kind is ColumnKind.NUMBER
         if is_trusted_number and not cursor.sees(rf"(?:missing(?! or)|known)(?={VALUE_END})"):
@@ -216,6 +218,7 @@ class _ComparisonReader:
         return self._listed()
 
     def takes_or_missing(self) -> bool:
+        """Read "or missing" if it comes next, and tell whether it did."""
         return self._cursor.take(rf"(?:,|,?\s*or{WORD_END})\s*{_MISSING}") is not None
 
     def bound_value(self, ending: str = VALUE_END) -> Label:

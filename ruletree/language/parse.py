@@ -341,13 +341,13 @@ def _counted_list(model: RuleSet, parsed: ParsedText) -> RuleSet | None:
     counts = parsed.printed.class_counts  # A note has them where a rule's own line is not enough.
     if len(counts) != len(summaries):
         counts = [summary.counts for summary in summaries]
-    if set(map(len, counts)) != {len(model.target.classes)}:
+    if set(map(len, counts)) != {len(model.target.classes)} or not np.isfinite(counts).all():
         return None
     totals = np.sum(counts, axis=0)
     rules = []
     for rule, summary, own in zip(model.with_default, summaries, counts, strict=True):
         summary = replace(summary, counts=own)
-        if 0 < totals.sum() < np.inf:
+        if totals.sum() > 0:
             probabilities = tuple(model.target.shrunk_output(np.array(own), totals))
             summary = replace(summary, weight=sum(own), probabilities=probabilities)
         rules.append(replace(rule, evidence=Evidence(**vars(summary))))

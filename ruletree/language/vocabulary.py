@@ -175,6 +175,7 @@ class Vocabulary:
         self._coded.add(name)
 
     def labels(self, name: str) -> Labels:
+        """Return the reader of one column's categories."""
         if name not in self._labels:
             self._labels[name] = Labels(self.columns[name], as_printed=self.trusts_text)
         return self._labels[name]
