@@ -9,11 +9,11 @@
 Every row gets the same total from the lines as from the rules.
 """
 
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from itertools import groupby, pairwise
 from math import inf, nan, prod, sqrt
-from operator import index
 from typing import NamedTuple
 
 import numpy as np
@@ -199,7 +199,7 @@ class TotalCounts:
     def __post_init__(self) -> None:
         try:
             vars(self).update(  # As Python's own types, which can be saved.
-                totals=tuple(map(index, self.totals)),
+                totals=tuple(map(operator.index, self.totals)),
                 rows=tuple(map(float, self.rows)),
                 events=tuple(map(float, self.events)),
                 design_effects=tuple(map(float, self.design_effects)),
