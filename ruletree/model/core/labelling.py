@@ -51,39 +51,26 @@ def with_labels(
         [1]
     """
     predictor = predictor_of(model)
-    schema = predictor.schema
-    target = predictor.target
+    schema, target = predictor.schema, predictor.target
     # This refuses an unknown column, and two columns with one label.
     predictor.reader_labels.overridden(labels, units, schema.positions, target.name)
     with_categories = [column.name for column in schema.columns if column.has_categories]
     check_names("value_labels", value_labels, "column of categories", with_categories)
 
-    def described(name: str, own: Description, pairs: tuple[tuple[str, str], ...]) -> Description:
-        label = str((labels or {}).get(name, own.label))
-        return own.replaced(
-            label=label, unit=str((units or {}).get(name, own.unit)), value_labels=pairs
-        )
+    def described(owner: Any, pairs: tuple[tuple[str, str], ...]) -> Any:
+        own = owner.description
+        label = str((labels or {}).get(owner.name, own.label))
+        unit = str((units or {}).get(owner.name, own.unit))
+        return replace(owner, description=own.replaced(label=label, unit=unit, value_labels=pairs))
 
     columns = []
     for column in schema.columns:
         given = None if column.is_dropped else (value_labels or {}).get(column.name)
         pairs = _pairs("value_labels", given, "category", column.categories, column.description)
-        columns.append(
-            replace(column, description=described(column.name, column.description, pairs))
-        )
+        columns.append(described(column, pairs))
     pairs = _pairs("class_names", class_names, "class", target.classes, target.description)
-    copy = predictor.with_parts(
-        replace(schema, columns=tuple(columns)),
-        replace(target, description=described(target.name, target.description, pairs)),
-    )
+    copy = predictor.with_parts(replace(schema, columns=tuple(columns)), described(target, pairs))
     return cast(Model, with_predictor(model, copy))
-
-
-def labelled(model: Model, labels: Any, units: Any, class_names: Any, value_labels: Any) -> Model:
-    """Call `with_labels` with its options in order."""
-    return with_labels(
-        model, labels=labels, units=units, class_names=class_names, value_labels=value_labels
-    )
 
 
 def _pairs(

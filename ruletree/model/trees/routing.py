@@ -56,16 +56,6 @@ def _without_tests(records: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def make_leaf(node: np.void) -> None:
-    node["threshold"] = 0.0
-    node["column"] = NONE
-    node["first_child"] = 0
-    node["n_children"] = 0
-    node["missing_branch"] = NONE
-    node["route_start"] = NONE
-
-
-@inlined
 def branch_taken(node: np.void, routes: np.ndarray, value: float) -> int:
     """Return the branch that a value takes, or NONE if it is shared among them."""
     if np.isnan(value):
