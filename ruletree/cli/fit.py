@@ -341,9 +341,8 @@ def _count_rules(path: Path, tables: "FitTables", task: str) -> "Form":
         X, y = pd.concat([X, tables.X_test]), pd.concat([y, tables.y_test])
         X.attrs = y.attrs = tables.X.attrs  # These hold the columns' descriptions.
     schema = learn_schema(X, tables.categorical)
-    predicts_numbers = None if task == "auto" else tables.predicts_numbers
     try:
-        model, draft = read_model(text, X, schema, y, predicts_numbers=predicts_numbers)
+        model, draft = read_model(text, X, schema, y, None if task == "auto" else tables.kind)
     except RuletreeError as error:
         raise RuletreeError(f"{path}: {error}") from None
     return counted(model, draft, tables.X, tables.y)
