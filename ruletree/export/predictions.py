@@ -78,6 +78,7 @@ class _BlockWarnings:
         self._invalid: dict[str, tuple[str, int]] = {}  # The first such value, and their number.
 
     def add(self, rows: Rows, lines: np.ndarray) -> None:
+        """Count the values of one block. `lines` has the line of the file for each row."""
         model = self._model
         self._missing += MissingCounts.of(rows, model.used_columns, model.is_not_columns)
         for position, by_row in rows.unknown.items():

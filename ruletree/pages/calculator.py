@@ -112,6 +112,7 @@ class _Writer:
         self.risk_names = {code: f"{name} of {phrase}" for code, phrase in enumerate(phrases)}
 
     def regions(self, conditions: Iterable[Condition]) -> Json:
+        """Write the region of each condition, as `isIn` of the script reads it."""
         return [self._region(own, self._model.schema[own.column]) for own in conditions]
 
     def _region(self, condition: Condition, column: Column) -> Json:

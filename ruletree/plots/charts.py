@@ -98,6 +98,7 @@ class _Axis:
         return (scaled(np.asarray(values, float)) - low) / (high - low)
 
     def ticks(self) -> np.ndarray:
+        """Choose a few round values: powers of ten, or steps of 1, 2 or 5 times such a power."""
         if self.scale == "log":
             exponents = np.arange(np.ceil(np.log10(self.low)), np.log10(self.high) + 1e-9)
             if len(exponents) > 1:

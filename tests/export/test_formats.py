@@ -14,10 +14,10 @@ from ruletree.export.formats import FORMATS, export_model
 MODEL = FIXTURES / "format-1/bare-rules.json"
 
 NEW_FILE = """
-from ruletree.model.core.predictor import readable_of
+from ruletree.model.core.predictor import predictor_of
 
 def to_columns(model):
-    return "\\n".join(column.name for column in readable_of(model).needed_columns)
+    return "\\n".join(column.name for column in predictor_of(model).needed_columns)
 """
 NEW_LINE = """FORMATS["used-columns"] = Format("columns_format:to_columns", (".columns",))"""
 

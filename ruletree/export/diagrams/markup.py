@@ -113,12 +113,15 @@ class Emphasis(Enum):
 
     @staticmethod
     def of(is_on_path: bool | None) -> "Emphasis":
+        """Return the emphasis on or off the path, or the plain one for None."""
         return {None: Emphasis.PLAIN, True: Emphasis.ON_PATH, False: Emphasis.OFF_PATH}[is_on_path]
 
     def marked(self, markup: str) -> str:
+        """Make the markup bold if it is on the path."""
         return f"<B>{markup}</B>" if self is Emphasis.ON_PATH else markup
 
     def faded(self, fill: str) -> str:
+        """Lighten a background if it is off the path."""
         return tint(fill, 0.25) if self is Emphasis.OFF_PATH else fill
 
 

@@ -66,6 +66,7 @@ class DrawnNode:
 
     @property
     def figures(self) -> Sequence[str]:
+        """The figures in words. A node with branches also has what a leaf would predict."""
         return self.summary.figures if self.is_leaf else self.summary.inner_figures
 
 

@@ -39,7 +39,7 @@ class NormalForm:
 
     @cached_property
     def by_rule(self) -> dict[Label, list[Implicant]]:
-        """For each prediction, one implicant for each rule that makes it."""
+        """The implicants of each prediction, with one for each rule that makes it."""
         rules, are_disjoint = self.rules.listed_rules, self._model.has_disjoint_rules
         boxes = [narrowed({}, self.rules.schema, *rule.conditions) for rule in rules]
         box_index = _BoxIndex(boxes)
@@ -60,7 +60,7 @@ class NormalForm:
 
     @cached_property
     def simplified(self) -> dict[Label, list[Implicant]]:
-        """For each prediction the rows of `by_rule`, in fewer and shorter implicants."""
+        """The implicants of each prediction, merged and shortened without changing their rows."""
         domains = {  # For each column, the region that holds all its values.
             own.name: Region(categories=frozenset(own.codes) if own.has_categories else None)
             for own in self.rules.schema.columns

@@ -19,7 +19,7 @@ from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.ensemble_schema import EnsembleSchema
 
-_MAX_FLOAT32 = float(np.finfo(np.float32).max)
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 class ConditionWriter:
@@ -122,11 +122,7 @@ class ConditionWriter:
         """
         if column.is_date:
             return self.dialect.date_literal(float(value))
-        if (
-            not isinstance(value, float)
-            or self._schema.widens_float32
-            or abs(value) >= _MAX_FLOAT32
-        ):
+        if self._schema.widens_float32 or not isinstance(value, float) or abs(value) >= _LARGEST:
             return self.dialect.literal(value)
         # No other float32 can be on one side of the number and print as on the other.
         nearest = np.array([value], np.float32)
@@ -144,14 +140,10 @@ class ConditionWriter:
 
 def _possible_dummies(model: Predictor) -> set[str]:
     """Find the columns that an imported model reads as numbers, and that may hold Booleans."""
-    schema = model.schema
+    is_imported = model.schema.widens_float32 and model.schema.missing_in_training is None
     if isinstance(model, Ensemble):
         cuts = [(name, cut) for name, own in model.thresholds.items() for cut in own]
-    elif (
-        isinstance(model, DecidedByOneRule)
-        and schema.widens_float32
-        and schema.missing_in_training is None
-    ):
+    elif isinstance(model, DecidedByOneRule) and is_imported:
         cuts = [(bound.column, bound.threshold) for bound in model.conditions if bound.is_bound]
     else:
         return set()

@@ -53,6 +53,7 @@ class Dialect:
     _look_up_in_list = ""
 
     def identifier(self, name: str) -> str:
+        """Quote a column's or a table's name, or refuse one that the engine cannot read."""
         if not self._allows_name(name):
             raise RuletreeError(f"{self.name} cannot refer to the name {name!r}. Rename it.")
         return self._quoted(exp.to_identifier(name, quoted=True))
