@@ -29,16 +29,9 @@ from ruletree.learn.rules.learners import RuleLearner, learner_for, path_table
 from ruletree.learn.rules.sensitivity import rules_for_sensitivity, rules_within_cap
 from ruletree.learn.rules.settings import ListConstraints, SearchSettings
 from ruletree.learn.rules.simplification import CLASS_TESTS, NUMBER_TESTS
-from ruletree.learn.scorecards.fitting import default_min_support, event_rate, fit_curve
-from ruletree.learn.scorecards.learner import CardSettings, learn_rules
-from ruletree.learn.scorecards.steps import (
-    FlagLimit,
-    Ladder,
-    build_scorecard,
-    cut_off_at_risk,
-    screen,
-)
-from ruletree.learn.screening import failed_target
+from ruletree.learn.scorecards.cut_offs import learn_scorecard, scorecard_for_sensitivity
+from ruletree.learn.scorecards.fitting import default_min_support, event_rate
+from ruletree.learn.scorecards.learner import CardSettings
 from ruletree.model.rules.rule_set import RuleSet, unused_classes_note
 from ruletree.model.sums.scorecard import Scorecard
 
@@ -242,7 +235,7 @@ class RuleClassifier(ScreeningClassifier, RuleEstimator):
                 self._learner,
                 self._random(),
             )
-            self._set_learnt(result.rules, training)
+            self._set_learnt(result.model, training)
             self._set_sensitivity(result.sensitivity, result.failure)
         elif self.max_flagged is not None:
             learner = self._learner(training)
@@ -356,7 +349,6 @@ class ScorecardClassifier(ScreeningClassifier):
     def _fit(self, training: LabelledRows) -> Self:
         _check_two_classes(training)
         settings = self._card_settings(training)
-        limit = FlagLimit(self.max_flagged, self.prevalence)
         has_no_target = self.min_sensitivity is None
         self._warn_if_ignored(has_no_target, "threshold", "without min_sensitivity")
         self._warn_if_ignored(
@@ -364,17 +356,15 @@ class ScorecardClassifier(ScreeningClassifier):
             "class_weight",
             "without threshold and min_sensitivity",
         )
-        if self.min_sensitivity is not None:
-            return self._fit_for_sensitivity(training, settings, self.min_sensitivity, limit)
-
-        positive = settings.positive
-        scored = learn_rules(training, settings)
-        curve = fit_curve(scored, training, positive, self.prevalence)
-        cut_off = cut_off_at_risk(scored, curve, self._least_risk(training, positive))
-        if self.max_flagged is not None:
-            cut_off = max(cut_off, Ladder(scored, training, positive, limit).steps[-1].cut_off)
-        card = build_scorecard(scored, training, positive, curve, cut_off, self.prevalence)
-        return self._set_learnt(card, training)
+        if self.min_sensitivity is None:
+            least_risk = self._least_risk(training, settings.positive)
+            return self._set_learnt(learn_scorecard(training, settings, least_risk), training)
+        result = scorecard_for_sensitivity(training, settings, self.min_sensitivity, self._random())
+        self._set_learnt(result.model, training)
+        self._set_sensitivity(result.sensitivity, result.failure)
+        if result.failure:
+            warn(result.failure)
+        return self
 
     def _card_settings(self, training: LabelledRows) -> CardSettings:
         positive = positive_code(
@@ -387,7 +377,9 @@ class ScorecardClassifier(ScreeningClassifier):
         )
         min_support = self.min_support or default_min_support(training)
         signs = monotonic_signs(self.monotonic_cst, training.schema)
-        return CardSettings(positive, self.max_conditions, min_support, signs)
+        return CardSettings(
+            positive, self.max_conditions, min_support, signs, self.max_flagged, self.prevalence
+        )
 
     def _least_risk(self, training: LabelledRows, positive: int) -> float:
         """Return the risk from which a row is flagged, if `max_flagged` leaves room."""
@@ -401,22 +393,6 @@ class ScorecardClassifier(ScreeningClassifier):
             even = training.class_weights[1 - positive] / training.class_weights.sum()
         # Where both decisions cost the same, the first class wins, as in `argmax`.
         return even * (1 + 1e-12) if positive == 1 else even * (1 - 1e-12)
-
-    def _fit_for_sensitivity(
-        self, training: LabelledRows, settings: CardSettings, target: float, limit: FlagLimit
-    ) -> Self:
-        positive = settings.positive
-        screening = screen(training, settings, target, limit, self._random())
-        scored, cut_off, _, _ = screening.decision
-        curve = fit_curve(scored, training, positive, self.prevalence)
-        card = build_scorecard(scored, training, positive, curve, cut_off, self.prevalence)
-        self._set_learnt(card, training)
-        failure = None
-        if not screening.is_reached:
-            failure = failed_target(card.pos_label, target, self.max_flagged, screening.in_words())
-            warn(failure)
-        self._set_sensitivity(screening.sensitivity, failure)
-        return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
