@@ -69,10 +69,6 @@ class FitTables:
         """The outcome that the training rows show."""
         return self.kind.learn(self.y, self.y.name, self.entries[self.y.name].description)
 
-    @property
-    def predicts_numbers(self) -> bool:
-        return self.kind is Number
-
 
 def read_for_fit(
     path: FilePath,
