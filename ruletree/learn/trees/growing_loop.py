@@ -231,13 +231,14 @@ def _score_columns(
     instances, all_entries, columns, starts = rows
     splits, order, tallies, groups, all_routes, route_starts, all_labels = work
     set_sum(tallies, TOTAL, EMPTY, EMPTY, 1.0)
-    n_whole = 0
+    total, n_whole = 0.0, 0
     for index in range(len(instances)):
         instance = instances[index]
         tallies[TOTAL, np.uint32(instance["label"])] += instance["amount"]
-        tallies[TOTAL, -1] += instance["weight"]
+        total += instance["weight"]
         all_labels[index] = instance["label"]
         n_whole += instance["weight"] == 1
+    tallies[TOTAL, -1] = total
     # Where no more is needed of an instance than its label, a large node's still fit the cache.
     labels = all_labels[: n_whole if n_whole == len(instances) else 0]
     node_impurity = impurity(tallies, TOTAL, settings.criterion, log_table)
@@ -272,7 +273,6 @@ def _score_columns(
         split["missing_branch"] = NONE
         places_missing = has_unlisted and settings.missing_takes_a_branch and not settings.sparse
         if extents is not None:
-            total = tallies[TOTAL, -1]
             find_density_split(split, entries, instances, total, extents[column], cells, settings)
         elif len(routes) == 0:
             find_numeric_split(

@@ -19,6 +19,7 @@ from ruletree.learn.trees.tallies import (
     TOTAL,
     UNLISTED,
     WEIGHT_TOLERANCE,
+    inlined_purity,
     purity,
     rows_in,
     set_score,
@@ -117,8 +118,9 @@ def _scan(
     whose rows to the left are within `limits`.
     """
     least, most = limits
-    criterion = settings.criterion
+    criterion, has_costs = settings.criterion, settings.has_costs
     margin = settings.tolerance * tallies[TOTAL, -1]
+    weight = tallies[LEFT, -1]  # Kept in a register, and stored only where a cut is scored.
     best_item, best_weight, n_cuts = NONE, 0.0, 0
     previous_rank = 0
     for item in range(len(entries) + (zeros_at <= len(entries))):
@@ -127,20 +129,24 @@ def _scan(
             prefetch(instances.ctypes.data + instances.itemsize * ahead)
         position = np.uint64(item - (item > zeros_at))
         rank = 0 if item == zeros_at else entries[position]["rank"]
-        if item > 0 and rank != previous_rank and least <= rows_in(tallies, LEFT, settings) <= most:
+        is_new = item > 0 and rank != previous_rank
+        if is_new and least <= (rows_in(tallies, LEFT, settings) if has_costs else weight) <= most:
             n_cuts += 1
-            set_sum(tallies, RIGHT, whole, LEFT, -1.0)
-            score = purity(tallies, LEFT, criterion, log_table)
-            score += purity(tallies, RIGHT, criterion, log_table)
+            tallies[LEFT, -1], tallies[RIGHT, -1] = weight, tallies[whole, -1] - weight
+            for label in range(tallies.shape[1] - 1):
+                tallies[RIGHT, label] = tallies[np.uint64(whole), label] - tallies[LEFT, label]
+            score = inlined_purity(tallies, LEFT, criterion, log_table)
+            score += inlined_purity(tallies, RIGHT, criterion, log_table)
             if score > best + margin:
-                best, best_item, best_weight = score, item, tallies[LEFT, -1]
+                best, best_item, best_weight = score, item, weight
         previous_rank = rank
         if item == zeros_at:
             set_sum(tallies, LEFT, LEFT, UNLISTED, 1.0)
+            weight += tallies[UNLISTED, -1]
         else:
             instance = instances[entries[position]["instance"]]
             tallies[LEFT, np.uint32(instance["label"])] += instance["amount"]
-            tallies[LEFT, -1] += instance["weight"]
+            weight += instance["weight"]
     return best, best_item, best_weight, n_cuts
 
 

@@ -5,12 +5,12 @@ one of the second give [3, 1, 4]. For a number it has the weighted sum of the st
 and the total weight. Under class weights these are costs: see `class_weights`.
 
 A new criterion for classes needs only this file: its name, its constant and its formula in
-`purity`. A new kind of outcome also needs its stats in `growing_loop._start_leaf`.
+`inlined_purity`. A new kind of outcome also needs its stats in `growing_loop._start_leaf`.
 """
 
 import numpy as np
 
-from ruletree._base.compiled import inner
+from ruletree._base.compiled import inlined, inner
 
 CLASS_CRITERIA = ("gain_ratio", "gain", "gini", "error")
 CRITERIA = (*CLASS_CRITERIA, "squared_error", "density")
@@ -86,17 +86,18 @@ def rows_in(tallies: np.ndarray, which: int, settings: np.record) -> float:
     return n_rows
 
 
-@inner
-def purity(tallies: np.ndarray, which: int, criterion: int, log_table: np.ndarray) -> float:
+@inlined
+def inlined_purity(tallies: np.ndarray, which: int, criterion: int, log_table: np.ndarray) -> float:
     """Return a tally's weight times (1 - its impurity), or for entropy its weight times -entropy.
 
     The gain of a split is the purity of its branches less that of the node, per unit of weight.
     For the tally [3, 1, 4], Gini's purity is (3² + 1²) / 4 = 2.5, which is 4 × (1 - 0.375).
     """
-    weight = tallies[which, -1]
+    line, n_labels = np.uint64(which), tallies.shape[1] - 1
+    weight = tallies[line, np.uint64(n_labels)]
     result = 0.0
-    for label in range(tallies.shape[1] - 1):
-        amount = tallies[which, label]
+    for label in range(n_labels):
+        amount = tallies[line, label]
         if criterion <= GAIN:
             result += xlogx(amount, log_table)
         elif criterion != ERROR:  # Gini, and the squared error of a standardised outcome.
@@ -108,6 +109,12 @@ def purity(tallies: np.ndarray, which: int, criterion: int, log_table: np.ndarra
     if criterion == ERROR:
         return result
     return result / weight if weight > 0 else 0.0
+
+
+@inner
+def purity(tallies: np.ndarray, which: int, criterion: int, log_table: np.ndarray) -> float:
+    """Call `inlined_purity` outside the hottest loop, where a copy would only slow the compiler."""
+    return inlined_purity(tallies, which, criterion, log_table)
 
 
 @inner
