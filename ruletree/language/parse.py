@@ -98,14 +98,11 @@ def read_model(
     schema: Schema,
     y: pd.Series | None = None,
     kind: type[Outcome] | None = None,
-    predicts_numbers: bool | None = None,
 ) -> tuple[RuleSet | Scorecard, ParsedText]:
     """Read a model without any figures, and return it with the parsed text, which has those.
 
     Unless the `kind` of outcome is given, `y` and the text show it.
     """
-    if predicts_numbers is not None:
-        kind = Number if predicts_numbers else Classes
     name = y.name if y is not None and isinstance(y.name, str) and y.name else None
     if not isinstance(text, str):
         parsed = _parsed_rules(text, schema, name)
