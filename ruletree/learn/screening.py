@@ -52,10 +52,6 @@ class Screened(NamedTuple, Generic[Model]):
     failure: str | None
     """The warning for the user, if the target was not met."""
 
-    @property
-    def rules(self) -> Model:
-        return self.model
-
 
 def best_cuts_by_column(
     training: LabelledRows,
