@@ -88,7 +88,7 @@ class _KNN(LocalEstimator):
     metric_: str = field(init=False)
     cv_results_: pd.DataFrame = field(init=False)
     _figures = ("cv_results_",)
-    _options: ClassVar = {
+    _options: ClassVar[Mapping[str, Constraint]] = {
         "n_neighbors": integer_from(1) | one_of("cv"),
         "radius": UNSET | POSITIVE,
         "weights": one_of(*WEIGHTINGS),
@@ -253,7 +253,7 @@ class KernelRegressor(Regressor, LocalEstimator):
     cv_error_: float = field(init=False)
     cv_results_: pd.DataFrame = field(init=False)
     _figures = ("cv_error_", "cv_results_")
-    _options: ClassVar = {
+    _options: ClassVar[Mapping[str, Constraint]] = {
         "kernel": one_of(*KERNELS),
         "degree": integer_from(0),
         "family": one_of("auto", *FAMILIES),

@@ -11,7 +11,15 @@ from sklearn.utils import Tags
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.intervals import Estimate
-from ruletree._base.options import FRACTION, POSITIVE, PROPER_FRACTION, UNSET, integer_from, one_of
+from ruletree._base.options import (
+    FRACTION,
+    POSITIVE,
+    PROPER_FRACTION,
+    UNSET,
+    Constraint,
+    integer_from,
+    one_of,
+)
 from ruletree._base.tables import Table
 from ruletree._base.threads import count_threads
 from ruletree._base.wording import Label
@@ -182,7 +190,7 @@ class RuleClassifier(ScreeningClassifier, RuleEstimator):
         candidates. The search among them is ruletree's own.
     """
 
-    _options: ClassVar = (
+    _options: ClassVar[Mapping[str, Constraint]] = (
         _RULE_OPTIONS | _SCREENING_OPTIONS | {"test": CLASS_TESTS, "rules_for": CLASS_OPTION}
     )
 
@@ -269,7 +277,7 @@ class RuleRegressor(Regressor, RuleEstimator):
         Those of `RuleClassifier`.
     """
 
-    _options: ClassVar = _RULE_OPTIONS | {"test": NUMBER_TESTS}
+    _options: ClassVar[Mapping[str, Constraint]] = _RULE_OPTIONS | {"test": NUMBER_TESTS}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -328,7 +336,7 @@ class ScorecardClassifier(ScreeningClassifier):
 
     scorecard_: Scorecard = field(init=False)
     _model_attribute = "scorecard_"
-    _options: ClassVar = _SCREENING_OPTIONS | {
+    _options: ClassVar[Mapping[str, Constraint]] = _SCREENING_OPTIONS | {
         "max_conditions": integer_from(0),
         "threshold": UNSET | PROPER_FRACTION,
         "prevalence": UNSET | PROPER_FRACTION,

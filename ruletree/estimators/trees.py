@@ -1,6 +1,6 @@
 """Decision trees, density trees and random forests as scikit-learn estimators."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -18,6 +18,7 @@ from ruletree._base.options import (
     POSITIVE,
     PROPER_FRACTION,
     UNSET,
+    Constraint,
     integer_from,
     number_where,
     one_of,
@@ -75,7 +76,7 @@ class TreeEstimator(Estimator):
     ccp_alpha_: float
     _model_attribute = "tree_"
     _figures = ("pruning_path_", "ccp_alpha_")
-    _options: ClassVar = _TREE_OPTIONS
+    _options: ClassVar[Mapping[str, Constraint]] = _TREE_OPTIONS
 
     def _grower(self, training: LabelledRows, extents: np.ndarray | None = None) -> Grower:
         growth = self._settings(GrowthSettings, n_kept_splits=_KEPT_SPLITS)
@@ -265,7 +266,7 @@ class TreeRegressor(SupervisedTree, Regressor):
         Trees. Wadsworth.
     """
 
-    _options: ClassVar = _TREE_OPTIONS | {
+    _options: ClassVar[Mapping[str, Constraint]] = _TREE_OPTIONS | {
         "criterion": one_of("squared_error"),
         "pruning": one_of(*_VALIDATED_PRUNING, None),
     }
@@ -292,7 +293,9 @@ class TreeDensity(DensityMixin, TreeEstimator):
     """
 
     criterion = "density"
-    _options: ClassVar = _TREE_OPTIONS | {"pruning": one_of("cost_complexity", None)}
+    _options: ClassVar[Mapping[str, Constraint]] = _TREE_OPTIONS | {
+        "pruning": one_of("cost_complexity", None)
+    }
 
     pruning: str | None = "cost_complexity"
     ccp_alpha: float | str = "cv"
@@ -358,7 +361,7 @@ class ForestClassifier(Classifier):
     oob_score_: float = field(init=False)
     _model_attribute = "forest_"
     _figures = ("oob_score_",)
-    _options: ClassVar = _TREE_OPTIONS | {
+    _options: ClassVar[Mapping[str, Constraint]] = _TREE_OPTIONS | {
         "n_estimators": integer_from(1),
         "max_features": one_of("sqrt", "log2", None) | integer_from(1) | FRACTION,
     }
