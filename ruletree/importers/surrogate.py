@@ -189,7 +189,8 @@ class _Teacher:
             real, test = real.take(np.flatnonzero(~is_test)), real.take(np.flatnonzero(is_test))
         else:  # The rules are yet to be learnt, so any column may get an "is not".
             rows = real.schema.encode(X_test, is_not_columns=range(len(real.schema.columns)))
-            test = replace(real, rows=rows, y=self.decide(self.adapter.answer(X_test)))
+            y = self.decide(self.adapter.answer(X_test))
+            test = _unweighted(real.schema, real.target, rows, y)
         if not len(test) or not len(real):
             raise RuletreeError("There are too few rows to learn from and to measure fidelity on.")
         return real, test

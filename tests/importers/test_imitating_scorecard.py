@@ -83,3 +83,9 @@ def test_a_card_is_sized_by_its_conditions_and_a_list_by_its_rules():
     for options in {"kind": "scorecard", "max_rules": 2}, {"max_conditions": 2}:
         with pytest.raises(rt.RuletreeError, match="max_conditions"):
             rt.extract_rules(MODEL, X, **options)
+
+
+def test_fidelity_is_measured_on_more_rows_than_were_learnt_from():
+    card = rt.extract_rules(MODEL, X[:200], X_test=X[200:], kind="scorecard", n_queries=0)
+    agreement = np.mean(card.predict(X[200:]) == MODEL.predict(X[200:]))
+    assert (card.fidelity.n_rows, card.fidelity.overall) == (700, pytest.approx(agreement))
