@@ -56,7 +56,8 @@ def add_the_documented_check(monkeypatch, folder):
     monkeypatch.delitem(sys.modules, "new_check", raising=False)
     (line,) = re.findall(r'^    "(ruletree.checks.*)",$', page, re.MULTILINE)
     line = line.replace("ruletree.checks.adverse_count", "new_check")
-    monkeypatch.setattr(registry, "AUDIT_CHECKS", [*registry.AUDIT_CHECKS, line])
+    for module in "ruletree.auditing.report", "ruletree.auditing.verify":
+        monkeypatch.setattr(f"{module}.AUDIT_CHECKS", [*registry.AUDIT_CHECKS, line])
 
 
 @pytest.mark.slow
