@@ -16,7 +16,7 @@ from ruletree._base.float32 import as_printed, is_narrow
 from ruletree._base.output import EarlierSave, Files, Inputs, write_folder
 from ruletree._base.wording import Label, exact_text, label_text
 from ruletree.checks.context import CheckContext
-from ruletree.checks.rivals import rival_tree
+from ruletree.checks.rivals import Rivals, rival_tree
 from ruletree.cli.terminal import tell
 from ruletree.columns.texts import texts_array
 from ruletree.data.reading.cells import text_of
@@ -222,12 +222,13 @@ def _as_listed(model: Predictor) -> Predictor:
 
 def _comparison_tree(context: CheckContext) -> tuple[Predictor, str]:
     """Return the tree that the report compares the model with, and a caption for it."""
-    kind = "C4.5" if context.adapter.target.classes else "regression"
+    _own, _baseline, rival, *_ = Rivals.of(context).models
     rows = "the same rows"
     (tree, fitted_rows), training = rival_tree(context), context.fitted_on
     if len(fitted_rows) < len(training.outcomes):
         rows = f"{len(fitted_rows):,} of {rows}"
-    caption = f"For comparison, not the model: a pruned {kind} tree of {rows}."
+    title = rival.title[0].lower() + rival.title[1:]
+    caption = f"For comparison, not the model: a {title} of {rows}."
     saved = predictor_of(context.adapter.model).without_unused_values()
     hidden = [column.name for column in saved.schema.columns if column.is_dropped]
     if any(column.name in hidden for column in predictor_of(tree).needed_columns):
