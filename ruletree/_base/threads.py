@@ -12,14 +12,14 @@ Result = TypeVar("Result")
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """As scikit-learn counts them, except that None is every core."""
+    """Count the threads for `n_jobs` as scikit-learn does, except that None is every core."""
     from joblib import effective_n_jobs
 
     return effective_n_jobs(-1 if n_jobs is None else n_jobs)
 
 
 def one_blas_thread(applies: bool) -> AbstractContextManager[object]:
-    """While our threads each multiply matrices, more threads inside BLAS would only compete."""
+    """Limit BLAS to one thread, as more would only compete with ours that multiply matrices."""
     return _thread_pools().limit(limits=1, user_api="blas") if applies else nullcontext()
 
 
@@ -33,7 +33,7 @@ def _thread_pools() -> Any:
 def thread_map(
     function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
 ) -> list[Result]:
-    """`function` of each item, in order. The threads end with the call, so forking stays safe."""
+    """Map a function over items, in order. The threads end with the call, so forking is safe."""
     items = list(items)
     if n_threads == 1 or len(items) < 2:
         return [function(item) for item in items]
@@ -47,7 +47,7 @@ def thread_map(
 def thread_stream(
     function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
 ) -> Iterator[Result]:
-    """As `thread_map`, but only a few items ahead of the caller, so that memory stays flat."""
+    """Map a function over items on threads, only a few ahead of the caller, to save memory."""
     if n_threads == 1:
         yield from map(function, items)
         return

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,7 +54,7 @@ def count_rows(bitsets: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def add_row(tallies: np.ndarray, which: int, row: int, targets: RowTargets) -> None:
+def add_row(tallies: np.ndarray, which: int, row: Any, targets: RowTargets) -> None:
     """Add one row to `tallies[which]`."""
     at, into = np.uint64(row), np.uint64(which)  # numba then skips its check for negative indexes.
     weight = targets.weights[at]
@@ -144,7 +144,7 @@ class Coverage:
 
     def rows_by_rule(self, rules: Iterable[ConditionIds]) -> list[np.ndarray]:
         """Find `Form.rows_by_rule` for a list that is no `RuleSet` yet, in canonical order."""
-        reaching = pairwise([*self.reaching(rules), np.uint64(0)])
+        reaching = pairwise([*self.reaching(rules), np.zeros_like(self.all_rows)])
         return [row_positions(before & ~after) for before, after in reaching]
 
     def stats(self, rows: np.ndarray | slice) -> np.ndarray:

@@ -66,7 +66,7 @@ class SequentialLearner:
             yield self._prune(price, training.class_weights), price == self._price
 
     def _prune(self, price: float, class_weights: np.ndarray) -> RuleSet:
-        """From last to first, remove each rule that saves fewer errors than its price."""
+        """Remove each rule that saves fewer errors than its price, from last to first."""
         coverage = self._coverage
         costs = coverage.weights * class_weights[coverage.y]
         costs *= coverage.weights.sum() / costs.sum()  # Prices count errors of average cost.
@@ -197,7 +197,7 @@ class _Round:
         self._class_weights = training.class_weights * self._total_weight / training.costs.sum()
 
     @property
-    def _covered_share(self) -> float:
+    def covered_share(self) -> float:
         return 1 - self._tallies[0] @ self._class_weights / self._total_weight
 
     def uncovered_rows(self) -> LabelledRows:

@@ -95,9 +95,9 @@ def _basis(binned: BinnedColumn) -> sparse.csr_array:
 def _only_step(binned: BinnedColumn) -> int | None:
     """Find the cut at which the risk clearly jumps, if it is level on both sides.
 
-    A curve would blur such a step.
-    One cut explains about two thirds of a steady rise. So it is a step if chance accounts for all
-    that the cut leaves, and the cut is so strong that a steady rise would have left more.
+    A curve would blur such a step. One cut explains about two thirds of a steady rise. So it is a
+    step if chance accounts for all that the cut leaves, and the cut is so strong that a steady rise
+    would have left more.
     """
     weights, events = binned.weights[:-1], binned.events[:-1]
     if len(weights) < 2 or not weights.any():

@@ -33,8 +33,8 @@ def grow_forest(
 ) -> tuple[Forest, float]:
     """Grow a random forest, and return it with its out-of-bag accuracy.
 
-    That is the accuracy of each row's vote among the trees that did not see it.
-    Sorting at the nodes gives the same trees sooner, but has to be compiled on its own.
+    That is the accuracy of each row's vote among the trees that did not see it. Sorting at the
+    nodes gives the same trees sooner, but has to be compiled on its own.
     """
     rows = presort(training, n_threads, training.column_order())
     n_drawn = growth.max_features or len(rows.columns)
