@@ -1,6 +1,5 @@
 """Calibration: whether, of the rows that are given a risk of 30%, about 30% have the outcome."""
 
-import warnings
 from dataclasses import dataclass
 from math import sqrt
 
@@ -12,6 +11,7 @@ from ruletree._base.intervals import Estimate, Z, bounded_mean, observed_over_ex
 from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 
 _MAX_BINS = 10
+_MAX_NEWTON_STEPS = 100
 _ROWS_PER_BIN = 25  # At least, or a bin's rate is mostly noise.
 
 
@@ -68,27 +68,39 @@ def equal_bins(values: np.ndarray, n_bins: int) -> np.ndarray:
 
 
 def calibration_slope(is_event: np.ndarray, risks: np.ndarray, design: SamplingDesign) -> Estimate:
-    """Estimate the slope of a logistic regression on the risks' log odds, with Wald's interval."""
-    from sklearn.linear_model import LogisticRegression  # Predicting must not wait for it.
+    """Estimate the slope of a logistic regression on the risks' log odds, with Wald's interval.
 
+    It is fitted by Newton's method, which also gives the information matrix for the interval.
+    """
     is_uncertain = (risks > 0) & (risks < 1)
     is_event, design = is_event[is_uncertain], design[is_uncertain]
     log_odds = scipy.special.logit(risks[is_uncertain].astype(float))
     events, others = log_odds[is_event], log_odds[~is_event]
-    if not (len(events) and len(others) and events.min() < others.max()):
+    if not (len(events) and len(others)):
         return Estimate()
-    if others.min() >= events.max():  # As above, the classes are apart, and no slope is likeliest.
-        return Estimate()
+    if events.min() >= others.max() or others.min() >= events.max():
+        return Estimate()  # The risks separate the classes, so the likelihood has no maximum.
     inputs = np.column_stack([np.ones(len(log_odds)), log_odds - log_odds.mean()])
-    regression = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-13)
-    with warnings.catch_warnings(action="ignore"):  # Of a singular matrix, which is tested below.
-        fitted = regression.fit(inputs[:, 1:], is_event).predict_proba(inputs[:, 1:])[:, 1]
-    information = inputs.T @ (inputs * (fitted * (1 - fitted))[:, None])
-    if not np.linalg.det(information) > 1e-9 * np.prod(information.diagonal()):
-        return Estimate()
-    covariances = np.linalg.inv(information)[1]
-    influences = inputs @ covariances * (is_event - fitted)
-    # Folds count twice: luck that raises their slope lowers the final model's true one.
-    margin = Z * sqrt(covariances[1] * design.effect(influences) * design.other_effect)
-    slope = float(regression.coef_[0, 0])
-    return Estimate(slope, slope - margin, slope + margin)
+    signs = np.where(is_event, -1, 1)
+
+    def log_loss(coefficients: np.ndarray) -> float:
+        return float(np.logaddexp(0, signs * (inputs @ coefficients)).sum())
+
+    coefficients = np.zeros(2)
+    for _ in range(_MAX_NEWTON_STEPS):
+        fitted = scipy.special.expit(inputs @ coefficients)
+        information = inputs.T @ (inputs * (fitted * (1 - fitted))[:, None])
+        if not np.linalg.det(information) > 1e-9 * np.prod(information.diagonal()):
+            break
+        step = np.linalg.solve(information, inputs.T @ (is_event - fitted))
+        loss = log_loss(coefficients)
+        while log_loss(coefficients + step) > loss * (1 + 1e-9):
+            step /= 2  # A whole step can overshoot where one class is rare.
+        coefficients += step
+        if np.abs(step).max() < 1e-9:
+            slope, covariances = float(coefficients[1]), np.linalg.inv(information)[1]
+            influences = inputs @ covariances * (is_event - fitted)
+            # Folds count twice: luck that raises their slope lowers the final model's true one.
+            margin = Z * sqrt(covariances[1] * design.effect(influences) * design.other_effect)
+            return Estimate(slope, slope - margin, slope + margin)
+    return Estimate()
