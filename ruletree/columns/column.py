@@ -90,13 +90,13 @@ class Column:
         return self.is_categorical or self.is_ordered
 
     @property
-    def n_unordered(self) -> int:
-        """The number of categories that a split chooses among, or 0 for a column that is cut."""
-        return len(self.categories) if self.is_categorical else 0
-
-    @property
     def is_date(self) -> bool:
         return self.kind is ColumnKind.DATE
+
+    @property
+    def has_range(self) -> bool:
+        """Whether it holds numbers or dates for which a valid range was given."""
+        return self.description.has_range and not self.has_categories
 
     @cached_property
     def codes(self) -> Mapping[Label, int]:
@@ -216,13 +216,10 @@ class Column:
 
     def invalid_warning(self, values: np.ndarray) -> str | None:
         """Word a warning if any of these encoded values lies outside the valid range."""
-        if not self.description.has_range or self.has_categories:
+        if not self.has_range or not len(invalid := values[self.description.is_invalid(values)]):
             return None
-        (rows,) = np.nonzero(self.description.is_invalid(values))
-        if not len(rows):
-            return None
-        example = self.value_text(values[rows[0]])
-        return self.description.invalid_text(self.name, example, len(rows), is_date=self.is_date)
+        example = self.value_text(invalid[0])
+        return self.description.invalid_text(self.name, example, len(invalid), is_date=self.is_date)
 
 
 def _spelling(value: Label) -> str:

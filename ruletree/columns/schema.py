@@ -39,6 +39,7 @@ LEVEL = 0.01
 MIN_RISE = 0.05
 """The least such rise in the share of rows, for a column that training sometimes lacked."""
 _FEW_CELLS = 500
+_MAX_UNKNOWN_KEPT = 1000  # The distinct unknown values of a column that are counted.
 
 
 @dataclass(frozen=True)
@@ -139,8 +140,8 @@ class Schema:
 
     @cached_property
     def n_unordered(self) -> np.ndarray:
-        """The `Column.n_unordered` of every column."""
-        return np.array([column.n_unordered for column in self.columns])
+        """Each column's number of categories for a split to choose among, or 0 if it is cut."""
+        return np.array([len(own.categories) if own.is_categorical else 0 for own in self.columns])
 
     @cached_property
     def kinds(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -160,8 +161,9 @@ class Schema:
         return {at for at, column in enumerate(self.columns) if column.missing_numbers}
 
     @cached_property
-    def _positions_with_range(self) -> set[int]:
-        return {at for at, column in enumerate(self.columns) if column.description.has_range}
+    def positions_with_range(self) -> set[int]:
+        """The positions of the numbers and dates that have a valid range."""
+        return {at for at, column in enumerate(self.columns) if column.has_range}
 
     def __getitem__(self, name: str) -> Column:
         return self.columns[self.positions[name]]
@@ -268,7 +270,7 @@ class Schema:
 
     def warn_of_invalid(self, rows: Rows, used: Collection[int]) -> None:
         """Warn of values outside a valid range, in these columns."""
-        for index in sorted(self._positions_with_range.intersection(used)):
+        for index in sorted(self.positions_with_range.intersection(used)):
             if warning := self.columns[index].invalid_warning(rows.column(index)):
                 warn(warning)
 
@@ -331,9 +333,63 @@ class Schema:
                 f"Column {column.name!r} has the unknown value {column.describe_unknown(value)}, "
                 f"which {effect} as missing."
             )
-        for index in sorted(self._positions_with_range.intersection(used)):
+        for index in sorted(self.positions_with_range.intersection(used)):
             warnings += filter(None, [self.columns[index].invalid_warning(rows.row(row)[[index]])])
         uses_unknown = not unknown.keys().isdisjoint(is_not_columns)
         if used and not uses_unknown and np.isnan(rows.row(row)[list(used)]).all():
             warnings.append("This row lacks every column that the model uses.")
         return warnings
+
+
+class ValueWarnings:
+    """A tally of the unknown, missing and invalid values in the columns that a model uses.
+
+    Rows are added in one go or block by block, and each warning is given once for all of them.
+    """
+
+    def __init__(
+        self, schema: Schema, used: Collection[int], is_not_columns: Collection[int]
+    ) -> None:
+        self._schema, self._used, self._is_not_columns = schema, used, is_not_columns
+        self._n_rows = self._n_empty_rows = 0
+        self._missing: Counter[int] = Counter()
+        self._unknown: dict[int, Counter[Label]] = {}
+        self._invalid: dict[int, tuple[str, int]] = {}  # The first such value, and their number.
+
+    def add(self, rows: Rows, lines: np.ndarray | None = None) -> None:
+        """Count the values of some rows. If they come from a file, `lines` has each one's line."""
+        missing = MissingCounts.of(rows, self._used, self._is_not_columns)
+        self._n_rows += len(rows)
+        self._n_empty_rows += missing.n_empty_rows
+        self._missing.update(missing.by_column)
+        for position, by_row in rows.unknown.items():
+            if by_row:
+                counts = self._unknown.get(position, Counter()) + Counter(by_row.values())
+                self._unknown[position] = Counter(dict(counts.most_common(_MAX_UNKNOWN_KEPT)))
+        for position in self._schema.positions_with_range.intersection(self._used):
+            column, values = self._schema.columns[position], rows.column(position)
+            if len(found := np.flatnonzero(column.description.is_invalid(values))):
+                where = "" if lines is None else f" on line {lines[found[0]]}"
+                example = column.value_text(values[found[0]]) + where
+                example, n_before = self._invalid.get(position, (example, 0))
+                self._invalid[position] = example, n_before + len(found)
+
+    def warn(self, *, of_unknown: bool = True) -> None:
+        """Give the warnings. Missing values get one only if they are far more than in training."""
+        columns, training = self._schema.columns, self._schema.missing_in_training
+        for position, counts in sorted(self._unknown.items()) if of_unknown else ():
+            columns[position].warn_of_unknown(counts, position in self._is_not_columns)
+        if self._missing and training is not None:
+            missing = MissingCounts(self._n_rows, self._missing)
+            for position in missing.risen_since(training):
+                name = repr(columns[position].name)
+                warn(rise_text(name, missing.share(position), training.share(position), "rows"))
+        if self._n_empty_rows:
+            warn(empty_rows_text(self._n_empty_rows))
+        for position, (example, n_rows) in sorted(self._invalid.items()):
+            column = columns[position]
+            warn(
+                column.description.invalid_text(
+                    column.name, example, n_rows, is_date=column.is_date
+                )
+            )
