@@ -52,7 +52,7 @@ _SHARED_OPTIONS = {
 class Estimator(PickledByStorage, BaseEstimator):
     """An estimator that holds parameters and one fitted model, to which it passes every question.
 
-    A subclass is a dataclass, whose fields are the parameters. Its `fit` gets its rows from
+    A subclass's `__init__` hands its arguments to `_keep_parameters`. Its `fit` gets its rows from
     `_training`, and hands the fitted model to `_set_learnt`. Every name without an underscore would
     be public, so other packages use the functions at the end of this module.
     """
@@ -66,10 +66,18 @@ class Estimator(PickledByStorage, BaseEstimator):
     _figures: ClassVar[tuple[str, ...]] = ()
     """Fitted attributes that do not follow from the model, and so are saved beside it."""
 
+    def _keep_parameters(self, arguments: Mapping[str, Any]) -> None:
+        """Set an attribute for each argument of `__init__`, given its `locals()`.
+
+        A dataclass would do that too, but tools such as `dataclasses.asdict` take one apart into
+        its fields, and so would lose the fitted model.
+        """
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
     def _warn_if_ignored(self, applies: bool, name: str, when: str) -> None:
         """Warn that a parameter was set in vain. That is no error: a grid search tries all."""
-        default = inspect.signature(type(self)).parameters[name].default
-        if not applies and getattr(self, name) != default:
+        parameter = inspect.signature(type(self)).parameters.get(name)  # A subclass may lack it.
+        if parameter and not applies and getattr(self, name) != parameter.default:
             warn(f"{name} applies only {when}, so it is ignored.")
 
     def _training(
@@ -199,7 +207,8 @@ def check_parameters(estimator: Estimator) -> None:
     """Raise the error that `fit` would raise for an invalid parameter."""
     allowed = {**_SHARED_OPTIONS, **estimator._options}  # noqa: SLF001
     for name, value in estimator.get_params().items():
-        check_option(name, value, allowed[name])
+        if name in allowed:  # A user's subclass may have parameters of its own.
+            check_option(name, value, allowed[name])
 
 
 def fitted_figures(estimator: Estimator) -> dict[str, Any]:

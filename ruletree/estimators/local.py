@@ -1,7 +1,7 @@
 """k-nearest neighbours and kernel regression as scikit-learn estimators."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self, overload
 
 import numpy as np
@@ -79,16 +79,15 @@ class LocalEstimator(Supervised):
         return tags
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class _KNN(LocalEstimator):
-    """The parameters and the fit that the k-NN classifier and regressor share."""
+    """The fit that the k-NN classifier and regressor share."""
 
-    model_: NeighbourModel = field(init=False)
-    n_neighbors_: int | None = field(init=False)
-    metric_: str = field(init=False)
-    cv_results_: pd.DataFrame = field(init=False)
+    model_: NeighbourModel
+    n_neighbors_: int | None
+    metric_: str
+    cv_results_: pd.DataFrame
     _figures = ("cv_results_",)
-    _options: ClassVar[Mapping[str, Constraint]] = {
+    _options: ClassVar = {
         "n_neighbors": integer_from(1) | one_of("cv"),
         "radius": UNSET | POSITIVE,
         "weights": one_of(*WEIGHTINGS),
@@ -96,15 +95,6 @@ class _KNN(LocalEstimator):
         "p": number_where("a number from 1 to 50", lambda value: 1 <= value <= 50),
         "scale": FLAG,
     }
-
-    n_neighbors: int | str = field(default=5, kw_only=False)
-    radius: float | None = None
-    weights: str = "uniform"
-    metric: str = "auto"
-    p: float = 2
-    scale: bool = True
-    categorical_features: Any = None
-    n_jobs: int | None = None
 
     def _fit_cases(self, training: LabelledRows, cases: TrainingCases) -> Self:
         self._warn_if_ignored(self.radius is None, "n_neighbors", "without a radius")
@@ -147,7 +137,6 @@ class _KNN(LocalEstimator):
         return self
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class KNNClassifier(Classifier, _KNN):
     """The vote of the nearest training rows, which may have categories and missing values.
 
@@ -187,7 +176,20 @@ class KNNClassifier(Classifier, _KNN):
         Gower (1971), A general coefficient of similarity and some of its properties.
     """
 
-    class_weight: Any = None
+    def __init__(
+        self,
+        n_neighbors: int | str = 5,
+        *,
+        radius: float | None = None,
+        weights: str = "uniform",
+        metric: str = "auto",
+        p: float = 2,
+        scale: bool = True,
+        categorical_features: Any = None,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
 
 
 class KNNRegressor(Regressor, _KNN):
@@ -206,8 +208,21 @@ class KNNRegressor(Regressor, _KNN):
         Stone (1977), Consistent nonparametric regression.
     """
 
+    def __init__(
+        self,
+        n_neighbors: int | str = 5,
+        *,
+        radius: float | None = None,
+        weights: str = "uniform",
+        metric: str = "auto",
+        p: float = 2,
+        scale: bool = True,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
 
-@dataclass(eq=False, repr=False, kw_only=True)
+
 class KernelRegressor(Regressor, LocalEstimator):
     """A mean, line or polynomial, fitted anew to the training rows near each query.
 
@@ -248,24 +263,29 @@ class KernelRegressor(Regressor, LocalEstimator):
         Tibshirani and Hastie (1987), Local likelihood estimation.
     """
 
-    model_: KernelSmoother = field(init=False)
-    bandwidth_: np.ndarray = field(init=False)
-    cv_error_: float = field(init=False)
-    cv_results_: pd.DataFrame = field(init=False)
+    model_: KernelSmoother
+    bandwidth_: np.ndarray
+    cv_error_: float
+    cv_results_: pd.DataFrame
     _figures = ("cv_error_", "cv_results_")
-    _options: ClassVar[Mapping[str, Constraint]] = {
+    _options: ClassVar = {
         "kernel": one_of(*KERNELS),
         "degree": integer_from(0),
         "family": one_of("auto", *FAMILIES),
         "bandwidth": one_of("cv") | POSITIVE | _PER_COLUMN,
     }
 
-    kernel: str = "gaussian"
-    degree: int = 0
-    family: str = "auto"
-    bandwidth: str | float | Sequence[float | str] | Mapping[str, float | str] = "cv"
-    categorical_features: Any = None
-    n_jobs: int | None = None
+    def __init__(
+        self,
+        *,
+        kernel: str = "gaussian",
+        degree: int = 0,
+        family: str = "auto",
+        bandwidth: str | float | Sequence[float | str] | Mapping[str, float | str] = "cv",
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
 
     def _fit_cases(self, training: LabelledRows, cases: TrainingCases) -> Self:
         bandwidths = self._given_bandwidths(training.schema)

@@ -1,7 +1,6 @@
 """Rule lists and scorecards as scikit-learn estimators."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
@@ -16,7 +15,6 @@ from ruletree._base.options import (
     POSITIVE,
     PROPER_FRACTION,
     UNSET,
-    Constraint,
     integer_from,
     one_of,
 )
@@ -76,21 +74,10 @@ class ScreeningClassifier(Classifier):
         self.failed_target_ = failure
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class RuleEstimator(Supervised):
     """An estimator that learns an ordered list of rules."""
 
-    alpha: float = 0.05
-    test: str = "auto"
-    n_estimators: int = 8
-    max_rules: int | None = None
-    max_rule_length: int | None = None
-    condition_price: float | str = "auto"
-    categorical_features: Iterable[str | int] | None = None
-    random_state: int | np.random.RandomState | None = 0
-    n_jobs: int | None = None
-
-    rules_: RuleSet = field(init=False)
+    rules_: RuleSet
     _model_attribute = "rules_"
 
     def _fit(self, training: LabelledRows) -> Self:
@@ -137,7 +124,6 @@ class RuleEstimator(Supervised):
         return path_table(self._learner(training).path(), training, test)
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class RuleClassifier(ScreeningClassifier, RuleEstimator):
     """A short ordered list of rules, chosen from the simplified paths of C4.5 trees.
 
@@ -190,17 +176,31 @@ class RuleClassifier(ScreeningClassifier, RuleEstimator):
         candidates. The search among them is ruletree's own.
     """
 
-    _options: ClassVar[Mapping[str, Constraint]] = (
+    _options: ClassVar = (
         _RULE_OPTIONS | _SCREENING_OPTIONS | {"test": CLASS_TESTS, "rules_for": CLASS_OPTION}
     )
 
-    min_sensitivity: float | None = None
-    max_flagged: float | None = None
-    pos_label: Label | None = None
-    monotonic_cst: MonotonicCst | None = None
-    min_support: int | None = None
-    rules_for: Label | None = None
-    class_weight: Mapping[Label, float] | str | None = None
+    def __init__(
+        self,
+        *,
+        alpha: float = 0.05,
+        test: str = "auto",
+        n_estimators: int = 8,
+        max_rules: int | None = None,
+        max_rule_length: int | None = None,
+        condition_price: float | str = "auto",
+        min_sensitivity: float | None = None,
+        max_flagged: float | None = None,
+        pos_label: Label | None = None,
+        monotonic_cst: MonotonicCst | None = None,
+        min_support: int | None = None,
+        rules_for: Label | None = None,
+        categorical_features: Iterable[str | int] | None = None,
+        class_weight: Mapping[Label, float] | str | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
 
     def _search_settings(self, training: LabelledRows) -> SearchSettings:
         signs = monotonic_signs(self.monotonic_cst, training.schema)
@@ -226,32 +226,21 @@ class RuleClassifier(ScreeningClassifier, RuleEstimator):
         return self._settings(SearchSettings, prices_values=True, constraints=constraints)
 
     def _fit(self, training: LabelledRows) -> Self:
-        self._fit_to_targets(training)
-        has_target = self.min_sensitivity is not None
-        if note := self.failed_target_ or unused_classes_note(self.rules_, has_target):
-            warn(note)
-        return self
-
-    def _fit_to_targets(self, training: LabelledRows) -> None:
         settings = self._search_settings(training)
-        if self.min_sensitivity is not None:
-            result = rules_for_sensitivity(
-                training,
-                settings,
-                self.min_sensitivity,
-                self.max_flagged,
-                self._learner,
-                self._random(),
-            )
+        target, cap = self.min_sensitivity, self.max_flagged
+        if target is not None:
+            random = self._random()
+            result = rules_for_sensitivity(training, settings, target, cap, self._learner, random)
             self._set_learnt(result.model, training)
             self._set_sensitivity(result.sensitivity, result.failure)
-        elif self.max_flagged is not None:
-            learner = self._learner(training)
-            self._set_learnt(
-                rules_within_cap(training, learner, settings, self.max_flagged), training
-            )
+        elif cap is not None:
+            rules = rules_within_cap(training, self._learner(training), settings, cap)
+            self._set_learnt(rules, training)
         else:
             super()._fit(training)
+        if note := self.failed_target_ or unused_classes_note(self.rules_, target is not None):
+            warn(note)
+        return self
 
 
 class RuleRegressor(Regressor, RuleEstimator):
@@ -277,10 +266,24 @@ class RuleRegressor(Regressor, RuleEstimator):
         Those of `RuleClassifier`.
     """
 
-    _options: ClassVar[Mapping[str, Constraint]] = _RULE_OPTIONS | {"test": NUMBER_TESTS}
+    _options: ClassVar = _RULE_OPTIONS | {"test": NUMBER_TESTS}
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 0.05,
+        test: str = "auto",
+        n_estimators: int = 8,
+        max_rules: int | None = None,
+        max_rule_length: int | None = None,
+        condition_price: float | str = "auto",
+        categorical_features: Iterable[str | int] | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class ScorecardClassifier(ScreeningClassifier):
     """A few rules with whole points, whose total gives the risk of one of two classes.
 
@@ -334,25 +337,30 @@ class ScorecardClassifier(ScreeningClassifier):
         by a smoother model's answers. The search is ruletree's own.
     """
 
-    scorecard_: Scorecard = field(init=False)
+    scorecard_: Scorecard
     _model_attribute = "scorecard_"
-    _options: ClassVar[Mapping[str, Constraint]] = _SCREENING_OPTIONS | {
+    _options: ClassVar = _SCREENING_OPTIONS | {
         "max_conditions": integer_from(0),
         "threshold": UNSET | PROPER_FRACTION,
         "prevalence": UNSET | PROPER_FRACTION,
     }
 
-    max_conditions: int = 12
-    monotonic_cst: MonotonicCst | None = None
-    pos_label: Label | None = None
-    min_support: int | None = None
-    threshold: float | None = None
-    min_sensitivity: float | None = None
-    max_flagged: float | None = None
-    prevalence: float | None = None
-    categorical_features: Iterable[str | int] | None = None
-    class_weight: Mapping[Label, float] | str | None = None
-    random_state: int | np.random.RandomState | None = 0
+    def __init__(
+        self,
+        *,
+        max_conditions: int = 12,
+        monotonic_cst: MonotonicCst | None = None,
+        pos_label: Label | None = None,
+        min_support: int | None = None,
+        threshold: float | None = None,
+        min_sensitivity: float | None = None,
+        max_flagged: float | None = None,
+        prevalence: float | None = None,
+        categorical_features: Iterable[str | int] | None = None,
+        class_weight: Mapping[Label, float] | str | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self._keep_parameters(locals())
 
     def _fit(self, training: LabelledRows) -> Self:
         _check_two_classes(training)

@@ -1,7 +1,7 @@
 """Decision trees, density trees and random forests as scikit-learn estimators."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -18,7 +18,6 @@ from ruletree._base.options import (
     POSITIVE,
     PROPER_FRACTION,
     UNSET,
-    Constraint,
     integer_from,
     number_where,
     one_of,
@@ -76,7 +75,7 @@ class TreeEstimator(Estimator):
     ccp_alpha_: float
     _model_attribute = "tree_"
     _figures = ("pruning_path_", "ccp_alpha_")
-    _options: ClassVar[Mapping[str, Constraint]] = _TREE_OPTIONS
+    _options: ClassVar = _TREE_OPTIONS
 
     def _grower(self, training: LabelledRows, extents: np.ndarray | None = None) -> Grower:
         growth = self._settings(GrowthSettings, n_kept_splits=_KEPT_SPLITS)
@@ -106,24 +105,8 @@ class TreeEstimator(Estimator):
         return importances(self._predictor(), self.criterion)
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class SupervisedTree(TreeEstimator):
-    """A tree that predicts a target. The defaults are the regressor's."""
-
-    criterion: str = "squared_error"
-    pruning: str | None = "cost_complexity"
-    threshold: str = "round"
-    categorical_splits: str = "multiway"
-    missing: str = "branch"
-    ccp_alpha: float | str = "cv"
-    validation_fraction: float = 0.25
-    max_depth: int | None = None
-    max_leaf_nodes: int | None = None
-    min_samples_leaf: float = 2
-    min_impurity_decrease: float = 0.0
-    categorical_features: Any = None
-    random_state: Any = 0
-    n_jobs: int | None = None
+    """A tree that predicts a target."""
 
     def fit(
         self,
@@ -188,7 +171,6 @@ class SupervisedTree(TreeEstimator):
         )
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class TreeClassifier(SupervisedTree, Classifier):
     """A decision tree on numbers, categories and missing values.
 
@@ -241,11 +223,28 @@ class TreeClassifier(SupervisedTree, Classifier):
         Intelligence Research, 4, 77-90.
     """
 
-    criterion: str = "gain_ratio"
-    pruning: str | None = "pessimistic"
-    confidence: float = 0.25
-    alpha: float = 0.05
-    class_weight: Any = None
+    def __init__(
+        self,
+        *,
+        criterion: str = "gain_ratio",
+        pruning: str | None = "pessimistic",
+        threshold: str = "round",
+        categorical_splits: str = "multiway",
+        missing: str = "branch",
+        confidence: float = 0.25,
+        alpha: float = 0.05,
+        ccp_alpha: float | str = "cv",
+        validation_fraction: float = 0.25,
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_leaf: float = 2,
+        min_impurity_decrease: float = 0.0,
+        categorical_features: Any = None,
+        class_weight: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
 
 
 class TreeRegressor(SupervisedTree, Regressor):
@@ -266,13 +265,32 @@ class TreeRegressor(SupervisedTree, Regressor):
         Trees. Wadsworth.
     """
 
-    _options: ClassVar[Mapping[str, Constraint]] = _TREE_OPTIONS | {
+    _options: ClassVar = _TREE_OPTIONS | {
         "criterion": one_of("squared_error"),
         "pruning": one_of(*_VALIDATED_PRUNING, None),
     }
 
+    def __init__(
+        self,
+        *,
+        criterion: str = "squared_error",
+        pruning: str | None = "cost_complexity",
+        threshold: str = "round",
+        categorical_splits: str = "multiway",
+        missing: str = "branch",
+        ccp_alpha: float | str = "cv",
+        validation_fraction: float = 0.25,
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_leaf: float = 2,
+        min_impurity_decrease: float = 0.0,
+        categorical_features: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
 
-@dataclass(eq=False, repr=False, kw_only=True)
+
 class TreeDensity(DensityMixin, TreeEstimator):
     """A density that is constant on the boxes of a tree, so that `to_rules` can list them.
 
@@ -293,19 +311,22 @@ class TreeDensity(DensityMixin, TreeEstimator):
     """
 
     criterion = "density"
-    _options: ClassVar[Mapping[str, Constraint]] = _TREE_OPTIONS | {
-        "pruning": one_of("cost_complexity", None)
-    }
+    _options: ClassVar = _TREE_OPTIONS | {"pruning": one_of("cost_complexity", None)}
 
-    pruning: str | None = "cost_complexity"
-    ccp_alpha: float | str = "cv"
-    max_depth: int | None = None
-    max_leaf_nodes: int | None = None
-    min_samples_leaf: float = 5
-    min_impurity_decrease: float = 0.0
-    categorical_features: Any = None
-    random_state: Any = 0
-    n_jobs: int | None = None
+    def __init__(
+        self,
+        *,
+        pruning: str | None = "cost_complexity",
+        ccp_alpha: float | str = "cv",
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_leaf: float = 5,
+        min_impurity_decrease: float = 0.0,
+        categorical_features: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
 
     def fit(self, X: Table, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Grow and prune the tree. `y` is ignored."""
@@ -331,7 +352,6 @@ class TreeDensity(DensityMixin, TreeEstimator):
         return tags
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class ForestClassifier(Classifier):
     """The majority vote of unpruned trees, each grown on a bootstrap sample.
 
@@ -357,26 +377,31 @@ class ForestClassifier(Classifier):
         Breiman, L. (2001). Random forests. Machine Learning, 45, 5-32.
     """
 
-    forest_: Forest = field(init=False)
-    oob_score_: float = field(init=False)
+    forest_: Forest
+    oob_score_: float
     _model_attribute = "forest_"
     _figures = ("oob_score_",)
-    _options: ClassVar[Mapping[str, Constraint]] = _TREE_OPTIONS | {
+    _options: ClassVar = _TREE_OPTIONS | {
         "n_estimators": integer_from(1),
         "max_features": one_of("sqrt", "log2", None) | integer_from(1) | FRACTION,
     }
 
-    n_estimators: int = field(default=100, kw_only=False)
-    max_features: float | str | None = "sqrt"
-    criterion: str = "gini"
-    categorical_splits: str = "binary"
-    missing: str = "branch"
-    max_depth: int | None = None
-    min_samples_leaf: float = 1
-    categorical_features: Any = None
-    class_weight: Any = None
-    random_state: Any = 0
-    n_jobs: int | None = None
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        max_features: float | str | None = "sqrt",
+        criterion: str = "gini",
+        categorical_splits: str = "binary",
+        missing: str = "branch",
+        max_depth: int | None = None,
+        min_samples_leaf: float = 1,
+        categorical_features: Any = None,
+        class_weight: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
 
     def _fit(self, training: LabelledRows) -> Self:
         training = with_scaled_class_weights(training)

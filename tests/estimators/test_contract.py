@@ -1,6 +1,7 @@
 """scikit-learn's estimator contract."""
 
 import pickle
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import pandas as pd
@@ -56,3 +57,24 @@ def test_a_bad_value_of_any_parameter_is_named(estimator):
     for name in estimator.get_params():
         with pytest.raises(rt.RuletreeError, match=f"^{name} must be"):
             clone(estimator).set_params(**{name: object()}).fit([[0.0], [1.0]], [0, 1])
+
+
+@dataclass
+class Experiment:
+    model: object
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_an_estimator_in_a_dataclass_is_not_taken_apart(estimator):
+    assert type(asdict(Experiment(estimator))["model"]) is type(estimator)
+
+
+class Stump(rt.TreeClassifier):
+    def __init__(self, note="none"):
+        super().__init__(max_depth=1)
+        self.note = note
+
+
+def test_a_subclass_with_other_parameters_fits_clones_and_pickles():
+    again = pickle.loads(pickle.dumps(clone(Stump("mine")).fit(*mixed_table(0))))
+    assert (type(again), again.note, again.tree_.depth) == (Stump, "mine", 1)
