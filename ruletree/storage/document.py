@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pkgutil import resolve_name
-from typing import Annotated, Any, Final, Literal, Self
+from typing import Annotated, Any, Final, Generic, Literal, Self, TypeVar, Union
 
 import numpy as np
 import pandas as pd
@@ -20,16 +20,8 @@ from ruletree.storage.saved_trees import SavedDensity, SavedForest, SavedTree
 
 FORMAT_VERSION: Final = 3
 
-SavedModel = (
-    SavedTree
-    | SavedDensity
-    | SavedForest
-    | SavedEnsemble
-    | SavedRuleSet
-    | SavedScorecard
-    | SavedNeighbours
-    | SavedSmoother
-)
+Record = TypeVar("Record", bound=Any)
+
 RECORDS: dict[str, Any] = {
     "Tree": SavedTree,
     "DensityTree": SavedDensity,
@@ -153,7 +145,7 @@ class SavedFault(SavedObject):
     warning: str
 
 
-class Document(SavedObject, kw_only=True):
+class Document(SavedObject, Generic[Record], kw_only=True):
     """All that a model file holds."""
 
     format: Literal["ruletree-model"]
@@ -162,7 +154,7 @@ class Document(SavedObject, kw_only=True):
     estimator: SavedEstimator | None
     target: SavedTarget
     schema: SavedSchema
-    model: SavedModel
+    model: Record
 
     @classmethod
     def of(cls, model: OwnModel, records: Mapping[str, Any] = RECORDS) -> Self:
@@ -181,6 +173,11 @@ class Document(SavedObject, kw_only=True):
             schema=SavedSchema.of(saved.schema),
             model=records[type(saved).__name__].of(saved),
         )
+
+    @staticmethod
+    def holding(records: Mapping[str, Any] = RECORDS) -> Any:
+        """Return the type by which msgspec reads a document with any one of these records."""
+        return Document[Union[*records.values()]]  # type: ignore[misc]
 
     def restored(self) -> OwnModel:
         model = self.model.restored(self.schema.restored(), self.target.restored())

@@ -18,6 +18,7 @@ from ruletree.importers.file_kinds import check_is_readable, is_foreign_file
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.storage.document import FORMAT_VERSION, Document
 from ruletree.storage.legacy.files import KnownFault, find_first_release_faults, upgrade_document
+from ruletree.storage.saved_columns import require
 from ruletree.storage.saved_rules import SavedRuleSet
 from ruletree.storage.saved_sums import SavedScorecard
 from ruletree.storage.saved_trees import SavedTree
@@ -126,7 +127,8 @@ def read_model_file(path: FilePath, *, only_scores: bool = False) -> LoadedFile:
     try:
         version = msgspec.json.decode(content, type=_Header).version
         if version <= FORMAT_VERSION:
-            document = msgspec.json.decode(content, type=Document, dec_hook=_array_from_json)
+            kind = Document.holding()
+            document = msgspec.json.decode(content, type=kind, dec_hook=_array_from_json)
             return _restored(document, only_scores)
     except (msgspec.DecodeError, RuletreeError, UnicodeDecodeError, RecursionError) as error:
         message = f"{path} is damaged, or is not a ruletree model: {str(error).rstrip('.')}."
@@ -140,6 +142,9 @@ def read_model_file(path: FilePath, *, only_scores: bool = False) -> LoadedFile:
 
 
 def _restored(document: Document, only_scores: bool) -> LoadedFile:
+    # Only a file is refused for this. A pickle may hold a model with some classes under labels.
+    are_text = {isinstance(label, str) for label in document.target.classes}
+    require(len(are_text) < 2, "its classes mix numbers and text")
     upgrade_document(document)
     # An estimator tells a large model how many threads to use, and shows an old tree's faults.
     is_large = not isinstance(document.model, SavedTree | SavedRuleSet | SavedScorecard)

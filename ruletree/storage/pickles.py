@@ -21,28 +21,11 @@ from ruletree.storage.document import (
     public_class,
 )
 from ruletree.storage.saved_columns import writable
-from ruletree.storage.saved_local import SavedNeighbours, SavedSmoother
-from ruletree.storage.saved_rules import SavedRuleSet
-from ruletree.storage.saved_sums import SavedEnsemble, SavedScorecard
 from ruletree.storage.saved_trees import PickledForest, PickledTree
 
 _RULE_PARTS = {kind.__name__: kind for kind in (Condition, ConditionTest, Evidence, Rule)}
 _RECORDS = RECORDS | dict.fromkeys(["Tree", "DensityTree", "EnsembleTree"], PickledTree)
 _RECORDS["Forest"] = PickledForest
-
-
-class _PickledDocument(Document, kw_only=True):
-    """A model file's content, in which trees keep their arrays."""
-
-    model: (
-        PickledTree  # type: ignore[assignment]
-        | PickledForest
-        | SavedEnsemble
-        | SavedRuleSet
-        | SavedScorecard
-        | SavedNeighbours
-        | SavedSmoother
-    )
 
 
 def reduce_for_pickle(subject: Any) -> tuple[Any, ...] | None:
@@ -80,9 +63,8 @@ def unpickle(content: str | dict[str, Any], arrays: Any = ()) -> Any:
         return object.__new__(_RULE_PARTS.get(content) or public_class(content))
     if content["version"] > FORMAT_VERSION:
         raise RuletreeError("A later release pickled this model. Upgrade ruletree to open it.")
-    document = msgspec.convert(
-        content, _PickledDocument, dec_hook=lambda _, at: writable(arrays[at])
-    )
+    kind = Document.holding(_RECORDS)
+    document = msgspec.convert(content, kind, dec_hook=lambda _, at: writable(arrays[at]))
     model = predictor_of(document.restored())
     for _, warning in model.lasting_faults:
         warn(warning)

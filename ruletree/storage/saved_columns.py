@@ -140,8 +140,6 @@ class SavedTarget(SavedObject):
         return cls.copied_from(target, description=_saved(target.description))
 
     def restored(self) -> Outcome:
-        is_text = [isinstance(label, str) for label in self.classes]
-        require(all(is_text) or not any(is_text), "its classes mix numbers and text")
         require(len(set(self.classes)) == len(self.classes), "it repeats a class")
         for label in self.pos_label, self.rarest_class:
             require(label is None or label in self.classes, f"{label!r} is not among its classes")

@@ -110,7 +110,7 @@ class SavedOrigin(SavedObject):
 
 
 class SavedEnsembleTree(SavedObject):
-    """One tree, level by level. Each list has an entry for each node of the kind that it fits."""
+    """One tree, level by level. `columns` lists every node, the others only those they apply to."""
 
     score: Index
     columns: list[Index | None]  # None for a leaf.
@@ -146,10 +146,8 @@ class SavedEnsemble(SavedObject, tag="ensemble"):
 
     @classmethod
     def of(cls, ensemble: Ensemble) -> Self:
-        origin, link = (
-            SavedOrigin.copied_from(ensemble.origin),
-            SavedLink.copied_from(ensemble.link),
-        )
+        origin = SavedOrigin.copied_from(ensemble.origin)
+        link = SavedLink.copied_from(ensemble.link)
         trees = [SavedEnsembleTree.of(ensemble, index) for index in range(ensemble.n_trees)]
         return cls(origin, link, trees, reading_of(ensemble.schema))
 

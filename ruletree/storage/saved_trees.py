@@ -28,7 +28,7 @@ _EDITED = "edited"  # In place of a fingerprint, so that saving again does not r
 
 
 class SavedSplit(SavedObject):
-    """A node's test. One of a number without a threshold parts known values from missing ones."""
+    """A node's test. On a number, one without a threshold asks whether the value is missing."""
 
     column: Index
     branches: Index

@@ -62,15 +62,10 @@ def test_an_estimator_keeps_what_json_lacks():
     assert again.predict({"age": [65]}).tolist() == ["yes"]
 
 
-class OwnTree(rt.TreeClassifier):
-    def __init__(self, note="none"):
-        super().__init__(max_depth=1)
-        self.note = note
-
-
-def test_a_users_subclass_stays_itself():
-    again = pickled(OwnTree("mine"))
-    assert (type(again), again.note, again.max_depth) == (OwnTree, "mine", 1)
+def test_an_explanation_with_only_one_class_under_a_label_is_unpickled():
+    model = rt.with_labels(rt.TreeClassifier().fit(X, [0, 0, 1, 1]), class_names={1: "died"})
+    shown = model.explain(X)[3].in_reader_labels()
+    assert pickled(shown).probabilities == {0: 0, "died": 1}
 
 
 def test_a_copy_keeps_the_categories_that_a_pickle_drops():

@@ -146,9 +146,8 @@ def _ensemble(state: State) -> Predictor:
 
 
 def _local_model(record: Any, state: State) -> Predictor:
-    old = SimpleNamespace(
-        **{"family": "gaussian"} | state
-    )  # The first release had no other family.
+    # The first release had no other family.
+    old = SimpleNamespace(**{"family": "gaussian"} | state)
     return record.of(old).restored(old.schema, old.target).replaced(n_jobs=old.n_jobs)
 
 
@@ -172,7 +171,7 @@ def _warn_of_first_release(model: OwnModel) -> None:
 
 
 def _explanation(state: State) -> object:
-    """Explain the row again."""
+    """Rebuild an explanation by having its model explain its row again."""
     model, rows, row = _pick(state, "model rows row").values()
     unknown = {column: {0: own[row]} for column, own in rows.unknown.items() if row in own}
     return model.explain_rows(Rows(rows.values[[row]], unknown))[0]
