@@ -47,6 +47,7 @@ class Neighbourhood:
     """What the weights of a logistic fit multiply, in place of the targets."""
 
     def nearest_first(self) -> "Neighbourhood":
+        """Return a copy in rising order of distance."""
         order = np.argsort(self.distances, kind="stable")
         arrays = self.cases[order], self.distances[order], self.weights[order]
         responses = None if self.working_responses is None else self.working_responses[order]

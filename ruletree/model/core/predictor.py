@@ -103,7 +103,7 @@ class Predictor(PickledByStorage, ABC):
 
     @property
     def caveat(self) -> str | None:
-        """What the reader must know of rows that the conditions alone do not decide."""
+        """A note on the rows that the conditions alone do not decide, such as blended ones."""
         return None
 
     @cached_property
@@ -213,7 +213,7 @@ class Predictor(PickledByStorage, ABC):
         return self.target.decode(self.target.decide(outputs))
 
     def outputs_and_predictions(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Return both for encoded rows, without any warning that the outputs are not risks."""
+        """Return `outputs` and `predict_rows` at once, and never warn of unmeasured risks."""
         outputs = self.outputs(rows)
         return outputs, self.predict_from(rows, outputs)
 
@@ -238,7 +238,7 @@ class Predictor(PickledByStorage, ABC):
             )
         return rows.values
 
-    # Without these two, `copy` would take the way of `pickle`, through the saved form.
+    # Without these two, `copy` would work as `pickle` does, and drop unused columns' categories.
 
     def __copy__(self) -> Self:
         other = object.__new__(type(self))

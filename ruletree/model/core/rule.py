@@ -1,4 +1,4 @@
-"""A rule, and the evidence that sits beside it."""
+"""A rule, and what the training rows say about it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace

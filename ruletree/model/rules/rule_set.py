@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from itertools import starmap
 from typing import Any, ClassVar, Self, overload
 
 import numpy as np
@@ -22,11 +23,7 @@ from ruletree._base.wording import (
 )
 from ruletree.columns.rows import Rows, positions_by_code
 from ruletree.columns.schema import Schema
-from ruletree.model.core.condition import (
-    Condition,
-    conjunction_text,
-    phrases,
-)
+from ruletree.model.core.condition import Condition, conjunction_text, phrases
 from ruletree.model.core.form import (
     Form,
     MadeOfRules,
@@ -247,7 +244,19 @@ class RuleSet(DecidedByOneRule, MadeOfRules, Sequence[Rule]):
         return RuleExplanation(prediction, output, self, rows, row)
 
     def __str__(self) -> str:
-        return _rule_set_text(self)
+        blocks = [rule_set_heading(self)]
+        width = len(str(len(self)))
+        margin = " " * (width + 2)
+        for number, rule in enumerate(self, 1):
+            conditions = f"\n{margin}AND  ".join(text for text, _ in phrases(rule.conditions))
+            outcome = outcome_text(rule, self.target)
+            blocks.append(f"{number:>{width}}. IF   {conditions}\n{margin}THEN {outcome}")
+        blocks.append(f"OTHERWISE {outcome_text(self.default_rule, self.target)}")
+        if notes := rule_set_notes(self) + _notes_for_reading_back(self):
+            blocks.append("\n".join(notes))
+        if self.fidelity:
+            blocks.append(str(self.fidelity))
+        return "\n\n".join(blocks)
 
     __repr__ = __str__
 
@@ -358,9 +367,6 @@ class RuleExplanation(Explanation):
             ],
         }
 
-    def _beside_values(self, conditions: tuple[Condition, ...]) -> list[str]:
-        return [self.beside_value(text, name) for text, name in phrases(conditions)]
-
     def lines(self) -> list[str]:
         rule = self.rule or self.model.default_rule
         evidence = evidence_text(rule, self.model.target)
@@ -368,10 +374,10 @@ class RuleExplanation(Explanation):
             lines = [f"No rule matches, so the default decides ({evidence})."]
         else:
             lines = [f"Rule {self.rule_number} decides ({evidence}):"]
-            lines += self._beside_values(rule.conditions)
+            lines += starmap(self.beside_value, phrases(rule.conditions))
         for number, failed in enumerate(self.failed, 1):
             lines.append(f"Rule {number} does not match. It needs:")
-            lines += self._beside_values(failed)
+            lines += starmap(self.beside_value, phrases(failed))
         return lines
 
 
@@ -442,22 +448,6 @@ def _notes_for_reading_back(rules: RuleSet) -> list[str]:
     if rules.is_counted:
         notes.append(check_note(rules_hash(rules), figures_hash(rules)))
     return notes
-
-
-def _rule_set_text(rules: RuleSet) -> str:
-    blocks = [rule_set_heading(rules)]
-    width = len(str(len(rules)))
-    margin = " " * (width + 2)
-    for number, rule in enumerate(rules, 1):
-        conditions = f"\n{margin}AND  ".join(text for text, _ in phrases(rule.conditions))
-        outcome = outcome_text(rule, rules.target)
-        blocks.append(f"{number:>{width}}. IF   {conditions}\n{margin}THEN {outcome}")
-    blocks.append(f"OTHERWISE {outcome_text(rules.default_rule, rules.target)}")
-    if notes := rule_set_notes(rules) + _notes_for_reading_back(rules):
-        blocks.append("\n".join(notes))
-    if rules.fidelity:
-        blocks.append(str(rules.fidelity))
-    return "\n\n".join(blocks)
 
 
 def readable_of(model: object) -> DecidedByOneRule:

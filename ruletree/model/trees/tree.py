@@ -75,7 +75,16 @@ class Tree(DecidedByOneRule):
     has_disjoint_rules = True
 
     def __post_init__(self) -> None:
-        _check_tree(self)
+        """Refuse arrays that are no valid tree. Compiled code trusts their indices."""
+        _check_arrays(self)
+        _check_branches(self.nodes)
+        _check_tests(self, self.nodes.compress(self.is_split))
+        scored = self.splits[self.splits["column"] != NONE]
+        if len(scored):  # A forest's many trees keep none.
+            _check_tests(self, scored)
+            scores = [scored[field] for field in ("impurity", "gain", "score")]
+            require(np.isfinite(scores).all(), "a split's score is not a number")
+        _check_figures(self)
 
     @property
     def n_nodes(self) -> int:
@@ -85,7 +94,7 @@ class Tree(DecidedByOneRule):
     @property
     def n_leaves(self) -> int:
         """The number of leaves."""
-        return int(np.count_nonzero(self.nodes["column"] == NONE))
+        return int(np.count_nonzero(~self.is_split))
 
     @property
     def depth(self) -> int:
@@ -151,6 +160,11 @@ class Tree(DecidedByOneRule):
         """The note that says why an edited tree shows no training counts."""
         return EDIT_NOTE
 
+    @property
+    def is_split(self) -> np.ndarray:
+        """For each node, whether it has a test and so is no leaf."""
+        return self.nodes["column"] != NONE
+
     @cached_property
     def parents(self) -> np.ndarray:
         """For each node its parent, or NONE for the root."""
@@ -172,11 +186,12 @@ class Tree(DecidedByOneRule):
 
     @cached_property
     def has_class_weights(self) -> bool:
+        """Whether `class_weight` made its stats differ from its counts of rows."""
         return self.counts is not None and not np.array_equal(self.counts, self.stats)
 
     @property
     def blends(self) -> bool:
-        return bool(np.any((self.nodes["column"] != NONE) & (self.nodes["missing_branch"] == NONE)))
+        return bool(np.any(self.is_split & (self.nodes["missing_branch"] == NONE)))
 
     @cached_property
     def used_columns(self) -> Collection[int]:
@@ -206,10 +221,8 @@ class Tree(DecidedByOneRule):
             ]
         threshold = float(test["threshold"])
         if threshold == inf:
-            return [
-                Condition(name, "is known"),
-                Condition(name, "is missing").suited_to(self.schema),
-            ]
+            is_missing = Condition(name, "is missing").suited_to(self.schema)
+            return [Condition(name, "is known"), is_missing]
         return [
             cut_condition(column, threshold, above=False, missing_passes=missing_branch == 0),
             cut_condition(column, threshold, above=True, missing_passes=missing_branch == 1),
@@ -217,24 +230,18 @@ class Tree(DecidedByOneRule):
 
     def visits_below(self, visit: Visit) -> list[Visit]:
         """Return a visit to each child of a visited node."""
-        children = self.children(visit.node)
-        if not children:
+        node, box = visit.node, visit.box
+        if not (children := self.children(node)):
             return []
-        conditions = self.branch_conditions(self.nodes[visit.node], visit.box)
-        branches = zip(children, conditions, strict=True)
+        conditions = self.branch_conditions(self.nodes[node], box)
         return [
-            Visit(
-                child,
-                visit.node,
-                visit.depth + 1,
-                condition,
-                narrowed(visit.box, self.schema, condition),
-            )
-            for child, condition in branches
+            Visit(child, node, visit.depth + 1, condition, narrowed(box, self.schema, condition))
+            for child, condition in zip(children, conditions, strict=True)
         ]
 
     @property
     def root(self) -> Visit:
+        """The visit to node 0, where every walk starts."""
         return Visit(0, NONE, 0, None, {})
 
     def walk(self, max_depth: float = inf) -> Iterator[Visit]:
@@ -284,7 +291,7 @@ class Tree(DecidedByOneRule):
 
     def _blended(self, rows: Rows, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions of the rows that stopped short of a leaf, and their outputs."""
-        shared = np.flatnonzero((self.nodes["column"] != NONE)[stops])
+        shared = np.flatnonzero(self.is_split[stops])
         if not len(shared):  # This spares compiling `blend`.
             return shared, self.node_outputs[:0]
         walk = for_steps(blend, len(shared) * self.n_nodes)
@@ -348,7 +355,20 @@ class Tree(DecidedByOneRule):
         return indices
 
     def __str__(self) -> str:
-        return _tree_text(self)
+        lines = [tree_heading(self), ""]
+        conditions = []
+        for visit in self.walk():
+            parts = []
+            if visit.condition is not None:
+                conditions.append(visit.condition)
+                indent = "|   " * min(visit.depth - 1, _DEEPEST_INDENT)
+                depth = f"[depth {visit.depth}] " if visit.depth - 1 > _DEEPEST_INDENT else ""
+                parts.append(f"{indent}{depth}{visit.condition}")
+            if not self.children(visit.node):
+                parts.append(outcome_text(self.node_rule(visit.node, {}), self.target))
+            if parts:
+                lines.append("  →  ".join(parts))
+        return "\n".join([*lines, "", *tree_notes(self, conditions)]).rstrip("\n")
 
     def __repr__(self) -> str:
         return f"<Tree: {self.n_nodes} nodes, {self.n_leaves} leaves, depth {self.depth}>"
@@ -366,19 +386,6 @@ def require(holds: object, fault: str) -> None:
     """Raise an error that names this fault of a tree, unless the check holds."""
     if not holds:
         raise RuletreeError(f"This is not a valid tree: {fault}.")
-
-
-def _check_tree(tree: Tree) -> None:
-    """Refuse arrays that are no valid tree. Compiled code trusts their indices."""
-    _check_arrays(tree)
-    _check_branches(tree.nodes)
-    _check_tests(tree, tree.nodes.compress(tree.nodes["column"] != NONE))
-    scored = tree.splits[tree.splits["column"] != NONE]
-    if len(scored):  # A forest's many trees keep none.
-        _check_tests(tree, scored)
-        scores = [scored[field] for field in ("impurity", "gain", "score")]
-        require(np.isfinite(scores).all(), "a split's score is not a number")
-    _check_figures(tree)
 
 
 def _check_arrays(tree: Tree) -> None:
@@ -449,9 +456,8 @@ def _check_tests(tree: Tree, tests: np.ndarray) -> None:
 
 def _check_figures(tree: Tree) -> None:
     weights = tree.nodes["weight"]
-    is_split = tree.nodes["column"] != NONE
     require(_are_amounts(weights) and weights[0] > 0, "a count is not positive")
-    require(np.all(weights[is_split] > 0), "a node is split, but has no weight")
+    require(np.all(weights[tree.is_split] > 0), "a node is split, but has no weight")
     require(_add_up(tree, weights), "branch weights do not add up")
     for fault, is_present in tree.target.stats_faults(tree.stats, weights, tree.counts).items():
         require(not is_present, fault)
@@ -468,8 +474,7 @@ def _are_amounts(values: np.ndarray) -> bool:
 def _add_up(tree: Tree, sizes: np.ndarray) -> bool:
     """Say whether each split node is as large as its branches together."""
     below = np.bincount(tree.parents[1:], sizes[1:], tree.n_nodes)
-    is_split = tree.nodes["column"] != NONE
-    return bool(np.all(np.abs(below - sizes)[is_split] <= 1e-5 * sizes[is_split]))
+    return bool(np.all(np.abs(below - sizes) <= 1e-5 * sizes, where=tree.is_split))
 
 
 def tree_heading(tree: Tree) -> str:
@@ -487,23 +492,6 @@ def tree_notes(tree: Tree, conditions: Iterable[Condition]) -> list[str]:
     if tree.is_edited:
         return [*notes, tree.uncounted_note]
     return [*notes, CLASS_WEIGHT_NOTE] if tree.has_class_weights else notes
-
-
-def _tree_text(tree: Tree) -> str:
-    lines = [tree_heading(tree), ""]
-    conditions = []
-    for visit in tree.walk():
-        parts = []
-        if visit.condition is not None:
-            conditions.append(visit.condition)
-            indent = "|   " * min(visit.depth - 1, _DEEPEST_INDENT)
-            depth = f"[depth {visit.depth}] " if visit.depth - 1 > _DEEPEST_INDENT else ""
-            parts.append(f"{indent}{depth}{visit.condition}")
-        if not tree.children(visit.node):
-            parts.append(outcome_text(tree.node_rule(visit.node, {}), tree.target))
-        if parts:
-            lines.append("  →  ".join(parts))
-    return "\n".join([*lines, "", *tree_notes(tree, conditions)]).rstrip("\n")
 
 
 @dataclass(frozen=True)
