@@ -157,9 +157,8 @@ def test_an_imitation_ignores_the_order(kind):
     def model(table):
         return table["u"].fillna(0) + table["v"].fillna(0) / 3 > 0
 
-    size = {"max_rules" if kind == "rules" else "max_conditions": 3}
     first, second = (
-        rt.extract_rules(model, table, kind=kind, **size, n_queries=300)
+        rt.extract_rules(model, table, kind=kind, max_rules=3, n_queries=300)
         for table in (X, reordered(X, y)[0])
     )
     assert lines(first) == lines(second)

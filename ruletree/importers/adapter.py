@@ -30,6 +30,7 @@ from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import OwnModel, Predictor, is_own, predictor_of, with_predictor
 from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.ensemble import Ensemble
+from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.outcomes.kinds import are_amounts, outcome_of
 from ruletree.outcomes.outcome import Outcome
 
@@ -47,6 +48,10 @@ class Answers:
     """The probability of each class, if the model gives any."""
     deciding_rules: np.ndarray | None = None
     """The index of the rule that decided, if the model is a tree or a rule list."""
+
+    def decide(self, cut_off: CutOff | None) -> np.ndarray:
+        """Return the encoded decisions at a cut-off, or without one the model's own."""
+        return self.predictions if cut_off is None else cut_off.decide(self.probabilities)
 
 
 class Adapter(ABC):
@@ -120,6 +125,12 @@ class Adapter(ABC):
     @abstractmethod
     def probabilities_encoded(self, values: np.ndarray) -> np.ndarray | None:
         """Return each row's class probabilities, or None if the model gives none."""
+
+    def decide_encoded(self, values: np.ndarray, cut_off: CutOff | None) -> np.ndarray:
+        """Return each row's encoded decision at a cut-off, or without one the model's own."""
+        if cut_off is None:
+            return self.predict_encoded(values)
+        return cut_off.decide(self.probabilities_encoded(values))
 
     def scores_encoded(self, values: np.ndarray, code: int) -> np.ndarray | None:
         """Return a number for each row that rises as the model leans to a class, if it has one."""

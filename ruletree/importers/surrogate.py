@@ -1,7 +1,8 @@
 """Surrogates: a rule list or a scorecard that is learnt from another model's answers."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,7 @@ from ruletree.columns.schema import Schema
 from ruletree.data.inference import ColumnSelection
 from ruletree.data.sampling import StratifiedSampler, nearby_rows
 from ruletree.data.training import LabelledRows, learn_training
-from ruletree.importers.adapter import (
-    Answers,
-    AnyModel,
-    ForeignAdapter,
-    foreign_target,
-)
+from ruletree.importers.adapter import Adapter, Answers, AnyModel, ForeignAdapter, foreign_target
 from ruletree.learn.rules.search import SearchLearner
 from ruletree.learn.rules.settings import SearchSettings
 from ruletree.learn.scorecards.fitting import imitating_scorecard, total_counts
@@ -31,7 +27,6 @@ from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.outcomes.outcome import Outcome
 
 N_QUERIES = 8000
-_DEFAULT_SIZE = 10
 _PRICE_PER_ROW = 0.0005  # The model's answers hold no noise, so only the reader's patience counts.
 
 Oracle = Callable[[np.ndarray], np.ndarray]
@@ -42,7 +37,7 @@ def extract_rules(
     model: AnyModel,
     X: Table,
     *,
-    max_rules: int = _DEFAULT_SIZE,
+    max_rules: int = 10,
     max_rule_length: int | None = None,
     X_test: Table = None,
     test_size: float = 0.25,
@@ -53,7 +48,6 @@ def extract_rules(
     threshold: float | None = None,
     pos_label: Label | None = None,
     kind: str = "rules",
-    max_conditions: int = _DEFAULT_SIZE,
 ) -> RuleSet | Scorecard:
     """Learn a surrogate: rules that imitate a model in the columns of `X`.
 
@@ -62,7 +56,8 @@ def extract_rules(
             prediction for each row. A function's numbers count as classes if they are at most 20
             whole ones.
         X: Real rows, as the model takes them.
-        max_rules: At most this many rules, and the default.
+        max_rules: At most this many rules, and the default. A scorecard has at most this many
+            conditions in all.
         max_rule_length: At most this many conditions in a rule.
         X_test: Other real rows to measure fidelity on. Without them, some of `X` are held out.
         test_size: The share of `X` to hold out.
@@ -77,7 +72,6 @@ def extract_rules(
             else the class that the model finds least likely on average. The text says which.
         kind: "rules" for a list, or for a model of two classes "scorecard". Its risks follow the
             model's probabilities, and its cut-off the model's decisions.
-        max_conditions: For a scorecard, in place of `max_rules`: the most conditions in all.
 
     Returns:
         A `RuleSet` or a `Scorecard`, whose `fidelity` says how closely it follows the model on
@@ -96,24 +90,19 @@ def extract_rules(
         "Extracting tree-structured representations of trained networks", 1995.
     """
     check_option("max_rules", max_rules, integer_from(0))
-    check_option("max_conditions", max_conditions, integer_from(0))
     check_option("max_rule_length", max_rule_length, UNSET | integer_from(1))
     check_option("test_size", test_size, PROPER_FRACTION)
     check_option("n_queries", n_queries, integer_from(0))
     check_option("threshold", threshold, UNSET | PROPER_FRACTION)
     check_option("kind", kind, one_of("rules", "scorecard"))
     is_card = kind == "scorecard"
-    if (max_rules if is_card else max_conditions) != _DEFAULT_SIZE:
-        raise RuletreeError("A list's size is set by max_rules, and a card's by max_conditions.")
     if not is_card and threshold is None and pos_label is not None:
         raise RuletreeError("pos_label applies only with threshold.")
     if is_card and max_rule_length == 1:
         raise RuletreeError("A scorecard may join two conditions, so max_rule_length cannot be 1.")
     # Even ruletree's own models are imitated from outside, in the columns of this table.
-    columns: dict[str, Any] = {
-        "categorical_features": categorical_features,
-        "feature_names": feature_names,
-    }
+    names = None if feature_names is None else list(feature_names)
+    columns: dict[str, Any] = {"categorical_features": categorical_features, "feature_names": names}
     adapter = ForeignAdapter(model, X, foreign_target(model, X), **columns)
     if is_card and (n_classes := len(adapter.target.classes)) != 2:
         found = plural(n_classes, "label") if n_classes else adapter.target.kind_text
@@ -122,104 +111,69 @@ def extract_rules(
     cut_off = None
     if threshold is not None:
         cut_off = CutOff.chosen(threshold, pos_label, adapter.target, answers.probabilities)
-    teacher = _Teacher(adapter, cut_off)
-    real = teacher.label_real_rows(X, answers, **columns)
-    real, test = teacher.hold_out(real, X_test, test_size, random_state)
+    real = _real_rows(adapter, X, answers, cut_off, **columns)
+    if X_test is None:
+        is_test = StratifiedSampler(real).sample(np.random.default_rng(random_state), test_size) > 0
+        real, test = real.take(np.flatnonzero(~is_test)), real.take(np.flatnonzero(is_test))
+    else:  # The rules are yet to be learnt, so any column may get an "is not".
+        rows = real.schema.encode(X_test, is_not_columns=range(len(real.schema.columns)))
+        test = _unweighted(real.schema, real.target, rows, adapter.answer(X_test).decide(cut_off))
+    if not len(test) or not len(real):
+        raise RuletreeError("There are too few rows to learn from and to measure fidelity on.")
+
+    oracle = partial(adapter.decide_encoded, cut_off=cut_off)
     seen = real.schema, real.target, real.rows, real.y
     if is_card:
         random = np.random.default_rng(random_state)
-        training = _queried(teacher.decide_encoded, _unweighted(*seen), n_queries, random)
-        card = teacher.learn_card(training, real, answers, pos_label, max_conditions)
+        training = _queried(oracle, _unweighted(*seen), n_queries, random)
+        # The class is chosen as it is for a threshold, whose value makes no difference to that.
+        positive = CutOff.chosen(0.5, pos_label, real.target, _class_shares(answers)).positive
+        card = _learn_card(adapter, training, real.id_columns, positive, max_rules)
         return replace(card, fidelity_counts=total_counts(card, test))
-    rules = imitate(
-        teacher.decide_encoded,
-        *seen,
-        n_queries=n_queries,
-        max_rules=max_rules,
-        max_rule_length=max_rule_length,
-        seed=random_state,
-    )
+    sizes: dict[str, Any] = {"max_rules": max_rules, "max_rule_length": max_rule_length}
+    rules = imitate(oracle, *seen, n_queries=n_queries, seed=random_state, **sizes)
     tallies = (real.target.fidelity_tally(test.y[own]) for own in rules.rows_by_rule(test.rows))
     return replace(rules, fidelity_tallies=tuple(map(tuple, tallies)))
 
 
-@dataclass(frozen=True)
-class _Teacher:
-    """The model that is imitated, with any cut-off that replaces its own decisions."""
+def _real_rows(
+    adapter: Adapter, X: Table, answers: Answers, cut_off: CutOff | None, **columns: Any
+) -> LabelledRows:
+    """Encode the real rows, with the model's decisions as their outcomes."""
+    target, imitated = adapter.target, adapter.name
+    if cut_off is not None:
+        event = label_text(target.classes[cut_off.positive])
+        imitated += f", cut at P({event}) ≥ {exact_text(cut_off.threshold)}"
+    target = replace(target, name="prediction", imitates=imitated)
+    y = answers.decide(cut_off)
+    real = learn_training(capped_table(X), y, kind=type(target), **columns)
+    if len(real.target.classes) == 1:
+        message = (
+            f"The model gives {target.classes[y[0]]!r} to every row, so rules that imitate it "
+            "say nothing, however high their fidelity."
+        )
+        advice = " Pass threshold= to imitate its decisions at another probability."
+        warn(message if answers.probabilities is None else message + advice)
+    schema = replace(real.schema, allows_infinity=True)
+    return replace(real, schema=schema, target=target, rows=schema.encode(X), y=y)
 
-    adapter: ForeignAdapter
-    cut_off: CutOff | None
 
-    def decide(self, answers: Answers) -> np.ndarray:
-        """Return the encoded decisions that follow from the model's answers."""
-        cut_off = self.cut_off
-        return answers.predictions if cut_off is None else cut_off.decide(answers.probabilities)
+def _learn_card(
+    adapter: Adapter, training: LabelledRows, id_columns: list[int], positive: int, size: int
+) -> Scorecard:
+    """Learn a card of at most `size` conditions, whose risks follow the model's own."""
+    values = training.rows.values
+    risks = _class_shares(Answers(training.y, adapter.probabilities_encoded(values)))[:, positive]
+    if id_columns:  # The extra rows repeat an id's values, so the learner would not see it as one.
+        values = values.copy()
+        values[:, id_columns] = np.nan
+    return imitating_scorecard(replace(training, rows=Rows(values)), risks, positive, size)
 
-    def decide_encoded(self, values: np.ndarray) -> np.ndarray:
-        """Return the encoded decision for each made-up row."""
-        if self.cut_off is None:
-            return self.adapter.predict_encoded(values)
-        return self.cut_off.decide(self.adapter.probabilities_encoded(values))
 
-    def label_real_rows(self, X: Table, answers: Answers, **columns: Any) -> LabelledRows:
-        """Encode the real rows, with the model's decisions as their outcomes."""
-        target, imitated = self.adapter.target, self.adapter.name
-        if self.cut_off is not None:
-            event = label_text(target.classes[self.cut_off.positive])
-            imitated += f", cut at P({event}) ≥ {exact_text(self.cut_off.threshold)}"
-        target = replace(target, name="prediction", imitates=imitated)
-        y = self.decide(answers)
-        real = learn_training(capped_table(X), y, kind=type(target), **columns)
-        if len(real.target.classes) == 1:
-            message = (
-                f"The model gives {target.classes[y[0]]!r} to every row, so rules that imitate it "
-                "say nothing, however high their fidelity."
-            )
-            advice = " Pass threshold= to imitate its decisions at another probability."
-            warn(message if answers.probabilities is None else message + advice)
-        schema = replace(real.schema, allows_infinity=True)
-        return replace(real, schema=schema, target=target, rows=schema.encode(X), y=y)
-
-    def hold_out(
-        self, real: LabelledRows, X_test: Table, test_size: float, seed: int
-    ) -> tuple[LabelledRows, LabelledRows]:
-        """Return the real rows to learn from, and those to measure fidelity on."""
-        if X_test is None:
-            is_test = StratifiedSampler(real).sample(np.random.default_rng(seed), test_size) > 0
-            real, test = real.take(np.flatnonzero(~is_test)), real.take(np.flatnonzero(is_test))
-        else:  # The rules are yet to be learnt, so any column may get an "is not".
-            rows = real.schema.encode(X_test, is_not_columns=range(len(real.schema.columns)))
-            y = self.decide(self.adapter.answer(X_test))
-            test = _unweighted(real.schema, real.target, rows, y)
-        if not len(test) or not len(real):
-            raise RuletreeError("There are too few rows to learn from and to measure fidelity on.")
-        return real, test
-
-    def learn_card(
-        self,
-        training: LabelledRows,
-        real: LabelledRows,
-        answers: Answers,
-        pos_label: Label | None,
-        max_conditions: int,
-    ) -> Scorecard:
-        """Learn a card whose risks follow the model's probabilities, or else its decisions."""
-
-        def shares(decisions: np.ndarray, probabilities: np.ndarray | None) -> np.ndarray:
-            return np.eye(2)[decisions] if probabilities is None else probabilities
-
-        target, values = real.target, training.rows.values
-        expected = shares(answers.predictions, answers.probabilities).sum(axis=0)
-        label = target.choose_pos_label(pos_label, dict(zip(target.classes, expected, strict=True)))
-        assert label is not None
-        positive = target.code(label)
-        risks = shares(training.y, self.adapter.probabilities_encoded(values))[:, positive]
-        # The extra rows repeat an id's values, so the learner would not know it for one.
-        if real.id_columns:
-            values = values.copy()
-            values[:, real.id_columns] = np.nan
-        training = replace(training, rows=Rows(values))
-        return imitating_scorecard(training, risks, positive, max_conditions)
+def _class_shares(answers: Answers) -> np.ndarray:
+    """Return the probabilities of two classes. A model that gives none is taken to be sure."""
+    shares = answers.probabilities
+    return np.eye(2)[answers.predictions] if shares is None else shares
 
 
 def imitate(
@@ -231,7 +185,7 @@ def imitate(
     *,
     columns: Collection[int] | None = None,
     n_queries: int = N_QUERIES,
-    max_rules: int = _DEFAULT_SIZE,
+    max_rules: int = 10,
     max_rule_length: int | None = None,
     seed: int = 0,
 ) -> RuleSet:

@@ -77,12 +77,9 @@ def test_other_targets_are_refused():
             rt.extract_rules(model, X, kind="scorecard")
 
 
-def test_a_card_is_sized_by_its_conditions_and_a_list_by_its_rules():
-    card = rt.extract_rules(MODEL, X, kind="scorecard", n_queries=0, max_conditions=2)
+def test_max_rules_limits_the_conditions_of_a_card():
+    card = rt.extract_rules(MODEL, X, kind="scorecard", n_queries=0, max_rules=2)
     assert card.n_conditions == 2
-    for options in {"kind": "scorecard", "max_rules": 2}, {"max_conditions": 2}:
-        with pytest.raises(rt.RuletreeError, match="max_conditions"):
-            rt.extract_rules(MODEL, X, **options)
 
 
 def test_fidelity_is_measured_on_more_rows_than_were_learnt_from():
