@@ -47,10 +47,13 @@ def reduce_for_pickle(subject: Any) -> tuple[Any, ...] | None:
     return unpickle, (content, arrays), threads
 
 
-def unpickle(content: str | dict[str, Any], arrays: Any = ()) -> Any:
+def unpickle(content: str | dict[str, Any], arrays: Any = ()) -> object:
     """Rebuild a pickled model or estimator. `pickle` calls this, and programs have no need to.
 
     It is the only name of ruletree that such a pickle holds, so later releases can open it.
+
+    Returns:
+        The model, or an empty estimator, `Rule` or `Condition` whose attributes `pickle` then sets.
 
     Examples:
         >>> import pickle

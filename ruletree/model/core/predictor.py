@@ -26,7 +26,7 @@ from ruletree._base.wording import Label, join_words, label_text
 from ruletree.columns.column import Column
 from ruletree.columns.hashing import TrainingHash
 from ruletree.columns.rows import Rows
-from ruletree.columns.schema import MissingCounts, Schema
+from ruletree.columns.schema import Schema, ValueWarnings
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.core.upward import PickledByStorage, call_upward
 from ruletree.outcomes.outcome import Outcome
@@ -196,8 +196,9 @@ class Predictor(PickledByStorage, ABC):
     def encode(self, X: Table) -> Rows:
         """Encode a user's table, and warn of unknown, invalid and newly missing values."""
         rows = self.schema.encode(X, self.used_columns, is_not_columns=self.is_not_columns)
-        self.schema.warn_of_missing(MissingCounts.of(rows, self.used_columns, self.is_not_columns))
-        self.schema.warn_of_invalid(rows, self.used_columns)
+        warnings = ValueWarnings(self.schema, self.used_columns, self.is_not_columns)
+        warnings.add(rows)
+        warnings.warn(of_unknown=False)  # Encoding has warned of those.
         return rows
 
     @abstractmethod
