@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -37,16 +36,31 @@ _TIE = (
     "More training rows tie at the last distance, and were left out. Which of them scikit-learn "
     "keeps depends on how it searches."
 )
+_OUTLIER = "No training row is within the radius, so the model gives its outlier label."
 _OTHER_TIED_ROWS = (
     "To predict, it kept others than those that it lists here, so these weights do not rebuild "
     "its answer."
 )
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
-Parameters = Mapping[str, Any]
-Breakdown: TypeAlias = tuple[np.ndarray, np.ndarray]
-"""The distances from a query to some points: first split into a term for each feature, and then
-whole. A point's terms sum to its distance, or to a rising function of it."""
+
+# The metrics whose distance is a plain sum of these terms, for a query `a` and rows of points `b`.
+_SUMMED: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "hamming": lambda a, b: (a != b) / len(a),
+    "canberra": lambda a, b: _ratio(abs(a - b), abs(a) + abs(b)),
+    "braycurtis": lambda a, b: _ratio(abs(a - b), _totals(abs(a) + abs(b))),
+    "jaccard": lambda a, b: _ratio((a != 0) ^ (b != 0), _totals((a != 0) | (b != 0))),
+    "dice": lambda a, b: _ratio((a != 0) ^ (b != 0), np.sum(a != 0) + _totals(b != 0)),
+}
+# The other names of Minkowski's metric, with the power that each stands for.
+_POWERS = {
+    **{"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1},
+    **{"chebyshev": np.inf, "infinity": np.inf},
+}
+_METRICS = (
+    *("minkowski", "p", *_POWERS, "sqeuclidean", "seuclidean", "mahalanobis", "nan_euclidean"),
+    *("cosine", "correlation", *_SUMMED, "haversine"),
+)
 
 
 def explain(model: OwnModel | BaseEstimator, X: Table) -> Sequence[Explanation]:
@@ -82,8 +96,8 @@ class _ShownColumns(NamedTuple):
     schema: Schema
     training_values: Matrix
     queries: Rows
-    features: list[np.ndarray] | None
-    """The features that were made from each column. None if the features are the columns."""
+    sources: np.ndarray
+    """For each of the model's features, the position of the column that it was made from."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +110,7 @@ class _SklearnNeighbours(LocalModel):
     estimator: BaseEstimator
     query_points: Matrix
     """The queries as the estimator saw them."""
-    features: list[np.ndarray] | None
+    sources: np.ndarray
     neighbourhoods: list[Neighbourhood]
     own_outputs: np.ndarray
     """What the estimator itself gave for the queries."""
@@ -123,9 +137,9 @@ class _SklearnNeighbours(LocalModel):
             as_dense(_as_floats(training_data(self.estimator)[0][cases])),
             near.distances[pd.Index(near.cases).get_indexer(cases)],
         )
-        if self.features is None:
-            return terms
-        return np.column_stack([terms[:, features].sum(axis=1) for features in self.features])
+        by_column = np.zeros((len(self.schema.columns), len(cases)))
+        np.add.at(by_column, self.sources, terms.T)
+        return by_column.T
 
     def outputs(self, rows: Rows) -> np.ndarray:
         return self.own_outputs
@@ -152,19 +166,16 @@ def _explain_neighbors(steps: Pipeline | None, estimator: Any, X: Table) -> list
         votes = y[near.cases, None] == np.arange(len(classes)) if classes else y[near.cases, None]
         neighbourhoods[row] = _checked(near, votes.astype(np.float64), outputs[row])
     points = _as_floats(points).copy()
-    shown = _shown_columns(steps, estimator, X, points)
-    positions = np.arange(len(y))
-    cases = TrainingCases(
-        shown.training_values, y, np.ones(len(y)), positions, pd.RangeIndex(len(y))
-    )
+    schema, values, queries, sources = _shown_columns(steps, estimator, X, points)
+    cases = TrainingCases(values, y, np.ones(len(y)), np.arange(len(y)), pd.RangeIndex(len(y)))
     target = outcome_of(None, classes)
     explained = _SklearnNeighbours(
-        shown.schema, target, cases, estimator, points, shown.features, neighbourhoods, outputs
+        schema, target, cases, estimator, points, sources, neighbourhoods, outputs
     )
     for row, near in enumerate(neighbourhoods[:_ROWS_CHECKED_AT_ONCE]):
-        explained.distance_terms(shown.queries, row, near.cases)
+        explained.distance_terms(queries, row, near.cases)
     return [
-        NeighborExplanation(prediction, outputs[row], explained, shown.queries, row)
+        NeighborExplanation(prediction, outputs[row], explained, queries, row)
         for row, prediction in enumerate(predictions.tolist())
     ]
 
@@ -202,7 +213,9 @@ def _shown_columns(
         names = steps.get_feature_names_out() if has_names else None
     columns = tuple(Column(_name(names, position)) for position in range(values.shape[1]))
     queries = Rows(points.astype(np.float64)).copy()
-    return _ShownColumns(Schema(columns, names is not None), values, queries, None)
+    return _ShownColumns(
+        Schema(columns, names is not None), values, queries, np.arange(len(columns))
+    )
 
 
 def _users_columns(steps: Pipeline, values: Matrix, X: Table) -> _ShownColumns | None:
@@ -225,10 +238,9 @@ def _users_columns(steps: Pipeline, values: Matrix, X: Table) -> _ShownColumns |
     queries = as_table(X)
     if names is None or not column_names(queries):
         queries = pd.DataFrame(queries).iloc[:, list(restored)].set_axis(training.columns, axis=1)
-    sources = np.array([feature.source for feature in trace.features])
-    features = [np.flatnonzero(sources == source) for source in restored]
+    sources = np.searchsorted(list(restored), [feature.source for feature in trace.features])
     rows = schema.encode(queries, warns=False)
-    return _ShownColumns(schema, schema.encode(training).values, rows, features)
+    return _ShownColumns(schema, schema.encode(training).values, rows, sources)
 
 
 def _tidied(restored: np.ndarray) -> np.ndarray:
@@ -241,138 +253,94 @@ def _name(names: Any, position: int) -> str:
     return f"x{position}" if names is None else str(names[position])
 
 
-def _neighbourhoods(estimator: BaseEstimator, points: Table) -> list[Neighbourhood]:
+def _neighbourhoods(estimator: Any, points: Table) -> list[Neighbourhood]:
     """Find each query's neighbours as the estimator does, and weigh them as it does."""
-    if isinstance(estimator, _BY_COUNT):
-        distances, cases = estimator.kneighbors(points)
-    else:
-        distances, cases = estimator.radius_neighbors(points)
+    is_by_count = isinstance(estimator, _BY_COUNT)
+    distances, cases = (estimator.kneighbors if is_by_count else estimator.radius_neighbors)(points)
     next_distances = np.full(len(cases), np.nan)
-    if isinstance(estimator, _BY_COUNT) and estimator.n_neighbors < estimator.n_samples_fit_:
+    if is_by_count and estimator.n_neighbors < estimator.n_samples_fit_:
         next_distances = estimator.kneighbors(points, estimator.n_neighbors + 1)[0][:, -1]
 
     tie_tolerance = 1e-6 if training_data(estimator)[0].dtype == np.float32 else 1e-9
     neighbourhoods = []
-    for row, weights in enumerate(_raw_weights(estimator, distances)):
+    for row, weights in enumerate(_raw_weights(estimator.weights, distances)):
         notes = []
         if len(cases[row]) == 0:
             if getattr(estimator, "outlier_label", None) is None:
                 raise RuletreeError(
                     f"Row {row} has no neighbour within the radius, so the model cannot predict it."
                 )
-            notes.append(
-                "No training row is within the radius, so the model gives its outlier label."
-            )
+            notes.append(_OUTLIER)
         elif np.isclose(next_distances[row], distances[row].max(), rtol=tie_tolerance, atol=0):
             notes.append(_TIE)
-        shares = weights / (weights.sum() or 1)
+        shares = np.asarray(weights, np.float64) / (np.sum(weights, dtype=np.float64) or 1)
         neighbourhoods.append(Neighbourhood(cases[row], distances[row], shares, tuple(notes)))
     return neighbourhoods
 
 
-def _raw_weights(estimator: BaseEstimator, distances: np.ndarray) -> list[np.ndarray]:
+def _raw_weights(weighting: Any, distances: np.ndarray) -> Sequence[np.ndarray]:
     """Return the weights of each query's neighbours, before they are scaled to sum to 1."""
-    if callable(estimator.weights):
-        return [np.asarray(weights, np.float64) for weights in estimator.weights(distances)]
-    if estimator.weights == "distance":
-        return [_inverse(of_query) for of_query in distances]
-    return [np.ones(len(of_query)) for of_query in distances]
+    if callable(weighting):
+        return weighting(distances)
+    if weighting == "distance":  # Exact matches, if there are any, take all.
+        return [1 / own if own.all() else own == 0 for own in distances]
+    return [np.ones(len(own)) for own in distances]
 
 
-def _inverse(distances: np.ndarray) -> np.ndarray:
-    """Weigh by the inverse of the distance. Exact matches, if there are any, take all."""
-    is_exact = distances == 0
-    return is_exact.astype(np.float64) if is_exact.any() else 1 / distances
+def _split_distances(
+    metric: str, parameters: Mapping[str, Any], query: np.ndarray, points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each point's distance from a query as a term for each feature, and then whole.
+
+    A point's terms sum to its distance, or to a rising function of it.
+    """
+    differences = points - query
+    match metric:
+        case "sqeuclidean":
+            terms, _ = _minkowski(differences, 2, parameters.get("w"))
+            return terms, terms.sum(axis=1)
+        case "seuclidean":
+            return _minkowski(differences, 2, 1 / np.asarray(parameters["V"], np.float64))
+        case "mahalanobis":  # Two features share their cross term, so a term can be negative.
+            inverse = parameters["VI"] if "VI" in parameters else np.linalg.inv(parameters["V"])
+            terms = differences * (differences @ np.add(inverse, np.transpose(inverse)) / 2)
+            return terms, np.sqrt(np.maximum(terms.sum(axis=1), 0))
+        case "nan_euclidean":
+            marker = parameters.get("missing_values", np.nan)
+            squares = np.where((points == marker) | (query == marker), np.nan, differences**2)
+            terms = np.nan_to_num(squares) / np.mean(~np.isnan(squares), axis=1, keepdims=True)
+            return terms, np.sqrt(terms.sum(axis=1))
+        case "cosine" | "correlation":  # 1 - cos is half the squared distance of the unit vectors.
+            vectors = np.vstack([query, points])
+            if metric == "correlation":
+                vectors -= vectors.mean(axis=1, keepdims=True)
+            units = _ratio(vectors, np.linalg.norm(vectors, axis=1, keepdims=True))
+            distances, squares = 1 - units[1:] @ units[0], (units[1:] - units[0]) ** 2
+            return _ratio(squares, _totals(squares)) * np.maximum(distances, 0)[:, None], distances
+        case "haversine":  # The features are latitude and longitude, in radians.
+            terms = np.sin(differences / 2) ** 2
+            terms[:, 1] *= np.cos(points[:, 0]) * np.cos(query[0])
+            return terms, 2 * np.arcsin(np.sqrt(terms.sum(axis=1)))
+    if metric in _SUMMED:
+        terms = _SUMMED[metric](query, points)
+        return terms, terms.sum(axis=1)
+    return _minkowski(differences, _POWERS.get(metric, parameters.get("p", 2)), parameters.get("w"))
 
 
-# scikit-learn's metrics, each as a function from a query and some points to a `Breakdown`.
-
-
-def _minkowski(
-    query: np.ndarray, points: np.ndarray, parameters: Parameters, p: float | None = None
-) -> Breakdown:
-    power = parameters.get("p", 2) if p is None else p
-    weights = np.asarray(1.0 if parameters.get("w") is None else parameters["w"], np.float64)
-    differences = np.where(weights > 0, np.abs(points - query), 0)
+def _minkowski(differences: np.ndarray, power: float, w: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the terms and the whole of Minkowski's distance, with the weights `w` if any."""
+    weights = np.asarray(1.0 if w is None else w, np.float64)
+    sizes = np.where(weights > 0, np.abs(differences), 0)
     if np.isinf(power):  # The largest difference is the whole distance. Equal ones share it.
-        distances = differences.max(axis=1)
-        is_largest = differences == distances[:, None]
-        terms = np.where(is_largest, differences, 0) / is_largest.sum(axis=1, keepdims=True)
-        return terms, distances
-    terms = weights * differences**power
+        distances = sizes.max(axis=1)
+        is_largest = sizes == distances[:, None]
+        return np.where(is_largest, sizes, 0) / _totals(is_largest), distances
+    terms = weights * sizes**power
     return terms, terms.sum(axis=1) ** (1 / power)
 
 
-def _squared_euclidean(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
-    return _summed(_minkowski(query, points, parameters, p=2)[0])
-
-
-def _standardised(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
-    return _minkowski(query, points, {"w": 1 / np.asarray(parameters["V"], np.float64)})
-
-
-def _mahalanobis(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
-    """Share each cross term equally between its two features, so that a term can be negative."""
-    inverse = parameters["VI"] if "VI" in parameters else np.linalg.inv(parameters["V"])
-    inverse = np.asarray(inverse, np.float64)
-    differences = points - query
-    terms = differences * (differences @ (inverse + inverse.T) / 2)
-    return terms, np.sqrt(np.maximum(terms.sum(axis=1), 0))
-
-
-def _nan_euclidean(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
-    marker = parameters.get("missing_values", np.nan)
-    squares = np.where((points == marker) | (query == marker), np.nan, (points - query) ** 2)
-    terms = np.nan_to_num(squares) / np.mean(~np.isnan(squares), axis=1, keepdims=True)
-    return terms, np.sqrt(terms.sum(axis=1))
-
-
-def _cosine(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
-    """Share 1 - cos as the squared distance of the unit vectors, which is twice that, is shared."""
-    vectors = np.vstack([query, points])
-    units = _ratio(vectors, np.linalg.norm(vectors, axis=1, keepdims=True))
-    distances = 1 - units[1:] @ units[0]
-    squares = (units[1:] - units[0]) ** 2
-    shares = _ratio(squares, squares.sum(axis=1, keepdims=True))
-    return shares * np.maximum(distances, 0)[:, None], distances
-
-
-def _correlation(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
-    return _cosine(query - query.mean(), points - points.mean(axis=1, keepdims=True), parameters)
-
-
-def _hamming(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
-    return _summed(np.where(points != query, 1 / len(query), 0))
-
-
-def _canberra(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
-    return _summed(_ratio(np.abs(points - query), np.abs(points) + np.abs(query)))
-
-
-def _bray_curtis(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
-    totals = (np.abs(points) + np.abs(query)).sum(axis=1, keepdims=True)
-    return _summed(_ratio(np.abs(points - query), totals))
-
-
-def _jaccard(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
-    n_in_either = np.sum((points != 0) | (query != 0), axis=1, keepdims=True)
-    return _summed(_ratio((points != 0) != (query != 0), n_in_either))
-
-
-def _dice(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
-    n_present = np.count_nonzero(points, axis=1, keepdims=True) + np.count_nonzero(query)
-    return _summed(_ratio((points != 0) != (query != 0), n_present))
-
-
-def _haversine(query: np.ndarray, points: np.ndarray, parameters: Parameters) -> Breakdown:
-    """Split the great-circle distance between latitude and longitude, which are in radians."""
-    terms = np.sin((points - query) / 2) ** 2
-    terms[:, 1] *= np.cos(points[:, 0]) * np.cos(query[0])
-    return terms, 2 * np.arcsin(np.sqrt(terms.sum(axis=1)))
-
-
-def _summed(terms: np.ndarray) -> Breakdown:
-    return terms, terms.sum(axis=1)
+def _totals(terms: np.ndarray) -> np.ndarray:
+    return terms.sum(axis=1, keepdims=True)
 
 
 def _ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
@@ -380,27 +348,7 @@ def _ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
     return np.divide(numerators, denominators, np.zeros(numerators.shape), where=denominators != 0)
 
 
-_METRICS: dict[str, Callable[[np.ndarray, np.ndarray, Parameters], Breakdown]] = {
-    **dict.fromkeys(["minkowski", "p"], _minkowski),
-    **dict.fromkeys(["euclidean", "l2"], partial(_minkowski, p=2)),
-    **dict.fromkeys(["manhattan", "cityblock", "l1"], partial(_minkowski, p=1)),
-    **dict.fromkeys(["chebyshev", "infinity"], partial(_minkowski, p=np.inf)),
-    "sqeuclidean": _squared_euclidean,
-    "seuclidean": _standardised,
-    "mahalanobis": _mahalanobis,
-    "nan_euclidean": _nan_euclidean,
-    "cosine": _cosine,
-    "correlation": _correlation,
-    "hamming": _hamming,
-    "canberra": _canberra,
-    "braycurtis": _bray_curtis,
-    "jaccard": _jaccard,
-    "dice": _dice,
-    "haversine": _haversine,
-}
-
-
-def _check_metric(metric: object, parameters: Parameters) -> None:
+def _check_metric(metric: object, parameters: Mapping[str, Any]) -> None:
     """Refuse a metric whose distance cannot be shared among the features."""
     if not isinstance(metric, str) or metric not in _METRICS:
         name = metric if isinstance(metric, str) else getattr(metric, "__name__", None)
@@ -425,7 +373,7 @@ def _distance_terms(
     query = query.astype(np.float64)
     points = points.astype(np.float64)
     with np.errstate(all="ignore"):
-        terms, distances = _METRICS[metric](query, points, parameters)
+        terms, distances = _split_distances(metric, parameters, query, points)
         allowance = _rounding_allowance(metric, np.vstack([query, points]), float(epsilon))
     agrees = np.isclose(distances, own_distances, rtol=1e-4, atol=allowance, equal_nan=True)
     if not agrees.all():

@@ -1,7 +1,8 @@
 """An ensemble as its own library holds it: what each library's reader gives for translation."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import isnan
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.tables import python_scalar
+from ruletree._base.tables import Table, as_table, default_names, is_sparse, python_scalar
 from ruletree._base.wording import Label
 from ruletree.model.sums.ensemble import Origin
 from ruletree.model.sums.ensemble_schema import Reading, names_in_table, only_codes_error
@@ -42,7 +43,7 @@ class ForeignNodes:
     """The nodes of one binary tree or of several, with an entry for each node in every array."""
 
     children: np.ndarray
-    """The left and the right child."""
+    """The numbers of the left and the right child, which are `LEAF` in a leaf."""
     features: np.ndarray
     thresholds: np.ndarray
     """The largest value that goes left, as the library reads values."""
@@ -50,7 +51,7 @@ class ForeignNodes:
     weights: np.ndarray
     """Whatever the library keeps of how many training rows reached the node."""
     values: np.ndarray
-    """A line of what a leaf adds: to one score, or to that of each class."""
+    """What a leaf adds, as a row with one number, or with one for each class."""
     subsets: Mapping[int, np.ndarray] = field(default_factory=dict)
     """By node, the codes that go left in a test of categories. Any other goes right."""
     roots: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
@@ -72,18 +73,12 @@ class ForeignNodes:
         }
         return ForeignNodes(**arrays, subsets=subsets, roots=roots)
 
-    @property
-    def tests(self) -> np.ndarray:
-        """The numbers of the nodes that are no leaves."""
-        return np.flatnonzero(self.children[:, 0] != LEAF)
-
     def go_left(self, numbers: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """Tell whether numbers go left. Their last axis has one for each of the `nodes`."""
         is_left = numbers <= self.thresholds[nodes]
-        if self.subsets:
-            for place, node in enumerate(nodes.tolist()):
-                if node in self.subsets:
-                    is_left[..., place] = np.isin(numbers[..., place], self.subsets[node])
+        for place, node in enumerate(nodes.tolist() if self.subsets else ()):
+            if node in self.subsets:
+                is_left[..., place] = np.isin(numbers[..., place], self.subsets[node])
         return np.where(np.isnan(numbers), self.missing_left[nodes], is_left)
 
 
@@ -118,6 +113,19 @@ class ForeignEnsemble:
     """What the imported ensemble must itself do to a table, to read it as the library does."""
     notes: Sequence[str] = ()
     """Warnings about how a file was understood."""
+
+    def columns_in(self, features: Table | None) -> list["GivenColumn"]:
+        """Find each feature in the rows that the library is given: by name, or else by position."""
+        table = None if features is None else as_table(features)
+        frame = pd.DataFrame(None if is_sparse(table) else table)
+        names = default_names(self.n_features) if self.names is None else self.names
+        keys: Sequence[Hashable] = range(self.n_features)
+        if self.names is not None and all(isinstance(name, str) for name in frame.columns):
+            keys = names_in_table(names, list(frame)) if self.origin.respells_names else names
+        else:
+            frame = frame.set_axis(range(frame.shape[1]), axis=1)
+        cells, absent = dict(frame.items()), pd.Series([], dtype=object)
+        return list(map(GivenColumn, names, (cells.get(key, absent) for key in keys)))
 
     def read_numbers(self, feature: int, values: np.ndarray) -> np.ndarray:
         """Turn a feature's values into the numbers or codes that its tests compare."""
@@ -165,42 +173,27 @@ def codes_in_bitset(words: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class GivenFeatures:
-    """The real rows that a booster is given, if any. They tell what its file leaves out."""
+class GivenColumn:
+    """One feature in the real rows, which tell what a booster's file leaves out."""
 
-    frame: pd.DataFrame | None = None
-    is_integer_array: bool = False
+    name: str
+    cells: pd.Series
+    """Its values, which are empty if there are no rows, or if those lack the feature."""
 
-    def column(self, feature: int, names: Sequence[str] | None) -> pd.Series:
-        """Return a feature's values, found by name if possible. They are empty if it is absent."""
-        frame = self.frame
-        if frame is not None and names and all(isinstance(name, str) for name in frame.columns):
-            (name,) = names_in_table([names[feature]], list(frame.columns))
-            if name in frame.columns:
-                return frame[name]
-        elif frame is not None and feature < frame.shape[1]:
-            return frame.iloc[:, feature]
-        return _NO_VALUES
+    @property
+    def categories(self) -> list[Any] | None:
+        """The categories in the order of their codes, if the cells have pandas' category type."""
+        is_typed = isinstance(self.cells.dtype, pd.CategoricalDtype)
+        return self.cells.cat.categories.tolist() if is_typed else None
 
+    @cached_property
+    def values(self) -> list[Any]:
+        """The different values in the cells, without missing ones."""
+        return list(map(python_scalar, self.cells.dropna().unique())) if len(self.cells) else []
 
-_NO_VALUES = pd.Series([], dtype=object)
-
-
-def pandas_categories(column: pd.Series) -> list[Any] | None:
-    """Return a column's categories in the order of their codes, if it has pandas' category type."""
-    is_typed = isinstance(column.dtype, pd.CategoricalDtype)
-    return column.cat.categories.tolist() if is_typed else None
-
-
-def distinct_values(column: pd.Series) -> list[Any]:
-    """List the different values in a column, without missing ones."""
-    return [python_scalar(value) for value in column.dropna().unique()] if len(column) else []
-
-
-def known_codes(listed: Collection[int], column: pd.Series, name: str) -> list[int]:
-    """Join the codes that a model lists for a feature with those in the rows. Text is an error."""
-    values = distinct_values(column)
-    if any(isinstance(value, str) for value in values):
-        raise only_codes_error(name)
-    numbers = (value for value in values if isinstance(value, int | float) and value >= 0)
-    return sorted({*listed, *(int(value) for value in numbers if float(value).is_integer())})
+    def known_codes(self, listed: Collection[int]) -> list[int]:
+        """Join the codes that a model lists with those in the cells. Text there is an error."""
+        if any(isinstance(value, str) for value in self.values):
+            raise only_codes_error(self.name)
+        numbers = (value for value in self.values if isinstance(value, int | float) and value >= 0)
+        return sorted({*listed, *(int(value) for value in numbers if float(value).is_integer())})

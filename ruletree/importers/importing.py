@@ -14,7 +14,6 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 import pandas as pd
-from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.tree import BaseDecisionTree
@@ -23,11 +22,11 @@ from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.limits import MAX_BOOSTER_BYTES
 from ruletree._base.options import UNSET, check_option, one_of
 from ruletree._base.output import FilePath
-from ruletree._base.tables import Table, as_table, column_names, python_scalar
+from ruletree._base.tables import Table, as_table, column_names, default_names, python_scalar
 from ruletree._base.wording import Label
 from ruletree.columns.column import ColumnKind
 from ruletree.importers.file_kinds import check_is_readable, is_xgboost_file
-from ruletree.importers.foreign import Damaged, ForeignEnsemble, GivenFeatures, not_importable
+from ruletree.importers.foreign import Damaged, ForeignEnsemble, not_importable
 from ruletree.importers.lightgbm_text import read_lightgbm
 from ruletree.importers.original import (
     Original,
@@ -48,7 +47,7 @@ from ruletree.importers.sklearn_trees import read_sklearn
 from ruletree.importers.translating import Translation, trace_inputs
 from ruletree.importers.xgboost_json import UNSTATED, Stated, read_xgboost
 from ruletree.model.sums.ensemble import Ensemble
-from ruletree.model.sums.ensemble_schema import EnsembleSchema, is_integer_array, names_in_table
+from ruletree.model.sums.ensemble_schema import EnsembleSchema, names_in_table
 from ruletree.outcomes.kinds import outcome_of
 from ruletree.outcomes.outcome import Outcome
 
@@ -60,7 +59,7 @@ class Imported(NamedTuple):
 
     ensemble: Ensemble
     original: Original | None
-    """The fitted model that it came from. A file has none."""
+    """The fitted model that was imported, or None if a file was."""
     warnings: list[str]
 
 
@@ -89,8 +88,8 @@ def import_model(
             classifier's own, and otherwise those numbers.
         missing: For XGBoost's file or `Booster`, the `missing` that it was fitted with, which may
             be NaN. Unless that is given or saved, a far-off code such as -999 in rows is an error.
-        rounds: For the same after early stopping, "best" to predict as XGBoost's estimators do, or
-            "all" as a `Booster` does. A file that no estimator saved needs it.
+        rounds: For XGBoost's file or `Booster` after early stopping, "best" to predict as its
+            estimators do, or "all" as a `Booster` does. A file that no estimator saved needs it.
 
     Returns:
         An ensemble that predicts as the original does. The columns of its `predict_proba` are in
@@ -125,14 +124,14 @@ def _is_path(model: object) -> bool:
 
 
 def may_be_importable(model: object) -> bool:
-    """Tell whether it is a file, a booster or a forest. `import_model` may still refuse it."""
+    """Tell whether a model is a file, a booster or a forest. Its import may still be refused."""
     estimator = unwrap(model).estimator
     is_ensemble = library_of(estimator) is not None and not isinstance(estimator, BaseDecisionTree)
     return _is_path(model) or is_ensemble
 
 
 def needs_import(model: object) -> bool:
-    """Tell whether it is a file or a bare booster, neither of which gives decisions by itself."""
+    """Tell whether a model is a file or a bare booster, neither of which decides by itself."""
     return _is_path(model) or is_bare_booster(model)
 
 
@@ -153,8 +152,12 @@ def import_quietly(
             quietly(imported.ensemble.encode, X)
         return imported
     steps, estimator, threshold = unwrap(model)
+    try:
+        features = X if steps is None or X is None else quietly(steps.transform, X)
+    except REFUSALS as error:
+        raise RuletreeError(f"The model does not take X: {error}") from error
     with reporting_refusals():
-        foreign = _read_estimator(estimator, _given_features(steps, X), stated)
+        foreign = _read_estimator(estimator, features, stated)
         if max_nodes is not None and len(foreign.nodes.values) > max_nodes:
             raise RuletreeError(f"With over {max_nodes:,} nodes, only import_model imports it.")
         target = _target(foreign, classes, is_booster=is_bare_booster(estimator))
@@ -171,12 +174,12 @@ def import_file(
     library = check_is_readable(path)
     if Path(path).stat().st_size > MAX_BOOSTER_BYTES:
         raise RuletreeError(f"{path} is past the limit of {MAX_BOOSTER_BYTES:,} bytes.")
-    content, given = Path(path).read_bytes(), _given_features(None, X)
+    content = Path(path).read_bytes()
     try:
         if library == "xgboost":
-            foreign = read_xgboost(content, given, stated)
+            foreign = read_xgboost(content, X, stated)
         else:
-            foreign = read_lightgbm(content.decode(), given)
+            foreign = read_lightgbm(content.decode(), X)
         translation = _translate(foreign, _target(foreign, classes, is_booster=True), X)
     except RuletreeError:
         raise
@@ -186,7 +189,7 @@ def import_file(
     return Imported(translation.ensemble, None, translation.warnings)
 
 
-def _read_estimator(estimator: Any, given: GivenFeatures, stated: Stated) -> ForeignEnsemble:
+def _read_estimator(estimator: Any, given: Table | None, stated: Stated) -> ForeignEnsemble:
     """Hand a fitted model to its library's reader, or refuse it by name."""
     refuse_empty_wrapper(estimator)
     library = library_of(estimator)
@@ -215,18 +218,6 @@ def _read_estimator(estimator: Any, given: GivenFeatures, stated: Stated) -> For
     if len(classes) and foreign.link.function == "identity" and foreign.link.n_scores == 1:
         raise not_importable("A classifier that was fitted as a regressor", "it has no risks")
     return replace(foreign, classes=classes)
-
-
-def _given_features(steps: Pipeline | None, X: Table | None) -> GivenFeatures:
-    if X is None:
-        return GivenFeatures()
-    try:
-        taken = X if steps is None else quietly(steps.transform, X)
-        features = as_table(taken)
-    except REFUSALS as error:
-        raise RuletreeError(f"The model does not take X: {error}") from error
-    frame = None if sparse.issparse(features) else pd.DataFrame(features)
-    return GivenFeatures(frame, is_integer_array(taken))
 
 
 def _target(foreign: ForeignEnsemble, named: Iterable[Label] | None, is_booster: bool) -> Outcome:
@@ -259,7 +250,7 @@ def _translate(
 ) -> Translation:
     """Translate the trees into columns with the names, orders and types that real rows show."""
     if steps is None and X is not None and (names := column_names(as_table(X))):
-        are_made_up = set(names) == {f"x{position}" for position in range(foreign.n_features)}
+        are_made_up = set(names) == set(default_names(foreign.n_features))
         if foreign.names is None and len(names) == foreign.n_features and not are_made_up:
             foreign = replace(foreign, names=names)
         elif foreign.names is not None and foreign.origin.respells_names:

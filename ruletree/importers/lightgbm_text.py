@@ -6,27 +6,23 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-import pandas as pd
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_FILE_COLUMNS
+from ruletree._base.tables import Table
 from ruletree._base.wording import Label
 from ruletree.importers.foreign import (
     LEAF,
-    Damaged,
     ForeignEnsemble,
     ForeignNodes,
-    GivenFeatures,
+    GivenColumn,
     codes_in_bitset,
-    distinct_values,
-    known_codes,
     last_rounding_within,
     not_importable,
-    pandas_categories,
     require,
 )
 from ruletree.model.sums.ensemble import Origin
-from ruletree.model.sums.ensemble_schema import FLOAT32_INTEGERS, Reading
+from ruletree.model.sums.ensemble_schema import FLOAT32_INTEGERS, Reading, is_integer_array
 from ruletree.model.sums.sum import Link, LinkFunction, least_score_above_half
 
 _OBJECTIVES: dict[LinkFunction, list[str]] = {
@@ -49,8 +45,11 @@ _NAN_IS_MISSING = 0b1000
 Fields = Mapping[str, str]
 
 
-def read_lightgbm(text: str, given: GivenFeatures, version: str | None = None) -> ForeignEnsemble:
-    """Read the text of a model. After early stopping, it has only the rounds up to the best."""
+def read_lightgbm(text: str, given: Table | None, version: str | None = None) -> ForeignEnsemble:
+    """Read the text of a model. After early stopping, it has only the rounds up to the best.
+
+    The rows that LightGBM is `given`, if any, name the categories that the text does not.
+    """
     body, end, footer = text.replace("\r\n", "\n").partition("\nend of trees\n")
     require(end, "it ends before its last tree")
     header, *blocks = map(_fields, body.split("\nTree="))
@@ -62,7 +61,8 @@ def read_lightgbm(text: str, given: GivenFeatures, version: str | None = None) -
     require(n_listed == len(blocks), "it miscounts its trees")
     link, n_classes = _link(header, len(blocks))
     nodes = ForeignNodes.joined(list(map(_nodes, blocks)))
-    if given.is_integer_array:  # It is read as float32, which rounds a date such as 20240131.
+    # An array of integers is read as float32, which rounds a date such as 20240131.
+    if are_integers := is_integer_array(given):
         sizes = np.abs(nodes.thresholds)
         is_large = (sizes >= FLOAT32_INTEGERS) & (sizes < 2.0**64)
         nodes.thresholds[is_large] = last_rounding_within(nodes.thresholds[is_large])
@@ -79,7 +79,7 @@ def read_lightgbm(text: str, given: GivenFeatures, version: str | None = None) -
         reading=Reading(
             least_code=float(np.nextafter(-1, 0)),
             rounds_integer_arrays=True,
-            is_for_integer_arrays=given.is_integer_array,
+            is_for_integer_arrays=are_integers,
         ),
     )
     return _with_categories(ensemble, header, footer, given)
@@ -179,7 +179,7 @@ class _TrainingRange(NamedTuple):
 
 
 def _with_categories(
-    ensemble: ForeignEnsemble, header: Fields, footer: str, given: GivenFeatures
+    ensemble: ForeignEnsemble, header: Fields, footer: str, given: Table | None
 ) -> ForeignEnsemble:
     """Name each feature's categories as the file does, or else the rows, or else by their codes."""
     ranges = [_TrainingRange.parse(text) for text in header["feature_infos"].split(" ")]
@@ -189,18 +189,16 @@ def _with_categories(
     listed = rest.strip() or "pandas_categorical:null"  # Only the Python package writes it.
     require(end and listed.startswith("pandas_categorical:"), "it is cut short")
     lists = msgspec.json.decode(listed.partition(":")[2], type=list[list[Label]] | None)
-    columns = [given.column(feature, ensemble.names) for feature in range(len(ranges))]
+    columns = ensemble.columns_in(given)
     # Without lists, LightGBM takes the codes of whatever frame it is given.
-    typed = enumerate(map(pandas_categories, columns))
+    typed = enumerate(column.categories for column in columns)
     categories = {feature: own for feature, own in typed if own is not None}
     if lists:
         features = _match_lists(lists, ranges, columns, list(categories))
         categories = dict(zip(features, lists, strict=True))
     ordered = [feature for feature in categories if ranges[feature].ends is not None]
     coded = [at for at, own in enumerate(ranges) if own.codes is not None and at not in categories]
-    for feature in coded:
-        name = ensemble.names[feature] if ensemble.names else f"x{feature}"
-        categories[feature] = known_codes(ranges[feature].codes or (), columns[feature], name)
+    categories |= {at: columns[at].known_codes(ranges[at].codes or ()) for at in coded}
     require(all(len(own) <= MAX_CATEGORIES for own in categories.values()), "too many categories")
     return replace(ensemble, categories=categories, coded_features=coded, ordered_features=ordered)
 
@@ -208,7 +206,7 @@ def _with_categories(
 def _match_lists(
     lists: Sequence[Sequence[Label]],
     ranges: Sequence[_TrainingRange],
-    columns: Sequence[pd.Series],
+    columns: Sequence[GivenColumn],
     of_category_type: list[int],
 ) -> list[int]:
     """Find the feature of each of the file's lists of categories, or raise if that is uncertain.
@@ -223,24 +221,23 @@ def _match_lists(
         for categories in lists
     ]
     fitting = [
-        [at for at in features if _may_hold(columns[at], categories)]
+        [at for at in features if _may_hold(columns[at].values, categories)]
         for categories, features in zip(lists, possible, strict=True)
     ]
     tested_as_categories = [at for at, own in enumerate(ranges) if own.codes is not None]
     # A few rows may have only new categories, so they overrule the file only if they fit it.
-    allowed = fitting if _in_order(fitting, 1) else possible
+    leftmost = _in_order(fitting, 1)
+    allowed = fitting if leftmost else possible
     for features in of_category_type, tested_as_categories:
         if len(features) == len(lists) and all(map(list.__contains__, allowed, features)):
             return features
-    leftmost = _in_order(fitting, 1)
-    if leftmost is None and any(map(len, columns)):
+    if not leftmost and any(len(column.cells) for column in columns):
         raise RuletreeError(
             "The categories in this LightGBM model match no columns of the table. It needs the "
             "categories themselves, and not their codes."
         )
-    if leftmost is None:
-        raise Damaged("its categories match none of its columns")
-    rightmost = _in_order(fitting[::-1], -1) or []
+    require(leftmost, "its categories match none of its columns")
+    rightmost = _in_order(fitting[::-1], -1)
     for categories, first, last in zip(lists, leftmost, rightmost[::-1], strict=True):
         # No tree tests a constant column, so it does not matter which of those a list is given to.
         if first != last and any(own != _TrainingRange() for own in ranges[first : last + 1]):
@@ -251,19 +248,21 @@ def _match_lists(
     return leftmost
 
 
-def _may_hold(column: pd.Series, categories: Sequence[Label]) -> bool:
-    """Tell whether a column has one of these categories, if only as text, or has no values."""
-    values = distinct_values(column)
+def _may_hold(values: Sequence[Label], categories: Sequence[Label]) -> bool:
+    """Tell whether a column's values have one of these categories, if only as text, or are none."""
     known = {*categories, *map(str, categories)}
     return not values or any(value in known or str(value) in known for value in values)
 
 
-def _in_order(fitting: Sequence[Sequence[int]], step: int) -> list[int] | None:
-    """Give each list its first fitting feature after the last list's, going by `step` ±1."""
+def _in_order(fitting: Sequence[Sequence[int]], step: int) -> list[int]:
+    """Give each list its first fitting feature after the last list's, or else give none any.
+
+    The features are taken from the left if `step` is 1, and from the right if it is -1.
+    """
     chosen: list[int] = []
     for features in fitting:
         later = [at for at in features[::step] if not chosen or (at - chosen[-1]) * step > 0]
         if not later:
-            return None
+            return []
         chosen.append(later[0])
     return chosen

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -23,6 +23,7 @@ from ruletree.importers.rebuilding import quietly
 from ruletree.importers.sklearn_trees import SKLEARN_TREES
 from ruletree.importers.translating import Translation
 from ruletree.model.core.predictor import Predictor
+from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.ensemble_schema import FLOAT32_INTEGERS, EnsembleSchema
 
 _N_RANDOM_ROWS = 2000
@@ -41,7 +42,7 @@ def library_of(estimator: object) -> str | None:
 
 
 def is_bare_booster(estimator: object) -> bool:
-    """Tell whether it is a `Booster`, whose `predict` gives probabilities and no classes."""
+    """Tell whether a model is a `Booster`, whose `predict` gives probabilities and no classes."""
     return library_of(estimator) is not None and not hasattr(estimator, "fit")
 
 
@@ -73,58 +74,68 @@ def reporting_refusals() -> Iterator[None]:
         ) from error
 
 
-class Original:
-    """A fitted model beside its import. Rows given as `values` are encoded in the import's schema.
+class BoosterEstimator:
+    """A bare booster that answers as its library's classifier or regressor would.
 
-    `rounds` says which rounds of a bare XGBoost booster count, as in `import_model`.
+    Its raw scores are its own, and its import says what they mean. `rounds` says which rounds of
+    XGBoost count, as in `import_model`.
     """
 
+    __name__ = "Booster"
+
+    def __init__(self, booster: Any, ensemble: Ensemble, rounds: str | None) -> None:
+        self.classes_ = np.array(ensemble.target.classes)
+        self._booster, self._ensemble, self._rounds = booster, ensemble, rounds
+
+    def predict(self, X: Table) -> np.ndarray:
+        return self._ensemble.labels_of(self._scores(X))
+
+    def predict_proba(self, X: Table) -> np.ndarray:
+        return self._ensemble.outputs_of(self._scores(X))
+
+    def _scores(self, X: Table) -> np.ndarray:
+        booster, ensemble = self._booster, self._ensemble
+        if library_of(booster) == "lightgbm":
+            return booster.predict(X, raw_score=True) / ensemble.link.divisor
+        missing = cast(EnsembleSchema, ensemble.schema).reading.missing_code
+        matrix = sys.modules["xgboost"].DMatrix(X, missing=missing, enable_categorical=True)
+        best = booster.attr("best_iteration") if self._rounds == "best" else None
+        rounds = 0, 0 if best is None else int(best) + 1
+        return booster.predict(matrix, output_margin=True, iteration_range=rounds).astype(float)
+
+
+def BoosterClassifier(original: "Original") -> Any:
+    return original.model
+
+
+class Original:
+    """A fitted model beside its import. Its methods take `values` in the import's schema."""
+
     def __init__(self, model: Any, translation: Translation, rounds: str | None = None) -> None:
-        assert isinstance(translation.ensemble.schema, EnsembleSchema)
-        self.model = model
-        self.ensemble = translation.ensemble
+        self.ensemble = ensemble = translation.ensemble
+        self.model = BoosterEstimator(model, ensemble, rounds) if is_bare_booster(model) else model
         self.inputs = translation.inputs
-        self._schema = translation.ensemble.schema
+        self._schema = cast(EnsembleSchema, ensemble.schema)
         self._markers = translation.markers
-        self._rounds = rounds
 
     @property
     def refusals(self) -> tuple[type[Exception], ...]:
-        """The errors that it raises for rows that it does not take. XGBoost's is a `ValueError`."""
+        """The errors for rows that the model does not take. XGBoost's is a `ValueError`."""
         lightgbm = sys.modules.get("lightgbm.basic")
         return REFUSALS if lightgbm is None else (*REFUSALS, lightgbm.LightGBMError)
 
-    def outputs(self, X: Table) -> np.ndarray:
+    def _outputs(self, X: Table) -> np.ndarray:
         """Return each row's class probabilities, or its predicted number in one column."""
-        has_classes = self.ensemble.target.has_probabilities
-        if is_bare_booster(self.model):
-            return self.ensemble.link.outputs(self._raw_scores(X), has_classes=has_classes)
-        method = self.model.predict_proba if has_classes else self.model.predict
+        has_probabilities = self.ensemble.target.has_probabilities
+        method = self.model.predict_proba if has_probabilities else self.model.predict
         return np.asarray(quietly(method, X), np.float64).reshape(np.shape(X)[0], -1)
-
-    def class_codes(self, X: Table) -> np.ndarray:
-        """Return the position of the class that it decides for each row."""
-        if is_bare_booster(self.model):
-            return self.ensemble.link.class_codes(self._raw_scores(X))
-        return pd.Index(self.model.classes_).get_indexer(np.ravel(quietly(self.model.predict, X)))
-
-    def _raw_scores(self, X: Table) -> np.ndarray:
-        if library_of(self.model) == "xgboost":
-            missing = self._schema.reading.missing_code
-            matrix = sys.modules["xgboost"].DMatrix(X, missing=missing, enable_categorical=True)
-            best = self.model.attr("best_iteration") if self._rounds == "best" else None
-            rounds = 0, 0 if best is None else int(best) + 1
-            scores = self.model.predict(matrix, output_margin=True, iteration_range=rounds)
-        else:
-            scores = self.model.predict(X, raw_score=True) / self.ensemble.link.divisor
-        return np.asarray(scores, np.float64).reshape(np.shape(X)[0], -1)
 
     def check(
         self, imported: Predictor, made_up: Iterable[np.ndarray], X: Table | None, limits: list[str]
     ) -> None:
         """Refuse an import that predicts otherwise on any batch of made-up values, or on `X`.
 
-        It is the ensemble, or the one tree made of that. `limits` are the warnings about it.
+        `imported` is the ensemble, or the one tree made of that. `limits` are its warnings.
         """
         if not all(self.agrees_on(values, imported) for values in made_up):
             raise RuletreeError(
@@ -151,7 +162,7 @@ class Original:
         return not len(self._differing_rows(imported, self._table_of(values), rows))
 
     def _differing_rows(self, imported: Predictor, X: Table, rows: Rows) -> np.ndarray:
-        ours, theirs = imported.outputs(rows), self.outputs(X)
+        ours, theirs = imported.outputs(rows), self._outputs(X)
         scale = np.abs(theirs).max(initial=1.0, where=np.isfinite(theirs))
         is_sum = imported is self.ensemble
         tolerance = _TOLERANCE * scale if is_sum else 1e-9
@@ -161,11 +172,13 @@ class Original:
             leads = np.diff(np.sort(theirs)[:, -2:]).sum(axis=1)
             if threshold := self.ensemble.link.vote_threshold:
                 leads = np.abs(theirs[:, threshold[0]] - threshold[1])
-            decided = imported.target.decode(self.class_codes(X))
+            labels = np.ravel(quietly(self.model.predict, X))
+            decided = imported.target.decode(pd.Index(self.model.classes_).get_indexer(labels))
             differs |= (imported.predict_rows(rows) != decided) & (leads >= 1e-12 * is_sum)
         return np.flatnonzero(differs)
 
     def _table_of(self, values: np.ndarray) -> Table:
+        """Decode rows into a table that the model takes."""
         given: dict[int, Values] = {}
         for source in self.ensemble.used_columns:
             given[source] = column = values[:, source]
@@ -181,12 +194,12 @@ class Original:
 
     @cached_property
     def refuses_missing(self) -> Collection[int]:
-        """The positions of the used columns in which it raises an error for a missing value."""
+        """The positions of the used columns in which the model refuses a missing value."""
         return self._refusing(sorted(self.ensemble.used_columns), np.nan)
 
     @cached_property
     def refuses_unknown(self) -> Collection[int]:
-        """The positions of the used columns in which it raises an error for an unseen category."""
+        """The positions of the used columns in which the model refuses an unseen category."""
         sources = self.inputs.categories.keys() & self.ensemble.used_columns
         # XGBoost means to refuse them among its own categories, but takes some for a known one.
         is_xgboost = self.ensemble.origin.library == "xgboost"
@@ -199,7 +212,7 @@ class Original:
         values[0, sources] = value
         try:
             if sources:
-                self.outputs(self._table_of(values))
+                self._outputs(self._table_of(values))
         except self.refusals:
             if len(sources) == 1:
                 return set(sources)
@@ -207,7 +220,7 @@ class Original:
             return self._refusing(sources[:half], value) | self._refusing(sources[half:], value)
         return set()
 
-    def telling_values(self, source: int) -> np.ndarray:
+    def boundary_values(self, source: int) -> np.ndarray:
         """Return every code of a column of categories, or the numbers on and beside its cuts."""
         if source in self.inputs.categories:
             return np.arange(float(len(self.inputs.categories[source])))
@@ -218,29 +231,15 @@ class Original:
         return self.inputs.representable(source, beside).astype(np.float64)
 
     def random_rows(self) -> np.ndarray:
-        """Draw rows of `telling_values`, with missing and unknown values where it takes them."""
+        """Draw rows of `boundary_values`, with missing and unknown values where those are taken."""
         n_columns = len(self._schema.columns)
         n_rows = min(_N_RANDOM_ROWS, max(MAX_CELLS // n_columns, 20))
         random = np.random.default_rng(0)
         values = np.zeros((n_rows, n_columns))
         for source in sorted(self.ensemble.used_columns):
-            values[:, source] = random.choice(self.telling_values(source), n_rows)
+            values[:, source] = random.choice(self.boundary_values(source), n_rows)
             if source not in self.refuses_missing:
                 values[random.random(n_rows) < 0.1, source] = np.nan
             if source in self.inputs.categories and source not in self.refuses_unknown:
                 values[random.random(n_rows) < 0.05, source] = UNKNOWN
         return values
-
-
-class BoosterClassifier:
-    """A bare booster that gives decisions, as its library's classifier would."""
-
-    __name__ = "Booster"
-
-    def __init__(self, original: Original) -> None:
-        self.classes_ = np.array(original.ensemble.target.classes)
-        self.predict_proba = original.outputs
-        self._original = original
-
-    def predict(self, X: Table) -> np.ndarray:
-        return self.classes_[self._original.class_codes(X)]

@@ -180,7 +180,7 @@ def _rows_for_branches(original: Original, tree: Tree) -> Iterator[dict[int, flo
     other [40.0001, 60]. A branch is tried with its first and its last two values, so on both sides
     of the threshold and with a missing value.
     """
-    possible = {at: np.unique(original.telling_values(at)) for at in tree.used_columns}
+    possible = {at: np.unique(original.boundary_values(at)) for at in tree.used_columns}
     for at in possible.keys() - original.refuses_missing:
         possible[at] = np.append(possible[at], np.nan)
     yield {}

@@ -8,21 +8,18 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
-import pandas as pd
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_FILE_COLUMNS
+from ruletree._base.tables import Table
 from ruletree._base.wording import Label
 from ruletree.importers.file_kinds import UBJSON_START
 from ruletree.importers.foreign import (
     LEAF,
     ForeignEnsemble,
     ForeignNodes,
-    GivenFeatures,
-    distinct_values,
-    known_codes,
+    GivenColumn,
     not_importable,
-    pandas_categories,
     require,
 )
 from ruletree.model.sums.ensemble import Origin
@@ -89,7 +86,7 @@ class _Encodings(msgspec.Struct):
 class _Trees(msgspec.Struct):
     gbtree_model_param: dict[str, str]
     trees: list[_Tree]
-    tree_info: list[int]  # The class of each.
+    tree_info: list[int]  # The class of each tree.
     iteration_indptr: list[int] | None = None
     cats: _Encodings | None = None
     weight_drop: list[float] | None = None
@@ -134,8 +131,11 @@ class _Estimator(msgspec.Struct):
     classes_: list[Label] | None = None
 
 
-def read_xgboost(content: bytes, given: GivenFeatures, stated: Stated) -> ForeignEnsemble:
-    """Read the content of a model's file, to predict as the estimator that saved it, if one did."""
+def read_xgboost(content: bytes, given: Table | None, stated: Stated) -> ForeignEnsemble:
+    """Read the content of a model's file, to predict as the estimator that saved it, if one did.
+
+    The rows that XGBoost is `given`, if any, name the categories that the file does not.
+    """
     # XGBoost writes NaN, which only this JSON parser takes, and its parameters as text.
     parse = _decode_ubjson if content.startswith(UBJSON_START) else json.loads
     document = msgspec.convert(parse(content), _Document, strict=False)
@@ -188,6 +188,7 @@ def _trees_of(learner: _Learner) -> tuple[_Trees, list[float]]:
 
 
 def _link(learner: _Learner) -> Link:
+    """Return the link of the model's objective, with the scores that the trees start from."""
     objective = learner.objective.name
     if objective not in _LINKS:
         raise not_importable(f"XGBoost's objective {objective!r}")
@@ -230,6 +231,7 @@ def _trees_in_use(learner: _Learner, model: _Trees, rounds: str | None) -> int:
 
 
 def _nodes(tree: _Tree, factor: float) -> ForeignNodes:
+    """Read one tree, whose leaves are multiplied by a factor."""
     by_node = tree.split_indices, tree.split_conditions, tree.default_left, tree.sum_hessian
     n_nodes = len(tree.left_children)
     is_whole = all(len(entries) == n_nodes > 0 for entries in (tree.right_children, *by_node))
@@ -259,31 +261,35 @@ def _nodes(tree: _Tree, factor: float) -> ForeignNodes:
 
 
 def _with_categories(
-    ensemble: ForeignEnsemble, learner: _Learner, model: _Trees, given: GivenFeatures
+    ensemble: ForeignEnsemble, learner: _Learner, model: _Trees, given: Table | None
 ) -> ForeignEnsemble:
     """Name each feature's categories as the file does, or else the rows, or else by their codes."""
-    nodes, names, code = ensemble.nodes, ensemble.names, ensemble.reading.missing_code
+    nodes, code = ensemble.nodes, ensemble.reading.missing_code
     encodings = model.cats.enc if model.cats else []
+    features = [at for at, kind in enumerate(learner.feature_types) if kind == "c"]
+    columns = ensemble.columns_in(given) if features else []
     categories, coded, notes = {}, [], []
-    for feature in (at for at, kind in enumerate(learner.feature_types) if kind == "c"):
-        name = names[feature] if names else f"x{feature}"
-        column = given.column(feature, names)
+    for feature in features:
+        column = columns[feature]
         if encodings and encodings[feature].values:
-            categories[feature] = _category_names(encodings[feature], column, name)
-        elif (listed := pandas_categories(column)) is not None:
-            categories[feature] = listed
+            categories[feature] = _category_names(encodings[feature], column)
+        elif column.categories is not None:
+            categories[feature] = column.categories
         else:
             tested = (own for node, own in nodes.subsets.items() if nodes.features[node] == feature)
             n_codes = 1 + max((int(codes.max(initial=0)) for codes in tested), default=0)
             extra = [] if code is None else [int(code) if code.is_integer() else code]
-            categories[feature] = sorted({*known_codes(range(n_codes), column, name), *extra})
+            categories[feature] = sorted({*column.known_codes(range(n_codes)), *extra})
             coded.append(feature)
-            if names:  # Only a frame's categories can have been other numbers than their codes.
-                notes.append(str(only_codes_error(name)))
+            if (
+                ensemble.names
+            ):  # Only a frame's categories can have been other numbers than their codes.
+                notes.append(str(only_codes_error(column.name)))
     return replace(ensemble, categories=categories, coded_features=coded, notes=notes)
 
 
-def _category_names(saved: _Names, column: pd.Series, name: str) -> list[Any]:
+def _category_names(saved: _Names, column: GivenColumn) -> list[Any]:
+    """Decode the categories that the file saved for one feature."""
     if saved.offsets is None:
         return saved.values
     content = bytes(int(byte) % 256 for byte in saved.values)
@@ -291,7 +297,7 @@ def _category_names(saved: _Names, column: pd.Series, name: str) -> list[Any]:
         return [content[start:end].decode() for start, end in pairwise(saved.offsets)]
     # XGBoost 3 counts characters and keeps that many bytes, which garbles any text beyond ASCII.
     # So the rows must supply the names, and they are taken only if they garble in the same way.
-    texts = list(map(str, pandas_categories(column) or distinct_values(column)))
+    texts = list(map(str, column.categories or column.values))
     for candidate in texts, sorted(texts):
         encoded = [text.encode() for text in candidate]
         for units in candidate, encoded:
@@ -299,8 +305,9 @@ def _category_names(saved: _Names, column: pd.Series, name: str) -> list[Any]:
             if offsets == saved.offsets and b"".join(encoded).startswith(content):
                 return candidate
     raise RuletreeError(
-        f"XGBoost did not keep the categories of column {name!r} whole, as they are not all ASCII. "
-        "Give import_model rows X that have every category that it was fitted on, and no other."
+        f"XGBoost did not keep the categories of column {column.name!r} whole, as they are not all "
+        "ASCII. Give import_model rows X that have every category that it was fitted on, and no "
+        "other."
     )
 
 

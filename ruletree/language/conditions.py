@@ -13,16 +13,7 @@ from ruletree._base.limits import MAX_ALTERNATIVES, MAX_NESTING, MAX_WRITTEN_CON
 from ruletree._base.wording import Label
 from ruletree.columns.column import Column, ColumnKind, finite_number
 from ruletree.columns.schema import Schema
-from ruletree.language.cursor import (
-    DATE,
-    NUMBER,
-    WORD_END,
-    Cursor,
-    days_of,
-    refuse_ambiguous_number,
-    take_date,
-    take_number,
-)
+from ruletree.language.cursor import DATE, NUMBER, WORD_END, Cursor, days_of
 from ruletree.language.vocabulary import GAP, OPERATOR, VALUE_END, WORDS_FOR_SIGNS, Vocabulary
 from ruletree.model.core.condition import Condition, bound_condition
 from ruletree.model.core.region import Box, Region, box_conditions, narrowed
@@ -71,21 +62,23 @@ class ConditionReader:
         """Read what follows a column's name. With `implies_is`, the word "is" is left out."""
         start = self.cursor.next_word
         reader = _ComparisonReader(self.cursor, self.vocabulary, column.name)
-        alternatives = reader.after_is() if implies_is else reader.read()
-        return [each for listed in alternatives for each in self._resolved(listed, start)]
+        return self._resolved(reader.after_is() if implies_is else reader.read(), start)
 
-    def _resolved(self, conditions: list[Condition], start: int) -> Alternatives:
-        for condition in conditions:
-            if condition.is_set:
-                self.vocabulary.add_categories(condition.column, condition.operand)
-        with self.cursor.reporting_at(start):
-            return all_of([resolved(c, self.vocabulary.columns[c.column]) for c in conditions])
+    def _resolved(self, alternatives: Alternatives, start: int) -> Alternatives:
+        """Put the conditions of one comparison in their column's terms."""
+        columns, found = self.vocabulary.columns, []
+        for conditions in alternatives:
+            for condition in conditions:
+                self.vocabulary.add_categories(condition.column, condition.categories or ())
+            with self.cursor.reporting_at(start):
+                found += all_of([resolved(each, columns[each.column]) for each in conditions])
+        return found
 
     def _conjunction(self, depth: int) -> Alternatives:
+        """Read conditions that are joined by AND, and stop as soon as they would be too many."""
         start = self.cursor.next_word
         parts = [self._part(depth)]
-        n_alternatives = len(parts[0])
-        n_conditions = 0
+        n_alternatives, n_conditions = len(parts[0]), 0
         while self.cursor.take(rf",?\s*and{WORD_END}"):
             parts.append(self._part(depth))
             n_alternatives *= len(parts[-1])
@@ -96,13 +89,17 @@ class ConditionReader:
             return all_of(parts)
 
     def _part(self, depth: int) -> Alternatives:
+        """Read one comparison, or conditions in brackets."""
         cursor = self.cursor
-        if cursor.text.startswith("(", cursor.next_in_line) or not self.vocabulary.sees_column(
-            cursor
-        ):
-            opening = cursor.next_word
-            if cursor.take(r"\("):
-                return self._bracketed(depth + 1, opening)
+        opening = cursor.next_word
+        is_in_line = cursor.text.startswith("(", cursor.next_in_line)
+        if (is_in_line or not self.vocabulary.sees_column(cursor)) and cursor.take(r"\("):
+            if depth >= MAX_NESTING:
+                message = f"Brackets are nested deeper than the limit of {MAX_NESTING}."
+                raise cursor.error(message, opening)
+            inside = self.read(depth + 1)
+            cursor.expect(r"\)", "AND, OR or a closing bracket")
+            return inside
         if between := self._value_first():
             return between
         if column := self.vocabulary.take_column(cursor):
@@ -113,14 +110,6 @@ class ConditionReader:
                 'as "age <= 40 or missing" or "home is not owner".'
             )
         raise self.vocabulary.unknown_column(cursor)
-
-    def _bracketed(self, depth: int, opening: int) -> Alternatives:
-        if depth > MAX_NESTING:
-            message = f"Brackets are nested deeper than the limit of {MAX_NESTING}."
-            raise self.cursor.error(message, opening)
-        inside = self.read(depth)
-        self.cursor.expect(r"\)", "AND, OR or a closing bracket")
-        return inside
 
     def _value_first(self) -> Alternatives | None:
         """Read "40 < age ≤ 60" or "40 < age", unless "40" is itself a column's name."""
@@ -145,17 +134,16 @@ class ConditionReader:
         sign = cursor.take(SIGNS)
         if sign is None or cursor.at != after_sign:
             raise cursor.expected("< or >")
-        first = Condition(column.name, _MIRRORED[_plain_sign(sign[0])], value)
+        first = _MIRRORED[_plain_sign(sign[0])]
+        bounds = [(first, value)]
 
         cursor.at = after_name
-        conditions = [first]
         if sign := cursor.take(SIGNS):
-            second = Condition(column.name, _plain_sign(sign[0]), reader.bound_value())
-            if second.operator[0] == first.operator[0]:
+            second = _plain_sign(sign[0]), reader.bound_value()
+            if second[0][0] == first[0]:
                 raise cursor.error("Both signs of a range must point the same way.", sign.start())
-            conditions = [first, second] if first.operator[0] == ">" else [second, first]
-        missing = reader.takes_or_missing()
-        return self._resolved([c.replaced(missing_passes=missing) for c in conditions], start)
+            bounds.insert(0 if first[0] == "<" else 1, second)  # The lower bound comes first.
+        return self._resolved(reader.bounded(*bounds), start)
 
 
 def _plain_sign(typed: str) -> str:
@@ -177,13 +165,13 @@ class _ComparisonReader:
     def _column(self) -> Column:
         return self._vocabulary.columns[self._name]
 
-    def read(self) -> list[list[Condition]]:
+    def read(self) -> Alternatives:
         """Read an operator and its values."""
         cursor = self._cursor
         if sign := cursor.take(SIGNS):
-            return self._bound(_plain_sign(sign[0]))
+            return self.bounded((_plain_sign(sign[0]), self.bound_value()))
         if cursor.take("!=|<>|≠"):
-            return self._set("not in", [self._value()], self.takes_or_missing())
+            return self._set("not in", [self._value()], self._takes_or_missing())
         if cursor.take("==?"):
             return self._listed()
         if cursor.take_word("is") or cursor.sees(rf"(?:not|in|between){WORD_END}"):
@@ -192,7 +180,7 @@ class _ComparisonReader:
             return bound
         raise cursor.expected("a comparison, such as > 40 or is yes")
 
-    def after_is(self) -> list[list[Condition]]:
+    def after_is(self) -> Alternatives:
         """Read what follows "is", such as "not one of a, b" or "B or above"."""
         cursor = self._cursor
         is_trusted_number = self._vocabulary.trusts_text and self._column.kind is ColumnKind.NUMBER
@@ -200,7 +188,7 @@ class _ComparisonReader:
             # ruletree prints "is" with a value only for categories.
             self._vocabulary.take_as_categories(self._name)
         if cursor.take(rf"known(?={VALUE_END})"):
-            return [[Condition(self._name, "is known")]]
+            return [(Condition(self._name, "is known"),)]
         if "nothing" not in self._column.codes and cursor.take(_NOTHING):
             return self._set("in", [], missing=False)
         if self._takes_keyword("missing or not"):
@@ -209,15 +197,15 @@ class _ComparisonReader:
             return self._negated(missing_passes=False)
         if self._takes_keyword("between|from"):
             low, high = self._range()
-            return self._all([(">=", low), ("<=", high)])
+            return self.bounded((">=", low), ("<=", high))
         if self._takes_keyword("in|one of"):
             values, has_missing = self._list_in_any_brackets()
-            return self._set("in", values, has_missing or self.takes_or_missing())
+            return self._set("in", values, has_missing or self._takes_or_missing())
         if not self._sees_value() and (bound := self._bound_in_words()):
             return bound
         return self._listed()
 
-    def takes_or_missing(self) -> bool:
+    def _takes_or_missing(self) -> bool:
         """Read "or missing" if it comes next, and tell whether it did."""
         return self._cursor.take(rf"(?:,|,?\s*or{WORD_END})\s*{_MISSING}") is not None
 
@@ -234,33 +222,32 @@ class _ComparisonReader:
             )
         return self._value(ending)
 
-    def _bound(self, operator: str) -> list[list[Condition]]:
-        return self._all([(operator, self.bound_value())])
-
-    def _bound_in_words(self) -> list[list[Condition]] | None:
+    def _bound_in_words(self) -> Alternatives | None:
         if not self._column.is_categorical:
             for words, operator in WORDS_FOR_SIGNS.items():
                 if self._cursor.take_word(words):
-                    return self._bound(operator)
+                    return self.bounded((operator, self.bound_value()))
         return None
 
-    def _all(self, bounds: list[tuple[str, Label]]) -> list[list[Condition]]:
-        missing = self.takes_or_missing()
-        return [[Condition(self._name, *bound, missing_passes=missing) for bound in bounds]]
+    def bounded(self, *bounds: tuple[str, Label]) -> Alternatives:
+        """Join bounds, each an operator and a value, and read any "or missing" after them."""
+        missing = self._takes_or_missing()
+        return [tuple(Condition(self._name, *bound, missing_passes=missing) for bound in bounds)]
 
-    def _set(self, operator: str, values: list[Label], missing: bool) -> list[list[Condition]]:
-        return [[Condition(self._name, operator, values, missing_passes=missing)]]
+    def _set(self, operator: str, values: list[Label], missing: bool) -> Alternatives:
+        return [(Condition(self._name, operator, values, missing_passes=missing),)]
 
-    def _negated(self, missing_passes: bool) -> list[list[Condition]]:
+    def _negated(self, missing_passes: bool) -> Alternatives:
+        """Read what follows "is not": a range, a list or one value."""
         cursor = self._cursor
         if self._takes_keyword("between|from"):
             low, high = self._range()
-            missing = missing_passes or self.takes_or_missing()
+            missing = missing_passes or self._takes_or_missing()
             below = Condition(self._name, "<", low, missing_passes=missing)
-            return [[below], [Condition(self._name, ">", high)]]
+            return [(below,), (Condition(self._name, ">", high),)]
         if self._takes_keyword("in|one of"):
             values, _ = self._list_in_any_brackets()  # A missing value fails anyway.
-            return self._set("not in", values, missing_passes or self.takes_or_missing())
+            return self._set("not in", values, missing_passes or self._takes_or_missing())
         values = [] if self._takes_missing() else [self._value()]
         end = cursor.next_word
         if self._takes_separator():
@@ -283,12 +270,11 @@ class _ComparisonReader:
         return low, high
 
     def _rank(self, value: Label) -> float:
-        column = self._column
-        if column.has_categories:
-            return column.codes[value]
-        return days_of(value) if column.is_date else float(value)
+        if self._column.has_categories:
+            return self._column.codes[value]
+        return days_of(value) if self._column.is_date else float(value)
 
-    def _listed(self) -> list[list[Condition]]:
+    def _listed(self) -> Alternatives:
         """Read one value or several, or one that is followed by "or above" or "or below"."""
         cursor = self._cursor
         if not cursor.sees(_MISSING):
@@ -301,7 +287,7 @@ class _ComparisonReader:
             if side and not (self._column.is_categorical and side[1] in self._column.codes):
                 value = self.bound_value()
                 cursor.at = end
-                return self._all([(">=" if side[1].lower() in ("above", "more") else "<=", value)])
+                return self.bounded((">=" if side[1].lower() in ("above", "more") else "<=", value))
         return self._set("in", *self._list(in_brackets=False))
 
     def _list_in_any_brackets(self) -> tuple[list[Label], bool]:
@@ -353,6 +339,7 @@ class _ComparisonReader:
         return False
 
     def _sees_unknown_category(self) -> bool:
+        """Tell whether the next words are meant as a value, and start no other condition."""
         cursor = self._cursor
         if cursor.is_at_end or cursor.sees(rf"\(|(?:and|then){WORD_END}(?!{VALUE_END})"):
             return False
@@ -382,6 +369,7 @@ class _ComparisonReader:
         return True
 
     def _sees_operand(self, keyword: str) -> bool:
+        """Tell whether the value or range that a keyword needs comes next."""
         cursor = self._cursor
         if keyword == "in":
             return not cursor.touches(VALUE_END) and self._sees_value()
@@ -403,11 +391,11 @@ class _ComparisonReader:
         if means_missing and not self._vocabulary.trusts_text:
             raise cursor.error('For a missing value, write "is missing".')
         if self._column.is_date:
-            return take_date(cursor)
+            return cursor.take_date()
         if not self._column.has_categories:
             if not self._vocabulary.trusts_text:
-                refuse_ambiguous_number(cursor, lambda: self._vocabulary.numbers_in(self._name))
-            return take_number(cursor, in_list=in_list)
+                cursor.refuse_ambiguous_number(lambda: self._vocabulary.numbers_in(self._name))
+            return cursor.take_number(in_list=in_list)
         start = cursor.at
         category = self._vocabulary.take_category(cursor, self._name, ending)
         self._vocabulary.refuse_other_reading(cursor, self._name, start)

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.limits import MAX_TEXT_LENGTH
-from ruletree._base.wording import BOOLEAN_WORDS, Label, one_line
+from ruletree._base.wording import BOOLEAN_WORDS, Label, one_line, unescaped
 
 WORD_END = r"(?![\w/-])"
 COMMENT = r"(?:^#|(?<=\s)#(?!\d)|(?<!\S)//)"
@@ -131,6 +131,68 @@ class Cursor:
         self.at = match.start() if match else start
         return self.text[start : self.at].rstrip()
 
+    def take_number(self, *, in_list: bool = False) -> float:
+        """Read a number. Commas may part thousands, except `in_list`, where they part numbers."""
+        start = self.next_word
+        grouped = self.take(_GROUPED)
+        typed = (grouped or self.expect(NUMBER, "a number"))[0]
+        if grouped and in_list:
+            advice = "Leave out the comma, or put a space after it."
+            raise self.error(f"{typed} could be one number or several. {advice}", start)
+        if self.touches(r",[0-9]") and not in_list:
+            raise self.error("Write decimals with a point, as in 0.4, and not with a comma.", start)
+        if self.touches(r"[^\S\n]*%"):
+            either = f"{share_of(typed):g} or {typed}"
+            raise self.error(f"Write {either} in place of {typed}%, as the column holds it.", start)
+        if self.touches(r"[\w/'’:-]|\.\S"):
+            raise self.error("Expected a plain number, such as 1500 or 0.4, without a unit.", start)
+        if not isfinite(number := number_of(typed)):
+            raise self.error("This number is too large.", start)
+        return number
+
+    def refuse_ambiguous_number(self, real_values: Callable[[], ArrayLike]) -> None:
+        """Raise an error if 30.000 may mean thirty thousand, or 1,500 one and a half.
+
+        `real_values` gives those that the next number is compared with, if any are known.
+        """
+        typed = self.sees(_THREE_DIGITS_APART)
+        if typed is None:
+            return
+        whole, mark, rest = typed.groups()
+        sizes = np.abs(np.asarray(real_values(), float))
+        is_within_reach = sizes.size and int(whole + rest) <= 10 * sizes.max()
+        if mark == ",":
+            may_be_decimal = sizes.size and int(whole) <= sizes.max() < 1000
+            is_ambiguous = may_be_decimal and rest != "000" and not is_within_reach
+        else:  # No decimal needs a last 0.
+            may_be_thousands = not sizes.size or sizes.max() >= 1000
+            is_ambiguous = may_be_thousands and (rest.endswith("0") or is_within_reach)
+        if is_ambiguous:
+            decimal = f"{whole}.{rest}0" if rest[-1] != "0" else f"{float(f'{whole}.{rest}'):g}"
+            raise self.error(
+                f"{typed[0]} could be {whole}{rest} or {decimal}. Write one of those.",
+                typed.start(),
+            )
+
+    def take_date(self) -> str:
+        """Read a date, with or without quotes, and return its text."""
+        start = self.next_word
+        text = self.take_quoted()
+        if text is None:
+            match = self.take(r"[\w/:-]+(?:\.[0-9]+)*")
+            text = match[0] if match else ""
+        with self.reporting_at(start):
+            days_of(text)
+        return text
+
+    def take_any_label(self, ending: str) -> Label:
+        """Read a category or class that no table has to know."""
+        if (quoted := self.take_quoted()) is not None:
+            return unescaped(quoted)
+        if self.is_at_end:
+            raise self.expected("a value")
+        return bare_label(self.take_until(ending))
+
     def expect(self, pattern: str, what: str) -> re.Match[str]:
         """Read a pattern that must come next. `what` names it for the error."""
         if match := self.take(pattern):
@@ -172,67 +234,6 @@ def share_of(percentage: str) -> float:
     return float(Decimal(plain_number(percentage)).scaleb(-2))
 
 
-def take_number(cursor: Cursor, *, in_list: bool = False) -> float:
-    """Read a number. Commas may part thousands, except `in_list`, where they part numbers."""
-    start = cursor.next_word
-    grouped = cursor.take(_GROUPED)
-    typed = (grouped or cursor.expect(NUMBER, "a number"))[0]
-    if grouped and in_list:
-        raise cursor.error(
-            f"{typed} could be one number or several. Leave out the comma, or put a space after "
-            "it.",
-            start,
-        )
-    if cursor.touches(r",[0-9]") and not in_list:
-        raise cursor.error("Write decimals with a point, as in 0.4, and not with a comma.", start)
-    if cursor.touches(r"[^\S\n]*%"):
-        raise cursor.error(
-            f"Write {share_of(typed):g} or {typed} in place of {typed}%, as the column holds it.",
-            start,
-        )
-    if cursor.touches(r"[\w/'’:-]|\.\S"):
-        raise cursor.error("Expected a plain number, such as 1500 or 0.4, without a unit.", start)
-    if not isfinite(number := number_of(typed)):
-        raise cursor.error("This number is too large.", start)
-    return number
-
-
-def refuse_ambiguous_number(cursor: Cursor, real_values: Callable[[], ArrayLike]) -> None:
-    """Raise an error if the point of a 30.000 may part thousands, or the comma of a 1,500 not.
-
-    `real_values` gives those that the number is to be set against, if any are known.
-    """
-    typed = cursor.sees(_THREE_DIGITS_APART)
-    if typed is None:
-        return
-    whole, mark, rest = typed.groups()
-    sizes = np.abs(np.asarray(real_values(), float))
-    is_within_reach = sizes.size and int(whole + rest) <= 10 * sizes.max()
-    if mark == ",":
-        may_be_decimal = sizes.size and int(whole) <= sizes.max() < 1000
-        is_ambiguous = may_be_decimal and rest != "000" and not is_within_reach
-    else:  # No decimal needs a last 0.
-        may_be_thousands = not sizes.size or sizes.max() >= 1000
-        is_ambiguous = may_be_thousands and (rest.endswith("0") or is_within_reach)
-    if is_ambiguous:
-        decimal = f"{whole}.{rest}0" if rest[-1] != "0" else f"{float(f'{whole}.{rest}'):g}"
-        raise cursor.error(
-            f"{typed[0]} could be {whole}{rest} or {decimal}. Write one of those.", typed.start()
-        )
-
-
-def take_date(cursor: Cursor) -> str:
-    """Read a date, with or without quotes, and return its text."""
-    start = cursor.next_word
-    text = cursor.take_quoted()
-    if text is None:
-        match = cursor.take(r"[\w/:-]+(?:\.[0-9]+)*")
-        text = match[0] if match else ""
-    with cursor.reporting_at(start):
-        days_of(text)
-    return text
-
-
 def days_of(date: object) -> float:
     """Count the days from the start of 1970 to a date that is written as year-month-day."""
     if not (isinstance(date, str) and re.fullmatch(DATE, date)):
@@ -244,7 +245,7 @@ def days_of(date: object) -> float:
 
 
 def bare_label(text: str) -> Label:
-    """Read a category or class without quotes as a Boolean, a number or text, which 007 is."""
+    """Read a category or class without quotes as a Boolean, a number or text. 007 stays text."""
     if text.lower() in BOOLEAN_WORDS:
         return BOOLEAN_WORDS[text.lower()]
     if not re.fullmatch(rf"(?i)(?!0[0-9]){NUMBER}", text) or not isfinite(number_of(text)):

@@ -23,7 +23,7 @@ from ruletree.columns.schema import MissingCounts, Schema
 from ruletree.data.inference import ColumnSelection, learn_schema
 from ruletree.data.per_row import as_targets
 from ruletree.language.conditions import all_of, resolved
-from ruletree.language.cursor import Cursor, number_of
+from ruletree.language.cursor import number_of
 from ruletree.language.statements import (
     ParsedRule,
     ParsedText,
@@ -109,20 +109,19 @@ def read_model(
         return _build(parsed, y, kind), parsed
     amounts = y.to_numpy() if y is not None and _holds_numbers(y) else ()
     classes = () if y is None or _holds_numbers(y) else learn_classes(y, name or "class")
-    is_unchanged = False
-    if has_check(Cursor(text)):
-        # Unchanged rules may name a category that these rows lack, or take numbers as codes. So the
-        # text is first read on trust, which holds if its check shows that it is unchanged.
-        with suppress(RuletreeError):  # The second reading will say what is wrong.
-            vocabulary = Vocabulary(schema, X, trusts_text=True)
-            parsed = StatementReader(text, vocabulary, name, classes).read()
-            parsed.schema = vocabulary.schema_with_codes()
-            model = _build(parsed, y, kind)
-            is_unchanged = _is_unchanged(model, parsed)
-    if not is_unchanged:
-        vocabulary = Vocabulary(schema, X, was_printed=has_heading(Cursor(text)))
+
+    def read(**trust: bool) -> tuple[RuleSet | Scorecard, ParsedText]:
+        vocabulary = Vocabulary(schema, X, **trust)
         parsed = StatementReader(text, vocabulary, name, classes, amounts).read()
-        model = _build(parsed, y, kind)
+        return _build(parsed, y, kind), parsed
+
+    # Unchanged rules may name a category that these rows lack, or take numbers as codes. So a text
+    # with a check is first read on trust, which holds if the check shows that it is unchanged.
+    trusted = None
+    with suppress(RuletreeError):  # The second reading will say what is wrong.
+        if has_check(text) and _is_unchanged(*(found := read(trusts_text=True))):
+            trusted = found
+    model, parsed = trusted or read(was_printed=has_heading(text))
     for doubt in dict.fromkeys(parsed.doubts):
         warn(doubt)
     return model, parsed

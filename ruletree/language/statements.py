@@ -27,11 +27,9 @@ from ruletree.language.cursor import (
     compiled,
     number_of,
     plain_number,
-    refuse_ambiguous_number,
     share_of,
-    take_number,
 )
-from ruletree.language.vocabulary import GAP, Labels, Vocabulary, shortened, take_any_label
+from ruletree.language.vocabulary import GAP, Labels, Vocabulary, shortened
 from ruletree.model.core.form import IS_NOT_NOTE, MISSING_NOTE
 from ruletree.model.sums.card_tables import Line, StatedRisk
 from ruletree.model.sums.scorecard import (
@@ -138,13 +136,13 @@ class Printed:
         elif match := cursor.take(_CHECK):
             self.rules_hash, self.figures_hash = match.groups()
         elif cursor.take("Classes:"):
-            self.classes = [take_any_label(cursor, _ITEM_END)]
+            self.classes = [cursor.take_any_label(_ITEM_END)]
             while cursor.take(","):
-                self.classes.append(take_any_label(cursor, _ITEM_END))
+                self.classes.append(cursor.take_any_label(_ITEM_END))
         elif cursor.take("Unrounded predictions:"):
-            self.unrounded = [take_number(cursor)]
+            self.unrounded = [cursor.take_number()]
             while cursor.take(","):
-                self.unrounded.append(take_number(cursor))
+                self.unrounded.append(cursor.take_number())
         elif match := cursor.take(r"Each rule['’]s rows by class:(.*)"):
             by_rule = [re.findall(NUMBER, text) for text in match[1].split(",")]
             self.class_counts = [tuple(map(number_of, texts)) for texts in by_rule]
@@ -254,8 +252,7 @@ class ParsedText:
 class StatementReader:
     """A reader of a whole text, statement by statement.
 
-    If the rows' outcomes are given, they are `classes`, or `amounts` if they are numbers. A text
-    that is trusted to be as ruletree printed it has None for the amounts.
+    If the rows' outcomes are given, they are `classes`, or `amounts` if they are numbers.
     """
 
     def __init__(
@@ -264,7 +261,7 @@ class StatementReader:
         vocabulary: Vocabulary,
         target_name: str | None,
         classes: tuple[Label, ...],
-        amounts: ArrayLike | None = None,
+        amounts: ArrayLike,
     ) -> None:
         self._cursor = Cursor(text)
         self._vocabulary = vocabulary
@@ -279,22 +276,15 @@ class StatementReader:
         """Read all statements, and raise an error at the first mistake."""
         cursor = self._cursor
         _read_known_values(cursor, self._vocabulary)
-        while not cursor.is_at_end:
-            if cursor.take(_FIGURES):
-                self._skip_figures()
-            else:
-                self._statement()
-        self._parsed.check_is_complete()
-        self._parsed.schema = self._vocabulary.schema
-        return self._parsed
-
-    def _skip_figures(self) -> None:
-        """Skip the held-out figures that end a rules.txt, but refuse a rule below them."""
-        cursor = self._cursor
-        while not cursor.is_at_end:
+        while not (cursor.is_at_end or cursor.take(_FIGURES)):
+            self._statement()
+        while not cursor.is_at_end:  # The held-out figures that end a rules.txt are skipped.
             if cursor.sees(_LOOKS_LIKE_A_RULE) and not cursor.sees(_LINE_OF_FIGURES):
                 raise cursor.error("This stands below the printed figures. Move it above them.")
             cursor.take(".+")
+        self._parsed.check_is_complete()
+        self._parsed.schema = self._vocabulary.final_schema()
+        return self._parsed
 
     def _statement(self) -> None:
         cursor, parsed = self._cursor, self._parsed
@@ -333,6 +323,7 @@ class StatementReader:
             raise cursor.expected("the end of the line")
 
     def _adopt_printed_name(self) -> None:
+        """Take the target's name from a heading, or note a doubt if the outcomes have another."""
         parsed, name = self._parsed, self._parsed.printed.target_name
         parsed.target_name = parsed.target_name or name
         if name not in (None, parsed.target_name, *_NAMES_OF_NAMELESS_TARGETS):
@@ -422,9 +413,9 @@ class StatementReader:
         sign = cursor.take(_EQUALS)
         is_number = sign is not None and sign[0] in "≈~"
         start = cursor.next_word
-        if (amounts := self._amounts) is not None and not self._classes:
-            refuse_ambiguous_number(cursor, lambda: amounts)
-        value = take_number(cursor) if is_number else self._class_or_number()
+        if not (self._classes or self._vocabulary.trusts_text):
+            cursor.refuse_ambiguous_number(lambda: self._amounts)
+        value = cursor.take_number() if is_number else self._class_or_number()
         return WrittenPrediction(value, start, is_number, cursor.take(_SUMMARY))
 
     def _take_target_name(self) -> None:
@@ -453,20 +444,21 @@ class StatementReader:
             raise cursor.error(f"The target is {parsed.target_name!r}, and not {name!r}.", place)
 
     def _class_or_number(self) -> Label:
+        """Read a prediction that no ≈ marks as a number. Given classes, it must be one of them."""
         cursor = self._cursor
         before = cursor.at
         start = cursor.next_word
         if (label := self._labels.take(cursor, _END)) is not None:
             return label
         if not self._classes and cursor.sees(rf"{NUMBER}(?:,[0-9]|[^\S\n]*%)"):
-            number = take_number(cursor)
+            number = cursor.take_number()
             return int(number) if number.is_integer() else number
         is_on_later_line = "\n" in cursor.text[before:start]
         if cursor.is_at_end or (is_on_later_line and cursor.sees(r"otherwise|else|if |[0-9]+\. ")):
             raise cursor.expected("a class or a number")
         is_bare = cursor.take_quoted() is None
         cursor.at = before
-        label = take_any_label(cursor, _END)
+        label = cursor.take_any_label(_END)
         if self._classes:
             raise cursor.error(unknown_name_error("class", shortened(label), self._classes), start)
         if is_bare and isinstance(label, str) and _NOT_ONE_CLASS.search(label):
@@ -474,13 +466,14 @@ class StatementReader:
         return label
 
 
-def has_check(cursor: Cursor) -> bool:
+def has_check(text: str) -> bool:
     """Tell whether the text has the line whose hashes tie printed figures to their rules."""
-    return compiled(_CHECK).search(cursor.text) is not None
+    return compiled(_CHECK).search(Cursor(text).text) is not None
 
 
-def has_heading(cursor: Cursor) -> bool:
+def has_heading(text: str) -> bool:
     """Tell whether the text starts with a heading that ruletree prints."""
+    cursor = Cursor(text)
     return _HEADING.match(cursor.text, cursor.next_word) is not None
 
 
@@ -511,7 +504,7 @@ def _listed_categories(cursor: Cursor, vocabulary: Vocabulary, name: str) -> tup
             raise cursor.error("Expected another value on this line.", cursor.at)
         category = vocabulary.labels(name).take(cursor, _ITEM_END)
         if category is None:
-            category = take_any_label(cursor, _ITEM_END)
+            category = cursor.take_any_label(_ITEM_END)
         if category in categories:
             raise cursor.error(f"{category!r} is listed twice.", start)
         categories[category] = None

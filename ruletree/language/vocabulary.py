@@ -69,10 +69,8 @@ class Labels:
             if label is None:
                 cursor.at = start
             return label
-        for label, end in self.bare_readings(cursor, ending):
-            cursor.at = end
-            return label
-        return None
+        label, cursor.at = next(self.bare_readings(cursor, ending), (None, start))
+        return label
 
     def sees(self, cursor: Cursor, ending: str = VALUE_END) -> bool:
         """Tell whether one of the labels comes next, without moving."""
@@ -96,15 +94,6 @@ class Labels:
                 if (code := code_of(reading)) is not None:
                     return column.categories[code]
         return None
-
-
-def take_any_label(cursor: Cursor, ending: str) -> Label:
-    """Read a category or class that no table has to know."""
-    if (quoted := cursor.take_quoted()) is not None:
-        return unescaped(quoted)
-    if cursor.is_at_end:
-        raise cursor.expected("a value")
-    return bare_label(cursor.take_until(ending))
 
 
 class Vocabulary:
@@ -148,7 +137,7 @@ class Vocabulary:
         self.columns[name] = replace(self.columns[name], kind=kind, categories=categories)
         self._labels.pop(name, None)
 
-    def schema_with_codes(self) -> Schema:
+    def final_schema(self) -> Schema:
         """Return the schema, with the table's values in the columns of `take_as_categories`."""
         for name in self._coded:
             found = [bare_label(exact_text(value)) for value in np.unique(self.numbers_in(name))]
@@ -222,7 +211,7 @@ class Vocabulary:
         if (category := self.labels(name).take(cursor, ending)) is not None:
             return category
         start = cursor.next_word
-        category = take_any_label(cursor, ending)
+        category = cursor.take_any_label(ending)
         column = self.columns[name]
         is_open = column.is_dropped or (self.trusts_text and name not in self.declared)
         if is_open and column.is_categorical:
