@@ -20,7 +20,7 @@ from .export.diagrams.drawing import to_graphviz as to_graphviz
 from .export.logic.formulas import to_sympy as to_sympy
 from .export.pmml import to_pmml as to_pmml
 from .export.python_code import to_python as to_python
-from .export.sql.queries import to_sql as to_sql
+from .export.sql import to_sql as to_sql
 from .export.tables import to_frame as to_frame
 from .importers.explaining import explain as explain
 from .importers.importing import import_model as import_model

@@ -1,6 +1,6 @@
 """Choosing a format's writer for a model, and what every export tells its user."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 import numpy as np
@@ -13,12 +13,16 @@ from ruletree.model.rules.rule_set import DecidedByOneRule, readable_of, rule_se
 from ruletree.model.sums.card_tables import possible_totals
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.scorecard import Scorecard, scorecard_heading
+from ruletree.model.trees.routing import NONE
+from ruletree.model.trees.tree import Tree
 
-Writer = TypeVar("Writer")
+Written = TypeVar("Written")
 
 
-def writer_for(model: Predictor, writers: Mapping[type, Writer]) -> Writer:
-    """Look up the model's form in a format's table of writers, or say that it has none."""
+def writer_for(
+    model: Predictor, writers: Mapping[type, Callable[..., Written]]
+) -> Callable[..., Written]:
+    """Return the first of a format's writers that takes the model's form, or raise an error."""
     for form, writer in writers.items():
         if isinstance(model, form):
             return writer
@@ -70,6 +74,15 @@ def risks_by_total(card: Scorecard) -> dict[int, float]:
     """Return the very float of `predict_proba` at each possible total, if the card has risks."""
     totals = possible_totals(card) if card.has_risks else []
     return dict(zip(totals, card.risk_of(np.array(totals)).tolist(), strict=True))
+
+
+def leaves_below(model: Tree | Ensemble) -> list[int]:
+    """Count the leaves in the subtree of each node."""
+    counts = (model.nodes["column"] == NONE).astype(int).tolist()
+    for node, parent in reversed(list(enumerate(model.parents.tolist()))):  # Children come later.
+        if parent != NONE:
+            counts[parent] += counts[node]
+    return counts
 
 
 def free_name(wanted: str, taken: Iterable[str]) -> str:

@@ -38,9 +38,7 @@ FORMATS = {
     "pdf": Format("ruletree.export.diagrams.drawing:to_pdf", (".pdf",), _DRAWING, True),
     "sympy": Format("ruletree.export.logic.formulas:to_sympy_source"),
     "latex": Format("ruletree.export.logic.text:to_latex", (".tex",)),
-    "sql": Format(
-        "ruletree.export.sql.queries:to_sql", (".sql",), ("dialect", "table", "pos_label")
-    ),
+    "sql": Format("ruletree.export.sql:to_sql", (".sql",), ("dialect", "table", "pos_label")),
     "pmml": Format("ruletree.export.pmml:to_pmml", (".pmml",)),
     "python": Format("ruletree.export.python_code:to_python", (".py",)),
     "decision-table": Format("ruletree.export.tables:to_decision_table"),

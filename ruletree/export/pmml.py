@@ -5,7 +5,7 @@ as a value, and every ISO `date` as missing.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -34,7 +34,7 @@ from ruletree.model.trees.tree import Tree, Visit
 from ruletree.outcomes.outcome import Outcome
 
 _MAX_NESTED_DEPTH = 80
-"""XML parsers limit nesting, some to 100 levels. A deeper tree is written as its rules."""
+"""The depth past which a tree is written as its rules. Some XML parsers stop at 100 levels."""
 
 _NAMESPACE = "http://www.dmg.org/PMML-4_4"
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'
@@ -46,7 +46,7 @@ _BOOLEAN_SPELLINGS = {
     True: ("true", "True", "TRUE", "1", "1.0"),
     False: ("false", "False", "FALSE", "0", "0.0"),
 }
-# It has no square brackets, at which pypmml can cut the text of a Constant short.
+# This pattern avoids square brackets, at which pypmml can cut the text of a Constant short.
 _ISO_DATE = r"^\d{4}-(?!00)(0\d|10|11|12)-(?!00)(0\d|1\d|2\d|30|31)((T| ).*)?$"
 # Engines differ on an Array's escapes, and XML changes the line ends in an element's text.
 _UNSAFE_IN_ARRAY = re.compile(r'^$|["\\\t\n\r]')
@@ -73,7 +73,7 @@ def to_pmml(model: OwnModel) -> str:
         True
     """
     predictor = predictor_of(model)
-    write = writer_for(predictor, _WRITERS)
+    write = writer_for(predictor, {Tree: _tree, DecidedByOneRule: _rule_list, Scorecard: _card})
     warn_of_differences(predictor, "PMML")
     fields = _Fields(predictor)
     target_field, body = write(predictor, fields)
@@ -157,7 +157,7 @@ class _Fields:
         return [*opening, _element("LocalTransformations", *derived)] if derived else opening
 
     def dates_are_readable(self) -> Element | None:
-        """Make a predicate that fails other text for a date, which must not pass for missing."""
+        """Make a predicate that fails a row whose date is other text, if the model has dates."""
         tests = [
             _joined("or", [_simple(source, "isMissing"), _simple(name, "isNotMissing")])
             for source, name in self._date_fields.items()
@@ -200,15 +200,15 @@ class _Fields:
         return _joined("and" if is_negated else "or", tests)
 
 
-def _fit_doubles(labels: Iterable[Label]) -> bool:
-    """Say whether all are numbers that a double holds exactly."""
+def _are_exact_doubles(labels: Iterable[Label]) -> bool:
+    """Say whether all the labels are numbers that a double holds exactly."""
     return all(
         type(own) is float or (type(own) is int and abs(own) < EXACT_INTEGERS) for own in labels
     )
 
 
 def _is_double(column: Column) -> bool:
-    return not column.is_date and _fit_doubles(column.categories)
+    return not column.is_date and _are_exact_doubles(column.categories)
 
 
 def _data_field(column: Column) -> Element:
@@ -285,7 +285,7 @@ def _prediction_type(target: Outcome) -> dict[str, str]:
     elif all(type(label) is int and abs(label) < 2**31 for label in classes):
         data_type = "integer"
     else:
-        data_type = "double" if _fit_doubles(classes) else "string"
+        data_type = "double" if _are_exact_doubles(classes) else "string"
     return {"optype": "categorical", "dataType": data_type}
 
 
@@ -366,7 +366,7 @@ def _leaf(name: str, rule: Rule, predicate: Element, target: Outcome) -> Element
     return node
 
 
-def _scorecard(card: Scorecard, fields: _Fields) -> tuple[Element, Element]:
+def _card(card: Scorecard, fields: _Fields) -> tuple[Element, Element]:
     """Write a Scorecard. Its score is the total, from which its other outputs follow."""
 
     def attribute(conditions: Sequence[Condition], points: int) -> Element:
@@ -388,14 +388,14 @@ def _scorecard(card: Scorecard, fields: _Fields) -> tuple[Element, Element]:
     score = fields.new_name("score")
     return _element("DataField", name=score, **_NUMBER), _element(
         "Scorecard",
-        *fields.model_opening(score, _scorecard_outputs(card, fields)),
+        *fields.model_opening(score, _card_outputs(card, fields)),
         _element("Characteristics", *characteristics),
         functionName="regression",
         useReasonCodes=False,
     )
 
 
-def _scorecard_outputs(card: Scorecard, fields: _Fields) -> list[Element]:
+def _card_outputs(card: Scorecard, fields: _Fields) -> list[Element]:
     outputs = [fields.output("total", "predictedValue", **_NUMBER)]
     total = outputs[0].attrib["name"]
     typed = _prediction_type(card.target)
@@ -425,10 +425,3 @@ def _scorecard_outputs(card: Scorecard, fields: _Fields) -> list[Element]:
 
 def _bin(value: Label, **interval: Label) -> Element:
     return _element("DiscretizeBin", _element("Interval", **interval), binValue=value)
-
-
-_WRITERS: dict[type, Callable[..., tuple[Element, Element]]] = {
-    Tree: _tree,
-    DecidedByOneRule: _rule_list,
-    Scorecard: _scorecard,
-}

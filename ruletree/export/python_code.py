@@ -5,7 +5,7 @@ rule is an `if` of its own, since Python limits both nesting and the length of a
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from ruletree._base.wording import exact_text
@@ -52,15 +52,16 @@ def to_python(model: OwnModel) -> str:
         {'prediction': 'no', 'probabilities': {'no': 1.0, 'yes': 0.0}, 'rule': 1}
     """
     predictor = predictor_of(model)
-    write_decision, decider = writer_for(predictor, _WRITERS)
+    write = writer_for(predictor, {DecidedByOneRule: _rule_lines, Scorecard: _scorecard_lines})
     warn_of_differences(predictor, "Python code")
+    decision, decider = write(predictor)
     readers = _needed_readers(predictor)
     modules = re.findall(r"\b(datetime|decimal|math|re)\.", "".join(readers))
     blocks = [
         _docstring(predictor, decider),
         sorted({f"import {module}" for module in modules}),
         _markers(predictor),
-        [_comment(heading_of(predictor)), "def decide(x):", *_indented(write_decision(predictor))],
+        [_comment(heading_of(predictor)), "def decide(x):", *_indented(decision)],
         *(reader.strip().split("\n") for reader in readers),
         _reading_lines(predictor),
         ['return answer if details else answer["prediction"]'],
@@ -89,7 +90,10 @@ def _markers(model: Predictor) -> list[str]:
     return lines
 
 
-def _rule_lines(model: DecidedByOneRule) -> list[str]:
+# Each form's writer returns the body of `decide`, and words for what its details name as deciding.
+
+
+def _rule_lines(model: DecidedByOneRule) -> tuple[list[str], str]:
     def block(title: str, number: int, rule: Rule) -> list[str]:
         details = model.target.output_details(rule.evidence)
         fields = {"prediction": rule.prediction, **details, "rule": number}
@@ -100,10 +104,10 @@ def _rule_lines(model: DecidedByOneRule) -> list[str]:
 
     *rules, default = model.listed_rules
     blocks = [block(f"Rule {number}", number, rule) for number, rule in enumerate(rules, 1)]
-    return _spaced([*blocks, block("Otherwise", 0, default)])
+    return _spaced([*blocks, block("Otherwise", 0, default)]), "the rule (0 is the default)"
 
 
-def _scorecard_lines(card: Scorecard) -> list[str]:
+def _scorecard_lines(card: Scorecard) -> tuple[list[str], str]:
     blocks = [["total = 0"]]
     for item in card_items(card):
         block = []
@@ -121,14 +125,7 @@ def _scorecard_lines(card: Scorecard) -> list[str]:
     else:
         ending.append("probabilities = None")
     ending.append("return dict(prediction=prediction, probabilities=probabilities, total=total)")
-    return _spaced([*blocks, ending])
-
-
-_WRITERS: dict[type, tuple[Callable[..., list[str]], str]] = {
-    DecidedByOneRule: (_rule_lines, "the rule (0 is the default)"),
-    Scorecard: (_scorecard_lines, "the total"),
-}
-"""For each form, what writes the body of `decide`, and what the details name as the decider."""
+    return _spaced([*blocks, ending]), "the total"
 
 
 def _if_lines(conditions: Sequence[Condition], schema: Schema) -> list[str]:
@@ -156,7 +153,7 @@ def _test(condition: Condition, column: Column) -> str:
 
 
 def _membership(value: str, condition: Condition, column: Column) -> str:
-    """List what the printed condition lists, and the markers that are on the same side."""
+    """Write a test of categories. It lists the printed ones, and MISSING or UNKNOWN if alike."""
     region = Region.of(condition, column)
     lists_passing = condition.operator != "not in"
     categories = (region.categories or ()) if lists_passing else condition.operand

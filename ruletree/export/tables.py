@@ -1,8 +1,9 @@
 """A model as tables: its rules, the tests that simplified them, and a decision table."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import nan
+from typing import cast
 
 import pandas as pd
 
@@ -13,6 +14,7 @@ from ruletree.export.exportable import free_name, writer_for
 from ruletree.export.spreadsheet import to_csv
 from ruletree.learn.rules.simplification import warn_if_blending
 from ruletree.model.core.condition import Condition, conjunction_text
+from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.core.region import Region, narrowed
 from ruletree.model.rules.rule_set import DecidedByOneRule
@@ -47,7 +49,9 @@ def to_frame(model: OwnModel, *, tests: bool = False) -> pd.DataFrame:
         1    2             age > 40        yes            2.0
     """
     predictor = predictor_of(model)
-    frame = writer_for(predictor, _FRAMES)(predictor, tests)
+    write = writer_for(predictor, {DecidedByOneRule: _rules_frame, Scorecard: _points_frame})
+    warn_if_blending(predictor, "a table of rules")
+    frame = _tests_frame(cast(Form, predictor)) if tests else write(predictor)
     if predictor.target.imitates:
         frame["imitation_of"] = predictor.target.imitates
     return frame
@@ -58,10 +62,7 @@ def to_rules_csv(model: OwnModel) -> str:
     return to_csv(to_frame(model))
 
 
-def _rules_frame(model: DecidedByOneRule, tests: bool) -> pd.DataFrame:
-    warn_if_blending(model, "a table of rules")
-    if tests:
-        return _tests_frame(model)
+def _rules_frame(model: DecidedByOneRule) -> pd.DataFrame:
     return pd.DataFrame(
         {"rule": name, "conditions": conjunction_text(rule.conditions)}
         | {"prediction": rule.prediction}
@@ -70,11 +71,8 @@ def _rules_frame(model: DecidedByOneRule, tests: bool) -> pd.DataFrame:
     )
 
 
-def _points_frame(card: Scorecard, tests: bool) -> pd.DataFrame:
-    if tests:
-        return _tests_frame(card)
-    positive = card.target.code(card.pos_label)
-    lines = []
+def _points_frame(card: Scorecard) -> pd.DataFrame:
+    lines, positive = [], card.positive_code
     for name, rule, points in zip(card.rule_names, card.rules, card.points, strict=True):
         evidence = rule.evidence
         figures = (evidence.weight, evidence.counts[positive]) if evidence.counted else (nan, nan)
@@ -83,7 +81,7 @@ def _points_frame(card: Scorecard, tests: bool) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["rule", "conditions", "points", size, "training_events"])
 
 
-def _tests_frame(model: DecidedByOneRule | Scorecard) -> pd.DataFrame:
+def _tests_frame(model: Form) -> pd.DataFrame:
     lines = []
     for name, rule in zip(model.rule_names, model.listed_rules, strict=True):
         for test in rule.evidence.tests:
@@ -95,19 +93,14 @@ def _tests_frame(model: DecidedByOneRule | Scorecard) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=[*_TEST_COLUMNS, *cells])
 
 
-_FRAMES: dict[type, Callable[..., pd.DataFrame]] = {
-    DecidedByOneRule: _rules_frame,
-    Scorecard: _points_frame,
-}
-
-
 def to_decision_table(model: OwnModel) -> str:
     """Write CSV text with a line for each rule, and a column for each variable.
 
     The column `step` says how the lines combine, and the outcomes come last.
     """
     predictor = predictor_of(model)
-    steps, conjunctions, outcomes = writer_for(predictor, _DECISION_TABLES)(predictor)
+    write = writer_for(predictor, {DecidedByOneRule: _rule_lines, Scorecard: _scorecard_lines})
+    steps, conjunctions, outcomes = write(predictor)
     tests = [_test_cells(conditions, predictor) for conditions in conjunctions]
     taken = predictor.schema.positions
     before, after = (
@@ -136,12 +129,6 @@ def _scorecard_lines(card: Scorecard) -> _Lines:
     steps = ["add points if"] * len(lines) + ["look up total"] * len(totals)
     points: list[Cells] = [{"points": line.points} for line in lines]
     return [{"step": step} for step in steps], [line.conditions for line in lines], points + totals
-
-
-_DECISION_TABLES: dict[type, Callable[..., _Lines]] = {
-    DecidedByOneRule: _rule_lines,
-    Scorecard: _scorecard_lines,
-}
 
 
 def _with_whole_counts(line: Cells) -> Cells:

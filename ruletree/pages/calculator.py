@@ -14,11 +14,7 @@ from ruletree._base.wording import Label, date_text, exact_text, label_text
 from ruletree.columns.column import Column
 from ruletree.columns.rows import is_unknown
 from ruletree.columns.texts import code_values
-from ruletree.export.exportable import writer_for
-from ruletree.model.core.condition import (
-    Condition,
-    conjunction_text,
-)
+from ruletree.model.core.condition import Condition, conjunction_text
 from ruletree.model.core.predictor import Predictor
 from ruletree.model.core.region import HIGHEST, LOWEST, Region
 from ruletree.model.rules.rule_set import RuleSet
@@ -54,7 +50,7 @@ def has_calculator(model: Predictor | None) -> bool:
 def calculator(
     model: Predictor, event: int | None, rows: Sequence[PickableRow], rows_name: str
 ) -> Control:
-    """Make the calculator of a model that is in its readers' names.
+    """Make the calculator of a model that `has_calculator`, and is in its readers' names.
 
     `event` is the code of the class whose risk it shows. `rows_name` labels the list of `rows`.
     """
@@ -71,7 +67,7 @@ def calculator(
         "rowsName": rows_name,
         "rows": pickable,
     }
-    _, write = writer_for(model, _WRITERS)
+    (write,) = (own for form, (_, own) in _WRITERS.items() if isinstance(model, form))
     return Control("calculator", data | write(model, event))
 
 
@@ -88,6 +84,7 @@ def _column(column: Column) -> Json:
 
 
 def _field_text(column: Column, value: np.float64) -> str:
+    """Write an encoded value as a field of the calculator holds it: a category as its code."""
     if np.isnan(value):
         return "unknown" if column.has_categories and is_unknown(np.array([value]))[0] else ""
     return date_text(value) if column.is_date else exact_text(value)

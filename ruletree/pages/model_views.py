@@ -4,8 +4,6 @@ import warnings
 from collections.abc import Callable, Iterable
 from html import escape
 
-import numpy as np
-
 from ruletree._base.colours import INK, LINE, ink_on, risk_shading
 from ruletree._base.wording import Label
 from ruletree.export.diagrams.drawing import to_graphviz
@@ -63,17 +61,13 @@ def folding_tree(tree: Tree, event: Label | None) -> list[Block]:
     names = {rule.evidence.node: f"rule {number}" for number, rule in enumerate(tree.as_rules(), 1)}
     branches: dict[int, Branch] = {}
     for node in nodes:
-        summary = node.summary
-        parts = summary.bar(least_span=0.03)
-        widths = np.diff([0, *(end for end, _ in parts)]).tolist()
-        texts = [names.get(node.node), *node.figures, summary.rows, node.hidden]
+        texts = [names.get(node.node), *node.figures, node.summary.rows, node.hidden]
         branches[node.node] = Branch(
             node.condition,
             mark=f"node-{node.node}",
             figures=" · ".join(filter(None, texts)),
-            bar=[(width, colour) for width, (_, colour) in zip(widths, parts, strict=True)],
-            prediction=summary.prediction if node.is_leaf else "",
-            colours=(summary.colour, ink_on(summary.colour)),
+            summary=node.summary,
+            is_leaf=node.is_leaf,
             is_open=node.depth < max(n_open_levels, 1),
             branches=[],
         )

@@ -15,8 +15,10 @@ from typing import Literal
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
+from ruletree._base.colours import ink_on
 from ruletree._base.findings import Json
 from ruletree._base.wording import aligned_lines, one_line
+from ruletree.outcomes.drawing import DrawnSummary
 from ruletree.pages.glossary import GLOSSARY, Entry
 
 SUMMARY = "Summary"
@@ -94,13 +96,10 @@ class Branch:
     condition: str
     _: KW_ONLY
     mark: str
+    """The name by which the calculator lights it up."""
     figures: str
-    bar: Sequence[tuple[float, str]]
-    """The share of the bar that each part takes, and its colour."""
-    prediction: str
-    """The prediction of a leaf. It is empty for any other node."""
-    colours: tuple[str, str]
-    """The colours of the prediction's background and of its text."""
+    summary: DrawnSummary
+    is_leaf: bool
     is_open: bool
     branches: list["Branch"]
 
@@ -320,6 +319,7 @@ def _templates() -> Environment:
     )
     environment.filters.update(
         md=_markdown,
+        ink=ink_on,
         inline=inline_svg,
         kind=lambda block: type(block).__name__,
         text_length=lambda block: sum(map(len, _text_lines(block))),

@@ -95,8 +95,8 @@ def label_axis(axis: "XAxis | YAxis", column: Column) -> None:
         axis.set_tick_params(labelrotation=30)
 
 
-def spread_out(values: np.ndarray, schema: Schema, position: int) -> np.ndarray:
-    """Jitter the rows of one category, so that they do not hide each other."""
+def jittered(values: np.ndarray, schema: Schema, position: int) -> np.ndarray:
+    """Add noise to the codes of categories, so that their rows do not hide each other."""
     if not schema.columns[position].has_categories:
         return values
     # With one seed for both axes, the points of two such columns would lie on diagonals.

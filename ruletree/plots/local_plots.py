@@ -20,9 +20,9 @@ from ruletree.model.core.predictor import Explanation, OwnModel, predictor_of
 from ruletree.plots.axes import (
     chosen_columns,
     draw_chart,
+    jittered,
     label_axis,
     new_axes,
-    spread_out,
     text,
     typical_row,
 )
@@ -75,8 +75,8 @@ def plot_neighbors(
             name = schema.columns[position].name
             raise RuletreeError(f"This row has no value for {name!r}, so choose another column.")
     points = as_dense(explanation.model.cases.values[:, [across, up]])
-    x = spread_out(points[:, 0], schema, across)
-    y = spread_out(points[:, 1], schema, up)
+    x = jittered(points[:, 0], schema, across)
+    y = jittered(points[:, 1], schema, up)
 
     explanation = explanation.in_reader_labels()
     schema = explanation.model.schema

@@ -18,9 +18,9 @@ from ruletree.model.trees.tree import Tree
 from ruletree.plots.axes import (
     chosen_columns,
     draw_chart,
+    jittered,
     label_axis,
     new_axes,
-    spread_out,
     text,
     typical_row,
 )
@@ -70,15 +70,15 @@ def error_chart(model: OwnModel | pd.DataFrame) -> LineChart:
     path = getattr(model, "cv_results_", getattr(model, "pruning_path_", None))
     curve = model if isinstance(model, pd.DataFrame) else pd.DataFrame(path)
     setting = next((name for name in _SETTING_LABELS if name in curve), None)
-    if setting is None:
+    is_size_path = isinstance(model, pd.DataFrame)
+    if setting is None or (is_size_path and ("rules" not in curve or curve.empty)):
         raise RuletreeError(
             'There is no error curve to plot. Fit with n_neighbors="cv", bandwidth="cv", or '
             "cost-complexity or reduced-error pruning, or pass the result of size_path."
         )
-    is_size_path = isinstance(model, pd.DataFrame)
     predictor = predictor_of(curve["rules"].iloc[0] if is_size_path else model)
     if is_size_path:
-        chosen = curve[setting][curve["chosen"]].iloc[0]
+        chosen = next(iter(curve[setting][curve["chosen"]]), None)  # Part of a path may lack it.
     elif setting == "n_leaves":
         chosen = cast(Tree, predictor).n_leaves
     else:
@@ -95,7 +95,7 @@ def error_chart(model: OwnModel | pd.DataFrame) -> LineChart:
         y_label="minus mean log density" if predictor.is_density else predictor.target.error_name,
         y_limits=y_limits,
         x_scale="log" if has_many_leaves or setting.startswith("bandwidth") else "whole",
-        mark=(f"chosen: {chosen:.4g}", chosen),
+        mark=None if chosen is None else (f"chosen: {chosen:.4g}", chosen),
     )
 
 
@@ -158,7 +158,7 @@ def plot_regions(
     if y is not None:
         actual = target.codes(as_targets(y, X).to_numpy())
         shown = np.random.default_rng(0).permutation(np.flatnonzero(actual >= 0))[:_MAX_POINTS]
-        left, top = (spread_out(rows.values[shown, at], schema, at) for at in (across, up))
+        left, top = (jittered(rows.values[shown, at], schema, at) for at in (across, up))
         ax.scatter(left, top, 14, colours[actual[shown]], edgecolors=INK, linewidths=0.4)
     labels = ColumnLabels.of(schema, target)
     schema, target = labels.shown_schema(schema), labels.shown_target(target)

@@ -37,7 +37,7 @@ def test_a_prediction_and_a_test_can_hold_together_just_if_some_row_has_both():
         assert not satisfiable(sympy.And(*formulas.values(), logic.facts))
         for rule in model.rules[:2]:
             box = narrowed({}, model.schema, *rule.conditions)
-            matching = logic._symbols.in_box(box)
+            matching = logic._in_box(box)
             for label, formula in formulas.items():
                 expected = np.any(rule.matches(rows, model.schema) & (predictions == label))
                 assert bool(satisfiable(formula & matching & logic.facts)) == expected, seed

@@ -1,6 +1,7 @@
 """Diagrams at a printed width, in grey, and what their nodes say."""
 
 import re
+from inspect import signature
 from xml.etree import ElementTree
 
 import numpy as np
@@ -124,3 +125,18 @@ def test_a_figure_can_leave_its_notes_to_a_legend_and_warns_if_it_is_too_tall(mo
     assert "--no-notes applies only to" in cli("export", "card.json", "--no-notes").err
     with pytest.warns(rt.RuletreeWarning, match="mm tall, more than a page"):
         rt.to_graphviz(rt.TreeClassifier().fit(*loans()), width_mm=180)
+
+
+def test_draw_shows_every_option_of_to_graphviz_and_passes_each_on(models, tmp_path):
+    own, passed = (dict(signature(function).parameters) for function in (rt.draw, rt.to_graphviz))
+    del own["path"], own["dpi"]
+    assert own == passed
+    options = {
+        "max_depth": 1,
+        "caption": "Loans",
+        "palette": "grey",
+        "class_names": {"bad": "late"},
+    }
+    rt.draw(models["tree"], tmp_path / "tree.dot", **options)
+    source = rt.to_graphviz(models["tree"], **options).source
+    assert (tmp_path / "tree.dot").read_text("utf-8") == source

@@ -240,8 +240,10 @@ def test_pos_label_gives_one_class_its_probability_in_every_row(selected):
     X, y = mixed_table(0)
     tree = rt.TreeClassifier(missing="branch", max_depth=3).fit(X, y)
     assert selected(tree, X, pos_label="top")[2] == tree.predict_proba(X)[:, 2].tolist()
-    with pytest.raises(rt.RuletreeError, match="positive_probability"):
-        rt.to_sql(tree, output="probability", pos_label="top")
+    expression = rt.to_sql(tree, output="probability", pos_label="top")
+    assert expression == rt.to_sql(tree, output="positive_probability", pos_label="top")
+    assert expression != rt.to_sql(tree, output="probability")
+    assert expression in rt.to_sql(tree, table="people", pos_label="top")
     with pytest.raises(rt.RuletreeError, match=r"pos_label: .*'tip'"):
         selected(tree, X, pos_label="tip")
 

@@ -56,3 +56,14 @@ def test_the_error_plot_marks_the_chosen_setting():
         assert rt.plot_error(model, ax=Figure().subplots()).lines[-1].get_xdata()[0] == chosen
     with pytest.raises(rt.RuletreeError, match="no error curve"):
         rt.plot_error(rt.KNNClassifier().fit(X, y))
+
+
+def test_the_error_plot_takes_part_of_a_size_path_and_no_other_table(ax):
+    X, y = mixed_table(0, 100, 0)
+    path = rt.RuleClassifier().size_path(X, y)
+    others = path[~path["chosen"]]
+    lines = rt.plot_error(others, ax=ax).lines
+    assert all(list(line.get_xdata()) == sorted(others["n_conditions"]) for line in lines)
+    for table in path[:0], rt.KNNClassifier("cv").fit(X, y).cv_results_:
+        with pytest.raises(rt.RuletreeError, match="no error curve"):
+            rt.plot_error(table)

@@ -1,1 +1,1 @@
-"""A model as a Graphviz diagram. `drawing.py` has the table of the forms that are drawn."""
+"""A model as a Graphviz diagram. `drawing.py` lists the forms that are drawn."""

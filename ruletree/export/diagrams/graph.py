@@ -31,7 +31,7 @@ from ruletree.outcomes.drawing import Drawing
 from ruletree.outcomes.outcome import Outcome
 
 MAX_NODES = 1000
-"""Larger diagrams take minutes to lay out, and nobody can read them."""
+"""The most nodes in a diagram. More take minutes to lay out, and nobody can read them."""
 PADDING = 6
 """The margin around a diagram. This and all other lengths are in points."""
 LEAST_SCALE = 0.71
@@ -43,7 +43,7 @@ _STDERR_LOCK = threading.Lock()
 
 @contextmanager
 def _quiet_fontconfig() -> Iterator[None]:
-    """Hide the bundled Fontconfig's complaints, from C, of harmless settings in newer systems."""
+    """Silence stderr, where pygraphviz's Fontconfig reports newer systems' harmless settings."""
     with _STDERR_LOCK, Path(os.devnull).open("wb") as nowhere:
         stderr = os.dup(2)
         os.dup2(nowhere.fileno(), 2)
@@ -102,7 +102,7 @@ class Look:
     """The options of `to_graphviz` that say how any form is drawn."""
 
     event: int | None
-    """The code of the class whose risk is shown. None where all classes are, or a number is."""
+    """The code of the class whose risk is shown, or None to show every class or a number."""
     is_grey: bool = False
     width: float | None = None
     """The width on paper, if one was given."""
@@ -111,7 +111,7 @@ class Look:
     has_notes: bool = True
 
     def room(self, unlimited: float) -> float:
-        """Return the width to lay out in: this one, or less where the paper is narrow."""
+        """Return the width to lay out in: the `unlimited` one, or less on narrow paper."""
         if self.width is None:
             return unlimited
         return min(unlimited, self.width / LEAST_SCALE - 2 * PADDING)
@@ -167,7 +167,7 @@ class DiagramBuilder:
         self._graph.body.append(f"\t{{rank=same; {first}; {second}}}\n")
 
     def finish(self, heading: str, notes: Sequence[str]) -> Diagram:
-        """Put the title and the notes on top. Under a caption the heading is a note."""
+        """Put the title and notes on top. A user's caption is the title, and the heading a note."""
         caption = self._look.caption
         if not self._look.has_notes:
             notes = []

@@ -62,6 +62,7 @@ def wrapped(text: str, characters: int, align: str = "CENTER") -> str:
 
 
 def small(markup: str, colour: str = MUTED) -> str:
+    """Set markup in the smallest font."""
     return f'<FONT POINT-SIZE="10" COLOR="{colour}">{markup}</FONT>'
 
 
@@ -70,7 +71,7 @@ def small(markup: str, colour: str = MUTED) -> str:
 
 def condition_words(condition: Condition, schema: Schema) -> str:
     """Word one condition, such as "smokes is yes (1)" for "smokes > 0"."""
-    if _asks_for_one(condition, schema):
+    if _is_yes_or_no(condition, schema):
         word = "yes (1)" if condition.direction > 0 else "no (0)"
         return or_missing(f"{name_text(condition.column)} is {word}", condition)
     return str(_booleans_as_words(condition))
@@ -85,11 +86,12 @@ def phrase_words(conditions: Iterable[Condition], schema: Schema) -> list[str]:
 
 def yes_no_notes(conditions: Iterable[Condition], schema: Schema) -> list[str]:
     """Tell the reader where other numbers go in a column that is worded as yes and no."""
-    names = dict.fromkeys(label_text(c.column) for c in conditions if _asks_for_one(c, schema))
+    names = dict.fromkeys(label_text(c.column) for c in conditions if _is_yes_or_no(c, schema))
     return [f"In {join_words(names, 'and')}, any number above 0 counts as yes."] if names else []
 
 
-def _asks_for_one(condition: Condition, schema: Schema) -> bool:
+def _is_yes_or_no(condition: Condition, schema: Schema) -> bool:
+    """Say whether the condition parts the 0s from the 1s of a column that has no other values."""
     is_cut_at_zero = condition.operator in (">", "<=") and condition.operand == 0
     return is_cut_at_zero and schema[condition.column].is_zero_or_one
 

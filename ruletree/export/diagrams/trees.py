@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from ruletree._base.colours import INK
 from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import count_text, name_text, plural
@@ -28,6 +26,7 @@ from ruletree.export.diagrams.markup import (
     wrapped,
     yes_no_notes,
 )
+from ruletree.export.exportable import leaves_below
 from ruletree.model.core.condition import Condition
 from ruletree.model.trees.routing import NONE
 from ruletree.model.trees.tree import Tree, TreeExplanation, tree_heading, tree_notes
@@ -57,6 +56,7 @@ class DrawnNode:
     hidden: str
     """What is left out below the node, such as "5 leaves not shown"."""
     size: str
+    """The number of training rows, as text."""
     summary: DrawnSummary
     emphasis: Emphasis
 
@@ -90,7 +90,7 @@ def drawn_nodes(
     summaries, bars_note = look.draw(tree.target, rules)
     paths = highlight.paths if highlight else ()
     shares = {0: None} | {step.node: step.share for path in paths for step in path.steps}
-    leaves_below = _leaves_below(tree)
+    n_leaves = leaves_below(tree)
     nodes = []
     for visit, rule, summary in zip(visits, rules, summaries, strict=True):
         node = visit.node
@@ -101,7 +101,7 @@ def drawn_nodes(
             condition = condition_words(visit.condition, tree.schema) + share
         column, hidden = None, ""
         if tree.children(node) and visit.depth == depth:
-            hidden = f"{leaves_below[node]:,} leaves not shown"
+            hidden = f"{n_leaves[node]:,} leaves not shown"
         elif tree.children(node):
             column = tree.schema.columns[tree.nodes["column"][node]].name
         drawn = DrawnNode(
@@ -140,13 +140,6 @@ def _depth_to_draw(tree: Tree, max_depth: int | None) -> int:
     return deepest if max_depth is None else max_depth
 
 
-def _leaves_below(tree: Tree) -> np.ndarray:
-    counts = (tree.nodes["column"] == NONE).astype(np.int64)
-    for node in range(tree.n_nodes - 1, 0, -1):
-        counts[tree.parents[node]] += counts[node]
-    return counts
-
-
 def _branch_words(condition: Condition, schema: Schema) -> str:
     match condition:
         case Condition(operator="in", categories=[str(category)], missing_passes=False):
@@ -157,7 +150,7 @@ def _branch_words(condition: Condition, schema: Schema) -> str:
 
 
 def _branching(nodes: list[DrawnNode], look: Look) -> DiagramBuilder:
-    """Draw boxes under the root. Each holds the condition above it, which so cannot drift away."""
+    """Draw boxes under the root. A branch's words are part of its box, so they stay beside it."""
     layout = {"ranksep": "0.3", "nodesep": "0.12", "splines": "line", "ordering": "out"}
     builder = DiagramBuilder("tree", look, **layout)
     for node in nodes:

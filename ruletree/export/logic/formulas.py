@@ -6,7 +6,7 @@ as it is, so each fact is one.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, combinations, pairwise
 
@@ -45,12 +45,32 @@ def _opposites(first: Boolean, second: Boolean) -> list[Boolean]:
     return [sympy.Implies(not_first, second), sympy.Implies(second, not_first)]
 
 
-class _Symbols:
-    """The symbols of one model's columns. The docstring of `Logic` says how they are named."""
+def _exactly_one(options: Sequence[sympy.Symbol]) -> Iterator[Boolean]:
+    """State that one option holds: pair by pair, or for many by Sinz's sequential encoding."""
+    yield sympy.Or(*options)
+    if len(options) <= _MAX_PAIRED:
+        yield from (sympy.Implies(first, ~second) for first, second in combinations(options, 2))
+        return
+    one_before: Boolean = options[0]
+    for option in options[1:]:
+        yield sympy.Implies(one_before, ~option)
+        one_so_far = sympy.Dummy("one so far")
+        yield sympy.Implies(one_before | option, one_so_far)
+        one_before = one_so_far
+
+
+class Logic(ABC):
+    """For each prediction, a formula that is true exactly when the model makes it.
+
+    A numeric column is a real symbol with the column's name. Each category is a Boolean symbol,
+    such as `housing is rent`, and so is each column's missing value, such as `age is missing`.
+    An unknown category counts as missing, except in a column that "is not" tests. That has one
+    more symbol, such as `housing is unknown`.
+    """
 
     def __init__(self, model: Form) -> None:
         self._model = model
-        self._formulas: dict[tuple[str, Region], Boolean] = {}  # A tree repeats its regions.
+        self._region_formulas: dict[tuple[str, Region], Boolean] = {}  # Trees repeat them.
         columns = model.needed_columns
         numbers = (column.name for column in columns if not column.has_categories)
         self._numbers = {name: sympy.Symbol(name, real=True) for name in numbers}
@@ -71,8 +91,27 @@ class _Symbols:
             for column in columns
         }
 
+    @property
+    @abstractmethod
+    def expressions(self) -> dict[Label, Boolean]:
+        """The formulas, written rule by rule."""
+
+    @property
+    @abstractmethod
+    def simplified(self) -> dict[Label, Boolean]:
+        """Equivalent formulas, with bounds and sets merged and implied parts left out."""
+
+    @cached_property
+    def facts(self) -> Boolean:
+        """The formula that holds of every row, to join to another for SymPy's `satisfiable`.
+
+        A column has one category, and comparisons with the model's thresholds agree with each
+        other. A scorecard's facts also tie its formulas to its conditions, by `Dummy` symbols.
+        """
+        return sympy.And(*self._facts())
+
     def bind(self, row: Table) -> dict[sympy.Symbol, sympy.Basic]:
-        """Return the value of every symbol for one row."""
+        """Return the value of every symbol for one row, to pass to `subs` or `xreplace`."""
         encoded = self._model.encode(as_one_row(row)).row(0)
         values: dict[sympy.Symbol, sympy.Basic] = {}
         for name, is_missing in self._missing.items():
@@ -87,12 +126,33 @@ class _Symbols:
                 values[self._numbers[name]] = _rational(np.nan_to_num(value))
         return values
 
-    def in_box(self, box: Box) -> Boolean:
+    def latex(self) -> str:
+        """Write the simplified formulas as an amsmath `align*` environment."""
+        return self._written().latex()
+
+    def python_source(self) -> str:
+        """Write a Python module that rebuilds the simplified formulas with SymPy alone."""
+        lines = ["# An imitation of another model."] if self._model.target.imitates else []
+        return "\n".join([*lines, "from sympy import *", "", *self._definitions()])
+
+    def _definitions(self) -> list[str]:
+        lines = ["expressions = {"]
+        for prediction, formula in self.simplified.items():
+            lines.append(f"    {prediction!r}: {sympy.srepr(formula)},")
+        return [*lines, "}"]
+
+    @abstractmethod
+    def _written(self) -> WrittenLogic: ...
+
+    def __repr__(self) -> str:
+        return self._written().plain()
+
+    def _in_box(self, box: Box) -> Boolean:
         """Return the formula that is true for the rows in a box."""
         for name, region in box.items():
-            if (name, region) not in self._formulas:
-                self._formulas[name, region] = self._in_region(name, region)
-        return sympy.And(*(self._formulas[test] for test in box.items()))
+            if (name, region) not in self._region_formulas:
+                self._region_formulas[name, region] = self._in_region(name, region)
+        return sympy.And(*(self._region_formulas[test] for test in box.items()))
 
     def _in_region(self, name: str, region: Region) -> Boolean:
         is_missing = self._missing[name]
@@ -118,7 +178,7 @@ class _Symbols:
         relation = sympy.Le if cut.is_above else sympy.Lt
         return relation(self._numbers[name], _rational(cut.threshold), evaluate=False)
 
-    def facts(self) -> Iterator[Boolean]:
+    def _facts(self) -> Iterator[Boolean]:
         """State that a row has one category in a column, and that its comparisons agree."""
         thresholds: dict[str, set[float]] = {name: set() for name in self._numbers}
         for condition in self._model.conditions:
@@ -143,81 +203,6 @@ class _Symbols:
                 yield sympy.Implies(over_lower, over_upper)
 
 
-def _exactly_one(options: Sequence[sympy.Symbol]) -> Iterator[Boolean]:
-    """State that one option holds: pair by pair, or for many by Sinz's sequential encoding."""
-    yield sympy.Or(*options)
-    if len(options) <= _MAX_PAIRED:
-        yield from (sympy.Implies(first, ~second) for first, second in combinations(options, 2))
-        return
-    one_before: Boolean = options[0]
-    for option in options[1:]:
-        yield sympy.Implies(one_before, ~option)
-        one_so_far = sympy.Dummy("one so far")
-        yield sympy.Implies(one_before | option, one_so_far)
-        one_before = one_so_far
-
-
-class Logic(ABC):
-    """For each prediction, a formula that is true exactly when the model makes it.
-
-    A numeric column is a real symbol with the column's name. Each category is a Boolean symbol,
-    such as `housing is rent`, and so is each column's missing value, such as `age is missing`.
-    An unknown category counts as missing, except in a column that "is not" tests. That has one
-    more symbol, such as `housing is unknown`.
-    """
-
-    def __init__(self, model: Form) -> None:
-        self._symbols = _Symbols(model)
-        self._is_imitation = model.target.imitates is not None
-
-    @property
-    @abstractmethod
-    def expressions(self) -> dict[Label, Boolean]:
-        """The formulas, written rule by rule."""
-
-    @property
-    @abstractmethod
-    def simplified(self) -> dict[Label, Boolean]:
-        """Equivalent formulas, with bounds and sets merged and implied parts left out."""
-
-    @cached_property
-    def facts(self) -> Boolean:
-        """The formula that holds of every row, to join to another for SymPy's `satisfiable`.
-
-        A column has one category, and comparisons with the model's thresholds agree with each
-        other. A scorecard's facts also tie its formulas to its conditions, by `Dummy` symbols.
-        """
-        return sympy.And(*self._facts())
-
-    def _facts(self) -> Iterator[Boolean]:
-        return self._symbols.facts()
-
-    def bind(self, row: Table) -> dict[sympy.Symbol, sympy.Basic]:
-        """Return the value of every symbol for one row, to pass to `subs` or `xreplace`."""
-        return self._symbols.bind(row)
-
-    def latex(self) -> str:
-        """Write the simplified formulas as an amsmath `align*` environment."""
-        return self._written().latex()
-
-    def python_source(self) -> str:
-        """Write a Python module that rebuilds the simplified formulas with SymPy alone."""
-        lines = ["# An imitation of another model."] if self._is_imitation else []
-        return "\n".join([*lines, "from sympy import *", "", *self._definitions()])
-
-    def _definitions(self) -> list[str]:
-        lines = ["expressions = {"]
-        for prediction, formula in self.simplified.items():
-            lines.append(f"    {prediction!r}: {sympy.srepr(formula)},")
-        return [*lines, "}"]
-
-    @abstractmethod
-    def _written(self) -> WrittenLogic: ...
-
-    def __repr__(self) -> str:
-        return self._written().plain()
-
-
 class RuleLogic(Logic):
     """The logic of a list or a tree: a rule matches, and no earlier one with another prediction."""
 
@@ -234,7 +219,7 @@ class RuleLogic(Logic):
         return self._formulas(self._form.simplified)
 
     def _formulas(self, implicants: Mapping[Label, list[Implicant]]) -> dict[Label, Boolean]:
-        in_box = self._symbols.in_box
+        in_box = self._in_box
 
         def holds(implicant: Implicant) -> Boolean:
             return sympy.And(in_box(implicant.box), *(~in_box(box) for box in implicant.exceptions))
@@ -306,7 +291,7 @@ class ScorecardLogic(Logic):
         return self._formulas(sympy.Add(*(self._points(item.lines) for item in items)))
 
     def _matches(self, conditions: Iterable[Condition]) -> Boolean:
-        return self._symbols.in_box(narrowed({}, self._card.schema, *conditions))
+        return self._in_box(narrowed({}, self._card.schema, *conditions))
 
     def _points(self, lines: Iterable[Line]) -> sympy.Expr:
         """Return the points of the line that applies, or else 0."""
@@ -369,12 +354,6 @@ class ScorecardLogic(Logic):
                 yield sympy.Implies(without_it, matches | helper)
 
 
-_WRITERS: dict[type, Callable[..., Logic]] = {
-    DecidedByOneRule: RuleLogic,
-    Scorecard: ScorecardLogic,
-}
-
-
 def to_sympy(model: OwnModel) -> Logic:
     """Write the model's decisions as SymPy formulas, with thresholds as exact rationals.
 
@@ -393,7 +372,8 @@ def to_sympy(model: OwnModel) -> Logic:
         True
     """
     predictor = predictor_of(model)
-    return writer_for(predictor, _WRITERS)(predictor)
+    write = writer_for(predictor, {DecidedByOneRule: RuleLogic, Scorecard: ScorecardLogic})
+    return write(predictor)
 
 
 def to_sympy_source(model: OwnModel) -> str:

@@ -1,25 +1,32 @@
 """A model as a SQL expression that decides as `predict` does."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from math import log
+from operator import eq
 
 import numpy as np
 
 from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.float32 import as_printed
 from ruletree._base.options import check_option, one_of
 from ruletree._base.wording import Label
-from ruletree.export.exportable import free_name, warn_of_differences, writer_for
-from ruletree.export.sql.conditions import ConditionWriter
-from ruletree.export.sql.dialects import DIALECTS, in_groups, sum_of
-from ruletree.model.core.predictor import OwnModel, predictor_of
+from ruletree.columns.column import Column
+from ruletree.export.conditions import code_meanings, code_number, spelled_out
+from ruletree.export.exportable import free_name, leaves_below, warn_of_differences, writer_for
+from ruletree.export.sql_dialects import DIALECTS, MAX_TERMS, Dialect, in_groups, sum_of
+from ruletree.model.core.condition import COMPARISONS, Condition
+from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
+from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import NO_PROBABILITIES_NOTE, DecidedByOneRule
 from ruletree.model.sums.card_tables import possible_totals
 from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.sums.ensemble_schema import EnsembleSchema
 from ruletree.model.sums.scorecard import NO_RISKS_NOTE, Scorecard
 from ruletree.model.trees.routing import NONE
 
-# It leaves out the other model's name, which is the user's text and could end the comment early.
+# The other model's name is left out, since it is the user's text and could end the comment early.
 _IMITATION_NOTICE = "/* This is an imitation of another model, not that model. */\n"
 _STATED_NOTICE = "/* These risks are stated by the card, and were not measured. */\n"
 _MAX_TREES_IN_ORDER = 250  # More are added in groups, which can change a double's last digit.
@@ -27,6 +34,7 @@ _MAX_TREES_IN_ORDER = 250  # More are added in groups, which can change a double
 _SAFE_EXPONENT = 350.0
 _MAX_EXPONENT = log(np.finfo(np.float64).max)
 _LEAST_EXPONENT = -745.0
+_MAX_SINGLE = float(np.finfo(np.float32).max)
 
 Outputs = dict[str, Callable[[], str]]
 """By the name of each output that a model has, the function that writes its expression."""
@@ -52,7 +60,8 @@ def to_sql(
         table: With a table's name, give instead a whole SELECT of its columns and all the outputs.
             Dots separate the catalog and the schema from the name.
         pos_label: The class of the output "positive_probability", which it adds to a SELECT. By
-            default the model's own, if it has one.
+            default the model's own, if it has one. If it is given, `output="probability"` is
+            that of this class too.
 
     Returns:
         A CASE expression, or with `table` a SELECT statement.
@@ -70,15 +79,18 @@ def to_sql(
     check_option("dialect", dialect, one_of(*DIALECTS))
     predictor = predictor_of(model)
     target = predictor.target
-    write = writer_for(predictor, _WRITERS)
+    write = writer_for(
+        predictor,
+        {DecidedByOneRule: _rule_outputs, Scorecard: _card_outputs, Ensemble: _ensemble_outputs},
+    )
     warn_of_differences(predictor, "SQL", "NULL")
     positive = target.pos_label if pos_label is None else target.stated_pos_label(pos_label)
     outputs = write(predictor, ConditionWriter(predictor, DIALECTS[dialect]), positive)
     if output == "positive_probability" and output not in outputs and "probability" in outputs:
         raise RuletreeError('output="positive_probability" needs pos_label.')
-    if output == "probability" and pos_label is not None and table is None:
-        raise RuletreeError('For the probability of pos_label, use output="positive_probability".')
     check_option("output", output, one_of(*outputs))
+    if output == "probability" and pos_label is not None:
+        output = "positive_probability"
     notice = _IMITATION_NOTICE if target.imitates else ""
     if table is None:
         return notice + outputs[output]()
@@ -86,6 +98,137 @@ def to_sql(
     taken = [*predictor.schema.positions, target.name]
     added = [f",\n{own()} AS {quoted(free_name(name, taken))}" for name, own in outputs.items()]
     return f"{notice}SELECT *{''.join(added)}\nFROM {'.'.join(map(quoted, table.split('.')))}"
+
+
+class ConditionWriter:
+    """A writer of one model's conditions in one dialect."""
+
+    def __init__(self, model: Predictor, dialect: Dialect) -> None:
+        self._schema = model.schema
+        self.dialect = dialect
+        self.passes = cache(self._condition)  # A tree's rules repeat their conditions.
+        columns = model.needed_columns
+        self._text_columns = {own.name for own in columns if str in map(type, own.categories)}
+        self._dummies = _possible_dummies(model)
+        self._operands = {column.name: self._operand(column) for column in columns}
+        folded_names = Counter(name.casefold() for name in model.schema.positions)
+        for column in columns:
+            if dialect.ignores_case and folded_names[column.name.casefold()] > 1:
+                raise RuletreeError(
+                    f"Column {column.name!r} differs from another only in case, which "
+                    f"{dialect.name} cannot tell apart."
+                )
+
+    def matches(self, rule: Rule) -> str:
+        """Write a test that is true for a row that matches the rule, and else false or NULL."""
+        tests = list(map(self.passes, rule.conditions))
+        if len(tests) <= MAX_TERMS:
+            return " AND ".join(tests)
+        return in_groups(tests, lambda group: f"({' AND '.join(group)})")
+
+    def _condition(self, condition: Condition) -> str:
+        column = self._schema[condition.column]
+        test = spelled_out(condition, column)
+        value = self._operands[column.name]
+        if test.is_set:
+            return self._membership(test, column, value)
+        nan = None if column.is_date else self.dialect.nan
+        is_missing = f"{value} IS NULL OR {value} = {nan}" if nan else f"{value} IS NULL"
+        if not test.is_bound:
+            return f"({is_missing})" if test.missing_passes else f"NOT ({is_missing})"
+        comparison = f"{value} {test.operator} {self._value(test.threshold, column, test.operator)}"
+        if test.missing_passes:
+            return f"({comparison} OR {is_missing})" if nan else f"COALESCE({comparison}, TRUE)"
+        is_passed_by_nan = nan and test.direction > 0  # NaN is above every threshold.
+        return f"{comparison} AND {value} <> {nan}" if is_passed_by_nan else comparison
+
+    def _membership(self, test: Condition, column: Column, value: str) -> str:
+        categories = map(str, test.operand) if column.name in self._text_columns else test.operand
+        listed = ", ".join(self._value(category, column) for category in categories)
+        if test.operator == "in":
+            return f"{value} IN ({listed})" if listed else "FALSE"
+        if test.missing_passes:
+            return f"COALESCE({value} NOT IN ({listed}), TRUE)" if listed else "TRUE"
+        return self.dialect.is_not(column, value, listed)
+
+    def _operand(self, column: Column) -> str:
+        """Read a column's value as the model's schema does."""
+        dialect, schema = self.dialect, self._schema
+        is_dummy = column.name in self._dummies
+        value = dialect.number_or_boolean(column) if is_dummy else dialect.value_of(column)
+        for code, (low, high) in schema.missing_ranges(column).items():
+            if low == high:
+                value = f"NULLIF({value}, {self._value(code, column)})"
+            else:
+                ends = f"{dialect.literal(low)} AND {dialect.literal(high)}"
+                value = f"CASE WHEN {value} NOT BETWEEN {ends} THEN {value} END"
+        if column.recoded:
+            return self._recoded(column, value)
+        position = schema.positions[column.name]
+        if isinstance(schema, EnsembleSchema) and position in schema.reading.code_columns:
+            is_code = f"{value} >= {dialect.literal(schema.reading.least_code)}"
+            return f"CASE WHEN {is_code} THEN {dialect.truncated.format(value)} ELSE {value} END"
+        return value
+
+    def _recoded(self, column: Column, value: str) -> str:
+        """Put its label, or NULL, in place of each code. The table may hold either."""
+        dialect = self.dialect
+        meanings = code_meanings(column)
+        by_text: dict[str, str] = {}
+        by_number: dict[str, str] = {}
+        for code, meaning in meanings.items():
+            result = "NULL" if meaning is None else dialect.literal(meaning)
+            if (number := code_number(code)) is None:
+                by_text[dialect.literal(code)] = result
+            else:
+                by_number[dialect.literal(number)] = result
+        text = dialect.as_text(column)
+        if any(meaning is not None for meaning in meanings.values()):
+            value = text
+            if dialect.nan and "NaN" not in column.codes:
+                by_number[dialect.nan] = "NULL"
+        for subject, cases in (text, by_text), (dialect.number_if_any(column), by_number):
+            if listed := " ".join(f"WHEN {key} THEN {own}" for key, own in cases.items()):
+                value = f"CASE {subject} {listed} ELSE {value} END"
+        return value
+
+    def _value(self, value: Label, column: Column, operator: str = "=") -> str:
+        """Write the literal that the column is compared with.
+
+        Engines widen a float32 0.4 to 0.4000000059604645, which fails "≤ 0.4". So where the model
+        takes it as 0.4, and the comparison would differ, a float32 column gets a bound of its own.
+        """
+        if column.is_date:
+            return self.dialect.date_literal(float(value))
+        if self._schema.widens_float32 or not isinstance(value, float) or abs(value) >= _MAX_SINGLE:
+            return self.dialect.literal(value)
+        # No other float32 can be on one side of the number and print as on the other.
+        nearest = np.array([value], np.float32)
+        widened, printed = float(nearest[0]), float(as_printed(nearest)[0])
+        compare = COMPARISONS.get(operator, eq)
+        if compare(widened, value) == compare(printed, value):
+            return self.dialect.literal(value)
+        if operator == "=":
+            return self.dialect.by_float_type(column, value, value)
+        # It is itself the bound if it must count as equal, and otherwise its neighbour is.
+        if compare(printed, value) != compare(value, value):
+            nearest = np.nextafter(nearest, np.float32(np.inf if printed < value else -np.inf))
+        return self.dialect.by_float_type(column, float(as_printed(nearest)[0]), value)
+
+
+def _possible_dummies(model: Predictor) -> set[str]:
+    """Find the columns that an imported model reads as numbers, and that may hold Booleans."""
+    is_imported = model.schema.widens_float32 and model.schema.missing_in_training is None
+    if isinstance(model, Ensemble):
+        cuts = [(name, cut) for name, own in model.thresholds.items() for cut in own]
+    elif isinstance(model, DecidedByOneRule) and is_imported:
+        cuts = [(bound.column, bound.threshold) for bound in model.conditions if bound.is_bound]
+    else:
+        return set()
+    # To set missing values apart, XGBoost cuts a Boolean just above 2, and LightGBM at 1e300.
+    others = {name for name, cut in cuts if 2.1 < abs(cut) < 1e300}
+    numbers = (own for own in model.needed_columns if not (own.has_categories or own.is_date))
+    return {column.name for column in numbers} - others
 
 
 def _rule_outputs(
@@ -155,13 +298,6 @@ def _ensemble_outputs(
     return outputs
 
 
-_WRITERS: dict[type, Callable[..., Outputs]] = {
-    DecidedByOneRule: _rule_outputs,
-    Scorecard: _card_outputs,
-    Ensemble: _ensemble_outputs,
-}
-
-
 class _EnsembleWriter:
     """A writer of an ensemble's raw scores, and of what its link makes of them."""
 
@@ -170,10 +306,7 @@ class _EnsembleWriter:
         self._conditions = conditions
         self._dialect = conditions.dialect
         self._labels = list(map(self._dialect.literal, model.target.classes))
-        self._subtree_sizes = [1] * len(model.nodes)
-        for node, parent in reversed(list(enumerate(model.parents.tolist()))):
-            if parent != NONE:
-                self._subtree_sizes[parent] += self._subtree_sizes[node]
+        self._n_leaves = leaves_below(model)
 
     def decision(self) -> str:
         """Write the class that the scores decide."""
@@ -264,7 +397,7 @@ class _EnsembleWriter:
         cases = []
         while model.nodes["column"][node] != NONE:
             children = model.child(node, 0), model.child(node, 1)
-            smaller = int(self._subtree_sizes[children[1]] < self._subtree_sizes[children[0]])
+            smaller = int(self._n_leaves[children[1]] < self._n_leaves[children[0]])
             test = self._takes(node, smaller)
             cases.append(f"WHEN {test} THEN {self._case(children[smaller], values)}")
             node = children[1 - smaller]
@@ -272,6 +405,7 @@ class _EnsembleWriter:
         return f"CASE {' '.join(cases)} ELSE {value} END" if cases else value
 
     def _takes(self, node: int, branch: int) -> str:
+        """Write the test that a row takes this branch of a node."""
         model = self._model
         test = model.nodes[node]
         start = test["route_start"]

@@ -13,7 +13,7 @@ from ruletree._base.wording import MISSING_WORDS, Label, date_text, exact_text
 from ruletree.columns.column import Column
 
 MAX_TERMS = 100
-"""Engines limit a function's arguments, and an expression's depth: a level for each + or AND."""
+"""The most terms in one sum, AND or function call. Engines limit arguments and nesting."""
 _MAX_COPIED_TEXT = 1_000_000
 
 
@@ -157,7 +157,7 @@ class Postgres(Dialect):
     _sum_of_list = "(SELECT SUM(term) FROM UNNEST(ARRAY[{0}]) AS term)"
 
     def number_or_boolean(self, column: Column) -> str:
-        """Cast by way of text, which is allowed from any type, and keeps every digit."""
+        """Read the column by way of text, which any type can be cast to, with every digit."""
         name = self.identifier(column.name)
         return (
             f"CASE PG_TYPEOF({name}) WHEN 'boolean'::REGTYPE THEN {name}::INT "
@@ -189,7 +189,7 @@ class Spark(Dialect):
         return super()._allows_name(name) and "${" not in name
 
     def _text_literal(self, text: str) -> str:
-        """Escape by hand: old sqlglot writes \\v, \\f and \\a, which Spark reads as letters."""
+        """Quote by hand: old sqlglot writes \\v, \\f and \\a, which Spark reads as letters."""
         text = re.sub(r"[\\']", r"\\\g<0>", text)
         text = re.sub(r"[\x00-\x1f]|\$(?=\{)", lambda sign: f"\\u{ord(sign[0]):04x}", text)
         return f"'{text}'"
