@@ -16,7 +16,7 @@ from ruletree.model.rules.evidence import FINGERPRINT_LENGTH
 from ruletree.model.sums.ensemble import EnsembleTree
 from ruletree.model.trees.density_tree import DensityTree
 from ruletree.model.trees.forest import Forest
-from ruletree.model.trees.routing import NONE, empty_nodes, empty_splits
+from ruletree.model.trees.routing import NONE, SPLIT, empty_nodes, empty_splits
 from ruletree.model.trees.tree import EDIT_NOTE, Tree
 from ruletree.outcomes.outcome import Outcome
 from ruletree.storage.saved_columns import Index, SavedObject, Weight, require
@@ -210,7 +210,11 @@ class PickledTree(SavedObject, tag="tree"):
     @classmethod
     def of(cls, tree: Tree) -> Self:
         extents, note = getattr(tree, "extents", None), getattr(tree, "note", None)
-        return cls.copied_from(tree, extents=extents, note=note)
+        # A plain copy leaves stray bytes in a SPLIT's padding, which would change `joblib.hash`.
+        splits = empty_splits(*tree.splits.shape)
+        for name in SPLIT.fields or ():
+            splits[name] = tree.splits[name]
+        return cls.copied_from(tree, splits=splits, extents=extents, note=note)
 
     def restored(self, schema: Schema, target: Outcome) -> Tree:
         parts = self.as_keywords("extents", "note", schema=schema, target=target)

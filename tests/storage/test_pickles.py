@@ -4,6 +4,7 @@ import copy
 import pickle
 from io import BytesIO
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,6 +75,14 @@ def test_a_copy_keeps_the_categories_that_a_pickle_drops():
     for other in copy.copy(model).tree_, copy.copy(model.tree_), copy.deepcopy(model).tree_:
         assert other.schema["name"].categories == ("a", "b")
     assert copy.deepcopy(model).tree_.nodes is not model.tree_.nodes
+
+
+def test_a_trees_hash_for_a_cache_ignores_the_padding_of_its_arrays():
+    tree = rt.TreeClassifier().fit(X[["age"]], Y).tree_
+    other = copy.deepcopy(tree)
+    padding = tree.splits.dtype.fields["route_start"][1] - 1
+    other.splits.view(np.uint8)[:, padding] = ~tree.splits.view(np.uint8)[:, padding]
+    assert joblib.hash(other) == joblib.hash(tree)
 
 
 def test_a_later_releases_pickle_is_refused():
