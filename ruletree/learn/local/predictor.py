@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -60,6 +60,8 @@ class LocalModel(Predictor):
     cases: TrainingCases
     n_jobs: int | None = None
     contains_training_rows = True
+    predicts_any_row: ClassVar[bool] = True
+    """Whether it can predict other rows than those that it was made to explain."""
 
     @property
     def used_columns(self) -> Collection[int]:
