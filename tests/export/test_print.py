@@ -131,12 +131,7 @@ def test_draw_shows_every_option_of_to_graphviz_and_passes_each_on(models, tmp_p
     own, passed = (dict(signature(function).parameters) for function in (rt.draw, rt.to_graphviz))
     del own["path"], own["dpi"]
     assert own == passed
-    options = {
-        "max_depth": 1,
-        "caption": "Loans",
-        "palette": "grey",
-        "class_names": {"bad": "late"},
-    }
+    options = {"max_depth": 1, "caption": "Biopsies", "palette": "grey", "notes": False}
     rt.draw(models["tree"], tmp_path / "tree.dot", **options)
     source = rt.to_graphviz(models["tree"], **options).source
     assert (tmp_path / "tree.dot").read_text("utf-8") == source
