@@ -5,16 +5,18 @@ Nothing here rounds by a library's own rule, so equal values give equal results 
 
 from datetime import date
 from decimal import Decimal
+from math import floor, log10
 from numbers import Integral, Real
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import infer_dtype
 
+from ruletree._base.compiled import compiled, for_steps
 from ruletree._base.errors import RuletreeError
-from ruletree._base.float32 import as_printed, is_narrow
 
 EXACT_INTEGERS = 2**53
 """Every whole number that is smaller than this is a float64 of its own."""
@@ -25,7 +27,7 @@ TIME_TYPES = frozenset({"timedelta64", "timedelta", "time", "period"})
 
 
 def plain_array(array: np.ndarray) -> np.ndarray:
-    """Convert an array to this machine's byte order, with missing values where it is masked."""
+    """Convert an array to native byte order, with missing values where it is masked."""
     values = np.asarray(array)
     if not values.dtype.isnative:
         values = values.astype(values.dtype.newbyteorder("="))
@@ -46,14 +48,13 @@ def fit_floats(numbers: np.ndarray) -> bool:
     return not np.any(np.abs(numbers.astype(np.float64)) >= EXACT_INTEGERS)
 
 
-def other_library_series(values: object) -> nw.Series | None:
-    """Wrap a polars Series or an Arrow array in narwhals. Return None for anything else."""
-    pyarrow = nw.dependencies.get_pyarrow()
-    if pyarrow is not None and isinstance(values, pyarrow.Array):
-        values = pyarrow.chunked_array([values])
+def from_other_library(values: object) -> pd.Series | None:
+    """Convert a polars Series or an Arrow array to pandas. Return None for anything else."""
+    if isinstance(values, pa.Array):
+        values = pa.chunked_array([values])
     if isinstance(values, pd.Series) or not nw.dependencies.is_into_series(values):
         return None
-    return nw.from_native(values, series_only=True)
+    return from_narwhals(nw.from_native(values, series_only=True))
 
 
 def from_narwhals(series: nw.Series) -> pd.Series:
@@ -79,7 +80,7 @@ def from_narwhals(series: nw.Series) -> pd.Series:
         ordered = pd.CategoricalDtype(order, ordered=True)
         return pd.Series(series.to_list(), dtype=object).astype(ordered)
     is_empty_text = n_missing == len(series) and dtype in (nw.String, nw.Boolean)
-    if dtype in (nw.Categorical, nw.Enum) or is_empty_text:
+    if dtype == nw.Categorical or is_empty_text:
         return pd.Series(series.to_list(), dtype=object).astype("category")
     if dtype in (nw.String, nw.Boolean):
         return pd.Series(series.to_list())
@@ -92,7 +93,7 @@ def _declared_order(series: nw.Series) -> list[object] | None:
     if isinstance(series.dtype, nw.Enum):
         return list(series.dtype.categories)
     native = series.to_native()
-    if not (series.implementation.is_pyarrow() and getattr(native.type, "ordered", False)):
+    if not (isinstance(native, pa.ChunkedArray) and getattr(native.type, "ordered", False)):
         return None
     listed = (value for chunk in native.chunks for value in chunk.dictionary.to_pylist())
     return [value for value in dict.fromkeys(listed) if not pd.isna(value)]
@@ -103,15 +104,13 @@ def plain_series(series: pd.Series, *, widens_float32: bool = True) -> pd.Series
 
     A float32 0.4 becomes 0.4000000059604645 if it is widened, and otherwise 0.4.
     """
-    dtype = series.dtype
-    if isinstance(dtype, pd.ArrowDtype):
-        arrow = nw.from_native(series.array.__arrow_array__(), series_only=True)
-        return plain_series(from_narwhals(arrow), widens_float32=widens_float32)
-    if isinstance(dtype, pd.SparseDtype):
-        return plain_series(pd.Series(np.asarray(series)), widens_float32=widens_float32)
+    if isinstance(series.dtype, pd.ArrowDtype):
+        series = from_other_library(series.array.__arrow_array__())
+    elif isinstance(series.dtype, pd.SparseDtype):
+        series = pd.Series(np.asarray(series))
     if not widens_float32:
         series = _with_floats_as_printed(series)
-        dtype = series.dtype
+    dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         holds_times = infer_dtype(dtype.categories) in DATE_TYPES | TIME_TYPES
         return plain_series(series.astype(object)) if holds_times else series
@@ -125,6 +124,7 @@ def plain_series(series: pd.Series, *, widens_float32: bool = True) -> pd.Series
 
 
 def _with_floats_as_printed(series: pd.Series) -> pd.Series:
+    """Convert float32s and float16s by `as_printed`, also among categories or Python objects."""
     dtype = series.dtype
     if is_narrow(dtype):
         narrow = series.to_numpy(f"f{dtype.itemsize}", na_value=np.nan)
@@ -178,14 +178,14 @@ def python_number(value: Any) -> int | float:
 
 def local_times(series: pd.Series) -> pd.Series:
     """Convert dates, timestamps or ISO 8601 texts to times by the clock of their own zones."""
+
+    def local_time(value: object) -> pd.Timestamp:
+        return pd.to_datetime(value, format="ISO8601").tz_localize(None)
+
     try:
         return pd.to_datetime(series, format="ISO8601").dt.tz_localize(None)
     except (AttributeError, ValueError):  # pandas takes only one zone at a time.
-        return pd.to_datetime(series.astype(object).map(_local_time, na_action="ignore"))
-
-
-def _local_time(value: object) -> pd.Timestamp:
-    return pd.to_datetime(value, format="ISO8601").tz_localize(None)
+        return pd.to_datetime(series.astype(object).map(local_time, na_action="ignore"))
 
 
 def as_numbers(series: pd.Series, what: str) -> np.ndarray:
@@ -196,3 +196,46 @@ def as_numbers(series: pd.Series, what: str) -> np.ndarray:
         return series.to_numpy(dtype=np.float64, na_value=np.nan)
     except (TypeError, ValueError, OverflowError) as error:
         raise RuletreeError(f"{what} must hold numbers: {error}.") from None
+
+
+# Reading a float32 as the number that it prints as: 0.4, and not 0.4000000059604645.
+
+_POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(23)])  # All are exact.
+
+
+def is_narrow(dtype: object) -> bool:
+    """Tell whether a type of NumPy or pandas is a float32 or a float16."""
+    dtype = getattr(dtype, "subtype", dtype)  # A sparse column has its type there.
+    return getattr(dtype, "kind", "") == "f" and getattr(dtype, "itemsize", 8) < 8
+
+
+def as_printed(narrow: np.ndarray) -> np.ndarray:
+    """Convert each value to the float64 of the shortest decimal that reads back as that value."""
+    flat = narrow.ravel()
+    wide = np.full(len(flat), np.nan)
+    if narrow.dtype == np.float32:  # Going through text is far slower.
+        for_steps(_round_to_fewest_digits, len(flat))(flat, wide)
+    rest = np.isnan(wide) & ~np.isnan(flat)
+    distinct, inverse = np.unique(flat[rest], return_inverse=True)
+    wide[rest] = distinct.astype(str).astype(np.float64)[inverse]
+    return wide.reshape(narrow.shape)
+
+
+@compiled
+def _round_to_fewest_digits(narrow: np.ndarray, wide: np.ndarray) -> None:
+    """Fill `wide` with each float32 rounded to the fewest digits, of six to nine, that keep it.
+
+    Values so large or small that no exact power of ten would scale them are skipped.
+    """
+    for at in range(len(narrow)):
+        value = np.float64(narrow[at])
+        if value == 0:
+            wide[at] = value
+        elif 1e-12 < abs(value) < 1e15:
+            # Any decimal of six digits survives a float32, and nine tell all float32s apart.
+            first = 5 - floor(log10(abs(value)))
+            for decimals in range(first, first + 4):
+                up, down = _POWERS_OF_TEN[max(decimals, 0)], _POWERS_OF_TEN[max(-decimals, 0)]
+                wide[at] = np.rint(value * up / down) * down / up
+                if np.float32(wide[at]) == narrow[at]:
+                    break

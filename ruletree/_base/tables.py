@@ -8,12 +8,13 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.series import (
     fit_floats,
     from_narwhals,
-    other_library_series,
+    from_other_library,
     plain_array,
     python_number,
 )
@@ -46,9 +47,8 @@ def as_table(X: Table) -> Table:
         if X.dtype.names and X.ndim == 1:
             return _mapping_as_frame({name: X[name] for name in X.dtype.names})
         return _checked(plain_array(X))
-    pyarrow = nw.dependencies.get_pyarrow()
-    if pyarrow is not None and isinstance(X, pyarrow.RecordBatch):
-        X = pyarrow.table(X)
+    if isinstance(X, pa.RecordBatch):
+        X = pa.table(X)
     try:
         frame = nw.from_native(X, pass_through=True)
     except nw.exceptions.DuplicateError as error:
@@ -61,12 +61,13 @@ def as_table(X: Table) -> Table:
 
 
 def object_array(items: list[Any] | tuple[Any, ...]) -> np.ndarray:
-    """Make an array of values or rows, where NumPy would make text of numbers and drop masks."""
+    """Make an object array from a list, where NumPy would turn numbers to text and drop masks."""
     unmasked = [plain_array(item)[()] if np.ma.isMaskedArray(item) else item for item in items]
     return np.array(unmasked, dtype=object)
 
 
 def _checked(X: Table) -> Table:
+    """Return a 2-D array or sparse matrix, and refuse all else in scikit-learn's words."""
     if type(X) is np.ndarray and X.ndim == 2 and X.shape[1] and X.dtype.kind != "c":
         return X
     from sklearn.utils import check_array
@@ -98,8 +99,8 @@ def _mapping_as_frame(mapping: Mapping[Any, Any]) -> pd.DataFrame:
     """Make a frame from a mapping of names to columns, or to the values of one row."""
     columns = {}
     for name, values in mapping.items():
-        if (series := other_library_series(values)) is not None:
-            values = from_narwhals(series).array  # It has no index to be aligned by.
+        if (series := from_other_library(values)) is not None:
+            values = series.array  # It has no index to be aligned by.
         elif isinstance(values, np.ndarray):
             values = plain_array(values)[()]  # One without dimensions becomes its value.
         columns[name] = values

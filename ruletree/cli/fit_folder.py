@@ -12,8 +12,8 @@ import pandas as pd
 from sklearn.base import clone
 
 from ruletree._base.errors import warn
-from ruletree._base.float32 import as_printed, is_narrow
 from ruletree._base.output import EarlierSave, Files, Inputs, write_folder
+from ruletree._base.series import as_printed, is_narrow
 from ruletree._base.wording import Label, exact_text, label_text
 from ruletree.checks.context import CheckContext
 from ruletree.checks.rivals import Rivals, rival_tree

@@ -13,12 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ruletree._base.errors import (
-    CellTypeError,
-    RuletreeError,
-    close_matches,
-    warn,
-)
+from ruletree._base.errors import CellTypeError, RuletreeError, close_matches, warn
 from ruletree._base.series import as_numbers, local_times
 from ruletree._base.tables import python_scalar
 from ruletree._base.wording import (
@@ -68,12 +63,12 @@ class Column:
     is_zero_or_one: bool = field(default=False, compare=False, kw_only=True)
     """Whether its training rows held just these two numbers, which a diagram calls no and yes."""
     is_declared_input: bool = field(default=False, compare=False, kw_only=True)
-    """Whether a learner must consider it, although it looks like an id. That is not saved."""
+    """Whether the user wants it learnt from, although it looks like an id. Not saved."""
     reads_literally: bool = field(default=False, compare=False, kw_only=True)
     """Whether files are read for it as `ReadOptions.reads_literally` says. Then its codes and value
     labels apply to files alone, and not to frames or exports."""
     refuses_special_cells: bool = field(default=False, compare=False, kw_only=True)
-    """Whether it refuses the `Description.special_cells`, which were misread in its training."""
+    """Whether the first release fitted it, and so would have misread any `special_cells`."""
 
     @property
     def is_categorical(self) -> bool:
@@ -180,8 +175,8 @@ class Column:
         warn(f"Column {self.name!r} has unknown values, which {effect} as missing: {listed}{more}.")
 
     def check_special_cells(self, special_cells: str) -> None:
-        """Refuse a kind of cell, such as "merged cells", if the model learnt from it misread."""
-        # Where no error became a category, they counted as missing in training too.
+        """Refuse a file's "merged cells" or the like, if training read them otherwise."""
+        # If no spreadsheet error became a category, such errors were missing in training too.
         is_harmless = special_cells == ERROR_CELLS and not self.codes.keys() & SPREADSHEET_ERRORS
         if self.refuses_special_cells and special_cells and not is_harmless:
             raise RuletreeError(

@@ -21,6 +21,7 @@ MISSING_TEXTS = "ruletree_gap_texts"
 """The key in `attrs` for the texts that are missing in every column. Parquet files hold it."""
 NO_UNIT = "nothing"
 ANY_UNIT = "% or nothing"
+"""The `written_unit` of a column in which the user said that 12 and 12% mean the same."""
 
 
 class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -48,7 +49,7 @@ class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknow
     keep_case: bool | None = None
     """Whether spellings such as Aa and aa were kept apart, or were merged. None if neither."""
     special_cells: str = ""
-    """A kind of cell that the file had, such as "merged cells", if a model may mind. Not saved."""
+    """The file's "merged cells" or the like, which the first release read otherwise. Not saved."""
 
     def replaced(self, **changes: object) -> "Description":
         return msgspec.structs.replace(self, **changes)
@@ -114,7 +115,7 @@ def attach_descriptions(table: Any, descriptions: Mapping[str, Description]) -> 
 
 
 def attached_descriptions(table: object) -> dict[str, Description]:
-    """Return, by name, what a model keeps of the descriptions on a frame or a Series."""
+    """Return, by name, the descriptions on a frame or a Series, less what no model keeps."""
     return {
         name: own.replaced(
             written_unit=own.written_unit.removeprefix(NO_UNIT), is_guessed=False, special_cells=""

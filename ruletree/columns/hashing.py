@@ -86,11 +86,6 @@ def _column_hashes(rows: Rows, factors: np.ndarray) -> np.ndarray:
     return sums
 
 
-def canonical_order(hashes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return the rows' positions in a pseudo-random order that keeps equal rows together."""
-    return np.argsort(hashes) if np.ptp(weights) == 0 else np.lexsort((weights, hashes))
-
-
 class TrainingHash(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A hash that recognises a training table in any order, and keeps nothing of a single row.
 
@@ -112,6 +107,7 @@ class TrainingHash(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def _mixed(hashes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Mix one more column into each row's hash. Model files hold the result, so it is fixed."""
     # Adding zero folds -0.0 into 0.0, and fmin gives every NaN one bit pattern.
     bits = np.fmin(values + 0.0, np.inf).view(np.uint64)
     bits ^= bits >> np.uint64(32)

@@ -8,20 +8,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ruletree._base.errors import (
-    RuletreeError,
-    unknown_name_error,
-    warn,
-)
-from ruletree._base.float32 import as_printed, is_narrow
-from ruletree._base.series import plain_series
+from ruletree._base.errors import RuletreeError, unknown_name_error, warn
+from ruletree._base.series import as_printed, is_narrow, plain_series
 from ruletree._base.tables import Table, as_table, column_at, column_names, is_sparse
-from ruletree._base.wording import (
-    Label,
-    join_words,
-    one_line,
-    plural,
-)
+from ruletree._base.wording import Label, join_words, one_line, plural
 from ruletree.columns.column import (
     Column,
     ColumnKind,
@@ -256,11 +246,11 @@ class Schema:
         return Rows(values, unknown, is_complete=is_short and not np.isnan(values).any())
 
     def missing_ranges(self, column: Column) -> dict[float, tuple[float, float]]:
-        """Return each missing code of a column, with the least and largest number read as it."""
+        """Map each missing code of a column to the least and the largest number read as it."""
         return {code: (code, code) for code in column.missing_numbers}
 
     def reading_notes(self, used: Collection[int]) -> list[str]:
-        """Say where a model's tests of these columns get another value than the row has."""
+        """Word how these columns' values are changed before a model tests them, for a proof."""
         return [
             f"{join_words(map(column.value_text, column.missing_numbers), 'or')} in "
             f"{one_line(column.name)} is a missing value"

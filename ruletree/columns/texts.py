@@ -5,7 +5,7 @@ Numbers are such as 1,200.50, 1.200,50, $12, 12% and (12). A date's time of day 
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import date
 from functools import cache, lru_cache
@@ -56,6 +56,7 @@ _SIGNS = {"USD": "$", "CAD": "$", "AUD": "$", "EUR": "€", "GBP": "£", "JPY": 
 _SPACE = "\\s\u00a0\u2000-\u200a\u202f\u205f\u3000"  # To Arrow, \s is only the ASCII ones.
 _OTHER_SIGNS = str.maketrans("٫٬．，－％／：", ".,.,-%/:")
 _EVIDENCE_BATCH = 500
+_DECIMAL_POINT = r"^-?0?\.|\.(\d\d?|\d{4,})$"  # A point that cannot mark thousands.
 
 
 class FormatClues(NamedTuple):
@@ -138,6 +139,15 @@ def in_ascii_digits(text: str) -> str:
     return "".join(digits).translate(_OTHER_SIGNS)
 
 
+def _compared(texts: pa.Array, readings: Mapping[str, np.ndarray]) -> FormatClues:
+    """Compare the texts' values by two conventions. The one that can read more is proved."""
+    (one, by_one), (other, by_other) = readings.items()
+    if lead := np.isfinite(by_one).sum() - np.isfinite(by_other).sum():
+        return FormatClues(proved=one if lead > 0 else other)
+    differs = np.isfinite(by_one) & (by_one != by_other)
+    return FormatClues(ambiguous=texts[differs.argmax()].as_py() if differs.any() else None)
+
+
 def decimal_evidence(texts: pa.Array) -> FormatClues:
     """Find the decimal mark, "." or ",", with which more of the texts are numbers."""
     if has_only(texts, b"-0123456789"):
@@ -147,14 +157,13 @@ def decimal_evidence(texts: pa.Array) -> FormatClues:
     while start < len(texts):  # The first few nearly always settle it.
         batch = texts[start : 4 * start + _EVIDENCE_BATCH]
         start += len(batch)
-        by_point = parse_numbers(batch, ".")
-        by_comma = parse_numbers(batch, ",")
-        lead = np.isfinite(by_point).sum() - np.isfinite(by_comma).sum()
-        if lead:
-            return FormatClues(proved="." if lead > 0 else ",")
-        differs = np.abs(np.nan_to_num(by_point / 2) - np.nan_to_num(by_comma / 2)) > 0
-        if ambiguous is None and differs.any():
-            ambiguous = batch[differs.argmax()].as_py()
+        # Arrow compiles the long pattern of a number at every call, which a wide file would feel.
+        if plain_numbers(batch, ".") is not None and matches(batch, _DECIMAL_POINT).any():
+            return FormatClues(proved=".")
+        clues = _compared(batch, {mark: parse_numbers(batch, mark) for mark in ".,"})
+        if clues.proved:
+            return clues
+        ambiguous = ambiguous or clues.ambiguous
     return FormatClues(ambiguous=ambiguous)
 
 
@@ -269,13 +278,5 @@ def is_half_swapped(texts: pa.Array, days: np.ndarray) -> bool:
 
 def order_evidence(texts: pa.Array) -> FormatClues:
     """Find the order, "dmy" or "mdy", in which more of the texts are dates."""
-    candidates = texts.filter(matches(texts, r"^\d\d?[/-]\d"))
-    if not len(candidates):
-        return FormatClues()
-    day_first = parse_dates(candidates, "dmy")
-    month_first = parse_dates(candidates, "mdy")
-    lead = np.isnat(month_first).sum() - np.isnat(day_first).sum()
-    if lead:
-        return FormatClues(proved="dmy" if lead > 0 else "mdy")
-    differs = (day_first != month_first) & ~np.isnat(day_first)
-    return FormatClues(ambiguous=candidates[differs.argmax()].as_py() if differs.any() else None)
+    texts = texts.filter(matches(texts, r"^\d\d?[/-]\d"))
+    return _compared(texts, {order: parse_dates(texts, order) for order in ("dmy", "mdy")})

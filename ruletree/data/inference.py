@@ -8,7 +8,6 @@ from math import inf
 from numbers import Integral
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError, unknown_name_error, warn
@@ -18,8 +17,8 @@ from ruletree._base.tables import (
     Table,
     column_at,
     column_names,
-    default_names,
     is_sparse,
+    names_or_defaults,
     python_scalar,
 )
 from ruletree._base.wording import Label, label_text
@@ -54,11 +53,11 @@ def learn_schema(
         raise RuletreeError(
             f"The table has {table.shape[1]:,} columns, past the limit of {MAX_COLUMNS:,}."
         )
-    own_names = column_names(table)
-    names = own_names or default_names(table.shape[1])
+    is_named = column_names(table) is not None
+    names = names_or_defaults(table)
     if feature_names is not None:
         names = [str(name) for name in feature_names]
-        if own_names or not len(names) == len(set(names)) == table.shape[1]:
+        if is_named or not len(names) == len(set(names)) == table.shape[1]:
             raise RuletreeError(
                 f"feature_names must give {table.shape[1]} different names, and applies only to a "
                 "table without its own."
@@ -88,7 +87,7 @@ def learn_schema(
                 description=described.get(name, UNDESCRIBED),
             )
         columns.append(column)
-    return Schema(tuple(columns), named=own_names is not None, widens_float32=widens_float32)
+    return Schema(tuple(columns), named=is_named, widens_float32=widens_float32)
 
 
 def _declared_positions(features: ColumnSelection | None, names: list[str]) -> set[int]:
@@ -111,9 +110,8 @@ def _declared_positions(features: ColumnSelection | None, names: list[str]) -> s
         elif item in names:
             positions.add(names.index(str(item)))
         else:
-            raise RuletreeError(
-                f"categorical_features: {unknown_name_error('column', item, names)}"
-            )
+            error = unknown_name_error("column", item, names)
+            raise RuletreeError(f"categorical_features: {error}")
     return positions
 
 
@@ -139,9 +137,7 @@ def _learn_column(name: str, series: pd.Series, declared: bool) -> Column:
     _check_size(name, categories)
     if not declared and kind != "categorical":
         _warn_if_mostly_numbers(name, categories)
-    return Column(
-        name, ColumnKind.CATEGORY, tuple(_whole_as_int(category) for category in categories)
-    )
+    return Column(name, ColumnKind.CATEGORY, tuple(map(_whole_as_int, categories)))
 
 
 def _is_zero_or_one(series: pd.Series) -> bool:
@@ -177,9 +173,7 @@ def order_of_type(series: pd.Series) -> list[Label] | None:
     if not (isinstance(series.dtype, pd.CategoricalDtype) and series.dtype.ordered):
         return None
     labels = [_whole_as_int(python_scalar(value)) for value in series.dtype.categories]
-    return [
-        label for label in labels if isinstance(label, Label) and label not in (np.inf, -np.inf)
-    ]
+    return [label for label in labels if isinstance(label, Label) and label not in (inf, -inf)]
 
 
 def _whole_as_int(category: Label) -> Label:
@@ -210,6 +204,8 @@ _SIGNS = str.maketrans({"–": "-", "—": "-", "−": "-", "≤": "<=", "≥": 
 
 
 class _Band(NamedTuple):
+    """A range of numbers that a category's text names."""
+
     low: float
     high: float
     has_low: bool = False

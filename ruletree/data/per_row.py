@@ -11,27 +11,21 @@ from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.limits import MAX_TOTAL_WEIGHT
-from ruletree._base.series import (
-    as_numbers,
-    from_narwhals,
-    other_library_series,
-    plain_array,
-    plain_series,
-)
+from ruletree._base.series import as_numbers, from_other_library, plain_array, plain_series
 from ruletree._base.tables import Table, as_table, object_array, refuse_reordered
 from ruletree._base.wording import plural
 
-# A table of counts has few rows, or few cases in each.
+# Whole weights this large, in this many rows, are more likely survey weights than counts.
 _MANY_ROWS = 50
 _LARGE_COUNT = 10
-_EMPTY = 1e-6
+_EMPTY = 1e-6  # A cell of a contingency table with less weight than this counts as empty.
 _AS_SAMPLING_WEIGHTS = "If they are survey weights or amounts, divide them by their sum."
 
 
 def as_series(values: ArrayLike, what: str) -> pd.Series:
     """Return one value for each row, from any library, as a Series of their plain type."""
-    if (series := other_library_series(values)) is not None:
-        return plain_series(from_narwhals(series))
+    if (series := from_other_library(values)) is not None:
+        return plain_series(series)
     if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return plain_series(pd.Series(values))
     if isinstance(values, list | tuple):
@@ -116,10 +110,10 @@ def weights_in_rows(weights: np.ndarray) -> tuple[np.ndarray, bool]:
 
 
 def row_weights(sums: np.ndarray, squares: np.ndarray, axis: int = -1) -> np.ndarray:
-    """Return the weight of one effective row in each cell, from its sums of weights and squares.
+    """Return the weight of one effective row, Σw² / Σw, in each cell of a contingency table.
 
     For scaled sampling weights it is 1 over all rows, and more where heavy rows gather. An empty
-    cell could have had rows like those of the heaviest cell along this axis.
+    cell gets the largest value along `axis`, since it could have had such rows.
     """
     ratios = np.divide(squares, sums, np.full(np.shape(sums), _EMPTY), where=sums > _EMPTY)
     return np.where(sums > _EMPTY, ratios, ratios.max(axis=axis, keepdims=True))

@@ -14,17 +14,12 @@ from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.tables import Table, as_table, take_rows
 from ruletree._base.wording import Label
 from ruletree.columns.description import UNDESCRIBED, attached_descriptions
-from ruletree.columns.hashing import canonical_order, column_ranks, row_hashes
+from ruletree.columns.hashing import column_ranks, row_hashes
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import MissingCounts, Schema
 from ruletree.data.identifiers import is_id, is_id_like
 from ruletree.data.inference import ColumnSelection, learn_schema
-from ruletree.data.per_row import (
-    as_targets,
-    as_weights,
-    weights_in_rows,
-    whole_if_nearly,
-)
+from ruletree.data.per_row import as_targets, as_weights, weights_in_rows, whole_if_nearly
 from ruletree.outcomes.classes.outcome import Classes
 from ruletree.outcomes.outcome import Outcome
 
@@ -58,8 +53,9 @@ class LabelledRows:
 
     @cached_property
     def order(self) -> np.ndarray:
-        """The rows' positions, in an order that depends on their content alone."""
-        return canonical_order(self.hashes, self.weights)
+        """The rows' positions in a pseudo-random order by content, with equal rows together."""
+        hashes, weights = self.hashes, self.weights
+        return np.argsort(hashes) if np.ptp(weights) == 0 else np.lexsort((weights, hashes))
 
     @cached_property
     def hashes(self) -> np.ndarray:
@@ -73,7 +69,7 @@ class LabelledRows:
 
     @property
     def squared_weights(self) -> np.ndarray:
-        """Each row's part in a variance. A count is that many rows of weight 1."""
+        """Each row's squared weight, for a variance. A count of n is n rows of weight 1."""
         return self.weights**2 if self.target.has_sampling_weights else self.weights
 
     def column_order(self, left_out: Collection[int] = ()) -> np.ndarray:

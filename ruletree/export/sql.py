@@ -9,8 +9,8 @@ from operator import eq
 import numpy as np
 
 from ruletree._base.errors import RuletreeError, warn
-from ruletree._base.float32 import as_printed
 from ruletree._base.options import check_option, one_of
+from ruletree._base.series import as_printed
 from ruletree._base.wording import Label
 from ruletree.columns.column import Column
 from ruletree.export.conditions import code_meanings, code_number, spelled_out

@@ -12,7 +12,7 @@ from released import FIXTURES
 from scipy import sparse
 
 import ruletree as rt
-from ruletree._base.float32 import as_printed
+from ruletree._base.series import as_printed
 
 X = pd.DataFrame({"dti": np.float32([0.4, 0.5]), "home": ["own", "rent"]})
 POLICY = "IF dti <= 0.4 THEN good OTHERWISE bad"

@@ -152,3 +152,16 @@ def test_numbers_in_any_style_are_read_to_the_last_digit(mark, read):
     ]
     swapped = str.maketrans(".,", ",." if mark == "," else ".,")
     assert values(read(column(*(text.translate(swapped) for text in signed)))) == numbers.tolist()
+
+
+@pytest.mark.parametrize(
+    ("proof", "is_proof"),
+    [("2.5", True), ("2.50", True), ("2.5000", True), ("-0.500", True), ("2.500", False)],
+)
+def test_only_a_point_that_cannot_mark_thousands_proves_decimals(proof, is_proof, read):
+    text = f"x;y\n1.250;a\n{proof};b\n"
+    if is_proof:
+        assert values(read(text)) == [1.25, float(proof)]
+    else:
+        with pytest.raises(rt.RuletreeError, match="could have decimals or thousands"):
+            read(text)

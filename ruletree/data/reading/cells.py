@@ -21,8 +21,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.float32 import as_printed
 from ruletree._base.limits import MAX_FILE_COLUMNS
+from ruletree._base.series import as_printed
 from ruletree._base.wording import MISSING_WORDS, exact_text
 from ruletree.columns.column import Column
 from ruletree.columns.description import Description
@@ -281,7 +281,7 @@ class TextColumn:
 
     @property
     def written(self) -> pa.Array:
-        """The `number_texts` that were typed and not stored, and so follow the file's habits."""
+        """The `number_texts` that the file holds as text, and so with its own decimal mark."""
         texts = self.number_texts
         return texts.filter(~self.is_stored) if self.is_stored.any() else texts
 

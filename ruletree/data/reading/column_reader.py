@@ -47,14 +47,12 @@ _TWO_NUMBERS = r"^\D*[1-9]\d{0,2}[.,]\d{3}([^\d.,]|$)"
 _TWO_DATES = (
     rf"^({'|'.join(f'0?{one}[/-]0?{other}' for one, other in permutations(range(1, 13), 2))})[/-]"
 )
-
-
 _GENOTYPE = r"(?:([a-hj-z])/?\1)+"  # Such as Aa or AaBb, but not the numeral II.
 _BOOLEANS_AS_NUMBERS = "true is read as 1, and false as 0."
 
 
-class Reading(NamedTuple):
-    """One column of a block, parsed."""
+class ParsedColumn(NamedTuple):
+    """One column of a block, with the value of each of its distinct texts."""
 
     column: TextColumn
     """The texts that turned out to be values."""
@@ -64,7 +62,7 @@ class Reading(NamedTuple):
 
 
 class _Convention:
-    """One habit of a file, column by column: its decimal mark, or its order of day and month."""
+    """A file's decimal mark, or its order of day and month, as each column has shown it."""
 
     def __init__(
         self,
@@ -79,9 +77,9 @@ class _Convention:
         self._ambiguous = ambiguous
         self.shown: dict[str, str] = {}
         """The convention that each column's own cells have proved, or that it was read by."""
-        self._proving: set[str] = set()
-        self._contrary: dict[str, str] = {}
-        self._doubts: dict[str, str] = {}
+        self._proving: set[str] = set()  # The columns whose own cells have proved it.
+        self._contrary: dict[str, str] = {}  # Of those, the ones that differ from the model's.
+        self._doubts: dict[str, str] = {}  # For each column, its first cell with two readings.
 
     def learn(self, column: TextColumn) -> None:
         """Note the convention that a column's cells prove, if they prove any."""
@@ -91,8 +89,8 @@ class _Convention:
             if getattr(column.description, self._flag) not in (None, proved):
                 self._contrary[column.name] = proved
 
-    def of(self, column: TextColumn) -> str | None:
-        """Choose a column's convention: the flag's, its own, the model's, or all others'.
+    def choose(self, column: TextColumn) -> str | None:
+        """Choose a column's convention: the flag's, its own, the model's, or the other columns'.
 
         A model's convention is refused for an ambiguous cell, once any column has disproved it.
         """
@@ -115,11 +113,11 @@ class _Convention:
             )
         return own or kept
 
-    def described(self, reading: Reading, is_shown: bool) -> Description:
+    def describe(self, parsed: ParsedColumn, is_shown: bool) -> Description:
         """Add the convention to a description, if the cells show it or a flag gave it."""
-        kept = self.of(reading.column) if is_shown else self._given
-        is_guessed = bool(kept) and not self._given and reading.column.name not in self._proving
-        return reading.description.replaced(**{self._flag: kept}, is_guessed=is_guessed)
+        kept = self.choose(parsed.column) if is_shown else self._given
+        is_guessed = bool(kept) and not self._given and parsed.column.name not in self._proving
+        return parsed.description.replaced(**{self._flag: kept}, is_guessed=is_guessed)
 
 
 class ColumnReader:
@@ -137,7 +135,7 @@ class ColumnReader:
         self._short_years: dict[str, set[int]] = {}
         self._warned: set[tuple[str, str]] = set()
 
-    def read(self, columns: Sequence[TextColumn], kinds: Sequence[str]) -> Iterator[Reading]:
+    def read(self, columns: Sequence[TextColumn], kinds: Sequence[str]) -> Iterator[ParsedColumn]:
         """Parse each column as its kind, once all have shown how the file writes its values.
 
         A kind is "number", "date", "boolean" or "time". Any other is read as categories, among
@@ -151,7 +149,9 @@ class ColumnReader:
                 yield self._read_numbers(column.measured)
             elif kind == "date":
                 days = np.append(self.dates(column.measured), np.datetime64("NaT", "D"))
-                yield Reading(column.measured, days.astype("datetime64[s]"), column.description)
+                yield ParsedColumn(
+                    column.measured, days.astype("datetime64[s]"), column.description
+                )
             elif kind == "boolean":
                 yield _read_booleans(column.measured)
             elif kind == "time":
@@ -168,29 +168,31 @@ class ColumnReader:
 
     # Numbers.
 
-    def _read_numbers(self, column: TextColumn) -> Reading:
+    def _read_numbers(self, column: TextColumn) -> ParsedColumn:
         description = column.description
         is_words = column.known and len(column.texts) and not column.has_digits
         if is_words and all(word.lower() in BOOLEAN_WORDS for word in column.listed):
             self._warn_once(column, "true", _BOOLEANS_AS_NUMBERS)
             booleans = [BOOLEAN_WORDS[word.lower()] for word in column.listed]
-            return Reading(column, np.array([*booleans, np.nan]), description)
+            return ParsedColumn(column, np.array([*booleans, np.nan]), description)
         numbers = self.numbers(column)
         unit = self._unit(column, numbers)
         if unit == "%" and column.known and column.known.reads_literally:
             self._warn_once(column, "%", "a percentage such as 12% is read as 12.")
-        if pa.types.is_decimal(column.cell_type) and self.marks.of(column) == ",":
+        if pa.types.is_decimal(column.cell_type) and self.marks.choose(column) == ",":
             by_comma = parse_numbers(column.texts, ",")
             if np.isfinite(by_comma).all() and np.any(by_comma != parse_numbers(column.texts, ".")):
                 description = description.replaced(special_cells="stored decimals, like 1.250")
         is_code = np.isnan(numbers)
         if not is_code.all():
             description = description.replaced(written_unit=unit)
-        return Reading(column.without(is_code), np.append(numbers[~is_code], np.nan), description)
+        return ParsedColumn(
+            column.without(is_code), np.append(numbers[~is_code], np.nan), description
+        )
 
     def numbers(self, column: TextColumn) -> np.ndarray:
         """Return each text's number, or NaN for a missing code. Any other text is an error."""
-        mark = self.marks.of(column) or self._assumed_mark(column)
+        mark = self.marks.choose(column) or self._assumed_mark(column)
         if mark is not None and not column.is_stored.all() and not column.description.decimal:
             self.marks.shown.setdefault(column.name, mark)
         numbers = column.plain_numbers if mark != "," else None
@@ -250,7 +252,7 @@ class ColumnReader:
 
     def dates(self, column: TextColumn) -> np.ndarray:
         """Return each text's day. A text that is no date is an error."""
-        order = self.orders.of(column)
+        order = self.orders.choose(column)
         if order is None and (ambiguous := order_evidence(column.texts).ambiguous):
             example = column.example(column.listed.index(ambiguous))
             raise RuletreeError(
@@ -298,7 +300,7 @@ class ColumnReader:
 
     # Categories.
 
-    def _find_categories(self, column: TextColumn, keeps_errors: bool) -> Reading:
+    def _find_categories(self, column: TextColumn, keeps_errors: bool) -> ParsedColumn:
         """Read all spellings of one category as the commonest, unless case tells them apart."""
         description = column.description
         if not keeps_errors and (is_error := is_in(column.texts, SPREADSHEET_ERRORS)).any():
@@ -328,13 +330,13 @@ class ColumnReader:
             )
         values = pd.Series([*merged, None])  # In whichever type this pandas has for text.
         array = values.to_numpy() if values.dtype == object else values.array
-        return Reading(column, array, description.replaced(keep_case=keep_case))
+        return ParsedColumn(column, array, description.replaced(keep_case=keep_case))
 
     def _warn_of_error(self, column: TextColumn, position: int) -> None:
         message = f"the spreadsheet's error {column.example(position)} is read as missing."
         self._warn_once(column, column.listed[position], message)
 
-    def _match_categories(self, column: TextColumn, known: Column) -> Reading:
+    def _match_categories(self, column: TextColumn, known: Column) -> ParsedColumn:
         """Read each text as the known category that it spells. Others stay, to be reported."""
         if column.float_type != np.float64:  # A model may know the float32 0.4 widened.
             spelt = set(map(str, known.categories))
@@ -376,7 +378,7 @@ class ColumnReader:
             return by_number.get(number, text)
 
         values = np.array([*map(category_of, range(len(column.texts))), None], object)
-        return Reading(column, values, column.description)
+        return ParsedColumn(column, values, column.description)
 
 
 class _KnownCategories:
@@ -418,23 +420,23 @@ class _KnownCategories:
         return self._by_label.get((not self._has_codes and self._label_of(text)) or text)
 
 
-def _read_booleans(column: TextColumn) -> Reading:
+def _read_booleans(column: TextColumn) -> ParsedColumn:
     booleans = [BOOLEAN_WORDS.get(text.lower()) for text in column.listed]
     if None in booleans:
         example = column.example(booleans.index(None))
         raise RuletreeError(f"Column {column.name!r} must be true or false, but has {example}.")
     values = np.array([*booleans, None], object if column.n_missing else bool)
-    return Reading(column, values, column.description)
+    return ParsedColumn(column, values, column.description)
 
 
-def _read_times(column: TextColumn) -> Reading:
+def _read_times(column: TextColumn) -> ParsedColumn:
     """Keep stored times and durations as such, so that a fit refuses them as in a frame."""
     if column.cell_type == WORKBOOK_CELL:
         times = list(pd.to_timedelta(column.listed, errors="coerce"))
     else:
         by_text = {str(own): own for own in column.block.cells[column.name].unique().to_pylist()}
         times = [by_text[text] for text in column.listed]
-    return Reading(column, np.array([*times, None], object), column.description)
+    return ParsedColumn(column, np.array([*times, None], object), column.description)
 
 
 def _check_parsed(column: TextColumn, values: np.ndarray, kind: str) -> None:

@@ -109,6 +109,7 @@ class DelimitedFile(Source):
             buffers = map(pa.py_buffer, [offsets, text])
             texts = pa.StringArray.from_buffers(len(offsets) - 1, *buffers)
             is_line = len(texts) == len(lines)  # As in most files, each record is one line.
+            # For each record, and for the rest, how many lines of this piece come before it.
             before = np.arange(len(offsets)) if is_line else lines.searchsorted(offsets, "right")
             is_filled = to_numpy(pc.binary_length(pc.utf8_ltrim(texts, f'{BLANK}"'))) > 0
             records = Records(n_lines + 1 + before[:-1], texts).where(is_filled)
@@ -399,21 +400,18 @@ class ArffFile(DelimitedFile):
     def _as_csv(self, records: Records) -> Records:
         """Rewrite rows with plain commas, one kind of quote, and no comments."""
         commented = rf"""^((?:{_IN_APOSTROPHES}|{_IN_QUOTES}|[^'"%])*?)[ \t]+%[^\r\n]*"""
-        records = records._replace(
-            texts=pc.replace_substring_regex(records.texts, commented, r"\1")
-        )
-        is_row = matches(records.texts, f"^{_CELL}(?:[,\t]{_CELL})*$")
+        texts = pc.replace_substring_regex(records.texts, commented, r"\1")
+        is_row = matches(texts, f"^{_CELL}(?:[,\t]{_CELL})*$")
         if not is_row.all():
             row = is_row.argmin()
-            if "{" not in records.texts[row].as_py():
+            if "{" not in texts[row].as_py():
                 raise _quote_error(records.lines[row])
             raise RuletreeError(
                 f"Line {records.lines[row]} is sparse or has a weight. Save the table as plain "
                 "ARFF or as CSV."
             )
         quoted = rf"{_GAP}(?:{_IN_APOSTROPHES}|{_IN_QUOTES})"
-        trimmed = pc.utf8_trim_whitespace(records.texts)
-        texts = self._replaced_in_cells(trimmed, quoted, "\x01\\1\\2\x01")
+        texts = self._replaced_in_cells(pc.utf8_trim_whitespace(texts), quoted, "\x01\\1\\2\x01")
         if not matches(texts, r"\t|, | ,").any():
             return Records(records.lines, texts)
         padded = rf"{_GAP}({self.quoted_cell})|[ \t]+,[ \t]*|,[ \t]+| *\t[ \t]*"

@@ -8,7 +8,6 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.options import check_option, number_where
 from ruletree._base.output import FilePath
 from ruletree._base.series import EXACT_INTEGERS
 from ruletree._base.wording import aligned_lines, one_line, plural
@@ -99,9 +98,8 @@ def read_for_fit(
     if target in ignore:
         raise RuletreeError(f"The target {target!r} cannot be ignored.")
     share = 0.25 if test_size is None else test_size
-    check_option(
-        "--test-size", share, number_where("at least 0 and below 1", lambda value: 0 <= value < 1)
-    )
+    if not 0 <= share < 1:
+        raise RuletreeError(f"--test-size must be at least 0 and below 1, not {share!r}.")
     roles = [name for name in (target, id_column, time_column) if name is not None]
     if len(set(roles)) < len(roles):
         raise RuletreeError("--target, --id and --time must name different columns.")
@@ -304,8 +302,8 @@ def _as_understood(entry: Entry, values: pd.Series) -> Entry:
 def _reading_notes(inferred: InferredTable, unlabelled: pd.Series) -> list[str]:
     by_column = [[f"  {one_line(name)}", note] for name, note in inferred.notes.items()]
     notes = [f"Read {plural(len(unlabelled), 'row')}:", *aligned_lines(by_column, left=(0, 1))]
-    if inferred.grid.title_note:
-        notes.append(inferred.grid.title_note)
+    if title_note := inferred.grid.header.title_note:
+        notes.append(title_note)
     if unlabelled.any():
         notes.append(
             f"Left out {plural(unlabelled.sum(), 'row')} with no target, first on line "

@@ -23,19 +23,19 @@ from ruletree.data.reading.options import Entry, ReadOptions
 from ruletree.outcomes.outcome import Outcome
 
 MISSING_TARGETS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"]
-_WITNESS_ROWS = 1000
+_UNUSED_ROWS = 1000  # How far the unused columns are searched for conventions.
 
 
 class Matcher:
     """The reader of a model's columns, in one block of a grid after another.
 
-    The `further` columns, such as the target, have no say in how the others are read.
+    The `secondary` columns, such as the target, have no say in how the others are read.
     """
 
     def __init__(
-        self, grid: Grid, columns: Collection[Column], further: Collection[Column]
+        self, grid: Grid, columns: Collection[Column], secondary: Collection[Column]
     ) -> None:
-        every = [*columns, *further]
+        every = [*columns, *secondary]
         # Exact names go first, so that no column is taken for another that differs in case.
         for column in sorted(every, key=lambda own: own.name.strip() not in grid.positions):
             if not grid.find(column.name.strip()):
@@ -43,18 +43,18 @@ class Matcher:
                 raise RuletreeError(f"The model needs a column that the file lacks. {error}")
         self._grid = grid
         self._reader = ColumnReader(grid)
-        self._groups = [columns, further]
-        self._witnesses = []
+        self._in_turn = [columns, secondary]
+        self._unused = []
         if grid.options.reads_literally:
             used = {column.name.strip() for column in every}
-            self._groups = [every]
-            self._witnesses = [name for name in grid.names if name not in used]
+            self._in_turn = [every]
+            self._unused = [name for name in grid.names if name not in used]
 
     def typed(self, block: Block) -> pd.DataFrame:
         """Return the model's columns in a block, indexed by line."""
-        self._learn_from_witnesses(Block(block.lines[:_WITNESS_ROWS], block.cells[:_WITNESS_ROWS]))
+        self._learn_from_unused(Block(block.lines[:_UNUSED_ROWS], block.cells[:_UNUSED_ROWS]))
         typed = {}
-        for columns in self._groups:
+        for columns in self._in_turn:
             texts = [
                 self._grid.column(block, own.name.strip(), Entry(description=own.description), own)
                 for own in columns
@@ -70,10 +70,10 @@ class Matcher:
                 typed[column.name] = by_row
         return pd.DataFrame(typed, block.lines, copy=False)
 
-    def _learn_from_witnesses(self, block: Block) -> None:
+    def _learn_from_unused(self, block: Block) -> None:
         """Let the unused columns of a file that is read literally show its conventions, once."""
-        while self._witnesses:
-            name = self._witnesses.pop()
+        while self._unused:
+            name = self._unused.pop()
             text = TextColumn.of(block, name, UNDESCRIBED, self._grid.na_values).measured
             if text.has_digits and not has_only(text.texts, b"0123456789"):
                 self._reader.orders.learn(text)
@@ -86,17 +86,17 @@ def open_matched(
     path: FilePath,
     options: ReadOptions,
     columns: Collection[Column],
-    further: Collection[Column] = (),
+    secondary: Collection[Column] = (),
     optional: Collection[Column] = (),
 ) -> Iterator[tuple[Grid, Matcher]]:
-    """Open a file for a model's `columns`, `further` ones, and the `optional` ones that it has."""
+    """Open a file that must have the `columns` and `secondary` ones, and may have `optional`."""
     if any(column.reads_literally for column in (*columns, *optional)):
         options = replace(options, reads_literally=True)
-    names = [column.name.strip() for column in (*columns, *further)]
+    names = [column.name.strip() for column in (*columns, *secondary)]
     with open_grid(path, options, names) as grid:
         others = set(grid.names) - set(names)
         present = [own for own in optional if own.name.strip() in others and not own.is_dropped]
-        yield grid, Matcher(grid, columns, [*further, *present])
+        yield grid, Matcher(grid, columns, [*secondary, *present])
 
 
 def read_matching(
@@ -104,25 +104,25 @@ def read_matching(
     options: ReadOptions,
     columns: Collection[Column],
     optional: Collection[Column],
-    beside: Collection[str],
-    further: Collection[Column] = (),
+    groups: Collection[str],
+    secondary: Collection[Column] = (),
 ) -> pd.DataFrame:
     """Read a file for a fitted model. The result is indexed by line.
 
-    `columns`, `further` and those of `optional` that the file has are read as the model knows them.
-    The numbers and dates in those named in `beside` are recognised. The rest stay text.
+    The `columns`, the `secondary` ones and the `optional` ones that the file has are read as the
+    model knows them. In the `groups` columns, numbers and dates are recognised. The rest stay text.
     """
-    with open_matched(path, options, columns, further, optional) as (grid, matcher):
+    with open_matched(path, options, columns, secondary, optional) as (grid, matcher):
         block = grid.whole()
-        grid.require(beside)
+        grid.require(groups)
         typed = matcher.typed(block)
         in_model_order = [own.name for own in optional if own.name in typed]
         typed = typed[list(dict.fromkeys([*in_model_order, *typed]))]
         known = {name.strip() for name in typed}
         rest = [name for name in grid.names if name not in known]
-        to_infer = {name: grid.own_entry(name) for name in rest if name in beside}
+        to_infer = {name: grid.own_entry(name) for name in rest if name in groups}
         # An audit hashes these columns, and a saved one must find the same values in them.
-        inferred = infer_columns(grid, block, to_infer, keeps_text=True).table
+        inferred, _, _ = infer_columns(grid, block, to_infer, keeps_text=True)
         texts = block.texts([name for name in rest if name not in to_infer])
         for name in texts:
             if block.cells[name].type in (pa.float16(), pa.float32()):
@@ -189,7 +189,7 @@ def read_labelled(
     columns: Collection[Column],
     target: Outcome,
     optional: Collection[Column] = (),
-    beside: Collection[str] = (),
+    groups: Collection[str] = (),
     *,
     keeps_unlabelled: bool = False,
 ) -> tuple[pd.DataFrame, pd.Series]:
@@ -199,7 +199,7 @@ def read_labelled(
     among the file's rows, as `explain --row` counts.
     """
     outcome = replace(target.column, description=target.description)
-    table = read_matching(path, options, columns, optional, beside, [outcome])
+    table = read_matching(path, options, columns, optional, groups, [outcome])
     table = table.reset_index(drop=True)
     y = table.pop(target.name)
     unlabelled = y.isna() | y.isin([text for text in MISSING_TARGETS if text not in target.classes])

@@ -43,7 +43,7 @@ class Grid:
         names: The columns' names. One that has none is called, for example, "column 3".
         positions: The position of each of those names.
         unnamed: The names that were made up for empty cells of a header.
-        title_note: What to tell the user, if rows above the header were recognised as a title.
+        header: Where the header stands, and its own names.
         na_values: The texts that stand for a missing value in every column.
         missing_codes: The texts that stand for a missing value in single columns, by position.
     """
@@ -55,22 +55,19 @@ class Grid:
         self.options = options
         self._file = file
         self._asked_for: set[str] = set()
-        header = locate_header(source, options, expected)
-        self._after_line = header.last_line
-        self._has_header = header.line is not None
+        self.header = header = locate_header(source, options, expected)
         source.header_line = header.line
-        self.title_note = header.title_note
         check_width(header.line or 1, len(header.names))
         self.rename([name or f"column {number}" for number, name in enumerate(header.names, 1)])
         self._own_names = [name.strip() for name in source.names or self.names]
-        self.unnamed = set(self.names) - set(header.names) if self._has_header else set()
+        self.unnamed = set(self.names) - set(header.names) if header.line else set()
         commonest, count = Counter(self.names).most_common(1)[0]
         if count > 1:
             raise RuletreeError(
                 f"The header on line {header.line} has {count} columns named {commonest!r}. If the "
                 "file has no header, say so with --header-line 0."
             )
-        self.na_values, self.missing_codes = self._sorted_missing()
+        self.na_values, self.missing_codes = self._split_na_values()
 
     def rename(self, names: list[str]) -> None:
         self.names = names
@@ -112,7 +109,7 @@ class Grid:
 
     def lacking_error(self, name: str) -> RuletreeError:
         error = unknown_name_error("column", name, self.names)
-        if self._has_header or self.options.names:
+        if self.header.line or self.options.names:
             return error
         return RuletreeError(f"{error} The file has no header, so name its columns with --names.")
 
@@ -152,8 +149,8 @@ class Grid:
         )
         return known.updated(given)
 
-    def _sorted_missing(self) -> tuple[list[str], dict[int | None, list[str]]]:
-        """Sort the options' missing texts into those for all columns and those by position."""
+    def _split_na_values(self) -> tuple[list[str], dict[int | None, list[str]]]:
+        """Split the options' missing texts into those for all columns and those by position."""
         texts = []
         codes = {self.position_of(name): [*own] for name, own in self.options.missing_codes.items()}
         for given in self.options.na_values:
@@ -170,7 +167,7 @@ class Grid:
         return texts, codes
 
     def without_codes(self) -> "Grid":
-        """Return a copy without the options that a dictionary could have given in their place."""
+        """Return a copy without the options' missing codes, detection limit and latest year."""
         grid = copy(self)
         grid.options = replace(self.options, detection_limit=None, latest_year=None)
         grid.na_values, grid.missing_codes = [], {}
@@ -183,7 +180,7 @@ class Grid:
         return without_totals(self.blocks_with_totals(), mark, only_last=options.reads_literally)
 
     def blocks_with_totals(self) -> Iterator[Block]:
-        for lines, cells in self.source.blocks(self._after_line, len(self.names)):
+        for lines, cells in self.source.blocks(self.header.last_line, len(self.names)):
             block = Block(lines, cells.rename_columns(self.names))
             self._refuse_repeated_header(block)
             yield block

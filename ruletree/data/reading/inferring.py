@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from heapq import nsmallest
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,13 +12,7 @@ import pyarrow as pa
 from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.series import exact_numbers
 from ruletree._base.threads import thread_map
-from ruletree._base.wording import (
-    BOOLEAN_WORDS,
-    Label,
-    exact_text,
-    label_text,
-    plural,
-)
+from ruletree._base.wording import BOOLEAN_WORDS, Label, exact_text, label_text, plural
 from ruletree.columns.column import Column, ColumnKind, plain_label
 from ruletree.columns.description import Description
 from ruletree.columns.texts import (
@@ -37,7 +30,7 @@ from ruletree.data.inference import natural_order, order_text
 from ruletree.data.reading.cells import WORKBOOK_CELL, Block, TextColumn, text_of
 from ruletree.data.reading.column_reader import (
     ColumnReader,
-    Reading,
+    ParsedColumn,
     is_beyond_limit,
     is_missing_rank,
 )
@@ -52,23 +45,13 @@ _USUAL_CODE = r"-9+(\.9+)?|-?9+[789](\.9+)?|-?(888+|777+)"
 _CODE = r"^(?:0\d+|\d{17,})$"  # As floats, these would lose digits.
 
 
-class InferredColumns(NamedTuple):
-    """Some columns of a file, each in the type that it was found to hold."""
-
-    table: pd.DataFrame
-    """The values, indexed by line."""
-    notes: dict[str, str]
-    """A line for the user on how each column was read."""
-    descriptions: dict[str, Description]
-    """What a model keeps of each column."""
-
-
 def infer_columns(
     grid: Grid, block: Block, entries: Entries, *, keeps_text: bool = False
-) -> InferredColumns:
+) -> tuple[pd.DataFrame, dict[str, str], dict[str, Description]]:
     """Read the columns that have an entry, each as the kind that the entry or its cells show.
 
-    With `keeps_text`, whatever is not numbers or dates stays unordered text.
+    With `keeps_text`, whatever is not numbers or dates stays unordered text. Returns the values,
+    indexed by line, and by name a note for the user and the description that a model keeps.
     """
 
     def prepared(name: str) -> TextColumn:
@@ -77,7 +60,7 @@ def infer_columns(
             known = Column(name, ColumnKind.ORDERED, entry.order, description=entry.description)
             return grid.column(block, name, entry, known)
         column = grid.column(block, name, entry)
-        _ = column.measured  # Worked out here, side by side. What can warn comes later, in order.
+        _ = column.measured  # Cached here on threads. All that can warn comes later, in order.
         if entry.shows_labels and entry.type != "number" and _has_only_labelled_codes(column):
             coded = column.categorical
             texts = texts_array([str(coded.description.label_of(code)) for code in coded.listed])
@@ -91,21 +74,20 @@ def infer_columns(
     columns = thread_map(prepared, entries, n_threads)
     kinds = [_choose_kind(column, entries[column.name], grid, keeps_text) for column in columns]
     reader = ColumnReader(grid)
-    readings, notes = {}, {}
-    for given, kind, reading in zip(columns, kinds, reader.read(columns, kinds), strict=True):
-        reading, note = _finish(reading, kind, reader)
+    values, notes, descriptions = {}, {}, {}
+    for given, kind, parsed in zip(columns, kinds, reader.read(columns, kinds), strict=True):
+        parsed, note = _summarised(parsed, kind, reader)
         if kind == "number":
-            _warn_of_suspect_numbers(reading, entries[given.name], grid.na_values)
-        readings[given.name], notes[given.name] = reading, note + _missing_note(reading, given)
-    typed = thread_map(
-        lambda own: own.values.take(own.column.inverse), readings.values(), n_threads
-    )
-    table = pd.DataFrame(dict(zip(entries, typed, strict=True)), block.lines, copy=False)
+            _warn_of_suspect_numbers(parsed, entries[given.name], grid.na_values)
+        values[given.name] = parsed.values.take(parsed.column.inverse)
+        notes[given.name] = note + _missing_note(parsed, given)
+        descriptions[given.name] = parsed.description
+    table = pd.DataFrame(values, block.lines, copy=False)
     for name, entry in entries.items():
         has_order = (entry.type == "ordered" or entry.is_ordinal) and not keeps_text
         if has_order and (ordered := _put_in_order(table[name], entry)):
             table[name], notes[name] = ordered
-    return InferredColumns(table, notes, {name: own.description for name, own in readings.items()})
+    return table, notes, descriptions
 
 
 # Choosing a column's kind.
@@ -208,20 +190,20 @@ def _holds_booleans(column: TextColumn, grid: Grid, is_declared: bool) -> bool:
 # Saying what was found.
 
 
-def _finish(reading: Reading, kind: str, reader: ColumnReader) -> tuple[Reading, str]:
-    """Add to a reading how its column was written, and word a note on what it holds."""
-    column, values, description = reading
+def _summarised(parsed: ParsedColumn, kind: str, reader: ColumnReader) -> tuple[ParsedColumn, str]:
+    """Record how a parsed column was written, and word a note on what it holds."""
+    column, values, description = parsed
     note = {"boolean": "true or false", "time": "times or durations"}.get(kind, "empty")
     if kind == "number" and len(column.texts):
         _warn_of_invalid(column, values[:-1], is_date=False)
         shows_mark = not has_only(column.written, bytes(range(256)).translate(None, b".,"))
-        description = reader.marks.described(reading, shows_mark)
+        description = reader.marks.describe(parsed, shows_mark)
         note = _numbers_note(column, values[:-1])
     elif kind == "date" and len(column.texts):
         dates = values[:-1].astype("datetime64[D]")
         _warn_of_invalid(column, dates.astype(np.float64), is_date=True)
         shows_order = bool(matches(column.texts, r"^\d\d?[/-]\d").any())
-        description = reader.orders.described(reading, shows_order)
+        description = reader.orders.describe(parsed, shows_order)
         note = f"dates from {dates.min()} to {dates.max()}"
         if (first := column.texts[0].as_py()) != str(dates[0]):
             note += f" ({first!r} is {dates[0]})"
@@ -233,11 +215,11 @@ def _finish(reading: Reading, kind: str, reader: ColumnReader) -> tuple[Reading,
         latest_year=description.latest_year if kind == "date" else None,
     )
     values = _in_narrowest_type(column, values) if kind == "number" else values
-    return Reading(column, values, description), note
+    return ParsedColumn(column, values, description), note
 
 
 def _in_narrowest_type(column: TextColumn, values: np.ndarray) -> np.ndarray:
-    """Convert a reading's numbers to integers if all are whole, or else to the file's floats."""
+    """Convert a column's numbers to integers if all are whole, or else to the file's floats."""
     numbers = values[:-1]
     is_stored_wide = column.float_type == np.float64 and column.is_stored.any()
     if np.abs(numbers).max(initial=0) < 2 ** (np.finfo(column.float_type).nmant + 1):
@@ -269,13 +251,13 @@ def _categories_note(column: TextColumn, categories: list[str]) -> str:
     return f"{size}: {', '.join(shown)}{', …' * (len(distinct) > len(shown))}"
 
 
-def _missing_note(reading: Reading, given: TextColumn) -> str:
+def _missing_note(parsed: ParsedColumn, given: TextColumn) -> str:
     """Word which of the `given` texts were read as missing, and how many values are missing."""
     note = ""
-    if len(reading.column.texts) < len(given.texts):
-        words = given.texts.filter(~is_in(given.texts, reading.column.listed)).to_pylist()
+    if len(parsed.column.texts) < len(given.texts):
+        words = given.texts.filter(~is_in(given.texts, parsed.column.listed)).to_pylist()
         note = f"; {', '.join(map(repr, sorted(set(words))[:_SHOWN_CATEGORIES]))} read as missing"
-    n_missing = reading.column.n_missing
+    n_missing = parsed.column.n_missing
     return f"{note}; {plural(n_missing, 'missing value')}" if n_missing else note
 
 
@@ -325,9 +307,11 @@ def _warn_of_invalid(column: TextColumn, values: np.ndarray, *, is_date: bool) -
         warn(description.invalid_text(column.name, example, n_rows, is_date=is_date))
 
 
-def _warn_of_suspect_numbers(reading: Reading, entry: Entry, na_values: Collection[str]) -> None:
+def _warn_of_suspect_numbers(
+    parsed: ParsedColumn, entry: Entry, na_values: Collection[str]
+) -> None:
     """Warn of numbers that may be codes, and of missing codes that may be numbers."""
-    column, numbers = reading.column, reading.values[:-1]
+    column, numbers = parsed.column, parsed.values[:-1]
     if len(numbers) >= 3 and numbers.dtype != object:
         if not column.description.has_range:  # Or else the range tells.
             _warn_of_lone_code(column, numbers)

@@ -228,6 +228,7 @@ class Header(NamedTuple):
     last_line: int
     """The last line above the table's rows."""
     title_note: str | None = None
+    """What to tell the user, if rows above the header were recognised as a title."""
 
 
 def locate_header(source: Source, options: ReadOptions, expected: Collection[str]) -> Header:

@@ -44,19 +44,19 @@ class InferredTable:
             grid.require(expected)
             listed = matched_entries(listed, grid)
             block = grid.whole()
-            said = {}
+            stated = {}
             for name in grid.names:
                 if name in grid.unnamed and has_only(text_of(block.cells[name]), b" \t\r\n"):
                     continue  # An empty margin.
                 entry = grid.own_entry(name).updated(listed.get(name, Entry()))
                 if name in roles:  # What suits an input could make a target unfit.
                     entry = replace(entry, type=None, order=None, is_ordinal=False, is_input=False)
-                said[name] = entry.updated(declared.get(name, Entry()))
-            used = {name: entry for name, entry in said.items() if entry.type != "ignore"}
+                stated[name] = entry.updated(declared.get(name, Entry()))
+            used = {name: entry for name, entry in stated.items() if entry.type != "ignore"}
             self.table, self.notes, descriptions = infer_columns(grid, block, used)
-        self.grid, self.block, self._said = grid, block, said
-        self.entries = said | {
-            name: replace(said[name], description=own) for name, own in descriptions.items()
+        self.grid, self.block, self._stated = grid, block, stated
+        self.entries = stated | {
+            name: replace(stated[name], description=own) for name, own in descriptions.items()
         }
         attach_descriptions(self.table, descriptions)
         if grid.na_values:
@@ -65,7 +65,7 @@ class InferredTable:
     def undeclared(self) -> pd.DataFrame:
         """Return all columns as they are read with no dictionary and no declared types or codes."""
         grid, columns = self.grid, {}
-        for name, entry in self._said.items():
+        for name, entry in self._stated.items():
             own = grid.own_entry(name)
             is_flagged = grid.na_values or grid.described(name, own.description) != own.description
             if entry == own and not is_flagged:
@@ -73,8 +73,8 @@ class InferredTable:
                 continue
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    read = infer_columns(grid.without_codes(), self.block, {name: own})
-                columns[name] = read.table[name]
+                    read, _, _ = infer_columns(grid.without_codes(), self.block, {name: own})
+                columns[name] = read[name]
             except RuletreeError:  # Only its declaration makes it readable.
                 columns[name] = self.block.texts([name])[name]
         return pd.DataFrame(columns)

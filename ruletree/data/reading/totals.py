@@ -44,14 +44,14 @@ def without_totals(blocks: Iterator[Block], mark: str, only_last: bool) -> Itera
     Each block is compared with its neighbours only, so that memory stays flat. `mark` is the
     decimal mark of a column that shows none. With `only_last`, only the last rows can be totals.
     """
-    categories: set[str | int] = set()
+    ordinary: set[str | int] = set()  # The labels that have turned out to be data.
     left_out: list[int] = []
 
     def cleaned(block: Block, after: list[Block]) -> Block:
-        if (only_last and after) or not _labels(block, categories):
+        if (only_last and after) or not _labels(block, ordinary):
             return block
         window = Block.concatenated([*before, block, *after])
-        is_total = _find_totals(window, categories, mark, (n_done > 1, bool(after)))
+        is_total = _find_totals(window, ordinary, mark, (n_done > 1, bool(after)))
         if only_last:
             is_total = np.logical_and.accumulate(is_total[::-1])[::-1]
         is_kept = ~np.isin(block.lines, window.lines[is_total])
@@ -73,8 +73,8 @@ def without_totals(blocks: Iterator[Block], mark: str, only_last: bool) -> Itera
     yield last
 
 
-def _labels(block: Block, categories: set[str | int]) -> _Labels:
-    """Find the rows that may be totals. A label of adjacent rows joins the `categories`."""
+def _labels(block: Block, ordinary: set[str | int]) -> _Labels:
+    """Find the rows that may be totals. A label that adjacent rows repeat becomes `ordinary`."""
     labels: _Labels = {}
     empty = {}
     worded = []
@@ -88,10 +88,10 @@ def _labels(block: Block, categories: set[str | int]) -> _Labels:
             worded.append(texts)
             distinct = texts.unique()
             distinct = distinct.filter(pc.less(pc.binary_length(distinct), _MAX_LABEL_BYTES))
-            if words := set(distinct.filter(matches(distinct, _LABEL)).to_pylist()) - categories:
+            if words := set(distinct.filter(matches(distinct, _LABEL)).to_pylist()) - ordinary:
                 found = np.flatnonzero(is_in(texts, words))
                 labels |= zip(found.tolist(), texts.take(found).to_pylist(), strict=True)
-        if (has_letters or position == 0) and position not in categories:
+        if (has_letters or position == 0) and position not in ordinary:
             empty[position] = to_numpy(pc.binary_length(texts)) == 0
     for position, is_empty in empty.items():
         rows = np.flatnonzero(is_empty)
@@ -99,21 +99,21 @@ def _labels(block: Block, categories: set[str | int]) -> _Labels:
             rows = rows[~matches(texts.take(rows), r"\pL")]
         labels = dict.fromkeys(rows.tolist(), position) | labels
     repeats = Counter(label for row, label in labels.items() if labels.get(row + 1) == label)
-    categories.update(label for label, count in repeats.items() if count > 2)
-    return {row: labels[row] for row in sorted(labels) if labels[row] not in categories}
+    ordinary.update(label for label, count in repeats.items() if count > 2)
+    return {row: labels[row] for row in sorted(labels) if labels[row] not in ordinary}
 
 
 def _find_totals(
-    window: Block, categories: set[str | int], mark: str, is_cut: tuple[bool, bool]
+    window: Block, ordinary: set[str | int], mark: str, is_cut: tuple[bool, bool]
 ) -> np.ndarray:
     """Tell which rows of a window are totals. `is_cut` says if rows precede and follow it.
 
     A labelled row is a total if it sums up the rows between it and the next labelled one, above or
     below. In 10, 25, "A Total" 35, 17, 8, "B Total" 25, "Total" 60, that finds the subtotals.
     Then they are left out of the sums, and the grand total adds up. A label whose rows mostly do
-    not add up joins the `categories`, as "Total hip" does.
+    not add up becomes `ordinary`, as "Total hip" does.
     """
-    labels = _labels(window, categories)
+    labels = _labels(window, ordinary)
     counts = Counter(labels.values())
     n_rows = len(window.lines)
     numbers = np.column_stack([_numbers(cells, mark) for cells in window.cells.columns])
@@ -136,8 +136,8 @@ def _find_totals(
         n_found = Counter(labels[row] for row in found)
         for group in groups:
             if sum(counts[own] for own in group) > max(2 * sum(n_found[own] for own in group), 1):
-                categories.update(group)
-        labels = {row: label for row, label in labels.items() if label not in categories}
+                ordinary.update(group)
+        labels = {row: label for row, label in labels.items() if label not in ordinary}
         if not labels:
             return np.zeros(n_rows, bool)
     found = [row for row in found if row in labels]
@@ -155,7 +155,7 @@ def _find_totals(
         if not _is_alone(labels[row]) or is_total[row]:
             continue
         if row in (0, n_rows - 1) or "" in _cells(window, row):
-            categories.add(labels[row])
+            ordinary.add(labels[row])
             warn(
                 f"Line {window.lines[row]} says {labels[row]!r}, but does not sum up other rows, "
                 "so it is read as data. If it is a total, take it out."
@@ -190,11 +190,13 @@ class _Sums:
         """
         (figures,) = np.nonzero(np.abs(self._numbers[row]) > 0)
         stated = self._numbers[row, figures]
+        # From here on, arrays have a row for each stretch and a column for each figure.
         others = np.array([-1, len(self._numbers), *ends])
         start, stop = np.minimum(others, row) + 1, np.maximum(others, row)
         total, n_terms, n_values = (
             own[np.ix_(stop, figures)] - own[np.ix_(start, figures)] for own in self._running
         )
+        # A figure may be off by half of its last decimal place.
         digits = sum(np.round(stated, places) != stated for places in range(6))
         rounding = 0.5 * 10.0**-digits
         is_sum = np.abs(total - stated) <= np.minimum(rounding, 1e-4 * np.abs(stated))

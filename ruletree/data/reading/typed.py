@@ -46,7 +46,7 @@ _STATA_UNITS = {
     r"%-?th": ("6M", "1960"),
 }
 _TIME_UNITS = {"read_sav": _SPSS_UNITS, "read_por": _SPSS_UNITS, "read_dta": _STATA_UNITS}
-"""The unit and the origin of times, by the pattern of their display format. pyreadstat has few."""
+"""The unit and origin of times by display format, of which pyreadstat converts only a few."""
 
 
 def _as_times(counts: np.ndarray, unit: str, origin: str | None) -> pa.Array:
@@ -105,14 +105,14 @@ class ParquetFile(Source):
     def _note_orders(self, cells: pa.Table) -> None:
         """Add a batch's categories to the entries. An order is whole only when all are read."""
         for name, column in zip(map(str.strip, self.names), cells.columns, strict=True):
-            if pa.types.is_dictionary(column.type):
-                self.entries.setdefault(name, Entry(is_nominal=True))
-            if not getattr(column.type, "ordered", False):
+            if not pa.types.is_dictionary(column.type):
                 continue
-            listed = [value for chunk in column.chunks for value in chunk.dictionary.to_pylist()]
+            known = self.entries.setdefault(name, Entry(is_nominal=True)).order or ()
+            chunks = column.chunks if column.type.ordered else ()
+            listed = [value for chunk in chunks for value in chunk.dictionary.to_pylist()]
             if listed and all(isinstance(value, str) for value in listed):
-                order = dict.fromkeys([*(self.entries.get(name, Entry()).order or ()), *listed])
-                self.entries[name] = Entry(type="ordered", order=tuple(order), is_nominal=True)
+                order = tuple(dict.fromkeys([*known, *listed]))
+                self.entries[name] = Entry(type="ordered", order=order, is_nominal=True)
 
 
 def _typed(
@@ -138,12 +138,10 @@ class StatisticsFile(Source):
         kind, function = STATISTICS_READERS[path.suffix.lower()]
         read = getattr(import_optional("pyreadstat"), function)
         settings: dict[str, Any] = {}
-        encoding = (
-            None if options.reads_literally and options.encoding == "utf-8" else options.encoding
-        )
+        is_default = options.reads_literally and options.encoding == "utf-8"
         with refusing_damage(kind):
-            if encoding is not None and function != "read_por":  # By default the file says.
-                settings["encoding"] = codecs.lookup(encoding).name.removesuffix("-sig")
+            if options.encoding and not is_default and function != "read_por":  # Or the file says.
+                settings["encoding"] = codecs.lookup(options.encoding).name.removesuffix("-sig")
             frame, metadata = read(
                 str(path), disable_datetime_conversion=not options.reads_literally, **settings
             )

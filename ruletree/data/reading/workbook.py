@@ -53,6 +53,8 @@ Sheets = dict[str, Callable[[], Sheet]]
 
 
 class _Cell(NamedTuple):
+    """A cell's text, with what its type and its format add."""
+
     text: str
     is_stored: bool = False
     special: str = ""
@@ -152,6 +154,7 @@ def _cell(value: object, number_format: str) -> _Cell:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return _Cell(value_text(value), is_stored=isinstance(value, bool | time | timedelta))
     is_percentage = _shows_percentage(number_format)
+    # The first release went by the format's last sign alone, so its models refuse the others.
     seems_percentage = number_format.endswith("%") and not number_format.endswith("\\%")
     special = "" if is_percentage == seems_percentage else "an unusual format of percentages"
     if is_percentage:
