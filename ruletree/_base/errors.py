@@ -5,8 +5,9 @@ import difflib
 import functools
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 # A cached property or a context manager puts a frame of its module between two of ours.
 _OWN_FILES = (str(Path(__file__).parents[1]), functools.__file__, contextlib.__file__)
@@ -54,6 +55,12 @@ def warn(message: str) -> None:
         frame = frame.f_back
         level += 1
     warnings.warn(message, RuletreeWarning, stacklevel=level)
+
+
+def quietly(function: Callable[..., Any], *arguments: object) -> Any:
+    """Call a function without its warnings, which would be about rows that ruletree made up."""
+    with warnings.catch_warnings(action="ignore"):
+        return function(*arguments)
 
 
 def close_matches(wanted: object, known: Iterable[object]) -> list[object]:

@@ -17,7 +17,7 @@ from sklearn.base import is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
-from ruletree._base.errors import RuletreeError
+from ruletree._base.errors import RuletreeError, quietly
 from ruletree._base.tables import Table, as_table, column_at, column_names, python_scalar
 from ruletree._base.wording import Label
 from ruletree.columns.column import Column, ColumnKind, sorted_labels
@@ -25,7 +25,7 @@ from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.data.inference import ColumnSelection, band_order, learn_schema
 from ruletree.data.per_row import as_outcomes
-from ruletree.importers.rebuilding import TableRebuilder, quietly
+from ruletree.importers.rebuilding import TableRebuilder
 from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import OwnModel, Predictor, is_own, predictor_of, with_predictor
 from ruletree.model.rules.rule_set import DecidedByOneRule
@@ -62,6 +62,8 @@ class Adapter(ABC):
 
     model: AnyModel
     target: Outcome
+    schema: Schema
+    """The columns that the model's rows are encoded in."""
     predictor: Predictor | None = None
     """The model inside, if it is ruletree's."""
 
@@ -80,22 +82,18 @@ class Adapter(ABC):
 
     @property
     def has_risks(self) -> bool:
-        """Whether its probabilities are risks. Those of written rules only mark their class."""
+        """Whether the model's probabilities are risks. Written rules only mark their class."""
         return self.predictor is None or self.predictor.has_risks
 
     def parameter(self, name: str) -> Any:
         """Return a parameter that the model was fitted with, or None if it has no such one."""
         return getattr(final_estimator(self.model), name, None)
 
-    @property
-    @abstractmethod
-    def schema(self) -> Schema:
-        """The columns that its rows are encoded in."""
-
-    @property
-    @abstractmethod
+    @cached_property
     def inputs(self) -> list[int]:
         """The positions of the columns that predictions may depend on."""
+        own = self.predictor
+        return sorted(range(len(self.schema.columns)) if own is None else own.used_columns)
 
     @property
     def is_not_columns(self) -> Collection[int]:
@@ -160,13 +158,9 @@ class OwnAdapter(Adapter):
         self.model = with_predictor(model, self.predictor)  # The user may fit the estimator again.
         self.target = self.predictor.target
 
-    @property
+    @cached_property
     def schema(self) -> Schema:
         return self.predictor.schema
-
-    @cached_property
-    def inputs(self) -> list[int]:
-        return sorted(self.predictor.used_columns)
 
     def encode(self, X: Table) -> Rows:
         return self.schema.encode(X, self.columns_in(X), is_not_columns=self.is_not_columns).copy()
@@ -216,10 +210,6 @@ class ForeignAdapter(Adapter):
     @cached_property
     def _rebuilder(self) -> TableRebuilder:
         return TableRebuilder(self._X)
-
-    @property
-    def inputs(self) -> list[int]:
-        return list(range(len(self.schema.columns)))
 
     def encode(self, X: Table) -> Rows:
         _ = self._rebuilder  # It notes the table's types now, before the user can change them.

@@ -14,12 +14,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ruletree._base.errors import RuletreeError
-from ruletree._base.tables import Table, as_table, column_names, python_scalar
+from ruletree._base.tables import Table, as_table, column_names, default_names, python_scalar
 from ruletree.columns.column import Column
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.data.inference import learn_schema
-from ruletree.importers.pipelines import Trace, named_columns, unwrap
+from ruletree.importers.adapter import predictions_of
+from ruletree.importers.pipelines import Trace, is_overridden, named_columns, unwrap
 from ruletree.importers.sklearn_private import training_data
 from ruletree.learn.local.cases import TrainingCases
 from ruletree.learn.local.predictor import LocalModel, NeighborExplanation, Neighbourhood, as_dense
@@ -35,6 +36,10 @@ _BY_RADIUS = neighbors.RadiusNeighborsClassifier | neighbors.RadiusNeighborsRegr
 _TIE = (
     "More training rows tie at the last distance, and were left out. Which of them scikit-learn "
     "keeps depends on how it searches."
+)
+_NOT_REBUILT = (
+    "This model cannot be explained: its prediction is not the weighted vote or mean of the "
+    "neighbours that it finds."
 )
 _OUTLIER = "No training row is within the radius, so the model gives its outlier label."
 _OTHER_TIED_ROWS = (
@@ -86,7 +91,12 @@ def explain(model: OwnModel | BaseEstimator, X: Table) -> Sequence[Explanation]:
     """
     steps, estimator, threshold = unwrap(model)
     if threshold is None and isinstance(estimator, _BY_COUNT | _BY_RADIUS):
-        return _explain_neighbors(steps, estimator, X)
+        explanations = _explain_neighbors(steps, estimator, X)
+        found = [own.prediction for own in explanations]
+        # A subclass of `Pipeline` may change what its last step predicts.
+        if is_overridden(model, "predict") and predictions_of(model, X).tolist() != found:
+            raise RuletreeError(_NOT_REBUILT)
+        return explanations
     return predictor_of(model).explain(X)
 
 
@@ -115,6 +125,7 @@ class _SklearnNeighbours(LocalModel):
     own_outputs: np.ndarray
     """What the estimator itself gave for the queries."""
     description = "a scikit-learn neighbour model"
+    predicts_any_row = False
 
     @property
     def if_query_lacks_value(self) -> str:
@@ -187,10 +198,7 @@ def _checked(near: Neighbourhood, votes: np.ndarray, output: np.ndarray) -> Neig
         return near
     if _TIE in near.notes:
         return replace(near, notes=(*near.notes, _OTHER_TIED_ROWS))
-    raise RuletreeError(
-        "This model cannot be explained: its prediction is not the weighted vote or mean of the "
-        "neighbours that it finds."
-    )
+    raise RuletreeError(_NOT_REBUILT)
 
 
 def _as_floats(matrix: Table) -> Matrix:
@@ -211,7 +219,7 @@ def _shown_columns(
             return undone
         has_names = all(hasattr(step, "get_feature_names_out") for _, step in steps.steps)
         names = steps.get_feature_names_out() if has_names else None
-    columns = tuple(Column(_name(names, position)) for position in range(values.shape[1]))
+    columns = tuple(map(Column, _names(names, values.shape[1])))
     queries = Rows(points.astype(np.float64)).copy()
     return _ShownColumns(
         Schema(columns, names is not None), values, queries, np.arange(len(columns))
@@ -222,35 +230,36 @@ def _users_columns(steps: Pipeline, values: Matrix, X: Table) -> _ShownColumns |
     """Undo the steps on the training rows, since the model keeps only their features."""
     restored = None
     with suppress(RuletreeError):
-        n_columns, names = named_columns(steps[0])
+        n_columns, given_names = named_columns(steps[0])
         trace = Trace(steps, n_columns)
         restored = trace.undo(as_dense(values))
     if not restored:
         return None
+    names = _names(given_names, n_columns)
     training = pd.DataFrame(
         {
-            _name(names, source): own if source in trace.categories else _tidied(own)
+            names[source]: own if source in trace.categories else _rounded(own)
             for source, own in restored.items()
         }
     )
-    encoded = [_name(names, source) for source in restored if source in trace.categories]
+    encoded = [names[source] for source in restored if source in trace.categories]
     schema = learn_schema(training, encoded, widens_float32=True)
     queries = as_table(X)
-    if names is None or not column_names(queries):
+    if given_names is None or not column_names(queries):
         queries = pd.DataFrame(queries).iloc[:, list(restored)].set_axis(training.columns, axis=1)
     sources = np.searchsorted(list(restored), [feature.source for feature in trace.features])
     rows = schema.encode(queries, warns=False)
     return _ShownColumns(schema, schema.encode(training).values, rows, sources)
 
 
-def _tidied(restored: np.ndarray) -> np.ndarray:
+def _rounded(restored: np.ndarray) -> np.ndarray:
     """Round away the error of undoing a scaler, which gives 1244.0000000000002 for 1244."""
     numbers = restored.astype(np.float64)
     return numbers.round(12 - int(np.ceil(np.log10(np.nanmax(np.abs(numbers), initial=1e-200)))))
 
 
-def _name(names: Any, position: int) -> str:
-    return f"x{position}" if names is None else str(names[position])
+def _names(given: Any, n_columns: int) -> list[str]:
+    return default_names(n_columns) if given is None else list(map(str, given))
 
 
 def _neighbourhoods(estimator: Any, points: Table) -> list[Neighbourhood]:

@@ -18,7 +18,7 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.tree import BaseDecisionTree
 
-from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.errors import RuletreeError, quietly, warn
 from ruletree._base.limits import MAX_BOOSTER_BYTES
 from ruletree._base.options import UNSET, check_option, one_of
 from ruletree._base.output import FilePath
@@ -42,7 +42,6 @@ from ruletree.importers.pipelines import (
     refuse_empty_wrapper,
     unwrap,
 )
-from ruletree.importers.rebuilding import quietly
 from ruletree.importers.sklearn_trees import read_sklearn
 from ruletree.importers.translating import Translation, trace_inputs
 from ruletree.importers.xgboost_json import UNSTATED, Stated, read_xgboost

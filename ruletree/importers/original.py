@@ -12,14 +12,13 @@ import pandas as pd
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from ruletree._base.errors import RuletreeError
+from ruletree._base.errors import RuletreeError, quietly
 from ruletree._base.tables import Table
 from ruletree._base.wording import plural
 from ruletree.columns.column import new_category
 from ruletree.columns.rows import UNKNOWN, Rows, is_unknown
 from ruletree.importers.foreign import INSTEAD, Damaged, not_importable
 from ruletree.importers.pipelines import MAX_CELLS, MISSING_MARKERS, REFUSALS, Values, is_overridden
-from ruletree.importers.rebuilding import quietly
 from ruletree.importers.sklearn_trees import SKLEARN_TREES
 from ruletree.importers.translating import Translation
 from ruletree.model.core.predictor import Predictor
@@ -120,9 +119,11 @@ class Original:
 
     @property
     def refusals(self) -> tuple[type[Exception], ...]:
-        """The errors for rows that the model does not take. XGBoost's is a `ValueError`."""
-        lightgbm = sys.modules.get("lightgbm.basic")
-        return REFUSALS if lightgbm is None else (*REFUSALS, lightgbm.LightGBMError)
+        """The errors for rows that the model does not take, such as text in a polars table."""
+        library = self.ensemble.origin.library
+        if library == "lightgbm":
+            return *REFUSALS, sys.modules["lightgbm.basic"].LightGBMError
+        return (*REFUSALS, KeyError) if library == "xgboost" else REFUSALS
 
     def _outputs(self, X: Table) -> np.ndarray:
         """Return each row's class probabilities, or its predicted number in one column."""
@@ -162,6 +163,7 @@ class Original:
         return not len(self._differing_rows(imported, self._table_of(values), rows))
 
     def _differing_rows(self, imported: Predictor, X: Table, rows: Rows) -> np.ndarray:
+        """Find the rows on which an import and the model differ. `rows` is `X`, encoded."""
         ours, theirs = imported.outputs(rows), self._outputs(X)
         scale = np.abs(theirs).max(initial=1.0, where=np.isfinite(theirs))
         is_sum = imported is self.ensemble

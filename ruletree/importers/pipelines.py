@@ -1,4 +1,4 @@
-"""Undoing all that scikit-learn puts around a model, so that it is told in the user's columns.
+"""Undoing scikit-learn's steps and wrappers, so that a model can be put in the user's columns.
 
 `unwrap` takes the model out of pipelines, searches and threshold classifiers. `Trace` follows each
 of the user's *columns* through the steps to the *features* that the model gets. `ModelInputs` sends
@@ -22,13 +22,12 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 
-from ruletree._base.errors import RuletreeError
+from ruletree._base.errors import RuletreeError, quietly
 from ruletree._base.tables import Table, python_scalar
 from ruletree._base.wording import Label
 from ruletree.columns.column import Column, ColumnKind, sorted_labels
 from ruletree.columns.schema import Schema
 from ruletree.importers.foreign import INSTEAD
-from ruletree.importers.rebuilding import quietly
 from ruletree.importers.sklearn_private import Search, input_positions, tuned_class
 
 REFUSALS = ValueError, TypeError
@@ -67,7 +66,7 @@ class Threshold(NamedTuple):
 
 
 class Unwrapped(NamedTuple):
-    """A model, taken apart."""
+    """An estimator, and what its pipelines and wrappers do before and after it."""
 
     steps: Pipeline | None
     """All the steps that transform the rows before the estimator gets them."""
@@ -90,8 +89,9 @@ def unwrap(model: Any) -> Unwrapped:
 
 
 def _inside(model: Any) -> Any:
+    """Return the model that a pipeline or wrapper passes its rows to, or else None."""
     if isinstance(model, Pipeline):
-        return model[-1]
+        return model[-1] if model.steps else None
     if is_overridden(model, "predict"):
         return None
     if isinstance(model, Search):
@@ -138,7 +138,7 @@ class Feature:
     source: int
     """The position of the user's column that it was made from."""
     is_raw: bool = True
-    """Whether its known values are still the user's own."""
+    """Whether no step has changed its values, except to fill in missing ones."""
 
     def changed(self) -> "Feature":
         """Make a feature that a step computes from this one."""
@@ -146,7 +146,9 @@ class Feature:
 
 
 class Trace:
-    """The way of each column through steps that treat each column by itself. Others are refused.
+    """The path of each column through a pipeline. A step that mixes columns is refused.
+
+    A *source* is the position of one of the user's columns.
 
     Attributes:
         features: What the model gets, in its order.

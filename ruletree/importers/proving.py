@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.errors import RuletreeError, quietly, warn
 from ruletree._base.tables import Table
 from ruletree._base.wording import Label
 from ruletree.columns.schema import Schema
 from ruletree.importers.adapter import AnyModel, with_columns_of
 from ruletree.importers.importing import import_quietly, may_be_importable, needs_import
 from ruletree.importers.original import Original
-from ruletree.importers.rebuilding import quietly
 from ruletree.learn.constraints import MonotonicCst
 from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import is_own, predictor_of

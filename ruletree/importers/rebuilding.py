@@ -1,7 +1,5 @@
 """Turning made-up rows back into the kind of table that a foreign model was given."""
 
-import warnings
-from collections.abc import Callable
 from typing import Any
 
 import narwhals as nw
@@ -13,12 +11,6 @@ from ruletree._base.tables import Table, as_table, column_at, python_scalar
 from ruletree.columns.column import MILLISECONDS_PER_DAY, Column
 from ruletree.columns.schema import Schema
 from ruletree.data.inference import order_of_type
-
-
-def quietly(function: Callable[..., Any], *arguments: object) -> Any:
-    """Call a function without its warnings, which would be about rows that ruletree made up."""
-    with warnings.catch_warnings(action="ignore"):
-        return function(*arguments)
 
 
 class TableRebuilder:
@@ -113,6 +105,7 @@ def _as_dictionary(ordered: pd.Series, arrow_type: Any) -> Any:
 
 
 def _moments(days: np.ndarray, dtype: Any) -> pd.Series:
+    """Turn days since 1970 into times of a pandas type, on the clock of its zone."""
     moments = pd.Series(np.round(days * MILLISECONDS_PER_DAY).astype("datetime64[ms]"))
     in_zone = moments.dt.tz_localize(
         getattr(dtype, "tz", None), ambiguous=np.ones(len(days), bool), nonexistent="shift_forward"

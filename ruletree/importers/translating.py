@@ -16,7 +16,7 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.pipeline import Pipeline
 
-from ruletree._base.errors import RuletreeError
+from ruletree._base.errors import RuletreeError, quietly
 from ruletree._base.limits import MAX_ENSEMBLE_NODES, MAX_ENSEMBLE_ROUTES
 from ruletree._base.wording import join_words
 from ruletree.importers.foreign import (
@@ -36,7 +36,6 @@ from ruletree.importers.pipelines import (
     Values,
     named_columns,
 )
-from ruletree.importers.rebuilding import quietly
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.ensemble_schema import EnsembleSchema, Reading
 from ruletree.model.sums.sum import Link
@@ -136,6 +135,7 @@ class Translation:
         return join_words(names, "or")
 
     def _translate_column(self, probe: "_Probe") -> None:
+        """Fill in the threshold or the routes of every node that tests one column."""
         source, at, nodes = probe.source, probe.nodes, self._nodes
         nodes["column"][at] = source
         nodes["n_children"][at] = 2
@@ -163,7 +163,7 @@ class Translation:
     def _missing_sides(self, probe: "_Probe") -> np.ndarray | None:
         """Tell whether a missing value goes left at each node. None if the steps refuse them.
 
-        Of NaN, None and pd.NA, the one counts that the steps learnt.
+        The steps may tell NaN, None and pd.NA apart. The one that they were fitted on is followed.
         """
         source, trace = probe.source, self.inputs.trace
         name = self.inputs.schema.columns[source].name
@@ -195,6 +195,7 @@ class Translation:
         return sides
 
     def _assemble(self, target: Outcome) -> tuple[Ensemble, np.ndarray]:
+        """Make the ensemble, and return it with the original's number for each of its nodes."""
         foreign, trace = self._foreign, self.inputs.trace
         # A test that sends every value the same way is passed over.
         is_idle = (self._nodes["threshold"] == np.inf) & (self._nodes["missing_branch"] == 0)

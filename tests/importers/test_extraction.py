@@ -65,3 +65,9 @@ def test_a_regressor_is_imitated_on_arrays_and_polars_tables(convert):
         r2_score(model.predict(convert(X[700:])), rules.predict(convert(X[700:])))
     )
     assert rules.fidelity.overall > 0.85
+
+
+def test_feature_names_may_be_an_iterator():
+    X = np.arange(120.0).reshape(60, 2) % 7
+    rules = rt.extract_rules(lambda rows: rows[:, 1] > 3, X, feature_names=iter(["p", "q"]))
+    assert [condition.column for condition in rules[0].conditions] == ["q"]

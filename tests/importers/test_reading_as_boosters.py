@@ -7,6 +7,7 @@ from functools import cache
 import lightgbm
 import numpy as np
 import pandas as pd
+import polars
 import pytest
 import xgboost
 from ensembles import NUMBERS, applicants, edge_rows, encoded, fitted, lgb, xgb
@@ -317,3 +318,11 @@ def test_explain_never_writes_over_an_input(cli):
         assert (
             "is an input" in cli("explain", "model.html", "rows.html", "--row", 0, "--out", out).err
         )
+
+
+def test_xgboost_is_imported_beside_a_polars_table_of_text_that_it_cannot_read():
+    X = pd.DataFrame({"a b": ["x", "y", "z"] * 20, "a_b": ["u", "v"] * 30}, dtype="category")
+    model = xgboost.XGBClassifier(n_estimators=2, enable_categorical=True).fit(X, X["a_b"] == "u")
+    table = polars.DataFrame(X.to_dict("list"))
+    assert rt.import_model(model, table).predict(table).tolist() == [1, 0] * 30
+    assert_alike(rt.import_model(model, X), model, X)  # Only LightGBM spells both names alike.

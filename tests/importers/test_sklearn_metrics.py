@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial import distance
 from sklearn import neighbors
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
 import ruletree as rt
 
@@ -118,6 +118,21 @@ def test_a_model_that_measures_or_predicts_otherwise_is_refused():
         rt.explain(Stretched().fit(X, y), X[:1])
     with pytest.raises(rt.RuletreeError, match="not the weighted vote or mean"):
         rt.explain(Shifted().fit(X, y), X[:1])
+
+
+def test_a_pipeline_that_changes_its_models_prediction_is_refused():
+    class Scaled(Pipeline):
+        factor = 1
+
+        def predict(self, X):
+            return self.factor * super().predict(X)
+
+    X, y = rows()
+    model = Scaled([("fill", SimpleImputer()), ("model", neighbors.KNeighborsRegressor())])
+    assert rt.explain(model.fit(X, y), X[:1])[0].prediction == model.predict(X[:1])[0]
+    model.factor = 2
+    with pytest.raises(rt.RuletreeError, match="not the weighted vote or mean"):
+        rt.explain(model, X[:1])
 
 
 def test_ties_are_not_said_to_go_by_row_order():
