@@ -62,8 +62,6 @@ class Adapter(ABC):
 
     model: AnyModel
     target: Outcome
-    schema: Schema
-    """The columns that the model's rows are encoded in."""
     predictor: Predictor | None = None
     """The model inside, if it is ruletree's."""
 
@@ -88,6 +86,11 @@ class Adapter(ABC):
     def parameter(self, name: str) -> Any:
         """Return a parameter that the model was fitted with, or None if it has no such one."""
         return getattr(final_estimator(self.model), name, None)
+
+    @property
+    @abstractmethod
+    def schema(self) -> Schema:
+        """The columns that the model's rows are encoded in."""
 
     @cached_property
     def inputs(self) -> list[int]:
@@ -158,7 +161,7 @@ class OwnAdapter(Adapter):
         self.model = with_predictor(model, self.predictor)  # The user may fit the estimator again.
         self.target = self.predictor.target
 
-    @cached_property
+    @property
     def schema(self) -> Schema:
         return self.predictor.schema
 
