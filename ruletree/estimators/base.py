@@ -72,7 +72,9 @@ class Estimator(PickledByStorage, BaseEstimator):
         A dataclass would do that too, but tools such as `dataclasses.asdict` take one apart into
         its fields, and so would lose the fitted model.
         """
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
 
     def _warn_if_ignored(self, applies: bool, name: str, when: str) -> None:
         """Warn that a parameter was set in vain. That is no error: a grid search tries all."""

@@ -299,16 +299,16 @@ class KernelRegressor(Regressor, LocalEstimator):
             self._chosen_family(training.y),
             n_jobs=self.n_jobs,
         )
-        for warning in model.training_warnings():
-            warn(warning)
+        if note := model.excluded_note(cases.has_values):
+            warn(f"{note} wherever the row to predict has one.")
         is_open = np.isnan(bandwidths)
         if not is_open.any():
             return self._set_learnt(model, training)
-        chosen = choose_bandwidths(model, is_open, np.argsort(training.column_ranks))
-        self._set_learnt(replace(model, bandwidths=chosen.bandwidths), training)
-        self.cv_error_ = chosen.error
-        if chosen.curve is not None:
-            self.cv_results_ = chosen.curve
+        chosen, error, curve = choose_bandwidths(model, is_open, np.argsort(training.column_ranks))
+        self._set_learnt(replace(model, bandwidths=chosen), training)
+        self.cv_error_ = error
+        if curve is not None:
+            self.cv_results_ = curve
         return self
 
     def _chosen_family(self, y: np.ndarray) -> str:

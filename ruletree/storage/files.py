@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 import msgspec
 import numpy as np
 import pandas as pd
-from msgspec.structs import replace
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.limits import MAX_MODEL_BYTES
@@ -160,11 +159,15 @@ def _restored(document: Document, only_scores: bool) -> LoadedFile:
 
 def is_same_model(first: OwnModel, second: OwnModel) -> bool:
     """Say whether two models would be saved alike, but for what shows which release made them."""
-    documents = [replace(Document.of(model), faults=()) for model in (first, second)]
-    for document in documents:
-        for column in document.schema.columns:
-            column.refuses_special_cells = column.reads_literally = False
-    return _encode(documents[0]) == _encode(documents[1])
+    return _comparable_json(first) == _comparable_json(second)
+
+
+def _comparable_json(model: OwnModel) -> bytes:
+    document: Document = Document.of(model)
+    document.faults = ()
+    for column in document.schema.columns:
+        column.refuses_special_cells = column.reads_literally = False
+    return _encode(document)
 
 
 def _encode(document: Document) -> bytes:

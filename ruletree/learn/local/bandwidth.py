@@ -5,7 +5,6 @@ the standard deviation of a numeric column, 1 for a categorical one, or a bandwi
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,15 +20,6 @@ _NARROWEST = np.log(1e-3)
 _WIDEST = np.log(30)
 _LEAST_CATEGORY_WEIGHT = np.log(1e-4)
 _GRID = np.linspace(_NARROWEST, _WIDEST, 19)
-
-
-class ChosenBandwidths(NamedTuple):
-    """A bandwidth for each column, and their leave-one-out mean squared error."""
-
-    bandwidths: np.ndarray
-    error: float
-    curve: pd.DataFrame | None
-    """The error against the numeric columns' common factor, if they had one."""
 
 
 class _Objective:
@@ -56,11 +46,14 @@ class _Objective:
 
 def choose_bandwidths(
     model: KernelSmoother, is_open: np.ndarray, column_order: np.ndarray
-) -> ChosenBandwidths:
+) -> tuple[np.ndarray, float, pd.DataFrame | None]:
     """Choose the bandwidths of the open columns, and keep the model's for the others.
 
     The first stage gives all open numeric columns one multiple of their standard deviation. The
     second moves each open column on its own, in `column_order`.
+
+    Returns:
+        All the bandwidths, their error, and the first stage's curve of errors if there was one.
     """
     usable = model.cases.with_any_value
     sample = replace(model, cases=model.cases.take(usable[: _MAX_CASES[model.family]]))
@@ -86,7 +79,7 @@ def choose_bandwidths(
     # The best bandwidth shrinks at this rate as rows are added.
     rate = 1 / (numbers.sum() + 4 * (model.degree // 2 + 1))
     log_factors[numbers] += rate * np.log(len(sample.cases) / len(usable))
-    return ChosenBandwidths(units * np.exp(log_factors), error, curve)
+    return units * np.exp(log_factors), error, curve
 
 
 def _try_common_factors(

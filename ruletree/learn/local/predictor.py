@@ -46,13 +46,6 @@ class Neighbourhood:
     working_responses: np.ndarray | None = None
     """What the weights of a logistic fit multiply, in place of the targets."""
 
-    def nearest_first(self) -> "Neighbourhood":
-        """Return a copy in rising order of distance."""
-        order = np.argsort(self.distances, kind="stable")
-        arrays = self.cases[order], self.distances[order], self.weights[order]
-        responses = None if self.working_responses is None else self.working_responses[order]
-        return Neighbourhood(*arrays, self.notes, responses)
-
 
 class LocalModel(Predictor):
     """A model that keeps its training rows, and weighs those near each query."""
@@ -142,7 +135,12 @@ class NeighborExplanation(Explanation):
 
     @cached_property
     def neighbourhood(self) -> Neighbourhood:
-        return self.model.neighbourhood(self.rows, self.row).nearest_first()
+        """The cases that decide the row, nearest first."""
+        near = self.model.neighbourhood(self.rows, self.row)
+        order = np.argsort(near.distances, kind="stable")
+        arrays = near.cases[order], near.distances[order], near.weights[order]
+        responses = None if near.working_responses is None else near.working_responses[order]
+        return Neighbourhood(*arrays, near.notes, responses)
 
     @property
     def neighbors(self) -> np.ndarray:

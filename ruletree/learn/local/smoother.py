@@ -93,11 +93,6 @@ class KernelSmoother(LocalModel):
         """The positions of the columns that a polynomial of any degree above 0 has terms for."""
         return np.flatnonzero(~self.is_categorical & self.cases.varies)
 
-    def training_warnings(self) -> list[str]:
-        """Return what whoever fits this model should know of its training rows."""
-        note = self._excluded_note(self.cases.has_values)
-        return [f"{note} wherever the row to predict has one."] if note else []
-
     def outputs(self, rows: Rows) -> np.ndarray:
         fits = self.quick_fits(self._dense(rows))
         for caveat, applies in self._caveats(fits).items():
@@ -109,7 +104,7 @@ class KernelSmoother(LocalModel):
         fits, cases, weights, responses = self.weighted_fit(query)
         caveats = [caveat for caveat, applies in self._caveats(fits).items() if applies[0]]
         notes = [f"{caveat[0].upper()}{caveat[1:]}." for caveat in caveats]
-        if note := self._excluded_note(~np.isnan(self.cases.comparable(query))):
+        if note := self.excluded_note(~np.isnan(self.cases.comparable(query))):
             notes.append(f"{note} of {'the window' if fits['degree'][0] < 0 else 'this fit'}.")
         distances = np.sqrt(np.nansum(self.distance_terms(rows, row, cases), axis=1))
         return Neighbourhood(
@@ -140,10 +135,10 @@ class KernelSmoother(LocalModel):
 
     def standard_errors(self, rows: Rows) -> np.ndarray:
         """Return the standard error of each prediction, from the noise in the targets alone."""
-        if self.is_logistic:
-            fits = self._logistic_fits(rows)
-            return np.sqrt(fits["prediction"] * (1 - fits["prediction"]) * fits["variance"])
-        return self._least_squares_errors(rows)
+        if not self.is_logistic:
+            return self._least_squares_errors(rows)
+        fits = self._logistic_fits(rows)
+        return np.sqrt(fits["prediction"] * (1 - fits["prediction"]) * fits["variance"])
 
     def confidence_band(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Return the ends of each prediction's 95% interval.
@@ -221,7 +216,7 @@ class KernelSmoother(LocalModel):
             caveats[_NOT_A_PROBABILITY] = np.abs(fits["prediction"] - 0.5) > 0.5 + 1e-9
         return caveats
 
-    def _excluded_note(self, is_compared: np.ndarray) -> str | None:
+    def excluded_note(self, is_compared: np.ndarray) -> str | None:
         """Begin a sentence on the cases that get no weight at all for lacking a value."""
         if not self.cases.has_missing[is_compared].any():
             return None
