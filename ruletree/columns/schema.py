@@ -60,11 +60,6 @@ class MissingCounts:
                 by_column[position] = count
         return MissingCounts(len(rows), by_column, int(np.count_nonzero(is_empty)))
 
-    def __add__(self, other: "MissingCounts") -> "MissingCounts":
-        by_column = dict(Counter(self.by_column) + Counter(other.by_column))
-        n_empty_rows = self.n_empty_rows + other.n_empty_rows
-        return MissingCounts(self.n_rows + other.n_rows, by_column, n_empty_rows)
-
     def share(self, position: int) -> float:
         """Return the share of the rows that lack the column at this position."""
         return self.by_column.get(position, 0) / self.n_rows
@@ -257,22 +252,6 @@ class Schema:
             for column in (self.columns[position] for position in sorted(used))
             if column.missing_numbers
         ]
-
-    def warn_of_invalid(self, rows: Rows, used: Collection[int]) -> None:
-        """Warn of values outside a valid range, in these columns."""
-        for index in sorted(self.positions_with_range.intersection(used)):
-            if warning := self.columns[index].invalid_warning(rows.column(index)):
-                warn(warning)
-
-    def warn_of_missing(self, counts: MissingCounts) -> None:
-        """Warn of columns that are missing far more often than in training, and of empty rows."""
-        training = self.missing_in_training
-        if training is not None:
-            for position in counts.risen_since(training):
-                name = repr(self.columns[position].name)
-                warn(rise_text(name, counts.share(position), training.share(position), "rows"))
-        if counts.n_empty_rows:
-            warn(empty_rows_text(counts.n_empty_rows))
 
     def _matches_by_name(self, names: list[str]) -> bool:
         """Tell whether a table with these names is matched by them, and not by position."""
