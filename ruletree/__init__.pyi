@@ -15,8 +15,8 @@ from .estimators.trees import ForestClassifier as ForestClassifier
 from .estimators.trees import TreeClassifier as TreeClassifier
 from .estimators.trees import TreeDensity as TreeDensity
 from .estimators.trees import TreeRegressor as TreeRegressor
-from .export.diagrams.drawing import draw as draw
-from .export.diagrams.drawing import to_graphviz as to_graphviz
+from .export.diagrams import draw as draw
+from .export.diagrams import to_graphviz as to_graphviz
 from .export.logic.formulas import to_sympy as to_sympy
 from .export.pmml import to_pmml as to_pmml
 from .export.python_code import to_python as to_python

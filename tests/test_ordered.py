@@ -14,7 +14,7 @@ import ruletree as rt
 from ruletree.data.inference import band_order, learn_schema, natural_order
 from ruletree.data.reading.for_fit import read_for_fit
 from ruletree.data.reading.options import ReadOptions
-from ruletree.export.diagrams.drawing import to_dot
+from ruletree.export.diagrams import to_dot
 from ruletree.model.core.predictor import predictor_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")

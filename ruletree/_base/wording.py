@@ -17,6 +17,11 @@ MISSING_WORDS = frozenset(
 )
 """The words that stand for a missing number, date or Boolean, in lower case."""
 
+_CHARACTER_WIDTH = 0.56  # Of the font's size, on average. It is generous for Helvetica.
+# These two stay patterns until they are used, since compiling their ranges would slow start-up.
+_WIDE = "[\u2e80-\u9fff\uac00-\ud7a3\uff00-\uff60]"  # Chinese, Japanese and Korean.
+# What stays on one line: a Chinese or Japanese character, or a word with any sign before it.
+_UNBROKEN = r"\s*(?:[\u2e80-\u9fff]|(?:[<>=≤≥] )?[^\s\u2e80-\u9fff]{1,60})"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 _ESCAPE = r"[nrt]|x[0189][0-9a-f]|x7f|u202[89]|ufff[ef]"  # What `one_line` puts after a backslash.
 _FALSE_ESCAPE = re.compile(rf"(?<!\\)\\+(?={_ESCAPE}|{_CONTROL.pattern})")
@@ -119,4 +124,30 @@ def aligned_lines(rows: Sequence[Sequence[str]], left: Iterable[int] = (0,)) -> 
             for index, cell in enumerate(row)
         ]
         lines.append("  ".join(padded).rstrip())
+    return lines
+
+
+def _n_cells(text: str) -> int:
+    """Count the characters, and each wide one twice."""
+    return len(text) + (0 if text.isascii() else len(re.findall(_WIDE, text)))
+
+
+def text_width(text: str, size: float) -> int:
+    """Estimate the width of a line of text, in the unit of its font's size."""
+    return round(_n_cells(text) * size * _CHARACTER_WIDTH)
+
+
+def characters_in(width: float, size: float) -> int:
+    """Estimate how many characters of this size fit in a width."""
+    return int(width / (size * _CHARACTER_WIDTH))
+
+
+def text_lines(text: str, characters: int) -> list[str]:
+    """Break a text into lines of at most so many characters. A longer word stays whole."""
+    lines = [""]
+    for piece in re.findall(_UNBROKEN, one_line(text)):
+        if lines[-1] and _n_cells(lines[-1] + piece) > characters:
+            lines.append(piece.lstrip())
+        else:
+            lines[-1] += piece
     return lines

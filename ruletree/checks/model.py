@@ -22,7 +22,7 @@ from ruletree.checks.blocks import (
     totals_block,
 )
 from ruletree.checks.context import CheckContext, Dataset
-from ruletree.export.diagrams.trees import MAX_LEAVES_ACROSS
+from ruletree.export.diagrams import MAX_LEAVES_ACROSS
 from ruletree.learn.local.predictor import LocalModel
 from ruletree.measures.evaluate import sensitivity_target
 from ruletree.measures.row_groups import with_design_effects

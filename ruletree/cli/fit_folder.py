@@ -24,7 +24,7 @@ from ruletree.data.reading.dictionary import dictionary_table
 from ruletree.data.reading.for_fit import FitTables
 from ruletree.data.reading.grid import open_grid
 from ruletree.data.reading.options import Entry, ReadOptions
-from ruletree.export.diagrams.drawing import to_graphviz
+from ruletree.export.diagrams import to_graphviz
 from ruletree.export.logic.text import to_logic_text
 from ruletree.export.spreadsheet import arrow_csv, to_csv
 from ruletree.export.tables import to_frame

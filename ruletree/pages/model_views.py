@@ -6,9 +6,8 @@ from html import escape
 
 from ruletree._base.colours import INK, LINE, ink_on, risk_shading
 from ruletree._base.wording import Label
-from ruletree.export.diagrams.drawing import to_graphviz
-from ruletree.export.diagrams.graph import LEAST_SCALE, Look, event_code
-from ruletree.export.diagrams.trees import drawn_nodes
+from ruletree.export.diagram_parts import LEAST_SCALE, Look, event_code
+from ruletree.export.diagrams import drawn_nodes, to_graphviz
 from ruletree.learn.local.predictor import LocalModel
 from ruletree.model.core.condition import phrases
 from ruletree.model.core.form import evidence_text

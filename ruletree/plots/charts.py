@@ -15,8 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ruletree._base.colours import FADED, INK, MUTED
-from ruletree._base.wording import date_text, exact_text
-from ruletree.export.diagrams.markup import characters_in, text_lines, text_width
+from ruletree._base.wording import characters_in, date_text, exact_text, text_lines, text_width
 
 _TOP = 26
 _HEIGHT = 220

@@ -217,7 +217,6 @@ def neighbour_chart(explanation: NeighborExplanation) -> tuple[LineChart, str]:
     known = [position for position in ranked if position in scaled and np.isfinite(query[position])]
     n_shown = 1 if _has_curve(model) else 2
     heaviest = np.argsort(-np.abs(explanation.weights), kind="stable")[:_MAX_CHARTED_ROWS]
-    values = as_dense(model.cases.values[explanation.neighbourhood.cases[heaviest]])
     caption = "Each mark is a past case, and its area is its weight."
     if len(heaviest) < len(explanation.weights):
         caption += f" Only the heaviest {_MAX_CHARTED_ROWS} are drawn."
@@ -225,19 +224,21 @@ def neighbour_chart(explanation: NeighborExplanation) -> tuple[LineChart, str]:
         x, y = explanation.distances[heaviest], explanation.weights[heaviest]
         dots = _weighted_dots(explanation, heaviest, x, y)
         return _chart(dots, Column("distance"), Column("weight")), caption
-    across = known[0]
+    across, cases = known[0], explanation.neighbourhood.cases[heaviest]
     if n_shown == 2:
-        up, y, own = columns[known[1]], values[:, known[1]], query[known[1]]
-        shown = np.vstack([query, values])[:, known[:2]]
-        others = _surroundings(as_dense(model.cases.values[:, known[:2]]), shown)
-        background = _faint_dots("other past cases", *others.T)
+        up, own = columns[known[1]], query[known[1]]
+        points = as_dense(model.cases.values[:, known[:2]])
     else:
-        up = Column(model.target.name)
-        y, own = explanation.targets[heaviest], explanation.prediction
+        up, own = Column(model.target.name), explanation.prediction
+        points = np.column_stack([as_dense(model.cases.values[:, [across]]), model.cases.y])
+    if n_shown == 1 and model.predicts_any_row:
         ends = [*_usual_range(model, across), query[across]]
         with warnings.catch_warnings(action="ignore"):
             background = _curve(model, query, across, (min(ends), max(ends)))
-    dots = _weighted_dots(explanation, heaviest, values[:, across], y)
+    else:
+        shown = np.vstack([[query[across], own], points[cases]])
+        background = _faint_dots("other past cases", *_surroundings(points, shown).T)
+    dots = _weighted_dots(explanation, heaviest, *points[cases].T)
     if (n_known := np.isfinite(query).sum()) > n_shown:
         caption += f" Nearness is measured in {n_known:,} columns."
     series = [background, *dots, _star("this row", query[across], own)]

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from support import LOANS, loans, mixed_table
 
 import ruletree as rt
@@ -53,6 +53,16 @@ def test_sparse_rows_and_dates_get_a_picture():
         rt.KernelRegressor().fit(days, np.sin(np.arange(300) / 30)).explain(days[9:10])[0].to_html()
     )
     assert re.search(r">2024-\d\d-\d\d</text>", html)
+
+
+@pytest.mark.parametrize("n_rows", [1, 60])  # A curve has 60 steps, which these answers would fill.
+@pytest.mark.parametrize("as_table", [np.asarray, sparse.csr_array])
+def test_a_scikit_learn_regressors_page_has_its_cases_and_no_curve(n_rows, as_table):
+    X = np.random.default_rng(0).random((60, 3))
+    model = KNeighborsRegressor(4).fit(as_table(X), X.sum(axis=1))
+    html = rt.explain(model, as_table(X[:n_rows]))[0].to_html()
+    assert html.count("fill-opacity") == 4 + 3
+    assert "<polyline" not in html
 
 
 def test_a_kernel_report_draws_the_curve_that_predict_gives():

@@ -1,1 +1,0 @@
-"""A model as a Graphviz diagram. `drawing.py` lists the forms that are drawn."""
