@@ -56,9 +56,11 @@ def test_the_first_screen_warns_whichever_class_is_counted(card, pos_label, faul
 
 
 def test_rows_like_the_training_ones_give_no_warning(card):
-    report = rt.report(card, *loans_of(0, -3.2), *loans_of(2, -3.2))
+    X, y = loans_of(2, -3.2)
+    report = rt.report(card, *loans_of(0, -3.2), X, y)
     ratio = report.to_dict()["figures"]["observed_over_expected"]
-    assert ratio["low"] < 1 < ratio["high"]
+    assert ratio["value"] == pytest.approx(np.sum(y == "bad") / card.predict_proba(X)[:, 0].sum())
+    assert 0.75 < ratio["value"] < 1.25
     assert "misstated_risk" not in {alert.code for alert in report.alerts}
 
 
