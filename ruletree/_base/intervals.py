@@ -327,15 +327,10 @@ def with_spread(share: Estimate, others: np.ndarray) -> Estimate:
 
 def estimate_columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
     """Spread each estimate over three columns of a table: name, name_low and name_high."""
-    return {
-        name + suffix: number
-        for name, estimate in estimates.items()
-        for suffix, number in (
-            ("", estimate.value),
-            ("_low", estimate.low),
-            ("_high", estimate.high),
-        )
-    }
+    columns = {}
+    for name, one in estimates.items():
+        columns |= {name: one.value, f"{name}_low": one.low, f"{name}_high": one.high}
+    return columns
 
 
 def read_estimate(line: Mapping[str, Any], name: str) -> Estimate:

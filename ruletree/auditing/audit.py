@@ -156,13 +156,10 @@ def audit(
     )
     audited = AuditedModel.of(adapter, Policy.of(settings), subject.original)
     outcomes = audited_outcomes(y, table, classes)
-    context = AuditContext.of(settings, audited, X, outcomes, design, groupings)
-    context = replace(
-        context,
-        why_not_imported=subject.why_not_imported,
-        includes_rows=include_rows,
-        progress=progress,
+    context = AuditContext.of(
+        settings, audited, X, outcomes, design, groupings, why_not_imported=subject.why_not_imported
     )
+    context = replace(context, includes_rows=include_rows, progress=progress)
     if train is not None:
         context = context.with_training(train, train_target)
     if (frozen := train if reference is None else reference) is not None:
@@ -272,10 +269,10 @@ def _categories_between(
 
 
 def _saved_ids(given: Groups, name: str, design: SamplingDesign) -> SavedGrouping:
-    assert design.groups is not None
-    return SavedGrouping(
-        name, codes=() if isinstance(given, str) else tuple(design.groups.tolist())
-    )
+    """Save only the name of a column of ids, and else each row's id as a code."""
+    if isinstance(given, str) or design.groups is None:
+        return SavedGrouping(name)
+    return SavedGrouping(name, codes=tuple(design.groups.tolist()))
 
 
 def _saved_grouping(grouping: Grouping, table: Table) -> SavedGrouping:

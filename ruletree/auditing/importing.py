@@ -16,9 +16,11 @@ from ruletree.importers.importing import import_quietly, may_be_importable, need
 from ruletree.importers.original import BoosterClassifier, Original
 from ruletree.importers.pipelines import unwrap
 from ruletree.importers.xgboost_json import Stated
+from ruletree.model.core.predictor import OwnModel, is_own
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.ensemble_schema import reading_of
 from ruletree.model.trees.routing import NONE
+from ruletree.storage.files import is_same_model
 
 _MAX_NODES = 1_000_000  # Exact reasons for a larger forest would take longer than anyone expects.
 
@@ -38,8 +40,8 @@ class AuditSubject:
     def of(model: AnyModel, X: Table, *, was_audited: bool = False) -> "AuditSubject":
         """Import a model if it can be.
 
-        `verify` passes `was_audited`: a bare booster that an audit imported itself had no code for
-        a missing value.
+        `verify` passes `was_audited` for a model that the audit imported itself. An audit does that
+        only where NaN marks the missing values, so the import need not ask what does.
         """
         if isinstance(model, Ensemble):
             return AuditSubject(model.named_for(X))
@@ -74,8 +76,10 @@ def _missing_code(ensemble: Ensemble) -> float | None:
     return None if reading is None else reading.missing_code
 
 
-def is_same_ensemble(given: AnyModel, saved: Ensemble, X: Table) -> bool:
-    """Say whether a model is the saved ensemble, or imports as it with its best or all rounds."""
+def is_saved_model(given: AnyModel, saved: OwnModel, X: Table) -> bool:
+    """Say whether a model is the saved one, or imports as it with its best or all its rounds."""
+    if not isinstance(saved, Ensemble):
+        return is_own(given) and is_same_model(given, saved)
     candidates: Iterable[AnyModel] = [given]
     if may_be_importable(given) or isinstance(unwrap(given).estimator, BaseDecisionTree):
         code = _missing_code(saved)

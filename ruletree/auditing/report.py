@@ -1,10 +1,11 @@
 """What `audit` returns: its checks as a page, its decisions, and the folder that holds both."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import warn
@@ -13,7 +14,6 @@ from ruletree._base.output import FilePath, Files, sha256
 from ruletree._base.tables import Table
 from ruletree._base.wording import exact_text, join_words, plural
 from ruletree.auditing.decision_table import CHECKSUM_COLUMN, RISK_COLUMN, decision_table
-from ruletree.auditing.explaining import case_context, with_findings
 from ruletree.auditing.folder import (
     DECISIONS_FILE,
     FINDINGS_FILE,
@@ -27,18 +27,22 @@ from ruletree.auditing.importing import ensemble_sha256
 from ruletree.checks.audit_context import AuditContext
 from ruletree.checks.base import Alert
 from ruletree.checks.blocks import model_description, model_in_brief
+from ruletree.checks.context import Dataset
+from ruletree.checks.drift import AuditedComparison
 from ruletree.checks.reasons import ReasonCounts
 from ruletree.checks.registry import AUDIT_CHECKS, run_checks
+from ruletree.checks.repeated_ids import RepeatedIds
+from ruletree.checks.sensitive import Proxies
 from ruletree.decisions.case import Case, explain_decisions
-from ruletree.decisions.case_context import CaseContext
+from ruletree.decisions.case_context import CaseContext, TrackRecord, TrainingRows
+from ruletree.decisions.change_limits import ChangeLimits
 from ruletree.decisions.fingerprint import Fingerprint
 from ruletree.decisions.reasons import MAX_REASONS
-from ruletree.decisions.settings import AuditSettings
+from ruletree.decisions.reference import Effects, Reference
 from ruletree.export.spreadsheet import to_csv
-from ruletree.model.core.labels import ColumnLabels
 from ruletree.pages.page import LEFT_OUT, Block, Cell, Control, Items, Lead, Page, TableBlock
 from ruletree.pages.sources import data_text, model_text, version_text
-from ruletree.reports.base import CheckedReport, FirstScreen
+from ruletree.reports.base import CheckedReport
 from ruletree.storage.files import model_json
 
 _LIMITS = (
@@ -63,6 +67,8 @@ _CONCERNS = {
 _MAX_CONCERNS_IN_LEAD = 3
 _MAX_SEARCHED_ROWS = 50_000
 _LISTED_ROWS = 50
+_MIN_ROWS_PER_GROUP = 5  # With fewer, a column could follow the groups by chance.
+_GAP_OF_A_COPY = 0.95  # A proxy that marks a group so well counts as the sensitive column itself.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,12 +82,12 @@ class AuditReport(CheckedReport[AuditContext]):
     @staticmethod
     def of(context: AuditContext, data_name: str | None, shows_similar_rows: bool) -> "AuditReport":
         """Run the checks of an audit, and give the gravest warnings as Python's too."""
-        cases = case_context(context, shows_similar_rows)  # It names a bad limit before the wait.
+        cases = _case_context(context, shows_similar_rows)  # First, so a bad range fails early.
         audited, train = context.measured, context.training and context.training.table
         categorical = context.settings.categorical
         fingerprint = Fingerprint.of(audited.table, audited.outcomes, train, categorical)
         checks = run_checks(AUDIT_CHECKS, context)
-        table, cases = decision_table(context), with_findings(cases, context)
+        table, cases = decision_table(context), _with_findings(cases, context)
         report = AuditReport(context, checks, data_name, fingerprint, table, cases)
         for alert in report.alerts:
             if alert.doubts_all:
@@ -144,7 +150,8 @@ class AuditReport(CheckedReport[AuditContext]):
         answers = to_csv(self.table.filter(["decision", RISK_COLUMN]))
         return ModelEntry(name, False, sha256(answers), contains_training_rows=False)
 
-    def _make_sources(self) -> dict[str, str]:
+    @cached_property
+    def _sources(self) -> dict[str, str]:
         checksum = sha256(" ".join([*self.fingerprint.columns.values(), self.fingerprint.target]))
         model = model_text(self.context.adapter)
         if self.context.adapter.predictor is None:
@@ -152,7 +159,8 @@ class AuditReport(CheckedReport[AuditContext]):
         rows = plural(len(self.table), "row")
         return {"Data": data_text(self.data_name, rows, checksum), "Model": model}
 
-    def _first_screen(self, cautions: list[str]) -> FirstScreen:
+    @cached_property
+    def _page(self) -> Page:
         context, settings, labels = self.context, self.context.settings, self.context.labels
         ranks = {code: rank for rank, code in enumerate(_CONCERNS)}
         alerts = sorted(self.alerts, key=lambda alert: ranks.get(alert.code, len(ranks)))
@@ -166,30 +174,112 @@ class AuditReport(CheckedReport[AuditContext]):
             all_clear += " No groups were given, so none were compared."
         if not settings.has_training_rows:
             all_clear += " Without the training rows, none could see whether these are new to it."
-        return FirstScreen(
+        worries = [*(alert.text for alert in alerts), *self._cautions]
+        page = self._page_of_checks(
             f"Audit of a model that predicts “{labels(settings.target)}”",
-            Lead(_verdict(alerts, len(cautions)), decided),
-            [*(alert.text for alert in alerts), *cautions],
-            all_clear,
+            Lead(_verdict(alerts, len(self._cautions)), decided),
+            Items(worries) if worries else all_clear,
             _model_blocks(context),
             "What it does",
         )
-
-    def _finish(self, page: Page) -> None:
-        left_out = (
-            f"Each person's decision and reasons, which {DECISIONS_FILE} has. To search them on "
-            "this page, ask for --include-rows."
-        )
-        if self.context.includes_rows:
-            page.add("The decisions", _search_blocks(self.table, self.context))
-            which = "The rows' other values"
-            if len(self.table) > _MAX_SEARCHED_ROWS:
-                which = (
-                    f"Decisions after the first {_MAX_SEARCHED_ROWS:,}, which {DECISIONS_FILE} has"
-                )
-            left_out = f"{which}. This page holds personal data: decisions, and their reasons."
+        if context.includes_rows:
+            page.add("The decisions", _search_blocks(self.table, context))
         figures = f"Each figure in full, which {FINDINGS_FILE} has."
-        page.add(LEFT_OUT, [Items([_LIMITS, left_out, figures])])
+        page.add(LEFT_OUT, [Items([_LIMITS, self._left_out_of_rows(), figures])])
+        return page
+
+    def _left_out_of_rows(self) -> str:
+        if not self.context.includes_rows:
+            return (
+                f"Each person's decision and reasons, which {DECISIONS_FILE} has. To search them "
+                "on this page, ask for --include-rows."
+            )
+        which = "The rows' other values"
+        if len(self.table) > _MAX_SEARCHED_ROWS:
+            which = f"Decisions after the first {_MAX_SEARCHED_ROWS:,}, which {DECISIONS_FILE} has"
+        return f"{which}. This page holds personal data: decisions, and their reasons."
+
+
+def _case_context(context: AuditContext, shows_similar_rows: bool) -> CaseContext:
+    """Gather what it takes to explain any one decision, but for the checks' findings."""
+    settings, reference = context.settings, context.reference
+    model = reference.model.with_own_categories()
+    tables: list[Dataset | Reference] = [context.measured]
+    similar = None
+    if (training := context.training) is not None:
+        tables.append(training)
+        similar = TrainingRows(
+            model=training.model,
+            table=training.table,
+            rows=training.rows,
+            columns=training.columns,
+            outcomes=None if training.outcomes.isna().all() else training.outcomes,
+        )
+    if reference.kind == "reference":
+        tables.append(reference)
+    observed = np.vstack([table.rows.values for table in tables])
+    columns = set.intersection(*(set(table.columns) for table in tables))
+    effects = Effects(model, reference)
+    limits = settings.fixed, settings.ranges, settings.directions
+    return CaseContext(
+        settings=settings,
+        model=model,
+        reason_finder=context.reason_finder,
+        effects=effects,
+        change_limits=ChangeLimits(effects, observed, columns, *limits),
+        training=similar,
+        is_repeatable=context.n_unrepeatable_rows == 0,
+        shows_similar_rows=shows_similar_rows,
+        record=_track_record(context),
+        sensitive_columns=_sensitive_columns(context),
+    )
+
+
+def _with_findings(cases: CaseContext, context: AuditContext) -> CaseContext:
+    """Add those findings of the checks that bear on a notice."""
+    features = Proxies.of(context).features
+    markers = [marker for found in features for marker in found.markers if marker.is_proxy]
+    copies = {own.column for own in markers if own.in_group - own.in_others >= _GAP_OF_A_COPY}
+    repeated = RepeatedIds.of(context).repeated_ids
+    overlaps = any(own.code == "overlap" for own in AuditedComparison.of(context).warnings(context))
+    return replace(
+        cases,
+        sensitive_columns=cases.sensitive_columns | copies,
+        proxies=frozenset(marker.column for marker in markers),
+        has_seen_audited_rows=overlaps or any(own.seen_in_training for own in repeated),
+        has_repeated_people=any(own.repeats for own in repeated) or cases.settings.ids is not None,
+    )
+
+
+def _sensitive_columns(context: AuditContext) -> frozenset[str]:
+    """Name the sensitive features, and each column that varies only between the groups of one."""
+    names = {grouping.name for grouping in context.groupings}
+    for grouping in context.groupings:
+        if len(grouping.codes) < _MIN_ROWS_PER_GROUP * len(grouping.group_names):
+            continue
+        _, firsts, places = np.unique(grouping.codes, return_index=True, return_inverse=True)
+        for position in context.model.inputs:
+            values, _ = pd.factorize(context.measured.rows.column(position))
+            if np.ptp(values) and np.array_equal(values, values[firsts][places]):
+                names.add(context.model.schema.columns[position].name)
+    return frozenset(names)
+
+
+def _track_record(context: AuditContext) -> TrackRecord:
+    """Count how often the adverse decision, and any other, came with the adverse outcome."""
+    decisions, adverse = context.decisions, context.model.policy.adverse
+    is_adverse, is_event = decisions.known.predicted == adverse, decisions.known.actual == adverse
+    risks = decisions.risks
+    decides_at_half = False
+    if risks is not None and len(context.settings.classes) == 2:
+        decides_at_half = bool(np.all((decisions.is_flagged == (risks > 0.5)) | (risks == 0.5)))
+    return TrackRecord(
+        n_adverse=int(is_adverse.sum()),
+        n_adverse_events=int(np.sum(is_adverse & is_event)),
+        n_other=int(np.sum(~is_adverse)),
+        n_other_events=int(np.sum(~is_adverse & is_event)),
+        decides_at_half=decides_at_half,
+    )
 
 
 def _verdict(warnings: list[Alert], n_cautions: int) -> str:
@@ -225,12 +315,11 @@ def _model_blocks(context: AuditContext) -> list[Block]:
 
 def _search_blocks(decisions: pd.DataFrame, context: AuditContext) -> list[Block]:
     """Show the decisions as a table that a reader can search."""
-    settings, labels = context.settings, context.labels
-    table = decisions[:_MAX_SEARCHED_ROWS]
+    labels, table = context.labels, decisions[:_MAX_SEARCHED_ROWS]
     columns: dict[str, list[Cell]] = {
         "Row": [str(label) for label in table["row"]],
         "Decision": [str(labels.outcome(label)) for label in table["decision"].tolist()],
-        "Reasons": [_reasons(line, settings, labels) for line in table.to_dict("records")],
+        "Reasons": [_reasons_cell(line, context) for line in table.to_dict("records")],
     }
     if "actual" in table:
         outcomes = table["actual"].tolist()
@@ -249,11 +338,11 @@ def _search_blocks(decisions: pd.DataFrame, context: AuditContext) -> list[Block
     ]
 
 
-def _reasons(line: dict[str, Any], settings: AuditSettings, labels: ColumnLabels) -> Cell:
-    texts = []
+def _reasons_cell(line: dict[str, Any], context: AuditContext) -> Cell:
+    labels, texts = context.labels, []
     for rank in range(1, MAX_REASONS + 1):
         name, value = line[f"reason_{rank}"], line[f"reason_{rank}_value"]
-        if name in settings.reason_codes:
+        if name in context.settings.reason_codes:
             texts.append(name)
         elif name:
             texts.append(f"{labels(name)}: {labels.value(name, value) if value else 'missing'}")

@@ -17,7 +17,7 @@ from ruletree._base.tables import Table, as_table, column_names, names_or_defaul
 from ruletree._base.wording import join_words, plural
 from ruletree.auditing.decision_table import decision_table
 from ruletree.auditing.folder import MODEL_FILE, Manifest, read_manifest
-from ruletree.auditing.importing import AuditSubject, ensemble_sha256, is_same_ensemble
+from ruletree.auditing.importing import AuditSubject, ensemble_sha256, is_saved_model
 from ruletree.auditing.saved_audit import (
     SavedAudit,
     changed_data,
@@ -41,9 +41,6 @@ from ruletree.importers.adapter import (
     predictions_of,
 )
 from ruletree.measures.groupings import Grouping, column_grouping
-from ruletree.model.core.predictor import OwnModel, is_own
-from ruletree.model.sums.ensemble import Ensemble
-from ruletree.storage.files import is_same_model
 from ruletree.storage.legacy.audits import FORMAT_1_CHECKS
 
 _MAX_LISTED = 10
@@ -194,14 +191,16 @@ class _Verifier:
             raise RuletreeError("the model has other classes.")
         model = AuditedModel.of(adapter, Policy.of(settings), subject.original)
         design = self._saved.design(table)
-        context = AuditContext.of(settings, model, table, outcomes, design, groupings)
-        return replace(context, model_name=entry.name) if adapter.model is None else context
+        name = entry.name if adapter.model is None else None
+        return AuditContext.of(
+            settings, model, table, outcomes, design, groupings, saved_model_name=name
+        )
 
     def _why_model_is_not_asked(self, context: AuditContext) -> str | None:
         """Say why the model cannot be expected to decide as it did in the audit, if it cannot."""
         if context.model.adapter.model is None:
             return (
-                f"The model ({context.model_name}) is not ruletree's, so pass it to "
+                f"The model ({context.saved_model_name}) is not ruletree's, so pass it to "
                 "ruletree.verify in Python."
             )
         if self._manifest.model.is_saved:
@@ -227,7 +226,7 @@ class _Verifier:
         if sha256(self._saved.path_of(MODEL_FILE).read_bytes()) != self._manifest.model.sha256:
             self._differences.append(f"{MODEL_FILE} is not the model that was audited.")
         model = self._saved.model_file.model
-        if given_model is not None and not _is_same(given_model, model, X):
+        if given_model is not None and not is_saved_model(given_model, model, X):
             self._differences.append(_OTHER_MODEL)
         return SavedAdapter(model, X) if self._manifest.version > 2 else OwnAdapter(model)
 
@@ -280,9 +279,7 @@ class _Verifier:
                 )
                 continue
             found = column_grouping(saved.name, X)
-            if np.any(
-                np.take(found.group_names, found.codes) != np.take(listed.group_names, listed.codes)
-            ):
+            if np.any(found.names_by_row != listed.names_by_row):
                 self._differences.append(
                     f"The groups in column {saved.name!r} are not the audit's."
                 )
@@ -339,13 +336,6 @@ class _Verifier:
 
     def _skip(self, check_name: str, why: str) -> None:
         self._not_recomputed.append(f"the check {check_name!r}, {why}")
-
-
-def _is_same(given: AnyModel, saved: OwnModel, X: Table) -> bool:
-    """Say whether a given model is the saved one, or what a saved ensemble was imported from."""
-    if not isinstance(saved, Ensemble):
-        return is_own(given) and is_same_model(given, saved)
-    return is_same_ensemble(given, saved, X)
 
 
 def _shape_mismatch(X: Table, manifest: Manifest) -> str | None:

@@ -4,36 +4,26 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from ruletree._base.findings import not_saved
 from ruletree._base.wording import Label
-from ruletree.checks.base import Alert, Check
+from ruletree.checks.base import Alert, Check, Illustration
 from ruletree.checks.context import CheckContext
 from ruletree.measures.evaluate import missed_sensitivity_text, sensitivity_target
 
 
-@dataclass(frozen=True)
-class Shortfalls(Check[CheckContext]):
+class Shortfalls(Illustration):
     """Whether no rows were held out, or the fit itself said that it missed its aim."""
 
     name = "shortfalls"
 
-    failure: str | None = not_saved()
-    """What the fit said of a sensitivity or a share flagged that it could not reach."""
-
-    @classmethod
-    def run(cls, context: CheckContext) -> Self:
-        return cls(context.adapter.parameter("failed_target_"))
-
     def warnings(self, context: CheckContext) -> list[Alert]:
         found = []
         if context.measured_on == "training":
-            text = "No rows were held out, so these figures flatter the model."
+            ending = ", so these figures flatter the model."
             if context.adapter.target.written:
-                text = (
-                    "No rows were held out. If they shaped the rules, these figures flatter them."
-                )
-            found.append(Alert("nothing_held_out", text))
-        return [*found, Alert("failed_target", self.failure)] if self.failure else found
+                ending = ". If they shaped the rules, these figures flatter them."
+            found.append(Alert("nothing_held_out", f"No rows were held out{ending}"))
+        failure = context.adapter.parameter("failed_target_")
+        return [*found, Alert("failed_target", failure)] if failure else found
 
 
 @dataclass(frozen=True)

@@ -37,8 +37,8 @@ class AuditedDataset(Dataset):
     """A table of an audit. It need have only the columns that the model uses."""
 
     model: AuditedModel
-    """The model, which knows this table's categories too. Findings that `verify` recomputes
-    without the training rows must not use that of the training rows."""
+    """The audited model, extended with this table's categories. Only a check that
+    `needs_training_rows` may use the training table's, since `verify` may not be given that."""
 
     @cached_property
     def rows(self) -> Rows:
@@ -55,12 +55,13 @@ class AuditContext(CheckContext):
 
     settings: AuditSettings
     model: AuditedModel
-    model_name: str
     groupings: list[Grouping]
     training: AuditedDataset | None = None
     frozen_reference: Reference | None = None
     """The rows that reasons are measured against, if they are at hand and not the audited ones."""
     why_not_imported: str | None = None
+    saved_model_name: str | None = None
+    """When an audit is verified without its model, that model's name."""
     saved_answers: Answers | None = None
     """When an audit is verified without its model, the decisions that it saved."""
     saved_surrogate: RuleSet | None = None
@@ -77,8 +78,9 @@ class AuditContext(CheckContext):
         outcomes: pd.Series,
         design: SamplingDesign,
         groupings: list[Grouping],
+        **fields: Any,
     ) -> "AuditContext":
-        """Make the context of an audit of the rows `X`."""
+        """Make the context of an audit of the rows `X`, with any other of its `fields`."""
         labels = settings.column_labels
         return AuditContext(
             adapter=model.adapter,
@@ -89,7 +91,7 @@ class AuditContext(CheckContext):
             settings=settings,
             model=model,
             groupings=[grouping.renamed(labels) for grouping in groupings],
-            model_name=model.adapter.name,
+            **fields,
         )
 
     def with_training(self, train: Table, train_target: Any = None) -> Self:
@@ -137,6 +139,7 @@ class AuditContext(CheckContext):
         return self.labels.outcome_text(self.settings.pos_label)
 
     def one_row_each(self, dataset: Dataset) -> np.ndarray | slice:
+        """Pick one row of each id, by a seeded shuffle that `verify` can repeat."""
         if (groups := dataset.design.groups) is None:
             return slice(None)
         return dataset.design.one_of_each(np.random.RandomState(0).permutation(len(groups)))
@@ -202,7 +205,7 @@ class GroupCheck(Check[AuditContext], Generic[Finding]):
 
     section = "Groups"
     key: ClassVar[str | None] = None
-    """The key of a feature's finding, unless that is a dataclass whose fields are the keys."""
+    """The JSON key of each feature's finding. Without one, each of its fields has its own."""
 
     @classmethod
     @abstractmethod

@@ -104,9 +104,8 @@ class RulePerformance(Check[AuditContext]):
             blocks.insert(0, note)
         header = ["Speaks for", "Points", "Rows", "Of that class"]
         caption = "The same card, rule by rule, with the audited rows that match each"
-        return blocks + (
-            rules_table(model, labels, header, cells, caption=caption) if cells else []
-        )
+        table = rules_table(model, labels, header, cells, caption=caption) if cells else []
+        return blocks + table
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,8 @@ class SurrogateFidelity:
     @staticmethod
     def of(rules: RuleSet, context: AuditContext, is_held_out: np.ndarray) -> "SurrogateFidelity":
         rows, decisions = context.measured.rows, context.decisions
-        if not isinstance(context.model.schema, EnsembleSchema):  # Or they learnt from its reading.
+        # An ensemble's surrogate learnt from rows as the ensemble reads them, as these are.
+        if not isinstance(context.model.schema, EnsembleSchema):
             rows = rules.schema.encode(context.measured.table, rules.used_columns, warns=False)
         agrees = context.adapter.target.codes(rules.predict_rows(rows)) == decisions.predicted
         by_rule = (at[is_held_out[at]] for at in rules.rows_by_rule(rows))

@@ -128,7 +128,7 @@ class Check(ABC, Generic[Context]):
 
 @dataclass(frozen=True)
 class Illustration(Check[CheckContext]):
-    """A check without fields, which only words or draws what the model itself holds."""
+    """A check that saves no findings, and only warns of or shows what the context holds."""
 
     @classmethod
     def run(cls, context: CheckContext) -> Self:

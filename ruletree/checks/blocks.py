@@ -6,7 +6,6 @@ from itertools import accumulate, islice
 from typing import Any
 
 from ruletree._base.intervals import Estimate
-from ruletree._base.wording import Label
 from ruletree.importers.adapter import Adapter
 from ruletree.model.core.condition import conjunction_text, conjuncts, phrases
 from ruletree.model.core.form import Form
@@ -24,7 +23,6 @@ from ruletree.model.sums.scorecard import (
     totals_header,
 )
 from ruletree.model.trees.tree import Tree
-from ruletree.outcomes.outcome import Outcome
 from ruletree.pages.calculator import MAX_TOTAL_LINES
 from ruletree.pages.page import MAX_LISTED_RULES, Block, Cell, Items, TableBlock
 
@@ -52,27 +50,19 @@ def model_description(adapter: Adapter) -> str:
     return f"{model.description} ({model.size_text})" if model.size_text else model.description
 
 
-def prediction_cell(prediction: Label, target: Outcome, labels: ColumnLabels) -> str:
-    """Write a class or a number for a table, where a class needs no quotes."""
-    shown = labels.outcome(prediction)
-    return shown if isinstance(shown, str) else target.value_text(shown)
-
-
 def rules_table(
-    form: Form, labels: ColumnLabels, header: list[str], cells: Iterable[list[Cell]], **options: Any
+    form: Form, labels: ColumnLabels, header: list[str], cells: list[list[Cell]], **options: Any
 ) -> list[Block]:
     """Tabulate a model's first rules: the name and conditions of each, and then its `cells`."""
     lines: list[list[Cell]] = []
-    rest = list(cells)
-    for name, rule, own in zip(
-        form.rule_names, form.listed_rules, rest[:MAX_LISTED_RULES], strict=False
-    ):
+    listed = cells[:MAX_LISTED_RULES]
+    for name, rule, own in zip(form.rule_names, form.listed_rules, listed, strict=False):
         texts = [text for text, _ in phrases(rule.renamed(labels).conditions)] or ["otherwise"]
         if name == "blend":
             texts = ["a missing value in a tested column"]
         lines.append([name, conjunction_cell(texts), *own])
     table = replace(TableBlock(["Rule", "If", *header], lines, n_prose_columns=3), **options)
-    if len(rest) <= MAX_LISTED_RULES:
+    if len(cells) <= MAX_LISTED_RULES:
         return [table]
     return [table, f"Only the first {MAX_LISTED_RULES} rules are listed here. The JSON has all."]
 
@@ -117,13 +107,11 @@ def model_in_brief(model: Predictor | None, labels: ColumnLabels) -> list[Block]
         positive = card.target.prediction_phrase(card.pos_label)
         cut_off = f"A total of {card.cut_off} or more gives {positive}."
         return [f"{cut_off} {which}:", Items(texts)] if texts else [cut_off, uses]
-    if not isinstance(model, DecidedByOneRule) or (
-        isinstance(model, Tree) and model.n_leaves > _FEW
-    ):
+    is_large_tree = isinstance(model, Tree) and model.n_leaves > _FEW
+    if is_large_tree or not isinstance(model, DecidedByOneRule):
         return [uses]
     rules = model.as_rules()
     shown = [rule.renamed(labels) for rule in rules[:_FEW]]
-
     outcome = labels.shown_target(rules.target).prediction_phrase
     texts = _first_few(
         f"If {conjunction_text(rule.conditions)}, then {outcome(rule.prediction)}."
@@ -141,6 +129,7 @@ def model_in_brief(model: Predictor | None, labels: ColumnLabels) -> list[Block]
 
 
 def _first_few(texts: Iterable[str]) -> list[str]:
+    """Keep as many of the first texts as the first screen has room for."""
     first = list(islice(texts, _FEW))
     lengths = accumulate(map(len, first))
     return [text for text, length in zip(first, lengths, strict=True) if length <= _BRIEF_LENGTH]

@@ -130,7 +130,7 @@ class CheckContext:
         )
 
     def with_labels(self, labels: ColumnLabels) -> Self:
-        """Return a copy that words the same findings with other names."""
+        """Return a copy with other names for readers. It shares what is worked out so far."""
         other = copy(self)
         vars(other)["labels"] = labels
         return other

@@ -58,12 +58,11 @@ class TrainingComparison(Check[CheckContext]):
 
     @classmethod
     def run(cls, context: CheckContext) -> Self:
-        found, again = _compare_with_training(context)
+        found, among_ids = _compare_with_training(context)
         if found is None:
             return cls(None)
-        return cls(
-            replace(found, shifts={at: found.shifts[at] for at in again if at in found.shifts})
-        )
+        shifts = {name: share for name, share in found.shifts.items() if name in among_ids}
+        return cls(replace(found, shifts=shifts))
 
     def warnings(self, context: CheckContext) -> list[Alert]:
         found, rows, alerts = self.comparison, f"{context.measured_on} rows", []
@@ -128,7 +127,10 @@ class AuditedComparison(TrainingComparison):
 def _compare_with_training(
     context: CheckContext,
 ) -> tuple[RowComparison | None, Mapping[str, float]]:
-    """Compare all rows. Also return the shifts among one row of each id, as the test needs that."""
+    """Return the comparison of all rows, and the shifts among one row of each id.
+
+    The test of a shift needs independent rows, so only the second are to be warned of.
+    """
     training, measured = context.training, context.measured
     if training is None or not (shared := set(measured.columns) & set(training.columns)):
         return None, {}

@@ -11,12 +11,10 @@ from ruletree._base.findings import Json, as_json, not_saved, saved_as, saved_if
 from ruletree._base.intervals import Estimate, Z, proportion, rate
 from ruletree._base.tables import as_table, row_labels
 from ruletree._base.wording import Label, count_text, plural
-from ruletree.checks.aims import Shortfalls
 from ruletree.checks.base import Alert, Check, Illustration
 from ruletree.checks.blocks import (
     card_blocks,
     estimate_cell,
-    prediction_cell,
     row_marks,
     rules_table,
     totals_block,
@@ -88,8 +86,8 @@ class IdleModel(Illustration):
             has_target = sensitivity_target(context.adapter) is not None
             note = unused_classes_note(model.renamed(context.labels), has_target)
             return [Alert("unused_classes", note)] if note else []
-        card = context.card
-        if card is None or card.rules or card.target.written or Shortfalls.of(context).failure:
+        card, failure = context.card, context.adapter.parameter("failed_target_")
+        if card is None or card.rules or card.target.written or failure:
             return []
         text = (
             "The card is empty: allowing for how many were tried, no condition beat chance. More "
@@ -116,13 +114,13 @@ class ReportedRules(Check[CheckContext]):
     def run(cls, context: CheckContext) -> Self:
         measurement = context.own_measurement
         n_all = len(measurement)
-        if_alike = measurement.design.effect(np.ones(n_all))
+        largest_effect = measurement.design.effect(np.ones(n_all))
 
         def coverage(rows: np.ndarray) -> Estimate:
             if len(rows) > n_all / 100:
                 return measurement.rate(np.bincount(rows, minlength=n_all) > 0)
-            # The worst case, since a pass over all rows for each of thousands of leaves is slow.
-            return proportion(len(rows), n_all, Z * sqrt(if_alike))
+            # A tree can have thousands of small leaves, so their own effects would take long.
+            return proportion(len(rows), n_all, Z * sqrt(largest_effect))
 
         lines = (
             {
@@ -165,7 +163,7 @@ class ReportedRules(Check[CheckContext]):
             [
                 "varies"
                 if line["prediction"] is None
-                else prediction_cell(line["prediction"], model.target, labels),
+                else model.target.bare_text(labels.outcome(line["prediction"])),
                 count_text(line["training_weight"]),
                 [f"{line['coverage'].value:.1%}", f"({plural(line['rows'], 'row')})"],
                 estimate_cell(line[figure.name], figure.style),
@@ -215,11 +213,8 @@ class ReportedCard(Check[CheckContext]):
 
     @classmethod
     def run(cls, context: CheckContext) -> Self:
-        card, measured, training = (
-            cast(Scorecard, context.card),
-            context.measured,
-            context.fitted_on,
-        )
+        card = cast(Scorecard, context.card)
+        measured, training = context.measured, context.fitted_on
         is_event, was_event = (_is_card_event(card, rows) for rows in (measured, training))
         lines = tuple(
             ScoredRule(
@@ -438,9 +433,7 @@ def _recounted(context: CheckContext) -> DecidedByOneRule:
     strata, n_classes = model.target.strata(context.fitted_on.labelled.y), len(model.target.classes)
     rules = []
     for rule, tally in _tallies(context):
-        counts = (
-            np.bincount(strata[tally.training_rows], minlength=n_classes).astype(float).tolist()
-        )
+        counts = [*map(float, np.bincount(strata[tally.training_rows], minlength=n_classes))]
         evidence = Evidence(sum(counts), tuple(counts[:n_classes]), rule.evidence.probabilities)
         rules.append(replace(rule, evidence=evidence))
     return replace(model, rules=tuple(rules[:-1]), default_rule=rules[-1])
@@ -467,6 +460,7 @@ def _calculator(context: CheckContext) -> list[Block]:
 
 
 def _cut_off_slider(card: Scorecard, context: CheckContext) -> Control:
+    """Count the rows that each cut-off would flag and find, for the slider on the page."""
     totals, is_event = card.totals(context.measured.rows), _is_card_event(card, context.measured)
     cut_offs = np.unique([*np.unique(totals), totals.max() + 1, card.cut_off])
 

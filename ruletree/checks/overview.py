@@ -36,7 +36,7 @@ class Overview(Check[AuditContext]):
     def run(cls, context: AuditContext) -> Self:
         decisions, known, settings = context.decisions, context.decisions.known, context.settings
         return cls(
-            model=context.model_name,
+            model=context.saved_model_name or context.adapter.name,
             target=settings.target,
             adverse=settings.adverse,
             pos_label=settings.pos_label,

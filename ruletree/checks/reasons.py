@@ -127,7 +127,7 @@ class ScoreGaps(GroupCheck[tuple[ScoreGap, ...]]):
         others = [line for line in others if line.n_rows >= SMALL_GROUP and model.inputs]
         others.sort(key=lambda line: -line.adverse_rate.value)
         names = [model.schema.columns[position].name for position in model.inputs]
-        groups = np.take(grouping.group_names, grouping.codes)
+        groups = grouping.names_by_row
         references = values[groups == rates.reference]
         is_exact = has_exact_reasons(model, len(groups))
         gaps = []

@@ -91,11 +91,8 @@ class Rivals(Check[CheckContext]):
             rivals.append(linear)
             if len(target.classes) == 2 and context.card is None:
                 rivals.append(("Scorecard", ScorecardClassifier()))
-        models = [
-            ComparedModel(
-                "This model", own.size_text if own is not None else "", context.measurement
-            )
-        ]
+        own_size = "" if own is None else own.size_text
+        models = [ComparedModel("This model", own_size, context.measurement)]
         fits = []
         with warnings.catch_warnings(action="ignore"):  # The model's own fit has given them.
             for title, rival in rivals:
@@ -225,9 +222,8 @@ def _outputs(rival: BaseEstimator, measured: Dataset) -> np.ndarray:
     values = rows.values if rows.is_sparse else capped(rows.values)
     if not hasattr(rival, "predict_proba"):
         return rival.predict(values)[:, None]
-    return align_outputs(
-        rival.predict_proba(values), target.decode(rival.classes_).tolist(), target
-    )
+    classes = target.decode(rival.classes_).tolist()
+    return align_outputs(rival.predict_proba(values), classes, target)
 
 
 def _size_text(rival: BaseEstimator) -> str:

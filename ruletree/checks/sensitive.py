@@ -81,6 +81,7 @@ class Effect:
     evidence: str = wording()
     """The pair of rows, or what the proof assumed, or why there is neither."""
     needed_solver: bool = not_saved()
+    """Whether the search alone ran out of steps, so that the verdict depends on OR-Tools."""
 
     def text(self, name: str) -> str:
         return {
@@ -178,9 +179,8 @@ def _effect(model: Form, name: str, context: AuditContext) -> Effect:
         answer = answer_within(_STEPS_WITH_SOLVER)
     if answer.refutation is not None:
         as_the_models_take(answer.refutation.frame, None, originals)  # The original scores it.
-        return Effect(
-            "can", _pair_text(answer.refutation, model, name, context.labels), needs_solver
-        )
+        pair = _pair_text(answer.refutation, model, name, context.labels)
+        return Effect("can", pair, needs_solver)
     if answer.holds:
         texts = assumptions.texts(answer.whole_columns)
         return Effect("never", f"Assumed: {'; '.join(texts)}." if texts else "", needs_solver)

@@ -15,9 +15,10 @@ from ruletree._base.series import plain_series
 from ruletree._base.tables import Table, as_table, capped_table, row_labels, take_rows
 from ruletree._base.wording import Label, date_text, exact_text, plural
 from ruletree.data.inference import learn_schema
-from ruletree.data.sampling import StratifiedSampler, group_codes, shuffled_groups
+from ruletree.data.sampling import StratifiedSampler, shuffled_groups
 from ruletree.data.training import LabelledRows, learn_training
 from ruletree.importers.adapter import Adapter, Answers, adapt
+from ruletree.measures.row_groups import design_of
 from ruletree.measures.stability import RuleRows
 from ruletree.outcomes.classes.calibration import equal_bins
 from ruletree.outcomes.evaluation import Measurement, Validation
@@ -81,7 +82,7 @@ def make_folds(
     with warnings.catch_warnings(action="ignore"):  # The fit itself gives them.
         rows = learn_training(capped_table(X), y, kind=kind)
     random = np.random.default_rng(seed)
-    codes = None if groups is None else group_codes(groups, str(groups.name or "groups"))
+    codes = design_of(groups).groups
     if times is not None:
         return _forward_in_time(rows, n_folds, times, codes)
     method = f"{n_folds}-fold cross-validation"

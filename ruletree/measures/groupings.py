@@ -32,6 +32,7 @@ class Grouping:
     """The names of the two features, if it combines two."""
 
     def title(self, labels: ColumnLabels) -> str:
+        """Name the feature or the two features as their readers know them."""
         return " and ".join(map(labels, self.crossed or [self.name]))
 
     @staticmethod
@@ -67,6 +68,11 @@ class Grouping:
     @cached_property
     def _code_array(self) -> np.ndarray:
         return np.array(self.codes)
+
+    @property
+    def names_by_row(self) -> np.ndarray:
+        """The name of each row's group."""
+        return np.take(self.group_names, self._code_array)
 
     def members(self, among: np.ndarray | bool = True) -> Iterator[tuple[str, np.ndarray]]:
         """Yield each group's name, and a mask of its rows among the marked ones."""
@@ -139,7 +145,7 @@ def column_grouping(name: str, X: Table) -> Grouping:
 
 
 def _are_column_names(listed: object, table: Table) -> bool:
-    """A list of texts with one for each row is taken as values, unless they all name columns."""
+    """Tell names from values. Texts, one for each row, are values unless all name columns."""
     if not isinstance(listed, list | tuple) or not all(isinstance(item, str) for item in listed):
         return False
     return len(listed) != table.shape[0] or set(listed) <= set(column_names(table) or ())

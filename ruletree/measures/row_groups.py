@@ -71,6 +71,6 @@ def with_design_effects(model: _Model, X: Table, y: pd.Series, design: SamplingD
 
 def design_of(ids: pd.Series | None) -> SamplingDesign:
     """Return the design in which rows with the same id depend on each other."""
-    return (
-        INDEPENDENT if ids is None else SamplingDesign(group_codes(ids, str(ids.name or "groups")))
-    )
+    if ids is None:
+        return INDEPENDENT
+    return SamplingDesign(group_codes(ids, str(ids.name or "groups")))

@@ -145,6 +145,7 @@ class RuleTrial(NamedTuple):
     training_y: np.ndarray
     training_design: SamplingDesign
     n_tests: int
+    """The number of all rules, for Bonferroni's correction."""
     only_lean: bool
     """Whether a rule need only lean towards its prediction, as those of a scorecard do."""
 

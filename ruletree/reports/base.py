@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple
+from typing import Any, ClassVar, Generic
 
 from ruletree._base.findings import Json, json_bytes
 from ruletree._base.output import FilePath, listed_files, write_file, write_folder
@@ -25,28 +25,22 @@ class Report(ABC):
     def to_dict(self) -> dict[str, Any]:
         """Return the findings, as the JSON file has them."""
 
+    @property
     @abstractmethod
-    def _make_page(self) -> Page: ...
+    def _page(self) -> Page: ...
 
+    @property
     @abstractmethod
-    def _make_sources(self) -> dict[str, str]:
-        """Say what data and model the page was made from."""
-
-    @cached_property
     def _sources(self) -> dict[str, str]:
-        return self._make_sources() | MADE_BY
-
-    @cached_property
-    def _page(self) -> Page:
-        return self._make_page()
+        """The data and the model that the page was made from, by their headings."""
 
     def to_html(self) -> str:
         """Write one page that needs no other file and no network."""
-        return self._page.html(self._sources)
+        return self._page.html(self._sources | MADE_BY)
 
     def to_markdown(self) -> str:
         """Write the page as Markdown, without its pictures and controls."""
-        return self._page.markdown(self._sources)
+        return self._page.markdown(self._sources | MADE_BY)
 
     def files(self) -> dict[str, str | bytes]:
         """Return the HTML, the Markdown and the JSON file, by name."""
@@ -74,18 +68,6 @@ class Report(ABC):
         return embedded(self.to_html())
 
 
-class FirstScreen(NamedTuple):
-    """What a page of checks opens with, besides the checks' own sentences."""
-
-    title: str
-    lead: Lead
-    worries: list[str]
-    all_clear: str
-    """The sentence that takes the place of the worries, if there are none."""
-    model: list[Block]
-    figures_title: str
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class CheckedReport(Report, Generic[Context]):
     """A report that consists of a list of checks on one context."""
@@ -103,28 +85,24 @@ class CheckedReport(Report, Generic[Context]):
         """Return the findings, as the JSON file has them."""
         return _nested(entry for check in self.checks for entry in check.entries().items())
 
-    @abstractmethod
-    def _first_screen(self, cautions: list[str]) -> FirstScreen: ...
+    @property
+    def _cautions(self) -> list[str]:
+        return [text for check in self.checks for text in check.cautions(self.context)]
 
-    @abstractmethod
-    def _finish(self, page: Page) -> None:
-        """Add what follows the checks' sections, such as what the page leaves out."""
-
-    def _make_page(self) -> Page:
-        context, checks = self.context, self.checks
-        first = self._first_screen([text for check in checks for text in check.cautions(context)])
-        worries = Items(first.worries) if first.worries else first.all_clear
-        figures = Items([text for check in checks for text in check.summary(context)])
+    def _page_of_checks(
+        self, title: str, lead: Lead, worries: Items | str, model: list[Block], figures_title: str
+    ) -> Page:
+        """Make the first screen and the checks' sections. Without worries, a sentence says so."""
+        figures = Items([text for check in self.checks for text in check.summary(self.context)])
         panels = [
-            Panel("What to worry about", [worries], alarming=bool(first.worries)),
-            Panel("The model", first.model),
-            Panel(first.figures_title, [figures]),
+            Panel("What to worry about", [worries], alarming=isinstance(worries, Items)),
+            Panel("The model", model),
+            Panel(figures_title, [figures]),
         ]
-        page = Page(first.title)
-        page.add(SUMMARY, [first.lead, *panels])
-        for check in checks:
-            check.write(page, context)
-        self._finish(page)
+        page = Page(title)
+        page.add(SUMMARY, [lead, *panels])
+        for check in self.checks:
+            check.write(page, self.context)
         return page
 
 

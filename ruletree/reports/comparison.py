@@ -117,7 +117,8 @@ class Comparison(Report, Agreement):
 
     __repr__ = __str__
 
-    def _make_sources(self) -> dict[str, str]:
+    @cached_property
+    def _sources(self) -> dict[str, str]:
         old, new = map(model_text, self.adapters)
         rows = "none" if self.swaps is None else plural(self.swaps["rows"].sum(), "row")
         return {"Data": data_text(self.data_name, rows), "Old model": old, "New model": new}
@@ -128,7 +129,8 @@ class Comparison(Report, Agreement):
         saved = [ColumnLabels.of(adapter.schema, adapter.target) for adapter in self.adapters]
         return saved[0] if saved[1] == NO_LABELS else saved[1]
 
-    def _make_page(self) -> Page:
+    @cached_property
+    def _page(self) -> Page:
         (old, new), labels, swaps = self.adapters, self._labels, self.swap_sets
         page = Page(f"Comparison of two models that predict “{labels(old.target.name)}”")
         verdict, *texts = self._verdict()
@@ -335,11 +337,9 @@ def _effect_on_groups(swaps: Swaps, groupings: list[Grouping]) -> pd.DataFrame |
 
 def _check_targets(old: Adapter, new: Adapter) -> None:
     """Refuse two models that have no prediction in common."""
-    classes = old.target.classes, new.target.classes
-    if any(
-        adapter.predictor is not None and adapter.predictor.is_density for adapter in (old, new)
-    ):
+    if any(one.predictor is not None and one.predictor.is_density for one in (old, new)):
         raise RuletreeError("compare needs models that predict a target, and a density does not.")
+    classes = old.target.classes, new.target.classes
     if any(classes) and set(classes[0]).isdisjoint(classes[1]):
         first, second = (join_words(map(repr, its), "or") if its else "numbers" for its in classes)
         raise RuletreeError(
@@ -381,7 +381,7 @@ def _agreement_on_rows(swaps: Swaps, X: Table, why_not_exact: str) -> Agreement:
 
 
 def _written_lines(adapter: Adapter, labels: ColumnLabels) -> list[str] | None:
-    """Write a list or a card as lines that can be told apart. None for any other model."""
+    """Write a list or a card as lines of text, for a diff. None for any other model."""
     if not isinstance(adapter.predictor, RuleSet | Scorecard):
         return None
     model = adapter.predictor.renamed(labels)

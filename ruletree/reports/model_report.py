@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from ruletree._base.errors import warn
 from ruletree._base.tables import Table, capped
 from ruletree._base.wording import Label, plural
-from ruletree.checks.aims import SensitivityTarget, weighting_notes
+from ruletree.checks.aims import weighting_notes
 from ruletree.checks.base import DATA_SECTION, Alert
 from ruletree.checks.blocks import model_description, model_in_brief
 from ruletree.checks.columns import ColumnQuality
@@ -23,13 +24,13 @@ from ruletree.checks.new_values import NewValues
 from ruletree.checks.registry import REPORT_CHECKS, run_checks
 from ruletree.checks.rivals import Rivals
 from ruletree.importers.adapter import AnyModel, adapt, with_columns_of
-from ruletree.measures.evaluate import rule_figures
+from ruletree.measures.evaluate import missed_sensitivity_text, rule_figures
 from ruletree.measures.row_groups import Groups, column_or_values, without_columns
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.pages.calculator import has_calculator
 from ruletree.pages.page import LEFT_OUT, MAX_LISTED_RULES, Items, Lead, Page
 from ruletree.pages.sources import check_page_options, data_text, model_text
-from ruletree.reports.base import CheckedReport, FirstScreen
+from ruletree.reports.base import CheckedReport
 
 REPORT_FORMAT_VERSION = 3
 
@@ -42,8 +43,8 @@ class ModelReport(CheckedReport[CheckContext]):
     @staticmethod
     def of(context: CheckContext, data_name: str | None = None) -> "ModelReport":
         """Run the checks of a report."""
-        for alert in SensitivityTarget.of(context).warnings(context.with_labels(NO_LABELS)):
-            warn(alert.text)
+        if missed := missed_sensitivity_text(context.adapter, context.evaluation, NO_LABELS):
+            warn(missed)
         _ = context.fitted_on.labelled, context.measured.rows  # So that both threads share these.
         # These checks give no Python warning of their own, so they can run beside the rivals' fits.
         with ThreadPoolExecutor(1) as pool:
@@ -100,9 +101,10 @@ class ModelReport(CheckedReport[CheckContext]):
         paragraphs += [alert.text for alert in self._model_warnings(context.with_labels(NO_LABELS))]
         return "\n\n".join(paragraphs)
 
-    def _first_screen(self, cautions: list[str]) -> FirstScreen:
+    @cached_property
+    def _page(self) -> Page:
         context, figures = self.context, Figures.of(self.context)
-        worries = [*(alert.text for alert in self.alerts), *cautions]
+        worries = [*(alert.text for alert in self.alerts), *self._cautions]
         beats_baseline, verdict = figures.verdict(context)
         if not beats_baseline:
             baseline = Rivals.of(context).baseline.title.lower()
@@ -117,16 +119,18 @@ class ModelReport(CheckedReport[CheckContext]):
             f"This model is {model_description(adapter)}. It predicts “{target}”, and {origin} "
             f"{plural(figures.training_rows, 'row')}."
         )
-        return FirstScreen(
+        all_clear = "No check gave a warning. None can see whether later rows will be like these."
+        page = self._page_of_checks(
             f"Report on a model that predicts “{target}”",
             Lead(f"{verdict}.", figures.result_text(context)),
-            worries,
-            "No check gave a warning. None can see whether later rows will be like these.",
+            Items(worries) if worries else all_clear,
             [model, *model_in_brief(adapter.predictor, context.labels)],
             "How well it does",
         )
+        page.add(LEFT_OUT, [Items(self._left_out())])
+        return page
 
-    def _finish(self, page: Page) -> None:
+    def _left_out(self) -> list[str]:
         context = self.context
         texts = [
             "How groups of people fare, and the reasons for single decisions. An audit has those.",
@@ -148,9 +152,10 @@ class ModelReport(CheckedReport[CheckContext]):
             )
         if len(context.fitted_on.rows_by_rule) > MAX_LISTED_RULES:
             texts.append(f"The rules after the first {MAX_LISTED_RULES}. The JSON has all.")
-        page.add(LEFT_OUT, [Items(texts)])
+        return texts
 
-    def _make_sources(self) -> dict[str, str]:
+    @cached_property
+    def _sources(self) -> dict[str, str]:
         context, training = self.context, self.context.fitted_on.labelled
         rows = plural(len(training), "training row")
         if context.training is not None:
@@ -224,10 +229,8 @@ def report(
     shown = ColumnLabels.of(adapter.schema, adapter.target).overridden(
         labels, units, adapter.schema.positions, adapter.target.name
     )
-    options: dict[str, Any] = {
-        "pos_label": pos_label,
-        "labels": shown,
-        "includes_rows": include_rows,
-    }
-    context = CheckContext.of_fit(adapter, X_train, y_train, X_test, y_test, ids=ids, **options)
+    tables = X_train, y_train, X_test, y_test
+    context = CheckContext.of_fit(
+        adapter, *tables, ids=ids, pos_label=pos_label, labels=shown, includes_rows=include_rows
+    )
     return ModelReport.of(context, data_name)

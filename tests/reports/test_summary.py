@@ -186,3 +186,17 @@ def test_risks_that_are_too_extreme_reach_the_first_screen():
     for summary in str(report), str(audit):
         assert "the probabilities are too extreme" in summary
         assert "no warning" not in summary
+
+
+def test_a_report_asks_the_model_once_and_gives_each_warning_once():
+    asked = []
+
+    def model(table):
+        asked.append(len(table))
+        return np.where(table["x"] > 20, "yes", "no")
+
+    X, y = pd.DataFrame({"x": np.arange(40.0)}), ["no"] * 21 + ["yes"] * 19
+    with pytest.warns(rt.RuletreeWarning) as caught:
+        rt.report(model, X, y, X[18:25] + 0.1, ["no"] * 3 + ["yes"] * 3 + ["other"]).files()
+    assert asked.count(7) == 1
+    assert sum("never saw the class 'other'" in str(one.message) for one in caught) == 1

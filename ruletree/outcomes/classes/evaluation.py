@@ -196,6 +196,7 @@ class ClassMeasurement(Measurement):
 
     @property
     def has_outcome(self) -> np.ndarray:
+        """Which rows' classes are known."""
         return self.actual != NO_OUTCOME
 
     @cached_property
