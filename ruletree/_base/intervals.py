@@ -327,7 +327,7 @@ def with_spread(share: Estimate, others: np.ndarray) -> Estimate:
 
 def estimate_columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
     """Spread each estimate over three columns of a table: name, name_low and name_high."""
-    columns = {}
+    columns: dict[str, float] = {}
     for name, one in estimates.items():
         columns |= {name: one.value, f"{name}_low": one.low, f"{name}_high": one.high}
     return columns

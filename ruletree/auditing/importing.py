@@ -1,7 +1,7 @@
 """Importing the audited model, where that makes its reasons and changes exact."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 
 import numpy as np
@@ -13,7 +13,7 @@ from ruletree._base.tables import Table
 from ruletree._base.wording import Label
 from ruletree.importers.adapter import Adapter, AnyModel
 from ruletree.importers.importing import import_quietly, may_be_importable, needs_import
-from ruletree.importers.original import BoosterClassifier, Original
+from ruletree.importers.original import Original
 from ruletree.importers.pipelines import unwrap
 from ruletree.importers.xgboost_json import Stated
 from ruletree.model.core.predictor import OwnModel, is_own
@@ -65,10 +65,8 @@ class AuditSubject:
             return AuditSubject(imported.ensemble)
         # The import's other warnings do not matter here: it agrees on these rows, and the original
         # makes every decision.
-        subject = AuditSubject(model, imported.original)
-        if imported.original is None or not needs_import(model):
-            return subject
-        return replace(subject, model=BoosterClassifier(imported.original))
+        assert imported.original is not None
+        return AuditSubject(imported.original.model, imported.original)
 
 
 def _missing_code(ensemble: Ensemble) -> float | None:
