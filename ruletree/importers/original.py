@@ -103,10 +103,6 @@ class BoosterEstimator:
         return booster.predict(matrix, output_margin=True, iteration_range=rounds).astype(float)
 
 
-def BoosterClassifier(original: "Original") -> Any:
-    return original.model
-
-
 class Original:
     """A fitted model beside its import. Its methods take `values` in the import's schema."""
 
