@@ -1,11 +1,11 @@
 """The model under audit, the policy that turns its answers into decisions, and what it uses."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table
@@ -30,6 +30,12 @@ MAX_CELLS_AT_ONCE = 4_000_000
 """The most made-up values that the model is asked about in one call."""
 _ROWS_ASKED_AGAIN = 5000
 _PROBES = 2000
+
+
+def blocks(n_items: int, cells_per_item: int) -> Iterator[slice]:
+    """Divide items into blocks that are small enough to ask the model about in one call."""
+    size = max(1, MAX_CELLS_AT_ONCE // cells_per_item)
+    return (slice(start, start + size) for start in range(0, n_items, size))
 
 
 @dataclass(frozen=True)
@@ -84,7 +90,7 @@ class AuditedForm:
             given = Axis(column, ())
             values = given.values_for(own)[given.parts_of(values)]
         elif own.has_categories and not column.has_categories:  # The table has numbers for them.
-            numbers = pd.to_numeric(pd.Series(own.categories, dtype=object), "coerce").astype(float)
+            numbers = axis.values_for(column)[: axis.n_known]
             code_of = {number: code for code, number in enumerate(numbers.tolist())}
             distinct, places = np.unique(values, return_inverse=True)
             codes = [np.nan if np.isnan(one) else code_of.get(one, UNKNOWN) for one in distinct]
@@ -126,18 +132,10 @@ class AuditedSum(AuditedForm):
     def is_adverse_at(self, point: np.ndarray) -> bool:
         """Ask the real model whether it decides a point adversely."""
         model, policy = self.model, self.policy
-        values = np.zeros((1, len(model.schema.columns)))
-        for axis, part in zip(self.space.axes, point.tolist(), strict=True):
-            values[0, model.schema.positions[axis.column.name]] = axis.values[part]
-        scores = model.scores(Rows(values))
+        scores = model.scores(self.space.rows_for(point[None], model.schema))
         if policy.cut_off is None:
             return model.labels_of(scores)[0] == model.target.classes[policy.adverse]
         return policy.cut_off.decide(model.outputs_of(scores))[0] == policy.adverse
-
-    @property
-    def has_linear_decisions(self) -> bool:
-        """Whether decisions are inequalities on leaves. A cut-off among several classes is not."""
-        return self.policy.cut_off is None or len(self.model.target.classes) == 2
 
     @cached_property
     def favourable_ways(self) -> list[list[Inequality]]:
@@ -183,9 +181,9 @@ class AuditedModel:
         return own if isinstance(own := self.adapter.predictor, Scorecard) else None
 
     @cached_property
-    def as_form(self) -> AuditedForm | None:
-        """The model in its space, if it is a sum, a rule list or a tree."""
-        return self.as_sum or (None if self.readable is None else AuditedForm(self.readable))
+    def as_list(self) -> AuditedForm | None:
+        """The model in its space, if it is a rule list or a tree."""
+        return None if self.readable is None else AuditedForm(self.readable)
 
     @property
     def schema(self) -> Schema:
@@ -211,9 +209,7 @@ class AuditedModel:
     def decide(self, X: Table, rows: Rows) -> Answers:
         """Ask the model about the user's table. The answers' predictions are the decisions."""
         answers = self.adapter.answer(X, rows)
-        if self.policy.cut_off is None:
-            return answers
-        return replace(answers, predictions=self.policy.cut_off.decide(answers.probabilities))
+        return replace(answers, predictions=answers.decide(self.policy.cut_off))
 
     def count_unrepeatable_rows(self, X: Table, rows: Rows, first: Answers) -> int:
         """Count the rows whose answers change when a foreign model is asked again."""
@@ -233,9 +229,7 @@ class AuditedModel:
         """Return the code of each row's decision."""
         if self.readable is not None and not self.readable.blends:
             return self.rule_decisions[self.readable.deciding_rules(Rows(values))]
-        if self.policy.cut_off is None:
-            return self.adapter.predict_encoded(values)
-        return self.policy.cut_off.decide(self.adapter.probabilities_encoded(values))
+        return self.adapter.decide_encoded(values, self.policy.cut_off)
 
     def is_adverse(self, values: np.ndarray) -> np.ndarray:
         return self.decide_encoded(values) == self.policy.adverse
@@ -265,17 +259,12 @@ class AuditedModel:
     def is_adverse_rule(self) -> np.ndarray:
         return self.rule_decisions == self.policy.adverse
 
-    def follows_rules(self, row: np.ndarray) -> bool:
-        """Return whether rules alone decide this row, whichever of its values are changed."""
-        own = self.readable
-        return own is not None and not (own.blends and np.isnan(row[self.inputs]).any())
-
 
 class SavedAdapter(OwnAdapter):
-    """A model as its file has it, with the audited table's categories in its unused columns.
+    """A model as its file has it, so that `verify` finds the same from that file.
 
-    So `verify` finds the same from that file. They are in the order of their texts, which is the
-    same whether they come from a frame or from a CSV file.
+    Its unused columns get the audited table's categories. Those are in the order of their texts,
+    which is the same whether they come from a frame or from a CSV file.
     """
 
     def __init__(self, model: OwnModel, X: Table) -> None:

@@ -1,6 +1,5 @@
 """One audited decision, explained: its reasons, changes and similar cases, and their page."""
 
-import warnings
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ruletree._base.errors import warn
+from ruletree._base.errors import quietly, warn
 from ruletree._base.output import FilePath, write_file
 from ruletree._base.tables import Table, as_table, row_labels
 from ruletree._base.wording import Label, exact_text, join_words, one_line, text_beside
@@ -26,7 +25,6 @@ from ruletree.decisions.notice import (
     doubts_about_audit,
 )
 from ruletree.decisions.reasons import Reason, shown_text
-from ruletree.learn.local.predictor import NeighborExplanation
 from ruletree.model.core.rule import Rule
 from ruletree.model.sums.scorecard import cut_off_text
 from ruletree.pages.explanation_page import add_rule_sections
@@ -330,9 +328,7 @@ class Case:
         """Say how the neighbours voted, if the model decides by its training rows."""
         model = self._context.model.adapter.predictor
         if model is not None and model.contains_training_rows:
-            with warnings.catch_warnings(action="ignore"):
-                (voters,) = model.explain_rows(self._alone)
-            assert isinstance(voters, NeighborExplanation)
+            (voters,) = quietly(model.explain_rows, self._alone)
             yield (
                 f"This model decides by a vote of the nearest past cases. Of this row's "
                 f"{len(voters.targets)}, {self._outcomes_text(pd.Series(voters.targets))}."

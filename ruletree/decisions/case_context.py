@@ -1,12 +1,12 @@
 """What it takes to explain any one decision of an audited model."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from ruletree._base.errors import quietly
 from ruletree._base.tables import Table, row_labels
 from ruletree.columns.rows import Rows
 from ruletree.decisions.audited_model import AuditedModel
@@ -15,7 +15,6 @@ from ruletree.decisions.reasons import ReasonFinder
 from ruletree.decisions.reference import Effects
 from ruletree.decisions.settings import AuditSettings
 from ruletree.estimators.local import KNNClassifier
-from ruletree.learn.local.predictor import NeighborExplanation
 
 _N_SIMILAR = 5
 
@@ -37,9 +36,7 @@ class TrainingRows:
         """Return the outcomes and distances of the nearest rows, or None without outcomes."""
         if self.outcomes is None or not self.model.inputs:
             return None
-        with warnings.catch_warnings(action="ignore"):
-            (nearest,) = self._neighbours.explain(self._finite(row[None]))
-        assert isinstance(nearest, NeighborExplanation)
+        (nearest,) = quietly(lambda: self._neighbours.explain(self._finite(row[None])))
         similar = pd.DataFrame({"outcome": nearest.targets, "distance": nearest.distances})
         if not shows_values:
             return similar

@@ -10,12 +10,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ruletree._base.errors import RuletreeError, unknown_name_error
+from ruletree._base.errors import RuletreeError
 from ruletree._base.options import check_option, one_of
 from ruletree.columns.column import Column
 from ruletree.columns.schema import Schema
 from ruletree.decisions.reference import Effects
-from ruletree.proofs.assumptions import Ranges, encoded_range
+from ruletree.proofs.assumptions import Ranges, encoded_range, position_of
 from ruletree.proofs.refuting import round_number
 from ruletree.proofs.space import Axis
 
@@ -164,24 +164,18 @@ class ChangeLimits:
         groups = _one_hot_groups(schema, observed, columns)
         self._group_of = {position: tuple(group) for group in groups for position in group}
         self._barred: Collection[tuple[int, int]] = ()
-        self._fixed = {self._position("fixed", name) for name in fixed}
+        self._fixed = {position_of(name, schema, "fixed") for name in fixed}
         for name, given in (ranges or {}).items():
-            own = self.columns[self._position("ranges", name)]
+            own = self.columns[position_of(name, schema, "ranges")]
             own.given = encoded_range(own.column, given)
         for name, direction in (directions or {}).items():
-            self.columns[self._position("directions", name)].direction = direction
+            self.columns[position_of(name, schema, "directions")].direction = direction
             check_option(f"The direction of {name!r}", direction, one_of("up", "down"))
             if schema[name].is_categorical:
                 raise RuletreeError(
                     f"directions: {name!r} holds categories. List the allowed ones in ranges, or "
                     "give them an order."
                 )
-
-    def _position(self, option: str, name: str) -> int:
-        positions = self._schema.positions
-        if name not in positions:
-            raise RuletreeError(f"{option}: {unknown_name_error('column', name, positions)}")
-        return positions[name]
 
     def only_in(self, names: Collection[str]) -> "ChangeLimits":
         """Return limits that hold every other column fixed."""
@@ -238,19 +232,17 @@ class ChangeLimits:
         """Make options that each set one of the columns, or none if some real row has none."""
         zeros, ones = np.array([_indicator_codes(self._schema.columns[at]) for at in positions]).T
         candidates = zeros + np.diag(ones - zeros)
-        if np.any(np.all(self._observed[:, positions] == zeros, axis=1)):
-            candidates = np.vstack([candidates, zeros])
+        observed = self._observed[:, positions]
+        counts = (observed == ones).sum(axis=0)
+        if n_unset := np.all(observed == zeros, axis=1).sum():
+            candidates, counts = np.vstack([candidates, zeros]), np.append(counts, n_unset)
         own = row[positions]
         is_allowed = np.any(candidates != own, axis=1)
         for position, values in zip(positions, candidates.T, strict=True):
             limits = self.columns[position]
-            allowed = (
-                values[:0] if position in self._fixed else limits.allowed(row[position], values)
-            )
-            is_allowed &= (values == row[position]) | np.isin(values, allowed)
-        observed = self._observed[:, positions]
-        counts = np.append((observed == ones).sum(axis=0), np.all(observed == zeros, axis=1).sum())
-        options = np.vstack([own, candidates[is_allowed & _are_common(counts[: len(candidates)])]])
+            is_in_limits = np.isin(values, limits.allowed(row[position], values))
+            is_allowed &= (values == row[position]) | (is_in_limits & (position not in self._fixed))
+        options = np.vstack([own, candidates[is_allowed & _are_common(counts)]])
         if len(options) > 1 and not np.isnan(own).any():
             options = options[self._effects.are_no_worse(positions, options)]
         return Variable(positions, options, [0.0] + [1.0] * (len(options) - 1), is_categorical=True)

@@ -7,19 +7,14 @@ some variable of each earlier one. For a form they are exact, and otherwise from
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, partial, reduce
 from heapq import heappop, heappush
 from itertools import count
 from typing import Literal
 
 import numpy as np
 
-from ruletree.decisions.audited_model import (
-    MAX_CELLS_AT_ONCE,
-    AuditedForm,
-    AuditedModel,
-    AuditedSum,
-)
+from ruletree.decisions.audited_model import AuditedForm, AuditedModel, AuditedSum, blocks
 from ruletree.decisions.change_limits import ChangeLimits, Variable
 from ruletree.proofs.search import Budget, OutOfBudgetError
 from ruletree.proofs.space import Masks, bits_of, flags_of, members
@@ -75,13 +70,14 @@ def _exact_changes(
     model: AuditedModel, limits: ChangeLimits, row: np.ndarray
 ) -> tuple[list[Change], bool]:
     """Return a form's changes, and whether the first is proved the smallest or none to exist."""
-    form = model.as_form
-    if model.as_sum is not None and model.as_sum.has_linear_decisions:
-        options = _Options(model.as_sum, model, limits, row)
-        found, is_proved = _SumSearch(model.as_sum, options).run()
-    elif form is not None and model.follows_rules(row):
-        options = _Options(form, model, limits, row)
-        found, is_proved = _search_rules(form.rule_masks, model.is_adverse_rule, options)
+    as_sum, as_list = model.as_sum, model.as_list
+    # A cut-off among more than two classes is no inequality on the leaves.
+    if as_sum and (model.policy.cut_off is None or len(as_sum.model.target.classes) == 2):
+        options = _Options(as_sum, model, limits, row)
+        found, is_proved = _SumSearch(as_sum, options).run()
+    elif as_list and not (as_list.model.blends and np.isnan(row[model.inputs]).any()):
+        options = _Options(as_list, model, limits, row)
+        found, is_proved = _search_rules(as_list.rule_masks, model.is_adverse_rule, options)
     else:
         return [], False
     return [_as_change(picks, options.variables) for picks in found], is_proved
@@ -103,12 +99,10 @@ def _ask_about(
     ask: Callable[[np.ndarray], np.ndarray], row: np.ndarray, changes: list[Change]
 ) -> np.ndarray:
     """Ask about the row after each change, in blocks so that memory stays bounded."""
-    block_size = max(1, MAX_CELLS_AT_ONCE // len(row))
     answers = []
-    for start in range(0, len(changes), block_size):
-        block = changes[start : start + block_size]
-        rows = np.tile(row, (len(block), 1))
-        for index, change in enumerate(block):
+    for block in blocks(len(changes), len(row)):
+        rows = np.tile(row, (len(changes[block]), 1))
+        for index, change in enumerate(changes[block]):
             rows[index, list(change)] = list(change.values())
         answers.append(ask(rows))
     return np.concatenate(answers)
@@ -246,9 +240,8 @@ class _SumSearch:
             try:
                 self._find_nearest(Budget(steps=steps))
             except OutOfBudgetError:
-                return found + ([] if self._best is None else [self._picks(self._best)]), bool(
-                    found
-                )
+                unproved: list[Picks] = [] if self._best is None else [self._picks(self._best)]
+                return found + unproved, bool(found)
             if self._best is None:
                 break
             found.append(self._picks(self._best))
@@ -270,12 +263,11 @@ class _SumSearch:
                 plain[axis] = parts[option]
         return not self._sum.is_adverse_at(plain)
 
-    def _searches(self, max_changes: int | None) -> Iterator[BranchAndBound]:
+    def _searches(self, limit: int | None) -> Iterator[BranchAndBound]:
+        """Yield a search for each way to be decided favourably, in at most `limit` changes."""
         around = Neighbourhood(self._start, self._distances)
         for problem in self._problems:
-            yield BranchAndBound(
-                problem, around, max_changes=max_changes, ruled_out=self._ruled_out
-            )
+            yield BranchAndBound(problem, around, max_changes=limit, ruled_out=self._ruled_out)
 
     def _find_nearest(self, budget: Budget) -> None:
         """Keep the nearest answer so far as `_best`, until the budget ends or none is nearer."""
@@ -314,6 +306,7 @@ class _SumSearch:
 
 
 def _size(picks: Picks, variables: Sequence[Variable]) -> tuple[int, float]:
+    """Return what changes are ranked by: the number of variables, and then their distance."""
     return len(picks), sum(variables[at].distances[option] for at, option in picks.items())
 
 
@@ -343,7 +336,7 @@ class _BeamSearch:
                 break
             if found := self._successful(trials):
                 best = _in_other_variables(sorted(found, key=size), 2 * MAX_CHANGES)
-                shrunk = sorted(map(self._shrunk, best), key=size)
+                shrunk = sorted((reduce(self._shrunk_in, own, own) for own in best), key=size)
                 return self._changes(_in_other_variables(shrunk, MAX_CHANGES))
             scores = _ask_about(self._model.adverse_score, self._row, self._changes(trials))
             ranked = [trials[index] for index in np.argsort(scores, kind="stable")]
@@ -368,13 +361,7 @@ class _BeamSearch:
             moves += [(index, option) for option in tried.tolist()]
         return moves
 
-    def _shrunk(self, picks: Picks) -> Picks:
-        """Put each variable back, or as near to its own value as still reverses the decision."""
-        for variable in list(picks):
-            picks = self._shrunk_in(variable, picks)
-        return picks
-
-    def _shrunk_in(self, variable: int, picks: Picks) -> Picks:
+    def _shrunk_in(self, picks: Picks, variable: int) -> Picks:
         """Put one variable back, or at its nearest option that still reverses the decision."""
         nearer = np.arange(1, picks[variable])
         without = {other: option for other, option in picks.items() if other != variable}

@@ -32,6 +32,7 @@ from ruletree.decisions.counterfactuals import Counterfactuals
 from ruletree.decisions.reasons import Reason
 from ruletree.decisions.settings import AuditSettings
 from ruletree.pages.page import Block, Items, Lead, Page, TableBlock, embedded
+from ruletree.proofs.assumptions import position_of
 
 _TYPED_DIGITS = 12  # A number with more came from a division, and is rounded.
 _ROUNDED_DIGITS = 7
@@ -443,11 +444,9 @@ def check_columns(context: CaseContext, words: Wording, changeable: list[str]) -
             raise RuletreeError(f"changeable: the audit holds {name!r} fixed.")
         if name in context.proxies:
             warn(f"changeable: the audit found {name!r} to be a proxy for a sensitive column.")
-    known = context.model.schema.positions
     for option, names in ("changeable", changeable), ("reasons", words.reasons):
         for name in names:
-            if name not in known:
-                raise RuletreeError(f"{option}: {unknown_name_error('column', name, known)}")
+            position_of(name, context.model.schema, option)
 
 
 def doubts_about_audit(context: CaseContext) -> Iterator[str]:

@@ -17,7 +17,7 @@ from ruletree._base.errors import RuletreeError, unknown_name_error
 from ruletree._base.wording import Label, join_words, label_text, one_line, rounded_text
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
-from ruletree.decisions.audited_model import MAX_CELLS_AT_ONCE, AuditedModel, AuditedSum
+from ruletree.decisions.audited_model import AuditedModel, AuditedSum, blocks
 from ruletree.decisions.reference import Reference
 from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
@@ -128,6 +128,7 @@ class ReasonFinder:
 
     @cached_property
     def n_references(self) -> int:
+        """The number of reference rows that the Shapley values are measured against."""
         if self.is_exact:
             return len(self.reference.values)
         if self.sample_size is not None:
@@ -169,12 +170,10 @@ class ReasonFinder:
     ) -> list[list[Reason]]:
         """Find the principal reasons of the rows at these positions."""
         cells_per_row = (len(model.inputs) + 1) * (1 if self.is_exact else self._background.size)
-        block_size = max(1, MAX_CELLS_AT_ONCE // cells_per_row)
         found: list[list[Reason]] = []
-        for start in range(0, len(positions), block_size):
-            block = positions[start : start + block_size]
-            rises = self.shapley_values(model, rows.values[block])
-            found += self.reasons_from(rises, model, rows, block)
+        for block in blocks(len(positions), cells_per_row):
+            rises = self.shapley_values(model, rows.values[positions[block]])
+            found += self.reasons_from(rises, model, rows, positions[block])
             if progress:
                 progress(len(found) / len(positions))
         return found
@@ -302,12 +301,10 @@ def rises_along_paths(
     all_ranks = np.full((n_paths, n_columns), n_steps)  # The other columns are never replaced.
     all_ranks[:, model.inputs] = ranks
     scores = np.empty((len(ends), n_paths * n_steps))
-    block_size = max(1, MAX_CELLS_AT_ONCE // (len(ends) * n_columns))
-    for start in range(0, n_paths * n_steps, block_size):
-        points = np.arange(start, min(start + block_size, n_paths * n_steps))
-        paths, steps = np.divmod(points, n_steps)
+    for block in blocks(n_paths * n_steps, len(ends) * n_columns):
+        paths, steps = np.divmod(np.arange(*block.indices(n_paths * n_steps)), n_steps)
         mixed = np.where(all_ranks[paths] < steps[:, None], ends[:, paths], starts[paths])
-        scores[:, points] = model.adverse_score(mixed.reshape(-1, n_columns)).reshape(len(ends), -1)
+        scores[:, block] = model.adverse_score(mixed.reshape(-1, n_columns)).reshape(len(ends), -1)
     rises = np.diff(scores.reshape(len(ends), n_paths, n_steps))
     return np.take_along_axis(rises, ranks[None], axis=2)
 
@@ -316,9 +313,8 @@ def _failed(rule: Rule, values: np.ndarray, schema: Schema) -> dict[str, np.ndar
     """Return for each of a rule's columns which rows fail its conditions on that."""
     failed = {own.column: np.zeros(len(values), bool) for own in rule.conditions}
     for own in rule.conditions:
-        failed[own.column] |= ~own.passes(
-            values[:, schema.positions[own.column]], schema[own.column]
-        )
+        cells = values[:, schema.positions[own.column]]
+        failed[own.column] |= ~own.passes(cells, schema[own.column])
     return failed
 
 

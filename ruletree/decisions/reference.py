@@ -6,16 +6,15 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from scipy import sparse
 from scipy.stats import rankdata
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.output import sha256
-from ruletree._base.tables import Table, as_table, column_at, column_names
+from ruletree._base.tables import Table, as_table, column_at, column_names, is_sparse
 from ruletree._base.wording import plural
 from ruletree.columns.hashing import row_hashes
 from ruletree.columns.rows import Rows
-from ruletree.decisions.audited_model import MAX_CELLS_AT_ONCE, AuditedModel
+from ruletree.decisions.audited_model import AuditedModel, blocks
 from ruletree.decisions.fingerprint import cell_hashes
 
 ReferenceKind = Literal["audited", "training", "reference"]
@@ -46,7 +45,7 @@ class Reference:
     def frozen(kind: ReferenceKind, model: AuditedModel, X: Table) -> "Reference":
         """Take rows other than the audited ones as the reference. Only the inputs are read."""
         table = as_table(X)
-        if sparse.issparse(table) or table.shape[0] == 0:
+        if is_sparse(table) or table.shape[0] == 0:
             raise RuletreeError("The reference must be a dense table with at least one row.")
         try:
             wider = model.with_categories_of(table)
@@ -54,12 +53,11 @@ class Reference:
         except RuletreeError as error:
             raise RuletreeError(f"The {kind} rows do not suit the model. {error}") from None
         names = column_names(table) if wider.schema.named else None
-        hashes = [
-            cell_hashes(
-                column_at(table, names.index(own.name) if names else at), own.has_categories
-            )
-            for at, own in ((at, wider.schema.columns[at]) for at in wider.inputs)
-        ]
+        hashes = []
+        for at in wider.inputs:
+            column = wider.schema.columns[at]
+            cells = column_at(table, names.index(column.name) if names else at)
+            hashes.append(cell_hashes(cells, column.has_categories))
         by_row = np.array(hashes, "<u8").reshape(len(hashes), len(rows)).T
         columns, is_adverse = wider.adapter.columns_in(table), wider.is_adverse(rows.values)
         return Reference(kind, wider, rows, columns, is_adverse, by_row)
@@ -120,12 +118,11 @@ class Effects:
         return everyone.sample(min(n_rows, len(everyone.values)))
 
     def leanings(self, positions: Sequence[int], options: np.ndarray) -> np.ndarray:
-        """Return the mean leaning to the adverse decision, were these columns to hold each line."""
+        """Return the mean `adverse_score` with these columns set to each line of `options`."""
         keys = [(tuple(positions), option.tobytes()) for option in options]
         new = [*{key: at for at, key in enumerate(keys) if key not in self._known}.values()]
-        block_size = max(1, MAX_CELLS_AT_ONCE // self._rows.size)
-        for start in range(0, len(new), block_size):
-            block = new[start : start + block_size]
+        for chosen in blocks(len(new), self._rows.size):
+            block = new[chosen]
             rows = np.tile(self._rows, (len(block), 1))
             rows[:, positions] = options[block].repeat(len(self._rows), axis=0)
             means = self.model.adverse_score(rows).reshape(len(block), -1).mean(axis=1)
@@ -133,7 +130,7 @@ class Effects:
         return np.array([self._known[key] for key in keys])
 
     def are_no_worse(self, positions: Sequence[int], options: np.ndarray) -> np.ndarray:
-        """Return for each line of values whether it is on the whole as good as the first."""
+        """Return for each line of `options` whether it is on average as good as the first line."""
         leanings = self.leanings(positions, options)
         return leanings <= leanings[0] + _NEGLIGIBLE
 
@@ -151,9 +148,7 @@ class Effects:
         return [in_model, in_rows]
 
     def _trend(self, position: int) -> tuple[int, bool, int]:
-        """Return a number's direction in the model, if that is steady, and its direction in the
-        rows.
-        """
+        """Return a number's direction in the model, whether that is monotonic, and in the rows."""
         values = self.reference.rows.column(position)
         is_known = np.isfinite(values)
         if not len(values := values[is_known]):

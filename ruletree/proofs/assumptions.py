@@ -1,6 +1,7 @@
 """Which rows a proof is about, if not all: complete ones, or those within `ranges`."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,14 +13,10 @@ from ruletree._base.options import FLAG, check_option
 from ruletree._base.wording import Label, join_words, one_line
 from ruletree.columns.column import Column
 from ruletree.columns.schema import Schema
-from ruletree.model.core.condition import (
-    Condition,
-    bound_condition,
-    conjunction_text,
-)
+from ruletree.model.core.condition import Condition, bound_condition, conjunction_text
 from ruletree.model.core.form import Form
 from ruletree.model.core.region import merge_conditions
-from ruletree.proofs.space import PartBox, Space, needs_leaves, within
+from ruletree.proofs.space import PartBox, Space, needs_leaves
 
 Ranges = Mapping[str, Sequence[Any]]
 """Ranges by column: (lowest, highest) with None for no limit, or the allowed categories."""
@@ -49,15 +46,13 @@ class Assumptions:
         check_option("complete_rows", complete_rows, FLAG)
         if not isinstance(ranges, Mapping | None):
             raise RuletreeError(f"ranges must map columns to their ranges, not {ranges!r}.")
-        in_ranges = []
-        for name, given in (ranges or {}).items():
-            if name not in schema.positions:
-                error = unknown_name_error("column", name, schema.positions)
-                raise RuletreeError(f"ranges: {error}")
-            if schema[name].is_dropped:  # No decision depends on it, and its values are not known.
-                continue
-            if conditions := _range_conditions(schema, name, given):
-                in_ranges.append(conditions)
+        in_ranges = tuple(
+            conditions
+            for name, given in (ranges or {}).items()
+            # No decision depends on a dropped column, and its values are not known.
+            if not schema.columns[position_of(name, schema, "ranges")].is_dropped
+            if (conditions := _range_conditions(schema, name, given))
+        )
         missing_codes = tuple(
             (bound_condition(column, ">=", low), bound_condition(column, "<=", high))
             for model in models
@@ -67,9 +62,7 @@ class Assumptions:
             for low, high in model.schema.missing_ranges(column).values()
         )
         notes = (note for own in models for note in own.schema.reading_notes(own.used_columns))
-        return Assumptions(
-            tuple(in_ranges), bool(complete_rows), missing_codes, tuple(dict.fromkeys(notes))
-        )
+        return Assumptions(in_ranges, bool(complete_rows), missing_codes, (*dict.fromkeys(notes),))
 
     @property
     def conditions(self) -> list[Condition]:
@@ -79,20 +72,19 @@ class Assumptions:
         """Return the box of the allowed rows. In a range, a value may be missing but not new."""
         in_ranges = [condition for own in self.in_ranges for condition in own]
         masks, *codes = space.masks([in_ranges, *self.missing_codes], space.schema)
-        domain = space.everything
-        for at, axis in enumerate(space.axes):
-            parts = axis.known if self.complete_rows else -1
-            if axis.column.name in self.never_missing:
+        domain = []
+        for axis in space.axes:
+            name = axis.column.name
+            at = space.index[name]  # A twin has the limits of its column's first axis.
+            parts = axis.possible & (masks.get(at, -1) | axis.missing)
+            if self.complete_rows or name in self.never_missing:
                 parts &= ~axis.missing
-            if axis.column.name in self.never_unknown:
+            if self.complete_rows or name in self.never_unknown:
                 parts &= ~axis.unknown
-            own_axis = space.index[axis.column.name]  # Which differs for a twin.
-            if own_axis in masks:
-                parts &= masks[own_axis] | axis.missing
             for code in codes:
-                parts &= ~code.get(own_axis, 0)
-            domain = within(domain, {at: parts})
-        return domain
+                parts &= ~code.get(at, 0)
+            domain.append(parts)
+        return tuple(domain)
 
     def texts(self, whole_columns: Sequence[str] = ()) -> tuple[str, ...]:
         """Word the assumptions, and that the `whole_columns` hold only whole numbers."""
@@ -118,13 +110,17 @@ def assumptions_text(assumptions: Sequence[str]) -> str:
     return f"Assumed: {'; '.join(assumptions)}."
 
 
+def position_of(name: object, schema: Schema, option: str) -> int:
+    """Return the position of a column that the user named in an option, or refuse the name."""
+    if not isinstance(name, str) or name not in schema.positions:
+        raise RuletreeError(f"{option}: {unknown_name_error('column', name, schema.positions)}")
+    return schema.positions[name]
+
+
 def _range_conditions(schema: Schema, name: str, given: Sequence[Any]) -> tuple[Condition, ...]:
     column = schema[name]
     if column.is_ordered and isinstance(given, tuple) and len(given) == 2:
-        ends = [
-            column.categories[at] if end is None else end
-            for at, end in zip((0, -1), given, strict=True)
-        ]
+        ends = [column.categories[-at] if end is None else end for at, end in enumerate(given)]
         first, last = encoded_range(column, ends).astype(int)
         given = column.categories[first : last + 1]
     values = encoded_range(column, given)
@@ -151,16 +147,13 @@ def encoded_range(column: Column, given: Sequence[Label | None]) -> np.ndarray:
                 raise RuletreeError(f"ranges: {column.name!r}: {error}")
             codes.append(column.codes[category])
         return np.array(codes, float)
-    not_a_range = RuletreeError(
+    with suppress(TypeError, ValueError):
+        low, high = (_encoded_bound(column, bound) for bound in given)
+        if not low > high:
+            return np.array([np.fmax(low, -np.inf), np.fmin(high, np.inf)])
+    raise RuletreeError(
         f"ranges: {column.name!r} needs (lowest, highest), with None for no limit, not {given!r}."
     )
-    try:
-        low, high = (_encoded_bound(column, bound) for bound in given)
-    except (TypeError, ValueError):
-        raise not_a_range from None
-    if low > high:
-        raise not_a_range
-    return np.array([-np.inf if np.isnan(low) else low, np.inf if np.isnan(high) else high])
 
 
 def _encoded_bound(column: Column, bound: Label | None) -> float:

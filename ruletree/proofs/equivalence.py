@@ -30,18 +30,9 @@ from ruletree.model.sums.card_tables import possible_totals
 from ruletree.proofs.assumptions import Assumptions
 from ruletree.proofs.goals import ModelGoals, NoneMatches, RuleIndex, SumGoals, TotalReaches
 from ruletree.proofs.questions import Equivalence
-from ruletree.proofs.refuting import RealRows, Sample, narrowed_columns, settle
+from ruletree.proofs.refuting import RealRows, Refuter
 from ruletree.proofs.search import Budget, OutOfBudgetError, find_box
-from ruletree.proofs.space import (
-    Axis,
-    Masks,
-    PartBox,
-    Space,
-    joint_schema,
-    members,
-    point_box,
-    within,
-)
+from ruletree.proofs.space import Axis, Masks, PartBox, Space, joint_schema, members, within
 
 _STEPS_FOR_A_REGION = 2000
 _MAX_COLUMNS_WITHOUT_TOTAL = 4
@@ -76,11 +67,8 @@ class Difference:
 
     def phrases(self) -> list[str]:
         """Write the region as a phrase for each column."""
-        texts = []
-        if self.old_total is not None:
-            texts.append(_total_text("old total", *self.old_total))
-        if self.new_total is not None:
-            texts.append(_total_text("new total", *self.new_total))
+        totals = {"old total": self.old_total, "new total": self.new_total}
+        texts = [_total_text(name, *ends) for name, ends in totals.items() if ends]
         texts += [text for text, name in phrases(self.conditions) if name not in self.known_only]
         for condition in self.conditions:
             if condition.is_one_of and condition.column in self.known_only:
@@ -147,9 +135,8 @@ def agreement_of(
     schema = joint_columns(old, new)
     space = Space.of(schema, [old, new], assumptions.conditions)
     question = Equivalence(old, new, space)
-    sample = Sample(space, RealRows.of(X, schema, [old, new]), assumptions.complete_rows)
-    domain = assumptions.domain(space)
-    answer = settle(question, sample, domain, budget)
+    refuter = Refuter(question, RealRows.of(X, schema, [old, new]), assumptions, budget)
+    answer = refuter.settle()
     texts = assumptions.texts(answer.whole_columns)
     if answer.holds and not question.is_on_leaves:
         return Agreement(True, differences=(), all_differences_listed=True, assumptions=texts)
@@ -165,45 +152,33 @@ def agreement_of(
     if question.is_on_leaves:
         return Agreement(False, refutation.frame, explanation, assumptions=texts)
 
-    whole_domain = within(domain, sample.whole_axes)
-    listed_domain = question.unblended(whole_domain)
-    real = None if X is None else sample.points
+    domain = question.unblended(refuter.whole_domain)
+    blends = domain != refuter.whole_domain
+    points = refuter.sample.points
+    differing = points[question.refuting_within(domain, points)]
     share = budget.with_steps(_STEPS_FOR_A_REGION * (max_differences + len(space.axes) + 100))
-    found, is_complete = _find_differences(question, listed_domain, real, max_differences, share)
-    blends = listed_domain != whole_domain
+    covering = _Covering(space, question.sides, domain, differing, share)
+    found, is_complete = _find_differences(covering, max_differences)
+    found.sort(key=lambda one: (-(one.n_rows or 0), len(one.conditions)))
     return Agreement(
         False,
         refutation.frame,
         explanation,
-        tuple(found),
+        tuple(replace(one, n_rows=None) if X is None else one for one in found),
         is_complete and not blends,
-        assumptions.texts(narrowed_columns(space, domain, whole_domain)),
+        assumptions.texts(refuter.whole_columns),
         ("Rows on which a tree blends its leaves are in no region.",) if blends else (),
         schema,
     )
 
 
-def _find_differences(
-    question: Equivalence, domain: PartBox, real: np.ndarray | None, limit: int, budget: Budget
-) -> tuple[list[Difference], bool]:
-    """List up to `limit` regions, first those with the most of the `real` points.
-
-    Returns:
-        The regions, and whether the models agree on every other row of the domain.
-    """
-    points = np.empty((0, len(domain)), np.intp) if real is None else real
-    points = points[question.space.holds(domain, points)]
-    differing = points[question.refuted_by(points)] if len(points) else points
-    covering = _Covering(question.space, question.sides, domain, differing, budget)
-    card = next((side for side in question.sides if isinstance(side, SumGoals)), None)
-    if card and len(totals := possible_totals(card.model)) <= _MAX_TOTALS:
-        found, is_complete = covering.listed(limit, _MAX_COLUMNS_WITHOUT_TOTAL, 0)
-        if not is_complete:
-            found, is_complete = _CoveringByTotal(covering, card, totals).listed(limit)
-    else:
-        found, is_complete = covering.listed(limit)
-    found.sort(key=lambda one: (-(one.n_rows or 0), len(one.conditions)))
-    return [replace(one, n_rows=None) if real is None else one for one in found], is_complete
+def _find_differences(covering: "_Covering", limit: int) -> tuple[list[Difference], bool]:
+    """List up to `limit` regions, by a card's total if need be, and say whether that is all."""
+    card = next((side for side in covering.sides if isinstance(side, SumGoals)), None)
+    if card is None or len(totals := possible_totals(card.model)) > _MAX_TOTALS:
+        return covering.listed(limit)
+    found, is_complete = covering.listed(limit, _MAX_COLUMNS_WITHOUT_TOTAL, 0)
+    return (found, True) if is_complete else _CoveringByTotal(covering, card, totals).listed(limit)
 
 
 class _Patch(NamedTuple):
@@ -274,7 +249,7 @@ class _Covering:
     def _around(self, point: Sequence[int]) -> _Patch:
         """Widen a point into a box in which neither model's prediction changes."""
         domain = self.domain
-        box = list(point_box(point))
+        box = [1 << part for part in point]
         old, new = (side.prediction_at(tuple(box)) for side in self.sides)
         exits = [
             side.giving(others)
@@ -283,11 +258,12 @@ class _Covering:
         ]
 
         def exit_from(parts: Sequence[int]) -> PartBox | None:
+            """Find some rows of a box for which either prediction is another."""
             boxes = (find_box(tuple(parts), [goal], self.budget) for goal in exits)
             return next((found for found in boxes if found is not None), None)
 
         def free(group: Sequence[int]) -> list[int]:
-            """Let go of the axes that can go, and return the rest. Most go in large groups."""
+            """Widen the axes that need no condition, by bisection, and return the others."""
             wider = [domain[at] if at in group else parts for at, parts in enumerate(box)]
             if exit_from(wider) is None:
                 box[:] = wider
@@ -364,7 +340,10 @@ class _CoveringByTotal(_Covering):
 
 
 def _sayable(axis: Axis, parts: int, allowed: int, own: int) -> int:
-    """Keep as many of the parts as one range can hold. It may run over parts that cannot occur."""
+    """Narrow some parts to one range, around `own` if it is known, so that a condition can say it.
+
+    The range may run over parts that are not `allowed`, since no row lies in those.
+    """
     if axis.column.has_categories:
         return parts
     runs = []

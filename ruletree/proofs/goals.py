@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil, gcd
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from ruletree._base.wording import Label
 from ruletree.model.core.form import Form
@@ -22,17 +22,8 @@ Relation = Callable[[Any, Any], Any]
 """A test of whether two predictions refute a claim. It takes labels, or arrays of them."""
 RuleTerm = tuple[Masks, int]
 """A term of a sum in a space: a conjunction and its points."""
-
-
-class Standing(NamedTuple):
-    """The state of some rules in a box. A test is open if some rows pass it, and others fail."""
-
-    possible: int
-    """The rules that some row matches."""
-    with_one_open: int
-    """The rules with at least one test that not every row passes."""
-    with_two_open: int
-    """The rules with at least two such tests."""
+_Reach = tuple[int, int, list[int]]
+"""The least and the most points that some parts of an axis add, and those parts, the best first."""
 
 
 class RuleIndex:
@@ -47,7 +38,10 @@ class RuleIndex:
                 self._by_mask[axis][mask] |= 1 << position
         self._known: dict[int, dict[int, tuple[int, int]]] = {axis: {} for axis in self._by_mask}
 
-    def standing(self, box: PartBox) -> Standing:
+    def standing(self, box: PartBox) -> tuple[int, int, int]:
+        """Return the rules that some row of a box matches, those with an open test, and those with
+        at least two. A test is open if some row of the box fails it.
+        """
         failed = with_one_open = with_two_open = 0
         for axis, known in self._known.items():
             parts = box[axis]
@@ -57,7 +51,7 @@ class RuleIndex:
             failed |= failed_here
             with_two_open |= with_one_open & open_here
             with_one_open |= open_here
-        return Standing(self.all & ~failed, with_one_open, with_two_open)
+        return self.all & ~failed, with_one_open, with_two_open
 
     def _on_axis(self, axis: int, parts: int) -> tuple[int, int]:
         """Return the rules that all these parts fail, and the rules that some of them fail."""
@@ -130,15 +124,6 @@ class FirstMatchIs(Goal):
             yield within(box, self.index.rules[rule]), NoneMatches(self.index, rivals & earlier)
 
 
-class _Reach(NamedTuple):
-    """The points that the terms on one axis alone can add, within some of its parts."""
-
-    least: int
-    most: int
-    parts_by_points: list[int]
-    """The parts that add the same, from the highest points down."""
-
-
 class Total:
     """A sum of terms. Those on one axis are added up by part, which makes their bounds exact."""
 
@@ -173,7 +158,7 @@ class Total:
         for part in members(parts):
             by_points[self._points_by_part[axis][part]] |= 1 << part
         falling = sorted(by_points, reverse=True)
-        return _Reach(falling[-1], falling[0], [by_points[points] for points in falling])
+        return falling[-1], falling[0], [by_points[points] for points in falling]
 
 
 @dataclass(frozen=True, eq=False)
@@ -314,11 +299,11 @@ class SumGoals(ModelGoals):
         return [(TotalReaches(Total([*more.flags.total.terms, *less.clears.total.terms]), 1),)]
 
 
-def goals_of(model: Form, space: Space, twin_of: str | None = None) -> ModelGoals:
-    """Put a model on a space's axes. It reads the column `twin_of` from the last axis."""
+def goals_of(model: Form, space: Space, twin_of: int | None = None) -> ModelGoals:
+    """Put a model on a space's axes. It reads the last axis in place of the axis `twin_of`."""
     masks = space.masks((rule.conditions for rule in model.listed_rules), model.schema)
     if twin_of is not None:
-        moved = {space.index[twin_of]: len(space.axes) - 1}
+        moved = {twin_of: len(space.axes) - 1}
         masks = [{moved.get(axis, axis): mask for axis, mask in own.items()} for own in masks]
     if not isinstance(model, Sum):
         return ListGoals(cast(DecidedByOneRule, model), masks)

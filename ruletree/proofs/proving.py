@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ruletree._base.errors import RuletreeError, unknown_name_error
+from ruletree._base.errors import RuletreeError
 from ruletree._base.options import POSITIVE, UNSET, check_option
 from ruletree._base.tables import Table
 from ruletree._base.wording import Label, join_words, label_text, one_line
@@ -15,10 +15,10 @@ from ruletree.language.claims import parse_claim
 from ruletree.learn.constraints import MONOTONIC_OPTION, MonotonicCst, monotonic_signs
 from ruletree.model.core.form import Form
 from ruletree.outcomes.classes.cut_off import CutOff
-from ruletree.proofs.assumptions import Assumptions, assumptions_text
+from ruletree.proofs.assumptions import Assumptions, assumptions_text, position_of
 from ruletree.proofs.goals import Relation, going_against
 from ruletree.proofs.questions import Implication, Question, Variation
-from ruletree.proofs.refuting import Answer, RealRows, Refutation, Sample, settle, value_phrase
+from ruletree.proofs.refuting import Answer, RealRows, Refutation, Refuter, value_phrase
 from ruletree.proofs.search import Budget
 from ruletree.proofs.space import Space, within
 
@@ -92,8 +92,7 @@ def prove_claim(
     why_unknown: list[str] = []
     whole_columns: dict[str, None] = {}
     for question, text, columns in clauses:
-        sample = Sample(question.space, real, assumptions.complete_rows)
-        answer = settle(question, sample, assumptions.domain(question.space), budget)
+        answer = Refuter(question, real, assumptions, budget).settle()
         if answer.refutation is not None:
             lines = _refutation_texts(answer.refutation, model, columns)
             return Proof(False, answer.refutation.frame, text, assumptions.texts(), lines)
@@ -120,9 +119,7 @@ def settle_invariance(
     """
     question = _variation(model, name, assumptions, operator.ne, is_ordinal=False)
     question.cut_off = cut_off
-    real = RealRows.of(X, model.schema, [model])
-    sample = Sample(question.space, real, assumptions.complete_rows)
-    return settle(question, sample, assumptions.domain(question.space), budget)
+    return Refuter(question, RealRows.of(X, model.schema, [model]), assumptions, budget).settle()
 
 
 def _implication(model: Form, text: str, assumptions: Assumptions) -> _Clause:
@@ -152,10 +149,8 @@ def _variation(
 def _invariances(
     model: Form, ignores: str | Sequence[str], assumptions: Assumptions
 ) -> Iterator[_Clause]:
-    for name in ignores if isinstance(ignores, list | tuple) else [ignores]:
-        if not isinstance(name, str) or name not in model.schema.positions:
-            error = unknown_name_error("column", name, model.schema.positions)
-            raise RuletreeError(f"ignores: {error}")
+    for given in ignores if isinstance(ignores, list | tuple) else [ignores]:
+        name = model.schema.columns[position_of(given, model.schema, "ignores")].name
         question = _variation(model, name, assumptions, operator.ne, is_ordinal=False)
         what = model.target.prediction_noun
         yield _Clause(question, f"{one_line(name)} alone never changes the {what}", [name])

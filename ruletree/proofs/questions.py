@@ -109,6 +109,11 @@ class Question(ABC):
     def is_refuted_at(self, point: np.ndarray) -> bool:
         return bool(self.refuted_by(point[None])[0])
 
+    def refuting_within(self, domain: PartBox, points: np.ndarray) -> np.ndarray:
+        """Return the positions of the points that lie in a domain and refute the claim."""
+        inside = np.flatnonzero(self.space.holds(domain, points))
+        return inside[self.refuted_by(points[inside])] if len(inside) else inside
+
     def real_points(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the points to try before any search, and the real row that each is made from."""
         return points, np.arange(len(points))
@@ -226,7 +231,6 @@ class Variation(Question):
         self.space = space.with_twin(name)
         self.models = [model]
         self.varied_axis = space.index[name]
-        self._name = name
         self._is_refuting = is_refuting
         axis = self.space.axes[-1]
         # A missing value has no place in an order.
@@ -260,8 +264,8 @@ class Variation(Question):
 
     @cached_property
     def _goals(self) -> Sequence[Sequence[Goal]]:
-        earlier, later = (goals_of(self.models[0], self.space, twin) for twin in (None, self._name))
-        return earlier.beside(later, self._is_refuting)
+        later = goals_of(self.models[0], self.space, twin_of=self.varied_axis)
+        return goals_of(self.models[0], self.space).beside(later, self._is_refuting)
 
     def _subproblems(self, boxes: list[PartBox]) -> Iterator[Subproblem]:
         pairings, labels = CutPairings(self._sum, self.varied_axis), self._sum.labels

@@ -1,6 +1,5 @@
 """Settling a question, choosing a counterexample that a reader will believe, and wording it."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,16 +11,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ruletree._base.errors import RuletreeError
+from ruletree._base.errors import RuletreeError, quietly
 from ruletree._base.tables import Table, as_table, column_names, python_scalar, row_labels
 from ruletree._base.wording import Label, join_words, label_text, one_line
 from ruletree.columns.column import Column, new_category
 from ruletree.columns.rows import Rows, is_unknown
 from ruletree.columns.schema import Schema
 from ruletree.model.core.form import Form
+from ruletree.proofs.assumptions import Assumptions
 from ruletree.proofs.questions import Question
 from ruletree.proofs.search import Budget, OutOfBudgetError
-from ruletree.proofs.space import Axis, PartBox, Space, bits_of, members, point_box, within
+from ruletree.proofs.space import PartBox, Space, bits_of, members, point_box, within
 from ruletree.proofs.sums.branching import without_needless_changes
 from ruletree.proofs.sums.solver import SOLVER_ADVICE, has_solver
 
@@ -121,23 +121,18 @@ class Sample:
             costs += by_part[self.points[:, at]]
         return int(costs.argmin())
 
-    def values_in(self, box: PartBox, row: int | None) -> list[float]:
-        """Choose a value in the box on each axis: the real row's own, or a round one near that."""
-        return [
-            self._value(at, parts, np.nan if row is None else self._columns[at][row], row is None)
-            for at, parts in enumerate(box)
-        ]
-
-    def _value(self, at: int, parts: int, own: float, is_made_up: bool) -> float:
-        """Choose a value in some parts: the row's own, or else the nearest seen or round one."""
+    def value_in(self, at: int, parts: int, row: int | None) -> float:
+        """Choose a value in an axis's parts: a real row's own, or the nearest seen or round one."""
         axis = self.space.axes[at]
         seen = self._observed[at]
-        if not is_made_up and parts >> int(axis.parts_of(np.array([own]))[0]) & 1:
+        own = np.nan if row is None else self._columns[at][row]
+        if row is not None and parts >> int(self.points[row, at]) & 1:
             return own
         known = list(members(parts & axis.known))
         if not known:
             return axis.values[next(members(parts))]
-        near = _typical(axis, seen) if np.isnan(own) else own
+        amid = seen if len(seen) else [cut.threshold for cut in axis.cuts[1:-1]] or [0.0]
+        near = float(amid[len(amid) // 2]) if np.isnan(own) else own
         if axis.column.has_categories:
             return float(min(known, key=lambda code: abs(code - near)))
         observed = seen[np.isin(axis.parts_of(seen), known)]
@@ -176,12 +171,6 @@ class Sample:
                 for at, column in enumerate(schema.columns)
             }
         )
-
-
-def _typical(axis: Axis, seen: np.ndarray) -> float:
-    """Return the median of the real values, or without any, of the thresholds."""
-    amid = seen if len(seen) else [cut.threshold for cut in axis.cuts[1:-1]]
-    return float(amid[len(amid) // 2]) if len(amid) else 0.0
 
 
 def round_number(low: float, high: float, near: float) -> float:
@@ -247,8 +236,7 @@ class Refutation:
 
     def outcome_texts(self, model: Form) -> list[str]:
         """Write what `predict` gives for each row, with the rule or the total behind it."""
-        with warnings.catch_warnings(action="ignore"):  # Its missing values are meant.
-            rows = model.encode(self.frame)
+        rows = quietly(model.encode, self.frame)  # Its missing values are meant.
         pairs = zip(model.predict_rows(rows).tolist(), model.cause_texts(rows), strict=True)
         return [f"{label_text(prediction)} {cause}".rstrip() for prediction, cause in pairs]
 
@@ -285,152 +273,149 @@ class Answer:
         )
 
 
-def settle(question: Question, sample: Sample, domain: PartBox, budget: Budget) -> Answer:
-    """Settle a question for every row of a domain. Real rows, the most telling, are tried first."""
-    whole_domain = within(domain, sample.whole_axes)
-    if found := _among(question, sample, whole_domain, *question.real_points(sample.points)):
-        return Answer(False, found)
-    try:
-        box = question.find(domain, budget)
+class Refuter:
+    """The search for a believable counterexample to a question, among the rows that are allowed."""
+
+    def __init__(
+        self, question: Question, real: RealRows | None, assumptions: Assumptions, budget: Budget
+    ) -> None:
+        self._question, self._space, self._budget = question, question.space, budget
+        self.sample = Sample(question.space, real, assumptions.complete_rows)
+        self._domain = assumptions.domain(question.space)
+        self.whole_domain = within(self._domain, self.sample.whole_axes)
+        """The allowed rows that have whole numbers in each column in which all real rows do."""
+
+    @property
+    def whole_columns(self) -> tuple[str, ...]:
+        """The columns in which `whole_domain` leaves out some allowed rows."""
+        axes = zip(self._space.axes, self._domain, self.whole_domain, strict=True)
+        return tuple(dict.fromkeys(axis.column.name for axis, old, new in axes if old != new))
+
+    def settle(self) -> Answer:
+        """Settle the question for every allowed row. Real rows, the most telling, come first."""
+        question, sample = self._question, self.sample
+        if found := self._among(*question.real_points(sample.points)):
+            return Answer(False, found)
         whole_columns: tuple[str, ...] = ()
-        if box is not None and not all(box := within(box, sample.whole_axes)):
-            box = question.find(whole_domain, budget)
-            whole_columns = narrowed_columns(question.space, domain, whole_domain)
-    except OutOfBudgetError:
-        return Answer(None, is_out_of_budget=True)
-    if box is not None:
-        choose = _believable_point if question.is_on_leaves else _believable
-        return Answer(False, choose(question, sample, whole_domain, box, budget))
-    if question.unblended(domain) != domain:
-        found = _among(question, sample, whole_domain, _random_points(question, whole_domain))
-        return Answer(False, found) if found else Answer(None)
-    return Answer(True, whole_columns=whole_columns)
+        try:
+            box = question.find(self._domain, self._budget)
+            if box is not None and not all(box := within(box, sample.whole_axes)):
+                box = question.find(self.whole_domain, self._budget)
+                whole_columns = self.whole_columns
+        except OutOfBudgetError:
+            return Answer(None, is_out_of_budget=True)
+        if box is not None:
+            choose = self._believable_point if question.is_on_leaves else self._believable_box
+            return Answer(False, self._refutation(*choose(box)))
+        if question.unblended(self._domain) != self._domain:
+            found = self._among(self._random_points())
+            return Answer(False, found) if found else Answer(None)
+        return Answer(True, whole_columns=whole_columns)
 
+    def _random_points(self) -> np.ndarray:
+        """Draw rows with missing values, which only a blending tree itself can decide."""
+        random, domain = np.random.default_rng(0), self.whole_domain
+        boxes = [box for premise in self._question.premises if all(box := within(domain, premise))]
+        size = _N_RANDOM_ROWS // max(len(boxes), 1) + 1
+        points = np.zeros((len(boxes), size, len(domain)), np.intp)
+        for box, its_points in zip(boxes, points, strict=True):
+            missing_shares = random.random(size) ** 2  # Most rows lack a few values, and some many.
+            for at, axis in enumerate(self._space.axes):
+                its_points[:, at] = random.choice(list(members(box[at])), size)
+                if box[at] & axis.missing:
+                    its_points[random.random(size) < missing_shares, at] = axis.n_known
+        return points.reshape(-1, len(domain))
 
-def narrowed_columns(space: Space, wide: PartBox, narrow: PartBox) -> tuple[str, ...]:
-    """Name the columns in which one box is narrower than another."""
-    axes = zip(space.axes, wide, narrow, strict=True)
-    return tuple(dict.fromkeys(axis.column.name for axis, before, after in axes if before != after))
+    def _among(self, points: np.ndarray, rows: np.ndarray | None = None) -> Refutation | None:
+        """Choose the refuting point with the fewest missing values, and then the least change.
 
+        `rows` has the real row that each point was made from, if they were.
+        """
+        refuting = self._question.refuting_within(self.whole_domain, points)
+        if not len(refuting):
+            return None
+        n_missing = np.sum(points[refuting] >= [axis.n_known for axis in self._space.axes], axis=1)
+        change = np.zeros(len(refuting))
+        if (varied := self._question.varied_axis) is not None:
+            change = np.abs(points[refuting, varied] - points[refuting, -1])
+        best = refuting[np.lexsort((change, n_missing))[0]]
+        box = point_box(points[best])
+        row = self.sample.nearest_row(box) if rows is None else int(rows[best])
+        return self._refutation(box, row)
 
-def _random_points(question: Question, domain: PartBox) -> np.ndarray:
-    """Draw rows with missing values, which only a blending tree itself can decide."""
-    random = np.random.default_rng(0)
-    boxes = [box for premise in question.premises if all(box := within(domain, premise))]
-    size = _N_RANDOM_ROWS // max(len(boxes), 1) + 1
-    points = np.zeros((len(boxes), size, len(domain)), np.intp)
-    for box, its_points in zip(boxes, points, strict=True):
-        missing_shares = random.random(size) ** 2  # Most rows lack a few values, and some many.
-        for at, axis in enumerate(question.space.axes):
-            its_points[:, at] = random.choice(list(members(box[at])), size)
-            if box[at] & axis.missing:
-                its_points[random.random(size) < missing_shares, at] = axis.n_known
-    return points.reshape(-1, len(domain))
-
-
-def _among(
-    question: Question,
-    sample: Sample,
-    domain: PartBox,
-    points: np.ndarray,
-    rows: np.ndarray | None = None,
-) -> Refutation | None:
-    """Choose the refuting point with the fewest missing values, and then the least change.
-
-    `rows` has the real row that each point was made from, if they were.
-    """
-    refuting = np.flatnonzero(question.space.holds(domain, points))
-    if len(refuting):
-        refuting = refuting[question.refuted_by(points[refuting])]
-    if not len(refuting):
-        return None
-    n_known = [axis.n_known for axis in question.space.axes]
-    n_missing = np.sum(points[refuting] >= n_known, axis=1)
-    change = np.zeros(len(refuting))
-    if question.varied_axis is not None:
-        change = np.abs(points[refuting, question.varied_axis] - points[refuting, -1])
-    best = refuting[np.lexsort((change, n_missing))[0]]
-    box = point_box(points[best])
-    row = sample.nearest_row(box) if rows is None else int(rows[best])
-    return _refutation(question, sample, box, row)
-
-
-def _believable(
-    question: Question, sample: Sample, domain: PartBox, box: PartBox, budget: Budget
-) -> Refutation:
-    """Narrow a box of refutations to ordinary values, and then to the nearest real row's.
-
-    Where the box lacks the preferred values, a short search looks for another box that has them.
-    """
-
-    def prefer(preferences: Iterable[tuple[int, int]]) -> None:
-        nonlocal domain, box
-        for at, parts in preferences:
-            narrower = within(domain, {at: parts})
-            found: PartBox | None = within(box, {at: parts})
-            if not box[at] & parts:
-                found = None
-                with suppress(OutOfBudgetError):
-                    found = question.find(narrower, budget.with_steps(_STEPS_FOR_A_PREFERENCE))
-            if found is not None:
-                domain = narrower
-                box = found
-
-    prefer(sample.preferences())
-    row = sample.nearest_row(box)
-    if row is not None:
-        own = ((at, 1 << int(sample.points[row, at])) for at in question.space.index.values())
-        prefer((at, part) for at, part in own if at != question.varied_axis)
-    return _refutation(question, sample, box, row)
-
-
-def _believable_point(
-    question: Question, sample: Sample, domain: PartBox, box: PartBox, budget: Budget
-) -> Refutation:
-    """Make one refuting point ordinary, where searching is too costly to do for each column.
-
-    There is one more search at most. Then the nearest real row's values are put back one at a time.
-    """
-    ordinary = domain
-    for at, parts in sample.preferences():
-        if ordinary[at] & parts:
-            ordinary = within(ordinary, {at: parts})
-    if not all(own & parts for own, parts in zip(box, ordinary, strict=True)):
+    def _find_briefly(self, domain: PartBox) -> PartBox | None:
+        """Look for refutations in a narrower domain, and give up soon."""
         with suppress(OutOfBudgetError):
-            box = question.find(ordinary, budget.with_steps(_STEPS_FOR_A_PREFERENCE)) or box
-    row = sample.nearest_row(box)
-    if row is None:
-        return _refutation(question, sample, box, row)
-    point = np.array([parts.bit_length() - 1 for parts in box])
-    start = point.copy()
-    for at in question.space.index.values():
-        if at != question.varied_axis and domain[at] >> int(sample.points[row, at]) & 1:
-            start[at] = sample.points[row, at]
-    point = without_needless_changes(point, start, question.is_refuted_at)
-    return _refutation(question, sample, point_box(point), row)
+            return self._question.find(domain, self._budget.with_steps(_STEPS_FOR_A_PREFERENCE))
+        return None
 
+    def _parts_of_row(self, row: int | None) -> list[tuple[int, int]]:
+        """List each axis that a pair does not vary, with a real row's part on it."""
+        axes = (at for at in self._space.index.values() if at != self._question.varied_axis)
+        return [] if row is None else [(at, int(self.sample.points[row, at])) for at in axes]
 
-def _refutation(question: Question, sample: Sample, box: PartBox, row: int | None) -> Refutation:
-    """Make a counterexample in a box of refutations, as near to a real row as can be."""
-    values = sample.values_in(box, row)
-    rows = [values]
-    if (varied := question.varied_axis) is not None:
-        rows.append(values.copy())
-        rows[1][varied] = values[-1]
-        rows.sort(key=lambda values: np.nan_to_num(values[varied], nan=np.inf))
-    space = question.space
-    point = [int(axis.parts_of(np.array([values[at]]))[0]) for at, axis in enumerate(space.axes)]
-    assert question.is_refuted_at(np.array(point, np.intp)), "The model disagrees."
-    frame, model = sample.frame(rows, row), question.models[0]
-    decided = question.decide(model, model.schema.encode(frame, model.used_columns, warns=False))
-    if sample.real is None or row is None:
-        return Refutation(frame, decided.tolist())
-    own = sample.points[row]
-    changed = {name for name, at in space.index.items() if point[at] != own[at]}
-    changed.update(space.schema.columns[position].name for position in sample.filled_in(row))
-    if varied is not None:
-        changed.discard(space.axes[varied].column.name)
-    in_order = tuple(sorted(changed, key=space.schema.positions.__getitem__))
-    beyond = (at for at, part in enumerate(point) if not sample.ordinary_parts(at) >> part & 1)
-    unusual = tuple(dict.fromkeys(space.axes[at].column.name for at in beyond))
-    return Refutation(frame, decided.tolist(), sample.real.labels[row], in_order, unusual)
+    def _believable_box(self, box: PartBox) -> tuple[PartBox, int | None]:
+        """Narrow a box of refutations to ordinary values, and then to the nearest real row's.
+
+        Where the box lacks the preferred values, a short search looks for another that has them.
+        """
+        domain = self.whole_domain
+
+        def prefer(at: int, parts: int) -> None:
+            nonlocal domain, box
+            narrower = within(domain, {at: parts})
+            found = within(box, {at: parts}) if box[at] & parts else self._find_briefly(narrower)
+            if found is not None:
+                domain, box = narrower, found
+
+        for at, parts in self.sample.preferences():
+            prefer(at, parts)
+        row = self.sample.nearest_row(box)
+        for at, part in self._parts_of_row(row):
+            prefer(at, 1 << part)
+        return box, row
+
+    def _believable_point(self, box: PartBox) -> tuple[PartBox, int | None]:
+        """Make one refuting point ordinary, where searching is too costly to do for each column.
+
+        There is one more search at most. Then the nearest real row's values are put back in turn.
+        """
+        ordinary = self.whole_domain
+        for at, parts in self.sample.preferences():
+            if ordinary[at] & parts:
+                ordinary = within(ordinary, {at: parts})
+        if not all(own & parts for own, parts in zip(box, ordinary, strict=True)):
+            box = self._find_briefly(ordinary) or box
+        row = self.sample.nearest_row(box)
+        point = np.array([parts.bit_length() - 1 for parts in box])
+        start = point.copy()
+        for at, part in self._parts_of_row(row):
+            if self.whole_domain[at] >> part & 1:
+                start[at] = part
+        return point_box(without_needless_changes(point, start, self._question.is_refuted_at)), row
+
+    def _refutation(self, box: PartBox, row: int | None) -> Refutation:
+        """Make a counterexample in a box of refutations, as near to a real row as can be."""
+        question, sample, space = self._question, self.sample, self._space
+        values = [sample.value_in(at, parts, row) for at, parts in enumerate(box)]
+        rows = [values]
+        if (varied := question.varied_axis) is not None:
+            rows.append([*values[:varied], values[-1], *values[varied + 1 :]])
+            rows.sort(key=lambda values: np.nan_to_num(values[varied], nan=np.inf))
+        pairs = zip(space.axes, values, strict=True)
+        point = [int(axis.parts_of(np.array([value]))[0]) for axis, value in pairs]
+        assert question.is_refuted_at(np.array(point, np.intp)), "The model disagrees."
+        frame, model = sample.frame(rows, row), question.models[0]
+        encoded = model.schema.encode(frame, model.used_columns, warns=False)
+        decisions = question.decide(model, encoded).tolist()
+        if sample.real is None or row is None:
+            return Refutation(frame, decisions)
+        names = [axis.column.name for axis in space.axes]
+        changed = {names[at] for at, part in self._parts_of_row(row) if point[at] != part}
+        changed.update(space.schema.columns[position].name for position in sample.filled_in(row))
+        if varied is not None:
+            changed.discard(names[varied])
+        in_order = tuple(sorted(changed, key=space.schema.positions.__getitem__))
+        beyond = (at for at, part in enumerate(point) if not sample.ordinary_parts(at) >> part & 1)
+        unusual = tuple(dict.fromkeys(names[at] for at in beyond))
+        return Refutation(frame, decisions, sample.real.labels[row], in_order, unusual)

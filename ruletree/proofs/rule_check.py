@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from ruletree._base.errors import RuletreeError
@@ -11,6 +12,7 @@ from ruletree.model.core.condition import Condition, conjunction_text
 from ruletree.model.core.form import Form, MadeOfRules
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.core.predictor import OwnModel
+from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.sums.sum import Sum
 from ruletree.proofs.goals import FirstMatchIs, NoneMatches, RuleIndex, goals_of
 from ruletree.proofs.questions import neighbouring_pairs, provable_of
@@ -33,7 +35,7 @@ _EFFECTS: dict[Direction, str] = {
 
 
 class _Style(NamedTuple):
-    """The differences between the forms in a check of their rules."""
+    """How the rules of one kind of form are checked, and how the findings are worded."""
 
     checks_rules: bool = True
     first_match_decides: bool = True
@@ -61,6 +63,7 @@ class RuleCheck:
         directions: For each number, date or ordered category, what a higher value can do to the
             risk of `pos_label`, or to a predicted number: "raises", "lowers", "both", "neither"
             or "unknown". In a list or a tree, this is about the decision and not its probability.
+            In a card whose stated risks do not rise with the total, it is about the points.
         pos_label: The class whose risk that is.
         is_complete: False if a search was too long, so that more may be needless than is listed.
     """
@@ -105,7 +108,8 @@ class RuleCheck:
             rows += " within the range of the data"
         what = "the prediction"
         if self.pos_label is not None:
-            what = f"{self._style.risk} {labels.outcome_text(self.pos_label)}"
+            risk = "the points for" if _has_falling_risks(self._model) else self._style.risk
+            what = f"{risk} {labels.outcome_text(self.pos_label)}"
         return f"What a higher value does to {what}, over every {rows}"
 
     def effects(self) -> dict[str, str]:
@@ -120,6 +124,12 @@ class RuleCheck:
         return "\n".join(lines) or "There is nothing to check: the tree tests no number."
 
     __repr__ = __str__
+
+
+def _has_falling_risks(model: Form) -> bool:
+    """Return whether a card states a lower risk for some higher total."""
+    stated = model.stated_risks if isinstance(model, Scorecard) else ()
+    return any(lower.risk > higher.risk for lower, higher in pairwise(stated))
 
 
 def check_rules(
@@ -251,7 +261,7 @@ def _directions(
         if space.axes[at].column.is_categorical:
             continue
         starts = list(neighbouring_pairs((*rows, rows[at]), at, space.axes[at].n_known))
-        higher = goals_of(model, space.with_twin(name), twin_of=name)
+        higher = goals_of(model, space.with_twin(name), twin_of=at)
         share = budget.with_steps(_STEPS_FOR_A_COLUMN)
         try:
             rises, falls = (

@@ -23,7 +23,6 @@ from ruletree.model.core.condition import Condition
 from ruletree.model.core.form import Form
 from ruletree.model.core.region import HIGHEST, LOWEST, Cut
 from ruletree.model.sums.sum import Sum
-from ruletree.model.sums.tree_terms import TreeTerms
 
 PartBox = tuple[int, ...]
 """A box of rows: for each axis, the set of parts that a row may lie in."""
@@ -64,11 +63,6 @@ def within(box: PartBox, masks: Masks) -> PartBox:
 def point_box(point: Iterable[int]) -> PartBox:
     """Return the box that holds just one point, which is a part on each axis."""
     return tuple(1 << int(part) for part in point)
-
-
-def tree_terms_of(model: Form) -> TreeTerms | None:
-    """Return a model's tree terms, if it has any."""
-    return model.tree_terms if isinstance(model, Sum) else None
 
 
 def needs_leaves(model: Form) -> bool:
@@ -145,10 +139,9 @@ class Axis:
         """Encode `values` for a model that may know fewer categories, or in another order."""
         if column.categories == self.column.categories or not self.column.has_categories:
             return self.values
-        if not column.has_categories:  # Such as Booleans, which a booster takes as 0 and 1.
-            numbers = pd.to_numeric(pd.Series(self.column.categories, dtype=object), "coerce")
-            return np.append(numbers.to_numpy(np.float64), [np.nan, np.nan])
         categories = pd.Series(self.column.categories, dtype=object)
+        if not column.has_categories:  # Such as Booleans, which a booster takes as 0 and 1.
+            return np.append(pd.to_numeric(categories, "coerce").to_numpy(float), [np.nan, np.nan])
         return np.append(encode_categories(column, categories, False)[0], [np.nan, UNKNOWN])
 
 
@@ -171,9 +164,10 @@ class Space:
         The columns in `also` get an axis even if nothing tests them.
         """
         cuts: defaultdict[str, set[Cut]] = defaultdict(set, {name: set() for name in also})
-        for trees in filter(None, map(tree_terms_of, models)):
-            for name, thresholds in trees.thresholds.items():
-                cuts[name].update(map(Cut, thresholds))
+        for model in models:
+            if isinstance(model, Sum) and model.tree_terms is not None:
+                for name, thresholds in model.tree_terms.thresholds.items():
+                    cuts[name].update(map(Cut, thresholds))
         for condition in chain(*(model.conditions for model in models), conditions):
             own = cuts[condition.column]
             if condition.is_bound:
@@ -233,6 +227,7 @@ class Space:
 
 
 def _alike(column: Column) -> tuple[ColumnKind, ...]:
+    """Return the kinds of column that can hold the same values as this one."""
     return (ColumnKind.CATEGORY, ColumnKind.ORDERED) if column.has_categories else (column.kind,)
 
 

@@ -130,3 +130,15 @@ def test_a_report_shows_the_checks():
     }
     assert "Rule 2 can never fire." in report.to_html()
     assert "raises it for some rows, and lowers it for others" in report.to_markdown()
+
+
+@pytest.mark.parametrize(("second_risk", "subject"), [(0.6, "risk of"), (0.1, "points for")])
+def test_more_points_are_not_called_more_risk_where_the_stated_risk_falls(second_risk, subject):
+    rules = rt.parse_rules("IF age > 40 THEN bad\nOTHERWISE good", {"age": [30, 50]})
+    risks = [(0, 0, 0.3), (1, 1, second_risk)]
+    card = rt.Scorecard(
+        [rules[0]], [1], rules.schema, rules.target, pos_label="bad", cut_off=1, stated_risks=risks
+    )
+    check = rt.check_rules(card)
+    assert check.directions == {"age": "raises"}
+    assert f"does to the {subject} bad" in str(check)

@@ -1,4 +1,4 @@
-"""Handing a problem to OR-Tools' CP-SAT, which unlike our search learns from its dead ends."""
+"""Handing a problem to OR-Tools' CP-SAT, a solver that learns from its dead ends."""
 
 from collections import defaultdict
 from importlib.metadata import version
