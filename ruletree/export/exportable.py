@@ -9,7 +9,7 @@ from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.wording import join_words
 from ruletree.learn.rules.simplification import warn_if_blending
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
-from ruletree.model.rules.rule_set import readable_of, rule_set_heading
+from ruletree.model.rules.rule_set import DecidedByOneRule, readable_of, rule_set_heading
 from ruletree.model.sums.card_tables import possible_totals
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.scorecard import Scorecard, scorecard_heading
@@ -39,7 +39,8 @@ def to_text(model: OwnModel) -> str:
 
 def warn_of_differences(model: Predictor, export: str, missing: str = "missing values") -> None:
     """Warn of the rows that an export, such as "PMML", would decide otherwise than `predict`."""
-    warn_if_blending(model, export)
+    if isinstance(model, DecidedByOneRule):
+        warn_if_blending(model, export)
     # These columns' codes apply only when ruletree reads a file, and so not in an export.
     columns = [column for column in model.needed_columns if column.reads_literally]
     advice = f"For {export}, make such cells {missing}."

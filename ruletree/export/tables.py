@@ -50,7 +50,8 @@ def to_frame(model: OwnModel, *, tests: bool = False) -> pd.DataFrame:
     """
     predictor = predictor_of(model)
     write = writer_for(predictor, {DecidedByOneRule: _rules_frame, Scorecard: _points_frame})
-    warn_if_blending(predictor, "a table of rules")
+    if isinstance(predictor, DecidedByOneRule):
+        warn_if_blending(predictor, "a table of rules")
     frame = _tests_frame(cast(Form, predictor)) if tests else write(predictor)
     if predictor.target.imitates:
         frame["imitation_of"] = predictor.target.imitates
