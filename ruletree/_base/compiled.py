@@ -4,16 +4,20 @@ Python calls a `compiled` kernel, and that may call kernels of the other kinds. 
 takes a while, so the decorators only note a function down until the first such call.
 
 A first fit waits for the compiler, which optimises a callee again inside each of its callers. So
-keep calls shallow, pass few arrays, and give a kernel the same types each time.
+keep calls shallow, pass few arrays, and give a kernel the same types each time. Where a small table
+gives a kernel little work, call it through `for_steps`.
 """
 
+import gc
 import hashlib
+import math
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, wraps
 from pathlib import Path
 from threading import Lock
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -27,8 +31,10 @@ AHEAD = 32
 """How many steps of a loop before its use an item is prefetched."""
 
 _MAX_INTERPRETED_STEPS = 50_000
-_n_interpreted_steps = 0
+_n_steps: Counter[object] = Counter()
 _unregistered: list[Any] = []
+_merged: list[Any] = []
+_called: dict[Any, Any] = {}  # numba's dispatcher for each kernel that has been called.
 _lock = Lock()
 
 
@@ -37,15 +43,11 @@ def compiled(function: Function) -> Function:
 
     It is serial and releases the GIL, so that threads can run it side by side.
     """
-    dispatcher = None
 
     @wraps(function)
     def kernel(*arguments: Any) -> Any:
-        nonlocal dispatcher
-        if dispatcher is None:
-            with _lock:
-                dispatcher = dispatcher or _make_dispatcher(function)
-        return dispatcher(*arguments)
+        dispatcher = _called.get(function)
+        return dispatcher(*arguments) if dispatcher else _call_first_time(function, arguments)
 
     return cast(Function, kernel)
 
@@ -69,18 +71,30 @@ def inlined(function: Function) -> Function:
     return inner(function, forceinline=True)
 
 
+def merged(function: Function) -> Function:
+    """Compile an `inner` function as part of its one `inner` caller, to spare a level of calls."""
+    _merged.append(function)
+    return inner(function)
+
+
 def vectorised(function: Function) -> Function:
     """Compile an `inner` function whose sums may be regrouped for SIMD, alike on one machine."""
     return inner(function, fastmath={"reassoc", "contract"})
 
 
 def for_steps(kernel: Function, n_steps: int) -> Function:
-    """Return the kernel, or its Python source for as long as that is quicker than loading numba."""
-    global _n_interpreted_steps
-    if "numba" in sys.modules or _n_interpreted_steps + n_steps > _MAX_INTERPRETED_STEPS:
+    """Return the kernel, or its Python source while that is quicker than getting its machine code.
+
+    A step is a few microseconds of Python. Each kernel may take about a fifth of a second in all,
+    which is less than importing numba or compiling. So its source must give the same bits in both.
+    """
+    function = cast(Any, kernel).__wrapped__
+    _n_steps[kernel] += n_steps
+    if _n_steps[kernel] > _MAX_INTERPRETED_STEPS or (
+        "numba" in sys.modules and _is_cached(function)
+    ):
         return kernel
-    _n_interpreted_steps += n_steps
-    return cast(Any, kernel).__wrapped__
+    return cast(Function, np.errstate(all="ignore")(function))
 
 
 def prefetch(address: int) -> None:
@@ -92,20 +106,62 @@ def trailing_zeros(word: Any) -> int:
     return (int(word) & -int(word)).bit_length() - 1
 
 
+def lgamma(x: float) -> float:
+    """Return the log of the gamma function as kernels do. `math.lgamma` has other last digits."""
+    return _lgamma(float(x))
+
+
+@compiled
+def _lgamma(x: float) -> float:
+    return math.lgamma(x)
+
+
 def _note(function: Any, **options: object) -> Any:
     function.jit_options = options
     _unregistered.append(function)
     return function
 
 
+def _call_first_time(function: Any, arguments: tuple[Any, ...]) -> Any:
+    """Compile or load a kernel and call it, while the garbage collector rests.
+
+    numba makes millions of lasting objects, which the collector would scan again and again.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        with _lock:
+            _called[function] = _make_dispatcher(function)
+        return _called[function](*arguments)
+    finally:
+        if not gc.get_freeze_count():  # Move all to the oldest generation, which is seldom scanned.
+            gc.freeze()
+            gc.unfreeze()
+        if was_enabled:
+            gc.enable()
+
+
+# CPython keeps its frames in small blocks, and allocates one whenever a call crosses the end of the
+# last. The compiler's deep calls would do so 100,000 times. A huge frame gets a block with room.
+_call_first_time.__code__ = _call_first_time.__code__.replace(co_stacksize=2**16)
+
+
+@cache
+def _is_cached(function: Any) -> bool:
+    """Say whether an earlier process has left a kernel's machine code on disk."""
+    with _lock:
+        stats = getattr(_make_dispatcher(function), "stats", None)  # None under NUMBA_DISABLE_JIT.
+    folder = stats and stats.cache_path
+    return bool(folder and any(Path(folder).glob(f"*{function.__qualname__}*")))
+
+
+@cache
 def _make_dispatcher(function: Any) -> Any:
     from numba import njit
-    from numba.extending import register_jitable
 
     _register_instructions()
     while _unregistered:
-        callee = _unregistered.pop()
-        register_jitable(error_model="numpy", **callee.jit_options)(callee)
+        _register(_unregistered.pop())
     # numba names a cache file after the function, and watches only that function's file. With the
     # digest in the name, a change to a callee, a constant or these options is compiled afresh.
     digest = hashlib.sha256(Path(__file__).read_bytes() + _digest(function)).hexdigest()[:8]
@@ -116,13 +172,35 @@ def _make_dispatcher(function: Any) -> Any:
         return njit(function, nogil=True, error_model="numpy")
 
 
+def _register(callee: Any) -> None:
+    """Let kernels call a function, as `register_jitable` does."""
+    from numba.extending import overload
+
+    options = {"error_model": "numpy", **callee.jit_options}
+    overload(callee, jit_options=options, strict=False)(lambda *_: _with_merged_callees(callee))
+
+
+def _with_merged_callees(function: Any) -> Any:
+    """Copy a function, so that the names of its `merged` callees stand for ones to be inlined."""
+    from numba import njit
+
+    callees = {
+        callee.__name__: njit(_with_merged_callees(callee), inline="always")
+        for callee in _merged
+        if callee.__name__ in function.__code__.co_names
+    }
+    names = function.__globals__ | callees
+    return FunctionType(function.__code__, names, argdefs=function.__defaults__)
+
+
 @cache
 def _register_instructions() -> None:
-    """Tell numba the LLVM instructions for `prefetch` and `trailing_zeros`, which it lacks."""
+    """Tell numba how to compile `prefetch`, `trailing_zeros` and `lgamma`."""
     from llvmlite import ir
     from numba import types
-    from numba.extending import lower_builtin, type_callable
+    from numba.extending import lower_builtin, overload, type_callable
 
+    overload(lgamma, strict=False)(lambda x: _lgamma.__wrapped__)
     type_callable(prefetch)(lambda _: lambda address: types.int64)
     type_callable(trailing_zeros)(lambda _: lambda word: types.int64)
 

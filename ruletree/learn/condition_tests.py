@@ -6,12 +6,12 @@ of outcome adds its test to `TESTS` and to `_test_condition`.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import erfc, exp, lgamma, log, sqrt
+from math import erfc, exp, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from ruletree._base.compiled import compiled, inner, trailing_zeros
+from ruletree._base.compiled import compiled, for_steps, inner, lgamma, trailing_zeros
 from ruletree._base.threads import thread_map
 from ruletree.learn.coverage import ConditionIds, Coverage, RowTargets, add_row
 from ruletree.model.core.rule import ConditionTest
@@ -100,6 +100,8 @@ def drop_weak_conditions(
     among = coverage.all_rows if among is None else among
     test_code = WELCH if coverage.is_numeric else TESTS.index(test)
     options = float(alpha), test_code, int(max_length or len(results))
+    is_numeric = coverage.is_numeric or None  # For None, numba leaves out Welch's test.
+    drop = for_steps(_drop_conditions, len(results) * len(coverage.order))
 
     def drop_from(first: int) -> None:
         task = slice(first, first + _RULES_PER_TASK)
@@ -107,7 +109,7 @@ def drop_weak_conditions(
         tallies = np.empty((4, coverage.targets.tally_size))
         scratch = tallies, np.empty((3, len(among)), np.uint64), np.empty(1, TEST_RESULT)
         targets, squared = coverage.targets, coverage.squared_targets
-        _drop_conditions(results, spans, bitsets, among, targets, squared, options, scratch)
+        drop(results, spans, bitsets, among, targets, squared, is_numeric, options, scratch)
 
     thread_map(drop_from, range(0, len(rules), _RULES_PER_TASK), n_threads)
     ids = results["condition"].tolist()
@@ -149,6 +151,7 @@ def _drop_conditions(
     among: np.ndarray,
     targets: RowTargets,
     squared: RowTargets | None,
+    is_numeric: bool | None,
     options: tuple[float, int, int],
     scratch: tuple[np.ndarray, ...],
 ) -> None:
@@ -192,7 +195,9 @@ def _drop_conditions(
                     _tally_rows(tallies, 2, pass_all, squared)
                     _tally_rows(tallies, 3, fail_this, squared)
                     _to_effective_rows(tallies[:2], tallies[2:], test)
-                weakness = _test_condition(results[at], tallies, labels[rule], alpha, test)
+                weakness = _test_condition(
+                    results[at], tallies, labels[rule], alpha, test, is_numeric
+                )
                 if weakness > max_weakness * (1 + 1e-9):
                     weakest, max_weakness = at, weakness
 
@@ -252,14 +257,19 @@ def _to_effective_rows(tallies: np.ndarray, squares: np.ndarray, test: int) -> N
 
 @inner
 def _test_condition(
-    result: np.void, tallies: np.ndarray, label: int, alpha: float, test: int
+    result: np.void,
+    tallies: np.ndarray,
+    label: int,
+    alpha: float,
+    test: int,
+    is_numeric: bool | None,
 ) -> float:
     """Fill in the result from the tallies of the rows that pass and of those that fail.
 
     Returns the condition's weakness: its p-value, or over 1 if it lowers the rule's precision.
     """
     table = result["table"]
-    if test == WELCH:
+    if is_numeric is not None:
         for slot in range(3):
             table[slot], table[3 + slot] = tallies[0, slot], tallies[1, slot]
         result["test"] = WELCH
@@ -346,10 +356,10 @@ def welch(passing: np.ndarray, failing: np.ndarray) -> tuple[float, float]:
         return 0.0, 1.0
     difference = passing[1] / n - failing[1] / m
     # The squared standard error of each mean.
-    first = max(passing[2] - passing[1] ** 2 / n, 0.0) / (n - 1) / n
-    second = max(failing[2] - failing[1] ** 2 / m, 0.0) / (m - 1) / m
+    first = max(passing[2] - np.square(passing[1]) / n, 0.0) / (n - 1) / n
+    second = max(failing[2] - np.square(failing[1]) / m, 0.0) / (m - 1) / m
     if first + second < 1e-14 / min(n, m):  # Both groups are constant, but for rounding.
         return (0.0, 1.0) if abs(difference) < 1e-7 else (np.nan, 0.0)
     t = difference / sqrt(first + second)
-    dof = (first + second) ** 2 / (first**2 / (n - 1) + second**2 / (m - 1))  # Degrees of freedom.
+    dof = np.square(first + second) / (first * first / (n - 1) + second * second / (m - 1))
     return t, _incomplete_beta(dof / 2, 0.5, dof / (dof + t * t))

@@ -6,7 +6,7 @@ FIRST_GROUP + i.
 
 import numpy as np
 
-from ruletree._base.compiled import inner, trailing_zeros
+from ruletree._base.compiled import inner, merged, trailing_zeros
 from ruletree.learn.trees.tallies import (
     EMPTY,
     FIRST_GROUP,
@@ -81,7 +81,7 @@ def tally_groups(
     return n_groups
 
 
-@inner
+@merged
 def find_multiway_split(
     split: np.void,
     groups: np.ndarray,
@@ -127,7 +127,7 @@ def find_multiway_split(
             routes[code] = code
 
 
-@inner
+@merged
 def find_subset_split(
     split: np.void,
     groups: np.ndarray,
@@ -176,7 +176,7 @@ def find_subset_split(
         routes[groups[group]["code"]] = groups[group]["side"]
 
 
-@inner
+@merged
 def _try_all_subsets(
     groups: np.ndarray, whole: int, tallies: np.ndarray, settings: np.record, log_table: np.ndarray
 ) -> float:
@@ -200,7 +200,7 @@ def _try_all_subsets(
     return best
 
 
-@inner
+@merged
 def _try_ordered_subsets(
     groups: np.ndarray, whole: int, tallies: np.ndarray, settings: np.record, log_table: np.ndarray
 ) -> float:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruletree._base.compiled import any_int, compiled
+from ruletree._base.compiled import any_int, compiled, for_steps
 from ruletree.columns.rows import Cells, cell
 from ruletree.data.training import LabelledRows
 from ruletree.learn.trees.class_weights import rows_by_class
@@ -26,7 +26,7 @@ def compact(draft: Draft, cut: np.ndarray | None = None) -> Draft:
     if cut is None:
         cut = np.zeros(len(draft.nodes), bool)
     order = np.zeros(len(cut), np.int64)
-    order = order[: _list_by_level(draft.nodes, cut, order)]
+    order = order[: for_steps(_list_by_level, len(cut))(draft.nodes, cut, order)]
     nodes = draft.nodes.take(order)  # Indexing copies records slowly.
     splits = draft.splits.take(order, axis=0)
     is_leaf = cut[order] | (nodes["column"] == NONE)
@@ -66,7 +66,8 @@ def cheapest_subtree(
     if tolerance is None:
         tolerance = 1e-12 * abs(leaf_costs[0])
     cut = np.ones(len(leaf_costs), bool)
-    _find_cuts(draft.nodes, leaf_costs.copy(), np.zeros(len(cut)) + split_costs, tolerance, cut)
+    find_cuts = for_steps(_find_cuts, len(cut))
+    find_cuts(draft.nodes, leaf_costs.copy(), np.zeros(len(cut)) + split_costs, tolerance, cut)
     return compact(draft, cut)
 
 
@@ -92,6 +93,12 @@ def collapse(draft: Draft) -> Draft:
 def parents_of(draft: Draft) -> np.ndarray:
     """Return each node's parent in a compact draft. The root is its own."""
     return np.append(0, np.repeat(np.arange(len(draft.nodes)), draft.nodes["n_children"]))
+
+
+def count_visits(draft: Draft, n_rows: int) -> int:
+    """Estimate how many nodes so many rows pass in all, on their ways from the root to a leaf."""
+    weights = draft.nodes["weight"]
+    return int(n_rows * weights.sum() / (weights[0] or 1))
 
 
 def draft_to_tree(draft: Draft, training: LabelledRows) -> Tree:

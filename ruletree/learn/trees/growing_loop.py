@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruletree._base.compiled import allocating, compiled, inner
+from ruletree._base.compiled import allocating, compiled, inner, merged
 from ruletree.columns.rows import Cells
 from ruletree.learn.trees.categorical_split import (
     find_multiway_split,
@@ -296,7 +296,7 @@ def _score_columns(
     return n_valid
 
 
-@inner
+@merged
 def _try_missing_test(
     split: np.void,
     tallies: np.ndarray,

@@ -6,7 +6,7 @@ all its zeros together, which come at the position `zeros_at`.
 
 import numpy as np
 
-from ruletree._base.compiled import AHEAD, any_int, inner, prefetch
+from ruletree._base.compiled import AHEAD, any_int, inner, merged, prefetch
 from ruletree.columns.rows import Cells, cell
 from ruletree.learn.trees.tallies import (
     EMPTY,
@@ -30,7 +30,7 @@ from ruletree.learn.trees.tallies import (
 from ruletree.model.trees.routing import NONE
 
 
-@inner
+@merged
 def find_numeric_split(
     split: np.void,
     entries: np.ndarray,
