@@ -1,10 +1,15 @@
+import gc
 import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-from ruletree._base.compiled import compiled
+import ruletree as rt
+from ruletree._base import compiled as kernels
+from ruletree._base.compiled import compiled, for_steps
+from ruletree.storage.files import model_json
 
 IMPORT = f"from {compiled.__module__} import compiled, inner\n"
 FILES = {
@@ -41,3 +46,45 @@ def test_a_cached_kernel_follows_an_edit_in_another_file(name, old, new, expecte
     assert run() == ("11", "loaded")
     (tmp_path / "kernels" / name).write_text(FILES[name].replace(old, new))
     assert run() == expected
+
+
+def fit_all(seed):
+    """Fit models that use every kernel behind `for_steps`, and return them as they are saved."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(90, 3)).round(3)
+    number = X[:, 0] + X[:, 1] * X[:, 2] + random.normal(size=len(X))
+    X[random.random(X.shape) < 0.1] = np.nan
+    weights = random.uniform(0.5, 2, len(X)) if seed % 2 else None
+    tree = rt.TreeClassifier(missing="branch" if seed % 2 else "fractional")
+    tree.fit(X, np.digitize(number, [-1, 0.5]), sample_weight=weights)
+    regression = rt.TreeRegressor(max_depth=3, pruning=None).fit(X, number, sample_weight=weights)
+    card = rt.ScorecardClassifier().fit(X, number > 0, sample_weight=weights)
+    two_classes = rt.TreeClassifier(pruning=None).fit(X, number > 0)
+    lists = rt.simplify(regression, X, number), rt.simplify(two_classes, X, number > 0)
+    return [model_json(model) for model in (tree, regression, card, *lists)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_kernel_gives_the_same_bits_when_it_runs_as_python(seed, monkeypatch):
+    monkeypatch.setattr(kernels, "_MAX_INTERPRETED_STEPS", -1)
+    by_machine_code = fit_all(seed)
+    monkeypatch.setattr(kernels, "_MAX_INTERPRETED_STEPS", np.inf)
+    monkeypatch.setattr(kernels, "_is_cached", lambda _: False)
+    assert fit_all(seed) == by_machine_code
+
+
+def test_a_kernel_runs_as_python_only_while_it_has_had_little_work(monkeypatch):
+    monkeypatch.setattr(kernels, "_is_cached", lambda _: False)
+    kernel = compiled(lambda: 1)
+    assert [for_steps(kernel, 20_000) is kernel for _ in range(3)] == [False, False, True]
+
+
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_a_first_call_leaves_the_garbage_collector_as_it_was(is_enabled):
+    (gc.enable if is_enabled else gc.disable)()
+    n_frozen = gc.get_freeze_count()
+    try:
+        assert compiled(lambda x: x + 1)(1) == 2
+        assert (gc.isenabled(), gc.get_freeze_count() > 0) == (is_enabled, n_frozen > 0)
+    finally:
+        gc.enable()
