@@ -48,7 +48,7 @@ def test_every_name_that_it_places_in_a_file_is_there():
         (name, path)
         for name, path in placed
         if not re.search(
-            rf"^(def |class )?{name}\b",
+            rf"^\s*(def |class )?{name}\b",
             (ROOT / (path if path.startswith("tests") else f"ruletree/{path}")).read_text("utf-8"),
             re.MULTILINE,
         )

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -211,6 +211,11 @@ def check_parameters(estimator: Estimator) -> None:
     for name, value in estimator.get_params().items():
         if name in allowed:  # A user's subclass may have parameters of its own.
             check_option(name, value, allowed[name])
+
+
+def outcome_kind(estimator: object) -> type[Outcome]:
+    """Return the kind of outcome that an estimator, perhaps another library's, is fitted to."""
+    return getattr(estimator, "_outcome_kind", Classes if is_classifier(estimator) else Number)
 
 
 def fitted_figures(estimator: Estimator) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.wording import join_words
 from ruletree.learn.rules.simplification import warn_if_blending
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
-from ruletree.model.rules.rule_set import DecidedByOneRule, readable_of, rule_set_heading
+from ruletree.model.rules.rule_set import DecidedByOneRule, rule_set_heading
 from ruletree.model.sums.card_tables import possible_totals
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.scorecard import Scorecard, scorecard_heading
@@ -60,8 +60,10 @@ def warn_of_differences(model: Predictor, export: str, missing: str = "missing v
 
 def heading_of(model: Predictor) -> str:
     """Say in one line what the model is, how it decides, and whether it is an imitation."""
+    if isinstance(model, DecidedByOneRule):
+        return rule_set_heading(model.as_rules())
     if not isinstance(model, Scorecard):
-        return rule_set_heading(readable_of(model).as_rules())
+        return f"This is {model.description}."
     notice = " Its risks are stated, and were not measured." if model.stated_risks else ""
     return scorecard_heading(model) + notice
 

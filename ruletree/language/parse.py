@@ -145,7 +145,7 @@ def counted(
 
 def _parsed_rules(given: object, schema: Schema, target_name: str | None) -> ParsedText:
     """Take `Rule`s, or those of a list, as if they had been read from a text."""
-    is_number = isinstance(given, RuleSet) and given.target.sign == "≈"
+    is_number = isinstance(given, RuleSet) and isinstance(given.target, Number)
     if isinstance(given, RuleSet):
         target_name = target_name or given.target.name
         given = given.with_default

@@ -19,6 +19,7 @@ from ruletree.columns.rows import Rows
 from ruletree.language.claims import Claim
 from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import Predictor, is_own, predictor_of
+from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.sum import Sum
 from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.proofs.goals import ModelGoals, Relation, goals_of
@@ -43,7 +44,8 @@ _MAX_SCORED_ROWS = 1500
 
 
 def is_provable(model: Predictor | None) -> bool:
-    return isinstance(model, Form) and not model.is_density
+    """Say whether an engine knows how the model decides. Any other form must be lowered first."""
+    return isinstance(model, DecidedByOneRule | Sum) and not model.is_density
 
 
 def provable_of(model: object, function: str) -> Form:

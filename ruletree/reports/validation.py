@@ -3,7 +3,7 @@
 from typing import cast
 
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator, clone
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.options import check_option, integer_from
@@ -13,14 +13,13 @@ from ruletree._base.wording import Label
 from ruletree.checks.context import CheckContext, Dataset
 from ruletree.checks.registry import VALIDATION_CHECKS, run_checks
 from ruletree.data.per_row import as_targets
+from ruletree.estimators.base import outcome_kind
 from ruletree.importers.adapter import adapt
 from ruletree.measures.cross_validation import cross_validate, make_folds
 from ruletree.measures.row_groups import Groups, column_or_values, without_columns
 from ruletree.model.core.predictor import is_own, predictor_of
 from ruletree.outcomes.classes.evaluation import ClassValidation
-from ruletree.outcomes.classes.outcome import Classes
 from ruletree.outcomes.number.evaluation import NumberValidation
-from ruletree.outcomes.number.outcome import Number
 
 
 def validate(
@@ -79,7 +78,7 @@ def validate(
     ids = column_or_values("groups", groups, table)
     times = column_or_values("time", time, table)
     table = without_columns(table, [groups, time])
-    kind = Classes if is_classifier(estimator) else Number
+    kind = outcome_kind(estimator)
     folds = make_folds(table, outcomes, cv, kind=kind, groups=ids, times=times, seed=random_state)
     final = adapt(clone(estimator).fit(table, outcomes), table, outcomes)
     if pos_label is None and is_own(estimator) and hasattr(estimator, "classes_"):

@@ -261,7 +261,7 @@ def _branch_sets(model: TreeTerms, nodes: np.ndarray, axis: Axis) -> np.ndarray:
         places = np.where(is_missing, -1, values).astype(np.intp)
         taken = model.routes[tests["route_start"][:, None] + places]
         is_missing &= ~is_unknown(values)
-    else:
+    else:  # The other model of a comparison takes this column's numbers as categories.
         taken = values > tests["threshold"][:, None]
     taken = np.where(is_missing, tests["missing_branch"][:, None], taken)
     return np.packbits(taken == branches[:, None], axis=1)

@@ -79,3 +79,18 @@ def test_a_logistic_sum_has_exact_reasons_and_changes():
     assert (case.changes, case.changes_status) == ([{"rooms": 5}], "exact")
     # The two favoured rows have a mean score of 0.375, and this one has -0.5.
     assert sum(case.shapley_values.values()) == pytest.approx(0.875)
+
+
+def test_a_form_that_is_neither_a_list_nor_a_sum_is_not_taken_for_either():
+    @dataclass(frozen=True, eq=False)
+    class Unknown(MadeOfRules):
+        rules: tuple[Rule, ...]
+        schema: Schema
+        target: Outcome
+        description = "a new form"
+        listed_rules = property(lambda self: self.rules)
+        rows_by_rule = outputs = _explanation = None
+
+    sheet = price_sheet(1, 2, 3)
+    with pytest.raises(rt.RuletreeError, match="not a new form"):
+        rt.prove(Unknown(sheet.rules, sheet.schema, sheet.target), ignores=["rooms"])
