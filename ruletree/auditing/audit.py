@@ -1,4 +1,4 @@
-"""`audit`: checking what an audit is asked for, and running it."""
+"""`audit`: validating its options, and running an audit of a classifier's decisions."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -68,11 +68,11 @@ def audit(
         train_target: Their classes, for the outcomes of those cases.
         reference: The rows that reasons are measured against, so that a person's never depend on
             who else is audited. By default `train`, and without that `X`. Only a hash is saved.
-        reason_codes: By your own wording of a reason, the columns that are summed under it.
+        reason_codes: Maps your own wording of a reason to the columns that are summed under it.
         sensitive_features: Names of columns of `X`, or each row's group as a Series, a table or
             a mapping of names to values.
         groups: Each row's patient or account, or the name of that column. Intervals and tests then
-            count those, and not rows.
+            treat patients or accounts, and not rows, as independent.
         fixed: Columns that a suggested change must leave alone.
         ranges: By column, (lowest, highest) with None for no limit, or the allowed categories.
             An ordered column takes either: a tuple for its ends, or a list. By default a change
@@ -80,12 +80,12 @@ def audit(
         directions: By column, "up" or "down" if it can only move that way. By default a number
             moves only the way that the model favours on the whole.
         pos_label: The class that sensitivity and AUC count. By default `adverse`.
-        threshold: Decide `pos_label` from this probability on, in place of the model's own
-            decision.
+        threshold: Decide `pos_label` when its probability is at least this, in place of the model's
+            own decision.
         prevalence: Also give predictive values for a population with this share of `pos_label`.
-        labels: By column name, a more readable one.
+        labels: Display names by column name.
         units: By column name, its unit.
-        categorical_features: For a foreign model, the columns of numbers that are really
+        categorical_features: For another library's model, the columns of numbers that are really
             categories.
         show_rows: Show the values and index labels of similar past cases. They are other people's.
         data_name: What the page calls the data, such as a file and its date.
@@ -175,7 +175,7 @@ def _names(
     labels: Mapping[str, str] | None,
     units: Mapping[str, str] | None,
 ) -> tuple[str, ColumnLabels]:
-    """Find the outcome's name, and the names for readers from the model, the file and the user."""
+    """Return the target's name, and display names merged from the model, the data and the user."""
     name = getattr(y, "name", None)
     target = (
         replace(adapter.target, name=name) if isinstance(name, str) and name else adapter.target
@@ -200,7 +200,7 @@ def _column_settings(
     ranges: Mapping[str, Sequence[Any]],
     directions: Mapping[str, str],
 ) -> dict[str, Any]:
-    """Describe the columns and their limits, without naming a category of an unused column."""
+    """Return the `AuditSettings` fields on columns, omitting limits on unused categorical ones."""
     orders = {column.name: column.categories for column in schema.columns if column.is_ordered}
     secret = {name for name in unused if schema[name].has_categories}
     return {
@@ -239,7 +239,7 @@ def _fixed_columns(
 
 
 def _plain_range(name: str, ends: object, order: tuple[Label, ...] | None) -> list[Label | None]:
-    """Turn a range into two ends or the allowed categories. `order` is an ordered column's."""
+    """Turn a range into [lowest, highest] or allowed categories. `order` has ordered categories."""
     if isinstance(ends, str) or not isinstance(ends, Iterable):
         raise RuletreeError(
             f"ranges: {name!r} needs (lowest, highest) or a list of categories, not {ends!r}."
@@ -269,14 +269,14 @@ def _categories_between(
 
 
 def _saved_ids(given: Groups, name: str, design: SamplingDesign) -> SavedGrouping:
-    """Save only the name of a column of ids, and else each row's id as a code."""
+    """Return the ids for the manifest: their column's name, or else a code for each row."""
     if isinstance(given, str) or design.groups is None:
         return SavedGrouping(name)
     return SavedGrouping(name, codes=tuple(design.groups.tolist()))
 
 
 def _saved_grouping(grouping: Grouping, table: Table) -> SavedGrouping:
-    """Save only a grouping's name if the table has it as a column, and else each row's group."""
+    """Return a grouping for the manifest: its column's name, or else each row's group."""
     is_column = grouping.name in (column_names(table) or ())
     if is_column and column_grouping(grouping.name, table) == grouping:
         return SavedGrouping(grouping.name)

@@ -21,7 +21,7 @@ from ruletree.model.core.predictor import OwnModel
 RISK_COLUMN = "positive_probability"
 """The column that has the probability of `pos_label`."""
 CHECKSUM_COLUMN = "check"
-"""The column that the file adds, by which a changed row is found."""
+"""The column of decisions.csv with each row's checksum, by which `verify` finds changed rows."""
 
 
 def decision_table(context: AuditContext, *, with_reasons: bool = True) -> pd.DataFrame:
@@ -43,7 +43,7 @@ def decision_table(context: AuditContext, *, with_reasons: bool = True) -> pd.Da
 
 
 class StreamedReasons:
-    """Reasons for one block of rows after another, as an audit with this reference gives them."""
+    """Gives reasons for adverse decisions batch by batch, against fixed reference rows."""
 
     def __init__(
         self, model: OwnModel, adverse: Label, reference: Table, codes: Mapping[str, Sequence[str]]

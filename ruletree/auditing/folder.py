@@ -30,7 +30,7 @@ DECISIONS_FILE = "decisions.csv"
 MODEL_FILE = "model.json"
 COMMON_FILES = (HTML_FILE, MARKDOWN_FILE, MANIFEST_FILE, FINDINGS_FILE, DECISIONS_FILE)
 CASE_PAGE = re.compile(r"(case|notice)-\d+(-of-.+)?\.html")
-"""The name of a person's page: her row's number, and her file if that is not the audited one."""
+"""The file name of one person's page: the row number, and the data file if not the audited one."""
 _LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn")
 
 
@@ -40,14 +40,14 @@ class ModelEntry(SavedObject, omit_defaults=False):
     name: str
     is_saved: bool
     sha256: str
-    """The hash of model.json, or of a foreign model's import, or else of its answers."""
+    """The hash of model.json, or else of the imported ensemble, or else of the predictions."""
     contains_training_rows: bool
     is_imported: bool = False
-    """Whether the audit itself imported a foreign model."""
+    """Whether the audit itself converted another library's model to an `Ensemble`."""
 
 
 class DataEntry(SavedObject):
-    """What a manifest says of the data: the number of rows, and the hash of each part."""
+    """What a manifest says of the data: the row count, and hashes of columns, target and tables."""
 
     rows: int
     columns: dict[str, str]
@@ -110,7 +110,7 @@ def write_audit_folder(
     files: Files,
     inputs: Iterable[FilePath | None],
 ) -> None:
-    """Write the files with their manifest, and keep the people's pages that the folder has."""
+    """Write the files and their manifest, keeping any case pages and notices in the folder."""
     versions = {"ruletree": __version__, "python": python_version()}
     versions |= {name: version(name) for name in _LIBRARIES}
     if (ensemble := context.ensemble) is not None:
@@ -135,7 +135,7 @@ def write_audit_folder(
 
 
 def _earlier_case_pages(folder: Path, manifest: Manifest, pages: Files) -> list[str]:
-    """List the people's pages that a folder has. They may have been sent, so none is ever lost."""
+    """List the case pages and notices to keep. Raise if they are from a different audit."""
     save = EarlierSave(folder / MANIFEST_FILE)
     listed = save.hashes
     names = [name for name in listed if CASE_PAGE.fullmatch(name) and (folder / name).is_file()]
@@ -144,7 +144,7 @@ def _earlier_case_pages(folder: Path, manifest: Manifest, pages: Files) -> list[
     earlier = read_manifest(folder)
     is_same_model = earlier.model.sha256 == manifest.model.sha256
     if not is_same_model and MODEL_FILE in save.untouched:
-        saved_again = model_json(read_model_file(folder / MODEL_FILE).model)  # In today's format.
+        saved_again = model_json(read_model_file(folder / MODEL_FILE).model)  # Current format.
         is_same_model = sha256(saved_again) == manifest.model.sha256
     change = _change_of_subject(earlier, manifest, is_same_model)
     for name in names:
@@ -161,7 +161,7 @@ def _earlier_case_pages(folder: Path, manifest: Manifest, pages: Files) -> list[
 
 
 def _change_of_subject(earlier: Manifest, now: Manifest, is_same_model: bool) -> str | None:
-    """Say how an audit's subject has changed, if it has. Outcomes and columns may be added."""
+    """Say whether the rows, the model or the decision policy changed, as a phrase, or else None."""
     before, after = earlier.data.columns, now.data.columns
     if earlier.data.rows != now.data.rows or any(
         before[name] != after[name] for name in before.keys() & after.keys()

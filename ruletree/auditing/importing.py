@@ -1,4 +1,4 @@
-"""Importing the audited model, where that makes its reasons and changes exact."""
+"""Converting another library's model to an `Ensemble`, so that an audit's reasons are exact."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -27,18 +27,18 @@ _MAX_NODES = 1_000_000  # Exact reasons for a larger forest would take longer th
 
 @dataclass(frozen=True, eq=False)
 class AuditSubject:
-    """The model under audit, and its import if it has one."""
+    """The model under audit, and its conversion to an `Ensemble` if there is one."""
 
     model: AnyModel
-    """What makes the decisions."""
+    """The model that makes the audited decisions."""
     original: Original | None = None
-    """A foreign model beside its import, which is used and never saved."""
+    """Another library's model paired with its imported `Ensemble`, which is never saved."""
     why_not_imported: str | None = None
     """Why the import failed, if the model is of a kind that can often be imported."""
 
     @staticmethod
     def of(model: AnyModel, X: Table, *, was_audited: bool = False) -> "AuditSubject":
-        """Import a model if it can be.
+        """Wrap a model for an audit, importing it as an `Ensemble` where that is possible.
 
         `verify` passes `was_audited` for a model that the audit imported itself. An audit does that
         only where NaN marks the missing values, so the import need not ask what does.
@@ -75,7 +75,7 @@ def _missing_code(ensemble: Ensemble) -> float | None:
 
 
 def is_saved_model(given: AnyModel, saved: OwnModel, X: Table) -> bool:
-    """Say whether a model is the saved one, or imports as it with its best or all its rounds."""
+    """Say whether `given` equals the saved model, if need be once imported (best or all rounds)."""
     if not isinstance(saved, Ensemble):
         return is_own(given) and is_same_model(given, saved)
     candidates: Iterable[AnyModel] = [given]

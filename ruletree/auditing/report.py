@@ -81,7 +81,7 @@ class AuditReport(CheckedReport[AuditContext]):
 
     @staticmethod
     def of(context: AuditContext, data_name: str | None, shows_similar_rows: bool) -> "AuditReport":
-        """Run the checks of an audit, and give the gravest warnings as Python's too."""
+        """Run an audit's checks. Alerts that cast doubt on all metrics are also Python warnings."""
         cases = _case_context(context, shows_similar_rows)  # First, so a bad range fails early.
         audited, train = context.measured, context.training and context.training.table
         categorical = context.settings.categorical
@@ -133,7 +133,7 @@ class AuditReport(CheckedReport[AuditContext]):
     def save_with(
         self, folder: FilePath, case_pages: Files, inputs: Iterable[FilePath | None] = ()
     ) -> None:
-        """Write the folder with these pages of single people, but over none of the `inputs`."""
+        """Save the audit with these case pages and notices, overwriting none of the `inputs`."""
         files = {**self.files(), **case_pages}
         model = self._model_entry(files)
         write_audit_folder(
@@ -141,7 +141,7 @@ class AuditReport(CheckedReport[AuditContext]):
         )
 
     def _model_entry(self, files: Files) -> ModelEntry:
-        """Identify the model: by its own file among these, by its import, or by its answers."""
+        """Describe the model for the manifest, with a hash of its file, import or predictions."""
         name, own = self.context.adapter.name, self.context.adapter.predictor
         if own is not None:
             return ModelEntry(name, True, sha256(files[MODEL_FILE]), own.contains_training_rows)
@@ -201,7 +201,7 @@ class AuditReport(CheckedReport[AuditContext]):
 
 
 def _case_context(context: AuditContext, shows_similar_rows: bool) -> CaseContext:
-    """Gather what it takes to explain any one decision, but for the checks' findings."""
+    """Gather what is needed to explain single decisions. `_with_findings` adds the checks' part."""
     settings, reference = context.settings, context.reference
     model = reference.model.with_own_categories()
     tables: list[Dataset | Reference] = [context.measured]
@@ -236,7 +236,7 @@ def _case_context(context: AuditContext, shows_similar_rows: bool) -> CaseContex
 
 
 def _with_findings(cases: CaseContext, context: AuditContext) -> CaseContext:
-    """Add those findings of the checks that bear on a notice."""
+    """Return `cases` with what the checks found on proxies, overlap and repeated ids."""
     features = Proxies.of(context).features
     markers = [marker for found in features for marker in found.markers if marker.is_proxy]
     copies = {own.column for own in markers if own.in_group - own.in_others >= _GAP_OF_A_COPY}
@@ -252,7 +252,7 @@ def _with_findings(cases: CaseContext, context: AuditContext) -> CaseContext:
 
 
 def _sensitive_columns(context: AuditContext) -> frozenset[str]:
-    """Name the sensitive features, and each column that varies only between the groups of one."""
+    """Name the sensitive features, and each input whose value is determined by the group in one."""
     names = {grouping.name for grouping in context.groupings}
     for grouping in context.groupings:
         if len(grouping.codes) < _MIN_ROWS_PER_GROUP * len(grouping.group_names):
@@ -283,7 +283,7 @@ def _track_record(context: AuditContext) -> TrackRecord:
 
 
 def _verdict(warnings: list[Alert], n_cautions: int) -> str:
-    """Sum up the warnings, which come the gravest first, in one sentence."""
+    """Sum up the warnings in one sentence. They must be sorted with the most serious first."""
     if not warnings and n_cautions:
         return f"The audit found {plural(n_cautions, 'thing')} to look at more closely."
     if not warnings:

@@ -1,4 +1,4 @@
-"""Reading an audit folder that nobody has vouched for yet, and saying where it differs."""
+"""Reading an unverified audit folder, and listing how it differs from recomputed results."""
 
 import io
 from collections.abc import Iterator, Mapping
@@ -94,7 +94,7 @@ class SavedAudit:
         return risks
 
     def answers(self) -> Answers:
-        """Read the saved decisions. Of the probabilities, only the counted class's are known."""
+        """Read the saved decisions. Probabilities are NaN for all but the positive class."""
         target = self.manifest.settings.audited_target
         spellings = _as_written(pd.DataFrame({"class": target.class_array}))["class"]
         code_of = {spelling: code for code, spelling in enumerate(spellings)}
@@ -116,7 +116,7 @@ class SavedAudit:
 
     @property
     def n_references(self) -> int | None:
-        """How many reference rows the reasons came from, if the findings give a possible number."""
+        """The saved number of reference rows behind the reasons, or None if it is not valid."""
         count = self.findings.get("reference_rows")
         is_possible = isinstance(count, int) and MIN_REFERENCES <= count <= MAX_REFERENCES
         return count if is_possible else None
@@ -143,7 +143,7 @@ class SavedAudit:
         ]
 
     def design(self, X: Table) -> SamplingDesign:
-        """Restore whose each row is, from the table's column of ids or from the manifest."""
+        """Restore which rows share an id, from the table's id column or from the manifest."""
         ids, n_rows = self.manifest.settings.ids, self.manifest.data.rows
         if ids is None or not ids.codes:
             return INDEPENDENT if ids is None else ids_design(ids.name, X)
@@ -186,7 +186,7 @@ def changed_files(saved: SavedAudit) -> Iterator[str]:
 
 
 def changed_data(saved: SavedAudit, X: Table, outcomes: pd.Series) -> Iterator[str]:
-    """Say which columns and rows were changed, of a table that has the audited one's shape."""
+    """Say which columns and rows differ from the audited data. `X` must have that data's shape."""
     entry = saved.manifest.data
     hashes = saved.hasher.columns(X)
     outcome_hashes = saved.hasher.outcomes(outcomes)

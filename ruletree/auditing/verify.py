@@ -90,7 +90,7 @@ def verify(
 ) -> Verification:
     """Check a saved audit's hashes, and recompute its decisions, reasons and findings.
 
-    Only the checks that its manifest lists are recomputed, and only their figures are compared. A
+    Only the checks that its manifest lists are recomputed, and wording is not compared. A
     check that has been corrected since is verified by the hashes alone, and the result names it.
 
     Args:
@@ -124,7 +124,7 @@ def verify(
         and not any(text.startswith(page.name) for text in verification.differences)
     )
     try:
-        with warnings.catch_warnings(action="ignore"):  # The audit itself gave them.
+        with warnings.catch_warnings(action="ignore"):  # The audit has already warned.
             _Verifier(saved, verification).run(X, outcomes, model, train, reference)
     except RuletreeError as error:  # Any other error is no sign that the audit was changed.
         verification.differences.append(f"The audit cannot be recomputed: {error}")
@@ -231,7 +231,7 @@ class _Verifier:
         return SavedAdapter(model, X) if self._manifest.version > 2 else OwnAdapter(model)
 
     def _foreign_adapter(self, model: AnyModel, X: Table, outcomes: pd.Series) -> Adapter:
-        """Adapt another library's model. Without one, the adapter still gives the columns."""
+        """Wrap another library's model. If `model` is None, the adapter only describes columns."""
         settings = self._manifest.settings
         if model is None:
             target = settings.audited_target
@@ -248,7 +248,7 @@ class _Verifier:
     def _audits_reference(
         self, context: AuditContext, given: Table, train: Table
     ) -> Reference | None:
-        """Restore the audit's reference rows, unless it froze none or they are not at hand."""
+        """Rebuild the reference rows. None if the audit had none, or they are absent or differ."""
         kind = context.settings.reference
         rows = train if given is None else given
         if kind == "audited":
@@ -267,7 +267,7 @@ class _Verifier:
         return None
 
     def _compare_listed_groups(self, groupings: list[Grouping], X: Table) -> None:
-        """Check the groups that were passed beside the table, if the table has them as a column."""
+        """Compare groups saved in the manifest with a column of the same name, if `X` has one."""
         added = set(column_names(as_table(X)) or ()) - self._manifest.data.columns.keys()
         for saved, listed in zip(self._manifest.settings.groups, groupings, strict=True):
             if not saved.codes:

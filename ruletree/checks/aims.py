@@ -1,4 +1,4 @@
-"""Whether a fit reached its aims, and had rows to show that on."""
+"""Checks that a model met its goal, such as `min_sensitivity`, and was tested on new rows."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from ruletree.measures.evaluate import missed_sensitivity_text, sensitivity_targ
 
 
 class Shortfalls(Illustration):
-    """Whether no rows were held out, or the fit itself said that it missed its aim."""
+    """Warns if no rows were held out, or if fitting missed a goal such as `min_sensitivity`."""
 
     name = "shortfalls"
 
@@ -28,7 +28,7 @@ class Shortfalls(Illustration):
 
 @dataclass(frozen=True)
 class SensitivityTarget(Check[CheckContext]):
-    """The share of one class that a model was fitted to find, and whether it does on these rows."""
+    """Records a model's `min_sensitivity`, and warns if the measured rows fall short of it."""
 
     name = "sensitivity_target"
     json_path = ()
@@ -46,7 +46,7 @@ class SensitivityTarget(Check[CheckContext]):
 
 
 def weighting_notes(context: CheckContext) -> list[str]:
-    """Say why a weighted model's rule may be wrong on most of its rows."""
+    """Return a note if the model trades accuracy for sensitivity, a flag limit or class costs."""
     if target := sensitivity_target(context.adapter):
         outcome = context.labels.outcome_text(target[0])
         aim = f"find at least {target[1]:.1%} of the rows with the outcome {outcome}"

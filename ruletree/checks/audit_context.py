@@ -65,9 +65,9 @@ class AuditContext(CheckContext):
     saved_answers: Answers | None = None
     """When an audit is verified without its model, the decisions that it saved."""
     saved_surrogate: RuleSet | None = None
-    """When an audit is verified, its surrogate, which is read and not learnt again."""
+    """When an audit is verified, the saved rules that imitate the model. They are not refitted."""
     saved_n_references: int | None = None
-    """When an audit is verified, the number of reference rows that it could afford."""
+    """When an audit is verified, the number of reference rows that its reasons were based on."""
     progress: Callable[[float], None] | None = None
 
     @staticmethod
@@ -80,7 +80,7 @@ class AuditContext(CheckContext):
         groupings: list[Grouping],
         **fields: Any,
     ) -> "AuditContext":
-        """Make the context of an audit of the rows `X`, with any other of its `fields`."""
+        """Make the context of an audit of the rows `X`. `fields` sets any other attributes."""
         labels = settings.column_labels
         return AuditContext(
             adapter=model.adapter,
@@ -95,7 +95,7 @@ class AuditContext(CheckContext):
         )
 
     def with_training(self, train: Table, train_target: Any = None) -> Self:
-        """Return a copy that has these training rows, and any outcomes of them."""
+        """Return a copy with these training rows and, if given, their true outcomes."""
         table, model, ids = as_table(train), self.model, self.settings.ids
         names = column_names(table)
         if model.adapter.predictor is None and model.schema.named and names is not None:
@@ -112,7 +112,7 @@ class AuditContext(CheckContext):
         return replace(self, training=training)
 
     def reference_from(self, X: Table) -> Reference:
-        """Freeze a table as the rows that this audit's reasons are measured against."""
+        """Encode a table as the fixed reference rows that reasons are measured against."""
         return Reference.frozen(self.settings.reference, (self.training or self).model, X)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -129,13 +129,13 @@ class AuditContext(CheckContext):
 
     @property
     def ensemble(self) -> Ensemble | None:
-        """The model if it is an ensemble, or else its import, if it has one."""
+        """The model as an `Ensemble`, if it is one or was imported as one. Otherwise None."""
         exact = None if self.model.as_sum is None else self.model.as_sum.model
         return exact if isinstance(exact, Ensemble) else None
 
     @property
     def positive_text(self) -> str:
-        """The counted class, as a sentence names it."""
+        """The positive class's display name, for use in a sentence."""
         return self.labels.outcome_text(self.settings.pos_label)
 
     def one_row_each(self, dataset: Dataset) -> np.ndarray | slice:
@@ -146,7 +146,7 @@ class AuditContext(CheckContext):
 
     @cached_property
     def binned_columns(self) -> dict[str, np.ndarray]:
-        """Each audited column's category or decile, for one row of each id."""
+        """By column name, the category or decile code of each row, keeping one row per id."""
         audited, columns = self.measured, self.model.schema.columns
         rows = self.one_row_each(audited)
         return {
@@ -180,7 +180,7 @@ class AuditContext(CheckContext):
 
 
 def ids_design(name: str, X: Table) -> SamplingDesign:
-    """Return the design that a column of ids gives. Each row that lacks one stands alone."""
+    """Group the rows by the id column `name`. A row with a blank id is a group of its own."""
     ids = column_or_values("groups", name, X)
     assert ids is not None
     is_blank = ids.isna() | ids.astype(str).str.strip().eq("")
@@ -188,7 +188,7 @@ def ids_design(name: str, X: Table) -> SamplingDesign:
 
 
 def audited_outcomes(y: Any, X: Table, classes: tuple[Label, ...]) -> pd.Series:
-    """Read outcomes as the model spells them: beside a missing one, pandas makes 1.0 of 1."""
+    """Read `y` as the model's class labels, undoing pandas's cast of 1 to 1.0 beside a NaN."""
     outcomes = as_outcomes(y, X).copy()
     if outcomes.notna().all():
         return outcomes
@@ -199,18 +199,18 @@ def audited_outcomes(y: Any, X: Table, classes: tuple[Label, ...]) -> pd.Series:
 
 @dataclass(frozen=True)
 class GroupCheck(Check[AuditContext], Generic[Finding]):
-    """A check with one finding for each sensitive feature. All such share the list "groups"."""
+    """A check with one finding per sensitive feature, saved in the JSON file's list "groups"."""
 
     features: tuple[Finding, ...]
 
     section = "Groups"
     key: ClassVar[str | None] = None
-    """The JSON key of each feature's finding. Without one, each of its fields has its own."""
+    """The JSON key for a feature's finding. If None, the finding's field names are the keys."""
 
     @classmethod
     @abstractmethod
     def examine(cls, grouping: Grouping, context: AuditContext) -> Finding:
-        """Work out the finding on one feature."""
+        """Compute the finding for one sensitive feature."""
 
     @classmethod
     def run(cls, context: AuditContext) -> Self:

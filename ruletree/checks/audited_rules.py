@@ -1,4 +1,4 @@
-"""An audit's rules: the model's own and how often each is right, or else a surrogate's."""
+"""An audit's checks of rules: the model's own, or surrogate rules that imitate the model."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -30,18 +30,18 @@ _MAX_RULE_LENGTH = 4
 
 @dataclass(frozen=True, kw_only=True)
 class AuditedRule:
-    """One rule of a model or of its surrogate, with its audited rows."""
+    """One rule of a model or of its surrogate, with its statistics on the audited rows."""
 
     rule: str
     conditions: str = wording()
     decision: Label
-    """The class that the rule decides, or that its points on a scorecard speak for."""
+    """The class that the rule predicts or, on a scorecard, that its points favour."""
     points: int | None = saved_if_present()
     n_rows: int = saved_as("rows")
     precision: Estimate | None = saved_if_present()
-    """The share of its rows on which one of the model's own rules is right."""
+    """For a rule of the model itself, the share of the rule's rows on which it is right."""
     agreement: Estimate | None = saved_if_present()
-    """The share on which a surrogate's rule agrees with the model."""
+    """For a surrogate's rule, the share of the rule's rows on which it agrees with the model."""
 
     @staticmethod
     def of(name: str, rule: Rule, rows: np.ndarray) -> "AuditedRule":
@@ -56,7 +56,7 @@ class AuditedRule:
 
 @dataclass(frozen=True, kw_only=True)
 class RulePerformance(Check[AuditContext]):
-    """The audited rows that each rule decides, or on a card matches, and how often it is right."""
+    """How many audited rows each rule decides (on a scorecard, matches), and its precision."""
 
     name = "rules"
     section = "The rules"
@@ -158,7 +158,7 @@ class SurrogateFidelity:
 
 @dataclass(frozen=True)
 class Surrogate(Check[AuditContext]):
-    """Rules that imitate a model that is not made of any, and how closely they do."""
+    """Rules learnt to imitate a model that has none, and how often they agree with the model."""
 
     name = "surrogate"
     section = "A surrogate in rules"
@@ -211,7 +211,7 @@ class Surrogate(Check[AuditContext]):
 
 
 def _learn(model: AuditedModel, values: np.ndarray, settings: AuditSettings) -> RuleSet:
-    """Learn rules that imitate the model on these rows, and on others that are made from them."""
+    """Learn rules that imitate the model on these rows and on synthetic rows made from them."""
     is_date = [column.is_date for column in model.schema.columns]
     values = np.where(is_date, np.floor(values), values)  # Rules know no time of day.
     return imitate(

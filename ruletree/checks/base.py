@@ -1,4 +1,4 @@
-"""What a check is: a named, versioned finding with typed fields, which also words itself."""
+"""The base class of checks: named, versioned findings that can describe themselves in words."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -23,16 +23,16 @@ class Alert(NamedTuple):
 
     code: str
     text: str
-    """The wording. A reader may have to type a column's name, so use `labels.quoted` for it."""
+    """The message. Name columns in it with `labels.quoted`, as a reader may have to type them."""
     doubts_all: bool = False
-    """Whether it puts every figure in doubt, so that an audit also gives it as a Python warning."""
+    """Whether the problem casts doubt on all metrics. An audit then raises a Python warning too."""
 
 
 class Check(ABC, Generic[Context]):
     """A frozen dataclass whose fields are what the check found.
 
-    `run` works them out. They go into the JSON file, and `verify` compares an audit's with those of
-    a second run. The other methods only put them into words, which may change at any time.
+    `run` computes the fields. They go into the JSON file, and `verify` compares an audit's with a
+    second run's. The other methods only put the fields into words, which may change at any time.
     """
 
     name: ClassVar[str]
@@ -41,11 +41,11 @@ class Check(ABC, Generic[Context]):
     """A number to raise whenever the fields, or their values for some table, change. Audits that
     list an earlier one then verify by their hashes, and are told that the check was corrected."""
     suits: ClassVar[type] = Outcome
-    """The kind of outcome that the check is for."""
+    """The kind of target that the check applies to: `Classes`, `Number`, or `Outcome` for both."""
     section: ClassVar[str] = SUMMARY
     """The heading under which `blocks` go. Checks may share one."""
     is_record: ClassVar[bool] = False
-    """Whether that section is folded away at the end of the page."""
+    """Whether the check's section is collapsed and placed at the end of the page."""
     json_path: ClassVar[JsonPath | None] = None
     """Where the fields go in the JSON file, if not under the check's name."""
 
@@ -56,7 +56,7 @@ class Check(ABC, Generic[Context]):
     needs_reference: ClassVar[bool] = False
     """Whether `verify` must be given the rows that the audit's reasons were measured against."""
     needs_outcomes: ClassVar[bool] = False
-    """Whether the check is on the rows that have an outcome, and is left out if none has."""
+    """Whether the check needs true outcomes, and so is skipped if no row has one."""
 
     @classmethod
     def is_listed(cls, context: Context) -> bool:
@@ -72,23 +72,23 @@ class Check(ABC, Generic[Context]):
 
     @classmethod
     def why_not_repeatable(cls, versions: Mapping[str, str]) -> str | None:
-        """Say why it could find otherwise here than with the libraries that a manifest records."""
+        """Say why a rerun could differ from an audit made with these library versions, if so."""
         return None
 
     @classmethod
     @abstractmethod
     def run(cls, context: Context) -> Self:
-        """Work out the findings."""
+        """Compute the findings, and return them as an instance of the check."""
 
     @classmethod
     def of(cls, context: Context) -> Self:
-        """Return the findings, which are worked out once for each context."""
+        """Return the result of `run`, which is cached on the context."""
         if cls not in context.findings:
             context.findings[cls] = cls.run(context)
         return context.findings[cls]
 
     def entries(self, *, keeps_wording: bool = True) -> dict[JsonPath, Json]:
-        """Return each field by its place in the JSON file."""
+        """Map each field's path in the JSON file to the field's value."""
         path = (self.name,) if self.json_path is None else self.json_path
         saved = as_json(self, keeps_wording=keeps_wording)
         return {(*path, key): value for key, value in saved.items()}
@@ -102,11 +102,11 @@ class Check(ABC, Generic[Context]):
         return {}
 
     def warnings(self, context: Context) -> list[Alert]:
-        """Return what the reader is warned of on the first screen."""
+        """Return the warnings for the top of the page."""
         return []
 
     def cautions(self, context: Context) -> list[str]:
-        """Return what falls short of a warning, and should still be seen before signing."""
+        """Return milder concerns than warnings, which the top of the page lists after them."""
         return []
 
     def summary(self, context: Context) -> list[str]:
@@ -114,7 +114,7 @@ class Check(ABC, Generic[Context]):
         return []
 
     def blocks(self, context: Context) -> list[Block]:
-        """Return the check's part of its section. In the notes on the data, its warnings."""
+        """Return the check's text, tables and charts. In `DATA_SECTION`, list its warnings."""
         return [self.listed_warnings(context)] if self.section == DATA_SECTION else []
 
     def listed_warnings(self, context: Context, *more: str) -> Items:
@@ -128,7 +128,7 @@ class Check(ABC, Generic[Context]):
 
 @dataclass(frozen=True)
 class Illustration(Check[CheckContext]):
-    """A check that saves no findings, and only warns of or shows what the context holds."""
+    """A check that only adds warnings or content to the page, and nothing to the JSON file."""
 
     @classmethod
     def run(cls, context: CheckContext) -> Self:

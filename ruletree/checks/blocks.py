@@ -1,4 +1,4 @@
-"""Pieces of a page that several checks have: figures in tables, rules, and a model in brief."""
+"""Page content that several checks share: table cells, rule tables and a model's summary."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -31,13 +31,13 @@ _BRIEF_LENGTH = 450  # In characters.
 
 
 def estimate_cell(estimate: Estimate, style: str = ".1%") -> Cell:
-    """Write a figure for a table: the value, and below it the interval."""
+    """Format an estimate as a table cell: the value, and below it the confidence interval."""
     value, _, interval = format(estimate, style).partition(" ")
     return [value, interval] if interval else value
 
 
 def conjunction_cell(texts: Sequence[str]) -> Cell:
-    """Write conditions on a line each. Markdown joins the lines, so an "or" keeps its brackets."""
+    """Format conditions as a table cell, one per line, with brackets around any "or"."""
     first, *others = conjuncts(texts)
     return [first, *(f"AND {text}" for text in others)]
 
@@ -82,18 +82,18 @@ def card_blocks(card: Scorecard, labels: ColumnLabels) -> list[Block]:
 
 
 def totals_block(card: Scorecard, lines: Sequence[TotalLine]) -> TableBlock:
-    """Tabulate the risk of each line of a card's totals."""
+    """Tabulate the risk for each of a scorecard's totals, or ranges of totals."""
     cells = [total_cells(line, card) for line in lines]
     return TableBlock(totals_header(card), cells, "From total to risk")
 
 
 def row_marks(kind: str, n_rows: int) -> list[str]:
-    """Name a table's rows as the page's calculator does, so that it can light them up."""
+    """Return row ids such as "rule-0", by which the page's calculator highlights table rows."""
     return [f"{kind}-{index}" for index in range(n_rows)]
 
 
 def model_in_brief(model: Predictor | None, labels: ColumnLabels) -> list[Block]:
-    """Show as much of a model as the first screen has room for."""
+    """Summarise a model for the top of the page: its first rules, largest points or columns."""
     if model is None or not model.used_columns:
         return []
     names = [column.name for column in model.needed_columns]
@@ -129,7 +129,7 @@ def model_in_brief(model: Predictor | None, labels: ColumnLabels) -> list[Block]
 
 
 def _first_few(texts: Iterable[str]) -> list[str]:
-    """Keep as many of the first texts as the first screen has room for."""
+    """Keep the first texts, up to `_FEW` of them and `_BRIEF_LENGTH` characters in all."""
     first = list(islice(texts, _FEW))
     lengths = accumulate(map(len, first))
     return [text for text, length in zip(first, lengths, strict=True) if length <= _BRIEF_LENGTH]

@@ -1,4 +1,4 @@
-"""What deserves a look in a table's columns: missing values, constants, ids and leaks.
+"""Data quality checks on columns: missing values, constants, ids and target leakage.
 
 A leak shows in a column's skill: how well it alone predicts the outcome, from 0 for chance to 1.
 Small trees are grown on each half of the rows, and predict the other half. All rows of an id are in
@@ -40,7 +40,7 @@ _MIN_ROWS_IN_CLASS = 5
 
 @dataclass(frozen=True, kw_only=True)
 class ColumnQuality(Check[CheckContext]):
-    """The missing values, constants, ids and leaks of the audited or else the training rows."""
+    """Columns with missing values, constants, ids or leaks, in the audited or training rows."""
 
     name = "columns"
     version = 3
@@ -52,7 +52,7 @@ class ColumnQuality(Check[CheckContext]):
     constant: tuple[str, ...]
     id_like: tuple[str, ...]
     leaks: Mapping[str, float]
-    """The skill of each column that may be giving the outcome away."""
+    """For each suspected leak, how well it alone predicts the outcome: 0 is chance, 1 perfect."""
 
     @classmethod
     def run(cls, context: CheckContext) -> Self:
@@ -119,7 +119,7 @@ class ColumnQuality(Check[CheckContext]):
 
 
 def find_leaks(skills: Mapping[str, float]) -> dict[str, float]:
-    """Pick the columns that nearly give the outcome away, or are strong and far ahead of all."""
+    """Pick the columns that alone predict almost perfectly, or well and far better than others."""
     runner_up = sorted([0.0, 0.0, *skills.values()])[-2]
     least = min(_SKILL_OF_ANY_LEAK, max(_SKILL_OF_A_LONE_LEAK, 2 * runner_up))
     return {name: skill for name, skill in skills.items() if skill >= least}
@@ -128,7 +128,10 @@ def find_leaks(skills: Mapping[str, float]) -> dict[str, float]:
 def class_skill(
     column: Column, values: np.ndarray, y: np.ndarray, design: SamplingDesign = INDEPENDENT
 ) -> float:
-    """Measure the rescaled balanced accuracy for the class codes `y`, without very rare classes."""
+    """Score how well one column predicts `y`: balanced accuracy, rescaled so that chance is 0.
+
+    Very rare classes are left out.
+    """
     sizes = np.bincount(y)
     is_common = sizes >= _MIN_ROWS_IN_CLASS
     kept, sizes = is_common[y], sizes[is_common]
@@ -147,7 +150,7 @@ def class_skill(
 def number_skill(
     column: Column, values: np.ndarray, y: np.ndarray, design: SamplingDesign = INDEPENDENT
 ) -> float:
-    """Measure the R² for the numbers `y`."""
+    """Score how well one column predicts the numbers `y`, by the cross-validated R² of a tree."""
     if len(y) < _MIN_ROWS or np.ptp(y) == 0:
         return 0.0
     growth = GrowthSettings(criterion="squared_error", missing="branch", max_depth=6)
@@ -167,7 +170,7 @@ def _cross_predict(
     growth: GrowthSettings,
     class_weights: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the outcomes of a sample of the rows, and each one's prediction by the other half."""
+    """Return a sample of `y`, and its 2-fold cross-validated predictions by one-column trees."""
     # Of sorted rows, an even spread is a fair sample, whatever the table's order.
     if design.groups is None and len(class_weights):  # Sorting each class's values is quicker.
         values = np.concatenate([np.sort(values[y == code]) for code in range(len(class_weights))])

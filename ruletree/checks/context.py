@@ -1,4 +1,4 @@
-"""The context of a list of checks: a model, some rows, and all that is worked out of them once."""
+"""What checks run on: a model, its data, and cached predictions and metrics."""
 
 import warnings
 from copy import copy
@@ -31,7 +31,7 @@ from ruletree.outcomes.outcome import Outcome
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """One of the user's tables, with its outcomes and the design of its sample."""
+    """One of the user's tables, with its true outcomes and which rows share an id."""
 
     adapter: Adapter
     table: Table
@@ -60,7 +60,7 @@ class Dataset:
 
     @cached_property
     def labelled(self) -> LabelledRows:
-        """The rows as a training set, in which an infinite number is a large finite one."""
+        """The encoded rows and outcomes with unit weights. Infinities are capped to be finite."""
         schema, target, rows = self.adapter.schema, self.adapter.target, self.rows
         if not rows.is_sparse:
             rows = Rows(capped(rows.values))
@@ -76,21 +76,21 @@ class Dataset:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CheckContext:
-    """A model and the rows that it is measured on. It is all that a check may look at."""
+    """The input of every check: a model, the rows it is evaluated on, and any training rows."""
 
     adapter: Adapter
     measured: Dataset
-    """The rows that the figures are on. If no others were held out, the training rows."""
+    """The rows that metrics are computed on: the training rows, if no others were held out."""
     measured_on: str
-    """What those rows are: "held-out", "cross-validated", "training" or "audited"."""
+    """What the `measured` rows are: "held-out", "cross-validated", "training" or "audited"."""
     training: Dataset | None = None
     """The training rows, if they are at hand and are not the measured ones."""
     cross_validation: CrossValidation | None = None
     pos_label: Label | None = None
-    """The class that the user asked to count, if any. The `measurement` has the counted one."""
+    """The positive class, if the user named one. `measurement.pos_label` is the one in effect."""
     labels: ColumnLabels = NO_LABELS
     includes_rows: bool = False
-    """Whether the page may hold people's own rows."""
+    """Whether the page may include individual rows, which can be personal data."""
     findings: dict[type, Any] = field(default_factory=dict, init=False)
     """The checks that have been run, by their class."""
 
@@ -106,7 +106,7 @@ class CheckContext:
         ignored_ids: tuple[Table, Table] | None = None,
         **options: Any,
     ) -> "CheckContext":
-        """Make the context of a model that was fitted on `X`. Each pair is for `X` and `X_test`."""
+        """Make the context of a model fitted on `X`. Both id options are (train, test) pairs."""
         if adapter.predictor is not None and adapter.predictor.is_density:
             raise RuletreeError(
                 "A report needs a model that predicts a target, and a density does not."
@@ -130,7 +130,7 @@ class CheckContext:
         )
 
     def with_labels(self, labels: ColumnLabels) -> Self:
-        """Return a copy with other names for readers. It shares what is worked out so far."""
+        """Return a copy with other display names, which shares the results cached so far."""
         other = copy(self)
         vars(other)["labels"] = labels
         return other
@@ -142,7 +142,7 @@ class CheckContext:
 
     @property
     def rule_model(self) -> DecidedByOneRule | Scorecard | None:
-        """The model, if it is a list, a tree or a scorecard."""
+        """The model if it is a rule list, a tree or a scorecard, and otherwise None."""
         model = self.adapter.predictor
         return model if isinstance(model, DecidedByOneRule | Scorecard) else None
 
@@ -153,15 +153,15 @@ class CheckContext:
 
     @cached_property
     def answers(self) -> Answers:
-        """The model's own answers for the measured rows."""
+        """The model's predictions, probabilities and deciding rules for the measured rows."""
         if self.cross_validation is None:
             return self.adapter.answer(self.measured.table)
-        with warnings.catch_warnings(action="ignore"):  # The fit on these rows has given them.
+        with warnings.catch_warnings(action="ignore"):  # Fitting has already warned.
             return self.adapter.answer(self.measured.table)
 
     @cached_property
     def own_measurement(self) -> Measurement:
-        """The model's own answers beside the outcomes. Only these tell how each rule does."""
+        """The final model's predictions paired with the outcomes, even under cross-validation."""
         answers, rows = self.answers, self.measured
         measurement = self._target.measure(
             rows.outcomes, answers.predictions, answers.probabilities, rows.design, self.pos_label
@@ -170,14 +170,14 @@ class CheckContext:
 
     @cached_property
     def measurement(self) -> Measurement:
-        """The answers that the figures are on: those of the folds' models, if there are folds."""
+        """The predictions and outcomes behind the metrics: out-of-fold, if cross-validated."""
         if self.cross_validation is None:
             return self.own_measurement
         return self.cross_validation.measure(self._target, self.measured.outcomes, self.pos_label)
 
     @property
     def _target(self) -> Outcome:
-        """The model's outcome, which counts the training rows' rarer class if no other is named."""
+        """The model's target. Its positive class defaults to the rarest one in training."""
         target = self.adapter.target
         if self.pos_label is not None:
             return target
@@ -186,12 +186,12 @@ class CheckContext:
 
     @property
     def decisions(self) -> ClassMeasurement:
-        """The `measurement`, for a check that suits only classes."""
+        """The `measurement` typed as a classifier's, for checks that apply only to classifiers."""
         return cast(ClassMeasurement, self.measurement)
 
     @cached_property
     def evaluation(self) -> Evaluation:
-        """The overall figures, which are a `Validation` if there are folds."""
+        """The overall metrics, which are a `Validation` under cross-validation."""
         if self.cross_validation is None:
             return self.measurement.evaluation
         X, y = self.measured.table, self.measured.outcomes
@@ -199,15 +199,15 @@ class CheckContext:
 
     @property
     def event(self) -> Label | None:
-        """The counted class, if there is one and the model knows it."""
+        """The positive class, or None if there is none or it is not among the model's classes."""
         counted = self.measurement.pos_label
         return counted if counted in self.adapter.target.classes else None
 
     @property
     def is_weighted(self) -> bool:
-        """Whether the model was fitted to count errors on some classes more than on others."""
+        """Whether class weights, a cut-off or a goal such as `min_sensitivity` favour a class."""
         parameter = self.adapter.parameter
-        # A tree's `threshold` is a word, for how its cuts are placed.
+        # A tree's `threshold` is a string that says how splits are placed, and is no cut-off.
         has_cut_off = isinstance(parameter("threshold"), Real) and parameter("threshold") != 0.5
         return bool(self.adapter.target.classes) and (
             parameter("class_weight") is not None
@@ -218,7 +218,7 @@ class CheckContext:
         )
 
     def one_row_each(self, dataset: Dataset) -> np.ndarray | slice:
-        """Pick one row of each id, for a test that needs independent rows."""
+        """Return an index that picks one row per id, for a test that needs independent rows."""
         if dataset is self.training:
             return dataset.design.one_of_each(dataset.labelled.order)
         return dataset.design.one_of_each(np.argsort(row_hashes(dataset.rows), kind="stable"))

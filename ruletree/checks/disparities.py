@@ -40,19 +40,19 @@ _N_DRAWS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class RateCounts:
-    """For each group, the rows that a rate counts and those that it is a share of."""
+    """The numerator (`events`) and denominator (`totals`) of one rate, for each group."""
 
     events: np.ndarray
     totals: np.ndarray
     effects: np.ndarray | float = 1.0
-    """Each group's design effect."""
+    """Each group's design effect: the factor by which repeated ids inflate the variance."""
 
     def rate(self, group: int) -> Estimate:
         effect = np.broadcast_to(self.effects, self.totals.shape)[group]
         return proportion(self.events[group], self.totals[group], Z * np.sqrt(effect))
 
     def effective(self) -> np.ndarray:
-        """Return the events and the totals of independent rows that would tell as much."""
+        """Return the effective counts: events and totals divided by the design effect, rounded."""
         return np.rint(np.array([self.events, self.totals]) / self.effects).astype(int)
 
     def exact(self, group: int) -> Fraction:
@@ -92,7 +92,7 @@ class GroupLine:
     false_negative_rate: Estimate
     false_positive_rate: Estimate
     favourable_ratio: Estimate | None
-    """The group's rate of favourable decisions over the reference group's. None for that one."""
+    """The group's rate of favourable decisions over the reference's. None for the reference."""
 
     def cells(self) -> list[Cell]:
         ratio = self.favourable_ratio
@@ -192,7 +192,7 @@ class Disparity:
 
     @staticmethod
     def of(grouping: Grouping, rate: str, counts: RateCounts) -> "Disparity | None":
-        """Find the clearest disparity, if at least two groups have rows that the rate counts."""
+        """Find the clearest disparity. None unless two or more groups have a nonzero total."""
         groups = np.flatnonzero(counts.totals).tolist()
         if len(groups) < 2:
             return None
@@ -214,7 +214,7 @@ class Disparity:
 
     @property
     def is_suggestive(self) -> bool:
-        """Whether the disparity is large, and short of a warning only for want of rows."""
+        """Whether the disparity is large, and significant at the 5% level but not at 1%."""
         return self.is_large and LEVEL <= self.p_value < _SUGGESTIVE_LEVEL
 
     def text(self, labels: ColumnLabels) -> str:
@@ -232,7 +232,7 @@ class Disparity:
         )
 
     def _higher_still(self) -> list[int]:
-        """Find any group with a higher rate than the named one: the top one, and the top large."""
+        """Of groups with a higher rate than `highest`, return the top and the top non-small one."""
         counts = self.counts
         groups = np.flatnonzero(counts.totals).tolist()
         higher = [group for group in groups if counts.exact(group) > counts.exact(self.highest)]
@@ -275,7 +275,7 @@ class Disparity:
 
 @dataclass(frozen=True)
 class FeatureDisparities:
-    """One feature's clearest disparity in each rate, and those that raise a warning."""
+    """One feature's clearest disparity in each rate, and the subset that raises a warning."""
 
     disparities: Mapping[str, Disparity]
     alarming: Mapping[str, Disparity] = saved_as("gaps")
@@ -309,7 +309,7 @@ class Disparities(GroupCheck[FeatureDisparities]):
         return [one.text(context.labels) for one in self._all if one.is_suggestive]
 
     def summary(self, context: AuditContext) -> list[str]:
-        """Describe the other disparities: each in decisions, and any unlikely one in errors."""
+        """Describe unflagged disparities: all in adverse decisions, and in errors if p < 0.05."""
         return [
             one.text(context.labels)
             for one in self._all
@@ -333,7 +333,7 @@ class Disparities(GroupCheck[FeatureDisparities]):
 
 @dataclass(frozen=True)
 class Combination:
-    """The groups of two features together. Of too many groups, nothing is worked out."""
+    """The rates in the intersections of two features' groups, unless there are too many."""
 
     features: tuple[str, ...]
     rates: FeatureRates | None = None
@@ -343,7 +343,7 @@ class Combination:
 
 @dataclass(frozen=True)
 class GroupCombinations(Check[AuditContext]):
-    """The rates of combined groups, in which a disparity can hide that no single feature shows."""
+    """Rates in intersectional groups, which can show a disparity that no single feature does."""
 
     name = "group_combinations"
     version = 2
@@ -418,7 +418,7 @@ def _clearest_pair(rate: str, counts: RateCounts, groups: list[int]) -> tuple[in
 
 
 def _is_large(rate: str, lower: Fraction, higher: Fraction) -> bool:
-    """Judge a disparity's size exactly, since as floats 32% is under four fifths of 40%."""
+    """Say whether two rates differ enough to matter. Fractions avoid rounding at the boundary."""
     if rate != "adverse_rate":
         return higher - lower >= _MIN_ERROR_DIFFERENCE
     # The four-fifths rule, on the adverse and on the favourable rates.
@@ -426,7 +426,7 @@ def _is_large(rate: str, lower: Fraction, higher: Fraction) -> bool:
 
 
 def equal_rates_p_value(events: np.ndarray, totals: np.ndarray) -> float:
-    """Return the chance of a table as unlikely as this one, if events fell on rows at random.
+    """Return the p-value for the hypothesis that all groups have the same event rate.
 
     For two groups this is Fisher's exact test. For more it is Freeman and Halton's extension,
     estimated from seeded draws. The table itself counts as one of them, which keeps the level.
@@ -451,7 +451,7 @@ def _log_arrangements(events: np.ndarray, totals: np.ndarray) -> np.ndarray:
 
 
 def _random_tables(n_events: int, totals: np.ndarray) -> np.ndarray:
-    """Draw tables with these margins. Each group in turn takes its rows from those left."""
+    """Draw random event counts per group, given the group sizes and the total number of events."""
     random = np.random.RandomState(0)  # Its stream never changes, so old audits can be verified.
     tables = np.empty((_N_DRAWS, len(totals)), np.int64)
     events_left = np.full(_N_DRAWS, n_events)

@@ -1,4 +1,4 @@
-"""How the measured rows relate to the training rows: whether they repeat them, or have moved."""
+"""Checks of the measured rows against the training rows: overlap, and distribution shift."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -34,13 +34,13 @@ _MAX_LISTED_COLUMNS = 25
 
 @dataclass(frozen=True)
 class RowComparison:
-    """The measured rows that a training row equals, and the columns in which the two differ."""
+    """How many measured rows equal a training row, and which columns' distributions shifted."""
 
     seen_in_training: int
     overlaps: bool
     """Whether more rows were seen in training than chance would repeat."""
     shifts: Mapping[str, float]
-    """For each column that differs much, the share of rows that would have to move."""
+    """For each shifted column, the total variation distance between the two distributions."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class TrainingComparison(Check[CheckContext]):
 
 @dataclass(frozen=True)
 class AuditedComparison(TrainingComparison):
-    """The comparison in an audit, where a model may know its training table by a hash alone."""
+    """An audit's overlap and shift check, which also knows the training table by its hash."""
 
     comparison: RowComparison | None = saved_as("training")
     was_fitted_on: bool = False
@@ -129,7 +129,7 @@ def _compare_with_training(
 ) -> tuple[RowComparison | None, Mapping[str, float]]:
     """Return the comparison of all rows, and the shifts among one row of each id.
 
-    The test of a shift needs independent rows, so only the second are to be warned of.
+    The test of a shift needs independent rows, so only the latter shifts warrant a warning.
     """
     training, measured = context.training, context.measured
     if training is None or not (shared := set(measured.columns) & set(training.columns)):
@@ -170,7 +170,7 @@ def compare_rows(
 
 
 def _shifts(schema: Schema, train: Rows, test: Rows, positions: list[int]) -> dict[str, float]:
-    """Find the columns in which many rows would have to move, beyond what chance explains."""
+    """Return the total variation distance of each column with a large and significant shift."""
     shifts = {}
     for position in () if train.is_sparse else positions:
         column = schema.columns[position]
@@ -195,7 +195,7 @@ def _cannot_match_by_chance(train: Rows, n_test: int, positions: list[int]) -> b
 
 
 def _overlap_p_value(n_seen: int, n_test: int, n_repeating: int, n_train: int) -> float:
-    """Return the beta-binomial chance that as many fresh rows equal a training row.
+    """Return the beta-binomial probability that `n_seen` or more new rows equal a training row.
 
     A fresh row does so about as often as a training row equals another. That share is itself
     uncertain. Repeats come in pairs, so two rows are one observation of it.
@@ -210,7 +210,7 @@ def _overlap_p_value(n_seen: int, n_test: int, n_repeating: int, n_train: int) -
 
 @dataclass(frozen=True)
 class Shares:
-    """A share of the earlier rows, and the same share of the audited ones."""
+    """One proportion in the training or reference rows (`before`) and in the audited rows."""
 
     before: float
     after: float
@@ -221,7 +221,7 @@ class Shares:
 
 @dataclass(frozen=True)
 class Stability:
-    """A population stability index, and the chance of such a difference within one population."""
+    """A population stability index, and the p-value for the hypothesis of no drift."""
 
     psi: float
     p_value: float
@@ -249,7 +249,7 @@ class Drift(Check[AuditContext]):
     baseline_rows: int
     adverse_rate: Shares
     score: Stability | None
-    """The drift of the probability of the counted class, if the model gives any."""
+    """The drift of the positive class's probability, if the model gives probabilities."""
     columns: dict[str, ColumnDrift]
     rules: dict[str, Shares]
     """How often each rule decides, or on a scorecard matches."""

@@ -1,4 +1,4 @@
-"""A report's checks of a fit as a whole: its figures, its aims, and its folds."""
+"""A report's checks of a fit as a whole: overall metrics, folds and the tuning curve."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _TESTED_ON = {
 
 @dataclass(frozen=True, kw_only=True)
 class Figures(Check[CheckContext]):
-    """What the model was measured on, and its overall figures."""
+    """The model's overall metrics, and which rows they were computed on."""
 
     name = "figures"
     json_path = ()
@@ -35,7 +35,7 @@ class Figures(Check[CheckContext]):
     measured_on: str
     measured_rows: int
     measured_groups: int | None = saved_if_present()
-    """The number of patients or accounts among those rows, which the intervals then count."""
+    """The number of distinct ids, such as patients, in the measured rows, if ids were given."""
     pos_label: Label | None
     figures: Mapping[str, Estimate]
 
@@ -79,7 +79,7 @@ class Figures(Check[CheckContext]):
 
 @dataclass(frozen=True)
 class EachFold(Check[CheckContext]):
-    """The figures of each fold of a cross-validation, and how often each rule comes back."""
+    """Each cross-validation fold's metrics, and how often each rule recurs in the folds' models."""
 
     name = "cross_validation"
     section = "Cross-validation"
@@ -116,7 +116,7 @@ class EachFold(Check[CheckContext]):
 
 
 class ErrorCurve(Illustration):
-    """The errors by which a tuned or pruned model's size or smoothness was chosen."""
+    """A chart of the validation errors by which a model was pruned or tuned."""
 
     name = "error_curve"
     section = "How its size or smoothness was chosen"

@@ -1,4 +1,4 @@
-"""The probabilities in each group: how well they fit, and what other cut-offs would do."""
+"""Predicted probabilities by group: calibration, AUC, and the effect of other cut-offs."""
 
 from dataclasses import dataclass, replace
 
@@ -25,7 +25,7 @@ _NOT_FLAGGED = -2  # Neither a class nor a missing outcome.
 
 @dataclass(frozen=True, kw_only=True)
 class GroupRisk:
-    """One group's events, and how well the probabilities rank and fit them."""
+    """One group's event rate, mean predicted probability, AUC and calibration slope."""
 
     group: str
     n_rows: int = saved_as("rows")
@@ -72,14 +72,14 @@ class MisstatedGroupRisk:
 
 @dataclass(frozen=True)
 class FeatureRisks:
-    """The risks of each group of one feature."""
+    """The calibration and AUC in each group of one sensitive feature."""
 
     risks: tuple[GroupRisk, ...]
     misstated_risks: tuple[MisstatedGroupRisk, ...]
 
 
 class GroupRisks(GroupCheck[FeatureRisks]):
-    """Each group's events, and how well the probabilities rank and fit them."""
+    """Each group's event rate, AUC and calibration, with a warning for a miscalibrated group."""
 
     name = "group_risks"
     version = 2
@@ -91,7 +91,7 @@ class GroupRisks(GroupCheck[FeatureRisks]):
         decisions = context.decisions
         groups = [(name, decisions[at]) for name, at in grouping.members(decisions.has_outcome)]
         n_tests = sum(len(each.group_names) for each in context.groupings)
-        is_right_overall = MisstatedRisk.found_in(decisions.known) is None  # Or that warns for all.
+        is_right_overall = MisstatedRisk.found_in(decisions.known) is None  # Else warned of once.
         misstated = tuple(
             MisstatedGroupRisk(name, risk)
             for name, rows in groups
@@ -123,7 +123,7 @@ class GroupRisks(GroupCheck[FeatureRisks]):
 
 @dataclass(frozen=True, kw_only=True)
 class AtCutOff:
-    """The decisions and errors if the counted class were decided from one probability on."""
+    """The decision and error rates if rows with probability ≥ `cut_off` were called positive."""
 
     cut_off: float
     adverse_rate: float

@@ -50,7 +50,7 @@ _TEST_NAMES = {"chi_square": "chi-square", "yates": "Yates", "fisher": "Fisher",
 
 @dataclass(frozen=True)
 class OtherModel(Check[CheckContext]):
-    """The description of a model that is not made of rules, and a smoother's fitted curve."""
+    """A description of a model without rules, and the fitted curve of a k-NN or kernel model."""
 
     name = "description"
     json_path = ()
@@ -76,7 +76,7 @@ class OtherModel(Check[CheckContext]):
 
 
 class IdleModel(Illustration):
-    """Whether a list never predicts some class, or a card has no points at all."""
+    """Warns if a rule list never predicts some class, or a scorecard has no rules."""
 
     name = "idle_model"
 
@@ -98,13 +98,13 @@ class IdleModel(Illustration):
 
 @dataclass(frozen=True)
 class ReportedRules(Check[CheckContext]):
-    """Each rule of a list or a tree: its training rows, counted afresh, and how it does."""
+    """Each rule of a rule list or tree, with its training rows, coverage and precision or mean."""
 
     name = "rule_figures"
     json_path = ()
 
     rules: tuple[dict[str, Any], ...]
-    """The lines of report.json. The outcome names their figure: "precision", or "mean"."""
+    """One dict per rule for report.json, with "precision" for a classifier and else "mean"."""
 
     @classmethod
     def applies_to(cls, context: CheckContext) -> bool:
@@ -182,7 +182,7 @@ class ReportedRules(Check[CheckContext]):
 
 @dataclass(frozen=True, kw_only=True)
 class ScoredRule:
-    """One rule of a card, with the rows that match it and their rate of the card's `pos_label`."""
+    """One scorecard rule, with how many rows match it and the share of them that are positive."""
 
     rule: str
     conditions: str
@@ -196,7 +196,7 @@ class ScoredRule:
 
 @dataclass(frozen=True, kw_only=True)
 class ReportedCard(Check[CheckContext]):
-    """A scorecard's cut-off and risks, and each rule's rows, counted afresh on the given ones."""
+    """A scorecard's cut-off and risks, and each rule's training and measured rows, recounted."""
 
     name = "scorecard"
 
@@ -287,7 +287,7 @@ class FailingRules(Check[CheckContext]):
     name = "failing_rules"
 
     failures: list[tuple[RuleTally, str]] = not_saved()
-    """Each such rule with a clause on its figures, those with the most held-out rows first."""
+    """Each failing rule with a phrase that gives its results, sorted by most held-out rows."""
 
     @classmethod
     def run(cls, context: CheckContext) -> Self:
@@ -318,7 +318,7 @@ class FailingRules(Check[CheckContext]):
 
 @dataclass(frozen=True, kw_only=True)
 class RuleProofs(Check[CheckContext]):
-    """What `check_rules` proves: needless rules and conditions, and which way each number works."""
+    """What `check_rules` proves: redundant rules and conditions, and each column's monotonicity."""
 
     name = "rule_check"
     section = "Checks on the rules"
@@ -360,7 +360,7 @@ class RuleProofs(Check[CheckContext]):
 
 
 class ConditionTests(Illustration):
-    """The record of how each condition of a list or a card fared in its test."""
+    """Tables of the significance test of each condition in a rule list or a scorecard."""
 
     name = "condition_tests"
 
@@ -411,7 +411,7 @@ def _is_card_event(card: Scorecard, dataset: Dataset) -> np.ndarray:
 
 
 def _has_other_counts(context: CheckContext) -> bool:
-    """Say whether the counts that a list's or tree's rules carry are not those of these rows."""
+    """Say whether the row counts stored in the rules differ from the given training rows'."""
     model = cast(DecidedByOneRule, context.rule_model)
     if model.target.weighted or model.target.imitates or model.blends:
         return False
@@ -426,7 +426,7 @@ def _other_counts_text(model_noun: str, counter: str) -> str:
 
 
 def _recounted(context: CheckContext) -> DecidedByOneRule:
-    """Return the list or tree to be shown. A list with other counts gets those of these rows."""
+    """Return the model to show. A rule list with stale counts is recounted on the training rows."""
     model = cast(DecidedByOneRule, context.rule_model)
     if not (isinstance(model, RuleSet) and _has_other_counts(context)):
         return model
@@ -440,7 +440,7 @@ def _recounted(context: CheckContext) -> DecidedByOneRule:
 
 
 def _calculator(context: CheckContext) -> list[Block]:
-    """Return the form in which a reader tries values, and may pick among the measured rows."""
+    """Return the page's interactive calculator, in which a reader enters values or picks a row."""
     model, labels, measured = context.rule_model, context.labels, context.measured
     if model is None or not has_calculator(model):
         return []
@@ -460,7 +460,7 @@ def _calculator(context: CheckContext) -> list[Block]:
 
 
 def _cut_off_slider(card: Scorecard, context: CheckContext) -> Control:
-    """Count the rows that each cut-off would flag and find, for the slider on the page."""
+    """Build the page's cut-off slider, with the flagged rows and true positives at each cut-off."""
     totals, is_event = card.totals(context.measured.rows), _is_card_event(card, context.measured)
     cut_offs = np.unique([*np.unique(totals), totals.max() + 1, card.cut_off])
 

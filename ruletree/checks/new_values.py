@@ -1,4 +1,4 @@
-"""The signs of a broken feed: values of a kind that the model hardly met in training."""
+"""Checks for broken input data: more missing values, new categories, or numbers out of range."""
 
 from collections.abc import Collection
 from dataclasses import astuple, dataclass
@@ -35,7 +35,7 @@ class NewlyMissing:
 
 @dataclass(frozen=True)
 class UnseenValues:
-    """A column in which clearly many rows have a new category, or a number past the known range."""
+    """A column in which significantly many rows have a new category or an out-of-range number."""
 
     column: str
     share: float
@@ -43,7 +43,7 @@ class UnseenValues:
 
 @dataclass(frozen=True)
 class NewValues(Check[CheckContext]):
-    """The missing and unseen values of the measured rows that the training rows had not."""
+    """Columns with more missing or unseen values than in training, and wholly empty rows."""
 
     name = "new_values"
     section = DATA_SECTION
@@ -103,7 +103,10 @@ def _one_row_each(dataset: Dataset, context: CheckContext) -> Rows:
 def find_new_values(
     schema: Schema, train: Rows | None, test: Rows, positions: Collection[int]
 ) -> tuple[dict[str, NewlyMissing], dict[str, UnseenValues]]:
-    """Test the columns at these positions. Without training rows, the schema's counts serve."""
+    """Find the newly missing and unseen values in the columns at `positions`, by column name.
+
+    Without `train`, only missing values are tested, against the counts saved in the schema.
+    """
     missing = MissingCounts.of(test, positions)
     before = schema.missing_in_training if train is None else MissingCounts.of(train, positions)
     newly_missing, unseen = {}, {}
@@ -120,7 +123,7 @@ def find_new_values(
 
 
 def _unseen_share(column: Column, position: int, train: Rows, test: Rows, n_tests: int) -> float:
-    """Return the share of unseen values if fresh rows would have clearly fewer, or else 0."""
+    """Return the share of `test` values unseen in `train`, or 0 unless significantly high."""
     before, values = (
         own[~np.isnan(own)] for own in (train.column(position), test.column(position))
     )
@@ -144,7 +147,7 @@ def _unseen_share(column: Column, position: int, train: Rows, test: Rows, n_test
 
 @dataclass(frozen=True)
 class OtherScale(Check[AuditContext]):
-    """Whether the audited rows are in the units that an imported ensemble was fitted on."""
+    """Warns if audited columns seem to be in other units than an imported ensemble expects."""
 
     name = "other_scale"
     section = DATA_SECTION

@@ -63,7 +63,7 @@ class Overview(Check[AuditContext]):
 
 @dataclass(frozen=True)
 class Outcomes(Check[AuditContext]):
-    """How many of the audited rows have an outcome. Those who were refused often cannot."""
+    """How many audited rows have a known outcome. Refused applicants, for example, often do not."""
 
     name = "outcomes"
     needs_model = False

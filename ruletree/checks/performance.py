@@ -1,4 +1,4 @@
-"""How well a classifier's decisions find each class, and how well its probabilities rank."""
+"""Classification metrics: confusion counts, precision, recall, AUC and predictive values."""
 
 from dataclasses import astuple, dataclass
 from typing import Self
@@ -24,7 +24,7 @@ _MAX_CLASSES_IN_MATRIX = 5
 
 @dataclass(frozen=True, kw_only=True)
 class ClassLine:
-    """One class's rows, their number by predicted class, and the class's figures."""
+    """One class's row of the confusion matrix, with its precision, recall and F1."""
 
     label: Label = saved_as("class")
     n_rows: int = saved_as("rows")
@@ -82,7 +82,7 @@ class EachClass(Check[CheckContext]):
 
 @dataclass(frozen=True)
 class ConfusionCounts:
-    """The rows by whether they are of the counted class, and whether they are flagged as it."""
+    """The four cells of the confusion matrix, for the positive class against all others."""
 
     true_positive: int
     false_negative: int
@@ -91,7 +91,7 @@ class ConfusionCounts:
 
     @staticmethod
     def of(rows: ClassMeasurement, design: SamplingDesign = INDEPENDENT) -> "ConfusionCounts":
-        """Count the rows. With a `design`, count independent ones that would tell as much."""
+        """Count the rows. With a `design`, return effective counts that allow for repeated ids."""
         (hits, n_positive), (alarms, n_negative) = (
             design[side].counts(rows.is_flagged[side])
             for side in (rows.is_positive, ~rows.is_positive)
@@ -108,7 +108,7 @@ class ConfusionCounts:
 
 
 class _PerformanceCheck(Check[AuditContext]):
-    """A check that adds lines to an audit's table of figures, from the saved decisions alone."""
+    """A check that adds to an audit's table of metrics, and needs only the saved decisions."""
 
     suits = Classes
     section = "Performance"
@@ -123,7 +123,7 @@ class _PerformanceCheck(Check[AuditContext]):
 
 @dataclass(frozen=True, kw_only=True)
 class Performance(_PerformanceCheck):
-    """How well the decisions find the counted class."""
+    """Sensitivity, specificity, predictive values and F1 for the positive class."""
 
     name = "performance"
 
@@ -222,7 +222,7 @@ class PredictiveValues:
 
     @staticmethod
     def at(prevalence: float, counts: ConfusionCounts) -> "PredictiveValues":
-        """Apply Bayes's rule to the two likelihood ratios, and to the ends of their intervals."""
+        """Compute PPV and NPV with intervals, by Bayes's rule from the two likelihood ratios."""
 
         def posterior(prior: float, *table: int) -> Estimate:
             with np.errstate(divide="ignore"):
@@ -236,7 +236,7 @@ class PredictiveValues:
 
 @dataclass(frozen=True)
 class AtPrevalence(_PerformanceCheck):
-    """The predictive values in a population where the counted class is rarer or commoner."""
+    """The predictive values in a population where the positive class has a stated prevalence."""
 
     name = "at_prevalence"
     version = 2

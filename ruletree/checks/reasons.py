@@ -42,7 +42,7 @@ class ReasonCounts(Check[AuditContext]):
     """How often each column is a reason for an adverse decision."""
 
     name = "reasons"
-    version = 2  # It also stands for the method behind the reasons in decisions.csv.
+    version = 2  # Raise it too if the method behind the reasons in decisions.csv changes.
     section = "Reasons for adverse decisions"
     json_path = ()
     needs_reference = True
@@ -100,7 +100,7 @@ def _method_text(context: AuditContext) -> str:
 
 @dataclass(frozen=True)
 class ScoreGap:
-    """A group's mean score less the reference group's, towards the adverse decision, by column."""
+    """A group's mean score minus the reference group's, split by column. Higher is more adverse."""
 
     group: str
     reference: str
@@ -110,10 +110,10 @@ class ScoreGap:
 
 
 class ScoreGaps(GroupCheck[tuple[ScoreGap, ...]]):
-    """Which columns account for the lower scores of the worst treated groups that are not small.
+    """Which columns account for the gap in mean score between a group and the best treated one.
 
-    The parts are the mean Shapley values of one group's rows against the best treated group's,
-    which add up to the difference. They say how the model arrives at it, and not what causes it.
+    It covers the worst treated groups that are not small. A column's contribution is its mean
+    Shapley value against the best treated group. That explains the model, and not the gap's cause.
     """
 
     name = "score_gaps"
@@ -153,7 +153,7 @@ class ScoreGaps(GroupCheck[tuple[ScoreGap, ...]]):
 def _exact_gap(
     model: AuditedModel, rows: np.ndarray, references: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """Return the difference of two groups' mean scores, and each column's exact part in it."""
+    """Return the difference of two groups' mean scores, and each column's mean Shapley value."""
     assert model.as_sum is not None
     own, others = (model.as_sum.points(values, model.schema) for values in (rows, references))
     parts = exact_shapley_values(model, own, others).mean(axis=0)
@@ -163,9 +163,9 @@ def _exact_gap(
 def _sampled_gap(
     model: AuditedModel, rows: np.ndarray, references: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """Return the difference of two groups' mean scores, and an estimate of each column's part.
+    """Return the difference of two groups' mean scores, and sampled Shapley values by column.
 
-    The parts come from paths between pairs of rows, which take their turns in a shuffled order.
+    Each sample turns a reference row into one of `rows`, a column at a time in a random order.
     """
     cells_per_pair = 2 * (len(model.inputs) + 1) * rows.shape[1]
     n_pairs = int(np.clip(_AFFORDABLE_CELLS // cells_per_pair, 8, _MAX_PAIRS))

@@ -35,7 +35,7 @@ VALIDATION_CHECKS = [
     "ruletree.checks.repeated_ids:RepeatedIds",
     "ruletree.checks.aims:SensitivityTarget",
 ]
-"""The checks whose warnings `validate` gives as Python's."""
+"""The checks whose alerts `validate` raises as Python warnings."""
 
 AUDIT_CHECKS = [
     "ruletree.checks.overview:Overview",
@@ -68,7 +68,7 @@ AUDIT_CHECKS = [
 
 
 def registered(locations: list[str]) -> list[type[Check]]:
-    """Import the checks of one of these lists."""
+    """Import the check classes that a list of "module:Class" strings names."""
     return [resolve_name(location) for location in locations]
 
 

@@ -1,4 +1,4 @@
-"""Several rows for one person or account, which a split by row puts on both sides."""
+"""Checks for ids with several rows, which can leak across a split or narrow the intervals."""
 
 import re
 from dataclasses import dataclass
@@ -20,13 +20,13 @@ _FRACTION = re.compile(r"-?\d+\.\d+")
 
 @dataclass(frozen=True)
 class RepeatedId:
-    """A column of ids in which some value comes back."""
+    """An id column with values that repeat, within the measured rows or from the training rows."""
 
     column: str
     repeats: int
-    """The measured rows whose id an earlier one has too, where no `groups` allow for that."""
+    """The number of measured rows that repeat an earlier row's id, unless `groups` covers that."""
     seen_in_training: int
-    """The measured rows whose id a training row has."""
+    """The number of measured rows whose id also occurs in the training rows."""
 
     def text(self, labels: ColumnLabels, measured_on: str) -> str:
         opening = f"Repeated id: in {labels.quoted(self.column)}"
@@ -68,7 +68,7 @@ class RepeatedIds(Check[CheckContext]):
                 continue
             if context.cross_validation is None:
                 found += find_repeated_ids(test, getattr(training, part, None), design)
-            else:  # The first fold stands for all.
+            else:  # Only the first fold is checked.
                 fold = context.cross_validation.folds.folds[0]
                 test, train = (take_rows(as_table(test), at) for at in (fold.test, fold.train))
                 found += find_repeated_ids(test, train, design[fold.test])
@@ -83,7 +83,7 @@ class RepeatedIds(Check[CheckContext]):
 def find_repeated_ids(
     test: Table, train: Table, design: SamplingDesign = INDEPENDENT
 ) -> list[RepeatedId]:
-    """Look in every column of ids, whether or not the model has it. `train` may be None."""
+    """Find repeats in every id column, whether or not the model uses it. `train` may be None."""
     training_ids = {} if train is None else _id_columns(train)
     found = []
     for name, ids in _id_columns(test).items():
@@ -100,7 +100,7 @@ def find_repeated_ids(
 
 
 def _split_groups(ids: pd.Series, test_ids: pd.Series) -> list[RepeatedId]:
-    """Find out whether an id that was given as a group has training rows and held-out ones."""
+    """Return a finding if an id given as `groups` occurs in both training and held-out rows."""
     name = str(ids.name)
     codes = group_codes(pd.concat([ids.astype(object), test_ids.astype(object)]), name)
     n_seen = int(np.isin(codes[len(ids) :], codes[: len(ids)]).sum())

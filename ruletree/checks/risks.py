@@ -1,4 +1,4 @@
-"""Whether a model's risks can be taken at their word, and what acting on them is worth."""
+"""Checks of predicted probabilities: the risk table, calibration and net benefit."""
 
 from dataclasses import astuple, dataclass, replace
 from math import isfinite, isnan
@@ -95,7 +95,7 @@ class RiskTable(Check[CheckContext]):
 
 @dataclass(frozen=True, kw_only=True)
 class MisstatedRisk:
-    """Risks that are too high or too low on the whole, which the calibration slope cannot see."""
+    """Predicted risks that are too high or low on average, which a calibration slope misses."""
 
     label: Label = saved_as("class")
     expected: float
@@ -104,7 +104,7 @@ class MisstatedRisk:
 
     @staticmethod
     def found_in(rows: ClassMeasurement, n_tests: int = 1) -> "MisstatedRisk | None":
-        """Test whether the events differ from those expected, at the 1% level and enough to matter.
+        """Return a finding if observed and expected events differ much, at the 1% level.
 
         Size is judged by the odds, so that it does not depend on which class is the event.
         """
@@ -136,7 +136,7 @@ class MisstatedRisk:
 
 @dataclass(frozen=True, kw_only=True)
 class Calibration(Check[CheckContext]):
-    """How well the risks match the rates: of the counted class, or without one of each class."""
+    """How well predicted risks match observed rates, for the positive class or else each class."""
 
     name = "calibration"
     version = 4
@@ -183,7 +183,7 @@ class Calibration(Check[CheckContext]):
 
 
 class AuditedCalibration(Calibration):
-    """The calibration in an audit, which has it for every model, under the key "performance"."""
+    """An audit's calibration check, which runs for every model and is saved in "performance"."""
 
     section = "Calibration and net benefit"
 
@@ -212,7 +212,7 @@ class AuditedCalibration(Calibration):
 
 
 def calibration_blocks(figures: CalibrationFigures) -> list[Block]:
-    """State the figures of calibration, and draw the calibration curve."""
+    """State the calibration statistics, and draw the calibration curve."""
     slope = (
         "There is no calibration slope: it needs probabilities between 0 and 1 that vary, and that "
         "do not separate the classes."

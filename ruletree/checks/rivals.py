@@ -1,4 +1,4 @@
-"""A model beside simple rivals that were fitted to the same rows."""
+"""A comparison of the model with simple benchmark models (rivals) fitted to the same rows."""
 
 import warnings
 from collections.abc import Mapping
@@ -53,7 +53,7 @@ _RIVALS = {
 
 
 class ComparedModel(NamedTuple):
-    """One line of the comparison."""
+    """One model in the comparison table: its title, its size in words, and its predictions."""
 
     title: str
     size: str
@@ -62,9 +62,9 @@ class ComparedModel(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Rivals(Check[CheckContext]):
-    """The model beside the baseline, a pruned tree, a linear model and a scorecard.
+    """Compares the model with a constant baseline, a pruned tree, a linear model and a scorecard.
 
-    If the model is weighted, the rivals get its costs, and flag as many rows as it does.
+    If the model favours a class, these rivals get class weights, and flag as many rows as it does.
     """
 
     name = "comparison"
@@ -94,7 +94,7 @@ class Rivals(Check[CheckContext]):
         own_size = "" if own is None else own.size_text
         models = [ComparedModel("This model", own_size, context.measurement)]
         fits = []
-        with warnings.catch_warnings(action="ignore"):  # The model's own fit has given them.
+        with warnings.catch_warnings(action="ignore"):  # The model's own fit has already warned.
             for title, rival in rivals:
                 outputs = []
                 for training, measured in splits:
@@ -152,16 +152,16 @@ class Rivals(Check[CheckContext]):
 
 
 def rival_tree(context: CheckContext) -> tuple[BaseEstimator, np.ndarray]:
-    """Return the rival tree of all training rows, and the positions of those it was fitted to."""
+    """Return the benchmark tree of the training set, and the positions of the rows it used."""
     tree = Rivals.of(context).tree
     if context.cross_validation is not None:
-        with warnings.catch_warnings(action="ignore"):  # The model's own fit has given them.
+        with warnings.catch_warnings(action="ignore"):  # The model's own fit has already warned.
             tree = _fit(tree, context.fitted_on, context)
     return tree, rival_rows(context.fitted_on.labelled)
 
 
 def rival_rows(training: LabelledRows) -> np.ndarray:
-    """Pick the positions of all training rows, or of an even sample of each class of many."""
+    """Return the positions of the rows to fit rivals on: all, or a stratified sample if many."""
     order, strata = training.order, training.target.strata(training.y)
     sizes = np.bincount(strata)
     needed = _SAMPLED_OF_RAREST * len(order) // sizes[sizes > 0].min()
@@ -176,7 +176,7 @@ def rival_rows(training: LabelledRows) -> np.ndarray:
 
 
 def _fit(rival: BaseEstimator, dataset: Dataset, context: CheckContext) -> BaseEstimator:
-    """Fit a copy of a rival: one of ruletree's to the table, and any other to its encoding."""
+    """Fit a clone of a rival: ruletree's on the raw table, and scikit-learn's on encoded rows."""
     rival, training, schema = clone(rival), dataset.labelled, context.adapter.schema
     rows = rival_rows(training)
     # A card's points and risks do not depend on class weights, so it needs none.
@@ -213,7 +213,7 @@ def _encoder(training: LabelledRows) -> BaseEstimator:
 
 
 def _outputs(rival: BaseEstimator, measured: Dataset) -> np.ndarray:
-    """Return a fitted rival's probability of each of the model's classes, or its numbers."""
+    """Return a rival's probabilities in the model's class order, or its numeric predictions."""
     target, rows = measured.adapter.target, measured.rows
     if is_own(rival):
         model = predictor_of(rival)
@@ -234,12 +234,12 @@ def _size_text(rival: BaseEstimator) -> str:
 
 
 def _measure(outputs: np.ndarray, context: CheckContext, *, is_cut: bool) -> Measurement:
-    """Measure a rival's outputs. If it `is_cut`, it flags as many rows as a weighted model does."""
+    """Measure a rival. With `is_cut`, it flags as many rows as a model that favours a class."""
     predicted = context.adapter.target.decide(outputs)
     if is_cut and context.is_weighted and context.event is not None:
         own = context.decisions
         risks = np.sort(outputs[:, own.positive])
-        # Rows with equal probabilities go together, so this takes the cut-off that comes nearest.
+        # Tied probabilities may rule out an exact match, so take the cut-off that comes nearest.
         cut_offs = np.append(np.unique(risks), np.inf)
         n_flagged = len(risks) - np.searchsorted(risks, cut_offs)
         nearest = cut_offs[np.abs(n_flagged - own.is_flagged.sum()).argmin()]

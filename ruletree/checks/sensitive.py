@@ -37,7 +37,7 @@ _N_RANKED = 3
 
 @dataclass(frozen=True)
 class FeatureUse:
-    """Whether the model is given one sensitive column, and the rules that test it, from 1."""
+    """Whether a sensitive column is an input, and the 1-based numbers of rules that test it."""
 
     is_input: bool
     used_by_rules: tuple[int, ...]
@@ -79,9 +79,9 @@ class Effect:
 
     verdict: Literal["can", "never", "unknown"]
     evidence: str = wording()
-    """The pair of rows, or what the proof assumed, or why there is neither."""
+    """In words: the counterexample, or the proof's assumptions, or why the verdict is unknown."""
     needed_solver: bool = not_saved()
-    """Whether the search alone ran out of steps, so that the verdict depends on OR-Tools."""
+    """Whether the built-in search ran out of steps, so that the verdict depends on OR-Tools."""
 
     def text(self, name: str) -> str:
         return {
@@ -147,7 +147,7 @@ def _provable(context: AuditContext) -> Form | None:
 
 
 def _sees(model: Form, name: str, context: AuditContext) -> bool:
-    """Say whether a model is given a column: a booster all, and rules those that they name."""
+    """Say whether a column is among an ensemble's inputs, or is tested by another model's rules."""
     if isinstance(model, Ensemble):
         schema = context.model.schema if context.model.original is None else model.schema
         return name in schema.positions and not schema[name].is_dropped
@@ -155,7 +155,7 @@ def _sees(model: Form, name: str, context: AuditContext) -> bool:
 
 
 def _effect(model: Form, name: str, context: AuditContext) -> Effect:
-    """Prove that the column changes no decision, or find a pair of rows that it sets apart."""
+    """Prove that the column alone never changes a decision, or find two rows where it does."""
     if model.schema[name].is_dropped:  # No tree tests it, so its categories were not saved.
         return Effect("never", "", False)
     cut_off, is_ensemble = context.model.policy.cut_off, isinstance(model, Ensemble)
@@ -190,7 +190,7 @@ def _effect(model: Form, name: str, context: AuditContext) -> Effect:
 
 
 def _pair_text(refutation: Refutation, model: Form, name: str, labels: ColumnLabels) -> str:
-    """Describe a pair of rows by naming an audited row, and only the values that differ from it."""
+    """Describe a counterexample by naming an audited row, and the values that differ from it."""
     frame = refutation.frame
     schema = labels.shown_schema(model.schema)
 
@@ -212,7 +212,7 @@ def _pair_text(refutation: Refutation, model: Form, name: str, labels: ColumnLab
 
 @dataclass(frozen=True, kw_only=True)
 class Marker:
-    """How well some values of one column mark one group. The values themselves are not kept."""
+    """How well a set of one column's values identifies one group. The values are not stored."""
 
     group: str
     column: str
@@ -236,7 +236,7 @@ class FeatureProxies:
     markers: tuple[Marker, ...]
     """Each group's proxies and its three strongest columns, the strongest first."""
     strengths: Mapping[str, float] = saved_as("stand_ins")
-    """The strength of each proxy, for the group that it marks best."""
+    """Each proxy column's strength (0 is chance, 1 certain) for the group it best reveals."""
 
     def text(self, feature: str, labels: ColumnLabels) -> str:
         strongest = next(iter(self.strengths))
@@ -253,7 +253,7 @@ class FeatureProxies:
 
 
 class Proxies(GroupCheck[FeatureProxies]):
-    """The columns from which a group of each sensitive feature can be told."""
+    """Finds proxies: columns that reveal which group of a sensitive feature a row belongs to."""
 
     name = "proxies"
     version = 3
@@ -290,7 +290,7 @@ class Proxies(GroupCheck[FeatureProxies]):
 
 
 def find_proxies(grouping: Grouping, bins: Mapping[str, np.ndarray]) -> FeatureProxies:
-    """Test each group against all other rows, in each column of `bins`."""
+    """Find the columns that tell a group from all other rows. `bins` has each one's bin codes."""
     codes = np.array(grouping.codes)
     sizes = np.bincount(codes)
     tested = np.flatnonzero(np.minimum(sizes, len(codes) - sizes) >= _MIN_ROWS)
@@ -337,7 +337,8 @@ def find_proxies(grouping: Grouping, bins: Mapping[str, np.ndarray]) -> FeatureP
 def _held_out_shares(counts: np.ndarray) -> list[float]:
     """Cross-validate the shares of a group and of the others in the bins that best tell them apart.
 
-    `counts` is by side, fold and bin. Each fold is counted in the bins that the other folds pick.
+    `counts` has the shape (2, folds, bins), with the group first and the others second. Each fold
+    is counted in the bins that the other folds pick.
     """
     learnt = counts.sum(axis=1, keepdims=True) - counts
     sizes = np.maximum(learnt.sum(axis=2, keepdims=True), 1)
@@ -352,5 +353,5 @@ def _held_out_shares(counts: np.ndarray) -> list[float]:
 
 
 def _strength(share: np.ndarray | float, other: np.ndarray | float) -> np.ndarray:
-    """Return the sine of half of Cohen's h. Unlike a difference, it rates 26% against 2% high."""
+    """Return the effect size sin(h / 2) of two shares, for Cohen's h. 26% against 2% is high."""
     return np.sqrt(share * (1 - other)) - np.sqrt(other * (1 - share))

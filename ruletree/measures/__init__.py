@@ -1,1 +1,1 @@
-"""Measuring a fitted model on labelled rows: its figures, folds, risk table and groups."""
+"""Measuring a fitted model on labelled rows: metrics, folds, risk tables, groups and drift."""

@@ -29,7 +29,7 @@ _MOST_COMMON_ROWS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """One fold's training and tested rows, in an order that depends on their content alone."""
+    """The positions of one fold's training and test rows, ordered by the rows' values alone."""
 
     name: str
     train: np.ndarray
@@ -42,9 +42,9 @@ class Folds:
 
     folds: list[Fold]
     method: str
-    """How they were made, to finish "The figures come from …"."""
+    """How the folds were made, in words, such as "10-fold cross-validation"."""
     groups: np.ndarray | None
-    """The codes of all rows' ids."""
+    """An integer code for each row's id, or None if no ids were given."""
     goes_forward: bool = False
 
     @property
@@ -79,7 +79,7 @@ def make_folds(
     seed: int,
 ) -> Folds:
     """Deal the rows into folds: by their `times`, or else by their `groups`, or else stratified."""
-    with warnings.catch_warnings(action="ignore"):  # The fit itself gives them.
+    with warnings.catch_warnings(action="ignore"):  # The fit itself will warn.
         rows = learn_training(capped_table(X), y, kind=kind)
     random = np.random.default_rng(seed)
     codes = design_of(groups).groups
@@ -157,7 +157,7 @@ class CrossValidation:
     how much decisions vary from fit to fit, as the final model's will too."""
 
     def measure(self, target: Outcome, y: pd.Series, pos_label: Label | None) -> Measurement:
-        """Set the answers beside their outcomes, which are picked from those of all rows."""
+        """Pair out-of-fold predictions with their outcomes. `y` has the outcomes of all rows."""
         folds, answers = self.folds, self.answers
         measurement = target.measure(
             y.iloc[folds.tested],
@@ -171,7 +171,7 @@ class CrossValidation:
     def validation(
         self, measurement: Measurement, final: Adapter, X: Table, y: pd.Series
     ) -> Validation:
-        """Gather the result that a user gets, from what `measure` gave."""
+        """Build the `Validation` that `validate` returns, from the result of `measure`."""
         folds = self.folds
         names = [fold.name for fold in folds.folds]
         columns = {
@@ -195,7 +195,7 @@ class CrossValidation:
 def cross_validate(
     estimator: BaseEstimator, final: Adapter, X: Table, y: pd.Series, folds: Folds
 ) -> CrossValidation:
-    """Fit an estimator for each fold, and gather its answers. `final` was fitted on all rows."""
+    """Fit a clone per fold, and collect out-of-fold predictions. `final` is the fit on all rows."""
     target = final.target
     final_rules = RuleRows.of(final.predictor, X)
     common = folds.tested[:: ceil(len(folds.tested) / _MOST_COMMON_ROWS)]
@@ -209,7 +209,7 @@ def cross_validate(
         return target.measure(y.iloc[rows], predicted, outputs)
 
     tested, refits, overlaps = [], [], []
-    with warnings.catch_warnings(action="ignore"):  # The fit on all rows has given them.
+    with warnings.catch_warnings(action="ignore"):  # The fit on all rows has already warned.
         for fold in folds.folds:
             training = take_rows(X, fold.train), y.iloc[fold.train]
             model = adapt(clone(estimator).fit(*training), *training)

@@ -18,11 +18,11 @@ class Movement:
     """An earlier and a later sample of one quantity, counted in the same bins."""
 
     counts: np.ndarray
-    """The earlier and the later rows in each bin, as two lines."""
+    """The counts in shape (2, bins): first the earlier sample's, then the later one's."""
 
     @staticmethod
     def of(before: np.ndarray, after: np.ndarray, *, are_categories: bool) -> "Movement":
-        """Count numbers by the earlier rows' deciles, and missing values in a bin of their own.
+        """Bin both samples by category or by the deciles of `before`, with a bin for missing.
 
         Rare categories share a bin with the unknown ones, since any two samples differ in those,
         and wholly so in a column of names.
@@ -61,7 +61,7 @@ class Movement:
 
     @property
     def p_value(self) -> float:
-        """The chance of so large a difference between two samples of one population."""
+        """The p-value for the hypothesis that both samples come from one population."""
         return homogeneity_p_value(self.counts)
 
 
@@ -79,7 +79,7 @@ def bin_edges(numbers: np.ndarray) -> np.ndarray:
 
 
 def homogeneity_p_value(counts: np.ndarray) -> float:
-    """Test that two lines of counts have one distribution, and return the larger of two p-values.
+    """Test that two rows of counts share a distribution. Return the larger of two tests' p-values.
 
     The chi-square test alarms too often where a few rows fall in rare bins, and the G-test where
     every bin has only a few rows.
@@ -92,7 +92,7 @@ def homogeneity_p_value(counts: np.ndarray) -> float:
 
 
 def as_bins(values: np.ndarray, are_categories: bool) -> np.ndarray:
-    """Number each row's category or decile, with one more number for a missing value."""
+    """Return a bin code for each value: its category or decile, or a last bin if it is missing."""
     if not are_categories:
         edges = bin_edges(np.sort(values[~np.isnan(values)]))
         values = np.where(np.isnan(values), np.nan, np.searchsorted(edges, values))

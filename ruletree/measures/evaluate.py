@@ -1,4 +1,4 @@
-"""`evaluate`: a fitted model's figures on labelled rows, overall and for each rule."""
+"""`evaluate`: a fitted model's metrics on labelled rows, overall and for each rule."""
 
 from dataclasses import replace
 from typing import Any, cast
@@ -31,9 +31,9 @@ def evaluate(
         X: The rows.
         y: Their true classes or numbers.
         pos_label: The class that precision, recall, F1 and AUC count. By default the model's own,
-            or 1 or True, or else the rarer of two. With more classes, the figures are means.
+            or 1 or True, or else the rarer of two. With more classes, metrics are averaged.
         groups: Each row's patient or account, or the name of such a column of `X`. The intervals
-            then count those, and not rows.
+            then treat patients or accounts, and not rows, as independent.
 
     Returns:
         A `ClassEvaluation` or a `NumberEvaluation`. Both print as a short report.
@@ -70,7 +70,7 @@ def measure_answers(
     design: SamplingDesign,
     pos_label: Label | None,
 ) -> Measurement:
-    """Set a model's answers beside the true outcomes of the same rows."""
+    """Pair a model's predictions with the true outcomes, as a `Measurement` that gives metrics."""
     measurement = adapter.target.measure(
         outcomes, answers.predictions, answers.probabilities, design, pos_label
     )
@@ -80,7 +80,7 @@ def measure_answers(
 def rule_figures(
     adapter: Adapter, answers: Answers, measurement: Measurement
 ) -> pd.DataFrame | None:
-    """Tabulate how each rule does on the rows that it decides. None if no single rules decide."""
+    """Tabulate each rule's metrics on the rows it decides. None unless one rule decides a row."""
     form = adapter.form
     if form is None or answers.deciding_rules is None:
         return None
@@ -102,13 +102,13 @@ def rule_figures(
 
 
 def sensitivity_target(adapter: Adapter) -> tuple[Label, float] | None:
-    """Return the class that a model was fitted to find, and the share of it, if it has that aim."""
+    """Return the positive class and `min_sensitivity`, or None if the model has no such goal."""
     label, share = adapter.target.stated_pos_label(), adapter.parameter("min_sensitivity")
     return None if label is None or share is None else (label, share)
 
 
 def missed_sensitivity_text(adapter: Adapter, evaluation: Evaluation, labels: ColumnLabels) -> str:
-    """Warn that the model misses its `sensitivity_target` on these rows, or else return ""."""
+    """Return a warning's text if the sensitivity is below `min_sensitivity`, and otherwise ""."""
     if (target := sensitivity_target(adapter)) is None:
         return ""
     label, wanted = target

@@ -29,15 +29,15 @@ class Grouping:
     codes: tuple[int, ...]
     """For each row, the position of its group among the names."""
     crossed: tuple[str, ...] = ()
-    """The names of the two features, if it combines two."""
+    """The names of the two features, if the grouping is the intersection of two."""
 
     def title(self, labels: ColumnLabels) -> str:
-        """Name the feature or the two features as their readers know them."""
+        """Return the feature's display name, or both features' names joined by "and"."""
         return " and ".join(map(labels, self.crossed or [self.name]))
 
     @staticmethod
     def of(name: str, values: pd.Series) -> "Grouping":
-        """Group the rows by value, or many numbers by quartile. Missing values are one group."""
+        """Group rows by value, or by quartile if over ten distinct numbers. Missing is a group."""
         if values.dtype.kind in "iuf" and values.nunique() > _MAX_NUMBERS_AS_GROUPS:
             labels, codes = _quartiles(values)
         else:
@@ -52,7 +52,7 @@ class Grouping:
         return Grouping(name, tuple(labels[code] for code in occurring), tuple(codes.tolist()))
 
     def renamed(self, labels: ColumnLabels) -> "Grouping":
-        """Return a copy whose groups have their readers' names."""
+        """Return a copy in which the groups have their display names."""
         shown = tuple(str(labels.value(self.name, group)) for group in self.group_names)
         return Grouping(self.name, shown, self.codes)
 
@@ -75,12 +75,12 @@ class Grouping:
         return np.take(self.group_names, self._code_array)
 
     def members(self, among: np.ndarray | bool = True) -> Iterator[tuple[str, np.ndarray]]:
-        """Yield each group's name, and a mask of its rows among the marked ones."""
+        """Yield each group's name and a mask of its rows, restricted to the mask `among`."""
         for code, name in enumerate(self.group_names):
             yield name, (self._code_array == code) & among
 
     def counts(self, is_counted: np.ndarray) -> np.ndarray:
-        """Count the marked rows in each group."""
+        """Count the rows of each group for which `is_counted` is true."""
         return np.bincount(self._code_array[is_counted], minlength=len(self.group_names))
 
 
@@ -145,7 +145,7 @@ def column_grouping(name: str, X: Table) -> Grouping:
 
 
 def _are_column_names(listed: object, table: Table) -> bool:
-    """Tell names from values. Texts, one for each row, are values unless all name columns."""
+    """Say whether a list holds column names, as opposed to one group label for each row."""
     if not isinstance(listed, list | tuple) or not all(isinstance(item, str) for item in listed):
         return False
     return len(listed) != table.shape[0] or set(listed) <= set(column_names(table) or ())

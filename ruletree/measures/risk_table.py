@@ -1,4 +1,4 @@
-"""`risk_table`: who is at what risk, as a credit committee or a clinician asks to see it."""
+"""`risk_table`: predicted and observed event rates by rule, scorecard total or risk band."""
 
 from dataclasses import astuple
 from typing import cast
@@ -52,7 +52,7 @@ def risk_table(
             but the counts, the sensitivity and the specificity are corrected to it. By default a
             scorecard's own.
         groups: Each row's patient or account, or the name of such a column of `X`. The intervals
-            then count those, and not rows.
+            then treat patients or accounts, and not rows, as independent.
 
     Returns:
         For each line its `risk`, `rows`, `events`, `event_rate` and `observed_over_expected` with
@@ -139,7 +139,7 @@ def tabulate_risks(
 def _lines(
     model: Predictor | None, risks: np.ndarray, places: np.ndarray | None, event: Label
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """Return the lines and their risks, the riskiest first, and the index of each row's line."""
+    """Return a table of rules, totals or bands by falling risk, and each row's label in it."""
     if places is not None and isinstance(model, Scorecard):
         totals, line_of_row = np.unique(places, return_inverse=True)
         table = pd.DataFrame(
@@ -158,7 +158,7 @@ def _lines(
             }
         )
         if model.has_disjoint_rules and len(rules) > 1:
-            # A tree's last line is only for the rows that it blends, if there are any.
+            # A tree's last line is for any rows that a missing value spreads over several leaves.
             blended = pd.Series(risks[places == len(rules) - 1]).mean()
             table.loc[len(rules) - 1, ["prediction", "risk"]] = None, blended
             table = table.dropna(subset="risk")
@@ -178,12 +178,12 @@ def _odds(share: float) -> float:
 
 
 def _reweighted(shares: np.ndarray, event_weight: float) -> np.ndarray:
-    """Return the shares of events if each event counted as this many rows."""
+    """Return the event rates that result if each event counts as `event_weight` rows."""
     return shares * event_weight / (shares * event_weight + 1 - shares)
 
 
 def _cumulative(table: pd.DataFrame, event_weight: float) -> dict[str, np.ndarray]:
-    """Work out each line's lift, and the figures for flagging it and all lines above."""
+    """Compute each table line's lift, and the metrics for flagging that line and all above."""
     rows, events = table["rows"].to_numpy(), table["events"].to_numpy()
     found = np.cumsum(events) * event_weight
     false_alarms = np.cumsum(rows - events)

@@ -1,4 +1,4 @@
-"""The argument `groups`, which says whose each row is."""
+"""The argument `groups`, which gives each row's id, such as a patient or an account."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -53,7 +53,7 @@ def without_columns(X: Table, options: Iterable[Groups], model: object = None) -
 
 
 def with_design_effects(model: _Model, X: Table, y: pd.Series, design: SamplingDesign) -> _Model:
-    """Return a model whose own intervals, which only a card has, allow for its rows' groups."""
+    """Return a scorecard with its risk intervals widened for repeated ids. Others are unchanged."""
     card = predictor_of(model)
     if not isinstance(card, Scorecard) or card.counts is None or design.groups is None:
         return model

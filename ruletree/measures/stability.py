@@ -36,8 +36,8 @@ def stability(
 ) -> pd.DataFrame:
     """Refit a model on subsamples, and count how often each rule, or one much like it, recurs.
 
-    Two rules with one prediction overlap by the rows that both match as a share of those that
-    either matches, or if that is higher by the same share of the rows that they decide.
+    The overlap of two rules with the same prediction is the Jaccard index of the rows that they
+    match or of the rows that they decide, whichever is higher.
 
     Args:
         model: A fitted rule, tree or scorecard estimator. Its parameters are used for the refits.
@@ -78,7 +78,7 @@ def stability(
     overlaps = []
     for _ in range(n_resamples):
         shares = sampler.sample(random, sample_size)
-        with warnings.catch_warnings(action="ignore"):  # The first fit has given them.
+        with warnings.catch_warnings(action="ignore"):  # The first fit has already warned.
             refitted = RuleRows.of(predictor_of(clone(model).fit(X, y, sample_weight=shares)), X)
         assert refitted is not None
         overlaps.append(original.best_overlaps(refitted))
@@ -87,11 +87,11 @@ def stability(
 
 @dataclass(frozen=True, eq=False)
 class RuleRows:
-    """A model's rules, and as bitsets the sets of rows that another model's rules may resemble."""
+    """A model's rules with bitsets of the rows they match and decide, to compare two models."""
 
     rules: Sequence[Rule]
     leanings: np.ndarray
-    """The outcome that each set speaks for. Only sets that lean alike can be the same rule."""
+    """The outcome that each bitset's rule favours. Only rules that favour the same are compared."""
     matched: np.ndarray
     decided: np.ndarray
 
@@ -118,7 +118,7 @@ class RuleRows:
         return RuleRows(rules.rules, names[leanings], np.array(matched), np.array(decided))
 
     def best_overlaps(self, other: "RuleRows") -> np.ndarray:
-        """Return each rule's greatest Jaccard index with one of the other's that leans alike."""
+        """Return each rule's best Jaccard index with a rule of `other` for the same outcome."""
         best = np.zeros(len(self.rules))
         for index in range(len(best) if len(other.matched) else 0):
             overlaps = np.maximum(

@@ -1,4 +1,4 @@
-"""What every report can do, and how a page and a JSON file are put together from checks."""
+"""The base classes of reports, which build a page and a JSON file from checks."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ from ruletree.pages.sources import MADE_BY
 
 
 class Report(ABC):
-    """A view of findings that are already worked out. Printing it gives their summary."""
+    """Computed findings that can be saved as HTML, Markdown or JSON. Prints as a summary."""
 
     file_stem: ClassVar[str]
     """The name of its files in a folder, without their suffixes."""
@@ -32,14 +32,14 @@ class Report(ABC):
     @property
     @abstractmethod
     def _sources(self) -> dict[str, str]:
-        """The data and the model that the page was made from, by their headings."""
+        """Descriptions of the data and the model that the page was made from, by heading."""
 
     def to_html(self) -> str:
-        """Write one page that needs no other file and no network."""
+        """Return the report as one HTML page, which needs no other file and no network."""
         return self._page.html(self._sources | MADE_BY)
 
     def to_markdown(self) -> str:
-        """Write the page as Markdown, without its pictures and controls."""
+        """Return the page as Markdown, without its pictures and controls."""
         return self._page.markdown(self._sources | MADE_BY)
 
     def files(self) -> dict[str, str | bytes]:
@@ -92,7 +92,7 @@ class CheckedReport(Report, Generic[Context]):
     def _page_of_checks(
         self, title: str, lead: Lead, worries: Items | str, model: list[Block], figures_title: str
     ) -> Page:
-        """Make the first screen and the checks' sections. Without worries, a sentence says so."""
+        """Build the summary and each check's section. `worries` is a list or an all-clear text."""
         figures = Items([text for check in self.checks for text in check.summary(self.context)])
         panels = [
             Panel("What to worry about", [worries], alarming=isinstance(worries, Items)),

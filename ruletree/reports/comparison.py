@@ -125,7 +125,7 @@ class Comparison(Report, Agreement):
 
     @cached_property
     def _labels(self) -> ColumnLabels:
-        """The names for readers: the new model's, or else the old one's."""
+        """The columns' and classes' display names: the new model's, or else the old one's."""
         saved = [ColumnLabels.of(adapter.schema, adapter.target) for adapter in self.adapters]
         return saved[0] if saved[1] == NO_LABELS else saved[1]
 
@@ -167,7 +167,7 @@ class Comparison(Report, Agreement):
             if self.all_differences_listed:
                 rest = "are proved to agree everywhere else"
             texts = [f"They differ in {plural(len(self.differences), 'region')}, and {rest}."]
-        if self.swaps is None:  # With rows the example is someone's, and a page holds nobody's.
+        if self.swaps is None:  # With rows, the counterexample may be personal data.
             texts += self.explanation
         return [*texts, assumed] if self.assumptions else texts
 
@@ -261,7 +261,7 @@ def compare(
     Args:
         old: Any fitted model.
         new: Another, for the same classes or for a number.
-        X: Rows, for the swap sets. They also guide the proof, as in `prove`.
+        X: Rows, for the swap sets (the rows whose prediction changes). They also guide the proof.
         y: Their outcomes, for the event rate of each swap set. A row that lacks one still counts
             among those that move.
         pos_label: The event. By default a model's own, or 1 or True, or else the rarest class.
@@ -373,7 +373,7 @@ def _predictions(adapter: Adapter, X: Table, which: str) -> np.ndarray:
 
 
 def _agreement_on_rows(swaps: Swaps, X: Table, why_not_exact: str) -> Agreement:
-    """Judge by the given rows alone, where nothing can be proved."""
+    """Compare on the given rows alone: not equivalent if a prediction differs, else unknown."""
     if not swaps.has_moved.any():
         return Agreement(None, None, (why_not_exact,))
     row = take_rows(as_table(X), np.flatnonzero(swaps.has_moved)[:1])
@@ -381,7 +381,7 @@ def _agreement_on_rows(swaps: Swaps, X: Table, why_not_exact: str) -> Agreement:
 
 
 def _written_lines(adapter: Adapter, labels: ColumnLabels) -> list[str] | None:
-    """Write a list or a card as lines of text, for a diff. None for any other model."""
+    """Return a rule list or a scorecard as lines of text, for a diff. None for any other model."""
     if not isinstance(adapter.predictor, RuleSet | Scorecard):
         return None
     model = adapter.predictor.renamed(labels)
@@ -393,7 +393,7 @@ def _written_lines(adapter: Adapter, labels: ColumnLabels) -> list[str] | None:
 
 
 def _edits(old: Adapter, new: Adapter, labels: ColumnLabels) -> list[Block]:
-    """List the lines that were removed and added, if the models share any and so one is an edit."""
+    """Tabulate the rules that were removed and added. Empty if the models have none in common."""
     before = _written_lines(old, labels)
     after = _written_lines(new, labels)
     if before is None or after is None or set(before[:-1]).isdisjoint(after):

@@ -50,7 +50,7 @@ class ModelReport(CheckedReport[CheckContext]):
         with ThreadPoolExecutor(1) as pool:
             for check in ColumnQuality, TrainingComparison, NewValues:
                 if check.is_listed(context):
-                    pool.submit(check.of, context)  # An error comes again when the list is run.
+                    pool.submit(check.of, context)  # Any error is raised again by `run_checks`.
             Rivals.of(context)
         return ModelReport(context, run_checks(REPORT_CHECKS, context), data_name)
 
@@ -69,12 +69,12 @@ class ModelReport(CheckedReport[CheckContext]):
 
     @property
     def beats_baseline(self) -> bool:
-        """Whether the figures show that the model does better than guessing."""
+        """Whether the metrics show that the model does better than guessing."""
         return Figures.of(self.context).verdict(self.context).beats_baseline
 
     @property
     def misses_target(self) -> bool:
-        """Whether it misses the sensitivity or the share flagged that it was fitted for."""
+        """Whether the model misses the `min_sensitivity` or `max_flagged` it was fitted for."""
         return any(alert.code in ("missed_sensitivity", "failed_target") for alert in self.alerts)
 
     def data_warnings(self) -> list[Alert]:
@@ -87,7 +87,7 @@ class ModelReport(CheckedReport[CheckContext]):
         return [alert for check in checks for alert in check.warnings(context)]
 
     def figures_text(self) -> str:
-        """Write the figures, and the warnings about the model, for a terminal."""
+        """Return the metrics, and the warnings about the model, as text for a terminal."""
         context, evaluation = self.context, self.context.evaluation
         if context.cross_validation is None:
             rules = rule_figures(context.adapter, context.answers, context.measurement)
@@ -195,11 +195,11 @@ def report(
         y_train: Their targets.
         X_test: Rows that it has not seen.
         y_test: Their targets.
-        pos_label: The class that the figures count. By default the model's own, or 1 or True, or
-            else the rarer of two. With more classes, the figures are means.
+        pos_label: The positive class for metrics. By default the model's own, or 1 or True, or
+            else the rarer of two. With more classes, metrics are averaged.
         groups: The name of a column of patients or accounts, which intervals and tests then count.
             Or a pair of arrays, for the training rows and the held-out ones, or only the second.
-        labels: By column name, a more readable one, in addition to the model's own.
+        labels: Display names by column name, in addition to the model's own.
         units: By column name, its unit.
         data_name: What the page calls the data, such as a file and its date.
         include_rows: Let a reader pick among the first 1,000 held-out rows. The HTML page then

@@ -1,4 +1,4 @@
-"""`validate`: an estimator's figures from cross-validation."""
+"""`validate`: an estimator's metrics from cross-validation."""
 
 from typing import cast
 
@@ -46,12 +46,12 @@ def validate(
             count. Or the name of such a column of `X`, which the estimator then does not get.
         time: Each row's date, or such a column's name. The rows are cut into `cv` + 1 periods,
             and each but the first is predicted from the earlier ones.
-        pos_label: The class that is counted. By default the estimator's own, or 1 or True, or
-            the rarer of two. With more classes, the figures are means.
+        pos_label: The positive class. By default the estimator's own, or 1 or True, or
+            the rarer of two. With more classes, metrics are averaged.
         random_state: Seeds the folds.
 
     Returns:
-        A `ClassValidation` or a `NumberValidation`. They have the figures that `evaluate` gives,
+        A `ClassValidation` or a `NumberValidation`. They have the metrics that `evaluate` gives,
         and print as a short report.
 
     Examples:
