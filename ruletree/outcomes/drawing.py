@@ -1,4 +1,4 @@
-"""What a diagram or a page shows of a rule's training rows, as data that any of them can paint."""
+"""The text, colours and bar that a diagram or a page shows for a rule's training rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,16 +18,16 @@ class DrawnSummary:
     rows: str
     """The number of rows in words, such as "49 of 120 rows", where 49 had the event."""
     figures: Sequence[str] = ()
-    """The other figures in words, such as "bad: 41%" or "SD 3.2"."""
+    """Class shares or the spread as text, such as "bad: 41%" or "SD 3.2"."""
     inner_figures: Sequence[str] = ()
-    """The figures for a node that has branches, and so does not show its prediction."""
+    """The text in place of `figures` for an internal node, which shows no prediction."""
     shares: Sequence[tuple[float, str]] = ()
-    """The parts of a stacked bar: where each ends, out of 1, and its colour."""
+    """The segments of a stacked bar: where each ends, from 0 to 1, and its colour."""
     span: tuple[float, float, str] | None = None
-    """A range on an empty bar, in place of `shares`: its two ends, out of 1, and its colour."""
+    """A range on an empty bar, in place of `shares`: start and end, from 0 to 1, and colour."""
 
     def bar(self, least_span: float) -> Sequence[tuple[float, str]]:
-        """Return where each part of the bar ends, and its colour. A short span is lengthened."""
+        """Return (end, colour) of each segment. A `span` is widened to at least `least_span`."""
         if self.span is None:
             return self.shares
         start, end, colour = self.span

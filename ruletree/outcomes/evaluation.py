@@ -1,4 +1,4 @@
-"""A model's figures on labelled rows. Each kind of outcome implements these classes."""
+"""Base classes for a model's metrics on labelled rows. Each kind of outcome subclasses them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,13 +14,13 @@ from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
 from ruletree._base.wording import Label, aligned_lines, one_line, plural
 
 Namer = Callable[[Label], str]
-"""A function that writes a class as its readers know it."""
+"""A function that returns the display name of a class."""
 
 _MAX_PRINTED_RULES = 30
 
 
 class Figure(NamedTuple):
-    """How a table shows one figure."""
+    """A metric's attribute name, its heading in a table, and its format specification."""
 
     name: str
     heading: str
@@ -29,11 +29,11 @@ class Figure(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(ABC):
-    """Figures on the rows that were given. They are claims only if the model never saw those.
+    """A model's metrics on the given rows. They are a fair test only if it never saw those rows.
 
     Attributes:
         n_rows: The number of rows.
-        n_groups: If `groups` were given, how many there are. The intervals then count those.
+        n_groups: The number of `groups`, if any were given. The intervals then allow for them.
         intervals: The 95% interval of each figure, by the figure's name.
         rules: For a rule set or a tree, the rows that each rule decides and how it does on them.
     """
@@ -80,7 +80,7 @@ class Evaluation(ABC):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Validation(Evaluation):
-    """Figures on predictions that were each made without the row.
+    """Cross-validated metrics: each row is predicted by a model that was fitted without it.
 
     They say what to expect of the model that is fitted on all rows, and their intervals allow for
     the folds' shared rows.
@@ -139,7 +139,7 @@ class RuleTally(NamedTuple):
 
 
 class RuleTrial(NamedTuple):
-    """The rules that are to be tested on held-out rows, with the outcomes that they learnt from."""
+    """The rules to be tested on held-out rows, with the training outcomes to compare against."""
 
     rules: Sequence[RuleTally]
     training_y: np.ndarray
@@ -147,11 +147,11 @@ class RuleTrial(NamedTuple):
     n_tests: int
     """The number of all rules, for Bonferroni's correction."""
     only_lean: bool
-    """Whether a rule need only lean towards its prediction, as those of a scorecard do."""
+    """Whether a rule need only make its class likelier than average, as in a scorecard."""
 
 
 class Verdict(NamedTuple):
-    """Whether a model is shown to beat guessing, and a sentence that says so, without its stop."""
+    """Whether a model is shown to beat guessing, and a sentence on that, without a full stop."""
 
     beats_baseline: bool
     text: str = "It does better than guessing"
@@ -162,7 +162,7 @@ NOT_SHOWN = Verdict(False, "It is not shown to do better than guessing")
 
 @dataclass(frozen=True, eq=False)
 class Measurement(ABC):
-    """A model's predictions for some rows, beside their true outcomes. It gives all figures."""
+    """A model's predictions and the true outcomes of some rows, from which metrics are computed."""
 
     actual: np.ndarray
     """The encoded outcomes."""
@@ -172,20 +172,20 @@ class Measurement(ABC):
     """Each row's probabilities, if the model gives any."""
     design: SamplingDesign = INDEPENDENT
     pos_label: Label | None = None
-    """The class that the figures count, if they count one."""
+    """The positive class of precision, recall and AUC, if there is one."""
     has_risks: bool = True
-    """False if the probabilities only mark the decision, as those of written rules do."""
+    """False if the probabilities are just 1 for the predicted class, as for written rules."""
     folds: np.ndarray | None = None
     """Each row's fold, if the models of a cross-validation made the predictions."""
     refits: Sequence[Self] = ()
-    """Those models' predictions for one common set of rows, which show how much fits vary."""
+    """The fold models' measurements on one common set of rows, to show how much fits vary."""
 
     uses_refits: ClassVar[bool] = False
     """Whether the intervals allow for `refits`, so that it is worth making them."""
     main_figures: ClassVar[tuple[Figure, ...]]
-    """The figures by which models are compared."""
+    """The metrics by which models are compared."""
     rule_figure: ClassVar[Figure]
-    """The figure that is given for the rows of each rule."""
+    """The metric that is reported for the rows of each rule."""
     tested_by: ClassVar[str]
     """What the test of a rule's condition compares between the rows that pass and that fail it."""
 
@@ -205,26 +205,26 @@ class Measurement(ABC):
         )
 
     def rate(self, is_hit: np.ndarray, among: np.ndarray | None = None) -> Estimate:
-        """Estimate the share of hits among all rows, or among those at these positions or marks."""
+        """Estimate the share of True in `is_hit`, over all rows or those that `among` selects."""
         if among is None:
             return rate(is_hit, self.design)
         return rate(is_hit[among], self.design[among])
 
     @property
     def risks(self) -> np.ndarray | None:
-        """Each row's probability of `pos_label`, if there is such a thing."""
+        """Each row's probability of `pos_label`, or None without probabilities or that class."""
         return None
 
     @cached_property
     def evaluation(self) -> Evaluation:
-        """The overall figures."""
+        """The metrics over all rows, with their intervals."""
         return self._evaluate()
 
     @abstractmethod
     def _evaluate(self) -> Evaluation: ...
 
     def validation(self, fold_names: Sequence[str], **members: Any) -> Validation:
-        """Gather the figures over all `folds` and in each, with the other members of the result."""
+        """Return the metrics overall and in each fold. `members` are the result's other fields."""
         lines = []
         for index, name in enumerate(fold_names):
             fold = self[np.asarray(self.folds == index)]
@@ -233,7 +233,7 @@ class Measurement(ABC):
         return self._validation(vars(self.evaluation) | members | {"folds": pd.DataFrame(lines)})
 
     def fold_estimates(self) -> dict[str, Estimate]:
-        """Return the figures that a cross-validation gives for these rows as one of its folds."""
+        """Return the metrics to report for these rows as one fold of a cross-validation."""
         return self.evaluation.estimates
 
     @abstractmethod
@@ -255,18 +255,18 @@ class Measurement(ABC):
 
     @abstractmethod
     def rule_failures(self, trial: RuleTrial) -> Iterator[tuple[RuleTally, str]]:
-        """Find the rules that do not hold on these rows, each with a clause on its figures."""
+        """Yield each rule that does not hold on these rows, with a clause on how it fails."""
 
     @staticmethod
     @abstractmethod
     def test_side_text(cells: Sequence[float]) -> str:
-        """Write one line of the table of a condition's test."""
+        """Write one side (passing or failing rows) of a condition's test, such as "40 of 50"."""
 
     # The first screen of a report.
 
     @abstractmethod
     def verdict(self, *, aims_at_ranking: bool) -> Verdict:
-        """Judge the model by the intervals. One that `aims_at_ranking` is not held to accuracy."""
+        """Say if the intervals show the model beats guessing, by AUC if it `aims_at_ranking`."""
 
     @abstractmethod
     def result_clause(self, name_of: Namer) -> str:
@@ -276,10 +276,10 @@ class Measurement(ABC):
     def summary(
         self, rows_text: str, baseline: Evaluation, name_of: Namer, *, is_constant: bool
     ) -> list[str]:
-        """State the main figures, beside those of a `baseline` that gives all rows one answer."""
+        """Return sentences on the main metrics, against a `baseline` with one answer for all."""
 
 
 def interval_members(figures: Mapping[str, Estimate]) -> dict[str, Any]:
-    """Turn figures into the members of an `Evaluation`: each value, and all `intervals`."""
+    """Return keywords for an `Evaluation`: each metric's value by name, and `intervals`."""
     intervals = {name: (figure.low, figure.high) for name, figure in figures.items()}
     return {name: figure.value for name, figure in figures.items()} | {"intervals": intervals}

@@ -16,14 +16,14 @@ class Fidelity(ABC):
     _deciders: pd.Index
     """What decides a row: each "rule" of a list and its default, or each "total" of a scorecard."""
     _predictions: np.ndarray
-    """The encoded prediction of each decider."""
+    """The encoded prediction of each rule or total."""
     _tallies: np.ndarray
-    """For each decider, a summary of what the real model predicts for the rows that it decides."""
+    """For each rule or total, the real model's class counts, or its rows, mean and variance."""
 
     @property
     @abstractmethod
     def n_rows(self) -> int:
-        """The number of rows that it was measured on."""
+        """The number of held-out rows that fidelity was measured on."""
 
     @property
     def overall(self) -> float:
@@ -52,7 +52,7 @@ class Fidelity(ABC):
 
     @abstractmethod
     def headline(self) -> str:
-        """State the overall figure in one sentence."""
+        """State the overall fidelity in one sentence."""
 
     @property
     @abstractmethod

@@ -12,13 +12,13 @@ from ruletree.outcomes.outcome import Outcome
 
 
 def outcome_of(name: str | None, classes: tuple[Label, ...] = (), **fields: Any) -> Outcome:
-    """Make the outcome with these classes, or a number if there are none. None names it by kind."""
+    """Make a `Classes`, or a `Number` if there are no classes. A name of None gets the default."""
     kind = Classes if classes else Number
     return kind(kind.default_name if name is None else name, classes, **fields)
 
 
 def are_amounts(labels: pd.Series) -> bool:
-    """Guess, where nothing else tells, whether these labels are amounts and not classes."""
+    """Guess whether `y` is for regression: it has fractions, or many distinct integers."""
     if labels.dtype.kind not in "iuf":
         return False
     return labels.nunique() > MAX_NUMBERED_CLASSES or bool(np.any(labels % 1 != 0))

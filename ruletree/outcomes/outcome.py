@@ -23,7 +23,7 @@ from ruletree.outcomes.swaps import Swaps
 
 @dataclass(frozen=True)
 class Summary:
-    """The outcomes of some rows, such as those of a rule. Each kind fills the fields it needs."""
+    """The total weight of some rows, and their class counts and probabilities or their SD."""
 
     weight: float = 0.0
     counts: tuple[float, ...] = ()
@@ -46,7 +46,7 @@ class Outcome(ABC):
     weighted: bool = False
     """Whether the model's training counts are sums of weights, and not numbers of rows."""
     imitates: str | None = None
-    """The name of another model, if its predictions are the outcome."""
+    """The name of the model whose predictions this one was fitted to imitate, if any."""
     digits: int = 4
     """The significant digits that a predicted number is written with."""
     written: bool = field(default=False, compare=False)
@@ -57,7 +57,7 @@ class Outcome(ABC):
     rarest_class: Label | None = field(default=None, compare=False)
     """The class with the fewest training rows, if those are known."""
     has_sampling_weights: bool = field(default=False, compare=False)
-    """Whether the weights were no counts, and were scaled to sum to the effective sample size."""
+    """Whether the weights are sampling weights, scaled to sum to the effective sample size."""
 
     default_name: ClassVar[str]
     """What the outcome is called if `y` has no name."""
@@ -66,31 +66,31 @@ class Outcome(ABC):
     prediction_noun: ClassVar[str]
     """What a sentence calls one answer, such as "decision"."""
     sign: ClassVar[str]
-    """What stands between the outcome's name and a prediction."""
+    """The sign between the outcome's name and a prediction: "=" or "≈"."""
     has_probabilities: ClassVar[bool]
-    """Whether the outputs are probabilities of the predictions, and not the prediction itself."""
+    """Whether the outputs are class probabilities, and not a predicted number."""
     error_name: ClassVar[str]
     """What a plot calls the mean loss of some predictions, such as "error rate"."""
     split_criterion: ClassVar[str]
     """The criterion of the trees that are grown for their rules."""
     test_names: ClassVar[tuple[str, ...]]
-    """The tests of a condition that a user may ask for. The first is the default."""
+    """The significance tests for conditions that a user may choose. The first is the default."""
     test_cells: ClassVar[tuple[str, ...]]
-    """The names of the figures that a test of a condition keeps for the rows on each side."""
+    """The names of the numbers in each line of a `ConditionTest.table`."""
 
     # Learning from training rows.
 
     @classmethod
     def learn(cls, labels: pd.Series, name: str, description: Description = UNDESCRIBED) -> Self:
-        """Make the outcome that these training outcomes show. None of them may be missing."""
+        """Make the outcome from a training `y` without missing values, finding any classes."""
         return cls(name, description=description)
 
     def strata(self, y: np.ndarray) -> np.ndarray:
-        """Return each encoded outcome's stratum, from 0. Samples keep the strata's shares."""
+        """Return each row's stratum for stratified sampling: its class code, or 0 for a number."""
         return np.zeros(len(y), np.int64)
 
     def costs(self, y: np.ndarray, weights: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
-        """Return what an error on each row costs: its weight, times that of any class it has."""
+        """Return each row's sample weight, times its class's weight if there are classes."""
         return weights
 
     # Encoding and deciding.
@@ -105,7 +105,7 @@ class Outcome(ABC):
 
     @abstractmethod
     def are_valid(self, encoded: np.ndarray) -> np.ndarray:
-        """Return which results of `codes` are outcomes that can be learnt from."""
+        """Return a mask of the results of `codes` that are known classes, or numbers in range."""
 
     @abstractmethod
     def decode(self, encoded: np.ndarray) -> np.ndarray:
@@ -113,22 +113,22 @@ class Outcome(ABC):
 
     @abstractmethod
     def decide(self, outputs: np.ndarray) -> np.ndarray:
-        """Return the encoded prediction for each line of outputs, where no cut-off applies."""
+        """Return for each row of outputs the code of the likeliest class, or the number."""
 
     @abstractmethod
     def checked(self, prediction: Label) -> Label:
-        """Return a written prediction in the outcome's own type, or raise if it is none."""
+        """Return a prediction as the matching class or as a float, or raise if it is invalid."""
 
     @abstractmethod
     def output_index(self, prediction: Label) -> int:
         """Return the column of the outputs that belongs to a prediction."""
 
     def with_rarest_class(self, y: np.ndarray, weights: np.ndarray) -> Self:
-        """Return a copy that knows the rarest class of these encoded outcomes, if it has one."""
+        """Return a copy with `rarest_class` set from these encoded outcomes, if it was unset."""
         return self
 
     def with_digits_for(self, y: np.ndarray) -> Self:
-        """Return a copy with the digits that tell these encoded outcomes apart, as years need."""
+        """Return a copy with enough `digits` to tell these numbers apart, such as 2019 and 2020."""
         return self
 
     # Summarising rows.
@@ -136,14 +136,14 @@ class Outcome(ABC):
     @property
     @abstractmethod
     def n_stats(self) -> int:
-        """How many stats a tree keeps for each node."""
+        """The length of a node's stats: the number of classes, or 2 for a mean and a variance."""
 
     @abstractmethod
     def stats_of_rows(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Return the stats of some rows, such as a rule's. The mean of no rows is NaN."""
+        """Return the rows' weight in each class, or their mean and variance (NaN for no rows)."""
 
     def shrunk_output(self, stats: np.ndarray, all_stats: np.ndarray) -> np.ndarray:
-        """Return the outputs of a rule whose rows have `stats`, in a table that has `all_stats`."""
+        """Return a rule's outputs from its `stats`. Probabilities shrink towards `all_stats`."""
         return self.outputs_of_stats(stats[None])[0]
 
     @abstractmethod
@@ -156,19 +156,19 @@ class Outcome(ABC):
 
     @abstractmethod
     def summands(self, y: np.ndarray, origin: float) -> tuple[np.ndarray, np.ndarray, int]:
-        """Return what each row adds to the sums from which any prediction's loss follows.
+        """Return what each row adds to a node's sufficient statistics for `losses_of_sums`.
 
-        That is its first slot, its terms from that slot on, and the number of slots. A number is
-        measured from `origin`, which keeps the rounding errors small.
+        That is: the index of the first sum that each row adds to, the amounts that it adds, and the
+        number of sums. A number is measured from `origin`, which keeps rounding errors small.
         """
 
     @abstractmethod
     def losses_of_sums(self, sums: np.ndarray, stats: np.ndarray, origin: float) -> np.ndarray:
-        """Return the loss of each node with these stats, on rows with these sums of `summands`."""
+        """Return each node's total loss, predicting from `stats`, on the rows behind its `sums`."""
 
     @abstractmethod
     def outputs_of_stats(self, stats: np.ndarray) -> np.ndarray:
-        """Return the outputs for each line of stats."""
+        """Return the class probabilities, or the mean, for each node's stats."""
 
     @abstractmethod
     def summary_of_stats(self, weight: float, stats: np.ndarray, output: np.ndarray) -> Summary:
@@ -178,14 +178,14 @@ class Outcome(ABC):
     def stats_faults(
         self, stats: np.ndarray, weights: np.ndarray, counts: np.ndarray | None
     ) -> dict[str, bool]:
-        """Say whether each possible fault of a tree's stats is present, by its message."""
+        """Check a tree's node stats. Return, by error message, whether each fault is present."""
 
     @abstractmethod
     def output_of(self, prediction: Label, summary: Summary) -> Sequence[float]:
         """Return the outputs of a row that a rule with this prediction and summary decides."""
 
     def fidelity_tally(self, y: np.ndarray) -> Sequence[float]:
-        """Summarise a model's encoded answers on one rule's rows, as a tally for `fidelity`."""
+        """Return the class counts, or the count, mean and variance, of encoded predictions."""
         return self.stats_of_rows(y, np.ones(len(y))).tolist()
 
     @abstractmethod
@@ -205,11 +205,11 @@ class Outcome(ABC):
     def output_columns(
         self, predictions: np.ndarray, outputs: np.ndarray, pos_label: Label | None
     ) -> dict[str, np.ndarray]:
-        """Return the columns that a table of these predictions has beside them, by name."""
+        """Return the probability columns, by name, to go beside these predictions in a table."""
         return {}
 
     def output_details(self, summary: Summary) -> dict[str, object]:
-        """Return, as plain data, what exported code tells of a rule beside its prediction."""
+        """Return the extra fields, such as probabilities, that exported code gives for a rule."""
         return {}
 
     @abstractmethod
@@ -221,7 +221,7 @@ class Outcome(ABC):
         design: SamplingDesign = INDEPENDENT,
         pos_label: Label | None = None,
     ) -> Measurement:
-        """Set encoded predictions, and any probabilities, beside a user's true outcomes."""
+        """Return a `Measurement` of encoded predictions against a user's true outcomes."""
 
     @abstractmethod
     def swaps(
@@ -231,7 +231,7 @@ class Outcome(ABC):
         outcomes: pd.Series | None,
         pos_label: Label | None,
     ) -> Swaps:
-        """Pair an old model's encoded predictions with those of one whose outcome is `new`."""
+        """Compare this model's encoded predictions with a new one's, whose target is `new`."""
 
     # Wording.
 
@@ -268,7 +268,7 @@ class Outcome(ABC):
     def summary_cells(
         self, prediction: Label, summary: Summary, is_counted: bool
     ) -> dict[str, object]:
-        """Return a rule's training figures for a table, by the name of their column."""
+        """Return a rule's training counts and probability or spread, by table column name."""
 
     @abstractmethod
     def notes_for_reading_back(
@@ -277,7 +277,7 @@ class Outcome(ABC):
         """Return the notes that a printed list needs for `parse_rules` to restore its outcome."""
 
     def renamed(self, name: str, shown: Callable[[Label], Label], description: Description) -> Self:
-        """Return a copy with the readers' names for itself and for each class."""
+        """Return a copy with this name and description, and each class renamed by `shown`."""
         names: dict[Label | None, Label] = {label: shown(label) for label in self.classes}
         return replace(
             self,
@@ -301,12 +301,12 @@ class Outcome(ABC):
 
     @abstractmethod
     def read_summary(self, prediction: Label, weight: float, figure: float | None) -> Summary:
-        """Restore a summary from the numbers in its `summary_text`: the rows, and one before."""
+        """Rebuild a summary from its `summary_text`. `figure` is the rows right, or the SD."""
 
     def read_unrounded(
         self, shown: Sequence[Label], noted: Sequence[float | None]
     ) -> tuple[Self, Sequence[Label]]:
-        """Return the outcome and the exact predictions of a list whose text shows these.
+        """Return the outcome and the exact predictions, given the rounded ones `shown` in a text.
 
         `noted` has each prediction as `notes_for_reading_back` gave it in full, if it did.
         """
@@ -332,7 +332,7 @@ class Outcome(ABC):
         return self.classes.index(label)
 
     def stated_pos_label(self, given: Label | None = None) -> Label | None:
-        """Return the given class, else the model's own, else 1 or True, else None."""
+        """Return `given`, else the model's `pos_label`, else 1 if classes are 0 and 1, or None."""
         if given is not None:
             raise RuletreeError("pos_label applies only to a model that predicts classes.")
         return None
@@ -340,7 +340,7 @@ class Outcome(ABC):
     def choose_pos_label(
         self, given: Label | None = None, outcomes: ArrayLike | Mapping[Label, float] | None = None
     ) -> Label | None:
-        """Return the class that risks and rates count: the stated one, or else the rarest.
+        """Return the positive class: that of `stated_pos_label`, or else the rarest class.
 
         That is the rarest in training, so that every result on one model counts the same class.
         Only if the model does not know it do `outcomes` decide, as labels or as counts by class.

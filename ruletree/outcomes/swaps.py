@@ -1,4 +1,4 @@
-"""Swap sets: the rows that a new model decides otherwise than an old one, and their outcomes."""
+"""Swap-set analysis: the rows whose prediction changes from an old model to a new one."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -15,7 +15,10 @@ from ruletree.outcomes.evaluation import Namer
 
 @dataclass(frozen=True, eq=False)
 class Swaps(ABC):
-    """Two models' predictions for the same rows. Each kind of outcome says how a row can move."""
+    """An old and a new model's predictions for the same rows, grouped by how they change.
+
+    A *move* is one such group: "good → bad" or "stays good" for classes, "higher" for a number.
+    """
 
     old: np.ndarray
     new: np.ndarray
@@ -24,7 +27,7 @@ class Swaps(ABC):
     pos_label: Label | None = None
 
     style: ClassVar[str]
-    """The format of a rate or a mean."""
+    """The format specification of a rate or a mean, such as ".1%"."""
 
     @cached_property
     def has_moved(self) -> np.ndarray:
@@ -36,7 +39,7 @@ class Swaps(ABC):
         return 0 if self.outcomes is None else int(pd.isna(self.outcomes).sum())
 
     def moved_rows(self, index: pd.Index) -> pd.DataFrame:
-        """Tabulate the rows that move, under their labels in this index of all rows."""
+        """Tabulate the rows whose prediction changes, labelled from `index`, that of all rows."""
         table = pd.DataFrame({"old": self.old, "new": self.new}, index)
         if self.outcomes is not None:
             table["outcome"] = self.outcomes
@@ -44,7 +47,7 @@ class Swaps(ABC):
 
     @cached_property
     def lines(self) -> list[dict[str, Any]]:
-        """The figures of each way to move, and then of each way to stay, to judge the first by."""
+        """A record for each move, with its rows and true outcomes. Unchanged rows come last."""
         lines = []
         for move, old, new, rows in self._sets():
             line = {"move": move, "old": old, "new": new}
@@ -60,7 +63,7 @@ class Swaps(ABC):
         return pd.DataFrame(self.lines).set_index("move")
 
     def effect_on(self, is_member: np.ndarray) -> dict[str, float]:
-        """Measure how one group's share of the counted class, or its mean prediction, changes."""
+        """Measure the change in a group's share predicted as `pos_label`, or mean prediction."""
         before, after = self._scores(self.old[is_member]), self._scores(self.new[is_member])
         return {
             "rows": len(before),
@@ -73,13 +76,13 @@ class Swaps(ABC):
 
     @abstractmethod
     def _sets(self) -> list[tuple[str, Label, Label, np.ndarray]]:
-        """Return each set's name, its old and new prediction, and the positions of its rows."""
+        """Return each move's name, its old and new prediction, and the positions of its rows."""
 
     @abstractmethod
     def _outcome_figures(self, outcomes: np.ndarray) -> dict[str, float]: ...
 
     def _scores(self, predictions: np.ndarray) -> np.ndarray:
-        """Return the numbers whose mean is followed for each group."""
+        """Return the numbers that `effect_on` averages: the predictions, or 1 for `pos_label`."""
         return predictions
 
     @abstractmethod
@@ -88,15 +91,15 @@ class Swaps(ABC):
     # Wording.
 
     def move_text(self, line: dict[str, Any], name_of: Namer) -> str:
-        """Name the move of one of the `lines`, for a reader."""
+        """Return the display name of the move in one of the `lines`, such as "good → bad"."""
         return line["move"]
 
     @abstractmethod
     def cells(self, line: dict[str, Any]) -> dict[str, str | Estimate]:
-        """Return what a page shows of one of the `lines` besides its size, by the heading."""
+        """Return a page's table cells for one of the `lines`, by heading, but for its size."""
 
     def notes(self, name_of: Namer) -> list[str]:
-        """Return the sentences that a reader needs before those cells."""
+        """Return the sentences that explain the table of `cells`."""
         return []
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""A whole model file: its header, its estimator, and which record each kind of model has."""
+"""The top level of a model file: its header, its estimator, and the class that saves each model."""
 
 from collections.abc import Mapping
 from pkgutil import resolve_name
@@ -32,7 +32,7 @@ RECORDS: dict[str, Any] = {
     "NeighbourModel": SavedNeighbours,
     "KernelSmoother": SavedSmoother,
 }
-"""The record of each kind of model, by the name of the model's class."""
+"""The class that saves each kind of model, by the name of the model's class."""
 
 ESTIMATORS = {
     "TreeClassifier": SavedTree,
@@ -46,11 +46,11 @@ ESTIMATORS = {
     "KNNRegressor": SavedNeighbours,
     "KernelRegressor": SavedSmoother,
 }
-"""The record of each estimator's model, by the estimator's public name."""
+"""The class that saves each estimator's model, by the estimator's public name."""
 
 
 def public_class(name: str) -> Any:
-    """Return the class `ruletree.<name>`. Only an estimator's makes scikit-learn load."""
+    """Return the class `ruletree.<name>`. This imports scikit-learn only for an estimator."""
     return resolve_name(f"ruletree:{name}")
 
 
@@ -68,9 +68,9 @@ class SavedMapping(SavedObject):
 
 Parameter = Label | list[Label] | SavedMapping | None
 Figure = Annotated[int, Meta(ge=-(2**62), le=2**62)] | float | None
-"""A number from the fit. JSON has no NaN, so that is null."""
+"""A number among an estimator's fitted attributes. JSON has no NaN, so that is null."""
 FigureTable = dict[str, list[Figure]]
-"""A DataFrame from the fit, by column."""
+"""A DataFrame among an estimator's fitted attributes, by column."""
 
 
 def _saved_parameter(value: Any) -> Parameter:
@@ -100,7 +100,7 @@ def _restored_figure(name: str, saved: Figure | FigureTable | str) -> float | st
 
 
 class SavedEstimator(SavedObject):
-    """The estimator around a model: its class, its parameters and the figures from its fit."""
+    """The estimator around a model: its class name, parameters and other fitted attributes."""
 
     name: str
     parameters: dict[str, Parameter]
@@ -139,7 +139,7 @@ class SavedEstimator(SavedObject):
 
 
 class SavedFault(SavedObject):
-    """A fault that only a refit mends, in a model that was loaded and saved again."""
+    """An earlier release's bug that affects this model until it is refitted, with its warning."""
 
     name: str
     warning: str
@@ -176,7 +176,7 @@ class Document(SavedObject, Generic[Record], kw_only=True):
 
     @staticmethod
     def holding(records: Mapping[str, Any] = RECORDS) -> Any:
-        """Return the type by which msgspec reads a document with any one of these records."""
+        """Return the `Document` type for msgspec to decode, whose model is any of `records`."""
         return Document[Union[*records.values()]]  # type: ignore[misc]
 
     def restored(self) -> OwnModel:

@@ -37,13 +37,13 @@ class _Header(msgspec.Struct):
 
 @dataclass(frozen=True)
 class LoadedFile:
-    """What a model file holds."""
+    """A model read from a file, with the file's format version and the model's known faults."""
 
     model: "Estimator | Predictor"
     version: int
     """The version of the file's format. The first release wrote 1."""
     faults: tuple[KnownFault, ...]
-    """The faults that the model shows. Only in format 1 can one have changed its predictions."""
+    """The known bugs that affect the model. Only in format 1 can a fix change its predictions."""
 
 
 def model_json(model: OwnModel) -> bytes:
@@ -101,7 +101,7 @@ def load(path: FilePath) -> "Estimator | Predictor":
 
 
 def load_model(path: FilePath, *, only_scores: bool) -> "Estimator | Predictor":
-    """Load a model. With `only_scores`, leave out an estimator that adds nothing to it.
+    """Load a model. With `only_scores`, skip the estimator around it if predicting needs none.
 
     That spares a command that only scores the time to import scikit-learn.
     """
@@ -141,11 +141,11 @@ def read_model_file(path: FilePath, *, only_scores: bool = False) -> LoadedFile:
 
 
 def _restored(document: Document, only_scores: bool) -> LoadedFile:
-    # Only a file is refused for this. A pickle may hold a model with some classes under labels.
+    # Checked here and not for pickles, whose model may have some classes renamed to labels.
     are_text = {isinstance(label, str) for label in document.target.classes}
     require(len(are_text) < 2, "its classes mix numbers and text")
     upgrade_document(document)
-    # An estimator tells a large model how many threads to use, and shows an old tree's faults.
+    # The estimator is needed for a large model's `n_jobs`, and to find an old tree's faults.
     is_large = not isinstance(document.model, SavedTree | SavedRuleSet | SavedScorecard)
     is_old_tree = document.version == 1 and isinstance(document.model, SavedTree)
     if only_scores and not (is_large or is_old_tree):
@@ -158,7 +158,7 @@ def _restored(document: Document, only_scores: bool) -> LoadedFile:
 
 
 def is_same_model(first: OwnModel, second: OwnModel) -> bool:
-    """Say whether two models would be saved alike, but for what shows which release made them."""
+    """Say whether two models would be saved alike, ignoring marks of the release that made them."""
     return _comparable_json(first) == _comparable_json(second)
 
 

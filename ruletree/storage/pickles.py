@@ -1,4 +1,4 @@
-"""What a pickle holds. It names one function, `ruletree.unpickle`, and no class of ours.
+"""Pickling models. A pickle names one function, `ruletree.unpickle`, and no ruletree class.
 
 - A model is the content of its file, as plain data, beside its arrays.
 - An estimator, or a rule or a condition by itself, is its public name and its attributes. So an
@@ -29,7 +29,7 @@ _RECORDS["Forest"] = PickledForest
 
 
 def reduce_for_pickle(subject: Any) -> tuple[Any, ...] | None:
-    """Return what `__reduce__` gives for a model, an estimator or a rule's part, or else None."""
+    """Return the `__reduce__` value of a model, estimator, rule or part of a rule, or else None."""
     name = type(subject).__name__
     if is_own_estimator(subject) or type(subject) is _RULE_PARTS.get(name):
         return unpickle, (name,), vars(subject)

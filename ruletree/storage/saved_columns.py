@@ -24,7 +24,7 @@ Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 def require(holds: object, fault: str) -> None:
-    """Refuse a file unless the check holds. The fault finishes "The file is damaged: …"."""
+    """Raise an error unless `holds` is true. `fault` completes the message "… is damaged: "."""
     if not holds:
         raise RuletreeError(fault)
 
@@ -34,12 +34,12 @@ class SavedObject(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True
 
     @classmethod
     def copied_from(cls, source: object, **given: object) -> Self:
-        """Make a record whose fields, except those given, are the source's of the same names."""
+        """Make a record from the `given` fields, and copy the rest from `source`'s attributes."""
         names = (name for name in cls.__struct_fields__ if name not in given)
         return cls(**{name: getattr(source, name) for name in names}, **given)
 
     def as_keywords(self, *left_out: str, **changes: object) -> dict[str, Any]:
-        """Return the fields by name, for the constructor of what this record stands for."""
+        """Return the fields as keyword arguments, without `left_out` and with `changes`."""
         own = msgspec.structs.asdict(self).items()
         return {name: value for name, value in own if name not in left_out} | changes
 
@@ -80,7 +80,7 @@ class SavedColumn(SavedObject):
 
 
 def _saved(description: Description) -> Description:
-    """Return `UNDESCRIBED` for any equal of it, since msgspec omits a default by its identity."""
+    """Replace an empty description by `UNDESCRIBED` itself, which msgspec then leaves out."""
     return UNDESCRIBED if description == UNDESCRIBED else description
 
 
@@ -147,5 +147,5 @@ class SavedTarget(SavedObject):
 
 
 def writable(value: Any) -> Any:
-    """Copy an array that joblib mapped read-only, for which numba would compile again."""
+    """Copy a read-only array, as from joblib, so that numba need not compile again for it."""
     return np.require(value, requirements=["W", "E"]) if isinstance(value, np.ndarray) else value

@@ -15,13 +15,13 @@ from ruletree.outcomes.outcome import Outcome
 from ruletree.storage.saved_columns import Index, SavedObject, Share, require
 
 MATCHES_NO_RULE = ""
-"""A fingerprint for figures that have lost theirs, so that the model drops them."""
+"""A fingerprint that matches no rule, given to counts without one so that they are dropped."""
 _OPERATORS = {name: operator for (_, operator), name in SAVED_COMPARISONS.items()}
 _OPERATORS |= {"one_of": "in", "not_one_of": "not in"}
 
 
 class SavedCondition(SavedObject):
-    """A condition with at most one test. With none, it tests for a missing value."""
+    """A saved condition. At most one operator field is set; none means "is missing" or "known"."""
 
     column: str
     at_most: float | None = None
@@ -124,7 +124,7 @@ class SavedRuleSet(SavedObject, tag="rules"):
         return cls(listed, default, rules.fidelity_tallies)
 
     def restored(self, schema: Schema, target: Outcome) -> RuleSet:
-        """Make the list, and warn if it drops the figures of rules that were edited."""
+        """Make the `RuleSet`, and warn if it drops the training counts of edited rules."""
         records = [*self.rules, self.default]
         has_fingerprints = any(record.fingerprint for record in records)  # Format 1 has none.
         *rules, default = (record.restored(schema, has_fingerprints) for record in records)

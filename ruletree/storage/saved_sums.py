@@ -25,7 +25,7 @@ Branch = Literal[0, 1]
 
 
 class SavedTotalCounts(SavedObject):
-    """The rows and events at each total of a card, and the hash that ties them to it."""
+    """A scorecard's rows and events at each total, and the hash of the card they belong to."""
 
     totals: tuple[Whole, ...]
     rows: tuple[Weight, ...]
@@ -69,7 +69,7 @@ class SavedScorecard(SavedObject, tag="scorecard", kw_only=True):
         )
 
     def restored(self, schema: Schema, target: Outcome) -> Scorecard:
-        """Make the card, and warn if it drops the figures of parts that were edited."""
+        """Make the `Scorecard`, and warn if it drops training counts because of an edit."""
         parts = self.as_keywords(
             "fidelity",
             rules=tuple(record.restored(schema, needs_fingerprint=True) for record in self.rules),
@@ -110,7 +110,7 @@ class SavedOrigin(SavedObject):
 
 
 class SavedEnsembleTree(SavedObject):
-    """One tree, level by level. `columns` lists every node, the others only those they apply to."""
+    """One tree in level order. `columns` has an item per node; other lists, per split or leaf."""
 
     score: Index
     columns: list[Index | None]  # None for a leaf.

@@ -28,7 +28,7 @@ _EDITED = "edited"  # In place of a fingerprint, so that saving again does not r
 
 
 class SavedSplit(SavedObject):
-    """A node's test. On a number, one without a threshold asks whether the value is missing."""
+    """A node's split. On a numeric column, no `threshold` means a test for a missing value."""
 
     column: Index
     branches: Index
@@ -82,7 +82,7 @@ class SavedNode(SavedObject):
     stats: list[float | None]
     split: SavedSplit | None = None
     scores: tuple[SavedScore, ...] = ()
-    counts: list[Weight] | None = None  # The rows of each class, where the stats may be costs.
+    counts: list[Weight] | None = None  # The rows of each class, without class weights.
 
     @staticmethod
     def of(index: int, tree: Tree) -> "SavedNode":
@@ -108,7 +108,7 @@ class SavedTree(SavedObject, tag="tree"):
 
     @staticmethod
     def of(tree: Tree, context: object = None) -> "SavedTree":
-        """Make the record. Its fingerprint also covers the `context`, such as a density's box."""
+        """Make the saved tree. Its fingerprint also hashes `context`, such as density extents."""
         saved = SavedTree([SavedNode.of(index, tree) for index in range(tree.n_nodes)], _EDITED)
         if tree.is_counted:
             saved.fingerprint = saved._hash(tree.schema, tree.target, context)

@@ -21,8 +21,8 @@ from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.core.upward import PickledByStorage
 
 Scale = Literal["number", "date", "order", "set", "presence"]
-"""What a condition compares. Its operand is a float, a float of days since 1970, one ordered
-category, a tuple of categories, or None."""
+"""What a condition compares. In this order, its `operand` is a float, a float of days since 1970,
+one ordered category, a tuple of categories, or None."""
 
 COMPARISONS = {"<": lt, "<=": le, ">": gt, ">=": ge}
 _SIGNS = {"<": "<", "<=": "≤", ">": ">", ">=": "≥"}
@@ -118,27 +118,27 @@ class Condition(PickledByStorage):
 
     @property
     def is_bound(self) -> bool:
-        """Whether it compares a number or a date with `threshold`."""
+        """Whether the condition compares a number or a date with `threshold`."""
         return self.scale in ("number", "date")
 
     @property
     def is_set(self) -> bool:
-        """Whether it lists `categories`, either as those that pass or as those that fail."""
+        """Whether the condition lists `categories`, as `in` and `not in` do."""
         return self.scale == "set"
 
     @property
     def is_one_of(self) -> bool:
-        """Whether it lists the categories that pass."""
+        """Whether the condition lists the categories that pass, as `in` does."""
         return self.scale == "set" and self.operator != "not in"
 
     @property
     def direction(self) -> int:
-        """1 if the higher values pass, -1 if the lower ones do, and 0 if it is no comparison."""
+        """1 for `>` and `>=`, -1 for `<` and `<=`, and 0 for any other operator."""
         return {">": 1, "<": -1}.get(self.operator[0], 0)
 
     @property
     def threshold(self) -> float:
-        """The encoded number or date that a bound compares with."""
+        """The number that the column is compared with. A date is in days since 1970."""
         return self.operand
 
     @property
@@ -153,11 +153,11 @@ class Condition(PickledByStorage):
 
     @property
     def n_values(self) -> int:
-        """How many values it names: one for a bound, and for a set the categories that it lists."""
+        """The number of categories that the condition lists, or 1 if it lists none."""
         return max(1, len(self.categories or ()))
 
     def passes(self, values: np.ndarray, column: Column) -> np.ndarray:
-        """Return which of the column's encoded values pass."""
+        """Return a mask of the column's encoded values that pass the condition."""
         if self.scale == "presence":
             return np.isnan(values) == self.missing_passes
         if self.scale == "set":
@@ -170,7 +170,7 @@ class Condition(PickledByStorage):
         return passes | np.isnan(values) if self.missing_passes else passes
 
     def suited_to(self, schema: Schema) -> "Condition":
-        """Return the same test in the one form that its column uses, or raise if it cannot apply.
+        """Return the condition in its column's standard form, or raise if it cannot apply.
 
         For example, "grade < C" on the ordered grades A to D becomes "grade is B or below".
         """
@@ -178,7 +178,7 @@ class Condition(PickledByStorage):
             raise unknown_name_error("column", self.column, schema.positions)
         column = schema[self.column]
         if self.scale == "presence":
-            if column.has_categories and self.missing_passes:  # A set also says "unknown".
+            if column.has_categories and self.missing_passes:  # A set passes unknown ones too.
                 return self.replaced(scale="set", operand=())
             if column.is_categorical:
                 return self.replaced(scale="set", operand=column.categories)
@@ -211,7 +211,7 @@ class Condition(PickledByStorage):
         return self.replaced(operator=operator, operand=column.categories[code], scale="order")
 
     def renamed(self, labels: ColumnLabels) -> "Condition":
-        """Return the condition with the readers' names for its column and categories."""
+        """Return a copy with display labels in place of its column's and categories' names."""
         operand = self.operand
         if self.scale == "set":
             operand = tuple(labels.value(self.column, category) for category in operand)
@@ -262,7 +262,7 @@ class Condition(PickledByStorage):
 def bound_condition(
     column: Column, operator: str, threshold: float, missing_passes: bool = False
 ) -> Condition:
-    """Make a comparison of a column of numbers or dates with an encoded value."""
+    """Make the condition `column <operator> threshold`. A date is given in days since 1970."""
     if not (type(threshold) is float and 0 < abs(threshold) < inf):  # Nearly all are.
         threshold = finite_number(threshold, "A condition's threshold")
     if column.is_date and abs(threshold) > _MAX_DAYS:
@@ -336,7 +336,7 @@ def _is_text(passing: str, condition: Condition) -> str:
 
 
 def phrases(conditions: Iterable[Condition]) -> list[tuple[str, str]]:
-    """Return each phrase of a conjunction with its column. Two bounds read as one range."""
+    """Return (text, column name) for each condition. A lower and an upper bound make one range."""
     result: list[tuple[str, str]] = []
     for previous, condition in pairwise([None, *conditions]):
         assert condition is not None
@@ -353,7 +353,7 @@ def conjunction_text(conditions: Iterable[Condition]) -> str:
 
 
 def conjuncts(texts: Sequence[str]) -> list[str]:
-    """Bracket the phrases that AND is to join, where they need it. A lone phrase never does."""
+    """Put brackets around each phrase that has an "or", unless there is only one phrase."""
     return [bracketed(text) for text in texts] if len(texts) > 1 else list(texts)
 
 
@@ -363,7 +363,7 @@ def bracketed(text: str) -> str:
 
 
 def count_conditions(conditions: Iterable[Condition]) -> int:
-    """Count each bound and each set as one, and so too two bounds that read as one value."""
+    """Count the conditions. A pair such as `x >= 3` and `x <= 3`, printed "x = 3", is one."""
     listed = list(conditions)
     n_equalities = sum(
         (lower.operator, upper.operator) == (">=", "<=")

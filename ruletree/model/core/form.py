@@ -31,7 +31,7 @@ class Form(Predictor):
     @property
     @abstractmethod
     def listed_rules(self) -> Sequence[Rule]:
-        """The rules that a table of the model lists, and last the default if it has one."""
+        """The rules that a table of the model shows, ending with the default rule if any."""
 
     @property
     def rule_names(self) -> list[str]:
@@ -40,9 +40,9 @@ class Form(Predictor):
 
     @abstractmethod
     def rows_by_rule(self, rows: Rows) -> Iterable[np.ndarray]:
-        """Return, for each of the `listed_rules`, the positions of the rows that it holds.
+        """Return, for each of the `listed_rules`, the positions of its rows.
 
-        A list's or a tree's rule holds the rows that it decides, and a sum's all that it matches.
+        In a rule list or tree these are the rows it decides, and in a sum all that it matches.
         """
 
     @property
@@ -122,7 +122,7 @@ def known_value_notes(conditions: Iterable[Condition], schema: Schema) -> list[s
 
 
 def evidence_text(rule: Rule, target: Outcome) -> str:
-    """Word a rule's training figures, such as "right on 40 of 50 training rows"."""
+    """Describe a rule's training counts, such as "right on 40 of 50 training rows"."""
     evidence = rule.evidence
     if not evidence.counted:
         return "not counted"
@@ -132,15 +132,15 @@ def evidence_text(rule: Rule, target: Outcome) -> str:
 
 
 def outcome_text(rule: Rule, target: Outcome) -> str:
-    """Write a rule's prediction, with its training figures in brackets."""
+    """Write a rule's prediction, with its training counts in brackets."""
     return f"{target.prediction_text(rule.prediction)}  ({evidence_text(rule, target)})"
 
 
 def short_hash(texts: Iterable[str]) -> str:
-    """Hash some texts to six digits, which catch an edit and are no signature."""
+    """Hash texts to six hex digits: enough to detect an edit, but not to prevent forgery."""
     return sha256(ascii(list(texts)).encode()).hexdigest()[:6]
 
 
 def check_note(rules_hash: str, figures_hash: str) -> str:
-    """Write the note by which `parse_rules` knows if a text's figures are those of its rules."""
+    """Write the checksum line from which `parse_rules` tells whether a printed model was edited."""
     return f"Check {rules_hash}-{figures_hash} ties the figures to these rules."

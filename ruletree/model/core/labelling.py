@@ -1,4 +1,4 @@
-"""Giving a model the names that its readers know."""
+"""`with_labels`: giving a model display names for its columns, categories and classes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -76,7 +76,7 @@ def with_labels(
 def _pairs(
     option: str, given: Any, what: str, known: Sequence[Label], own: Description
 ) -> tuple[tuple[str, str], ...]:
-    """Check an option's labels by code, and return them as pairs beside the description's own."""
+    """Check the given labels, and return (code, label) pairs: those of `own`, updated by them."""
     if given is None:
         return own.value_labels
     if isinstance(given, Mapping):  # A file's code "1" may well be given as 1.

@@ -1,4 +1,4 @@
-"""The names for readers, which pages, diagrams and explanations show in place of a table's own."""
+"""Display labels, which pages, diagrams and explanations show in place of the data's names."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -15,7 +15,7 @@ _MAX_LISTED = 8
 
 @dataclass(frozen=True)
 class ColumnLabels:
-    """The readers' names for a model's columns, categories and classes.
+    """The display labels of a model's columns, categories and classes.
 
     Called with a column's own name, it returns that column's label, with any unit.
     """
@@ -41,7 +41,7 @@ class ColumnLabels:
         values = {
             column.name: _value_labels(column.description, column.categories)
             if column.has_categories
-            else dict(column.description.value_labels)  # A scale that is cut as a number.
+            else dict(column.description.value_labels)  # Such as a rating kept as a number.
             for column in schema.columns
             if column.description.value_labels
         }
@@ -59,7 +59,7 @@ class ColumnLabels:
         columns: Collection[str],
         *other_names: str,
     ) -> "ColumnLabels":
-        """Apply a user's `labels` and `units`, which may name `columns` and `other_names`."""
+        """Return a copy with a user's `labels` and `units`, keyed by `columns` or `other_names`."""
         known = [*columns, *other_names]
         for option, given in ("labels", labels), ("units", units):
             check_names(option, given, "column", known)
@@ -89,7 +89,7 @@ class ColumnLabels:
         return label_text(self.outcome(prediction))
 
     def quoted(self, name: str, *, with_name: bool = True) -> str:
-        """Quote a column's label for a message, and add its own name, which options take."""
+        """Quote a column's label for a message, followed by the column's name if that differs."""
         shown = f"“{self(name)}”"
         return f"{shown} (column “{name}”)" if with_name and self(name) != name else shown
 
@@ -115,7 +115,7 @@ class ColumnLabels:
         return replace(schema, columns=columns)
 
     def shown_target(self, target: Outcome) -> Outcome:
-        """Return the outcome with itself and its classes renamed to their labels."""
+        """Return the target with its name and its classes replaced by their labels."""
         return target.renamed(self(target.name), self.outcome, _unlabelled(target.description))
 
 
@@ -146,7 +146,7 @@ def _value_labels(description: Description, values: Sequence[Label]) -> dict[str
 
 
 def _told_apart(labels: Mapping[str, str]) -> dict[str, str]:
-    """Drop empty labels, and add its own name to each label that would not be unique."""
+    """Drop empty labels, and write a label that is not unique as "label (name)"."""
     counts = Counter(label or name for name, label in labels.items())
     return {
         name: label if counts[label] == 1 else f"{label} ({name})"

@@ -1,9 +1,10 @@
-"""A fitted model and its explanations: all that other packages may ask of any model.
+"""The base classes of all fitted models and of their explanations.
 
     Predictor                  any fitted model, such as a forest or a neighbour model
     └─ Form                    one that is made of conditions (form.py)
        ├─ MadeOfRules          one that stores its rules: a `RuleSet` or a `Scorecard`
-       └─ DecidedByOneRule     one in which a single rule decides each row: a `RuleSet` or a `Tree`
+       ├─ DecidedByOneRule     one in which a single rule decides each row: a `RuleSet` or a `Tree`
+       └─ Sum                  one that adds up rules' or trees' values: a `Scorecard` or `Ensemble`
 
 Of their members, users are promised only those that docs/reference.md shows.
 """
@@ -42,9 +43,9 @@ class Predictor(PickledByStorage, ABC):
     """What messages call this model, such as "a tree"."""
     contains_training_rows: ClassVar[bool] = False
     is_density: ClassVar[bool] = False
-    """Whether it gives the density of a row, and so has no target to be measured against."""
+    """Whether the model estimates a density, and so has no target to be measured against."""
     lasting_faults: tuple[tuple[str, str], ...] = ()
-    """The name and the warning of each fault of its fit that only a refit mends. They are saved."""
+    """(name, warning) of each known bug of an earlier release that only a refit mends."""
 
     def predict(self, X: Table) -> np.ndarray:
         """Predict the class or the number of each row."""
@@ -68,7 +69,7 @@ class Predictor(PickledByStorage, ABC):
 
     @property
     def is_not_columns(self) -> Collection[int]:
-        """The positions of the columns that "is not" tests, where unknown differs from missing."""
+        """The positions of columns in which an unknown category is not treated as missing."""
         return ()
 
     @property
@@ -78,12 +79,12 @@ class Predictor(PickledByStorage, ABC):
 
     @property
     def size_text(self) -> str:
-        """How much there is to read, such as "5 leaves". Empty if it is not meant for reading."""
+        """The model's size in words, such as "5 leaves". Empty if it is not meant to be read."""
         return ""
 
     @property
     def is_counted(self) -> bool:
-        """Whether it is still the model that its training figures were counted for."""
+        """Whether the model has training counts, and has not been edited since it got them."""
         return True
 
     @property
@@ -93,7 +94,7 @@ class Predictor(PickledByStorage, ABC):
 
     @property
     def has_risks(self) -> bool:
-        """Whether its probabilities are risks, and do not merely mark the class that it decides."""
+        """Whether the probabilities are estimates, and not just 1 for the predicted class."""
         return True
 
     @property
@@ -103,17 +104,17 @@ class Predictor(PickledByStorage, ABC):
 
     @property
     def caveat(self) -> str | None:
-        """A note on the rows that the conditions alone do not decide, such as blended ones."""
+        """A note on rows that the conditions alone do not decide, such as for a missing value."""
         return None
 
     @cached_property
     def reader_labels(self) -> ColumnLabels:
-        """The readers' names for columns, categories and classes that are saved with the model."""
+        """The display labels of columns, categories and classes that are saved with the model."""
         return ColumnLabels.of(self.schema, self.target)
 
     @property
     def shown(self) -> Self:
-        """The model in its `reader_labels`. It takes the same encoded rows."""
+        """The model renamed to its display labels. It takes the same encoded rows."""
         return self if self.reader_labels == NO_LABELS else self._shown
 
     @cached_property
@@ -125,11 +126,11 @@ class Predictor(PickledByStorage, ABC):
         return self.with_parts(labels.shown_schema(self.schema), labels.shown_target(self.target))
 
     def named_as(self, names: Iterable[str] | None) -> Self:
-        """Return the model with these spellings of any column names that a library changed."""
+        """Return the model with any column name that LightGBM changed spelled as in `names`."""
         return self
 
     def named_for(self, X: Table | None) -> Self:
-        """Return the model with a table's spellings of any column names that a library changed."""
+        """Return the model with any column name that LightGBM changed spelled as in `X`."""
         return self
 
     def replaced(self, **changes: Any) -> Self:
@@ -143,7 +144,7 @@ class Predictor(PickledByStorage, ABC):
         vars(self)["lasting_faults"] = tuple(faults)  # The model is frozen.
 
     def with_parts(self, schema: Schema, target: Outcome) -> Self:
-        """Return a copy with the same columns and outcome, but named or described otherwise."""
+        """Return a copy with this schema and target, which differ only in names or metadata."""
         return self.replaced(schema=schema, target=target)
 
     def with_schema(self, schema: Schema) -> Self:
@@ -152,7 +153,7 @@ class Predictor(PickledByStorage, ABC):
         return (self._within(schema) if drops else self).with_parts(schema, self.target)
 
     def _within(self, schema: Schema) -> Self:
-        """Drop any record of learning that names categories which this schema has dropped."""
+        """Return the model without any training record that names a category `schema` dropped."""
         return self
 
     def without_unused_values(self) -> Self:
@@ -169,7 +170,7 @@ class Predictor(PickledByStorage, ABC):
         return self.with_schema(replace(self.schema, columns=tuple(columns))) if hidden else self
 
     def with_training_hash(self, rows: Rows, y: np.ndarray) -> Self:
-        """Return a copy for which `was_fitted_on` knows these encoded rows and outcomes."""
+        """Return a copy with a hash of these encoded training rows, for `was_fitted_on`."""
         if rows.is_sparse:  # No audit takes such a table.
             return self
         hashes = (*self.schema.training_hashes, TrainingHash.of(rows, y, self.used_columns))
@@ -179,7 +180,7 @@ class Predictor(PickledByStorage, ABC):
     def was_fitted_on(self, X: Table, y: ArrayLike) -> bool:
         """Say whether the model was fitted or counted on exactly these rows, in any order.
 
-        It cannot tell a part of that table, or a model of format 1 or 2, from unseen rows.
+        It is False for a subset of those rows, and for a model from a file of format 1 or 2.
         """
         outcomes = np.asarray(y, object).ravel()
         known = np.flatnonzero(pd.notna(outcomes))
@@ -198,7 +199,7 @@ class Predictor(PickledByStorage, ABC):
         rows = self.schema.encode(X, self.used_columns, is_not_columns=self.is_not_columns)
         warnings = ValueWarnings(self.schema, self.used_columns, self.is_not_columns)
         warnings.add(rows)
-        warnings.warn(of_unknown=False)  # Encoding has warned of those.
+        warnings.warn(of_unknown=False)  # Encoding has warned of unknown categories.
         return rows
 
     @abstractmethod
@@ -214,7 +215,7 @@ class Predictor(PickledByStorage, ABC):
         return self.target.decode(self.target.decide(outputs))
 
     def outputs_and_predictions(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Return `outputs` and `predict_rows` at once, and never warn of unmeasured risks."""
+        """Return `outputs` and `predict_rows`, without a warning if probabilities are lacking."""
         outputs = self.outputs(rows)
         return outputs, self.predict_from(rows, outputs)
 
@@ -291,7 +292,7 @@ class Explanation(ABC):
         )
 
     def _tie_warnings(self) -> list[str]:
-        """Warn if several classes are the likeliest, for a model that decides the likeliest."""
+        """Return a warning if several classes tie for the highest probability, or else []."""
         least = max(0, max(self.probabilities.values(), default=0) - 1e-9)
         leaders = [label for label, share in self.probabilities.items() if share > least]
         if len(leaders) < 2:
@@ -351,7 +352,7 @@ class Explanation(ABC):
         return f"  {text}  (this row: {self.value_text(name)})"
 
     def in_reader_labels(self) -> Self:
-        """Return the explanation with the readers' names for columns, categories and classes."""
+        """Return the explanation with display labels for columns, categories and classes."""
         if self.model.shown is self.model:
             return self
         prediction = self.model.reader_labels.outcome(self.prediction)
@@ -371,7 +372,7 @@ class Explanation(ABC):
 
 @runtime_checkable
 class HoldsPredictor(Protocol):
-    """A ruletree estimator, as the packages below `estimators` know it."""
+    """The protocol of a ruletree estimator, for code that may not import `estimators`."""
 
     def __ruletree_predictor__(self) -> Predictor:
         """Return the estimator's fitted model."""
@@ -398,7 +399,7 @@ def predictor_of(model: object) -> Predictor:
 
 
 def with_predictor(model: OwnModel, predictor: Predictor) -> OwnModel:
-    """Return a copy of an estimator that holds this predictor. For a bare model, return that."""
+    """Return a copy of an estimator with `predictor` inside, or for a bare model `predictor`."""
     own = predictor_of(model)
     if model is own:
         return predictor

@@ -18,9 +18,9 @@ from ruletree.model.core.condition import (
 
 
 class Cut(NamedTuple):
-    """A place between numbers: just above the threshold, as for ≤ and >, or else just below it.
+    """A boundary on the number line: just above `threshold` (for ≤ and >), or just below it.
 
-    Cuts compare in the order of their places.
+    Cuts sort from left to right.
     """
 
     threshold: float
@@ -28,7 +28,7 @@ class Cut(NamedTuple):
 
     @staticmethod
     def of(bound: Condition) -> "Cut":
-        """Return the place at which a comparison of a number or a date turns."""
+        """Return the boundary between the numbers that pass a comparison and those that fail."""
         return Cut(bound.threshold, bound.operator in ("<=", ">"))
 
     @property
@@ -86,7 +86,7 @@ class Region:
 
     @property
     def has_unknown(self) -> bool:
-        """Whether a category that the column lacks belongs to the region."""
+        """Whether the region includes unknown categories, which the schema does not list."""
         return self.missing or self.is_open
 
     @property
@@ -104,7 +104,7 @@ class Region:
         return self.categories is None and (self.lower, self.upper) == (LOWEST, HIGHEST)
 
     def listed_categories(self, every_category: frozenset[Label]) -> frozenset[Label]:
-        """Return the region's categories. One that lists none has either all or none."""
+        """Return the region's categories: `every_category` if it is unrestricted."""
         if self.categories is not None:
             return self.categories
         if self.has_every_value:
@@ -127,7 +127,7 @@ class Region:
         return Region(lower, upper, missing=missing)
 
     def __le__(self, other: "Region") -> bool:
-        """Say whether it lies within the other. A list of categories never counts as all."""
+        """Say whether this is a subset of `other`. No list of categories counts as all values."""
         if self.missing and not other.missing:
             return False
         if self.has_unknown and not other.has_unknown:
@@ -152,7 +152,7 @@ class Region:
         return Region(min(self.lower, other.lower), max(self.upper, other.upper), missing=missing)
 
     def without(self, other: "Region") -> "Region | None":
-        """Return what the other leaves of this region, or None if that is not one region."""
+        """Return this region minus `other`, or None if the result is not one region."""
         missing = self.missing and not other.missing
         if self.categories is not None:
             left = self.categories - other.listed_categories(self.categories)
@@ -166,9 +166,9 @@ class Region:
         return (kept & Region(upper=other.lower)).union(kept & Region(lower=other.upper))
 
     def conditions(self, column: Column, may_say_is_not: bool = False) -> list[Condition]:
-        """Return the fewest conditions that pass this region. Ordered runs get bounds.
+        """Return the fewest conditions that exactly this region's values pass.
 
-        With `may_say_is_not`, a set with missing values is written from its shorter side.
+        With `may_say_is_not`, a set that includes missing values uses "is not" if that is shorter.
         """
         if column.has_categories:
             return self._category_conditions(column, may_say_is_not)
@@ -217,11 +217,11 @@ def _run_conditions(column: Column, first: int, last: int, missing: bool) -> lis
 
 
 Box = dict[str, Region]
-"""A conjunction, as one region for each column that it restricts."""
+"""Conditions joined by AND, as the region of passing values by each tested column's name."""
 
 
 def narrowed(box: Box, schema: Schema, *conditions: Condition) -> Box:
-    """Return what is left of the box where these conditions pass too."""
+    """Return a copy of the box, restricted to the values that also pass these conditions."""
     result = dict(box)
     for condition in conditions:
         region = Region.of(condition, schema[condition.column])

@@ -20,7 +20,7 @@ from ruletree.outcomes.outcome import Summary
 
 @dataclass(frozen=True)
 class ConditionTest(PickledByStorage):
-    """How one condition fared when its rule was simplified.
+    """The significance test of one condition, made when its rule was simplified.
 
     The training rows also chose the condition, so the p-value is a record and not evidence.
 
@@ -81,7 +81,7 @@ class Evidence(Summary, PickledByStorage):
     tests: tuple[ConditionTest, ...] = ()
     counted: bool = field(default=True, kw_only=True)
     fingerprint: str | None = field(default=None, init=False, compare=False, repr=False)
-    """A hash of the rule that these figures were counted for. `replace` clears it."""
+    """A hash of the rule that these counts belong to. `dataclasses.replace` clears it."""
 
     def __post_init__(self) -> None:
         try:
@@ -98,7 +98,7 @@ class Evidence(Summary, PickledByStorage):
             raise RuletreeError(f"A rule's evidence must be numbers: {error}.") from None
 
     def tied_to(self, fingerprint: str) -> "Evidence":
-        """Return a copy of the figures that holds only for a rule with this fingerprint."""
+        """Return a copy that is valid only for the rule with this fingerprint (hash)."""
         tied = object.__new__(Evidence)
         vars(tied).update(vars(self), fingerprint=fingerprint)
         return tied
@@ -143,20 +143,20 @@ class Rule(PickledByStorage):
         vars(self).update(conditions=conditions, prediction=prediction)
 
     def with_checked(self, **fields: object) -> "Rule":
-        """Return a copy with some fields changed, and skip the checks, for a large tree's speed."""
+        """Return a copy with some fields changed. For speed, the new values are not checked."""
         changed = object.__new__(Rule)
         vars(changed).update(vars(self), **fields)
         return changed
 
     def within(self, schema: Schema) -> "Rule":
-        """Return the rule without its tests of conditions on columns that the schema drops."""
+        """Return the rule without its `evidence.tests` on columns that the schema has dropped."""
         tests = [
             test for test in self.evidence.tests if not schema[test.condition.column].is_dropped
         ]
         return self.with_checked(evidence=replace(self.evidence, tests=tuple(tests)))
 
     def matches(self, rows: Rows, schema: Schema) -> np.ndarray:
-        """Return which of the encoded rows pass every condition."""
+        """Return a mask of the encoded rows that pass every condition."""
         matches = np.ones(len(rows), bool)
         for condition in self.conditions:
             position = schema.positions[condition.column]
@@ -164,7 +164,7 @@ class Rule(PickledByStorage):
         return matches
 
     def renamed(self, labels: ColumnLabels) -> "Rule":
-        """Return the rule with the readers' names for its columns, categories and class."""
+        """Return a copy with display labels for its columns, categories and class."""
         conditions = tuple(condition.renamed(labels) for condition in self.conditions)
         tests = tuple(
             replace(test, condition=test.condition.renamed(labels)) for test in self.evidence.tests
@@ -180,7 +180,7 @@ class Rule(PickledByStorage):
 
 
 class Addend(NamedTuple):
-    """The points that a row gains on a scorecard by matching a rule."""
+    """A scorecard's rule, and the points that it adds for a row that matches it."""
 
     rule: Rule
     value: int

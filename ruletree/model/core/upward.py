@@ -20,7 +20,7 @@ def call_upward(purpose: Literal["notebook", "page", "pickle"], subject: object)
 
 
 class PickledByStorage:
-    """A mixin that lets storage say what a pickle holds, so that it names no internal class."""
+    """A mixin that hands pickling to `storage.pickles`, so that no internal class is named."""
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         # Storage declines a class that it does not know, such as a user's own estimator.

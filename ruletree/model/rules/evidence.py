@@ -1,4 +1,4 @@
-"""Checking a rule's training figures, and tying them to the rule that they were counted for.
+"""Checking a rule's training counts, and detecting counts that belong to another rule.
 
 A rule's counts are of the rows that pass its conditions and no earlier rule's. So its fingerprint
 is a hash of all those conditions, of its own prediction and of the figures themselves. Evidence
@@ -18,7 +18,7 @@ from ruletree.model.core.condition import Condition
 from ruletree.model.core.rule import ConditionTest, Evidence, Rule
 from ruletree.outcomes.outcome import Outcome
 
-FINGERPRINT_LENGTH = 16  # It catches an edit, and is no signature.
+FINGERPRINT_LENGTH = 16  # Enough to detect an edit. It does not prevent forgery.
 SAVED_COMPARISONS = {
     (False, "<="): "at_most",
     (False, ">"): "above",
@@ -41,7 +41,7 @@ def saved_name(condition: Condition) -> str:
 
 
 def with_valid_evidence(rules: Sequence[Rule], schema: Schema, target: Outcome) -> list[Rule]:
-    """Tie each rule of a list to its figures, and drop those that belong to another rule."""
+    """Return the rules with their evidence fingerprinted, or dropped if it is another rule's."""
     result = []
     for rule, fingerprint in zip(rules, _fingerprints(rules, schema, target), strict=True):
         evidence = rule.evidence
@@ -55,7 +55,7 @@ def with_valid_evidence(rules: Sequence[Rule], schema: Schema, target: Outcome) 
 
 
 def rule_fingerprint(rule: Rule, schema: Schema, target: Outcome) -> str:
-    """Hash one rule's conditions and prediction, without its figures or any earlier rule."""
+    """Hash one rule's conditions and prediction, without its counts or any earlier rule."""
     return next(_fingerprints([Rule(rule.conditions, rule.prediction)], schema, target))
 
 
@@ -85,7 +85,7 @@ def _fingerprints(rules: Sequence[Rule], schema: Schema, target: Outcome) -> Ite
 
 
 def check_rule_evidence(evidence: Evidence, schema: Schema, target: Outcome) -> None:
-    """Refuse figures that could not have been counted for a rule on these columns and outcome."""
+    """Raise an error if a rule's counts, probabilities or tests are impossible for this model."""
     _check_counts(evidence, len(target.classes))
     _check_probabilities(evidence.probabilities, len(target.classes))
     for test in evidence.tests:

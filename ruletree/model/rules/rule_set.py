@@ -49,7 +49,7 @@ _BLOCK_CELLS = 200_000  # Few enough that every condition finds its column in th
 
 
 class DecidedByOneRule(Form):
-    """A form in which a single rule decides each row, so that it can be written as one list.
+    """A model in which a single rule decides each row, so that it can be written as a rule list.
 
     A `RuleSet` is such a list, and a `Tree` has a rule for each leaf.
     """
@@ -59,11 +59,11 @@ class DecidedByOneRule(Form):
 
     @abstractmethod
     def as_rules(self) -> "RuleSet":
-        """Return a list that decides as this model does, except for the rows that it `blends`."""
+        """Return a rule list that predicts the same, but for rows shared among several leaves."""
 
     @abstractmethod
     def deciding_rules(self, rows: Rows) -> np.ndarray:
-        """Return each row's rule, as an index into `as_rules`. A blended row gets the default's."""
+        """Return each row's index into `as_rules`: the default's if it reaches several leaves."""
 
     @property
     def listed_rules(self) -> Sequence[Rule]:
@@ -115,7 +115,7 @@ class RuleSet(DecidedByOneRule, MadeOfRules, Sequence[Rule]):
     schema: Schema
     target: Outcome
     fidelity_tallies: tuple[tuple[float, ...], ...] = field(default=(), compare=False, kw_only=True)
-    """For each rule, the tallies that `fidelity` is computed from. Empty unless it imitates."""
+    """For each rule, a summary of the imitated model's predictions, for `fidelity`. Or empty."""
     description = "a rule set"
     has_disjoint_rules = False
 
@@ -186,7 +186,7 @@ class RuleSet(DecidedByOneRule, MadeOfRules, Sequence[Rule]):
         for start in range(0, len(rows), block_size):
             values = rows.values[start : start + block_size]
             block = Rows(values if rows.is_sparse else np.asfortranarray(values))
-            # A row's decider is the number of rules that it gets past, which needs no branching.
+            # The deciding rule's index is the number of rules failed before the first match.
             is_undecided = np.ones(len(block), bool)
             n_rules_failed = np.zeros(len(block), np.min_scalar_type(len(self.rules)))
             for rule in self.rules:
@@ -207,13 +207,13 @@ class RuleSet(DecidedByOneRule, MadeOfRules, Sequence[Rule]):
 
     @cached_property
     def rule_outputs(self) -> np.ndarray:
-        """The outputs of a row that each rule decides, and last those of the default."""
+        """A row for each rule, then the default: its class probabilities, or its number."""
         rules = self.with_default
         return np.array([self.target.output_of(rule.prediction, rule.evidence) for rule in rules])
 
     @cached_property
     def lacks_probabilities(self) -> np.ndarray:
-        """For each rule and the default, whether its output only marks the class that it gives."""
+        """For each rule and the default, whether it has no probabilities and gives its class 1."""
         has_none = np.array([not rule.evidence.probabilities for rule in self.with_default])
         return has_none & self.target.has_probabilities
 
@@ -262,7 +262,7 @@ class RuleSet(DecidedByOneRule, MadeOfRules, Sequence[Rule]):
 
 
 def _checked_rules(rules: Sequence[Rule], schema: Schema, target: Outcome) -> list[Rule]:
-    """Suit a list's rules to its columns and outcome, and keep only the figures that are theirs.
+    """Validate a list's rules, standardise their conditions, and drop counts that are stale.
 
     The last rule is the default. An error names the rule that is at fault.
     """
@@ -401,7 +401,7 @@ def rule_set_notes(rules: RuleSet, derived: Iterable[Condition] = ()) -> list[st
 
 
 def unused_classes_note(rules: RuleSet, has_sensitivity_target: bool) -> str | None:
-    """Word a warning about the classes that no rule predicts, or return None if all are."""
+    """Return a warning that names the classes that no rule predicts, or None if there are none."""
     predicted = [rule.prediction for rule in rules.with_default]
     unused = [repr(label) for label in rules.target.classes if label not in predicted]
     if not unused:
@@ -418,14 +418,14 @@ def unused_classes_note(rules: RuleSet, has_sensitivity_target: bool) -> str | N
 
 
 def rules_hash(rules: RuleSet) -> str:
-    """Hash what a printed list says, without its figures, for its `check_note`."""
+    """Hash a printed list's conditions, predictions and notes, for its checksum line."""
     conditions = [conjunction_text(rule.conditions) for rule in rules]
     predictions = [label_text(rule.prediction) for rule in rules.with_default]
     return short_hash([*conditions, *predictions, *rule_set_notes(rules)])
 
 
 def figures_hash(rules: RuleSet) -> str:
-    """Hash the figures of a printed list, for its `check_note`."""
+    """Hash a printed list's training counts and classes, for its checksum line."""
     figures = [evidence_text(rule, rules.target) for rule in rules.with_default]
     return short_hash([*figures, *map(label_text, rules.target.classes), *_class_counts(rules)])
 

@@ -1,1 +1,1 @@
-"""Sums: scorecards, and imported boosters and forests."""
+"""Additive models: scorecards, and imported boosters and forests."""

@@ -1,4 +1,4 @@
-"""The two tables of a card: its rules merged into lines, and its totals with their figures.
+"""The two tables of a scorecard: the points for each condition, and the risk at each total.
 
     the rules             the lines
     +2  age > 40          +0  age ≤ 40
@@ -45,7 +45,7 @@ class Line(NamedTuple):
 
 
 class Item(NamedTuple):
-    """The lines of one rule, or of several on one column. At most one applies to a row."""
+    """A group of scorecard lines, of which at most one applies to a row, such as age bands."""
 
     lines: tuple[Line, ...]
     rule_indexes: tuple[int, ...]
@@ -54,7 +54,7 @@ class Item(NamedTuple):
 
 
 def card_items(card: Sum) -> list[Item]:
-    """Return a card's items in the order of their first rules, those on one column together."""
+    """Return a scorecard's lines in groups, merging the rules that test the same single column."""
     addends = card.addends
     indexes_by_columns: dict[frozenset[str], list[int]] = {}
     for index, (rule, _) in enumerate(addends):
@@ -77,7 +77,7 @@ def card_items(card: Sum) -> list[Item]:
 
 
 def _category_lines(lines: Sequence[Line], column: Column) -> tuple[Line, ...]:
-    """Group the categories by their points, so that none is named twice. 0 is left out."""
+    """Merge lines on a categorical column into one for each number of points other than 0."""
     codes = np.array([*column.codes.values(), nan])
     *points, missing_points = _points_at({column: codes}, lines).tolist()
     merged = []
@@ -114,7 +114,7 @@ def _conditions_on(lines: Sequence[Line], column: Column) -> set[Condition]:
 
 
 def _cuts(lines: Sequence[Line], column: Column) -> list[Cut]:
-    """Return the upper end of each stretch of numbers that the lines do not tell apart."""
+    """Return the sorted boundaries of the lines' comparisons on a column, and then infinity."""
     return [*sorted({Cut.of(c) for c in _conditions_on(lines, column) if c.is_bound}), HIGHEST]
 
 
@@ -145,7 +145,7 @@ def possible_totals(card: Sum) -> list[int]:
 
 
 def _connected(items: Sequence[Item]) -> list[tuple[set[str], list[Item]]]:
-    """Group the items, each group with its columns, so that no two groups share a column."""
+    """Return (column names, items) groups, such that no two groups test the same column."""
     groups: list[tuple[set[str], list[Item]]] = []
     for item in items:
         names = {condition.column for line in item.lines for condition in line.conditions}
@@ -162,7 +162,7 @@ def _connected(items: Sequence[Item]) -> list[tuple[set[str], list[Item]]]:
 
 
 def _reachable_points(items: list[Item], names: set[str], schema: Schema) -> Iterator[list[int]]:
-    """Yield what items can add together, or if the grid is too large, what each can add alone."""
+    """Yield the point sums that the items can reach, or if too costly each item's own points."""
     lines = [line for item in items for line in item.lines]
     if len(names) <= _MAX_COLUMNS and len(lines) <= _MAX_LINES:
         values = {schema[name]: _distinct_values(lines, schema[name]) for name in names}
@@ -186,7 +186,7 @@ def _distinct_values(lines: Sequence[Line], column: Column) -> np.ndarray:
 
 @dataclass(frozen=True)
 class TotalCounts:
-    """The training rows at each total that occurred, and those of them that were `pos_label`."""
+    """For each scorecard total that occurred: its rows, and its events (rows of `pos_label`)."""
 
     totals: tuple[int, ...]
     rows: tuple[float, ...]
@@ -194,7 +194,7 @@ class TotalCounts:
     design_effects: tuple[float, ...] = field(default=(), compare=False)
     """The design effect of each total's rows, if they have sampling weights or groups."""
     fingerprint: str | None = field(default=None, init=False, compare=False, repr=False)
-    """A hash of the rules and points that these figures belong to."""
+    """A hash of the rules and points that these counts belong to."""
 
     def __post_init__(self) -> None:
         try:
@@ -218,7 +218,7 @@ class TotalCounts:
                 raise RuletreeError(f"A total cannot have {events:g} events in {rows:g} rows.")
 
     def tied_to(self, fingerprint: str) -> "TotalCounts":
-        """Return a copy that holds only for a card with this fingerprint."""
+        """Return a copy that is valid only for the scorecard with this fingerprint (hash)."""
         tied = replace(self)
         vars(tied).update(fingerprint=fingerprint)
         return tied
@@ -258,7 +258,7 @@ class TotalLine(NamedTuple):
 
 
 class StatedRisk(NamedTuple):
-    """The risk at the totals from `low` to `high`. None leaves that end open."""
+    """A written scorecard's risk for the totals from `low` to `high`. None means no limit."""
 
     low: int | None
     high: int | None
@@ -300,5 +300,5 @@ def check_stated_risks(risks: Sequence[StatedRisk], totals: Sequence[int]) -> No
 
 
 def stated_places(risks: Sequence[StatedRisk], totals: np.ndarray) -> np.ndarray:
-    """Return the index of each total's risk. An unreachable total gets the next lower one."""
+    """Return each total's index in `risks`. A total in a gap gets the next lower range."""
     return np.searchsorted([stated.ends[0] for stated in risks[1:]], totals, side="right")

@@ -148,7 +148,7 @@ class Ensemble(TreeTerms, Sum):
 
     @property
     def cut_off_note(self) -> str:
-        """A sentence on where the decision turns, or nothing if the likeliest class is decided."""
+        """A sentence that gives the probability cut-off, or "" if the likeliest class wins."""
         link = self.link
         if link.decides_likeliest:
             return ""
@@ -159,7 +159,7 @@ class Ensemble(TreeTerms, Sum):
         return f"It decides {label} where the probability of that is {rounded_text(least)} or more."
 
     def named_as(self, names: Iterable[str] | None) -> "Ensemble":
-        """Return the ensemble with a table's spelling of the names that its library respelled."""
+        """Return the ensemble with "_" in its column names turned back to the spaces of `names`."""
         if names is None or not self.origin.respells_names:
             return self
         own = list(self.schema.positions)
@@ -267,7 +267,7 @@ class _LazyTrees(Sequence[EnsembleTree]):
 class EnsembleExplanation(Explanation):
     """The leaf that a row reaches in each tree, and what it adds.
 
-    With a score for each class, the figures are those of the predicted class.
+    With a score for each class, the score explained is that of the predicted class.
     """
 
     model: Ensemble

@@ -27,12 +27,12 @@ _FEW_ROWS = 10
 
 
 class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """The changes that a library makes to values before its trees get them, as a file has them."""
+    """How a library preprocesses values before its trees get them. It is saved with the model."""
 
     threshold_ranges: tuple[tuple[int, float, float], ...] = ()
-    """The position of each column that is cut, with its lowest and its highest threshold."""
+    """The position of each column with numeric splits, and its lowest and highest threshold."""
     missing_code: float | None = None
-    """The number that stands for a missing one."""
+    """The number that stands for a missing value, such as -999."""
     may_have_missing_code: bool = False
     """Whether the model could have been fitted with a missing code, without saying so."""
     code_columns: tuple[int, ...] = ()
@@ -47,7 +47,7 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
 
 @dataclass(frozen=True)
 class EnsembleSchema(Schema):
-    """The columns of an imported ensemble, which read a table as its library does."""
+    """The columns of an imported ensemble. It encodes a table as the original library does."""
 
     reading: Reading = field(default=Reading())
 
@@ -57,7 +57,7 @@ class EnsembleSchema(Schema):
         return EnsembleSchema(**own, reading=reading)
 
     def for_rules(self) -> Schema:
-        """Return an ordinary schema, whose columns of numbers each have the missing code."""
+        """Return a plain `Schema` in which each numeric column lists the missing-value code."""
         own = {part.name: getattr(self, part.name) for part in fields(Schema)}
         if self.reading.missing_code is not None:
             codes = (exact_text(self.reading.missing_code),)
@@ -92,8 +92,8 @@ class EnsembleSchema(Schema):
     def _as_codes(self, cells: pd.Series, name: str) -> pd.Series:
         """Read a column as the codes of categories.
 
-        Other pandas categories are refused: the libraries would go by their order, which may be
-        any.
+        A pandas categorical is refused unless its categories are 0, 1, 2 and so on, since the
+        libraries would use each category's position and not its value.
         """
         if isinstance(cells.dtype, pd.CategoricalDtype):
             are_codes = list(cells.cat.categories) == list(range(len(cells.cat.categories)))
@@ -250,7 +250,7 @@ def _looks_like_code(value: float, values: np.ndarray, low: float, high: float) 
 
 
 def names_in_table(model_names: Sequence[str], table_names: Sequence[str]) -> list[str]:
-    """Match the names in which LightGBM wrote "_" for a space to a table's own, if it has them."""
+    """Return the model's column names as the table spells them. LightGBM writes a space as "_"."""
     by_spelling = defaultdict(list)
     for name in table_names:
         by_spelling[name.replace(" ", "_")].append(name)

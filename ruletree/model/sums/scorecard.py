@@ -1,4 +1,4 @@
-"""Rules with whole points, whose total gives a risk and a decision: the card and its text."""
+"""The scorecard: rules with integer points, whose total gives a risk and a decision."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -123,7 +123,7 @@ class Scorecard(MadeOfRules, Sum):
     prevalence: float | None = None
     counts: TotalCounts | None = field(default=None, compare=False)
     fidelity_counts: TotalCounts | None = field(default=None, compare=False)
-    """An imitation's held-out rows, whose events are the real model's `pos_label` decisions."""
+    """For an imitation: held-out rows by total, and how many the real model gave `pos_label`."""
     description = "a scorecard"
 
     def __post_init__(self) -> None:
@@ -152,7 +152,7 @@ class Scorecard(MadeOfRules, Sum):
             own[name] = _valid_counts(own[name], scored)
 
     def _checked_rule(self, rule: object, index: int) -> Rule:
-        """Return a rule in the card's own terms, less any evidence that is not its own."""
+        """Return the rule validated, predicting the class its points favour, less stale counts."""
         schema, target = self.schema, self.target
         try:
             if not isinstance(rule, Rule):
@@ -241,7 +241,7 @@ class Scorecard(MadeOfRules, Sum):
 
     @cached_property
     def link(self) -> Link:  # type: ignore[override]
-        """The link that decides by the total. The risks come from `risk_of`, and may be stated."""
+        """The link that compares the total with the cut-off. Risks come from `risk_of` instead."""
         return Link("logistic", (0.0,), cut_off=self.cut_off)
 
     @cached_property
@@ -288,7 +288,7 @@ class Scorecard(MadeOfRules, Sum):
         return self._by_class(risks, 1 - risks)
 
     def _by_class(self, positive: np.ndarray, negative: np.ndarray) -> np.ndarray:
-        """Put figures of `pos_label` and of the other class side by side, in the classes' order."""
+        """Stack values for `pos_label` and for the other class as two columns, in class order."""
         return np.column_stack([negative, positive] if self.positive_code else [positive, negative])
 
     def renamed(self, labels: ColumnLabels) -> Self:
@@ -360,7 +360,7 @@ def _checked_stated(line: object) -> StatedRisk:
 
 
 def _valid_counts(counts: object, scored: str) -> TotalCounts | None:
-    """Tie counts to the `scored` rules and points, or return None if they belong to others."""
+    """Return the counts fingerprinted for these rules and points, or None if they are stale."""
     if counts is None:
         return None
     if not isinstance(counts, TotalCounts):
@@ -496,7 +496,7 @@ def points_text(points: int) -> str:
 
 
 def risk_text(risk: float, card: Scorecard) -> str:
-    """Write a risk as a percentage: a stated one in full, and a fitted one never as a certainty."""
+    """Write a risk as a percentage: a stated one in full, and a fitted one never as 0% or 100%."""
     if card.stated_risks:
         return f"{Decimal(repr(risk)).scaleb(2):f}%"
     if risk < 0.0005:
@@ -522,7 +522,7 @@ def scorecard_heading(card: Scorecard) -> str:
 
 
 def cut_off_text(card: Scorecard) -> str:
-    """Say in a sentence how the total decides."""
+    """Write the sentence that gives the cut-off and the class on each side of it."""
     positive = card.target.prediction_text(card.pos_label)
     negative = card.target.prediction_text(card.neg_label)
     totals = possible_totals(card)
@@ -537,7 +537,7 @@ def cut_off_text(card: Scorecard) -> str:
 
 
 def totals_header(card: Scorecard) -> list[str]:
-    """Name the cells that `total_cells` gives."""
+    """Return the column headings of the table from total to risk."""
     positive = label_text(card.pos_label)
     risk = "Stated risk" if card.stated_risks else "Risk"
     header = ["Total", f"{risk} of {positive}", "Decision"]
@@ -599,7 +599,7 @@ def _points_lines(groups: Sequence[Sequence[tuple[str, str]]]) -> list[str]:
 
 
 def card_hash(card: Scorecard) -> str:
-    """Hash what the printed points say. The cut-off is left out, as it changes no risk."""
+    """Hash the printed points and conditions. The cut-off is left out, as it changes no risk."""
     lines = [line for item in card_items(card) for line in item.lines if line.points]
     conditions = [condition for line in lines for condition in line.conditions]
     texts = sorted(f"{line.points} {line.text}" for line in lines)

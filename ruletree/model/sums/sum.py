@@ -1,4 +1,4 @@
-"""The form of a sum: a base value plus its terms, through a link.
+"""Additive models: a base value plus the values of rules or trees, through a link function.
 
     score = (base value + the value of each rule that matches + a leaf of each tree) / divisor
 
@@ -26,7 +26,7 @@ LinkFunction = Literal["identity", "logistic", "softmax", "exp"]
 
 @dataclass(frozen=True)
 class Link:
-    """The way from a sum's terms to its scores, and from those to its outputs and its decision.
+    """How a sum's terms become raw scores, and those become probabilities and predictions.
 
     There is one score for a number and for the logistic function, and otherwise one for each class.
     """
@@ -42,8 +42,8 @@ class Link:
     """The least score that the logistic function decides as the positive class."""
     adds_in_float32: bool = False
     vote_threshold: tuple[int, float] | None = None
-    """The code of a class and the probability from which it is decided, for a forest of two classes
-    that does not go by the majority."""
+    """(class code, least probability at which that class is predicted), for a forest of two
+    classes that does not go by the majority."""
 
     @property
     def n_scores(self) -> int:
@@ -64,7 +64,7 @@ class Link:
         return has_as_many and replace(other, base_values=self.base_values) == self
 
     def outputs(self, scores: np.ndarray, *, has_classes: bool) -> np.ndarray:
-        """Turn each line of scores into the probability of each class, or into one number."""
+        """Turn each row of raw scores into the probability of each class, or into one number."""
         if self.function == "softmax":
             return scipy.special.softmax(scores, axis=1)
         if self.function == "exp":
@@ -84,9 +84,9 @@ class Link:
         return output
 
     def class_codes(self, scores: np.ndarray, positive: int = 1) -> np.ndarray:
-        """Return the code of the class that each line of scores is decided as.
+        """Return the predicted class code for each row of raw scores.
 
-        A single score speaks for the class `positive`. A tie of several goes to the first class.
+        A high single score means the class `positive`. A tie of several goes to the first class.
         """
         if self.function == "logistic":
             return np.where(scores[:, 0] >= self.cut_off, positive, 1 - positive)
@@ -107,7 +107,7 @@ def least_score_above_half(number_type: type[np.floating], steepness: float = 1.
 class Sum(Form):
     """A model whose scores are a base value plus its terms, and whose link turns them into outputs.
 
-    Methods that take `scores` take a line for each row, or a flat array if there is one score.
+    Methods that take `scores` take a row for each sample, or a flat array if there is one score.
     """
 
     link: Link
@@ -124,12 +124,12 @@ class Sum(Form):
 
     @property
     def positive_code(self) -> int:
-        """The code of the class that a high score speaks for, if there is one score."""
+        """The code of the class that a high score favours, if there is one score."""
         return 1
 
     @property
     def has_whole_totals(self) -> bool:
-        """Whether its score is a total of whole points from rules, which a cut-off decides."""
+        """Whether the score is an integer total of points, as in a scorecard."""
         return False
 
     @property
@@ -145,7 +145,7 @@ class Sum(Form):
         """Name the score at an index, such as "log odds of bad" if that class is `positive`."""
 
     def scores(self, rows: Rows) -> np.ndarray:
-        """Return a line of scores for each row, added up in the model's own order and precision."""
+        """Return raw scores of shape (rows, scores), added in the model's order and precision."""
         sums = np.full((len(rows), self.link.n_scores), self.link.base_values, float)
         for rule, value in self.addends:
             sums[:, 0] += value * rule.matches(rows, self.schema)
@@ -154,7 +154,7 @@ class Sum(Form):
         return sums / self.link.divisor
 
     def outputs_of(self, scores: np.ndarray) -> np.ndarray:
-        """Return the outputs at each of these scores."""
+        """Return the class probabilities, or the predicted number, for these raw scores."""
         lines = np.reshape(scores, (-1, self.link.n_scores))
         return self.link.outputs(lines, has_classes=self.target.has_probabilities)
 

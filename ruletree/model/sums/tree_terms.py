@@ -24,11 +24,11 @@ class TreeTerms:
     roots: np.ndarray
     """The position of each tree's first node. A node's `first_child` counts from there."""
     routes: np.ndarray
-    """The branches of each test of categories: that of an unknown one, then that of each known."""
+    """For each categorical split, the branch of an unknown category, then of each known one."""
     values: np.ndarray
     """The amount that each leaf adds to one score, or to each of them."""
     first_scores: np.ndarray
-    """The score that the first value of each tree's leaves goes to."""
+    """For each tree, the index of the first score that its leaves add to."""
 
     @property
     def n_trees(self) -> int:
@@ -57,14 +57,14 @@ class TreeTerms:
         return self.columns_routing_unknown(self.nodes)
 
     def columns_routing_unknown(self, nodes: np.ndarray) -> set[int]:
-        """Return the columns in which one of these nodes parts unknown from missing values."""
+        """Return the columns where one of these nodes routes unknown and missing values apart."""
         tests = nodes[nodes["route_start"] != NONE]
         differs = self.routes[tests["route_start"] - 1] != tests["missing_branch"]
         return set(tests["column"][differs].tolist())
 
     @cached_property
     def thresholds(self) -> Mapping[str, list[float]]:
-        """The distinct finite thresholds of each tested column. One of categories has none."""
+        """The distinct finite thresholds by tested column's name. Empty for a categorical one."""
         is_cut = (self.nodes["route_start"] == NONE) & np.isfinite(self.nodes["threshold"])
         columns, cuts = self.nodes["column"][is_cut], self.nodes["threshold"][is_cut]
         return {
@@ -73,7 +73,7 @@ class TreeTerms:
         }
 
     def routes_of(self, tests: np.ndarray) -> list[np.ndarray]:
-        """Return the stretch of `routes` for each of these nodes that tests categories."""
+        """Return the slice of `routes` for each categorical split among these nodes."""
         own = tests[["column", "route_start"]][tests["route_start"] != NONE]
         return [
             self.routes[start - 1 : start + len(self.schema.columns[column].categories)]
@@ -110,12 +110,12 @@ class TreeTerms:
         return _leaves(self.nodes, self.roots, self.routes, rows.cells, row)
 
     def add_leaves(self, rows: Rows, sums: np.ndarray, rounds_to_float32: bool) -> None:
-        """Add the values of the leaves that each row reaches to its line of `sums`, in place."""
+        """Add the values of the leaves that each row reaches to its row of `sums`, in place."""
         arrays = self.nodes, self.roots, self.routes, self.values, self.first_scores
         _add_leaves(*arrays, rounds_to_float32, rows.cells, sums)
 
     def check_trees(self) -> None:
-        """Raise an error that names the first fault of the arrays, which compiled code trusts."""
+        """Raise an error if the arrays are not valid trees. Compiled code trusts their indices."""
         for name, dtype, n_dimensions in (
             ("nodes", NODE, 1),
             ("roots", np.int64, 1),
@@ -167,7 +167,7 @@ class TreeTerms:
 
 
 def require_valid(holds: object, fault: str) -> None:
-    """Refuse an ensemble for this fault, unless a flag, or each of an array of flags, is true."""
+    """Raise "This is not a valid ensemble: <fault>" unless all of `holds` is true."""
     if not np.all(np.asarray(holds)):
         raise RuletreeError(f"This is not a valid ensemble: {fault}.")
 

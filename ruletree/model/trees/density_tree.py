@@ -25,7 +25,7 @@ class DensityTree(Tree):
     The density is 0 outside its `extents`, and for an unknown category.
     """
 
-    extents: np.ndarray  # For each column, the bounds of the root's box.
+    extents: np.ndarray  # For each column, the lowest and highest value with any density.
     description = "a density"
     is_density = True
 
@@ -38,7 +38,7 @@ class DensityTree(Tree):
 
     @classmethod
     def of(cls, tree: Tree, extents: np.ndarray) -> Self:
-        """Make the density from a tree whose stats are log densities, and the root's box."""
+        """Make a density tree from a tree of log densities, and each column's range."""
         arrays = (tree.nodes, tree.routes, tree.stats, tree.splits, extents)
         return cls(tree.schema, tree.target, *arrays, is_edited=tree.is_edited)
 

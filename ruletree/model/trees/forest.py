@@ -86,7 +86,7 @@ class ForestExplanation(Explanation):
 
     @property
     def rules(self) -> list[Rule | None]:
-        """The rule by which each tree voted, or None where it blended leaves."""
+        """The rule by which each tree voted, or None if a missing value led to several leaves."""
         return [tree.rule for tree in self.trees]
 
     @property

@@ -1,4 +1,4 @@
-"""The layout of a tree's nodes, and the compiled walk of rows through them."""
+"""The array layout of a tree's nodes, and compiled code that sends rows down to the leaves."""
 
 import numpy as np
 
@@ -6,13 +6,14 @@ from ruletree._base.compiled import any_int, compiled, inlined
 from ruletree.columns.rows import Cells, cell
 
 NONE = -1
-"""In `column`, a leaf; in `route_start`, a numeric test; in `missing_branch`, a blend."""
+"""Marks a leaf in `column`, a numeric test in `route_start`, and in `missing_branch` that a
+missing value goes down every branch."""
 
 NODE = np.dtype(
     [
         ("threshold", np.float64),  # Branch 0 takes values up to it. Inf tests "is missing".
         ("column", np.int32),
-        ("first_child", np.int32),  # Children are neighbours, and come after their parent.
+        ("first_child", np.int32),  # Children are consecutive, and come after their parent.
         ("n_children", np.int32),
         ("missing_branch", np.int32),
         ("route_start", np.int64),  # routes[route_start + category code] is the branch.
@@ -34,7 +35,7 @@ SPLIT = np.dtype(
     ],
     align=True,
 )
-"""A test that was scored for a node. Its first fields mean what they do in NODE."""
+"""A candidate split of a node, with its scores. Fields shared with NODE mean the same."""
 
 _BLOCK = 128
 
@@ -57,7 +58,7 @@ def _without_tests(records: np.ndarray) -> np.ndarray:
 
 @inlined
 def branch_taken(node: np.void, routes: np.ndarray, value: float) -> int:
-    """Return the branch that a value takes, or NONE if it is shared among them."""
+    """Return the branch that a value takes, or NONE for a missing one that takes them all."""
     if np.isnan(value):
         return node["missing_branch"]
     if node["route_start"] != NONE:
@@ -67,7 +68,7 @@ def branch_taken(node: np.void, routes: np.ndarray, value: float) -> int:
 
 @compiled
 def descend(nodes: np.ndarray, routes: np.ndarray, cells: Cells, n_rows: int) -> np.ndarray:
-    """Return for each row its leaf, or the first node that shares it among branches.
+    """Return each row's leaf, or the first node where a missing value takes every branch.
 
     A block of rows takes one step each in turn, so that the CPU can overlap their reads.
     """
@@ -88,7 +89,7 @@ def descend(nodes: np.ndarray, routes: np.ndarray, cells: Cells, n_rows: int) ->
                 branch = branch_taken(node, routes, cell(cells, any_int(row), node["column"]))
                 if branch != NONE:
                     stops[row] = node["first_child"] + branch
-                    # The CPU cannot guess who has arrived, so list all, and count the others.
+                    # To avoid a branch, always store the row, but count it only if not at a leaf.
                     moving[np.uint64(n_moving)] = row
                     n_moving += nodes[np.uint64(stops[row])]["column"] != NONE
     return stops
@@ -98,7 +99,7 @@ def descend(nodes: np.ndarray, routes: np.ndarray, cells: Cells, n_rows: int) ->
 def blend(
     nodes: np.ndarray, routes: np.ndarray, cells: Cells, rows: np.ndarray, outputs: np.ndarray
 ) -> np.ndarray:
-    """Return for each of `rows` the outputs of the leaves that it reaches, weighted by its shares.
+    """Return for each of `rows` the weighted mean of the outputs of the leaves that it reaches.
 
     As in C4.5, a row that lacks a tested value goes down every branch, in proportion to their
     training weights. With branches of 30 and 10 rows, it gets 3/4 and 1/4 of their outputs.

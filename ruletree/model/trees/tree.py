@@ -36,7 +36,7 @@ _PRINTED_PATHS = 8
 
 @dataclass(frozen=True)
 class Visit:
-    """A node met on a walk from the root."""
+    """A node with its parent, depth and path conditions, as `Tree.walk` yields it."""
 
     node: int
     parent: int
@@ -44,7 +44,7 @@ class Visit:
     condition: Condition | None
     """The branch that leads here, less the categories that cannot reach it. None at the root."""
     box: Box
-    """All the conditions from the root."""
+    """The values that pass all the conditions from the root, by column."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,11 +66,11 @@ class Tree(DecidedByOneRule):
     nodes: np.ndarray  # A routing.NODE for each node.
     routes: np.ndarray  # For the categorical tests, the branch of each category.
     stats: np.ndarray  # For each node, the weight of each class, or the mean and the variance.
-    splits: np.ndarray  # For each node, its own routing.SPLIT and then those of the runners-up.
+    splits: np.ndarray  # For each node, routing.SPLITs: the chosen split, then the runners-up.
     counts: np.ndarray | None = field(default=None, kw_only=True)
-    """For each node the rows of each class, where `stats` and the nodes' weights may be costs."""
+    """For each node the rows of each class, without the class weights that `stats` may have."""
     is_edited: bool = field(default=False, kw_only=True)
-    """Whether its file was changed. Its stats then still give its outputs, but count nothing."""
+    """Whether its file was edited. `stats` then still predict, but are not training counts."""
     description = "a tree"
     has_disjoint_rules = True
 
@@ -124,7 +124,7 @@ class Tree(DecidedByOneRule):
             if column.is_categorical and split["route_start"] == NONE:
                 test = f"a branch for each value of {one_line(column.name)}"
             else:
-                if rank > 0:  # No row ever meets a runner-up's cut, so it was not rounded.
+                if rank > 0:  # A runner-up's threshold was never tidied, so hide its float noise.
                     split["threshold"] = float(f"{split['threshold']:.15g}")
                 test = " | ".join(map(str, self.branch_conditions(split, box)))
             impurity, gain, score = split[["impurity", "gain", "score"]].item()
@@ -151,7 +151,7 @@ class Tree(DecidedByOneRule):
 
     @property
     def class_counts(self) -> Mapping[Label, float] | None:
-        """The root's training rows by class, which spares listing a large tree's rules."""
+        """The number of training rows of each class, read from the root node."""
         counts = self.node_rule(0, {}).evidence.counts
         return dict(zip(self.target.classes, counts, strict=True)) if counts else None
 
@@ -202,7 +202,7 @@ class Tree(DecidedByOneRule):
         return range(first, first + int(self.nodes["n_children"][node]))
 
     def branch_conditions(self, test: np.void, box: Box) -> list[Condition]:
-        """Return the condition on each branch of a NODE or a SPLIT that lies within `box`."""
+        """Return the condition of each branch of a split, given the `box` of the path to it."""
         column = self.schema.columns[test["column"]]
         name = column.name
         reaching = box.get(name)
@@ -229,7 +229,7 @@ class Tree(DecidedByOneRule):
         ]
 
     def visits_below(self, visit: Visit) -> list[Visit]:
-        """Return a visit to each child of a visited node."""
+        """Return a `Visit` for each child of a node, or [] for a leaf."""
         node, box = visit.node, visit.box
         if not (children := self.children(node)):
             return []
@@ -245,7 +245,7 @@ class Tree(DecidedByOneRule):
         return Visit(0, NONE, 0, None, {})
 
     def walk(self, max_depth: float = inf) -> Iterator[Visit]:
-        """Visit the nodes in reading order, which is each node before its branches."""
+        """Yield a `Visit` for each node, depth first, with each node before its children."""
         waiting = [self.root]
         while waiting:
             visit = waiting.pop()
@@ -278,7 +278,7 @@ class Tree(DecidedByOneRule):
         return self.target.decode(self.target.decide(self.node_outputs)).tolist()
 
     def stopping_nodes(self, rows: Rows) -> np.ndarray:
-        """Return for each row its leaf, or the first node that shares it among branches."""
+        """Return each row's leaf, or the first node where a missing value takes every branch."""
         walk = for_steps(descend, len(rows) * self.n_nodes.bit_length())
         return walk(self.nodes, self.routes, rows.cells, len(rows))
 
@@ -298,7 +298,7 @@ class Tree(DecidedByOneRule):
         return shared, walk(self.nodes, self.routes, rows.cells, shared, self.node_outputs)
 
     def encoded_predictions(self, rows: Rows) -> np.ndarray:
-        """Predict without decoding. Each leaf is decided once, and not for each of its rows."""
+        """Return each row's predicted class code or number."""
         stops = self.stopping_nodes(rows)
         encoded = self.target.decide(self.node_outputs)[stops]
         shared, blends = self._blended(rows, stops)
@@ -314,7 +314,7 @@ class Tree(DecidedByOneRule):
         return TreeExplanation(prediction, output, self, rows, row)
 
     def covers(self, rows: Rows) -> np.ndarray:
-        """Return which rows lie in the root's box. Only a density's box has limits."""
+        """Return a mask of the rows inside the tree's range: all, except for a density tree."""
         return np.ones(len(rows), bool)
 
     @property
@@ -383,7 +383,7 @@ def _has_empty_interval(box: Box) -> bool:
 
 
 def require(holds: object, fault: str) -> None:
-    """Raise an error that names this fault of a tree, unless the check holds."""
+    """Raise "This is not a valid tree: <fault>" unless `holds` is true."""
     if not holds:
         raise RuletreeError(f"This is not a valid tree: {fault}.")
 
@@ -502,7 +502,7 @@ class Step:
         node: The node that the branch leads to.
         condition: The branch's condition.
         share: None if the row passes the condition. If its value is missing and it is shared
-            among the branches, the part of it that takes this one.
+            among the branches, the fraction of the row that takes this one.
     """
 
     node: int
@@ -512,12 +512,12 @@ class Step:
 
 @dataclass(frozen=True)
 class Path:
-    """The way to one leaf.
+    """The path from the root to one leaf that a row reaches.
 
     Attributes:
         steps: The branches from the root.
         rule: The leaf as a rule.
-        share: The part of the row that ends here.
+        share: The fraction of the row that ends here. Below 1 only with a missing value.
     """
 
     steps: tuple[Step, ...]
@@ -563,12 +563,12 @@ class TreeExplanation(Explanation):
 
     @property
     def rule(self) -> Rule | None:
-        """The row's leaf as a rule, or None for a blend of leaves."""
+        """The row's leaf as a rule, or None if a missing value shared it among branches."""
         return None if self._missing_columns else self.paths[0].rule
 
     @property
     def _missing_columns(self) -> list[str]:
-        """The columns at whose tests the row was shared among the branches."""
+        """The columns whose missing values sent the row down every branch of a split."""
         shared = (step for path in self.paths for step in path.steps if step.share is not None)
         return list(dict.fromkeys(step.condition.column for step in shared))
 

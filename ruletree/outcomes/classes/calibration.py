@@ -32,7 +32,7 @@ class CalibrationFigures:
     observed_over_expected: Estimate
     slope: Estimate
     n_certain: int = saved_as("certain_rows")
-    """The rows with a probability of 0 or 1. The slope leaves out their infinite log odds."""
+    """The number of rows with probability 0 or 1. The slope omits their infinite log odds."""
     n_certain_wrong: int = saved_as("certain_rows_wrong")
     bins: tuple[CalibrationBin, ...]
 

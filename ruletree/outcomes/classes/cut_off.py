@@ -1,4 +1,4 @@
-"""Deciding by a probability of one's own choice, in place of the model's own decision."""
+"""Predicting a class from a user's probability threshold, in place of the model's decision."""
 
 from dataclasses import dataclass
 
@@ -11,26 +11,25 @@ from ruletree.outcomes.outcome import Outcome
 
 @dataclass(frozen=True)
 class CutOff:
-    """The rule that a class is decided from some probability on."""
+    """A decision rule: predict one class wherever its probability reaches a threshold."""
+
     positive: int
-    """The code of the class that is decided from the cut-off on."""
+    """The code of the class that is predicted at or above the threshold."""
     threshold: float
-    """The least probability that is decided so, as the user's option `threshold` gives it."""
+    """The least probability at which `positive` is predicted: the user's `threshold`."""
 
     @staticmethod
     def chosen(
         threshold: float, pos_label: Label | None, target: Outcome, probabilities: np.ndarray | None
     ) -> "CutOff":
-        """Make the cut-off for `pos_label`. If none is stated, the class expected least often
-        counts.
-        """
+        """Make the cut-off for `pos_label`, or else the model's positive or rarest class."""
         expected = dict(zip(target.classes, _required(probabilities).sum(axis=0), strict=True))
         positive = target.choose_pos_label(pos_label, expected)
         assert positive is not None
         return CutOff(target.code(positive), threshold)
 
     def decide(self, probabilities: np.ndarray | None) -> np.ndarray:
-        """Decide the positive class from the cut-off on, and below it the likeliest other class."""
+        """Return class codes: `positive` at or above the threshold, else the likeliest other."""
         probabilities = _required(probabilities)
         is_positive_class = np.arange(probabilities.shape[1]) == self.positive
         likeliest_other = np.where(is_positive_class, -1, probabilities).argmax(axis=1)

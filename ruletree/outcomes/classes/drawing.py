@@ -1,4 +1,4 @@
-"""Drawing counts by class: the share of one class, the event, or else the shares of all."""
+"""How diagrams show class counts: the share of one class (the event), or the shares of all."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -55,7 +55,7 @@ def _colours(n_classes: int, event: int | None, is_grey: bool) -> list[str]:
 
 
 def _share_texts(labels: Sequence[Label], shares: Sequence[float]) -> list[str]:
-    """Word the first few classes' shares, and those of the others as one."""
+    """Write each class's share, such as "bad: 41%". Of many classes, the last are summed."""
     names = [f"class {label}" if str(label)[:1].isdigit() else str(label) for label in labels]
     if len(names) > _MAX_NAMED_SHARES:
         n_named = _MAX_NAMED_SHARES - 1

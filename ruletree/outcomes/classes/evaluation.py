@@ -1,4 +1,4 @@
-"""The figures of a classifier: its accuracy, each class's precision and recall, and its risks."""
+"""A classifier's metrics: accuracy, each class's precision and recall, AUC and calibration."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -66,9 +66,9 @@ class ClassEvaluation(Evaluation):
             1, the model's risks are too low. NaN without risks, or without a `pos_label`.
         baseline: The accuracy of always predicting `majority`.
         majority: The commonest class in these rows.
-        pos_label: The class that is counted.
+        pos_label: The positive class.
         confusion_matrix: Rows by actual class, in columns by predicted class.
-        classes: Each class's rows and those figures, with intervals.
+        classes: Each class's rows, precision, recall and other metrics, with intervals.
     """
 
     accuracy: float
@@ -165,9 +165,9 @@ class ClassValidation(Validation, ClassEvaluation):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ClassMeasurement(Measurement):
-    """Decided classes and their probabilities, beside the true classes.
+    """A classifier's predicted classes and probabilities, with the true classes of the rows.
 
-    In an audit some rows may have `NO_OUTCOME`. Figures are then taken from `known`.
+    In an audit some rows may have `NO_OUTCOME`. Metrics are then taken from `known`.
     """
 
     labels: Sequence[Label]
@@ -182,9 +182,9 @@ class ClassMeasurement(Measurement):
     def of(
         cls, target: Outcome, outcomes: pd.Series, pos_label: Label | None, **members: Any
     ) -> Self:
-        """Encode the outcomes, and choose the counted class.
+        """Make a measurement: encode the true outcomes, and choose the positive class.
 
-        Of more than two classes only a stated one is counted. It may be one that the model lacks.
+        With more than two classes there is none unless it is stated. The model may lack it.
         """
         labels, actual = class_codes(outcomes, target.classes)
         if pos_label not in labels[len(target.classes) :]:
@@ -196,7 +196,7 @@ class ClassMeasurement(Measurement):
 
     @property
     def has_outcome(self) -> np.ndarray:
-        """Which rows' classes are known."""
+        """A mask of the rows whose true class is known."""
         return self.actual != NO_OUTCOME
 
     @cached_property
@@ -215,12 +215,12 @@ class ClassMeasurement(Measurement):
 
     @property
     def is_positive(self) -> np.ndarray:
-        """Which rows really are of the counted class."""
+        """A mask of the rows whose true class is `pos_label`."""
         return self.actual == self.positive
 
     @property
     def is_flagged(self) -> np.ndarray:
-        """Which rows are decided to be of the counted class."""
+        """A mask of the rows that are predicted as `pos_label`."""
         return self.predicted == self.positive
 
     @property
@@ -249,7 +249,7 @@ class ClassMeasurement(Measurement):
 
     @property
     def class_evaluation(self) -> ClassEvaluation:
-        """The overall figures, typed as those of classes."""
+        """`evaluation`, with the type `ClassEvaluation`."""
         return cast(ClassEvaluation, self.evaluation)
 
     def _evaluate(self) -> Evaluation:
@@ -343,8 +343,8 @@ class ClassMeasurement(Measurement):
         for rule in rules:
             code, actual = self.labels.index(rule.prediction), self.actual[rule.rows]
             was_right, is_right = training_y[rule.training_rows] == code, actual == code
-            # A useless rule is right no more often than its class is among all rows, if it only
-            # leans, or else than another class is among its own rows.
+            # A rule is useless if its precision is below `par`: its class's share of all rows if
+            # it is a scorecard's, or else the largest share of another class in its own rows.
             if only_lean:
                 par = self.confusion[code].sum() / len(self)
             else:

@@ -12,7 +12,7 @@ from ruletree.outcomes.fidelity import Fidelity
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClassFidelity(Fidelity):
-    """Fidelity from tallies that count each decider's rows by the real model's class."""
+    """Fidelity to a classifier, from each rule's or total's rows by that classifier's class."""
 
     _labels: tuple[Label, ...]
 
@@ -40,7 +40,7 @@ class ClassFidelity(Fidelity):
 
     @property
     def _agreed(self) -> np.ndarray:
-        """The tallies, with zero for each class but the one that the decider predicts."""
+        """The row counts, set to 0 wherever the rules and the real model give different classes."""
         return self._tallies * (self._predictions[:, None] == np.arange(len(self._labels)))
 
     @property

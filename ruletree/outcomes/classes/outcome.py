@@ -1,4 +1,4 @@
-"""Classes: encoded as positions among the labels, and summarised by their counts."""
+"""A classification target: encoded as positions among the classes, and summarised by counts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,7 +28,7 @@ from ruletree.outcomes.outcome import Outcome, Summary
 from ruletree.outcomes.swaps import Swaps
 
 MAX_NUMBERED_CLASSES = 20
-"""Where nothing else tells, more whole numbers than this are amounts and not classes."""
+"""A target with more distinct integers than this is guessed to be a number, not classes."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Classes(Outcome):
         return np.bincount(y, weights, len(self.classes)).astype(float)
 
     def shrunk_output(self, stats: np.ndarray, all_stats: np.ndarray) -> np.ndarray:
-        """Add one imaginary row, shared among the classes as the table is (an m-estimate)."""
+        """Return class probabilities, smoothed by one row with the overall shares (m-estimate)."""
         return (stats + all_stats / all_stats.sum()) / (stats.sum() + 1)
 
     def row_losses(self, y: np.ndarray, predicted: np.ndarray | float) -> np.ndarray:
@@ -101,7 +101,7 @@ class Classes(Outcome):
         return weights - stats.max(axis=1)
 
     def summands(self, y: np.ndarray, origin: float) -> tuple[np.ndarray, np.ndarray, int]:
-        """Count each row in the slot of its class."""
+        """Make each row add 1 to the sum for its class."""
         return y, np.ones((len(y), 1)), len(self.classes)
 
     def losses_of_sums(self, sums: np.ndarray, stats: np.ndarray, origin: float) -> np.ndarray:
@@ -122,7 +122,7 @@ class Classes(Outcome):
         return {"class counts do not add up": bool(is_off.any())}
 
     def output_of(self, prediction: Label, summary: Summary) -> Sequence[float]:
-        """A rule without probabilities gives 1 to its own class."""
+        """Return the rule's probabilities, or if it has none 1 for its class and 0 for others."""
         return summary.probabilities or [float(label == prediction) for label in self.classes]
 
     def fidelity(
@@ -138,7 +138,7 @@ class Classes(Outcome):
     def output_columns(
         self, predictions: np.ndarray, outputs: np.ndarray, pos_label: Label | None
     ) -> dict[str, np.ndarray]:
-        """Return the probability of each predicted class, and that of `pos_label` or its own."""
+        """Return the probability of the predicted class, and of the positive class if any."""
         columns = {"probability": outputs[np.arange(len(outputs)), self.codes(predictions)]}
         if (label := self.pos_label if pos_label is None else pos_label) is not None:
             columns["positive_probability"] = outputs[:, self.code(label)]
@@ -176,7 +176,7 @@ class Classes(Outcome):
         return label_text(prediction)
 
     def prediction_phrase(self, prediction: Label) -> str:
-        """A class that is only a number or a Boolean says little without the outcome's name."""
+        """Write a text class alone, and any other with the target's name, as in "died = 1"."""
         is_word = isinstance(prediction, str)
         return self.value_text(prediction) if is_word else self.prediction_text(prediction)
 
@@ -216,7 +216,7 @@ class Classes(Outcome):
         return self.classes[code]
 
     def read_summary(self, prediction: Label, weight: float, figure: float | None) -> Summary:
-        """Give the wrong rows to the other class. For more classes, a note has the counts."""
+        """Restore counts from "right on `figure` of `weight`". This is exact for two classes."""
         n_right = figure or 0.0
         counts = (n_right if label == prediction else weight - n_right for label in self.classes)
         return Summary(weight, tuple(counts))
@@ -247,7 +247,7 @@ class Classes(Outcome):
 
 
 def classes_note(classes: Sequence[Label]) -> str:
-    """List the classes below a printed model. Unlike a rule, this tells the class 1.0 from 1."""
+    """Write the "Classes: …" line of a printed model, which tells the class 1.0 from 1."""
     texts = [repr(label) if isinstance(label, float) else label_text(label) for label in classes]
     return f"Classes: {', '.join(texts)}."
 

@@ -1,4 +1,4 @@
-"""The swap sets of two classifiers: the rows that move from each class to each other one."""
+"""Comparing an old and a new classifier: the rows that move from each class to each other."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -24,7 +24,7 @@ _MAX_MOVES_IN_SUMMARY = 6
 
 @dataclass(frozen=True, eq=False)
 class ClassSwaps(Swaps):
-    """Two models' decided classes for the same rows."""
+    """An old and a new classifier's predictions for the same rows, grouped by pair of classes."""
 
     pos_label: Label
 
@@ -38,7 +38,7 @@ class ClassSwaps(Swaps):
         outcomes: pd.Series | None,
         pos_label: Label | None,
     ) -> Self:
-        """Decode both models' predictions, and count the class that either model would."""
+        """Decode both models' predictions, and choose one positive class for the comparison."""
         old, new = targets
         before, after = (
             np.array(target.classes, object)[codes]

@@ -1,4 +1,4 @@
-"""Drawing a number: its mean as shading, and a standard deviation around that as a bar."""
+"""How diagrams show a numeric prediction: the mean as shading, and ± one SD as a bar."""
 
 from collections.abc import Sequence
 from dataclasses import replace

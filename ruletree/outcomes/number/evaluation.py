@@ -1,4 +1,4 @@
-"""The figures of a regressor: the sizes of its errors, and the mean outcome under each rule."""
+"""A regressor's metrics: RMSE, MAE and R², and the mean outcome of each rule's rows."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
@@ -107,7 +107,7 @@ class NumberMeasurement(Measurement):
         return mean(values, design)
 
     def rule_failures(self, trial: RuleTrial) -> Iterator[tuple[RuleTally, str]]:
-        """Find the rules that are clearly off, and further off than the mean of all rows is."""
+        """Yield the rules that are significantly off, and predict worse than the overall mean."""
         overall_mean = trial.training_y.mean()
         for rule in trial.rules:
             prediction, actual = float(rule.prediction), self.actual[rule.rows].mean()

@@ -1,4 +1,4 @@
-"""The fidelity of rules to a regressor: the R² of their predictions against its own."""
+"""The fidelity of rules to a regressor: their R² against the regressor's predictions."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from ruletree.outcomes.fidelity import Fidelity
 
 
 class NumberFidelity(Fidelity):
-    """Fidelity from tallies of each rule's rows, and the real model's mean and variance there."""
+    """Fidelity to a regressor, from the count, mean and variance of its predictions by rule."""
 
     @property
     def n_rows(self) -> int:
@@ -27,7 +27,7 @@ class NumberFidelity(Fidelity):
         return f"Fidelity on {rows}: R² {self._estimate:.3f} against the model's predictions."
 
     def _mean_squared_errors(self, predictions: np.ndarray | float) -> np.ndarray:
-        """Return each rule's mean squared error, were it to predict this for the real model."""
+        """Return the mean squared error of `predictions` against the real model, for each rule."""
         _, means, variances = self._tallies.T
         return variances + (means - predictions) ** 2
 

@@ -1,4 +1,4 @@
-"""A number: encoded as itself, and summarised by its mean and standard deviation."""
+"""A regression target: encoded as itself, and summarised by its mean and standard deviation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -91,7 +91,7 @@ class Number(Outcome):
         return weights * stats[:, 1]
 
     def summands(self, y: np.ndarray, origin: float) -> tuple[np.ndarray, np.ndarray, int]:
-        """Sum 1, d and d², where d is the number less the origin."""
+        """Make each row add 1, d and d² to three sums, where d is `y - origin`."""
         return np.zeros(len(y), np.int64), (y[:, None] - origin) ** np.arange(3), 3
 
     def losses_of_sums(self, sums: np.ndarray, stats: np.ndarray, origin: float) -> np.ndarray:
@@ -189,7 +189,7 @@ class Number(Outcome):
     def read_unrounded(
         self, shown: Sequence[Label], noted: Sequence[float | None]
     ) -> tuple[Self, Sequence[Label]]:
-        """Take each noted number that still rounds to the shown one, and the fewest such digits."""
+        """Use each `noted` number that rounds to the `shown` one, and infer the digits shown."""
 
         def rounds_to(exact: Label, typed: Label, digits: int) -> bool:
             return float(rounded_text(float(exact), digits)) == typed

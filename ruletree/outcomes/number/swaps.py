@@ -1,4 +1,4 @@
-"""The swap sets of two regressors: the predictions that become higher, and lower."""
+"""Comparing an old and a new regressor: the rows whose predictions become higher, or lower."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from ruletree.outcomes.swaps import Swaps
 
 
 class NumberSwaps(Swaps):
-    """Two models' predicted numbers for the same rows."""
+    """An old and a new regressor's predictions, grouped as higher, lower or the same."""
 
     style = ""
 

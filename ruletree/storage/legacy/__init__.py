@@ -1,1 +1,1 @@
-"""All that opens the files and pickles of earlier releases."""
+"""Opening the model files, pickles and audits of earlier releases."""

@@ -1,4 +1,4 @@
-"""What the manifest of an earlier release's audit implies, and does not say."""
+"""The checks of an audit of format 1, whose manifest does not list them."""
 
 FORMAT_1_CHECKS = (
     "overview",

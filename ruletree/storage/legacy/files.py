@@ -14,22 +14,22 @@ from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.trees.tree import Tree
 from ruletree.storage.document import Document
 
-_DEPTH_SEARCHED = 6  # For a misread test. Each tree of a pickled forest is searched too.
+_DEPTH_SEARCHED = 6  # The depth to which a tree is searched for misread category tests.
 
 
 class KnownFault(NamedTuple):
-    """A fault of the first release that one saved model shows."""
+    """A bug of the first release that affects one saved model."""
 
     name: str
     """A few words that name it in a verification, such as "distances with missing values"."""
     warning: str
     """What loading the model tells its user, with what to do about it."""
     changes_predictions: bool = False
-    """Whether its correction applies to the saved model. If not, only a refit mends it."""
+    """Whether the fix changes the saved model's predictions. If not, only a refit mends it."""
 
 
 def upgrade_document(document: Document) -> None:
-    """Fill in what a file of format 1 or 2 implies, and a later one states."""
+    """Set, in place, the fields that files of format 1 or 2 lack to the values that they imply."""
     if document.version >= 3:
         return
     for column in document.schema.columns:
@@ -42,7 +42,7 @@ def upgrade_document(document: Document) -> None:
 
 
 def find_first_release_faults(model: OwnModel) -> tuple[KnownFault, ...]:
-    """Return the faults of a model of the first release, and make it keep the lasting ones."""
+    """Return the first release's bugs that affect a model, and set its `lasting_faults`."""
     predictor = predictor_of(model)
     faults = (
         *_boolean_faults(predictor),
@@ -90,7 +90,7 @@ def _import_faults(tree: Predictor) -> Iterator[KnownFault]:
 
 
 def _distance_faults(model: OwnModel, predictor: Any) -> Iterator[KnownFault]:
-    """Find training rows that seemed near for lacking a value, and any setting tuned on them."""
+    """Find missing training values, which made distances too small, and settings tuned on them."""
     if not predictor.contains_training_rows:
         return
     from ruletree.learn.local.predictor import any_of  # It needs SciPy.
@@ -115,7 +115,7 @@ def _distance_faults(model: OwnModel, predictor: Any) -> Iterator[KnownFault]:
 
 
 def _class_weight_faults(model: OwnModel, predictor: Predictor) -> Iterator[KnownFault]:
-    """Find class weights that a tree counted as rows. Later weighted trees all have `counts`."""
+    """Find a tree that counted class weights as rows: one with class weights and no `counts`."""
     if getattr(model, "class_weight", None) is None or not predictor.target.weighted:
         return
     tree = getattr(predictor, "trees", [predictor])[0]

@@ -1,4 +1,4 @@
-"""The classes that the pickles of earlier releases name, as `modules.py` serves them.
+"""Stand-ins for the classes that earlier releases' pickles name. `modules.py` serves them.
 
 `pickle` makes an empty object of the named class, and then hands it its attributes, innermost
 objects first. Here an internal part, such as a column, only keeps them, and stays inert. Whatever a
@@ -42,7 +42,7 @@ A forest's trees, the forest and its estimator are each searched, but they share
 
 
 class _Inert:
-    """An internal part of an old pickle, which only keeps its attributes."""
+    """A stand-in for an internal class of an old pickle. It only stores the attributes."""
 
     def __new__(cls, *_: object) -> "_Inert":  # A named tuple passes its items.
         return super().__new__(cls)
@@ -68,7 +68,7 @@ def _turning_into(build: Callable[[State], object], base: Any = object) -> type:
 
 
 def _pick(state: State, names: str) -> State:
-    """Return those of the named attributes that a state has, without its cached properties.
+    """Return the attributes in the space-separated `names` that a pickled state has.
 
     The first release wrote an underscore before the fields that were not public.
     """
