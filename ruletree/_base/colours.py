@@ -18,7 +18,7 @@ def tint(colour: str, strength: float) -> str:
 
 
 def class_colour(code: int) -> str:
-    """Return the colour of a class. Beyond eight, the palette comes round again, and lighter."""
+    """Return the colour of a class. After eight classes the palette repeats, lighter each time."""
     return tint(PALETTE[code % len(PALETTE)], 0.5 ** (code // len(PALETTE)))
 
 

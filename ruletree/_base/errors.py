@@ -28,7 +28,7 @@ class RuletreeError(ValueError):
 
 
 class CellTypeError(RuletreeError, TypeError):
-    """The error for a cell that holds a list or the like, where scikit-learn wants a TypeError."""
+    """The error for a cell that holds a list or the like. scikit-learn expects a `TypeError`."""
 
 
 class RuletreeWarning(UserWarning):
@@ -58,7 +58,7 @@ def warn(message: str) -> None:
 
 
 def quietly(function: Callable[..., Any], *arguments: object) -> Any:
-    """Call a function without its warnings, which would be about rows that ruletree made up."""
+    """Call a function with all warnings suppressed, as for rows that ruletree made up."""
     with warnings.catch_warnings(action="ignore"):
         return function(*arguments)
 

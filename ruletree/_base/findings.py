@@ -1,4 +1,4 @@
-"""Findings are frozen dataclasses. This writes them as JSON, under their released keys."""
+"""Converting findings, the frozen dataclasses that checks return, to JSON with stable keys."""
 
 from collections.abc import Mapping
 from dataclasses import field, fields, is_dataclass
@@ -13,7 +13,7 @@ Json = Any
 """Dicts, lists, text, finite numbers, Booleans and None."""
 
 ANY_WORDING = object()
-"""The placeholder for wording in findings that are to be compared. It matches any text."""
+"""A stand-in for a `wording()` field when findings are compared. It matches any text."""
 
 
 def saved_as(key: str) -> Any:
@@ -32,7 +32,7 @@ def saved_if_present() -> Any:
 
 
 def wording() -> Any:
-    """Declare a field of text that a later release may reword, so that `verify` passes over it."""
+    """Declare a field of text that a later release may reword, so `verify` does not compare it."""
     return field(metadata={"is_wording": True})
 
 
@@ -59,5 +59,5 @@ def as_json(finding: object, *, keeps_wording: bool = True) -> Json:
 
 
 def json_bytes(data: Json) -> bytes:
-    """Write plain data as an indented JSON file."""
+    """Encode plain data as the bytes of an indented JSON file."""
     return msgspec.json.format(msgspec.json.encode(data), indent=1) + b"\n"

@@ -1,4 +1,4 @@
-"""Figures with their 95% confidence intervals.
+"""Statistics with their 95% confidence intervals.
 
 Rows that depend on each other count as fewer independent ones, as their `SamplingDesign` says.
 
@@ -21,18 +21,18 @@ from ruletree._base.wording import rounded_text
 
 Z = NormalDist().inv_cdf(0.975)
 _FAR = 40.0  # No ratio of counts has a logarithm as large.
-_LEAST_VARIANCE = 1e-28  # Against this, a rounding error is never a significant difference.
-_UNSEEN_ROWS = 0.5  # A bounded mean supposes so much of a row at a bound, as Jeffreys's prior does.
+_LEAST_VARIANCE = 1e-28  # A floor on variances, so that rounding error is never significant.
+_UNSEEN_ROWS = 0.5  # The pseudo-count at each bound of `bounded_mean`, as in Jeffreys's prior.
 _AUC_PRIOR_ROWS = 2  # The formula for the AUC's variance counts as much as this many rows.
-_RATIO_PRIOR_ERRORS = 2  # Observed over expected allows for this many wholly wrong risks more.
+_RATIO_PRIOR_ERRORS = 2  # The pseudo-count of wholly wrong risks in `observed_over_expected`.
 _ERROR_PRIOR_ROWS = 15  # A mean error is allowed this many more rows of a normal error's variance.
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure with the ends of its 95% interval, which formats as "value (low to high)".
+    """A statistic with its 95% confidence interval, which formats as "value (low to high)".
 
-    NaN stands for what the rows cannot tell, such as the precision of a class that is never given.
+    NaN means undefined, such as the precision of a class that is never predicted.
     """
 
     value: float = nan
@@ -46,7 +46,7 @@ class Estimate:
         return value if isnan(self.low) else f"{value} ({low} to {high})"
 
     def phrase(self, style: str = ".1%") -> str:
-        """Write it for a sentence, as "12.0% (95% interval 9.1% to 15.6%)"."""
+        """Format the estimate for a sentence, as "12.0% (95% interval 9.1% to 15.6%)"."""
         return format(self, style).replace("(", "(95% interval ")
 
     def with_value(self, value: float) -> "Estimate":
@@ -66,7 +66,7 @@ def proportion(hits: float, total: float, z: float = Z) -> Estimate:
 
 
 def rate(is_hit: np.ndarray, design: SamplingDesign = INDEPENDENT) -> Estimate:
-    """Estimate the share of rows that are hits, with Wilson's interval for their design."""
+    """Estimate the share of True in `is_hit`, with Wilson's interval for the sampling design."""
     # Wilson's interval depends on z² over the rows, so a larger z is the same as fewer rows.
     return proportion(int(np.count_nonzero(is_hit)), len(is_hit), Z * sqrt(design.effect(is_hit)))
 
@@ -219,10 +219,10 @@ def _margins(values: np.ndarray, n_rows: float) -> tuple[float, float]:
 def _on_log_scale(
     value: float, influences: np.ndarray, normal_variance: float, design: SamplingDesign
 ) -> Estimate:
-    """Give an interval to a positive figure whose logarithm varies as the mean of `influences`.
+    """Return a positive statistic with an interval that is computed on the log scale.
 
-    A few rows seldom show how large an error can be. So the margins get an allowance, which
-    fades faster than they do as the rows grow.
+    `influences` are the rows' influence values for its logarithm. A small sample seldom shows how
+    large an error can be, so the margins get an extra allowance that shrinks as 1 / n.
     """
     n_rows = len(influences) / design.effect(influences)
     allowance = Z * sqrt(_ERROR_PRIOR_ROWS * normal_variance) / n_rows
@@ -315,7 +315,7 @@ def auc(
 
 
 def with_spread(share: Estimate, others: np.ndarray) -> Estimate:
-    """Widen a model's interval by the spread of the same share among `others`, its refits."""
+    """Widen a proportion's interval by its standard deviation over refitted models, `others`."""
     known = others[~np.isnan(others)]
     if len(known) < 2:
         return share
@@ -326,7 +326,7 @@ def with_spread(share: Estimate, others: np.ndarray) -> Estimate:
 
 
 def estimate_columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
-    """Spread each estimate over three columns of a table: name, name_low and name_high."""
+    """Flatten each estimate into three columns of a table: name, name_low and name_high."""
     columns: dict[str, float] = {}
     for name, one in estimates.items():
         columns |= {name: one.value, f"{name}_low": one.low, f"{name}_high": one.high}

@@ -17,7 +17,7 @@ class Constraint:
     """The values that an option may have. `a | b` allows those of either."""
 
     descriptions: tuple[str, ...]
-    """The alternatives, as an error lists them."""
+    """A phrase for each kind of allowed value, such as "a positive number", for error messages."""
     accepts: Callable[[Any], bool]
 
     def __or__(self, other: "Constraint") -> "Constraint":

@@ -67,7 +67,7 @@ def open_atomically(location: FilePath) -> Iterator[BinaryIO]:
 def write_folder(
     folder: FilePath, files: Mapping[str, str | bytes | None], *, listing: str, inputs: Inputs = ()
 ) -> list[str]:
-    """Write files as one set, and return the names of the last set's files that this removed.
+    """Write files as one set. Return the names of the earlier save's files that were removed.
 
     `listing` names a JSON object among them, which gets the hashes of the others as its `files`.
     A file whose content is None stays as it is, and stays listed.
@@ -114,7 +114,7 @@ class _Listing(msgspec.Struct):
 
 
 class EarlierSave:
-    """The files that earlier saves with this listing left in its folder.
+    """The files that earlier saves left in a folder, as its `listing` (a JSON of hashes) has them.
 
     Attributes:
         hashes: The hash of each file when it was saved, by its name.
@@ -140,9 +140,9 @@ class EarlierSave:
     def check_replaceable(
         self, names: Collection[str], inputs: Inputs, kept: Collection[str] = ()
     ) -> list[str]:
-        """Refuse to write these names over an input, an edited file or one that is not listed.
+        """Raise an error if writing `names` would replace an input, or an edited or unlisted file.
 
-        Returns the other untouched files, which the new set makes outdated unless they are `kept`.
+        Returns the earlier save's unedited files that are in neither `names` nor `kept`, to remove.
         """
         folder = self.listing.parent
         nearest = next(path for path in self.listing.absolute().parents if path.exists())
@@ -182,9 +182,10 @@ def _with_hashes(listing: str | bytes, hashes: Mapping[str, str]) -> bytes:
 
 
 def _replace_together(folder: Path, files: Files, outdated: Collection[str]) -> None:
-    """Put files in a locked folder. The first is the note, and the last is the listing.
+    """Stage all files, then rename them into a locked folder and delete the `outdated` ones.
 
-    The old listing stays until last, so each file is at all times known to it or to the note.
+    `files` starts with the unfinished-save note and ends with the listing. The old listing stays
+    until last, so one of the two always has each file's hash.
     """
     *first, listing = files
     staged = {name: _hidden_beside(folder / name, ".staged") for name in files}
@@ -218,7 +219,7 @@ def _replace_together(folder: Path, files: Files, outdated: Collection[str]) -> 
 
 
 def _hidden_beside(path: Path, suffix: str) -> Path:
-    """Name a hidden file alike in each run, so that a run finds what a killed one left."""
+    """Return a hidden path beside `path`, the same in each run, so that leftovers are found."""
     path = path.resolve()
     return path.with_name(f"{_HIDDEN}-{sha256(os.fsencode(path.name))[:16]}{suffix}")
 
@@ -239,7 +240,7 @@ def _errors_naming(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _locked(lock_file: Path) -> Iterator[None]:
-    """Wait for any other thread or process that holds the lock. A killed one holds it no more."""
+    """Hold a file lock for the block, waiting for any other holder. A killed process frees it."""
     from filelock import FileLock  # It takes a while to import, and reading does not need it.
 
     if not lock_file.parent.is_dir():  # filelock would create the folder.
@@ -262,7 +263,7 @@ def _locked(lock_file: Path) -> Iterator[None]:
 
 @contextmanager
 def _open_replacement(temporary: Path, original: Path) -> Iterator[BinaryIO]:
-    """Open a new file that is never open to more people than `original`, and flush it to disk."""
+    """Open `temporary` for writing with no wider permissions than `original`. Sync it on exit."""
     is_replacing = original.exists()
     mode = original.stat().st_mode & _OWNER_ONLY if is_replacing else 0o666
     temporary.unlink(missing_ok=True)

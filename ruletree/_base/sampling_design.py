@@ -1,4 +1,4 @@
-"""How rows depend on each other, and how much less they then tell than their number suggests."""
+"""Design effects: how much dependence between rows, as within one patient, widens intervals."""
 
 from dataclasses import dataclass, replace
 from math import ceil
@@ -11,7 +11,7 @@ _ALLOWANCE = 2.0  # Chosen by examples/benchmarks/grouped_coverage.py.
 
 @dataclass(frozen=True, eq=False)
 class SamplingDesign:
-    """How some rows were sampled. Intervals and tests divide their number by its `effect`."""
+    """How rows depend on each other. The effective sample size is their number over `effect`."""
 
     groups: np.ndarray | None = None
     """Each row's patient or account, as a code from 0. None if the rows are independent."""
@@ -24,7 +24,7 @@ class SamplingDesign:
 
     @property
     def without_folds(self) -> Self:
-        """The design for the rows of one fold, or for a figure that depends on no fitted model."""
+        """This design without `other_effect`: for one fold, or a statistic that uses no model."""
         return replace(self, other_effect=1.0)
 
     @property
@@ -33,7 +33,7 @@ class SamplingDesign:
         return None if self.groups is None else int(np.count_nonzero(np.bincount(self.groups)))
 
     def effect(self, values: np.ndarray) -> float:
-        """Return Kish's design effect for a figure that varies as these values' mean does."""
+        """Return Kish's design effect: how many times dependence inflates the mean's variance."""
         if self.groups is None or not len(values):
             return self.other_effect
         groups = self.groups
@@ -46,7 +46,7 @@ class SamplingDesign:
         return self.other_effect * float(min(effect, len(values)))
 
     def counts(self, is_hit: np.ndarray) -> tuple[int, int]:
-        """Return the hits and rows of an independent sample that tells as much, for exact tests."""
+        """Return the numbers of hits and of rows, divided by the design effect, for exact tests."""
         effect = self.effect(is_hit)
         return round(np.count_nonzero(is_hit) / effect), round(len(is_hit) / effect)
 
@@ -61,10 +61,10 @@ INDEPENDENT = SamplingDesign()
 
 
 def _effect_of_groups(values: np.ndarray, groups: np.ndarray, sizes: np.ndarray) -> float:
-    """Divide the mean's variance, by a jackknife over groups, by that for independent rows.
+    """Estimate the design effect of groups on a mean, by a jackknife over the groups.
 
-    It is 1 for groups of one row, and m for groups of m equal rows. A few groups seldom show how
-    alike their rows can be, so it leans towards that worst case, the less the more there are.
+    It is 1 for groups of one row, and m for groups of m equal rows. With few groups the estimate is
+    unreliable, so it is moved towards that worst case.
     """
     if_alike = float(sizes @ sizes / len(values))
     if np.ptp(values) == 0 or sizes.max() in (1, len(values)):

@@ -19,7 +19,7 @@ from ruletree._base.compiled import compiled, for_steps
 from ruletree._base.errors import RuletreeError
 
 EXACT_INTEGERS = 2**53
-"""Every whole number that is smaller than this is a float64 of its own."""
+"""Integers of smaller magnitude than this are exact in a float64."""
 
 # What `infer_dtype` calls these kinds of column.
 DATE_TYPES = frozenset({"datetime64", "datetime", "date"})
@@ -44,7 +44,7 @@ def plain_array(array: np.ndarray) -> np.ndarray:
 
 
 def fit_floats(numbers: np.ndarray) -> bool:
-    """Tell whether all numbers are so small that floats keep the whole ones apart."""
+    """Tell whether all numbers are below 2**53 in magnitude, so float64 keeps integers exact."""
     return not np.any(np.abs(numbers.astype(np.float64)) >= EXACT_INTEGERS)
 
 
@@ -100,7 +100,7 @@ def _declared_order(series: nw.Series) -> list[object] | None:
 
 
 def plain_series(series: pd.Series, *, widens_float32: bool = True) -> pd.Series:
-    """Convert a pandas column to a type that says what it holds, however that was stored.
+    """Convert Arrow, sparse, object and narrow float columns to ordinary pandas dtypes.
 
     A float32 0.4 becomes 0.4000000059604645 if it is widened, and otherwise 0.4.
     """
@@ -177,7 +177,7 @@ def python_number(value: Any) -> int | float:
 
 
 def local_times(series: pd.Series) -> pd.Series:
-    """Convert dates, timestamps or ISO 8601 texts to times by the clock of their own zones."""
+    """Convert dates, timestamps or ISO 8601 texts to naive datetimes, keeping each local time."""
 
     def local_time(value: object) -> pd.Timestamp:
         return pd.to_datetime(value, format="ISO8601").tz_localize(None)
@@ -223,7 +223,7 @@ def as_printed(narrow: np.ndarray) -> np.ndarray:
 
 @compiled
 def _round_to_fewest_digits(narrow: np.ndarray, wide: np.ndarray) -> None:
-    """Fill `wide` with each float32 rounded to the fewest digits, of six to nine, that keep it.
+    """Fill `wide` with each float32 rounded to the fewest digits (6 to 9) that read back as it.
 
     Values so large or small that no exact power of ten would scale them are skipped.
     """

@@ -1,4 +1,4 @@
-"""The kinds of table that users pass, brought down to three: frame, array or sparse matrix."""
+"""Converting any table that users pass to a pandas frame, a NumPy array or a sparse matrix."""
 
 import sys
 from collections.abc import Mapping
@@ -67,7 +67,7 @@ def object_array(items: list[Any] | tuple[Any, ...]) -> np.ndarray:
 
 
 def _checked(X: Table) -> Table:
-    """Return a 2-D array or sparse matrix, and refuse all else in scikit-learn's words."""
+    """Return `X` as a 2-D array or sparse matrix, or raise scikit-learn's message as our error."""
     if type(X) is np.ndarray and X.ndim == 2 and X.shape[1] and X.dtype.kind != "c":
         return X
     from sklearn.utils import check_array
@@ -149,7 +149,7 @@ def _as_csr(matrix: Any) -> Table:
 
 
 def as_one_row(row: Table) -> Table:
-    """Convert a mapping, a Series, a flat sequence or a table of one row to such a table."""
+    """Convert a mapping, a Series, a flat sequence or a one-row table to a table of one row."""
     is_flat = isinstance(row, list | tuple | np.ndarray) and np.ndim(row) == 1 and len(row) > 0
     table = as_table([row] if is_flat and not isinstance(row[0], Mapping | np.void) else row)
     if table.shape[0] != 1:
@@ -224,7 +224,7 @@ def capped(values: np.ndarray) -> np.ndarray:
 
 
 def capped_table(X: Table) -> Table:
-    """Replace a table's infinities, which a foreign model may take and our learners do not."""
+    """Return the table with infinities `capped`, since ruletree's learners reject them."""
     table = as_table(X)
     if not isinstance(table, pd.DataFrame):
         return capped(table) if table.dtype.kind == "f" and not is_sparse(table) else table

@@ -43,7 +43,7 @@ def date_text(days: float) -> str:
 
 
 def rounded_text(number: float, digits: int = 4) -> str:
-    """Write a number to some significant digits, but never round it past its whole units."""
+    """Write a number to `digits` significant digits, or all its whole digits: 12345.6 is 12346."""
     if 10 ** (digits - 1) <= abs(number) < 1e15:
         return exact_text(float(f"{number:.0f}"))
     return exact_text(float(f"{number:.{digits}g}"))
@@ -68,7 +68,7 @@ def plural(count: float, noun: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """Spell out the control characters of a user's text, so it cannot pose as another line."""
+    """Escape line breaks and other control characters, so that a user's text stays on one line."""
     return _CONTROL.sub(lambda match: repr(match.group())[1:-1], text)
 
 
@@ -82,7 +82,7 @@ def label_text(value: Label) -> str:
 
 
 def name_text(name: str) -> str:
-    """Write a column's name, in quotes if part of it would read as part of the rule around it."""
+    """Write a column's name, quoted if it could be misread in a rule, as "a > b" could."""
     if _MISLEADING_NAME.search(name) or _FALSE_ESCAPE.search(name):
         return _quoted(name)
     return one_line(name)
@@ -96,7 +96,7 @@ def _quoted(text: str) -> str:
 
 
 def unescaped(text: str) -> str:
-    """Restore the control characters and backslashes that printing a name or label spelled out."""
+    """Undo the escaping of control characters and backslashes in a printed name or label."""
 
     def restored(match: re.Match[str]) -> str:
         backslashes, escape = match.groups()
@@ -128,7 +128,7 @@ def aligned_lines(rows: Sequence[Sequence[str]], left: Iterable[int] = (0,)) -> 
 
 
 def _n_cells(text: str) -> int:
-    """Count the characters, and each wide one twice."""
+    """Return a text's display width in characters. A Chinese, Japanese or Korean one counts 2."""
     return len(text) + (0 if text.isascii() else len(re.findall(_WIDE, text)))
 
 

@@ -40,7 +40,7 @@ AnyModel = Any
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """What a model says of each row of a table."""
+    """A model's predictions and class probabilities for each row of a table."""
 
     predictions: np.ndarray
     """The encoded predictions: positions among the target's classes, or numbers."""
@@ -50,12 +50,12 @@ class Answers:
     """The index of the rule that decided, if the model is a tree or a rule list."""
 
     def decide(self, cut_off: CutOff | None) -> np.ndarray:
-        """Return the encoded decisions at a cut-off, or without one the model's own."""
+        """Return each row's class code at a probability cut-off, or without one `predictions`."""
         return self.predictions if cut_off is None else cut_off.decide(self.probabilities)
 
 
 class Adapter(ABC):
-    """A model, with the columns and the target that it works in.
+    """A common interface to any model, with its input columns and its target.
 
     The methods that end in `_encoded` take rows that ruletree made up, as values in `schema`.
     """
@@ -63,7 +63,7 @@ class Adapter(ABC):
     model: AnyModel
     target: Outcome
     predictor: Predictor | None = None
-    """The model inside, if it is ruletree's."""
+    """The underlying `Predictor` if the model is ruletree's, else None."""
 
     @property
     def name(self) -> str:
@@ -74,17 +74,17 @@ class Adapter(ABC):
 
     @property
     def form(self) -> Form | None:
-        """The model inside, if it has rules that can be listed: a list, a tree or a scorecard."""
+        """The underlying rule list, tree or scorecard. None for any other model."""
         is_listed = isinstance(self.predictor, Form) and not isinstance(self.predictor, Ensemble)
         return cast(Form, self.predictor) if is_listed else None
 
     @property
     def has_risks(self) -> bool:
-        """Whether the model's probabilities are risks. Written rules only mark their class."""
+        """Whether the probabilities are estimates, not just 0 or 1 to mark the decided class."""
         return self.predictor is None or self.predictor.has_risks
 
     def parameter(self, name: str) -> Any:
-        """Return a parameter that the model was fitted with, or None if it has no such one."""
+        """Return a hyperparameter of the final estimator, or None if it has none of that name."""
         return getattr(final_estimator(self.model), name, None)
 
     @property
@@ -113,11 +113,11 @@ class Adapter(ABC):
 
     @abstractmethod
     def encode(self, X: Table) -> Rows:
-        """Encode the `columns_in` a table, as a copy that later changes to it leave alone."""
+        """Encode the columns of `X` that `columns_in` lists, into a copy that shares no memory."""
 
     @abstractmethod
     def answer(self, X: Table, rows: Rows | None = None) -> Answers:
-        """Ask the model about a user's table. `rows` is its encoding, if the caller has that."""
+        """Predict for a user's table. Pass its encoded `rows`, if known, to save encoding it."""
 
     @abstractmethod
     def predict_encoded(self, values: np.ndarray) -> np.ndarray:
@@ -128,18 +128,18 @@ class Adapter(ABC):
         """Return each row's class probabilities, or None if the model gives none."""
 
     def decide_encoded(self, values: np.ndarray, cut_off: CutOff | None) -> np.ndarray:
-        """Return each row's encoded decision at a cut-off, or without one the model's own."""
+        """Return each row's class code at a probability cut-off, or without one its prediction."""
         if cut_off is None:
             return self.predict_encoded(values)
         return cut_off.decide(self.probabilities_encoded(values))
 
     def scores_encoded(self, values: np.ndarray, code: int) -> np.ndarray | None:
-        """Return a number for each row that rises as the model leans to a class, if it has one."""
+        """Return each row's probability or margin for class `code`, or None if there is neither."""
         probabilities = self.probabilities_encoded(values)
         return None if probabilities is None else probabilities[:, code]
 
     def with_categories_of(self, X: Table) -> Self:
-        """Return an adapter that can pass on this table's categories too, under new codes."""
+        """Return an adapter whose schema also has codes for the unseen categories in `X`."""
         return self
 
     def with_orders_covering(self, X: Table) -> Self:
@@ -152,7 +152,7 @@ class Adapter(ABC):
 
 
 class OwnAdapter(Adapter):
-    """One of ruletree's models, which brings its own columns and target."""
+    """The adapter for a ruletree model, which carries its own schema and target."""
 
     predictor: Predictor
 
@@ -186,7 +186,7 @@ class OwnAdapter(Adapter):
 
 
 class ForeignAdapter(Adapter):
-    """A model that is known only by its answers. Its columns are learnt from a table."""
+    """The adapter for another library's model or a function. Its schema is learnt from `X`."""
 
     def __init__(
         self,
@@ -245,7 +245,7 @@ class ForeignAdapter(Adapter):
         return self.with_categories({at: by_row.values() for at, by_row in unknown.items()})
 
     def with_categories(self, by_position: Mapping[int, Iterable[Label]]) -> Self:
-        """Return an adapter that knows these categories too, in the columns that have any."""
+        """Return an adapter with these categories appended to the categorical columns."""
         columns = list(self.schema.columns)
         for position, labels in by_position.items():
             column = columns[position]
@@ -310,7 +310,7 @@ def adapt(
 
 
 def with_columns_of(model: AnyModel, X: Table) -> AnyModel:
-    """Give a loaded model the categories that a table has in the columns that it does not use.
+    """Return a loaded model with the categories of its unused columns filled in from `X`.
 
     That is for work on all of the columns, such as fitting other models to compare it with.
     """
@@ -340,7 +340,7 @@ def final_estimator(model: AnyModel) -> AnyModel:
 
 
 def foreign_target(model: AnyModel, X: Table, y: Any = None) -> Outcome:
-    """Find what a model predicts. If it lists no classes, its answers and `y` show them."""
+    """Infer a model's target from its `classes_`, or else from its predictions and `y`."""
     if isinstance(model, type) or not callable(getattr(model, "predict", model)):
         raise RuletreeError(
             f"Expected a model with predict, or a function, not {type(model).__name__}."

@@ -29,7 +29,7 @@ from ruletree.outcomes.kinds import outcome_of
 from ruletree.outcomes.outcome import Outcome
 
 _MAX_DENSE_CELLS = 50_000_000
-_ROWS_CHECKED_AT_ONCE = 5  # The distances of the others are checked when their shares are read.
+_ROWS_CHECKED_AT_ONCE = 5  # Later rows' distances are checked only when they are explained.
 _BY_COUNT = neighbors.KNeighborsClassifier | neighbors.KNeighborsRegressor
 _BY_RADIUS = neighbors.RadiusNeighborsClassifier | neighbors.RadiusNeighborsRegressor
 
@@ -101,7 +101,7 @@ def explain(model: OwnModel | BaseEstimator, X: Table) -> Sequence[Explanation]:
 
 
 class _ShownColumns(NamedTuple):
-    """The training rows and the queries, in the columns that an explanation shows."""
+    """The training rows and the rows to explain (`queries`), in the columns that are shown."""
 
     schema: Schema
     training_values: Matrix
@@ -119,11 +119,11 @@ class _SklearnNeighbours(LocalModel):
     cases: TrainingCases
     estimator: BaseEstimator
     query_points: Matrix
-    """The queries as the estimator saw them."""
+    """The rows being explained, after the pipeline's steps."""
     sources: np.ndarray
     neighbourhoods: list[Neighbourhood]
     own_outputs: np.ndarray
-    """What the estimator itself gave for the queries."""
+    """The estimator's own probabilities or predicted numbers for those rows."""
     description = "a scikit-learn neighbour model"
     predicts_any_row = False
 
@@ -192,7 +192,7 @@ def _explain_neighbors(steps: Pipeline | None, estimator: Any, X: Table) -> list
 
 
 def _checked(near: Neighbourhood, votes: np.ndarray, output: np.ndarray) -> Neighbourhood:
-    """Refuse neighbours whose weighted `votes` are not the model's output, unless a tie is why."""
+    """Return the neighbours if their weighted `votes` give `output`. Only a tie excuses a gap."""
     allowance = 1e-5 * np.abs(votes).max(initial=0)
     if not len(votes) or np.allclose(near.weights @ votes, output, 0, allowance, equal_nan=True):
         return near
@@ -210,7 +210,7 @@ def _as_floats(matrix: Table) -> Matrix:
 def _shown_columns(
     steps: Pipeline | None, estimator: Any, X: Table, points: Matrix
 ) -> _ShownColumns:
-    """Return the user's own columns if the steps can be undone, and else the model's features."""
+    """Return the rows in the user's columns if the pipeline can be undone, else as features."""
     values = _as_floats(training_data(estimator)[0]).astype(np.float64, copy=False)
     names = getattr(estimator, "feature_names_in_", None)
     if steps is not None:
@@ -227,7 +227,7 @@ def _shown_columns(
 
 
 def _users_columns(steps: Pipeline, values: Matrix, X: Table) -> _ShownColumns | None:
-    """Undo the steps on the training rows, since the model keeps only their features."""
+    """Recover the training rows in the user's columns by inverting the pipeline, or give None."""
     restored = None
     with suppress(RuletreeError):
         n_columns, given_names = named_columns(steps[0])
@@ -291,7 +291,7 @@ def _raw_weights(weighting: Any, distances: np.ndarray) -> Sequence[np.ndarray]:
     """Return the weights of each query's neighbours, before they are scaled to sum to 1."""
     if callable(weighting):
         return weighting(distances)
-    if weighting == "distance":  # Exact matches, if there are any, take all.
+    if weighting == "distance":  # Any neighbours at distance 0 get all the weight.
         return [1 / own if own.all() else own == 0 for own in distances]
     return [np.ones(len(own)) for own in distances]
 
@@ -299,7 +299,7 @@ def _raw_weights(weighting: Any, distances: np.ndarray) -> Sequence[np.ndarray]:
 def _split_distances(
     metric: str, parameters: Mapping[str, Any], query: np.ndarray, points: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each point's distance from a query as a term for each feature, and then whole.
+    """Return each point's per-feature terms of its distance from `query`, and the distances.
 
     A point's terms sum to its distance, or to a rising function of it.
     """
@@ -337,7 +337,7 @@ def _split_distances(
 
 
 def _minkowski(differences: np.ndarray, power: float, w: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return the terms and the whole of Minkowski's distance, with the weights `w` if any."""
+    """Return the per-feature terms and the Minkowski distances, with feature weights `w` if any."""
     weights = np.asarray(1.0 if w is None else w, np.float64)
     sizes = np.where(weights > 0, np.abs(differences), 0)
     if np.isinf(power):  # The largest difference is the whole distance. Equal ones share it.
@@ -358,7 +358,7 @@ def _ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
 
 
 def _check_metric(metric: object, parameters: Mapping[str, Any]) -> None:
-    """Refuse a metric whose distance cannot be shared among the features."""
+    """Raise an error for a metric whose distance cannot be split into a term for each feature."""
     if not isinstance(metric, str) or metric not in _METRICS:
         name = metric if isinstance(metric, str) else getattr(metric, "__name__", None)
         raise RuletreeError(
@@ -397,7 +397,7 @@ def _distance_terms(
 
 
 def _rounding_allowance(metric: str, vectors: np.ndarray, epsilon: float) -> float:
-    """Bound how far scikit-learn's distance may be from the exact one, however small that is."""
+    """Return the absolute rounding error to allow in a distance that scikit-learn computed."""
     if metric in ("cosine", "correlation"):
         return 100 * epsilon
     # scikit-learn finds |a - b|² as |a|² - 2a·b + |b|², which cancels.

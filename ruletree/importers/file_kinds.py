@@ -1,4 +1,4 @@
-"""Telling other libraries' model files by how they start, without loading any importer."""
+"""Recognising other libraries' model files by their first bytes, without loading an importer."""
 
 import re
 from os.path import isfile
@@ -9,7 +9,7 @@ from ruletree._base.output import FilePath
 
 UBJSON_START = b"{L\x00"
 _AS_JSON = 'Save the model again with save_model("model.json").'
-# How a model's file starts, and its library if it is read, or else why it is refused.
+# By the pattern of a file's first bytes: its library, or the reason why it cannot be imported.
 _KINDS = {
     rb'\s*\{\s*"(learner"|version":\s*\[)|' + re.escape(UBJSON_START): "xgboost",
     rb"tree\r?\n": "lightgbm",
@@ -34,7 +34,7 @@ def _kind_of(path: FilePath) -> str | None:
 
 
 def is_foreign_file(path: FilePath) -> bool:
-    """Tell whether a file starts as another library's model does, be that readable or not."""
+    """Tell whether a file looks like another library's model, importable or not."""
     return _kind_of(path) is not None
 
 
@@ -44,7 +44,7 @@ def is_xgboost_file(path: FilePath) -> bool:
 
 
 def check_is_readable(path: FilePath) -> str:
-    """Return "xgboost" or "lightgbm" for a file of theirs, and refuse any other file by name."""
+    """Return "xgboost" or "lightgbm" for a model file, or raise an error that says what it is."""
     if not isfile(path):  # noqa: PTH113
         raise RuletreeError(
             f"Expected a model with predict, or a booster's file. {str(path)!r} is no file."

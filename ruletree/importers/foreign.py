@@ -1,4 +1,4 @@
-"""An ensemble as its own library holds it: what each library's reader gives for translation."""
+"""Another library's trees in one common layout, before translation into the user's columns."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ from ruletree.model.sums.ensemble_schema import Reading, names_in_table, only_co
 from ruletree.model.sums.sum import Link
 
 LEAF = -1
-"""What a leaf has in place of each child."""
+"""The child index that marks a node as a leaf."""
 INSTEAD = "extract_rules can imitate it instead."
 """The sentence that ends a refusal to import."""
 
@@ -27,13 +27,13 @@ class Damaged(Exception):
 
 
 def require(holds: object, fault: str) -> None:
-    """Raise `Damaged` unless something holds. The fault ends "The file is damaged: …"."""
+    """Raise `Damaged` if `holds` is false. `fault` completes the message "… is damaged: "."""
     if not holds:
         raise Damaged(fault)
 
 
 def not_importable(what: str, why: str = "") -> RuletreeError:
-    """Make the error that refuses a model, or one of its options, by name."""
+    """Make the error "`what` cannot be imported exactly: `why`", for a model or an option."""
     reason = f": {why}" if why else ""
     return RuletreeError(f"{what} cannot be imported exactly{reason}. {INSTEAD}")
 
@@ -43,22 +43,22 @@ class ForeignNodes:
     """The nodes of one binary tree or of several, with an entry for each node in every array."""
 
     children: np.ndarray
-    """The numbers of the left and the right child, which are `LEAF` in a leaf."""
+    """The indices of each node's left and right child, which are `LEAF` in a leaf."""
     features: np.ndarray
     thresholds: np.ndarray
     """The largest value that goes left, as the library reads values."""
     missing_left: np.ndarray
     weights: np.ndarray
-    """Whatever the library keeps of how many training rows reached the node."""
+    """The library's measure of the training rows at each node: a count, a weight or a Hessian."""
     values: np.ndarray
-    """What a leaf adds, as a row with one number, or with one for each class."""
+    """Each leaf's output, as a row with one number, or with one for each class."""
     subsets: Mapping[int, np.ndarray] = field(default_factory=dict)
-    """By node, the codes that go left in a test of categories. Any other goes right."""
+    """For each categorical split, by node, the category codes that go left. Others go right."""
     roots: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
 
     @staticmethod
     def joined(trees: Sequence["ForeignNodes"]) -> "ForeignNodes":
-        """Join single trees, and number their nodes through from tree to tree."""
+        """Concatenate single trees, renumbering their nodes consecutively."""
         sizes = np.array([len(tree.children) for tree in trees], np.int64)
         roots = np.cumsum(sizes) - sizes
         arrays = {
@@ -74,7 +74,7 @@ class ForeignNodes:
         return ForeignNodes(**arrays, subsets=subsets, roots=roots)
 
     def go_left(self, numbers: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-        """Tell whether numbers go left. Their last axis has one for each of the `nodes`."""
+        """Tell which feature values go left. `numbers[..., i]` is tested at node `nodes[i]`."""
         is_left = numbers <= self.thresholds[nodes]
         for place, node in enumerate(nodes.tolist() if self.subsets else ()):
             if node in self.subsets:
@@ -84,7 +84,7 @@ class ForeignNodes:
 
 @dataclass(frozen=True, eq=False)
 class ForeignEnsemble:
-    """Another library's trees, which test the features that the library itself is given."""
+    """Another library's trees, which split on features: the output of any pipeline steps."""
 
     nodes: ForeignNodes
     link: Link
@@ -97,25 +97,25 @@ class ForeignEnsemble:
     number_type: type[np.floating]
     """The type that a value is rounded to before it is compared with a threshold."""
     first_scores: np.ndarray | None = None
-    """The score that each tree adds to. By default the trees take the scores in turn."""
+    """The index of the raw score that each tree adds to. By default they are taken in turn."""
     categories: Mapping[int, Sequence[Any] | np.ndarray] = field(default_factory=dict)
     """By feature, the categories that the library itself encodes, in the order of their codes.
     NaN and any other value count as missing, but a None that is listed does not."""
     coded_features: Collection[int] = ()
-    """The features of categories whose values are their own codes, listed or not."""
+    """The categorical features that are given as integer codes, and not as category names."""
     ordered_features: Collection[int] = ()
-    """The features of categories that are cut in the order of their codes."""
+    """The categorical features that are split by a threshold on their codes."""
     zero_up_to: float = 0.0
-    """The size up to which a value is read as 0."""
+    """A value whose magnitude is at most this is read as 0."""
     absent: float = 0.0
-    """The value of what a sparse matrix leaves out."""
+    """The value of an entry that a sparse matrix does not store: 0, or NaN in XGBoost."""
     reading: Reading = field(default_factory=Reading)
-    """What the imported ensemble must itself do to a table, to read it as the library does."""
+    """The library's quirks in reading a table, such as a missing-value code, for the import."""
     notes: Sequence[str] = ()
     """Warnings about how a file was understood."""
 
     def columns_in(self, features: Table | None) -> list["GivenColumn"]:
-        """Find each feature in the rows that the library is given: by name, or else by position."""
+        """Return each feature's column in `features`, matched by name, or else by position."""
         table = None if features is None else as_table(features)
         frame = pd.DataFrame(None if is_sparse(table) else table)
         names = default_names(self.n_features) if self.names is None else self.names
@@ -128,7 +128,7 @@ class ForeignEnsemble:
         return list(map(GivenColumn, names, (cells.get(key, absent) for key in keys)))
 
     def read_numbers(self, feature: int, values: np.ndarray) -> np.ndarray:
-        """Turn a feature's values into the numbers or codes that its tests compare."""
+        """Convert a feature's values to the numbers or category codes that splits compare."""
         if feature in self.categories and feature not in self.coded_features:
             known = pd.Index(self.categories[feature], dtype=object)
             codes = known.get_indexer(pd.Index(values, dtype=object))
@@ -174,11 +174,11 @@ def codes_in_bitset(words: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class GivenColumn:
-    """One feature in the real rows, which tell what a booster's file leaves out."""
+    """One feature's column in the user's rows, which may name categories that a file lacks."""
 
     name: str
     cells: pd.Series
-    """Its values, which are empty if there are no rows, or if those lack the feature."""
+    """The column's values. Empty if no rows were given, or if they lack this feature."""
 
     @property
     def categories(self) -> list[Any] | None:
@@ -192,7 +192,7 @@ class GivenColumn:
         return list(map(python_scalar, self.cells.dropna().unique())) if len(self.cells) else []
 
     def known_codes(self, listed: Collection[int]) -> list[int]:
-        """Join the codes that a model lists with those in the cells. Text there is an error."""
+        """Return the union of the `listed` codes and those in the cells. Text is an error."""
         if any(isinstance(value, str) for value in self.values):
             raise only_codes_error(self.name)
         numbers = (value for value in self.values if isinstance(value, int | float) and value >= 0)

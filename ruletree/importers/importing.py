@@ -130,7 +130,7 @@ def may_be_importable(model: object) -> bool:
 
 
 def needs_import(model: object) -> bool:
-    """Tell whether a model is a file or a bare booster, neither of which decides by itself."""
+    """Tell whether a model is a file or a `Booster`, which cannot predict classes unimported."""
     return _is_path(model) or is_bare_booster(model)
 
 
@@ -147,7 +147,7 @@ def import_quietly(
         X = None
     if _is_path(model):
         imported = import_file(model, X, classes, stated)
-        if X is not None:  # A column that it lacks is an error now, and not later.
+        if X is not None:  # Fail here, and not at prediction, if X lacks a column.
             quietly(imported.ensemble.encode, X)
         return imported
     steps, estimator, threshold = unwrap(model)
@@ -189,7 +189,7 @@ def import_file(
 
 
 def _read_estimator(estimator: Any, given: Table | None, stated: Stated) -> ForeignEnsemble:
-    """Hand a fitted model to its library's reader, or refuse it by name."""
+    """Read a fitted model's trees with its library's reader, or raise an error that names it."""
     refuse_empty_wrapper(estimator)
     library = library_of(estimator)
     if library is None:
@@ -220,11 +220,11 @@ def _read_estimator(estimator: Any, given: Table | None, stated: Stated) -> Fore
 
 
 def _target(foreign: ForeignEnsemble, named: Iterable[Label] | None, is_booster: bool) -> Outcome:
-    """Make the outcome of an import, with its classes as the user `named` them, if at all."""
+    """Make an imported model's target, with the class names in `named` if the user gave any."""
     own = tuple(map(python_scalar, foreign.classes))
     if named is None:
         return outcome_of(None, own)
-    # A booster's objective for shares serves for two classes too.
+    # A logistic objective for regression on proportions can serve for two classes too.
     n_classes = 2 if is_booster and foreign.link.function == "logistic" else len(own)
     if not n_classes:
         raise RuletreeError("classes: this model predicts a number, and so has no classes.")
@@ -247,7 +247,7 @@ def _translate(
     steps: Pipeline | None = None,
     threshold: Threshold | None = None,
 ) -> Translation:
-    """Translate the trees into columns with the names, orders and types that real rows show."""
+    """Translate the trees into the user's columns, taking names, orders and dtypes from `X`."""
     if steps is None and X is not None and (names := column_names(as_table(X))):
         are_made_up = set(names) == set(default_names(foreign.n_features))
         if foreign.names is None and len(names) == foreign.n_features and not are_made_up:
@@ -255,7 +255,7 @@ def _translate(
         elif foreign.names is not None and foreign.origin.respells_names:
             foreign = replace(foreign, names=names_in_table(foreign.names, names))
     inputs = _with_kinds(trace_inputs(foreign, steps), X)
-    if steps is not None:  # Only a step could compute otherwise on other types.
+    if steps is not None:  # Only a pipeline step's arithmetic depends on the dtypes.
         inputs = inputs.typed_like(X)
     translation = Translation(foreign, inputs, target, threshold, knows_types=X is not None)
     if mixed := translation.mixed_columns[:1]:
@@ -265,7 +265,7 @@ def _translate(
 
 
 def _with_kinds(inputs: ModelInputs, X: Table | None) -> ModelInputs:
-    """Mark the columns that the steps drop, and give their order to categories that have one."""
+    """Mark the columns that the pipeline drops, and those that are ordered pandas categoricals."""
     columns, categories = list(inputs.schema.columns), dict(inputs.categories)
     read = {feature.source for feature in inputs.trace.features}
     for source, column in enumerate(columns):

@@ -91,7 +91,7 @@ def _fields(block: str) -> Fields:
 
 
 def _link(header: Fields, n_trees: int) -> tuple[Link, int]:
-    """Return the link of the model's objective, and its number of classes, or 0 for a number."""
+    """Return the objective's link function, and the number of classes, or 0 for regression."""
     objective, *options = header.get("objective", "custom").split(" ")
     if objective not in _LINKS:
         raise not_importable(f"LightGBM's objective {objective!r}")
@@ -113,7 +113,7 @@ def _link(header: Fields, n_trees: int) -> tuple[Link, int]:
 
 
 def _nodes(fields: Fields) -> ForeignNodes:
-    """Read one tree. Its tests are numbered first, and then its leaves."""
+    """Read one tree. Its splits are numbered first, and then its leaves."""
     if fields.get("is_linear", "0") != "0":
         raise not_importable("LightGBM's linear_tree", "its leaves are not constant")
     n_leaves = int(fields["num_leaves"])
@@ -143,7 +143,7 @@ def _nodes(fields: Fields) -> ForeignNodes:
         bounds = numbers("cat_boundaries", np.int64, int(fields["num_cat"]) + 1)
         words = numbers("cat_threshold", np.uint32, bounds[-1])
         for node in np.flatnonzero(is_categorical).tolist():
-            index = int(thresholds[node])  # Here it numbers the test's set.
+            index = int(thresholds[node])  # Here the "threshold" is the index of a category set.
             require(0 <= index < len(bounds) - 1, "a test has no categories")
             subsets[node] = codes_in_bitset(words[bounds[index] : bounds[index + 1]])
     return ForeignNodes(
@@ -158,14 +158,14 @@ def _nodes(fields: Fields) -> ForeignNodes:
 
 
 class _TrainingRange(NamedTuple):
-    """What the file says of a feature's training values. Of a constant one it says nothing."""
+    """A feature's category codes, or its minimum and maximum, in training. Neither if constant."""
 
     codes: tuple[int, ...] | None = None
     ends: tuple[float, ...] | None = None
 
     @staticmethod
     def parse(text: str) -> "_TrainingRange":
-        """Read "none", the ends "[0.5:7]", or the codes "-1:2:0:1", where -1 is for all others."""
+        """Read "none", a range "[0.5:7]", or the codes "-1:2:0:1", where -1 is for all others."""
         if text == "none":
             return _TrainingRange()
         if text.startswith("["):
@@ -181,7 +181,7 @@ class _TrainingRange(NamedTuple):
 def _with_categories(
     ensemble: ForeignEnsemble, header: Fields, footer: str, given: Table | None
 ) -> ForeignEnsemble:
-    """Name each feature's categories as the file does, or else the rows, or else by their codes."""
+    """Add each feature's categories: from the file, else from the `given` rows, else as codes."""
     ranges = [_TrainingRange.parse(text) for text in header["feature_infos"].split(" ")]
     require(len(ranges) == ensemble.n_features, "it miscounts its columns")
     # Without this check, a file that was cut short would seem to have no categories.
@@ -249,13 +249,13 @@ def _match_lists(
 
 
 def _may_hold(values: Sequence[Label], categories: Sequence[Label]) -> bool:
-    """Tell whether a column's values have one of these categories, if only as text, or are none."""
+    """Tell whether `values` is empty or includes one of the categories, also compared as text."""
     known = {*categories, *map(str, categories)}
     return not values or any(value in known or str(value) in known for value in values)
 
 
 def _in_order(fitting: Sequence[Sequence[int]], step: int) -> list[int]:
-    """Give each list its first fitting feature after the last list's, or else give none any.
+    """Greedily pick a feature from each list, each beyond the last pick. Return [] on failure.
 
     The features are taken from the left if `step` is 1, and from the right if it is -1.
     """

@@ -1,4 +1,4 @@
-"""The model that was imported, asked about made-up rows and real ones to check its import."""
+"""Checking an imported model against the original, on made-up rows and on real ones."""
 
 import sys
 from collections.abc import Collection, Iterable, Iterator
@@ -60,7 +60,7 @@ def check_is_plain(estimator: Any, library: str) -> None:
 
 @contextmanager
 def reporting_refusals() -> Iterator[None]:
-    """Turn the errors of reading and asking a fitted model into refusals to import it."""
+    """Turn errors from reading or calling a fitted model into a `RuletreeError`."""
     try:
         yield
     except RuletreeError:
@@ -74,10 +74,10 @@ def reporting_refusals() -> Iterator[None]:
 
 
 class BoosterEstimator:
-    """A bare booster that answers as its library's classifier or regressor would.
+    """A wrapper that gives a `Booster` the `predict` and `predict_proba` of an estimator.
 
-    Its raw scores are its own, and its import says what they mean. `rounds` says which rounds of
-    XGBoost count, as in `import_model`.
+    The booster computes the raw scores, and the imported ensemble's link makes them predictions.
+    `rounds` says which rounds of XGBoost count, as in `import_model`.
     """
 
     __name__ = "Booster"
@@ -104,7 +104,7 @@ class BoosterEstimator:
 
 
 class Original:
-    """A fitted model beside its import. Its methods take `values` in the import's schema."""
+    """A fitted model paired with its import. `values` are rows encoded in the import's schema."""
 
     def __init__(self, model: Any, translation: Translation, rounds: str | None = None) -> None:
         self.ensemble = ensemble = translation.ensemble
@@ -115,7 +115,7 @@ class Original:
 
     @property
     def refusals(self) -> tuple[type[Exception], ...]:
-        """The errors for rows that the model does not take, such as text in a polars table."""
+        """The exception types that the model raises for rows that it does not accept."""
         library = self.ensemble.origin.library
         if library == "lightgbm":
             return *REFUSALS, sys.modules["lightgbm.basic"].LightGBMError
@@ -130,9 +130,9 @@ class Original:
     def check(
         self, imported: Predictor, made_up: Iterable[np.ndarray], X: Table | None, limits: list[str]
     ) -> None:
-        """Refuse an import that predicts otherwise on any batch of made-up values, or on `X`.
+        """Raise an error if the import and the original differ on any `made_up` batch, or on `X`.
 
-        `imported` is the ensemble, or the one tree made of that. `limits` are its warnings.
+        `imported` is the ensemble, or the single tree made from it. The error quotes `limits`.
         """
         if not all(self.agrees_on(values, imported) for values in made_up):
             raise RuletreeError(
@@ -145,7 +145,7 @@ class Original:
         try:
             differing = self._differing_rows(imported, X, rows)
         except self.refusals as error:
-            if imported is self.ensemble:  # It takes more, such as text for pandas' categories.
+            if imported is self.ensemble:  # The import accepts more, such as text categories.
                 return
             raise RuletreeError(f"The model does not take X: {error}") from error
         if len(differing):
@@ -205,7 +205,7 @@ class Original:
         return own | self._refusing(sorted(sources - own), UNKNOWN)
 
     def _refusing(self, sources: list[int], value: float) -> set[int]:
-        """Find the columns that refuse a value by halving them. If none does, one call shows it."""
+        """Find by bisection the columns, among `sources`, in which the model rejects `value`."""
         values = np.zeros((2, len(self.inputs.schema.columns)))
         values[0, sources] = value
         try:
@@ -219,7 +219,7 @@ class Original:
         return set()
 
     def boundary_values(self, source: int) -> np.ndarray:
-        """Return every code of a column of categories, or the numbers on and beside its cuts."""
+        """Return a column's category codes, or the numbers at and just above its thresholds."""
         if source in self.inputs.categories:
             return np.arange(float(len(self.inputs.categories[source])))
         nodes = self.ensemble.nodes
@@ -229,7 +229,7 @@ class Original:
         return self.inputs.representable(source, beside).astype(np.float64)
 
     def random_rows(self) -> np.ndarray:
-        """Draw rows of `boundary_values`, with missing and unknown values where those are taken."""
+        """Draw rows of `boundary_values`, with missing and unseen values where the model allows."""
         n_columns = len(self._schema.columns)
         n_rows = min(_N_RANDOM_ROWS, max(MAX_CELLS // n_columns, 20))
         random = np.random.default_rng(0)

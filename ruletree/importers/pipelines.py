@@ -55,7 +55,7 @@ def is_overridden(model: object, method: str, library: str = "sklearn") -> bool:
 
 
 class Threshold(NamedTuple):
-    """A wrapper's rule to decide the positive class where its response reaches `value`."""
+    """A threshold classifier's rule: predict `pos_label` where the response is at least `value`."""
 
     value: float
     """The threshold in the wrapper's own type, which settles how it compares with a float32."""
@@ -76,7 +76,10 @@ class Unwrapped(NamedTuple):
 
 
 def unwrap(model: Any) -> Unwrapped:
-    """Take a model out of its wrappers. One that holds none, or has its own `predict`, stays."""
+    """Split a model into its preprocessing steps, final estimator and decision threshold.
+
+    Unwrapping stops at a wrapper that is not fitted, or that overrides `predict`.
+    """
     steps = []
     threshold = None
     while (inner := _inside(model)) is not None:
@@ -123,7 +126,7 @@ def refuse_empty_wrapper(estimator: Any) -> None:
 
 
 def named_columns(first: Any) -> tuple[int, Values | None]:
-    """Return the number of columns that the first step was fitted on, and any names of theirs."""
+    """Return the number of columns that the first step was fitted on, and their names or None."""
     if not hasattr(first, "n_features_in_"):
         raise RuletreeError(
             f"The first step ({type(first).__name__}) does not take a table of columns. {INSTEAD}"
@@ -169,7 +172,7 @@ class Trace:
         self.features = self._follow(steps, self.columns)
 
     def read_as_categories(self, feature: Feature, known: np.ndarray, reader: str) -> None:
-        """Note that an encoder, or the model itself, reads a feature as these categories."""
+        """Record that an encoder or the model itself reads a feature as the `known` categories."""
         if feature.is_raw:
             # NumPy's own `tolist` would turn dates into integers.
             listed = (pd.Index(known) if known.dtype.kind in "mM" else known).tolist()
@@ -180,7 +183,7 @@ class Trace:
             self.obstacles.append(f"{reader}, on numbers that an earlier step made,")
 
     def undo(self, features: np.ndarray) -> dict[int, np.ndarray] | None:
-        """Restore, by source, the columns that gave a matrix of features, or else return None.
+        """Invert the steps on a feature matrix. Return the user's columns by position, or None.
 
         The steps are inverted from the last to the first. That fails if a part of a step's output
         was dropped, if a column was used twice, or if a feature has no inverse, as an imputer's
@@ -246,7 +249,7 @@ class Trace:
         return outputs
 
     def _follow_imputer(self, step: SimpleImputer, inputs: list[Feature]) -> list[Feature]:
-        """Follow an imputer by its names, since it drops empty columns and may add indicators."""
+        """Return an imputer's output features, matched by name since it may drop or add columns."""
         names = getattr(step, "feature_names_in_", [f"x{index}" for index in range(len(inputs))])
         outputs: dict[str, Feature] = {}
         for name, feature in zip(names, inputs, strict=True):
@@ -278,16 +281,16 @@ def _encoded_width(encoder: Any, index: int) -> int:
 
 @dataclass(frozen=True, eq=False)
 class ModelInputs:
-    """The columns that a model takes, and the maker of tables of made-up rows for it."""
+    """A model's input columns, with methods that make up rows and run them through its pipeline."""
 
     trace: Trace
     schema: Schema
     categories: Mapping[int, list[Any]]
-    """By source, the column's categories as the model knows them: a band is still an Interval."""
+    """By column position, the categories as the model has them: a `pd.Interval` stays one."""
     category_types: Mapping[int, pd.CategoricalDtype] = field(default_factory=dict)
-    """By source, the pandas type that a booster knows its own categories by."""
+    """By column position, the pandas dtype that a booster needs for a categorical column."""
     number_types: Mapping[int, np.dtype] = field(default_factory=dict)
-    """By source, the type that the model is given, where it is not float64."""
+    """By column position, the dtype that the model is given, where that is not float64."""
 
     @staticmethod
     def of(trace: Trace, names: Values | None) -> "ModelInputs":
@@ -307,7 +310,7 @@ class ModelInputs:
         return ModelInputs(trace, Schema(tuple(columns), named=names is not None), categories)
 
     def typed_like(self, X: Table | None) -> "ModelInputs":
-        """Take on the number types of real rows, since a scaler given float32 computes in that."""
+        """Return a copy with the narrow dtypes of `X`, as a scaler rounds float32 differently."""
         if not isinstance(X, pd.DataFrame):  # scikit-learn reads polars and Arrow as float64.
             dtypes = [getattr(X, "dtype", None)] * len(self.schema.columns)
         elif self.schema.named:  # A `ColumnTransformer` takes named columns in any order.
@@ -324,7 +327,7 @@ class ModelInputs:
         return replace(self, number_types=narrow) if has_floats else self
 
     def representable(self, source: int, numbers: np.ndarray) -> np.ndarray:
-        """Round numbers to the nearest ones of a column's type."""
+        """Round numbers to the nearest values that the dtype of column `source` can hold."""
         dtype = self.number_types.get(source)
         if dtype is None:
             return numbers
@@ -366,7 +369,7 @@ class ModelInputs:
         return np.vstack(parts)
 
     def table(self, n_rows: int, given: Mapping[int, Values]) -> pd.DataFrame | np.ndarray:
-        """Make rows with the given values by source, and anything valid in the other columns."""
+        """Make a table with the `given` values by column position, and valid filler elsewhere."""
         # Plain float64 columns are made as one block, since there may be thousands.
         block = np.zeros((n_rows, len(self.schema.columns)))
         special: dict[int, Values] = {source: block[:, source] for source in self.number_types}

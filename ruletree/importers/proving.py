@@ -1,7 +1,7 @@
 """Proofs and comparisons on every possible row, for models that may have to be imported first.
 
-`proofs` reasons about the import. Here the original has its say: rows that it would refuse are left
-out, and it scores every counterexample.
+`proofs` reasons about the imported model. Here rows that the original model would reject are left
+out, and every counterexample is confirmed on the original.
 """
 
 from collections.abc import Sequence
@@ -91,19 +91,19 @@ def prove(
 
 
 class Compared(NamedTuple):
-    """A model that is to be compared or proved, beside the form of it that allows a proof."""
+    """A model to compare or prove, with its exact `Form` if it has one or can be imported."""
 
     model: AnyModel
-    """The model that is asked about the user's rows."""
+    """The model that predicts for the user's rows."""
     exact: Form | None = None
-    """The model that is reasoned about: the same one, or its import, if there is either."""
+    """The form that proofs work on: the model's own or its import. None if there is neither."""
     originals: tuple[Original, ...] = ()
     """The fitted model that was imported, if one was."""
     why_not_exact: str = _NOT_PROVABLE
 
     @staticmethod
     def of(model: AnyModel, X: Table | None, *, needs_exact: bool = False) -> "Compared":
-        """Import a model if need be. A refusal is an error unless the rows `X` can be compared."""
+        """Wrap a model, importing it if need be. A failed import raises unless `X` can stand in."""
         if isinstance(model, Ensemble):
             model = model.named_for(X)
         if is_own(model) and is_provable(predictor_of(model)):
@@ -162,7 +162,7 @@ def exact_agreement(
 
 
 def _column_with_other_codes(old: Form, new: Form) -> str | None:
-    """Find a column with a value that only one of two models takes for a missing one.
+    """Name a column in which only one of two models reads a code, such as -999, as missing.
 
     A proof treats that value as missing for both, and so would overlook the difference.
     """
@@ -188,7 +188,7 @@ def assumptions_for(
     originals: Sequence[Original],
     models: Sequence[Form] = (),
 ) -> Assumptions:
-    """Add to the user's assumptions that no row is one that an original would refuse."""
+    """Return the user's assumptions, also ruling out values that an original model rejects."""
     never_missing: set[str] = set()
     never_unknown: set[str] = set()
     for original in originals:
@@ -205,7 +205,7 @@ def assumptions_for(
 def as_the_models_take(
     counterexample: pd.DataFrame, X: Table | None, originals: Sequence[Original]
 ) -> pd.DataFrame:
-    """Have each original score a counterexample, and give it the types that boosters need."""
+    """Confirm a counterexample on each original model, and return it in the dtypes they need."""
     types = dict(X.dtypes) if isinstance(X, pd.DataFrame) else {}
     for original in originals:
         columns = original.ensemble.schema.columns

@@ -14,7 +14,7 @@ from ruletree.data.inference import order_of_type
 
 
 class TableRebuilder:
-    """A maker of tables with the container, the columns and the types of `X`. It keeps no rows."""
+    """A decoder of rows into tables with the library, columns and dtypes of `X`."""
 
     def __init__(self, X: Table) -> None:
         table = as_table(X)
@@ -41,7 +41,7 @@ class TableRebuilder:
         self._arrow_schema = X.schema if self._backend and self._backend.is_pyarrow() else None
 
     def rebuild(self, values: np.ndarray, schema: Schema) -> Table:
-        """Decode rows that are encoded in `schema` into such a table."""
+        """Decode rows that are encoded in `schema` into a table of the same kind as `X`."""
         has_categories = any(column.has_categories for column in schema.columns)
         if self._is_float_array:
             if has_categories:
@@ -105,7 +105,7 @@ def _as_dictionary(ordered: pd.Series, arrow_type: Any) -> Any:
 
 
 def _moments(days: np.ndarray, dtype: Any) -> pd.Series:
-    """Turn days since 1970 into times of a pandas type, on the clock of its zone."""
+    """Convert days since 1970 to datetimes of `dtype`, as local times in its time zone."""
     moments = pd.Series(np.round(days * MILLISECONDS_PER_DAY).astype("datetime64[ms]"))
     in_zone = moments.dt.tz_localize(
         getattr(dtype, "tz", None), ambiguous=np.ones(len(days), bool), nonexistent="shift_forward"
@@ -114,7 +114,7 @@ def _moments(days: np.ndarray, dtype: Any) -> pd.Series:
 
 
 def _categorical(decoded: np.ndarray, column: Column, dtype: pd.CategoricalDtype) -> pd.Series:
-    """Make a categorical with the original's categories, and then any that it lacks."""
+    """Make a categorical Series with the categories of `dtype`, then any others of `column`."""
     original = [*map(python_scalar, dtype.categories)]
     added = sorted(set(column.codes) - set(original), key=str)
     if added:

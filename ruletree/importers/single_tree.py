@@ -1,4 +1,4 @@
-"""`from_sklearn`: one scikit-learn tree, imported as an ensemble of one and given its counts."""
+"""`from_sklearn`: importing one scikit-learn decision tree, with its training counts."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -87,7 +87,7 @@ def from_sklearn(model: BaseEstimator, X: Table = None) -> Tree | RuleSet:
 
 
 def _as_tree(translation: Translation, estimator: BaseEstimator) -> Tree:
-    """Give an ensemble's only tree the original's counts, and drop its routes for the unseen."""
+    """Convert a one-tree ensemble to a `Tree` with counts. Unseen categories become missing."""
     ensemble, order, original = translation.ensemble, translation.order, estimator.tree_
     nodes = ensemble.nodes.copy()
     nodes["weight"] = sizes = original.weighted_n_node_samples[order]
@@ -115,7 +115,7 @@ def _as_tree(translation: Translation, estimator: BaseEstimator) -> Tree:
 
 
 def _class_costs(estimator: DecisionTreeClassifier) -> np.ndarray:
-    """Return each node's weight by class, with the class that the original decides the heaviest."""
+    """Return each node's total weight by class, nudged so that the predicted class is largest."""
     shares = estimator.tree_.value[:, 0]
     costs = shares * estimator.tree_.weighted_n_node_samples[:, None]
     # Rounding can make a tie of shares that differ in their last bit.
@@ -126,7 +126,7 @@ def _class_costs(estimator: DecisionTreeClassifier) -> np.ndarray:
 
 
 def _class_counts(estimator: DecisionTreeClassifier, costs: np.ndarray) -> np.ndarray | None:
-    """Return each node's rows by class, if the tree has class weights that can be divided out.
+    """Return each node's row counts by class with class weights divided out, or else None.
 
     The tree keeps its rows only in total, and "balanced" weights not at all. But a node's rows are
     the sum of each class's cost over its weight, so least squares on all nodes gives the weights.
@@ -161,7 +161,7 @@ def _as_rules(tree: Tree, translation: Translation, estimator: BaseEstimator) ->
 
 
 def _batches(original: Original, tree: Tree) -> Iterator[np.ndarray]:
-    """Put the rows for each branch into matrices. On a huge tree they stop at 50 million cells."""
+    """Yield the rows of `_rows_for_branches` as matrices, up to 50 million cells in all."""
     rows = _rows_for_branches(original, tree)
     for _ in range(_MAX_BATCHES):
         if not (batch := list(islice(rows, original.inputs.batch_size))):

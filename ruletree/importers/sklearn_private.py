@@ -15,7 +15,7 @@ Search = BaseSearchCV
 
 
 def input_positions(column_transformer: Any, name: str) -> list[int]:
-    """Return the columns of one transformer, be they given by name, mask, slice or function."""
+    """Return the positions of the columns that the transformer called `name` is given."""
     return column_transformer._transformer_to_input_indices[name]
 
 
@@ -58,12 +58,12 @@ def encoded_categories(model: Any) -> list[np.ndarray] | None:
 
 
 def node_fields(tree: Any) -> tuple[str, ...]:
-    """Return the names of all that a decision tree keeps for each node."""
+    """Return the field names of a decision tree's node array."""
     return tree.tree_.__getstate__()["nodes"].dtype.names
 
 
 def left_codes(tree: Any, n_codes: dict[int, int]) -> dict[int, np.ndarray]:
-    """Return, by node, which of its codes of categories a decision tree sends left.
+    """Return, for each node in `n_codes`, the category codes that a decision tree sends left.
 
     Each node is copied into a stump of its own, so that scikit-learn itself applies the test.
     """

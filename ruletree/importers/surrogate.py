@@ -27,7 +27,7 @@ from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.outcomes.outcome import Outcome
 
 N_QUERIES = 8000
-_PRICE_PER_ROW = 0.0005  # The model's answers hold no noise, so only the reader's patience counts.
+_PRICE_PER_ROW = 0.0005  # The penalty for a condition. It is small, as answers hold no noise.
 
 Oracle = Callable[[np.ndarray], np.ndarray]
 """A function that gives the real model's class code or number for each encoded row."""
@@ -161,7 +161,7 @@ def _real_rows(
 def _learn_card(
     adapter: Adapter, training: LabelledRows, id_columns: list[int], positive: int, size: int
 ) -> Scorecard:
-    """Learn a card of at most `size` conditions, whose risks follow the model's own."""
+    """Learn a scorecard of at most `size` conditions that imitates the model's probabilities."""
     values = training.rows.values
     risks = _class_shares(Answers(training.y, adapter.probabilities_encoded(values)))[:, positive]
     if id_columns:  # The extra rows repeat an id's values, so the learner would not see it as one.
@@ -171,7 +171,7 @@ def _learn_card(
 
 
 def _class_shares(answers: Answers) -> np.ndarray:
-    """Return the probabilities of two classes. A model that gives none is taken to be sure."""
+    """Return the probabilities of two classes, or 0 and 1 for a model that gives none."""
     shares = answers.probabilities
     return np.eye(2)[answers.predictions] if shares is None else shares
 

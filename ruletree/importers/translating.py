@@ -77,15 +77,15 @@ def trace_inputs(foreign: ForeignEnsemble, steps: Pipeline | None) -> ModelInput
 
 
 class Translation:
-    """An ensemble in the user's columns, with all that was found out in making it.
+    """Another library's trees as an `Ensemble` on the user's columns, with notes on the result.
 
     Attributes:
         ensemble: The result. Its nodes are in level order.
-        order: For each of its nodes, the original's number.
-        markers: By source, the key in `MISSING_MARKERS` of the missing value that it follows.
-        mixed_columns: The sources in which unseen categories do not all go the same way, since the
+        order: For each of the ensemble's nodes, its index in the original.
+        markers: By column position, which of NaN, None and pd.NA a missing value is routed as.
+        mixed_columns: The columns in which unseen categories do not all go the same way, since the
             steps use them as numbers too. The ensemble follows only one such value.
-        warnings: Sentences on the rows for which it cannot equal the original.
+        warnings: Messages about inputs on which the ensemble may differ from the original.
     """
 
     def __init__(
@@ -128,20 +128,20 @@ class Translation:
         self.ensemble, self.order = self._assemble(target)
 
     def listed(self, sources: list[int]) -> str:
-        """Name some columns for a warning. A long list is cut short."""
+        """Join the names of the columns at these positions for a warning. A long list is cut."""
         names = [repr(self.inputs.schema.columns[source].name) for source in sources]
         if len(names) > _MAX_LISTED:
             names[_MAX_LISTED - 1 :] = [f"{len(names) - _MAX_LISTED + 1} other columns"]
         return join_words(names, "or")
 
     def _translate_column(self, probe: "_Probe") -> None:
-        """Fill in the threshold or the routes of every node that tests one column."""
+        """Set the threshold, or each category's branch, in every node that splits on one column."""
         source, at, nodes = probe.source, probe.nodes, self._nodes
         nodes["column"][at] = source
         nodes["n_children"][at] = 2
         unseen_sides = probe.unseen_sides()
         missing_left = self._missing_sides(probe)
-        if missing_left is None:  # The original refuses them. They follow the unseen, or most rows.
+        if missing_left is None:  # Rejected by the original: route as unseen, or with most rows.
             left_weights, right_weights = self._foreign.nodes.weights[self._children[at]].T
             missing_left = next(iter(unseen_sides), left_weights >= right_weights)
         nodes["missing_branch"][at] = ~missing_left
@@ -161,7 +161,7 @@ class Translation:
         nodes["missing_branch"][flipped] = 1 - nodes["missing_branch"][flipped]
 
     def _missing_sides(self, probe: "_Probe") -> np.ndarray | None:
-        """Tell whether a missing value goes left at each node. None if the steps refuse them.
+        """Tell whether a missing value goes left at each node. None if the pipeline rejects it.
 
         The steps may tell NaN, None and pd.NA apart. The one that they were fitted on is followed.
         """
@@ -195,7 +195,7 @@ class Translation:
         return sides
 
     def _assemble(self, target: Outcome) -> tuple[Ensemble, np.ndarray]:
-        """Make the ensemble, and return it with the original's number for each of its nodes."""
+        """Make the ensemble, and return it with each of its nodes' index in the original."""
         foreign, trace = self._foreign, self.inputs.trace
         # A test that sends every value the same way is passed over.
         is_idle = (self._nodes["threshold"] == np.inf) & (self._nodes["missing_branch"] == 0)
@@ -226,7 +226,7 @@ def _marker(missing_value: object) -> str:
 
 @dataclass(frozen=True, eq=False)
 class _Probe:
-    """One of the user's columns, whose values are tried on the `nodes` that test it."""
+    """A helper that finds which way values of column `source` go at the `nodes` that test it."""
 
     foreign: ForeignEnsemble
     inputs: ModelInputs
@@ -241,7 +241,7 @@ class _Probe:
         return self.foreign.nodes.go_left(numbers[:, places], self.nodes)
 
     def unseen_sides(self) -> list[np.ndarray]:
-        """Return the `sides` of a few unseen categories, for those that the steps take."""
+        """For a few unseen categories that the pipeline accepts, tell where each goes left."""
         labels = self.inputs.schema.columns[self.source].categories
         numbers = [label for label in labels if not isinstance(label, str)]
         unseen: list[object] = [f"{labels[-1]}~"] if len(numbers) < len(labels) else []
@@ -279,7 +279,7 @@ class _Probe:
             return False
 
     def goes_left(self, values: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-        """Tell whether each value goes left at its own node."""
+        """Tell whether `values[i]` goes left at `nodes[i]`, for each i."""
         numbers, places = self._read(values, nodes)
         return self.foreign.nodes.go_left(numbers[np.arange(len(nodes)), places], nodes)
 
@@ -313,7 +313,7 @@ class _Probe:
         return _SEARCH_LIMITS[-1]
 
     def _read(self, values: Values, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each value's numbers in the tested features, and each node's place among them."""
+        """Transform values into the features that `nodes` test. Also return each node's column."""
         tested, places = np.unique(self.foreign.nodes.features[nodes], return_inverse=True)
         numbers = np.empty((len(values), len(tested)))
         if len(values):
@@ -324,13 +324,13 @@ class _Probe:
 
 
 def _float_at(positions: np.ndarray) -> np.ndarray:
-    """Return the floats that lie this many floats above zero, or below it."""
+    """Return the n-th float64 above zero for each n in `positions`, or below zero if n < 0."""
     positions = positions.astype(np.int64)
     return np.sign(positions) * np.abs(positions).view(np.float64)
 
 
 def _reached_tests(foreign: ForeignEnsemble) -> np.ndarray:
-    """Check that the nodes form trees, and return their tests. XGBoost also keeps pruned ones."""
+    """Check that the nodes form trees, and return the splits that can be reached from a root."""
     nodes = foreign.nodes
     if len(nodes.children) > MAX_ENSEMBLE_NODES:
         raise RuletreeError(f"The model is past the limit of {MAX_ENSEMBLE_NODES:,} nodes.")
@@ -375,7 +375,7 @@ def _level_order(
 def _check_is_translatable(
     foreign: ForeignEnsemble, inputs: ModelInputs, tests: np.ndarray, sources: np.ndarray
 ) -> None:
-    """Refuse too many routes, and any number that XGBoost takes as missing only after a step."""
+    """Refuse too many category branches, or an XGBoost missing value that a step makes or hides."""
     columns, trace, nodes = inputs.schema.columns, inputs.trace, foreign.nodes
     if np.array([len(own.categories) for own in columns])[sources].sum() > MAX_ENSEMBLE_ROUTES:
         raise RuletreeError(
@@ -402,7 +402,7 @@ def _check_is_translatable(
 
 
 def _reading(foreign: ForeignEnsemble, trace: Trace, nodes: np.ndarray) -> Reading:
-    """Complete the library's way of reading a table with what depends on the user's columns."""
+    """Return the library's `Reading`, with each column's threshold range and the coded columns."""
     is_cut = (nodes["column"] != NONE) & (nodes["route_start"] == NONE)
     cuts = nodes[is_cut & (np.abs(nodes["threshold"]) < 1e300)]  # LightGBM's "is missing" is 1e300.
     ends = pd.Series(cuts["threshold"]).groupby(cuts["column"]).agg(["min", "max"])
@@ -418,7 +418,7 @@ def _reading(foreign: ForeignEnsemble, trace: Trace, nodes: np.ndarray) -> Readi
 def _with_threshold(
     foreign: ForeignEnsemble, target: Outcome, threshold: Threshold
 ) -> tuple[ForeignEnsemble, Outcome]:
-    """Make a wrapper's threshold a part of the link, and its positive class the model's own."""
+    """Return the ensemble with a decision threshold in its link, and the target with its class."""
     link, label = foreign.link, threshold.pos_label
     is_vote = link.function == "identity"
     if len(foreign.classes) != 2 or link.function == "softmax":

@@ -49,7 +49,7 @@ _UBJSON_CONSTANTS = {b"Z": None, b"T": True, b"F": False}
 
 
 class Stated(NamedTuple):
-    """The options of `import_model` for an XGBoost booster. None leaves one to the file."""
+    """The XGBoost options that the user gave to `import_model`. None means "as the file says"."""
 
     missing: float | None = None
     rounds: Literal["best", "all"] | None = None
@@ -172,7 +172,7 @@ def read_xgboost(content: bytes, given: Table | None, stated: Stated) -> Foreign
 
 
 def _trees_of(learner: _Learner) -> tuple[_Trees, list[float]]:
-    """Return the trees and the factor of each, which is 1 unless DART dropped some in training."""
+    """Return the trees and each one's weight, which is 1 except in a DART booster."""
     booster = learner.gradient_booster
     if booster.name not in ("gbtree", "dart"):
         raise not_importable(f"XGBoost's booster {booster.name!r}", "it is not made of trees")
@@ -263,7 +263,7 @@ def _nodes(tree: _Tree, factor: float) -> ForeignNodes:
 def _with_categories(
     ensemble: ForeignEnsemble, learner: _Learner, model: _Trees, given: Table | None
 ) -> ForeignEnsemble:
-    """Name each feature's categories as the file does, or else the rows, or else by their codes."""
+    """Add each feature's categories: from the file, else from the `given` rows, else as codes."""
     nodes, code = ensemble.nodes, ensemble.reading.missing_code
     encodings = model.cats.enc if model.cats else []
     features = [at for at, kind in enumerate(learner.feature_types) if kind == "c"]

@@ -13,7 +13,7 @@ from ruletree.outcomes.outcome import Outcome
 
 @dataclass(frozen=True)
 class Claim:
-    """Every row that matches one of the premises gets a prediction that passes the conclusion.
+    """An IF-THEN claim: each row that matches any premise has a prediction in the conclusion.
 
     "IF a > 1 OR b > 1 THEN bad" has the premises (a > 1,) and (b > 1,). Its conclusion is one
     condition on the outcome's `column`: that it is "bad".
@@ -22,7 +22,7 @@ class Claim:
     premises: tuple[tuple[Condition, ...], ...]
     conclusion: tuple[Condition, ...]
     schema: Schema
-    """The model's columns, with any categories that the claim names and it was saved without."""
+    """The model's columns, plus any categories that the claim names in columns it does not use."""
 
 
 def parse_claim(text: str, schema: Schema, target: Outcome) -> Claim:

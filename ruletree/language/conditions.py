@@ -1,4 +1,4 @@
-"""Reading what stands between IF and THEN, as the plain conjunctions that models are made of.
+"""Parsing a rule's conditions, between IF and THEN, into an OR of ANDs.
 
 AND binds more tightly than OR. A rule with OR becomes several rules, one for each alternative.
 """
@@ -20,7 +20,7 @@ from ruletree.model.core.region import Box, Region, box_conditions, narrowed
 
 Conjunction = tuple[Condition, ...]
 Alternatives = list[Conjunction]
-"""Conjunctions that are joined by OR: a row passes if it passes all of any one of them."""
+"""An OR of ANDs: a row passes if it meets every condition of at least one conjunction."""
 
 SIGNS = r"<=|>=|=<|=>|[≤≥⩽⩾>]|<(?!>)"
 _PLAIN_SIGNS = {"=<": "<=", "≤": "<=", "⩽": "<=", "=>": ">=", "≥": ">=", "⩾": ">="}
@@ -41,7 +41,7 @@ class ConditionReader:
         self.vocabulary = vocabulary
 
     def read(self, depth: int = 0) -> Alternatives:
-        """Read as many conditions as are joined to each other, `depth` brackets deep."""
+        """Read a whole expression of ANDs and ORs. `depth` counts the brackets around it."""
         alternatives: Alternatives = []
         n_conditions = 0
         while True:
@@ -65,7 +65,7 @@ class ConditionReader:
         return self._resolved(reader.after_is() if implies_is else reader.read(), start)
 
     def _resolved(self, alternatives: Alternatives, start: int) -> Alternatives:
-        """Put the conditions of one comparison in their column's terms."""
+        """Apply `resolved` to one comparison's conditions, reporting any error at `start`."""
         columns, found = self.vocabulary.columns, []
         for conditions in alternatives:
             for condition in conditions:
@@ -75,7 +75,7 @@ class ConditionReader:
         return found
 
     def _conjunction(self, depth: int) -> Alternatives:
-        """Read conditions that are joined by AND, and stop as soon as they would be too many."""
+        """Read "a AND (b OR c)" and multiply it out. Raise an error if that passes a size limit."""
         start = self.cursor.next_word
         parts = [self._part(depth)]
         n_alternatives, n_conditions = len(parts[0]), 0
@@ -210,7 +210,7 @@ class _ComparisonReader:
         return self._cursor.take(rf"(?:,|,?\s*or{WORD_END})\s*{_MISSING}") is not None
 
     def bound_value(self, ending: str = VALUE_END) -> Label:
-        """Read a value to compare with. A column of texts that are all dates becomes dates."""
+        """Read the value after <, > or the like. A column of date strings becomes a date column."""
         column = self._column
         may_change = column.is_categorical and not self._vocabulary.is_fixed
         if may_change and all(re.fullmatch(DATE, str(text)) for text in column.categories):
@@ -230,7 +230,7 @@ class _ComparisonReader:
         return None
 
     def bounded(self, *bounds: tuple[str, Label]) -> Alternatives:
-        """Join bounds, each an operator and a value, and read any "or missing" after them."""
+        """Make an AND of (operator, value) bounds, and read any "or missing" after them."""
         missing = self._takes_or_missing()
         return [tuple(Condition(self._name, *bound, missing_passes=missing) for bound in bounds)]
 
@@ -259,7 +259,7 @@ class _ComparisonReader:
         return self._set("not in", values, missing_passes)
 
     def _range(self) -> tuple[Label, Label]:
-        """Read "1 and 5" or "1 to 5", as the two ends that a range includes."""
+        """Read "1 and 5" or "1 to 5", and return the inclusive lower and upper bound."""
         start = self._cursor.next_word
         low = self.bound_value(_RANGE_MIDDLE)
         self._cursor.expect(f"(?:and|to){WORD_END}", '"and" and the upper end')
@@ -351,7 +351,7 @@ class _ComparisonReader:
             return cursor.touches(VALUE_END) and not starts_condition
 
     def _takes_keyword(self, words: str) -> bool:
-        """Read a keyword, unless it starts a category, as in "not working", and has no operand."""
+        """Read a keyword such as "not", unless it only begins a category, as in "not working"."""
         cursor = self._cursor
         start = cursor.at
         keyword = cursor.sees(rf"(?:{words}){WORD_END}")
@@ -402,7 +402,7 @@ class _ComparisonReader:
         return category
 
     def _refuse_ambiguity(self, message: str, at: int) -> None:
-        """Raise an error, unless ruletree printed the text, whose words then have one meaning."""
+        """Raise an error for ambiguous wording, unless ruletree itself printed the text."""
         if not self._vocabulary.was_printed:
             raise self._cursor.error(message, at)
 
@@ -429,7 +429,7 @@ def all_of(parts: Sequence[Alternatives]) -> Alternatives:
 
 
 def resolved(condition: Condition, column: Column) -> Alternatives:
-    """Put a condition in its column's terms. For a number, "is not 3" becomes "< 3" or "> 3"."""
+    """Rewrite a condition for its column's type. On numbers, "is not 3" becomes "< 3" or "> 3"."""
     if column.has_categories or condition.scale not in ("set", "order"):
         return [(condition.suited_to(Schema((column,), named=True)),)]
 
@@ -461,10 +461,10 @@ def resolved(condition: Condition, column: Column) -> Alternatives:
 
 
 def counted_once(alternatives: Alternatives, schema: Schema) -> list[tuple[Conjunction, int]]:
-    """Make conjunctions with signs that add up to 1 for a row that passes any alternative.
+    """Rewrite an OR as (conjunction, ±1) pairs, so that a scorecard gives its points only once.
 
-    Each alternative keeps the rows that no earlier one has: a OR b is a, and b AND NOT a. The
-    opposite of "is not" is no condition, so there the rows in both are taken off again, with -1.
+    "a OR b" becomes a, and b AND NOT a. Where NOT a cannot be written, as for an "is not"
+    condition, it becomes a and b with +1, and a AND b with -1.
     """
     if len(alternatives) == 1:
         return [(alternatives[0], 1)]
@@ -488,7 +488,7 @@ def counted_once(alternatives: Alternatives, schema: Schema) -> list[tuple[Conju
 def _without(
     box: Box, conjunction: Conjunction, other: Box, schema: Schema
 ) -> list[tuple[Box, int]]:
-    """Take the rows of a conjunction, whose box is `other`, out of a box. Return signed pieces."""
+    """Subtract a conjunction, whose box is `other`, from `box`. Return (box, ±1) pairs."""
     if any((box.get(name, region) & region).is_empty for name, region in other.items()):
         return [(box, 1)]
     pieces = []

@@ -1,6 +1,6 @@
 """A place in a text, from which words, numbers and dates are read as people type them.
 
-What could mean two things is refused, with its line and a mark under its place.
+Ambiguous text raises an error that shows the line, with a caret under the place.
 """
 
 import re
@@ -41,12 +41,12 @@ _SHOWN_AROUND = 60  # Characters on each side of a mistake.
 
 @cache
 def compiled(pattern: str) -> re.Pattern[str]:
-    """Compile a pattern for any letter case, in which a space stands for any within a line."""
+    """Compile and cache a case-insensitive regex, in which " " matches a run of spaces or tabs."""
     return re.compile(pattern.replace(" ", r"[^\S\n]++"), re.IGNORECASE | re.MULTILINE)
 
 
 class Cursor:
-    """A place in a text. Reading something moves past it, and stays put if it is not there."""
+    """A position in a text. `take…` methods move past a match, and `sees` only looks ahead."""
 
     def __init__(self, text: str) -> None:
         if len(text) > MAX_TEXT_LENGTH:
@@ -58,12 +58,12 @@ class Cursor:
 
     @property
     def next_word(self) -> int:
-        """The place after any spaces, line breaks and comments."""
+        """The index of the next character that is no space, line break or comment."""
         return self._end_of(_GAP)
 
     @property
     def next_in_line(self) -> int:
-        """The place after any spaces, where a name or a category may start with "#"."""
+        """The index after any spaces on this line. A "#" is not skipped, as it may start a name."""
         return self._end_of(_SPACES)
 
     @property
@@ -77,7 +77,7 @@ class Cursor:
 
     @contextmanager
     def looking_ahead(self, start: int | None = None) -> Iterator[None]:
-        """Read on, from here or from `start`, and then come back."""
+        """Move to `start`, if given, and restore the cursor's position when the block ends."""
         own = self.at
         self.at = own if start is None else start
         try:
@@ -87,7 +87,7 @@ class Cursor:
 
     @contextmanager
     def reporting_at(self, at: int) -> Iterator[None]:
-        """Give this place in the text to an error from code that knows nothing of texts."""
+        """Add the line and column of index `at` to any `RuletreeError` that the block raises."""
         try:
             yield
         except RuletreeError as error:
@@ -98,7 +98,7 @@ class Cursor:
         return compiled(pattern).match(self.text, self.next_word)
 
     def take(self, pattern: str) -> re.Match[str] | None:
-        """Read a pattern at the next word."""
+        """Match a pattern at the next word and move past it. Without a match, return None."""
         if match := self.sees(pattern):
             self.at = match.end()
         return match
@@ -108,11 +108,11 @@ class Cursor:
         return self.take(f"(?:{words}){WORD_END}")
 
     def touches(self, pattern: str) -> bool:
-        """Tell whether a pattern comes straight after what was read last."""
+        """Tell whether a pattern matches right at the cursor, without skipping spaces."""
         return compiled(pattern).match(self.text, self.at) is not None
 
     def take_quoted(self) -> str | None:
-        """Read what stands between straight or curly quotes. A straight one inside is doubled."""
+        """Read a quoted text and return it unquoted, or return None if no quote comes next."""
         start = self.next_word
         if not self.text.startswith(_QUOTES, start):
             return None
@@ -132,7 +132,7 @@ class Cursor:
         return self.text[start : self.at].rstrip()
 
     def take_number(self, *, in_list: bool = False) -> float:
-        """Read a number. Commas may part thousands, except `in_list`, where they part numbers."""
+        """Read a number such as 1,500.5. `in_list`, a comma for thousands is an error."""
         start = self.next_word
         grouped = self.take(_GROUPED)
         typed = (grouped or self.expect(NUMBER, "a number"))[0]
@@ -153,7 +153,7 @@ class Cursor:
     def refuse_ambiguous_number(self, real_values: Callable[[], ArrayLike]) -> None:
         """Raise an error if 30.000 may mean thirty thousand, or 1,500 one and a half.
 
-        `real_values` gives those that the next number is compared with, if any are known.
+        `real_values` returns the data that the next number is compared with, which may be empty.
         """
         typed = self.sees(_THREE_DIGITS_APART)
         if typed is None:
@@ -164,7 +164,7 @@ class Cursor:
         if mark == ",":
             may_be_decimal = sizes.size and int(whole) <= sizes.max() < 1000
             is_ambiguous = may_be_decimal and rest != "000" and not is_within_reach
-        else:  # No decimal needs a last 0.
+        else:  # A trailing 0, as in 1.500, suggests thousands.
             may_be_thousands = not sizes.size or sizes.max() >= 1000
             is_ambiguous = may_be_thousands and (rest.endswith("0") or is_within_reach)
         if is_ambiguous:
@@ -186,7 +186,7 @@ class Cursor:
         return text
 
     def take_any_label(self, ending: str) -> Label:
-        """Read a category or class that no table has to know."""
+        """Read a category or class, quoted or up to `ending`, without checking that it exists."""
         if (quoted := self.take_quoted()) is not None:
             return unescaped(quoted)
         if self.is_at_end:
@@ -200,7 +200,7 @@ class Cursor:
         raise self.expected(what)
 
     def expected(self, what: str) -> RuletreeError:
-        """Make the error that says what should come next, and what does."""
+        """Make the error "Expected `what`, but found …" at the next word."""
         found = self.sees(r"\S{1,30}")
         if found is None:
             return self.error(f"Expected {what}, but the text ends.", self.at)
@@ -230,7 +230,7 @@ def number_of(text: str) -> float:
 
 
 def share_of(percentage: str) -> float:
-    """Turn a percentage into a share in decimal arithmetic, so that 0.7 gives the float 0.007."""
+    """Convert a percentage to a fraction without float error: "0.7" gives exactly 0.007."""
     return float(Decimal(plain_number(percentage)).scaleb(-2))
 
 

@@ -1,7 +1,7 @@
-"""`parse_rules`: building a rule list or a scorecard from a text, with its figures if they hold.
+"""`parse_rules`: building a rule list or a scorecard from a text.
 
-A printed model ends in a check of two halves: a hash of its rules, and a hash of their figures.
-Both are taken again from the model that was read, so comments and spacing make no difference.
+A printed model ends in a "Check" line of two hashes: of its rules, and of its counts and risks.
+Both are recomputed from the parsed model, so comments and spacing make no difference.
 """
 
 from collections import Counter
@@ -99,9 +99,9 @@ def read_model(
     y: pd.Series | None = None,
     kind: type[Outcome] | None = None,
 ) -> tuple[RuleSet | Scorecard, ParsedText]:
-    """Read a model without any figures, and return it with the parsed text, which has those.
+    """Parse rules into a model without counts or risks, and return it with the `ParsedText`.
 
-    Unless the `kind` of outcome is given, `y` and the text show it.
+    `kind` is `Classes` or `Number`. If it is None, it is inferred from `y` and the text.
     """
     name = y.name if y is not None and isinstance(y.name, str) and y.name else None
     if not isinstance(text, str):
@@ -134,7 +134,7 @@ def counted(
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
 ) -> RuleSet | Scorecard:
-    """Count a model that was read on these rows, which become its training rows."""
+    """Return a parsed model with its counts and risks computed on `X` and `y` as training rows."""
     rows = model.schema.encode(X, model.used_columns, warns=False)
     missing = MissingCounts.of(rows, model.used_columns)
     model = replace(model, schema=replace(model.schema, missing_in_training=missing))
@@ -144,7 +144,7 @@ def counted(
 
 
 def _parsed_rules(given: object, schema: Schema, target_name: str | None) -> ParsedText:
-    """Take `Rule`s, or those of a list, as if they had been read from a text."""
+    """Convert a `RuleSet` or a list of `Rule`s to a `ParsedText`, as if read from a text."""
     is_number = isinstance(given, RuleSet) and isinstance(given.target, Number)
     if isinstance(given, RuleSet):
         target_name = target_name or given.target.name
@@ -180,7 +180,7 @@ def _parsed_rules(given: object, schema: Schema, target_name: str | None) -> Par
 def _build(
     parsed: ParsedText, y: pd.Series | None, kind: type[Outcome] | None
 ) -> RuleSet | Scorecard:
-    """Build a text's model, with the outcome that `y` shows if it is given, or else the text."""
+    """Build the rule list or scorecard. Its target is learnt from `y`, or else from the text."""
     kind = kind or (Number if _predicts_numbers(parsed, y) else Classes)
     name = parsed.target_name or kind.default_name
     description = attached_descriptions(y).get(name, UNDESCRIBED)
@@ -196,7 +196,7 @@ def _holds_numbers(y: pd.Series) -> bool:
 
 
 def _predicts_numbers(parsed: ParsedText, y: pd.Series | None) -> bool:
-    """Tell whether a text's predictions are amounts. "THEN 1" by itself names a class."""
+    """Tell whether the rules are for regression. "THEN 1" by itself names a class."""
     if parsed.is_card or (y is not None and not _holds_numbers(y)):
         return False
     if any(prediction.is_number for prediction in parsed.predictions):
@@ -211,7 +211,7 @@ def _predicts_numbers(parsed: ParsedText, y: pd.Series | None) -> bool:
 
 
 def _named_labels(parsed: ParsedText, name: str) -> pd.Series:
-    """Return the classes that a text lists in a note, or else all that it predicts."""
+    """Return the classes in the text's "Classes:" line, or else all that its rules predict."""
     named: Sequence[Label] = parsed.printed.classes or [each.value for each in parsed.predictions]
     if parsed.is_card and all(not isinstance(label, str) and label in (0, 1) for label in named):
         kind = type(named[0]) if named else int
@@ -277,7 +277,7 @@ def _build_card(parsed: ParsedText, target: Outcome) -> Scorecard:
 
 
 def _scoring_lines(lines: Sequence[Line]) -> list[Line]:
-    """Drop the lines of 0 points, except where a column needs one to have two, and so bands."""
+    """Drop the lines of 0 points, but keep enough for a column to have two lines, as bands."""
 
     def columns(line: Line) -> frozenset[str]:
         return frozenset(condition.column for condition in line.conditions)
@@ -293,7 +293,7 @@ def _scoring_lines(lines: Sequence[Line]) -> list[Line]:
     return kept
 
 
-# Giving it the printed figures.
+# Restoring the printed counts and risks.
 
 
 def _is_unchanged(model: RuleSet | Scorecard, parsed: ParsedText) -> bool:
@@ -304,7 +304,7 @@ def _is_unchanged(model: RuleSet | Scorecard, parsed: ParsedText) -> bool:
 def _with_own_figures(
     model: RuleSet | Scorecard, parsed: ParsedText, X: Table
 ) -> RuleSet | Scorecard:
-    """Give a model the figures in its text if the check shows that they are its own, else warn."""
+    """Return the model with its printed counts and risks if the hashes match, else warn."""
     # Encoding warns of the values that a line "Known values of …" leaves out.
     model.schema.encode(X, model.used_columns, is_not_columns=model.is_not_columns)
     counts = [*(written.summary for written in parsed.predictions), *parsed.printed.total_lines]
@@ -326,7 +326,7 @@ def _with_own_figures(
 
 
 def _counted_list(model: RuleSet, parsed: ParsedText) -> RuleSet | None:
-    """Give each rule the summary that is printed after it, or return None if the check fails."""
+    """Return the rules with their printed counts, or None if those do not match their hash."""
     summaries, nouns = [], set()
     for rule, written in zip(model.with_default, parsed.predictions, strict=True):
         words = written.summary.groupdict() if written.summary else {}
@@ -353,21 +353,21 @@ def _counted_list(model: RuleSet, parsed: ParsedText) -> RuleSet | None:
 
 
 def _counted_in(target: Outcome, wording: str) -> Outcome:
-    """Mark an outcome with the kind of weights that the wording of printed counts names."""
+    """Return the target, marked as weighted if the printed counts say "weighted" or "effective"."""
     is_effective = "effective training" in wording
     weighted = is_effective or "weighted training" in wording
     return replace(target, weighted=weighted, has_sampling_weights=is_effective)
 
 
 def _counted_card(card: Scorecard, printed: Printed) -> Scorecard | None:
-    """Give a card its printed risk curve and counts, or return None if the check fails."""
+    """Return the scorecard with its printed risk curve and counts, or None if the hash differs."""
     if printed.curve is not None and not card.stated_risks:
         card = replace(card, intercept=printed.curve[0], slope=printed.curve[1])
     table = [printed.table_header, *(line[0] for line in printed.total_lines)]
     if card_figures_hash(card, table) != printed.figures_hash:
         return None
     reached = [line for line in printed.total_lines if number_of(line["rows"] or "0") > 0]
-    if not reached or any(line["high"] for line in reached):  # No one total has those rows.
+    if not reached or any(line["high"] for line in reached):  # A range of totals cannot be split.
         return card
     counts = TotalCounts(
         tuple(int(line["low"]) for line in reached),

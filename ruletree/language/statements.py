@@ -113,7 +113,7 @@ _TOTAL_LINE = (
 
 @dataclass
 class Printed:
-    """The content of the heading, notes and figures that ruletree prints. Typed texts have none."""
+    """What a printed model's heading, notes and risk table say. Empty for hand-written rules."""
 
     has_heading: bool = False
     target_name: str | None = None
@@ -173,11 +173,11 @@ class WrittenPrediction(NamedTuple):
 
     value: Label
     at: int | None = None
-    """Its place in the text."""
+    """The prediction's index in the text, for error messages."""
     is_number: bool = False
     """Whether it follows ≈, which no class does."""
     summary: re.Match[str] | None = None
-    """The figures after it, with the groups "figure", "rows" and "noun", which may be None."""
+    """The bracketed counts after the prediction, as a match with "figure", "rows" and "noun"."""
 
 
 class ParsedRule(NamedTuple):
@@ -191,9 +191,10 @@ class ParsedRule(NamedTuple):
 
 @dataclass
 class ParsedText:
-    """What a text says, before it is a model.
+    """The parsed statements of a text, from which a model is built.
 
-    A list has `rules` and a `default`. A card has `lines`, and its `default` is below the cut-off.
+    A rule list has `rules` and a `default`. A scorecard has `lines`, and its `default` is the class
+    for totals below the cut-off.
     """
 
     schema: Schema
@@ -204,7 +205,7 @@ class ParsedText:
     lines: list[Line] = field(default_factory=list)
     cut_off: int | None = None
     positive: WrittenPrediction | None = None
-    """What a total at the cut-off or above it gives."""
+    """The class for a total at or above the cut-off."""
     stated_risks: list[StatedRisk] = field(default_factory=list)
     printed: Printed = field(default_factory=Printed)
     doubts: list[str] = field(default_factory=list)
@@ -252,7 +253,7 @@ class ParsedText:
 class StatementReader:
     """A reader of a whole text, statement by statement.
 
-    If the rows' outcomes are given, they are `classes`, or `amounts` if they are numbers.
+    `classes` holds the classes of `y`, and `amounts` its values if numeric. Either may be empty.
     """
 
     def __init__(
@@ -323,7 +324,7 @@ class StatementReader:
             raise cursor.expected("the end of the line")
 
     def _adopt_printed_name(self) -> None:
-        """Take the target's name from a heading, or note a doubt if the outcomes have another."""
+        """Take the target's name from the heading, or queue a warning if `y` has another name."""
         parsed, name = self._parsed, self._parsed.printed.target_name
         parsed.target_name = parsed.target_name or name
         if name not in (None, parsed.target_name, *_NAMES_OF_NAMELESS_TARGETS):
@@ -467,7 +468,7 @@ class StatementReader:
 
 
 def has_check(text: str) -> bool:
-    """Tell whether the text has the line whose hashes tie printed figures to their rules."""
+    """Tell whether the text has the "Check …" line, with the hashes of its rules and counts."""
     return compiled(_CHECK).search(Cursor(text).text) is not None
 
 
@@ -478,7 +479,7 @@ def has_heading(text: str) -> bool:
 
 
 def _read_known_values(cursor: Cursor, vocabulary: Vocabulary) -> None:
-    """Give the columns the categories and orders that the text lists, wherever it does so."""
+    """Apply every "Known values of …" line in the text to `vocabulary`, and rewind the cursor."""
     for line in compiled(rf"^[^\S\n]*+{_KNOWN_VALUES}").finditer(cursor.text):
         cursor.at = line.end()
         column = vocabulary.take_column(cursor, _ORDER)

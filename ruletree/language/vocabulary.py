@@ -14,7 +14,7 @@ from ruletree.columns.schema import Schema
 from ruletree.language.cursor import COMMENT, WORD_END, Cursor, bare_label, compiled
 
 GAP = r"(?<!\s)[^\S\n]*+"
-"""Any spaces after a word, from the first on, so that a search passes many of them quickly."""
+"""A pattern for the spaces after a word. It matches only from the first, to keep searches fast."""
 WORDS_FOR_SIGNS = {
     "at least|on or after|at or above": ">=",
     "at most|on or before|at or below": "<=",
@@ -28,7 +28,7 @@ VALUE_END = rf"{GAP}(?:$|[,;)\]}}]|\.(?!\S)|{COMMENT}|(?<=\s)(?:and|or|then){WOR
 _PRINTED_OPERATOR = re.compile(r" (?:[<>=≤≥]|is) ")
 _STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 _MAX_SHOWN = 200
-_MAX_OTHER_SPELLING = 30  # As 1.0 is of the category 1.
+_MAX_OTHER_SPELLING = 30  # The longest other spelling of a label, such as "1.0" for 1.
 
 
 def _spellings(quoted: str) -> tuple[str, ...]:
@@ -43,7 +43,7 @@ def shortened(label: Label) -> Label:
 
 
 def _phrases(cursor: Cursor, ending: str, max_length: int) -> Iterator[tuple[str, int]]:
-    """Yield each stretch of the line that the `ending` follows, shortest first, with its end."""
+    """Yield (text, end) for each phrase at the cursor that `ending` follows, shortest first."""
     for start in dict.fromkeys([cursor.next_in_line, cursor.next_word]):
         for end in range(start + 1, min(start + max_length, len(cursor.text)) + 1):
             if cursor.text[end - 1] == "\n":
@@ -53,7 +53,7 @@ def _phrases(cursor: Cursor, ending: str, max_length: int) -> Iterator[tuple[str
 
 
 class Labels:
-    """The categories of one column, or the classes of a target."""
+    """A reader that recognises one column's categories, or a target's classes, in a text."""
 
     def __init__(self, column: Column, *, as_printed: bool = False) -> None:
         self._column = column
@@ -62,7 +62,7 @@ class Labels:
         self._max_length = max([_MAX_OTHER_SPELLING, *lengths])
 
     def take(self, cursor: Cursor, ending: str) -> Label | None:
-        """Read a label. Without quotes the shortest counts, so "a or b" is two if it can be."""
+        """Read a known label, or return None. Unquoted, the shortest wins: "a" before "a or b"."""
         start = cursor.at
         if (quoted := cursor.take_quoted()) is not None:
             label = self._find(*_spellings(quoted))
@@ -87,7 +87,7 @@ class Labels:
                 yield label, end
 
     def _find(self, *readings: Label) -> Label | None:
-        """Find a reading's label. Other types come last, so 1.10 is "1.10" sooner than "1.1"."""
+        """Return the category that one of `readings` names, preferring a match of the same type."""
         column = self._column
         for code_of in column.codes.get, column.code_in_other_type:
             for reading in readings:
@@ -97,12 +97,12 @@ class Labels:
 
 
 class Vocabulary:
-    """A table's columns, as the text has them so far.
+    """The columns and categories that a text may name, updated as the text is read.
 
-    With `trusts_text`, the text is taken to be as ruletree printed it, so what it says of a column
-    holds even if the table does not show it. The caller has to check that afterwards. A text that
-    only `was_printed` may have been edited, and still has quotes wherever a category needs them.
-    With `is_fixed`, the columns are a model's, and no text can change them.
+    `trusts_text`: assume that the text is unedited output, and accept what it says of a column even
+    if the table does not show that. The caller must verify this afterwards.
+    `was_printed`: ruletree printed the text, so ambiguous categories are quoted. It may be edited.
+    `is_fixed`: the columns are a model's, and the text cannot change their kinds.
     """
 
     def __init__(
@@ -138,14 +138,14 @@ class Vocabulary:
         self._labels.pop(name, None)
 
     def final_schema(self) -> Schema:
-        """Return the schema, with the table's values in the columns of `take_as_categories`."""
+        """Return the schema. Columns given to `take_as_categories` get all the table's values."""
         for name in self._coded:
             found = [bare_label(exact_text(value)) for value in np.unique(self.numbers_in(name))]
             self.add_categories(name, found)
         return self.schema
 
     def numbers_in(self, name: str) -> np.ndarray:
-        """Return the known values of a column of numbers. Without a table there are none."""
+        """Return the non-missing values of a numeric column. Without a table there are none."""
         if self._table is None:
             return np.empty(0)
         position = self._given.positions[name]
@@ -153,13 +153,13 @@ class Vocabulary:
         return values[~np.isnan(values)]
 
     def add_categories(self, name: str, named: Iterable[Label]) -> None:
-        """Add to a column any of these categories that `take_category` took on trust."""
+        """Add to a categorical column those of the `named` categories that it lacks."""
         column = self.columns[name]
         if column.is_categorical and (new := [each for each in named if each not in column.codes]):
             self.change(name, column.kind, tuple(sorted_labels([*column.categories, *new], name)))
 
     def take_as_categories(self, name: str) -> None:
-        """Take a column of numbers as one of categories, as the text does."""
+        """Make a numeric column categorical, because the text tests it with "is"."""
         self.change(name, ColumnKind.CATEGORY)
         self._coded.add(name)
 
@@ -170,7 +170,10 @@ class Vocabulary:
         return self._labels[name]
 
     def take_column(self, cursor: Cursor, ending: str = OPERATOR) -> Column | None:
-        """Read a column's name: of several, the one that ruletree prints so, else the longest."""
+        """Read a column's name, or return None.
+
+        Of several that fit, it takes the first before a printed operator (" > "), else the longest.
+        """
         start = cursor.at
         if (quoted := cursor.take_quoted()) is not None:
             for spelling in _spellings(quoted):
@@ -230,7 +233,7 @@ class Vocabulary:
         raise cursor.error(message, start)
 
     def refuse_other_reading(self, cursor: Cursor, name: str, start: int) -> None:
-        """Raise an error if what was read from `start` on is also the beginning of a category."""
+        """Raise an error if the words read since `start` also begin a longer category's name."""
         end = cursor.at
         with cursor.looking_ahead(start):
             longer = [c for c, at in self.labels(name).bare_readings(cursor, VALUE_END) if at > end]
