@@ -1,4 +1,4 @@
-"""What scikit-learn's contract asks of every estimator here."""
+"""Base classes that implement scikit-learn's estimator API for all of ruletree's estimators."""
 
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
@@ -50,7 +50,7 @@ _SHARED_OPTIONS = {
 
 
 class Estimator(PickledByStorage, BaseEstimator):
-    """An estimator that holds parameters and one fitted model, to which it passes every question.
+    """The base estimator, which holds the parameters and delegates to one fitted model.
 
     A subclass's `__init__` hands its arguments to `_keep_parameters`. Its `fit` gets its rows from
     `_training`, and hands the fitted model to `_set_learnt`. Every name without an underscore would
@@ -59,12 +59,12 @@ class Estimator(PickledByStorage, BaseEstimator):
 
     categorical_features: Any
     _options: ClassVar[Mapping[str, Constraint]]
-    """What each parameter may be, apart from those that all estimators share."""
+    """The allowed values of each parameter, apart from the parameters that all estimators share."""
     _outcome_kind: ClassVar[type[Outcome]] = Number
     _model_attribute: ClassVar[str]
     """The fitted attribute that holds the model, such as "tree_"."""
     _figures: ClassVar[tuple[str, ...]] = ()
-    """Fitted attributes that do not follow from the model, and so are saved beside it."""
+    """The names of fitted attributes, such as "oob_score_", that are saved beside the model."""
 
     def _keep_parameters(self, arguments: Mapping[str, Any]) -> None:
         """Set an attribute for each argument of `__init__`, given its `locals()`.
@@ -77,7 +77,7 @@ class Estimator(PickledByStorage, BaseEstimator):
                 setattr(self, name, value)
 
     def _warn_if_ignored(self, applies: bool, name: str, when: str) -> None:
-        """Warn that a parameter was set in vain. That is no error: a grid search tries all."""
+        """Warn if parameter `name` is set but has no effect. An error would break a grid search."""
         parameter = inspect.signature(type(self)).parameters.get(name)  # A subclass may lack it.
         if parameter and not applies and getattr(self, name) != parameter.default:
             warn(f"{name} applies only {when}, so it is ignored.")
@@ -106,16 +106,16 @@ class Estimator(PickledByStorage, BaseEstimator):
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
 
     def _settings(self, kind: type[Settings], **others: Any) -> Settings:
-        """Make a learner's dataclass of settings from the parameters of the same names."""
+        """Build the dataclass `kind` from this estimator's parameters of the same names."""
         names = [field.name for field in fields(kind) if hasattr(self, field.name)]  # type: ignore[arg-type]
         return kind(**{name: getattr(self, name) for name in names} | others)
 
     def _set_learnt(self, model: Predictor, training: LabelledRows) -> Self:
-        """Become the estimator that has just learnt this model from these rows."""
+        """Store a newly learnt model, with a hash of its training rows, and return self."""
         return self._set_fitted(model.with_training_hash(training.rows, training.y))
 
     def _set_fitted(self, model: Predictor) -> Self:
-        """Become the estimator that has fitted this model, and forget any earlier fit."""
+        """Store the model, set scikit-learn's fitted attributes, and drop an earlier fit's."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         setattr(self, self._model_attribute, model)
@@ -135,7 +135,7 @@ class Estimator(PickledByStorage, BaseEstimator):
         return self._predictor()
 
     def _rows(self, X: Table) -> Rows:
-        """Encode a table that has the training table's columns, as scikit-learn demands."""
+        """Check a table's columns against those seen in `fit`, as scikit-learn does; encode it."""
         model = self._predictor()
         table = as_table(X)
         names = column_names(table)
@@ -214,12 +214,12 @@ def check_parameters(estimator: Estimator) -> None:
 
 
 def outcome_kind(estimator: object) -> type[Outcome]:
-    """Return the kind of outcome that an estimator, perhaps another library's, is fitted to."""
+    """Return `Classes` for a classifier and `Number` for a regressor, of any library."""
     return getattr(estimator, "_outcome_kind", Classes if is_classifier(estimator) else Number)
 
 
 def fitted_figures(estimator: Estimator) -> dict[str, Any]:
-    """Return the fitted attributes that do not follow from the model, and are saved beside it."""
+    """Return the fitted attributes, such as `oob_score_`, that are saved beside the model."""
     figures = {name: getattr(estimator, name, None) for name in estimator._figures}  # noqa: SLF001
     return {name: figure for name, figure in figures.items() if figure is not None}
 
@@ -230,7 +230,7 @@ def restore_estimator(
     model: Predictor,
     figures: Mapping[str, Any],
 ) -> Estimator:
-    """Make an estimator as if it had fitted this model, or raise an error if it cannot have."""
+    """Rebuild a fitted estimator from its saved parameters, model and fitted attributes."""
     estimator = kind()
     if not isinstance(model.target, estimator._outcome_kind):  # noqa: SLF001
         raise RuletreeError(f"its model does not suit a {kind.__name__}")
@@ -240,6 +240,6 @@ def restore_estimator(
         raise RuletreeError(f"{kind.__name__} has no attribute {name!r}")
     check_parameters(estimator.set_params(**parameters))
     estimator._set_fitted(model)  # noqa: SLF001
-    if model.is_counted:  # Or else the figures are those of the model before an edit.
+    if model.is_counted:  # Otherwise the saved attributes describe the model before an edit.
         estimator.__dict__.update(figures)
     return estimator

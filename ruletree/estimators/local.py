@@ -55,9 +55,9 @@ class LocalEstimator(Supervised):
         *,
         feature_names: Sequence[str] | None = None,
     ) -> Self:
-        """Keep the rows, and choose any setting that is "cv".
+        """Store the training rows, and tune any parameter that is "cv" by leave-one-out error.
 
-        A row that counts as 3 fills three of a query's k places. `feature_names` names the columns
+        A row of weight 3 counts as three of the k neighbours. `feature_names` names the columns
         of an array.
         """
         training = self._training(X, y, sample_weight, feature_names)
@@ -70,7 +70,10 @@ class LocalEstimator(Supervised):
         return super()._set_fitted(model.replaced(n_jobs=self.n_jobs))
 
     def weight_matrix(self, X: Table) -> sparse.csr_array:
-        """Return each training row's weight in each prediction. Times the targets, it predicts."""
+        """Return each training row's weight in each prediction, as rows of `X` by training rows.
+
+        Multiplied by the targets, it gives a regressor's predictions, unless the fit is logistic.
+        """
         return self._predictor().weight_matrix(self._rows(X))
 
     def __sklearn_tags__(self) -> Tags:
@@ -133,14 +136,14 @@ class _KNN(LocalEstimator):
         super()._set_fitted(model)
         voting = self.model_.voting
         self.n_neighbors_ = voting.k if voting.radius is None else None
-        self.metric_ = self.model_.space.metric  # Making the space checks that the metric suits.
+        self.metric_ = self.model_.space.metric  # Building `space` checks the metric on the data.
         return self
 
 
 class KNNClassifier(Classifier, _KNN):
     """The vote of the nearest training rows, which may have categories and missing values.
 
-    Rows that tie at the k-th distance share the places that are left, so row order never matters.
+    Rows that tie at the k-th distance share the remaining votes, so row order never matters.
     A value that a training row lacks counts as the farthest in its column.
     The fitted model, and its saved file, contain the training rows.
 
@@ -240,13 +243,13 @@ class KernelRegressor(Regressor, LocalEstimator):
         bandwidth: A Gaussian's standard deviation or another kernel's half-width, in the column's
             own units: one number for all numeric columns, a list of one for each column, or a
             mapping by name. For a categorical column it is the weight, up to 1, of a row with
-            another category. "cv", and any column left open, gets the least leave-one-out error.
+            another category. "cv", or leaving a column out, chooses by least leave-one-out error.
         categorical_features: Columns of numbers that are really categories.
         n_jobs: The number of threads. By default, one for each core.
 
     Attributes:
         bandwidth_: The bandwidth of each column.
-        cv_error_: Where any was chosen, their leave-one-out mean squared error.
+        cv_error_: If any bandwidth was chosen by "cv", the leave-one-out mean squared error.
         cv_results_: That error against the bandwidth, or for several columns against a common
             multiple of their standard deviations.
 
@@ -346,7 +349,7 @@ class KernelRegressor(Regressor, LocalEstimator):
         """Predict each row. With `return_std`, also return each prediction's standard error.
 
         The standard error covers the noise in the targets, and not the bias from smoothing. For a
-        probability, use `confidence_band` in place of so many standard errors to each side.
+        probability, use `confidence_band` and not the prediction ± a multiple of this error.
         """
         rows = self._rows(X)
         predictions = self.model_.predict_rows(rows)

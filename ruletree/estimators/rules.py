@@ -59,7 +59,7 @@ _SCREENING_OPTIONS = {
 
 
 class ScreeningClassifier(Classifier):
-    """A classifier that can be fitted to find a stated share of one class."""
+    """A classifier that can be fitted to reach a target sensitivity (recall) for one class."""
 
     sensitivity_: float
     sensitivity_low_: float
@@ -99,7 +99,7 @@ class RuleEstimator(Supervised):
         X_test: Table = None,
         y_test: ArrayLike | None = None,
     ) -> pd.DataFrame:
-        """Learn rule sets of growing size, with their errors, for `plot_error`. It needs no fit.
+        """Learn rule lists of growing size, and return their errors. No call of `fit` is needed.
 
         Args:
             X: The training rows.
@@ -137,7 +137,7 @@ class RuleClassifier(ScreeningClassifier, RuleEstimator):
             the table proves to be. Lower it for longer rule sets. On a large table, 1 gives
             hundreds of rules by a faster method.
         min_sensitivity: The share of `pos_label` to find. The result is the most specific of
-            the lists and single cuts that find that share in five-fold cross-validation.
+            the lists and single thresholds that find that share in five-fold cross-validation.
         max_flagged: At most this share of the training rows gets `pos_label`.
         pos_label: The class that `min_sensitivity`, `max_flagged` and `monotonic_cst` are about,
             and that `evaluate` counts. They need it, unless the classes are 0 and 1 or Booleans.
@@ -155,8 +155,8 @@ class RuleClassifier(ScreeningClassifier, RuleEstimator):
     Attributes:
         rules_: The fitted `RuleSet`.
         sensitivity_: With `min_sensitivity`, the cross-validated sensitivity. It chose the rules,
-            so it flatters a little. `sensitivity_low_` and `sensitivity_high_` are a 95% interval
-            for the fitted model's sensitivity on new rows.
+            so it is a little optimistic. `sensitivity_low_` and `sensitivity_high_` are a 95%
+            interval for the fitted model's sensitivity on new rows.
         failed_target_: None, or the warning that `min_sensitivity` could not be met: not within
             `max_flagged`, or only by flagging every row or no better than at random.
 
@@ -246,7 +246,7 @@ class RuleClassifier(ScreeningClassifier, RuleEstimator):
 class RuleRegressor(Regressor, RuleEstimator):
     """A short ordered list of rules, each of which gives a mean and its spread.
 
-    Parameters are those of `RuleClassifier`, but for these.
+    Parameters are those of `RuleClassifier` where they apply, with these differences.
 
     Args:
         test: "welch", which "auto" also means.
@@ -285,7 +285,7 @@ class RuleRegressor(Regressor, RuleEstimator):
 
 
 class ScorecardClassifier(ScreeningClassifier):
-    """A few rules with whole points, whose total gives the risk of one of two classes.
+    """A few rules with integer points, whose total gives the risk of one of two classes.
 
     The cut-off on the total comes from the first of these that is set: `min_sensitivity`,
     `threshold`, `class_weight` and `max_flagged`. With none, the likelier class is predicted.
@@ -299,9 +299,9 @@ class ScorecardClassifier(ScreeningClassifier):
             class. An option with a direction needs it, unless the classes are 0 and 1 or Booleans.
         min_support: Each rule matches at least this many training rows, and fails as many. By
             default it is 15, and fewer for a small table or class.
-        threshold: Predict `pos_label` from this risk on.
+        threshold: Predict `pos_label` where the risk is at least this.
         min_sensitivity: The share of `pos_label` to find, in five-fold cross-validation. If a
-            single cut does that more specifically on the training rows, it becomes the card.
+            single threshold does that with higher training specificity, it becomes the scorecard.
         max_flagged: Predict `pos_label` for at most this share of the training rows.
         prevalence: The true share of `pos_label`, where the rows were sampled by outcome. It
             corrects the risks, and the share that `max_flagged` limits.
@@ -315,8 +315,8 @@ class ScorecardClassifier(ScreeningClassifier):
         scorecard_: The fitted `Scorecard`.
         failed_target_: The warning's text if `min_sensitivity` was out of reach, and else None.
         sensitivity_: With `min_sensitivity`, the cross-validated sensitivity. It chose the cut-off,
-            so it flatters a little. `sensitivity_low_` and `sensitivity_high_` are a 95% interval
-            for the fitted model's sensitivity on new rows.
+            so it is a little optimistic. `sensitivity_low_` and `sensitivity_high_` are a 95%
+            interval for the fitted model's sensitivity on new rows.
 
     Examples:
         >>> import ruletree as rt
@@ -398,7 +398,7 @@ class ScorecardClassifier(ScreeningClassifier):
         )
 
     def _least_risk(self, training: LabelledRows, positive: int) -> float:
-        """Return the risk from which a row is flagged, if `max_flagged` leaves room."""
+        """Return the lowest risk that predicts `pos_label`. `max_flagged` may raise it."""
         if self.threshold is not None:
             return self.threshold
         if self.class_weight == "balanced":

@@ -101,7 +101,7 @@ class TreeEstimator(Estimator):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each column's share of the fall in impurity over the tree's splits."""
+        """Each column's share of the total decrease in impurity over the tree's splits."""
         return importances(self._predictor(), self.criterion)
 
 
@@ -123,7 +123,7 @@ class SupervisedTree(TreeEstimator):
         Args:
             X: A pandas, polars or Arrow table, an array, or a sparse matrix.
             y: The target.
-            sample_weight: Whole ones count as that many rows. Others are sampling weights, of any
+            sample_weight: Integers count as that many rows. Others are sampling weights, of any
                 scale, and count as their effective number of rows.
             X_val: Validation rows, for reduced-error or cost-complexity pruning. Without them, the
                 first sets rows aside and the second cross-validates.
@@ -174,7 +174,7 @@ class SupervisedTree(TreeEstimator):
 class TreeClassifier(SupervisedTree, Classifier):
     """A decision tree on numbers, categories and missing values.
 
-    It is C4.5 with `missing="fractional"`, and by default differs only in that.
+    With `missing="fractional"` it is C4.5. The defaults differ from C4.5 only in that option.
 
     Args:
         criterion: "gain_ratio", "gain" (ID3's), "gini" or "error".
@@ -194,7 +194,7 @@ class TreeClassifier(SupervisedTree, Classifier):
         max_depth: The most tests on a path.
         max_leaf_nodes: The most leaves. Splits are made in order of their total gain. If the first
             has too many branches, categories are split in two.
-        min_samples_leaf: The rows that at least two branches of a split must have.
+        min_samples_leaf: A split needs at least two branches with this many rows.
         min_impurity_decrease: The least gain of a split, times its node's share of the rows.
         categorical_features: Columns of numbers that are really categories: names, positions or
             flags. Text, booleans and pandas categoricals always are.
@@ -292,7 +292,7 @@ class TreeRegressor(SupervisedTree, Regressor):
 
 
 class TreeDensity(DensityMixin, TreeEstimator):
-    """A density that is constant on the boxes of a tree, so that `to_rules` can list them.
+    """A density estimate that is constant within each leaf of a tree. `to_rules` lists the leaves.
 
     It is 0 outside a box slightly larger than the data. A category counts as a width of 1. Rows
     may not have missing values. Parameters and attributes are those of `TreeClassifier` where they
@@ -427,7 +427,7 @@ class ForestClassifier(Classifier):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each column's share of the fall in impurity, averaged over the trees."""
+        """Each column's share of the decrease in impurity, averaged over the trees."""
         trees = self._predictor().trees
         totals = np.sum([importances(tree, self.criterion) for tree in trees], axis=0)
         return totals / (totals.sum() or 1)

@@ -1,4 +1,4 @@
-"""Conditions and codes, spelled out for a program that does not know the model's columns."""
+"""Conditions and value codes, restated for exported code, which has no schema to consult."""
 
 from contextlib import suppress
 from math import floor, isfinite
@@ -11,7 +11,7 @@ from ruletree.model.core.region import Region
 
 
 def spelled_out(condition: Condition, column: Column) -> Condition:
-    """Return the same test in a form that a writer can translate word for word.
+    """Return an equivalent condition, simple enough to translate directly into SQL, PMML or code.
 
     That is a comparison with a number or a whole day, "is known", "is missing", or for categories,
     ordered or not, the "in" or "not in" of `category_test`. A missing value passes exactly if
@@ -26,7 +26,7 @@ def spelled_out(condition: Condition, column: Column) -> Condition:
 
 
 def category_test(region: Region, column: Column) -> Condition:
-    """List the categories in a region or, if it holds the unseen ones, those that it lacks.
+    """Return an "in" condition for a region's categories, or a "not in" if unseen ones pass.
 
     Of the known categories a, b and c, "a, missing or unknown" becomes "missing or not b, c". So
     the program that runs the test needs no list of the known ones.
@@ -45,7 +45,7 @@ def date_number(days: float) -> int:
 
 
 def code_meanings(column: Column) -> dict[str, Label | None]:
-    """Return the category, or None for missing, of each code that a table may hold in its place."""
+    """Map each code that may stand in a column's cells to its category, or to None for missing."""
     meanings = dict(column.recoded)
     if any(meaning is not None for meaning in meanings.values()):
         # A code without a label became a category itself, as text.
@@ -55,7 +55,7 @@ def code_meanings(column: Column) -> dict[str, Label | None]:
 
 
 def code_number(code: str) -> float | None:
-    """Return the finite number that a code spells, if any."""
+    """Parse a code such as "7" as a finite number, or return None."""
     with suppress(ValueError):
         return float(code) if isfinite(float(code)) else None
     return None

@@ -1,6 +1,6 @@
 """The parts of a Graphviz diagram: its text, boxes and arrows, and its image for screen or paper.
 
-A box is one of Graphviz's HTML-like labels. What is called markup here is escaped already.
+A box is one of Graphviz's HTML-like labels. `markup` means text that is already escaped for one.
 """
 
 import html
@@ -42,7 +42,7 @@ MAX_NODES = 1000
 PADDING = 6
 """The margin around a diagram. This and all other lengths are in points."""
 LEAST_SCALE = 0.71
-"""The scale at which the smallest text still has 7 points."""
+"""The smallest scale for printing, at which the smallest text is 7 points."""
 _NOTES_WIDTH = 520
 _SCREEN_DPI = 144
 _STDERR_LOCK = threading.Lock()
@@ -106,25 +106,25 @@ class Diagram(graphviz.Digraph):
 
 @dataclass(frozen=True)
 class Look:
-    """The options of `to_graphviz` that say how any form is drawn."""
+    """The display options of `to_graphviz`, shared by trees, rule lists and scorecards."""
 
     event: int | None
-    """The code of the class whose risk is shown, or None to show every class or a number."""
+    """The index of the class whose risk is shown, or None to show every class or a number."""
     is_grey: bool = False
     width: float | None = None
-    """The width on paper, if one was given."""
+    """The printed width in points, if one was given."""
     max_depth: int | None = None
     caption: str | None = None
     has_notes: bool = True
 
     def room(self, unlimited: float) -> float:
-        """Return the width to lay out in: the `unlimited` one, or less on narrow paper."""
+        """Return the layout width in points: `unlimited`, or less on narrow paper."""
         if self.width is None:
             return unlimited
         return min(unlimited, self.width / LEAST_SCALE - 2 * PADDING)
 
     def draw(self, target: Outcome, rules: Sequence[Rule]) -> Drawing:
-        """Have the outcome draw the rules' figures. A rule that was not counted shows no rows."""
+        """Return each rule's prediction, statistics and colours to draw, and a legend's text."""
         pairs = [(rule.prediction, rule.evidence) for rule in rules]
         drawn, note = target.draw(pairs, self.event, self.is_grey)
         summaries = [
@@ -135,7 +135,7 @@ class Look:
 
 
 def event_code(model: Predictor, pos_label: Label | None = None) -> int | None:
-    """Return the code of the class to shade. Of more than two, only a named one is shaded."""
+    """Return the index of the class to shade by, or None. Of over two classes, it must be named."""
     target = model.target
     if len(target.classes) == 2:
         label = target.choose_pos_label(pos_label, model.class_counts)
@@ -164,7 +164,7 @@ def wrapped(text: str, characters: int, align: str = "CENTER") -> str:
 
 
 def small(markup: str, colour: str = MUTED) -> str:
-    """Set markup in the smallest font."""
+    """Wrap escaped text in a FONT tag of the smallest size, 10 points."""
     return f'<FONT POINT-SIZE="10" COLOR="{colour}">{markup}</FONT>'
 
 
@@ -180,20 +180,20 @@ def condition_words(condition: Condition, schema: Schema) -> str:
 
 
 def phrase_words(conditions: Iterable[Condition], schema: Schema) -> list[str]:
-    """Word each phrase of a conjunction. Two bounds on one column read as one range."""
+    """Return the texts of conditions joined by AND. Two bounds on one column read as one range."""
     worded = list(map(_booleans_as_words, conditions))
     by_text = {str(condition): condition_words(condition, schema) for condition in worded}
     return [by_text.get(text, text) for text, _ in phrases(worded)]
 
 
 def yes_no_notes(conditions: Iterable[Condition], schema: Schema) -> list[str]:
-    """Tell the reader where other numbers go in a column that is worded as yes and no."""
+    """Return the note "In x, any number above 0 counts as yes.", if any column reads as yes/no."""
     names = dict.fromkeys(label_text(c.column) for c in conditions if _is_yes_or_no(c, schema))
     return [f"In {join_words(names, 'and')}, any number above 0 counts as yes."] if names else []
 
 
 def _is_yes_or_no(condition: Condition, schema: Schema) -> bool:
-    """Say whether the condition parts the 0s from the 1s of a column that has no other values."""
+    """Say whether the condition is `> 0` or `<= 0` on a column of only 0s and 1s."""
     is_cut_at_zero = condition.operator in (">", "<=") and condition.operand == 0
     return is_cut_at_zero and schema[condition.column].is_zero_or_one
 
@@ -209,7 +209,7 @@ def _booleans_as_words(condition: Condition) -> Condition:
 
 
 class Emphasis(Enum):
-    """How a box or an arrow stands to the path of a highlighted row. The value is its colour."""
+    """Whether a box or an arrow is on a highlighted row's path. The value is its line colour."""
 
     PLAIN = LINE  # No row is highlighted.
     ON_PATH = INK
@@ -217,7 +217,7 @@ class Emphasis(Enum):
 
     @staticmethod
     def of(is_on_path: bool | None) -> "Emphasis":
-        """Return the emphasis on or off the path, or the plain one for None."""
+        """Return ON_PATH for True, OFF_PATH for False, and PLAIN for None."""
         return {None: Emphasis.PLAIN, True: Emphasis.ON_PATH, False: Emphasis.OFF_PATH}[is_on_path]
 
     def marked(self, markup: str) -> str:
@@ -246,7 +246,7 @@ def table(rows: Iterable[Sequence[str]], padding: int = 2, **attributes: object)
 def box(
     rows: Sequence[Sequence[str]], emphasis: Emphasis, fill: str = WHITE, **attributes: object
 ) -> str:
-    """Make a table with a frame."""
+    """Return the markup of a table with a border, which is heavier on the highlighted path."""
     frame = {"border": 2 if emphasis is Emphasis.ON_PATH else 1, "color": emphasis.value}
     return table(rows, 2, cellborder=0, bgcolor=emphasis.faded(fill), **frame | attributes)
 
@@ -258,7 +258,7 @@ def prediction_cell(summary: DrawnSummary, emphasis: Emphasis, characters: int, 
 
 
 def bar(summary: DrawnSummary, width: int) -> str:
-    """Paint a summary's bar. It is empty text for a summary of no rows."""
+    """Return the markup of the small coloured bar of a rule or node, or "" if it has no rows."""
     cells = []
     painted = 0
     for end, colour in summary.bar(least_span=2 / width):
@@ -270,7 +270,7 @@ def bar(summary: DrawnSummary, width: int) -> str:
 
 
 def figure_rows(summary: DrawnSummary, figures: Sequence[str]) -> list[list[str]]:
-    """Make the lines of a box below its title: these figures, the rows, and the bar."""
+    """Return the table rows under a box's title: the statistics, the row count and the bar."""
     if not summary.rows:
         return []
     lines = "".join(wrapped(text, 16) for text in figures) + wrapped(summary.rows, 22)
@@ -279,7 +279,7 @@ def figure_rows(summary: DrawnSummary, figures: Sequence[str]) -> list[list[str]
 
 
 def outcome_box(summary: DrawnSummary, emphasis: Emphasis, width: int) -> str:
-    """Make a box with a prediction above its training figures."""
+    """Return the markup of a box with a prediction above its training statistics."""
     title = prediction_cell(summary, emphasis, 14, width)
     return box([[title], *figure_rows(summary, summary.figures)], emphasis, summary.shading)
 
@@ -288,7 +288,7 @@ def outcome_box(summary: DrawnSummary, emphasis: Emphasis, width: int) -> str:
 
 
 class DiagramBuilder:
-    """A diagram as it gains its boxes and arrows. Further keywords are Graphviz's attributes."""
+    """A builder that collects a diagram's boxes and arrows. Extra keywords go to Graphviz."""
 
     def __init__(self, name: str, look: Look, **attributes: str) -> None:
         self._look = look
@@ -317,7 +317,7 @@ class DiagramBuilder:
         self._graph.body.append(f"\t{{rank=same; {first}; {second}}}\n")
 
     def finish(self, heading: str, notes: Sequence[str]) -> Diagram:
-        """Put the title and notes on top. A user's caption is the title, and the heading a note."""
+        """Add the title and notes, and return the diagram. With a caption, `heading` is a note."""
         caption = self._look.caption
         if not self._look.has_notes:
             notes = []

@@ -151,7 +151,7 @@ def to_graphviz(
 
 
 def _fit_for_print(diagram: Diagram, width: float) -> None:
-    """Shrink a diagram to so many points, or widen its margins, and warn if it cannot be read."""
+    """Scale or pad a diagram to `width` points, in place. Warn of tiny text or too tall a page."""
     own_width, _ = diagram.printed_size()
     margin = PADDING + max(0.0, width - own_width) / 2
     # The "!" also lets it grow, by what was lost in rounding. The height is too large to matter.
@@ -217,11 +217,11 @@ def _rendered(format: str, model: OwnModel, *, dpi: float | None = None, **optio
 to_dot, to_svg, to_png, to_pdf = (partial(_rendered, own) for own in ("dot", "svg", "png", "pdf"))
 
 
-# A list: a ladder.
+# A rule list, drawn as a ladder of conditions.
 
 
 def _ladder(rules: RuleSet, look: Look, highlight: RuleExplanation | None) -> Diagram:
-    """Draw a list's conditions down the left, each with its outcome on the right."""
+    """Draw a rule list's conditions down the left, each with its prediction on the right."""
     shown = rules[: _MAX_RULES if look.max_depth is None else look.max_depth]
     if len(shown) > _MAX_RULES:
         raise RuletreeError(f"A diagram holds at most {_MAX_RULES} rules. Lower max_depth.")
@@ -345,7 +345,7 @@ def _totals_table(card: Scorecard, look: Look, highlight: ScorecardExplanation |
 
 
 def _mark_and_fill(look: Look, is_marked: bool) -> tuple[str, str]:
-    """Return the first cell of a card's line, and the line's background."""
+    """Return the cell that marks a highlighted scorecard line, and the line's background colour."""
     fill = ("#E4E4E4" if look.is_grey else "#FFF4C2") if is_marked else WHITE
     return cell(small(_MARK, INK) if is_marked else "", bgcolor=fill), fill
 
@@ -363,7 +363,7 @@ def _thin_line(n_columns: int, colour: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class DrawnNode:
-    """All that a diagram or a page shows of one node of a tree."""
+    """The texts, colours and emphasis with which a diagram or a page shows one node of a tree."""
 
     node: int
     parent: int
@@ -371,7 +371,7 @@ class DrawnNode:
     condition: str
     """The condition that leads here, or "All rows" at the root."""
     branch: str
-    """That condition without its column, which the node above names."""
+    """The condition without its column's name, such as "> 40", to label the arrow."""
     column: str | None
     """The column that the node tests, if its branches are drawn."""
     hidden: str
@@ -387,7 +387,7 @@ class DrawnNode:
 
     @property
     def figures(self) -> Sequence[str]:
-        """The figures in words. A node with branches also has what a leaf would predict."""
+        """The node's statistics as texts. An inner node's include its prediction as a leaf."""
         return self.summary.figures if self.is_leaf else self.summary.inner_figures
 
 
@@ -471,7 +471,7 @@ def _branch_words(condition: Condition, schema: Schema) -> str:
 
 
 def _branching(nodes: list[DrawnNode], look: Look) -> DiagramBuilder:
-    """Draw boxes under the root. A branch's words are part of its box, so they stay beside it."""
+    """Draw a tree from the top down. A branch's label is part of its box, so it stays beside it."""
     layout = {"ranksep": "0.3", "nodesep": "0.12", "splines": "line", "ordering": "out"}
     builder = DiagramBuilder("tree", look, **layout)
     for node in nodes:
@@ -495,7 +495,7 @@ def _branching(nodes: list[DrawnNode], look: Look) -> DiagramBuilder:
 
 
 def _outline(nodes: list[DrawnNode], look: Look) -> DiagramBuilder:
-    """Draw an indented line for each node, which is about as wide for a thousand nodes as for ten.
+    """Draw a tree as an indented outline with a line per node, which stays narrow for large trees.
 
     Graphviz only paints it: the places are worked out here, in points, with y falling from 0.
     """
@@ -514,7 +514,7 @@ def _outline(nodes: list[DrawnNode], look: Look) -> DiagramBuilder:
             start = f"{left - _INDENT + 4},{bottoms[node.parent]}"
             corner, end = f"{left - _INDENT + 4},{middle}", f"{left},{middle}"
             elbow = " ".join([start, start, corner, corner, corner, end, end])  # Straight curves.
-            # Siblings share the upright, so a faded one would paint over the heavy line.
+            # Siblings share the vertical line, so a faded one would paint over the heavy line.
             emphasis = Emphasis.PLAIN if node.emphasis is Emphasis.OFF_PATH else node.emphasis
             builder.arrow(f"n{node.parent}", f"n{node.node}", emphasis, pos=elbow, dir="none")
     return builder

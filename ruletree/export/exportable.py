@@ -1,4 +1,4 @@
-"""Choosing a format's writer for a model, and what every export tells its user."""
+"""Helpers that the exports share: choosing a writer for a model, warnings and headings."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -18,7 +18,7 @@ from ruletree.model.trees.tree import Tree
 
 
 def writer_for(model: Predictor, writers: Mapping[type, Callable[..., Any]]) -> Callable[..., Any]:
-    """Return the first of a format's writers that takes the model's form, or raise an error."""
+    """Return the function that `writers` has for the model's class, or raise an error."""
     for form, writer in writers.items():
         if isinstance(model, form):
             return writer
@@ -38,7 +38,7 @@ def to_text(model: OwnModel) -> str:
 
 
 def warn_of_differences(model: Predictor, export: str, missing: str = "missing values") -> None:
-    """Warn of the rows that an export, such as "PMML", would decide otherwise than `predict`."""
+    """Warn where an export, such as "PMML", could give another answer than `predict`."""
     if isinstance(model, DecidedByOneRule):
         warn_if_blending(model, export)
     # These columns' codes apply only when ruletree reads a file, and so not in an export.
@@ -59,7 +59,7 @@ def warn_of_differences(model: Predictor, export: str, missing: str = "missing v
 
 
 def heading_of(model: Predictor) -> str:
-    """Say in one line what the model is, how it decides, and whether it is an imitation."""
+    """Say in one line what the model is, how it decides, and whether it imitates another."""
     if isinstance(model, DecidedByOneRule):
         return rule_set_heading(model.as_rules())
     if not isinstance(model, Scorecard):
@@ -69,7 +69,7 @@ def heading_of(model: Predictor) -> str:
 
 
 def risks_by_total(card: Scorecard) -> dict[int, float]:
-    """Return the very float of `predict_proba` at each possible total, if the card has risks."""
+    """Map each possible total to exactly the risk of `predict_proba`. Empty without risks."""
     totals = possible_totals(card) if card.has_risks else []
     return dict(zip(totals, card.risk_of(np.array(totals)).tolist(), strict=True))
 
@@ -84,7 +84,7 @@ def leaves_below(model: Tree | Ensemble) -> list[int]:
 
 
 def free_name(wanted: str, taken: Iterable[str]) -> str:
-    """Add "_new" to a column's name until it is free, even to a database that ignores case."""
+    """Append "_new" to `wanted` until it differs from every name in `taken`, ignoring case."""
     folded = {name.casefold() for name in taken}
     while wanted.casefold() in folded:
         wanted += "_new"

@@ -12,7 +12,7 @@ from ruletree._base.errors import RuletreeError
 
 @dataclass(frozen=True)
 class Format:
-    """One way to write a model.
+    """An export format: the function that writes it, its file suffixes and its options.
 
     Attributes:
         writer: The "module:function" that takes a model, and returns text or bytes.
@@ -52,7 +52,7 @@ def format_of(path: Path | None) -> str:
 
 
 def export_model(model: object, format: str, **options: object) -> bytes:
-    """Return the content of a fitted model's file in a format. An option of None was not given."""
+    """Return a fitted model's export in the named format, as bytes. Options of None are ignored."""
     given = {name: value for name, value in options.items() if value is not None}
     for option in given:
         if option not in FORMATS[format].options:

@@ -126,7 +126,7 @@ def _apply(function: str, *arguments: Element) -> Element:
 
 
 class _Fields:
-    """The fields of one model's document: its inputs, and the names that are still free."""
+    """A builder of one PMML document's fields and predicates, which keeps field names unique."""
 
     def __init__(self, model: Predictor) -> None:
         self._schema = model.schema
@@ -139,7 +139,7 @@ class _Fields:
         self._doubles = {column.name for column in self._columns if _is_double(column)}
 
     def new_name(self, wanted: str) -> str:
-        """Take a name that no column has, nor any field so far."""
+        """Reserve and return a field name like `wanted` that no column or other field has."""
         self._taken.append(free_name(wanted, self._taken))
         return self._taken[-1]
 
@@ -157,7 +157,7 @@ class _Fields:
         return [*opening, _element("LocalTransformations", *derived)] if derived else opening
 
     def dates_are_readable(self) -> Element | None:
-        """Make a predicate that fails a row whose date is other text, if the model has dates."""
+        """Make a predicate that fails a row with a non-ISO date. None if there are no dates."""
         tests = [
             _joined("or", [_simple(source, "isMissing"), _simple(name, "isNotMissing")])
             for source, name in self._date_fields.items()
@@ -243,7 +243,7 @@ def _spellings(categories: Iterable[Label]) -> list[str]:
 
 
 def _code_spellings(column: Column, meant: Collection[Label | None]) -> list[str]:
-    """List the texts of the codes for these categories. An engine writes the double 1 as "1.0"."""
+    """List the spellings of the codes that stand for `meant`, such as both "1" and "1.0"."""
     codes = [code for code, meaning in code_meanings(column).items() if meaning in meant]
     numbers = [number for number in map(code_number, codes) if number is not None]
     return list(dict.fromkeys([*codes, *map(str, numbers)]))
@@ -289,7 +289,7 @@ def _prediction_type(target: Outcome) -> dict[str, str]:
     return {"optype": "categorical", "dataType": data_type}
 
 
-# The forms. Each writer returns the DataField of the target, and the model's own element.
+# A writer per kind of model. Each returns the target's DataField and the model's element.
 
 
 def _rule_list(
@@ -331,7 +331,7 @@ def _rule_list(
 def _tree(tree: Tree, fields: _Fields) -> tuple[Element, Element]:
     """Write a TreeModel with nested Nodes. A leaf's id is the number of its rule in `to_rules`."""
     rules = tree.as_rules()
-    # A density's rules also say where its root's box ends.
+    # A density tree's rules also hold the outer bounds of the data, which its nodes do not.
     if not rules or tree.depth > _MAX_NESTED_DEPTH or tree.is_density:
         return _rule_list(tree, fields)
     numbers = {rule.evidence.node: number for number, rule in enumerate(rules, 1)}

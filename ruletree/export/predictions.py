@@ -28,7 +28,7 @@ def predict_file(
     pos_label: Label | None = None,
     more_columns: Callable[[Rows], pd.DataFrame] | None = None,
 ) -> Iterator[tuple[bytes, float | None]]:
-    """Yield the CSV of each block of a file, and the share of the file that is done."""
+    """Yield each block of rows as CSV with its predictions, and the share of the file read."""
     model = predictor_of(fitted)
     warnings = ValueWarnings(model.schema, model.used_columns, model.is_not_columns)
     with open_matched(path, options, model.needed_columns) as (grid, matcher):

@@ -90,7 +90,7 @@ def _markers(model: Predictor) -> list[str]:
     return lines
 
 
-# Each form's writer returns the body of `decide`, and words for what its details name as deciding.
+# Each writer returns the body of `decide`, and a phrase such as "the total" for the docstring.
 
 
 def _rule_lines(model: DecidedByOneRule) -> tuple[list[str], str]:
@@ -153,7 +153,7 @@ def _test(condition: Condition, column: Column) -> str:
 
 
 def _membership(value: str, condition: Condition, column: Column) -> str:
-    """Write a test of categories. It lists the printed ones, and MISSING or UNKNOWN if alike."""
+    """Write a test such as `x['c'] in {'a', MISSING}`, listing MISSING and UNKNOWN as needed."""
     region = Region.of(condition, column)
     lists_passing = condition.operator != "not in"
     categories = (region.categories or ()) if lists_passing else condition.operand
@@ -168,7 +168,7 @@ def _membership(value: str, condition: Condition, column: Column) -> str:
 
 
 def _comment(text: str) -> str:
-    """Write a comment, and spell out whatever could end its line or change how it looks."""
+    """Return the text as a Python comment, with line breaks and unprintable characters escaped."""
     return "# " + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
@@ -190,7 +190,7 @@ def _spaced(blocks: Iterable[list[str]]) -> list[str]:
 
 
 def _reading_lines(model: Predictor) -> list[str]:
-    """Read every needed column first, so that a bad value is refused whichever rule decides."""
+    """Write the code that reads every needed column, so any bad value is refused, then decides."""
     lines = ["values = {}"]
     for column in model.needed_columns:
         name = repr(column.name)

@@ -1,4 +1,4 @@
-"""Writing CSV in which the user's text stays text.
+"""Writing CSV in which no cell can be run as a formula by a spreadsheet.
 
 Arrow joins the cells, but not by its own CSV writer, which would put every text in quotes.
 """

@@ -37,7 +37,7 @@ _LEAST_EXPONENT = -745.0
 _MAX_SINGLE = float(np.finfo(np.float32).max)
 
 Outputs = dict[str, Callable[[], str]]
-"""By the name of each output that a model has, the function that writes its expression."""
+"""A mapping from each output's name, such as "prediction", to a function that writes its SQL."""
 
 
 def to_sql(
@@ -101,7 +101,7 @@ def to_sql(
 
 
 class ConditionWriter:
-    """A writer of one model's conditions in one dialect."""
+    """A translator of one model's conditions into SQL tests, in one dialect."""
 
     def __init__(self, model: Predictor, dialect: Dialect) -> None:
         self._schema = model.schema
@@ -152,7 +152,7 @@ class ConditionWriter:
         return self.dialect.is_not(column, value, listed)
 
     def _operand(self, column: Column) -> str:
-        """Read a column's value as the model's schema does."""
+        """Write SQL that reads a column, turning its codes into labels, or NULL if missing."""
         dialect, schema = self.dialect, self._schema
         is_dummy = column.name in self._dummies
         value = dialect.number_or_boolean(column) if is_dummy else dialect.value_of(column)
@@ -171,7 +171,7 @@ class ConditionWriter:
         return value
 
     def _recoded(self, column: Column, value: str) -> str:
-        """Put its label, or NULL, in place of each code. The table may hold either."""
+        """Wrap `value` in a CASE that turns each code into its label or NULL, and keeps labels."""
         dialect = self.dialect
         meanings = code_meanings(column)
         by_text: dict[str, str] = {}
@@ -210,7 +210,7 @@ class ConditionWriter:
             return self.dialect.literal(value)
         if operator == "=":
             return self.dialect.by_float_type(column, value, value)
-        # It is itself the bound if it must count as equal, and otherwise its neighbour is.
+        # The nearest float32 is the bound if it must count as equal. Otherwise the next one is.
         if compare(printed, value) != compare(value, value):
             nearest = np.nextafter(nearest, np.float32(np.inf if printed < value else -np.inf))
         return self.dialect.by_float_type(column, float(as_printed(nearest)[0]), value)
@@ -234,7 +234,7 @@ def _possible_dummies(model: Predictor) -> set[str]:
 def _rule_outputs(
     model: DecidedByOneRule, conditions: ConditionWriter, pos_label: Label | None
 ) -> Outputs:
-    """Write each output of a list or a tree as a CASE, with a WHEN for each rule."""
+    """Return the SQL writers of a rule list's or tree's outputs: a CASE with a WHEN per rule."""
     rules = model.as_rules()
     tests = list(map(conditions.matches, rules))
 
@@ -257,7 +257,7 @@ def _rule_outputs(
 
 
 def _card_outputs(card: Scorecard, conditions: ConditionWriter, pos_label: Label | None) -> Outputs:
-    """Write a scorecard's total as a sum with a CASE for each rule, and the rest from that."""
+    """Return the SQL writers of a scorecard's outputs, all based on a sum of one CASE per rule."""
     dialect = conditions.dialect
     cases = [
         f"CASE WHEN {conditions.matches(rule)} THEN {points} ELSE 0 END"
@@ -286,7 +286,7 @@ def _card_outputs(card: Scorecard, conditions: ConditionWriter, pos_label: Label
 def _ensemble_outputs(
     model: Ensemble, conditions: ConditionWriter, pos_label: Label | None
 ) -> Outputs:
-    """Write an ensemble's scores as sums with a CASE for each tree, and the rest by its link."""
+    """Return the SQL writers of an ensemble's outputs, all based on sums of one CASE per tree."""
     writer = _EnsembleWriter(model, conditions)
     outputs: Outputs = {"prediction": lambda: writer.linked(writer.scores[0])}
     if model.target.has_probabilities:
@@ -299,7 +299,7 @@ def _ensemble_outputs(
 
 
 class _EnsembleWriter:
-    """A writer of an ensemble's raw scores, and of what its link makes of them."""
+    """A writer of SQL for an ensemble's raw scores, probabilities and predicted class."""
 
     def __init__(self, model: Ensemble, conditions: ConditionWriter) -> None:
         self._model = model
@@ -309,7 +309,7 @@ class _EnsembleWriter:
         self._n_leaves = leaves_below(model)
 
     def decision(self) -> str:
-        """Write the class that the scores decide."""
+        """Write the SQL for the predicted class."""
         link, dialect, labels = self._model.link, self._dialect, self._labels
         if link.function == "logistic":
             score, code, least = self.scores[0], 1, link.cut_off
@@ -335,7 +335,7 @@ class _EnsembleWriter:
             return score
         if self._largest_score <= _SAFE_EXPONENT:
             return f"EXP({score}) / {in_groups([f'EXP({own})' for own in scores], sum_of)}"
-        # Each power is of a difference from that score, which a subquery spares writing each time.
+        # To avoid overflow, exponents are differences from `score`. A subquery names each score.
         names = [self._free_name(f"score {index}") for index in range(len(scores) + 1)]
         columns = ", ".join(map("{} AS {}".format, [score, *scores], names))
         powers = [f"EXP({self._clamped(f'{name} - {names[0]}')})" for name in names[1:]]
@@ -343,7 +343,7 @@ class _EnsembleWriter:
         return f"(SELECT 1 / {in_groups(powers, sum_of)} FROM ({subquery}) AS scores)"
 
     def linked(self, score: str) -> str:
-        """Apply the link's function to one score."""
+        """Write SQL that turns a raw score into an output: logistic, exponential or identity."""
         link, literal = self._model.link, self._dialect.literal
         is_safe = self._largest_score * link.steepness <= _SAFE_EXPONENT
         if link.function == "logistic":
@@ -358,7 +358,7 @@ class _EnsembleWriter:
         return f"CASE WHEN {is_beyond} THEN {self._dialect.infinity} ELSE {power} END"
 
     def _clamped(self, exponent: str, low: float = -700.0, high: float = 700.0) -> str:
-        """Limit an exponent. The default limits change no probability by more than 1e-300."""
+        """Write SQL that clips an exponent. The defaults change no probability by over 1e-300."""
         dialect = self._dialect
         negated = f"-{dialect.greatest([exponent, dialect.literal(low)])}"
         return f"-{dialect.greatest([negated, dialect.literal(-high)])}"
@@ -389,7 +389,7 @@ class _EnsembleWriter:
         return total if link.divisor == 1 else f"({total} / {link.divisor})"
 
     def _case(self, node: int, values: np.ndarray) -> str:
-        """Write the value of a subtree. Only the smaller branch of each test is nested.
+        """Write a nested CASE for a subtree's leaf value. Only a split's smaller branch is nested.
 
         The larger one goes on in the same CASE, so a tree of n nodes nests at most log2(n) deep.
         """

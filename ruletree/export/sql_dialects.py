@@ -20,7 +20,7 @@ _MAX_COPIED_TEXT = 1_000_000
 def in_groups(
     terms: Sequence[str], joined: Callable[[Sequence[str]], str], size: int = MAX_TERMS
 ) -> str:
-    """Join the terms in groups of at most `size`, and those in turn, until one is left."""
+    """Combine SQL terms with `joined`, in nested groups of at most `size`, into one expression."""
     while len(terms) > 1:
         groups = (terms[at : at + size] for at in range(0, len(terms), size))
         terms = [joined(group) if len(group) > 1 else group[0] for group in groups]
@@ -32,13 +32,13 @@ def sum_of(terms: Sequence[str]) -> str:
 
 
 class Dialect:
-    """The SQL that most engines share. A subclass overrides that in which its engine differs."""
+    """The SQL that most engines share. A subclass overrides whatever differs in its engine."""
 
     name: str
     ignores_case = True
     """Whether quoted names that differ only in case are the same name."""
     nan: str | None = "CAST('NaN' AS DOUBLE)"
-    """NaN, if the engine has it. There it equals itself, and is above all other numbers."""
+    """The SQL for NaN, or None if the engine has none. It equals itself, and tops all numbers."""
     infinity = "CAST('Infinity' AS DOUBLE)"
     truncated = "TRUNC({0})"
     """A template for a number without its fraction."""
@@ -67,14 +67,14 @@ class Dialect:
         return f"DATE {self.literal(date_text(days))}"
 
     def value_of(self, column: Column) -> str:
-        """Read a column's value as a double, a day or a category."""
+        """Write the SQL that reads a column as a double, a date or a category."""
         name = self.identifier(column.name)
         if column.has_categories:
             return name
         return f"CAST({name} AS DATE)" if column.is_date else self.as_double(name)
 
     def number_or_boolean(self, column: Column) -> str:
-        """Read as a double a column of numbers that the table may hold as Booleans."""
+        """Write SQL that reads a numeric column as a double, even if it is stored as Boolean."""
         return self.value_of(column)
 
     def as_text(self, column: Column) -> str:
@@ -84,11 +84,11 @@ class Dialect:
         return f"CAST({expression} AS {self._double})"
 
     def number_if_any(self, column: Column) -> str:
-        """Read the number that a value of any type spells, or else NULL."""
+        """Write the SQL that parses a column of any type as a number, or else gives NULL."""
         return f"TRY_CAST({self.as_text(column)} AS {self._double})"
 
     def by_float_type(self, column: Column, for_float32: float, otherwise: float) -> str:
-        """Write one number for a table that holds the column as float32, and one for others."""
+        """Write SQL that is `for_float32` if the column's type is float32, or else `otherwise`."""
         if not self._is_float32:
             return self.literal(otherwise)
         narrow = f"CAST({self.literal(for_float32)} AS REAL)"
@@ -99,7 +99,7 @@ class Dialect:
         return in_groups(terms, lambda group: f"{self._greatest}({', '.join(group)})")
 
     def looked_up(self, value: str, keys: Sequence[str], results: Sequence[str]) -> str:
-        """Choose the result of the first key that equals the value."""
+        """Write SQL that gives the entry of `results` for the first of `keys` equal to `value`."""
         # DuckDB and Spark copy a CASE's value into each WHEN.
         if self._look_up_in_list and len(value) * len(keys) >= _MAX_COPIED_TEXT:
             lists = {"keys": ", ".join(keys), "results": ", ".join(results)}
@@ -108,7 +108,7 @@ class Dialect:
         return "\n".join([f"CASE {value}", *cases, "END"])
 
     def float32_sum(self, terms: Sequence[str], free_name: Callable[[str], str]) -> str:
-        """Add from left to right, and round to float32 at each step, as XGBoost does.
+        """Write SQL that adds left to right, rounding to float32 at each step, as XGBoost does.
 
         `free_name` quotes a name for a subquery's column, which hides none of the table's.
         """
@@ -117,7 +117,7 @@ class Dialect:
         return sum_of(narrow) if is_short else self._sum_of_list.format(",\n".join(narrow))
 
     def is_not(self, column: Column, value: str, listed: str) -> str:
-        """Test that a category is present, and is none of the listed literals, if any."""
+        """Write a test that a category is not missing, and is none of the `listed` literals."""
         test = f"{value} NOT IN ({listed})" if listed else f"{value} IS NOT NULL"
         can_be_nan = not any(isinstance(category, str | bool) for category in column.categories)
         return f"{test} AND {value} <> {self.nan}" if can_be_nan and self.nan else test
@@ -196,7 +196,7 @@ class Spark(Dialect):
 
 
 class _BacktickQuoting(sqlite.SQLite):
-    """Names in backticks. SQLite takes one in double quotes for a text, if no column has it."""
+    """SQLite with backticks around names, since it reads an unknown "name" as a string."""
 
     class Tokenizer(sqlite.SQLite.Tokenizer):
         IDENTIFIERS = ["`"]  # noqa: RUF012
@@ -297,7 +297,7 @@ def _numbers(name: str, as_type: str) -> str:
 
 
 def _refusing(name: str, expected: str) -> str:
-    """Write SQLite's WHEN that stops the query at a text such as '$12', which is not missing.
+    """Write a SQLite WHEN that raises an error at a text with digits, such as '$12'.
 
     Only a trigger can raise an error of its own. But a bad JSON path is quoted in the message.
     """

@@ -25,7 +25,7 @@ _TEST_COLUMNS = ["rule", "condition", "kept", "reason", "rows", "test", "statist
 _COUNT_COLUMNS = ("training_rows", "training_events")
 
 Cells = dict[str, object]
-"""Part of a table's line, by the names of the columns."""
+"""Some cells of one table row, keyed by column name."""
 
 
 def to_frame(model: OwnModel, *, tests: bool = False) -> pd.DataFrame:
@@ -36,7 +36,7 @@ def to_frame(model: OwnModel, *, tests: bool = False) -> pd.DataFrame:
         tests: Give instead one line for each condition that simplification tested.
 
     Returns:
-        One line for each rule in order, and last the default, with their training figures.
+        One line for each rule in order, and last the default, with their training statistics.
         A scorecard has no default. Its rules have `points`, and its events are `pos_label`.
 
     Examples:
@@ -112,7 +112,7 @@ def to_decision_table(model: OwnModel) -> str:
 
 
 _Lines = tuple[list[Cells], list[Sequence[Condition]], list[Cells]]
-"""The lines of a decision table: the step, the conditions and the outcome of each."""
+"""A decision table as three parallel lists: each line's step, conditions and outcome."""
 
 
 def _rule_lines(model: DecidedByOneRule) -> _Lines:
@@ -150,7 +150,10 @@ def _test_cells(conditions: Sequence[Condition], model: Predictor) -> Cells:
 
 
 def _region_text(region: Region, column: Column) -> str:
-    """Word a cell. It never starts with the user's text, which could be taken for a date."""
+    """Word the values that a rule allows in a column, such as "> 40" or "is one of a, b".
+
+    The cell never starts with the user's text, which a spreadsheet could take for a date.
+    """
     if region.is_empty:
         return "never"
     if column.has_categories and (test := category_test(region, column)).operand:
@@ -170,7 +173,7 @@ def _region_text(region: Region, column: Column) -> str:
 
 
 def _category_text(category: Label) -> str:
-    """Quote a text as JSON does, unless it is a plain word. No two are then written alike."""
+    """Return a category's text, in JSON quotes unless it is a plain word, so no two look alike."""
     text = label_text(category)
     is_quoted = isinstance(category, str) and text != category
     return json.dumps(category, ensure_ascii=False) if is_quoted else text

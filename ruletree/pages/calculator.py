@@ -1,7 +1,7 @@
-"""A model as the data from which templates/calculator.js decides the values that a reader types.
+"""The JSON for a page's interactive calculator, which predicts from values that a reader types.
 
-Whatever can be worked out ahead comes from the model's own code: the region of each condition, and
-the answer of each rule, leaf and total.
+templates/calculator.js runs it. All that can be precomputed is: the values that pass each
+condition, and the prediction of each rule, leaf and total.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -24,7 +24,7 @@ from ruletree.model.trees.tree import Tree
 from ruletree.pages.page import Control
 
 MAX_TOTAL_LINES = 16
-"""The most lines in a page's table of a scorecard's totals, which the calculator lights up."""
+"""The most lines in a page's table of scorecard totals, in which the calculator highlights one."""
 _MAX_PARTS = 10_000  # More nodes, conditions, totals or categories make a page slow to open.
 
 
@@ -39,7 +39,7 @@ class PickableRow:
 
 
 def has_calculator(model: Predictor | None) -> bool:
-    """Say whether the model is of a form that the script can run, and small enough for it."""
+    """Say whether the model is a tree, rule list or scorecard small enough for a calculator."""
     sizes = [size(model) for form, (size, _) in _WRITERS.items() if isinstance(model, form)]
     if model is None or not (sizes and model.used_columns):
         return False
@@ -50,9 +50,10 @@ def has_calculator(model: Predictor | None) -> bool:
 def calculator(
     model: Predictor, event: int | None, rows: Sequence[PickableRow], rows_name: str
 ) -> Control:
-    """Make the calculator of a model that `has_calculator`, and is in its readers' names.
+    """Make the interactive calculator for a model that passes `has_calculator`.
 
-    `event` is the code of the class whose risk it shows. `rows_name` labels the list of `rows`.
+    The model must already have its display labels. `event` is the index of the class whose risk is
+    shown. `rows_name` labels the list of `rows`.
     """
     positions = sorted(model.used_columns)
     columns = model.needed_columns
@@ -84,14 +85,14 @@ def _column(column: Column) -> Json:
 
 
 def _field_text(column: Column, value: np.float64) -> str:
-    """Write an encoded value as a field of the calculator holds it: a category as its code."""
+    """Return an encoded value as the text of a calculator input. A category is its code."""
     if np.isnan(value):
         return "unknown" if column.has_categories and is_unknown(np.array([value]))[0] else ""
     return date_text(value) if column.is_date else exact_text(value)
 
 
 class _Writer:
-    """A writer of one model's conditions and answers for the script."""
+    """A converter of one model's conditions and predictions to JSON for calculator.js."""
 
     def __init__(
         self,
@@ -109,7 +110,7 @@ class _Writer:
         self.risk_names = {code: f"{name} of {phrase}" for code, phrase in enumerate(phrases)}
 
     def regions(self, conditions: Iterable[Condition]) -> Json:
-        """Write the region of each condition, as `isIn` of the script reads it."""
+        """Return the values that pass each condition, as JSON for `isIn` in calculator.js."""
         return [self._region(own, self._model.schema[own.column]) for own in conditions]
 
     def _region(self, condition: Condition, column: Column) -> Json:
@@ -122,7 +123,7 @@ class _Writer:
         return data | {side: cut for side, cut in cuts.items() if LOWEST < cut < HIGHEST}
 
     def answer(self, prediction: Label, outputs: np.ndarray | None) -> Json:
-        """Write a prediction, with the output that is shown beside it, if it has outputs."""
+        """Return the JSON of a prediction, with its probability or number if `outputs` is given."""
         target = self._model.target
         answer: Json = {"decision": target.bare_text(prediction)}
         if outputs is not None:
@@ -204,4 +205,4 @@ _WRITERS: dict[type, tuple[Callable[..., int], Callable[..., Json]]] = {
     RuleSet: (lambda rules: rules.n_conditions, _rule_list),
     Scorecard: (lambda card: max(card.n_conditions, len(possible_totals(card))), _scorecard),
 }
-"""For each form that the script can run, its number of parts and its writer."""
+"""For each model class that the calculator supports, functions that give its size and its JSON."""

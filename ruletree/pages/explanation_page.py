@@ -37,7 +37,7 @@ _MAX_COMPARED_COLUMNS = 40
 
 
 def explanation_html(explanation: Explanation) -> str:
-    """Write the page of one prediction, in the model's names for readers."""
+    """Return the HTML page that explains one prediction, using the model's display labels."""
     shown = explanation.in_reader_labels()
     target = shown.model.target
     page = Page(f"A prediction of “{target.name}”", "case")

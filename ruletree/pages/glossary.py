@@ -1,4 +1,4 @@
-"""The statistical terms that pages use. A page explains each below the block where it stands."""
+"""The glossary of statistical terms. A page defines each below the block that uses it."""
 
 import re
 from typing import NamedTuple

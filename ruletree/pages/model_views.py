@@ -1,4 +1,4 @@
-"""How a model is shown: on a page, as a diagram, a tree that folds or curves, and in a notebook."""
+"""Views of a model for pages and notebooks: diagrams, collapsible trees, curves and tables."""
 
 import warnings
 from collections.abc import Callable, Iterable
@@ -40,7 +40,7 @@ _LEFT = ' style="text-align: left"'
 
 
 def diagram(model: Predictor, event: Label | None, caption: str) -> list[Block]:
-    """Draw a model that is in its readers' names, unless it could not be read on one page."""
+    """Return a block with the model's diagram, or no block if it is too large to read on a page."""
     if len(getattr(model, "rules", ())) > _MAX_DRAWN_RULES:
         return []
     for width_mm in None, _PAGE_WIDTH_MM:
@@ -54,7 +54,7 @@ def diagram(model: Predictor, event: Label | None, caption: str) -> list[Block]:
 
 
 def folding_tree(tree: Tree, event: Label | None) -> list[Block]:
-    """Show a tree that is in its readers' names as lines that fold. Its first levels are open."""
+    """Return blocks that show a tree as a collapsible outline, with its first levels open."""
     nodes, notes = drawn_nodes(tree, Look(event_code(tree, event)))
     n_open_levels = tree.depth if tree.n_nodes <= _OPEN_NODES else tree.depths[_OPEN_NODES] - 1
     names = {rule.evidence.node: f"rule {number}" for number, rule in enumerate(tree.as_rules(), 1)}
@@ -76,7 +76,7 @@ def folding_tree(tree: Tree, event: Label | None) -> list[Block]:
 
 
 def curve_blocks(model: LocalModel) -> list[Block]:
-    """Show a regressor's curves over the columns that move it most, if it has any."""
+    """Return a block that charts a local regressor's prediction against its strongest columns."""
     charts, caption = curve_charts(model)
     return [Pictures(list(map(chart_svg, charts)), caption)] if charts else []
 

@@ -22,7 +22,7 @@ from ruletree.outcomes.drawing import DrawnSummary
 from ruletree.pages.glossary import GLOSSARY, Entry
 
 SUMMARY = "Summary"
-"""The heading of the section that a printed report shows."""
+"""The heading of the section that `print(report)` shows."""
 LEFT_OUT = "What this page leaves out"
 MAX_LISTED_RULES = 100
 # In characters, the widest table that fits.
@@ -37,7 +37,7 @@ Cell = str | list[str]
 
 @dataclass(frozen=True)
 class Lead:
-    """The answer that a page opens with."""
+    """The headline conclusion at the top of a page, with an optional sentence of detail."""
 
     verdict: str
     detail: str = ""
@@ -62,7 +62,7 @@ class TableBlock:
     n_prose_columns: int = 1
     """How many of the first columns hold prose. The others hold figures, which do not wrap."""
     marks: Sequence[str] = ()
-    """For each row, the name by which the calculator lights it up."""
+    """For each row, the id by which the page's calculator highlights it."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Pictures:
 
 @dataclass(frozen=True)
 class Verbatim:
-    """Text that is laid out already."""
+    """Preformatted text, shown with its spaces and line breaks kept."""
 
     text: str
 
@@ -91,12 +91,12 @@ class Glossary:
 
 @dataclass(frozen=True)
 class Branch:
-    """A node of a tree that folds, with all that is below it."""
+    """A node of a collapsible tree on a page, with its child nodes."""
 
     condition: str
     _: KW_ONLY
     mark: str
-    """The name by which the calculator lights it up."""
+    """The id by which the page's calculator highlights this node."""
     figures: str
     summary: DrawnSummary
     is_leaf: bool
@@ -114,7 +114,7 @@ class Control:
 
 @dataclass(frozen=True)
 class Panel:
-    """A box on the first screen. Boxes stand side by side where there is room."""
+    """A titled box at the top of a page. Panels stand side by side where there is room."""
 
     title: str
     blocks: Sequence["Block"]
@@ -136,10 +136,10 @@ class Page:
     sections: dict[str, list[Block]] = field(default_factory=dict)
     """The blocks under each heading. The first heading may be empty."""
     records: dict[str, list[Block]] = field(default_factory=dict)
-    """The sections that come last, folded away."""
+    """The sections that come last on the page, collapsed until the reader opens them."""
 
     def add(self, heading: str, blocks: Iterable[Block], *, is_record: bool = False) -> None:
-        """Append to a section. A list, table or row of pictures continues one like it above."""
+        """Append blocks to a section. A list, table or pictures merge with a like block above."""
         for block in blocks:
             if isinstance(block, Items) and not block.texts:
                 continue
@@ -151,7 +151,7 @@ class Page:
                 section[-1] = both
 
     def html(self, sources: Mapping[str, str] | None = None) -> str:
-        """Write one HTML file that needs no other. `sources` says what the page was made from."""
+        """Return the page as self-contained HTML. `sources` names the data and model behind it."""
         blocks = (block for own in (self.sections | self.records).values() for block in own)
         script = _script() if any(isinstance(block, Control | Branch) for block in blocks) else ""
         script_hash = b64encode(sha256(script.encode()).digest()).decode()
@@ -186,7 +186,7 @@ class Page:
 
 
 def embedded(html: str) -> str:
-    """Put a page in a frame for a notebook, which keeps its styles and its script to itself."""
+    """Wrap a page's HTML in an iframe for a notebook, to isolate its styles and script."""
     return (
         f'<iframe sandbox="allow-scripts" srcdoc="{escape(html)}" style="width: 100%; '
         'height: 40em; border: 0"></iframe>'
@@ -199,7 +199,7 @@ def inline_svg(svg: bytes) -> str:
 
 
 def _joined(first: Block, second: Block) -> Block | None:
-    """Return two blocks as one, if they differ only in their entries."""
+    """Merge two lists, tables or picture rows that differ only in their entries, or return None."""
     match first, second:
         case Items(), Items() if replace(first, texts=()) == replace(second, texts=()):
             return replace(first, texts=[*first.texts, *second.texts])
@@ -211,7 +211,7 @@ def _joined(first: Block, second: Block) -> Block | None:
 
 
 def _with_glossary(blocks: list[Block], explained: set[Entry]) -> Iterator[Block]:
-    """Yield a section's blocks, and after each the terms in it that are not yet `explained`."""
+    """Yield a section's blocks, each followed by a `Glossary` of its terms not yet `explained`."""
     explained -= {entry for entry in explained if not entry.is_once_a_page}
     waiting: dict[str, str] = {}
     for block, following in zip(blocks, [*blocks[1:], None], strict=True):
@@ -229,7 +229,7 @@ def _with_glossary(blocks: list[Block], explained: set[Entry]) -> Iterator[Block
 
 
 def _own_words(block: Block) -> Iterator[str]:
-    """Yield a block's texts, but not a table's cells, which hold the user's words."""
+    """Yield the texts to search for glossary terms. Table cells are the user's, and are skipped."""
     match block:
         case str():
             yield block
@@ -274,7 +274,7 @@ def _cell_text(cell: Cell) -> str:
 
 
 def _table_classes(table: TableBlock) -> str:
-    """Choose how page.css fits a table: by smaller text, wrapped figures, and broken words."""
+    """Return the CSS classes that fit a table to the page, by smaller text or by wrapping."""
     by_words = by_figures = 0
     for index, (heading, *cells) in enumerate(zip(table.header, *table.rows, strict=True)):
         lines = [line for cell in cells for line in ([cell] if isinstance(cell, str) else cell)]

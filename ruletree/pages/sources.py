@@ -29,7 +29,7 @@ def version_text(digest: str) -> str:
 
 
 def model_text(adapter: Adapter) -> str:
-    """Name a model: one of ruletree's by the start of the SHA-256 of its saved file."""
+    """Return a model's name for a page: for ruletree's own, "version" and the start of its hash."""
     if adapter.predictor is None:
         return adapter.name
     try:

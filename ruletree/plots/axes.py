@@ -1,4 +1,4 @@
-"""Drawing with matplotlib: a chart on some axes, and the user's columns along them."""
+"""Matplotlib helpers: drawing a `LineChart`, and choosing and labelling the columns to plot."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -20,7 +20,7 @@ _MARKERS = dict(zip((*SHAPES, "star"), "os^Dv*", strict=True))
 
 
 def new_axes(ax: "Axes | None") -> "Axes":
-    """Return the given axes or those of a new figure, in the style of all the plots."""
+    """Return `ax`, or a new figure's axes if it is None, with the top and right spines hidden."""
     if ax is None:
         from matplotlib import pyplot
 

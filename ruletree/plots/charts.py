@@ -1,6 +1,6 @@
 """A chart as plain data, and as SVG for a page. `axes.py` draws the same data with matplotlib.
 
-In the SVG, places across are percentages and text is in pixels, so a narrow page squeezes the lines
+In the SVG, x positions are percentages and text is in pixels, so a narrow page squeezes the lines
 and leaves the text its size.
 """
 
@@ -24,7 +24,7 @@ _MAX_STEPS = 5
 _PHONE_WIDTH = 326  # What is left of 390 pixels, without the margins.
 _RADIUS = 3
 _SMALLEST_RADIUS = 1.5
-# For each shape of about a circle's area: its turn, and how far each corner reaches.
+# Per marker shape: its rotation in turns, and each corner's distance from the centre in radii.
 _CORNERS = {
     "square": (1 / 8, [1.25] * 4),
     "diamond": (0, [1.25] * 4),
@@ -35,10 +35,10 @@ _CORNERS = {
 _DASHES = {"-": "none", "--": "7 4", ":": "2 3", "-.": "8 3 2 3"}
 
 Stroke = Literal["-", "--", ":", "-.", ""]
-"""A line's style, as matplotlib writes it. Without one, points stand alone."""
+"""A line style in matplotlib's notation. "" draws points without a line."""
 Scale = Literal["linear", "whole", "log", "date"]
 SHAPES = ("circle", "square", "triangle", "diamond", "wedge")
-"""The shapes that tell marks apart in grey too. A "star" is kept for the one that matters."""
+"""Marker shapes that tell series apart without colour. "star" is reserved for the query row."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Series:
     stroke: Stroke = "-"
     _: KW_ONLY
     has_marks: bool = False
-    """Whether each point is marked, which one without a line needs."""
+    """Whether each point gets a marker. A series without a line needs this to be visible."""
     shape: str = "circle"
     radii: ArrayLike | None = None
     """The radius of each mark, in pixels, if they differ."""
@@ -72,7 +72,7 @@ class LineChart:
     x_scale: Scale = "linear"
     y_scale: Scale = "linear"
     mark: tuple[str, float] | None = None
-    """The label and the place of an upright line."""
+    """The label and the x value of a vertical reference line."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class _Axis:
         return step * np.arange(np.ceil(self.low / step - 1e-9), self.high / step + 1e-9)
 
     def labelled_ticks(self, characters: int) -> list[tuple[float, str]]:
-        """Return the place and the text of as many ticks as fit in so many characters."""
+        """Return (position from 0 to 1, label) for as many ticks as fit in `characters`."""
         ticks = self.ticks()
         as_text = date_text if self.scale == "date" else exact_text
         texts = [as_text(float(f"{tick:.10g}")) for tick in ticks]
@@ -129,7 +129,7 @@ def chart_svg(chart: LineChart) -> bytes:
     left = 12 + max((text_width(text, 13) for _, text in y_ticks), default=0)
     characters = characters_in(_PHONE_WIDTH - left, 13)
     parts = [*_frame(across.labelled_ticks(characters), y_ticks)]
-    # The label of the upright axis grows upwards, and all else downwards.
+    # The y axis label grows upwards, and all else downwards.
     y_lines = _wrapped(chart.y_label, characters)
     for index, line in enumerate(reversed(y_lines)):
         parts.append(_text(line, str(4 - left), _TOP - 14 - index * _LINE_HEIGHT))

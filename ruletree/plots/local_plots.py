@@ -175,9 +175,9 @@ def _has_curve(model: LocalModel) -> bool:
 
 
 def curve_charts(model: LocalModel) -> tuple[list[LineChart], str]:
-    """Chart a regressor's curves over the columns that move it most, and give their caption.
+    """Return charts of the prediction against the most influential columns, and their caption.
 
-    They show no training row. A model without a curve, or without a numeric column, gets none.
+    They show no training row. A classifier, or a model without a numeric column, gets no chart.
     """
     positions = _scaled_columns(model)
     if not (positions and _has_curve(model)) or sparse.issparse(model.cases.values):
@@ -204,7 +204,7 @@ def curve_charts(model: LocalModel) -> tuple[list[LineChart], str]:
 
 
 def neighbour_chart(explanation: NeighborExplanation) -> tuple[LineChart, str]:
-    """Chart a row among its neighbours, where they differ most, and give the chart's caption.
+    """Return a chart of a row and its neighbours in the columns that differ most, and a caption.
 
     A regressor's chart has one column and the outcome, and a classifier's two columns. Without
     enough numeric columns, it has the neighbours' distances and weights.
@@ -246,7 +246,7 @@ def neighbour_chart(explanation: NeighborExplanation) -> tuple[LineChart, str]:
 
 
 def _surroundings(points: np.ndarray, shown: np.ndarray) -> np.ndarray:
-    """Sample the points near the shown ones, which among all points would be one blot."""
+    """Return a sample of the `points` in and around the bounding box of `shown`."""
     low, high = np.nanmin(shown, axis=0), np.nanmax(shown, axis=0)
     margin = np.where(high > low, (high - low) / 2, np.inf)
     near = points[np.all((low - margin <= points) & (points <= high + margin), axis=1)]
@@ -272,7 +272,7 @@ def _usual_range(model: LocalModel, position: int) -> tuple[float, float]:
 
 
 def _grid(row: np.ndarray, across: int, ends: tuple[float, float], n_steps: int) -> Rows:
-    """Copy a row, and let one column run from one end to the other."""
+    """Return `n_steps` copies of a row, with column `across` evenly spaced between `ends`."""
     grid = np.tile(row, (n_steps, 1))
     grid[:, across] = np.linspace(*ends, n_steps)
     return Rows(grid)
@@ -285,7 +285,7 @@ def _curve(
     ends: tuple[float, float],
     n_steps: int = _CHARTED_STEPS,
 ) -> Series:
-    """Predict as one column runs between its ends, while the others keep their `held` values."""
+    """Return the series of predictions as column `across` varies and the others stay at `held`."""
     grid = _grid(held, across, ends, n_steps)
     band = model.confidence_band(grid) if len(model.cases) > 1 else None
     label = "prediction" if band is None else "prediction, 95% interval"
@@ -293,7 +293,7 @@ def _curve(
 
 
 def _radii(weights: np.ndarray) -> np.ndarray:
-    """Size marks so that their areas follow the weights. They are smaller if there are many."""
+    """Return marker radii with areas proportional to |weight|, and smaller if there are many."""
     largest = min(8, 60 / np.clip(len(weights), 1, _MAX_CHARTED_ROWS) ** 0.5)
     return largest * np.sqrt(np.abs(weights) / np.abs(weights).max(initial=1e-300))
 
@@ -301,7 +301,7 @@ def _radii(weights: np.ndarray) -> np.ndarray:
 def _weighted_dots(
     explanation: NeighborExplanation, drawn: np.ndarray, x: np.ndarray, y: np.ndarray
 ) -> list[Series]:
-    """Mark the `drawn` neighbours: a series for each class that votes, or each sign of weight."""
+    """Return scatter series of the `drawn` neighbours: one per class, or per sign of weight."""
     weights, outcomes = explanation.weights[drawn], explanation.targets[drawn]
     radii = _radii(weights)
     groups = [

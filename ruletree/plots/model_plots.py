@@ -172,7 +172,7 @@ def plot_regions(
 
 
 def _steps(values: np.ndarray, column: Column) -> np.ndarray:
-    """Return the encoded values of a column at which its regions are sampled."""
+    """Return the encoded values along one axis of the grid on which decision regions are drawn."""
     if column.is_categorical:
         return np.arange(float(len(column.categories)))
     values = values[np.isfinite(values)]

@@ -35,7 +35,7 @@ _MAX_PAIRED = 30  # Beyond this, saying that each two categories exclude each ot
 
 
 def _rational(number: float) -> sympy.Rational:
-    """Return the decimal that a float prints as. Those are in the same order as the floats are."""
+    """Return the decimal that a float prints as, such as 1/10 for 0.1. This preserves order."""
     return sympy.Rational(repr(float(number)))
 
 
@@ -46,7 +46,7 @@ def _opposites(first: Boolean, second: Boolean) -> list[Boolean]:
 
 
 def _exactly_one(options: Sequence[sympy.Symbol]) -> Iterator[Boolean]:
-    """State that one option holds: pair by pair, or for many by Sinz's sequential encoding."""
+    """Yield formulas that say exactly one option holds: pairwise, or Sinz's encoding for many."""
     yield sympy.Or(*options)
     if len(options) <= _MAX_PAIRED:
         yield from (sympy.Implies(first, ~second) for first, second in combinations(options, 2))
@@ -94,7 +94,7 @@ class Logic(ABC):
     @property
     @abstractmethod
     def expressions(self) -> dict[Label, Boolean]:
-        """The formulas, written rule by rule."""
+        """The formula of each prediction, written rule by rule and not simplified."""
 
     @property
     @abstractmethod
@@ -103,7 +103,7 @@ class Logic(ABC):
 
     @cached_property
     def facts(self) -> Boolean:
-        """The formula that holds of every row, to join to another for SymPy's `satisfiable`.
+        """A formula true of every possible row. AND it with yours before calling `satisfiable`.
 
         A column has one category, and comparisons with the model's thresholds agree with each
         other. A scorecard's facts also tie its formulas to its conditions, by `Dummy` symbols.
@@ -148,7 +148,7 @@ class Logic(ABC):
         return self._written().plain()
 
     def _in_box(self, box: Box) -> Boolean:
-        """Return the formula that is true for the rows in a box."""
+        """Return the formula for a box, which maps each tested column to its allowed values."""
         for name, region in box.items():
             if (name, region) not in self._region_formulas:
                 self._region_formulas[name, region] = self._in_region(name, region)
@@ -179,7 +179,7 @@ class Logic(ABC):
         return relation(self._numbers[name], _rational(cut.threshold), evaluate=False)
 
     def _facts(self) -> Iterator[Boolean]:
-        """State that a row has one category in a column, and that its comparisons agree."""
+        """Yield formulas that say each column has one category, and its comparisons agree."""
         thresholds: dict[str, set[float]] = {name: set() for name in self._numbers}
         for condition in self._model.conditions:
             if condition.is_bound:
@@ -204,7 +204,7 @@ class Logic(ABC):
 
 
 class RuleLogic(Logic):
-    """The logic of a list or a tree: a rule matches, and no earlier one with another prediction."""
+    """The formulas of a rule list or tree: a rule matches, and no earlier rule overrides it."""
 
     def __init__(self, model: DecidedByOneRule) -> None:
         self._form = NormalForm(model)
@@ -231,7 +231,10 @@ class RuleLogic(Logic):
 
 
 class ScorecardLogic(Logic):
-    """The logic of a scorecard: its total against its cut-off. `simplified` adds up bands."""
+    """The formulas of a scorecard, which compare its total points with its cut-off.
+
+    In `simplified`, the rules that band one column are merged into one `Piecewise`.
+    """
 
     def __init__(self, card: Scorecard) -> None:
         super().__init__(card)
@@ -239,7 +242,7 @@ class ScorecardLogic(Logic):
 
     @cached_property
     def total(self) -> sympy.Expr:
-        """The sum of a `Piecewise` for each rule."""
+        """The total points, as a sum of one `Piecewise` for each rule."""
         pairs = zip(self._card.rules, self._card.points, strict=True)
         return sympy.Add(*(self._points([Line(rule.conditions, points)]) for rule, points in pairs))
 
@@ -258,7 +261,7 @@ class ScorecardLogic(Logic):
         return 1 / (1 + sympy.exp(sympy.Mul(-1, log_odds, evaluate=False), evaluate=False))
 
     def _risk_steps(self) -> list[tuple[sympy.Expr, int | None]]:
-        """List each risk of a card without a curve, and the total at which the next starts."""
+        """List (risk, total where the next risk starts), for a card without a logistic curve."""
         stated = self._card.stated_risks
         if not stated:
             return [(sympy.S.Zero, self._card.cut_off), (sympy.S.One, None)]
@@ -325,7 +328,7 @@ class ScorecardLogic(Logic):
     def _facts(self) -> Iterator[Boolean]:
         """Also tie the decisions to the conditions, as a binary decision diagram of the total.
 
-        A helper symbol says that the rules from one on add at least so many points. With the points
+        A helper symbol says that rule i and those after it add at least so many points. With points
         2 and 1, "from rule 1: 3" holds if rule 1 matches and "from rule 2: 1" holds.
         """
         yield from super()._facts()

@@ -1,7 +1,7 @@
-"""When an ordered list gives each prediction, said without order: in disjunctive normal form.
+"""A rule list or a tree as one unordered formula per prediction, in disjunctive normal form.
 
-A prediction is made where any of its implicants holds. Here an implicant is a box less some
-exceptions. For example, "IF a > 1 AND b > 1 THEN x; IF a > 0 THEN y" predicts y in the box a > 0,
+A prediction is made where any of its implicants holds. An implicant is a box (an AND of tests) less
+some exceptions. "IF a > 1 AND b > 1 THEN x; IF a > 0 THEN y" predicts y in the box a > 0,
 less the exception (a > 1 AND b > 1).
 """
 
@@ -30,7 +30,7 @@ class Implicant:
 
 
 class NormalForm:
-    """The implicants of each prediction of a rule list or a tree."""
+    """A rule list or tree as an OR of `Implicant`s (sufficient conditions) for each prediction."""
 
     def __init__(self, model: DecidedByOneRule) -> None:
         warn_if_blending(model, "logic")
@@ -69,7 +69,7 @@ class NormalForm:
 
 
 class _BoxIndex:
-    """Boxes by the categories that they allow, to find those that may overlap one among thousands.
+    """An index of boxes by their allowed categories, to find quickly which may overlap a given box.
 
     A set of boxes is an integer, with a bit for each. For example, of the boxes (c is a), (c is b)
     and (x > 1), the set 0b011 tests c, and 0b001 allows a. So the box (c is a) can overlap only
@@ -87,7 +87,7 @@ class _BoxIndex:
                     self._allowing[name, value] |= 1 << position
 
     def candidates(self, box: Box) -> int:
-        """Return the set of boxes that no column of categories keeps apart from this one."""
+        """Return a bit mask of the boxes whose categories do not rule out an overlap with `box`."""
         found = self._all
         for name, values in _allowed_categories(box).items():
             compatible = ~self._testing[name]
@@ -170,12 +170,12 @@ def _shortened(implicant: Implicant, domains: Box) -> Implicant | None:
 
 
 def _not_implied(exception: Box, box: Box) -> Box:
-    """Take from an exception the tests that every row in the box passes."""
+    """Return the exception without the tests that every row in the box passes anyway."""
     return {name: region for name, region in exception.items() if not _within(box, {name: region})}
 
 
 def _folded(box: Box, exceptions: list[Box], domains: Box) -> Box:
-    """Take from the box each exception that tests one column, if what is left is still a box."""
+    """Return the box minus each exception that tests one column, if the result is still a box."""
     regions_by_column: dict[str, list[Region]] = {}
     for exception in exceptions:
         if len(exception) == 1:
@@ -224,7 +224,7 @@ def _merged(first: Implicant, second: Implicant, domains: Box) -> Implicant | No
 
 
 def _widened(implicant: Implicant, name: str, region: Region, domains: Box) -> Implicant:
-    """Give one column a wider region, or drop its test if every value then passes."""
+    """Return the implicant with `region` for one column, or no test of it if all values pass."""
     box = implicant.box | {name: region}
     if region == domains[name]:
         del box[name]

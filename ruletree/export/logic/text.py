@@ -40,7 +40,7 @@ _LATEX_ESCAPES = str.maketrans(
 
 
 class _Line(NamedTuple):
-    """A line of a formula. The indent is 1 to start a part of it, and 2 to continue that."""
+    """A printed line of a formula. `indent` is 1 to start a term, and 2 to continue the term."""
 
     text: str
     indent: int = 0
@@ -61,7 +61,7 @@ class WrittenLogic(NamedTuple):
     formulas: list[list[_Line]]
     notes: list[str]
     imitation_heading: str
-    """The heading of a model that imitates another. It is empty for any other."""
+    """The heading of a surrogate model, which imitates another. Otherwise it is empty."""
 
     def plain(self) -> str:
         blocks = ["\n".join(line.plain() for line in formula) for formula in self.formulas]

@@ -1,6 +1,6 @@
 """Choosing bandwidths by their leave-one-out error.
 
-The search moves log factors. A bandwidth is exp(its log factor) times its column's unit, which is
+The search is over log factors: a bandwidth is exp(its log factor) times its column's unit. That is
 the standard deviation of a numeric column, 1 for a categorical one, or a bandwidth that was given.
 """
 
@@ -47,7 +47,7 @@ class _Objective:
 def choose_bandwidths(
     model: KernelSmoother, is_open: np.ndarray, column_order: np.ndarray
 ) -> tuple[np.ndarray, float, pd.DataFrame | None]:
-    """Choose the bandwidths of the open columns, and keep the model's for the others.
+    """Choose a bandwidth for each column where `is_open`, and keep the model's for the others.
 
     The first stage gives all open numeric columns one multiple of their standard deviation. The
     second moves each open column on its own, in `column_order`.
@@ -85,7 +85,10 @@ def choose_bandwidths(
 def _try_common_factors(
     objective: _Objective, log_factors: np.ndarray, shared: np.ndarray, precision: float
 ) -> dict[float, float]:
-    """Return the error of each common log factor on a grid, and of more near the grid's best."""
+    """Try one log factor for all `shared` columns, and return the error of each value tried.
+
+    The values are those of a grid, and then more around the best of the grid.
+    """
 
     def try_on_grid(common: float) -> float:
         return objective(np.where(shared, common, log_factors), in_one_thread=True)
@@ -93,7 +96,7 @@ def _try_common_factors(
     def try_and_record(common: float) -> float:
         return errors.setdefault(float(common), objective(np.where(shared, common, log_factors)))
 
-    # A trial on a small table is over before a thread has started, so each takes whole trials.
+    # One trial is too short to share among threads, so each thread takes whole trials.
     grid = _GRID.tolist()
     on_grid = thread_map(try_on_grid, grid, count_threads(objective.sample.n_jobs))
     errors = dict(zip(grid, on_grid, strict=True))

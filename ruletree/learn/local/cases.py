@@ -15,16 +15,16 @@ from ruletree.learn.local.moments import BlockedCases
 
 @dataclass(frozen=True, eq=False)
 class TrainingCases:
-    """The training rows, in canonical order, so that no sum depends on the table's order."""
+    """The training rows, in a fixed order, so that no result depends on the table's row order."""
 
     values: np.ndarray
-    """Cases by columns, encoded. Only those of a scikit-learn model can be a sparse array."""
+    """The encoded values, a row per case. Sparse only for a model imported from scikit-learn."""
     y: np.ndarray
     """Class codes, or the numbers to predict."""
     counts: np.ndarray
     """The sample weights."""
     positions: np.ndarray
-    """Where each case is in the user's table."""
+    """Each case's row position in the user's table."""
     labels: pd.Index
     """The whole index of the user's table, which includes its rows of weight 0."""
 
@@ -51,7 +51,7 @@ class TrainingCases:
         return len(self.y)
 
     def take(self, which: np.ndarray) -> "TrainingCases":
-        """Return some of the cases. The first few are a fair sample: the order is pseudo-random."""
+        """Return the cases at `which`. The order is pseudo-random, so any prefix is a sample."""
         per_case = self.y[which], self.counts[which], self.positions[which]
         return TrainingCases(np.asfortranarray(self.values[which]), *per_case, self.labels)
 
@@ -77,19 +77,19 @@ class TrainingCases:
 
     @cached_property
     def with_any_value(self) -> np.ndarray:
-        """The cases that have a value in some column, or all of them if none has."""
+        """The indexes of the cases that are not wholly missing, or of all if every case is."""
         is_blank = np.isnan(self.values).all(axis=1)
         return np.flatnonzero(~is_blank | is_blank.all())
 
     def comparable(self, queries: np.ndarray) -> np.ndarray:
-        """Return the queries without their values in the columns where no case has one."""
+        """Return the queries with NaN in each column that is missing in all the training cases."""
         return queries if self.has_values.all() else np.where(self.has_values, queries, np.nan)
 
     def farthest_differences(self, values: np.ndarray, columns: int | slice) -> np.ndarray:
-        """Return what a case's missing value counts as: its column's largest difference.
+        """Return the greatest difference between each query value and its column's training range.
 
-        So no case comes nearer by lacking a value. In a constant column it is one unit farther
-        than the constant, so that it never matches. NaN where there is nothing to compare.
+        A case with a missing value gets this difference, so it is never nearer for lacking one. A
+        constant column adds 1, so that it never matches. NaN where there is nothing to compare.
         """
         low = self.minima[columns]
         high = self.maxima[columns]
@@ -117,7 +117,7 @@ class TrainingCases:
         return deviations
 
     def in_blocks(self, columns: np.ndarray) -> BlockedCases:
-        """Group the cases by nearness in these columns. The result is kept for every bandwidth."""
+        """Group the cases into blocks that are close in these columns. The result is cached."""
         key = tuple(columns.tolist())
         if key not in self._blocked:
             points = self.values[:, columns] - self.minima[columns]

@@ -27,10 +27,10 @@ _MAX_INDEXED_POWER = 8
 
 @dataclass(frozen=True, eq=False)
 class MetricSpace:
-    """The training cases under one metric, in which each column adds a term to a distance.
+    """The training cases with a metric that measures their distance from a query.
 
-    A column that the query lacks is skipped for all cases, and the rest are scaled up. A value that
-    only the case lacks counts as the farthest in its column.
+    A column that is missing in the query is skipped, and the sum over the others is scaled up. A
+    value that is missing only in the case counts as the largest difference in its column.
     """
 
     cases: TrainingCases
@@ -66,7 +66,7 @@ class MetricSpace:
 
     @cached_property
     def units(self) -> np.ndarray:
-        """For each column, the unit that a difference between two points is divided by."""
+        """The divisor of each column's differences: its standard deviation, its range or 1."""
         if self.metric == "cosine":
             return np.ones(self.points.shape[1])
         return self._column_scales
@@ -97,7 +97,10 @@ class MetricSpace:
         return np.hstack([scaled / np.maximum(lengths, 1e-300), extra_axes])
 
     def terms(self, column: int, queries: np.ndarray, cases: np.ndarray | slice) -> np.ndarray:
-        """Return one column's term for each query and each of its cases, or NaN if skipped."""
+        """Return what one column adds to each distance: |query - case| / unit, to the `power`.
+
+        The result is queries by cases. It is NaN where the column cannot be compared.
+        """
         with np.errstate(over="ignore"):
             terms = np.abs(queries[:, column, None] - self.points[:, column][cases])
             if self.metric != "cosine" and self.cases.has_missing[column]:
@@ -109,7 +112,7 @@ class MetricSpace:
             return terms if self.power == 1 else terms**self.power
 
     def distances(self, queries: np.ndarray, cases: np.ndarray | slice) -> np.ndarray:
-        """Return distances as queries by cases, for each query's own cases or one slice of all."""
+        """Return distances, queries by cases. `cases` is a slice, or a row of indexes per query."""
         n_columns = queries.shape[1]
         if self.metric != "cosine":
             queries = self.cases.comparable(queries)
@@ -131,7 +134,7 @@ class MetricSpace:
 
 @compiled
 def _keep_least(scores: np.ndarray, first_case: int, least: np.ndarray, cases: np.ndarray) -> None:
-    """Merge each row of `scores` into that of `least`, which is in rising order.
+    """Update each query's lowest scores (`least`, ascending) and their `cases`, in place.
 
     With `least` [1, 4, 6] for `cases` [7, 2, 5], the scores [9, 3] of cases 10 and 11 leave
     [1, 3, 4] for [7, 11, 2].
@@ -161,7 +164,7 @@ def _keep_least(scores: np.ndarray, first_case: int, least: np.ndarray, cases: n
 
 
 class SearchIndex:
-    """A search for the cases that may be nearest. Their exact distances are worked out later.
+    """A fast search for candidate neighbours, whose exact distances the caller then computes.
 
     It uses a k-d tree for few columns, matrix products for many, and a scan where neither will do.
     """
@@ -190,7 +193,7 @@ class SearchIndex:
             self._tiles = [self._tile(points[start : start + _CASES_PER_TILE]) for start in starts]
 
     def nearest(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return for each query `count` cases, and a distance that no other case is within."""
+        """Return `count` near cases per query, and a lower bound on the distance of the rest."""
         n_cases = len(self._space.cases)
         bounds = np.full(len(queries), np.inf)
         if count >= n_cases:
@@ -255,5 +258,5 @@ class SearchIndex:
 
     @cached_property
     def _rounding_allowance(self) -> float:
-        """A factor on squared lengths that outweighs float32's rounding, so scores are bounds."""
+        """A factor just under 1 on squared lengths, so float32 never overstates a distance."""
         return 1 - 4 * (self._space.points.shape[1] + 4) * float(np.finfo(np.float32).eps)

@@ -1,7 +1,7 @@
 """Local polynomial regression, by least squares and by local likelihood, in compiled code.
 
-A fit's intercept is the prediction. Its weights are those of the kernel times what is left of the
-constant term once all other terms are projected out of it. Gram-Schmidt finds that without normal
+The intercept is the prediction, and a weighted sum of the targets. The weights are the kernel's
+times the constant term's residual on the other terms. Gram-Schmidt finds that without normal
 equations, skips the terms that the window cannot tell apart, and shows when the degree is too high.
 
 For a line through three cases of equal kernel weight, at offsets x = [0, 1, 2] from the query, the
@@ -66,7 +66,10 @@ def _dot(first: np.ndarray, second: np.ndarray, size: int) -> float:
 
 @inner
 def _project_out(vector: np.ndarray, workspace: FitWorkspace, n_terms: int, size: int) -> float:
-    """Project the first terms of the basis out of a vector. Return its squared length, or 0."""
+    """Make `vector` orthogonal to the first `n_terms` rows of the basis, in place.
+
+    Return its remaining squared length, or 0 if it lies in their span.
+    """
     original = _dot(vector, vector, size)
     remaining = original
     n_rounds = 2 if n_terms else 0
@@ -88,7 +91,7 @@ def _project_out(vector: np.ndarray, workspace: FitWorkspace, n_terms: int, size
 def _fill_basis(
     model: SmootherArrays, query: np.ndarray, workspace: FitWorkspace, size: int
 ) -> None:
-    """Set each term's values times the root weights, made orthogonal to the terms before it."""
+    """Fill `workspace.basis` with the weighted polynomial terms, made orthogonal to each other."""
     cases = workspace.cases
     basis = workspace.basis
     for term in range(len(model.terms)):
@@ -153,7 +156,7 @@ def _summed_squares(
 def fit_least_squares(
     model: SmootherArrays, batch: QueryBatch, workspace: FitWorkspace
 ) -> np.ndarray:
-    """Return the FIT of a local polynomial at each query."""
+    """Fit a weighted least-squares polynomial around each query, and return the `FIT` records."""
     fits = np.zeros(len(batch.values), FIT)
     for index in range(len(fits)):
         fit = fits[index]
@@ -167,7 +170,7 @@ def fit_least_squares(
 
 
 class _State(NamedTuple):
-    """What the logistic iteration knows of each case in the window."""
+    """The arrays of a logistic fit's Newton iteration, with one entry per case in the window."""
 
     kernel_roots: np.ndarray  # The square roots of the kernel weights.
     y: np.ndarray
@@ -205,7 +208,7 @@ def _evaluate(state: _State, size: int) -> float:
 
 @inner
 def _fill_steps(state: _State, workspace: FitWorkspace, size: int) -> float:
-    """Project the scaled residuals on the basis, and return the steps' weighted sum of squares."""
+    """Fill `state.steps` with Newton's step in log-odds, and return its weighted sum of squares."""
     root_weights = workspace.root_weights
     scaled = workspace.gathered
     for at in range(size):
@@ -245,7 +248,7 @@ def _take_step(state: _State, loss: float, size: int) -> float:
 def _maximise_likelihood(
     fit: np.void, model: SmootherArrays, query: np.ndarray, workspace: FitWorkspace, state: _State
 ) -> float:
-    """Iterate to the fitted log-odds, and leave their weights and responses in the workspace."""
+    """Return the query's fitted log-odds, leaving the last weights and responses in `workspace`."""
     size = fit["n_cases"]
     root_weights = workspace.root_weights
     total_weight = _dot(state.kernel_roots, state.kernel_roots, size)
@@ -284,7 +287,7 @@ def _relative_variance(
 ) -> float:
     """Return the variance of the fitted probability p over p (1 - p), by the delta method.
 
-    That falls to 0 as p nears 0 or 1, so it is held to at least that of the window's plain mean.
+    The ratio falls to 0 as p nears 0 or 1, so that of the window's weighted mean is its floor.
     """
     scaled = state.steps
     for at in range(size):
@@ -299,7 +302,7 @@ def _relative_variance(
 
 @compiled
 def fit_logistic(model: SmootherArrays, batch: QueryBatch, workspace: FitWorkspace) -> np.ndarray:
-    """Return the FIT of a local logistic regression at each query, which predicts a probability."""
+    """Fit a logistic regression around each query. Each `FIT` record predicts a probability."""
     fits = np.zeros(len(batch.values), FIT)
     arrays = np.empty((6, len(model.y)))
     state = _State(arrays[0], arrays[1], arrays[2], arrays[3], arrays[4], arrays[5])

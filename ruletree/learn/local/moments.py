@@ -3,7 +3,7 @@
 The cases are grouped into blocks of near neighbours. A query skips the blocks in which window.py
 would find every case negligible, and a batch of queries reads each other block while it is in the
 cache. So the fit is that of fits.py, but for rounding. Normal equations round worse than its
-method does, so a query whose equations are nearly dependent is left to it.
+Gram-Schmidt does, so a query whose equations are nearly singular is left to fits.py.
 """
 
 from typing import NamedTuple
@@ -34,15 +34,15 @@ class BlockedCases(NamedTuple):
     y: np.ndarray  # Less `mean_target`, so that sums of it round less.
     counts: np.ndarray
     mean_target: float
-    places: np.ndarray  # Where each case of the model's own order is here.
-    lows: np.ndarray  # Columns by blocks, as is `highs`.
+    places: np.ndarray  # For each case in the model's order, its position in this order.
+    lows: np.ndarray  # The minimum of each column in each block. `highs` has the maxima.
     highs: np.ndarray
 
     @staticmethod
     def of(
         values: np.ndarray, y: np.ndarray, counts: np.ndarray, points: np.ndarray
     ) -> "BlockedCases":
-        """Sort the cases into blocks. `points` are where they lie, on axes of like scale."""
+        """Sort the cases into blocks by `points`, their coordinates on comparably scaled axes."""
         order = _neighbour_order(points)
         columns = np.ascontiguousarray(values[order].T)
         places = np.empty(len(order), np.int64)
@@ -76,7 +76,7 @@ def _neighbour_order(points: np.ndarray) -> np.ndarray:
 def _fill_bounds(
     model: SmootherArrays, blocks: BlockedCases, query: np.ndarray, bounds: np.ndarray
 ) -> None:
-    """Set for each block a penalty that none of its cases is below."""
+    """Fill `bounds` with a lower bound, for each block, on minus the log of the kernel weight."""
     for block in range(len(bounds)):
         bounds[block] = 0.0
     for column in range(len(query)):
@@ -100,7 +100,7 @@ def _fill_penalties(
     least: float,
     penalties: np.ndarray,
 ) -> None:
-    """Set the penalties of the cases from `start` on, less `least`."""
+    """Fill `penalties` with -log(kernel weight) - `least`, for the cases from `start` on."""
     for at in range(len(penalties)):
         penalties[at] = -least
     for column in range(len(query)):
@@ -113,7 +113,7 @@ def _fill_penalties(
 def _least_of_all(
     model: SmootherArrays, query: np.ndarray, bounds: np.ndarray, left_out: int, room: np.ndarray
 ) -> float:
-    """Return the least penalty of any case. The likeliest block goes first, and rules out most."""
+    """Return the smallest -log(kernel weight) of any case. `room` is scratch space."""
     likeliest = 0
     for block in range(len(bounds)):
         if bounds[block] < bounds[likeliest]:
@@ -137,9 +137,9 @@ def _add_block(
     basis: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Add the weighted products of the terms, the constant and the target, in that order.
+    """Add one block of cases to `sums`, the weighted normal equations, in place.
 
-    `relative` has each case's penalty beyond the least.
+    Their order is terms, constant, target. `relative` is each case's -log(weight / largest weight).
     """
     size = len(relative)
     n_terms = len(model.terms)
@@ -175,7 +175,7 @@ def _add_block(
 def _add_four_products(
     basis: np.ndarray, row: int, column: int, size: int, sums: np.ndarray
 ) -> None:
-    """Add to a square of four `sums` at once, which reads each vector half as often."""
+    """Add four dot products to a 2 by 2 block of `sums`, reading each vector only once."""
     upper, lower = basis[row], basis[row + 1]
     left, right = basis[column], basis[column + 1]
     upper_left = upper_right = lower_left = lower_right = 0.0
@@ -216,7 +216,7 @@ def fit_by_moments(
     left_out: np.ndarray,
     fits: np.ndarray,
 ) -> None:
-    """Set each FIT's prediction, degree and nearest case, with NaN for an unsure prediction.
+    """Fill in the prediction, degree and `nearest` of `fits`. A near-singular fit predicts NaN.
 
     The model's cases must be in the order of the blocks.
     """

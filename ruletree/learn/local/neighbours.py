@@ -36,17 +36,17 @@ class Candidates:
     counts: np.ndarray
 
     def take(self, which: np.ndarray) -> "Candidates":
-        """Return the candidates of some of the queries."""
+        """Return the candidates of the queries that `which` selects."""
         return Candidates(*(array[which] for array in vars(self).values()))
 
     def kth_distances(self, k: float) -> np.ndarray:
-        """Return each query's distance to its k-th row, or to its last if it has fewer."""
+        """Return each query's distance to its k-th nearest row, counting a case `counts` times."""
         n_before = np.sum(self.counts.cumsum(axis=1) < k - 1e-9, axis=1, keepdims=True)
         last = self.cases.shape[1] - 1
         return np.take_along_axis(self.distances, np.minimum(n_before, last), axis=1)
 
     def next_beyond(self, cutoffs: np.ndarray) -> np.ndarray:
-        """Return the least distance past each query's cut-off, or infinity."""
+        """Return each query's smallest distance above its cut-off, or infinity if there is none."""
         is_beyond = self.distances > cutoffs * (1 + TIE_TOLERANCE)
         return np.where(is_beyond, self.distances, np.inf).min(axis=1, keepdims=True)
 
@@ -60,14 +60,14 @@ class Voting:
     weights: str
 
     def cutoffs(self, candidates: Candidates) -> np.ndarray:
-        """Return each query's greatest distance that counts, which is at least its nearest."""
+        """Return each query's largest voting distance. The nearest case is always within it."""
         if self.radius is None:
             return candidates.kth_distances(self.k)
         nearest = candidates.kth_distances(1e-8)  # The first case that has any count.
         return np.maximum(nearest, self.radius)
 
     def search_radii(self, candidates: Candidates) -> np.ndarray:
-        """Return each query's distance up to which all cases must be known to be weighed."""
+        """Return how far each query's search must be complete for its weights to be exact."""
         cutoffs = self.cutoffs(candidates)
         radii = cutoffs * (1 + TIE_TOLERANCE)
         if self.radius is not None:
@@ -77,7 +77,7 @@ class Voting:
         return np.where(candidates.counts.sum(axis=1) < self.k, np.inf, radii[:, 0])
 
     def places(self, candidates: Candidates) -> np.ndarray:
-        """Return how many of the k places each case fills. Those tied for the last share it.
+        """Return how many of the k votes each case gets. Cases tied at the k-th distance share.
 
         For k = 3 and distances [1, 2, 2, 2, 2, 5], the places are [1, ½, ½, ½, ½, 0].
         """
@@ -183,7 +183,7 @@ class NeighbourModel(LocalModel):
         )
 
     def leave_one_out_errors(self) -> pd.DataFrame:
-        """Return the error rate or mean squared error of each k, from one search."""
+        """Return the leave-one-out error rate or mean squared error for each k, as a table."""
         cases = self.cases
         n_rows = cases.counts.sum()
         max_k = int(max(1, min(n_rows - 1, np.clip(2 * np.sqrt(n_rows), 30, 100))))
@@ -206,7 +206,7 @@ class NeighbourModel(LocalModel):
     def _search(
         self, points: np.ndarray, queries: np.ndarray, voting: Voting, *, leave_out: bool = False
     ) -> Iterator[Candidates]:
-        """Ask for ever more cases, until no unseen one could count for the query.
+        """Yield the queries' candidates, widening the search until no other case could vote.
 
         For k = 2, the first round asks for 5 cases. If their distances are [1, 2, 3, 3, 4], the
         query is settled. If they are [1, 2, 2, 2, 2], more may tie, so the next round asks for 40.

@@ -37,7 +37,7 @@ _MAX_NAMED_COLUMNS = 10
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhood:
-    """The cases that decide one query, as aligned arrays, with notes for the reader."""
+    """The training cases behind one prediction, with their distances, weights and any warnings."""
 
     cases: np.ndarray
     distances: np.ndarray
@@ -54,7 +54,7 @@ class LocalModel(Predictor):
     n_jobs: int | None = None
     contains_training_rows = True
     predicts_any_row: ClassVar[bool] = True
-    """Whether it can predict other rows than those that it was made to explain."""
+    """False if the model can predict only the rows that it was built to explain."""
 
     @property
     def used_columns(self) -> Collection[int]:
@@ -77,18 +77,18 @@ class LocalModel(Predictor):
 
     @abstractmethod
     def neighbourhood(self, rows: Rows, row: int) -> Neighbourhood:
-        """Find the cases that decide one of the rows."""
+        """Return the training cases behind the prediction of one row, with their weights."""
 
     @abstractmethod
     def distance_terms(self, rows: Rows, row: int, cases: np.ndarray) -> np.ndarray:
-        """Return for each of the cases what each column adds to its distance from the row."""
+        """Return what each column adds to each case's distance from the row: cases by columns."""
 
     def confidence_band(self, rows: Rows) -> tuple[np.ndarray, np.ndarray] | None:
-        """Return the ends of each prediction's 95% interval, or None if the model has none."""
+        """Return the lower and upper 95% limits of each prediction, or None if there are none."""
         return None
 
     def weight_matrix(self, rows: Rows) -> sparse.csr_array:
-        """Return the weights, as a matrix of queries by the rows of the user's training table."""
+        """Return each training row's weight in each prediction, as queries by training rows."""
         no_entries = np.empty(0, int), np.empty(0, int), np.empty(0)
         batches = [no_entries, *self._weight_entries(rows)]
         queries, cases, weights = map(np.concatenate, zip(*batches, strict=True))
@@ -96,7 +96,7 @@ class LocalModel(Predictor):
         return sparse.csr_array((weights, (queries, self.cases.positions[cases])), shape)
 
     def _weight_entries(self, rows: Rows) -> Iterator[tuple[np.ndarray, ...]]:
-        """Yield the entries of the weight matrix in batches of queries, cases and weights."""
+        """Yield the weight matrix in batches, as parallel arrays of query, case and weight."""
         for row in range(len(rows)):
             near = self.neighbourhood(rows, row)
             yield np.full(len(near.cases), row), near.cases, near.weights
@@ -135,7 +135,7 @@ class NeighborExplanation(Explanation):
 
     @cached_property
     def neighbourhood(self) -> Neighbourhood:
-        """The cases that decide the row, nearest first."""
+        """The training cases behind this prediction, nearest first."""
         near = self.model.neighbourhood(self.rows, self.row)
         order = np.argsort(near.distances, kind="stable")
         arrays = near.cases[order], near.distances[order], near.weights[order]
@@ -176,7 +176,7 @@ class NeighborExplanation(Explanation):
 
     @property
     def contributions(self) -> np.ndarray:
-        """Each neighbour's part of the predicted number, its log-odds, or its class's chance."""
+        """Each neighbour's additive part of the prediction, its log-odds or its probability."""
         if self.model.target.classes:
             return np.where(self.targets == self.prediction, self.weights, 0.0)
         return self.weights * self.working_responses
@@ -190,16 +190,16 @@ class NeighborExplanation(Explanation):
 
     @property
     def effective_neighbors(self) -> float:
-        """The number of equally weighted rows that would give as steady a prediction."""
+        """The number of equally weighted rows whose mean would have the same variance."""
         squares = np.sum(self.weights**2 / self.model.copies[self.neighbourhood.cases])
         return float(1 / squares) if squares else 0.0
 
     @cached_property
     def columns(self) -> pd.DataFrame:
-        """A line for each column, with the largest share of the neighbours' distance first.
+        """A table that compares the row with its neighbours by column, most different first.
 
         `this_row` is the row's value, and `neighbors` their weighted mean or commonest category,
-        both in the column's own units. `distance_share` is that share.
+        both in the column's own units. `distance_share` is the column's share of their distance.
         """
         query = self.rows.row(self.row)
         weights = np.abs(self.weights)
@@ -220,7 +220,7 @@ class NeighborExplanation(Explanation):
         return frame.sort_values("distance_share", ascending=False, kind="stable")
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a line for each neighbour, under its own label, with its original values."""
+        """Return a table of the neighbours: distance, weight, target, contribution and values."""
         figures = {
             "position": self.neighbors,
             "distance": self.distances,
@@ -255,7 +255,7 @@ class NeighborExplanation(Explanation):
         return warnings + self._tie_warnings()
 
     def _missing_value_notes(self) -> list[str]:
-        """Say what was not compared, because this row or a neighbour lacks it."""
+        """Return a sentence on each way in which missing values affected the distances."""
         model = self.model
         notes = []
         if lacked := [name for name, value in self.values.items() if value is None]:
@@ -371,13 +371,13 @@ def as_dense(matrix: np.ndarray | sparse.csr_array) -> np.ndarray:
 
 
 def warn_of_rows(applies: np.ndarray, caveat: str) -> None:
-    """Warn of a caveat, with how many of the predicted rows it applies to, and the first."""
+    """Warn "For 3 rows, first at position 7, <caveat>." if `applies` is true for any row."""
     if applies.any():
         warn(f"For {plural(applies.sum(), 'row')}, first at position {applies.argmax()}, {caveat}.")
 
 
 def _typical_value(column: Column, values: np.ndarray, weights: np.ndarray) -> Label | None:
-    """Return the weighted mean or the heaviest category of the values that are known."""
+    """Return the weighted mean or the weighted mode of the values that are not missing."""
     is_known = ~np.isnan(values)
     values = values[is_known]
     weights = weights[is_known]
@@ -398,7 +398,7 @@ def any_of(names: list[str]) -> str:
 
 
 def summary_of_rest(explanation: NeighborExplanation, hidden: np.ndarray) -> str:
-    """Word the number, the weight and the contribution of the neighbours that are not shown."""
+    """Summarise the unlisted neighbours, as in "12 rows with 8.0% of the weight"."""
     weights = explanation.weights[hidden]
     summary = f"{plural(len(hidden), 'row')} with {weights.sum():.1%} of the weight"
     if weights.min() < 0:
@@ -409,7 +409,7 @@ def summary_of_rest(explanation: NeighborExplanation, hidden: np.ndarray) -> str
 
 
 def typical_text(value: Label | None) -> str:
-    """Write the neighbours' typical value in a column."""
+    """Format a column's weighted mean or commonest category. None becomes "missing"."""
     if value is None:
         return "missing"
     return rounded_text(value) if isinstance(value, float) else one_line(str(value))

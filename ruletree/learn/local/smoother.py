@@ -90,7 +90,7 @@ class KernelSmoother(LocalModel):
 
     @cached_property
     def polynomial_columns(self) -> np.ndarray:
-        """The positions of the columns that a polynomial of any degree above 0 has terms for."""
+        """The positions of the columns that can enter the polynomial: numeric and not constant."""
         return np.flatnonzero(~self.is_categorical & self.cases.varies)
 
     def outputs(self, rows: Rows) -> np.ndarray:
@@ -114,7 +114,7 @@ class KernelSmoother(LocalModel):
     def distance_terms(self, rows: Rows, row: int, cases: np.ndarray) -> np.ndarray:
         """Return each case's squared offset in each column, in bandwidths.
 
-        Another category counts as the offset at which a Gaussian would give that category's weight.
+        A different category counts as the offset at which a Gaussian kernel gives the same weight.
         """
         query = rows.row(row)
         values = self.cases.values[cases]
@@ -141,9 +141,9 @@ class KernelSmoother(LocalModel):
         return np.sqrt(fits["prediction"] * (1 - fits["prediction"]) * fits["variance"])
 
     def confidence_band(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Return the ends of each prediction's 95% interval.
+        """Return the lower and upper 95% confidence limits of each prediction.
 
-        For a probability it is Wilson's interval, on as many rows as would be as precise.
+        For a probability it is Wilson's interval, at the fit's effective sample size.
         """
         if not self.is_logistic:
             fitted = self.quick_fits(self._dense(rows))["prediction"]
@@ -159,7 +159,10 @@ class KernelSmoother(LocalModel):
         return low, high
 
     def _logistic_fits(self, rows: Rows) -> np.ndarray:
-        """Return `fits` whose variances allow for a heavily weighted class that a window lacks."""
+        """Return `FIT` records, with variances raised to allow for sampling weights by class.
+
+        A window can lack a heavily weighted class by chance, and would then look too precise.
+        """
         fits = self.fits(self._dense(rows))
         if self.target.has_sampling_weights:
             by_class = np.array([self.cases.y, 1 - self.cases.y])
@@ -170,7 +173,7 @@ class KernelSmoother(LocalModel):
         return fits
 
     def _least_squares_errors(self, rows: Rows) -> np.ndarray:
-        """Return the roots of the summed squared weights times the noise in each window."""
+        """Return each prediction's standard error: sqrt(local noise variance * sum of weights²)."""
         copies = self.copies
         if copies[self.cases.with_any_value].sum() <= 1:
             raise RuletreeError("Standard errors need more than one training row.")
@@ -191,7 +194,7 @@ class KernelSmoother(LocalModel):
 
     @cached_property
     def _noise_variances(self) -> np.ndarray:
-        """The target's variance as each case's residual suggests it, or NaN outside a sample."""
+        """Each case's noise variance, from its leave-one-out residual. NaN if it is not sampled."""
         sample = self.cases.with_any_value[:_MAX_RESIDUALS]
         fits = self.fits(self.cases.values[sample], sample)
         noise = np.full(len(self.cases), np.nan)
@@ -204,7 +207,7 @@ class KernelSmoother(LocalModel):
         return not self.is_logistic and is_zero_or_one(self.cases.y)
 
     def _caveats(self, fits: np.ndarray) -> dict[str, np.ndarray]:
-        """Return each caveat that a reader may need, with the fits that it applies to."""
+        """Map the text of each warning to a mask of the fits that it applies to."""
         degrees = fits["degree"]
         caveats = {_EMPTY_WINDOW: degrees < 0, _SEPARATED: fits["is_separated"]}
         if len(self.polynomial_columns):
@@ -217,7 +220,7 @@ class KernelSmoother(LocalModel):
         return caveats
 
     def excluded_note(self, is_compared: np.ndarray) -> str | None:
-        """Begin a sentence on the cases that get no weight at all for lacking a value."""
+        """Return the start of a sentence on the rows left out for missing values, or None."""
         if not self.cases.has_missing[is_compared].any():
             return None
         is_missing = np.isnan(self.cases.values) & is_compared
@@ -248,7 +251,7 @@ class KernelSmoother(LocalModel):
     # Running the compiled fits: in batches, in threads, and with a fallback for an empty window.
 
     def quick_fits(self, queries: np.ndarray, left_out: np.ndarray | None = None) -> np.ndarray:
-        """Return `fits` without their variances and numbers of cases, which can be much faster."""
+        """Return the records of `fits`, but faster: `variance` and `n_cases` may be unset."""
         if not self._can_use_moments:
             return self.fits(queries, left_out)
         if left_out is None:
@@ -271,7 +274,7 @@ class KernelSmoother(LocalModel):
         return fits
 
     def fits(self, queries: np.ndarray, left_out: np.ndarray | None = None) -> np.ndarray:
-        """Return a `FIT` for each query, without one row of its case in `left_out`.
+        """Return a `FIT` record per query. `left_out` has a case to leave out of each, or -1.
 
         An empty window gets the fit of `_fallback`, and the degree -1.
         """
@@ -295,7 +298,7 @@ class KernelSmoother(LocalModel):
         return fits
 
     def weighted_fit(self, query: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Return one query's `fits`, its window's cases, their weights and what those multiply."""
+        """Return one query's `FIT` array, and its window's cases, weights and responses."""
         workspace = self._new_workspace()
         fits = self._fit_batch(self.cases.comparable(query[None]), np.full(1, -1), workspace)
         if fits["degree"][0] < 0 and self._fallback is not None:
@@ -308,7 +311,7 @@ class KernelSmoother(LocalModel):
 
     @property
     def _can_use_moments(self) -> bool:
-        """Whether `fit_by_moments` applies to this model, and would pay."""
+        """Whether the faster `fit_by_moments` supports this model, and the table is large."""
         return (
             (self.kernel, self.family) == ("gaussian", "gaussian")
             and len(self.cases) >= _MIN_INDEXED_CASES
@@ -319,7 +322,7 @@ class KernelSmoother(LocalModel):
     def _fit_batch(
         self, queries: np.ndarray, left_out: np.ndarray, workspace: FitWorkspace
     ) -> np.ndarray:
-        """Fit some queries on this thread, each against its own shortlist where that is quicker."""
+        """Fit queries on this thread, first narrowing the cases by k-d tree if that is faster."""
         starts = shortlists = np.empty(0, np.int64)
         if self._tree is not None and np.all(np.abs(points := self._in_bandwidths(queries)) < 1e9):
             cube = {"r": 1 + 1e-6, "p": np.inf}
@@ -347,7 +350,7 @@ class KernelSmoother(LocalModel):
 
     @cached_property
     def _fallback(self) -> "KernelSmoother | None":
-        """The Gaussian mean for empty windows. It has no edge, and takes incomplete cases."""
+        """A Gaussian-weighted mean for empty windows, or None if this model is that mean."""
         if self.kernel == "gaussian" and self.degree == 0:
             return None
         return replace(self, kernel="gaussian", degree=0)
@@ -363,7 +366,7 @@ class KernelSmoother(LocalModel):
             counts=uniform(cases.counts),
             bandwidths=uniform(self.bandwidths),
             is_categorical=self.is_categorical,
-            # In a table without any value, no case is passed over for its lack of them.
+            # If every value is missing, no case is excluded for its missing values.
             has_missing=cases.has_missing & cases.has_values.any(),
             minima=cases.minima,
             maxima=cases.maxima,
@@ -375,7 +378,7 @@ class KernelSmoother(LocalModel):
 
     @cached_property
     def _tree(self) -> KDTree | None:
-        """A k-d tree of the cases in bandwidths, in which a compact window is a cube, or None."""
+        """A k-d tree, in bandwidths, to find the cases in a bounded kernel's window, or None."""
         if (
             self.kernel == "gaussian"
             or len(self.cases) < _MIN_INDEXED_CASES

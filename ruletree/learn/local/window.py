@@ -23,20 +23,20 @@ _TAYLOR = np.array([1 / factorial(order) for order in range(13)])
 FIT = np.dtype(
     [
         ("prediction", np.float64),
-        ("degree", np.int64),  # The one that the window could support, or -1 if it is empty.
+        ("degree", np.int64),  # The degree that the window could support, or -1 if it is empty.
         ("nearest", np.float64),  # For a Gaussian, the distance in bandwidths of the heaviest case.
-        ("variance", np.float64),  # Of the prediction, if that of one row is 1.
+        ("variance", np.float64),  # Of the prediction, if each target has a variance of 1.
         ("n_cases", np.int64),
-        ("is_separated", np.bool_),  # Whether a logistic fit has no maximum of its own.
+        ("is_separated", np.bool_),  # Whether a logistic fit has no finite maximum likelihood.
     ],
     align=True,
 )
-"""The record of the fit at one query."""
+"""The NumPy record type that holds the result of the local fit at one query."""
 
 
 @inlined
 def kernel_height(kernel: int, offset: float) -> float:
-    """Return the height at an offset, which is 1 at 0. `kernel` is a position in `KERNELS`."""
+    """Return a kernel's weight at an offset: 1 at offset 0. `kernel` indexes `KERNELS`."""
     distance = abs(offset)
     if kernel == GAUSSIAN:
         return np.exp(-0.5 * distance * distance)
@@ -60,12 +60,12 @@ def _heights(kernel: int, offsets: np.ndarray) -> np.ndarray:
 
 
 def kernel_heights(name: str, offsets: np.ndarray) -> np.ndarray:
-    """Return the height of the named kernel at each offset."""
+    """Return the named kernel's weight at each offset, which is measured in bandwidths."""
     return _heights(KERNELS.index(name), offsets.ravel()).reshape(offsets.shape)
 
 
 class SmootherArrays(NamedTuple):
-    """A kernel model, in the form that compiled code takes."""
+    """A `KernelSmoother` as plain arrays and numbers, which numba's compiled functions can take."""
 
     columns: np.ndarray  # Columns by cases.
     y: np.ndarray
@@ -78,32 +78,33 @@ class SmootherArrays(NamedTuple):
     is_weighted: bool  # Whether any count is not 1.
     kernel: int
     terms: np.ndarray  # As `polynomial_terms` gives them.
-    are_counts: bool  # If not, each case is one row, whatever its weight.
+    are_counts: bool  # False for sampling weights: each case is then one row, whatever its weight.
 
 
 class QueryBatch(NamedTuple):
-    """Queries to fit, in the form that compiled code takes.
+    """The rows to predict, as plain arrays that numba's compiled functions can take.
 
-    Query i meets the cases `shortlists[starts[i]:starts[i + 1]]`, or all if `starts` is empty.
+    Query i is compared with the cases `shortlists[starts[i]:starts[i + 1]]`, or all if no `starts`.
     """
 
     values: np.ndarray  # Queries by columns.
-    left_out: np.ndarray  # For each query a case that loses one of its rows, or -1.
+    left_out: np.ndarray  # For each query, the case to leave one row out of, or -1.
     starts: np.ndarray
     shortlists: np.ndarray
 
 
 class FitWorkspace(NamedTuple):
-    """Arrays that one thread reuses for query after query.
+    """Preallocated scratch arrays for local regression, which one thread reuses for each query.
 
-    After a fit, `cases`, `weights` and `responses` begin with those of its window.
+    After a fit, the first `n_cases` entries of `cases`, `weights` and `responses` describe the
+    training rows that had weight in it. `n_cases` is a field of the `FIT` record.
     """
 
     cases: np.ndarray
     weights: np.ndarray
     responses: np.ndarray  # What the weights multiply: the targets, or working responses.
     root_weights: np.ndarray  # The square roots of the kernel weights.
-    gathered: np.ndarray  # Any values of the window's cases, side by side.
+    gathered: np.ndarray  # Scratch space for one number per case in the window.
     basis: np.ndarray  # A row for each term of the polynomial, and a last one for the constant.
     squared_norms: np.ndarray  # Of the rows of `basis`.
 
@@ -122,7 +123,7 @@ class FitWorkspace(NamedTuple):
 
 @vectorised
 def exponentiate(values: np.ndarray, size: int) -> None:
-    """Replace each of the first values, from -20 to 0, by its exponential, to 14 digits.
+    """Replace `values[:size]` by their exponentials, in place. Good to 14 digits from -20 to 0.
 
     The library's exp does not vectorise, and would take most of a fit's time.
     """
@@ -157,9 +158,9 @@ def _penalty(kernel: int, offset: float) -> float:
 
 @inner
 def _missing_penalty(centre: float, model: SmootherArrays, column: int) -> float:
-    """Return the penalty for lacking a number, as `TrainingCases.farthest_differences` has it.
+    """Return minus the log of the kernel weight of a case whose number in `column` is missing.
 
-    A polynomial would need the number itself, so there the case gets no weight.
+    The case counts as the column's farthest value. It gets no weight if a polynomial needs it.
     """
     low, high = model.minima[column], model.maxima[column]
     farthest = max(abs(centre - low), abs(centre - high))
@@ -174,7 +175,10 @@ def _missing_penalty(centre: float, model: SmootherArrays, column: int) -> float
 def add_penalties(
     penalties: np.ndarray, values: np.ndarray, centre: float, model: SmootherArrays, column: int
 ) -> None:
-    """Add each case's penalty in one column. A missing category counts as a different one."""
+    """Add minus the log of each case's kernel weight in one column to `penalties`, in place.
+
+    `values` are the cases' and `centre` is the query's. A missing category counts as different.
+    """
     size = len(penalties)
     bandwidth = model.bandwidths[column]
     if model.is_categorical[column]:
@@ -197,9 +201,9 @@ def add_penalties(
 
 @inner
 def _exclude_incomparable(penalties: np.ndarray, query: np.ndarray, model: SmootherArrays) -> None:
-    """Give no weight to a case that has none of the query's columns.
+    """Set `penalties` to infinity (no weight) for each case that lacks all of the query's columns.
 
-    A query without any value is compared with the cases that have any.
+    If the query is wholly missing, only the cases that are wholly missing too are excluded.
     """
     is_blank = True
     for column in range(len(query)):
@@ -220,7 +224,7 @@ def _exclude_incomparable(penalties: np.ndarray, query: np.ndarray, model: Smoot
 
 @inner
 def least_penalty(penalties: np.ndarray) -> float:
-    """Return the least of the penalties, or infinity if there are none."""
+    """Return the minimum of these non-negative floats, or infinity if there are none."""
     # Floats that are not negative are in the order of their bits, and integer minima vectorise.
     bits = penalties.view(np.int64)
     least_bits = np.int64(_INFINITY_BITS)
@@ -241,7 +245,7 @@ def fill_window(
 ) -> int:
     """Find the cases that have weight for one query of the batch, and return their number.
 
-    They go into the workspace's `cases` and `root_weights`, with the heaviest at a weight of 1.
+    Fills the workspace's `cases` and `root_weights`, scaled so that the largest kernel weight is 1.
     """
     query, left_out, shortlist = batch.values[index], batch.left_out[index], batch.shortlists
     has_shortlist = len(batch.starts) > 0
