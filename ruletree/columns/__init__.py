@@ -1,1 +1,1 @@
-"""A model's columns, and encoding a user's table by them."""
+"""A model's columns, and the encoding of a user's table as floats to match them."""

@@ -31,11 +31,11 @@ from ruletree.columns.texts import code_values
 MILLISECONDS_PER_DAY = 86_400_000
 SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 ERROR_CELLS = "a spreadsheet's errors, such as #N/A"
-"""What `Description.special_cells` calls the `SPREADSHEET_ERRORS`."""
+"""The value of `Description.special_cells` for a column that has `SPREADSHEET_ERRORS`."""
 
 
 class ColumnKind(Enum):
-    """What a column holds. Whatever that is, it is encoded as floats, with NaN where missing."""
+    """The type of a column. Every type is encoded as floats, with NaN for a missing value."""
 
     NUMBER = "number"
     DATE = "date"
@@ -43,7 +43,7 @@ class ColumnKind(Enum):
     CATEGORY = "category"
     """Encoded as a position in the column's categories."""
     ORDERED = "ordered category"
-    """Encoded as a rank among the column's categories, which is cut and measured as a number."""
+    """Encoded as a rank among the column's categories, and split by thresholds like a number."""
 
 
 @dataclass(frozen=True)
@@ -57,22 +57,22 @@ class Column:
     missing_texts: tuple[str, ...] = ()
     """The texts that the user said stand for a missing value in every column of a file."""
     is_dropped: bool = False
-    """Whether it may hold anything, and is never read: an imported pipeline leaves it out, or the
-    model does not use it and was saved without its categories."""
+    """Whether the column's values are never read, because an imported pipeline drops it, or because
+    the model does not use it and was saved without its categories."""
     description: Description = field(default=UNDESCRIBED, compare=False)
     is_zero_or_one: bool = field(default=False, compare=False, kw_only=True)
-    """Whether its training rows held just these two numbers, which a diagram calls no and yes."""
+    """Whether its training values were exactly 0 and 1, which diagrams show as no and yes."""
     is_declared_input: bool = field(default=False, compare=False, kw_only=True)
-    """Whether the user wants it learnt from, although it looks like an id. Not saved."""
+    """Whether the user asked to use it as a feature, although it looks like an id. Not saved."""
     reads_literally: bool = field(default=False, compare=False, kw_only=True)
-    """Whether files are read for it as `ReadOptions.reads_literally` says. Then its codes and value
-    labels apply to files alone, and not to frames or exports."""
+    """Whether files are read with `ReadOptions.reads_literally`. If so, the column's missing codes
+    and value labels apply only to files, and not to data frames or exports."""
     refuses_special_cells: bool = field(default=False, compare=False, kw_only=True)
-    """Whether the first release fitted it, and so would have misread any `special_cells`."""
+    """Whether the first release fitted it. If so, `Description.special_cells` are refused."""
 
     @property
     def is_categorical(self) -> bool:
-        """Whether it holds categories without an order, which are tested as sets and not cut."""
+        """Whether it holds unordered categories, which are split by sets and not by thresholds."""
         return self.kind is ColumnKind.CATEGORY
 
     @property
@@ -123,7 +123,7 @@ class Column:
 
     @cached_property
     def recoded(self) -> Mapping[str, Label | None]:
-        """The category, or None for a missing value, that each of a file's codes stands for.
+        """A map from each code in a file to the category it means, or to None if it means missing.
 
         The keys are the `code_key`s of the column's value labels and of its missing codes.
         """
@@ -142,7 +142,7 @@ class Column:
         return replace(self, categories=(), is_dropped=is_dropped, description=description)
 
     def code_in_other_type(self, value: object) -> int | None:
-        """Return the code of the category that is written alike, such as "7" for 7 or 7 for "7"."""
+        """Return the code of the category that equals `value` but for type, as "7" does 7."""
         if not isinstance(value, Label):
             return None
         if isinstance(value, bool) and str(value) in self.codes:
@@ -158,7 +158,7 @@ class Column:
         return self.categories[int(value)] if self.has_categories else float(value)
 
     def describe_unknown(self, value: Label) -> str:
-        """Word an unknown category for a message, with the known one that it resembles."""
+        """Quote an unknown category for a message, with a "did you mean" if one is close."""
         near = close_matches(value, self.categories)
         return f"{value!r} (did you mean {near[0]!r}?)" if near else repr(value)
 
@@ -175,7 +175,7 @@ class Column:
         warn(f"Column {self.name!r} has unknown values, which {effect} as missing: {listed}{more}.")
 
     def check_special_cells(self, special_cells: str) -> None:
-        """Refuse a file's "merged cells" or the like, if training read them otherwise."""
+        """Raise if a file has cells, such as merged ones, that were read differently in the fit."""
         # If no spreadsheet error became a category, such errors were missing in training too.
         is_harmless = special_cells == ERROR_CELLS and not self.codes.keys() & SPREADSHEET_ERRORS
         if self.refuses_special_cells and special_cells and not is_harmless:
@@ -186,9 +186,10 @@ class Column:
             )
 
     def check_reading(self, read: Description, *, knows_training: bool) -> None:
-        """Refuse a column from `read_table` whose file was read unlike the model's training file.
+        """Raise if `read_table` read the column with another unit or format than in training.
 
-        Without `knows_training`, it is not known whether bare numbers stood for percentages.
+        `read` describes the new file's column. Without `knows_training`, as for an imported model,
+        units are compared only if the model records one.
         """
         self.check_special_cells(read.special_cells)
         if self.reads_literally:
@@ -210,7 +211,7 @@ class Column:
         return date_text(value) if self.is_date else exact_text(value)
 
     def invalid_warning(self, values: np.ndarray) -> str | None:
-        """Word a warning if any of these encoded values lies outside the valid range."""
+        """Return a warning's text if any encoded value is outside the valid range, else None."""
         if not self.has_range or not len(invalid := values[self.description.is_invalid(values)]):
             return None
         example = self.value_text(invalid[0])
@@ -235,7 +236,7 @@ def new_category(column: Column) -> Label:
 
 
 def encode_plain_cells(column: Column, cells: list[Any]) -> list[float] | None:
-    """Encode a few finite numbers or known texts quickly. Return None for any other cells."""
+    """Encode a list of finite numbers or known categories without pandas; else return None."""
     if column.is_date or column.is_dropped:
         return None
     if column.has_categories:
@@ -283,7 +284,7 @@ def encode_dates(column: Column, series: pd.Series) -> np.ndarray:
 def encode_categories(
     column: Column, series: pd.Series, warns: bool
 ) -> tuple[np.ndarray, dict[int, Label]]:
-    """Return each value's category code, and by row the values that are no known category."""
+    """Return each row's category code, and the unknown categories by row position."""
     try:
         inverse, found = pd.factorize(series)
     except TypeError as error:
@@ -315,7 +316,7 @@ def encode_categories(
 
 
 def _code_of_band(column: Column, band: pd.Interval) -> int | None:
-    """Find the code of a band such as (0, 9], which pandas may have made (0.0, 9.0]."""
+    """Return the code of an interval such as (0, 9], even if it is written (0.0, 9.0]."""
     ends = band.left, band.right
     if not all(isinstance(end, Real) and float(end).is_integer() for end in ends):
         return None
@@ -327,7 +328,7 @@ def _code_of_band(column: Column, band: pd.Interval) -> int | None:
 
 
 def _refuse_missing_as_text(column: Column) -> None:
-    """Refuse Booleans with missing values for a model of the texts TRUE, FALSE and NA."""
+    """Raise if the column has a category such as "NA", which a missing Boolean cannot match."""
     for category in column.categories:
         if isinstance(category, str) and category.lower() in MISSING_WORDS:
             raise RuletreeError(
@@ -338,7 +339,7 @@ def _refuse_missing_as_text(column: Column) -> None:
 
 
 def finite_number(value: object, what: str) -> float:
-    """Return a value as a float. `what` starts the sentence that refuses anything else."""
+    """Return a finite number as a float, or raise an error that names the value as `what`."""
     if isinstance(value, Real) and not isinstance(value, bool):
         with suppress(OverflowError):
             if isfinite(number := float(value)):
@@ -347,7 +348,7 @@ def finite_number(value: object, what: str) -> float:
 
 
 def plain_label(value: object, what: str) -> Label:
-    """Return a value as Python's own text, number or Boolean. `what` names it in the error."""
+    """Return a value as a built-in str, int, float or bool. `what` names it in the error."""
     label = python_scalar(value)
     if not isinstance(label, Label) or (isinstance(label, float) and not isfinite(label)):
         raise RuletreeError(f"{what} must be a text, a finite number or a Boolean, not {value!r}.")

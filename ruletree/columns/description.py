@@ -1,4 +1,4 @@
-"""What people say about a column beyond what its values show, and how a file wrote it."""
+"""A column's metadata: its label, unit, valid range, missing codes and format in a file."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,54 +13,54 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.wording import date_text, exact_text, plural
 
 DESCRIPTIONS = "ruletree_descriptions"
-"""The key in a frame's `attrs` under which the reader passes descriptions on to a model.
+"""The key in a frame's `attrs` under which `read_table` stores the columns' descriptions.
 
 They are JSON text, since pandas copies `attrs` at every step and writes them to Parquet.
 """
 MISSING_TEXTS = "ruletree_gap_texts"
-"""The key in `attrs` for the texts that are missing in every column. Parquet files hold it."""
+"""The key in a frame's `attrs` for the texts that mean a missing value in any column."""
 NO_UNIT = "nothing"
 ANY_UNIT = "% or nothing"
 """The `written_unit` of a column in which the user said that 12 and 12% mean the same."""
 
 
 class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """A column's labels, codes and way of being written. Its fields are keys of a model file."""
+    """A column's label, unit, codes and file format. Its fields are keys of a model file."""
 
     label: str = ""
     unit: str = ""
     value_labels: tuple[tuple[str, str], ...] = ()
-    """Pairs of a code, as `code_key` writes it, and what that stands for."""
+    """Pairs of a code, normalised by `code_key`, and its label, such as ("1", "yes")."""
     low: float | None = None
-    """The least valid encoded value, as `high` is the greatest."""
+    """The smallest valid value, encoded. `high` is the largest."""
     high: float | None = None
     missing_codes: tuple[str, ...] = ()
     """The texts that stand for a missing value. A number matches however it is written."""
     detection_limit: Literal["half", "limit"] | None = None
-    """Whether a file's <0.5 is 0.25 or 0.5."""
+    """How to read a value such as <0.5: as "half" the limit (0.25), or as the "limit" (0.5)."""
     latest_year: Annotated[int, msgspec.Meta(ge=100, le=9999)] | None = None
-    """The last of the hundred years that a year of two digits can be."""
+    """The latest year that a two-digit year can mean. With 2024, 65 is 1965."""
     written_unit: str = ""
-    """What stood beside its numbers: "%", a currency, `ANY_UNIT` or, in a table, `NO_UNIT`."""
+    """The sign beside the file's numbers: "%", a currency, `ANY_UNIT`, or `NO_UNIT` (not saved)."""
     decimal: Literal[".", ","] | None = None
     dates: Literal["dmy", "mdy"] | None = None
     is_guessed: bool = False
-    """Whether neither the column's cells nor the user settled `decimal` or `dates`. Not saved."""
+    """Whether `decimal` or `dates` was guessed, not shown by its cells or given. Not saved."""
     keep_case: bool | None = None
-    """Whether spellings such as Aa and aa were kept apart, or were merged. None if neither."""
+    """Whether spellings such as Aa and aa were kept apart (True) or merged. None if none arose."""
     special_cells: str = ""
-    """The file's "merged cells" or the like, which the first release read otherwise. Not saved."""
+    """Cells that the first release read differently, such as "merged cells". Not saved."""
 
     def replaced(self, **changes: object) -> "Description":
         return msgspec.structs.replace(self, **changes)
 
     def updated(self, other: "Description") -> "Description":
-        """Return a copy in which each field that `other` states replaces this one's."""
+        """Return a copy updated with each field of `other` that is not None or empty."""
         given = msgspec.structs.asdict(other).items()
         return self.replaced(**{name: own for name, own in given if own not in (None, "", ())})
 
     def check_unit(self, name: str, unit: str, example: str) -> None:
-        """Refuse a later table's numbers if their `unit` may put them on another scale."""
+        """Raise if a new table's `unit`, such as % or €, conflicts with the training data's."""
         kept = self.written_unit or NO_UNIT
         units = {kept, unit}
         if len(units) == 1 or units & {"", ANY_UNIT} or (NO_UNIT in units and "%" not in units):
@@ -115,7 +115,7 @@ def attach_descriptions(table: Any, descriptions: Mapping[str, Description]) -> 
 
 
 def attached_descriptions(table: object) -> dict[str, Description]:
-    """Return, by name, the descriptions on a frame or a Series, less what no model keeps."""
+    """Return the column descriptions in `table.attrs`, with unsaved details cleared."""
     return {
         name: own.replaced(
             written_unit=own.written_unit.removeprefix(NO_UNIT), is_guessed=False, special_cells=""
@@ -125,7 +125,7 @@ def attached_descriptions(table: object) -> dict[str, Description]:
 
 
 def descriptions_as_read(table: object) -> Mapping[str, Description]:
-    """Return, by name, the descriptions that the reader put on a frame or a Series."""
+    """Return the column descriptions in `table.attrs`, by name, as the file reader left them."""
     return _decoded(getattr(table, "attrs", {}).get(DESCRIPTIONS, "{}"))
 
 

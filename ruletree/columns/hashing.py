@@ -1,4 +1,4 @@
-"""Hashes of rows, columns and tables, by which results ignore the order of the input."""
+"""Hashes of rows, columns and tables, used to make results independent of input order."""
 
 from collections.abc import Collection, Iterator, Sequence
 from hashlib import sha256
@@ -36,9 +36,9 @@ def _hashed_blocks(values: np.ndarray, columns: np.ndarray) -> Iterator[tuple[sl
 
 
 def row_hashes(rows: Rows, *beside: np.ndarray, ranks: np.ndarray | None = None) -> np.ndarray:
-    """Hash each row, together with its entry in each array of `beside`.
+    """Return a hash for each row, treating the arrays in `beside` as extra columns.
 
-    With the `column_ranks` as `ranks`, the order of the columns does not matter.
+    If `ranks` comes from `column_ranks`, the hashes do not depend on the order of the columns.
     """
     values = rows.values
     n_columns = values.shape[1]
@@ -56,11 +56,11 @@ def row_hashes(rows: Rows, *beside: np.ndarray, ranks: np.ndarray | None = None)
 
 
 def column_ranks(rows: Rows, y: np.ndarray, copies: np.ndarray, names: Sequence[str]) -> np.ndarray:
-    """Rank the columns in a pseudo-random order that depends on their content alone.
+    """Return each column's rank in a pseudo-random order that ignores its position.
 
-    A column is known by its values beside the outcomes `y`, with each row counted `copies` times.
-    Columns that are alike in that are told apart by hashing again, beside the whole rows (colour
-    refinement), until no more come apart. Their names settle the rest.
+    Each column is hashed together with the outcomes `y`, counting each row `copies` times. Tied
+    columns are hashed again together with the whole rows (colour refinement), until no more ties
+    break. Column names break the remaining ties.
     """
     n_distinct = 0
     hashes = _cell_hashes(y.astype(np.float64), np.ones(1))
@@ -87,13 +87,13 @@ def _column_hashes(rows: Rows, factors: np.ndarray) -> np.ndarray:
 
 
 class TrainingHash(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A hash that recognises a training table in any order, and keeps nothing of a single row.
+    """A hash that recognises a training table in any row order, without storing any row.
 
     Its fields are keys of a model file.
     """
 
     columns: tuple[int, ...]
-    """The positions of the columns that it covers, beside the outcome."""
+    """The positions of the hashed columns. The outcome is always hashed too."""
     digest: str
 
     @staticmethod
@@ -107,7 +107,7 @@ class TrainingHash(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def _mixed(hashes: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Mix one more column into each row's hash. Model files hold the result, so it is fixed."""
+    """Return the row hashes with one more column mixed in. Saved models rely on this formula."""
     # Adding zero folds -0.0 into 0.0, and fmin gives every NaN one bit pattern.
     bits = np.fmin(values + 0.0, np.inf).view(np.uint64)
     bits ^= bits >> np.uint64(32)

@@ -14,15 +14,15 @@ from ruletree._base.wording import Label
 _UNKNOWN_BITS = np.uint64(0x7FFC_0000_0000_0000)
 
 UNKNOWN = _UNKNOWN_BITS.view(np.float64)
-"""How a category that the schema lacks is encoded: as a NaN with one more bit set than `np.nan`.
+"""The code for a category not seen in training: a NaN with one more bit set than `np.nan`.
 
-So it counts as missing wherever `np.isnan` is asked, and only "is not" looks closer. The bit goes
-along when values are copied, sliced or mixed into new rows, but not through text or `np.unique`.
+`np.isnan` treats it as missing; only "is not" conditions tell the two apart. The bit survives
+copying, slicing and mixing rows, but not conversion to text or `np.unique`.
 """
 
 
 def is_unknown(values: np.ndarray) -> np.ndarray:
-    """Tell which encoded categories are present, but not among their column's categories."""
+    """Return a mask of the encoded values that are categories not seen in training."""
     return np.asarray(values, np.float64).view(np.uint64) == _UNKNOWN_BITS
 
 
@@ -64,12 +64,12 @@ def cell(cells: Cells, row: int, column: int) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """A user's table as `Schema.encode` gives it."""
+    """A table encoded as floats by `Schema.encode`, with category codes and NaN for missing."""
 
     values: Any
     """A float64 array of rows by schema columns, or a CSR array in canonical form."""
     unknown: Mapping[int, Mapping[int, Label]] = field(default_factory=dict)
-    """By column and then by row, the categories that are not in the schema, and so `UNKNOWN`."""
+    """The original values of the categories encoded as `UNKNOWN`, by column and then by row."""
     is_complete: bool = False
     """Whether it is already known that no value is missing."""
 
@@ -77,7 +77,7 @@ class Rows:
         return self.values.shape[0]
 
     def copy(self) -> "Rows":
-        """Return a copy to be read later, since the values may be the caller's own array."""
+        """Return a copy that is safe to keep, since `values` may be the caller's own array."""
         return Rows(self.values.copy(), self.unknown)
 
     @property
@@ -105,7 +105,7 @@ class Rows:
 
     @cached_property
     def cells(self) -> Cells:
-        """The values as compiled code reads them."""
+        """The values as a flat `Cells` tuple, for numba kernels."""
         values = self.values
         if self.is_sparse:
             row_starts = values.indptr.astype(np.int64)

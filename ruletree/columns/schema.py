@@ -1,4 +1,4 @@
-"""A model's columns: matching a user's table to them, and noticing what it lacks."""
+"""A model's columns: encoding a table to match them, and warning of missing or odd values."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
@@ -27,18 +27,18 @@ from ruletree.columns.rows import Rows, is_unknown
 LEVEL = 0.01
 """The significance level at which a column counts as missing more often than in training."""
 MIN_RISE = 0.05
-"""The least such rise in the share of rows, for a column that training sometimes lacked."""
+"""The smallest rise in missing rate to warn of, if training also had missing values there."""
 _FEW_CELLS = 500
-_MAX_UNKNOWN_KEPT = 1000  # The distinct unknown values of a column that are counted.
+_MAX_UNKNOWN_KEPT = 1000  # The most distinct unknown values counted for one column.
 
 
 @dataclass(frozen=True)
 class MissingCounts:
-    """How often each column of a table is missing, by which a model notices a broken feed."""
+    """Counts of missing values by column, used to warn when new data has more than training."""
 
     n_rows: int
     by_column: Mapping[int, int]
-    """The count by position, for the columns that have any. Unknown categories are left out."""
+    """The missing count by column position, if not zero. Unknown categories are not counted."""
     n_empty_rows: int = 0
     """The number of rows with no known value in any of the counted columns."""
 
@@ -65,7 +65,7 @@ class MissingCounts:
         return self.by_column.get(position, 0) / self.n_rows
 
     def risen_since(self, training: "MissingCounts", n_tests: int = 1) -> list[int]:
-        """Return the columns that are missing clearly more often than they were in training."""
+        """Return the positions of the columns missing significantly more often than in training."""
         risen = []
         for position, count in self.by_column.items():
             before = training.by_column.get(position, 0)
@@ -87,7 +87,7 @@ def chance_of_as_many(count: int, n_rows: int, other_count: int, other_n_rows: i
 
 
 def rise_text(column: str, share: float, training_share: float, which_rows: str) -> str:
-    """Word the warning that a column, whose name comes quoted, is missing more often."""
+    """Return the warning that a column is missing more than in training. `column` is quoted."""
     before = f"{training_share:.1%} of the training rows" if training_share else "no training row"
     return (
         f"Column {column} is missing in {share:.1%} of the {which_rows}, and was in {before}. "
@@ -96,7 +96,7 @@ def rise_text(column: str, share: float, training_share: float, which_rows: str)
 
 
 def empty_rows_text(count: int) -> str:
-    """Word the warning that so many rows have no value that the model can use."""
+    """Return the warning that `count` rows have no value that the model can use."""
     return (
         f"Every column that the model uses is missing or unknown in {plural(count, 'row')}, so "
         "nothing about such a row went into its prediction."
@@ -105,19 +105,19 @@ def empty_rows_text(count: int) -> str:
 
 @dataclass(frozen=True)
 class Schema:
-    """A model's columns, in order. It turns a user's table into `Rows`, and a row back."""
+    """A model's columns, in order. Encodes a user's table as `Rows`, and decodes single rows."""
 
     columns: tuple[Column, ...]
     named: bool
     """Whether the names are the user's. If not, they are x0, x1, … and match by position."""
     missing_in_training: MissingCounts | None = field(default=None, compare=False)
-    """The training rows' missing values. None if those rows are unknown, as after an import."""
+    """The missing-value counts in training. None if they are unknown, as after an import."""
     allows_infinity: bool = False
-    """Whether a number may be infinite, as for a foreign model and the rules that imitate it."""
+    """Whether infinite values are accepted, as for another library's model or its surrogate."""
     widens_float32: bool = field(default=True, compare=False)
     """Whether a float32 0.4 is 0.4000000059604645, and not the 0.4 that it prints as."""
     training_hashes: tuple[TrainingHash, ...] = field(default=(), compare=False)
-    """A hash of each table that the model was fitted or counted on, or drew those rows from."""
+    """Hashes of the tables that the model's training or counted rows came from."""
 
     @cached_property
     def positions(self) -> Mapping[str, int]:
@@ -125,7 +125,7 @@ class Schema:
 
     @cached_property
     def n_unordered(self) -> np.ndarray:
-        """Each column's number of categories for a split to choose among, or 0 if it is cut."""
+        """Each column's number of unordered categories, or 0 if it is split by thresholds."""
         return np.array([len(own.categories) if own.is_categorical else 0 for own in self.columns])
 
     @cached_property
@@ -166,11 +166,11 @@ class Schema:
         keeps_time: bool = False,
         is_not_columns: Collection[int] = (),
     ) -> Rows:
-        """Match a table to the columns. Those outside `needed` may be absent and are not read.
+        """Encode a table as `Rows`. Columns outside `needed` may be absent and are not read.
 
-        With `warns`, unknown categories give a warning, which is worded for a model that has
-        "is not" on the `is_not_columns`. With `keeps_time`, a date's time of day is kept as a
-        fraction.
+        With `warns`, unknown categories give a warning. `is_not_columns` are the columns that the
+        model tests with "is not", which changes that warning's wording. With `keeps_time`, a date
+        keeps its time as a fraction of a day.
         """
         table = as_table(X)
         wanted = range(len(self.columns)) if needed is None else sorted(needed)
@@ -216,7 +216,7 @@ class Schema:
     ) -> Rows:
         values = np.zeros((table.shape[0], len(self.columns)), order="F")
         unknown = {}
-        # Taking a column out of a frame costs more than a few rows' cells do.
+        # For a few rows, converting the whole frame is faster than taking out each column.
         is_short = isinstance(table, pd.DataFrame) and len(table) * table.shape[1] <= _FEW_CELLS
         is_plain = is_short and sources and not any(map(is_narrow, table.dtypes.to_numpy()))
         cells = table.to_numpy(object).T.tolist() if is_plain else None
@@ -241,11 +241,11 @@ class Schema:
         return Rows(values, unknown, is_complete=is_short and not np.isnan(values).any())
 
     def missing_ranges(self, column: Column) -> dict[float, tuple[float, float]]:
-        """Map each missing code of a column to the least and the largest number read as it."""
+        """Map each missing code, such as -999, to the (low, high) range of numbers read as it."""
         return {code: (code, code) for code in column.missing_numbers}
 
     def reading_notes(self, used: Collection[int]) -> list[str]:
-        """Word how these columns' values are changed before a model tests them, for a proof."""
+        """Return notes for a proof on the `used` columns, like "-999 in age is a missing value"."""
         return [
             f"{join_words(map(column.value_text, column.missing_numbers), 'or')} in "
             f"{one_line(column.name)} is a missing value"
@@ -254,7 +254,7 @@ class Schema:
         ]
 
     def _matches_by_name(self, names: list[str]) -> bool:
-        """Tell whether a table with these names is matched by them, and not by position."""
+        """Tell whether a table with these column names is matched by name, not by position."""
         if self.named:
             return True
         if self.columns[0].name == "x0" and len(names) == len(self.columns):
@@ -292,7 +292,7 @@ class Schema:
     def row_warnings(
         self, rows: Rows, row: int, used: Collection[int], is_not_columns: Collection[int] = ()
     ) -> list[str]:
-        """Word what a model that uses these columns could not make use of in one row."""
+        """Return warnings about one row's unknown categories, invalid values or lack of values."""
         warnings = []
         unknown = {index: by_row[row] for index, by_row in rows.unknown.items() if row in by_row}
         for index, value in unknown.items():
@@ -323,10 +323,10 @@ class ValueWarnings:
         self._n_rows = self._n_empty_rows = 0
         self._missing: Counter[int] = Counter()
         self._unknown: dict[int, Counter[Label]] = {}
-        self._invalid: dict[int, tuple[str, int]] = {}  # The first such value, and their number.
+        self._invalid: dict[int, tuple[str, int]] = {}  # The first example, and the count.
 
     def add(self, rows: Rows, lines: np.ndarray | None = None) -> None:
-        """Count the values of some rows. If they come from a file, `lines` has each one's line."""
+        """Add rows to the tally. `lines` has their line numbers, if they come from a file."""
         missing = MissingCounts.of(rows, self._used, self._is_not_columns)
         self._n_rows += len(rows)
         self._n_empty_rows += missing.n_empty_rows
@@ -344,7 +344,7 @@ class ValueWarnings:
                 self._invalid[position] = example, n_before + len(found)
 
     def warn(self, *, of_unknown: bool = True) -> None:
-        """Give the warnings. Missing values get one only if they are far more than in training."""
+        """Issue the warnings. Missing values are reported only if more common than in training."""
         columns, training = self._schema.columns, self._schema.missing_in_training
         for position, counts in sorted(self._unknown.items()) if of_unknown else ():
             columns[position].warn_of_unknown(counts, position in self._is_not_columns)

@@ -60,11 +60,11 @@ _DECIMAL_POINT = r"^-?0?\.|\.(\d\d?|\d{4,})$"  # A point that cannot mark thousa
 
 
 class FormatClues(NamedTuple):
-    """What a column's texts show of a convention: the decimal mark, or the order in a date."""
+    """Evidence from a column's texts of its decimal mark, or of its order of day and month."""
 
     proved: str | None = None
     ambiguous: str | None = None
-    """If nothing is proved, a text whose value depends on the convention."""
+    """If the texts prove no format, an example of one that can be read two ways, like 1.250."""
 
 
 def _pattern(mark: str, grouping: str) -> str:
@@ -97,7 +97,7 @@ def plain_numbers(texts: pa.Array, mark: str) -> np.ndarray | None:
 
 
 def parse_numbers(texts: pa.Array, mark: str) -> np.ndarray:
-    """Parse each text as a number with this decimal mark, or as NaN if it is none."""
+    """Parse each text as a number with this decimal mark, giving NaN where that fails."""
     if (numbers := plain_numbers(texts, mark)) is not None:
         return numbers
     found = pc.extract_regex(texts, _PATTERNS[mark])
@@ -140,7 +140,7 @@ def in_ascii_digits(text: str) -> str:
 
 
 def _compared(texts: pa.Array, readings: Mapping[str, np.ndarray]) -> FormatClues:
-    """Compare the texts' values by two conventions. The one that can read more is proved."""
+    """Given the texts as parsed in two formats, take the one that parses more as proved."""
     (one, by_one), (other, by_other) = readings.items()
     if lead := np.isfinite(by_one).sum() - np.isfinite(by_other).sum():
         return FormatClues(proved=one if lead > 0 else other)
@@ -149,7 +149,7 @@ def _compared(texts: pa.Array, readings: Mapping[str, np.ndarray]) -> FormatClue
 
 
 def decimal_evidence(texts: pa.Array) -> FormatClues:
-    """Find the decimal mark, "." or ",", with which more of the texts are numbers."""
+    """Return clues to the decimal mark: whether "." or "," parses more of the texts."""
     if has_only(texts, b"-0123456789"):
         return FormatClues()
     ambiguous = None
@@ -204,7 +204,7 @@ _FORMS = (
 
 
 def _parts(text: str) -> dict[str, str] | None:
-    """Split a date without a time into the fields of its form, with a named month's number."""
+    """Split a date's text into named fields such as year, month and day, or return None."""
     match = next(filter(None, (_compiled(form, re.I).fullmatch(text) for form in _FORMS)), None)
     if match is None:
         return None
@@ -239,7 +239,7 @@ def parse_dates(texts: pa.Array, order: str, latest_year: int = POSIX_LATEST_YEA
 
 
 def with_time_of_day(days: pd.Series, texts: pd.Series) -> pd.Series:
-    """Add to each day the time and zone of the text that it was read from."""
+    """Return the dates with the time of day and time zone from their original `texts` added."""
     times = texts.str.strip().str.extract(f"(?i)[T ]({_CLOCK})$")[0].where(days.notna())
     if times.isna().all():
         return days
@@ -247,7 +247,7 @@ def with_time_of_day(days: pd.Series, texts: pd.Series) -> pd.Series:
     moments = {}
     for text in written.dropna().unique():
         moment = pd.to_datetime(text, errors="coerce", format="mixed")
-        # An impossible time, such as 25:00, leaves its day.
+        # With an impossible time, such as 25:00, only the date is kept.
         moments[text] = pd.Timestamp(text.partition(" ")[0]) if moment is pd.NaT else moment
     return written.astype(object).map(moments, na_action="ignore").infer_objects()
 
@@ -277,6 +277,6 @@ def is_half_swapped(texts: pa.Array, days: np.ndarray) -> bool:
 
 
 def order_evidence(texts: pa.Array) -> FormatClues:
-    """Find the order, "dmy" or "mdy", in which more of the texts are dates."""
+    """Return clues to the date order: whether "dmy" or "mdy" parses more of the texts."""
     texts = texts.filter(matches(texts, r"^\d\d?[/-]\d"))
     return _compared(texts, {order: parse_dates(texts, order) for order in ("dmy", "mdy")})

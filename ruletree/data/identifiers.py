@@ -1,4 +1,4 @@
-"""Telling the columns that identify a row or a person from those that describe one."""
+"""Detecting id columns, which identify a row or a person and should not be learnt from."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -31,7 +31,7 @@ _MIN_ROWS = 20
 _NEARLY_UNIQUE = 0.75
 _MIN_PEOPLE = 4
 MIN_IDS = 10
-"""The fewest values for which a repeating column, such as "region_id", is pointed out."""
+"""The fewest distinct values for a repeating column, such as "region_id", to count as ids."""
 _MIN_OTHER_IDS = 20  # With fewer values, a column such as "branch_id" is a category.
 
 
@@ -46,14 +46,14 @@ def names_an_entity(name: str) -> bool:
 
 
 def _has_id_name(name: str) -> bool:
-    """Tell whether a name is an entity's, or one such as "loan number" that may be an id's."""
+    """Tell whether a column's name suggests an id, as "patient_id" and "loan number" do."""
     return names_an_entity(name) or bool(_ROW_NAME.fullmatch(_words(name)))
 
 
 def is_identifier(name: str, values: pd.Series) -> bool:
-    """Tell whether a column holds nearly unique text, or such whole numbers under an id's name.
+    """Tell whether a column is an id: nearly unique text, or nearly unique whole numbers.
 
-    Other whole numbers that never repeat may be years or doses.
+    Numbers also need a name such as "loan_id", since they might otherwise be years or doses.
     """
     if values.dtype.kind in "iuf":
         return _has_id_name(name) and _are_whole(values) and _is_nearly_unique(values)
@@ -70,7 +70,7 @@ def is_id(column: Column, values: np.ndarray) -> bool:
 
 
 def is_id_like(column: Column, values: np.ndarray) -> bool:
-    """Tell whether an encoded column is an id, or counts up as one does."""
+    """Tell whether an encoded column is an id, or unique near-consecutive numbers like 1, 2, 3."""
     if is_id(column, values):
         return True
     if len(values) < _MIN_ROWS or column.is_date or column.has_categories:
@@ -81,10 +81,10 @@ def is_id_like(column: Column, values: np.ndarray) -> bool:
 
 
 def repeating_id(columns: Mapping[str, pd.Series], ignored: Collection[str] = ()) -> str | None:
-    """Name the column that ties several rows to one person or account, if any does.
+    """Return the name of the id column that groups rows by person or account, or None.
 
-    Of several ids of people that is the widest, such as a customer's before her accounts'. Of
-    other ids it is the one with the most values that the user has not `ignored`.
+    Ids of people are preferred, and among them the one with the fewest distinct values (customers
+    before accounts). Otherwise it is the id with the most distinct values that is not `ignored`.
     """
     people, others = [], []
     for name, given in columns.items():

@@ -27,12 +27,12 @@ from ruletree.columns.description import MISSING_TEXTS, UNDESCRIBED, attached_de
 from ruletree.columns.schema import Schema
 
 _NUMBER_TYPES = {"floating", "integer", "mixed-integer-float", "integer-na", "empty"}
-"""What `infer_dtype` calls a column of numbers."""
+"""The results of pandas' `infer_dtype` that mean a numeric column."""
 DECLARED_INPUTS = "ruletree_declared_inputs"
 """The key in a frame's `attrs` for the columns that look like ids, and that the user wants used."""
 
 ColumnSelection = str | Iterable[str | int | bool]
-"""One name; or names, positions, or a flag for each column."""
+"""One column name, or a list of names, of positions, or of one Boolean for each column."""
 
 
 def learn_schema(
@@ -43,11 +43,11 @@ def learn_schema(
     *,
     widens_float32: bool = False,
 ) -> Schema:
-    """Learn the kind and the categories of each column of a table.
+    """Infer the type and the categories of each column of a table.
 
-    Text, Booleans and pandas categoricals are categories, as are the `categorical_features`. An
-    ordered categorical keeps its order, and bands of numbers get theirs unless they are declared.
-    With `orders`, just those columns are ordered, and in that way.
+    Text, Booleans and pandas categoricals are categorical, as are the `categorical_features`. An
+    ordered categorical keeps its order. Ranges such as "10-20" are ordered by value, unless listed
+    in `categorical_features`. If `orders` is given, only its columns are ordered, as it lists them.
     """
     if table.shape[1] > MAX_COLUMNS:
         raise RuletreeError(
@@ -156,7 +156,7 @@ def _check_size(name: str, categories: Sequence[Label]) -> None:
 
 
 def _with_own_order(column: Column, series: pd.Series, declared: bool) -> Column:
-    """Order a column's categories by its pandas type or as bands of numbers, if it can be."""
+    """Return the column as ordered if its dtype is, or if it holds ranges such as "10-20"."""
     order = order_of_type(series)
     if order:
         _check_size(column.name, order)
@@ -191,7 +191,7 @@ def _warn_if_mostly_numbers(name: str, categories: list[Label]) -> None:
         )
 
 
-# The order that categories' own texts give them: as bands of numbers, or in natural order.
+# Ordering categories by their text: as ranges of numbers ("bands"), or in natural order.
 
 _MAX_SINGLE_NUMBERS = 9  # With more, it is a column of numbers with a stray "<5".
 _SHOWN_AT_EACH_END = 3
@@ -219,10 +219,10 @@ class _Band(NamedTuple):
 
 
 def band_order(categories: Collection[Label]) -> list[Label] | None:
-    """Sort categories that are all bands of numbers and do not overlap. Otherwise return None.
+    """Sort categories that are all non-overlapping numeric ranges. Otherwise return None.
 
-    Bands are such as "735-739", "<18", "65+" and "(0, 10]". All must have the same unit, or none.
-    A few single numbers may stand among them, as in "0", "1", "2-3", "4+".
+    Ranges look like "735-739", "<18", "65+" or "(0, 10]". All must have the same unit, or none. A
+    few single numbers are allowed among them, as in "0", "1", "2-3", "4+".
     """
     bands = {}
     units = set()
@@ -279,7 +279,7 @@ def _may_have_thousands_points(categories: Collection[Label]) -> bool:
 
 
 def natural_order(categories: Collection[Label]) -> list[Label]:
-    """Sort bands and numbers by size, and other texts so that A1 < A2 < A10 < B1."""
+    """Sort numeric ranges and numbers by value, and other texts so that A1 < A2 < A10 < B1."""
     if bands := band_order(categories):
         return bands
     if all(re.fullmatch(_END, str(category)) for category in categories):
@@ -288,7 +288,7 @@ def natural_order(categories: Collection[Label]) -> list[Label]:
 
 
 def _natural_key(text: str) -> list[str | float]:
-    """Split a text into words and numbers by turns, so that like is compared with like."""
+    """Return a sort key of alternating text and numbers, such as ["a", 10.0, ""] for "A10"."""
     parts = re.split(r"(\d+)", text.casefold())
     return [float(part) if index % 2 else part for index, part in enumerate(parts)]
 

@@ -1,6 +1,6 @@
-"""The arguments that give one value for each row of a table: outcomes and sample weights.
+"""Checking and converting `y` and `sample_weight`, which give one value for each row.
 
-Whole weights are counts of rows, and any others are sampling weights.
+Whole-number weights are treated as counts of rows, and any others as sampling weights.
 """
 
 from numbers import Real
@@ -23,7 +23,7 @@ _AS_SAMPLING_WEIGHTS = "If they are survey weights or amounts, divide them by th
 
 
 def as_series(values: ArrayLike, what: str) -> pd.Series:
-    """Return one value for each row, from any library, as a Series of their plain type."""
+    """Convert a 1-D array-like from any library to a Series. `what` names it in errors."""
     if (series := from_other_library(values)) is not None:
         return plain_series(series)
     if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
@@ -41,7 +41,7 @@ def as_series(values: ArrayLike, what: str) -> pd.Series:
 
 
 def as_targets(y: ArrayLike | None, X: Table) -> pd.Series:
-    """Return `y` as a Series with an outcome for each row of `X`, and refuse a missing one."""
+    """Return `y` as a Series with one outcome for each row of `X`. Raise if any is missing."""
     if y is None:
         raise RuletreeError("This estimator requires y to be passed, but the target y is None.")
     labels = as_outcomes(y, X)
@@ -50,7 +50,7 @@ def as_targets(y: ArrayLike | None, X: Table) -> pd.Series:
 
 
 def as_outcomes(y: ArrayLike | None, X: Table) -> pd.Series:
-    """Return `y` as a Series for the rows of `X`. Outcomes may be missing: without `y`, all are."""
+    """Return `y` as a Series for the rows of `X`, allowing missing values (all, if `y` is None)."""
     table = as_table(X)
     if y is None:
         return pd.Series([None] * table.shape[0], dtype=object)
@@ -88,9 +88,9 @@ def refuse_missing(series: pd.Series, what: str) -> None:
 
 
 def weights_in_rows(weights: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Turn positive weights into numbers of rows, and tell whether they are sampling weights.
+    """Return the weights as numbers of rows, and whether they are sampling weights.
 
-    Those are scaled to sum to Kish's effective sample size, (Σw)² / Σw².
+    Whole weights are kept. Others are scaled to sum to Kish's effective sample size, (Σw)² / Σw².
     """
     weights = whole_if_nearly(weights)
     if np.all(weights % 1 == 0):
@@ -104,7 +104,7 @@ def weights_in_rows(weights: np.ndarray) -> tuple[np.ndarray, bool]:
         return weights, False
     relative = weights / weights.max()
     scaled = relative * (relative.sum() / (relative @ relative))
-    # Rounding removes the last traces of their former scale, and of the order of the sums.
+    # Rounding to float32 makes the result independent of the weights' scale and order.
     rounded = np.maximum(scaled.astype(np.float32), np.finfo(np.float32).tiny).astype(np.float64)
     return rounded, bool(np.any(rounded != 1))
 
@@ -120,7 +120,7 @@ def row_weights(sums: np.ndarray, squares: np.ndarray, axis: int = -1) -> np.nda
 
 
 def design_effects(sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
-    """Return Kish's design effect of the worst cell along the last axis. See `row_weights`."""
+    """Return Kish's design effect: the largest of the `row_weights` along the last axis."""
     return row_weights(sums, squares).max(axis=-1)
 
 
@@ -134,6 +134,6 @@ def effective_table(sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
 
 
 def whole_if_nearly(weights: np.ndarray) -> np.ndarray:
-    """Round the weights if only rounding errors keep them all from being whole."""
+    """Round the weights if all are within floating-point error of whole numbers."""
     whole = np.rint(weights)
     return whole if np.all(np.abs(weights - whole) <= 1e-14 * whole) else weights

@@ -1,4 +1,4 @@
-"""Folds, samples and made-up rows from the training rows, whatever their order in the table."""
+"""Folds, samples and synthetic rows from the training set, independent of its row order."""
 
 from typing import Any
 
@@ -19,16 +19,16 @@ _SWAPPED_SHARE = 0.4
 
 
 class StratifiedSampler:
-    """A source of stratified systematic samples: evenly spaced rows of each shuffled stratum.
+    """Stratified samples and folds, taken as evenly spaced rows of each shuffled stratum.
 
-    A row of whole weight is sampled as that many copies would be. So a sample holds a share of
-    each row, from 0 to 1, as `LabelledRows.part` takes it.
+    A row of whole weight n is sampled as n copies would be. A sample is therefore an array with the
+    fraction of each row's weight that was taken, to be passed to `LabelledRows.part`.
     """
 
     def __init__(self, training: LabelledRows) -> None:
         self._training = training
         hashes = training.hashes[training.order]
-        # Along `training.order`, a number that equal rows share.
+        # For each row in `training.order`, a group number that identical rows share.
         self._groups = np.append(0, np.cumsum(hashes[1:] != hashes[:-1]))
 
     def _shuffled(self, random: np.random.Generator) -> np.ndarray:
@@ -39,20 +39,20 @@ class StratifiedSampler:
         return order[np.argsort(keys, kind="stable")]
 
     def folds(self, random: np.random.Generator, n_folds: int) -> np.ndarray:
-        """Return, for each fold, the share of each row that it holds out."""
+        """Return an (n_folds, n_rows) array of the fraction of each row that a fold holds out."""
         order = self._shuffled(random)
         return np.array(
             [self._systematic_sample(order, 1 / n_folds, fold / n_folds) for fold in range(n_folds)]
         )
 
     def sample(self, random: np.random.Generator, fraction: float) -> np.ndarray:
-        """Return the share of each row that is in a sample of this fraction of them."""
+        """Sample `fraction` of the rows, and return the fraction taken of each row's weight."""
         return self._systematic_sample(self._shuffled(random), fraction, 0.0)
 
     def bootstrap(self, random: np.random.Generator) -> np.ndarray:
-        """Draw a bootstrap sample, and return each row's draws for each unit of its weight.
+        """Draw a bootstrap sample, and return the factor by which it scales each row's weight.
 
-        Equal rows are drawn as one, so that their order does not matter.
+        Identical rows are drawn as one group, so that their order does not matter.
         """
         training = self._training
         row_weights = np.where(training.costs > 0, training.weights, 0.0)
@@ -95,9 +95,9 @@ def held_out_rows(
     random: np.random.Generator,
     groups: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Choose a stratified share of the rows, or of the `groups`, of a table of any types.
+    """Return a mask that holds out a stratified `share` of the rows, or of whole `groups`.
 
-    The table has a column with the outcome's name. The result says which rows are chosen.
+    The table need not be encoded, and must have a column with the outcome's name.
     """
     y, _ = pd.factorize(table[outcome.name], sort=True, use_na_sentinel=False)
     if groups is not None:
@@ -110,7 +110,7 @@ def held_out_rows(
 
 
 def _value_hashes(values: pd.Series) -> pd.Series:
-    """Hash a column's values. pandas hashes bits, so equal values first get the same ones."""
+    """Hash each value so that equal numbers or times hash alike, whatever their dtype."""
     if values.dtype.kind == "f":
         values = plain_series(values, widens_float32=False) + 0.0  # This folds -0.0 into 0.0.
     elif values.dtype.kind in "mM":
@@ -119,9 +119,9 @@ def _value_hashes(values: pd.Series) -> pd.Series:
 
 
 def shuffled_groups(groups: np.ndarray, y: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Sort the groups by mean outcome and size, ties at random, and return each row's place.
+    """Rank the groups by mean outcome, then size, then at random; return each row's group rank.
 
-    `groups` are codes from 0. Evenly spaced places then give a stratified sample of groups.
+    `groups` are codes from 0. Taking evenly spaced ranks gives a stratified sample of groups.
     """
     sizes = np.bincount(groups)
     by_value = np.argsort(y, kind="stable")  # So that the sums ignore the order of the rows.
@@ -131,7 +131,7 @@ def shuffled_groups(groups: np.ndarray, y: np.ndarray, random: np.random.Generat
 
 
 def group_codes(ids: pd.Series, name: str) -> np.ndarray:
-    """Return each row's position among the sorted ids. `name` is what messages call them."""
+    """Return a code from 0 for each row's id. Raise, citing `name`, if an id is missing."""
     is_missing = ids.isna() | ids.astype(str).str.strip().eq("")
     if is_missing.any():
         raise RuletreeError(
@@ -150,17 +150,17 @@ def nearby_rows(
     random: np.random.Generator,
     column_ranks: np.ndarray,
 ) -> Any:
-    """Make up rows near the real ones, for asking a model what it would say there.
+    """Generate synthetic rows near the real ones, on which to query a model.
 
     Each is a real row with some of its values taken from one other row of its group.
 
     Args:
         values: The real rows, dense or CSR. The result has the same form.
-        weights: In proportion to these, the real rows are drawn.
+        weights: The real rows are drawn in proportion to these weights.
         groups: The group of each real row, counting from 0.
         n_rows: How many rows to make.
         random: The source of the draws.
-        column_ranks: Each column's turn in the draws.
+        column_ranks: Which random draw each column gets, so that column order does not matter.
     """
     # Lay the rows end to end, group by group, each as long as its weight. A point on that line
     # is then a row drawn by weight, and each group is one stretch of the line.

@@ -37,11 +37,11 @@ class LabelledRows:
     y: np.ndarray
     """The outcomes, as `target` encodes them."""
     weights: np.ndarray
-    """How many rows each row stands for, or effective rows. All are positive."""
+    """The number of rows that each row counts as (effective rows, if fractional). All positive."""
     class_weights: np.ndarray
     """What an error on a row of each class costs. Empty for a numeric target."""
     column_ranks: np.ndarray = field(default_factory=lambda: np.empty(0), kw_only=True)
-    """Each column's place in an order that depends on the content alone. A sample inherits it."""
+    """Each column's rank in an order set by its values, not its position. Samples inherit it."""
 
     def __post_init__(self) -> None:
         if not len(self.column_ranks):
@@ -73,7 +73,7 @@ class LabelledRows:
         return self.weights**2 if self.target.has_sampling_weights else self.weights
 
     def column_order(self, left_out: Collection[int] = ()) -> np.ndarray:
-        """Return the columns in the order that settles ties and draws, less ids and `left_out`."""
+        """Return column positions in tie-breaking order, without id columns and `left_out`."""
         order = np.argsort(self.column_ranks)
         return order[~np.isin(order, [*left_out, *self.id_columns])]
 
@@ -104,7 +104,7 @@ class LabelledRows:
         return replace(self, rows=rows, y=self.y[positions], weights=self.weights[positions])
 
     def part(self, shares: np.ndarray) -> "LabelledRows":
-        """Return the rows with these shares of their weights, leaving out those with none."""
+        """Return the rows with their weights multiplied by `shares`, dropping those with 0."""
         weights = whole_if_nearly(self.weights * shares)
         return replace(self, weights=weights).take(np.flatnonzero(shares))
 
@@ -119,7 +119,7 @@ def learn_training(
     feature_names: Iterable[object] | None = None,
     class_weight: ClassWeight = None,
 ) -> LabelledRows:
-    """Learn the schema and an outcome of this `kind` from the rows, and encode them."""
+    """Infer the schema and the target (of class `kind`), and return the encoded training set."""
     table, labels, weights, weighting = _weighted_rows(X, y, sample_weight)
     schema = learn_schema(table, categorical_features, feature_names)
     name = getattr(y, "name", None)
@@ -153,7 +153,7 @@ def match_training(
     needed: Collection[int] | None = None,
     is_not_columns: Collection[int] = (),
 ) -> LabelledRows:
-    """Encode labelled rows as a model that is already fitted sees them."""
+    """Encode labelled rows with the schema and target of a model that is already fitted."""
     table, labels, weights, weighting = _weighted_rows(X, y, sample_weight)
     rows = schema.encode(table, needed, is_not_columns=is_not_columns)
     encoded = target.encode(labels)
@@ -164,9 +164,9 @@ def match_training(
 def _weighted_rows(
     X: Table, y: ArrayLike, sample_weight: ArrayLike | None
 ) -> tuple[Table, pd.Series, np.ndarray, dict[str, Any]]:
-    """Return the table, outcomes and weights in rows, without the rows of weight 0.
+    """Return the checked table, outcomes and weights, without the rows of weight 0.
 
-    Last come the fields by which an `Outcome` says what those weights count.
+    The fourth result has the `Outcome` fields `weighted` and `has_sampling_weights`.
     """
     table = as_table(X)
     if 0 in table.shape:
@@ -191,7 +191,7 @@ def _class_weights(
         ascending = np.argsort(weights)  # So that the sums do not depend on the rows' order.
         totals = np.bincount(y[ascending], weights[ascending])
         return totals.sum() / (len(totals) * totals)
-    # A fold may lack a class, but then none of its own classes is left unweighted.
+    # A fold may lack a class, so unknown keys are allowed if every class present has a weight.
     unknown = [label for label in given if label not in classes]
     if unknown and not all(label in given for label in classes):
         raise RuletreeError(f"class_weight: {unknown_name_error('class', unknown[0], classes)}")

@@ -1,4 +1,4 @@
-"""Reading tables as people save them.
+"""Reading tables from text files, workbooks, and Parquet, SPSS, Stata and SAS files.
 
 Every file goes through one pipeline, of which `table`, `for_fit` and `for_model` are the entrances:
 

@@ -1,4 +1,4 @@
-"""The cells of a file: the source that gives them, their blocks, and one column's distinct texts.
+"""A file's raw cells: the `Source` base class, blocks of rows, and a column's distinct texts.
 
 A text file gives strings, a typed file its own Arrow types, and a workbook `WORKBOOK_CELL`s.
 """
@@ -42,15 +42,15 @@ from ruletree.columns.texts import (
 from ruletree.data.reading.options import Entry
 
 WORKBOOK_CELL = pa.struct([("text", pa.string()), ("is_stored", pa.bool_())])
-"""The type of a workbook's cell. A stored number is no text, and always has a decimal point."""
+"""A workbook cell: its text, and whether it is a typed value (whose decimal mark is ".")."""
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
 """The signs that start a spreadsheet's formula. Our CSV files put an apostrophe before them."""
 BEYOND_LIMIT = r"^(?:[<>]=?|[≤≥]) ?"
-"""The pattern that starts a laboratory's value beyond what it can measure, such as <0.5."""
+"""The regex for the sign that starts a value beyond a detection limit, such as <0.5."""
 
 HEAD_ROWS = 200
-"""The rows that a layout is recognised from, unless they have more than `BLOCK_CELLS`."""
+"""How many rows are used to detect the layout; fewer if they exceed `BLOCK_CELLS` cells."""
 BLOCK_CELLS = 400_000
 _NOT_DIGITS = bytes(range(256)).translate(None, b"0123456789")
 
@@ -64,7 +64,7 @@ class Record(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Some rows of a file."""
+    """A batch of a file's rows as an Arrow table, with their line numbers."""
 
     lines: np.ndarray
     """For each row the line that it starts on, counting from 1."""
@@ -88,7 +88,7 @@ class Source(ABC):
         separator: The sign between cells. None unless it is a text file.
         head: Its first rows that are not empty, from the line that the user gave for the header.
         names: The columns' names, if the format records them. Then `head` is empty.
-        entries: What else the format records of each column, by name.
+        entries: The metadata that the format records for each column, by name.
         special_cells: The `Description.special_cells` that were met so far, by column position.
         currencies: The currencies that cell formats have shown, with examples, by column position.
         header_line: The header's line, once it is found. None if the file has no header.
@@ -105,10 +105,10 @@ class Source(ABC):
 
     @abstractmethod
     def blocks(self, after_line: int, width: int) -> Iterator[Block]:
-        """Yield at least one block, of the filled rows below a line, each with `width` cells."""
+        """Yield one or more blocks of the non-empty rows after `after_line`, `width` cells each."""
 
     def where_else(self, names: Collection[str]) -> str:
-        """Say where in the file these columns are, if they are not in the table that is read."""
+        """Return a hint naming another sheet that has these columns, or "" if there is none."""
         return ""
 
 
@@ -129,7 +129,7 @@ def import_optional(module: str) -> ModuleType:
 
 @contextmanager
 def refusing_damage(kind: str) -> Iterator[None]:
-    """Turn a library's error into one that says that the file is not of this `kind`."""
+    """Turn any library error in the `with` block into "This cannot be read as `kind`"."""
     try:
         yield
     except (RuletreeError, Warning):
@@ -201,19 +201,19 @@ def spelling_key(text: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class TextColumn:
-    """One column of a block, with each of its texts once, so that each is parsed once."""
+    """One column of a block, stored as its distinct texts so that each is parsed only once."""
 
     name: str
     texts: pa.Array
     """The texts in order of appearance, trimmed, and without those for a missing value."""
     is_stored: np.ndarray
-    """For each text, whether the file records that it is a number, a Boolean or the like."""
+    """For each text, whether the file stores it as a typed value, such as a number or Boolean."""
     inverse: np.ndarray
     """For each row the position of its text, or -1 if it is missing."""
     block: Block
     description: Description
     known: Column | None = None
-    """The model's column, or the listed order, that the texts must fit. None if they are free."""
+    """The model's column, or a declared order, that the texts must match. None if neither."""
     is_nominal: bool = False
     """Whether its categories are declared or are labels, so that no two spellings are merged."""
     is_labelled: bool = False
@@ -223,14 +223,14 @@ class TextColumn:
     def of(
         block: Block, name: str, description: Description, na_values: Collection[str], **fields: Any
     ) -> "TextColumn":
-        """Take a column from a block, without its missing codes and the `na_values`."""
+        """Build a block's column, treating blanks, missing codes and `na_values` as missing."""
         texts, is_stored, inverse = distinct_cells(block.cells[name])
         texts = pc.utf8_trim_whitespace(texts)
         column = TextColumn(name, texts, is_stored, inverse, block, description, **fields)
         return column.without(is_in(texts, {"", *na_values, *description.missing_codes}))
 
     def without(self, is_missing: np.ndarray) -> "TextColumn":
-        """Return the column with the texts that the mask marks as missing values."""
+        """Return the column with the texts marked in `is_missing` turned into missing values."""
         if not is_missing.any():
             return self
         is_kept = ~is_missing
@@ -249,12 +249,12 @@ class TextColumn:
 
     @property
     def measured(self) -> "TextColumn":
-        """The column as numbers or dates: in ASCII digits, and with words such as NA missing."""
+        """The column prepared for parsing as numbers or dates: ASCII digits, and NA as missing."""
         return self._measured or self
 
     @property
     def categorical(self) -> "TextColumn":
-        """The column as categories, where the missing code 9 is also 9.0 or 09."""
+        """The column prepared as categories: a missing code such as 9 also removes 9.0 and 09."""
         if not len(codes := code_values(self.description.missing_codes)):
             return self
         by_point, by_comma = (np.isin(parse_numbers(self.texts, mark), codes) for mark in ".,")
@@ -274,14 +274,14 @@ class TextColumn:
 
     @cached_property
     def number_texts(self) -> pa.Array:
-        """The texts, less the sign of a detection limit if the user has said how to read those."""
+        """The texts, without a leading < or > if a `detection_limit` is set."""
         if self.description.detection_limit is None:
             return self.texts
         return pc.replace_substring_regex(self.texts, BEYOND_LIMIT, "")
 
     @property
     def written(self) -> pa.Array:
-        """The `number_texts` that the file holds as text, and so with its own decimal mark."""
+        """The `number_texts` that are stored as text, and so use the file's decimal mark."""
         texts = self.number_texts
         return texts.filter(~self.is_stored) if self.is_stored.any() else texts
 
@@ -312,7 +312,7 @@ class TextColumn:
 
     @property
     def float_type(self) -> type[np.floating]:
-        """The file's own type of float, since the model decides what a float32 stands for."""
+        """The float type that the file stores, or float64. Widening is left to the model."""
         is_float = pa.types.is_floating(self.cell_type)
         return self.cell_type.to_pandas_dtype() if is_float else np.float64
 
@@ -321,7 +321,7 @@ class TextColumn:
         return not has_only(self.texts, _NOT_DIGITS)
 
     def example(self, position: int | np.integer) -> str:
-        """Word one of the texts and its first line, for a message."""
+        """Quote the text at `position` with its first line, as in "'abc' on line 7"."""
         line = self.block.lines[np.argmax(self.inverse == position)]
         return f"{self.texts[position].as_py()!r} on line {line}"
 

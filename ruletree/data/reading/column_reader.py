@@ -55,14 +55,14 @@ class ParsedColumn(NamedTuple):
     """One column of a block, with the value of each of its distinct texts."""
 
     column: TextColumn
-    """The texts that turned out to be values."""
+    """The column's texts, without those found to mean a missing value."""
     values: Any
-    """A value for each text, and last the one for a missing value, which `inverse` calls -1."""
+    """The value of each text, then the missing value, so that `column.inverse` can index it."""
     description: Description
 
 
 class _Convention:
-    """A file's decimal mark, or its order of day and month, as each column has shown it."""
+    """A tracker of one format of a file, by column: the decimal mark, or the day-month order."""
 
     def __init__(
         self,
@@ -76,13 +76,13 @@ class _Convention:
         self._evidence = evidence
         self._ambiguous = ambiguous
         self.shown: dict[str, str] = {}
-        """The convention that each column's own cells have proved, or that it was read by."""
+        """By column name, the format that its cells proved or that it was read with."""
         self._proving: set[str] = set()  # The columns whose own cells have proved it.
-        self._contrary: dict[str, str] = {}  # Of those, the ones that differ from the model's.
+        self._contrary: dict[str, str] = {}  # Those whose format differs from the model's.
         self._doubts: dict[str, str] = {}  # For each column, its first cell with two readings.
 
     def learn(self, column: TextColumn) -> None:
-        """Note the convention that a column's cells prove, if they prove any."""
+        """Record the format that a column's cells prove, if they prove any."""
         if column.name not in self.shown and (proved := self._evidence(column.written).proved):
             self.shown[column.name] = proved
             self._proving.add(column.name)
@@ -90,9 +90,10 @@ class _Convention:
                 self._contrary[column.name] = proved
 
     def choose(self, column: TextColumn) -> str | None:
-        """Choose a column's convention: the flag's, its own, the model's, or the other columns'.
+        """Return a column's format: from the flag, its cells, the model, or else other columns.
 
-        A model's convention is refused for an ambiguous cell, once any column has disproved it.
+        Raise if an ambiguous cell would be read in the model's format after a column has disproved
+        that format.
         """
         own = self.shown.get(column.name)
         kept = getattr(column.description, self._flag)
@@ -114,16 +115,16 @@ class _Convention:
         return own or kept
 
     def describe(self, parsed: ParsedColumn, is_shown: bool) -> Description:
-        """Add the convention to a description, if the cells show it or a flag gave it."""
+        """Return the column's description with the format added, if shown or given by a flag."""
         kept = self.choose(parsed.column) if is_shown else self._given
         is_guessed = bool(kept) and not self._given and parsed.column.name not in self._proving
         return parsed.description.replaced(**{self._flag: kept}, is_guessed=is_guessed)
 
 
 class ColumnReader:
-    """The parser of one file's columns, which keeps what earlier blocks have shown.
+    """A parser for one file's columns that remembers the formats found in earlier blocks.
 
-    Cells such as 1.250 and 01/02/2024 have two readings. They are settled by a flag, by the other
+    Cells such as 1.250 and 01/02/2024 are ambiguous. They are resolved by a flag, by the other
     cells of their column, by the model, or by the file's other columns.
     """
 
@@ -136,10 +137,10 @@ class ColumnReader:
         self._warned: set[tuple[str, str]] = set()
 
     def read(self, columns: Sequence[TextColumn], kinds: Sequence[str]) -> Iterator[ParsedColumn]:
-        """Parse each column as its kind, once all have shown how the file writes its values.
+        """Detect the number and date formats from all columns, then yield each one parsed.
 
-        A kind is "number", "date", "boolean" or "time". Any other is read as categories, among
-        which only "text" keeps a spreadsheet's errors.
+        A kind is "number", "date", "boolean" or "time". Any other is read as categories, with
+        spreadsheet errors such as #N/A as missing unless the kind is "text".
         """
         for column, kind in zip(columns, kinds, strict=True):
             if convention := {"number": self.marks, "date": self.orders}.get(kind):
@@ -207,7 +208,7 @@ class ColumnReader:
         return np.where(is_code, np.nan, numbers)
 
     def _unit(self, column: TextColumn, numbers: np.ndarray) -> str:
-        """Return the one unit that stands beside the numbers. It must agree with the model's."""
+        """Return the % or currency beside the numbers. Raise if mixed, or unlike the model's."""
         is_telling = np.abs(numbers) > 0
         position = self._grid.positions[column.name]
         if position in map(self._grid.position_of, self._options.percent):
@@ -234,7 +235,7 @@ class ColumnReader:
         return unit
 
     def _assumed_mark(self, column: TextColumn) -> str | None:
-        """Choose the decimal mark that nothing proves: None if either will do, or a safe point."""
+        """Return "." for an unproved decimal mark, or None if it is irrelevant. Raise if unsafe."""
         ambiguous = decimal_evidence(column.written).ambiguous
         if ambiguous is None:
             return None
@@ -251,7 +252,7 @@ class ColumnReader:
     # Dates.
 
     def dates(self, column: TextColumn) -> np.ndarray:
-        """Return each text's day. A text that is no date is an error."""
+        """Parse each text as a date, and raise if one is ambiguous or not a date."""
         order = self.orders.choose(column)
         if order is None and (ambiguous := order_evidence(column.texts).ambiguous):
             example = column.example(column.listed.index(ambiguous))
@@ -274,7 +275,7 @@ class ColumnReader:
         return days
 
     def _check_century(self, column: TextColumn, days: np.ndarray) -> None:
-        """Question a two-digit year that lies ahead: it may be a maturity, or a birth."""
+        """Warn or raise if a two-digit year is read as in the future, as a birth year might be."""
         years = days.astype("datetime64[Y]").astype(int) + 1970
         is_short = ~matches(column.texts, r"^[^:]*\d{4}")
         seen = self._short_years.setdefault(column.name, set())
@@ -301,7 +302,7 @@ class ColumnReader:
     # Categories.
 
     def _find_categories(self, column: TextColumn, keeps_errors: bool) -> ParsedColumn:
-        """Read all spellings of one category as the commonest, unless case tells them apart."""
+        """Read texts as categories, merging variants in case or spacing unless they seem meant."""
         description = column.description
         if not keeps_errors and (is_error := is_in(column.texts, SPREADSHEET_ERRORS)).any():
             self._warn_of_error(column, int(is_error.argmax()))
@@ -337,7 +338,7 @@ class ColumnReader:
         self._warn_once(column, column.listed[position], message)
 
     def _match_categories(self, column: TextColumn, known: Column) -> ParsedColumn:
-        """Read each text as the known category that it spells. Others stay, to be reported."""
+        """Map each text to a known category. Unmatched texts are kept, to be reported later."""
         if column.float_type != np.float64:  # A model may know the float32 0.4 widened.
             spelt = set(map(str, known.categories))
             widened = {own: exact_text(float(column.float_type(own))) for own in column.listed}
@@ -382,9 +383,9 @@ class ColumnReader:
 
 
 class _KnownCategories:
-    """A model's categories by each way in which a file may spell them.
+    """Lookups from the ways a file may spell a category to the model's category.
 
-    A category may be a code or its label, and so may the file's text.
+    The model and the file may each use either a code or its value label.
     """
 
     def __init__(self, known: Column, key: Callable[[str], str], in_file: Entry) -> None:
@@ -399,10 +400,10 @@ class _KnownCategories:
         for label, category in self._by_label.items():
             if key(label) not in own_keys:
                 self.by_key.setdefault(key(label), []).append(category)
-        # A file that labels its codes knows best what they mean.
+        # The file's own value labels take precedence over the model's.
         labelling = in_file.description if in_file.description.value_labels else known.description
         self._label_of = labelling.label_of
-        # Where the model knows labels, such a file's code 1 is not the label "1".
+        # If the model's categories are labels, a labelled file's code 1 is not the label "1".
         knows_labels = self._by_text.keys() <= set(dict(known.description.value_labels).values())
         self._has_codes = knows_labels and in_file.shows_labels
 
@@ -411,7 +412,7 @@ class _KnownCategories:
         return (self._has_codes and self._label_of(text)) or text
 
     def exact_match(self, text: str) -> Label | None:
-        """Return the category that a text spells exactly, escaped, or by its code or label."""
+        """Return the category that matches a text as is, unescaped, or by value label; or None."""
         if text in self._by_text:
             return self._by_text[text]
         is_escaped = text.startswith("'") and text.startswith(FORMULA_SIGNS, 1)
@@ -430,7 +431,7 @@ def _read_booleans(column: TextColumn) -> ParsedColumn:
 
 
 def _read_times(column: TextColumn) -> ParsedColumn:
-    """Keep stored times and durations as such, so that a fit refuses them as in a frame."""
+    """Parse stored times and durations, so that a fit rejects them as it does in a data frame."""
     if column.cell_type == WORKBOOK_CELL:
         times = list(pd.to_timedelta(column.listed, errors="coerce"))
     else:
@@ -440,7 +441,7 @@ def _read_times(column: TextColumn) -> ParsedColumn:
 
 
 def _check_parsed(column: TextColumn, values: np.ndarray, kind: str) -> None:
-    """Refuse the first text that did not give a number or a date, and name the remedies."""
+    """Raise, suggesting remedies, at the first text that did not parse as a number or a date."""
     failed = ~np.isfinite(values)
     if not failed.any():
         return
@@ -464,5 +465,5 @@ def is_beyond_limit(text: str) -> bool:
 
 
 def is_missing_rank(text: str) -> bool:
-    """Tell whether a text is missing among ordered categories, where "none" is a rank."""
+    """Tell whether a text such as NA means missing in an ordered column. "none" does not."""
     return text.lower() in MISSING_WORDS and text.lower() != "none"

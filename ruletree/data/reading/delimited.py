@@ -1,4 +1,4 @@
-"""Text files: CSV and its kin, and Weka's ARFF.
+"""Reading text files: CSV, TSV and other delimited formats, and Weka's ARFF.
 
 Arrow parses the cells, but cannot do the whole job: it counts no lines, and lets a stray quote
 swallow the rows below it. So the text is first cut into records, each of which knows its line.
@@ -41,7 +41,7 @@ _MAX_THREADS = 4  # More would only wait for the text to be cut.
 
 
 class Records(NamedTuple):
-    """Rows as the file has them, each with its line's end. A quoted cell may span lines."""
+    """Unparsed rows with their line numbers. Each text keeps its newline, and may span lines."""
 
     lines: np.ndarray
     texts: pa.Array
@@ -133,7 +133,7 @@ class DelimitedFile(Source):
             raise _quote_error(n_lines + 1)
 
     def _record_ends(self, text: bytes, lines: np.ndarray) -> np.ndarray:
-        """Find where each whole record ends, up to the first with a quote out of place."""
+        """Return the offset at which each complete record ends, up to the first stray quote."""
         if b'"' not in text:
             return lines
         record = rf"{self._cell}(?:[{self._gap}]{self._cell})*(?:\r\n?|\n)"
@@ -145,7 +145,7 @@ class DelimitedFile(Source):
         return (marks - np.arange(len(marks)))[:-1]
 
     def _refuse_ditto_marks(self, records: Records) -> None:
-        """Refuse two cells of only a quote, which would join all between them into one cell."""
+        """Raise if two ditto marks (a lone quote) would join the rows between into one cell."""
         gap = self.separator
         between = rf'[{gap}][^"]*[\r\n](?:[^"]*[{gap}])?|[\r\n][^"]*[{gap}]'
         ditto = rf'^(?:{self._cell}[{gap}])* *" *(?:{between}) *" *[{gap}\r\n]'
@@ -166,7 +166,7 @@ class DelimitedFile(Source):
         return Records(records.lines, self._replaced_in_cells(records.texts, padding, r"\1"))
 
     def _replaced_in_cells(self, texts: pa.Array, pattern: str, replacement: str) -> pa.Array:
-        """Replace a pattern that starts with the separator before a cell, in first cells too."""
+        """Replace a regex that starts with a separator, matching a row's first cell as well."""
         trimmed = pc.utf8_rtrim(texts, " \t\r\n" if self.separator == " " else "\r\n")
         led = pc.binary_join_element_wise(self.separator, trimmed, "\n", "")
         replaced = pc.replace_substring_regex(led, pattern, self.separator + replacement)
@@ -208,7 +208,7 @@ class DelimitedFile(Source):
         return Block(records.lines, cells)
 
     def _resized(self, records: Records, width: int) -> Records:
-        """Give each record the header's number of cells, if only empty ones are lost."""
+        """Drop surplus empty cells so each record has `width`. Raise if it has too few or many."""
         gap = self.separator
 
         def count_cells(texts: pa.Array) -> np.ndarray:
@@ -258,7 +258,7 @@ class _BorrowedText(io.TextIOWrapper):
 
 
 def _utf8_pieces(file: IO[bytes], encoding: str) -> Iterator[bytes]:
-    """Yield a file as UTF-8 in pieces of whole lines, unless a line is past the limit."""
+    """Yield a file's text as UTF-8 chunks that end at a line break, unless a line is too long."""
     try:
         text = _BorrowedText(file, encoding, newline="")
         mark = "\ufeff"
@@ -354,7 +354,7 @@ class ArffFile(DelimitedFile):
         raise RuletreeError("This ARFF file has no line @data.")
 
     def _declare(self, line: int, text: str) -> str:
-        """Note what an attribute holds, and return its name."""
+        """Parse an @attribute line, record its type or date format, and return its name."""
         match = re.match(_ATTRIBUTE, text)
         if match is None or match["type"].lower().startswith("relational"):
             raise RuletreeError(f"Line {line} does not declare a plain ARFF attribute.")
@@ -382,7 +382,7 @@ class ArffFile(DelimitedFile):
             yield Block(lines, pa.table(columns, cells.column_names))
 
     def _dates(self, position: int, cells: pa.ChunkedArray, lines: np.ndarray) -> pa.Array:
-        """Rewrite declared dates unambiguously. A two-digit year stays so, for `--latest-year`."""
+        """Rewrite a date column unambiguously. Two-digit years are left for `--latest-year`."""
         declared = self._date_formats[position]
         form = "%d %b %y" if "%y" in declared else "%Y-%m-%dT%H:%M:%S"
         texts, _, inverse = distinct_cells(cells)

@@ -1,4 +1,4 @@
-"""A data dictionary: a small table with a line for each column of another."""
+"""Reading and writing a data dictionary: a table with a row describing each data column."""
 
 import csv
 import io
@@ -39,7 +39,7 @@ _DIRECTIONS = {"up": 1, "+": 1, "+1": 1, "1": 1, "down": -1, "-": -1, "-1": -1, 
 
 
 def read_dictionary(path: FilePath, options: ReadOptions) -> dict[str, Entry]:
-    """Read each column's entry from a dictionary, with the data's options for numbers and dates."""
+    """Read a data dictionary as an `Entry` by column name, using the data's decimal and dates."""
     own_options = ReadOptions(header_line=1, decimal=options.decimal, dates=options.dates)
     with open_grid(path, own_options) as grid:
         grid.rename([name.casefold().replace("_", " ") for name in grid.names])
@@ -144,7 +144,7 @@ def _value_labels(text: str) -> tuple[tuple[str, str], ...]:
 
 
 def _bound(text: str, heading: str, kind: str | None, line: int, grid: Grid) -> float | None:
-    """Parse an end of the valid range as a cell of the data would be."""
+    """Parse a dictionary's min or max as an encoded number or date, or return None if blank."""
     if not text or kind == "ignore":
         return None
     if kind not in (None, "number", "date"):
@@ -162,7 +162,7 @@ def _bound(text: str, heading: str, kind: str | None, line: int, grid: Grid) -> 
 
 
 def dictionary_table(entries: Entries, notes: Mapping[str, str]) -> pd.DataFrame:
-    """Make the table that `read_dictionary` reads as these entries, with `notes` beside them."""
+    """Return the entries as a data dictionary table, with `notes` in its "found" column."""
     lines = [[name, *_cells(entry), notes.get(name, "")] for name, entry in entries.items()]
     table = pd.DataFrame(lines, columns=[*_USUAL_HEADINGS, *_RARE_HEADINGS, "found"], dtype=object)
     return table.drop(columns=[name for name in _RARE_HEADINGS if not table[name].any()])
@@ -187,7 +187,7 @@ def _cells(entry: Entry) -> Sequence[str]:
 
 
 def matched_entries(entries: Entries, grid: Grid) -> dict[str, Entry]:
-    """Key the entries by the file's own names. A dictionary may cover more columns than that."""
+    """Return a dictionary's entries by the file's column names, warning of any that match none."""
     matched = {name: entries[name] for name in grid.names if name in entries}
     unused = []
     for name in [name for name in entries if name not in matched]:

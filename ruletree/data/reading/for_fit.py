@@ -1,4 +1,4 @@
-"""A file with a target column, as training rows and held-out rows."""
+"""Reading a file for `ruletree fit`, and splitting it into training and held-out rows."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -47,11 +47,11 @@ class FitTables:
     ignored_ids: tuple[pd.DataFrame, pd.DataFrame]
     """For the training and the held-out rows, the id columns that the model does not get."""
     entries: dict[str, Entry]
-    """For each column of the file, how it was understood."""
+    """For each column of the file, its type and description, as declared or inferred."""
     found: dict[str, str]
     """For each column that was read, a note on what it holds."""
     ids: pd.Series | None = None
-    """For the training rows, the column that `--id` names or that is taken for it."""
+    """The training rows' group ids: the column that `--id` names, or one detected as such."""
     test_ids: pd.Series | None = None
     times: pd.Series | None = None
     """For all rows of the file, the column that `--time` names."""
@@ -65,7 +65,7 @@ class FitTables:
 
     @property
     def outcome(self) -> Outcome:
-        """The outcome that the training rows show."""
+        """The `Outcome` (classes or a number) learnt from the training rows' `y`."""
         return self.kind.learn(self.y, self.y.name, self.entries[self.y.name].description)
 
 
@@ -89,9 +89,9 @@ def read_for_fit(
     time_column: str | None = None,
     names_rows: bool = False,
 ) -> FitTables:
-    """Read and split a file, as the flags of `ruletree fit` of the same names say.
+    """Read a file and split off held-out rows. The keywords are flags of `ruletree fit`.
 
-    `names_rows` gives them labels such as "line 7", for a model that cites its neighbours.
+    `names_rows` indexes the rows as "line 7" and so on, for a model that cites its neighbours.
     """
     if test is not None and test_size is not None:
         raise RuletreeError("Give --test or --test-size, not both.")
@@ -180,9 +180,9 @@ def _all_for_training(
 def _take_identifiers(
     X: pd.DataFrame, ignored_ids: pd.DataFrame, inferred: InferredTable, id_column: str | None
 ) -> tuple[pd.Series | None, list[str]]:
-    """Remove the ids from `X`, and their values from what is said of the columns.
+    """Remove id columns from `X` in place, unless declared as features, and update `inferred`.
 
-    Returns the one that ties rows together, if any does, and notes for the user.
+    Returns the id column that groups the rows, or None, and notes for the user.
     """
     entries = inferred.entries
     undeclared = {name: X[name] for name in X if entries[name].type is None}
@@ -219,7 +219,7 @@ def _take_identifiers(
 
 
 def _flag_for(values: pd.Series) -> str:
-    """Word the flag that would make this column an input."""
+    """Return the flag that would make this column a feature, such as "--numeric 'id'"."""
     return f"--{'numeric' if values.dtype.kind in 'iuf' else 'categorical'} {values.name!r}"
 
 
@@ -253,9 +253,10 @@ def _with_test_file(tables: FitTables, path: FilePath, options: ReadOptions) -> 
 
 
 def _divided(tables: FitTables, undeclared: pd.DataFrame, share: float, seed: int) -> FitTables:
-    """Hold out a share of the rows, or of the ids if there are any.
+    """Hold out a share of the rows, keeping the rows of one id together.
 
-    They are drawn from the `undeclared` table, so that ignoring or retyping a column moves none.
+    The split is drawn from `undeclared`, the table as read without declarations, so that ignoring
+    or retyping a column does not change it.
     """
     X, y, ids = tables.X, tables.y, tables.ids
     groups = None if ids is None else group_codes(ids, f"--id {ids.name!r}")
@@ -289,7 +290,7 @@ def _add_labels(
 
 
 def _as_understood(entry: Entry, values: pd.Series) -> Entry:
-    """Return an input's entry with the type that it was read as."""
+    """Return a feature's data-dictionary entry, with the type that its values were read as."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return replace(entry, type="ordered", order=tuple(values.dtype.categories))
     if values.dtype.kind == "M":
@@ -313,7 +314,7 @@ def _reading_notes(inferred: InferredTable, unlabelled: pd.Series) -> list[str]:
 
 
 def _choose_outcome(y: pd.Series, task: str) -> tuple[pd.Series, type[Outcome]]:
-    """Choose the kind of outcome from `--task` and the values, and type them to suit it."""
+    """Choose `Classes` or `Number` from `--task` and `y`. Return `y`, converted, and the choice."""
     if y.dtype.kind == "M":
         raise RuletreeError(
             f"The target {y.name!r} holds dates. Use --categorical to make classes of them."

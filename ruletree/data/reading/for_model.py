@@ -1,4 +1,4 @@
-"""Reading a file's columns as a fitted model knows them: in blocks, whole, or one row."""
+"""Reading a file with a fitted model's column types: in blocks, whole, or one row."""
 
 import warnings
 from collections.abc import Collection, Iterator
@@ -23,13 +23,14 @@ from ruletree.data.reading.options import Entry, ReadOptions
 from ruletree.outcomes.outcome import Outcome
 
 MISSING_TARGETS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"]
-_UNUSED_ROWS = 1000  # How far the unused columns are searched for conventions.
+_UNUSED_ROWS = 1000  # Rows of unused columns searched for number and date formats.
 
 
 class Matcher:
-    """The reader of a model's columns, in one block of a grid after another.
+    """A parser of a file's blocks into the types and categories of a model's columns.
 
-    The `secondary` columns, such as the target, have no say in how the others are read.
+    The `secondary` columns, such as the target, are parsed last, so that their number and date
+    formats do not affect the others.
     """
 
     def __init__(
@@ -51,7 +52,7 @@ class Matcher:
             self._unused = [name for name in grid.names if name not in used]
 
     def typed(self, block: Block) -> pd.DataFrame:
-        """Return the model's columns in a block, indexed by line."""
+        """Parse the model's columns in a block, and return a data frame indexed by line."""
         self._learn_from_unused(Block(block.lines[:_UNUSED_ROWS], block.cells[:_UNUSED_ROWS]))
         typed = {}
         for columns in self._in_turn:
@@ -71,7 +72,7 @@ class Matcher:
         return pd.DataFrame(typed, block.lines, copy=False)
 
     def _learn_from_unused(self, block: Block) -> None:
-        """Let the unused columns of a file that is read literally show its conventions, once."""
+        """With `reads_literally`, detect number and date formats from the unused columns, once."""
         while self._unused:
             name = self._unused.pop()
             text = TextColumn.of(block, name, UNDESCRIBED, self._grid.na_values).measured
@@ -89,7 +90,7 @@ def open_matched(
     secondary: Collection[Column] = (),
     optional: Collection[Column] = (),
 ) -> Iterator[tuple[Grid, Matcher]]:
-    """Open a file that must have the `columns` and `secondary` ones, and may have `optional`."""
+    """Open a file for a model's columns and yield its grid and parser. `optional` may be absent."""
     if any(column.reads_literally for column in (*columns, *optional)):
         options = replace(options, reads_literally=True)
     names = [column.name.strip() for column in (*columns, *secondary)]
@@ -145,7 +146,7 @@ def check_read_alike(
         for one, other in pairs
     ):
         return
-    with warnings.catch_warnings(action="ignore"):  # The comparison's own reading gives them.
+    with warnings.catch_warnings(action="ignore"):  # The comparison itself warns.
         first, second = (read_matching(path, options, own, (), ()) for own in (old, new))
     for column, _ in pairs:
         if not first[column.name].equals(second[column.name]):
@@ -158,7 +159,7 @@ def check_read_alike(
 def read_row(
     path: FilePath, options: ReadOptions, columns: Collection[Column], row: int
 ) -> pd.DataFrame:
-    """Read one row, counting from 0, as a model knows these columns. It is indexed by line."""
+    """Read row number `row`, from 0, with a model's column types, as a frame indexed by line."""
     with open_matched(path, options, columns) as (grid, matcher):
         n_rows = 0
         for block in grid.blocks():
@@ -193,10 +194,10 @@ def read_labelled(
     *,
     keeps_unlabelled: bool = False,
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """Read a file's rows and their outcomes, as a fitted model knows its columns.
+    """Read a file's features and outcomes with a fitted model's column types.
 
-    Rows without an outcome are left out, unless `keeps_unlabelled`. All are indexed by their place
-    among the file's rows, as `explain --row` counts.
+    Rows without an outcome are dropped, unless `keeps_unlabelled`. The index is each row's position
+    among the file's rows, as `explain --row` counts it.
     """
     outcome = replace(target.column, description=target.description)
     table = read_matching(path, options, columns, optional, groups, [outcome])

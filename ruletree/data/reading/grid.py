@@ -37,7 +37,7 @@ from ruletree.data.reading.workbook import Workbook
 
 
 class Grid:
-    """An open file whose header has been found.
+    """An open file of any format, with its header located, that yields its rows in blocks.
 
     Attributes:
         names: The columns' names. One that has none is called, for example, "column 3".
@@ -91,7 +91,7 @@ class Grid:
         return alike[0] if len(alike) == 1 else None
 
     def find(self, name: str) -> bool:
-        """Tell whether there is such a column. One that differs only in case takes this name."""
+        """Tell whether a column exists. One that differs only in case is renamed to `name`."""
         position = self.position_of(name)
         if position is not None and name.casefold() not in self._asked_for:
             if self.names[position] not in (name, f"'{name}"):
@@ -114,13 +114,13 @@ class Grid:
         return RuletreeError(f"{error} The file has no header, so name its columns with --names.")
 
     def own_entry(self, name: str) -> Entry:
-        """Return what the file itself says of a column."""
+        """Return the metadata that the file itself records for a column, such as value labels."""
         return self.source.entries.get(self._own_names[self.positions[name]], Entry())
 
     def column(
         self, block: Block, name: str, entry: Entry, known: Column | None = None
     ) -> TextColumn:
-        """Return a column's texts, without those that anything says stand for a missing value."""
+        """Return a block's column as a `TextColumn`, with all declared missing codes removed."""
         kind = block.cells[name].type
         kind = kind.value_type if pa.types.is_dictionary(kind) else kind
         is_bytes = kind in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(kind)
@@ -137,7 +137,7 @@ class Grid:
         )
 
     def described(self, name: str, known: Description) -> Description:
-        """Add what the options say of a column to what is `known` of it."""
+        """Return `known` with the options' missing codes, detection limit and latest year added."""
         # Unlike a text, a number stands for a missing value however it is written.
         numbers = () if self.options.reads_literally else filter(is_number, self.na_values)
         own = self.missing_codes.get(self.positions[name], ())
@@ -205,9 +205,9 @@ class Grid:
 def open_grid(
     location: FilePath, options: ReadOptions, expected: Collection[str] = ()
 ) -> Iterator[Grid]:
-    """Open a file, or standard input for "-". An error of ours in the block gets its name.
+    """Open a file, or standard input for "-", and prefix its name to any `RuletreeError`.
 
-    The `expected` columns help to find the header, and the sheet that the user meant.
+    The `expected` column names help to find the header, and to suggest another sheet.
     """
     path = os.fspath(location)
     name = "Standard input" if path == "-" else path
@@ -225,7 +225,7 @@ def open_grid(
 
 
 def _open_source(path: Path, file: IO[bytes], options: ReadOptions) -> Source:
-    """Open a file in the format that its ending names."""
+    """Open a file in the format given by its extension."""
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xlsm", ".xls"):
         return Workbook(file, suffix, options)

@@ -1,4 +1,4 @@
-"""Reading columns with no model to go by: deciding what each holds, and saying so."""
+"""Inferring each column's type from its cells, with notes and warnings for the user."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -48,10 +48,10 @@ _CODE = r"^(?:0\d+|\d{17,})$"  # As floats, these would lose digits.
 def infer_columns(
     grid: Grid, block: Block, entries: Entries, *, keeps_text: bool = False
 ) -> tuple[pd.DataFrame, dict[str, str], dict[str, Description]]:
-    """Read the columns that have an entry, each as the kind that the entry or its cells show.
+    """Parse the columns named in `entries`, each as its declared type or else an inferred one.
 
-    With `keeps_text`, whatever is not numbers or dates stays unordered text. Returns the values,
-    indexed by line, and by name a note for the user and the description that a model keeps.
+    With `keeps_text`, whatever is not numbers or dates stays unordered text. Returns a data frame
+    indexed by line, a note for the user by column, and a `Description` by column.
     """
 
     def prepared(name: str) -> TextColumn:
@@ -60,7 +60,7 @@ def infer_columns(
             known = Column(name, ColumnKind.ORDERED, entry.order, description=entry.description)
             return grid.column(block, name, entry, known)
         column = grid.column(block, name, entry)
-        _ = column.measured  # Cached here on threads. All that can warn comes later, in order.
+        _ = column.measured  # Fill the cache in parallel. Steps that warn run later, in order.
         if entry.shows_labels and entry.type != "number" and _has_only_labelled_codes(column):
             coded = column.categorical
             texts = texts_array([str(coded.description.label_of(code)) for code in coded.listed])
@@ -187,11 +187,11 @@ def _holds_booleans(column: TextColumn, grid: Grid, is_declared: bool) -> bool:
     return not (is_declared or keeps_spellings)
 
 
-# Saying what was found.
+# Notes for the user on how each column was read.
 
 
 def _summarised(parsed: ParsedColumn, kind: str, reader: ColumnReader) -> tuple[ParsedColumn, str]:
-    """Record how a parsed column was written, and word a note on what it holds."""
+    """Return the column with its format recorded and dtype narrowed, and a note on its values."""
     column, values, description = parsed
     note = {"boolean": "true or false", "time": "times or durations"}.get(kind, "empty")
     if kind == "number" and len(column.texts):
@@ -243,7 +243,7 @@ def _numbers_note(column: TextColumn, numbers: np.ndarray) -> str:
 
 
 def _categories_note(column: TextColumn, categories: list[str]) -> str:
-    """Word how many categories there are, and those with the commonest spellings."""
+    """Return a note with the number of categories and the commonest few."""
     counts, distinct = column.counts_by_text, set(categories)
     commonest = nsmallest(_SHOWN_CATEGORIES, distinct, key=lambda text: (-counts[text], text))
     size = "1 category" if len(distinct) == 1 else f"{len(distinct):,} categories"
@@ -252,7 +252,7 @@ def _categories_note(column: TextColumn, categories: list[str]) -> str:
 
 
 def _missing_note(parsed: ParsedColumn, given: TextColumn) -> str:
-    """Word which of the `given` texts were read as missing, and how many values are missing."""
+    """Return a note on which `given` texts were read as missing, and the missing count."""
     note = ""
     if len(parsed.column.texts) < len(given.texts):
         words = given.texts.filter(~is_in(given.texts, parsed.column.listed)).to_pylist()
@@ -265,7 +265,10 @@ def _missing_note(parsed: ParsedColumn, given: TextColumn) -> str:
 
 
 def _put_in_order(values: pd.Series, entry: Entry) -> tuple[pd.Series, str] | None:
-    """Order a column as its entry lists, as its labels' codes are, or naturally, with a note."""
+    """Return a column as an ordered categorical with a note, or None if it has no order.
+
+    The order is the declared one, or that of its value labels' codes, or the natural one.
+    """
     present = values.dropna()
     if entry.order is not None:
         if len(unlisted := present[~present.isin(entry.order)]):
@@ -313,7 +316,7 @@ def _warn_of_suspect_numbers(
     """Warn of numbers that may be codes, and of missing codes that may be numbers."""
     column, numbers = parsed.column, parsed.values[:-1]
     if len(numbers) >= 3 and numbers.dtype != object:
-        if not column.description.has_range:  # Or else the range tells.
+        if not column.description.has_range:  # With a valid range, its own warning covers this.
             _warn_of_lone_code(column, numbers)
         _warn_of_lost_values(column, numbers, na_values)
     is_meant = not entry.is_input or (entry.shows_labels and entry.type == "number")
@@ -349,7 +352,7 @@ def _warn_of_lone_code(column: TextColumn, numbers: np.ndarray) -> None:
 def _warn_of_lost_values(
     column: TextColumn, numbers: np.ndarray, na_values: Collection[str]
 ) -> None:
-    """Warn where a code that is given for every column lies among this one's real values."""
+    """Warn if a number in `na_values`, which apply to all columns, is within this one's range."""
     for text in filter(is_number, na_values):
         if not numbers.min() < (code := code_values((text,)).sum()) < numbers.max():
             continue

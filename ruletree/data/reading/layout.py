@@ -33,7 +33,7 @@ def is_empty(cells: list[str]) -> bool:
 
 
 def _commonest(numbers: Iterable[int]) -> tuple[int, int]:
-    """Return the commonest number and its count. The last wins a tie, as titles come first."""
+    """Return the commonest number and its count. Ties go to the last, since titles come first."""
     return Counter(reversed(list(numbers))).most_common(1)[0]
 
 
@@ -84,7 +84,7 @@ def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
 
 
 def _count_spaced_rows(lines: Sequence[str]) -> int:
-    """Count the rows that spaces divide alike, or return 0 if the spaces look like prose."""
+    """Count the rows that split on spaces to the usual width, or return 0 if they seem prose."""
     rows = _split(lines, " ")
     width, count = _commonest([0, *map(len, rows)])
     if width < 2 or count < 0.9 * (len(rows) - 3):
@@ -108,10 +108,10 @@ def _is_name(text: str) -> bool:
 
 
 def _unlike_body(cells: list[str], body: Sequence[list[str]]) -> list[bool]:
-    """Tell, for each column that can, whether this row's cell is unlike those below it.
+    """Tell for each column whether this row's cell looks like a heading for the `body` below.
 
-    A header is unlike its body: text above numbers or dates, or a text that is not among a few
-    repeated categories. A column of free text cannot tell.
+    A heading is text above numbers or dates, or a text that is not among a few repeated categories.
+    Columns of free text give no evidence, and are left out of the result.
     """
     is_unlike = []
     for index, cell in enumerate(map(str.strip, cells)):
@@ -137,7 +137,7 @@ def _holds_units(cells: list[str], body: Sequence[list[str]]) -> bool:
 
 
 def _counts_up(cells: list[str], body: Sequence[list[str]]) -> bool:
-    """Tell whether a row's whole numbers rise as years or doses do in a header, unlike most."""
+    """Tell whether a row's numbers increase like headings (2019, 2020, …), unlike most rows'."""
 
     def steps(row: list[str]) -> list[int]:
         numbers = [int(cell) for cell in row if re.fullmatch(r"[0-9]{1,9}", cell.strip())]
@@ -165,7 +165,7 @@ def _names_periods(cells: list[str], body: Sequence[list[str]]) -> bool:
 
 
 class _Extent(NamedTuple):
-    """The cells of its rows that a table takes up."""
+    """The span of columns that a table occupies in a file's rows."""
 
     start: int
     """The number of empty columns to its left."""
@@ -176,7 +176,7 @@ class _Extent(NamedTuple):
 
 
 def _find_header(records: Sequence[Record], na_values: Collection[str]) -> tuple[int, bool]:
-    """Return the header's place among the rows, and whether a title could be taken for it."""
+    """Return the header's index in `records`, and whether a full-width title was skipped."""
     rows = [record.cells for record in records]
     extent = _Extent(
         start=min(_filled(cells)[0] for cells in rows),
@@ -232,9 +232,9 @@ class Header(NamedTuple):
 
 
 def locate_header(source: Source, options: ReadOptions, expected: Collection[str]) -> Header:
-    """Settle the header from the format, the options and the first rows.
+    """Find the header from the file's metadata, the options and the first rows.
 
-    The `expected` names decide where the rows alone leave a doubt.
+    The `expected` column names decide when the rows alone are ambiguous.
     """
     if not (source.names or source.head):
         raise RuletreeError("There is no table: the file is empty.")
@@ -283,7 +283,7 @@ def _header_of_rows(source: Source, options: ReadOptions, expected: Collection[s
 
 
 def _head_row_names(head: Sequence[Record]) -> None:
-    """Add an empty heading above the row names of R's write.table, which gives them none."""
+    """Insert an empty first heading, in place, if R's write.table left row names without one."""
     header, *body = head
     widths = {len(record.cells) for record in body}
     row_names = [record.cells[0] for record in body]
@@ -305,7 +305,7 @@ def has_names(record: Record, names: Collection[str]) -> bool:
 def _is_data(
     head: Sequence[Record], position: int, options: ReadOptions, expected: Collection[str]
 ) -> bool:
-    """Tell whether the table's first row is data and no header. A doubt is reported."""
+    """Tell whether the row at `position` is data and not a header. Warn or raise if unsure."""
     first, *below = head[position:]
     body = [record.cells for record in below]
     cells = [cell.strip() for cell in first.cells]

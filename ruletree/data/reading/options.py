@@ -1,4 +1,4 @@
-"""What can be said about a file and its columns, to settle what its content leaves open."""
+"""Options for reading a file, and declarations about its columns."""
 
 import csv
 import re
@@ -32,14 +32,14 @@ class ReadOptions:
     latest_year: int | None = None
     detection_limit: Literal["half", "limit"] | None = None
     na_values: Collection[str] = ()
-    """Texts for every column. One in the form COLUMN=CODE is a code if there is such a column."""
+    """Texts that mean missing in any column. COLUMN=CODE applies to that column, if it exists."""
     missing_codes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The texts that stand for a missing value, by column."""
     reads_literally: bool = False
-    """Whether to skip the finer readings, for a stored model or audit that was made without them.
+    """Whether to use the simpler parsing rules that an older saved model or audit was made with.
 
-    Then rare date formats stay numbers, currencies are not checked, only a table's last rows can
-    be totals, and any column of the file can settle the decimal mark or the order in a date.
+    Then rare date formats stay numbers, currencies are not checked, only a table's last rows can be
+    totals, and any column of the file can settle the decimal mark or the order in a date.
     """
     keeps_time: bool = False
     """Whether a date keeps its time of day, which only an audit's hashes need."""
@@ -63,7 +63,7 @@ class ReadOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """What the file, a dictionary or a flag says about one column. Its values show the rest."""
+    """What the file, a data dictionary or a flag declares about a column. The rest is inferred."""
 
     type: ColumnType | None = None
     order: tuple[Label, ...] | None = None
@@ -72,16 +72,16 @@ class Entry:
     """The column's monotonic constraint: 1, -1, or 0 for none."""
     description: Description = UNDESCRIBED
     shows_labels: bool = False
-    """Whether codes that all have a label are read as those, as statistics packages show them."""
+    """Whether codes are replaced by their value labels, if all have one, as in SPSS or Stata."""
     is_ordinal: bool = False
-    """Whether labels that are read in place of their codes are ordered as those are."""
+    """Whether value labels that replace codes become ordered categories, in the codes' order."""
     is_input: bool = True
-    """Whether a model may use it. In a target, say, codes with labels stay numbers."""
+    """Whether the column is a feature. If not, as for a target, labelled codes stay numbers."""
     is_nominal: bool = False
-    """Whether its categories, if it has any, are declared. Their spellings are never merged."""
+    """Whether the column is declared categorical, so that similar spellings are never merged."""
 
     def updated(self, other: "Entry") -> "Entry":
-        """Return a copy in which whatever `other` states replaces what this entry does."""
+        """Return a copy with the type, order, direction and description that `other` sets."""
         typed = other if other.type is not None else self
         return Entry(
             type=typed.type,
@@ -105,7 +105,7 @@ def declared_entries(
     ordered: Orders | Collection[str],
     ignore: Collection[str],
 ) -> dict[str, Entry]:
-    """Make entries from these keywords of `read_table`, or from the flags of the same names."""
+    """Return an `Entry` for each column named in these `read_table` keywords or flags."""
     if not isinstance(ordered, Iterable):
         raise RuletreeError(f"ordered must map columns to their categories, not be {ordered!r}.")
     if not isinstance(ordered, Mapping):
@@ -121,7 +121,7 @@ def declared_entries(
 
 
 def checked_order(name: str, listed: object) -> tuple[Label, ...]:
-    """Return a column's listed categories as plain values, or say why they are no order."""
+    """Return the listed categories as a tuple. Raise unless they are two or more, all distinct."""
     if isinstance(listed, str | set | frozenset) or not isinstance(listed, Iterable):
         raise RuletreeError(
             f"The order of {name!r} must be a list of categories from low to high, not {listed!r}."
@@ -136,7 +136,7 @@ def checked_order(name: str, listed: object) -> tuple[Label, ...]:
 
 
 def orders_from_flags(flags: Iterable[str]) -> Orders:
-    """Parse each COLUMN or COLUMN=A,B,C. A category with a comma is quoted, as in CSV."""
+    """Parse `--ordered` flags, COLUMN or COLUMN=A,B,C. A category with a comma is quoted."""
     orders: dict[str, list[Label] | None] = {}
     for flag in flags:
         name, has_list, listed = flag.partition("=")
@@ -148,7 +148,7 @@ def orders_from_flags(flags: Iterable[str]) -> Orders:
 
 
 def integers_or_texts(texts: Sequence[Label]) -> list[Label]:
-    """Convert texts to integers if all are such, so that the stages 1, 2 and 3 stay numbers."""
+    """Return the texts as integers if all are integers, such as "1", "2", "3"; else unchanged."""
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", str(text)) for text in texts):
         return [int(text) for text in texts]
     return list(texts)

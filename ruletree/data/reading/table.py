@@ -19,15 +19,15 @@ from ruletree.data.reading.options import Entries, Entry, Orders, ReadOptions, d
 
 
 class InferredTable:
-    """A whole file, read with no model to go by.
+    """A whole file, read with each column's type declared or inferred, not taken from a model.
 
-    What is `declared` overrides the dictionary, and that overrides what the file itself says.
-    `roles` are columns that must be there and are no inputs, such as the target.
+    `declared` overrides the data dictionary, which overrides the file's own metadata.
+    `roles` are required columns that are not features, such as the target.
 
     Attributes:
         table: The columns that are not ignored, indexed by line.
-        notes: A line for the user on how each of those was read.
-        entries: All that was said and found of each column, the ignored ones included.
+        notes: For each of those columns, a line for the user on how it was read.
+        entries: What was declared or inferred about each column, the ignored ones included.
     """
 
     def __init__(
@@ -49,7 +49,7 @@ class InferredTable:
                 if name in grid.unnamed and has_only(text_of(block.cells[name]), b" \t\r\n"):
                     continue  # An empty margin.
                 entry = grid.own_entry(name).updated(listed.get(name, Entry()))
-                if name in roles:  # What suits an input could make a target unfit.
+                if name in roles:  # A type meant for a feature may not suit a target.
                     entry = replace(entry, type=None, order=None, is_ordinal=False, is_input=False)
                 stated[name] = entry.updated(declared.get(name, Entry()))
             used = {name: entry for name, entry in stated.items() if entry.type != "ignore"}
@@ -104,23 +104,23 @@ def read_table(
     """Read a table as the command line does. Each keyword is also a flag there.
 
     A model that is fitted on the table keeps its labels, valid ranges and missing codes, and how
-    its numbers and dates were written. The command line reads later files for it by them.
+    its numbers and dates were written. The command line uses these to read later files for it.
 
     Args:
         path: A CSV, TSV or ARFF file, perhaps ending in .gz; a workbook; a Parquet, SPSS, Stata or
             SAS file; or "-" for standard input.
-        dictionary: A table with a line for each column. The other keywords override it.
+        dictionary: A data dictionary file, with a row for each column. Other keywords override it.
         categorical: Columns to read as text, whatever they look like. Stored Booleans stay.
         numeric: Columns to read as numbers, even with zeros in front.
         ordered: Columns to read as ordered categories, each with its categories from low to high,
             such as `{"stage": ["I", "II", "III"]}`. A column with None, or in a plain list, gets
             the natural order, in which A1 < A2 < A10 < B1.
         ignore: Columns to leave out.
-        na_values: What else stands for a missing value. In a mapping such as `{"stage": [9]}` it
-            is by column, and in a list for every column. A number matches however it is written.
+        na_values: Extra values that mean missing: a mapping by column, such as `{"stage": [9]}`,
+            or a list for all columns. A number matches however it is written.
         decimal: The decimal mark, "." or ",", where the numbers do not show it.
         dates: "dmy" or "mdy", where the dates do not show it.
-        latest_year: The last year that one of two digits can be. With 2024, 65 is 1965.
+        latest_year: The latest year that a two-digit year can mean. With 2024, 65 is 1965.
         detection_limit: Read "<0.5" among numbers as "half" of 0.5, or as the "limit" itself.
             Either way ">90" is 90.
         keep_case: Keep apart the categories that differ only in case.

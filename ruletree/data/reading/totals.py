@@ -35,14 +35,14 @@ _MAX_ROWS_BELOW = 8
 _MIN_TERMS = 5  # A value may well equal the sum of fewer.
 
 _Labels = dict[int, str | int]
-"""The label of each row that may be a total: its word, or the position of its empty cell."""
+"""Candidate total rows: by row, its label such as "Total", or the column of its blank label."""
 
 
 def without_totals(blocks: Iterator[Block], mark: str, only_last: bool) -> Iterator[Block]:
     """Yield at least one block, without the rows of totals, and warn if there were any.
 
-    Each block is compared with its neighbours only, so that memory stays flat. `mark` is the
-    decimal mark of a column that shows none. With `only_last`, only the last rows can be totals.
+    Each block is compared with its neighbours only, to bound memory. `mark` is the default
+    decimal mark. With `only_last`, only the last rows of the table can be totals.
     """
     ordinary: set[str | int] = set()  # The labels that have turned out to be data.
     left_out: list[int] = []
@@ -74,7 +74,10 @@ def without_totals(blocks: Iterator[Block], mark: str, only_last: bool) -> Itera
 
 
 def _labels(block: Block, ordinary: set[str | int]) -> _Labels:
-    """Find the rows that may be totals. A label that adjacent rows repeat becomes `ordinary`."""
+    """Return the rows that may be totals, with their labels.
+
+    Labels that often repeat in adjacent rows are data, and are added to `ordinary` in place.
+    """
     labels: _Labels = {}
     empty = {}
     worded = []
@@ -106,18 +109,19 @@ def _labels(block: Block, ordinary: set[str | int]) -> _Labels:
 def _find_totals(
     window: Block, ordinary: set[str | int], mark: str, is_cut: tuple[bool, bool]
 ) -> np.ndarray:
-    """Tell which rows of a window are totals. `is_cut` says if rows precede and follow it.
+    """Return a mask of the total rows in `window`, a run of consecutive rows of the file.
 
-    A labelled row is a total if it sums up the rows between it and the next labelled one, above or
-    below. In 10, 25, "A Total" 35, 17, 8, "B Total" 25, "Total" 60, that finds the subtotals.
-    Then they are left out of the sums, and the grand total adds up. A label whose rows mostly do
-    not add up becomes `ordinary`, as "Total hip" does.
+    A labelled row is a total if it sums the rows between it and the next labelled one, above or
+    below. In 10, 25, "A Total" 35, 17, 8, "B Total" 25, "Total" 60, that finds the subtotals. With
+    those excluded, the grand total adds up too. A label whose rows mostly do not add up, such as
+    "Total hip", is added to `ordinary`. `is_cut` says whether the file has more rows before, and
+    after, the window.
     """
     labels = _labels(window, ordinary)
     counts = Counter(labels.values())
     n_rows = len(window.lines)
     numbers = np.column_stack([_numbers(cells, mark) for cells in window.cells.columns])
-    # Repeated longer labels are judged first, since they would cut the others' stretches short.
+    # Repeated labels like "A Total" go first, since they would cut the others' ranges short.
     # Those that occur once are judged together, since free text has such words too.
     longer = [label for label in counts if not _is_alone(label)]
     once: set[str | int] = {
@@ -141,7 +145,7 @@ def _find_totals(
         if not labels:
             return np.zeros(n_rows, bool)
     found = [row for row in found if row in labels]
-    while True:  # Totals of totals, and those with a row in them that only has such a label.
+    while True:  # Find grand totals, and totals over a data row that has a total-like label.
         sums = _Sums(numbers, found, is_cut, counts)
         rest = sorted(labels.keys() - set(found))
         if not (more := [row for row in rest if sums.add_up(row, labels[row], found, bool(found))]):
@@ -164,7 +168,7 @@ def _find_totals(
 
 
 class _Sums:
-    """Running sums of the columns without the `excluded` rows, so that any stretch is quick."""
+    """Cumulative column sums without the `excluded` rows, to sum any range of rows quickly."""
 
     def __init__(
         self,
@@ -175,7 +179,7 @@ class _Sums:
     ) -> None:
         self._counts = counts
         self._numbers = numbers
-        # Where a stretch runs out of the window, a sum of amounts exceeds the part that is known.
+        # If a range continues outside the window, a non-negative column's total may be larger.
         self._may_exceed = np.outer(is_cut, ~(numbers < 0).any(axis=0))
         terms = numbers.copy()
         terms[excluded] = np.nan
@@ -184,19 +188,20 @@ class _Sums:
         self._running = [np.pad(part, ((1, 0), (0, 0))).cumsum(axis=0) for part in parts]
 
     def add_up(self, row: int, label: str | int, ends: list[int], takes_one: bool = False) -> bool:
-        """Tell whether a row is the sum or mean of those between it and one of the `ends`.
+        """Tell whether the numbers in `row` are the column sums or means of an adjacent range.
 
-        The window's own ends count too. With `takes_one`, a stretch of a single row will do.
+        Each range tried runs from `row` to one of the row positions in `ends`, or to the first or
+        last row. With `takes_one`, a range of a single row is enough.
         """
         (figures,) = np.nonzero(np.abs(self._numbers[row]) > 0)
         stated = self._numbers[row, figures]
-        # From here on, arrays have a row for each stretch and a column for each figure.
+        # From here on, arrays have a row per range, and a column per non-zero number in `row`.
         others = np.array([-1, len(self._numbers), *ends])
         start, stop = np.minimum(others, row) + 1, np.maximum(others, row)
         total, n_terms, n_values = (
             own[np.ix_(stop, figures)] - own[np.ix_(start, figures)] for own in self._running
         )
-        # A figure may be off by half of its last decimal place.
+        # A stated number may be off by half of its last decimal place.
         digits = sum(np.round(stated, places) != stated for places in range(6))
         rounding = 0.5 * 10.0**-digits
         is_sum = np.abs(total - stated) <= np.minimum(rounding, 1e-4 * np.abs(stated))
@@ -230,7 +235,7 @@ def _numbers(cells: pa.ChunkedArray, mark: str) -> np.ndarray:
 
 
 def _is_alone(label: str | int) -> bool:
-    """Tell whether a label is only a total's word, as "Sum:" is and "Total hip" is not."""
+    """Tell whether a label is just a word for a total, as "Sum:" is and "Total hip" is not."""
     return bool(re.fullmatch(_ALONE, str(label).strip()))
 
 

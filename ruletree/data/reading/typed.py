@@ -46,11 +46,11 @@ _STATA_UNITS = {
     r"%-?th": ("6M", "1960"),
 }
 _TIME_UNITS = {"read_sav": _SPSS_UNITS, "read_por": _SPSS_UNITS, "read_dta": _STATA_UNITS}
-"""The unit and origin of times by display format, of which pyreadstat converts only a few."""
+"""By reader and display format, the unit and epoch of times. pyreadstat converts only a few."""
 
 
 def _as_times(counts: np.ndarray, unit: str, origin: str | None) -> pa.Array:
-    """Convert counts of a unit to dates or moments, or with no origin to times or durations."""
+    """Convert counts of `unit` since `origin` to dates; with no origin, to times or durations."""
     limit = {"ms": 1e15, "s": 1e12}.get(unit, 1e9)  # Past the year 9999, but short of an overflow.
     counts = counts.clip(-limit, limit)
     if unit == "week":  # Stata's years have 52.
@@ -103,7 +103,7 @@ class ParquetFile(Source):
                 yield block
 
     def _note_orders(self, cells: pa.Table) -> None:
-        """Add a batch's categories to the entries. An order is whole only when all are read."""
+        """Record categorical columns in `entries`, adding a batch's categories to each order."""
         for name, column in zip(map(str.strip, self.names), cells.columns, strict=True):
             if not pa.types.is_dictionary(column.type):
                 continue

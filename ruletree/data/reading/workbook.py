@@ -1,4 +1,4 @@
-"""A sheet of an Excel workbook, as its cells are shown but without rounding."""
+"""Reading a sheet of an Excel workbook, with cells as displayed but not rounded."""
 
 import io
 import re
@@ -40,12 +40,12 @@ _KIND = "an Excel workbook"
 
 
 class Sheet(NamedTuple):
-    """The cells of one sheet, in the same form for both formats of workbook."""
+    """The cells of one sheet, in the same form for .xlsx and .xls."""
 
     rows: Iterator[list[tuple[object, str]]]
     """Every row from the first, with each cell's value and number format."""
     merged: list[tuple[range, range]]
-    """The lines and the positions of each merged cell."""
+    """The line numbers and column positions that each merged cell covers."""
 
 
 Sheets = dict[str, Callable[[], Sheet]]
@@ -53,12 +53,12 @@ Sheets = dict[str, Callable[[], Sheet]]
 
 
 class _Cell(NamedTuple):
-    """A cell's text, with what its type and its format add."""
+    """A cell's text, whether it is a typed value, and the currency that its format shows."""
 
     text: str
     is_stored: bool = False
     special: str = ""
-    """The kind of cell, as `Description.special_cells` has it."""
+    """A value for `Description.special_cells`, such as "merged cells", or ""."""
     currency: str = ""
 
 
@@ -154,7 +154,7 @@ def _cell(value: object, number_format: str) -> _Cell:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return _Cell(value_text(value), is_stored=isinstance(value, bool | time | timedelta))
     is_percentage = _shows_percentage(number_format)
-    # The first release went by the format's last sign alone, so its models refuse the others.
+    # The first release only checked for a final %, so its models refuse cells where that is wrong.
     seems_percentage = number_format.endswith("%") and not number_format.endswith("\\%")
     special = "" if is_percentage == seems_percentage else "an unusual format of percentages"
     if is_percentage:
