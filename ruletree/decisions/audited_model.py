@@ -1,4 +1,4 @@
-"""The model under audit, the policy that turns its answers into decisions, and what it uses."""
+"""The model under audit, with its adverse class and cut-off, and the columns that it uses."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -33,14 +33,14 @@ _PROBES = 2000
 
 
 def blocks(n_items: int, cells_per_item: int) -> Iterator[slice]:
-    """Divide items into blocks that are small enough to ask the model about in one call."""
+    """Return slices of the items, each small enough to pass to the model in one call."""
     size = max(1, MAX_CELLS_AT_ONCE // cells_per_item)
     return (slice(start, start + size) for start in range(0, n_items, size))
 
 
 @dataclass(frozen=True)
 class Policy:
-    """The adverse class and the positive one, by their codes, and what decides between classes."""
+    """The codes of the adverse class and of the positive class, and the audit's cut-off if any."""
 
     adverse: int
     positive: int
@@ -57,10 +57,10 @@ class Policy:
 
 @dataclass(frozen=True, eq=False)
 class AuditedForm:
-    """An audited model in its `Space`, where reasons and changes can be found exactly.
+    """An audited list, tree or sum with its columns binned, for exact reasons and changes.
 
-    A foreign model is audited in the columns of the user's table, and its import has its own. So
-    methods that take a `schema` take values that are encoded in that.
+    Another library's model is audited in the columns of the user's table, which may differ from its
+    imported copy's. So methods that take a `schema` take values that are encoded in that schema.
     """
 
     model: Form
@@ -71,19 +71,19 @@ class AuditedForm:
 
     @cached_property
     def rule_masks(self) -> list[Masks]:
-        """The parts that pass each of the model's `listed_rules`."""
+        """For each of the model's `listed_rules`, the bins that pass it in each tested column."""
         conjunctions = (rule.conditions for rule in self.model.listed_rules)
         return self.space.masks(conjunctions, self.model.schema)
 
     def positions_in(self, schema: Schema) -> list[int]:
-        """Return the position of each axis's column in a schema."""
+        """Return the position in `schema` of each column that the model tests."""
         own = self.model.schema
         names = [axis.column.name for axis in self.space.axes]
         by_name = own.named and schema.named
         return [(schema if by_name else own).positions[name] for name in names]
 
     def parts_on(self, at: int, values: np.ndarray, column: Column) -> np.ndarray:
-        """Return the part on an axis of each value, which is encoded for the table's column."""
+        """Return each value's bin index on axis `at`. The values are encoded for `column`."""
         axis = self.space.axes[at]
         own = axis.column
         if column.has_categories and column != own:
@@ -98,7 +98,7 @@ class AuditedForm:
         return axis.parts_of(values)
 
     def points(self, values: np.ndarray, schema: Schema) -> np.ndarray:
-        """Return each row's part on each axis."""
+        """Return each row's bin index in each column that the model tests."""
         points = np.empty((len(values), len(self.space.axes)), np.int32, order="F")
         for at, position in enumerate(self.positions_in(schema)):
             points[:, at] = self.parts_on(at, values[:, position], schema.columns[position])
@@ -107,7 +107,7 @@ class AuditedForm:
 
 @dataclass(frozen=True, eq=False)
 class AuditedSum(AuditedForm):
-    """An audited model that is a sum, with the decisions of a policy as inequalities."""
+    """An audited scorecard or ensemble, with its decisions as inequalities on its leaves."""
 
     model: Sum
     policy: Policy
@@ -130,7 +130,7 @@ class AuditedSum(AuditedForm):
         return f"{name} above the other classes' mean" if is_softmax else name
 
     def is_adverse_at(self, point: np.ndarray) -> bool:
-        """Ask the real model whether it decides a point adversely."""
+        """Return whether the model decides adversely for one row, given as bin indexes."""
         model, policy = self.model, self.policy
         scores = model.scores(self.space.rows_for(point[None], model.schema))
         if policy.cut_off is None:
@@ -145,7 +145,7 @@ class AuditedSum(AuditedForm):
             return [
                 [own.beats(code, adverse)] for code in range(len(own.labels)) if code != adverse
             ]
-        # A card has few totals, and each is asked, since stated risks may fall or rise.
+        # A scorecard has few totals, and each is tried, since stated risks may fall or rise.
         totals = np.array(possible_totals(self.model))
         good = totals[cut_off.decide(self.model.outputs_of(totals)) != adverse]
         up = np.array([1.0])
@@ -154,14 +154,14 @@ class AuditedSum(AuditedForm):
 
 @dataclass(frozen=True, eq=False)
 class AuditedModel:
-    """Any model with a policy. Its methods' `values` are made-up rows, encoded in `schema`."""
+    """Any model with its adverse class and cut-off. `values` are rows encoded in `schema`."""
 
     adapter: Adapter
     policy: Policy
     as_sum: AuditedSum | None = None
     """The real model if it is a sum, or else its exact import, if it has one."""
     original: Original | None = None
-    """The foreign model beside its exact import, if it has one."""
+    """Another library's model together with its exact import, if it has one."""
 
     @staticmethod
     def of(adapter: Adapter, policy: Policy, original: Original | None = None) -> "AuditedModel":
@@ -182,7 +182,7 @@ class AuditedModel:
 
     @cached_property
     def as_list(self) -> AuditedForm | None:
-        """The model in its space, if it is a rule list or a tree."""
+        """The model with its columns binned for exact searches, if it is a rule list or a tree."""
         return None if self.readable is None else AuditedForm(self.readable)
 
     @property
@@ -194,12 +194,12 @@ class AuditedModel:
         return self.adapter.inputs
 
     def with_categories_of(self, X: Table) -> "AuditedModel":
-        """Add a table's categories, which a foreign model must get as they are."""
+        """Return the model with a table's categories added, so that they reach it unchanged."""
         adapter = self.adapter.with_categories_of(X)
         return self if adapter is self.adapter else replace(self, adapter=adapter)
 
     def with_own_categories(self) -> "AuditedModel":
-        """Add the categories that only the model's import knows, since a change may lead to one."""
+        """Return the model with its imported copy's categories added, for changes to suggest."""
         if self.as_sum is None or not isinstance(self.adapter, ForeignAdapter):
             return self
         pairs = zip(self.as_sum.positions_in(self.schema), self.as_sum.space.axes, strict=True)
@@ -207,12 +207,12 @@ class AuditedModel:
         return replace(self, adapter=self.adapter.with_categories(known))
 
     def decide(self, X: Table, rows: Rows) -> Answers:
-        """Ask the model about the user's table. The answers' predictions are the decisions."""
+        """Return the model's answers for a table, with predictions made by the cut-off if any."""
         answers = self.adapter.answer(X, rows)
         return replace(answers, predictions=answers.decide(self.policy.cut_off))
 
     def count_unrepeatable_rows(self, X: Table, rows: Rows, first: Answers) -> int:
-        """Count the rows whose answers change when a foreign model is asked again."""
+        """Count the rows whose answers change when another library's model is asked again."""
         if self.adapter.predictor is not None:
             return 0
         has_changed = np.zeros(len(rows), bool)
@@ -226,7 +226,7 @@ class AuditedModel:
         return int(has_changed.sum())
 
     def decide_encoded(self, values: np.ndarray) -> np.ndarray:
-        """Return the code of each row's decision."""
+        """Return the class code of each row's decision."""
         if self.readable is not None and not self.readable.blends:
             return self.rule_decisions[self.readable.deciding_rules(Rows(values))]
         return self.adapter.decide_encoded(values, self.policy.cut_off)
@@ -235,7 +235,7 @@ class AuditedModel:
         return self.decide_encoded(values) == self.policy.adverse
 
     def adverse_score(self, values: np.ndarray) -> np.ndarray:
-        """Return how strongly the model leans to the adverse decision. Rules give 0 or 1."""
+        """Return each row's score for the adverse class, or 0 or 1 for rules and without scores."""
         if self.readable is None:
             scores = self.adapter.scores_encoded(values, self.policy.adverse)
             if scores is not None:
@@ -261,7 +261,7 @@ class AuditedModel:
 
 
 class SavedAdapter(OwnAdapter):
-    """A model as its file has it, so that `verify` finds the same from that file.
+    """An adapter for a model as it is after saving and loading, so that `verify` agrees.
 
     Its unused columns get the audited table's categories. Those are in the order of their texts,
     which is the same whether they come from a frame or from a CSV file.

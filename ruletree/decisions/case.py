@@ -1,4 +1,4 @@
-"""One audited decision, explained: its reasons, changes and similar cases, and their page."""
+"""`Case`: one decision with its reasons, counterfactual changes, similar cases and HTML page."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
@@ -64,7 +64,7 @@ class Case:
 
     @property
     def is_adverse(self) -> bool:
-        """Whether this is the decision that a person is owed reasons for."""
+        """Whether the prediction is the audit's adverse class, such as a refusal."""
         return self.prediction == self._context.settings.adverse
 
     @cached_property
@@ -75,7 +75,7 @@ class Case:
 
     @property
     def rule(self) -> Rule | None:
-        """The rule that decided. None for the default, a blend, or where no one rule does."""
+        """The rule that decided, or None for the default, blended leaves or other model types."""
         readable = self._context.model.readable
         if readable is None:
             return None
@@ -85,7 +85,7 @@ class Case:
 
     @cached_property
     def reasons(self) -> list[Reason]:
-        """The one to four reasons for an adverse decision, the weightiest first."""
+        """Up to four reasons for an adverse decision, strongest first. Empty for any other."""
         if not self.is_adverse:
             return []
         finder, model = self._context.reason_finder, self._context.model
@@ -104,10 +104,10 @@ class Case:
 
     @property
     def shapley_values(self) -> dict[str, float]:
-        """The Shapley value of each column: how far it moves the model to the adverse decision.
+        """Each column's Shapley value: how far it pushes the model towards the adverse decision.
 
-        That is from the reference rows. For a scorecard or an ensemble they are exact, and on the
-        raw score. Otherwise they are estimates, on the probability or on the decision.
+        The baseline is the reference rows. For a scorecard or an ensemble the values are exact, and
+        on the raw score. Otherwise they are estimates, on the probability or on the decision.
         """
         return dict(zip(self.values, self._rises.tolist(), strict=True))
 
@@ -128,7 +128,7 @@ class Case:
             (position, context.effects.direction_at(position, row[position]))
             for position in context.model.inputs
             if (column := schema.columns[position]).name in names and not column.is_categorical
-            if not (column.is_ordered and rule)  # Only the rule calls a rank high or low.
+            if not (column.is_ordered and rule)  # The rule's bounds, below, cover these.
         ]
         bounds = {
             (schema.positions[own.column], own.direction)
@@ -143,9 +143,10 @@ class Case:
 
     @property
     def changes(self) -> list[dict[str, Label | None]]:
-        """The smallest changes that reverse an adverse decision: up to three, each re-scored.
+        """Up to three smallest changes, as {column: new value}, that reverse an adverse decision.
 
-        None moves a column against a reason or its overall effect, or to a rare value.
+        The real model confirms each. No change moves a column against a reason or against the
+        column's overall effect, or to a rare value.
         """
         columns = self._context.model.schema.columns
         return [
@@ -158,7 +159,7 @@ class Case:
 
     @property
     def changes_status(self) -> str:
-        """The standing of the `changes`.
+        """How the search for `changes` ended, and so whether the first is proved the smallest.
 
         It is "exact", "searched", "none exists" (which is proved), "none found" or "not needed".
         """
@@ -226,8 +227,8 @@ class Case:
                 suggests no change, and says how often such results were right on the audited rows.
             decisions: By class, the sentence that announces it, such as "We cannot offer you this
                 loan."
-            changeable: The only columns in which an applicant's may suggest a change. A sensitive
-                or fixed one is refused.
+            changeable: The only columns in which an applicant's notice may suggest a change. A
+                sensitive or fixed column is refused.
             wording: Sentences in place of the template's, as a mapping or a TOML file.
 
         Examples:
@@ -282,7 +283,7 @@ class Case:
         return page
 
     def _cut_off_text(self) -> str:
-        """State the model's probability, and what turns that or its points into the decision."""
+        """State the model's probability, and the cut-off or rule that gives the decision."""
         settings, model = self._context.settings, self._context.model
         positive = settings.column_labels.outcome_text(settings.pos_label)
         if settings.threshold is not None:

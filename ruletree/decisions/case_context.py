@@ -1,4 +1,4 @@
-"""What it takes to explain any one decision of an audited model."""
+"""The state that an audit shares with each `Case`, to explain a single decision."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,8 +24,10 @@ class TrainingRows:
     """The rows that the audited model learnt from, among which similar cases are found."""
 
     model: AuditedModel
-    """The audited model with these rows' categories too. Findings that `verify` recomputes without
-    the training rows must not use it."""
+    """The audited model, extended with the training rows' categories.
+
+    Findings that `verify` recomputes without the training rows must not use it.
+    """
     table: Table
     rows: Rows
     columns: list[int]
@@ -53,7 +55,7 @@ class TrainingRows:
         return finder.fit(self._finite(self.rows.values), np.asarray(self.outcomes))
 
     def _finite(self, values: np.ndarray) -> np.ndarray:
-        """Return the model's inputs. An infinite one has no distance, and so counts as missing."""
+        """Return the model's input columns, with infinities as NaN, since they have no distance."""
         inputs = values[:, self.model.inputs]
         return np.where(np.isinf(inputs), np.nan, inputs)
 
@@ -79,7 +81,7 @@ class TrackRecord:
     n_other: int
     n_other_events: int
     decides_at_half: bool
-    """Whether every audited row got the likelier of two classes."""
+    """Whether every audited decision was the likelier of two classes, as with a cut-off of 0.5."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,4 +1,4 @@
-"""Which values a suggested change may give to each column, and how far that is to go."""
+"""The values that a counterfactual may give each column, and their distance from the row's."""
 
 import re
 from collections import defaultdict
@@ -33,15 +33,15 @@ class Variable:
 
     positions: list[int]
     options: np.ndarray
-    """A line of values in those columns for each option: the row's own, then the nearest first."""
+    """A row of values in those columns for each option: the current ones, then nearest first."""
     distances: list[float]
-    """The distance of each option from the row's own."""
+    """The distance of each option from the row's current values."""
     is_categorical: bool
 
 
 @dataclass(eq=False)
 class ColumnLimits:
-    """The values that one column may take in a change, by the user's word and the real rows."""
+    """The values that a change may give one column, from the user's limits and the real rows."""
 
     column: Column
     observed: np.ndarray
@@ -78,12 +78,12 @@ class ColumnLimits:
         return float(given[0]), float(given[1])
 
     def observed_numbers(self) -> np.ndarray:
-        """Return the real rows' numbers to the column's last decimal place, or their whole days."""
+        """Return the column's distinct real values, rounded to its decimal places or to days."""
         values = self._distinct
         return np.unique(np.floor(values) if self.column.is_date else values.round(self._places))
 
     def numbers_in_parts(self, axis: Axis, *, skips_long_thresholds: bool) -> np.ndarray:
-        """Return the round numbers at both ends of each part of a model's axis."""
+        """Return candidate values for a change: round numbers beside each model threshold."""
         if self.column.is_ordered:  # Every rank is round, and there are few.
             return np.arange(float(len(self.column.categories)))
         if axis.column.has_categories:  # The table has numbers where the model has categories.
@@ -110,7 +110,7 @@ class ColumnLimits:
         return np.append(numbers, [round_number(axis.lows[at], axis.highs[at], 0) for at in narrow])
 
     def allowed(self, own: float, numbers: np.ndarray) -> np.ndarray:
-        """Return what a value may change to, nearest first: categories, or some of `numbers`."""
+        """Return the categories or `numbers` that the value `own` may change to, nearest first."""
         if self.column.is_categorical:
             every_code = np.arange(float(len(self.column.categories)))
             values = every_code if self.given is None else self.given
@@ -125,7 +125,10 @@ class ColumnLimits:
         return values[np.argsort(self.distances(own, values), kind="stable")]
 
     def distances(self, own: float, values: np.ndarray) -> np.ndarray:
-        """Measure moves as shares of the observed range. A new category or a filled gap is 1."""
+        """Return each value's distance from `own`, as a fraction of the column's observed range.
+
+        Changing a category, or filling in a missing value, counts as 1.
+        """
         if self.column.is_categorical:
             return np.ones(len(values))
         distinct = self._distinct if len(self._distinct) else np.zeros(1)
@@ -138,9 +141,9 @@ class ColumnLimits:
 
 
 class ChangeLimits:
-    """The limits on changes: `fixed`, `ranges` and `directions`, and otherwise common sense.
+    """The limits on counterfactual changes: `fixed`, `ranges` and `directions`, or defaults.
 
-    That allows no value that few real rows have, and no move against a column's overall effect.
+    The defaults allow no rare value, and no move against a column's overall effect.
 
     Args:
         effects: The model's effects on the reference rows.
@@ -178,14 +181,14 @@ class ChangeLimits:
                 )
 
     def only_in(self, names: Collection[str]) -> "ChangeLimits":
-        """Return limits that hold every other column fixed."""
+        """Return a copy in which only the columns in `names` may change."""
         narrower = copy(self)
         others = {at for name, at in self._schema.positions.items() if name not in names}
         vars(narrower).update(_fixed=self._fixed | others)
         return narrower
 
     def respecting(self, barred: Collection[tuple[int, int]]) -> "ChangeLimits":
-        """Return limits that also bar these moves, each a column's position and a direction."""
+        """Return a copy that forbids these moves, each (column position, +1 up or -1 down)."""
         narrower = copy(self)
         vars(narrower).update(_barred=barred)
         return narrower
@@ -205,7 +208,7 @@ class ChangeLimits:
     def _column_variable(
         self, at: int, own: float, numbers: Callable[[int], np.ndarray]
     ) -> Variable:
-        """Make a column's options, less rare categories and moves against its overall effect."""
+        """List a column's allowed values, without rare categories or moves that harm on average."""
         limits = self.columns[at]
         is_categorical = limits.column.is_categorical
         values = np.empty(0)
@@ -229,7 +232,7 @@ class ChangeLimits:
         return Variable([at], np.append(own, values)[:, None], distances, is_categorical)
 
     def _one_hot_variable(self, positions: list[int], row: np.ndarray) -> Variable:
-        """Make options that each set one of the columns, or none if some real row has none."""
+        """List a one-hot group's allowed values: one column set, or all zero if real rows are."""
         zeros, ones = np.array([_indicator_codes(self._schema.columns[at]) for at in positions]).T
         candidates = zeros + np.diag(ones - zeros)
         observed = self._observed[:, positions]
@@ -281,7 +284,7 @@ def _one_hot_groups(
 
 
 def _groups_by_name(schema: Schema, is_set: dict[int, np.ndarray]) -> list[list[int]]:
-    """Group names such as home_own and home_rent, by the shortest prefix with no overlap."""
+    """Group 0/1 columns such as home_own and home_rent: a shared prefix, and never both set."""
     by_prefix = defaultdict(list)
     for position in is_set:
         name = schema.columns[position].name
@@ -298,7 +301,7 @@ def _groups_by_name(schema: Schema, is_set: dict[int, np.ndarray]) -> list[list[
 
 
 def _groups_by_rows(is_set: dict[int, np.ndarray]) -> list[list[int]]:
-    """Group adjacent columns that cover every row, or that exclude each other beyond chance."""
+    """Group adjacent 0/1 columns that are never set together, if that is unlikely to be chance."""
     groups = []
     waiting = list(is_set)
     while waiting:

@@ -1,7 +1,8 @@
 """Counterfactuals: the smallest changes to a row that reverse its adverse decision.
 
-The smallest changes the fewest variables, and then moves least. Each alternative to it does without
-some variable of each earlier one. For a form they are exact, and otherwise from a beam search.
+Changes are ranked by how many variables (columns or one-hot groups) they alter, then by distance.
+Each alternative leaves out some variable of each earlier change. The search is exact for rule
+lists, trees and sums, and a beam search for other models.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -35,9 +36,9 @@ _TRIALS_IF_RANDOM = 50
 """A change must work every time for a model whose answers are partly random."""
 
 Change = dict[int, float]
-"""A change to a row: the new encoded value at each position."""
+"""A change to a row: the new encoded value, by column position."""
 Picks = dict[int, int]
-"""A change in terms of variables: the index of the new option of each, by its own index."""
+"""A change to a row, as {index of a `Variable`: index of its chosen option}."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,10 @@ def find_counterfactuals(
 def _exact_changes(
     model: AuditedModel, limits: ChangeLimits, row: np.ndarray
 ) -> tuple[list[Change], bool]:
-    """Return a form's changes, and whether the first is proved the smallest or none to exist."""
+    """Search exactly, if the model allows. Return the changes, and whether they are proved.
+
+    Proved means that the first is the smallest, or for an empty list that no change exists.
+    """
     as_sum, as_list = model.as_sum, model.as_list
     # A cut-off among more than two classes is no inequality on the leaves.
     if as_sum and (model.policy.cut_off is None or len(as_sum.model.target.classes) == 2):
@@ -98,7 +102,7 @@ def _confirmed(
 def _ask_about(
     ask: Callable[[np.ndarray], np.ndarray], row: np.ndarray, changes: list[Change]
 ) -> np.ndarray:
-    """Ask about the row after each change, in blocks so that memory stays bounded."""
+    """Call `ask` on a copy of the row for each change, in blocks so that memory stays bounded."""
     answers = []
     for block in blocks(len(changes), len(row)):
         rows = np.tile(row, (len(changes[block]), 1))
@@ -121,7 +125,7 @@ def _as_change(picks: Picks, variables: Sequence[Variable]) -> Change:
 
 
 class _Options:
-    """What may change in a row, with the part of a form's axes that each option lies in."""
+    """The values that each variable of a row may take, and the model's bin for each value."""
 
     def __init__(
         self, form: AuditedForm, model: AuditedModel, limits: ChangeLimits, row: np.ndarray
@@ -141,7 +145,7 @@ class _Options:
             }
             for variable in self.variables
         ]
-        """For each variable, by each axis that it moves, the part of each of its options."""
+        """For each variable, by column (axis), the bin index of each of its options."""
 
     def passing(self, rules: Sequence[Masks]) -> list[dict[int, int]]:
         """Return for each rule, by variable, a bit for each option that passes it."""
@@ -203,9 +207,9 @@ def _search_rules(
 
 
 class _SumSearch:
-    """Branch and bound on a sum's leaves, which allows one more changed variable at a time.
+    """Branch and bound for a sum's counterfactuals, allowing one changed variable, then two, etc.
 
-    One-hot columns move together, on an axis of their own after those of the sum.
+    A group of one-hot columns is searched as one extra column, after the model's own.
     """
 
     def __init__(self, own: AuditedSum, options: _Options) -> None:
@@ -214,7 +218,7 @@ class _SumSearch:
         self._fewest = 1  # No answer that is still allowed changes fewer axes.
         leaves = own.lowered.leaves
         start = [0] * len(own.space.axes)
-        self._axes: list[tuple[int, np.ndarray]] = []  # Each variable's axis and options' parts.
+        self._axes: list[tuple[int, np.ndarray]] = []  # Each variable's axis and options' bins.
         for variable, by_axis in zip(options.variables, options.parts, strict=True):
             for axis, parts in by_axis.items():
                 start[axis] = parts[0]
@@ -249,7 +253,7 @@ class _SumSearch:
         return found, True
 
     def _picks(self, point: np.ndarray) -> Picks:
-        # Options come nearest first, so the first in a part is the one whose distance it has.
+        # Options come nearest first, so the first in a bin is the one that set its distance.
         return {
             index: int(np.argmax(parts == point[axis]))
             for index, (axis, parts) in enumerate(self._axes)
@@ -294,7 +298,7 @@ class _SumSearch:
                     self._best = without_needless_changes(point, self._start, self._is_favourable)
 
     def _rule_out(self, point: np.ndarray) -> None:
-        """Bar every later answer from changing all the axes that this one does."""
+        """Forbid later answers to change all the columns that `point` changes."""
         is_changed = point != self._start
         if is_changed.sum() > 1:
             self._ruled_out.append(is_changed)
@@ -311,7 +315,7 @@ def _size(picks: Picks, variables: Sequence[Variable]) -> tuple[int, float]:
 
 
 class _BeamSearch:
-    """A beam search over observed values, which needs nothing of a model but its answers."""
+    """A beam search for counterfactuals over observed values, which needs only predictions."""
 
     def __init__(self, model: AuditedModel, limits: ChangeLimits, row: np.ndarray) -> None:
         self._model = model
@@ -321,7 +325,7 @@ class _BeamSearch:
         )
 
     def run(self) -> list[Change]:
-        """Change one more variable in each round, in the rows that are the least adverse."""
+        """Return counterfactuals. Each round adds a changed variable to the best trials."""
         moves = self._moves()
         size = partial(_size, variables=self._variables)
         beam: list[Picks] = [{}]
@@ -362,7 +366,7 @@ class _BeamSearch:
         return moves
 
     def _shrunk_in(self, picks: Picks, variable: int) -> Picks:
-        """Put one variable back, or at its nearest option that still reverses the decision."""
+        """Return `picks` with one variable's change undone or reduced, if it still succeeds."""
         nearer = np.arange(1, picks[variable])
         without = {other: option for other, option in picks.items() if other != variable}
         for _ in range(2):  # Coarsely, and then between the last two coarse values.
@@ -384,7 +388,7 @@ def _evenly_spaced(values: np.ndarray, most: int) -> np.ndarray:
 
 
 def _in_other_variables(trials: list[Picks], most: int) -> list[Picks]:
-    """Keep the first changes that do not just repeat the variables of an earlier one."""
+    """Keep the first `most` changes, skipping any that alters all variables of a kept one."""
     kept: list[Picks] = []
     for picks in trials:
         if len(kept) < most and not any(earlier.keys() <= picks.keys() for earlier in kept):

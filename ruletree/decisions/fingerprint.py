@@ -33,7 +33,7 @@ def _hash_of_number(number: float) -> int:
 
 
 def _cell_hashes_1(column: pd.Series, is_categorical: bool) -> np.ndarray:
-    """Hash cells as audits of format 1 did, whatever a number's spelling or the time of day."""
+    """Hash cells as audits of format 1 did, ignoring a number's spelling and the time of day."""
     if column.dtype.kind in "iuf":
         return _hashes_of_numbers(column.to_numpy(np.float64, na_value=np.nan))
     positions, distinct = pd.factorize(column)
@@ -53,7 +53,7 @@ def _cell_hash_1(value: object) -> int:
 
 
 def cell_hashes(column: pd.Series, is_categorical: bool) -> np.ndarray:
-    """Hash each cell to 64 bits, alike in any type that holds it exactly and as a file's text."""
+    """Hash each cell to 64 bits, so that 1, 1.0 and the "1" of a CSV file hash the same."""
     column = plain_series(column)
     if column.dtype.kind in "iuf":
         numbers = column.to_numpy(np.float64, na_value=np.nan)
@@ -86,13 +86,13 @@ CELL_HASHES: Mapping[int, Callable[[pd.Series, bool], np.ndarray]] = {
     1: _cell_hashes_1,
     2: cell_hashes,
 }
-"""The function of each version that gives 64 bits for a cell. A released one never changes."""
+"""The function that hashes cells, by format version. A released one must never change."""
 ROW_HASH_VERSION = max(CELL_HASHES)
 
 
 @dataclass(frozen=True)
 class RowHasher:
-    """The cell hashes of one version, for a table with these categorical columns."""
+    """A hasher of tables by one version of `CELL_HASHES`, told which columns are categorical."""
 
     version: int
     categorical: Collection[str]
@@ -113,7 +113,7 @@ class RowHasher:
 
 
 def row_checksums(columns: list[np.ndarray]) -> list[str]:
-    """Hash each row to four digits, which tell nothing of it, but point to one that changed."""
+    """Hash each row to four hex digits: enough to spot a changed row, too few to reveal it."""
     return [f"#{sha256(row.tobytes())[:4]}" for row in np.column_stack(columns)]
 
 

@@ -1,4 +1,4 @@
-"""A decision, told to the person whom it concerns, in a template's sentences or the user's."""
+"""The notice that explains a decision to the applicant or patient, from a template of sentences."""
 
 import re
 import tomllib
@@ -74,7 +74,7 @@ class Notice:
 
 @dataclass(frozen=True)
 class Wording:
-    """The sentences of a notice: a template's, and the user's in their place."""
+    """The sentences of a notice: a template's, with any that the user has replaced."""
 
     template: str
     sentences: Mapping[str, str]
@@ -119,7 +119,7 @@ class Wording:
 
 
 def _filled(sentence: str, **blanks: object) -> str:
-    """Fill a sentence's blanks in one pass, so that braces in a person's values are kept."""
+    """Fill a sentence's {placeholders} in one pass, so braces in a person's values are kept."""
     return _BLANK.sub(lambda match: str(blanks[match[1]]), sentence)
 
 
@@ -148,7 +148,7 @@ def _class_named(name: object, settings: AuditSettings) -> Label:
 
 
 def _checked(what: str, text: object, default: str) -> str:
-    """Check a user's sentence, which may have any of the blanks that the default has."""
+    """Return a user's sentence, or raise if it has a {placeholder} that the default lacks."""
     if not isinstance(text, str):
         raise RuletreeError(f"{what} must be text, not {text!r}.")
     allowed = _BRACES.findall(default)
@@ -205,7 +205,7 @@ class NoticeWriter:
         return self.prediction == self.context.settings.adverse
 
     def doubts_about_person(self) -> Iterator[str]:
-        """Yield what the sender should see to before this person's notice goes out."""
+        """Yield warnings for the sender to check before this person's notice goes out."""
         context, words = self.context, self.words
         yield from self._far_values.values()
         if words.decisions and self.prediction not in words.decisions:
@@ -228,7 +228,7 @@ class NoticeWriter:
 
     @cached_property
     def _far_values(self) -> dict[str, str]:
-        """A warning for each number far from the training rows', as one in another unit is."""
+        """A warning for each column whose value is far outside the training rows' range."""
         context = self.context
         found: dict[str, str] = {}
         if context.training is None:
@@ -284,7 +284,7 @@ class NoticeWriter:
         return self.words("one_of_several", outcome=outcome)
 
     def _outcome(self) -> str:
-        """Name the adverse class. If that is only a yes or a code, the target's name says more."""
+        """Name the adverse class in words, by the target's name if the class is 1 or yes."""
         settings = self.context.settings
         adverse = settings.column_labels.outcome(settings.adverse)
         target = self._name(settings.target)
@@ -390,7 +390,10 @@ class NoticeWriter:
         return _filled(sentence, **blanks)
 
     def _reason_key(self, name: str) -> str:
-        """Choose "high" or "low" only if that is so, and the model prefers an ordinary value."""
+        """Return the template key for a reason: "reason_high", "reason_low" or plain "reason".
+
+        A number is called high or low only if it is, and if the model prefers an ordinary value.
+        """
         model = self.context.model
         column = model.schema[name]
         position = model.schema.positions[name]
@@ -434,7 +437,7 @@ class NoticeWriter:
 
 
 def check_columns(context: CaseContext, words: Wording, changeable: list[str]) -> None:
-    """Refuse the columns that a notice cannot name or suggest changes in."""
+    """Raise for an unknown column, or a `changeable` one that is sensitive or fixed."""
     if changeable and words.template == "patient":
         raise RuletreeError("A patient's notice suggests no change, so it takes no changeable.")
     for name in changeable:
@@ -450,7 +453,7 @@ def check_columns(context: CaseContext, words: Wording, changeable: list[str]) -
 
 
 def doubts_about_audit(context: CaseContext) -> Iterator[str]:
-    """Yield the doubts about the audit that bear on every patient's notice."""
+    """Yield warnings about the audit that affect every patient's notice, such as data leakage."""
     settings = context.settings
     has_record = context.record.n_adverse + context.record.n_other > 0
     if context.has_seen_audited_rows:

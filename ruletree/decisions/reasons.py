@@ -1,10 +1,10 @@
-"""The principal reasons for adverse decisions, from the real model.
+"""The principal reasons for adverse decisions, ranked by the real model's Shapley values.
 
-A column's share is its Shapley value: how much the model's leaning to the adverse decision rises,
+A column's Shapley value is how much the model's score for the adverse decision rises,
 on average, when the person's value replaces that of a favourably treated reference row.
 
-For a sum it is exact, against all the reference rows. For any other model it is estimated by
-permutation sampling, with each order of the columns also taken backwards.
+For a scorecard or an ensemble it is exact, against all the reference rows. Otherwise it is
+estimated by permutation sampling, with each order of the columns also taken backwards.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -36,7 +36,7 @@ _USUAL_ADVERSE_ROWS = 500
 _MAX_WORK = 2e11  # Tests of leaves times reference rows: about a minute.
 
 ReasonCodes = Mapping[str, Sequence[str]]
-"""The columns that each of the lender's wordings stands for."""
+"""The text of each of the user's reason codes, mapped to the columns that it stands for."""
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,11 @@ class Reason:
         column: The column's name, or the wording of its reason code. None only if the model decides
             adversely whatever the values.
         value: The person's own value, or None if it is missing. None for a reason code.
-        share: The column's part of all that pushes towards the adverse decision.
+        share: The column's Shapley value as a fraction of all that are positive (adverse).
         detail: For rules and trees, the condition that the value passes or fails, and for a
             scorecard also its points. For other models, what is usual in favourable decisions.
             For a reason code, the person's values in its columns that count against them.
-        is_code: Whether it is one of `reason_codes`.
+        is_code: Whether the reason is one of the audit's `reason_codes`.
     """
 
     column: str | None
@@ -111,7 +111,7 @@ def checked_reason_codes(given: object, columns: Collection[str]) -> dict[str, l
 
 @dataclass(frozen=True, eq=False)
 class ReasonFinder:
-    """The source of Shapley values and reasons for rows, against one reference.
+    """A calculator of rows' Shapley values and principal reasons, against fixed reference rows.
 
     A `model` that its methods take is the reference's, or one that knows more categories.
     """
@@ -142,7 +142,7 @@ class ReasonFinder:
 
     @cached_property
     def _background(self) -> np.ndarray:
-        """The reference rows as points of the sum, or for an estimate a sample, twice over."""
+        """The reference rows: as bin indexes if exact, or else a sample that is repeated twice."""
         model = self.reference.model
         if self.is_exact and model.as_sum:
             return model.as_sum.points(self.reference.values, model.schema)
@@ -181,7 +181,7 @@ class ReasonFinder:
     def reasons_from(
         self, rises: np.ndarray, model: AuditedModel, rows: Rows, positions: np.ndarray
     ) -> list[list[Reason]]:
-        """Find the principal reasons of rows whose Shapley values the caller has already."""
+        """Find the principal reasons of rows from their Shapley values, `rises`."""
         details: Sequence[dict[str, str] | None] = [None] * len(positions)
         if model.readable is not None:
             details = _rule_details(model.readable, model, rows.values[positions], self.labels)
@@ -200,7 +200,7 @@ class ReasonFinder:
         rises: dict[str, float],
         details: dict[str, str] | None,
     ) -> list[Reason]:
-        """Choose the weightiest of the columns that count against a person, or of their codes.
+        """Return up to four columns or reason codes that count most against a person.
 
         Where rules decide, `details` has the only columns that can be reasons, and what to say.
         """
@@ -245,7 +245,7 @@ class ReasonFinder:
         return usual
 
     def _usual_text(self, name: str, own: Label | None) -> str:
-        """Say what sets a person's value apart from the favourable decisions'."""
+        """Compare a person's value with the median or commonest one in favourable decisions."""
         column, usual = self.reference.model.schema[name], self._usual_values[name]
         if usual is None:
             return ""
@@ -272,7 +272,7 @@ def has_exact_reasons(model: AuditedModel, n_references: int) -> bool:
 def exact_shapley_values(
     model: AuditedModel, points: np.ndarray, references: np.ndarray
 ) -> np.ndarray:
-    """Return the Shapley values at points of the model's sum, in a column for each input."""
+    """Return exact Shapley values, rows by inputs, for rows that are given as bin indexes."""
     own = model.as_sum
     assert own is not None
     places = np.searchsorted(model.inputs, own.positions_in(model.schema))
@@ -282,7 +282,7 @@ def exact_shapley_values(
 
 
 def paired_ranks(n_orders: int, n_inputs: int) -> np.ndarray:
-    """Draw orders of the inputs, and add each backwards, which is exact for interactions of two."""
+    """Draw random orders of the inputs and add their reverses, for antithetic sampling."""
     random = np.random.RandomState(0)  # Its stream never changes, so an old audit can be verified.
     ranks = np.array([random.permutation(n_inputs) for _ in range(n_orders)]).reshape(n_orders, -1)
     return np.vstack([ranks, n_inputs - 1 - ranks])
@@ -291,10 +291,10 @@ def paired_ranks(n_orders: int, n_inputs: int) -> np.ndarray:
 def rises_along_paths(
     model: AuditedModel, starts: np.ndarray, ends: np.ndarray, ranks: np.ndarray
 ) -> np.ndarray:
-    """Return for each set of ends, each path and each input the rise in the score at its step.
+    """Return the change in adverse score as each input in turn goes from `starts` to `ends`.
 
-    A path leads from its start to its end, one column at a time. With ranks (1, 0), the path from
-    (a, b) to (A, B) is (a, b), (a, B), (A, B).
+    The result is indexed by row of `ends`, path and input. `ranks` orders each path's steps: with
+    ranks (1, 0), the path from (a, b) to (A, B) is (a, b), (a, B), (A, B).
     """
     n_paths, n_columns = starts.shape
     n_steps = len(model.inputs) + 1
@@ -310,7 +310,7 @@ def rises_along_paths(
 
 
 def _failed(rule: Rule, values: np.ndarray, schema: Schema) -> dict[str, np.ndarray]:
-    """Return for each of a rule's columns which rows fail its conditions on that."""
+    """Return for each column of a rule a mask of the rows that fail the conditions on it."""
     failed = {own.column: np.zeros(len(values), bool) for own in rule.conditions}
     for own in rule.conditions:
         cells = values[:, schema.positions[own.column]]
@@ -321,7 +321,7 @@ def _failed(rule: Rule, values: np.ndarray, schema: Schema) -> dict[str, np.ndar
 def _points_details(
     own: AuditedSum, values: np.ndarray, labels: ColumnLabels
 ) -> list[dict[str, str]]:
-    """Word by column the adverse rules that each row matches, and the favourable ones it fails.
+    """Describe, per row and column, the adverse scorecard rules met and favourable ones missed.
 
     A column that only meets part of an adverse rule has cost nothing, and so is never a reason.
     """
@@ -343,7 +343,7 @@ def _points_details(
 def _rule_details(
     form: DecidedByOneRule, model: AuditedModel, values: np.ndarray, labels: ColumnLabels
 ) -> Sequence[dict[str, str] | None]:
-    """Word by column the conditions that decide each row. A blended row has None."""
+    """Describe, per row and column, the conditions that decided. None where leaves blend."""
     rules, deciders = form.listed_rules, form.deciding_rules(Rows(values))
     details: list[dict[str, str]] = [{} for _ in values]
 

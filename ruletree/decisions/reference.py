@@ -1,4 +1,4 @@
-"""The reference rows that a person is compared with, and each column's effect on them."""
+"""The reference rows that a person is compared with, and each column's partial dependence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -33,17 +33,17 @@ class Reference:
 
     kind: ReferenceKind
     model: AuditedModel
-    """The audited model, with these rows' categories too."""
+    """The audited model, extended with the categories that occur in these rows."""
     rows: Rows
     columns: list[int]
     """The positions in the schema of the columns that the table has."""
     is_adverse: np.ndarray
     cell_hashes: np.ndarray | None = None
-    """A hash for each row and input. Unlike codes, these do not depend on the audited rows."""
+    """A hash of each input cell. Unlike category codes, it does not depend on the audited rows."""
 
     @staticmethod
     def frozen(kind: ReferenceKind, model: AuditedModel, X: Table) -> "Reference":
-        """Take rows other than the audited ones as the reference. Only the inputs are read."""
+        """Make a fixed reference from a table other than the audited one. Only inputs are read."""
         table = as_table(X)
         if is_sparse(table) or table.shape[0] == 0:
             raise RuletreeError("The reference must be a dense table with at least one row.")
@@ -72,7 +72,7 @@ class Reference:
 
     @cached_property
     def _is_used(self) -> np.ndarray:
-        """The flags of the rows that count: those decided favourably, or without any, all."""
+        """A mask of the rows to compare with: the favourably decided ones, or all if none is."""
         return self.is_adverse if self.is_adverse.all() else ~self.is_adverse
 
     @cached_property
@@ -80,7 +80,7 @@ class Reference:
         return self.rows.values[self._is_used]
 
     def sample(self, n_rows: int) -> np.ndarray:
-        """Draw evenly from `values`, whatever their order. Rows may repeat."""
+        """Return a repeatable sample of `values` that ignores their order. Rows may repeat."""
         if self.cell_hashes is None:
             keys = self.values[:, self.model.inputs]
         else:
@@ -100,7 +100,7 @@ class Reference:
 
 @dataclass(frozen=True, eq=False)
 class Effects:
-    """What each column does to the model on the whole: its partial dependence on the reference.
+    """Each column's average effect on the model: its partial dependence on the reference rows.
 
     A direction is +1 where higher values count against a person, -1 for lower ones, or 0.
     """
@@ -118,7 +118,7 @@ class Effects:
         return everyone.sample(min(n_rows, len(everyone.values)))
 
     def leanings(self, positions: Sequence[int], options: np.ndarray) -> np.ndarray:
-        """Return the mean `adverse_score` with these columns set to each line of `options`."""
+        """Return the mean `adverse_score` with these columns set to each row of `options`."""
         keys = [(tuple(positions), option.tobytes()) for option in options]
         new = [*{key: at for at, key in enumerate(keys) if key not in self._known}.values()]
         for chosen in blocks(len(new), self._rows.size):
@@ -130,15 +130,17 @@ class Effects:
         return np.array([self._known[key] for key in keys])
 
     def are_no_worse(self, positions: Sequence[int], options: np.ndarray) -> np.ndarray:
-        """Return for each line of `options` whether it is on average as good as the first line."""
+        """Return whether each row of `options` has a mean adverse score ≤ the first row's."""
         leanings = self.leanings(positions, options)
         return leanings <= leanings[0] + _NEGLIGIBLE
 
     def adverse_directions(self, position: int, own: float) -> list[int]:
-        """Return the directions of a number's overall effect: in the model, and in who is refused.
+        """Return the directions (+1 up, -1 down) in which a change should not move a number.
 
-        So a model that dislikes both small and large loans never suggests a larger one. Who is
-        refused may be due to other columns, and so yields to a steady effect that hit this person.
+        They are its adverse trend in the model, and among the refused rows. So a model that
+        dislikes both small and large loans never suggests a larger one. The second trend may be due
+        to other columns, so it is dropped if it opposes a monotonic effect that harms the person's
+        value `own`.
         """
         if position not in self._trends:
             self._trends[position] = self._trend(position)
@@ -148,7 +150,7 @@ class Effects:
         return [in_model, in_rows]
 
     def _trend(self, position: int) -> tuple[int, bool, int]:
-        """Return a number's direction in the model, whether that is monotonic, and in the rows."""
+        """Return (direction in the model, whether monotonic, direction among refused rows)."""
         values = self.reference.rows.column(position)
         is_known = np.isfinite(values)
         if not len(values := values[is_known]):
@@ -162,7 +164,7 @@ class Effects:
         return in_model, bool(is_steady), _sign_of_correlation(values, is_adverse, beyond_chance)
 
     def direction_at(self, position: int, own: float) -> int:
-        """Return on which side of most favoured rows a number lies, or 0 if that does no harm."""
+        """Return +1 or -1 if `own` is above or below most favoured rows and is worse, else 0."""
         usual = self.reference.favoured[:, position]
         if np.isnan(own) or not len(usual := usual[~np.isnan(usual)]):
             return 0

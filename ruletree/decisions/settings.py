@@ -1,4 +1,4 @@
-"""What an audit was asked for. The manifest keeps this, so that `verify` can ask the same."""
+"""An audit's options, as saved in its manifest so that `verify` can repeat the audit."""
 
 from typing import Literal
 
@@ -16,11 +16,11 @@ class SavedGrouping(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unkn
     name: str
     labels: tuple[str, ...] = ()
     codes: tuple[int, ...] = ()
-    """Each row's group, or nothing if the audited table has the groups in a column of this name."""
+    """Each row's group code. Empty if the audited table has the groups in the column `name`."""
 
 
 class AuditSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The options of `audit` as plain data, and what it settled of those that were left open."""
+    """The options of `audit` as plain data, with the values chosen for those left unset."""
 
     target: str
     classes: tuple[Label, ...]
@@ -37,7 +37,7 @@ class AuditSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     has_training_rows: bool
     groups: list[SavedGrouping]
     ordered: dict[str, tuple[Label, ...]] = {}
-    """The order of each column that has one. In format 1 none had, whatever its type."""
+    """The categories of each ordered column, in order. Empty in audits of format 1."""
     reference: Literal["audited", "training", "reference"] = "audited"
     """The kind of rows that the reasons are measured against."""
     reason_codes: dict[str, list[str]] = {}

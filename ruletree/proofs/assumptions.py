@@ -1,4 +1,4 @@
-"""Which rows a proof is about, if not all: complete ones, or those within `ranges`."""
+"""Limits on the rows that a proof covers: no missing values, or values within `ranges`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -30,9 +30,9 @@ class Assumptions:
     """The conditions that a known value passes, for each column with a range."""
     complete_rows: bool = False
     missing_codes: tuple[tuple[Condition, ...], ...] = ()
-    """The bounds of each number that stands for a missing value."""
+    """The bounds of each number that is a code for a missing value, such as -999."""
     notes: tuple[str, ...] = ()
-    """Sentences on where a model's tests get another value than the row has."""
+    """Sentences on how a model alters a value before testing it."""
     never_missing: tuple[str, ...] = ()
     """The columns in which an imported model's original refuses a missing value."""
     never_unknown: tuple[str, ...] = ()
@@ -69,7 +69,7 @@ class Assumptions:
         return [condition for own in (*self.in_ranges, *self.missing_codes) for condition in own]
 
     def domain(self, space: Space) -> PartBox:
-        """Return the box of the allowed rows. In a range, a value may be missing but not new."""
+        """Return the box of allowed rows. A range allows a missing value, but no new category."""
         in_ranges = [condition for own in self.in_ranges for condition in own]
         masks, *codes = space.masks([in_ranges, *self.missing_codes], space.schema)
         domain = []

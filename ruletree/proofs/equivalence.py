@@ -49,9 +49,9 @@ class Difference:
         conditions: A row is in the region if it passes them all.
         known_only: Rarely, columns in which the region has missing values but no unknown
             categories, which no condition can say.
-        old_total: If the region is told by the old scorecard's total, its least and greatest
-            value. An open end is infinite.
-        new_total: The range of the new model's total, if only that is a scorecard.
+        old_total: The least and greatest total of the old scorecard, if the region is defined
+            by that total. An open end is infinite.
+        new_total: The range of the new model's total, if only that model is a scorecard.
         old: The old model's prediction.
         new: The new model's prediction.
         n_rows: How many of the given rows are in the region, or None without rows.
@@ -66,7 +66,7 @@ class Difference:
     new_total: tuple[float, float] | None = None
 
     def phrases(self) -> list[str]:
-        """Write the region as a phrase for each column."""
+        """Write the region as a phrase for each column, such as "age ≤ 30"."""
         totals = {"old total": self.old_total, "new total": self.new_total}
         texts = [_total_text(name, *ends) for name, ends in totals.items() if ends]
         texts += [text for text, name in phrases(self.conditions) if name not in self.known_only]
@@ -94,7 +94,7 @@ def _total_text(name: str, low: float, high: float) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Agreement:
-    """The verdict on whether two models agree on every row. None means that it is unknown."""
+    """Whether two models agree on every row (`equivalent`, None if unknown), and where not."""
 
     equivalent: bool | None
     counterexample: pd.DataFrame | None = None
@@ -104,7 +104,7 @@ class Agreement:
     all_differences_listed: bool = False
     assumptions: tuple[str, ...] = ()
     region_notes: tuple[str, ...] = ()
-    """The notes that a reader needs in order to apply the differences."""
+    """Caveats on `differences`, such as which rows no region covers."""
     schema: Schema | None = None
     """The columns that the differences' conditions test."""
 
@@ -128,7 +128,7 @@ def agreement_of(
     budget: Budget,
     max_differences: int,
 ) -> Agreement:
-    """Prove two models alike, or find where they differ. An ensemble gets no list of regions.
+    """Prove that two models agree, or list the regions where they differ (not for ensembles).
 
     The `assumptions` are on the models' `joint_columns`.
     """
@@ -173,7 +173,7 @@ def agreement_of(
 
 
 def _find_differences(covering: "_Covering", limit: int) -> tuple[list[Difference], bool]:
-    """List up to `limit` regions, by a card's total if need be, and say whether that is all."""
+    """Return up to `limit` regions where the models differ, and whether the list is complete."""
     card = next((side for side in covering.sides if isinstance(side, SumGoals)), None)
     if card is None or len(totals := possible_totals(card.model)) > _MAX_TOTALS:
         return covering.listed(limit)
@@ -197,13 +197,13 @@ class _Covering:
     sides: Sequence[ModelGoals]
     domain: PartBox
     differing: np.ndarray
-    """The real points on which the models differ. They are covered first."""
+    """The real rows, as bin indexes, on which the models differ. They are covered first."""
     budget: Budget
 
     def listed(
         self, limit: int, long_length: int = _LONG_REGION, max_long: int = _MAX_LONG_REGIONS
     ) -> tuple[list[Difference], bool]:
-        """List regions until there are too many, or too many long ones, and say if that is all."""
+        """Return up to `limit` regions, few of them long, and whether the list is complete."""
         found: list[tuple[Masks, Difference]] = []
         is_complete = False
         with suppress(OutOfBudgetError):
@@ -247,7 +247,7 @@ class _Covering:
             differing = differing[~self.space.holds(within(self.domain, patch.masks), differing)]
 
     def _around(self, point: Sequence[int]) -> _Patch:
-        """Widen a point into a box in which neither model's prediction changes."""
+        """Widen one row, given as bin indexes, into a box in which neither prediction changes."""
         domain = self.domain
         box = [1 << part for part in point]
         old, new = (side.prediction_at(tuple(box)) for side in self.sides)
@@ -258,12 +258,12 @@ class _Covering:
         ]
 
         def exit_from(parts: Sequence[int]) -> PartBox | None:
-            """Find some rows of a box for which either prediction is another."""
+            """Find rows of a box on which either model's prediction changes, or return None."""
             boxes = (find_box(tuple(parts), [goal], self.budget) for goal in exits)
             return next((found for found in boxes if found is not None), None)
 
         def free(group: Sequence[int]) -> list[int]:
-            """Widen the axes that need no condition, by bisection, and return the others."""
+            """Lift the limits on the columns that need none, by bisection, and return the rest."""
             wider = [domain[at] if at in group else parts for at, parts in enumerate(box)]
             if exit_from(wider) is None:
                 box[:] = wider
@@ -281,7 +281,7 @@ class _Covering:
         return _Patch(masks, old, new)
 
     def described(self, patch: _Patch) -> Difference | None:
-        """Put a box into conditions. None means that it holds no row."""
+        """Return a box as a `Difference` with conditions, or None if the box holds no row."""
         conditions: list[Condition] = []
         known_only = []
         for at, parts in patch.masks.items():
@@ -304,12 +304,12 @@ class _Covering:
 
 
 class _CoveringByTotal(_Covering):
-    """A cover with a card's total on a last axis, as if the other columns left that free."""
+    """A `_Covering` that treats a scorecard's total as one more, independent column."""
 
     def __init__(self, plain: _Covering, card: SumGoals, totals: list[int]) -> None:
         self._plain, self._card, self._totals = plain, card, totals
         axis = Axis(Column("total"), (LOWEST, *map(Cut, totals[:-1]), HIGHEST))
-        # Any card's total is the axis's, plus its own terms, less this card's. Equal terms cancel.
+        # A side's total is that column, plus its terms, minus `card`'s. Equal terms cancel.
         on_axis = [({len(plain.domain): 1 << part}, total) for part, total in enumerate(totals)]
         sides = [
             SumGoals(side.model, [*on_axis, *side.flags.total.terms, *card.clears.total.terms])
@@ -340,9 +340,10 @@ class _CoveringByTotal(_Covering):
 
 
 def _sayable(axis: Axis, parts: int, allowed: int, own: int) -> int:
-    """Narrow some parts to one range, around `own` if it is known, so that a condition can say it.
+    """Narrow a set of numeric bins to one interval, around the bin `own` if that is not missing.
 
-    The range may run over parts that are not `allowed`, since no row lies in those.
+    One interval can be written as a condition. It may span bins that are not `allowed`, since no
+    row lies in those.
     """
     if axis.column.has_categories:
         return parts

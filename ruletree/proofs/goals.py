@@ -1,6 +1,6 @@
-"""Rule lists, trees and sums of rules as goals for `find_box`: "the model gives this prediction".
+"""Search goals for `find_box` that say "this model gives the row this prediction".
 
-A set of rules is an integer with a bit for each, so one look at each axis judges all rules at once.
+A set of rules is an integer with a bit for each, so one pass over the columns checks all rules.
 """
 
 import operator
@@ -21,13 +21,13 @@ from ruletree.proofs.space import Masks, PartBox, Space, members, within
 Relation = Callable[[Any, Any], Any]
 """A test of whether two predictions refute a claim. It takes labels, or arrays of them."""
 RuleTerm = tuple[Masks, int]
-"""A term of a sum in a space: a conjunction and its points."""
+"""A scorecard rule: the bins that pass its conditions, and its points."""
 _Reach = tuple[int, int, list[int]]
-"""The least and the most points that some parts of an axis add, and those parts, the best first."""
+"""The fewest and most points that a column can add, and its bins grouped by points, most first."""
 
 
 class RuleIndex:
-    """Conjunctions, arranged so that one look at each axis tells how all of them stand."""
+    """Rules indexed by column, to find quickly which of them the rows of a box can match."""
 
     def __init__(self, rules: Sequence[Masks]) -> None:
         self.rules = rules
@@ -39,7 +39,9 @@ class RuleIndex:
         self._known: dict[int, dict[int, tuple[int, int]]] = {axis: {} for axis in self._by_mask}
 
     def standing(self, box: PartBox) -> tuple[int, int, int]:
-        """Return the rules that some row of a box matches, those with an open test, and those with
+        """Return three bit sets of rules for a box of rows.
+
+        They are the rules that some row matches, those with at least one open test, and those with
         at least two. A test is open if some row of the box fails it.
         """
         failed = with_one_open = with_two_open = 0
@@ -54,7 +56,7 @@ class RuleIndex:
         return self.all & ~failed, with_one_open, with_two_open
 
     def _on_axis(self, axis: int, parts: int) -> tuple[int, int]:
-        """Return the rules that all these parts fail, and the rules that some of them fail."""
+        """Return bit sets of the rules that all these bins of a column fail, and that some do."""
         failed_by_all = failed_by_some = 0
         for mask, rules in self._by_mask[axis].items():
             if not parts & mask:
@@ -66,7 +68,7 @@ class RuleIndex:
 
 @dataclass(frozen=True, eq=False)
 class NoneMatches(Goal):
-    """The goal that a row fails each of some rules."""
+    """The goal that a row matches none of `rules`, a bit set of positions in `index`."""
 
     index: RuleIndex
     rules: int
@@ -125,7 +127,7 @@ class FirstMatchIs(Goal):
 
 
 class Total:
-    """A sum of terms. Those on one axis are added up by part, which makes their bounds exact."""
+    """A sum of rules' points. One-column rules are added up by bin, which gives exact bounds."""
 
     def __init__(self, terms: Iterable[RuleTerm]) -> None:
         merged: Counter[tuple[tuple[int, int], ...]] = Counter()
@@ -146,7 +148,7 @@ class Total:
         self._known: dict[int, dict[int, _Reach]] = {axis: {} for axis in self._points_by_part}
 
     def reaches(self, box: PartBox) -> Iterator[tuple[int, _Reach]]:
-        """Yield each axis that has terms of its own, with what they can add within the box."""
+        """Yield each column with one-column rules, and the points that it can add in the box."""
         for axis, known in self._known.items():
             parts = box[axis]
             if parts not in known:
@@ -167,7 +169,7 @@ class TotalReaches(Goal):
 
     If age can add 0 to 3 points within a box and debt 1 to 2, the total lies from 1 to 5. So a
     least total of 6 is impossible there, and one of 1 is met. For 4, the box is split where the
-    points swing most, which is by age, and its best parts are tried first.
+    points swing most, which is by age, and its best bins are tried first.
     """
 
     total: Total
@@ -212,10 +214,11 @@ class TotalReaches(Goal):
         return Choice(self.urgency, branches, residue)
 
     def plus(self, other: "TotalReaches") -> "TotalReaches":
-        """Add up two goals, which gives a goal that follows from them.
+        """Add two goals' inequalities, which gives a goal that holds wherever both do.
 
-        Where one card must flag a row and a like one must not, nearly all their terms cancel. So
-        the sum shows at once what the bounds of each would show only after every column is set.
+        Where one scorecard must predict positive and a similar one negative, nearly all terms
+        cancel. So the sum shows at once what separate bounds would show only after every column is
+        set.
         """
         goals = self, other  # Each is divided by its unit, and its least total then rounded up.
         terms = [(masks, n // goal.total.unit) for goal in goals for masks, n in goal.total.terms]
@@ -224,23 +227,23 @@ class TotalReaches(Goal):
 
 
 class ModelGoals(ABC):
-    """A model on the axes of a space. For a tree, that leaves out the rows that it blends."""
+    """A model's predictions as search goals. They do not cover rows where a tree blends leaves."""
 
     predictions: Sequence[Label]
     """The distinct predictions that the model may give."""
 
     @abstractmethod
     def giving(self, predictions: Collection[Label]) -> Goal:
-        """Return the goal that a row gets one of these predictions, which are among its own."""
+        """Return the goal that a row gets one of `predictions`, a subset of the model's."""
 
     def prediction_at(self, point: PartBox) -> Label:
-        """Return the prediction for a box that has one part on each axis."""
+        """Return the prediction for a box that allows just one bin in each column."""
         *others, last = self.predictions
         is_given = (label for label in others if self.giving([label]).examine(point) is Settled.MET)
         return next(is_given, last)
 
     def beside(self, other: "ModelGoals", is_sought: Relation) -> list[tuple[Goal, ...]]:
-        """Return sets of goals, one of which a row meets if the two predict a sought pair."""
+        """Return alternative sets of goals for rows whose two predictions pass `is_sought`."""
         ways: list[tuple[Goal, ...]] = []
         for own in self.predictions:
             if others := [label for label in other.predictions if is_sought(own, label)]:
@@ -252,7 +255,7 @@ class ModelGoals(ABC):
         return ways
 
     def moving(self, higher: Any, sign: int, pos_label: Label | None) -> list[tuple[Goal, ...]]:
-        """Return sets of goals for a pair whose prediction rises (+1) or falls with a value.
+        """Return alternative sets of goals for a higher value to raise (+1) or lower the output.
 
         `higher` has the same model's goals for the row with the higher value.
         """
@@ -278,7 +281,7 @@ class ListGoals(ModelGoals):
 
 
 class SumGoals(ModelGoals):
-    """The goals of a sum that `has_whole_totals`. The positive class is first."""
+    """The goals of a scorecard. `flags` is for the positive class, and `clears` for the other."""
 
     def __init__(self, model: Sum, terms: Sequence[RuleTerm]) -> None:
         self.model = model
@@ -293,14 +296,14 @@ class SumGoals(ModelGoals):
         return self.flags if self.predictions[0] in predictions else self.clears
 
     def moving(self, higher: Any, sign: int, pos_label: Label | None) -> list[tuple[Goal, ...]]:
-        """Ask whether the total, and so the risk, can move, even if no decision turns."""
+        """Return the goal that a higher value moves the total, even if the decision stays."""
         adds_points = (sign > 0) == (pos_label == self.predictions[0])
         more, less = (higher, self) if adds_points else (self, higher)
         return [(TotalReaches(Total([*more.flags.total.terms, *less.clears.total.terms]), 1),)]
 
 
 def goals_of(model: Form, space: Space, twin_of: int | None = None) -> ModelGoals:
-    """Put a model on a space's axes. It reads the last axis in place of the axis `twin_of`."""
+    """Return a model's search goals. The column at `twin_of` is read from the space's last axis."""
     masks = space.masks((rule.conditions for rule in model.listed_rules), model.schema)
     if twin_of is not None:
         moved = {twin_of: len(space.axes) - 1}
@@ -311,9 +314,10 @@ def goals_of(model: Form, space: Space, twin_of: int | None = None) -> ModelGoal
 
 
 def going_against(sign: int, pos_label: Label | None) -> Relation:
-    """Return what refutes that a higher value never lowers (+1) or raises (-1) the prediction.
+    """Return a test of whether two predictions break a rising (+1) or falling (-1) trend.
 
-    Among classes, `pos_label` is above the others. Without one, predictions are numbers.
+    The test takes the predictions at a lower value and at a higher one. Among classes, `pos_label`
+    is above the others. Without one, predictions are numbers.
     """
 
     def rank(prediction: Any) -> Any:

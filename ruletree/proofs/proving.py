@@ -1,4 +1,4 @@
-"""A claim about every possible row, proved or refuted."""
+"""Proving or refuting a claim about every possible row."""
 
 import operator
 from collections.abc import Iterator, Sequence
@@ -61,7 +61,7 @@ class _Clause(NamedTuple):
     question: Question
     text: str
     columns: Sequence[str]
-    """The columns that it names. A pair of rows differs in the first."""
+    """The columns that the clause names. A counterexample pair differs in the first."""
 
 
 def prove_claim(
@@ -113,7 +113,7 @@ def settle_invariance(
     budget: Budget,
     cut_off: CutOff | None = None,
 ) -> Answer:
-    """Settle whether one column alone never changes a decision.
+    """Prove or refute that changing only the column `name` never changes a decision.
 
     A `cut_off` needs a sum of trees with two classes.
     """
@@ -159,7 +159,7 @@ def _invariances(
 def _monotonicities(
     model: Form, given: MonotonicCst | None, pos_label: Label | None, assumptions: Assumptions
 ) -> Iterator[_Clause]:
-    """Yield for each column of `monotonic_cst` that it never moves the prediction the wrong way."""
+    """Yield a clause for each column of `monotonic_cst`: that the model is monotonic in it."""
     pos_label = model.target.stated_pos_label(pos_label)
     if pos_label is None and model.target.classes:  # A guess could reverse the claim.
         raise RuletreeError("monotonic_cst needs pos_label, the class that it is about.")
@@ -177,7 +177,7 @@ def _monotonicities(
 
 
 def _refutation_texts(refutation: Refutation, model: Form, named: Sequence[str]) -> list[str]:
-    """Tell a counterexample in sentences, which begin with the columns that the claim names."""
+    """Describe a counterexample in sentences, starting with the columns that the claim names."""
     outcomes = refutation.outcome_texts(model)
     if len(outcomes) > 1:
         name, column = one_line(named[0]), model.schema[named[0]]

@@ -1,8 +1,8 @@
-"""Claims about every row, each as a search for the rows that would refute it.
+"""Claims about every row, each as a search for a counterexample.
 
-There are two engines. Rules, trees and cards become goals for `find_box`, which gives whole boxes
-of refutations. Any other sum, such as a booster, becomes inequalities on its leaves for
-`find_answer`, which gives one point. The real models' own predictions judge what either finds.
+There are two engines. Rule lists, trees and scorecards become goals for `find_box`, which gives a
+box of counterexamples. Any other sum, such as a booster, becomes inequalities on its leaves for
+`find_answer`, which gives one. The real models' own predictions confirm what either finds.
 """
 
 import operator
@@ -44,12 +44,12 @@ _MAX_SCORED_ROWS = 1500
 
 
 def is_provable(model: Predictor | None) -> bool:
-    """Say whether an engine knows how the model decides. Any other form must be lowered first."""
+    """Return whether claims can be proved of a model: a list, tree or sum, but no density."""
     return isinstance(model, DecidedByOneRule | Sum) and not model.is_density
 
 
 def provable_of(model: object, function: str) -> Form:
-    """Return the form inside a model, or raise an error that says what `function` takes."""
+    """Return a model's rule list, tree or sum, or raise an error on what `function` takes."""
     predictor = predictor_of(model) if is_own(model) else None
     if not (isinstance(predictor, Form) and is_provable(predictor)):
         found = type(model).__name__ if predictor is None else predictor.description
@@ -62,37 +62,37 @@ def provable_of(model: object, function: str) -> Form:
 
 
 class Question(ABC):
-    """A claim about some models, in a space that is fine enough for it."""
+    """A claim about some models, with the `Space` of rows to search for a counterexample."""
 
     space: Space
     models: Sequence[Form]
     premises: Sequence[Masks] = ({},)
-    """The conjunctions, one of which a refutation must match."""
+    """The claim's IF side, as alternatives. A counterexample must match one of them."""
     varied_axis: int | None = None
-    """The axis whose twin is the space's last, if the claim is about pairs of rows."""
+    """For a claim on pairs of rows, the column that differs. The last axis is its second value."""
     cut_off: CutOff | None = None
-    """The cut-off that decides in place of the model, if any. It needs the engine for leaves."""
+    """A probability threshold that decides in place of the model. Only for sums of trees."""
 
     @abstractmethod
     def refuted_by(self, points: np.ndarray) -> np.ndarray:
-        """Return which points refute the claim, by the real models' own predictions."""
+        """Return whether the real models make each point (bin indexes) a counterexample."""
 
     @cached_property
     @abstractmethod
     def _goals(self) -> Sequence[Sequence[Goal]]:
-        """The sets of goals, one of which every refutation meets."""
+        """Alternative sets of search goals. Every counterexample meets all the goals of one set."""
 
     @abstractmethod
     def _subproblems(self, boxes: list[PartBox]) -> Iterator[Subproblem]:
-        """Yield subproblems on leaves that between them hold every refutation in these boxes."""
+        """Yield searches among leaves that together cover every counterexample in these boxes."""
 
     def _boxes(self, domain: PartBox) -> Iterable[PartBox]:
-        """Return the boxes of a domain in which a refutation may lie."""
+        """Return the boxes within `domain` in which a counterexample may lie."""
         return (within(domain, premise) for premise in self.premises)
 
     @cached_property
     def is_on_leaves(self) -> bool:
-        """Whether it needs the engine for leaves, which is costly and finds single points."""
+        """Whether a model is a sum such as a booster, and so needs the slower search of leaves."""
         return any(map(needs_leaves, self.models))
 
     @cached_property
@@ -100,7 +100,7 @@ class Question(ABC):
         return LeafSum.of(cast(Sum, self.models[0]), self.space, self.cut_off)
 
     def find(self, domain: PartBox, budget: Budget) -> PartBox | None:
-        """Find a box of refutations among the rows that no tree blends, or prove there is none."""
+        """Find a box of counterexamples in `unblended(domain)`. None proves that there is none."""
         boxes = list(self._boxes(self.unblended(domain)))
         if self.is_on_leaves:
             point = find_answer(self._subproblems(boxes), self.space, self.is_refuted_at, budget)
@@ -121,7 +121,7 @@ class Question(ABC):
         return points, np.arange(len(points))
 
     def unblended(self, domain: PartBox) -> PartBox:
-        """Keep the rows that have a known value in each column that a blending tree tests."""
+        """Narrow `domain` to the rows for which no tree blends leaves over a missing value."""
         for model in self.models:
             tested = {column.name: column for column in model.needed_columns if model.blends}
             for at, axis in enumerate(self.space.axes):
@@ -141,7 +141,7 @@ class Question(ABC):
 
 
 class Implication(Question):
-    """The claim that every row that matches a premise gets a prediction that passes a test."""
+    """An IF-THEN claim: every row that matches the IF gets a prediction that fits the THEN."""
 
     def __init__(self, model: Form, claim: Claim, space: Space) -> None:
         self.space = space
@@ -211,7 +211,7 @@ class Equivalence(Question):
 def _side_by_side(
     leaves: Leaves, n_old: int, old: list[Inequality], new: list[Inequality]
 ) -> Problem:
-    """Join two models' inequalities, the smaller model's first. The old one's leaves come first."""
+    """Join two models' inequalities, the smaller model's first. `leaves` starts with the old's."""
     n_new = leaves.n_leaves - n_old
     before = [Inequality(np.pad(gains, (0, n_new)), least) for gains, least in old]
     after = [Inequality(np.pad(gains, (n_old, 0)), least) for gains, least in new]
@@ -219,10 +219,10 @@ def _side_by_side(
 
 
 class Variation(Question):
-    """The claim that changing one column alone never changes the prediction in some way.
+    """The claim that changing only one column never changes the prediction in a given way.
 
-    `is_refuting` is asked about the predictions at an earlier part of the column and at a later
-    one. It is enough to try neighbours: a change between two parts shows between some neighbours.
+    `is_refuting` gets the predictions at an earlier bin of the column and at a later one. Trying
+    adjacent bins is enough: a change between any two bins shows between some adjacent ones.
     """
 
     varied_axis: int
@@ -248,7 +248,7 @@ class Variation(Question):
         return (pair[:, 1] < self._n_compared) & self._is_refuting(*predictions)
 
     def real_points(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Pair some of the real rows with every other value of the column."""
+        """Pair some real rows with each bin of the varied column. Return also each pair's row."""
         n_parts = len(self.space.axes[-1].values)
         if self.is_on_leaves:  # Scoring is costly, so take the few that are nearest to a decision.
             rows = np.arange(0, len(points), 1 + len(points) // _MAX_SCORED_ROWS)
@@ -276,14 +276,17 @@ class Variation(Question):
             for before, after in permutations(range(len(labels)), 2)
             if self._is_refuting(labels[before], labels[after])
         ]
-        # A cut that many leaves hang on is the likeliest to turn a decision.
+        # A threshold that many leaves test is the likeliest to change a decision.
         for box, turn in product(sorted(boxes, key=pairings.n_leaves_at_cut, reverse=True), turns):
             relaxation = partial(pairings.relaxation, box, turn)
             yield Subproblem(box, partial(pairings.problem, box, turn), relaxation)
 
 
 def neighbouring_pairs(domain: PartBox, at: int, n_compared: int) -> Iterator[PartBox]:
-    """Yield the domain with one part on an axis and the next on its twin, below `n_compared`."""
+    """Yield a box for each two adjacent bins of column `at`, among its first `n_compared`.
+
+    The box has the earlier bin on axis `at`, and the later one on the last axis.
+    """
     twin = len(domain) - 1
     parts = members(domain[at] & domain[twin])
     for earlier, later in pairwise(part for part in parts if part < n_compared):

@@ -1,4 +1,4 @@
-"""Settling a question, choosing a counterexample that a reader will believe, and wording it."""
+"""Proving or refuting a claim, choosing a realistic counterexample, and describing it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -32,7 +32,7 @@ _MAX_DECIMALS = 17
 
 @dataclass(frozen=True, eq=False)
 class RealRows:
-    """A user's table, of which a counterexample should be a row, or nearly so."""
+    """The user's table, encoded. Counterexamples are taken from its rows, or made close to one."""
 
     rows: Rows
     present: Sequence[int]
@@ -61,7 +61,7 @@ class RealRows:
 
 
 class Sample:
-    """The real rows, if there are any, as they lie in a space."""
+    """The user's rows, if any, placed in a `Space`'s bins to guide the choice of counterexample."""
 
     def __init__(self, space: Space, real: RealRows | None, complete_rows: bool) -> None:
         self.space = space
@@ -75,7 +75,7 @@ class Sample:
 
     @cached_property
     def points(self) -> np.ndarray:
-        """The part of each real row on each axis."""
+        """The bin index of each real row in each column."""
         points = np.zeros((len(self.real.rows) if self.real else 0, len(self._columns)), np.intp)
         for at, axis in enumerate(self.space.axes):
             points[:, at] = axis.parts_of(self._columns[at])
@@ -83,7 +83,7 @@ class Sample:
 
     @cached_property
     def whole_axes(self) -> dict[int, int]:
-        """The parts with a whole number, for each axis on which the real rows have no other."""
+        """For each column whose real values are all whole numbers, the bins that can hold one."""
         return {
             at: axis.whole
             for at, (axis, seen) in enumerate(zip(self.space.axes, self._observed, strict=True))
@@ -91,7 +91,7 @@ class Sample:
         }
 
     def preferences(self) -> Iterator[tuple[int, int]]:
-        """Yield axes with the parts that a believable row keeps to, the most important first."""
+        """Yield (column, bins) that a realistic row should keep to, the most important first."""
         axes = list(enumerate(self.space.axes))
         if self.real is None:
             yield from ((at, axis.whole) for at, axis in axes)
@@ -100,7 +100,10 @@ class Sample:
         yield from ((at, ~axis.missing) for at, axis in axes)
 
     def ordinary_parts(self, at: int) -> int:
-        """Return the parts in the real rows' range, or else from 0 unless a threshold is less."""
+        """Return a bit set of a column's bins that overlap the real rows' range, or are missing.
+
+        Without real values the range is from 0 up, or everything if a threshold is negative.
+        """
         axis = self.space.axes[at]
         seen = self._observed[at]
         if axis.column.has_categories:
@@ -110,7 +113,7 @@ class Sample:
         return -1 if axis.cuts[1].threshold < 0 else bits_of(axis.highs >= 0) | axis.missing
 
     def nearest_row(self, box: PartBox) -> int | None:
-        """Find the real row that leaves a box on the fewest axes, and then by the fewest parts."""
+        """Return the real row that misses the box in the fewest columns, then by fewest bins."""
         if self.real is None:
             return None
         costs = np.zeros(len(self.points))
@@ -122,7 +125,7 @@ class Sample:
         return int(costs.argmin())
 
     def value_in(self, at: int, parts: int, row: int | None) -> float:
-        """Choose a value in an axis's parts: a real row's own, or the nearest seen or round one."""
+        """Choose a value in these bins: the real row's, or else the nearest seen or round one."""
         axis = self.space.axes[at]
         seen = self._observed[at]
         own = np.nan if row is None else self._columns[at][row]
@@ -145,14 +148,14 @@ class Sample:
         )
 
     def filled_in(self, row: int) -> list[int]:
-        """Return the positions of the values that a real row lacks, if rows must be complete."""
+        """Return the columns in which a real row's missing value must be filled, if any must."""
         if self.real is None or not self._complete_rows:
             return []
         values = self.real.rows.row(row)
         return [position for position in self.real.present if np.isnan(values[position])]
 
     def frame(self, rows: Sequence[Sequence[float]], row: int | None) -> pd.DataFrame:
-        """Make a table of rows with these values on the axes, and elsewhere the real row's."""
+        """Make a DataFrame of `rows`, taking columns outside the space from the real `row`."""
         schema = self.space.schema
         values = np.zeros((len(rows), len(schema.columns)))
         lacks_categories = [column.has_categories and not column.codes for column in schema.columns]
@@ -174,7 +177,7 @@ class Sample:
 
 
 def round_number(low: float, high: float, near: float) -> float:
-    """Return the number from `low` to `high` with the fewest decimals, and of those the nearest."""
+    """Return the number in [low, high] with the fewest decimals, and then closest to `near`."""
     nearest = float(min(max(near, low), high))
     for decimals in range(_MAX_DECIMALS):
         scaled = Fraction(nearest) * 10**decimals
@@ -205,14 +208,14 @@ class Refutation:
     predictions: list[Label]
     """The prediction for each row of `frame`, by the first model or the question's cut-off."""
     near: object = None
-    """The label of the real row that it was made from, if any."""
+    """The index label of the real row that the counterexample was made from, if any."""
     changed: tuple[str, ...] = ()
-    """The columns in which it differs from the real row, but for the one that a pair varies."""
+    """The columns that differ from the real row, apart from the one that a pair varies."""
     unusual: tuple[str, ...] = ()
-    """The columns in which it lies beyond all real rows."""
+    """The columns in which the counterexample is outside the real rows' range."""
 
     def origin_texts(self) -> list[str]:
-        """Say which real row it was made from, if any."""
+        """Say which real row the counterexample was made from, if any, and what was changed."""
         if self.near is None:
             return []
         opening = "Otherwise it" if len(self.frame) > 1 else "It"
@@ -254,13 +257,13 @@ def value_phrase(value: object, column: Column) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """The verdict on a question. `holds` is None if that is unknown."""
+    """Whether a claim holds (None if unknown), with a counterexample if it does not."""
 
     holds: bool | None
     refutation: Refutation | None = None
     is_out_of_budget: bool = False
     whole_columns: tuple[str, ...] = ()
-    """The columns that must hold whole numbers, as they do in the real rows, for it to hold."""
+    """The columns that the proof assumes to hold only whole numbers, as the real rows do."""
 
     def why_unknown(self, question: Question) -> str:
         if self.is_out_of_budget:
@@ -274,7 +277,7 @@ class Answer:
 
 
 class Refuter:
-    """The search for a believable counterexample to a question, among the rows that are allowed."""
+    """The search for a realistic counterexample to a claim, among the rows that are allowed."""
 
     def __init__(
         self, question: Question, real: RealRows | None, assumptions: Assumptions, budget: Budget
@@ -287,12 +290,12 @@ class Refuter:
 
     @property
     def whole_columns(self) -> tuple[str, ...]:
-        """The columns in which `whole_domain` leaves out some allowed rows."""
+        """The columns in which assuming whole numbers rules out some allowed values."""
         axes = zip(self._space.axes, self._domain, self.whole_domain, strict=True)
         return tuple(dict.fromkeys(axis.column.name for axis, old, new in axes if old != new))
 
     def settle(self) -> Answer:
-        """Settle the question for every allowed row. Real rows, the most telling, come first."""
+        """Prove or refute the claim for every allowed row, trying the real rows first."""
         question, sample = self._question, self.sample
         if found := self._among(*question.real_points(sample.points)):
             return Answer(False, found)
@@ -313,7 +316,7 @@ class Refuter:
         return Answer(True, whole_columns=whole_columns)
 
     def _random_points(self) -> np.ndarray:
-        """Draw rows with missing values, which only a blending tree itself can decide."""
+        """Draw random rows with missing values, since no search covers a tree's blended leaves."""
         random, domain = np.random.default_rng(0), self.whole_domain
         boxes = [box for premise in self._question.premises if all(box := within(domain, premise))]
         size = _N_RANDOM_ROWS // max(len(boxes), 1) + 1
@@ -327,9 +330,9 @@ class Refuter:
         return points.reshape(-1, len(domain))
 
     def _among(self, points: np.ndarray, rows: np.ndarray | None = None) -> Refutation | None:
-        """Choose the refuting point with the fewest missing values, and then the least change.
+        """Return the counterexample among `points` with the fewest missing values, or None.
 
-        `rows` has the real row that each point was made from, if they were.
+        Ties go to the pair whose values are closest. `rows` has the real row behind each point.
         """
         refuting = self._question.refuting_within(self.whole_domain, points)
         if not len(refuting):
@@ -344,18 +347,18 @@ class Refuter:
         return self._refutation(box, row)
 
     def _find_briefly(self, domain: PartBox) -> PartBox | None:
-        """Look for refutations in a narrower domain, and give up soon."""
+        """Search a box for counterexamples on a small budget. None proves nothing."""
         with suppress(OutOfBudgetError):
             return self._question.find(domain, self._budget.with_steps(_STEPS_FOR_A_PREFERENCE))
         return None
 
     def _parts_of_row(self, row: int | None) -> list[tuple[int, int]]:
-        """List each axis that a pair does not vary, with a real row's part on it."""
+        """List (column, bin) for a real row, leaving out the column that a pair varies."""
         axes = (at for at in self._space.index.values() if at != self._question.varied_axis)
         return [] if row is None else [(at, int(self.sample.points[row, at])) for at in axes]
 
     def _believable_box(self, box: PartBox) -> tuple[PartBox, int | None]:
-        """Narrow a box of refutations to ordinary values, and then to the nearest real row's.
+        """Narrow a box of counterexamples towards the nearest real row, and return both.
 
         Where the box lacks the preferred values, a short search looks for another that has them.
         """
@@ -376,7 +379,7 @@ class Refuter:
         return box, row
 
     def _believable_point(self, box: PartBox) -> tuple[PartBox, int | None]:
-        """Make one refuting point ordinary, where searching is too costly to do for each column.
+        """Do what `_believable_box` does for an ensemble, where a search per column is too slow.
 
         There is one more search at most. Then the nearest real row's values are put back in turn.
         """
@@ -395,7 +398,7 @@ class Refuter:
         return point_box(without_needless_changes(point, start, self._question.is_refuted_at)), row
 
     def _refutation(self, box: PartBox, row: int | None) -> Refutation:
-        """Make a counterexample in a box of refutations, as near to a real row as can be."""
+        """Pick concrete values from a box of counterexamples, close to the real `row`'s."""
         question, sample, space = self._question, self.sample, self._space
         values = [sample.value_in(at, parts, row) for at, parts in enumerate(box)]
         rows = [values]

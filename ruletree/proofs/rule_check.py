@@ -1,4 +1,4 @@
-"""`check_rules`: what is needless in a model, and which way each of its numbers works."""
+"""`check_rules`: a model's needless rules and conditions, and the direction of each column."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ _EFFECTS: dict[Direction, str] = {
 
 
 class _Style(NamedTuple):
-    """How the rules of one kind of form are checked, and how the findings are worded."""
+    """How the rules of one kind of model are checked, and how the findings are worded."""
 
     checks_rules: bool = True
     first_match_decides: bool = True
@@ -58,13 +58,13 @@ class RuleCheck:
 
     Attributes:
         never_fire: The rules that no row can match, or that earlier rules always get to first.
-        needless_rules: Those whose rows get the same prediction from the rules after them.
+        needless_rules: The rules whose rows get the same prediction from the rules after them.
         needless_conditions: Pairs of a rule's number and a condition that it can do without.
         directions: For each number, date or ordered category, what a higher value can do to the
             risk of `pos_label`, or to a predicted number: "raises", "lowers", "both", "neither"
             or "unknown". In a list or a tree, this is about the decision and not its probability.
-            In a card whose stated risks do not rise with the total, it is about the points.
-        pos_label: The class whose risk that is.
+            In a scorecard whose stated risks do not rise with the total, it is about the points.
+        pos_label: The class whose risk `directions` is about.
         is_complete: False if a search was too long, so that more may be needless than is listed.
     """
 
@@ -79,7 +79,7 @@ class RuleCheck:
     _keeps_to_ranges: bool
 
     def findings(self, labels: ColumnLabels = NO_LABELS) -> list[str]:
-        """Write a sentence for each rule or condition that can go."""
+        """Write a sentence for each rule or condition that can be removed."""
         texts = []
         for number in self.never_fire:
             text = conjunction_text(self._model.listed_rules[number - 1].renamed(labels).conditions)
@@ -91,7 +91,7 @@ class RuleCheck:
         return texts
 
     def verdict(self) -> list[str]:
-        """Write the sentences that stand above the findings. A tree's rules are not checked."""
+        """Write the summary that is printed above the findings. It is empty for a tree."""
         if not self._style.checks_rules:
             return []
         texts = ["All of these can go together, and no possible row's decision changes:"]
@@ -113,7 +113,7 @@ class RuleCheck:
         return f"What a higher value does to {what}, over every {rows}"
 
     def effects(self) -> dict[str, str]:
-        """Word the direction of each column."""
+        """Return each column's direction in words, such as "raises it"."""
         return {name: _EFFECTS[direction] for name, direction in self.directions.items()}
 
     def __str__(self) -> str:
@@ -127,7 +127,7 @@ class RuleCheck:
 
 
 def _has_falling_risks(model: Form) -> bool:
-    """Return whether a card states a lower risk for some higher total."""
+    """Return whether a scorecard states a lower risk for some higher total."""
     stated = model.stated_risks if isinstance(model, Scorecard) else ()
     return any(lower.risk > higher.risk for lower, higher in pairwise(stated))
 
@@ -135,7 +135,7 @@ def _has_falling_risks(model: Form) -> bool:
 def check_rules(
     model: OwnModel, *, X: Table | None = None, pos_label: Label | None = None
 ) -> RuleCheck:
-    """Find the rules and conditions that are needless, and which way each number works.
+    """Find needless rules and conditions, and whether each column raises or lowers the risk.
 
     Args:
         model: A rule list, a scorecard or a tree, or a fitted estimator of one. A tree gets only
@@ -215,7 +215,7 @@ class _Pruner:
         return True
 
     def _drop_conditions(self, rule: int) -> list[Condition]:
-        """Drop each condition if the rows that it alone keeps out get that prediction anyway."""
+        """Drop and return the rule's conditions whose removal changes no row's prediction."""
         kept, dropped = list(self._rules[rule].conditions), []
         for condition in self._rules[rule].conditions:
             rest = kept.copy()
@@ -231,7 +231,7 @@ class _Pruner:
         return dropped
 
     def _matters(self, rule: int, box: PartBox, *, must_disagree: bool) -> bool:
-        """Return whether a row of the box gets as far as a rule, or that could not be settled.
+        """Return whether a row of the box gets past all earlier rules, or True if unknown.
 
         With `must_disagree`, the later rules must also give that row another prediction.
         """
@@ -252,7 +252,7 @@ class _Pruner:
 def _directions(
     model: Form, space: Space, rows: PartBox, pos_label: Label | None
 ) -> dict[str, Direction]:
-    """Prove what a higher value can do: to a sum's risk, and to any other model's prediction."""
+    """Return by column whether a higher value raises or lowers the risk or the prediction."""
     if model.blends:
         rows = tuple(parts & axis.known for parts, axis in zip(rows, space.axes, strict=True))
     budget, lower = Budget(steps=_STEPS), goals_of(model, space)

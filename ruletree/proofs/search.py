@@ -1,4 +1,4 @@
-"""A complete search for a box of rows that meet several goals at once.
+"""A complete search for a box of rows (a set of values per column) that meets several goals.
 
 Each goal looks at the box and is met, impossible, or offers branches that between them hold every
 row that could meet it. The search follows the most urgent goal's branches, depth first. So where
@@ -26,7 +26,7 @@ class OutOfBudgetError(Exception):
 
 
 class Budget:
-    """A limit on searching. Results that are saved limit only steps, which no machine changes."""
+    """A limit on a search's seconds and steps. Saved results use only steps, to be repeatable."""
 
     def __init__(
         self, *, seconds: float | None = None, steps: float = inf, whole: "Budget | None" = None
@@ -57,13 +57,13 @@ class Budget:
             raise OutOfBudgetError
 
     def note(self, steps: float) -> None:
-        """Count steps without stopping, for work that has led to an answer."""
+        """Count steps like `spend`, but never raise, so that an answer just found is kept."""
         self._steps -= steps
         if self._whole is not None:
             self._whole.note(steps)
 
     def with_steps(self, steps: float) -> "Budget":
-        """Return a share of this budget, so that one hard search cannot use it all."""
+        """Return a budget of at most `steps`, whose spending also counts against this one."""
         return Budget(steps=steps, whole=self)
 
 
@@ -75,7 +75,7 @@ class Settled(Enum):
 
 
 class Urgency(IntEnum):
-    """The order in which choices are made, so that a dead end shows early."""
+    """The order in which goals are branched on, lowest first, so that dead ends show early."""
 
     FORCED = 0
     DECIDING_RULE = 1
@@ -89,12 +89,12 @@ Branch = tuple[PartBox, "Goal"]
 
 
 class Choice(NamedTuple):
-    """The ways in which a goal that is still open may yet be met in a box."""
+    """The branches to try for a goal that is neither met nor impossible in a box."""
 
     urgency: Urgency
     branches: Iterable[Branch]
     residue: Hashable = None
-    """A key for all that is left of the goal, if any. Boxes with equal keys have equal answers."""
+    """A cache key for the remaining subproblem, or None. Equal keys have equal answers."""
 
 
 class Goal(ABC):
@@ -123,7 +123,7 @@ def find_box(start: PartBox, goals: Iterable[Goal], budget: Budget) -> PartBox |
         if not choices:
             return box
         residues = tuple(choice.residue for choice in choices.values())
-        if None not in residues:  # Many ways of adding up points lead to the same rest.
+        if None not in residues:  # Many ways of adding up points leave the same subproblem.
             if residues in tried:
                 continue
             if len(tried) < _MAX_REMEMBERED:
@@ -133,7 +133,7 @@ def find_box(start: PartBox, goals: Iterable[Goal], budget: Budget) -> PartBox |
 
 
 def _choices(box: PartBox, goals: Iterable[Goal]) -> dict[Goal, Choice] | None:
-    """Return the choice of each goal that is still open, or None if one is impossible."""
+    """Return the branches of each goal that is not yet met, or None if one is impossible."""
     choices = {}
     for goal in goals:
         verdict = goal.examine(box)

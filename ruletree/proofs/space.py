@@ -1,8 +1,9 @@
-"""Every possible row, as finitely many parts that no condition tells apart.
+"""Every possible row, with each column cut into bins whose values no condition tells apart.
 
-A column that is tested by "age > 40" and "age ≤ 60" has four parts: up to 40, over 40 up to 60,
-over 60, and missing. A set of parts is an integer with a bit for each, so "age > 40" is 0b0110.
-A `PartBox` has such a set for each column. What holds for a part holds for every value in it.
+In the code a column is an "axis" and a bin is a "part". A column that is tested by "age > 40" and
+"age ≤ 60" has four bins: up to 40, over 40 up to 60, over 60, and missing. A set of bins is an
+integer with a bit for each, so "age > 40" is 0b0110. A "box" has such a set for each column, and a
+"point" is a row as one bin index for each. What holds for a bin holds for every value in it.
 """
 
 import sys
@@ -25,21 +26,21 @@ from ruletree.model.core.region import HIGHEST, LOWEST, Cut
 from ruletree.model.sums.sum import Sum
 
 PartBox = tuple[int, ...]
-"""A box of rows: for each axis, the set of parts that a row may lie in."""
+"""A box of rows: for each column, a bit set of the bins that a row's value may lie in."""
 
 Masks = Mapping[int, int]
-"""A conjunction: the parts that pass, for each axis that it tests."""
+"""An AND of conditions: for each column (axis) that it tests, a bit set of the bins that pass."""
 
 _LARGEST = sys.float_info.max
 
 
 def bits_of(flags: np.ndarray) -> int:
-    """Return the set, as an integer, that has a member for each true flag."""
+    """Pack Booleans into an integer's bits, lowest first: [True, False, True] gives 0b101."""
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
 def flags_of(bits: int, n_parts: int) -> np.ndarray:
-    """Return for each of `n_parts` parts whether it is in a set."""
+    """Unpack the lowest `n_parts` bits of an integer into Booleans, lowest first."""
     content = (bits & (1 << n_parts) - 1).to_bytes(n_parts // 8 + 1, "little")
     return np.unpackbits(np.frombuffer(content, np.uint8), count=n_parts, bitorder="little") == 1
 
@@ -53,7 +54,7 @@ def members(bits: int) -> Iterator[int]:
 
 
 def within(box: PartBox, masks: Masks) -> PartBox:
-    """Return what is left of a box where a conjunction holds."""
+    """Return the box narrowed, in each column of `masks`, to the bins that the mask allows."""
     parts = list(box)
     for axis, mask in masks.items():
         parts[axis] &= mask
@@ -61,22 +62,22 @@ def within(box: PartBox, masks: Masks) -> PartBox:
 
 
 def point_box(point: Iterable[int]) -> PartBox:
-    """Return the box that holds just one point, which is a part on each axis."""
+    """Turn a bin index for each column into the box that allows only those bins."""
     return tuple(1 << int(part) for part in point)
 
 
 def needs_leaves(model: Form) -> bool:
-    """Return whether a model needs the engine in proofs/sums/, as every sum but a card does."""
+    """Return whether proofs must search the model's leaves, as for any sum but a scorecard."""
     return isinstance(model, Sum) and not model.has_whole_totals
 
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """A column's parts: its categories or stretches in order, then missing, then unknown."""
+    """A column's bins ("parts"): its categories or intervals, then missing, then unknown."""
 
     column: Column
     cuts: tuple[Cut, ...]
-    """The ends of the stretches of numbers or dates, from `LOWEST` to `HIGHEST`."""
+    """The edges of the intervals of numbers or dates, from `LOWEST` to `HIGHEST`."""
 
     @property
     def n_known(self) -> int:
@@ -96,38 +97,38 @@ class Axis:
 
     @cached_property
     def lows(self) -> np.ndarray:
-        """The least float of each stretch."""
+        """The least float of each interval."""
         with np.errstate(over="ignore"):
             return np.nextafter([cut.highest_below for cut in self.cuts[:-1]], np.inf)
 
     @cached_property
     def highs(self) -> np.ndarray:
-        """The greatest float of each stretch."""
+        """The greatest float of each interval."""
         return np.minimum([cut.highest_below for cut in self.cuts[1:]], _LARGEST)
 
     @cached_property
     def values(self) -> np.ndarray:
-        """An encoded value from each part."""
+        """One encoded value from each bin, to stand for that bin."""
         if self.column.has_categories:
             return np.append(np.arange(float(self.n_known)), [np.nan, UNKNOWN])
         return np.append(self.highs, np.nan)
 
     @cached_property
     def possible(self) -> int:
-        """The parts that hold a value. No day lies between "after Monday" and "before Tuesday"."""
+        """A bit set of the non-empty bins. "After Monday and before Tuesday" is an empty one."""
         if self.column.is_date or self.column.has_categories:
             return self.whole
         return bits_of(self.lows <= self.highs) | self.missing
 
     @cached_property
     def whole(self) -> int:
-        """The parts that are left if the column holds no fractions."""
+        """A bit set of all bins but the intervals that contain no whole number."""
         if self.column.has_categories:
             return self.known | self.missing | self.unknown
         return bits_of(np.ceil(self.lows) <= self.highs) | self.missing
 
     def parts_of(self, values: np.ndarray) -> np.ndarray:
-        """Return the part that each encoded value lies in."""
+        """Return the index of the bin that each encoded value lies in."""
         if not self.column.has_categories:
             stretches = np.searchsorted(self.highs[:-1], values)
             return np.where(np.isnan(values), self.n_known, stretches)
@@ -136,7 +137,7 @@ class Axis:
         return parts
 
     def values_for(self, column: Column) -> np.ndarray:
-        """Encode `values` for a model that may know fewer categories, or in another order."""
+        """Return a value from each bin, encoded for a `column` whose categories may differ."""
         if column.categories == self.column.categories or not self.column.has_categories:
             return self.values
         categories = pd.Series(self.column.categories, dtype=object)
@@ -147,7 +148,7 @@ class Axis:
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """The possible rows, with an axis for each column that a question is about."""
+    """All possible rows, as the bins (an `Axis`) of each column that a claim involves."""
 
     schema: Schema
     axes: tuple[Axis, ...]
@@ -159,7 +160,7 @@ class Space:
         conditions: Iterable[Condition] = (),
         also: Iterable[str] = (),
     ) -> "Space":
-        """Make a space that is fine enough for these models and conditions.
+        """Cut each tested column into bins at every threshold of these models and conditions.
 
         The columns in `also` get an axis even if nothing tests them.
         """
@@ -177,12 +178,12 @@ class Space:
         return Space(schema, tuple(axes))
 
     def with_twin(self, name: str) -> "Space":
-        """Add a last axis for a column's second value, so that a point is a pair of rows."""
+        """Return the space with a column's axis repeated last, to hold a second row's value."""
         return replace(self, axes=(*self.axes, self.axes[self.index[name]]))
 
     @cached_property
     def index(self) -> Mapping[str, int]:
-        """The axis of each column, which is never the twin."""
+        """The position of each column's axis, by name. A copy from `with_twin` is left out."""
         return {axis.column.name: at for at, axis in reversed(list(enumerate(self.axes)))}
 
     @property
@@ -190,7 +191,7 @@ class Space:
         return tuple(axis.possible for axis in self.axes)
 
     def masks(self, conjunctions: Iterable[Sequence[Condition]], schema: Schema) -> list[Masks]:
-        """Find the parts that pass each conjunction, which is written in a model's own schema."""
+        """Return the bins that pass each AND of conditions. `schema` is the conditions' own."""
         passing: dict[Condition, int] = {}
         result: list[Masks] = []
         for conditions in conjunctions:
@@ -206,7 +207,7 @@ class Space:
         return result
 
     def rows_for(self, points: np.ndarray, schema: Schema) -> Rows:
-        """Make rows for a model to decide from points, each a line with one part for each axis."""
+        """Turn points (a bin index for each column) into rows encoded in a model's `schema`."""
         values = np.zeros((len(points), len(schema.columns)))
         for name, at in self.index.items():
             if name not in schema.positions:
@@ -218,7 +219,7 @@ class Space:
         return Rows(values)
 
     def holds(self, box: PartBox, points: np.ndarray) -> np.ndarray:
-        """Return which points lie in the box."""
+        """Return whether each point (a bin index for each column) lies in the box."""
         is_inside = np.ones(len(points), bool)
         for at, axis in enumerate(self.axes):
             if box[at] != axis.possible:
@@ -232,7 +233,7 @@ def _alike(column: Column) -> tuple[ColumnKind, ...]:
 
 
 def joint_schema(schemas: Sequence[Schema], tested: Sequence[Iterable[Column]]) -> Schema:
-    """Unite the columns and categories of several models, each of which tests some of its own."""
+    """Merge several models' columns and categories. `tested` has the columns that each uses."""
     columns = {column.name: column for schema in schemas for column in schema.columns}
     agreed: dict[str, Column] = {}
     for column in (column for its_columns in tested for column in its_columns):

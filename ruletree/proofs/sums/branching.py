@@ -1,6 +1,7 @@
-"""Branch and bound for a point whose leaves meet some inequalities. The search is complete.
+"""A complete branch-and-bound search for a row whose leaves meet some inequalities.
 
-A step of the search has a box of open parts, and in it the point that is nearest to the start. It
+An "axis" is a column, a "part" is one of its bins, and a "point" is a row as bin indexes.
+A step of the search has a box of open bins, and in it the point that is nearest to the start. It
 drops the leaves that no point of the box can reach, or none within the limits on changed axes and
 on distance. If even the best leaf of each tree is not enough, the box holds no answer. If the
 point's own leaves are enough, it is one. Otherwise the step takes a leaf that is better than the
@@ -31,7 +32,7 @@ _WORK_AT_ONCE = 1_000_000  # Then the clock and Ctrl-C get their turn.
 FOUND, EXHAUSTED, PAUSED = range(3)
 OPEN = 0
 NEVER_OPEN = -1
-_LEAVES_START = -1  # In place of a test: that the axis is not at its start.
+_LEAVES_START = -1  # In place of a test: split by whether the column differs from the start.
 _PRUNED, _MET, _SPLIT = range(3)
 _WORK_OF_A_STEP = 100
 
@@ -46,23 +47,25 @@ FRAME = np.dtype(
 PROGRESS = np.dtype([("depth", np.int64), ("work", np.int64), ("distance", np.float64)])
 TEST_STATE = np.dtype(
     [
-        ("extra_distance", np.float64),  # To pass it. Inf if no open part does.
+        ("extra_distance", np.float64),  # To pass it. Inf if no open bin does.
         ("is_failed", np.int32),  # By the point.
         ("is_new_change", np.int32),  # It is failed, on an axis that is still at its start.
     ]
 )
 
 IsAnswer = Callable[[np.ndarray], bool]
-"""The real model's word on a point. Inequalities allow for rounding, so they let through more."""
+"""A check of a row by the real model, since inequalities with rounding slack let more through."""
 
 
 class Neighbourhood(NamedTuple):
-    """The point from which a search starts, and the parts to which it may go."""
+    """The row from which a search starts, as bin indexes, and the cost of moving to each bin."""
 
     start: np.ndarray
     distances: np.ndarray
-    """The distance of every part of every axis: 0 at the start, and inf if it is not allowed.
-    Along an axis's known parts, the finite ones fall and then rise, unless its tests are masks."""
+    """The distance of every bin of every column: 0 at the start, and inf if it is not allowed.
+
+    Along a column's intervals, the finite distances must fall and then rise.
+    """
 
 
 class Task(NamedTuple):
@@ -75,21 +78,21 @@ class Task(NamedTuple):
     start: np.ndarray
     distances: np.ndarray
     ruled_out: np.ndarray
-    """A line of flags for each set of axes that must not all change."""
+    """A row of flags for each set of columns that must not all change."""
     tests_by_axis: np.ndarray
     axis_starts: np.ndarray
-    """The start of each axis's tests in `tests_by_axis`."""
+    """The start of each column's tests in `tests_by_axis`."""
 
 
 class State(NamedTuple):
-    """The arrays in which a search keeps its place. There is a frame for each depth."""
+    """The arrays that let a search pause and resume. `frames` is its stack, one for each depth."""
 
     progress: np.ndarray
     frames: np.ndarray
     settled: np.ndarray
     """The gains of the trees that have only one leaf left, by frame and inequality."""
     closed_by: np.ndarray
-    """The state of each part: OPEN, NEVER_OPEN, or 1 + the depth of the frame that closed it."""
+    """The state of each bin: OPEN, NEVER_OPEN, or 1 + the depth of the frame that excluded it."""
     point: np.ndarray
     tests: np.ndarray
     alive: np.ndarray
@@ -106,7 +109,7 @@ class State(NamedTuple):
 
 
 class BranchAndBound:
-    """A search that keeps its place, so that it can be asked for ever nearer points.
+    """A resumable search for rows that meet a `Problem`, each nearer to the start than the last.
 
     Its `distance` is that of the last point that it found.
     """
@@ -119,7 +122,7 @@ class BranchAndBound:
         max_changes: int | None = None,
         ruled_out: Sequence[np.ndarray] = (),
     ) -> None:
-        """Prepare a search. Each line of `ruled_out` flags some axes that must not all change."""
+        """Prepare a search. Each item of `ruled_out` flags columns that must not all change."""
         leaves = problem.leaves
         n_axes = len(neighbourhood.start)
         by_axis = np.argsort(leaves.tests.axes, kind="stable")
@@ -194,9 +197,10 @@ def advance(
     max_work: int,
     skips_point: bool,
 ) -> int:
-    """Go on until a point nearer than `max_distance` is FOUND, or the work is done.
+    """Run the search, updating `state` in place, and return FOUND, EXHAUSTED or PAUSED.
 
-    After a point was found, `skips_point` says that it and its leaves are no answer after all.
+    FOUND means that `state.point` meets the inequalities and is nearer than `max_distance`. Pass
+    `skips_point` to resume if the real model rejected that point.
     """
     progress = state.progress[0]
     if progress["work"] == 0:
@@ -238,7 +242,7 @@ def _reopen(task: Task, state: State, depth: int) -> None:
 
 @inner
 def _close_other_half(task: Task, state: State, depth: int) -> None:
-    """Close the open parts of a frame's axis that lie outside the half that is tried next."""
+    """Exclude the bins of the split column that lie outside the branch that is tried next."""
     frame = state.frames[depth]
     tests = task.leaves.tests
     offset = tests.part_starts[frame["axis"]]
@@ -255,7 +259,7 @@ def _close_other_half(task: Task, state: State, depth: int) -> None:
 
 @inner
 def _refresh(task: Task, state: State, axis: int) -> None:
-    """Move the point to the axis's nearest open part, and note what its tests would take."""
+    """Move the point to a column's nearest open bin, and update the state of the column's tests."""
     tests = task.leaves.tests
     offset = tests.part_starts[axis]
     n_parts = tests.part_starts[axis + 1] - offset
@@ -272,7 +276,7 @@ def _refresh(task: Task, state: State, axis: int) -> None:
         if part < n_known and own[part] < own[lowest]:
             lowest = part
     state.point[axis] = point
-    # On either side of the lowest, a run's nearest open part is the first that one comes to.
+    # Distances rise away from `lowest`, so a range's best open bin is the one closest to it.
     found = -1
     for part in range(n_known):
         found = part if own[part] < np.inf else found
@@ -305,7 +309,7 @@ def _refresh(task: Task, state: State, axis: int) -> None:
 def _examine(
     task: Task, state: State, depth: int, max_changes: int, max_distance: float, skips_point: bool
 ) -> int:
-    """Judge the box. If it must be split, the frame says how."""
+    """Return _PRUNED, _MET or _SPLIT for the current box. A split is written to its frame."""
     n_changed = 0
     n_open_axes = 0
     distance = 0.0
@@ -438,12 +442,12 @@ def _add_up_trees(task: Task, state: State, depth: int, n_alive: int) -> int:
 def _bound_by_changes(
     task: Task, state: State, n_alive: int, inequality: int, changes_left: int
 ) -> tuple[float, int]:
-    """Bound what the open trees can give if few more axes change, and name the likeliest axis.
+    """Bound the unsettled trees' sum if only `changes_left` more columns may change.
 
-    What a leaf gives beyond its tree's best without new changes is shared among the axes that it
-    needs. An axis promises its largest share in each tree, and only the best axes count. So a leaf
-    that adds 6 but needs new values of age and debt promises 3 for each: changing both earns all of
-    it, and the bound is never too low.
+    Return also the most promising column, or -1. What a leaf gives beyond its tree's best without
+    new changes is shared among the columns that it needs changed. A column promises its largest
+    share in each tree, and only the best columns count. So a leaf that adds 6 but needs new values
+    of age and debt promises 3 for each, and the bound is never too low.
     """
     leaves, alive = task.leaves, state.alive[:n_alive]
     unchanged = state.best[:, inequality]
@@ -483,7 +487,7 @@ def _bound_by_changes(
 
 @inner
 def _test_to_split_by(task: Task, state: State, n_alive: int, inequality: int) -> int:
-    """Choose the farthest test of the leaf that gains most for each test that it fails, or -1."""
+    """Return the costliest failed test of the leaf with the most gain per failed test, or -1."""
     leaves = task.leaves
     chosen = -1
     most = -np.inf
@@ -508,7 +512,7 @@ def _test_to_split_by(task: Task, state: State, n_alive: int, inequality: int) -
 def without_needless_changes(
     point: np.ndarray, start: np.ndarray, is_answer: IsAnswer
 ) -> np.ndarray:
-    """Put each axis of an answer in turn back to its start, if that leaves it an answer."""
+    """Return `point` with each column in turn reset to `start`, where `is_answer` still holds."""
     for axis in np.flatnonzero(point != start):
         undone = point.copy()
         undone[axis] = start[axis]

@@ -1,7 +1,8 @@
-"""The leaves of a sum's trees as boxes in a `Space`, in arrays that compiled code can read.
+"""The leaves of a tree ensemble, each as its path's tests, in arrays that compiled code can read.
 
-A leaf is a list of tests, and a test is a set of one axis's parts. Every point passes the tests of
-exactly one leaf in each tree.
+An "axis" is a column, and a "part" is one of its bins: an interval between thresholds, a category,
+or missing. A test is the set of one column's bins that pass. A "point" is a row as a bin index for
+each column, and passes the tests of exactly one leaf in each tree.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,15 +16,16 @@ NO_MASK = -1
 
 
 class Tests(NamedTuple):
-    """A table of tests. Each is a run of known parts, with or without the missing one, or a mask.
+    """Split tests as parallel arrays. Each test is the set of one column's bins that pass it.
 
-    Masks can say anything, but a forest has thousands of parts on an axis, and as many tests.
+    A test is a range of bins from `firsts` to `lasts`, with or without missing values, or a Boolean
+    mask. Ranges save memory, since a forest has thousands of bins in a column, and as many tests.
     """
 
     n_known: np.ndarray
-    """The number of each axis's parts that are neither missing nor unknown. They come first."""
+    """The number of each column's bins that are neither missing nor unknown. They come first."""
     part_starts: np.ndarray
-    """The start of each axis, and the end of the last, when all parts are numbered through."""
+    """Each column's offset when the bins of all columns are numbered in turn, then the total."""
     axes: np.ndarray
     firsts: np.ndarray
     lasts: np.ndarray
@@ -32,7 +34,7 @@ class Tests(NamedTuple):
     masks: np.ndarray
 
     def passing(self, tests: np.ndarray, parts: np.ndarray) -> np.ndarray:
-        """Return for each of these tests of one axis whether each of these parts passes it."""
+        """Return a Boolean matrix, tests by bins, of which bins of one column pass which tests."""
         tests = tests[:, None]
         in_run = (self.firsts[tests] <= parts) & (parts <= self.lasts[tests])
         in_run |= self.takes_missing[tests] & (parts >= self.n_known[self.axes[tests]])
@@ -41,7 +43,7 @@ class Tests(NamedTuple):
         return in_run
 
     def followed_by(self, other: "Tests") -> "Tests":
-        """Join two tables. The other's axes, which start with these, become those of both."""
+        """Concatenate two tables of tests. `other` has the same columns, and perhaps more after."""
         shifted = other.mask_starts + len(self.masks) * (other.mask_starts != NO_MASK)
         pairs = zip(self[2:], other._replace(mask_starts=shifted)[2:], strict=True)
         return Tests(other.n_known, other.part_starts, *map(np.concatenate, pairs))
@@ -57,11 +59,11 @@ def passes(tests: Tests, test: int, part: int) -> bool:
 
 
 class AxisTests(NamedTuple):
-    """The tests of one axis on the paths to some leaves. A leaf may be listed several times."""
+    """The tests of one column on the paths to some leaves. A leaf may be listed several times."""
 
     leaves: np.ndarray
     sets: np.ndarray
-    """A line for each test: a mask as `np.packbits` gives it, or (first, last, takes missing)."""
+    """The bins that pass each test: a mask from `np.packbits`, or (first, last, takes missing)."""
 
     def intersected(self) -> "AxisTests":
         """Merge the tests of each leaf into one."""
@@ -76,13 +78,13 @@ class AxisTests(NamedTuple):
 
 
 class Leaves(NamedTuple):
-    """The leaves of some trees, each as the tests that a point must pass to reach it."""
+    """The leaves of some trees, each as the tests that a row must pass to reach it."""
 
     tests: Tests
     trees: np.ndarray
     """The tree of each leaf, in rising order."""
     starts: np.ndarray
-    """The start of each leaf's tests: leaf i has `entries[starts[i] : starts[i + 1]]`."""
+    """Offsets: the indexes of leaf i's tests are `entries[starts[i] : starts[i + 1]]`."""
     entries: np.ndarray
 
     @staticmethod
@@ -92,9 +94,7 @@ class Leaves(NamedTuple):
         trees: np.ndarray,
         by_axis: Mapping[int, AxisTests],
     ) -> "Leaves":
-        """Gather the tests of each axis. A leaf gets at most one on each, and equal ones are
-        shared.
-        """
+        """Build leaves from each column's tests, merged to one per leaf and stored only once."""
         part_starts = np.append(0, np.cumsum(n_parts, dtype=np.int64))
         none = np.empty(0, np.int64)
         no_flags = np.empty(0, bool)
@@ -114,7 +114,7 @@ class Leaves(NamedTuple):
     def of_entries(
         tests: Tests, trees: np.ndarray, owners: np.ndarray, entries: np.ndarray
     ) -> "Leaves":
-        """Make leaves from tests in any order, given the leaf that owns each."""
+        """Build leaves from pairs in any order: leaf `owners[i]` has the test `entries[i]`."""
         starts = np.append(0, np.cumsum(np.bincount(owners, minlength=len(trees))))
         in_order = entries[np.argsort(owners, kind="stable")]
         return Leaves(tests, trees.astype(np.int64), starts, in_order.astype(np.int32))
@@ -129,7 +129,7 @@ class Leaves(NamedTuple):
 
     @property
     def owners(self) -> np.ndarray:
-        """The leaf of each entry."""
+        """The leaf that each test in `entries` belongs to."""
         return np.repeat(np.arange(self.n_leaves), np.diff(self.starts))
 
     def take(self, chosen: np.ndarray) -> "Leaves":
@@ -139,12 +139,12 @@ class Leaves(NamedTuple):
         return Leaves(self.tests, self.trees[chosen], starts, self.entries[places])
 
     def tests_on(self, axis: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the leaves that test an axis, and the test of each."""
+        """Return the leaves that test a column, and the index of each one's test."""
         is_on_axis = self.tests.axes[self.entries] == axis
         return self.owners[is_on_axis], self.entries[is_on_axis]
 
     def without(self, axes: Sequence[int]) -> "Leaves":
-        """Drop every test on these axes, as if it were passed."""
+        """Return the leaves with every test on these columns removed."""
         is_kept = ~np.isin(self.tests.axes, axes)[self.entries]
         owners, entries = self.owners[is_kept], self.entries[is_kept]
         return Leaves.of_entries(self.tests, self.trees, owners, entries)
@@ -158,7 +158,7 @@ class Leaves(NamedTuple):
         return self._replace(tests=tests), other._replace(tests=tests, entries=shifted)
 
     def followed_by(self, other: "Leaves") -> "Leaves":
-        """Append the other's trees to these."""
+        """Return these trees and then those of `other`, as one set of leaves."""
         first, second = self.sharing_tests(other)
         return Leaves(
             first.tests,
@@ -168,14 +168,17 @@ class Leaves(NamedTuple):
         )
 
     def overlaid(self, other: "Leaves") -> "Leaves":
-        """Give each leaf also the tests of the other's leaf of the same number."""
+        """Return leaves in which leaf i has both its own tests and those of leaf i of `other`."""
         first, second = self.sharing_tests(other)
         owners = np.append(first.owners, second.owners)
         entries = np.append(first.entries, second.entries)
         return Leaves.of_entries(first.tests, first.trees, owners, entries)
 
     def with_joint_axis(self, axes: Sequence[int], points: np.ndarray) -> "Leaves":
-        """Move the tests on some axes to a new last axis, whose parts are these points."""
+        """Return the leaves with several columns' tests moved to one new last column.
+
+        Each bin of the new column is a row of `points`: a combination of the old columns' bins.
+        """
         found = [self.tests_on(axis) for axis in axes]
         masks = [
             self.tests.passing(own, parts) for (_, own), parts in zip(found, points.T, strict=True)
@@ -190,30 +193,32 @@ class Leaves(NamedTuple):
 
 
 class Inequality(NamedTuple):
-    """The demand that the gains of the leaves that a point reaches add up to at least `least`."""
+    """The constraint that `gains`, summed over the leaves that a row reaches, is ≥ `least`."""
 
     gains: np.ndarray
     least: float
 
 
 class Problem(NamedTuple):
-    """Inequalities that one point must meet together. The first is the likeliest to fail."""
+    """Inequalities on leaves that one row must all meet. The first is the likeliest to fail."""
 
     leaves: Leaves
     inequalities: Sequence[Inequality]
     is_band: bool = False
-    """Whether the first is how far apart two paired sums are, which the others put on either side
-    of a cut-off."""
+    """Whether the first bounds the gap between two scores that the rest put across a cut-off."""
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the gains by leaf and inequality, and the least sums. There is at least one."""
+        """Return the gains by leaf and inequality, and each `least`. There is at least one."""
         always = Inequality(np.zeros(self.leaves.n_leaves), 0)
         gains, leasts = zip(*self.inequalities or [always], strict=True)
         return np.column_stack(gains).astype(np.float64), np.array(leasts, np.float64)
 
 
 def _arrays(axis: int, sets: np.ndarray, n_parts: int) -> tuple[np.ndarray, ...]:
-    """Return the fields of `Tests` from `axes` on, for some sets of one axis's parts."""
+    """Return the fields of `Tests` from `axes` on, for tests of the column at index `axis`.
+
+    Each row of `sets` gives the bins that pass a test, as in `AxisTests`. There are `n_parts` bins.
+    """
     axes = np.full(len(sets), axis, np.int64)
     if sets.dtype != np.uint8:
         firsts, lasts, takes_missing = sets.T.astype(np.int64)

@@ -1,4 +1,4 @@
-"""Lowering a model to leaves in a `Space`, and its decisions to inequalities on those leaves."""
+"""Converting ("lowering") a model to `Leaves`, and its decisions to inequalities on them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ _QUANTUM = 2.0**-12  # Multiples of it add up without rounding, in float32 up to
 
 @dataclass(frozen=True, eq=False)
 class LeafSum:
-    """A sum as leaves with values. Its inequalities allow for rounding, so they lose no row."""
+    """An additive model as leaves with values. Its inequalities have slack for float rounding."""
 
     model: Sum
     leaves: Leaves
@@ -54,7 +54,7 @@ class LeafSum:
         return self.model.target.classes
 
     def weights(self, code: int, rival: int) -> np.ndarray:
-        """Return the weights of the scores in the lead of one class over another."""
+        """Return the weights on the raw scores that give class `code`'s lead over `rival`."""
         if self.link.n_scores == 1:
             return np.array([1.0 if code == self.model.positive_code else -1.0])
         weights = np.zeros(self.link.n_scores)
@@ -62,9 +62,9 @@ class LeafSum:
         return weights
 
     def leaning(self, code: int) -> np.ndarray:
-        """Return the weights of the scores in the figure for how far the model leans to a class.
+        """Return the weights on the raw scores that measure how much a class is favoured.
 
-        Softmax ignores what all scores share, so there it is the lead over the others' mean.
+        Softmax ignores what all scores share, so it gets the lead over the other classes' mean.
         """
         n_scores = self.link.n_scores
         if n_scores == 1:
@@ -73,7 +73,7 @@ class LeafSum:
         return np.where(np.arange(n_scores) == code, 1.0, others)
 
     def beats(self, code: int, rival: int) -> Inequality:
-        """Return what holds wherever the model prefers one class to another."""
+        """Return an inequality that holds wherever the model prefers class `code` to `rival`."""
         link, weights = self.link, self.weights(code, rival)
         cut_off = self.cut_off or (link.vote_threshold and CutOff(*link.vote_threshold))
         if cut_off:
@@ -87,7 +87,7 @@ class LeafSum:
         return self.reaches(weights, weights[0] * link.cut_off, is_strict=weights[0] < 0)
 
     def decides(self, code: int) -> list[Inequality]:
-        """Return what holds wherever the model decides this class."""
+        """Return inequalities that all hold wherever the model predicts the class `code`."""
         rivals = range(max(2, self.link.n_scores))
         return [self.beats(code, rival) for rival in rivals if rival != code]
 
@@ -96,21 +96,21 @@ class LeafSum:
         yield self.decides(self.model.target.code(label))
 
     def ways_to_fail(self, conclusion: Sequence[Condition]) -> Iterator[list[Inequality]]:
-        """Yield sets of inequalities, one of which holds wherever a prediction fails a test."""
+        """Yield sets of inequalities, one of which holds wherever `conclusion` is false."""
         column = self.model.target.column
         for code in range(len(self.labels)):
             if not all(own.passes(np.array([code], float), column) for own in conclusion):
                 yield self.decides(code)
 
     def margins(self, rows: Rows) -> np.ndarray:
-        """Return for each row a figure that is the lower, the nearer it is to another decision."""
+        """Return a number for each row that is lower the closer its decision is to changing."""
         outputs = self.model.outputs(rows)
         if self.cut_off is None:
             return outputs.max(axis=1)
         return np.abs(outputs[:, self.cut_off.positive] - self.cut_off.threshold)
 
     def reaches(self, weights: np.ndarray, least: float, *, is_strict: bool = False) -> Inequality:
-        """Return what holds wherever the weighted scores, as the model rounds, reach `least`."""
+        """Return an inequality that holds wherever the weighted raw scores are at least `least`."""
         total = least * self.link.divisor
         if self.rounding == 0 and np.isfinite(total):  # So a tie falls on the right side.
             steps = total / _QUANTUM
@@ -120,7 +120,7 @@ class LeafSum:
 
     @cached_property
     def rounding(self) -> float:
-        """The most by which the model's own sum, or a search's, can miss the true one."""
+        """A bound on the floating-point error of adding up the leaves, in the model or a search."""
         starts = np.flatnonzero(np.diff(self.leaves.trees, prepend=-1))
         largest = np.maximum.reduceat(np.abs(self.values), starts) if len(starts) else self.values
         partial_sums = np.abs(self.link.base_values) + np.cumsum(largest, axis=0)
@@ -134,14 +134,14 @@ class LeafSum:
 
 
 class _LeafSumOfNumber(LeafSum):
-    """A sum without a cut-off. Its codes 0 and 1 stand for a lower and a higher prediction."""
+    """A regression model's `LeafSum`. Codes 0 and 1 stand for a lower and a higher prediction."""
 
     @property
     def labels(self) -> Sequence[Label]:
         return 0.0, 1.0
 
     def beats(self, code: int, rival: int) -> Inequality:
-        """Return one side of a comparison of two sums. It means nothing by itself."""
+        """Return half of a comparison of two predictions. `Pairing` adds up the two halves."""
         return self.reaches(self.weights(code, rival), 0.0)
 
     def decides(self, code: int) -> list[Inequality]:
@@ -169,7 +169,7 @@ class LeafList:
         self.leaves, self._matches = _rule_leaves(model, space)
 
     def ways_to(self, label: Label) -> Iterator[list[Inequality]]:
-        """Yield for each rule of a class that it matches, and no earlier one of another does."""
+        """Yield an inequality per rule of `label`: it matches, and no earlier rival rule does."""
         gains = np.zeros(self.leaves.n_leaves)
         for rule, leaf in zip(self.model.listed_rules, self._matches, strict=True):
             if rule.prediction == label:
@@ -179,7 +179,7 @@ class LeafList:
 
 
 def lower(model: Form, space: Space) -> LeafSum | LeafList:
-    """Lower any form to leaves."""
+    """Convert a sum, a rule list or a tree to leaves whose tests are on the bins of `space`."""
     return LeafSum.of(model, space) if isinstance(model, Sum) else LeafList(model, space)
 
 
@@ -189,7 +189,7 @@ def _leaves(space: Space, trees: np.ndarray, by_axis: dict[int, AxisTests]) -> L
 
 
 def _rule_leaves(model: Form, space: Space) -> tuple[Leaves, np.ndarray]:
-    """Make a tree of each rule, and return also the leaf in which each rule matches.
+    """Make a small tree of each rule. Return all leaves, and the leaf where each rule matches.
 
     "a AND b" has the leaves "not a", "a, not b" and "a, b".
     """
@@ -232,7 +232,7 @@ def _tree_leaves(model: TreeTerms, n_scores: int, space: Space) -> tuple[Leaves,
 
 
 def _paths(parents: np.ndarray, leaf_nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return for every branch above every leaf the leaf's number, and the node that it leads to."""
+    """Return (leaf numbers, nodes) for every node on each leaf's path, except the root."""
     owners, passed = [], []
     leaves, nodes = np.arange(len(leaf_nodes)), leaf_nodes
     while len(nodes):
@@ -245,7 +245,10 @@ def _paths(parents: np.ndarray, leaf_nodes: np.ndarray) -> tuple[np.ndarray, np.
 
 
 def _branch_sets(model: TreeTerms, nodes: np.ndarray, axis: Axis) -> np.ndarray:
-    """Return the parts that each node's parent sends to it. All these parents test one column."""
+    """Return for each node which bins (intervals or categories) its parent's split sends to it.
+
+    All the parents split on the column of `axis`. The result has the format of `AxisTests.sets`.
+    """
     tests = model.nodes[model.parents[nodes]]
     branches = nodes - model.roots[model.tree_of[nodes]] - tests["first_child"]
     if not axis.column.has_categories:

@@ -1,4 +1,4 @@
-"""Two sums, tree beside tree, so that what they share cancels before any search begins.
+"""Pairing the trees of two ensembles, so that what they share cancels before a search begins.
 
 The leaves of a paired tree are the pairs of leaves that one row can reach. If the old and the new
 model have a tree in common, each of its leaves meets only itself, and so adds nothing to the
@@ -17,12 +17,12 @@ from ruletree.proofs.sums.lowering import LeafSum
 _MAX_PAIRS_PER_LEAF = 4  # With more, two sums have too little in common to be paired.
 
 Turn = tuple[int, int]
-"""A change of prediction, as the codes before and after it."""
+"""A change of prediction, as the class codes before and after it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
-    """The pairs of leaves of two sums that one point can reach, as the leaves of new trees."""
+    """Two ensembles merged tree by tree: a leaf is an old and a new leaf that one row can reach."""
 
     old: LeafSum
     new: LeafSum
@@ -34,7 +34,7 @@ class Pairing:
 
     @staticmethod
     def of(old: LeafSum, new: LeafSum) -> "Pairing | None":
-        """Pair two sums if they have one link and much in common, as after more rounds."""
+        """Pair two ensembles, or return None if their links or most of their trees differ."""
         if old.labels != new.labels or not old.link.has_same_shape_as(new.link):
             return None
         max_pairs = _MAX_PAIRS_PER_LEAF * (old.leaves.n_leaves + new.leaves.n_leaves)
@@ -48,7 +48,7 @@ class Pairing:
         return Pairing(old, new, first.take(firsts).overlaid(second.take(seconds)), firsts, seconds)
 
     def problem(self, turn: Turn) -> Problem:
-        """Return what holds where the prediction turns from the old sum to the new one."""
+        """Return inequalities that hold where old predicts `turn[0]` and new `turn[1]`."""
         before, after = turn
         decisions = [
             *(Inequality(gains[self.firsts], least) for gains, least in self.old.decides(before)),
@@ -58,7 +58,7 @@ class Pairing:
         return Problem(self.leaves, inequalities, is_band=bool(decisions))
 
     def relaxation(self, turn: Turn) -> Problem:
-        """Return what holds where the score moves in a turn's direction, wherever the cut-off lies.
+        """Return weaker inequalities than `problem`: only that the score moves towards `turn[1]`.
 
         The gains are zero in each tree in which nothing changes.
         """
@@ -84,9 +84,9 @@ def _padded(own: LeafSum, n_trees: int) -> LeafSum:
 
 
 class CutPairings:
-    """One sum paired with itself, for two rows that differ only across one cut of one column.
+    """An ensemble paired with itself, for two rows that differ only across one threshold.
 
-    Methods take a box with one part on the column's axis, and the next on the last axis, its twin.
+    Methods take a box with one bin on the column's axis, and the next bin on the last axis.
     """
 
     def __init__(self, own: LeafSum, axis: int) -> None:
@@ -97,7 +97,7 @@ class CutPairings:
         self._tests, self._places = np.unique(tests, return_inverse=True)
 
     def _passing(self, box: PartBox) -> np.ndarray:
-        """Return whether each leaf that tests the axis takes the earlier part, and the later."""
+        """Return whether each leaf that tests the column accepts the earlier bin, and the later."""
         parts = np.array([box[self._axis].bit_length() - 1, box[-1].bit_length() - 1])
         return self._leaves.tests.passing(self._tests, parts)[self._places].T
 
@@ -105,13 +105,13 @@ class CutPairings:
         return int(np.count_nonzero(np.not_equal(*self._passing(box))))
 
     def _crossings(self, box: PartBox) -> np.ndarray:
-        """Return the leaves that a row can leave at the cut, and those that it then enters."""
+        """Return the leaves that a row can leave by crossing the threshold, and those it enters."""
         earlier, later = self._passing(box)
         left, entered = self._testing[earlier & ~later], self._testing[later & ~earlier]
         return _meeting_leaves(self._leaves, left, self._leaves, entered, 2**62).T
 
     def _pairing(self, box: PartBox, crossings: np.ndarray, is_shared: np.ndarray) -> Pairing:
-        """Pair the crossings, and with itself each flagged leaf that takes both parts."""
+        """Pair the leaves in `crossings`, and each unaffected leaf in `is_shared` with itself."""
         leaves = self._leaves
         is_shared[self._testing[~np.all(self._passing(box), axis=0)]] = False
         firsts, seconds = (np.append(own, np.flatnonzero(is_shared)) for own in crossings)
@@ -125,12 +125,12 @@ class CutPairings:
         return Pairing(self._sum, self._sum, paired, firsts, seconds)
 
     def problem(self, box: PartBox, turn: Turn) -> Problem:
-        """Return what holds where crossing the cut turns the prediction."""
+        """Return inequalities that hold where crossing the threshold causes this `turn`."""
         every_leaf = np.ones(self._leaves.n_leaves, bool)
         return self._pairing(box, self._crossings(box), every_leaf).problem(turn)
 
     def relaxation(self, box: PartBox, turn: Turn) -> Problem | None:
-        """Ask only whether the few trees with this cut can move the score. None if none can."""
+        """Return the weaker problem that the score moves towards `turn[1]`. None if it can't."""
         left, entered = crossings = self._crossings(box)
         values, trees = self._sum.values, self._leaves.trees
         if not np.any((values[entered] - values[left]) * self._sum.weights(turn[1], turn[0]) > 0):
@@ -142,9 +142,9 @@ class CutPairings:
 def _meeting_leaves(
     first: Leaves, firsts: np.ndarray, second: Leaves, seconds: np.ndarray, max_pairs: int
 ) -> np.ndarray:
-    """List the pairs of these leaves that overlap in one tree, until there are over `max_pairs`.
+    """List the pairs from `firsts` and `seconds` that share a tree and that one row can reach.
 
-    The two sets of leaves share their table of tests.
+    It stops once there are over `max_pairs`. Both sets of leaves must share their table of tests.
     """
     pairs = np.empty((len(firsts) + 1, 2), np.int64)
     n_pairs = 0

@@ -1,9 +1,9 @@
-"""A portfolio of searches for many subproblems, an answer to any one of which will do.
+"""Several search methods, tried in turn to find a row that solves any one of many subproblems.
 
-Branch and bound comes first, and can prove that there is none. But where a cut moves the score only
-a little, an answer must lie within that little of the cut-off, and it is slow to hit so narrow a
-band. So a local search follows, which proves nothing but can stay close to the band. The hardest
-subproblems go to the solver, if that is installed.
+Branch and bound comes first, and can prove that there is none. But where a split barely moves the
+score, an answer must lie very close to the cut-off, and it is slow to hit so narrow a band. So a
+local search follows, which proves nothing but can stay close to the band. The hardest subproblems
+go to the CP-SAT solver, if that is installed.
 """
 
 from collections import deque
@@ -30,18 +30,18 @@ STEPS_BEFORE_SOLVER = 40_000
 
 
 class Subproblem(NamedTuple):
-    """A box to search, and functions that make its problems only when they are needed."""
+    """A box of rows to search, and functions that build its inequalities when they are needed."""
 
     box: PartBox
     problem: Callable[[], Problem]
     relaxation: Callable[[], Problem | None] | None = None
-    """A problem that asks less, and so may be quicker to refute, or None if it plainly fails."""
+    """Builds a weaker problem that is quicker to rule out, or None if it is plainly infeasible."""
 
 
 def find_answer(
     subproblems: Iterable[Subproblem], space: Space, is_answer: IsAnswer, budget: Budget
 ) -> np.ndarray | None:
-    """Find a point that answers one of the subproblems. None proves that there is none.
+    """Find a row, as bin indexes, that solves any subproblem. None proves that there is none.
 
     Each round gives every open subproblem more work, so that a hard one cannot hide an easy answer.
     """
@@ -61,7 +61,7 @@ def find_answer(
 def _answer(
     subproblem: Subproblem, space: Space, is_answer: IsAnswer, budget: Budget, round_number: int
 ) -> np.ndarray | None:
-    """Try in turn the relaxation, branch and bound, and local search, or late on the solver."""
+    """Try the relaxation, then branch and bound and local search, or in late rounds CP-SAT."""
     budget.spend()
     relaxed = subproblem.problem() if subproblem.relaxation is None else subproblem.relaxation()
     if relaxed is None:
@@ -94,7 +94,7 @@ def _answer(
 
 
 def _neighbourhood(space: Space, box: PartBox, round_number: int) -> Neighbourhood:
-    """Start in each axis's middle part, as thresholds crowd where rows do, or later at random."""
+    """Return a start in the box (middle bins in round 0, then random), and each bin's distance."""
     random = np.random.default_rng(round_number)
     start, distances = [], []
     for axis, parts in zip(space.axes, box, strict=True):
@@ -116,7 +116,7 @@ def _local_search(
     is_answer: IsAnswer,
     budget: Budget,
 ) -> np.ndarray | None:
-    """Descend one coordinate at a time, with random jumps, until an answer or the budget's end."""
+    """Change one column at a time, with random jumps, until an answer or the budget's end."""
     leaves = problem.leaves
     is_allowed = np.isfinite(neighbourhood.distances)
     free_axes = np.flatnonzero(np.add.reduceat(is_allowed, leaves.tests.part_starts[:-1]) > 1)
@@ -150,10 +150,10 @@ def _move(
     draws: np.ndarray,
     point: np.ndarray,
 ) -> bool:
-    """On each axis in turn, go to the part that falls least short. Stop where none falls short.
+    """Move `point` in place, a column at a time, to the bin that misses the inequalities least.
 
-    In a band the first sum is the band's width, so no move lowers it, and a jump heeds only that.
-    The `draws` break ties.
+    Return True once all are met. With `is_band`, no move lowers the first sum, which is the band's
+    width, and a jump heeds only that sum. The random `draws` break ties.
     """
     part_starts = leaves.tests.part_starts
     totals = np.empty((len(is_allowed), len(leasts)))
@@ -193,7 +193,7 @@ def _add_along(
     is_passed: np.ndarray,
     by_part: np.ndarray,
 ) -> None:
-    """Add up each inequality at each part of an axis, with the point's parts on the other axes."""
+    """Fill `by_part` with each inequality's sum as one column of `point` takes each of its bins."""
     tests = leaves.tests
     for test, own_axis in enumerate(tests.axes):
         is_passed[test] = own_axis == axis or passes(tests, test, point[own_axis])

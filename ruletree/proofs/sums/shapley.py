@@ -1,4 +1,4 @@
-"""Exact Shapley values of a sum, against any number of reference rows.
+"""Exact Shapley values of a tree ensemble or scorecard, against any number of reference rows.
 
 Shapley values add up over the leaves, and a leaf cares only which of its tests a row fails. So the
 references are counted by that pattern, and so are the rows. The work is rows + references, plus
@@ -23,7 +23,7 @@ from ruletree._base.threads import count_threads, thread_map
 from ruletree.proofs.sums.leaves import NO_MASK, Leaves
 
 MAX_TESTS_OF_A_LEAF = 63
-"""The most tests that a leaf may have, since a pattern has a bit for each."""
+"""The most tests that a leaf may have, since a row's failed tests are the bits of one int64."""
 _ROWS_AT_ONCE = 20_000
 _EMPTY = -1
 
@@ -34,9 +34,10 @@ _CHANCES = np.vstack([0 * _SIZES, beta(_SIZES[1:, None], _SIZES + 1)])  # By g a
 def shapley_values(
     leaves: Leaves, gains: np.ndarray, points: np.ndarray, references: np.ndarray
 ) -> np.ndarray:
-    """Return each axis's part in each point's lead over the mean of the references.
+    """Return each column's Shapley value for each row of `points`, against the `references`.
 
-    Points are lines of parts. A point's values depend neither on the other points nor on threads.
+    Rows are given as bin indexes, and `gains` has the leaves' values. A row's result depends
+    neither on the other rows nor on threads.
     """
     by_axis = np.ascontiguousarray(references.T, np.int32)
 
@@ -56,7 +57,7 @@ def _shapley_values(
     references: np.ndarray,
     chances: np.ndarray,
 ) -> np.ndarray:
-    """Add up the Shapley values leaf by leaf. Points and references have a line for each axis."""
+    """Add up the Shapley values leaf by leaf. `points` and `references` are columns by rows."""
     n_axes, n_rows = points.shape
     n_references = references.shape[1]
     n_most = max(n_rows, n_references)
@@ -109,7 +110,7 @@ def _shapley_values(
 
 @inner
 def _find_failed(leaves: Leaves, tests: np.ndarray, points: np.ndarray, failed: np.ndarray) -> None:
-    """Set for each point a bit for each of these tests that it fails."""
+    """Fill `failed` with a bit set for each row, of the `tests` that the row fails."""
     table = leaves.tests
     failed[:] = 0
     for bit, test in enumerate(tests):
@@ -137,7 +138,10 @@ def _first_slot(pattern: int, slots: np.ndarray) -> int:
 def _number_patterns(
     failed: np.ndarray, slots: np.ndarray, distinct: np.ndarray, places: np.ndarray
 ) -> int:
-    """List the distinct patterns, and each one's place among them. `slots` is a hash table."""
+    """Fill `distinct` with the unique values of `failed`, and return how many there are.
+
+    `places` gets each row's index in `distinct`. `slots` is a scratch hash table.
+    """
     n_distinct = 0
     for row, pattern in enumerate(failed):
         slot = _first_slot(pattern, slots)
@@ -148,7 +152,7 @@ def _number_patterns(
             distinct[n_distinct] = pattern
             n_distinct += 1
         places[row] = slots[slot]
-    for place in range(n_distinct):  # It is left empty for the next call.
+    for place in range(n_distinct):  # Empty the hash table for the next call.
         slot = _first_slot(distinct[place], slots)
         while slots[slot] != place:
             slot = (slot + 1) & (len(slots) - 1)
@@ -160,7 +164,10 @@ def _number_patterns(
 def _index_patterns(
     patterns: np.ndarray, n_tests: int, n_failed: np.ndarray, passing: np.ndarray
 ) -> None:
-    """Set for each test a bit for each pattern that passes it, and in a last line for all."""
+    """Fill `n_failed` for each pattern of failed tests, and `passing` for each test.
+
+    `passing[test]` is a bit set of the patterns that pass the test. `passing[n_tests]` has all.
+    """
     passing[: n_tests + 1, : len(patterns) // 64 + 1] = 0
     for place, pattern in enumerate(patterns):
         n_failed[place] = 0
@@ -180,9 +187,9 @@ def _against_references(
     chances: np.ndarray,
     values: np.ndarray,
 ) -> bool:
-    """Sum each test's value over the references, for a row that fails the tests `lost`.
+    """Fill `values` with each test's Shapley weight, for a row that fails the tests in `lost`.
 
-    Only references that pass all of those count, and it returns whether there is any.
+    Weights are summed over the references that pass all of `lost`. Return whether there is any.
     """
     n_tests = len(values)
     n_lost = 0

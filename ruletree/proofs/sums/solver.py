@@ -1,4 +1,4 @@
-"""Handing a problem to OR-Tools' CP-SAT, a solver that learns from its dead ends."""
+"""Solving inequalities on an ensemble's leaves with OR-Tools' CP-SAT solver."""
 
 from collections import defaultdict
 from importlib.metadata import version
@@ -33,12 +33,12 @@ def solver_version() -> str:
 def solve(
     problem: Problem, neighbourhood: Neighbourhood, is_answer: IsAnswer, budget: Budget
 ) -> np.ndarray | None:
-    """Find any answer among the allowed parts. None proves that there is none."""
+    """Find an allowed row that meets `problem` and `is_answer`. None proves that none exists."""
     from ortools.sat.python import cp_model
 
     encoding = _Encoding(cp_model.CpModel(), problem.leaves, np.isfinite(neighbourhood.distances))
     for gains, least in problem.inequalities:
-        # It takes whole numbers. Each gain is rounded up, so no true answer is lost.
+        # CP-SAT takes whole numbers. Each gain is rounded up, so no true answer is lost.
         scale = 2.0 ** (_LARGEST_GAIN_BITS - np.frexp(np.abs(gains).max(initial=0))[1])
         whole = np.ceil(gains * scale).astype(np.int64).tolist()
         total = cp_model.LinearExpr.weighted_sum(encoding.reaches_leaf, whole)
@@ -65,7 +65,7 @@ def solve(
 
 
 class _Encoding:
-    """The order encoding: "the point is at or after it" for each part, and a Boolean per leaf."""
+    """A CP-SAT model with a Boolean "the value is in this bin or later", and one for each leaf."""
 
     def __init__(self, model: Any, leaves: Leaves, is_allowed: np.ndarray) -> None:
         self.model = model
@@ -94,7 +94,7 @@ class _Encoding:
         return flags
 
     def _passed(self, test: int) -> Any:
-        """Make a Boolean that is true exactly where the point passes a test."""
+        """Make a Boolean variable that is true exactly when the row passes a split test."""
         from_part = self._from_part[self._tests.axes[test]]
         n_parts = len(from_part) - 1
         (passing,) = self._tests.passing(np.array([test]), np.arange(n_parts))
