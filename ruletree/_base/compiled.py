@@ -11,7 +11,6 @@ gives a kernel little work, call it through `for_steps`.
 import gc
 import hashlib
 import math
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, wraps
@@ -30,7 +29,8 @@ any_int: Callable[[int], Any] = np.int64
 AHEAD = 32
 """How many steps of a loop before its use an item is prefetched."""
 
-_MAX_INTERPRETED_STEPS = 50_000
+_STEPS_TO_LOAD_NUMBA = 50_000
+_STEPS_TO_LOAD_KERNEL = 5_000
 _n_steps: Counter[object] = Counter()
 _unregistered: list[Any] = []
 _merged: list[Any] = []
@@ -83,18 +83,15 @@ def vectorised(function: Function) -> Function:
 
 
 def for_steps(kernel: Function, n_steps: int) -> Function:
-    """Return the kernel, or its Python source while that is quicker than getting its machine code.
+    """Return the kernel, or its Python source while that is about as quick as loading the kernel.
 
-    A step is a few microseconds of Python. Each kernel may take about a fifth of a second in all,
-    which is less than importing numba or compiling. So its source must give the same bits in both.
+    A step is a few microseconds of Python, and each kernel's steps add up over the process. A
+    kernel that never passes the limit is never compiled. It must give the same bits in both forms.
     """
-    function = cast(Any, kernel).__wrapped__
     _n_steps[kernel] += n_steps
-    if _n_steps[kernel] > _MAX_INTERPRETED_STEPS or (
-        "numba" in sys.modules and _is_cached(function)
-    ):
+    if _n_steps[kernel] > (_STEPS_TO_LOAD_KERNEL if _called else _STEPS_TO_LOAD_NUMBA):
         return kernel
-    return cast(Function, np.errstate(all="ignore")(function))
+    return np.errstate(all="ignore")(cast(Any, kernel).__wrapped__)
 
 
 def prefetch(address: int) -> None:
@@ -131,8 +128,10 @@ def _call_first_time(function: Any, arguments: tuple[Any, ...]) -> Any:
     gc.disable()
     try:
         with _lock:
-            _called[function] = _make_dispatcher(function)
-        return _called[function](*arguments)
+            dispatcher = _make_dispatcher(function)
+        result = dispatcher(*arguments)
+        _called[function] = dispatcher  # Not sooner, or another thread might compile it elsewhere.
+        return result
     finally:
         if not gc.get_freeze_count():  # Move all to the oldest generation, which is seldom scanned.
             gc.freeze()
@@ -144,15 +143,6 @@ def _call_first_time(function: Any, arguments: tuple[Any, ...]) -> Any:
 # CPython keeps its frames in small blocks, and allocates one whenever a call crosses the end of the
 # last. The compiler's deep calls would do so 100,000 times. A huge frame gets a block with room.
 _call_first_time.__code__ = _call_first_time.__code__.replace(co_stacksize=2**16)
-
-
-@cache
-def _is_cached(function: Any) -> bool:
-    """Say whether an earlier process has left a kernel's machine code on disk."""
-    with _lock:
-        stats = getattr(_make_dispatcher(function), "stats", None)  # None under NUMBA_DISABLE_JIT.
-    folder = stats and stats.cache_path
-    return bool(folder and any(Path(folder).glob(f"*{function.__qualname__}*")))
 
 
 @cache

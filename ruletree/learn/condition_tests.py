@@ -101,7 +101,7 @@ def drop_weak_conditions(
     test_code = WELCH if coverage.is_numeric else TESTS.index(test)
     options = float(alpha), test_code, int(max_length or len(results))
     is_numeric = coverage.is_numeric or None  # For None, numba leaves out Welch's test.
-    drop = for_steps(_drop_conditions, len(results) * len(coverage.order))
+    drop = for_steps(_drop_conditions, len(results) * (len(coverage.order) // 8 + 5))
 
     def drop_from(first: int) -> None:
         task = slice(first, first + _RULES_PER_TASK)

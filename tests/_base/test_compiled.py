@@ -48,8 +48,13 @@ def test_a_cached_kernel_follows_an_edit_in_another_file(name, old, new, expecte
     assert run() == expected
 
 
+def limit_steps(monkeypatch, n_steps):
+    for limit in "_STEPS_TO_LOAD_NUMBA", "_STEPS_TO_LOAD_KERNEL":
+        monkeypatch.setattr(kernels, limit, n_steps)
+
+
 def fit_all(seed):
-    """Fit models that use every kernel behind `for_steps`, and return them as they are saved."""
+    """Fit models that use the kernels behind `for_steps`, and return them as they are saved."""
     random = np.random.default_rng(seed)
     X = random.normal(size=(90, 3)).round(3)
     number = X[:, 0] + X[:, 1] * X[:, 2] + random.normal(size=len(X))
@@ -66,15 +71,14 @@ def fit_all(seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_kernel_gives_the_same_bits_when_it_runs_as_python(seed, monkeypatch):
-    monkeypatch.setattr(kernels, "_MAX_INTERPRETED_STEPS", -1)
+    limit_steps(monkeypatch, -1)
     by_machine_code = fit_all(seed)
-    monkeypatch.setattr(kernels, "_MAX_INTERPRETED_STEPS", np.inf)
-    monkeypatch.setattr(kernels, "_is_cached", lambda _: False)
+    limit_steps(monkeypatch, np.inf)
     assert fit_all(seed) == by_machine_code
 
 
 def test_a_kernel_runs_as_python_only_while_it_has_had_little_work(monkeypatch):
-    monkeypatch.setattr(kernels, "_is_cached", lambda _: False)
+    limit_steps(monkeypatch, 50_000)
     kernel = compiled(lambda: 1)
     assert [for_steps(kernel, 20_000) is kernel for _ in range(3)] == [False, False, True]
 

@@ -95,12 +95,6 @@ def parents_of(draft: Draft) -> np.ndarray:
     return np.append(0, np.repeat(np.arange(len(draft.nodes)), draft.nodes["n_children"]))
 
 
-def count_visits(draft: Draft, n_rows: int) -> int:
-    """Estimate how many nodes so many rows pass in all, on their ways from the root to a leaf."""
-    weights = draft.nodes["weight"]
-    return int(n_rows * weights.sum() / (weights[0] or 1))
-
-
 def draft_to_tree(draft: Draft, training: LabelledRows) -> Tree:
     """Make a `Tree` of a compact draft, without the routes that nothing uses any more."""
     nodes = draft.nodes.copy()

@@ -4,9 +4,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ruletree._base.compiled import any_int, compiled, for_steps, inner
+from ruletree._base.compiled import any_int, compiled, inner
 from ruletree.columns.rows import Cells
-from ruletree.learn.trees.draft import Draft, collapse, compact, count_visits
+from ruletree.learn.trees.draft import Draft, collapse, compact
 from ruletree.learn.trees.grower import Grower
 from ruletree.learn.trees.partition import BRANCH, divide
 from ruletree.learn.trees.sorting import INSTANCE
@@ -35,8 +35,7 @@ def prune_pessimistically(
     n_nodes, n_classes = draft.stats.shape
     origins = np.arange(n_nodes)
     scratch = np.zeros(n_nodes), np.zeros(n_classes), np.empty(0, BRANCH)
-    prune = for_steps(_prune_in_place, 3 * count_visits(draft, len(instances)))
-    prune(draft[:3], origins, instances, shares_rows, grower.cells, limit, scratch)
+    _prune_in_place(draft[:3], origins, instances, shares_rows, grower.cells, limit, scratch)
     return compact(draft._replace(splits=draft.splits[origins]))
 
 

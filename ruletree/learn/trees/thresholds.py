@@ -6,7 +6,7 @@ import numpy as np
 
 from ruletree._base.compiled import any_int, compiled, for_steps
 from ruletree.columns.rows import Cells, cell
-from ruletree.learn.trees.draft import Draft, count_visits
+from ruletree.learn.trees.draft import Draft
 from ruletree.model.trees.routing import NONE, branch_taken
 
 _BATCH = 32
@@ -63,7 +63,7 @@ def _roundest_in_floats(intervals: np.ndarray, result: np.ndarray) -> None:
 def roundest_of_each(intervals: np.ndarray) -> np.ndarray:
     """Return the `roundest` number for each line of a lower and an upper bound."""
     result = np.full(len(intervals), np.nan)
-    for_steps(_roundest_in_floats, 3 * len(result))(intervals, result)
+    for_steps(_roundest_in_floats, len(result))(intervals, result)
     unsolved = np.isnan(result)
     result[unsolved] = [roundest(lower, upper) for lower, upper in intervals[unsolved].tolist()]
     return result
@@ -127,8 +127,7 @@ def place_thresholds(draft: Draft, instances: np.ndarray, cells: Cells, style: s
         return
     bounds = np.tile([-np.inf, np.inf], (len(nodes), 1))
     rows = np.sort(instances["row"]).astype(np.int64)
-    narrow = for_steps(_narrow_to_nearest_values, 3 * count_visits(draft, len(rows)))
-    narrow(nodes, draft.routes, rows, cells, bounds)
+    _narrow_to_nearest_values(nodes, draft.routes, rows, cells, bounds)
     intervals = bounds[is_cut]
     midpoints = nodes["threshold"][is_cut]
     if style == "central":
