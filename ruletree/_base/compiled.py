@@ -166,7 +166,7 @@ def _register(callee: Any) -> None:
     """Let kernels call a function, as `register_jitable` does."""
     from numba.extending import overload
 
-    options = {"error_model": "numpy", **callee.jit_options}
+    options: Any = {"error_model": "numpy", **callee.jit_options}
     overload(callee, jit_options=options, strict=False)(lambda *_: _with_merged_callees(callee))
 
 
@@ -190,7 +190,7 @@ def _register_instructions() -> None:
     from numba import types
     from numba.extending import lower_builtin, overload, type_callable
 
-    overload(lgamma, strict=False)(lambda x: _lgamma.__wrapped__)
+    overload(lgamma, strict=False)(lambda x: cast(Any, _lgamma).__wrapped__)
     type_callable(prefetch)(lambda _: lambda address: types.int64)
     type_callable(trailing_zeros)(lambda _: lambda word: types.int64)
 

@@ -15,10 +15,10 @@ from ruletree.data.training import match_training
 from ruletree.learn.condition_tests import drop_weak_conditions, final_tests
 from ruletree.learn.coverage import ConditionIds, Coverage, count_rows, row_positions
 from ruletree.learn.rules.finishing import counted_rule_set
-from ruletree.model.core.predictor import OwnModel
+from ruletree.model.core.predictor import OwnModel, Predictor
 from ruletree.model.core.region import merge_conditions
 from ruletree.model.core.rule import Evidence, Rule
-from ruletree.model.rules.rule_set import DecidedByOneRule, RuleSet, readable_of
+from ruletree.model.rules.rule_set import RuleSet, readable_of
 from ruletree.outcomes.classes.outcome import Classes
 from ruletree.outcomes.number.outcome import Number
 
@@ -67,7 +67,7 @@ def to_rules(model: OwnModel) -> RuleSet:
     return rules
 
 
-def warn_if_blending(model: DecidedByOneRule, export: str) -> None:
+def warn_if_blending(model: Predictor, export: str) -> None:
     """Warn that an export, such as "SQL", differs from a tree that shares rows among branches."""
     if model.blends:
         warn(
