@@ -17,7 +17,7 @@ from ruletree.learn.coverage import ConditionIds, Coverage, RowTargets, add_row
 from ruletree.model.core.rule import ConditionTest
 
 ALPHA = 0.05
-"""The level of the tests that are only a record, and drop nothing."""
+"""The significance level of tests that are only reported, and drop no condition."""
 
 TESTS = ("auto", "chi_square", "yates", "fisher", "welch")
 AUTO, CHI_SQUARE, YATES, FISHER, WELCH = range(len(TESTS))
@@ -40,15 +40,15 @@ TEST_RESULT = np.dtype(
 
 
 class SimplifiedRule(NamedTuple):
-    """A rule after its conditions were tested, with the dropped ones first among its results."""
+    """A rule after its conditions were tested. `results` lists the dropped conditions first."""
 
     coverage: Coverage
     results: np.ndarray
     kept: tuple[int, ...]
-    """The ids of the conditions that it still has."""
+    """The ids of the conditions that were not dropped."""
 
     def record(self, rows: str = "all rows") -> list[ConditionTest]:
-        """Make the record of its tests. `rows` says which rows they were made on."""
+        """Return a `ConditionTest` for each condition. `rows` describes the rows tested on."""
         return [
             ConditionTest(
                 self.coverage.conditions[result["condition"]],
@@ -64,7 +64,7 @@ class SimplifiedRule(NamedTuple):
         ]
 
     def _table_line(self, slots: np.ndarray) -> tuple[float, ...]:
-        """Return two counts, or the rows, mean and standard deviation in the number's units."""
+        """Return a row of a test's table: two counts, or a count, mean and standard deviation."""
         coverage = self.coverage
         if not coverage.is_numeric:
             return tuple(slots[:2].tolist())
@@ -130,7 +130,7 @@ def final_tests(
     test: str = "auto",
     was_searched: bool = False,
 ) -> list[ConditionTest]:
-    """Test the conditions of a finished rule for its record, and drop none.
+    """Return a significance test of each condition of a finished rule. None is dropped.
 
     `reaching` is the bitset of the rows that reach it in a list, or None on a scorecard.
     `was_searched` says whether a search chose the rule on these rows.
@@ -239,7 +239,7 @@ def _tally_rows(tallies: np.ndarray, which: int, bitset: np.ndarray, targets: Ro
 
 @inner
 def _to_effective_rows(tallies: np.ndarray, squares: np.ndarray, test: int) -> None:
-    """Turn two tallies into effective rows, as `effective_table` does, given their `squares`."""
+    """Scale two tallies, in place, to effective sample sizes, as `effective_table` does."""
     n_slots = tallies.shape[1]
     for side in range(2):  # From the squares to their `row_weights`.
         heaviest = 1e-6

@@ -1,4 +1,4 @@
-"""The options that have a direction, which rule lists and scorecards share."""
+"""Reading options that depend on which class is positive, such as `monotonic_cst`."""
 
 from collections.abc import Collection, Mapping
 from typing import Any

@@ -102,7 +102,7 @@ class Coverage:
 
     @cached_property
     def squared_targets(self) -> RowTargets | None:
-        """The targets with the squares of sampling weights, or None where weights are counts."""
+        """`targets` with squared sampling weights, or None if the weights are frequencies."""
         has_squares = self.target.has_sampling_weights
         return self.targets._replace(weights=self.weights**2) if has_squares else None
 
@@ -143,7 +143,7 @@ class Coverage:
         yield undecided
 
     def rows_by_rule(self, rules: Iterable[ConditionIds]) -> list[np.ndarray]:
-        """Find `Form.rows_by_rule` for a list that is no `RuleSet` yet, in canonical order."""
+        """Return the positions of the rows that each rule is first to match, and last the rest."""
         reaching = pairwise([*self.reaching(rules), np.zeros_like(self.all_rows)])
         return [row_positions(before & ~after) for before, after in reaching]
 
@@ -152,13 +152,13 @@ class Coverage:
         return self.target.stats_of_rows(self.y[rows], self.weights[rows])
 
     def summary(self, rows: np.ndarray) -> Summary:
-        """Summarise a rule's rows for its evidence."""
+        """Summarise the outcomes of the rows at these positions, for a rule's `Evidence`."""
         stats = self.stats(rows)
         output = self.target.shrunk_output(stats, self.all_stats)
         return self.target.summary_of_stats(self.weights[rows].sum(), stats, output)
 
     def tally(self, bitset: np.ndarray, targets: RowTargets | None = None) -> np.ndarray:
-        """Return the tally of some rows, by default with their own weights."""
+        """Return the tally of the rows in a bitset. `targets` can supply other row weights."""
         labels, values, weights, size = targets or self.targets
         rows = row_positions(bitset)
         if self.is_numeric:

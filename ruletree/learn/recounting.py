@@ -1,4 +1,4 @@
-"""Fresh figures for rules that stay as they are."""
+"""Recomputing the counts, probabilities and tests of existing rules on given rows."""
 
 from dataclasses import replace
 
@@ -81,7 +81,7 @@ def recount(
 
 
 def _with_every_class(target: Outcome, X: Table, y: ArrayLike) -> Outcome:
-    """Add the classes in `y` to written rules, which know only those that they name."""
+    """Return `target` with all classes in `y`, if hand-written rules name only some of them."""
     found = sorted_labels(as_targets(y, X).unique(), target.name)
     is_one_kind = len({isinstance(label, str) for label in found}) == 1
     if target.written and is_one_kind and set(target.classes) < set(found):

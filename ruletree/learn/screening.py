@@ -1,4 +1,4 @@
-"""What lists and scorecards share when they must find enough of one class, or flag few rows.
+"""Code that rule lists and scorecards share for `min_sensitivity` and `max_flagged`.
 
 Both must do at least as well as the best single condition, and both report a cross-validated
 sensitivity. A model *flags* the rows that it gives the positive class.
@@ -40,11 +40,11 @@ SINGLE_CUT = np.dtype(
         ("flags_missing", bool),
     ]
 )
-"""A way to flag rows by one condition."""
+"""A classifier of one condition (a "cut"), with its weighted true and false positives."""
 
 
 class Screened(NamedTuple, Generic[Model]):
-    """A model that was asked for a sensitivity."""
+    """A model fitted to reach `min_sensitivity`, with the sensitivity that it achieved."""
 
     model: Model
     sensitivity: Estimate
@@ -62,7 +62,7 @@ def best_cuts_by_column(
     *,
     for_card: bool = False,
 ) -> list[np.ndarray]:
-    """Try every single condition, and return each column's `unbeaten` ones as SINGLE_CUT.
+    """Return, for each column, its Pareto-optimal one-condition classifiers as SINGLE_CUT.
 
     `is_allowed` says whether so many positive rows, and so many others, may be flagged. A list's
     cut names one category. A card's may name several, but missing values never go with those.
@@ -128,7 +128,7 @@ def _parts(
 
 
 def unbeaten(parts: Iterable[np.ndarray]) -> np.ndarray:
-    """Keep the cuts that no other beats on both kinds of error, from the least sensitive."""
+    """Join arrays of cuts, and return the Pareto-optimal cuts in order of rising sensitivity."""
     cuts = np.concatenate([np.empty(0, SINGLE_CUT), *parts])
     return cuts[_pareto_front(cuts["found"], cuts["false_alarms"])]
 
@@ -160,7 +160,7 @@ def condition_of_cut(
 
 
 Found = tuple[LabelledRows, np.ndarray]
-"""Some rows of the positive class, and which of them a model flags."""
+"""Rows of the positive class, and a mask of those that a model predicts as positive."""
 
 
 def cross_validated_sensitivity(held_out: Iterable[Found], in_training: Found) -> Estimate:
@@ -191,7 +191,7 @@ def _sensitivity(parts: Iterable[Found]) -> Estimate:
 def failed_target(
     label: Label, min_sensitivity: float, max_flagged: float | None, reached: list[str]
 ) -> str:
-    """Word the warning for a sensitivity that is out of reach. `reached` says what can be had."""
+    """Return the warning that `min_sensitivity` was missed. `reached` lists what was achieved."""
     if max_flagged is None:
         limit = "without flagging every row"
     else:

@@ -85,7 +85,7 @@ def grow_trees(
 def path_ids(
     box: Box, coverage: Coverage, columns_with_missing: set[str], may_say_is_not: bool
 ) -> tuple[int, ...]:
-    """Return the condition ids of the path that leads to a box.
+    """Return the ids of the conditions that describe `box`, the region of a tree node.
 
     A column that had no missing value in training gets no "or missing", which would lack evidence.
     """
@@ -101,7 +101,7 @@ def path_ids(
 
 
 def from_shorter_side(condition: Condition, column: Column) -> Condition:
-    """Write a set of most of the categories as "is not" the others, which passes the same rows."""
+    """Rewrite "in" most of a column's categories as "not in" the rest. Others are unchanged."""
     if not condition.is_one_of:
         return condition
     if not len(column.categories) / 2 < len(condition.operand) < len(column.categories):
@@ -114,7 +114,7 @@ def from_shorter_side(condition: Condition, column: Column) -> Condition:
 def allowed_ids(
     path: tuple[int, ...], code: int, coverage: Coverage, constraints: ListConstraints
 ) -> tuple[int, ...]:
-    """Return a path without the conditions that a rule for this class may not have."""
+    """Return a path's condition ids, less those that `monotonic_cst` forbids for class `code`."""
     if not constraints.signs:
         return path
     return tuple(step for step in path if constraints.allows(coverage.conditions[step], code))
@@ -163,7 +163,7 @@ def beats_chance(rules: Iterable[ConditionIds], coverage: Coverage) -> bool:
 
     @cache
     def log_n_conditions(name: str) -> float:
-        """Count the conditions to choose from, if all columns were like this one."""
+        """Return the log of the number of possible conditions, were all columns like this one."""
         n_values = max(2, len(np.unique(coverage.column(name))))
         n_sides = 2 * min(n_values - 1, _DISTINCT_CUTS)
         return log(
@@ -183,7 +183,7 @@ def beats_chance(rules: Iterable[ConditionIds], coverage: Coverage) -> bool:
 
 
 def _likelihood_ratio(rows: np.ndarray, whole: np.ndarray, coverage: Coverage) -> tuple[float, int]:
-    """Return the statistic and its degrees of freedom, for some rows against the others."""
+    """Return the likelihood-ratio statistic of `rows` against the rest, and degrees of freedom."""
     inside = coverage.tally(rows)
     sides = np.array([inside, whole - inside])
     if squared := coverage.squared_targets:  # Count effective rows.

@@ -1,4 +1,4 @@
-"""A long list from a large table, by sequential covering.
+"""Learning a long rule list from a large table, by sequential covering.
 
 The most precise rule is taken, its rows are set aside, and so on. This takes the place of the
 search where the price is too low for a sample of the table to tell rules apart.
@@ -37,7 +37,7 @@ _Z = 4.0  # So high because the best of many thousand nodes is taken.
 
 
 class SequentialLearner:
-    """One covering of the rows, from which the rules that do not pay their price are removed."""
+    """Learns rules by sequential covering, then prunes those that save too few errors."""
 
     def __init__(
         self,
@@ -54,13 +54,13 @@ class SequentialLearner:
         self._rules = [self._coverage.ids(rule.conditions) for rule in self._selected]
 
     def rules(self, class_weights: np.ndarray | None = None) -> RuleSet:
-        """Learn the list at the price that was asked for."""
+        """Return the rule list pruned at the requested `condition_price`."""
         if class_weights is None:
             class_weights = self._coverage.training.class_weights
         return self._prune(self._price, class_weights)
 
     def path(self) -> Iterator[tuple[RuleSet, bool]]:
-        """Yield the list at each price, down to the one that `rules` gives, which is marked."""
+        """Yield the list at each falling condition price, and whether it is the requested price."""
         training = self._coverage.training
         for price in falling_prices(training.weights.sum(), self._price):
             yield self._prune(price, training.class_weights), price == self._price
@@ -98,7 +98,7 @@ class SequentialLearner:
 def _cover(
     training: LabelledRows, settings: SearchSettings, random: np.random.Generator, n_threads: int
 ) -> list[SelectedRule]:
-    """Select rules in rounds, each from trees grown on the rows that no rule has yet."""
+    """Select rules in rounds, each from trees grown on the rows that no rule covers yet."""
     selected: list[SelectedRule] = []
     # The best of all columns is tested, and so many rows would let chance pass at plain `alpha`.
     settings = replace(
@@ -130,7 +130,7 @@ def _cover(
 def _precision_bounds(
     tallies: np.ndarray, class_weights: np.ndarray, codes: np.ndarray | int | None = None
 ) -> np.ndarray:
-    """Return Wilson's lower bound on a class's share of each tally, by default the weightiest.
+    """Return Wilson's lower bound on each tally's precision for `codes`, or for its top class.
 
     Class weights change that share, but add no rows: the sample size is Kish's effective one, which
     is never more than the real rows.
@@ -161,7 +161,7 @@ def _tally_paths(
     rows: np.ndarray,
     targets: RowTargets,
 ) -> None:
-    """Add each of `rows` to the nodes from its leaf up to the root."""
+    """Add each of `rows`, in place, to the tallies of the nodes from its leaf up to the root."""
     for row in rows:
         node = leaves[row]
         while node != NONE:
@@ -170,7 +170,7 @@ def _tally_paths(
 
 
 class _Round:
-    """Some trees, and at each of their nodes the tally of the rows that are not yet covered.
+    """One round of covering: its trees, and at each node the tally of the uncovered rows.
 
     The tallies of all the trees are in one array, so that the best nodes are found at once.
     """
@@ -205,7 +205,7 @@ class _Round:
         return coverage.training.take(coverage.order[row_positions(self._uncovered)])
 
     def take_best(self, settings: SearchSettings) -> SelectedRule | None:
-        """Simplify the paths to the most precise nodes, and cover the rows of the best.
+        """Return the best rule from the most precise nodes' paths, and mark its rows as covered.
 
         Returns None if no node is more precise than the root.
         """

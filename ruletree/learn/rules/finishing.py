@@ -22,11 +22,11 @@ class SelectedRule(NamedTuple):
 
     conditions: Sequence[Condition]
     class_code: int
-    """The class that the constraints make it give, or BEST_CLASS or NO_CLASS."""
+    """The class code that the constraints require, or BEST_CLASS (any) or NO_CLASS (none)."""
     node: int | None = None
-    """The tree node that it came from."""
+    """The tree node whose path the rule came from."""
     tests: Sequence[ConditionTest] = ()
-    """How the path to that node was simplified."""
+    """The significance tests that kept or dropped each condition of that path."""
 
 
 def build_rule_set(
@@ -38,7 +38,7 @@ def build_rule_set(
     default_class: int,
     min_support: np.ndarray | float,
 ) -> RuleSet:
-    """Fit the rules to all rows of `coverage`, without those that are forbidden or needless.
+    """Build a `RuleSet` on all rows, dropping forbidden, redundant and too rarely used rules.
 
     `min_support` may differ by class.
     """
@@ -82,7 +82,10 @@ def build_rule_set(
 def counted_rule_set(
     coverage: Coverage, rules: Sequence[Rule], default: Rule, *, keeps_numbers: bool = False
 ) -> RuleSet:
-    """Count the rows that each rule decides. By default a number becomes their mean."""
+    """Return a `RuleSet` with each rule's evidence counted on the rows that it is first to match.
+
+    In regression a rule then predicts the mean of those rows, unless `keeps_numbers` is set.
+    """
     decided = coverage.rows_by_rule([coverage.ids(rule.conditions) for rule in rules])
     counted = []
     for rule, rows in zip([*rules, default], decided, strict=True):
@@ -100,7 +103,11 @@ def best_classes(
     coverage: Coverage,
     class_weights: np.ndarray,
 ) -> list[int]:
-    """Give each rule and the default its required class, or else the cheapest. A number gets 0."""
+    """Return the class code that each rule predicts, and last the default's (all 0 in regression).
+
+    That is the class that the constraints require, if any. Otherwise it is the class with the
+    highest smoothed probability times class weight among the rule's rows in `decided`.
+    """
     if coverage.is_numeric:
         return [0] * len(decided)
     required = [*(rule.class_code for rule in selected), default_class]
@@ -117,7 +124,7 @@ def _redundant_rules(
     codes: Sequence[int],
     coverage: Coverage,
 ) -> Iterator[int]:
-    """Yield, from the last, the rules without which every training row would be decided alike."""
+    """Yield, last first, the index of each rule whose removal changes no training prediction."""
     fallback = np.full(len(coverage.order), codes[-1])  # Each row's class from the rules below.
     for index in reversed(range(len(rules))):
         rows = decided[index]

@@ -15,19 +15,19 @@ from ruletree.model.rules.rule_set import RuleSet
 
 
 class RuleLearner(Protocol):
-    """A learner that has done the work on one table that no class weight or price affects."""
+    """A rule-list learner prepared on one table, reusable for any class weights or size penalty."""
 
     def rules(self, class_weights: np.ndarray | None = None) -> RuleSet:
         """Learn the list for these class weights, by default those of the training rows."""
 
     def path(self) -> Iterator[tuple[RuleSet, bool]]:
-        """Yield the list at each of some falling prices, and whether `rules` gives that one."""
+        """Yield the list at each falling condition price, and whether `rules` returns that list."""
 
 
 def learner_for(
     training: LabelledRows, settings: SearchSettings, random: np.random.Generator, n_threads: int
 ) -> RuleLearner:
-    """Choose the search, unless the price is below what one error in its sample stands for."""
+    """Return a `SearchLearner`, or a `SequentialLearner` for a large table and a low price."""
     price = settings.condition_price
     rows_per_sampled_row = len(training) / MAX_SEARCH_ROWS
     sample_is_too_coarse = not isinstance(price, str) and rows_per_sampled_row > max(price, 1)
@@ -39,7 +39,7 @@ def learner_for(
 def path_table(
     path: Iterable[tuple[RuleSet, bool]], training: LabelledRows, test: LabelledRows | None
 ) -> pd.DataFrame:
-    """Make a line for each number of conditions along a learner's path, with its errors."""
+    """Return a table of a learner's lists and their errors, a row per number of conditions."""
     lines = {}
     # Of two lists of one size the chosen one stays, or else the one at the lower price.
     for rules, is_chosen in sorted(path, key=lambda step: step[1]):

@@ -57,11 +57,11 @@ class ScoringRows(NamedTuple):
 
 
 RULE_SHARE = np.dtype([("support", np.float64), ("label", np.int64), ("loss", np.float64)])
-"""The real rows that a rule decides, the class that it must give, and its part of the loss."""
+"""For one rule: how many real rows it decides, its required class, and its loss on its rows."""
 
 
 class Assignment(NamedTuple):
-    """How a list shares the rows among its rules, and its loss on them."""
+    """Which rule of a list is the first to match each row, and the resulting loss."""
 
     loss: float
     row_slots: np.ndarray  # For each row, where its weight is in the flattened tallies.
@@ -262,7 +262,7 @@ class ConditionLengths(NamedTuple):
 
     @staticmethod
     def of(coverage: Coverage, prices_values: bool) -> "ConditionLengths":
-        """Measure the conditions. With `prices_values`, long sets and narrow bands cost more."""
+        """Compute each length. `prices_values` adds to long category sets and narrow intervals."""
         schema = coverage.training.schema
         lengths = np.array([_plain_length(condition) for condition in coverage.conditions])
         bounded_columns = np.full(len(lengths), _NOT_A_BOUND)
@@ -287,19 +287,19 @@ class ConditionLengths(NamedTuple):
 
 
 def says_or_missing(condition: Condition) -> bool:
-    """Say whether a condition passes missing values beside others."""
+    """Say whether a condition ends in "or missing", as in "age > 40 or missing"."""
     return condition.missing_passes and condition.operator != "is missing"
 
 
 def _plain_length(condition: Condition) -> float:
-    """Return about 1, so that of two conditions that do equally well the easier to read wins."""
+    """Return a condition's base length: 1, adjusted slightly so that simpler ones win ties."""
     if condition.scale == "presence":
         return 1 - _TIE_BREAK * (2 if condition.missing_passes else 1)
     return 1 + _TIE_BREAK * (len(condition.categories or ()) + condition.missing_passes)
 
 
 def _set_surcharge(condition: Condition, column: Column) -> float:
-    """Charge for the categories to read, and for the sets of that size that chance could pick."""
+    """Return a category set's extra length, for its size and the number of sets of that size."""
     log_ways = log(comb(len(column.categories), len(condition.operand)))
     for_choice = max(0.0, log_ways - _LOG_WAYS_OF_A_CUT) / _LOG_WAYS_PER_CONDITION
     return _PER_EXTRA_CATEGORY * (condition.n_values - 1) + for_choice

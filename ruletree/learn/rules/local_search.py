@@ -1,4 +1,4 @@
-"""Choosing and ordering rules for the least cost: the training loss plus a price for length.
+"""Choosing and ordering rules to minimise the training loss plus a penalty on their length.
 
 A rule is a line of condition ids here, as in `list_loss`.
 """
@@ -43,14 +43,14 @@ class ListState:
     """An ordered list of rules during the search."""
 
     rules: np.ndarray
-    """A line of condition ids for each rule."""
+    """A row of condition ids for each rule, padded with `NO_CONDITION`."""
     origins: np.ndarray
     """For each rule, the index of the candidate that it is or was made from."""
     assignment: Assignment
     min_support: np.ndarray
-    """For each class, the rows that the assignment demanded of a rule."""
+    """For each class, the minimum rows per rule that was in force when the loss was computed."""
     length: float
-    """The number of conditions that the list is charged for."""
+    """The list's length in conditions, with surcharges. Its penalty is the price times this."""
 
     def cost(self, price: float) -> float:
         return self.assignment.loss + price * self.length
@@ -90,7 +90,7 @@ class LocalSearch:
             yield best
 
     def improve(self, start: ListState, price: float, random: np.random.Generator) -> ListState:
-        """Search at one price, from a list that may have been scored under other constraints.
+        """Return the best list found by local search from `start`, at this price per condition.
 
         No single move may help where a few rules stand in the way of better ones. So on a small
         table the search also restarts with some rules removed at random, and keeps the better list.
@@ -127,7 +127,7 @@ class LocalSearch:
     def _insertion_costs(
         self, current: ListState, new_rules: np.ndarray, price: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the loss with each new rule plus that rule's price, and its best position."""
+        """Return, per new rule, the list's loss with it plus its penalty, and its best position."""
         losses, positions = best_insertions(self.rows, current.assignment, new_rules)
         return losses + price * rule_lengths(new_rules, self.neighbourhood.lengths), positions
 
@@ -139,7 +139,7 @@ class LocalSearch:
         price: float,
         cost_to_beat: float = np.inf,
     ) -> ListState:
-        """Insert the best of the new rules, if that beats both the list and `cost_to_beat`."""
+        """Return the list with the best new rule, if that beats its cost and `cost_to_beat`."""
         costs, positions = self._insertion_costs(current, new_rules, price)
         best = int(np.argmax(costs <= costs.min() + _TOLERANCE))  # The first of the cheapest.
         change = costs[best] - current.assignment.loss
@@ -200,7 +200,7 @@ class Neighbourhood:
         self._similar_conditions = cache(self._find_similar_conditions)
 
     def _find_replacements(self, rule: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the indexes of the candidates that match nearly a rule's rows, and its edits.
+        """Return the indexes of candidates that match similar rows to `rule`, and edits of `rule`.
 
         The first edit is the rule itself. Each other drops a condition, exchanges it for a similar
         one, or adds one from those candidates.
@@ -245,7 +245,7 @@ class Neighbourhood:
 
 
 def add_shorter_conditions(coverage: Coverage) -> None:
-    """Give ids to shorter forms of the conditions, so that an edit can choose them.
+    """Add shorter forms of its conditions to `coverage`, for the local search to try.
 
     They are a set's categories alone, its commonest few, a small set less any one, and any
     condition less its "or missing".

@@ -56,7 +56,7 @@ _MAX_COLUMNS_TO_GUIDE = 1000
 
 
 class SearchLearner:
-    """The candidates of one table, from which lists can be chosen for any class weights.
+    """Finds a table's candidate rules once, and selects lists from them for any class weights.
 
     With `guided=False` no synthetic rows are added.
     """
@@ -101,7 +101,7 @@ class SearchLearner:
         return [candidate.tested.kept for candidate in self._candidates]
 
     def rules(self, class_weights: np.ndarray | None = None) -> RuleSet:
-        """Learn the list at the price that was asked for, or at the one that the rows call for."""
+        """Learn the list at `condition_price`, which for "auto" is set by the noise in the data."""
         if class_weights is None:
             class_weights = self._training.class_weights
         chosen = next(
@@ -110,7 +110,7 @@ class SearchLearner:
         return self._rule_set(chosen, class_weights)
 
     def path(self) -> Iterator[tuple[RuleSet, bool]]:
-        """Yield the list at each price, well past the one that `rules` gives, which is marked."""
+        """Yield the list at each falling condition price, and whether `rules` returns that list."""
         class_weights = self._training.class_weights
         max_conditions = np.inf
         for state, is_chosen in self._lists_by_price(class_weights):
@@ -122,7 +122,7 @@ class SearchLearner:
                 return
 
     def _lists_by_price(self, class_weights: np.ndarray) -> Iterator[tuple[ListState, bool]]:
-        """Yield the empty list and then the best at each price, with whether it is the chosen."""
+        """Yield the empty list, then the best at each price, each with whether it is selected."""
         sample, settings = self._sample, self._settings
         if len(class_weights):  # Prices count errors, so a row must cost 1 on average.
             mean_cost = np.average(class_weights[sample.y], weights=sample.weights)
@@ -215,7 +215,7 @@ def _price_of_noise(sample: LabelledRows, rows: ScoringRows, state: ListState) -
 
 
 def _errors_by_class(rows: ScoringRows, rules: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
-    """Count the real rows that a list gets wrong. Those of a class without weight do not count."""
+    """Count a list's errors on the real rows, by true class. A class of weight 0 has none."""
     _, _, costs, shares = assign_rows(rows, rules)
     predicted = np.where(shares["label"] == BEST_CLASS, costs.argmax(axis=1), shares["label"])
     is_wrong = predicted[:, None] != np.arange(len(class_weights))

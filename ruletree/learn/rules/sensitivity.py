@@ -1,4 +1,4 @@
-"""Rule lists that find enough of one class on held-out rows, or flag few enough rows.
+"""Learning rule lists that meet `min_sensitivity` on held-out rows, or `max_flagged`.
 
 Two methods compete, each with a dial. One weighs the class more and more, and the other takes the
 best single cut at a higher and higher training sensitivity.
@@ -40,7 +40,7 @@ _MAX_CUTS_TRIED = 20
 
 
 class FlagCounts(NamedTuple):
-    """The weight of the positive rows and of the others, and how much of each a list flags."""
+    """A list's weighted true positives (`found`), false positives, and the two class totals."""
 
     found: float
     positives: float
@@ -69,7 +69,7 @@ class FlagCounts(NamedTuple):
 
 
 class Flagger:
-    """A maker of lists from one table, by weighing the positive class or by a single cut.
+    """Makes rule lists for one table, by upweighting the positive class or from one condition.
 
     Attributes:
         cuts: The unbeaten single cuts that obey the constraints, from the least sensitive.
@@ -100,7 +100,7 @@ class Flagger:
         self.strongest_cuts = max(by_column, key=self._area, default=self.cuts)
 
     def _is_allowed(self, found: np.ndarray, false_alarms: np.ndarray) -> np.ndarray:
-        """Say which cuts tell rows apart, flag few enough, and have a side that can be the rule."""
+        """Return a mask of the cuts that are non-trivial and obey `max_flagged` and constraints."""
         slack, flagged = TOLERANCE * self._total, found + false_alarms
         is_useful = (found > slack) & (false_alarms < self._n_negative - slack)
         has_rule = self._may_be_rule(flagged, self.positive)
@@ -126,7 +126,7 @@ class Flagger:
         return flags.share > self._max_flagged + TOLERANCE
 
     def weighted(self, doublings: float) -> RuleSet:
-        """Learn a list with the weight of the positive class doubled this often."""
+        """Learn a list with the positive class's weight multiplied by `2**doublings`."""
         class_weights = self.training.class_weights.copy()
         class_weights[self.positive] = (class_weights[self.positive] or 1) * 2**doublings
         return self.learner.rules(class_weights)
@@ -174,7 +174,7 @@ class Flagger:
 
 
 def _bisect_weight(is_enough: Callable[[float], bool], n_bisections: int) -> None:
-    """Ask about numbers of doublings ever nearer to the least that is enough.
+    """Call `is_enough` on log2 class weights that approach the smallest for which it is true.
 
     It steps up or down from 0 until the answer changes, and then bisects the last step. The answers
     need not be in order, so the caller chooses among all that it was asked about.
@@ -198,7 +198,7 @@ def _bisect_weight(is_enough: Callable[[float], bool], n_bisections: int) -> Non
 def rules_within_cap(
     training: LabelledRows, learner: RuleLearner, settings: SearchSettings, max_flagged: float
 ) -> RuleSet:
-    """Learn a list, or if it flags too many rows, the cheapest one found that flags few enough."""
+    """Learn a list that flags at most `max_flagged` of the rows, at the least error cost found."""
     rules = learner.rules()
     if (
         FlagCounts.of(rules, training, settings.constraints.positive).share
@@ -225,11 +225,11 @@ def rules_within_cap(
 
 
 _Folds = list[tuple[Flagger, LabelledRows]]
-"""For each fold, a flagger of the other rows, and the rows that are held out."""
+"""For each fold, a `Flagger` of its training rows, and its held-out rows."""
 
 
 class _Attempt:
-    """The list that one method at one setting gives on all rows, and how it does in the folds."""
+    """A list learnt on all rows by one method and setting, with its cross-validated results."""
 
     def __init__(
         self, rules: RuleSet, method: Callable[[Flagger], RuleSet], final: Flagger, folds: _Folds
@@ -241,7 +241,7 @@ class _Attempt:
 
     @cached_property
     def _by_fold(self) -> list[tuple[RuleSet, LabelledRows]]:
-        """The folds' lists. They are slow, and an attempt that fails in training needs none."""
+        """Each fold's list and held-out rows. Lazy, since fitting is slow and often not needed."""
         return [(self._method(flagger), held_out) for flagger, held_out in self._folds]
 
     @cached_property
@@ -266,7 +266,7 @@ class _Attempt:
         return not self.sensitivity.value < target - TOLERANCE
 
     def figures(self) -> list[str]:
-        """Word what it achieves, for the warning about a target that it misses."""
+        """Return phrases with the sensitivity and specificity, for a missed target's warning."""
         flags = self.held_out if self._folds else self.flags
         source = "cross-validated" if self._folds else "training"
         return [
@@ -324,7 +324,7 @@ def rules_for_sensitivity(
 
 
 def _most_sensitive(methods: list[list[_Attempt]]) -> _Attempt:
-    """Cross-validate each method's most sensitive attempt. Flagging every row ranks last."""
+    """Return the attempt with the best held-out sensitivity, of each method's best in training."""
 
     def rank(attempt: _Attempt, flags: FlagCounts) -> tuple[bool, float, float]:
         return attempt.tells_rows_apart, flags.sensitivity, flags.specificity
@@ -356,7 +356,7 @@ def _try_cuts(final: Flagger, folds: _Folds, target: float) -> list[_Attempt]:
 
 
 def _try_weights(final: Flagger, folds: _Folds, target: float) -> list[_Attempt]:
-    """Try the lists that flag few enough, at weights around the least that reaches the target."""
+    """Try class weights near the least that reaches `target`. Keep lists within `max_flagged`."""
     attempts = []
 
     def is_enough(doublings: float) -> bool:

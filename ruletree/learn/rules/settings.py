@@ -25,7 +25,7 @@ class ListConstraints:
 
     positive: int = 1
     signs: Mapping[str, int] = field(default_factory=dict)
-    """The result of `monotonic_signs`. With any, there are two classes."""
+    """`monotonic_cst` as +1 or -1 by column name. Non-empty only with two classes."""
     rules_for: int | None = None
     min_support: float = 0.0
     has_auto_support: bool = False
@@ -72,18 +72,18 @@ class SearchSettings:
     left_out: frozenset[int] = frozenset()
     """The positions of columns that no rule may test."""
     prices_values: bool = False
-    """Whether to favour short sets, with "is not" where that is shorter, and wide bands."""
+    """Whether to penalise long category sets and narrow intervals, and allow "is not" sets."""
     constraints: ListConstraints = field(default_factory=ListConstraints)
 
 
 def commonest_except(training: LabelledRows, code: int) -> int:
-    """Return the code of the commonest class but this one."""
+    """Return the code of the most frequent class other than `code`."""
     totals = training.target.stats_of_rows(training.y, training.weights)
     totals[code] = -1
     return int(totals.argmax())
 
 
 def falling_prices(loss: float, last: float) -> list[float]:
-    """List the prices from one that hardly any rule can pay down to `last`, in steps of √2."""
+    """Return condition prices that fall from about `loss / 4` to `last`, by factors of √2."""
     n_steps = ceil(2 * log2(max(loss / 4 / last, 1)))
     return [last * 2 ** (step / 2) for step in range(n_steps, -1, -1)]

@@ -1,4 +1,4 @@
-"""A tree's paths as rules, and Quinlan's simplification of those or of an ordered list."""
+"""Converting a tree to rules, and simplifying rules by Quinlan's method."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -28,7 +28,7 @@ _TOLERANCE = 1e-9
 
 
 class _RuleLosses(NamedTuple):
-    """A rule, the positions of all the rows that it matches, and what it loses on each."""
+    """A rule, the positions of all the rows that it matches, and its loss on each."""
 
     rule: Rule
     rows: np.ndarray
@@ -36,7 +36,7 @@ class _RuleLosses(NamedTuple):
 
 
 class _PrunedList(NamedTuple):
-    """A list without its unnecessary rules. Lists rank by loss, and then by their conditions."""
+    """A list without its unnecessary rules. `rank` is (loss, number of conditions); lower wins."""
 
     rules: list[Rule]
     default: Rule
@@ -68,7 +68,7 @@ def to_rules(model: OwnModel) -> RuleSet:
 
 
 def warn_if_blending(model: Predictor, export: str) -> None:
-    """Warn that an export, such as "SQL", differs from a tree that shares rows among branches."""
+    """Warn that an export, such as "SQL", differs from a tree with `missing="fractional"`."""
     if model.blends:
         warn(
             f"This tree shares a row with a missing or unknown value among its branches, which "
@@ -158,7 +158,7 @@ def simplify(
 
 
 def _warn_of_changed_decisions(given: RuleSet, shorter: RuleSet, rows: Rows) -> None:
-    """Warn, since a policy may hold a rule for a reason that the outcomes do not show."""
+    """Warn if simplifying changed predictions: a written rule may have reasons beyond the data."""
     if n_changed := int(np.sum(given.predict_rows(rows) != shorter.predict_rows(rows))):
         warn(
             f"The shorter rules decide {n_changed:,} of {plural(len(rows), 'row')} otherwise. "
@@ -252,7 +252,7 @@ def _losses(
 def _remove_unnecessary(
     coverage: Coverage, ordered: list[_RuleLosses], default: Rule
 ) -> _PrunedList:
-    """Remove the rules that save no loss. A learnt default follows the rows that are left."""
+    """Remove the rules that do not lower the loss, and refit a learnt default class to the rest."""
     n_rows = len(coverage.order)
     default_losses = _losses(coverage, default, np.arange(n_rows))
     while True:

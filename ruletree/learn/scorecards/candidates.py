@@ -1,4 +1,4 @@
-"""The conditions that a card may use, and sums over the rows of them all at once.
+"""A scorecard's candidate conditions, and fast sums over the rows that pass each.
 
 Each column becomes a few bins, whose edges are numbers that a person would write. A candidate
 condition is a set of one column's bins, with the sign that its points may have.
@@ -49,9 +49,9 @@ class BinnedColumn:
     bins: np.ndarray
     """The bin of each row."""
     weights: np.ndarray
-    """The rows in each bin."""
+    """The total weight of the rows in each bin."""
     events: np.ndarray
-    """The rows of the positive class in each bin."""
+    """The total weight of the positive rows in each bin."""
 
     @property
     def n_bins(self) -> int:
@@ -71,15 +71,15 @@ class BinCondition:
     condition: Condition
     bins: Sequence[int]
     sign: int
-    """1 where it speaks for the positive class and -1 where against, by the column's trend."""
+    """1 if passing raises the risk of the positive class and -1 if it lowers it, by the trend."""
     is_sign_fixed: bool
-    """Whether `monotonic_cst` gave that sign, which no evidence then overturns."""
+    """Whether `monotonic_cst` set `sign`, so that the data cannot reverse it."""
     z: float
-    """The test of its rows' event rate against the others', positive if it agrees with `sign`."""
+    """The z statistic of passing against failing rows' event rates, positive if `sign` agrees."""
     n_ways: int
     """How many different conditions of its kind the column offers."""
     stands_alone: bool
-    """Whether it may be a rule by itself. If not, its opposite says the same."""
+    """Whether the condition may be a rule by itself. False where its complement is used instead."""
 
     @property
     def p_value(self) -> float:
@@ -166,7 +166,7 @@ class BinnedTable:
         return self._has_bin @ (self.in_bin.T @ values)
 
     def matches(self, conditions: Sequence[int]) -> np.ndarray:
-        """Say which rows pass all of these candidates."""
+        """Return a mask of the rows that pass all of these candidate conditions."""
         matches = np.ones(len(self.y), bool)
         for index in conditions:
             binned = self.columns[self.column_of[index]]
@@ -290,7 +290,7 @@ def signed_root(
     all_weight: np.ndarray | float,
     all_events: np.ndarray | float,
 ) -> np.ndarray:
-    """Test each group's event rate against the other rows', by the likelihood ratio as a z.
+    """Return the signed root of the likelihood-ratio statistic of each group against the rest.
 
     Unlike Pearson's test it is not fooled by three events in a small group of a rare class.
     """
@@ -329,7 +329,7 @@ def _candidates_on(binned: BinnedColumn, direction: int, min_support: float) -> 
 
 
 def _cuts(binned: BinnedColumn, direction: int, min_support: float) -> Iterator[BinCondition]:
-    """Yield both sides of each cut. A missing value passes neither."""
+    """Yield the conditions above and below each threshold. A missing value passes neither."""
     n_cuts = len(binned.cuts)
     if not n_cuts:
         return
@@ -405,7 +405,7 @@ def _sets(binned: BinnedColumn, min_support: float) -> Iterator[BinCondition]:
 
 
 def _is_chance(z: float, n_ways: int, size: int) -> bool:
-    """Say whether the best of so many sets could do as well by luck. Longer sets need more."""
+    """Say whether `z` could be chance, as the best of `n_ways` sets of `size` categories."""
     if size == 1:
         return z**2 < 2 * log(n_ways)
     return 2 * float(ndtr(-abs(z))) * n_ways > _LIST_LEVEL

@@ -1,4 +1,4 @@
-"""Learning a card with its cut-off: at a risk, within a cap on flags, or for a sensitivity."""
+"""Learning a scorecard and its cut-off, for a risk level, `max_flagged` or `min_sensitivity`."""
 
 from typing import Any, NamedTuple
 
@@ -29,7 +29,7 @@ from ruletree.model.sums.scorecard import Scorecard
 
 
 class _Step(NamedTuple):
-    """Rules with a cut-off, and the training rows of each class that they flag."""
+    """A scorecard at one cut-off, with its weighted true and false positives in training."""
 
     scored: ScoredRules
     cut_off: int
@@ -41,7 +41,7 @@ class _Step(NamedTuple):
 
 
 def learn_scorecard(training: LabelledRows, settings: CardSettings, least_risk: float) -> Scorecard:
-    """Learn a card that flags totals with at least this risk, as far as `max_flagged` allows."""
+    """Learn a card that flags totals with a risk of at least `least_risk`, within `max_flagged`."""
     scored = learn_rules(training, settings)
     curve = fit_curve(scored, training, settings.positive, settings.prevalence)
     lowest = sum(min(points, 0) for points in scored.points)
@@ -106,7 +106,7 @@ def _card(
 
 
 class _Ladder:
-    """The cut-offs that a card offers on its training rows, from flagging nobody upwards."""
+    """A card's possible cut-offs (`steps`), from flagging no training row to flagging the most."""
 
     def __init__(self, scored: ScoredRules, training: LabelledRows, settings: CardSettings) -> None:
         is_event = training.y == settings.positive
@@ -129,7 +129,7 @@ class _Ladder:
         )
 
     def challenge(self, cuts: list[_Step]) -> None:
-        """Let single cuts take the steps that they beat, and go on where the card gives out.
+        """Replace each step that a one-condition card beats, and append more sensitive such cards.
 
         The `cuts` are in rising order of sensitivity. Flagging everyone is no longer a step.
         """
@@ -142,7 +142,7 @@ class _Ladder:
         self.steps = steps + [cut for cut in cuts if cut.found > most + TOLERANCE]
 
     def first_finding(self, share: float) -> _Step:
-        """Return the most specific step that finds this share, or else the most sensitive."""
+        """Return the most specific step with sensitivity `share`, or else the most sensitive."""
         needed = min(share * self.n_events, max(step.found for step in self.steps))
         return next(step for step in self.steps if step.found >= needed - TOLERANCE)
 
@@ -160,7 +160,7 @@ class _Ladder:
 
 
 def _ladder_with_cuts(training: LabelledRows, settings: CardSettings) -> _Ladder:
-    """Learn a card's ladder, in which the best single conditions take the steps that they beat."""
+    """Learn a card and return its cut-offs, with one-condition cards wherever those do better."""
     scored = learn_rules(training, settings)
     ladder = _Ladder(scored, training, settings)
 
@@ -179,7 +179,7 @@ def _ladder_with_cuts(training: LabelledRows, settings: CardSettings) -> _Ladder
 
 
 def _step_of(cut: np.void, schema: Schema) -> _Step:
-    """Make a card of one cut. With -1 point it flags the rows that fail, the missing among them."""
+    """Make a one-condition card. With -1 point it flags rows that fail, missing values included."""
     column = schema.columns[cut["column"]]
     flags_inside = bool(cut["flags_inside"])
     flags_passing = flags_inside if column.is_categorical else not cut["flags_missing"]

@@ -120,7 +120,7 @@ def counted_scorecard(
 def with_counts(
     card: Scorecard, training: LabelledRows, *, was_searched: bool = False
 ) -> Scorecard:
-    """Give a card the counts of these rows for each rule and total, and test its conditions."""
+    """Return a copy of `card` with counts by rule and by total, and tests of its conditions."""
     coverage = Coverage(training)
     counted = []
     for rule in card.rules:

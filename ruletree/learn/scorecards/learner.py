@@ -1,4 +1,4 @@
-"""From training rows to rules with whole points.
+"""Learning a scorecard's rules and their integer points from training rows.
 
 1. `candidates` bins the columns at round numbers, and lists the conditions on each.
 2. Tests on the real labels say whether there is any signal, and in which columns. A teacher also
@@ -40,14 +40,14 @@ _CARD_DEVIATION = 3.0  # A prior so wide that it only keeps the coefficients fin
 
 @dataclass(frozen=True, eq=False)
 class CardSettings:
-    """What a card must keep to."""
+    """The options and limits for learning a scorecard."""
 
     positive: int
     """The code of the class whose risk the points raise."""
     max_conditions: int
     min_support: float
     signs: Mapping[str, int] = field(default_factory=dict)
-    """The signs of `monotonic_cst`, by the names of the columns that it binds."""
+    """`monotonic_cst` as +1 or -1, by the name of each constrained column."""
     max_flagged: float | None = None
     prevalence: float | None = None
     """The share of the positive class in the population, if that is not the training rows'."""

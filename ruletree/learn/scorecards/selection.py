@@ -1,4 +1,4 @@
-"""Choosing the few rules, and their whole points, that come nearest to the teacher's log odds.
+"""Choosing the rules and integer points that best fit the log odds of the `teacher` model.
 
 Nearness is weighted least squares. So the gain from any rule, with all coefficients fitted again,
 follows from a small matrix of inner products, and trying an exchange never touches the rows.
@@ -33,11 +33,11 @@ class _Fit(NamedTuple):
     chosen: list[int]
     coefficients: np.ndarray
     value: float
-    """The squares that it explains, less the price of its conditions."""
+    """The explained sum of squares, less a penalty for each condition."""
     gains: np.ndarray
-    """What each rule of the pool would add, or 0 if its sign would be wrong."""
+    """How much each rule of the pool would add to the explained squares, or 0 if wrongly signed."""
     losses: np.ndarray
-    """What dropping each chosen rule would cost."""
+    """How much the explained sum of squares would fall without each chosen rule."""
 
 
 class ForwardSelection:
@@ -86,7 +86,7 @@ class ForwardSelection:
         return [self._pool[rule] for rule in best.chosen]
 
     def whole_points(self, rules: Sequence[SignedRule]) -> list[int]:
-        """Round the coefficients to the smallest points that fit about as well as any, even 0."""
+        """Return the smallest integer points that fit nearly as well as any. Some may be 0."""
         chosen = [self._pool.index(rule) for rule in rules]
         products = self._products(chosen)[:, chosen]
         with_teacher = self._with_teacher[chosen]
@@ -126,7 +126,7 @@ class ForwardSelection:
         return _Fit(chosen, coefficients, value, gains, coefficients**2 / np.diag(inverse))
 
     def _fill(self, chosen: list[int], max_conditions: int, banned: int | None = None) -> _Fit:
-        """Add the best rule while there is room. One that turns negative leaves for good."""
+        """Add rules greedily up to `max_conditions`, dropping any whose coefficient is not > 0."""
         is_open = np.ones(len(self._pool), bool)
         if banned is not None:
             is_open[banned] = False
@@ -148,7 +148,7 @@ class ForwardSelection:
             chosen = [*chosen, int(np.argmax(worth >= worth.max() * (1 - _TOLERANCE)))]
 
     def _make_room(self, chosen: list[int], pair: int, max_conditions: int) -> _Fit:
-        """Fit with this pair in place of the rules that are then missed least."""
+        """Add a two-condition rule, drop the least useful others to fit the limit, and refit."""
         chosen = [*chosen, pair]
         while self._sizes[chosen].sum() > max_conditions:
             losses = self._fit(chosen).losses / self._sizes[chosen]

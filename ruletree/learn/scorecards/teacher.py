@@ -31,7 +31,7 @@ _MAX_ITERATIONS = 150
 
 
 def teacher_log_odds(table: BinnedTable, shown: Sequence[SignedRule]) -> np.ndarray:
-    """Fit each row's log odds. `shown` are rules that the labels show beyond the curves."""
+    """Return the smooth model's log odds for each row, with the `shown` rules as extra features."""
     basis = sparse.csr_array(sparse.block_diag([_basis(binned) for binned in table.columns]))
     extra = np.sqrt(_RULE_VARIANCE) * table.indicators(shown)
     return fitted_log_odds(table, basis, extra)
