@@ -1,4 +1,4 @@
-"""`ruletree audit`: an audit's folder, with pages and notices for single people."""
+"""`ruletree audit`: write an audit's folder, with optional pages and notices for individuals."""
 
 import re
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class AuditFlags(Flags):
-    """The flags that reach `audit` without the model's or the data's help."""
+    """The flags for `ruletree.audit` that depend on neither the model nor the data."""
 
     fixed: Annotated[Texts, repeatable("COLUMN", "No suggested change may touch it.")] = None
     range: Annotated[Texts, repeatable("COLUMN=LOW:HIGH", "Limits on a suggested value.")] = None
@@ -50,7 +50,7 @@ class AuditFlags(Flags):
 
 @dataclass(frozen=True)
 class CaseFlags(Flags):
-    """The flags that ask for pages and notices on single people."""
+    """The flags that ask for case pages and decision notices about individual people."""
 
     case: Annotated[
         list[int] | None, repeatable("N", "Write a page for this row, counting from 0.", min=0)
@@ -144,7 +144,7 @@ def audit(
     data, options = rereadable(data, model), reading.options()
     loaded = open_model(model, booster, data, options, target=target)
     adapter = OwnAdapter(loaded)
-    audited_classes(adapter)  # It refuses a model without classes, before any file is read.
+    audited_classes(adapter)  # Refuse a model without classes before any file is read.
     reader = RowReader.of(loaded, replace(options, keeps_time=True))
     X, y = reader.labelled(data, target, group or (), keeps_unlabelled=True)
     if id is None:
@@ -178,7 +178,7 @@ def audit(
 
 
 def _find_id(X: "pd.DataFrame", known: set[str]) -> str | None:
-    """Return a column outside `known` that is a repeating id, and say that it is taken as one."""
+    """Return and announce an id column with repeated values, outside `known`, or None."""
     from ruletree.data.identifiers import repeating_id
 
     found = repeating_id({name: X[name] for name in X if name not in known})

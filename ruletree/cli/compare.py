@@ -71,7 +71,7 @@ def compare(
 
 
 def _flags_for(path: Path, other: Path, booster: flags.BoosterFlags) -> flags.BoosterFlags:
-    """Drop the flags that suit only the other model. If neither takes one, both refuse it."""
+    """Return the booster flags for `path`, without those that only the `other` model accepts."""
     from ruletree.importers.file_kinds import is_foreign_file, is_xgboost_file
 
     if is_foreign_file(other) and not is_foreign_file(path):

@@ -20,7 +20,7 @@ _SUFFIXES = " ".join(suffix for entry in FORMATS.values() for suffix in entry.su
 
 @dataclass(frozen=True)
 class WriterFlags(Flags):
-    """The flags that reach a format's writer as keywords, if the format lists them."""
+    """The flags that are passed as keywords to an export format's writer, if it accepts them."""
 
     max_depth: Annotated[int | None, option("N", "The levels or rules in a diagram.")] = None
     palette: Annotated[

@@ -68,7 +68,7 @@ class ColumnFlags(Flags):
 
 @dataclass(frozen=True)
 class SplitFlags(Flags):
-    """The flags that say which rows measure the model."""
+    """The flags that choose the evaluation rows: a held-out share, a test file or folds."""
 
     test: Annotated[str | None, option("FILE", "Held-out rows, in place of a share.")] = None
     test_size: Annotated[
@@ -137,7 +137,7 @@ class LearningFlags(Flags):
     set: Annotated[Texts, repeatable("NAME=VALUE", "Any parameter of the estimator.")] = None
 
     def parameters(self, tables: "FitTables") -> dict[str, Any]:
-        """Return the estimator's parameters that these flags, and any dictionary, set."""
+        """Return the estimator's parameters, from these flags and any data dictionary."""
         from ruletree.data.reading.for_model import class_named
 
         given = {name: value for name, value in self.given().items() if name not in _NOT_PARAMETERS}
@@ -315,7 +315,7 @@ def _make_estimator(
 def _flag_by_parameter(
     learning: LearningFlags, tables: "FitTables", dictionary: Path | None
 ) -> dict[str, str]:
-    """Say where the user can have given each parameter of an estimator, except by `--set`."""
+    """Map each estimator parameter to the flag or file that sets it, for error messages."""
     from ruletree._base.wording import join_words
 
     names = [name for name in (*vars(learning), "pos_label") if name not in _NOT_PARAMETERS]
@@ -329,7 +329,7 @@ def _flag_by_parameter(
 
 
 def _count_rules(path: Path, tables: "FitTables", task: str) -> "Form":
-    """Read a file of written rules, and count them on the training rows."""
+    """Read a file of hand-written rules, and count the training rows that each rule covers."""
     import pandas as pd
 
     from ruletree.data.inference import learn_schema
@@ -367,7 +367,7 @@ def _read_rules(path: Path) -> str:
 def _advise_scorecard(
     reason: str, event: "Label", data: str, kept: Iterable[Flags], out: Path
 ) -> None:
-    """Print the command that fits a scorecard with the `kept` flags of this one."""
+    """Print a `ruletree fit` command for a scorecard, repeating the user's flags in `kept`."""
     given = {name: value for group in kept for name, value in group.given().items()}
     given |= {"model": "scorecard", "pos_label": str(event), "balanced": True}
     words = ["ruletree", "fit", data]

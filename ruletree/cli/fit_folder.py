@@ -1,4 +1,4 @@
-"""What `ruletree fit` makes of a fitted model: its report, its printout and its folder."""
+"""The outputs of `ruletree fit`: the model's report, the printed summary and the saved folder."""
 
 import codecs
 import re
@@ -75,7 +75,7 @@ def measure(
 
 
 def _as_fitted_to(tables: FitTables, fitted: OwnModel, pos_label: Label | None) -> OwnModel:
-    """Give the model the class that the user named, and a hash of all rows of a divided file."""
+    """Record on the model `pos_label` and, if the file was split, a hash of all its rows."""
     model = predictor_of(fitted)
     if pos_label is not None:
         model = model.with_parts(model.schema, replace(model.target, pos_label=pos_label))
@@ -87,18 +87,18 @@ def _as_fitted_to(tables: FitTables, fitted: OwnModel, pos_label: Label | None) 
 
 
 def print_results(report: ModelReport) -> None:
-    """Print the model, its figures and the warnings on the data."""
+    """Print the model, its performance metrics and the warnings about the data."""
     lines = str(_as_listed(predictor_of(report.context.adapter.model))).splitlines()
     if (n_more := len(lines) - _MAX_PRINTED_LINES) > 0:
         lines[_MAX_PRINTED_LINES:] = [f"… and {n_more:,} more lines, in rules.txt."]
     print("\n".join(lines), report.figures_text(), sep="\n\n")
     for warning in report.data_warnings():
-        if warning.code not in ("id_columns", "empty_rows"):  # Fitting and predicting gave those.
+        if warning.code not in ("id_columns", "empty_rows"):  # Those were already shown.
             tell(f"warning: {warning.text}")
 
 
 def reason_for_a_scorecard(report: ModelReport) -> tuple[str, Label] | None:
-    """Say why a model of two classes is of little use as it is, and which class is the event."""
+    """Return why to suggest a scorecard in place of this model, and the positive class, or None."""
     context = report.context
     classes = context.adapter.target.classes
     if len(classes) != 2 or context.event is None or context.card is not None:
@@ -115,7 +115,7 @@ def reason_for_a_scorecard(report: ModelReport) -> tuple[str, Label] | None:
 
 
 def check_folder(folder: Path, inputs: Inputs, *, has_rules: bool, saves_split: bool) -> None:
-    """Raise the error that saving a fit in this folder would, so that the fit need not run."""
+    """Raise, before fitting, any error that saving the results in this folder would raise."""
     names = [*_REPORT_FILES, *_FORM_FILES * has_rules, *_SPLIT_FILES * saves_split]
     EarlierSave(folder / _LISTING).check_replaceable(names, inputs, kept=[_DICTIONARY])
 
@@ -123,7 +123,7 @@ def check_folder(folder: Path, inputs: Inputs, *, has_rules: bool, saves_split: 
 def dictionary_csv(
     tables: FitTables, directions: Mapping[str, int], given: Path | None, folder: Path
 ) -> str | None:
-    """Write how this fit understood each column, or return None to keep the user's own file."""
+    """Return the fit's data dictionary as CSV text, or None to keep the user's own file."""
     path = folder / _DICTIONARY
     if path.exists() and given is not None and path.samefile(given):
         return None
@@ -155,7 +155,7 @@ def split_files(data: str, options: ReadOptions, tables: FitTables) -> dict[str,
     what their decimal mark or the order of their days and months was. Percentages keep their sign.
     """
     assert tables.lines is not None
-    quietly = warnings.catch_warnings(action="ignore")  # The first reading gave them.
+    quietly = warnings.catch_warnings(action="ignore")  # The first reading already warned.
     with quietly, open_grid(data, options, [tables.y.name]) as grid:
         whole = grid.whole()
     parts = (tables.X, tables.y), (tables.X_test, tables.y_test)
@@ -216,7 +216,7 @@ def _form_files(report: ModelReport, form: Form) -> dict[str, str | bytes]:
 
 
 def _as_listed(model: Predictor) -> Predictor:
-    """Return a tree as its rules, whose numbers the figures use, and any other model as it is."""
+    """Return a tree as the rule list that the report numbers, and any other model unchanged."""
     return model.as_rules() if isinstance(model, Tree) else model
 
 

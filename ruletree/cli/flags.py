@@ -72,7 +72,7 @@ def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 @contextmanager
 def errors_naming_flags(flags: Mapping[str, str]) -> Iterator[None]:
-    """Reword the library's errors with what the user typed, which `flags` has by parameter."""
+    """Replace parameter names in a `RuletreeError` by their flags, as mapped in `flags`."""
     try:
         yield
     except RuletreeError as error:
@@ -95,7 +95,7 @@ ADVERSE = option("LABEL", "The decision that a person is owed reasons for.")
 
 @dataclass(frozen=True)
 class ReadingFlags(Flags):
-    """The flags that say how a data file is written."""
+    """The flags that describe a data file's format."""
 
     na_values: Annotated[
         Texts,
@@ -149,7 +149,7 @@ class BoosterFlags(Flags):
 
 @dataclass(frozen=True)
 class LabelFlags(Flags):
-    """The flags that name columns for readers."""
+    """The flags that give columns display labels and units."""
 
     label: Annotated[Texts, repeatable("COLUMN=TEXT", "A name in pages and diagrams.")] = None
     unit: Annotated[Texts, repeatable("COLUMN=UNIT", "A column's unit, shown beside it.")] = None
@@ -197,7 +197,7 @@ class ProofFlags(Flags):
 
 
 def pairs(flag: str, given: Texts, *, splits_at_first: bool = False) -> dict[str, str]:
-    """Parse NAME=VALUE arguments. They are split at the last sign, as a column may hold one."""
+    """Parse NAME=VALUE arguments, by default at the last `=`, as a column's name may hold one."""
     for text in given or ():
         if "=" not in text:
             raise RuletreeError(f"{flag} takes NAME=VALUE, not {text!r}.")
@@ -229,5 +229,5 @@ def parse_monotone(given: Texts) -> dict[str, int]:
 
 
 def file_name(data: str) -> str:
-    """Name a data file for a page. Its folder is no business of the page's readers."""
+    """Return the data file's name for a report, without its folder, which may be private."""
     return "standard input" if data == "-" else Path(data).name

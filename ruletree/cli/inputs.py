@@ -1,4 +1,4 @@
-"""Opening what a command is given: a model's file, and rows as that model knows them."""
+"""Opening a command's inputs: a model file, and data files read with that model's column types."""
 
 import atexit
 import sys
@@ -36,7 +36,7 @@ def copy_standard_input() -> str:
 
 
 def rereadable(data: str, model: Path) -> str:
-    """Return the path of the data, or of a copy of standard input if opening the model reads it."""
+    """Return `data`, or for standard input with a booster, which reads it twice, a copy's path."""
     return copy_standard_input() if data == "-" and is_foreign_file(model) else data
 
 
@@ -51,8 +51,8 @@ def open_model(
 ) -> OwnModel:
     """Open ruletree's own file, or import XGBoost's or LightGBM's.
 
-    A booster learns from `data` how its columns are spelled, and `target` is none of them.
-    `only_scores` spares importing scikit-learn for an estimator that adds nothing to its model.
+    An imported booster takes its column names from `data`, leaving out the `target` column.
+    With `only_scores`, the bare model is loaded where that is enough, to avoid importing sklearn.
     """
     if booster.given().keys() - {"classes"} and path.exists() and not is_xgboost_file(path):
         raise RuletreeError(f"--missing and --rounds are for XGBoost's file, and {path} is none.")
@@ -118,7 +118,7 @@ class RowReader:
 
     @classmethod
     def of(cls, model: OwnModel, options: ReadOptions) -> Self:
-        """Make the reader for a model's own columns and outcome."""
+        """Make a reader for the columns and the outcome that the model was fitted on."""
         predictor = predictor_of(model)
         return cls(options, predictor.target, predictor.needed_columns, predictor.schema.columns)
 

@@ -1,4 +1,4 @@
-"""`ruletree verify`: whether an audit's folder still holds for its model and rows."""
+"""`ruletree verify`: recompute a saved audit from its model and data, and report differences."""
 
 from dataclasses import replace
 from pathlib import Path

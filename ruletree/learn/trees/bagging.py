@@ -1,4 +1,4 @@
-"""Growing a forest: trees on bootstrap samples, side by side."""
+"""Growing a random forest: trees on bootstrap samples, in parallel."""
 
 import numpy as np
 
@@ -33,8 +33,8 @@ def grow_forest(
 ) -> tuple[Forest, float]:
     """Grow a random forest, and return it with its out-of-bag accuracy.
 
-    That is the accuracy of each row's vote among the trees that did not see it. Sorting at the
-    nodes gives the same trees sooner, but has to be compiled on its own.
+    Each row is scored by the vote of the trees that did not see it. `may_sort_at_nodes` allows a
+    faster way to the same trees (see `sorting`), which takes extra time to compile.
     """
     rows = presort(training, n_threads, training.column_order())
     n_drawn = growth.max_features or len(rows.columns)

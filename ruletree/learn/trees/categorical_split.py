@@ -1,7 +1,7 @@
 """The best split of one categorical column: a branch for each category, or two subsets.
 
-A *group* is the node's rows of one category, or its missing values. Group i has the tally
-FIRST_GROUP + i.
+A *group* is the node's rows of one category, or its missing values. Group i's weights by class are
+in `tallies[FIRST_GROUP + i]`.
 """
 
 import numpy as np
@@ -48,7 +48,7 @@ def tally_entries(
     end: int,
     instances: np.ndarray,
 ) -> None:
-    """Set a tally to the sum of the instances that `entries[start:end]` point to."""
+    """Set `tallies[which]` to the weights by class of the rows in `entries[start:end]`."""
     set_sum(tallies, which, EMPTY, EMPTY, 1.0)
     has_two_classes = tallies.shape[1] == 3
     first = second = weight = 0.0
@@ -69,7 +69,7 @@ def tally_entries(
 def tally_groups(
     entries: np.ndarray, instances: np.ndarray, tallies: np.ndarray, groups: np.ndarray
 ) -> int:
-    """Make a group of each category that the sorted entries have, and return their number."""
+    """Sum each category's rows by class into `tallies`, and return the number of categories."""
     n_groups = start = 0
     for end in range(1, len(entries) + 1):
         code = entries[np.uint64(start)]["rank"]
@@ -180,7 +180,7 @@ def find_subset_split(
 def _try_all_subsets(
     groups: np.ndarray, whole: int, tallies: np.ndarray, settings: np.record, log_table: np.ndarray
 ) -> float:
-    """Set the groups' sides to the best of all two subsets, and return their purity.
+    """Try every division of the categories in two. Set each `side` to the best; return its purity.
 
     A Gray code moves one group at each step: 001, 011, 010, 110, 111, 101, 100.
     """
@@ -204,7 +204,7 @@ def _try_all_subsets(
 def _try_ordered_subsets(
     groups: np.ndarray, whole: int, tallies: np.ndarray, settings: np.record, log_table: np.ndarray
 ) -> float:
-    """Set the groups' sides to the best cut in the order of their means, and return its purity.
+    """Try each cut of the categories sorted by mean. Set `side` to the best; return its purity.
 
     For two classes or a number, no other subset is better (Fisher, 1958; Breiman et al., 1984).
     With more classes it is a heuristic, and the share of each class gives one order.
@@ -227,7 +227,7 @@ def _try_ordered_subsets(
 
 @inner
 def _rank_groups(groups: np.ndarray, tallies: np.ndarray, label: int) -> None:
-    """Order the groups by their mean in one slot. A Shell sort compiles sooner than NumPy's."""
+    """Sort the groups by mean outcome or share of `label`. A Shell sort is quick to compile."""
     for group in range(len(groups)):
         groups[group]["ranked"] = group
         groups[group]["mean"] = (

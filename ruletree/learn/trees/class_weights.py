@@ -1,6 +1,6 @@
-"""Class weights, which are costs and never rows.
+"""Scaling class weights, and converting class-weighted totals (costs) back to row counts.
 
-An instance's weight is its cost: its rows times the weight of its class. Impurities, predictions
+A row's *cost* is its sample weight times its class's weight. Impurities, predictions
 and errors are in costs. Whatever is about the amount of evidence is turned back into rows: the
 minimum sizes, the penalty for a search, confidence limits, tests, and the counts that people read.
 """
@@ -31,7 +31,7 @@ def with_scaled_class_weights(training: LabelledRows) -> LabelledRows:
 
 
 def rows_per_cost_of(training: LabelledRows) -> np.ndarray:
-    """Return the rows in one unit of each class's cost, or nothing where costs are rows."""
+    """Return 1 / each class's weight (0 for a weight of 0), or an empty array if all are 1."""
     class_weights = training.class_weights
     if np.all(class_weights == 1):
         return np.empty(0)
@@ -39,7 +39,7 @@ def rows_per_cost_of(training: LabelledRows) -> np.ndarray:
 
 
 def rows_by_class(class_costs: np.ndarray, training: LabelledRows) -> np.ndarray:
-    """Turn each node's costs by class into rows. A class that costs nothing gets none."""
+    """Divide each node's class totals by the class weights, giving row counts (0 for weight 0)."""
     rows_per_cost = rows_per_cost_of(training)
     if len(rows_per_cost) == 0:
         return class_costs

@@ -21,7 +21,7 @@ from ruletree.outcomes.kinds import outcome_of
 
 
 class DensityTraining:
-    """The training rows as the grower needs them, and the way back to the user's columns.
+    """A density tree's training rows with all columns as numbers, and the schema to map them back.
 
     Attributes:
         schema: The user's columns, with their categories in order of frequency.
@@ -56,7 +56,7 @@ class DensityTraining:
         )
 
     def tree(self, draft: Draft) -> DensityTree:
-        """Make the model of a compact draft whose thresholds are final."""
+        """Build the `DensityTree` on the original columns from a draft with final thresholds."""
         nodes = draft.nodes.copy()
         splits = draft.splits.copy()
         routes: list[int] = []
@@ -104,7 +104,7 @@ def log_densities(nodes: np.ndarray, extents: np.ndarray) -> np.ndarray:
 
 
 class DensityLosses(Losses):
-    """What each node of a density would lose as a leaf: minus its rows' log-likelihood."""
+    """The loss of each node of a density tree as a leaf: its rows' negative log-likelihood."""
 
     def __init__(self, extents: np.ndarray) -> None:
         self._extents = extents

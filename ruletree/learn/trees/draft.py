@@ -13,7 +13,7 @@ from ruletree.model.trees.tree import Tree
 
 
 class Draft(NamedTuple):
-    """The arrays of a `Tree`. Its nodes may be out of order or out of reach, until `compact`."""
+    """An unfinished `Tree`, as arrays. Until `compact`, nodes may be unordered or orphaned."""
 
     nodes: np.ndarray
     routes: np.ndarray
@@ -22,7 +22,7 @@ class Draft(NamedTuple):
 
 
 def compact(draft: Draft, cut: np.ndarray | None = None) -> Draft:
-    """Keep the nodes that are still in reach, level by level, with leaves where `cut` is true."""
+    """Return the reachable nodes in breadth-first order, with leaves where `cut` is true."""
     if cut is None:
         cut = np.zeros(len(draft.nodes), bool)
     order = np.zeros(len(cut), np.int64)
@@ -41,7 +41,7 @@ def compact(draft: Draft, cut: np.ndarray | None = None) -> Draft:
 
 @compiled
 def _list_by_level(nodes: np.ndarray, cut: np.ndarray, order: np.ndarray) -> int:
-    """Put the nodes that are in reach in `order`, breadth first, and count them."""
+    """Put the reachable nodes in `order`, breadth first, and return their number."""
     position, n_found = 0, 1
     while position < n_found:
         node = nodes[order[position]]
@@ -96,7 +96,7 @@ def parents_of(draft: Draft) -> np.ndarray:
 
 
 def draft_to_tree(draft: Draft, training: LabelledRows) -> Tree:
-    """Make a `Tree` of a compact draft, without the routes that nothing uses any more."""
+    """Make a `Tree` of a compact draft, dropping unused category-to-branch tables (`routes`)."""
     nodes = draft.nodes.copy()
     splits = draft.splits.copy()
     splits[splits["column"] == NONE] = empty_splits(1)
@@ -117,7 +117,7 @@ def draft_to_tree(draft: Draft, training: LabelledRows) -> Tree:
 
 
 def _count_rows(draft: Draft, training: LabelledRows) -> np.ndarray | None:
-    """Return each node's rows by class, or None where its stats say that already."""
+    """Return each node's row count per class, or None in regression or if `stats` equals it."""
     if not training.target.classes or not (training.target.weighted or np.any(training.costs != 1)):
         return None
     counts = rows_by_class(draft.stats, training)
@@ -129,7 +129,7 @@ def _count_rows(draft: Draft, training: LabelledRows) -> np.ndarray | None:
 def sums_by_node(
     draft: Draft, labelled: LabelledRows, weights: np.ndarray, origin: float = 0.0
 ) -> np.ndarray:
-    """Send weighted rows down a draft, and add up their `Outcome.summands` at every node."""
+    """Return each node's weighted sum of `Outcome.summands` over the rows that reach it."""
     rows = labelled.order[weights[labelled.order] > 0]
     slots, terms, n_slots = labelled.target.summands(labelled.y[rows], origin)
     sums = np.zeros((len(draft.nodes), n_slots))
@@ -148,7 +148,7 @@ def _add_along_paths(
     amounts: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Add each row's amounts, from its slot on, to the nodes that it reaches in `predict`."""
+    """Add each row's `amounts` to `sums` at each node it reaches, from its column in `slots` on."""
     waiting = np.empty(len(nodes), np.int64)
     shares = np.empty(len(nodes))
     for index, row in enumerate(rows):

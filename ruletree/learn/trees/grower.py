@@ -45,10 +45,10 @@ class GrowthSettings:
 
 
 class Grower:
-    """A grower of trees with one setting, on one table or on samples of it.
+    """Grows unpruned trees with fixed settings, on one table or on samples of it.
 
-    A density gives the bounds of each column as `extents`. With the `ranks` of `rank_matrix`, the
-    columns are sorted at the nodes, and the rows need no entries.
+    For a density tree, `extents` has each column's bounds. With `ranks` from `rank_matrix`, the
+    columns are sorted at each node, so the rows need not be presorted.
     """
 
     def __init__(
@@ -71,7 +71,7 @@ class Grower:
         self._n_categories = training.schema.n_unordered
 
     def grow(self, rows: SortedRows, seed: int = 1, n_threads: int = 1) -> Draft:
-        """Grow an unpruned tree, in level order. The entries of `rows` are used up."""
+        """Return an unpruned tree, its nodes in breadth-first order. Overwrites `rows.entries`."""
         settings = self._split_settings(rows.instances)
         pieces = _Pieces(PendingNode(0, 0, seed, rows, self._extents))
         if n_threads > 1 and len(rows.entries) >= _MIN_ENTRIES_FOR_THREADS:
@@ -121,7 +121,7 @@ class Grower:
     def _grow_piece(
         self, leaf: PendingNode, settings: np.record
     ) -> tuple[Draft, list[PendingNode]]:
-        """Return the piece that replaces a leaf, and those of its leaves that are still pending."""
+        """Grow a subtree of limited size from a leaf. Return it and its leaves left to grow."""
         n_instances, n_kept = len(leaf.rows.instances), self.growth.n_kept_splits
         work = self._workspace(leaf.rows)
         slots = np.empty(len(work.groups), SLOT)
@@ -160,7 +160,7 @@ class Grower:
 
 
 class _Pieces:
-    """The pieces of one tree, with their nodes and routes numbered end to end."""
+    """The separately grown subtrees of one tree, with nodes and routes numbered end to end."""
 
     def __init__(self, root: PendingNode) -> None:
         self.pending = [root]
@@ -190,7 +190,7 @@ class _Pieces:
 
 
 def _cut_best_first(draft: Draft, max_leaves: int) -> Draft:
-    """Keep the tree that grows by always making the split of most total gain that still fits."""
+    """Prune to at most `max_leaves` leaves, as best-first growth by weighted gain would give."""
     nodes = draft.nodes
     gains = (nodes["weight"] * draft.splits["gain"][:, 0]).tolist()
     cut = np.ones(len(nodes), bool)

@@ -37,7 +37,7 @@ from ruletree.learn.trees.tallies import (
 from ruletree.model.trees.routing import NONE
 
 ENTRIES_PER_PIECE = 2_000_000
-"""The work after which a piece ends, so that threads can share the rest and Ctrl-C is heard."""
+"""Values scanned before `grow_piece` returns, so that threads share work and Ctrl-C is heard."""
 
 # Columns are drawn by Park and Miller's generator, whose whole state is one number.
 _MODULUS = 2**31 - 1
@@ -175,9 +175,9 @@ def _start_leaf(
     tallies: np.ndarray,
     settings: np.record,
 ) -> bool:
-    """Give a new leaf its weight and stats, and say whether it is mixed and large enough to split.
+    """Set a new leaf's weight and stats, and return whether it is impure and big enough to split.
 
-    For a number, each instance's amount is standardised by the leaf's mean and variance.
+    In regression, each row's `amount` is set to its weight times its outcome's z-score in the leaf.
     """
     weight = 0.0
     if settings.criterion != SQUARED_ERROR:
@@ -239,7 +239,7 @@ def _score_columns(
         all_labels[index] = instance["label"]
         n_whole += instance["weight"] == 1
     tallies[TOTAL, -1] = total
-    # Where no more is needed of an instance than its label, a large node's still fit the cache.
+    # If all weights are 1, the search reads only these one-byte labels, which fit the CPU's cache.
     labels = all_labels[: n_whole if n_whole == len(instances) else 0]
     node_impurity = impurity(tallies, TOTAL, settings.criterion, log_table)
     for index in range(len(columns)):
@@ -356,8 +356,8 @@ def _keep_splits(
 ) -> int:
     """Make the winner the node's test, and record it and the runners-up in `kept`.
 
-    `scale` turns their scores into the outcome's own units. Their `found_routes` are appended to
-    the draft's `routes`, and the number of those that are then in use is returned.
+    `scale` turns their scores into the outcome's units. Their category-to-branch tables are copied
+    from `found_routes` to the end of `routes`, whose new used length is returned.
     """
     next_best = winner
     for rank in range(len(splits)):

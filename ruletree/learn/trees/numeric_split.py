@@ -1,7 +1,7 @@
-"""The best cut of one numeric column.
+"""Finding the best threshold for one numeric column.
 
-The search goes through the column's *items* in order. An item is an entry, or in a sparse column
-all its zeros together, which come at the position `zeros_at`.
+The search scans the column's *items* in order. An item is one row's value (a `sorting.ENTRY`)
+or, in a sparse column, all the zeros together, which come at the position `zeros_at`.
 """
 
 import numpy as np
@@ -41,7 +41,11 @@ def find_numeric_split(
     settings: np.record,
     log_table: np.ndarray,
 ) -> None:
-    """Fill in `split` if its column has a valid cut. `labels` is empty unless all weights are 1."""
+    """Write the best threshold of `split`'s column, and its gain, into `split`, if any is valid.
+
+    `instances` are the node's weighted rows, and `entries` index them in order of value. `tallies`
+    holds their weights by class. `labels` has their classes if all weights are 1, or is empty.
+    """
     has_unlisted = len(entries) < len(instances)
     places_missing = has_unlisted and settings.missing_takes_a_branch and not settings.sparse
     whole = TOTAL if settings.sparse or settings.missing_takes_a_branch else LISTED
@@ -50,7 +54,7 @@ def find_numeric_split(
     zeros_at = 0 if settings.sparse and has_unlisted else len(entries) + 1  # Or past the end.
     while zeros_at < len(entries) and entries[zeros_at]["rank"] < 0:
         zeros_at += 1
-    least = settings.min_leaf  # The rows on each side.
+    least = settings.min_leaf  # The fewest rows allowed on each side.
     if is_c45:  # C4.5 asks for a tenth of the rows of an average class, up to 25.
         known = rows_in(tallies, TOTAL if settings.sparse else LISTED, settings)
         least = max(least, min(25.0, 0.1 * known / (tallies.shape[1] - 1)))
@@ -95,7 +99,7 @@ def find_numeric_split(
     split["threshold"] = _midpoint(lower, upper)
     if places_missing:
         split["missing_branch"] = missing_branch
-    elif settings.missing_takes_a_branch:  # With none to learn from, they take the heavier branch.
+    elif settings.missing_takes_a_branch:  # None is missing here: use the heavier branch.
         split["missing_branch"] = 0 if 2 * left_weight >= total - WEIGHT_TOLERANCE else 1
 
 
@@ -111,7 +115,7 @@ def _scan(
     settings: np.record,
     log_table: np.ndarray,
 ) -> tuple[float, int, float, int]:
-    """Move items to the LEFT tally one by one, and score the cut wherever the rank changes.
+    """Add the sorted items to the left side one by one, and score a cut between unequal values.
 
     For ranks 0 0 1 2 2 the cuts come before items 2 and 3. Returns the best purity if it beats
     `best`, the item after that cut (else NONE), the weight to its left, and the number of cuts
@@ -124,7 +128,7 @@ def _scan(
     best_item, best_weight, n_cuts = NONE, 0.0, 0
     previous_rank = 0
     for item in range(len(entries) + (zeros_at <= len(entries))):
-        if item + AHEAD < len(entries):  # A column visits its instances in no order.
+        if item + AHEAD < len(entries):  # Sorted order jumps about in memory.
             ahead = entries[np.uint64(item + AHEAD)]["instance"]
             prefetch(instances.ctypes.data + instances.itemsize * ahead)
         position = np.uint64(item - (item > zeros_at))
@@ -230,7 +234,7 @@ def find_density_split(
     cells: Cells,
     settings: np.record,
 ) -> None:
-    """Fill in the cut that makes the node's rows likeliest under a piecewise-constant density.
+    """Write into `split` the threshold that most raises the likelihood of a density tree.
 
     `extent` holds the node's bounds in the column. The gain is in nats for each row.
     """

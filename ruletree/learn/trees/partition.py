@@ -1,4 +1,4 @@
-"""Dividing a node's instances among its branches, and passing on the order of every column."""
+"""Dividing a node's weighted rows (instances) among its branches, keeping every column sorted."""
 
 import numpy as np
 
@@ -28,14 +28,14 @@ SLOT = np.dtype(
         ("n_columns", np.int64),  # The columns that it has kept so far.
     ]
 )
-"""A branch that grows on, while `partition` gives it its entries. The largest has slot 0."""
+"""A branch that may split again, while `partition` fills its columns. The largest has slot 0."""
 
 
 @allocating
 def divide(
     instances: np.ndarray, node: np.void, routes: np.ndarray, cells: Cells
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the instances of all branches in one array, each BRANCH, and each DESTINATION.
+    """Split a node's rows. Return them by branch, each BRANCH, and each row's DESTINATION.
 
     An instance with a missing value may be shared among the branches, by their weights, as in C4.5.
     Its branch is then NONE. Shared ones come first in every branch that has instances of its own,
@@ -59,7 +59,7 @@ def _find_destinations(
     branches: np.ndarray,
     destinations: np.ndarray,
 ) -> int:
-    """Fill in the branches and each instance's branch. Returns the instances of all branches."""
+    """Fill in `branches` and the branch of each row. Return the total size of all the branches."""
     for taken in range(len(branches)):
         branches[taken]["weight"] = branches[taken]["end"] = 0
     column = any_int(node["column"])
@@ -89,7 +89,7 @@ def _find_destinations(
 def _move_instances(
     instances: np.ndarray, branches: np.ndarray, destinations: np.ndarray, divided: np.ndarray
 ) -> None:
-    """Append each instance to its branch in `divided`, and note its position there."""
+    """Copy each row to its branch in `divided`, and record its position in `destinations`."""
     known_weight = 0.0
     n_shared = 0
     for index in range(len(instances)):
@@ -120,7 +120,7 @@ def partition(
     slots: np.ndarray,
     unlisted_can_split: bool,
 ) -> list[SortedRows]:
-    """Return the sorted rows of the branch in each slot, from what `divide` gave.
+    """Return the `SortedRows` of each branch in `slots`, from the results of `divide`.
 
     No branch has to sort again, since one stable pass over each column keeps its order: if a column
     lists c a d b, and a and b go left, the left branch lists a b and the right one c d. The largest
@@ -164,7 +164,7 @@ def _pass_columns_on(
     kept: np.ndarray,
     unlisted_can_split: bool,
 ) -> None:
-    """Append each column's entries to the slots, and note in `kept` those that can still split."""
+    """Deal each sorted column out to the branches. List in `kept` those that can still split."""
     source = parent.entries
     last = len(slots) - 1
     first_branch, last_branch = slots[0]["branch"], slots[last]["branch"]
@@ -222,7 +222,7 @@ def partition_unsorted(
     slots: np.ndarray,
     ranks: np.ndarray,
 ) -> list[SortedRows]:
-    """Return the rows of the branch in each slot without entries, for sorting at the nodes.
+    """Return the rows of each branch in `slots`, unsorted, for a tree that uses `sort_at_node`.
 
     A column that has become constant is left out. A missing value counts as one more value.
     """

@@ -16,13 +16,13 @@ from ruletree.model.trees.routing import NONE
 _SIMPLER_WINS_WITHIN = 0.1 + WEIGHT_TOLERANCE
 
 _Limit = tuple[float, float, np.ndarray]
-"""The confidence, the normal deviate that leaves it above, and each class's rows per cost."""
+"""The confidence level, its upper-tail z-score, and 1 / each class's weight."""
 
 
 def prune_pessimistically(
     draft: Draft, instances: np.ndarray, grower: Grower, confidence: float
 ) -> Draft:
-    """Prune a draft by an upper confidence limit on the errors that its instances show."""
+    """Prune a tree as C4.5 does, by an upper confidence limit on each node's training errors."""
     draft = collapse(draft)
     blends = np.any((draft.nodes["column"] != NONE) & (draft.nodes["missing_branch"] == NONE))
     shares_rows = bool(blends and np.isnan(grower.cells.data).any())
@@ -122,7 +122,7 @@ def _prune_in_place(
 
 @inner
 def _count_rows(costs: np.ndarray, total: float, rows_per_cost: np.ndarray) -> float:
-    """Return the rows behind these costs of each class, whose sum is `total`."""
+    """Return the row count for class-weighted totals `costs`, or `total` without class weights."""
     n_rows = 0.0
     for label in range(len(rows_per_cost)):
         n_rows += costs[label] * rows_per_cost[label]
@@ -133,7 +133,7 @@ def _count_rows(costs: np.ndarray, total: float, rows_per_cost: np.ndarray) -> f
 def _estimate_errors(
     costs: np.ndarray, start: np.ndarray, stays: float, instances: np.ndarray, limit: _Limit
 ) -> tuple[float, float]:
-    """Set a leaf's `costs` by class to `stays` times `start`, plus those of the instances.
+    """Estimate a leaf's errors, after setting `costs` to `stays * start` plus the rows' weights.
 
     Returns the instances' weight, and the upper limit on the leaf's errors. The error rate is a
     share of the cost, and its limit (Wilson's) is as wide as the real rows make it.

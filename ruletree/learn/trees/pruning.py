@@ -44,7 +44,7 @@ class PruningSettings:
 
 
 class Losses:
-    """What each node would lose as a leaf, by the outcome's own loss."""
+    """Computes the loss, such as errors or squared error, that each node would have as a leaf."""
 
     def on_training(self, draft: Draft, training: LabelledRows) -> np.ndarray:
         return training.target.leaf_losses(draft.nodes["weight"], draft.stats)
@@ -64,7 +64,7 @@ class Losses:
 
 @dataclass(frozen=True, eq=False)
 class PruningTask:
-    """What a pruning method is given. It grows the tree itself, as it may set rows aside."""
+    """The inputs of a pruning method, which grows the tree itself as it may hold rows out."""
 
     grower: Grower
     settings: PruningSettings
@@ -79,7 +79,7 @@ class PruningTask:
         return self.grower.training
 
     def grow(self, rows: SortedRows) -> Draft:
-        """Grow the unpruned tree. The entries of `rows` are used up."""
+        """Grow the unpruned tree. Overwrites `rows.entries`."""
         return self.grower.grow(rows, n_threads=self.n_threads)
 
     def grow_path(self, rows: SortedRows) -> "CostComplexityPath":
@@ -87,18 +87,18 @@ class PruningTask:
         return CostComplexityPath(draft, self.losses.on_training(draft, self.training))
 
     def count_rows(self, draft: Draft) -> tuple[np.ndarray, np.ndarray]:
-        """Return each node's rows by class and in all, which unlike its costs are evidence."""
+        """Return each node's row counts, per class and in total, without class weights."""
         counts = rows_by_class(draft.stats, self.training)
         return counts, draft.nodes["weight"] if counts is draft.stats else counts.sum(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
 class PrunedTree:
-    """What a pruning method returns."""
+    """A pruned tree, with its training rows and any pruning path and chosen alpha."""
 
     draft: Draft
     instances: np.ndarray
-    """The instances that the tree grew on."""
+    """The weighted rows that the tree was grown on."""
     path: pd.DataFrame | None = None
     """The estimator's `pruning_path_`, if the method has one."""
     ccp_alpha: float | None = None
@@ -143,7 +143,7 @@ def _prune_by_chi_square(task: PruningTask, rows: SortedRows) -> PrunedTree:
 
 
 def _prune_by_mdl(task: PruningTask, rows: SortedRows) -> PrunedTree:
-    """Keep the subtree of minimum description length. docs/trees.md states the code."""
+    """Keep the subtree of minimum description length. docs/trees.md gives the encoding."""
     draft = task.grow(rows)
     nodes, schema = draft.nodes, task.training.schema
     counts, sizes = task.count_rows(draft)
@@ -212,7 +212,7 @@ def _prune_by_cost_complexity(task: PruningTask, rows: SortedRows) -> PrunedTree
 
 @dataclass(frozen=True)
 class PruningMethod:
-    """A way to prune, and what the estimator must know of it."""
+    """A pruning function, with the estimator's options that apply to it."""
 
     prune: Callable[[PruningTask, SortedRows], PrunedTree]
     parameter: str | None = None
@@ -268,7 +268,7 @@ class CostComplexityPath:
         return pd.DataFrame(columns)
 
     def _savings(self, losses: np.ndarray) -> np.ndarray:
-        """Return what each node's own split takes off the total."""
+        """Return each node's loss minus the sum of its children's losses, or 0 for a leaf."""
         below = np.bincount(self._parents[1:], losses[1:], len(losses))
         return np.where(self.draft.nodes["n_children"] > 0, losses - below, 0)
 

@@ -1,4 +1,4 @@
-"""Putting a node's rows in the order of each column.
+"""Sorting a node's rows by each column, for the split search.
 
 A tree sorts every column once, at its root, and `partition` passes that order down. A forest tries
 few columns at each node, so it is quicker to sort just those there, by their ranks. Both ways give
@@ -17,16 +17,16 @@ from ruletree.model.trees.routing import NONE
 INSTANCE = np.dtype(
     [
         ("row", np.int32),
-        ("label", np.int32),  # The class code, or 0 for a number.
+        ("label", np.int32),  # The class code, or 0 in regression.
         ("weight", np.float64),  # What is left of the row's weight after sharing.
-        ("amount", np.float64),  # The weight, or that times the number standardised in the node.
+        ("amount", np.float64),  # The weight; in regression, times the standardised outcome.
     ],
     align=True,
 )
-"""A training row, or the part of one that tests on its missing values have left in a branch."""
+"""An *instance*: a training row with its weight, a fraction if shared out for a missing value."""
 
 ENTRY = np.dtype([("instance", np.uint32), ("rank", np.int32)], align=True)
-"""An instance's position in its node, and the rank of its value in a column or its category."""
+"""An *entry* of a sorted column: an instance's index, and its value's rank or category code."""
 
 _MIN_ROWS_FOR_THREADS = 10_000
 _LANES = 8  # Rows of ranks are padded to what the CPU compares at once.
@@ -35,7 +35,7 @@ _MAX_DIGIT_BITS = 11  # So that the counts of a radix sort stay in the CPU's nea
 
 
 class SortedRows(NamedTuple):
-    """The instances at a node. `entries[starts[i]:starts[i + 1]]` sorts them by `columns[i]`.
+    """A node's weighted rows. `entries[starts[i]:starts[i + 1]]` orders them by `columns[i]`.
 
     Missing values are not listed, and nor are the zeros of a sparse matrix, whose rank is 0.
     """
@@ -49,7 +49,7 @@ class SortedRows(NamedTuple):
 def presort(
     training: LabelledRows, n_threads: int = 1, columns: np.ndarray | None = None
 ) -> SortedRows:
-    """Sort the rows for a root. Of the `columns`, by default all, the first will win a tie."""
+    """Sort the training rows by each of `columns` (default: all). Earlier ones win tied splits."""
     if columns is None:
         columns = np.arange(len(training.schema.columns))
     rows = training.order[training.costs[training.order] > 0]
@@ -73,7 +73,7 @@ def _without_empty_columns(
 def _sort_dense(
     training: LabelledRows, rows: np.ndarray, columns: np.ndarray, n_threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the entries of the columns of a dense table, and how many each column has."""
+    """Return a dense table's sorted columns end to end (as ENTRY), and the length of each."""
     counts = np.full(len(columns), len(rows))
     is_missing = np.isnan(training.rows.values)
     if is_missing.any():
@@ -109,7 +109,7 @@ def _sort_dense(
 def _sort_values(
     values: np.ndarray, positions: np.ndarray, origins: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the values' `positions` in the order of the values, and where a higher one starts.
+    """Return `positions` sorted by value, and a mask of where the sorted value increases.
 
     `origins` leads back from a position to its value. An argsort would look each value up at every
     comparison, so its leading bits are sorted together with its position, as one integer.
@@ -140,7 +140,7 @@ def _sort_values(
 def _sort_sparse(
     training: LabelledRows, rows: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the entries of the columns of a sparse table, and how many each column has."""
+    """Return a sparse table's sorted columns end to end (as ENTRY), and the length of each."""
     matrix = training.rows.values[rows].tocsc()[:, columns]
     counts = np.diff(matrix.indptr)
     distinct, ranks = np.unique(np.append(matrix.data, 0.0), return_inverse=True)
@@ -180,7 +180,7 @@ def _keep_entries(
     kept: np.ndarray,
     kept_starts: np.ndarray,
 ) -> None:
-    """Copy to `kept` the entries whose instances have a new position."""
+    """Copy the sorted columns to `kept`, renumbering rows by `positions` and dropping NONE ones."""
     end = np.uint64(0)
     for index in range(len(starts) - 1):
         for at in range(starts[index], starts[index + 1]):
@@ -194,7 +194,7 @@ def _keep_entries(
 
 
 class RankTable(NamedTuple):
-    """What sorting at the nodes needs: the ranks that all threads share, and one's scratch."""
+    """The arrays for `sort_at_node`: the ranks of all values, and one thread's scratch space."""
 
     ranks: np.ndarray  # By row and column, as in ENTRY, or NONE for a missing value.
     entries: np.ndarray  # Twice as many as there are instances.
@@ -207,7 +207,10 @@ class RankTable(NamedTuple):
 
 
 def rank_matrix(whole: SortedRows, shape: tuple[int, int]) -> np.ndarray:
-    """Make the ranks of a `RankTable` from the sorted rows of a dense table of this shape."""
+    """Return a matrix of each value's rank in its column (or category code), NONE if missing.
+
+    `shape` is that of the dense table. The columns are padded to a multiple of `_LANES`.
+    """
     n_rows, n_columns = shape
     ranks = np.full((n_rows, n_columns + -n_columns % _LANES), NONE, np.int32)
     for index, column in enumerate(whole.columns):
@@ -218,7 +221,7 @@ def rank_matrix(whole: SortedRows, shape: tuple[int, int]) -> np.ndarray:
 
 @inner
 def sort_at_node(instances: np.ndarray, column: int, table: RankTable) -> int:
-    """Put a column's entries in order at the start of `table.entries`, and count them."""
+    """Sort a node's non-missing rows by a column into `table.entries`, and return their number."""
     entries = table.entries
     spare = entries[len(instances) :]
     lowest: Any = 2**31
@@ -248,7 +251,7 @@ def sort_at_node(instances: np.ndarray, column: int, table: RankTable) -> int:
 def _radix_sort(
     listed: np.ndarray, result: np.ndarray, counts: np.ndarray, low: int, high: int
 ) -> None:
-    """Sort entries whose ranks lie from `low` to `high` into `result`. `listed` is used up.
+    """Sort `listed`, with ranks from `low` to `high`, into `result`. `listed` is overwritten.
 
     Each pass sorts stably by one digit of the rank, from the lowest. With two bits to a digit, the
     ranks 6 1 4 become 4 1 6 and then 1 4 6.

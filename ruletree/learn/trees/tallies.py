@@ -1,7 +1,7 @@
 """The sums over a group of rows that the split search works with, and the criteria that score them.
 
 A *tally* has the weight of each class, and then the total weight. Three rows of the first class and
-one of the second give [3, 1, 4]. For a number it has the weighted sum of the standardised outcome,
+one of the second give [3, 1, 4]. In regression it has the weighted sum of the standardised outcome,
 and the total weight. Under class weights these are costs: see `class_weights`.
 
 A new criterion for classes needs only this file: its name, its constant and its formula in
@@ -19,14 +19,14 @@ GAIN_RATIO, GAIN, GINI, ERROR, SQUARED_ERROR, DENSITY = range(len(CRITERIA))
 WEIGHT_TOLERANCE = 1e-6
 """The difference below which two weights are equal."""
 
-# A thread keeps all its tallies as the lines of one matrix, and kernels name them by line.
+# Each tally is one line of a thread's `tallies` matrix. These constants are the lines' indices.
 EMPTY = 0  # No rows.
 TOTAL = 1  # All the rows at the node.
-LISTED = 2  # Those that the column at hand lists.
+LISTED = 2  # The rows with a value in the column being searched.
 UNLISTED = 3  # The others: its missing values, or the zeros of a sparse matrix.
 LEFT = 4  # The two sides of the split that is being scored.
 RIGHT = 5
-ROWS_PER_COST = 6  # No tally, but the rows in one unit of each class's cost.
+ROWS_PER_COST = 6  # Not a tally: 1 / the weight of each class.
 FIRST_GROUP = 7  # From here on, the rows of each category.
 
 SPLIT_SETTINGS = np.dtype(
@@ -48,7 +48,7 @@ SPLIT_SETTINGS = np.dtype(
         ],
     )
 )
-"""`GrowthSettings` for one set of rows, as a record, which kernels pass on as one pointer."""
+"""`GrowthSettings` for one set of rows, as a record that compiled code passes as one pointer."""
 
 _MAX_TABLE_SIZE = 1 << 22
 
@@ -70,7 +70,7 @@ def xlogx(weight: float, log_table: np.ndarray) -> float:
 
 @inner
 def set_sum(tallies: np.ndarray, result: int, first: int, second: int, sign: float) -> None:
-    """Set the tally `result` to `first` plus `second`, or with a sign of -1 to their difference."""
+    """Set `tallies[result]` to `tallies[first] + sign * tallies[second]`."""
     for slot in range(tallies.shape[1]):
         tallies[result, slot] = tallies[first, slot] + sign * tallies[second, slot]
 
@@ -128,7 +128,7 @@ def impurity(tallies: np.ndarray, which: int, criterion: int, log_table: np.ndar
 def two_way_purity(
     tallies: np.ndarray, part: int, whole: int, settings: np.record, log_table: np.ndarray
 ) -> float:
-    """Return the purity of `part` and the rest of `whole`, or -inf if one is too small a leaf."""
+    """Return the purity of tally `part` plus the rest of `whole`; -inf if one is too small."""
     set_sum(tallies, RIGHT, whole, part, -1.0)
     least = settings.min_leaf - WEIGHT_TOLERANCE
     if rows_in(tallies, part, settings) < least or rows_in(tallies, RIGHT, settings) < least:
@@ -141,7 +141,7 @@ def two_way_purity(
 
 @inner
 def two_way_information(left: float, divided: float, total: float, log_table: np.ndarray) -> float:
-    """Return the entropy of two branches' weights. The rows outside `divided` are a third."""
+    """Return C4.5's split information: the entropy of left, divided - left and total - divided."""
     branches = xlogx(left, log_table) + xlogx(divided - left, log_table)
     branches += xlogx(total - divided, log_table)
     return (xlogx(total, log_table) - branches) / total
@@ -149,7 +149,7 @@ def two_way_information(left: float, divided: float, total: float, log_table: np
 
 @inner
 def set_score(split: np.void, gain: float, information: float, settings: np.record) -> None:
-    """Mark a split as valid, with two branches. `information` is the entropy of their sizes."""
+    """Give `split` two branches, its gain and its score: for gain ratio, gain / `information`."""
     split["n_children"] = 2
     split["gain"] = split["score"] = 0.0 if gain < 0 else gain
     if settings.criterion == GAIN_RATIO:

@@ -1,4 +1,4 @@
-"""Moving each cut to a number that is short to write, without moving any training row."""
+"""Rounding a tree's thresholds to short numbers that split the training rows the same way."""
 
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
@@ -32,7 +32,7 @@ def roundest(lower: float, upper: float) -> float:
 
 @compiled
 def _roundest_in_floats(intervals: np.ndarray, result: np.ndarray) -> None:
-    """Find `roundest` of each interval, unless that takes a power of ten that no float holds.
+    """Put `roundest` of each interval in `result`, skipping those that need more than floats.
 
     For [1234, 1270) it tries 1000 and 2000, then 1200 and 1300, and then finds 1250.
     """
@@ -61,7 +61,7 @@ def _roundest_in_floats(intervals: np.ndarray, result: np.ndarray) -> None:
 
 
 def roundest_of_each(intervals: np.ndarray) -> np.ndarray:
-    """Return the `roundest` number for each line of a lower and an upper bound."""
+    """Return `roundest(lower, upper)` for each row of an (n, 2) array."""
     result = np.full(len(intervals), np.nan)
     for_steps(_roundest_in_floats, len(result))(intervals, result)
     unsolved = np.isnan(result)
@@ -78,7 +78,7 @@ def _tidied(midpoint: float, lower: float, upper: float) -> float:
 def _narrow_to_nearest_values(
     nodes: np.ndarray, routes: np.ndarray, rows: np.ndarray, cells: Cells, bounds: np.ndarray
 ) -> None:
-    """Narrow each cut's bounds to the nearest values among the rows that reach it.
+    """Set `bounds[node]` to the values just below and above its threshold, among the node's rows.
 
     A batch of rows takes one step each in turn, so that the CPU can overlap their reads.
     """
@@ -116,9 +116,10 @@ def _narrow_to_nearest_values(
 
 
 def place_thresholds(draft: Draft, instances: np.ndarray, cells: Cells, style: str) -> None:
-    """Change the cuts of a compact draft in place.
+    """Move each threshold, in place, to a short number between the two nearest training values.
 
-    `style` is "midpoint", "round", or "central" for the roundest number near the midpoint.
+    Between 1234 and 1270, `style` "midpoint" gives 1252 and "round" 1250. "central" rounds within
+    the middle fifth of the gap. `instances` are the weighted rows that the tree was grown on.
     """
     nodes = draft.nodes
     is_numeric_test = (nodes["column"] != NONE) & (nodes["route_start"] == NONE)
