@@ -148,7 +148,7 @@ class Coverage:
         return [row_positions(before & ~after) for before, after in reaching]
 
     def stats(self, rows: np.ndarray | slice) -> np.ndarray:
-        """Return the outcome's stats of the rows at these positions."""
+        """Return the outcome's statistics, such as class totals, of the rows at these indexes."""
         return self.target.stats_of_rows(self.y[rows], self.weights[rows])
 
     def summary(self, rows: np.ndarray) -> Summary:

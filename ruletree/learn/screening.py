@@ -134,7 +134,7 @@ def unbeaten(parts: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def _pareto_front(found: np.ndarray, false_alarms: np.ndarray) -> np.ndarray:
-    """List those that find more than all with no more false alarms. The first wins a tie."""
+    """Return the indexes with the most true positives for their false ones. The first wins ties."""
     order = np.lexsort((-found, false_alarms))
     most_before = np.maximum.accumulate(np.append(0, found[order]))[:-1]
     return order[found[order] > most_before]
@@ -148,7 +148,7 @@ def condition_of_cut(
     inside: bool,
     missing_passes: bool = False,
 ) -> Condition:
-    """Make the condition for what is inside a SINGLE_CUT, or else for the other known values."""
+    """Return a cut's condition: above its threshold or in its set, or the opposite, by `inside`."""
     values = cut["values"][~np.isnan(cut["values"])].tolist()
     if not values:
         return Condition(column.name, "is known" if inside else "is missing")

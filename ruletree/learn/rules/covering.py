@@ -66,7 +66,7 @@ class SequentialLearner:
             yield self._prune(price, training.class_weights), price == self._price
 
     def _prune(self, price: float, class_weights: np.ndarray) -> RuleSet:
-        """Remove each rule that saves fewer errors than its price, from last to first."""
+        """Return the list without the rules that save too few errors for their length penalty."""
         coverage = self._coverage
         costs = coverage.weights * class_weights[coverage.y]
         costs *= coverage.weights.sum() / costs.sum()  # Prices count errors of average cost.

@@ -44,7 +44,7 @@ class ScoringRows(NamedTuple):
     def of(
         coverage: Coverage, costs: np.ndarray, real_rows: np.ndarray, constraints: ListConstraints
     ) -> "ScoringRows":
-        """Take the rows of a coverage, with no minimum support. The arrays are in table order."""
+        """Build from `coverage`, with no minimum support. Give the arrays in table row order."""
         classes = [constraints.class_of([condition]) for condition in coverage.conditions]
         return ScoringRows(
             coverage.bitsets,

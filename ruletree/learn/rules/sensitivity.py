@@ -260,7 +260,7 @@ class _Attempt:
         return events, list_losses(rules, events) == 0
 
     def reaches(self, target: float) -> bool:
-        """Say whether it finds enough in training and in the folds, without flagging every row."""
+        """Say whether training and held-out sensitivity reach `target`, not flagging all rows."""
         if not self.tells_rows_apart or self.flags.sensitivity < target - TOLERANCE:
             return False
         return not self.sensitivity.value < target - TOLERANCE

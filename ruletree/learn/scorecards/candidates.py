@@ -45,7 +45,7 @@ class BinnedColumn:
     cuts: np.ndarray
     """The thresholds between the bins. Empty for categories without an order."""
     categories: np.ndarray
-    """The code of each bin, for categories without an order. The rarest share one more bin."""
+    """Each bin's category code, in an unordered column. The rarest ones share an extra bin."""
     bins: np.ndarray
     """The bin of each row."""
     weights: np.ndarray
@@ -59,7 +59,7 @@ class BinnedColumn:
 
     @property
     def missing_z(self) -> float:
-        """The `signed_root` of the missing values against the known ones."""
+        """The z statistic of the event rate of rows with a missing value against the others."""
         weights, events = self.weights, self.events
         return signed_root(weights[-1:], events[-1:], weights.sum(), events.sum())[0]
 

@@ -147,7 +147,7 @@ class _Ladder:
         return next(step for step in self.steps if step.found >= needed - TOLERANCE)
 
     def figures(self, step: _Step, sensitivity: Estimate) -> list[str]:
-        """Word what a step achieves, for the warning about a target that it misses."""
+        """Return phrases on a step's sensitivity and specificity, for a missed-target warning."""
         if not step.scored.rules:
             return ["no rules and flags nobody, as no condition proved better than chance"]
         held_out = f"a cross-validated sensitivity of {sensitivity.value:.1%}"

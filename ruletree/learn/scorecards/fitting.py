@@ -35,7 +35,7 @@ class RiskCurve(NamedTuple):
 
 
 def default_min_support(training: LabelledRows) -> float:
-    """Return 3% of the rows, from 5 to 15, and never more than a class has."""
+    """Return 3% of the row count, clipped to [5, 15], and at most the smallest class's size."""
     by_class = _class_totals(training)
     return float(min(np.clip(0.03 * by_class.sum(), 5, 15), by_class.min()))
 
@@ -109,7 +109,7 @@ def counted_scorecard(
     pos_label: Label,
     **fields: Any,
 ) -> Scorecard:
-    """Make the card that a search chose, with these other `fields`, and count it on the rows."""
+    """Build a `Scorecard` from learnt rules, points and other `fields`, with training counts."""
     listed = tuple(Rule(tuple(conditions), pos_label) for conditions in rules)
     card = Scorecard(
         listed, tuple(points), training.schema, training.target, pos_label=pos_label, **fields

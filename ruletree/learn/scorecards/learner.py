@@ -104,7 +104,7 @@ def learn_rules(
 
 
 def _in_reading_order(table: BinnedTable, card: list[SignedRule], points: list[int]) -> ScoredRules:
-    """Order the rules that have points: the column with the most first, and pairs last."""
+    """Drop rules of 0 points. Sort the rest by their column's points, two-condition ones last."""
     scored = {rule: worth for rule, worth in zip(card, points, strict=True) if worth}
     column_points = np.zeros(len(table.columns))
     for rule, worth in scored.items():
@@ -214,7 +214,7 @@ def _two_way_columns(table: BinnedTable, card: Sequence[SignedRule]) -> list[int
 
 
 def _first_conditions(table: BinnedTable, card: Sequence[SignedRule]) -> list[tuple[int, int]]:
-    """List the card's conditions with their signs, and their opposites with the other sign."""
+    """List (candidate index, sign) for each of the card's conditions and its complement."""
     found = {(index, sign) for conditions, sign in card for index in conditions}
     two_way = _two_way_columns(table, card)
     for index, sign in list(found):
