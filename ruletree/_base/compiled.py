@@ -21,6 +21,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from ruletree._base.frames import with_deep_stack
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 any_int: Callable[[int], Any] = np.int64
@@ -119,6 +121,7 @@ def _note(function: Any, **options: object) -> Any:
     return function
 
 
+@with_deep_stack
 def _call_first_time(function: Any, arguments: tuple[Any, ...]) -> Any:
     """Compile or load a kernel and call it, while the garbage collector rests.
 
@@ -138,11 +141,6 @@ def _call_first_time(function: Any, arguments: tuple[Any, ...]) -> Any:
             gc.unfreeze()
         if was_enabled:
             gc.enable()
-
-
-# CPython keeps its frames in small blocks, and allocates one whenever a call crosses the end of the
-# last. The compiler's deep calls would do so 100,000 times. A huge frame gets a block with room.
-_call_first_time.__code__ = _call_first_time.__code__.replace(co_stacksize=2**16)
 
 
 @cache

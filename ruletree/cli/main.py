@@ -9,6 +9,7 @@ import warnings
 import typer
 
 from ruletree._base.errors import RuletreeError
+from ruletree._base.frames import with_deep_stack
 from ruletree.cli.audit import audit
 from ruletree.cli.compare import compare
 from ruletree.cli.explain import explain
@@ -31,6 +32,7 @@ for command in fit, predict, explain, export, prove, compare, audit, verify:
     app.command()(expand_groups(command))
 
 
+@with_deep_stack
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Each warning is printed once, and bad input exits with 2 and one message."""
     # Imports make many lasting objects. Scanning those for cycles, also at exit, takes a second.

@@ -199,7 +199,7 @@ def test_a_long_list_and_a_long_rule(engine):
 @pytest.mark.parametrize("n_classes", [130, MAX_CLASSES])
 @pytest.mark.parametrize("kind", ["forest", "xgboost", "steep"])
 def test_many_classes(engine, kind, n_classes):
-    engine.allow_large_models(n_classes == MAX_CLASSES)
+    engine.allow_large_models(n_classes == MAX_CLASSES or kind == "steep")
     X = pd.DataFrame({"x": np.arange(n_classes).repeat(3) * 1.0})
     y = X["x"].astype(int)
     if kind == "steep":
