@@ -104,7 +104,7 @@ class Swaps(ABC):
 
     @abstractmethod
     def summary(self, name_of: Namer) -> list[str]:
-        """Describe each of the main moves in a sentence."""
+        """Return a sentence for each main change of prediction from the old model to the new."""
 
     @abstractmethod
     def group_words(self, name_of: Namer) -> tuple[str, str, str]:

@@ -211,7 +211,10 @@ class Equivalence(Question):
 def _side_by_side(
     leaves: Leaves, n_old: int, old: list[Inequality], new: list[Inequality]
 ) -> Problem:
-    """Join two models' inequalities, the smaller model's first. `leaves` starts with the old's."""
+    """Make one problem of two models' inequalities, with those of the smaller model first.
+
+    `leaves` has the old model's `n_old` leaves and then the new one's, so gains are padded with 0.
+    """
     n_new = leaves.n_leaves - n_old
     before = [Inequality(np.pad(gains, (0, n_new)), least) for gains, least in old]
     after = [Inequality(np.pad(gains, (n_old, 0)), least) for gains, least in new]

@@ -224,7 +224,7 @@ class PickledTree(SavedObject, tag="tree"):
 
 
 class PickledForest(SavedObject, tag="forest"):
-    """A forest whose trees keep their arrays."""
+    """A forest's record in a pickle, with each tree as raw arrays. Files use `SavedForest`."""
 
     trees: list[PickledTree]
 

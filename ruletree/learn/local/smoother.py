@@ -194,7 +194,7 @@ class KernelSmoother(LocalModel):
 
     @cached_property
     def _noise_variances(self) -> np.ndarray:
-        """Each case's noise variance, from its leave-one-out residual. NaN if it is not sampled."""
+        """Each case's squared leave-one-out residual over 1 + the fit's variance, if sampled."""
         sample = self.cases.with_any_value[:_MAX_RESIDUALS]
         fits = self.fits(self.cases.values[sample], sample)
         noise = np.full(len(self.cases), np.nan)
