@@ -16,6 +16,7 @@ from ruletree.learn.trees.tallies import (
     LISTED,
     RIGHT,
     ROWS_PER_COST,
+    SQUARED_ERROR,
     TOTAL,
     UNLISTED,
     WEIGHT_TOLERANCE,
@@ -125,6 +126,7 @@ def _scan(
     criterion, has_costs = settings.criterion, settings.has_costs
     margin = settings.tolerance * tallies[TOTAL, -1]
     weight = tallies[LEFT, -1]  # Kept in a register, and stored only where a cut is scored.
+    all_amount, all_weight = tallies[whole, 0], tallies[whole, -1]
     best_item, best_weight, n_cuts = NONE, 0.0, 0
     previous_rank = 0
     for item in range(len(entries) + (zeros_at <= len(entries))):
@@ -136,11 +138,15 @@ def _scan(
         is_new = item > 0 and rank != previous_rank
         if is_new and least <= (rows_in(tallies, LEFT, settings) if has_costs else weight) <= most:
             n_cuts += 1
-            tallies[LEFT, -1], tallies[RIGHT, -1] = weight, tallies[whole, -1] - weight
-            for label in range(tallies.shape[1] - 1):
-                tallies[RIGHT, label] = tallies[np.uint64(whole), label] - tallies[LEFT, label]
-            score = inlined_purity(tallies, LEFT, criterion, log_table)
-            score += inlined_purity(tallies, RIGHT, criterion, log_table)
+            if criterion == SQUARED_ERROR and 0 < weight < all_weight:  # One sum needs no loops.
+                left, right = tallies[LEFT, 0], all_amount - tallies[LEFT, 0]
+                score = left * left / weight + right * right / (all_weight - weight)
+            else:
+                tallies[LEFT, -1], tallies[RIGHT, -1] = weight, all_weight - weight
+                for label in range(tallies.shape[1] - 1):
+                    tallies[RIGHT, label] = tallies[np.uint64(whole), label] - tallies[LEFT, label]
+                score = inlined_purity(tallies, LEFT, criterion, log_table)
+                score += inlined_purity(tallies, RIGHT, criterion, log_table)
             if score > best + margin:
                 best, best_item, best_weight = score, item, weight
         previous_rank = rank
