@@ -60,6 +60,6 @@ def test_a_step_that_is_no_plain_scaler_is_undone_for_neighbours_but_never_impor
     with pytest.raises(rt.RuletreeError, match="PowerTransformer"):
         ModelInputs.of(Trace(steps, 3), list(X))
     model = make_pipeline(steps, "passthrough", KNeighborsClassifier(1))
-    search = GridSearchCV(model, {}, cv=[(range(6), range(6))]).fit(X, Y)
+    search = GridSearchCV(model, {}, cv=[(np.arange(6), np.arange(6))]).fit(X, Y)
     (explanation,) = rt.explain(search, X[3:4])
     assert explanation.to_frame()[list(X)].to_numpy().tolist() == [[80, "own", 0.2]]
