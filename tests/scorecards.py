@@ -9,6 +9,7 @@ from support import mixed_table
 from ruletree.columns.column import ColumnKind
 from ruletree.data.training import learn_training
 from ruletree.learn.scorecards.fitting import counted_scorecard
+from ruletree.learn.scorecards.learner import ScoredRules
 from ruletree.model.core.condition import COMPARISONS, Condition, bound_condition, cut_condition
 
 
@@ -53,9 +54,11 @@ def random_card(seed, n_rules=8, odd=False, table=None):
     ]
     points = random.choice([-3, -2, -1, 1, 2, 3, 4, 5], n_rules)
     settings = {"pos_label": training.target.classes[seed % 2], "intercept": -0.75, "slope": 0.31}
-    totals = counted_scorecard(training, rules, points, cut_off=0, **settings).total(X)
+    of_missing = {rule[0].column: int(random.integers(-3, 4)) for rule in rules[: 2 * (seed % 3)]}
+    scored = ScoredRules(rules, points, of_missing)
+    totals = counted_scorecard(training, scored, cut_off=0, **settings).total(X)
     cut_off = int(np.median(totals)) + 1
-    return counted_scorecard(training, rules, points, cut_off=cut_off, **settings), X, y
+    return counted_scorecard(training, scored, cut_off=cut_off, **settings), X, y
 
 
 def card_probes(card, X):

@@ -166,3 +166,9 @@ def boosted(X):
         make_column_transformer((encoder, texts), remainder="passthrough"),
         HistGradientBoostingClassifier(max_iter=40, random_state=0),
     )
+
+
+def leaf_shares(estimator, X):
+    """What each row's leaf would predict without any shrinking."""
+    tree = estimator.tree_
+    return tree.raw_outputs[tree.stopping_nodes(tree.encode(X))]

@@ -39,6 +39,7 @@ from ruletree.decisions.change_limits import ChangeLimits
 from ruletree.decisions.fingerprint import Fingerprint
 from ruletree.decisions.reasons import MAX_REASONS
 from ruletree.decisions.reference import Effects, Reference
+from ruletree.estimators.base import CROSS_VALIDATED
 from ruletree.export.spreadsheet import to_csv
 from ruletree.pages.page import LEFT_OUT, Block, Cell, Control, Items, Lead, Page, TableBlock
 from ruletree.pages.sources import data_text, model_text, version_text
@@ -242,11 +243,15 @@ def _with_findings(cases: CaseContext, context: AuditContext) -> CaseContext:
     copies = {own.column for own in markers if own.in_group - own.in_others >= _GAP_OF_A_COPY}
     repeated = RepeatedIds.of(context).repeated_ids
     overlaps = any(own.code == "overlap" for own in AuditedComparison.of(context).warnings(context))
+    has_seen = overlaps or any(own.seen_in_training for own in repeated)
+    lacks_record = has_seen or not cases.record.n_adverse + cases.record.n_other
+    if lacks_record and (record := _cross_validated_record(context, cases.record)):
+        cases, has_seen = replace(cases, record=record), False
     return replace(
         cases,
         sensitive_columns=cases.sensitive_columns | copies,
         proxies=frozenset(marker.column for marker in markers),
-        has_seen_audited_rows=overlaps or any(own.seen_in_training for own in repeated),
+        has_seen_audited_rows=has_seen,
         has_repeated_people=any(own.repeats for own in repeated) or cases.settings.ids is not None,
     )
 
@@ -279,6 +284,23 @@ def _track_record(context: AuditContext) -> TrackRecord:
         n_other=int(np.sum(~is_adverse)),
         n_other_events=int(np.sum(~is_adverse & is_event)),
         decides_at_half=decides_at_half,
+    )
+
+
+def _cross_validated_record(context: AuditContext, audited: TrackRecord) -> TrackRecord | None:
+    """Return the record that `ruletree fit` measured, if the audit decides as the model does."""
+    table, classes = context.adapter.parameter(CROSS_VALIDATED), context.adapter.target.classes
+    if context.settings.threshold is not None or np.shape(table) != (len(classes),) * 2:
+        return None
+    counts, adverse = table.to_numpy(), classes.index(context.settings.adverse)
+    n_adverse, n_found = int(counts[:, adverse].sum()), int(counts[adverse, adverse])
+    return replace(
+        audited,
+        n_adverse=n_adverse,
+        n_adverse_events=n_found,
+        n_other=int(counts.sum()) - n_adverse,
+        n_other_events=int(counts[adverse].sum()) - n_found,
+        is_cross_validated=True,
     )
 
 

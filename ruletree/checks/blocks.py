@@ -101,7 +101,7 @@ def model_in_brief(model: Predictor | None, labels: ColumnLabels) -> list[Block]
     if isinstance(model, Scorecard):
         card = model.renamed(labels)
         lines = [line for item in card_items(card) for line in item.lines if line.points]
-        lines.sort(key=lambda line: -abs(line.points))
+        lines.sort(key=lambda line: (line.is_for_missing, -abs(line.points)))
         texts = _first_few(f"{points_text(line.points)} if {line.text}" for line in lines)
         which = "Its points" if len(texts) == len(lines) else "Its largest points"
         positive = card.target.prediction_phrase(card.pos_label)

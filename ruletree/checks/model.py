@@ -33,7 +33,7 @@ from ruletree.model.rules.rule_set import (
     rule_set_notes,
     unused_classes_note,
 )
-from ruletree.model.sums.scorecard import Scorecard, points_text, total_lines
+from ruletree.model.sums.scorecard import EMPTY_NOTE, Scorecard, points_text, total_lines
 from ruletree.model.trees.tree import Tree
 from ruletree.outcomes.evaluation import RuleTally, RuleTrial
 from ruletree.pages.calculator import MAX_TOTAL_LINES, PickableRow, calculator, has_calculator
@@ -89,11 +89,7 @@ class IdleModel(Illustration):
         card, failure = context.card, context.adapter.parameter("failed_target_")
         if card is None or card.rules or card.target.written or failure:
             return []
-        text = (
-            "The card is empty: allowing for how many were tried, no condition beat chance. More "
-            "rows or fewer columns may find one. Or write a score from what is known, and count it."
-        )
-        return [Alert("empty_card", text)]
+        return [Alert("empty_card", EMPTY_NOTE)]
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,8 @@ class SplitFlags(Flags):
 
     test: Annotated[str | None, option("FILE", "Held-out rows, in place of a share.")] = None
     test_size: Annotated[
-        float | None, option("SHARE", "The share of DATA to hold out.  [default: 0.25]")
+        float | None,
+        option("SHARE", "The share of DATA to hold out.  [default: 0.25, or --cv 10 if small]"),
     ] = None
     cv: Annotated[
         int | None, option("N", "Measure by this many folds, and fit the model on all rows.", min=2)
@@ -197,7 +198,10 @@ def fit(
     has_rules = learning.model in ("rules", "scorecard", "tree")
     fit_folder.check_folder(out, inputs, has_rules=has_rules, saves_split=save_split)
 
-    tables = _read_tables(data, reading, columns, split, labels, learning.model, include_rows)
+    keeps_split = save_split or rules is not None
+    tables = _read_tables(
+        data, reading, columns, split, labels, learning.model, include_rows, keeps_split
+    )
     positive = optional_class(pos_label, tables.outcome)
     folds = _make_folds(tables, split)
     if rules is None:
@@ -242,6 +246,7 @@ def _read_tables(
     labels: flags.LabelFlags,
     model: str,
     include_rows: bool,
+    keeps_split: bool,
 ) -> "FitTables":
     """Read and divide the data, and tell the user how its columns were understood."""
     from ruletree.data.reading.for_fit import read_for_fit
@@ -263,6 +268,7 @@ def _read_tables(
             id_column=split.id,
             time_column=split.time,
             names_rows=include_rows or model in ("knn", "kernel"),
+            may_cross_validate=not keeps_split and split.cv is None and split.test_size is None,
             **labels.keywords(),
         )
     tell("\n".join(tables.notes))
@@ -272,12 +278,12 @@ def _read_tables(
 def _make_folds(tables: "FitTables", split: SplitFlags) -> "Folds | None":
     from ruletree.measures.cross_validation import make_folds
 
-    if split.cv is None:
+    if (n_folds := split.cv or tables.n_folds) is None:
         return None
     return make_folds(
         tables.X,
         tables.y,
-        split.cv,
+        n_folds,
         kind=tables.kind,
         groups=tables.ids,
         times=tables.times,

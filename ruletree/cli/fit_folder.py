@@ -24,6 +24,7 @@ from ruletree.data.reading.dictionary import dictionary_table
 from ruletree.data.reading.for_fit import FitTables
 from ruletree.data.reading.grid import open_grid
 from ruletree.data.reading.options import Entry, ReadOptions
+from ruletree.estimators.base import CROSS_VALIDATED
 from ruletree.export.diagrams import to_graphviz
 from ruletree.export.logic.text import to_logic_text
 from ruletree.export.spreadsheet import arrow_csv, to_csv
@@ -71,6 +72,11 @@ def measure(
         cross_validation=folds and cross_validate(model, adapter, tables.X, tables.y, folds),
         includes_rows=include_rows,
     )
+    if folds and (classes := adapter.target.classes):  # A notice can then cite them.
+        counts = np.zeros((len(classes), len(classes)), int)
+        np.add.at(counts, (context.measurement.actual, context.measurement.predicted), 1)
+        table = pd.DataFrame(counts, columns=[str(code) for code in range(len(classes))])
+        setattr(adapter.model, CROSS_VALIDATED, table)
     return ModelReport.of(context, data_name)
 
 

@@ -71,8 +71,8 @@ class AuditedForm:
 
     @cached_property
     def rule_masks(self) -> list[Masks]:
-        """For each of the model's `listed_rules`, the bins that pass it in each tested column."""
-        conjunctions = (rule.conditions for rule in self.model.listed_rules)
+        """For each of the model's `all_rules`, the bins that pass it in each tested column."""
+        conjunctions = (rule.conditions for rule in self.model.all_rules)
         return self.space.masks(conjunctions, self.model.schema)
 
     def positions_in(self, schema: Schema) -> list[int]:

@@ -82,6 +82,8 @@ class TrackRecord:
     n_other_events: int
     decides_at_half: bool
     """Whether every audited decision was the likelier of two classes, as with a cut-off of 0.5."""
+    is_cross_validated: bool = False
+    """Whether the counts are instead the out-of-fold ones that were saved with the model."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

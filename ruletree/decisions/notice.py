@@ -461,7 +461,7 @@ def doubts_about_audit(context: CaseContext) -> Iterator[str]:
             "The model learnt from some of the audited rows, so the notice cannot say how often "
             "it is right. Audit other rows."
         )
-    elif has_record and not settings.has_training_rows:
+    elif has_record and not (settings.has_training_rows or context.record.is_cross_validated):
         yield (
             "The notice says how often the model was right on the audited rows. That is too "
             "hopeful if it learnt from them. Give the audit the training rows, and it will check."

@@ -332,11 +332,14 @@ def _points_details(
         verb = "would give"
         if (points > 0) == are_points_adverse:
             verb, against = "gives", dict.fromkeys(against, ~np.any([*against.values()], axis=0))
+        elif number > len(own.model.listed_rules):
+            continue  # Nobody is told that a missing value would have done better.
+        giver = f"rule {number}" if number <= len(own.model.listed_rules) else "the card"
         worth = f"{points_text(points)} point{'' if abs(points) == 1 else 's'}"
         when = conjunction_text(rule.renamed(labels).conditions)
         for name, is_against in against.items():
             for row in np.flatnonzero(is_against).tolist():
-                texts[row].setdefault(name, []).append(f"rule {number} {verb} {worth} when {when}")
+                texts[row].setdefault(name, []).append(f"{giver} {verb} {worth} when {when}")
     return [{name: "; ".join(found) for name, found in by_name.items()} for by_name in texts]
 
 

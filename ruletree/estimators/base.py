@@ -34,6 +34,10 @@ from ruletree.outcomes.outcome import Outcome
 
 Settings = TypeVar("Settings")
 
+CROSS_VALIDATED = "cross_validated_counts_"
+"""An attribute that `ruletree fit` gives a classifier: its out-of-fold confusion matrix, with a row
+for each actual class and a column for each predicted one."""
+
 _SHARED_OPTIONS = {
     "categorical_features": UNSET
     | Constraint(
@@ -220,7 +224,8 @@ def outcome_kind(estimator: object) -> type[Outcome]:
 
 def fitted_figures(estimator: Estimator) -> dict[str, Any]:
     """Return the fitted attributes, such as `oob_score_`, that are saved beside the model."""
-    figures = {name: getattr(estimator, name, None) for name in estimator._figures}  # noqa: SLF001
+    names = *estimator._figures, CROSS_VALIDATED  # noqa: SLF001
+    figures = {name: getattr(estimator, name, None) for name in names}
     return {name: figure for name, figure in figures.items() if figure is not None}
 
 
@@ -236,7 +241,7 @@ def restore_estimator(
         raise RuletreeError(f"its model does not suit a {kind.__name__}")
     for name in parameters.keys() - estimator.get_params():
         raise RuletreeError(f"{kind.__name__} has no parameter {name!r}")
-    for name in figures.keys() - estimator._figures:  # noqa: SLF001
+    for name in figures.keys() - {*estimator._figures, CROSS_VALIDATED}:  # noqa: SLF001
         raise RuletreeError(f"{kind.__name__} has no attribute {name!r}")
     check_parameters(estimator.set_params(**parameters))
     estimator._set_fitted(model)  # noqa: SLF001

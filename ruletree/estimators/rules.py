@@ -39,7 +39,7 @@ from ruletree.learn.scorecards.cut_offs import learn_scorecard, scorecard_for_se
 from ruletree.learn.scorecards.fitting import default_min_support, event_rate
 from ruletree.learn.scorecards.learner import CardSettings
 from ruletree.model.rules.rule_set import RuleSet, unused_classes_note
-from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.scorecard import EMPTY_NOTE, Scorecard
 
 _RULE_OPTIONS = {
     "alpha": FRACTION,
@@ -305,6 +305,9 @@ class ScorecardClassifier(ScreeningClassifier):
         max_flagged: Predict `pos_label` for at most this share of the training rows.
         prevalence: The true share of `pos_label`, where the rows were sampled by outcome. It
             corrects the risks, and the share that `max_flagged` limits.
+        missing: The points of a missing or unknown value: the "average" of its column's, or the
+            "worst" of them. A column that training often lacked gets the average in either case,
+            and a rule of its own if the rows without a value clearly differ.
         categorical_features: Columns of numbers that are really categories: names, positions or
             flags.
         class_weight: What an error on each class costs: a mapping, or "balanced". It moves the
@@ -343,6 +346,7 @@ class ScorecardClassifier(ScreeningClassifier):
         "max_conditions": integer_from(0),
         "threshold": UNSET | PROPER_FRACTION,
         "prevalence": UNSET | PROPER_FRACTION,
+        "missing": one_of("average", "worst"),
     }
 
     def __init__(
@@ -356,6 +360,7 @@ class ScorecardClassifier(ScreeningClassifier):
         min_sensitivity: float | None = None,
         max_flagged: float | None = None,
         prevalence: float | None = None,
+        missing: str = "average",
         categorical_features: Iterable[str | int] | None = None,
         class_weight: Mapping[Label, float] | str | None = None,
         random_state: int | np.random.RandomState | None = 0,
@@ -374,7 +379,10 @@ class ScorecardClassifier(ScreeningClassifier):
         )
         if self.min_sensitivity is None:
             least_risk = self._least_risk(training, settings.positive)
-            return self._set_learnt(learn_scorecard(training, settings, least_risk), training)
+            self._set_learnt(learn_scorecard(training, settings, least_risk), training)
+            if self.max_conditions and not self.scorecard_.rules:
+                warn(EMPTY_NOTE)
+            return self
         result = scorecard_for_sensitivity(training, settings, self.min_sensitivity, self._random())
         self._set_learnt(result.model, training)
         self._set_sensitivity(result.sensitivity, result.failure)
@@ -390,12 +398,11 @@ class ScorecardClassifier(ScreeningClassifier):
             min_sensitivity=self.min_sensitivity,
             max_flagged=self.max_flagged,
             prevalence=self.prevalence,
+            missing=None if self.missing == "average" else self.missing,
         )
         min_support = self.min_support or default_min_support(training)
         signs = monotonic_signs(self.monotonic_cst, training.schema)
-        return CardSettings(
-            positive, self.max_conditions, min_support, signs, self.max_flagged, self.prevalence
-        )
+        return self._settings(CardSettings, positive=positive, min_support=min_support, signs=signs)
 
     def _least_risk(self, training: LabelledRows, positive: int) -> float:
         """Return the lowest risk that predicts `pos_label`. `max_flagged` may raise it."""

@@ -29,7 +29,7 @@ from ruletree.estimators.base import Classifier, Estimator, Regressor
 from ruletree.learn.trees.bagging import grow_forest
 from ruletree.learn.trees.class_weights import with_scaled_class_weights
 from ruletree.learn.trees.density import DensityLosses, DensityTraining
-from ruletree.learn.trees.draft import draft_to_tree
+from ruletree.learn.trees.draft import draft_to_tree, with_shrunk_outputs
 from ruletree.learn.trees.grower import Grower, GrowthSettings
 from ruletree.learn.trees.importances import importances
 from ruletree.learn.trees.pruning import (
@@ -138,7 +138,7 @@ class SupervisedTree(TreeEstimator):
             grower = Grower(training, replace(grower.growth, categorical_splits="binary"))
             pruned = self._grow_and_prune(grower, Losses(), validation)
         place_thresholds(pruned.draft, pruned.instances, grower.cells, self.threshold)
-        self._set_learnt(draft_to_tree(pruned.draft, training), training)
+        self._set_learnt(with_shrunk_outputs(draft_to_tree(pruned.draft, training)), training)
         return self._set_path(pruned)
 
     def _validation(
@@ -175,6 +175,7 @@ class TreeClassifier(SupervisedTree, Classifier):
     """A decision tree on numbers, categories and missing values.
 
     With `missing="fractional"` it is C4.5. The defaults differ from C4.5 only in that option.
+    A leaf's probabilities are its rows' shares, shrunk towards those of the nodes above it.
 
     Args:
         criterion: "gain_ratio", "gain" (ID3's), "gini" or "error".
@@ -199,7 +200,7 @@ class TreeClassifier(SupervisedTree, Classifier):
         categorical_features: Columns of numbers that are really categories: names, positions or
             flags. Text, booleans and pandas categoricals always are.
         class_weight: What an error on a row of each class costs, or "balanced". It changes the
-            splits, the predictions and `predict_proba`. Counts and minimum sizes stay in rows.
+            splits and the predictions. Probabilities, counts and minimum sizes stay in real rows.
         random_state: Seeds the folds and the rows that are set aside.
         n_jobs: The number of threads. By default, one for each core. The tree is the same for any.
 

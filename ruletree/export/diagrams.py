@@ -11,7 +11,7 @@ from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.options import FLAG, UNSET, check_option, integer_from, number_where, one_of
 from ruletree._base.output import FilePath, write_file
 from ruletree._base.tables import Table, as_one_row
-from ruletree._base.wording import Label, characters_in, count_text, name_text, plural, text_lines
+from ruletree._base.wording import Label, characters_in, name_text, plural, text_lines
 from ruletree.columns.schema import Schema
 from ruletree.export.diagram_parts import (
     LEAST_SCALE,
@@ -301,7 +301,7 @@ def _points_table(card: Scorecard, look: Look, highlight: ScorecardExplanation |
     for item in card_items(card):
         rows.append([_thin_line(4, FADED)])
         if look.max_depth is not None and n_shown + len(item.rule_indexes) > look.max_depth:
-            hidden = plural(len(card.rules) - n_shown, "more rule")
+            hidden = plural(len(card.addends) - n_shown, "more rule")
             rows.append([cell(f"<I>{hidden}, not shown</I>", colspan=4)])
             break
         n_shown += len(item.rule_indexes)
@@ -376,14 +376,17 @@ class DrawnNode:
     """The column that the node tests, if its branches are drawn."""
     hidden: str
     """What is left out below the node, such as "5 leaves not shown"."""
-    size: str
-    """The number of training rows, as text."""
     summary: DrawnSummary
     emphasis: Emphasis
 
     @property
     def is_leaf(self) -> bool:
         return self.column is None and not self.hidden
+
+    @property
+    def size(self) -> str:
+        """The training rows in few words, such as "120" or "49 of 120"."""
+        return self.summary.rows.removesuffix("s").removesuffix(" row")
 
     @property
     def figures(self) -> Sequence[str]:
@@ -433,7 +436,6 @@ def drawn_nodes(
             branch=branch,
             column=column,
             hidden=hidden,
-            size=count_text(rule.evidence.weight),
             summary=summary,
             emphasis=Emphasis.of(node in shares if highlight else None),
         )

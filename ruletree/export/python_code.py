@@ -49,7 +49,7 @@ def to_python(model: OwnModel) -> str:
         >>> module["predict"]({"age": 65})
         'yes'
         >>> module["predict"]({"age": None}, details=True)
-        {'prediction': 'no', 'probabilities': {'no': 1.0, 'yes': 0.0}, 'rule': 1}
+        {'prediction': 'no', 'probabilities': {'no': 0.602, 'yes': 0.398}, 'rule': 1}
     """
     predictor = predictor_of(model)
     write = writer_for(predictor, {DecidedByOneRule: _rule_lines, Scorecard: _scorecard_lines})

@@ -261,7 +261,7 @@ def _card_outputs(card: Scorecard, conditions: ConditionWriter, pos_label: Label
     dialect = conditions.dialect
     cases = [
         f"CASE WHEN {conditions.matches(rule)} THEN {points} ELSE 0 END"
-        for rule, points in zip(card.rules, card.points, strict=True)
+        for rule, points in card.addends
     ]
     total = in_groups(cases, sum_of) if cases else "0"
     yes, no = map(dialect.literal, (card.pos_label, card.neg_label))

@@ -38,6 +38,7 @@ def to_frame(model: OwnModel, *, tests: bool = False) -> pd.DataFrame:
     Returns:
         One line for each rule in order, and last the default, with their training statistics.
         A scorecard has no default. Its rules have `points`, and its events are `pos_label`.
+        Its `missing_points` come last, as rules named "missing".
 
     Examples:
         >>> import ruletree as rt
@@ -74,7 +75,8 @@ def _rules_frame(model: DecidedByOneRule) -> pd.DataFrame:
 
 def _points_frame(card: Scorecard) -> pd.DataFrame:
     lines, positive = [], card.positive_code
-    for name, rule, points in zip(card.rule_names, card.rules, card.points, strict=True):
+    names = [*card.rule_names, *["missing"] * len(card.missing_points)]
+    for name, (rule, points) in zip(names, card.addends, strict=True):
         evidence = rule.evidence
         figures = (evidence.weight, evidence.counts[positive]) if evidence.counted else (nan, nan)
         lines.append((name, conjunction_text(rule.conditions), points, *figures))

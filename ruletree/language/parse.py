@@ -23,7 +23,7 @@ from ruletree.columns.schema import MissingCounts, Schema
 from ruletree.data.inference import ColumnSelection, learn_schema
 from ruletree.data.per_row import as_targets
 from ruletree.language.conditions import all_of, resolved
-from ruletree.language.cursor import number_of
+from ruletree.language.cursor import number_of, share_of
 from ruletree.language.statements import (
     ParsedRule,
     ParsedText,
@@ -327,27 +327,36 @@ def _with_own_figures(
 
 def _counted_list(model: RuleSet, parsed: ParsedText) -> RuleSet | None:
     """Return the rules with their printed counts, or None if those do not match their hash."""
+    target, by_class = model.target, parsed.printed.by_class
     summaries, nouns = [], set()
     for rule, written in zip(model.with_default, parsed.predictions, strict=True):
         words = written.summary.groupdict() if written.summary else {}
         figure = number_of(words["figure"]) if words.get("figure") else None
-        weight = number_of(words.get("rows") or "0")
-        summaries.append(model.target.read_summary(rule.prediction, weight, figure))
+        summary = target.read_summary(rule.prediction, number_of(words.get("rows") or "0"), figure)
+        if words.get("percent"):
+            share = share_of(words["percent"])
+            shares = [share if each == rule.prediction else 1 - share for each in target.classes]
+            summary = replace(summary, probabilities=tuple(np.round(shares, 12)))
+        summaries.append(summary)
         nouns.add(words.get("noun") or "")
-    counts = parsed.printed.class_counts  # A note has them where a rule's own line is not enough.
-    if len(counts) != len(summaries):
-        counts = [summary.counts for summary in summaries]
-    if set(map(len, counts)) != {len(model.target.classes)} or not np.isfinite(counts).all():
+    # Notes have the figures where a rule's own line is not enough.
+    counts = by_class.get("rows by class") or [summary.counts for summary in summaries]
+    probabilities = by_class.get("probabilities") or [own.probabilities for own in summaries]
+    if not len(counts) == len(probabilities) == len(summaries):
+        return None
+    if set(map(len, counts)) != {len(target.classes)} or not np.isfinite(counts).all():
         return None
     totals = np.sum(counts, axis=0)
     rules = []
-    for rule, summary, own in zip(model.with_default, summaries, counts, strict=True):
+    for rule, summary, own, shown in zip(
+        model.with_default, summaries, counts, probabilities, strict=True
+    ):
         summary = replace(summary, counts=own)
         if totals.sum() > 0:
-            probabilities = tuple(model.target.shrunk_output(np.array(own), totals))
-            summary = replace(summary, weight=sum(own), probabilities=probabilities)
+            shown = shown or tuple(target.smoothed_output(np.array(own), totals))
+            summary = replace(summary, weight=sum(own), probabilities=shown)
         rules.append(replace(rule, evidence=Evidence(**vars(summary))))
-    target = _counted_in(model.target, " ".join(nouns))
+    target = replace(_counted_in(target, " ".join(nouns)), is_shrunk=any(probabilities))
     counted = RuleSet(tuple(rules[:-1]), rules[-1], model.schema, target)
     return counted if figures_hash(counted) == parsed.printed.figures_hash else None
 

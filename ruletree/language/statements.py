@@ -71,7 +71,8 @@ _COUNT = r"[0-9][0-9,]*(?:\.[0-9]+)?(?:e-[0-9]+)?"
 _SUMMARY = (
     r"\((?:not counted|no training rows|"
     rf"(?:(?:[a-z]+ ){{1,4}}(?P<figure>{_COUNT}|{NUMBER})(?: of|,) )?"
-    rf"(?P<rows>{_COUNT}) (?P<noun>(?:weighted |effective )?training|queried) rows?)\)"
+    rf"(?P<rows>{_COUNT}) (?P<noun>(?:weighted |effective )?training|queried) rows?"
+    rf"(?:; probability (?P<percent>{NUMBER})%)?)\)"
 )
 _LIKE_A_SUMMARY = r"\([^()\n]{0,100}?\b(?:counted|training|queried|rows?\b)"  # Even if damaged.
 _NEXT_RULE = rf"(?:otherwise|else|elif|if){WORD_END}"
@@ -120,7 +121,8 @@ class Printed:
     imitated: str | None = None
     classes: list[Label] = field(default_factory=list)
     unrounded: list[float] = field(default_factory=list)
-    class_counts: list[tuple[float, ...]] = field(default_factory=list)
+    by_class: dict[str, list[tuple[float, ...]]] = field(default_factory=dict)
+    """Each rule's figures for every class, under "rows by class" and "probabilities"."""
     curve: tuple[float, float] | None = None
     prevalence: float | None = None
     table_header: str = ""
@@ -143,9 +145,11 @@ class Printed:
             self.unrounded = [cursor.take_number()]
             while cursor.take(","):
                 self.unrounded.append(cursor.take_number())
-        elif match := cursor.take(r"Each rule['’]s rows by class:(.*)"):
-            by_rule = [re.findall(NUMBER, text) for text in match[1].split(",")]
-            self.class_counts = [tuple(map(number_of, texts)) for texts in by_rule]
+        elif match := cursor.take(r"Each rule['’]s (rows by class|probabilities):(.*)"):
+            by_rule = [re.findall(NUMBER, text) for text in match[2].split(",")]
+            self.by_class[" ".join(match[1].lower().split())] = [
+                tuple(map(number_of, texts)) for texts in by_rule
+            ]
         elif match := cursor.take(
             rf"Risk = 1 / \(1 \+ exp\(-\(({NUMBER}) \+ ({NUMBER}) \* total\)\)\)"
         ):
@@ -177,7 +181,7 @@ class WrittenPrediction(NamedTuple):
     is_number: bool = False
     """Whether it follows ≈, which no class does."""
     summary: re.Match[str] | None = None
-    """The bracketed counts after the prediction, as a match with "figure", "rows" and "noun"."""
+    """The bracketed counts after the prediction, with "figure", "rows", "noun" and "percent"."""
 
 
 class ParsedRule(NamedTuple):

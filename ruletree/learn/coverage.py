@@ -20,7 +20,6 @@ import numpy as np
 from ruletree._base.compiled import inlined
 from ruletree.data.training import LabelledRows
 from ruletree.model.core.condition import Condition
-from ruletree.outcomes.outcome import Summary
 
 ConditionIds = Sequence[int]
 """A rule, as the ids of its conditions."""
@@ -150,12 +149,6 @@ class Coverage:
     def stats(self, rows: np.ndarray | slice) -> np.ndarray:
         """Return the outcome's statistics, such as class totals, of the rows at these indexes."""
         return self.target.stats_of_rows(self.y[rows], self.weights[rows])
-
-    def summary(self, rows: np.ndarray) -> Summary:
-        """Summarise the outcomes of the rows at these positions, for a rule's `Evidence`."""
-        stats = self.stats(rows)
-        output = self.target.shrunk_output(stats, self.all_stats)
-        return self.target.summary_of_stats(self.weights[rows].sum(), stats, output)
 
     def tally(self, bitset: np.ndarray, targets: RowTargets | None = None) -> np.ndarray:
         """Return the tally of the rows in a bitset. `targets` can supply other row weights."""

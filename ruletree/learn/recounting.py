@@ -69,11 +69,12 @@ def recount(
     training = match_training(
         X, y, sample_weight, given.schema, target, given.used_columns, given.is_not_columns
     )
-    if given.schema.training_hashes or not given.target.written:  # Typed rules learn nothing.
+    was_learnt = bool(given.schema.training_hashes) or not given.target.written
+    if was_learnt:
         given = given.with_training_hash(training.rows, training.y)
     training = replace(training, schema=given.schema)
     if isinstance(given, RuleSet):
-        return _recounted_rules(given, training)
+        return _recounted_rules(given, training, was_learnt)
     if not given.stated_risks:
         intercept, slope = _risk_curve(given, training)
         given = replace(given, intercept=intercept, slope=slope)
@@ -89,7 +90,7 @@ def _with_every_class(target: Outcome, X: Table, y: ArrayLike) -> Outcome:
     return target
 
 
-def _recounted_rules(given: RuleSet, training: LabelledRows) -> RuleSet:
+def _recounted_rules(given: RuleSet, training: LabelledRows, was_learnt: bool) -> RuleSet:
     coverage = Coverage(training)
     target = training.target
     for label in dict.fromkeys(rule.prediction for rule in given.with_default):
@@ -100,7 +101,8 @@ def _recounted_rules(given: RuleSet, training: LabelledRows) -> RuleSet:
     for rule, own_ids, reaching in zip(given, ids, coverage.reaching(ids), strict=False):
         tests = final_tests(coverage, own_ids, target.output_index(rule.prediction), reaching)
         tested.append(replace(rule, evidence=Evidence(tests=tuple(tests))))
-    return counted_rule_set(coverage, tested, Rule((), given.default), keeps_numbers=True)
+    default = Rule((), given.default)
+    return counted_rule_set(coverage, tested, default, keeps_numbers=True, was_searched=was_learnt)
 
 
 def _risk_curve(card: Scorecard, training: LabelledRows) -> RiskCurve:
@@ -108,7 +110,8 @@ def _risk_curve(card: Scorecard, training: LabelledRows) -> RiskCurve:
         only = label_text(training.target.classes[training.y[0]])
         raise RuletreeError(f"Every row is {only}, so no risks can be fitted to a card's totals.")
     positive = training.target.code(card.pos_label)
-    scored = ScoredRules(tuple(rule.conditions for rule in card.rules), card.points)
+    rules = tuple(rule.conditions for rule in card.rules)
+    scored = ScoredRules(rules, card.points, card.missing_points)
     curve = fit_curve(scored, training, positive, card.prevalence)
     if not card.rules or (curve.slope > MIN_SLOPE and np.ptp(scored.totals(training)) > 0):
         return curve

@@ -58,6 +58,8 @@ class Outcome(ABC):
     """The class with the fewest training rows, if those are known."""
     has_sampling_weights: bool = field(default=False, compare=False)
     """Whether the weights are sampling weights, scaled to sum to the effective sample size."""
+    is_shrunk: bool = field(default=False, compare=False)
+    """Whether the model's outputs were shrunk, so that they do not follow from a rule's counts."""
 
     default_name: ClassVar[str]
     """What the outcome is called if `y` has no name."""
@@ -142,9 +144,24 @@ class Outcome(ABC):
     def stats_of_rows(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return the rows' weight in each class, or their mean and variance (NaN for no rows)."""
 
-    def shrunk_output(self, stats: np.ndarray, all_stats: np.ndarray) -> np.ndarray:
-        """Return a rule's outputs from its `stats`. Probabilities shrink towards `all_stats`."""
+    def smoothed_output(self, stats: np.ndarray, all_stats: np.ndarray) -> np.ndarray:
+        """Return a rule's outputs from its `stats`, moved a little towards `all_stats`."""
         return self.outputs_of_stats(stats[None])[0]
+
+    def shrunk_outputs(
+        self,
+        parents: np.ndarray,
+        sizes: np.ndarray,
+        stats: np.ndarray,
+        halfway: float,
+        decided: np.ndarray | None = None,
+    ) -> np.ndarray | None:
+        """Return the outputs of a tree's nodes, each shrunk towards its parent's, or else None.
+
+        The arguments are those of `shrinking.shrunk_down`. Where `decided` has the code of a class
+        for a node, that class stays its likeliest.
+        """
+        return None
 
     @abstractmethod
     def row_losses(self, y: np.ndarray, predicted: np.ndarray | float) -> np.ndarray:

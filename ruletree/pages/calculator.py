@@ -170,10 +170,9 @@ def _scorecard(card: Scorecard, event: int | None) -> Json:
 
 
 def _tree(tree: Tree, event: int | None) -> Json:
-    risk_name = "With the class weights, the probability" if tree.has_class_weights else ""
-    writer = _Writer(tree, event, risk_name)
+    are_weighted = tree.has_class_weights and tree.shrunk is None
+    writer = _Writer(tree, event, "With the class weights, the probability" if are_weighted else "")
     rule_of_leaf = {rule.evidence.node: index for index, rule in enumerate(tree.as_rules())}
-    predictions = tree.target.decode(tree.target.decide(tree.node_outputs)).tolist()
     blends = tree.blends
     nodes: list[Json] = [{"weight": weight} for weight in tree.nodes["weight"].tolist()]
     for visit in tree.walk():
@@ -186,10 +185,11 @@ def _tree(tree: Tree, event: int | None) -> Json:
             for child, condition in zip(children, conditions, strict=True):
                 nodes[child]["regions"] = writer.regions([condition])
             continue
-        node["answer"] = writer.answer(predictions[visit.node], outputs)
+        node["answer"] = writer.answer(tree.node_predictions[visit.node], outputs)
         node["mark"] = f"rule-{rule_of_leaf.get(visit.node)}"
         if blends:
             node["outputs"] = outputs.tolist()
+            node["deciding"] = tree.deciding_outputs[visit.node].tolist()
     return {
         "form": "tree",
         "nodes": nodes,

@@ -114,7 +114,7 @@ def _points(explanation: ScorecardExplanation) -> list[Block]:
             cells: list[Cell] = [line.text, explanation.values_text(line), points_text(line.points)]
             if explanation.applies(line):
                 earned.append(cells)
-            elif not item.is_banded:
+            elif not (item.is_banded or line.is_for_missing):
                 missed.append(cells)
     earned.append(["Total", "", str(explanation.total)])
     blocks: list[Block] = [TableBlock(["What applies", "This row", "Points"], earned, "", 2)]

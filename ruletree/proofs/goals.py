@@ -304,7 +304,7 @@ class SumGoals(ModelGoals):
 
 def goals_of(model: Form, space: Space, twin_of: int | None = None) -> ModelGoals:
     """Return a model's search goals. The column at `twin_of` is read from the space's last axis."""
-    masks = space.masks((rule.conditions for rule in model.listed_rules), model.schema)
+    masks = space.masks((rule.conditions for rule in model.all_rules), model.schema)
     if twin_of is not None:
         moved = {twin_of: len(space.axes) - 1}
         masks = [{moved.get(axis, axis): mask for axis, mask in own.items()} for own in masks]

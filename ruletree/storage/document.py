@@ -105,6 +105,8 @@ class SavedEstimator(SavedObject):
     name: str
     parameters: dict[str, Parameter]
     figures: dict[str, Figure | FigureTable | str]
+    cut_off: int | None = None
+    """That of a scorecard when the figures were measured. Its counts would not show an edit."""
 
     @classmethod
     def of(cls, estimator: Any) -> Self:
@@ -122,6 +124,9 @@ class SavedEstimator(SavedObject):
             name,
             {key: _saved_parameter(value) for key, value in estimator.get_params().items()},
             {key: _saved_figure(value) for key, value in fitted_figures(estimator).items()},
+            getattr(predictor_of(estimator), "cut_off", None)
+            if fitted_figures(estimator)
+            else None,
         )
 
     def restored(self, model: Predictor) -> OwnModel:
@@ -135,6 +140,8 @@ class SavedEstimator(SavedObject):
             for key, value in self.parameters.items()
         }
         figures = {key: _restored_figure(key, value) for key, value in self.figures.items()}
+        if self.cut_off not in (None, getattr(model, "cut_off", None)):
+            figures = {}
         return restore_estimator(public_class(self.name), parameters, model, figures)
 
 

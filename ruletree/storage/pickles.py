@@ -63,7 +63,9 @@ def unpickle(content: str | dict[str, Any], arrays: Any = ()) -> object:
         ['no', 'yes']
     """
     if isinstance(content, str):  # `pickle` then sets the attributes.
-        return object.__new__(_RULE_PARTS.get(content) or public_class(content))
+        if content in _RULE_PARTS:
+            return object.__new__(_RULE_PARTS[content])
+        return public_class(content)()  # A parameter that came later keeps its default.
     if content["version"] > FORMAT_VERSION:
         raise RuletreeError("A later release pickled this model. Upgrade ruletree to open it.")
     kind = Document.holding(_RECORDS)

@@ -134,6 +134,7 @@ class SavedTarget(SavedObject):
     pos_label: Label | None = None
     rarest_class: Label | None = None
     has_sampling_weights: bool = False
+    is_shrunk: bool = False
 
     @classmethod
     def of(cls, target: Outcome) -> Self:

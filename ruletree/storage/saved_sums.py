@@ -55,6 +55,7 @@ class SavedScorecard(SavedObject, tag="scorecard", kw_only=True):
     prevalence: float | None = None
     points: tuple[Whole, ...]
     rules: list[SavedRule]
+    missing_points: dict[str, Whole] = {}  # noqa: RUF012 (msgspec copies it.)
     counts: SavedTotalCounts | None = None
     fidelity: SavedTotalCounts | None = None
 

@@ -83,6 +83,7 @@ class SavedNode(SavedObject):
     split: SavedSplit | None = None
     scores: tuple[SavedScore, ...] = ()
     counts: list[Weight] | None = None  # The rows of each class, without class weights.
+    outputs: list[float] | None = None  # What it predicts, if that is shrunk.
 
     @staticmethod
     def of(index: int, tree: Tree) -> "SavedNode":
@@ -90,6 +91,8 @@ class SavedNode(SavedObject):
         saved = SavedNode(float(node["weight"]), tree.stats[index].tolist())
         if tree.counts is not None:
             saved.counts = tree.counts[index].tolist()
+        if tree.shrunk is not None:
+            saved.outputs = tree.shrunk[index].tolist()
         if node["column"] != NONE:
             saved.split = SavedSplit.of(node, tree)
             saved.scores = tuple(
@@ -150,17 +153,22 @@ class SavedTree(SavedObject, tag="tree"):
                 split["score"] = scored.score
 
         stats = np.array([saved.stats for saved in self.nodes], float)
-        counts = self._counts(len(target.classes))
+        counts = _matrix([saved.counts for saved in self.nodes], len(target.classes), "counts")
+        shrunk = _matrix(
+            [saved.outputs for saved in self.nodes], len(target.classes) or 1, "outputs"
+        )
         is_edited = self.fingerprint not in (None, self._hash(schema, target, context))
         arrays = (nodes, np.array(routes, np.int32), stats, splits)
-        return Tree(schema, target, *arrays, counts=counts, is_edited=is_edited)
+        return Tree(schema, target, *arrays, counts=counts, shrunk=shrunk, is_edited=is_edited)
 
-    def _counts(self, n_classes: int) -> np.ndarray | None:
-        if all(node.counts is None for node in self.nodes):
-            return None
-        is_whole = all(len(node.counts or ()) == n_classes > 0 for node in self.nodes)
-        require(is_whole, "a node has the wrong number of counts")
-        return np.array([node.counts for node in self.nodes], float)
+
+def _matrix(lines: list[list[float] | None], width: int, name: str) -> np.ndarray | None:
+    """Stack a field that every node has, or return None if no node has it."""
+    if all(line is None for line in lines):
+        return None
+    is_whole = all(len(line or ()) == width > 0 for line in lines)
+    require(is_whole, f"a node has the wrong number of {name}")
+    return np.array(lines, float)
 
 
 class SavedDensity(SavedObject, tag="density"):
@@ -203,6 +211,7 @@ class PickledTree(SavedObject, tag="tree"):
     stats: np.ndarray
     splits: np.ndarray
     counts: np.ndarray | None = None
+    shrunk: np.ndarray | None = None
     is_edited: bool = False
     extents: np.ndarray | None = None
     note: str | None = None

@@ -132,7 +132,7 @@ def test_a_patient_is_never_told_figures_from_the_training_rows(cli):
     assert CHECKED not in text
     assert CHECKED in notice(X_new, y_new)[1]
     X.assign(y=y).to_csv("rows.csv", index=False)
-    cli("fit", "rows.csv", "--target", "y", "--model", "tree", "--out", "fit")
+    cli("fit", "rows.csv", "--target", "y", "--model", "tree", "--test-size", 0.25, "--out", "fit")
     flags = "--target", "y", "--case", 0, "--notice", "patient"
     assert cli("audit", "fit/model.json", *AUDIT[2:], *flags).code == 0
     assert CHECKED not in Path("a/notice-0.html").read_text("utf-8")

@@ -1,9 +1,11 @@
 """The calibration slope, the Brier score and net benefit where rows are few or certain."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy.special import expit, logit
+from sklearn.tree import DecisionTreeClassifier
 
 import ruletree as rt
 from ruletree.checks.risks import calibration_blocks
@@ -15,8 +17,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 def test_the_slope_leaves_out_pure_leaves_and_counts_their_errors():
     leaf = np.repeat([0, 1, 2, 3], 100)
     place = np.tile(np.arange(100), 4)
-    X = {"leaf": leaf}
-    model = rt.TreeClassifier(pruning=None).fit(X, place < np.take([0, 20, 50, 80], leaf))
+    X = pd.DataFrame({"leaf": leaf})
+    model = DecisionTreeClassifier().fit(X, place < np.take([0, 20, 50, 80], leaf))
     y = place < np.take([3, 25, 45, 80], leaf)
     report = rt.audit(model, X, y, adverse=True)
     found = report.to_dict()["performance"]["calibration"]

@@ -85,7 +85,7 @@ def test_a_spelling_that_differs_in_case_or_spaces_is_matched_and_reported(cli):
     X = pd.DataFrame({"smoker": ["yes", "no"] * 20, "unused": 1})
     rt.save(rt.TreeClassifier().fit(X, [1, 0] * 20), "model.json")
     run = cli("predict", "model.json", "-", stdin=b"id,smoker\n007,Yes \n008,no\n009,maybe\n")
-    assert run.out.splitlines()[1:3] == ["007,Yes ,1,1.0,2", "008,no,0,1.0,1"]
+    assert run.out.splitlines()[1:3] == ["007,Yes ,1,0.924,2", "008,no,0,0.924,1"]
     assert "'Yes' on line 2 is read as 'yes'" in run.err
     assert "'maybe' in 1 row" in run.err
 

@@ -22,6 +22,7 @@ import ruletree as rt
 from ruletree.data.training import learn_training
 from ruletree.export.formats import export_model
 from ruletree.learn.scorecards.fitting import counted_scorecard
+from ruletree.learn.scorecards.learner import ScoredRules
 from ruletree.model.core.condition import COMPARISONS, Condition
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
@@ -57,7 +58,7 @@ def carded(X, classes, rules):
     training = learn_training(X, (classes * len(X))[: len(X)])
     points = [2**index for index in range(len(rules))]
     settings = {"pos_label": classes[1], "cut_off": 2, "intercept": -1.0, "slope": 0.1}
-    return counted_scorecard(training, rules, points, **settings)
+    return counted_scorecard(training, ScoredRules(rules, points), **settings)
 
 
 LEARNERS = {

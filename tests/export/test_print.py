@@ -61,7 +61,7 @@ def test_text_that_would_be_too_small_is_warned_of(models):
 
 
 @pytest.mark.parametrize("palette", ["colour", "grey"])
-def test_every_node_gives_its_event_rate_and_a_higher_one_is_darker(palette):
+def test_every_node_gives_its_events_and_risk_and_a_higher_one_is_darker(palette):
     X, y = loans()
     X = X[["checking account", "months"]]
     model = rt.TreeClassifier(max_depth=2, pruning=None).fit(X, y)
@@ -73,7 +73,9 @@ def test_every_node_gives_its_event_rate_and_a_higher_one_is_darker(palette):
         assert f"{is_bad.sum()} of {len(is_bad):,} rows" in texts(node)
         shapes = (shape for shape in node if shape.tag != f"{SVG}text")
         fill = next(shape.get("fill") for shape in shapes if shape.get("fill", "none") != "none")
-        brightness_by_rate[is_bad.mean()] = ImageColor.getcolor(fill, "L")
+        risk = model.tree_.node_outputs[int(name[1:]), 0]
+        assert f"bad: {risk:.{int(risk < 0.0995)}%}" in texts(node)
+        brightness_by_rate[risk] = ImageColor.getcolor(fill, "L")
     brightness = pd.Series(brightness_by_rate).sort_index()
     assert brightness.is_monotonic_decreasing
     assert (

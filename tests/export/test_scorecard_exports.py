@@ -61,7 +61,7 @@ def test_the_diagram_marks_lines_that_add_up_and_says_what_it_leaves_out():
         source = rt.to_graphviz(card, highlight=X.iloc[[row]]).source
         *points, total = re.findall(r"►</FONT></TD><TD[^>]*><B>([+-]?\d+)</B>", source)[::-1]
         assert sum(map(int, points)) == int(total) == card.total(X)[row]
-    assert "5 more rules, not shown" in rt.to_graphviz(card, max_depth=0).source
+    assert f"{len(card.addends)} more rules, not shown" in rt.to_graphviz(card, max_depth=0).source
 
 
 def test_the_notebook_view_escapes_names():
@@ -143,7 +143,10 @@ def test_the_folder_of_a_fit_holds_the_card_in_every_form(cli):
     assert Path("out/rules.txt").read_text("utf-8").startswith(str(card))
     assert Path("out/logic.txt").read_text("utf-8") == f"{rt.to_sympy(card)}\n"
     assert "Duration" in Path("out/rules.svg").read_text("utf-8")
-    assert pd.read_csv("out/rules.csv")["points"].tolist() == list(card.points)
+    assert pd.read_csv("out/rules.csv")["points"].tolist() == [
+        *card.points,
+        *card.missing_points.values(),
+    ]
     assert pd.read_csv("out/totals.csv")["training_rows"].sum() == 750
     flags = "--target class --adverse bad --out audit"
     assert cli("audit", "out/model.json", LOANS, *flags.split()).code == 0

@@ -13,6 +13,7 @@ from scorecards import card_probes, random_card, with_an_ordered_column
 import ruletree as rt
 from ruletree.data.training import learn_training
 from ruletree.learn.scorecards.fitting import counted_scorecard
+from ruletree.learn.scorecards.learner import ScoredRules
 from ruletree.model.core.condition import Condition
 from ruletree.model.sums.card_tables import card_items
 from ruletree.model.sums.scorecard import total_lines
@@ -36,7 +37,9 @@ RULES = [
 
 def small_card(rules=RULES, points=(2, -1, 1, 1), **settings):
     settings = {"pos_label": "ill", "cut_off": 2, "intercept": -2, "slope": 1.25} | settings
-    return counted_scorecard(learn_training(PEOPLE, OUTCOMES), rules, points, **settings)
+    return counted_scorecard(
+        learn_training(PEOPLE, OUTCOMES), ScoredRules(rules, points), **settings
+    )
 
 
 def test_the_text_shows_bands_the_cut_off_and_the_totals():
@@ -68,7 +71,7 @@ def test_cuts_on_an_ordered_column_are_bands_too():
     training = with_an_ordered_column(learn_training(X, OUTCOMES))
     rules = [[Condition("grade", ">=", "B")], [Condition("grade", ">=", "E", missing_passes=True)]]
     card = counted_scorecard(
-        training, rules, [1, 2], pos_label="ill", cut_off=1, intercept=0, slope=1
+        training, ScoredRules(rules, [1, 2]), pos_label="ill", cut_off=1, intercept=0, slope=1
     )
     assert str(card).splitlines()[3:7] == [
         "     0  grade is A or below",

@@ -183,7 +183,7 @@ def test_a_held_out_split_keeps_a_patients_rows_together(cli):
     command = (
         "fit visits.csv --target outcome --out out --model knn --set n_neighbors=1 --ignore day"
     )
-    assert cli(*command.split(), "--id", "patient_id").code == 0
+    assert cli(*command.split(), "--id", "patient_id", "--test-size", 0.25).code == 0
     findings = json.loads(Path("out/report.json").read_bytes())
     assert findings["measured_rows"] == 120
     assert findings["figures"]["accuracy"]["value"] < 0.75

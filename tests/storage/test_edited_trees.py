@@ -72,6 +72,8 @@ def test_forests_and_densities_warn_once_of_an_edit(model, change, tmp_path, rec
 def test_the_fingerprint_of_a_tree_never_changes(tmp_path):
     """Saved files hold it. What is hashed is written out here."""
     rt.save(rt.TreeClassifier().fit({"x": [1, 1]}, ["a", "b"]), tmp_path / "model.json")
-    nodes = msgspec.msgpack.encode([{"weight": 2.0, "stats": [1.0, 1.0]}])
+    nodes = msgspec.msgpack.encode(
+        [{"weight": 2.0, "stats": [1.0, 1.0], "outputs": [0.501, 0.499]}]
+    )
     expected = sha256(b"([('x', ())], ('a', 'b'), None)" + nodes).hexdigest()[:16]
     assert json.loads((tmp_path / "model.json").read_bytes())["model"]["fingerprint"] == expected

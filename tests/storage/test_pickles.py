@@ -66,7 +66,8 @@ def test_an_estimator_keeps_what_json_lacks():
 def test_an_explanation_with_only_one_class_under_a_label_is_unpickled():
     model = rt.with_labels(rt.TreeClassifier().fit(X, [0, 0, 1, 1]), class_names={1: "died"})
     shown = model.explain(X)[3].in_reader_labels()
-    assert pickled(shown).probabilities == {0: 0, "died": 1}
+    assert pickled(shown).probabilities == shown.probabilities
+    assert list(shown.probabilities) == [0, "died"]
 
 
 def test_a_copy_keeps_the_categories_that_a_pickle_drops():

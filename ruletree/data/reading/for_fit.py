@@ -10,7 +10,7 @@ from pandas.api.types import infer_dtype
 from ruletree._base.errors import RuletreeError
 from ruletree._base.output import FilePath
 from ruletree._base.series import EXACT_INTEGERS
-from ruletree._base.wording import aligned_lines, one_line, plural
+from ruletree._base.wording import aligned_lines, label_text, one_line, plural
 from ruletree.columns.description import Description, attach_descriptions
 from ruletree.data.identifiers import (
     identifies_people,
@@ -28,6 +28,9 @@ from ruletree.model.core.labels import NO_LABELS
 from ruletree.outcomes.classes.outcome import MAX_NUMBERED_CLASSES, Classes
 from ruletree.outcomes.number.outcome import Number
 from ruletree.outcomes.outcome import Outcome
+
+_MIN_HELD_OUT_EVENTS = 50
+_N_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -57,6 +60,8 @@ class FitTables:
     """For all rows of the file, the column that `--time` names."""
     lines: tuple[np.ndarray, np.ndarray] | None = None
     """If one file was divided, the lines of its training rows and of its held-out rows."""
+    n_folds: int | None = None
+    """If the table was too small to divide, the number of folds to measure by."""
 
     @property
     def directions(self) -> dict[str, int]:
@@ -88,10 +93,12 @@ def read_for_fit(
     id_column: str | None = None,
     time_column: str | None = None,
     names_rows: bool = False,
+    may_cross_validate: bool = False,
 ) -> FitTables:
     """Read a file and split off held-out rows. The keywords are flags of `ruletree fit`.
 
-    `names_rows` indexes the rows as "line 7" and so on, for a model that cites its neighbours.
+    `names_rows` indexes the rows as "line 7" and so on, for a model that cites its neighbours. With
+    `may_cross_validate`, a small table has no row held out, and gets `n_folds`.
     """
     if test is not None and test_size is not None:
         raise RuletreeError("Give --test or --test-size, not both.")
@@ -117,6 +124,8 @@ def read_for_fit(
     tables = _all_for_training(inferred, path, unlabelled, task, id_column, time_column, names_rows)
     if test is not None:
         return _with_test_file(tables, test, options)
+    if may_cross_validate and (small := _with_folds(tables, share)):
+        tables, share = small, 0
     return _divided(tables, undeclared[~unlabelled], share, seed)
 
 
@@ -250,6 +259,24 @@ def _with_test_file(tables: FitTables, path: FilePath, options: ReadOptions) -> 
         ids=None if test_ids is None else ids,
         test_ids=test_ids,
     )
+
+
+def _with_folds(tables: FitTables, share: float) -> FitTables | None:
+    """Give the tables `n_folds` if too few events would be held out, and else return None."""
+    y, ids = tables.y, tables.ids
+    counts = y.value_counts()
+    is_binary = tables.kind.has_probabilities and len(counts) == 2
+    is_event = (y == counts.idxmin()) if is_binary else np.ones(len(y), bool)
+    n_events = int(is_event.sum())
+    n_folds = min(_N_FOLDS, n_events if ids is None else ids[is_event].nunique())
+    if share * n_events >= _MIN_HELD_OUT_EVENTS or n_folds < 2:
+        return None
+    few = f"Only {n_events:,} rows" + (f" are {label_text(counts.idxmin())}" if is_binary else "")
+    note = (
+        f"{few}, too few to hold some out. So the model is fitted on all rows, and measured by "
+        f"{n_folds}-fold cross-validation. --test-size holds rows out all the same."
+    )
+    return replace(tables, n_folds=n_folds, notes=[*tables.notes, note])
 
 
 def _divided(tables: FitTables, undeclared: pd.DataFrame, share: float, seed: int) -> FitTables:

@@ -243,7 +243,7 @@ class ScorecardLogic(Logic):
     @cached_property
     def total(self) -> sympy.Expr:
         """The total points, as a sum of one `Piecewise` for each rule."""
-        pairs = zip(self._card.rules, self._card.points, strict=True)
+        pairs = self._card.addends
         return sympy.Add(*(self._points([Line(rule.conditions, points)]) for rule, points in pairs))
 
     @cached_property
@@ -333,8 +333,9 @@ class ScorecardLogic(Logic):
         """
         yield from super()._facts()
         card = self._card
-        most = [*accumulate((max(own, 0) for own in reversed(card.points)), initial=0)][::-1]
-        least = [*accumulate((min(own, 0) for own in reversed(card.points)), initial=0)][::-1]
+        last_first = [points for _, points in reversed(card.addends)]
+        most = [*accumulate((max(own, 0) for own in last_first), initial=0)][::-1]
+        least = [*accumulate((min(own, 0) for own in last_first), initial=0)][::-1]
         helpers: list[dict[int, Boolean]] = [{} for _ in most]
 
         def reaches(rule: int, needed: int) -> Boolean:
@@ -347,7 +348,7 @@ class ScorecardLogic(Logic):
             positive = formulas[card.pos_label]
             yield from (sympy.Implies(positive, flagged), sympy.Implies(flagged, positive))
             yield from _opposites(positive, formulas[card.neg_label])
-        for at, (rule, points) in enumerate(zip(card.rules, card.points, strict=True)):
+        for at, (rule, points) in enumerate(card.addends):
             matches = self._matches(rule.conditions)
             for needed, helper in helpers[at].items():
                 with_it, without_it = reaches(at + 1, needed - points), reaches(at + 1, needed)

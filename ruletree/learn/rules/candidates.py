@@ -15,6 +15,9 @@ from ruletree.columns.column import Column
 from ruletree.data.per_row import design_effects, effective_table
 from ruletree.data.sampling import StratifiedSampler
 from ruletree.data.training import LabelledRows
+from ruletree.learn.additive.binning import BinnedRows
+from ruletree.learn.additive.families import BINOMIAL
+from ruletree.learn.additive.smoothing import global_p_value
 from ruletree.learn.condition_tests import SimplifiedRule, drop_weak_conditions
 from ruletree.learn.coverage import ConditionIds, Coverage
 from ruletree.learn.rules.settings import ListConstraints, SearchSettings
@@ -31,6 +34,8 @@ _ROW_SHARE = 0.8
 _COLUMN_SHARE = 0.7
 
 _SIGNIFICANCE_LEVEL = 0.05
+_TREND_LEVEL = 0.02
+_MAX_TESTED_CLASSES = 10
 _MIN_ROWS_TO_TEST = 50
 _DISTINCT_CUTS = 30  # Neighbouring cuts of a column are nearly the same test.
 
@@ -128,7 +133,7 @@ def find_candidates(
     columns_with_missing = coverage.training.columns_with_missing
     constraints = settings.constraints
     for tree in trees:
-        labels = tree.node_outputs.argmax(axis=1).tolist()
+        labels = tree.raw_outputs.argmax(axis=1).tolist()
         for visit in tree.walk():
             label = labels[visit.node] if constraints.rules_for is None else constraints.rules_for
             path = path_ids(visit.box, coverage, columns_with_missing, settings.prices_values)
@@ -154,7 +159,7 @@ def beats_chance(rules: Iterable[ConditionIds], coverage: Coverage) -> bool:
 
     That is a likelihood-ratio test with Bonferroni's correction: the p-value is multiplied by the
     number of possible rules of that length. A table of a few dozen rows passes untested, because no
-    rule could pass there.
+    rule could pass there. Evidence that is spread over many cuts and columns passes too.
     """
     schema = coverage.training.schema
     if coverage.training.copies.sum() < _MIN_ROWS_TO_TEST:
@@ -179,7 +184,15 @@ def beats_chance(rules: Iterable[ConditionIds], coverage: Coverage) -> bool:
             continue
         if chi2.logsf(statistic, degrees_of_freedom) + log_n_rules < log(_SIGNIFICANCE_LEVEL):
             return True
-    return False
+    return _has_trend(coverage.training)
+
+
+def _has_trend(training: LabelledRows) -> bool:
+    """Say whether the columns together tell some class from the others, as a steady trend does."""
+    codes = np.unique(training.y) if training.target.classes else np.empty(0)
+    tested = codes[1:] if len(codes) == 2 else codes[:_MAX_TESTED_CLASSES]
+    tables = (BinnedRows.of(training, 1.0 * (training.y == code), BINOMIAL) for code in tested)
+    return any(global_p_value(table) * len(tested) < _TREND_LEVEL for table in tables)
 
 
 def _likelihood_ratio(rows: np.ndarray, whole: np.ndarray, coverage: Coverage) -> tuple[float, int]:

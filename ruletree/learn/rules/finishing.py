@@ -15,6 +15,7 @@ from ruletree.model.core.condition import Condition
 from ruletree.model.core.region import merge_conditions
 from ruletree.model.core.rule import ConditionTest, Evidence, Rule
 from ruletree.model.rules.rule_set import RuleSet
+from ruletree.outcomes.shrinking import OF_A_LIST, OF_NO_SEARCH, list_as_tree
 
 
 class SelectedRule(NamedTuple):
@@ -80,20 +81,43 @@ def build_rule_set(
 
 
 def counted_rule_set(
-    coverage: Coverage, rules: Sequence[Rule], default: Rule, *, keeps_numbers: bool = False
+    coverage: Coverage,
+    rules: Sequence[Rule],
+    default: Rule,
+    *,
+    keeps_numbers: bool = False,
+    was_searched: bool = True,
 ) -> RuleSet:
     """Return a `RuleSet` with each rule's evidence counted on the rows that it is first to match.
 
-    In regression a rule then predicts the mean of those rows, unless `keeps_numbers` is set.
+    Probabilities are shrunk, and by much less for rules that no search chose. In regression a rule
+    then predicts the mean of its rows, unless `keeps_numbers` is set.
     """
+    target, listed = coverage.target, [*rules, default]
     decided = coverage.rows_by_rule([coverage.ids(rule.conditions) for rule in rules])
+    parents, nodes = list_as_tree(len(rules))
+    rows_at = [np.arange(len(coverage.order))]
+    for rows in decided[:-1]:
+        rows_at += [rows, np.setdiff1d(rows_at[-1], rows, assume_unique=True)]
+    sizes = np.array([coverage.weights[rows].sum() for rows in rows_at])
+    stats = np.array([coverage.stats(rows) for rows in rows_at])
+    likeliest = np.full(len(parents), -1)
+    if not coverage.is_numeric and np.ptp(coverage.training.class_weights) == 0:
+        codes = np.array([target.code(rule.prediction) for rule in listed])
+        if np.all(stats[nodes, codes] == stats[nodes].max(axis=1)):  # Else costs have decided.
+            likeliest[nodes] = np.where(sizes[nodes] > 0, codes, -1)
+    halfway = OF_A_LIST if was_searched else OF_NO_SEARCH
+    shrunk = target.shrunk_outputs(parents, sizes, stats, halfway, likeliest)
+    outputs = stats[:, :1] if shrunk is None else shrunk
     counted = []
-    for rule, rows in zip([*rules, default], decided, strict=True):
-        evidence = replace(rule.evidence, **vars(coverage.summary(rows)), counted=True)
-        takes_mean = coverage.is_numeric and len(rows) and not keeps_numbers
-        prediction = coverage.stats(rows)[0] if takes_mean else rule.prediction
+    for rule, node in zip(listed, nodes, strict=True):
+        summary = target.summary_of_stats(sizes[node], stats[node], outputs[node])
+        evidence = replace(rule.evidence, **vars(summary), counted=True)
+        takes_mean = coverage.is_numeric and sizes[node] and not keeps_numbers
+        prediction = outputs[node, 0] if takes_mean else rule.prediction
         counted.append(Rule(rule.conditions, prediction, evidence=evidence))
-    return RuleSet(tuple(counted[:-1]), counted[-1], coverage.training.schema, coverage.target)
+    target = replace(target, is_shrunk=shrunk is not None)
+    return RuleSet(tuple(counted[:-1]), counted[-1], coverage.training.schema, target)
 
 
 def best_classes(
@@ -112,7 +136,7 @@ def best_classes(
         return [0] * len(decided)
     required = [*(rule.class_code for rule in selected), default_class]
     outputs = [
-        coverage.target.shrunk_output(coverage.stats(r), coverage.all_stats) for r in decided
+        coverage.target.smoothed_output(coverage.stats(r), coverage.all_stats) for r in decided
     ]
     cheapest = np.argmax(outputs * class_weights, axis=1)
     return np.where(np.equal(required, BEST_CLASS), cheapest, required).tolist()

@@ -43,7 +43,7 @@ MAX_SEARCH_ROWS = 40_000
 _MAX_ROWS_PER_TREE = 8000
 
 _MIN_PRICE = 0.35
-_PRICE_OF_NOISE = 0.88
+_PRICE_OF_NOISE = 1.57
 _MIN_VARIANCE_SHARE = 0.002
 _MAX_AUTO_SUPPORT = 15
 _SUPPORT_OF_NOISE = 1.5
@@ -203,13 +203,14 @@ def _price_of_noise(sample: LabelledRows, rows: ScoringRows, state: ListState) -
     """Estimate the loss that one more condition in this list could save by chance.
 
     Where each condition has e errors around it, that is about √e of them. An error that weighs 10
-    adds to chance what 100 plain ones would. For a standardised number it is the BIC's penalty,
-    once for the cut and once for the mean.
+    adds to chance what 100 plain ones would. A list that has found many real conditions is likelier
+    to find one more, so its price falls a little faster. For a standardised number it is the BIC's
+    penalty, once for the cut and once for the mean.
     """
     if sample.target.classes:
         errors = _errors_by_class(rows, state.rules, sample.class_weights)
         n_conditions = np.count_nonzero(state.rules != NO_CONDITION)
-        return _PRICE_OF_NOISE * sqrt(errors @ sample.class_weights**2 / (n_conditions + 3))
+        return _PRICE_OF_NOISE * sqrt(errors @ sample.class_weights**2) / (n_conditions + 3) ** 0.75
     loss, n_rows = assign_rows(rows, state.rules).loss, sample.weights.sum()
     return max(2 * log(n_rows + 1) * loss / n_rows, _MIN_VARIANCE_SHARE * n_rows)
 
@@ -225,7 +226,7 @@ def _errors_by_class(rows: ScoringRows, rules: np.ndarray, class_weights: np.nda
 def _make_synthetic_rows(
     training: LabelledRows, random: np.random.Generator, n_threads: int
 ) -> tuple[Rows, np.ndarray] | None:
-    """Make rows near the training rows, with each class's share of a forest's votes on them.
+    """Make rows near the training rows, with each class's probability by a forest.
 
     Many lists make the same training errors. The one that also agrees with a forest between the
     rows tends to generalise best. These rows only guide the search: no count or test includes them.
@@ -249,7 +250,8 @@ def _make_synthetic_rows(
             real.rows.values, real.weights, real.y, _N_SYNTHETIC_ROWS, random, real.column_ranks
         )
     )
-    return rows, forest.outputs(rows)
+    # Leaves' shares and not their votes, or no rare class would ever get one where rows are alike.
+    return rows, np.mean([tree.outputs(rows) for tree in forest.trees], axis=0)
 
 
 def _with_synthetic_rows(training: LabelledRows, rows: Rows, votes: np.ndarray) -> LabelledRows:

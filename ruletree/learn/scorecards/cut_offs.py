@@ -9,7 +9,7 @@ from ruletree._base.intervals import Estimate
 from ruletree.columns.schema import Schema
 from ruletree.data.sampling import StratifiedSampler
 from ruletree.data.training import LabelledRows
-from ruletree.learn.scorecards.candidates import round_threshold, usable_columns
+from ruletree.learn.additive.binning import round_threshold, usable_columns
 from ruletree.learn.scorecards.fitting import RiskCurve, counted_scorecard, fit_curve, sum_by_total
 from ruletree.learn.scorecards.learner import CardSettings, ScoredRules, learn_rules
 from ruletree.learn.screening import (
@@ -44,8 +44,7 @@ def learn_scorecard(training: LabelledRows, settings: CardSettings, least_risk: 
     """Learn a card that flags totals with a risk of at least `least_risk`, within `max_flagged`."""
     scored = learn_rules(training, settings)
     curve = fit_curve(scored, training, settings.positive, settings.prevalence)
-    lowest = sum(min(points, 0) for points in scored.points)
-    highest = sum(max(points, 0) for points in scored.points)
+    lowest, highest = scored.bounds
     risks = expit(curve.intercept + curve.slope * np.arange(lowest, highest + 1))
     cut_off = lowest + int(np.count_nonzero(risks < least_risk))
     if settings.max_flagged is not None:
@@ -102,7 +101,7 @@ def _card(
 ) -> Scorecard:
     label = training.target.classes[settings.positive]
     fields = {"cut_off": cut_off, "prevalence": settings.prevalence, **curve._asdict()}
-    return counted_scorecard(training, *scored, pos_label=label, **fields)
+    return counted_scorecard(training, scored, pos_label=label, **fields)
 
 
 class _Ladder:
@@ -115,7 +114,7 @@ class _Ladder:
         found, false_alarms = np.cumsum(events[::-1]), np.cumsum(others[::-1])
         self.n_events, self.n_others = float(found[-1]), float(false_alarms[-1])
         self._settings = settings
-        self.steps = [_Step(scored, sum(max(points, 0) for points in scored.points) + 1, 0.0, 0.0)]
+        self.steps = [_Step(scored, scored.bounds[1] + 1, 0.0, 0.0)]
         for at in np.flatnonzero(self.may_flag(found, false_alarms)):
             self.steps.append(_Step(scored, int(totals[::-1][at]), found[at], false_alarms[at]))
 

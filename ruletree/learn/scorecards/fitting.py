@@ -1,20 +1,18 @@
 """From rules with points to a `Scorecard`: its risk curve, and its counts on the training rows."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from ruletree._base.wording import Label
 from ruletree.data.per_row import design_effects
 from ruletree.data.training import LabelledRows
+from ruletree.learn.additive.families import BINOMIAL
 from ruletree.learn.condition_tests import final_tests
 from ruletree.learn.coverage import Coverage, row_positions
 from ruletree.learn.scorecards.learner import CardSettings, ScoredRules, learn_rules
-from ruletree.model.core.condition import Condition
 from ruletree.model.core.rule import Evidence, Rule
 from ruletree.model.sums.card_tables import TotalCounts
 from ruletree.model.sums.scorecard import Scorecard
@@ -61,59 +59,44 @@ def sum_by_total(
 def fit_curve(
     scored: ScoredRules, training: LabelledRows, positive: int, prevalence: float | None = None
 ) -> RiskCurve:
-    """Fit a logistic regression of the labels on the total, corrected to `prevalence`."""
+    """Fit a logistic regression of the labels on the total, corrected to `prevalence`.
+
+    If the slope is known already, that only makes the mean risk equal the share of events.
+    """
     is_event = training.y == positive
     targets = is_event.astype(float)
-    if scored.rules:
+    if scored.rules and scored.slope is None:
         # Platt's targets keep the slope finite where the total parts the classes perfectly.
         by_class = _class_totals(training)
         high = (by_class[positive] + 1) / (by_class[positive] + 2)
         targets = np.where(is_event, high, 1 / (by_class[1 - positive] + 2))
-    intercept, slope = _logistic_curve(scored.totals(training), targets, training)
+    intercept, slope = _logistic_curve(scored.totals(training), targets, training, scored.slope)
     if prevalence is not None:
         intercept += float(logit(prevalence) - logit(event_rate(training, positive)))
     curve = RiskCurve(intercept, slope)
     return curve.rounded() if scored.rules else curve  # An empty card gives the exact rate.
 
 
-def _logistic_curve(totals: np.ndarray, targets: np.ndarray, training: LabelledRows) -> RiskCurve:
-    shares = training.weights / training.weights[training.order].sum()
-    distinct, rows, events = sum_by_total(totals, training, shares, shares * targets)
-    base = float(logit(np.clip(events.sum(), 1e-12, 1 - 1e-12)))
-    if len(distinct) == 1:
-        return RiskCurve(base, 1.0)
-    centre = np.sum(rows * distinct)
-    features = np.array([np.ones(len(distinct)), distinct - centre])
-
-    def loss_and_gradient(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        log_odds = coefficients @ features
-        loss = np.sum(rows * np.logaddexp(0, log_odds) - events * log_odds)
-        return loss, features @ (rows * expit(log_odds) - events)
-
-    at_centre, slope = minimize(
-        loss_and_gradient,
-        [base, MIN_SLOPE],
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(None, None), (MIN_SLOPE, None)],
-        options={"ftol": 1e-15, "gtol": 1e-10},
-    ).x
-    return RiskCurve(float(at_centre - slope * centre), float(slope))
+def _logistic_curve(
+    totals: np.ndarray, targets: np.ndarray, training: LabelledRows, slope: float | None = None
+) -> RiskCurve:
+    weights = training.weights
+    distinct, rows, events = sum_by_total(totals, training, weights, weights * targets)
+    ones, rates = np.ones((len(distinct), 1)), events / rows
+    if slope is None:
+        features = np.column_stack([ones, distinct])
+        slope = BINOMIAL.regression(features, rates, rows)[1] if len(distinct) > 1 else 1.0
+    slope = max(float(slope), MIN_SLOPE)
+    return RiskCurve(float(BINOMIAL.regression(ones, rates, rows, 0, slope * distinct)[0]), slope)
 
 
 def counted_scorecard(
-    training: LabelledRows,
-    rules: Sequence[Sequence[Condition]],
-    points: Sequence[int],
-    *,
-    pos_label: Label,
-    **fields: Any,
+    training: LabelledRows, scored: ScoredRules, *, pos_label: Label, **fields: Any
 ) -> Scorecard:
     """Build a `Scorecard` from learnt rules, points and other `fields`, with training counts."""
-    listed = tuple(Rule(tuple(conditions), pos_label) for conditions in rules)
-    card = Scorecard(
-        listed, tuple(points), training.schema, training.target, pos_label=pos_label, **fields
-    )
+    listed = tuple(Rule(conditions, pos_label) for conditions in scored.rules)
+    fields |= {"pos_label": pos_label, "missing_points": scored.missing_points}
+    card = Scorecard(listed, scored.points, training.schema, training.target, **fields)
     return with_counts(card, training, was_searched=True)
 
 
@@ -177,4 +160,4 @@ def imitating_scorecard(
     cut_off = int(np.append(distinct, distinct[-1] + 1)[n_passed])
     curve = _logistic_curve(totals, risks, training).rounded()
     label = training.target.classes[positive]
-    return counted_scorecard(training, *scored, pos_label=label, cut_off=cut_off, **curve._asdict())
+    return counted_scorecard(training, scored, pos_label=label, cut_off=cut_off, **curve._asdict())

@@ -1,41 +1,44 @@
 """Learning a scorecard's rules and their integer points from training rows.
 
-1. `candidates` bins the columns at round numbers, and lists the conditions on each.
-2. Tests on the real labels say whether there is any signal, and in which columns. A teacher also
-   learns noise, so it is the labels that say which rules may be used.
-3. `teacher` fits a smooth model, and `selection` chooses the rules that imitate it best.
+1. `candidates` lists the conditions on each column, whose bins end at round numbers.
+2. Tests on the real outcomes say whether there is any signal at all.
+3. A smooth additive model is fitted, the teacher. Its scores are far steadier than the outcomes,
+   and are shrunk by how little they rest on. `selection` chooses the rules that imitate it best,
+   on the columns that tests let through.
 4. More tests look for what that card lacks: pairs of conditions, and cuts against a column's trend.
    With those, step 3 is done again.
-5. `selection` rounds the points.
+5. `selection` rounds the points, and what one point is worth is read off the teacher too. So the
+   search, which never saw the outcomes' noise, cannot make the risks overconfident.
 
-`fitting` then adds the risk curve and the counts, and `cut_offs` the cut-off.
+`fitting` then adds the intercept and the counts, and `cut_offs` the cut-off.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from math import pi, sqrt
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.special import expit
 
 from ruletree.data.training import LabelledRows
-from ruletree.learn.scorecards.candidates import BinnedTable, SignedRule
+from ruletree.learn.additive.binning import BinnedColumn, BinnedRows
+from ruletree.learn.additive.families import BINOMIAL
+from ruletree.learn.additive.smoothing import AdditiveModel, fit_additive, global_p_value
+from ruletree.learn.scorecards.candidates import Candidates, SignedRule
 from ruletree.learn.scorecards.selection import ForwardSelection
-from ruletree.learn.scorecards.teacher import fitted_log_odds, teacher_log_odds
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.rule import Rule
 
 _MAX_ROUNDS = 3
-_SIGNAL_LEVEL = 0.004  # About 1% in practice, as the p-values of small groups are approximate.
-_FALSE_DISCOVERY_RATE = 0.25
-_MIN_Z = 1.0
+_GLOBAL_LEVEL = 0.025
+_SINGLE_LEVEL = 0.003  # Nearly 1% in practice, as the p-values of small groups are approximate.
+_FALSE_DISCOVERY_RATE = 0.35
 _CLEAR_Z = 2.0
 _SURPRISE_Z = 3.3
 _PAIR_Z = 3.7
 _MAX_NEW_PAIRS = 3
-_CARD_DEVIATION = 3.0  # A prior so wide that it only keeps the coefficients finite.
+_CARD_PRECISION = 0.1  # A prior so wide that it only keeps the coefficients finite.
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,19 +54,32 @@ class CardSettings:
     max_flagged: float | None = None
     prevalence: float | None = None
     """The share of the positive class in the population, if that is not the training rows'."""
+    missing: str = "average"
 
 
 class ScoredRules(NamedTuple):
-    """The conditions of each rule, and its points."""
+    """The conditions of each rule and its points, and the points of missing values."""
 
     rules: tuple[tuple[Condition, ...], ...] = ()
     points: tuple[int, ...] = ()
+    missing_points: Mapping[str, int] = {}
+    slope: float | None = None
+    """What a point adds to the log odds, if the teacher has said so."""
 
     def totals(self, labelled: LabelledRows) -> np.ndarray:
+        rows, schema = labelled.rows, labelled.schema
         totals = np.zeros(len(labelled), np.int64)
         for conditions, points in zip(self.rules, self.points, strict=True):
-            totals += points * Rule(conditions, True).matches(labelled.rows, labelled.schema)
+            totals += points * Rule(conditions, True).matches(rows, schema)
+        for name, points in self.missing_points.items():
+            totals += points * np.isnan(rows.column(schema.positions[name]))
         return totals
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """Two totals that no row's is below, and above."""
+        points = np.array([*self.points, *self.missing_points.values()], int)
+        return int(points[points < 0].sum()), int(points[points > 0].sum())
 
 
 def learn_rules(
@@ -71,117 +87,183 @@ def learn_rules(
 ) -> ScoredRules:
     """Learn rules with points for the training labels, or else for another model's `risks`."""
     y = (training.y == settings.positive).astype(float) if risks is None else risks
-    table = BinnedTable(training, y, settings.signs, settings.min_support)
-    if not np.any(table.p_values * table.n_tested < _SIGNAL_LEVEL):  # Bonferroni's correction.
+    table = BinnedRows.of(training, y, BINOMIAL, settings.min_support)
+    candidates = Candidates(table, settings.signs, settings.min_support)
+    if not (belief := _belief_in_signal(candidates)):
         return ScoredRules()
-    pool = _plain_rules(table) or _surprising_rules(table, [])
+    teacher = fit_additive(table)
+    pool = _plain_rules(candidates, teacher) or _surprising_rules(candidates, [])
     if not pool:
         return ScoredRules()
 
-    shown: list[SignedRule] = []
-    log_odds = teacher_log_odds(table, shown)
-    selection = ForwardSelection(table, pool, log_odds)
+    flags: list[np.ndarray] = []
+    selection = ForwardSelection(candidates, pool, teacher)
     card = selection.best_rules(settings.max_conditions, [])
     for _ in range(_MAX_ROUNDS):
         known = set(pool)
-        singles = [rule for rule in _surprising_rules(table, card) if rule not in known]
+        singles = [rule for rule in _surprising_rules(candidates, card) if rule not in known]
         if singles:
             pool = [*pool, *singles]
-            selection = ForwardSelection(table, pool, log_odds)
+            selection = ForwardSelection(candidates, pool, teacher)
             card = selection.best_rules(settings.max_conditions, card)
-        pairs = _interacting_pairs(table, card, log_odds, settings.min_support)
+        pairs = _interacting_pairs(candidates, card, teacher, settings.min_support)
         pairs = [rule for rule in pairs if rule not in known]
         if not pairs:
             break
-        shown += pairs
-        log_odds = teacher_log_odds(table, shown)
+        flags += [candidates.matches(rule.conditions) for rule in pairs]
+        teacher = fit_additive(table.with_flags(flags))
         pool = [*pool, *pairs]
-        selection = ForwardSelection(table, pool, log_odds)
+        selection = ForwardSelection(candidates, pool, teacher)
         card = selection.best_rules(settings.max_conditions, card)
-    if not card:
+    if not (card := selection.without_idle(card)):
         return ScoredRules()
-    return _in_reading_order(table, card, selection.whole_points(card))
+    pairs_with_points = zip(card, selection.whole_points(card), strict=True)
+    scored = {rule: points for rule, points in pairs_with_points if points}
+    totals = sum(points * candidates.feature(rule.conditions) for rule, points in scored.items())
+    features = np.column_stack([np.ones(len(table.y)), totals])
+    means = table.family.mean(teacher.scores)
+    slope = table.family.regression(features, means, table.weights)[1]
+    # A risk is the mean over all the teachers that the rows allow (MacKay's approximation).
+    slope /= sqrt(1 + pi * teacher.uncertainty / 8)
+    return _in_reading_order(candidates, scored)._replace(
+        missing_points=_missing_points(candidates, scored, settings), slope=belief * slope
+    )
 
 
-def _in_reading_order(table: BinnedTable, card: list[SignedRule], points: list[int]) -> ScoredRules:
-    """Drop rules of 0 points. Sort the rest by their column's points, two-condition ones last."""
-    scored = {rule: worth for rule, worth in zip(card, points, strict=True) if worth}
-    column_points = np.zeros(len(table.columns))
+def _belief_in_signal(candidates: Candidates) -> float:
+    """Return 0 for a table that could be noise, rising to 1 as that grows less likely.
+
+    One test finds many weak columns, and the other one strong condition, with Bonferroni's
+    correction. Together they pass about 3% of the tables of pure noise. The risk curve's slope is
+    multiplied by the result, so that just past them all risks stay near the average.
+    """
+    table = candidates.table
+    doubt = candidates.p_values.min(initial=1) * max(table.n_columns, 1) / _SINGLE_LEVEL
+    if doubt > 1e-6:
+        doubt = min(doubt, global_p_value(table) / _GLOBAL_LEVEL)
+    return max(0.0, 1 - doubt)
+
+
+def _missing_points(
+    candidates: Candidates, scored: Mapping[SignedRule, int], settings: CardSettings
+) -> dict[str, int]:
+    """Return, by column, the points of a missing value, which fails all of the column's rules.
+
+    They are the average of what those rules give to the rows with a value. With `missing="worst"`
+    they are the most that the rules can give, unless training often lacked the column.
+    """
+    table = candidates.table
+    found = {}
+    for place in sorted({candidates.column_of[at] for rule in scored for at in rule.conditions}):
+        binned = table.columns[place]
+        by_bin, by_row = np.zeros(binned.n_bins), np.zeros(len(table.y))
+        for rule, points in scored.items():
+            for index in rule.conditions:
+                if candidates.column_of[index] == place:
+                    # A share of a pair's reward would favour rows that no value could earn it for.
+                    shared = points if len(rule.conditions) == 1 else max(points, 0)
+                    by_row += shared * candidates.matches(rule.conditions)
+                    by_bin[candidates.conditions[index].bins] += shared
+        is_known = binned.bins < binned.n_bins - 1
+        worth = np.average(by_row[is_known], weights=table.weights[is_known])
+        if settings.missing == "worst" and binned.weights[-1] < settings.min_support:
+            worth = by_bin[binned.weights > 0][: binned.n_bins - 1].max()
+        if points := int(np.floor(worth + 0.5 + 1e-9)):
+            found[binned.column.name] = points
+    return found
+
+
+def _in_reading_order(candidates: Candidates, scored: Mapping[SignedRule, int]) -> ScoredRules:
+    """Sort the rules by their column's points, two-condition ones last."""
+    column_points = np.zeros(len(candidates.table.columns))
     for rule, worth in scored.items():
-        column_points[table.column_of[rule.conditions[0]]] += abs(worth)
+        column_points[candidates.column_of[rule.conditions[0]]] += abs(worth)
 
     def place(rule: SignedRule) -> tuple[int, float, tuple[int, ...]]:
-        column = table.column_of[rule.conditions[0]]
+        column = candidates.column_of[rule.conditions[0]]
         return len(rule.conditions), -column_points[column], rule.conditions
 
     ordered = sorted(scored, key=place)
-    unsorted = [[table.candidates[at].condition for at in rule.conditions] for rule in ordered]
+    unsorted = [[candidates.conditions[at].condition for at in rule.conditions] for rule in ordered]
     rules = [tuple(sorted(conditions, key=attrgetter("column"))) for conditions in unsorted]
     return ScoredRules(tuple(rules), tuple(scored[rule] for rule in ordered))
 
 
-def _plain_rules(table: BinnedTable) -> list[SignedRule]:
-    """List the single conditions that follow their column's trend, on the columns that matter.
+def _plain_rules(candidates: Candidates, teacher: AdditiveModel) -> list[SignedRule]:
+    """List the single conditions on the columns that matter, signed as the teacher has them.
 
-    Benjamini and Hochberg's procedure picks those columns. So a weak one is believed among many
-    strong ones, and not among many that are noise.
+    Benjamini and Hochberg's procedure picks those columns, by what each says alone or beside the
+    others. So a weak one is believed among many strong ones, and not among many that are noise.
     """
-    ranked = np.sort(table.p_values)
-    bounds = _FALSE_DISCOVERY_RATE * np.arange(1, len(ranked) + 1) / table.n_tested
-    matters = table.p_values <= ranked[ranked <= bounds].max(initial=-1)
-    return [
-        SignedRule((index,), candidate.sign)
-        for index, candidate in enumerate(table.candidates)
-        if matters[table.column_of[index]] and candidate.stands_alone and candidate.z > _MIN_Z
-    ]
+    table = candidates.table
+    p_values = np.minimum(candidates.p_values, teacher.p_values)
+    ranked = np.sort(p_values)
+    bounds = _FALSE_DISCOVERY_RATE * np.arange(1, len(ranked) + 1) / table.n_columns
+    matters = p_values <= ranked[ranked <= bounds].max(initial=-1)
+    trends = list(map(BinnedColumn.trend, table.columns, teacher.effects))
+    rules = []
+    for index, (each, place) in enumerate(
+        zip(candidates.conditions, candidates.column_of, strict=True)
+    ):
+        if matters[place] and each.stands_alone:
+            sign = each.sign if each.is_sign_fixed else each.condition.direction * trends[place]
+            if not sign:
+                effect = table.columns[place].weights[each.bins] @ teacher.effects[place][each.bins]
+                sign = 1 if effect > 0 else -1
+            if each.allows(sign):
+                rules.append(SignedRule((index,), sign))
+    return rules
 
 
-def _surprising_rules(table: BinnedTable, card: Sequence[SignedRule]) -> list[SignedRule]:
+def _surprising_rules(candidates: Candidates, card: Sequence[SignedRule]) -> list[SignedRule]:
     """List the single conditions, of either sign, that a score test clearly adds to this card.
 
     They are the other arm of a U, and the columns that matter only beside others.
     """
-    indicators = table.indicators(card)
-    no_basis = sparse.csr_array((table.in_bin.shape[1], 0))
-    risks = expit(fitted_log_odds(table, no_basis, _CARD_DEVIATION * indicators))
-    variances = table.weights * risks * (1 - risks)
-    features = sparse.vstack([indicators, np.ones((1, len(risks)))], format="csr")
-    weighted = features.multiply(variances).T.toarray()
-    information = features @ weighted + np.eye(features.shape[0]) / _CARD_DEVIATION**2
-    shared = table.sums(weighted)
+    table, family = candidates.table, candidates.table.family
+    own = [candidates.feature(rule.conditions) for rule in card]
+    features = np.column_stack([np.ones(len(table.y)), *own])
+    means = family.mean(
+        features @ family.regression(features, table.y, table.weights, _CARD_PRECISION)
+    )
+    variances = table.weights * family.variance(means)
+    weighted = features * variances[:, None]
+    information = features.T @ weighted + _CARD_PRECISION * np.eye(features.shape[1])
+    shared = candidates.sums(weighted, 1)
     explained = np.sum(shared * np.linalg.solve(information, shared.T).T, axis=1)
-    unexplained = np.maximum(table.sums(variances) - explained, 0)
-    z = table.sums(table.weights * (table.y - risks)) / np.sqrt(
-        (unexplained + 1) * np.maximum(table.effects, 1)
+    unexplained = np.maximum(candidates.sums(variances, 2) - explained, 0)
+    z = candidates.sums(table.weights * (table.y - means), 1) / np.sqrt(
+        (unexplained + 1) * np.maximum(candidates.effects, 1)
     )
     rules = []
     for index in np.flatnonzero(np.abs(z) > _SURPRISE_Z).tolist():
-        candidate = table.candidates[index]
+        candidate = candidates.conditions[index]
         sign = 1 if z[index] > 0 else -1
-        # Points that contradict a rule's own event rate would be believed by nobody.
-        may_turn = not candidate.is_sign_fixed and candidate.z < _MIN_Z
-        if candidate.stands_alone and (sign == candidate.sign or may_turn):
+        if candidate.stands_alone and candidate.allows(sign):
             rules.append(SignedRule((index,), sign))
     return rules
 
 
 def _interacting_pairs(
-    table: BinnedTable, card: Sequence[SignedRule], log_odds: np.ndarray, min_support: float
+    candidates: Candidates, card: Sequence[SignedRule], teacher: AdditiveModel, min_support: float
 ) -> list[SignedRule]:
     """List the pairs of conditions that clearly say more together than the teacher allows.
 
     One is on the card, or the opposite of one that is. Both speak for the same class.
     """
-    risks = expit(log_odds)
+    table = candidates.table
+    means = table.family.mean(teacher.scores)
     weights = table.weights
-    figures = np.column_stack([weights * (table.y - risks), weights * risks * (1 - risks), weights])
-    of_seconds = table.sums(figures)
-    follows_trend = np.array([candidate.z > _CLEAR_Z for candidate in table.candidates])
-    follows_trend &= ~np.isin(table.column_of, _two_way_columns(table, card))
+    figures = np.column_stack(
+        [weights * (table.y - means), weights * table.family.variance(means), weights]
+    )
+    of_seconds = candidates.sums(figures)
+    follows_trend = np.array([candidate.z > _CLEAR_Z for candidate in candidates.conditions])
+    follows_trend &= ~np.isin(candidates.column_of, _two_way_columns(candidates, card))
     best_by_columns: dict[frozenset[int], tuple[float, SignedRule]] = {}
-    for first, sign in _first_conditions(table, card):
-        inside = figures * table.matches([first])[:, None]
-        both = table.sums(inside)
+    for first, sign in _first_conditions(candidates, card):
+        inside = figures * candidates.matches([first])[:, None]
+        both = candidates.sums(inside)
         only_first = inside.sum(axis=0) - both
         only_second = of_seconds - both
         neither = figures.sum(axis=0) - both - only_first - only_second
@@ -189,12 +271,12 @@ def _interacting_pairs(
         # Each cell's error in log odds. Their contrast is the interaction in the two-by-two table.
         errors = residuals / (variances + 1)
         contrast = errors[:, :2].sum(axis=1) - errors[:, 2:].sum(axis=1)
-        effects = np.maximum(table.effects, max(table.effects[first], 1))
+        effects = np.maximum(candidates.effects, max(candidates.effects[first], 1))
         z = sign * contrast / np.sqrt(effects * np.sum(1 / (variances + 1), axis=1))
-        is_allowed = follows_trend & (table.signs == sign) & (rows[:, 0] >= min_support)
-        is_allowed &= table.column_of != table.column_of[first]
+        is_allowed = follows_trend & (candidates.signs == sign) & (rows[:, 0] >= min_support)
+        is_allowed &= candidates.column_of != candidates.column_of[first]
         for second in np.flatnonzero(is_allowed & (z > _PAIR_Z)).tolist():
-            columns = frozenset(table.column_of[[first, second]])
+            columns = frozenset(candidates.column_of[[first, second]])
             strength = round(z[second], 6)
             if columns not in best_by_columns or strength > best_by_columns[columns][0]:
                 pair = SignedRule((min(first, second), max(first, second)), sign)
@@ -203,27 +285,30 @@ def _interacting_pairs(
     return [pair for _, pair in ranked[:_MAX_NEW_PAIRS]]
 
 
-def _two_way_columns(table: BinnedTable, card: Sequence[SignedRule]) -> list[int]:
+def _two_way_columns(candidates: Candidates, card: Sequence[SignedRule]) -> list[int]:
     """List the columns whose trend the card goes against. A new cut there could make a zigzag."""
     return [
-        table.column_of[index]
+        candidates.column_of[index]
         for conditions, sign in card
         for index in conditions
-        if sign != table.signs[index]
+        if sign != candidates.signs[index]
     ]
 
 
-def _first_conditions(table: BinnedTable, card: Sequence[SignedRule]) -> list[tuple[int, int]]:
+def _first_conditions(candidates: Candidates, card: Sequence[SignedRule]) -> list[tuple[int, int]]:
     """List (candidate index, sign) for each of the card's conditions and its complement."""
     found = {(index, sign) for conditions, sign in card for index in conditions}
-    two_way = _two_way_columns(table, card)
+    two_way = _two_way_columns(candidates, card)
     for index, sign in list(found):
-        place = table.column_of[index]
+        place = candidates.column_of[index]
         if place in two_way:
             continue
-        filled = set(np.flatnonzero(table.columns[place].weights[:-1]).tolist())
-        others = filled - set(table.candidates[index].bins)
-        for other in np.flatnonzero(table.column_of == place).tolist():
-            if set(table.candidates[other].bins) == others and table.signs[other] == -sign:
+        filled = set(np.flatnonzero(candidates.table.columns[place].weights[:-1]).tolist())
+        others = filled - set(candidates.conditions[index].bins)
+        for other in np.flatnonzero(candidates.column_of == place).tolist():
+            if (
+                set(candidates.conditions[other].bins) == others
+                and candidates.signs[other] == -sign
+            ):
                 found.add((other, -sign))
     return sorted(found)

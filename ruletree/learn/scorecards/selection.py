@@ -1,6 +1,6 @@
-"""Choosing the rules and integer points that best fit the log odds of the `teacher` model.
+"""Choosing the rules and integer points that best fit the scores of a smooth model, the teacher.
 
-Nearness is weighted least squares. So the gain from any rule, with all coefficients fitted again,
+Nearness is ridge regression. So the gain from any rule, with all coefficients fitted again,
 follows from a small matrix of inner products, and trying an exchange never touches the rows.
 
 The gain is (the rule's product with the residual)² / (the part of its own square that the chosen
@@ -10,20 +10,26 @@ it gains only 1² / 2 = 0.5. That is how near twins stay off the card.
 """
 
 from collections.abc import Sequence
+from itertools import compress
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-from ruletree.learn.scorecards.candidates import BinnedTable, SignedRule
+from ruletree.learn.additive.families import GAUSSIAN
+from ruletree.learn.additive.smoothing import AdditiveModel
+from ruletree.learn.scorecards.candidates import Candidates, SignedRule
 
 MAX_RULE_POINTS = 9
 _MAX_RULES_PER_COLUMN = 6  # More bands than seven are finer than anyone reads.
-_RIDGE = 0.02  # The teacher is smooth already. This only keeps the inverse finite.
-_PRICE = 0.07  # What a condition must gain, as a chi-square.
+_RIDGE = 0.22  # Times the root of the information in the rows.
+_MAX_RIDGE = 15.0
+_PRICE = 0.02  # What a condition must gain, as a chi-square.
+_CATEGORY_PRICE = 0.4  # And each further category in a set, so that none is there by chance.
 _MAX_PASSES = 4
 _N_PAIRS_TRIED = 4
-_ROUNDING_LOSS = 0.001  # Smaller points are worth this share of the fit.
+_ROUNDING_LOSS = 0.01  # Smaller points are worth this share of what the card misses anyway.
+_IDLE_SHARE = 0.2
 _TOLERANCE = 1e-7
 
 
@@ -47,24 +53,41 @@ class ForwardSelection:
     """
 
     def __init__(
-        self, table: BinnedTable, pool: Sequence[SignedRule], log_odds: np.ndarray
+        self, candidates: Candidates, pool: Sequence[SignedRule], teacher: AdditiveModel
     ) -> None:
-        self._table = table
+        table = candidates.table
+        self._candidates = candidates
         self._pool = pool
+        self._scores = teacher.scores
         self._signs = np.array([rule.sign for rule in pool])
         self._sizes = np.array([len(rule.conditions) for rule in pool])
+        n_values = [
+            sum(candidates.conditions[at].condition.n_values for at in rule.conditions)
+            for rule in pool
+        ]
+        self._prices = _PRICE * self._sizes + _CATEGORY_PRICE * (n_values - self._sizes)
         self._firsts = np.array([rule.conditions[0] for rule in pool])
-        self._columns = np.where(self._sizes == 1, table.column_of[self._firsts], -1)
-        self._pairs = table.indicators([rule for rule in pool if len(rule.conditions) == 2])
+        self._columns = np.where(self._sizes == 1, candidates.column_of[self._firsts], -1)
+        n_bins = [np.count_nonzero(binned.weights) for binned in table.columns]
+        self._most_rules = np.minimum(np.subtract(n_bins, 1), _MAX_RULES_PER_COLUMN)
+        pairs = [candidates.feature(rule.conditions) for rule in pool if len(rule.conditions) == 2]
+        self._pairs = np.reshape(pairs, (len(pairs), len(table.y)))
         # An error matters less where the risk is near 0 or 1. The log loss would weigh it by the
         # variance; the root keeps the order among low risks from being neglected.
-        variances = np.maximum(expit(log_odds) * expit(-log_odds), 1e-12)
+        variances = table.family.variance(table.family.mean(teacher.scores))
         weights = table.weights * np.sqrt(variances)
-        self._weights = weights * np.sum(table.weights * variances) / weights.sum()
+        self._weights = weights * (table.weights @ variances) / weights.sum() / teacher.dispersion
         self._totals = self._sums(self._weights)
-        centred = log_odds - np.average(log_odds, weights=self._weights)
+        centred = teacher.scores - np.average(teacher.scores, weights=self._weights)
         self._with_teacher = self._sums(self._weights * centred)
-        self._squares = np.abs(self._totals) - self._totals**2 / self._weights.sum() + _RIDGE
+        # The rules' errors are noise too, which a few rows can fit by chance. A strong teacher
+        # leaves room for large points.
+        information = self._weights.sum()
+        self._whole = self._weights @ centred**2
+        spread = self._whole / information
+        self._ridge = min(_RIDGE * sqrt(information), _MAX_RIDGE / max(spread, 1e-9))
+        squares = np.abs(self._sums(self._weights, power=2))
+        self._squares = squares - self._totals**2 / information + self._ridge
         self._known_products: dict[int, np.ndarray] = {}
 
     def best_rules(self, max_conditions: int, start: Sequence[SignedRule]) -> list[SignedRule]:
@@ -85,6 +108,14 @@ class ForwardSelection:
                 break
         return [self._pool[rule] for rule in best.chosen]
 
+    def without_idle(self, rules: Sequence[SignedRule]) -> list[SignedRule]:
+        """Drop the rules that only make up for what the penalty took from the others."""
+        features = [rule.sign * self._candidates.feature(rule.conditions) for rule in rules]
+        matrix = np.column_stack([np.ones(len(self._weights)), *features])
+        unpenalised = GAUSSIAN.regression(matrix, self._scores, self._weights, 1e-3)[1:]
+        penalised = self._fit([self._pool.index(rule) for rule in rules]).coefficients
+        return list(compress(rules, unpenalised > _IDLE_SHARE * penalised))
+
     def whole_points(self, rules: Sequence[SignedRule]) -> list[int]:
         """Return the smallest integer points that fit nearly as well as any. Some may be 0."""
         chosen = [self._pool.index(rule) for rule in rules]
@@ -94,11 +125,13 @@ class ForwardSelection:
         largest = np.arange(10, 10 * MAX_RULE_POINTS + 5) / 10
         trials = np.rint(np.outer(largest, coefficients / coefficients.max()))
         explained = (trials @ with_teacher) ** 2 / np.sum(trials @ products * trials, axis=1)
-        smallest = np.argmax(explained >= (1 - _ROUNDING_LOSS) * explained.max())
+        smallest = np.argmax(
+            explained.max() - explained <= _ROUNDING_LOSS * (self._whole - explained)
+        )
         return (trials[smallest] * self._signs[chosen]).astype(int).tolist()
 
-    def _sums(self, values: np.ndarray) -> np.ndarray:
-        sums = self._table.sums(values)[self._firsts]
+    def _sums(self, values: np.ndarray, power: int = 1) -> np.ndarray:
+        sums = self._candidates.sums(values, power)[self._firsts]
         sums[self._sizes == 2] = self._pairs @ values
         return sums * self._signs
 
@@ -106,8 +139,12 @@ class ForwardSelection:
         """Return the centred inner products of these rules with every rule of the pool."""
         for rule in set(chosen) - self._known_products.keys():
             conditions, sign = self._pool[rule]
-            products = self._sums(sign * self._weights * self._table.matches(conditions))
+            products = self._sums(sign * self._weights * self._candidates.feature(conditions))
             products -= self._totals * self._totals[rule] / self._weights.sum()
+            # Near twins share their penalty, or a step would be spread into a ramp or over copies.
+            spreads = np.maximum(self._squares - self._ridge, 1e-9)
+            likeness = (products**2 / (spreads * spreads[rule])) ** 2
+            products += self._ridge * likeness
             products[rule] = self._squares[rule]
             self._known_products[rule] = products
         rows = [self._known_products[rule] for rule in chosen]
@@ -117,10 +154,10 @@ class ForwardSelection:
         products = self._products(chosen)
         inverse = np.linalg.pinv(products[:, chosen], hermitian=True)
         coefficients = inverse @ self._with_teacher[chosen]
-        value = coefficients @ self._with_teacher[chosen] - _PRICE * self._sizes[chosen].sum()
+        value = coefficients @ self._with_teacher[chosen] - self._prices[chosen].sum()
         with_residual = self._with_teacher - coefficients @ products
         unexplained = self._squares - np.sum(inverse @ products * products, axis=0)
-        floor = _RIDGE + _TOLERANCE * self._squares
+        floor = _TOLERANCE * self._squares + 0.01
         gains = np.maximum(with_residual, 0) ** 2 / np.maximum(unexplained, floor)
         gains[chosen] = 0
         return _Fit(chosen, coefficients, value, gains, coefficients**2 / np.diag(inverse))
@@ -139,10 +176,10 @@ class ForwardSelection:
                 continue
             has_room = self._sizes <= max_conditions - self._sizes[chosen].sum()
             columns, n_rules = np.unique(self._columns[chosen], return_counts=True)
-            is_full = (columns >= 0) & (n_rules >= _MAX_RULES_PER_COLUMN)
+            is_full = (columns >= 0) & (n_rules >= self._most_rules[columns])
             has_room &= ~np.isin(self._columns, columns[is_full])
-            worth = np.where(is_open & has_room, fit.gains / self._sizes, 0)
-            if worth.max() <= _PRICE:
+            worth = np.where(is_open & has_room, (fit.gains - self._prices) / self._sizes, 0)
+            if worth.max() <= 0:
                 return fit
             # The first of equals, so that rounding never decides between twin columns.
             chosen = [*chosen, int(np.argmax(worth >= worth.max() * (1 - _TOLERANCE)))]

@@ -1,5 +1,6 @@
 """A tree while it is being made: putting it in order, cutting it back, and counting its rows."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ruletree.data.training import LabelledRows
 from ruletree.learn.trees.class_weights import rows_by_class
 from ruletree.model.trees.routing import NONE, branch_taken, empty_splits
 from ruletree.model.trees.tree import Tree
+from ruletree.outcomes.shrinking import OF_A_TREE
 
 
 class Draft(NamedTuple):
@@ -114,6 +116,18 @@ def draft_to_tree(draft: Draft, training: LabelledRows) -> Tree:
     routes = draft.routes[np.concatenate(kept_routes)]
     counts = _count_rows(draft, training)
     return Tree(training.schema, training.target, nodes, routes, draft.stats, splits, counts=counts)
+
+
+def with_shrunk_outputs(tree: Tree) -> Tree:
+    """Return the tree with each node's outputs shrunk towards its parent's.
+
+    They come from the real counts, so class weights change only the classes.
+    """
+    target, stats = tree.target, tree.stats if tree.counts is None else tree.counts
+    decided = None if tree.has_class_weights else target.decide(tree.raw_outputs)
+    parents = np.maximum(tree.parents, 0)
+    shrunk = target.shrunk_outputs(parents, tree.sizes, stats, OF_A_TREE, decided)
+    return replace(tree, target=replace(target, is_shrunk=shrunk is not None), shrunk=shrunk)
 
 
 def _count_rows(draft: Draft, training: LabelledRows) -> np.ndarray | None:

@@ -17,7 +17,7 @@ def importances(tree: Tree, criterion: str) -> np.ndarray:
     elif criterion == "squared_error":
         impurities = tree.stats[:, 1]
     else:
-        tallies = np.column_stack([tree.node_outputs, np.ones(tree.n_nodes)])
+        tallies = np.column_stack([tree.raw_outputs, np.ones(tree.n_nodes)])
         impurities = _impurities(tallies, CRITERIA.index(criterion), make_xlogx_table(1))
     losses = tree.nodes["weight"] * impurities
     falls = np.maximum(losses - np.bincount(tree.parents[1:], losses[1:], tree.n_nodes), 0)

@@ -34,6 +34,11 @@ class Form(Predictor):
         """The rules that a table of the model shows, ending with the default rule if any."""
 
     @property
+    def all_rules(self) -> Sequence[Rule]:
+        """The `listed_rules`, and then any that a table leaves out, as for missing values."""
+        return self.listed_rules
+
+    @property
     def rule_names(self) -> list[str]:
         """The name that outputs give to each of the `listed_rules`, such as "1"."""
         return [str(number) for number in range(1, len(self.listed_rules) + 1)]
@@ -47,8 +52,8 @@ class Form(Predictor):
 
     @property
     def conditions(self) -> Iterator[Condition]:
-        """The conditions of all the `listed_rules`, with repeats."""
-        return (condition for rule in self.listed_rules for condition in rule.conditions)
+        """The conditions of `all_rules`, with repeats."""
+        return (condition for rule in self.all_rules for condition in rule.conditions)
 
     def cause_texts(self, rows: Rows) -> list[str]:
         """Say for each row what follows its prediction in a sentence, such as "by rule 2"."""
@@ -91,7 +96,7 @@ class MadeOfRules(Form):
         return type(other) is type(self) and self._compared() == other._compared()
 
     def __hash__(self) -> int:
-        return hash(self._compared())
+        return hash(self.rules)
 
     def _repr_html_(self) -> str:
         return call_upward("notebook", self)

@@ -43,7 +43,7 @@ def with_labels(
         ...     tree, labels={"bili": "Bilirubin"}, units={"bili": "mg/dL"}, class_names={1: "died"}
         ... )
         >>> print(tree.explain({"bili": 4})[0])  # doctest: +ELLIPSIS
-        Prediction: class = died (probability 1.00)
+        Prediction: class = died (probability 0.60)
         The path through the tree:
           Bilirubin (mg/dL) > 2  (this row: 4)
         ...

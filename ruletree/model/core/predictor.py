@@ -291,10 +291,11 @@ class Explanation(ABC):
             self.rows, self.row, self.model.used_columns, self.model.is_not_columns
         )
 
-    def _tie_warnings(self) -> list[str]:
-        """Return a warning if several classes tie for the highest probability, or else []."""
-        least = max(0, max(self.probabilities.values(), default=0) - 1e-9)
-        leaders = [label for label, share in self.probabilities.items() if share > least]
+    def _tie_warnings(self, shares: np.ndarray | None = None) -> list[str]:
+        """Warn if several classes tie for the highest of `shares`, by default the probabilities."""
+        shares = self._output if shares is None else shares
+        by_class = zip(self.model.target.classes, shares, strict=False)
+        leaders = [label for label, share in by_class if share > max(0, shares.max() - 1e-9)]
         if len(leaders) < 2:
             return []
         is_first = self.prediction == leaders[0]

@@ -427,7 +427,8 @@ def rules_hash(rules: RuleSet) -> str:
 def figures_hash(rules: RuleSet) -> str:
     """Hash a printed list's training counts and classes, for its checksum line."""
     figures = [evidence_text(rule, rules.target) for rule in rules.with_default]
-    return short_hash([*figures, *map(label_text, rules.target.classes), *_class_counts(rules)])
+    classes = map(label_text, rules.target.classes)
+    return short_hash([*figures, *classes, *_class_counts(rules), *_class_probabilities(rules)])
 
 
 def _class_counts(rules: RuleSet) -> list[str]:
@@ -435,6 +436,15 @@ def _class_counts(rules: RuleSet) -> list[str]:
     if not (rules.is_counted and 2 < len(rules.target.classes) <= _MAX_COUNTED_CLASSES):
         return []
     return ["/".join(map(exact_text, rule.evidence.counts)) for rule in rules.with_default]
+
+
+def _class_probabilities(rules: RuleSet) -> list[str]:
+    """Write each rule's shrunk probabilities, such as "0.8/0.15/0.05", unless its line has them."""
+    has_empty = not all(rule.evidence.weight for rule in rules.with_default)
+    is_needed = _class_counts(rules) or (has_empty and len(rules.target.classes) == 2)
+    if not (rules.is_counted and rules.target.is_shrunk and is_needed):
+        return []
+    return ["/".join(map(exact_text, rule.evidence.probabilities)) for rule in rules.with_default]
 
 
 def _notes_for_reading_back(rules: RuleSet) -> list[str]:
@@ -445,6 +455,8 @@ def _notes_for_reading_back(rules: RuleSet) -> list[str]:
     notes = target.notes_for_reading_back(predictions, bool(counts))
     if counts:
         notes.append(f"Each rule's rows by class: {', '.join(counts)}.")
+    if probabilities := _class_probabilities(rules):
+        notes.append(f"Each rule's probabilities: {', '.join(probabilities)}.")
     if rules.is_counted:
         notes.append(check_note(rules_hash(rules), figures_hash(rules)))
     return notes

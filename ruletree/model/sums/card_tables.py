@@ -43,6 +43,11 @@ class Line(NamedTuple):
     def text(self) -> str:
         return conjunction_text(self.conditions)
 
+    @property
+    def is_for_missing(self) -> bool:
+        """Whether the line applies to nothing but a missing or unknown value."""
+        return [condition.operator for condition in self.conditions] == ["is missing"]
+
 
 class Item(NamedTuple):
     """A group of scorecard lines, of which at most one applies to a row, such as age bands."""
@@ -72,7 +77,11 @@ def card_items(card: Sum) -> list[Item]:
         elif column.is_categorical:
             items.append(Item(_category_lines(lines, column), tuple(indexes)))
         else:
-            items.append(Item(_bands(lines, column), tuple(indexes), is_banded=True))
+            bands = _bands(lines, column)
+            # "age > 60" and "age is missing" need no line for the others.
+            scoring = tuple(band for band in bands if band.points)
+            is_short = (len(bands), len(scoring)) == (3, 2) and scoring[-1] is bands[-1]
+            items.append(Item(scoring if is_short else bands, tuple(indexes), not is_short))
     return items
 
 
@@ -85,7 +94,7 @@ def _category_lines(lines: Sequence[Line], column: Column) -> tuple[Line, ...]:
         earning = [category for category, code in column.codes.items() if points[code] == worth]
         condition = Condition(column.name, "in", earning, missing_passes=missing_points == worth)
         merged.append(Line((condition,), worth))
-    return tuple(merged)
+    return tuple(sorted(merged, key=lambda line: line.is_for_missing))
 
 
 def _bands(lines: Sequence[Line], column: Column) -> tuple[Line, ...]:

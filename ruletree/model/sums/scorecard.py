@@ -1,6 +1,6 @@
 """The scorecard: rules with integer points, whose total gives a risk and a decision."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.intervals import Estimate, estimate_columns
 from ruletree._base.limits import MAX_POINTS
 from ruletree._base.tables import Table
@@ -66,6 +66,10 @@ IMITATION_NOTE = (
     "In an imitation, risks follow the real model's probabilities and rates count its "
     "decisions. Neither is of real outcomes."
 )
+EMPTY_NOTE = (
+    "The card is empty: allowing for how many were tried, no condition beat chance. More rows or "
+    "fewer columns may find one. Or write a score from what is known, and count it."
+)
 CONTRAST_NOTE = "If the training rows also chose the rules, expect less contrast on new rows."
 
 _MAX_EXPONENT = 709
@@ -86,6 +90,8 @@ class Scorecard(MadeOfRules, Sum):
         rules: Each has the evidence of all the training rows that match it. Its prediction is the
             class that its points speak for.
         points: A whole number for each rule, which may be negative.
+        missing_points: By column, the points that a missing or unknown value adds. They stand
+            beside the rules, and are not counted in `n_conditions`.
         pos_label: The class whose risk rises with the total.
         cut_off: The least total that is decided as `pos_label`.
         intercept: The log odds of `pos_label` at a total of 0. None without a curve.
@@ -117,6 +123,7 @@ class Scorecard(MadeOfRules, Sum):
     _: KW_ONLY
     pos_label: Label
     cut_off: int
+    missing_points: Mapping[str, int] = field(default_factory=dict)
     intercept: float | None = None
     slope: float | None = None
     stated_risks: tuple[StatedRisk, ...] = ()
@@ -143,11 +150,13 @@ class Scorecard(MadeOfRules, Sum):
                 f"and points for {len(self.points)}."
             )
         own["rules"] = tuple(map(self._checked_rule, rules, range(len(rules))))
+        own["missing_points"] = self._checked_missing_points()
         own["cut_off"] = _whole_number(self.cut_off, "A scorecard's cut-off")
         self._check_risks()
         # The hash is part of the file format. The order of the rules changes no total.
-        hashes = [rule_fingerprint(rule, self.schema, self.target) for rule in self.rules]
-        scored = ascii((sorted(zip(hashes, self.points, strict=True)), self.positive_code))
+        hashes = [rule_fingerprint(rule, self.schema, self.target) for rule in self.all_rules]
+        points = [worth for _, worth in self.addends]
+        scored = ascii((sorted(zip(hashes, points, strict=True)), self.positive_code))
         for name in "counts", "fidelity_counts":
             own[name] = _valid_counts(own[name], scored)
 
@@ -170,6 +179,17 @@ class Scorecard(MadeOfRules, Sum):
         except RuletreeError as error:
             raise RuletreeError(f"Rule {index + 1}: {error}") from None
         return checked
+
+    def _checked_missing_points(self) -> dict[str, int]:
+        given, positions = self.missing_points, self.schema.positions
+        if not isinstance(given, Mapping):
+            raise RuletreeError(f"missing_points must map columns to points, not be {given!r}.")
+        for name in given.keys() - positions.keys():
+            raise unknown_name_error("column", name, positions)
+        # Points for a column whose last rule was taken off the card would be hard to notice.
+        tested = {condition.column for rule in self.rules for condition in rule.conditions}
+        checked = {name: _checked_points(given[name]) for name in sorted(tested & given.keys())}
+        return {name: points for name, points in checked.items() if points}
 
     def _check_risks(self) -> None:
         own = vars(self)
@@ -246,7 +266,16 @@ class Scorecard(MadeOfRules, Sum):
 
     @cached_property
     def addends(self) -> Sequence[Addend]:
-        return tuple(map(Addend, self.rules, self.points))
+        addends = list(map(Addend, self.rules, self.points))
+        for name, points in self.missing_points.items():
+            is_missing = Condition(name, "is missing").suited_to(self.schema)
+            speaks_for = self.pos_label if points > 0 else self.neg_label
+            addends.append(Addend(Rule((is_missing,), speaks_for), points))
+        return addends
+
+    @property
+    def listed_rules(self) -> Sequence[Rule]:
+        return self.rules
 
     @property
     def positive_code(self) -> int:
@@ -295,6 +324,7 @@ class Scorecard(MadeOfRules, Sum):
         return replace(
             self,
             rules=tuple(rule.renamed(labels) for rule in self.rules),
+            missing_points={labels(name): own for name, own in self.missing_points.items()},
             schema=labels.shown_schema(self.schema),
             target=labels.shown_target(self.target),
             pos_label=labels.outcome(self.pos_label),
@@ -380,7 +410,7 @@ class ScorecardExplanation(Explanation):
 
     @cached_property
     def points(self) -> tuple[int, ...]:
-        """The points of each of the card's rules if the row matches it, and else 0."""
+        """The points of each rule if the row matches it, or 0. Then those of `missing_points`."""
         addends = self.model.addends
         return tuple(0 if self._failed(rule.conditions) else points for rule, points in addends)
 
@@ -431,7 +461,11 @@ class ScorecardExplanation(Explanation):
             "cut_off": card.cut_off,
             "pos_label": card.pos_label,
             "rules": [
-                {"rule": number, "conditions": conjunction_text(rule.conditions), "points": points}
+                {
+                    "rule": number if number <= len(card.rules) else None,
+                    "conditions": conjunction_text(rule.conditions),
+                    "points": points,
+                }
                 for number, (rule, points) in enumerate(card.addends, 1)
                 if not self._failed(rule.conditions)
             ],
@@ -446,7 +480,7 @@ class ScorecardExplanation(Explanation):
                 text = f"{line.text}  (this row: {self.values_text(line)})"
                 if self.applies(line):
                     earned.append((points_text(line.points), text))
-                elif not item.is_banded:
+                elif not (item.is_banded or line.is_for_missing):
                     missed.append(f"  {text}, worth {points_text(line.points)}")
         side = "reaches" if self.total >= card.cut_off else "is below"
         total = f"Total, which {side} the cut-off of {card.cut_off}."

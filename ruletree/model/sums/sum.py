@@ -134,7 +134,12 @@ class Sum(Form):
 
     @property
     def listed_rules(self) -> Sequence[Rule]:
-        """The rules of the `addends`. Trees have too many leaves to be listed."""
+        """Trees have too many leaves to be listed."""
+        return ()
+
+    @property
+    def all_rules(self) -> Sequence[Rule]:
+        """The rules of the `addends`."""
         return [rule for rule, _ in self.addends]
 
     def rows_by_rule(self, rows: Rows) -> Iterable[np.ndarray]:

@@ -69,6 +69,8 @@ class Tree(DecidedByOneRule):
     splits: np.ndarray  # For each node, routing.SPLITs: the chosen split, then the runners-up.
     counts: np.ndarray | None = field(default=None, kw_only=True)
     """For each node the rows of each class, without the class weights that `stats` may have."""
+    shrunk: np.ndarray | None = field(default=None, kw_only=True)
+    """For each node its outputs, shrunk towards its parent's. If None, `stats` give them."""
     is_edited: bool = field(default=False, kw_only=True)
     """Whether its file was edited. `stats` then still predict, but are not training counts."""
     description = "a tree"
@@ -256,6 +258,16 @@ class Tree(DecidedByOneRule):
     @cached_property
     def node_outputs(self) -> np.ndarray:
         """For each node, the `outputs` of a row that ends there."""
+        return self.raw_outputs if self.shrunk is None else self.shrunk
+
+    @property
+    def deciding_outputs(self) -> np.ndarray:
+        """For each node, the outputs that give its prediction. Shrinking never changes a class."""
+        return self.raw_outputs if self.target.has_probabilities else self.node_outputs
+
+    @cached_property
+    def raw_outputs(self) -> np.ndarray:
+        """For each node, its rows' shares by class, with any class weights, or their mean."""
         # A leaf that no training row reached predicts as its parent does.
         sources = np.where(self.nodes["weight"] > 0, np.arange(self.n_nodes), self.parents)
         return self.target.outputs_of_stats(self.stats[sources])
@@ -270,12 +282,13 @@ class Tree(DecidedByOneRule):
             evidence = Evidence(probabilities=summary.probabilities, node=node, counted=False)
         else:
             evidence = Evidence(**vars(summary), node=node)
-        prediction = self._node_predictions[node]
+        prediction = self.node_predictions[node]
         return Rule(box_conditions(box, self.schema), prediction, evidence=evidence)
 
     @cached_property
-    def _node_predictions(self) -> list[Label]:
-        return self.target.decode(self.target.decide(self.node_outputs)).tolist()
+    def node_predictions(self) -> list[Label]:
+        """For each node, the prediction of a row that ends there."""
+        return self.target.decode(self.target.decide(self.deciding_outputs)).tolist()
 
     def stopping_nodes(self, rows: Rows) -> np.ndarray:
         """Return each row's leaf, or the first node where a missing value takes every branch."""
@@ -285,28 +298,33 @@ class Tree(DecidedByOneRule):
     def outputs(self, rows: Rows) -> np.ndarray:
         stops = self.stopping_nodes(rows)
         outputs = self.node_outputs.take(stops, 0)
-        shared, blends = self._blended(rows, stops)
+        shared, blends = self.blended(rows, stops, self.node_outputs)
         outputs[shared] = blends
         return outputs
 
-    def _blended(self, rows: Rows, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the positions of the rows that stopped short of a leaf, and their outputs."""
+    def blended(
+        self, rows: Rows, stops: np.ndarray, by_node: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the positions of the rows that stopped short of a leaf, and their leaves' mean."""
         shared = np.flatnonzero(self.is_split[stops])
         if not len(shared):  # This spares compiling `blend`.
-            return shared, self.node_outputs[:0]
+            return shared, by_node[:0]
         walk = for_steps(blend, len(shared) * self.n_nodes)
-        return shared, walk(self.nodes, self.routes, rows.cells, shared, self.node_outputs)
+        return shared, walk(self.nodes, self.routes, rows.cells, shared, by_node)
 
     def encoded_predictions(self, rows: Rows) -> np.ndarray:
         """Return each row's predicted class code or number."""
         stops = self.stopping_nodes(rows)
-        encoded = self.target.decide(self.node_outputs)[stops]
-        shared, blends = self._blended(rows, stops)
+        encoded = self.target.decide(self.deciding_outputs)[stops]
+        shared, blends = self.blended(rows, stops, self.deciding_outputs)
         encoded[shared] = self.target.decide(blends)
         return encoded
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
         return self.target.decode(self.encoded_predictions(rows))
+
+    def predict_from(self, rows: Rows, outputs: np.ndarray) -> np.ndarray:
+        return self.predict_rows(rows)
 
     def _explanation(
         self, prediction: Label, output: np.ndarray, rows: Rows, row: int
@@ -461,6 +479,13 @@ def _check_figures(tree: Tree) -> None:
     require(_add_up(tree, weights), "branch weights do not add up")
     for fault, is_present in tree.target.stats_faults(tree.stats, weights, tree.counts).items():
         require(not is_present, fault)
+    if (shrunk := tree.shrunk) is not None:
+        require(
+            np.shape(shrunk) == tree.raw_outputs.shape, "a node has the wrong number of outputs"
+        )
+        require(np.isfinite(shrunk).all(), "an output is not a number")
+        are_shares = _are_amounts(shrunk) and np.allclose(shrunk.sum(axis=1), 1)
+        require(are_shares or not tree.target.has_probabilities, "probabilities do not add up to 1")
     if tree.counts is not None:
         require(np.shape(tree.counts) == tree.stats.shape, "a node has the wrong number of counts")
         require(_are_amounts(tree.counts), "a count is not positive")
@@ -586,7 +611,14 @@ class TreeExplanation(Explanation):
             counts = self.rule.evidence.counts
             if counts[self.model.target.code(self.prediction)] < max(counts):
                 warnings.append("Class weights decide here: another class has more training rows.")
-        return warnings + self._tie_warnings()
+        elif self.rule is None and self._output.argmax() != self._deciding_output.argmax():
+            warnings.append("The leaves' counts decide a blend, and not their probabilities.")
+        return warnings + self._tie_warnings(self._deciding_output)
+
+    @cached_property
+    def _deciding_output(self) -> np.ndarray:
+        by_node = self.model.deciding_outputs
+        return np.sum([by_node[p.rule.evidence.node or 0] * p.share for p in self.paths], axis=0)
 
     def _details(self) -> dict[str, Any]:
         return {"paths": [self._path_details(path) for path in self.paths]}

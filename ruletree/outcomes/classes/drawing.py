@@ -10,6 +10,7 @@ from ruletree.outcomes.drawing import Drawing, DrawnSummary
 from ruletree.outcomes.outcome import Outcome, Summary
 
 _MAX_NAMED_SHARES = 3
+_SHRUNK_NOTE = "What rests on few rows is shrunk towards the larger group."
 
 
 def draw_classes(
@@ -25,21 +26,31 @@ def draw_classes(
         if not summary.weight:
             return drawn
         counts, total = summary.counts, sum(summary.counts)
-        commonest_first = sorted(range(len(counts)), key=lambda code: -counts[code])
-        codes = [code for code in commonest_first if counts[code]] if event is None else [event]
-        shares = [counts[code] / total for code in codes]
+        by_class = [count / total for count in counts]
+        if target.is_shrunk and summary.probabilities:
+            by_class = list(summary.probabilities)
+        likeliest_first = sorted(range(len(counts)), key=lambda code: -by_class[code])
+        codes = [code for code in likeliest_first if by_class[code]] if event is None else [event]
+        shares = [by_class[code] for code in codes]
         figures = _share_texts([target.classes[code] for code in codes], shares)
         bar = [(end, colours[code]) for end, code in zip(accumulate(shares), codes, strict=True)]
         drawn = replace(drawn, figures=figures, inner_figures=figures, shares=bar)
         if event is None:
-            return drawn
+            n_right = count_text(counts[target.code(prediction)])
+            return replace(drawn, rows=f"{n_right} of {rows}") if target.is_shrunk else drawn
         rows = f"{count_text(counts[event])} of {rows}"
         shading = risk_shading(shares[0], is_grey)
         return replace(drawn, rows=rows, shading=shading, shares=[*bar, (1, WHITE)])
 
-    note = "Bars show the share of each class."
-    if event is not None:
-        note = f"Bars show the share with the outcome {label_text(target.classes[event])}."
+    outcome = "" if event is None else label_text(target.classes[event])
+    if not target.is_shrunk:
+        note = (
+            f"Bars show the share {f'with the outcome {outcome}' if outcome else 'of each class'}."
+        )
+    elif outcome:
+        note = f"Bars show the risk of {outcome}, and counts the rows that had it. {_SHRUNK_NOTE}"
+    else:
+        note = f"Bars show probabilities, and counts the rows of the class given. {_SHRUNK_NOTE}"
     return [draw(*pair) for pair in summaries], note
 
 

@@ -20,6 +20,7 @@ from ruletree.columns.description import UNDESCRIBED, Description
 from ruletree.outcomes.classes.drawing import draw_classes
 from ruletree.outcomes.classes.evaluation import ClassMeasurement
 from ruletree.outcomes.classes.fidelity import ClassFidelity
+from ruletree.outcomes.classes.probabilities import probability_text, shrunk_probabilities
 from ruletree.outcomes.classes.swaps import ClassSwaps
 from ruletree.outcomes.drawing import Drawing
 from ruletree.outcomes.evaluation import Measurement
@@ -90,9 +91,19 @@ class Classes(Outcome):
     def stats_of_rows(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.bincount(y, weights, len(self.classes)).astype(float)
 
-    def shrunk_output(self, stats: np.ndarray, all_stats: np.ndarray) -> np.ndarray:
+    def smoothed_output(self, stats: np.ndarray, all_stats: np.ndarray) -> np.ndarray:
         """Return class probabilities, smoothed by one row with the overall shares (m-estimate)."""
         return (stats + all_stats / all_stats.sum()) / (stats.sum() + 1)
+
+    def shrunk_outputs(
+        self,
+        parents: np.ndarray,
+        sizes: np.ndarray,
+        stats: np.ndarray,
+        halfway: float,
+        decided: np.ndarray | None = None,
+    ) -> np.ndarray:
+        return shrunk_probabilities(parents, stats, halfway, decided)
 
     def row_losses(self, y: np.ndarray, predicted: np.ndarray | float) -> np.ndarray:
         return (y != predicted).astype(float)
@@ -183,7 +194,12 @@ class Classes(Outcome):
     def summary_text(self, prediction: Label, summary: Summary) -> str:
         verb = "agrees" if self.imitates else "right"
         n_right = count_text(summary.counts[self.code(prediction)])
-        return f"{verb} on {n_right} of {super().summary_text(prediction, summary)}"
+        text = f"{verb} on {n_right} of {super().summary_text(prediction, summary)}"
+        if not (self.is_shrunk and summary.probabilities):
+            return text
+        return (
+            f"{text}; probability {probability_text(summary.probabilities[self.code(prediction)])}"
+        )
 
     def summary_cells(
         self, prediction: Label, summary: Summary, is_counted: bool

@@ -92,18 +92,22 @@ function decideByTree(model, values) {
 }
 
 // The sums run in the order of routing.py's `blend`, so that even a tie comes out the same.
+function meanOf(leaves, field) {
+  const sums = leaves[0][0][field].map(() => 0);
+  for (const [leaf, share] of leaves) leaf[field].forEach((own, at) => (sums[at] += share * own));
+  return sums;
+}
+
 function blended(model, leaves) {
-  const outputs = leaves[0][0].outputs.map(() => 0);
-  for (const [leaf, share] of leaves) {
-    leaf.outputs.forEach((output, at) => (outputs[at] += share * output));
-  }
+  const outputs = meanOf(leaves, "outputs");
   if (!model.classes.length) {
     return { decision: String(Number(outputs[0].toPrecision(model.digits))), output: outputs[0] };
   }
-  const likeliest = outputs.indexOf(Math.max(...outputs));
-  const code = model.event ?? likeliest;
+  const shares = meanOf(leaves, "deciding");
+  const decided = shares.indexOf(Math.max(...shares));
+  const code = model.event ?? decided;
   const risk = `${model.riskNames[code]}: ${(100 * outputs[code]).toFixed(1)}%`;
-  return { decision: model.classes[likeliest], risk, output: outputs[code] };
+  return { decision: model.classes[decided], risk, output: outputs[code] };
 }
 
 const DECIDERS = { list: decideByList, card: decideByCard, tree: decideByTree };

@@ -196,7 +196,7 @@ def _rule_leaves(model: Form, space: Space) -> tuple[Leaves, np.ndarray]:
     trees: list[int] = []
     found = defaultdict(list)
     matches = []
-    rules = space.masks((rule.conditions for rule in model.listed_rules), model.schema)
+    rules = space.masks((rule.conditions for rule in model.all_rules), model.schema)
     for tree, masks in enumerate(rules):
         tests = list(masks.items())
         failing = [[*tests[:at], (axis, ~mask)] for at, (axis, mask) in enumerate(tests)]

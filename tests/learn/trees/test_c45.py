@@ -122,7 +122,8 @@ def test_limits_on_depth_and_leaf_size():
 def test_a_missing_value_blends_the_leaves_by_their_weight():
     X, y = pd.DataFrame({"x": [0.0] * 30 + [1.0] * 10}), ["a"] * 30 + ["b"] * 10
     model = rt.TreeClassifier(missing="fractional").fit(X, y)
-    np.testing.assert_allclose(model.predict_proba(pd.DataFrame({"x": [np.nan]})), [[0.75, 0.25]])
+    first, second, blend = model.predict_proba(pd.DataFrame({"x": [0, 1, np.nan]}))
+    np.testing.assert_allclose(blend, 0.75 * first + 0.25 * second)
 
 
 @pytest.mark.parametrize("kind", [rt.TreeClassifier, rt.TreeRegressor])

@@ -10,7 +10,7 @@ import pytest
 from released import FIXTURES, visits
 from scipy.stats import chi2_contingency
 from sklearn.tree import DecisionTreeClassifier
-from support import mixed_table
+from support import leaf_shares, mixed_table
 
 import ruletree as rt
 
@@ -63,13 +63,14 @@ def test_subsets_and_tests_for_a_missing_value_keep_the_minimum(seed):
 
 @pytest.mark.parametrize("weights", ["balanced", {0: 1, 1: 7}, {0: 0.001, 1: 0.0037}])
 @pytest.mark.parametrize("seed", range(3))
-def test_probabilities_are_scikit_learns(weights, seed):
+def test_weighted_shares_and_classes_are_scikit_learns(weights, seed):
     X, y = rare_class(seed)
     options = {"class_weight": weights, "min_samples_leaf": 30, "max_depth": 3}
     ours = rt.TreeClassifier(criterion="gini", pruning=None, **options).fit(X, y)
     theirs = DecisionTreeClassifier(random_state=0, **options).fit(X, y)
-    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
-    np.testing.assert_allclose(rt.to_rules(ours).predict_proba(X), theirs.predict_proba(X))
+    np.testing.assert_allclose(leaf_shares(ours, X), theirs.predict_proba(X))
+    assert np.array_equal(rt.to_rules(ours).predict(X), theirs.predict(X))
+    assert ours.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=0.02)
 
 
 @pytest.mark.parametrize("pruning", PRUNINGS)
@@ -100,7 +101,7 @@ def test_a_class_that_costs_nothing_is_still_counted():
     X, y = rare_class(0, n_classes=3)
     model = rt.TreeClassifier(class_weight={0: 1, 1: 5, 2: 0}).fit(X, y)
     assert_counts_are_real(model, X, y)
-    assert not model.predict_proba(X)[:, 2].any()
+    assert 2 not in model.predict(X)
 
 
 def test_sample_weights_stay_rows_beside_class_weights():
@@ -128,7 +129,7 @@ def test_every_text_shows_rows_also_after_saving(tmp_path):
         rt.save(model, tmp_path / "tree.json")
         for tree in model, rt.load(tmp_path / "tree.json"), pickle.loads(pickle.dumps(model)):
             for text in str(tree), str(rt.to_rules(tree)), str(tree.explain([[1]])[0]):
-                assert "class = ill  (right on 10 of 40 training rows)" in text
+                assert "class = ill  (right on 10 of 40 training rows" in text
             assert "Classes are weighted" in str(tree)
             assert "Class weights decide here" in tree.explain([[1]])[0].warnings[0]
             diagram = rt.to_graphviz(tree).source

@@ -11,7 +11,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from support import mixed_table
+from support import leaf_shares, mixed_table
 
 import ruletree as rt
 
@@ -80,7 +80,7 @@ def test_without_ties_trees_equal_scikit_learns(limit, seed):
     theirs = DecisionTreeClassifier(min_weight_fraction_leaf=8 / weights.sum(), **limit).fit(
         X, classes, weights
     )
-    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
+    np.testing.assert_allclose(leaf_shares(ours, X), theirs.predict_proba(X))
 
 
 def test_the_regression_path_equals_scikit_learns():

@@ -19,7 +19,7 @@ MONTHS = Condition("months", ">", 22)
 
 @pytest.fixture(scope="module")
 def model():
-    return rt.RuleClassifier(max_rules=3, max_rule_length=3).fit(*loans())
+    return rt.RuleClassifier(max_rules=3, max_rule_length=3, condition_price=2).fit(*loans())
 
 
 @pytest.mark.parametrize(

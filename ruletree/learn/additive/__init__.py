@@ -1,0 +1,1 @@
+"""Smooth additive models of binned columns, from which other learners take their evidence."""
