@@ -5,6 +5,8 @@ from ._base.errors import RuletreeWarning as RuletreeWarning
 from .auditing.audit import audit as audit
 from .auditing.verify import verify as verify
 from .data.reading.table import read_table as read_table
+from .decisions.local_rules import local_rules as local_rules
+from .decisions.similar import similar_cases as similar_cases
 from .estimators.local import KernelRegressor as KernelRegressor
 from .estimators.local import KNNClassifier as KNNClassifier
 from .estimators.local import KNNRegressor as KNNRegressor

@@ -48,7 +48,7 @@ def neighbours(n_columns):
     (X, y), (queries, _) = sample(100_000, n_columns), sample(10_000, n_columns, seed=1)
     compare(
         f"k-NN, 10,000 queries on 100,000 x {n_columns}",
-        lambda: rt.KNNClassifier(n_jobs=2).fit(X, y > 1).predict(queries),
+        lambda: rt.KNNClassifier(5, metric="euclidean", n_jobs=2).fit(X, y > 1).predict(queries),
         lambda: KNeighborsClassifier(n_jobs=2).fit(X, y > 1).predict(queries),
         peer_repeats=3,
     )
@@ -72,6 +72,7 @@ if __name__ == "__main__":
     neighbours(5)
     neighbours(50)
     in_fresh_process(memory, rt.KNNRegressor(), 5)
-    in_fresh_process(memory, rt.KNNRegressor(), 50)
+    in_fresh_process(memory, rt.KNNRegressor(5, metric="euclidean"), 5)
+    in_fresh_process(memory, rt.KNNRegressor(5, metric="euclidean"), 50)
     in_fresh_process(memory, rt.KernelRegressor(degree=1, bandwidth=0.2), 2)
     in_fresh_process(memory, rt.KernelRegressor(kernel="tricube", bandwidth=0.1), 2)

@@ -51,6 +51,7 @@ LEARNERS = {
     "card of 20": rt.ScorecardClassifier(max_conditions=20),
     "tree": rt.TreeClassifier(),
     "list": rt.RuleClassifier(),
+    "k-NN": rt.KNNClassifier(),
 }
 
 
@@ -81,6 +82,16 @@ def one_table(estimator, X, y):
     }
 
 
+def with_noise(X, n_columns):
+    """The table with synthetic columns that say nothing: numbers and categories in turn."""
+    random = np.random.default_rng(1)
+    added = {
+        f"noise {at}": random.normal(size=len(X)) if at % 2 else random.choice(list("abc"), len(X))
+        for at in range(n_columns)
+    }
+    return X.assign(**added)
+
+
 def summary(figures):
     """The figures of all tables as one line. The slope is their median."""
     return {**figures.mean(), "slope": figures["slope"].median(), "least": figures["skill"].min()}
@@ -90,6 +101,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("learners", nargs="*", default=list(LEARNERS), help=", ".join(LEARNERS))
     parser.add_argument("--show", action="store_true", help="print each table's card instead")
+    parser.add_argument("--noise", type=int, default=0, help="add so many columns of noise")
     options = parser.parse_args()
     warnings.simplefilter("ignore", rt.RuletreeWarning)
     groups = {"risk": list(risk_tables())}
@@ -102,6 +114,11 @@ if __name__ == "__main__":
             continue
         lines = {}
         for learner in options.learners:
-            figures = pd.DataFrame([one_table(LEARNERS[learner], X, y) for _, X, y in members])
+            figures = pd.DataFrame(
+                [
+                    one_table(LEARNERS[learner], with_noise(X, options.noise), y)
+                    for _, X, y in members
+                ]
+            )
             lines[learner] = summary(figures)
         print(group, pd.DataFrame(lines).T.round(4).to_string(), sep="\n")

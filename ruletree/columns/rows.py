@@ -72,13 +72,15 @@ class Rows:
     """The original values of the categories encoded as `UNKNOWN`, by column and then by row."""
     is_complete: bool = False
     """Whether it is already known that no value is missing."""
+    labels: Any = None
+    """The index of the frame that the rows came from, where an explanation needs it."""
 
     def __len__(self) -> int:
         return self.values.shape[0]
 
-    def copy(self) -> "Rows":
+    def copy(self, labels: Any = None) -> "Rows":
         """Return a copy that is safe to keep, since `values` may be the caller's own array."""
-        return Rows(self.values.copy(), self.unknown)
+        return Rows(self.values.copy(), self.unknown, labels=labels)
 
     @property
     def is_sparse(self) -> bool:

@@ -342,7 +342,7 @@ class Case:
         if similar is None:
             return ["Left out: this needs the training rows and their outcomes."]
         if (own := context.model.adapter.predictor) is None:
-            role = "The audit chose them for their likeness. The model may or may not use them."
+            role = "They are alike in what the model responds to. It may or may not use them."
         elif own.contains_training_rows:
             role = "The audit has its own measure of likeness, so these may include the voters."
         else:

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ruletree._base.errors import quietly
 from ruletree._base.tables import Table, row_labels
 from ruletree.columns.rows import Rows
 from ruletree.decisions.audited_model import AuditedModel
@@ -14,7 +13,8 @@ from ruletree.decisions.change_limits import ChangeLimits
 from ruletree.decisions.reasons import ReasonFinder
 from ruletree.decisions.reference import Effects
 from ruletree.decisions.settings import AuditSettings
-from ruletree.estimators.local import KNNClassifier
+from ruletree.decisions.similar import SimilarCases, case_finder, finite
+from ruletree.learn.local.neighbours import NeighbourModel
 
 _N_SIMILAR = 5
 
@@ -38,7 +38,8 @@ class TrainingRows:
         """Return the outcomes and distances of the nearest rows, or None without outcomes."""
         if self.outcomes is None or not self.model.inputs:
             return None
-        (nearest,) = quietly(lambda: self._neighbours.explain(self._finite(row[None])))
+        rows = Rows(finite(row[None]))
+        nearest = SimilarCases(0, np.empty(0), self._finder, rows, 0)
         similar = pd.DataFrame({"outcome": nearest.targets, "distance": nearest.distances})
         if not shows_values:
             return similar
@@ -48,16 +49,9 @@ class TrainingRows:
         return pd.concat([similar, values], axis=1).set_axis(index_labels)
 
     @cached_property
-    def _neighbours(self) -> KNNClassifier:
-        inputs = self.model.inputs
-        is_categorical = [self.model.schema.columns[position].is_categorical for position in inputs]
-        finder = KNNClassifier(_N_SIMILAR, metric="gower", categorical_features=is_categorical)
-        return finder.fit(self._finite(self.rows.values), np.asarray(self.outcomes))
-
-    def _finite(self, values: np.ndarray) -> np.ndarray:
-        """Return the model's input columns, with infinities as NaN, since they have no distance."""
-        inputs = values[:, self.model.inputs]
-        return np.where(np.isinf(inputs), np.nan, inputs)
+    def _finder(self) -> NeighbourModel:
+        assert self.outcomes is not None
+        return case_finder(self.model.adapter, self.table, self.rows, self.outcomes, _N_SIMILAR)
 
     def _decoded(self, values: np.ndarray) -> pd.DataFrame:
         columns = {position: self.model.schema.columns[position] for position in self.model.inputs}

@@ -1,7 +1,8 @@
 """k-nearest neighbours and kernel regression as scikit-learn estimators."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, ClassVar, Literal, Self, overload
 
 import numpy as np
@@ -27,11 +28,14 @@ from ruletree._base.wording import plural
 from ruletree.columns.schema import Schema
 from ruletree.data.training import LabelledRows
 from ruletree.estimators.base import Classifier, Regressor, Supervised
-from ruletree.learn.local.bandwidth import choose_bandwidths
-from ruletree.learn.local.cases import TrainingCases
+from ruletree.learn.local.bandwidth import choose_bandwidths, choose_learnt_bandwidth
+from ruletree.learn.local.cases import TrainingCases, is_zero_or_one
 from ruletree.learn.local.distances import METRICS
+from ruletree.learn.local.learnt_smoother import LearntSmoother
 from ruletree.learn.local.neighbours import WEIGHTINGS, NeighbourModel, Voting
-from ruletree.learn.local.smoother import FAMILIES, KernelSmoother, is_zero_or_one
+from ruletree.learn.local.scales import MAX_CLASSES
+from ruletree.learn.local.smoother import FAMILIES, KernelSmoother
+from ruletree.learn.local.tuning import with_best_k, with_learnt_distance
 from ruletree.learn.local.window import KERNELS
 from ruletree.model.core.predictor import Predictor
 
@@ -39,6 +43,7 @@ _PER_COLUMN = Constraint(
     ("one for each column",),
     lambda value: isinstance(value, Sequence | Mapping | np.ndarray) and not isinstance(value, str),
 )
+_COLUMN_WEIGHT = number_where("a number from 0 to 1,000,000", lambda value: 0 <= value <= 1e6)
 
 
 class LocalEstimator(Supervised):
@@ -93,44 +98,81 @@ class _KNN(LocalEstimator):
     _options: ClassVar = {
         "n_neighbors": integer_from(1) | one_of("cv"),
         "radius": UNSET | POSITIVE,
-        "weights": one_of(*WEIGHTINGS),
+        "weights": one_of("auto", *WEIGHTINGS),
         "metric": one_of("auto", *METRICS),
         "p": number_where("a number from 1 to 50", lambda value: 1 <= value <= 50),
         "scale": FLAG,
+        "column_weights": UNSET | _PER_COLUMN,
+        "match": UNSET
+        | Constraint(("a list of columns",), lambda value: isinstance(value, Iterable | Integral)),
     }
 
     def _fit_cases(self, training: LabelledRows, cases: TrainingCases) -> Self:
         self._warn_if_ignored(self.radius is None, "n_neighbors", "without a radius")
         self._warn_if_ignored(self.metric == "minkowski", "p", 'with metric="minkowski"')
+        schema, target = training.schema, training.target
+        learns = self.metric == "auto" and self.radius is None and self.scale
+        chooses_k = self.n_neighbors == "cv" and self.radius is None
         k = 1 if self.n_neighbors == "cv" else int(self.n_neighbors)
-        radius = None if self.radius is None else float(self.radius)
-        voting = Voting(k, radius, self.weights)
+        voting = Voting(k, None if self.radius is None else float(self.radius), self.weights)
+        if self.weights == "auto":
+            has_prior = learns and chooses_k and 1 < len(target.classes) <= MAX_CLASSES
+            weights = "epanechnikov" if learns else "uniform"
+            voting = replace(voting, weights=weights, prior_rows=float(has_prior))
+        column_weights = self._column_weights(schema)
+        names = [self.match] if isinstance(self.match, str | Integral) else self.match
         model = NeighbourModel(
-            training.schema,
-            training.target,
+            schema,
+            target,
             cases,
-            self._chosen_metric(training.schema, cases),
+            self._plain_metric(schema, cases),
             float(self.p),
             bool(self.scale),
             voting,
             tuple(training.class_weights.tolist()),
+            column_weights=()
+            if learns or self.column_weights is None
+            else tuple(column_weights.tolist()),
+            match=tuple(
+                sorted(
+                    {_position(name, schema, "match") for name in (() if names is None else names)}
+                )
+            ),
         )
         if self.radius is None and k > cases.counts.sum():
-            rows = plural(cases.counts.sum(), training.target.row_noun)
+            rows = plural(cases.counts.sum(), target.row_noun)
             warn(f"n_neighbors is {k}, but there are only {rows}, so all count.")
-        if self.n_neighbors != "cv" or radius is not None:
-            return self._set_learnt(model, training)
-        curve = model.leave_one_out_errors()
-        best_k = int(curve["n_neighbors"][curve["error"].round(14).idxmin()])
-        self._set_learnt(replace(model, voting=replace(voting, k=best_k)), training)
-        self.cv_results_ = curve
+        if learns:
+            model, curve = with_learnt_distance(
+                model, training, column_weights, chooses_k=chooses_k
+            )
+        elif chooses_k:
+            model, curve = with_best_k(model)
+        self._set_learnt(model, training)
+        if chooses_k:
+            self.cv_results_ = curve
         return self
 
-    def _chosen_metric(self, schema: Schema, cases: TrainingCases) -> str:
+    def _plain_metric(self, schema: Schema, cases: TrainingCases) -> str:
         if self.metric != "auto":
             return self.metric
         has_categories = any(column.has_categories for column in schema.columns)
         return "gower" if has_categories or cases.has_missing.any() else "euclidean"
+
+    def _column_weights(self, schema: Schema) -> np.ndarray:
+        weights = np.ones(len(schema.columns))
+        if self.column_weights is not None:
+            for name, weight in _by_column(self.column_weights, schema, "column_weights").items():
+                check_option(f"The weight of {name!r}", weight, _COLUMN_WEIGHT)
+                weights[_position(name, schema, "column_weights")] = weight
+        if not weights.any():
+            raise RuletreeError("column_weights must leave some column a weight above 0.")
+        return weights
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the distance between two training rows. They sum to 1."""
+        return self._predictor().importances
 
     def _set_fitted(self, model: Predictor) -> Self:
         super()._set_fitted(model)
@@ -141,30 +183,37 @@ class _KNN(LocalEstimator):
 
 
 class KNNClassifier(Classifier, _KNN):
-    """The vote of the nearest training rows, which may have categories and missing values.
+    """The vote of the nearest training rows, by a distance that is learnt from the outcome.
 
-    Rows that tie at the k-th distance share the remaining votes, so row order never matters.
-    A value that a training row lacks counts as the farthest in its column.
-    The fitted model, and its saved file, contain the training rows.
+    Two rows are near if their values are near in the columns that matter. Rows that tie at the k-th
+    distance share the remaining votes, so row order never matters. A value that a training row
+    lacks counts as the farthest in its column. The fitted model, and its saved file, contain the
+    training rows.
 
     Args:
-        n_neighbors: How many rows vote, or "cv" for the number with the least leave-one-out error.
+        n_neighbors: How many rows vote, or "cv" to choose that by leave-one-out error.
         radius: Let all rows within this distance vote instead. If there are none, the nearest does,
             with a warning.
         weights: "uniform", "distance" (its inverse), or a kernel that `KernelRegressor` takes. A
             kernel's bandwidth is the radius, or the distance of the first row that does not vote.
-        metric: "euclidean", "manhattan", "minkowski", "cosine" or "gower". "auto" is Gower's for a
-            table with categories or missing values, and else Euclidean.
+            "auto" is "epanechnikov" for the learnt distance, and else "uniform".
+        metric: "auto" is learnt. Otherwise "euclidean", "manhattan", "minkowski", "cosine" or
+            "gower". With a `radius` or without `scale`, "auto" is Gower's for a table with
+            categories or missing values, and else Euclidean.
         p: The power of the Minkowski distance.
         scale: Divide each column by its standard deviation, or for Gower's distance by its range.
+        column_weights: By column name, or for every column in order, a factor on the column's term
+            in the distance. 0 leaves it out.
+        match: Columns in which a neighbour must have the same value as the row to predict.
         categorical_features: Columns of numbers that are really categories.
         class_weight: A factor on each class's votes, or "balanced".
         n_jobs: The number of threads. By default, one for each core.
 
     Attributes:
         n_neighbors_: The k in use, or None with a radius.
-        metric_: The metric in use.
-        cv_results_: With "cv", the leave-one-out error rate for each k.
+        metric_: The metric in use, which may be "learnt".
+        cv_results_: With "cv", the leave-one-out error for each k: for the learnt distance the
+            squared error of the probabilities, and else the error rate.
 
     Examples:
         >>> import ruletree as rt
@@ -181,13 +230,15 @@ class KNNClassifier(Classifier, _KNN):
 
     def __init__(
         self,
-        n_neighbors: int | str = 5,
+        n_neighbors: int | str = "cv",
         *,
         radius: float | None = None,
-        weights: str = "uniform",
+        weights: str = "auto",
         metric: str = "auto",
         p: float = 2,
         scale: bool = True,
+        column_weights: Mapping[str, float] | Sequence[float] | None = None,
+        match: Sequence[str] | None = None,
         categorical_features: Any = None,
         class_weight: Any = None,
         n_jobs: int | None = None,
@@ -195,7 +246,19 @@ class KNNClassifier(Classifier, _KNN):
         self._keep_parameters(locals())
 
 
-class KNNRegressor(Regressor, _KNN):
+class LocalRegressor(Regressor, LocalEstimator):
+    """A local estimator of a number."""
+
+    def prediction_interval(self, X: Table) -> tuple[np.ndarray, np.ndarray]:
+        """Return the low and the high end of the range that holds 95% of new outcomes at each row.
+
+        It comes from the leave-one-out errors, and is wider where those are larger.
+        """
+        rows = self._rows(X)
+        return self.model_.prediction_interval(rows.values, self.model_.predict_rows(rows))
+
+
+class KNNRegressor(LocalRegressor, _KNN):
     """The weighted mean of the nearest training rows.
 
     Parameters and attributes are those of `KNNClassifier`, without `class_weight`. The error in
@@ -203,7 +266,8 @@ class KNNRegressor(Regressor, _KNN):
 
     Examples:
         >>> import ruletree as rt
-        >>> model = rt.KNNRegressor(2).fit({"rooms": [1, 2, 3, 6]}, [100, 150, 210, 400])
+        >>> X, y = {"rooms": [1, 2, 3, 6]}, [100, 150, 210, 400]
+        >>> model = rt.KNNRegressor(2, metric="euclidean").fit(X, y)
         >>> model.predict({"rooms": [2.4]}).tolist()
         [180.0]
 
@@ -213,20 +277,22 @@ class KNNRegressor(Regressor, _KNN):
 
     def __init__(
         self,
-        n_neighbors: int | str = 5,
+        n_neighbors: int | str = "cv",
         *,
         radius: float | None = None,
-        weights: str = "uniform",
+        weights: str = "auto",
         metric: str = "auto",
         p: float = 2,
         scale: bool = True,
+        column_weights: Mapping[str, float] | Sequence[float] | None = None,
+        match: Sequence[str] | None = None,
         categorical_features: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
 
 
-class KernelRegressor(Regressor, LocalEstimator):
+class KernelRegressor(LocalRegressor):
     """A mean, line or polynomial, fitted anew to the training rows near each query.
 
     A value that a training row lacks counts as the farthest in its column. A row that has none of
@@ -244,14 +310,16 @@ class KernelRegressor(Regressor, LocalEstimator):
             own units: one number for all numeric columns, a list of one for each column, or a
             mapping by name. For a categorical column it is the weight, up to 1, of a row with
             another category. "cv", or leaving a column out, chooses by least leave-one-out error.
+            For a mean over several columns, plain "cv" puts them on the scales that `KNNRegressor`
+            learns, and chooses one bandwidth for all.
         categorical_features: Columns of numbers that are really categories.
         n_jobs: The number of threads. By default, one for each core.
 
     Attributes:
-        bandwidth_: The bandwidth of each column.
+        bandwidth_: The bandwidth of each column. On learnt scales, what it amounts to on average.
         cv_error_: If any bandwidth was chosen by "cv", the leave-one-out mean squared error.
-        cv_results_: That error against the bandwidth, or for several columns against a common
-            multiple of their standard deviations.
+        cv_results_: That error against the bandwidth, or in a search over several columns against
+            a common multiple of their standard deviations.
 
     Examples:
         >>> import ruletree as rt
@@ -266,7 +334,7 @@ class KernelRegressor(Regressor, LocalEstimator):
         Tibshirani and Hastie (1987), Local likelihood estimation.
     """
 
-    model_: KernelSmoother
+    model_: KernelSmoother | LearntSmoother
     bandwidth_: np.ndarray
     cv_error_: float
     cv_results_: pd.DataFrame
@@ -302,6 +370,9 @@ class KernelRegressor(Regressor, LocalEstimator):
             self._chosen_family(training.y),
             n_jobs=self.n_jobs,
         )
+        is_plain_mean = isinstance(self.bandwidth, str) and not (model.degree or model.is_logistic)
+        if is_plain_mean and cases.varies.sum() > 1:
+            return self._fit_on_learnt_scales(model, training)
         if note := model.excluded_note(cases.has_values):
             warn(f"{note} wherever the row to predict has one.")
         is_open = np.isnan(bandwidths)
@@ -314,6 +385,21 @@ class KernelRegressor(Regressor, LocalEstimator):
             self.cv_results_ = curve
         return self
 
+    def _fit_on_learnt_scales(self, plain: KernelSmoother, training: LabelledRows) -> Self:
+        parts = plain.schema, plain.target, plain.cases
+        voting = Voting(1, None, "epanechnikov")
+        nearest = NeighbourModel(*parts, "learnt", 2, True, voting, (), n_jobs=self.n_jobs)
+        ones = np.ones(len(plain.schema.columns))
+        scales = with_learnt_distance(nearest, training, ones, chooses_k=True)[0].scales
+        assert scales is not None
+        model = LearntSmoother(
+            *parts, self.kernel, 0, np.ones(1), plain.family, scales, n_jobs=self.n_jobs
+        )
+        model, error, curve = choose_learnt_bandwidth(model)
+        self._set_learnt(model, training)
+        self.cv_error_, self.cv_results_ = error, curve
+        return self
+
     def _chosen_family(self, y: np.ndarray) -> str:
         if self.family != "auto":
             return self.family
@@ -322,19 +408,22 @@ class KernelRegressor(Regressor, LocalEstimator):
     def _given_bandwidths(self, schema: Schema) -> np.ndarray:
         """Return the bandwidth of each column, with NaN for those that the fit must choose."""
         bandwidths = np.full(len(schema.columns), np.nan)
-        for name, value in _by_column_name(self.bandwidth, schema).items():
-            if name not in schema.positions:
-                error = unknown_name_error("column", name, schema.positions)
-                raise RuletreeError(f"bandwidth: {error}")
-            allowed = FRACTION if schema[name].is_categorical else POSITIVE
+        given = dict.fromkeys(
+            (c.name for c in schema.columns if not c.is_categorical), self.bandwidth
+        )
+        if _PER_COLUMN.accepts(self.bandwidth):
+            given = dict(_by_column(self.bandwidth, schema, "bandwidth"))
+        for name, value in given.items():
+            position = _position(name, schema, "bandwidth")
+            allowed = FRACTION if schema.columns[position].is_categorical else POSITIVE
             check_option(f"The bandwidth of {name!r}", value, one_of("cv") | allowed)
             if value != "cv":
-                bandwidths[schema.positions[name]] = value
+                bandwidths[position] = value
         return bandwidths
 
     def _set_fitted(self, model: Predictor) -> Self:
         super()._set_fitted(model)
-        self.bandwidth_ = self.model_.bandwidths.copy()
+        self.bandwidth_ = self.model_.column_bandwidths.copy()
         return self
 
     @overload
@@ -358,22 +447,27 @@ class KernelRegressor(Regressor, LocalEstimator):
         return predictions
 
     def confidence_band(self, X: Table) -> tuple[np.ndarray, np.ndarray]:
-        """Return the low and the high end of a 95% confidence interval for each prediction.
+        """Return the low and the high end of a 95% confidence interval for the mean at each row.
 
-        It covers the noise in the targets, and not the bias from smoothing.
+        It allows for the bias from smoothing. For one new outcome, use `prediction_interval`.
         """
         rows = self._rows(X)
         return self.model_.confidence_band(rows)
 
 
-def _by_column_name(bandwidth: Any, schema: Schema) -> Mapping[str, float | str]:
-    """Turn any form of the `bandwidth` parameter into a mapping by the columns' names."""
-    if isinstance(bandwidth, Mapping):
-        return bandwidth
-    if not _PER_COLUMN.accepts(bandwidth):
-        return {column.name: bandwidth for column in schema.columns if not column.is_categorical}
-    if len(bandwidth) != len(schema.columns):
-        raise RuletreeError(
-            f"bandwidth has {len(bandwidth)} entries for {len(schema.columns)} columns."
-        )
-    return dict(zip(schema.positions, bandwidth, strict=True))
+def _by_column(given: Any, schema: Schema, option: str) -> Mapping[Any, Any]:
+    """Turn a mapping, or a sequence with a value for each column, into a mapping."""
+    if isinstance(given, Mapping):
+        return given
+    if len(given) != len(schema.columns):
+        raise RuletreeError(f"{option} has {len(given)} entries for {len(schema.columns)} columns.")
+    return dict(zip(schema.positions, given, strict=True))
+
+
+def _position(column: Any, schema: Schema, option: str) -> int:
+    """Return the position of a column that an option gives by its name or its position."""
+    if isinstance(column, Integral) and 0 <= int(column) < len(schema.columns):
+        return int(column)
+    if not isinstance(column, str) or column not in schema.positions:
+        raise RuletreeError(f"{option}: {unknown_name_error('column', column, schema.positions)}")
+    return schema.positions[column]

@@ -416,7 +416,7 @@ def drawn_nodes(
     shares = {0: None} | {step.node: step.share for path in paths for step in path.steps}
     n_leaves = leaves_below(tree)
     nodes = []
-    for visit, rule, summary in zip(visits, rules, summaries, strict=True):
+    for visit, summary in zip(visits, summaries, strict=True):
         node = visit.node
         branch, condition = "", "All rows"
         if visit.condition is not None:
@@ -528,8 +528,10 @@ class _OutlineColumns:
     def __init__(self, nodes: list[DrawnNode], look: Look) -> None:
         self._is_counted = bool(nodes[0].summary.rows)
         room = look.room(_OUTLINE_WIDTH)
-        self._characters, self._bar = (11, 26) if room < _OUTLINE_WIDTH * 0.6 else (22, 60)
-        self._rows = widest(["Rows", *(node.size for node in nodes)], self._characters, 10) + _GAP
+        self._characters, self._bar = (11, 20) if room < _OUTLINE_WIDTH * 0.6 else (22, 60)
+        self._of = " of " if self._characters > 11 else "/"
+        sizes = (node.size.replace(" of ", self._of) for node in nodes)
+        self._rows = widest(["Rows", *sizes], self._characters, 10) + _GAP
         figures = (text for node in nodes for text in node.figures)
         self._figures = widest(figures, self._characters, 10) + _GAP
         self._end = widest(["Predicts", *map(_end_text, nodes)], self._characters, 12) + _GAP
@@ -566,7 +568,11 @@ class _OutlineColumns:
         if self._is_counted:
             words = "".join(wrapped(text, self._characters, "LEFT") for text in node.figures)
             cells += [
-                cell(small(escaped(node.size), INK), width=self._rows, align="RIGHT"),
+                cell(
+                    small(escaped(node.size.replace(" of ", self._of)), INK),
+                    width=self._rows,
+                    align="RIGHT",
+                ),
                 cell(bar(node.summary, self._bar - 2), width=self._bar + _GAP),
                 cell(words and small(words, INK), width=self._figures, align="LEFT"),
             ]

@@ -20,11 +20,12 @@ from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.data.inference import learn_schema
 from ruletree.importers.adapter import predictions_of
+from ruletree.importers.importing import import_model, may_be_importable
 from ruletree.importers.pipelines import Trace, is_overridden, named_columns, unwrap
 from ruletree.importers.sklearn_private import training_data
 from ruletree.learn.local.cases import TrainingCases
 from ruletree.learn.local.predictor import LocalModel, NeighborExplanation, Neighbourhood, as_dense
-from ruletree.model.core.predictor import Explanation, OwnModel, predictor_of
+from ruletree.model.core.predictor import Explanation, OwnModel, is_own, predictor_of
 from ruletree.outcomes.kinds import outcome_of
 from ruletree.outcomes.outcome import Outcome
 
@@ -72,9 +73,9 @@ def explain(model: OwnModel | BaseEstimator, X: Table) -> Sequence[Explanation]:
     """Explain a model's prediction for each row of `X`.
 
     Args:
-        model: A fitted ruletree estimator, a `Tree`, a `RuleSet`, or one of scikit-learn's
-            `KNeighbors*` and `RadiusNeighbors*` models, alone or at the end of a `Pipeline`.
-            One whose metric is a function, or is unknown here, is refused.
+        model: A fitted ruletree estimator, a `Tree` or a `RuleSet`; a booster or forest that
+            `import_model` takes; or one of scikit-learn's `KNeighbors*` and `RadiusNeighbors*`
+            models, alone or at the end of a `Pipeline`, unless its metric is unknown here.
         X: The rows to explain.
 
     Returns:
@@ -97,6 +98,13 @@ def explain(model: OwnModel | BaseEstimator, X: Table) -> Sequence[Explanation]:
         if is_overridden(model, "predict") and predictions_of(model, X).tolist() != found:
             raise RuletreeError(_NOT_REBUILT)
         return explanations
+    if may_be_importable(model):
+        return import_model(model, X).explain(X)
+    if not is_own(model):
+        raise RuletreeError(
+            f"explain cannot look inside a {type(estimator).__name__}. For any model, local_rules "
+            "gives a rule for each prediction, similar_cases past cases like it, and audit reasons."
+        )
     return predictor_of(model).explain(X)
 
 

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ruletree._base.intervals import proportion
 from ruletree._base.wording import label_text, plural, rounded_text
 from ruletree.columns.rows import Rows
 from ruletree.learn.local.predictor import NeighborExplanation, summary_of_rest, typical_text
 from ruletree.model.core.condition import Condition, phrases
 from ruletree.model.core.form import evidence_text
-from ruletree.model.core.predictor import Explanation
+from ruletree.model.core.predictor import Explanation, row_name
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import RuleExplanation
 from ruletree.model.sums.card_tables import card_items
@@ -32,7 +33,11 @@ from ruletree.plots.charts import chart_svg
 from ruletree.plots.local_plots import neighbour_chart
 
 _MAX_NEIGHBOURS = 25
-_MAX_CASE_COLUMNS = 6
+_MAX_SIDE_BY_SIDE = 5
+_MAX_CASE_COLUMNS = 10
+_NOT_COMPARED = "not compared"
+_FAR = 0.8
+_UNLIKE_ANYONE = 0.975
 _MAX_COMPARED_COLUMNS = 40
 
 
@@ -40,10 +45,14 @@ def explanation_html(explanation: Explanation) -> str:
     """Return the HTML page that explains one prediction, using the model's display labels."""
     shown = explanation.in_reader_labels()
     target = shown.model.target
-    page = Page(f"A prediction of “{target.name}”", "case")
+    whom = f" for {shown.row_name}" if shown.row_name else ""
+    page = Page(f"A prediction of “{target.name}”{whom}", "case")
     detail = "This is a prediction, and not a known outcome."
     if shown.prediction in shown.probabilities:
         detail += f" Its probability for it is {shown.probabilities[shown.prediction]:.2f}."
+    if interval := getattr(shown, "prediction_interval", None):
+        low, high = map(target.value_text, interval)
+        detail += f" For rows like this one, 95% of real outcomes lie from {low} to {high}."
     lead = Lead(f"The model predicts {target.value_text(shown.prediction)}.", detail)
     page.add("", [lead, Items(shown.warnings, alarming=True)])
     if isinstance(shown, NeighborExplanation):
@@ -127,6 +136,88 @@ def _add_neighbours(page: Page, explanation: NeighborExplanation) -> None:
     weights = explanation.weights
     if not len(weights):
         return
+    heaviest_first = np.argsort(-np.abs(weights).round(12), kind="stable")
+    findings = _outcomes_text(explanation), _nearness_text(explanation), explanation.own_case_text()
+    blocks: list[Block] = [
+        Items(list(filter(None, findings))),
+        _side_by_side(explanation, heaviest_first[:_MAX_SIDE_BY_SIDE]),
+        "The cases go by their names in the training data. This page holds other people's data.",
+    ]
+    page.add("Past cases like this one", blocks)
+    chart, caption = neighbour_chart(explanation)
+    picture = Pictures([chart_svg(chart)], caption)
+    listed, others = np.split(heaviest_first, [_MAX_NEIGHBOURS])
+    blocks = [_method_text(explanation), picture, _cases(explanation, listed)]
+    if len(others):
+        blocks.append(f"Not listed: {summary_of_rest(explanation, others)}. to_frame has all.")
+    page.add("The cases and their weights", blocks)
+    page.add("How this row compares with them", _compared_columns(explanation))
+
+
+def _outcomes_text(explanation: NeighborExplanation) -> str:
+    """Say how many of the cases had the outcome, or for a number between what theirs lie."""
+    target, outcomes = explanation.model.target, explanation.targets
+    cases = plural(len(outcomes), "most similar past case")
+    if not (votes := explanation.votes):
+        weights = np.abs(explanation.weights)
+        quartiles = np.quantile(outcomes, [0.25, 0.75], weights=weights, method="inverted_cdf")
+        low, high = map(target.value_text, quartiles.tolist())
+        return f"Of the {cases}, the middle half by weight had outcomes from {low} to {high}."
+    event = target.choose_pos_label() if len(votes) == 2 else None
+    event = explanation.prediction if event is None else event
+    size = explanation.effective_neighbors
+    share = proportion(min(votes[event], 1) * size, size).phrase(".0%")
+    weighing = "That" if np.ptp(explanation.weights) < 1e-12 else "With each one's weight, that"
+    n_events = np.sum(outcomes == event)
+    return (
+        f"Of the {cases}, {n_events:,} had the outcome {label_text(event)}. {weighing} is {share}."
+    )
+
+
+def _nearness_text(explanation: NeighborExplanation) -> str | None:
+    if not explanation.model.predicts_any_row or explanation.own_case is not None:
+        return None
+    remoteness = explanation.model.remoteness(explanation.rows, explanation.row)
+    if remoteness < _FAR:
+        return "The nearest of them are about as like this row as past cases are like each other."
+    farther = f"{remoteness:.0%} of past cases have a nearer neighbour than it has"
+    if remoteness < _UNLIKE_ANYONE:
+        return f"This row is somewhat unusual: {farther}."
+    return f"This row is unlike anyone in the past: {farther}. So these cases say little about it."
+
+
+def _side_by_side(explanation: NeighborExplanation, shown: np.ndarray) -> TableBlock:
+    model = explanation.model
+    names = explanation.telling_columns(_MAX_CASE_COLUMNS)
+    positions = [model.schema.positions[name] for name in names]
+    cases = Rows(model.cases.values[explanation.neighbourhood.cases[shown]])
+    people = [
+        explanation.values,
+        *(model.schema.decode(cases, at, positions) for at in range(len(cases))),
+    ]
+    lines = [
+        ["Outcome", "", *map(model.target.bare_text, explanation.targets[shown].tolist())],
+        ["Weight", "", *(f"{weight:.1%}" for weight in explanation.weights[shown])],
+    ]
+    for name in names:
+        values = (own[name] for own in people)
+        lines.append(
+            [name, *(_NOT_COMPARED if own is None else typical_text(own) for own in values)]
+        )
+    others = (row_name(model.cases.labels, at) for at in explanation.neighbors[shown])
+    header = [
+        "",
+        f"This one: {explanation.row_name}" if explanation.row_name else "This row",
+        *others,
+    ]
+    which = "where they differ most" if model.scales is None else "that count most"
+    caption = f"This row and the heaviest cases, in the columns {which}"
+    return TableBlock(header, lines, caption, n_prose_columns=len(header))
+
+
+def _method_text(explanation: NeighborExplanation) -> str:
+    if not explanation.decides:
+        return "They did not make the prediction. They are alike in what the model responds to."
     how = "The prediction is the sum of each one's weight times its outcome."
     if votes := explanation.votes:
         shares = ", ".join(f"{label_text(own)} {vote:.1%}" for own, vote in votes.items() if vote)
@@ -134,60 +225,44 @@ def _add_neighbours(page: Page, explanation: NeighborExplanation) -> None:
     elif explanation.neighbourhood.working_responses is not None:
         total = rounded_text(explanation.contributions.sum())
         how = f"Weights times working responses add up to the prediction's log odds, {total}."
-    cases = plural(len(weights), "past case")
-    if round(explanation.effective_neighbors, 1) != len(weights):
+    cases = plural(len(explanation.weights), "past case")
+    if round(explanation.effective_neighbors, 1) != len(explanation.weights):
         cases += f", which count as much as {explanation.effective_neighbors:.1f} of equal weight"
-    chart, caption = neighbour_chart(explanation)
-    picture = Pictures([chart_svg(chart)], caption)
-    page.add("Where it comes from", [f"It rests on {cases}. {how}", picture])
-    heaviest_first = np.argsort(-np.abs(weights).round(12), kind="stable")
-    listed, others = np.split(heaviest_first, [_MAX_NEIGHBOURS])
-    blocks: list[Block] = [
-        "They go by their names in the data that the model was fitted from. This page "
-        "holds other people's data.",
-        _cases(explanation, listed),
-    ]
-    if len(others):
-        blocks.append(f"Not listed: {summary_of_rest(explanation, others)}. to_frame has all.")
-    page.add("The cases and their weights", blocks)
-    page.add("How this row compares with them", _compared_columns(explanation))
+    return f"It rests on {cases}. {how}"
 
 
 def _cases(explanation: NeighborExplanation, listed: np.ndarray) -> TableBlock:
-    model = explanation.model
-    names = list(explanation.columns.index[:_MAX_CASE_COLUMNS])
-    positions = [model.schema.positions[name] for name in names]
-    cases = Rows(model.cases.values[explanation.neighbourhood.cases[listed]])
-
-    def values_of(case: int) -> Cell:
-        values = model.schema.decode(cases, case, positions)
-        return " · ".join(f"{name}: {typical_text(values[name])}" for name in names)
-
     columns: dict[str, Iterable[Cell]] = {
         "Case": map(str, explanation.index[listed]),
-        "Its values": map(values_of, range(len(cases))),
-        "Outcome": map(model.target.bare_text, explanation.targets[listed].tolist()),
+        "Outcome": map(explanation.model.target.bare_text, explanation.targets[listed].tolist()),
         "Distance": map(rounded_text, explanation.distances[listed]),
         "Weight": (f"{weight:.1%}" for weight in explanation.weights[listed]),
     }
     if (responses := explanation.neighbourhood.working_responses) is not None:
         columns["Working response"] = map(rounded_text, responses[listed])
-    if not explanation.votes:
+    if explanation.decides and not explanation.votes:
         columns["Contribution"] = map(rounded_text, explanation.contributions[listed])
-    caption = "The heaviest first"
-    if len(names) < len(explanation.columns):
-        caption += f", with the {len(names)} columns in which they differ most from this row"
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return TableBlock(list(columns), rows, caption, n_prose_columns=3)
+    return TableBlock(list(columns), rows, "The heaviest first", n_prose_columns=2)
 
 
 def _compared_columns(explanation: NeighborExplanation) -> list[Block]:
     columns = explanation.columns
+    names = explanation.telling_columns(_MAX_COMPARED_COLUMNS)
     lines = [
-        [name, explanation.value_text(name), typical_text(typical), f"{share:.0%}"]
-        for name, _, typical, share in columns[:_MAX_COMPARED_COLUMNS].itertuples()
+        [
+            name,
+            explanation.value_text(name),
+            typical_text(typical),
+            _NOT_COMPARED if own is None else f"{share:.0%}",
+        ]
+        for name, own, typical, share in columns.loc[names].itertuples()
     ]
     header = ["Column", "This row", "Typical of the cases", "Share of the distance"]
-    table = TableBlock(header, lines, "From least to most alike", n_prose_columns=3)
-    n_more = len(columns) - len(lines)
-    return [table, f"Not listed: {plural(n_more, 'column')} more alike."] if n_more else [table]
+    is_learnt = explanation.model.scales is not None
+    caption = "Those that count most come first" if is_learnt else "From least to most alike"
+    blocks: list[Block] = [TableBlock(header, lines, caption, n_prose_columns=3)]
+    if n_more := len(columns) - len(lines):
+        why = "that count for little" if is_learnt else "more alike"
+        blocks.append(f"Not listed: {plural(n_more, 'column')} {why}.")
+    return blocks

@@ -204,7 +204,7 @@ def curve_charts(model: LocalModel) -> tuple[list[LineChart], str]:
 
 
 def neighbour_chart(explanation: NeighborExplanation) -> tuple[LineChart, str]:
-    """Return a chart of a row and its neighbours in the columns that differ most, and a caption.
+    """Return a chart of a row and its neighbours in the most telling columns, and a caption.
 
     A regressor's chart has one column and the outcome, and a classifier's two columns. Without
     enough numeric columns, it has the neighbours' distances and weights.
@@ -212,7 +212,7 @@ def neighbour_chart(explanation: NeighborExplanation) -> tuple[LineChart, str]:
     model = explanation.model
     columns = model.schema.columns
     query = explanation.rows.row(explanation.row)
-    ranked = [model.schema.positions[name] for name in explanation.columns.index]
+    ranked = [model.schema.positions[name] for name in explanation.telling_columns(len(columns))]
     scaled = set(_scaled_columns(model))
     known = [position for position in ranked if position in scaled and np.isfinite(query[position])]
     n_shown = 1 if _has_curve(model) else 2
@@ -288,7 +288,7 @@ def _curve(
     """Return the series of predictions as column `across` varies and the others stay at `held`."""
     grid = _grid(held, across, ends, n_steps)
     band = model.confidence_band(grid) if len(model.cases) > 1 else None
-    label = "prediction" if band is None else "prediction, 95% interval"
+    label = "prediction" if band is None else "prediction, 95% band for the mean"
     return Series(label, grid.values[:, across], model.predict_rows(grid), INK, interval=band)
 
 
@@ -303,9 +303,9 @@ def _weighted_dots(
 ) -> list[Series]:
     """Return scatter series of the `drawn` neighbours: one per class, or per sign of weight."""
     weights, outcomes = explanation.weights[drawn], explanation.targets[drawn]
-    radii = _radii(weights)
+    radii, whole = _radii(weights), "vote" if explanation.decides else "cases"
     groups = [
-        (f"{label_text(label)}: {vote:.0%} of the vote", outcomes == label, class_colour(code))
+        (f"{label_text(label)}: {vote:.0%} of the {whole}", outcomes == label, class_colour(code))
         for code, (label, vote) in enumerate(explanation.votes.items())
     ] or [
         ("positive weight", weights >= 0, PALETTE[5]),

@@ -31,6 +31,7 @@ RECORDS: dict[str, Any] = {
     "Scorecard": SavedScorecard,
     "NeighbourModel": SavedNeighbours,
     "KernelSmoother": SavedSmoother,
+    "LearntSmoother": SavedSmoother,
 }
 """The class that saves each kind of model, by the name of the model's class."""
 

@@ -88,8 +88,8 @@ def test_no_category_is_named_on_two_lines():
     ]
     assert str(small_card(rules, [1, 2])).splitlines()[3:6] == [
         "    +1  smokes is no",
-        "    +2  smokes is missing or unknown",
         "    +3  smokes is yes",
+        "    +2  smokes is missing or unknown",
     ]
 
 

@@ -21,10 +21,9 @@ def test_the_curve_and_its_band_are_the_models(ax):
     model = rt.KernelRegressor(degree=1).fit(x, np.sin(x[:, 0]) + random.normal(0, 0.2, 80))
     rt.plot_fit(model, query=0.1, ax=ax)
     grid, curve = ax.lines[0].get_data()
-    fitted, errors = model.predict(grid[:, None], return_std=True)
-    np.testing.assert_allclose(curve, fitted)
+    np.testing.assert_allclose(curve, model.predict(grid[:, None]))
     band = ax.collections[1].get_paths()[0].vertices[:, 1]
-    assert band.max() == pytest.approx(np.max(fitted + 1.96 * errors), abs=1e-4)
+    assert band.max() == pytest.approx(model.confidence_band(grid[:, None])[1].max(), abs=1e-4)
     assert (model.explain([[0.1]])[0].weights < 0).sum() == len(ax.collections[3].get_offsets()) > 0
 
 
@@ -55,7 +54,7 @@ def test_the_error_plot_marks_the_chosen_setting():
     for model, chosen in (neighbours, neighbours.n_neighbors_), (tree, tree.tree_.n_leaves):
         assert rt.plot_error(model, ax=Figure().subplots()).lines[-1].get_xdata()[0] == chosen
     with pytest.raises(rt.RuletreeError, match="no error curve"):
-        rt.plot_error(rt.KNNClassifier().fit(X, y))
+        rt.plot_error(rt.KNNClassifier(5).fit(X, y))
 
 
 def test_the_error_plot_takes_part_of_a_size_path_and_no_other_table(ax):

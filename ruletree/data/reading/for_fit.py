@@ -97,7 +97,8 @@ def read_for_fit(
 ) -> FitTables:
     """Read a file and split off held-out rows. The keywords are flags of `ruletree fit`.
 
-    `names_rows` indexes the rows as "line 7" and so on, for a model that cites its neighbours. With
+    `names_rows` indexes the rows as "line 7", or by an `id_column` that names each, for a model
+    that cites its neighbours. With
     `may_cross_validate`, a small table has no row held out, and gets `n_folds`.
     """
     if test is not None and test_size is not None:
@@ -161,6 +162,8 @@ def _all_for_training(
     ignored_ids = inferred.block.texts(ignored)[~unlabelled].set_axis(X.index)
     times = None if time_column is None else X.pop(time_column)
     ids, id_notes = _take_identifiers(X, ignored_ids, inferred, id_column)
+    if names_rows and ids is not None and id_column is not None and ids.is_unique:
+        X.index = y.index = ids.index = ignored_ids.index = pd.Index(ids, name=id_column)
     ignored_ids = ignored_ids.drop(columns=getattr(ids, "name", []), errors="ignore")
     if X.columns.empty:
         raise RuletreeError(" ".join([f"{path} has no column left to learn from.", *id_notes]))

@@ -157,14 +157,25 @@ def check_read_alike(
 
 
 def read_row(
-    path: FilePath, options: ReadOptions, columns: Collection[Column], row: int
-) -> pd.DataFrame:
-    """Read row number `row`, from 0, with a model's column types, as a frame indexed by line."""
+    path: FilePath,
+    options: ReadOptions,
+    columns: Collection[Column],
+    row: int,
+    id_column: str | None = None,
+) -> tuple[int, pd.DataFrame]:
+    """Read row number `row`, from 0, with a model's column types, and return it with its line.
+
+    The frame is indexed by `id_column` if the file has that, and else by a text such as "line 7".
+    """
     with open_matched(path, options, columns) as (grid, matcher):
         n_rows = 0
         for block in grid.blocks():
             if row < n_rows + len(block.lines):
-                return matcher.typed(block).iloc[[row - n_rows]]
+                line = int(block.lines[row - n_rows])
+                index = pd.Index([f"line {line}"])
+                if id_column in grid.names:
+                    index = pd.Index(block.texts([id_column])[id_column].iloc[[row - n_rows]])
+                return line, matcher.typed(block).iloc[[row - n_rows]].set_axis(index)
             n_rows += len(block.lines)
         raise RuletreeError(f"There is no row {row}: the table has {n_rows:,}, counted from 0.")
 

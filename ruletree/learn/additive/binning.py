@@ -78,6 +78,13 @@ class BinnedColumn:
             return self.family.signed_root(weights, events, *totals)
         return -self.family.signed_root(np.cumsum(weights)[:-1], np.cumsum(events)[:-1], *totals)
 
+    def bins_of(self, values: np.ndarray) -> np.ndarray:
+        """Return the bin of each encoded value."""
+        bins = np.searchsorted(self.categories if self.column.is_categorical else self.cuts, values)
+        if self.column.is_categorical:
+            bins[~np.isin(values, self.categories)] = len(self.categories)
+        return np.where(np.isnan(values), self.n_bins - 1, bins)
+
     def trend(self, values: np.ndarray) -> int:
         """Return 1 if these values of the bins tend to rise along the column, and else -1."""
         weights = self.weights[:-1]

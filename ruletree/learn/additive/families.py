@@ -128,4 +128,28 @@ class Gaussian(Family):
         return events**2 / (2 * np.maximum(weights, 1e-9))
 
 
+class Poisson(Family):
+    """A count of events for each unit of weight, or any amount from 0. Scores are log means."""
+
+    def __init__(self, *, has_free_variance: bool) -> None:
+        self.has_free_variance = has_free_variance
+
+    def mean(self, scores: np.ndarray) -> np.ndarray:
+        return np.exp(np.minimum(scores, 100))
+
+    def score(self, mean: float) -> float:
+        return float(np.log(max(mean, 1e-12)))
+
+    def variance(self, means: Any) -> Any:
+        return np.maximum(means, 1e-12)
+
+    def losses(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        return self.mean(scores) - y * scores
+
+    def log_likelihood(self, weights: Any, events: Any) -> np.ndarray:
+        events = np.maximum(events, 0)
+        return xlogy(events, events / np.maximum(weights, 1e-9))
+
+
 BINOMIAL, GAUSSIAN = Binomial(), Gaussian()
+QUASI_POISSON = Poisson(has_free_variance=True)

@@ -31,7 +31,10 @@ _JUMP_Z = 6.0  # A missing value that says this much is not shrunk as a category
 _FEW_CATEGORIES = 6  # More categories than this share their variance.
 _MAX_GAP = 1.6  # In normal scores, between neighbouring bins: that of two halves.
 _MAX_WAVES = 400  # In all the walks together. The time grows with the cube of this.
+_MAX_DESIGN_EFFECT = 2.0
 _N_STEPS = 5
+_BETA = 0.15  # The parameter of the beta distribution of real columns' p-values.
+_BELIEF_POWER = 4  # Noise harms a distance more than the loss of a weak column does.
 _PULL = 2.0  # Of the prior under which a factor's log is standard normal.
 _PULL_ON_LARGE_COLUMNS = 0.5  # A heavy tail, so that a strong column keeps its effect.
 
@@ -60,12 +63,14 @@ class AdditiveModel:
     """By how much the outcomes vary more than the family's variance says."""
     p_values: np.ndarray
     """For each column, that of Wald's test of its effects, on their effective number."""
+    n_parameters: float
+    """The effective number of coefficients."""
     uncertainty: float
     """The posterior variance of a typical row's score."""
 
 
-def fit_additive(table: BinnedRows) -> AdditiveModel:
-    """Fit an additive model.
+def fit_additive(table: BinnedRows, *, doubts_columns: bool = False) -> AdditiveModel:
+    """Fit an additive model. With `doubts_columns`, those that look like noise are shrunk more.
 
     Each round takes a step of Newton's method for the coefficients, and then updates the factors.
     """
@@ -76,12 +81,16 @@ def fit_additive(table: BinnedRows) -> AdditiveModel:
     variances, coefficients = np.ones(len(kinds)), np.zeros(len(kinds))
     scores = np.full(len(y), family.score(table.mean))
     dispersion = _dispersion(table, scores, 1)
-    for _ in range(_N_STEPS):
+    beliefs = np.ones(len(table.columns))
+    for step in range(_N_STEPS):
         weights = table.weights / dispersion
         means = family.mean(scores)
         curvatures, errors = weights * family.variance(means), weights * (y - means)
         information, centres = _centred_products(table, basis, curvatures)
         gradient = basis.T @ (in_bin.T @ errors) - centres * errors.sum()
+        if doubts_columns and step == 0:
+            beliefs = _beliefs(gradient, information, owners)
+            variances = np.where(is_free, beliefs[owners], 1)
         covariance = np.linalg.inv(information + np.diag(1 / variances))
         change = covariance @ (gradient - coefficients / variances)
         moves = errors.sum() / curvatures.sum() - centres @ change + in_bin @ (basis @ change)
@@ -101,14 +110,35 @@ def fit_additive(table: BinnedRows) -> AdditiveModel:
         by_kind *= growth
         pulls = np.where(by_column > 1, _PULL_ON_LARGE_COLUMNS, _PULL)
         by_column *= _growth(by_column, owners, sizes / growth[kinds], counts, pulls)
-        variances = np.where(is_free, by_kind[kinds] * by_column[owners], 1)
+        variances = np.where(is_free, by_kind[kinds] * (by_column * beliefs)[owners], 1)
     uncertainty = determined.sum() / curvatures.sum()
     p_values = []
     for own in owners == np.arange(len(table.columns))[:, None]:
         statistic = coefficients[own] @ np.linalg.solve(covariance[own][:, own], coefficients[own])
         p_values.append(chdtrc(max(determined[own].sum(), 0.3), statistic))
     effects = np.split(basis @ coefficients, table.starts[1:-1])
-    return AdditiveModel(effects, scores, dispersion, np.array(p_values), uncertainty)
+    return AdditiveModel(
+        effects, scores, dispersion, np.array(p_values), determined.sum(), uncertainty
+    )
+
+
+def _beliefs(gradient: np.ndarray, information: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """Return a factor for each column's variance, which is near 0 for one that is likely noise.
+
+    Each column gets a score test by itself. The p-values are uniform for noise, and are taken to
+    follow a beta distribution otherwise, so their mixture shows how many are noise.
+    """
+    is_own = owners[:, None] == owners
+    first, second, statistics = (
+        np.bincount(owners, each) + 1e-12
+        for each in (np.diag(information), np.sum(is_own * information**2, axis=1), gradient**2)
+    )
+    p_values = np.maximum(chdtrc(first**2 / second, statistics * first / second), 1e-200)
+    odds, real_share = _BETA * p_values ** (_BETA - 1), 0.5
+    for _ in range(30):
+        are_real = real_share * odds / (real_share * odds + 1 - real_share)
+        real_share = (are_real.sum() + 1) / (len(odds) + 2)
+    return np.maximum(are_real**_BELIEF_POWER, 1e-4)
 
 
 def _growth(
@@ -126,9 +156,11 @@ def _growth(
 
 def _dispersion(table: BinnedRows, scores: np.ndarray, n_parameters: float) -> float:
     """Return a number's residual variance, or else the design effect of any sampling weights."""
-    squares = (table.y - table.family.mean(scores)) ** 2 + 1e-12
+    means = table.family.mean(scores)
+    squares = (table.y - means) ** 2 + 1e-12
     if not table.family.has_free_variance:
         return float(table.squares @ squares / (table.weights @ squares))
+    squares /= table.family.variance(means)
     return max(table.squares @ squares / max(table.weights.sum() - n_parameters, 1), 1e-4)
 
 
@@ -147,16 +179,20 @@ def global_p_value(table: BinnedRows) -> float:
 
     This is the global test of Goeman and others (2006), which finds many weak effects. Its
     statistic adds up the squared score of every feature, and is compared with the chi-square
-    distribution that has the same three moments. Columns that the outcome chose would fool it.
+    distribution that has the same three moments. Columns that the outcome chose would fool it,
+    and so would a few heavy rows. Then it finds nothing.
     """
-    if not table.columns or table.kept_share < 1:
+    n_rows = np.sum(table.weights**2 / table.squares)
+    if (
+        not table.columns
+        or table.kept_share < 1
+        or n_rows > _MAX_DESIGN_EFFECT * table.weights.sum()
+    ):
         return 1.0
     basis = _basis(table, finds_jumps=False).matrix
     residuals = table.y - table.mean
     statistic = np.sum((basis.T @ (table.in_bin.T @ (table.weights * residuals))) ** 2)
-    # A few heavy rows may happen to agree, so their variance is taken to be no less than others'.
-    copies = table.weights**2 / table.squares
-    variance = max(np.average(residuals**2, weights=each) for each in (table.squares, copies))
+    variance = np.average(residuals**2, weights=table.squares)
     covariance, _ = _centred_products(table, basis, table.squares * (variance + 1e-12))
     first, second = np.trace(covariance), np.sum(covariance**2)
     freedom = second**3 / np.sum(covariance @ covariance * covariance) ** 2

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 
 from ruletree._base.threads import count_threads, thread_map
+from ruletree.learn.local.learnt_smoother import LearntSmoother
 from ruletree.learn.local.smoother import KernelSmoother
 
 _MAX_CASES = {"gaussian": 20_000, "binomial": 4000}  # A logistic fit takes several steps.
@@ -20,6 +21,14 @@ _NARROWEST = np.log(1e-3)
 _WIDEST = np.log(30)
 _LEAST_CATEGORY_WEIGHT = np.log(1e-4)
 _GRID = np.linspace(_NARROWEST, _WIDEST, 19)
+
+# On learnt scales, where two random rows are about 1 apart.
+_USUAL_LEARNT = 0.15
+_LEARNT_STEP = 1.3
+_MAX_LEARNT_STEPS = 12
+_LEARNT_RATE = 1 / 8
+_MAX_CASES_IF_LEARNT = 10_000
+_MAX_LEFT_OUT_IF_LEARNT = 1000
 
 
 class _Objective:
@@ -80,6 +89,30 @@ def choose_bandwidths(
     rate = 1 / (numbers.sum() + 4 * (model.degree // 2 + 1))
     log_factors[numbers] += rate * np.log(len(sample.cases) / len(usable))
     return units * np.exp(log_factors), error, curve
+
+
+def choose_learnt_bandwidth(model: LearntSmoother) -> tuple[LearntSmoother, float, pd.DataFrame]:
+    """Return the model with its one bandwidth chosen, its error, and the errors of those tried."""
+    whole = model.on_coordinates
+    cases = whole.cases.take(np.arange(min(len(whole.cases), _MAX_CASES_IF_LEARNT)))
+    left_out = np.arange(min(len(cases), _MAX_LEFT_OUT_IF_LEARNT))
+    errors: dict[float, float] = {}
+
+    def error_at(step: int) -> float:
+        if (bandwidth := _USUAL_LEARNT * _LEARNT_STEP**step) not in errors:
+            trial = replace(whole, cases=cases, bandwidths=model.coordinate_bandwidths(bandwidth))
+            squares = (trial.left_out_outputs(left_out)[:, 0] - cases.y[left_out]) ** 2
+            errors[bandwidth] = float(np.average(squares, weights=cases.counts[left_out]))
+        return errors[bandwidth]
+
+    step = 0
+    for direction in 1, -1:
+        while abs(step) < _MAX_LEARNT_STEPS and error_at(step + direction) < error_at(step) * 0.999:
+            step += direction
+    shrinkage = (len(cases) / len(whole.cases)) ** _LEARNT_RATE
+    chosen = np.array([_USUAL_LEARNT * _LEARNT_STEP**step * shrinkage])
+    curve = pd.DataFrame(sorted(errors.items()), columns=["bandwidth", "error"])
+    return replace(model, bandwidths=chosen), error_at(step), curve
 
 
 def _try_common_factors(

@@ -128,3 +128,8 @@ class TrainingCases:
     @cached_property
     def _blocked(self) -> dict[tuple[int, ...], BlockedCases]:
         return {}
+
+
+def is_zero_or_one(y: np.ndarray) -> bool:
+    """Say whether a target has both 0 and 1, and no other value."""
+    return bool(np.isin(y, [0, 1]).all() and y.min() < y.max())

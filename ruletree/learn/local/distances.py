@@ -38,6 +38,8 @@ class MetricSpace:
     metric: str
     p: float
     scale: bool
+    column_weights: np.ndarray
+    """A factor on each column's term."""
 
     def __post_init__(self) -> None:
         if self.metric == "gower":
@@ -57,12 +59,13 @@ class MetricSpace:
 
     @cached_property
     def _column_scales(self) -> np.ndarray:
-        cases = self.cases
-        if not self.scale:
-            return np.ones(len(self.schema.columns))
-        if self.metric == "gower":
-            return np.where(cases.varies, cases.maxima - cases.minima, 1.0)
-        return cases.standard_deviations
+        cases, scales = self.cases, np.ones(len(self.schema.columns))
+        if self.scale and self.metric == "gower":
+            scales = np.where(cases.varies, cases.maxima - cases.minima, 1.0)
+        elif self.scale:
+            scales = cases.standard_deviations
+        with np.errstate(divide="ignore"):
+            return scales / self.column_weights ** (1 / self.power)
 
     @cached_property
     def units(self) -> np.ndarray:
@@ -107,7 +110,7 @@ class MetricSpace:
                 farthest = self.cases.farthest_differences(queries[:, column, None], column)
                 np.copyto(terms, farthest, where=np.isnan(terms))
             if self.metric == "gower" and self.schema.columns[column].is_categorical:
-                return np.minimum(terms, 1, out=terms)
+                return np.minimum(terms, 1) * self.column_weights[column]
             terms /= self.units[column]
             return terms if self.power == 1 else terms**self.power
 
@@ -124,12 +127,16 @@ class MetricSpace:
             total = np.add(terms, total, out=terms)
         if self.metric == "cosine":
             return total / 2
-        n_skipped = is_skipped.sum(axis=1, keepdims=True)
-        n_compared = np.maximum(n_columns - n_skipped, 1)
+        compared = (~is_skipped @ self.column_weights)[:, None]
+        divisors = np.where(compared > 0, compared, 1)
         if self.metric == "gower":  # With nothing to compare, every case is wholly unlike.
-            means = np.minimum(total / n_compared, _MAX_DISTANCE)
-            return np.where(n_skipped == n_columns, 1.0, means)
-        return np.minimum((total * (n_columns / n_compared)) ** (1 / self.power), _MAX_DISTANCE)
+            return np.where(compared > 0, np.minimum(total / divisors, _MAX_DISTANCE), 1.0)
+        scaled_up = total * (self.column_weights.sum() / divisors)
+        return np.minimum(scaled_up ** (1 / self.power), _MAX_DISTANCE)
+
+    def index(self, among: np.ndarray) -> "SearchIndex":
+        """Prepare the search among some of the cases."""
+        return SearchIndex(self, among)
 
 
 @compiled
@@ -169,9 +176,10 @@ class SearchIndex:
     It uses a k-d tree for few columns, matrix products for many, and a scan where neither will do.
     """
 
-    def __init__(self, space: MetricSpace) -> None:
-        self._space = space
-        points = space.points
+    def __init__(self, space: MetricSpace, among: np.ndarray) -> None:
+        self._space, self._among = space, among
+        self._scanned = slice(None) if len(among) == len(space.cases) else among
+        points = space.points[self._scanned]
         is_indexable = (
             space.metric != "gower"
             and not space.cases.has_missing.any()
@@ -194,11 +202,8 @@ class SearchIndex:
 
     def nearest(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Return `count` near cases per query, and a lower bound on the distance of the rest."""
-        n_cases = len(self._space.cases)
+        n_cases = len(self._among)
         bounds = np.full(len(queries), np.inf)
-        if count >= n_cases:
-            return np.tile(np.arange(n_cases), (len(queries), 1)), bounds
-
         cases = np.empty((len(queries), count), np.intp)
         is_indexed = np.zeros(len(queries), bool)
         if self._uses_tree or (self._uses_products and count <= _MAX_FROM_PRODUCTS):
@@ -214,7 +219,7 @@ class SearchIndex:
         for start in range(0, len(scanned), step):
             batch = scanned[start : start + step]
             cases[batch], bounds[batch] = self._scan(queries[batch], count)
-        return cases, bounds
+        return self._among[cases], bounds
 
     def _scaled(self, points: np.ndarray) -> np.ndarray:
         """Return the points in coordinates in which all cases lie between -1 and 1."""
@@ -227,7 +232,7 @@ class SearchIndex:
         return bounds**2 / 2 if self._space.metric == "cosine" else bounds
 
     def _scan(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        distances = self._space.distances(queries, slice(None))
+        distances = self._space.distances(queries, self._scanned)
         order = np.argpartition(distances, count, axis=1)
         return order[:, :count], distances[np.arange(len(queries)), order[:, count]]
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ruletree._base.errors import warn
+from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.tables import json_label
 from ruletree._base.threads import count_threads, thread_map
 from ruletree._base.wording import (
@@ -25,14 +25,20 @@ from ruletree._base.wording import (
 )
 from ruletree.columns.column import Column
 from ruletree.columns.rows import Rows
-from ruletree.learn.local.cases import TrainingCases
-from ruletree.model.core.predictor import Explanation, Predictor
+from ruletree.data.training import LabelledRows
+from ruletree.learn.local.cases import TrainingCases, is_zero_or_one
+from ruletree.learn.local.intervals import MAX_ERRORS, ErrorModel
+from ruletree.learn.local.scales import Scales
+from ruletree.model.core.predictor import Explanation, Predictor, row_name
 
 _MIN_EFFECTIVE_NEIGHBOURS = 2.5
 _MAX_NEIGHBOURS = 7
 _N_LEAST_ALIKE = 5  # Of a wide table, only the columns that differ most and least are printed.
 _N_MOST_ALIKE = 3
 _MAX_NAMED_COLUMNS = 10
+_LEAST_IMPORTANCE = 0.005
+_MAX_PROBES = 200
+_MAX_COMPARED = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +57,7 @@ class LocalModel(Predictor):
     """A model that keeps its training rows, and weighs those near each query."""
 
     cases: TrainingCases
+    scales: Scales | None = None
     n_jobs: int | None = None
     contains_training_rows = True
     predicts_any_row: ClassVar[bool] = True
@@ -86,6 +93,73 @@ class LocalModel(Predictor):
     def confidence_band(self, rows: Rows) -> tuple[np.ndarray, np.ndarray] | None:
         """Return the lower and upper 95% limits of each prediction, or None if there are none."""
         return None
+
+    def left_out_outputs(self, cases: np.ndarray) -> np.ndarray:
+        """Return the outputs for some training cases, each without one row of its own."""
+        raise NotImplementedError
+
+    def left_out_sample(self, size: int) -> np.ndarray:
+        """Return the positions of up to `size` pseudo-random cases, if others remain for each."""
+        usable = self.cases.with_any_value
+        return usable[: size if self.copies[usable].sum() > 1 else 0]
+
+    @property
+    def optimism(self) -> float:
+        """The share of the errors that leaving a row out hides, since the distance has seen it."""
+        return 0.0
+
+    @cached_property
+    def has_intervals(self) -> bool:
+        """Whether the outcome is an amount, and there are errors to base an interval on."""
+        is_amount = not (self.target.has_probabilities or is_zero_or_one(self.cases.y))
+        return self.predicts_any_row and is_amount and len(self.left_out_sample(1)) > 0
+
+    def prediction_interval(
+        self, values: np.ndarray, predictions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the 95% limits of a new outcome, for encoded rows with these predictions."""
+        if not self.has_intervals:
+            raise RuletreeError(
+                "A prediction interval needs more than one training row, and a target with other "
+                "values than 0 and 1."
+            )
+        low, high = self._error_model.interval(values, predictions)
+        return (
+            np.maximum(low, np.minimum(predictions, 0)) if self.cases.y.min() >= 0 else low
+        ), high
+
+    @cached_property
+    def _error_model(self) -> ErrorModel:
+        at, cases = self.left_out_sample(MAX_ERRORS), self.cases
+        rows, weights = Rows(cases.values[at]), cases.counts[at]
+        sample = LabelledRows(self.schema, self.target, rows, cases.y[at], weights, np.empty(0))
+        return ErrorModel.of(sample, self.left_out_outputs(at)[:, 0], self.optimism)
+
+    @cached_property
+    def _probe_terms(self) -> tuple[np.ndarray, np.ndarray]:
+        """Compare some cases with many: each column's summed terms, and each case's nearest."""
+        others = np.arange(min(len(self.cases), _MAX_COMPARED))
+        probes, counts = Rows(self.cases.values[:_MAX_PROBES]), self.cases.counts
+        parts, nearest = np.zeros(len(self.schema.columns)), np.empty(len(probes))
+        for at in range(len(probes)):
+            terms = np.nan_to_num(self.distance_terms(probes, at, others))
+            parts += counts[at] * counts[others] @ terms
+            is_other = self.copies[others] > (others == at)
+            nearest[at] = terms.sum(axis=1).min(where=is_other, initial=np.inf)
+        return parts, nearest
+
+    @property
+    def importances(self) -> np.ndarray:
+        """Each column's share of the distance between two training rows. They sum to 1."""
+        parts, _ = self._probe_terms
+        return (
+            parts / parts.sum() if 0 < parts.sum() < np.inf else np.full(len(parts), 1 / len(parts))
+        )
+
+    def remoteness(self, rows: Rows, row: int) -> float:
+        """Return the share of the training rows with a nearer neighbour than this row has."""
+        terms = self.distance_terms(rows, row, np.arange(min(len(self.cases), _MAX_COMPARED)))
+        return float(np.mean(self._probe_terms[1] < np.nansum(terms, axis=1).min() * (1 - 1e-9)))
 
     def weight_matrix(self, rows: Rows) -> sparse.csr_array:
         """Return each training row's weight in each prediction, as queries by training rows."""
@@ -132,6 +206,8 @@ class NeighborExplanation(Explanation):
     """
 
     model: LocalModel
+    decides: ClassVar[bool] = True
+    """Whether the neighbours made the prediction, and are not only shown beside it."""
 
     @cached_property
     def neighbourhood(self) -> Neighbourhood:
@@ -185,7 +261,8 @@ class NeighborExplanation(Explanation):
     def votes(self) -> dict[Label, float]:
         """The summed weight of each class. Empty where a number is predicted."""
         return {
-            label: float(self.weights[self.targets == label].sum()) for label in self.probabilities
+            label: float(self.weights[self.targets == label].sum())
+            for label in self.model.target.classes
         }
 
     @property
@@ -195,11 +272,55 @@ class NeighborExplanation(Explanation):
         return float(1 / squares) if squares else 0.0
 
     @cached_property
+    def prediction_interval(self) -> tuple[float, float] | None:
+        """For an amount, the range in which 95% of new outcomes of such rows lie. Else None."""
+        if not (self.decides and self.model.has_intervals):
+            return None
+        (low,), (high,) = self.model.prediction_interval(
+            self.rows.row(self.row)[None], self._output
+        )
+        return float(low), float(high)
+
+    @cached_property
+    def own_case(self) -> int | None:
+        """The training case that this row is, if one has all its values and has weight here.
+
+        Where several have them, as in a table of a few categories, the label must be the same too.
+        """
+        if not self.model.predicts_any_row:
+            return None
+        query, values = self.rows.row(self.row), self._neighbour_values
+        is_equal = np.all((values == query) | (np.isnan(values) & np.isnan(query)), axis=1)
+        if is_equal.sum() > 1 and self.rows.labels is not None:
+            is_equal &= [label == self.rows.labels[self.row] for label in self.index]
+        is_alone = is_equal.sum() == 1 and len(self.model.left_out_sample(1))
+        return int(self.neighbourhood.cases[is_equal][0]) if is_alone else None
+
+    def own_case_text(self) -> str | None:
+        """Say that the row is a training row, and what is predicted without it. Or return None."""
+        if (case := self.own_case) is None:
+            return None
+        model = self.model
+        name = row_name(model.cases.labels, model.cases.positions[case])
+        if not self.decides:
+            return f"This is a training row: it has all the values of {name}."
+        outputs = model.left_out_outputs(np.array([case]))
+        (prediction,) = model.target.decode(model.target.decide(outputs)).tolist()
+        without = model.target.prediction_text(prediction)
+        if model.target.has_probabilities:
+            without += f" (probability {outputs.max():.2f})"
+        return (
+            f"This is a training row: it has all the values of {name}, whose own outcome counts "
+            f"here. Without it, the prediction is {without}."
+        )
+
+    @cached_property
     def columns(self) -> pd.DataFrame:
         """A table that compares the row with its neighbours by column, most different first.
 
         `this_row` is the row's value, and `neighbors` their weighted mean or commonest category,
-        both in the column's own units. `distance_share` is the column's share of their distance.
+        both in the column's own units. `distance_share` is the column's share of their distance. It
+        is 0 where the row has no value, so that the column was not compared.
         """
         query = self.rows.row(self.row)
         weights = np.abs(self.weights)
@@ -252,13 +373,17 @@ class NeighborExplanation(Explanation):
                 "Thin support: the weights amount to "
                 f"{plural(self.effective_neighbors, 'effective neighbour')}."
             )
-        return warnings + self._tie_warnings()
+        return warnings + self._tie_warnings() if self.decides else warnings
 
     def _missing_value_notes(self) -> list[str]:
         """Return a sentence on each way in which missing values affected the distances."""
         model = self.model
         notes = []
-        if lacked := [name for name, value in self.values.items() if value is None]:
+        counts = np.ones(len(model.schema.columns), bool)
+        if model.scales is not None:
+            counts = np.isin(np.arange(len(counts)), model.scales.owners)
+        lacked = [name for name, value in self.values.items() if value is None]
+        if lacked := [name for name in lacked if counts[model.schema.positions[name]]]:
             notes.append(
                 f"This row has no value for {any_of(lacked)}, so {model.if_query_lacks_value}."
             )
@@ -271,6 +396,7 @@ class NeighborExplanation(Explanation):
                 f"No training row has a value for {any_of(unused)}, so nearness ignores that."
             )
         is_missing = np.isnan(self._neighbour_values) & is_known & model.cases.has_values
+        is_missing &= counts
         is_incomplete = is_missing.any(axis=1)
         if is_incomplete.any():
             share = np.abs(self.weights[is_incomplete]).sum() / np.abs(self.weights).sum()
@@ -298,6 +424,8 @@ class NeighborExplanation(Explanation):
             return []
         query = self.rows.row(self.row)
         is_outside = (query < cases.minima) | (query > cases.maxima)
+        if self.model.scales is not None:
+            is_outside &= np.isin(np.arange(len(query)), self.model.scales.owners)
         columns = [self.model.schema.columns[position] for position in np.flatnonzero(is_outside)]
         return [column.name for column in columns if not column.is_categorical]
 
@@ -305,12 +433,21 @@ class NeighborExplanation(Explanation):
         arrays = ["neighbors", "distances", "weights", "targets", "contributions"]
         if self.neighbourhood.working_responses is not None:
             arrays.append("working_responses")
-        return {name: getattr(self, name).tolist() for name in arrays} | {
+        details = {name: getattr(self, name).tolist() for name in arrays}
+        if self.prediction_interval is not None:
+            details["prediction_interval"] = list(self.prediction_interval)
+        return details | {
             "index": [json_label(label) for label in self.index],
             "votes": self.votes,
             "effective_neighbors": self.effective_neighbors,
             "columns": self.columns.to_dict("index"),
         }
+
+    def headline(self) -> str:
+        if self.prediction_interval is None:
+            return super().headline()
+        low, high = map(self.model.target.value_text, self.prediction_interval)
+        return f"{super().headline()} (95% of new outcomes: {low} to {high})"
 
     def lines(self) -> list[str]:
         weights = self.weights
@@ -318,9 +455,10 @@ class NeighborExplanation(Explanation):
             return []
         heaviest_first = np.argsort(-np.abs(weights).round(12), kind="stable")
         shown, hidden = np.split(heaviest_first, [_MAX_NEIGHBOURS])
+        rows = plural(len(weights), "training row")
+        opening = f"From {rows}, worth {self.effective_neighbors:.1f} equal ones:"
         lines = [
-            f"From {plural(len(weights), 'training row')}, worth "
-            f"{self.effective_neighbors:.1f} equal ones:",
+            opening if self.decides else f"For comparison, the {rows} most like it:",
             *(f"  {line}" for line in aligned_lines(self._neighbour_table(shown))),
         ]
         if len(hidden):
@@ -332,9 +470,13 @@ class NeighborExplanation(Explanation):
             )
         if votes := self.votes:
             shares = [f"{label_text(label)} {vote:.1%}" for label, vote in votes.items() if vote]
-            lines.append(f"Votes: {', '.join(shares)}.")
-        lines.append("Columns, from least to most alike:")
-        return lines + [f"  {line}" for line in aligned_lines(self._column_table())]
+            lines.append(f"{'Votes' if self.decides else 'Their outcomes'}: {', '.join(shares)}.")
+        is_learnt = self.model.scales is not None
+        lines.append(
+            "The columns that count most:" if is_learnt else "Columns, from least to most alike:"
+        )
+        lines += [f"  {line}" for line in aligned_lines(self._column_table())]
+        return [*lines, *filter(None, [self.own_case_text()])]
 
     def _neighbour_table(self, shown: np.ndarray) -> list[tuple[str, ...]]:
         target = self.model.target
@@ -346,11 +488,25 @@ class NeighborExplanation(Explanation):
         ]
         if (responses := self.neighbourhood.working_responses) is not None:
             columns.append(["Working response", *map(rounded_text, responses[shown])])
-        if not target.classes:
+        if self.decides and not target.classes:
             columns.append(["Contribution", *map(rounded_text, self.contributions[shown])])
         return list(zip(*columns, strict=True))
 
+    def telling_columns(self, count: int) -> list[str]:
+        """Name up to `count` columns to show: those that count most, or else that differ most."""
+        if self.model.scales is None:
+            is_blank = self.columns["this_row"].isna().to_numpy()
+            blank, compared = self.columns.index[is_blank], self.columns.index[~is_blank]
+            return [*compared, *blank][:count]
+        shares, names = self.model.importances, list(self.model.schema.positions)
+        ranked = np.argsort(-shares, kind="stable")[:count]
+        telling = [names[at] for at in ranked if shares[at] >= _LEAST_IMPORTANCE]
+        return sorted(telling, key=lambda name: self.values[name] is None)
+
     def _column_table(self) -> list[list[str]]:
+        columns, is_learnt = self.columns, self.model.scales is not None
+        if is_learnt:  # A column that counts for nothing would otherwise seem the most alike.
+            columns = columns.loc[self.telling_columns(_N_LEAST_ALIKE + _N_MOST_ALIKE)]
         table = [
             [
                 one_line(name),
@@ -358,7 +514,7 @@ class NeighborExplanation(Explanation):
                 typical_text(typical),
                 f"{share:.0%}",
             ]
-            for name, value, typical, share in self.columns.itertuples()
+            for name, value, typical, share in columns.itertuples()
             if value is not None
         ]
         if (n_hidden := len(table) - _N_LEAST_ALIKE - _N_MOST_ALIKE) > 1:
@@ -403,7 +559,7 @@ def summary_of_rest(explanation: NeighborExplanation, hidden: np.ndarray) -> str
     summary = f"{plural(len(hidden), 'row')} with {weights.sum():.1%} of the weight"
     if weights.min() < 0:
         summary += f", of which {weights[weights < 0].sum():.1%} is negative"
-    if not explanation.model.target.classes:
+    if explanation.decides and not explanation.model.target.classes:
         summary += f", contributing {rounded_text(explanation.contributions[hidden].sum())}"
     return summary
 

@@ -8,15 +8,16 @@ from math import comb
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
+from scipy.special import stdtrit
 
 from ruletree._base.errors import RuletreeError, warn
-from ruletree._base.intervals import Z, proportion
+from ruletree._base.intervals import proportion
 from ruletree._base.limits import MAX_POLYNOMIAL_TERMS
 from ruletree._base.wording import exact_text, one_line, plural, rounded_text
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.data.per_row import design_effects
-from ruletree.learn.local.cases import TrainingCases
+from ruletree.learn.local.cases import TrainingCases, is_zero_or_one
 from ruletree.learn.local.fits import fit_least_squares, fit_logistic, polynomial_terms
 from ruletree.learn.local.moments import MAX_TERMS, fit_by_moments
 from ruletree.learn.local.predictor import LocalModel, Neighbourhood, any_of, warn_of_rows
@@ -34,7 +35,9 @@ _MIN_INDEXED_CASES = 1000
 _MAX_SHORTLISTED = 1_000_000
 
 _MAX_RESIDUALS = 5000
+_PRIOR_FREEDOM = 3  # The overall noise is known well, and steadies the local one.
 _FAR_BANDWIDTHS = 5
+_MIN_ROWS_PER_TERM = 3
 
 _EMPTY_WINDOW = "the window holds no training row, so a Gaussian mean of the nearest ones is used"
 _DEGREE_LOWERED = "the window has too few distinct rows for the degree, so a lower one is used"
@@ -61,10 +64,13 @@ class KernelSmoother(LocalModel):
     bandwidths: np.ndarray
     family: str = "gaussian"
     n_jobs: int | None = field(default=None, kw_only=True)
+    curved_in: tuple[int, ...] | None = field(default=None, kw_only=True)
+    """The positions of the only columns that may enter the polynomial. By default, all may."""
     description = "a kernel model"
+    scales = None
 
     def __post_init__(self) -> None:
-        n_columns = int(np.sum(~self.is_categorical))
+        n_columns = len(self.curved_in or np.flatnonzero(~self.is_categorical))
         if (
             self.degree > MAX_POLYNOMIAL_TERMS
             or comb(n_columns + self.degree, self.degree) > MAX_POLYNOMIAL_TERMS
@@ -91,13 +97,21 @@ class KernelSmoother(LocalModel):
     @cached_property
     def polynomial_columns(self) -> np.ndarray:
         """The positions of the columns that can enter the polynomial: numeric and not constant."""
-        return np.flatnonzero(~self.is_categorical & self.cases.varies)
+        columns = np.flatnonzero(~self.is_categorical & self.cases.varies)
+        return columns if self.curved_in is None else np.intersect1d(columns, self.curved_in)
+
+    @property
+    def column_bandwidths(self) -> np.ndarray:
+        return self.bandwidths
 
     def outputs(self, rows: Rows) -> np.ndarray:
         fits = self.quick_fits(self._dense(rows))
         for caveat, applies in self._caveats(fits).items():
             warn_of_rows(applies, caveat)
         return fits["prediction"][:, None].copy()
+
+    def left_out_outputs(self, cases: np.ndarray) -> np.ndarray:
+        return self.quick_fits(self.cases.values[cases], cases)["prediction"][:, None]
 
     def neighbourhood(self, rows: Rows, row: int) -> Neighbourhood:
         query = rows.row(row)
@@ -136,20 +150,40 @@ class KernelSmoother(LocalModel):
     def standard_errors(self, rows: Rows) -> np.ndarray:
         """Return the standard error of each prediction, from the noise in the targets alone."""
         if not self.is_logistic:
-            return self._least_squares_errors(rows)
+            return self._least_squares_errors(rows)[0]
         fits = self._logistic_fits(rows)
         return np.sqrt(fits["prediction"] * (1 - fits["prediction"]) * fits["variance"])
 
     def confidence_band(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Return the lower and upper 95% confidence limits of each prediction.
+        """Return the lower and upper 95% confidence limits of the mean at each row.
 
-        For a probability it is Wilson's interval, at the fit's effective sample size.
+        A smoother flattens peaks. A fit of the next even degree does not, so the band is that
+        fit's, whose variance includes that of the correction (Calonico, Cattaneo and Farrell,
+        2018). It is widened to hold the prediction.
         """
+        predictions = self.quick_fits(self._dense(rows))["prediction"]
+        low, high = self._corrected._band_for_noise(rows)  # noqa: SLF001
+        limits = (0, 1) if self._needs_binomial else (-np.inf, np.inf)
+        low, high = np.minimum(low, predictions), np.maximum(high, predictions)
+        return np.clip(low, *limits), np.clip(high, *limits)
+
+    @cached_property
+    def _corrected(self) -> "KernelSmoother":
+        """The fit of the next even degree, or of the highest below that which is not too large."""
+        n_columns = len(self.polynomial_columns)
+        most = min(MAX_TERMS, self.copies.sum() // _MIN_ROWS_PER_TERM)
+        degrees = range(self.degree // 2 * 2 + 2, self.degree, -1)
+        fitting = (degree for degree in degrees if comb(n_columns + degree, degree) <= most)
+        columns = tuple(self.polynomial_columns.tolist()) or None
+        return replace(self, degree=next(fitting, self.degree), curved_in=columns)
+
+    def _band_for_noise(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Return 95% limits without any bias. For a probability they are Wilson's."""
         if not self.is_logistic:
             fitted = self.quick_fits(self._dense(rows))["prediction"]
-            half_widths = Z * self.standard_errors(rows)
-            limits = (0, 1) if self._needs_binomial else (-np.inf, np.inf)
-            return np.clip(fitted - half_widths, *limits), np.clip(fitted + half_widths, *limits)
+            errors, degrees_of_freedom = self._least_squares_errors(rows)
+            half_widths = stdtrit(degrees_of_freedom, 0.975) * errors
+            return fitted - half_widths, fitted + half_widths
         fits = self._logistic_fits(rows)
         fitted = fits["prediction"]
         sizes = 1 / np.minimum(fits["variance"], 1e100)
@@ -173,14 +207,17 @@ class KernelSmoother(LocalModel):
         return fits
 
     def _least_squares_errors(self, rows: Rows) -> np.ndarray:
-        """Return each prediction's standard error: sqrt(local noise variance * sum of weights²)."""
+        """Return each prediction's standard error, and its Welch-Satterthwaite degrees of freedom.
+
+        The error is the root of the local noise variance times the sum of the squared weights.
+        """
         copies = self.copies
         if copies[self.cases.with_any_value].sum() <= 1:
             raise RuletreeError("Standard errors need more than one training row.")
         noise = self._noise_variances
         is_sampled = ~np.isnan(noise)
         overall_noise = np.average(noise[is_sampled], weights=self.cases.counts[is_sampled])
-        errors = np.empty(len(rows))
+        errors = np.empty((2, len(rows)))
         for row in range(len(rows)):
             _, cases, weights, _ = self.weighted_fit(rows.row(row))
             squares = weights**2 / copies[cases]
@@ -189,7 +226,9 @@ class KernelSmoother(LocalModel):
             prior = np.max(squares / copies[cases])
             total = squares[sampled] @ noise[cases[sampled]] + prior * overall_noise
             local_noise = total / (squares[sampled].sum() + prior)
-            errors[row] = np.sqrt(local_noise * squares.sum())
+            fourths = np.sum((squares**2 / copies[cases])[sampled])
+            freedom = squares[sampled].sum() ** 2 / (fourths or 1) + _PRIOR_FREEDOM
+            errors[:, row] = np.sqrt(local_noise * squares.sum()), freedom
         return errors
 
     @cached_property
@@ -256,7 +295,7 @@ class KernelSmoother(LocalModel):
             return self.fits(queries, left_out)
         if left_out is None:
             left_out = np.full(len(queries), -1)
-        blocks = self.cases.in_blocks(self.polynomial_columns)
+        blocks = self.cases.in_blocks(np.flatnonzero(~self.is_categorical & self.cases.varies))
         model = self._arrays._replace(columns=blocks.columns, y=blocks.y, counts=blocks.counts)
         places = np.where(left_out < 0, -1, blocks.places[left_out])
         queries = np.array(queries, order="C")
@@ -392,8 +431,3 @@ class KernelSmoother(LocalModel):
     def _in_bandwidths(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             return ((values - self.cases.minima) / self.bandwidths)[:, self.polynomial_columns]
-
-
-def is_zero_or_one(y: np.ndarray) -> bool:
-    """Say whether a target has both 0 and 1, and no other value."""
-    return bool(np.isin(y, [0, 1]).all() and y.min() < y.max())

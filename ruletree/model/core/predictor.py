@@ -23,7 +23,7 @@ from numpy.typing import ArrayLike
 from ruletree._base.errors import RuletreeError
 from ruletree._base.output import FilePath, write_file
 from ruletree._base.tables import Table
-from ruletree._base.wording import Label, join_words, label_text
+from ruletree._base.wording import Label, join_words, label_text, one_line
 from ruletree.columns.column import Column
 from ruletree.columns.hashing import TrainingHash
 from ruletree.columns.rows import Rows
@@ -60,7 +60,9 @@ class Predictor(PickledByStorage, ABC):
 
     def explain(self, X: Table) -> Sequence["Explanation"]:
         """Explain the prediction of each row."""
-        return self.explain_rows(self.encode(X).copy())
+        return self.explain_rows(
+            self.encode(X).copy(X.index if isinstance(X, pd.DataFrame) else None)
+        )
 
     @property
     @abstractmethod
@@ -275,6 +277,11 @@ class Explanation(ABC):
         return self.model.schema.decode(self.rows, self.row, self.model.used_columns)
 
     @property
+    def row_name(self) -> str | None:
+        """What a page calls the row, such as "patient 17" or "row 3". None if it has no label."""
+        return None if self.rows.labels is None else row_name(self.rows.labels, self.row)
+
+    @property
     def probabilities(self) -> dict[Label, float]:
         """The probability of each class. Empty where a number is predicted."""
         return dict(zip(self.model.target.classes, self._output.tolist(), strict=False))
@@ -369,6 +376,13 @@ class Explanation(ABC):
 
     def _repr_html_(self) -> str:
         return call_upward("notebook", self)
+
+
+def row_name(labels: pd.Index, position: int) -> str:
+    """Name a row by its label, after the index's name. A text such as "line 7" needs no name."""
+    label = labels[position]
+    name = labels.name or ("" if isinstance(label, str) else "row")
+    return one_line(f"{name} {label}".strip())
 
 
 @runtime_checkable

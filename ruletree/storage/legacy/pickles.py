@@ -146,8 +146,8 @@ def _ensemble(state: State) -> Predictor:
 
 
 def _local_model(record: Any, state: State) -> Predictor:
-    # The first release had no other family.
-    old = SimpleNamespace(**{"family": "gaussian"} | state)
+    later = {"family": "gaussian", "scales": None, "column_weights": (), "match": ()}
+    old = SimpleNamespace(**later | {"prior_rows": 0.0} | state)
     return record.of(old).restored(old.schema, old.target).replaced(n_jobs=old.n_jobs)
 
 

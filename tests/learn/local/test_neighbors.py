@@ -37,7 +37,7 @@ def cloud(n_columns, n_rows=400):
 def test_without_ties_it_equals_scikit_learn(n_columns, weights, metric):
     X, y, queries = cloud(n_columns)
     classes = np.digitize(y, [2, 4])
-    ours = rt.KNNClassifier(scale=False, weights=weights, **metric)
+    ours = rt.KNNClassifier(5, scale=False, weights=weights, **metric)
     theirs = neighbors.KNeighborsClassifier(weights=weights, **metric)
     np.testing.assert_allclose(
         ours.fit(X, classes).predict_proba(queries),
@@ -72,7 +72,7 @@ def test_near_duplicates_far_from_the_origin_survive_float32_products():
 
 def test_gower_distances_equal_a_count_by_hand():
     X = {"age": [20, 40, 60, None], "ward": ["east", None, "west", "east"]}
-    model = rt.KNNClassifier(4).fit(X, list("abab"))
+    model = rt.KNNClassifier(4, metric="gower").fit(X, list("abab"))
     (explanation,) = model.explain({"age": 30, "ward": "east"})
     assert model.metric_ == "gower"
     assert explanation.neighbors.tolist() == [0, 3, 1, 2]
@@ -151,7 +151,8 @@ def test_far_queries_and_an_empty_radius_are_flagged():
 
 def test_a_printed_explanation_says_what_it_leaves_out_and_which_column_differs():
     X = pd.DataFrame({"age": np.arange(40.0), "height": 170 + np.arange(40.0) % 2})
-    (explanation,) = rt.KNNRegressor(20).fit(X, X["age"]).explain({"age": 20, "height": 190})
+    model = rt.KNNRegressor(20, metric="euclidean").fit(X, X["age"])
+    (explanation,) = model.explain({"age": 20, "height": 190})
     assert "13 rows with 65.0% of the weight" in str(explanation)
     assert explanation.effective_neighbors == pytest.approx(20)
     assert explanation.columns.loc["height"].tolist() == pytest.approx([190, 171, 1], abs=0.01)

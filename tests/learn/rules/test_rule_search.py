@@ -74,14 +74,13 @@ def test_budgets_hold_and_the_record_covers_every_condition(learner, n_classes):
 
 
 @pytest.mark.slow
-def test_probabilities_are_smoothed_counts_of_the_rows_that_a_rule_decides():
+def test_probabilities_are_shrunk_rates_of_the_rows_that_a_rule_decides():
     X, y = loans()
     model = rt.RuleClassifier(class_weight="balanced").fit(X, y)
     is_bad = (y == "bad").groupby(model.rules_.apply(X))
-    np.testing.assert_allclose(
-        model.predict_proba(X)[:, 0],
-        (is_bad.transform("sum") + 0.3) / (is_bad.transform("size") + 1),
-    )
+    risks, rates = model.predict_proba(X)[:, 0], is_bad.transform("mean")
+    assert risks.mean() == pytest.approx(0.3, abs=0.02)
+    assert 0.4 * rates.std() < risks.std() < rates.std()
     assert np.mean(model.predict(X) == "bad") > np.mean(
         rt.RuleClassifier().fit(X, y).predict(X) == "bad"
     )
