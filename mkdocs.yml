@@ -27,6 +27,8 @@ nav:
   - Jobs:
       - rules.md
       - scorecards.md
+      - numbers.md
+      - follow-up.md
       - writing-rules.md
       - proofs.md
       - reports.md

@@ -12,11 +12,14 @@ from .estimators.local import KNNClassifier as KNNClassifier
 from .estimators.local import KNNRegressor as KNNRegressor
 from .estimators.rules import RuleClassifier as RuleClassifier
 from .estimators.rules import RuleRegressor as RuleRegressor
-from .estimators.rules import ScorecardClassifier as ScorecardClassifier
+from .estimators.scorecards import ScorecardClassifier as ScorecardClassifier
+from .estimators.scorecards import ScorecardRegressor as ScorecardRegressor
+from .estimators.scorecards import ScorecardSurvival as ScorecardSurvival
 from .estimators.trees import ForestClassifier as ForestClassifier
 from .estimators.trees import TreeClassifier as TreeClassifier
 from .estimators.trees import TreeDensity as TreeDensity
 from .estimators.trees import TreeRegressor as TreeRegressor
+from .estimators.trees import TreeSurvival as TreeSurvival
 from .export.diagrams import draw as draw
 from .export.diagrams import to_graphviz as to_graphviz
 from .export.logic.formulas import to_sympy as to_sympy

@@ -17,6 +17,7 @@ import pandas as pd
 import ruletree as rt
 from ruletree.export.formats import export_model
 from ruletree.model.core.predictor import predictor_of
+from ruletree.model.sums.card import Card
 
 
 def expected_answers(model, X):
@@ -25,7 +26,7 @@ def expected_answers(model, X):
     classes = model.target.classes
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", rt.RuletreeWarning)
-        if isinstance(model, rt.Scorecard):
+        if isinstance(model, Card):
             deciders = [{"total": total} for total in model.total(X).tolist()]
             has_shares = [model.has_risks] * len(X)
         else:
@@ -73,7 +74,7 @@ def pmml_answer(outputs, model):
         return next((outputs[n] for n in (name + "_new", name) if n in outputs), None)
 
     answer = {"prediction": output("prediction")}
-    if isinstance(model, rt.Scorecard):
+    if isinstance(model, Card):
         answer["total"] = output("total")
     else:
         answer["rule"] = 0 if output("rule").startswith("default") else int(output("rule"))

@@ -14,7 +14,7 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 import xgboost
-from released import Formula, answers, dump_parts, wider_visits
+from released import Formula, answers, dump_parts, follow_up, wider_visits
 
 import ruletree as rt
 
@@ -23,7 +23,7 @@ POLICY = "IF marker <= 0.8 AND ward is not north THEN well IF age > 60 THEN ill 
 CARD = "+2 IF marker > 0.8\n+1 IF band is old\nIF total >= 2 THEN ill OTHERWISE well"
 
 
-def models(X, y, stay):
+def models(X, y, stay, times):
     tree = rt.TreeClassifier(max_depth=3).fit(X, y)
     weights = np.linspace(0.5, 40, len(y))
     is_ill = (y == "ill") * 1
@@ -37,6 +37,9 @@ def models(X, y, stay):
         "rules": rt.RuleClassifier(max_rules=3, pos_label="well").fit(X, y),
         "rule-regressor": rt.RuleRegressor(max_rules=2).fit(X, stay),
         "scorecard": rt.ScorecardClassifier(max_conditions=4, pos_label="ill").fit(X, y),
+        "number-card": rt.ScorecardRegressor().fit(X, stay),
+        "survival-card": rt.ScorecardSurvival(max_conditions=4).fit(X, times),
+        "survival-tree": rt.TreeSurvival(max_leaf_nodes=3).fit(X, times),
         "knn": rt.KNNClassifier().fit(X[:40], y[:40]),
         "knn-regressor": rt.KNNRegressor().fit(X[:40], stay[:40]),
         "kernel": rt.KernelRegressor().fit(X[NUMBERS][:40], stay[:40]),
@@ -63,7 +66,7 @@ def main(folder):
     folder.mkdir()
     X, table = wider_visits()
     y = table["outcome"]
-    fitted = models(X[:150], y[:150], table["stay"][:150])
+    fitted = models(X[:150], y[:150], table["stay"][:150], follow_up(table)[:150])
     for name, model in fitted.items():
         rt.save(model, folder / f"{name}.json")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
@@ -75,6 +78,8 @@ def main(folder):
     for name, model in (audited | {"formula": Formula()}).items():
         options = {"adverse": "ill", "train": X[:150], "sensitive_features": ["site", "age"]}
         rt.audit(model, X[150:], y[150:], **options).save(folder / f"{name}-audit")
+    audit = rt.audit(fitted["survival-card"], X[150:], follow_up(table)[150:], threshold=0.5)
+    audit.save(folder / "censored-audit")
     rt.compare(fitted["rules"], fitted["tree"], X[150:], y[150:]).save(folder / "comparison.json")
 
     X.drop(columns="band").assign(outcome=y).to_csv(folder / "rows.csv", index=False)

@@ -58,6 +58,12 @@ def wider_visits():
     return X, table
 
 
+def follow_up(table):
+    """Synthetic follow-up times for the rows of `wider_visits`."""
+    times = table["stay"].abs().round() + 9 * (table["outcome"] != "ill")
+    return pd.DataFrame({"event": np.arange(len(table)) % 4 > 0, "time": times})
+
+
 def answers(model):
     """For rows that a model of `wider_visits` was not fitted on, by the method that gives them."""
     X = wider_visits()[0][150:190]

@@ -4,13 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from support import mixed_table
+from support import follow_up_table, mixed_table
 
+import ruletree as rt
 from ruletree.columns.column import ColumnKind
 from ruletree.data.training import learn_training
 from ruletree.learn.scorecards.fitting import counted_scorecard
 from ruletree.learn.scorecards.learner import ScoredRules
 from ruletree.model.core.condition import COMPARISONS, Condition, bound_condition, cut_condition
+from ruletree.model.sums.lines import Line, Slope
+from ruletree.model.sums.number_card import NumberScorecard
+from ruletree.outcomes.number.outcome import Number
 
 
 def random_condition(training, position, random):
@@ -61,6 +65,35 @@ def random_card(seed, n_rules=8, odd=False, table=None):
     return counted_scorecard(training, scored, cut_off=cut_off, **settings), X, y
 
 
+def random_number_card(seed, n_lines=8, odd=False):
+    """A counted card with steps, slopes, slopes under a condition, and products of slopes."""
+    random = np.random.default_rng(seed)
+    card, X, _ = random_card(seed, n_lines, odd)
+    y = mixed_table(seed, n_classes=0, odd=odd)[1]
+    numbers = X.select_dtypes("number")
+
+    def slope(name):
+        low, high = np.sort(random.choice(numbers[name].dropna().unique(), 2, replace=False))
+        return Slope(name, float(f"{low:.4g}"), float(f"{high:.4g}"), numbers[name].median())
+
+    slopes = []
+    for index, rule in enumerate(card.rules[: n_lines // 2]):
+        own = tuple(map(slope, random.choice(numbers.columns, 1 + index % 2, replace=False)))
+        amount = random.normal() / np.prod([high - low for _, low, high, _ in own])
+        slopes.append(Line(rule.conditions * (index % 3 == 2), float(f"{amount:.2g}"), own))
+    amounts, target = np.multiply(card.points, 0.35), learn_training(X, y, kind=Number).target
+    card = NumberScorecard(card.rules, amounts, card.schema, target, base_value=1.1, slopes=slopes)
+    return rt.recount(card, X, y), X, y
+
+
+def other_card(kind, seed, odd=False):
+    """A card for a number or for follow-up times, with its table."""
+    if kind == "number":
+        return random_number_card(seed, 8 * bool(seed), odd)
+    X, y = follow_up_table(seed, odd=odd)
+    return rt.ScorecardSurvival(max_conditions=12 * bool(seed)).fit(X, y).scorecard_, X, y
+
+
 def card_probes(card, X):
     """Rows on every threshold and one float to each side, with missing and unseen values."""
     rows = []
@@ -77,4 +110,7 @@ def card_probes(card, X):
             else:
                 values = [np.nan, 0.0]
             rows += [row | {condition.column: value} for value in values]
+    for slope in (slope for line in card.slope_lines for slope in line.slopes):
+        values = np.nan, slope.low, slope.high, 2 * slope.low - slope.high, 1e300
+        rows += [X.iloc[len(rows) % 40].to_dict() | {slope.column: value} for value in values]
     return pd.DataFrame([*rows, *X.iloc[:40].to_dict("records")], columns=X.columns)

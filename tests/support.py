@@ -172,3 +172,12 @@ def leaf_shares(estimator, X):
     """What each row's leaf would predict without any shrinking."""
     tree = estimator.tree_
     return tree.raw_outputs[tree.stopping_nodes(tree.encode(X))]
+
+
+def follow_up_table(seed, n_rows=400, odd=False, strength=0.4):
+    """A synthetic table with proportional hazards, and whole times, so that many are tied."""
+    X, score = mixed_table(seed, n_rows, n_classes=0, odd=odd)
+    random = np.random.default_rng([seed, 1])
+    times = np.ceil(random.exponential(20 * np.exp(-strength * (score - score.mean()))))
+    ends = random.integers(1, 60, n_rows)
+    return X, pd.DataFrame({"event": times <= ends, "time": np.minimum(times, ends)})

@@ -119,11 +119,13 @@ VERIFIED_ADVERSE = r"(?s)adverse decision, \w+, to (\d+) of them.*^Verified"
 FIGURES = {
     "booster_audit": (VERIFIED_ADVERSE, 86, 5),  # LightGBM's versions differ a little.
     "extracted_rules": (r"equals the pipeline on (\d+) of 569 rows", 569, 0),
+    "house_prices": (r"^R² +([\d.]+)", 0.845, 0),
     "loan_audit": (VERIFIED_ADVERSE, 73, 5),
     "loan_scorecard": (r"^AUC, for bad +([\d.]+)", 0.764, 0),
     "loans_step_by_step": (ACCURACY, 68.0, 0),
     "medical_audit": (VERIFIED_ADVERSE, 110, 0),
     "medical_scorecard": (r"^AUC, for malignant +([\d.]+)", 0.981, 0),
+    "relapse_risk": (r"^Concordance +([\d.]+)", 0.686, 0),
     "rules_over_words": (ACCURACY, 98.0, 0),
     "similar_patients": (ACCURACY, 96.5, 0),
     "smoothed_curve": (r"Weights times targets: ([\d.]+)", 10057.3, 0),

@@ -236,6 +236,7 @@ ESTIMATORS = {
     "tree": lambda: rt.TreeClassifier(pruning=None),
     "weighted tree": lambda: rt.TreeClassifier(missing="branch", class_weight="balanced"),
     "tree regressor": lambda: rt.TreeRegressor(pruning=None, max_depth=2),
+    "number card": lambda: rt.ScorecardRegressor(min_support=1),
     "density": lambda: rt.TreeDensity(max_depth=2),
     "forest": lambda: rt.ForestClassifier(2),
     "knn": lambda: rt.KNNClassifier(1),
@@ -261,6 +262,15 @@ def test_estimators_on_odd_tables(estimator, table, tmp_path):
             model.fit(X, y)
     else:
         check_everything(model.fit(X, y), X, tmp_path / "model.json")
+
+
+@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize("learner", [rt.ScorecardSurvival, rt.TreeSurvival])
+@pytest.mark.sweep(quick=4)
+def test_survival_models_on_odd_tables(learner, table, tmp_path):
+    X = pd.DataFrame(TABLES[table])
+    y = {"event": np.arange(len(X)) % 5 != 3, "time": np.arange(len(X)) // 2 + (len(X) < 3)}
+    check_everything(learner().fit(X, y), X, tmp_path / "model.json")
 
 
 ODD_CLASSES = {"one class": ["a"] * 12, "Booleans": STEPS > 5, "all differ": np.arange(12) - 3}

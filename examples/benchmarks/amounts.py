@@ -13,6 +13,10 @@ from tables import named_tables
 import ruletree as rt
 
 LEARNERS = {
+    "card": rt.ScorecardRegressor(),
+    "card-20": rt.ScorecardRegressor(max_conditions=20),
+    "tree": rt.TreeRegressor(),
+    "list": rt.RuleRegressor(),
     "k-NN": rt.KNNRegressor(),
     "kernel": rt.KernelRegressor(),
 }
@@ -22,6 +26,13 @@ def one_fold(estimator, X, y, train, test):
     start = time.process_time()
     model = clone(estimator).fit(X.iloc[train], y[train])
     figures = {"seconds": time.process_time() - start, "r2": model.score(X.iloc[test], y[test])}
+    for name, size in (
+        ("scorecard_", "n_conditions"),
+        ("rules_", "n_conditions"),
+        ("tree_", "n_leaves"),
+    ):
+        if hasattr(model, name):
+            figures["size"] = getattr(getattr(model, name), size)
     if hasattr(model, "prediction_interval"):
         low, high = model.prediction_interval(X.iloc[test])
         figures["coverage"] = np.mean((low <= y[test]) & (y[test] <= high))

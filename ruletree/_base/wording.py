@@ -49,6 +49,11 @@ def rounded_text(number: float, digits: int = 4) -> str:
     return exact_text(float(f"{number:.{digits}g}"))
 
 
+def risk_percent(risk: float) -> str:
+    """Write a fitted risk as a percentage, but never as 0% or 100%."""
+    return "<0.1%" if risk < 0.0005 else ">99.9%" if risk >= 0.9995 else f"{risk:.1%}"
+
+
 def text_beside(number: float, cut_off: float, places: int) -> str:
     """Write a number to `places` decimals, or to more if rounding would cross the cut-off."""
     while (round(number, places) >= cut_off) != (number >= cut_off):

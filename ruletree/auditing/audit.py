@@ -12,6 +12,7 @@ from ruletree._base.options import PROPER_FRACTION, UNSET, check_option
 from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.tables import Table, as_table, column_names, json_label
 from ruletree._base.wording import Label
+from ruletree.auditing.follow_up import follow_up_of, split_follow_up, with_cut_off
 from ruletree.auditing.importing import AuditSubject, audited_classes
 from ruletree.auditing.report import AuditReport
 from ruletree.checks.audit_context import AuditContext, audited_outcomes, ids_design
@@ -21,7 +22,7 @@ from ruletree.data.inference import ColumnSelection
 from ruletree.decisions.audited_model import AuditedModel, Policy, without_unused_values
 from ruletree.decisions.reasons import checked_reason_codes
 from ruletree.decisions.reference import ReferenceKind
-from ruletree.decisions.settings import AuditSettings, SavedGrouping
+from ruletree.decisions.settings import AuditSettings, FollowUpSettings, SavedGrouping
 from ruletree.importers.adapter import Adapter, AnyModel, adapt
 from ruletree.measures.groupings import Grouping, column_grouping, groupings_from
 from ruletree.measures.row_groups import Groups, column_or_values, design_of
@@ -34,7 +35,7 @@ def audit(
     X: Table,
     y: Any = None,
     *,
-    adverse: Label,
+    adverse: Label | None = None,
     train: Table = None,
     train_target: Any = None,
     reference: Table = None,
@@ -60,10 +61,12 @@ def audit(
     Args:
         model: Any fitted classifier, a `Tree`, a `RuleSet` or a function from a table to classes.
             Or a booster or its file. What `import_model` takes gets exact reasons and changes.
+            Or a survival model, with follow-up times for `y`.
         X: Rows that the model has not seen, as the model takes them.
         y: Their true classes, with a missing value where one is not known. Without any, the audit
             has decisions, reasons, disparities and drift.
-        adverse: The decision that a person is owed reasons for.
+        adverse: The decision that a person is owed reasons for. Only a survival model can do
+            without: it decides True from the `threshold` on, which it needs, and that is adverse.
         train: The training rows, to check for overlap and drift, and for similar past cases.
         train_target: Their classes, for the outcomes of those cases.
         reference: The rows that reasons are measured against, so that a person's never depend on
@@ -122,6 +125,20 @@ def audit(
         raise RuletreeError("An audit does not support sparse input. Make it dense.")
     if table.shape[0] == 0:
         raise RuletreeError("There are no rows to audit.")
+    times, follow_up = None, None
+    if target := follow_up_of(model):
+        follow_up = FollowUpSettings(
+            target.horizon, target.name, target.time_name, target.event_label
+        )
+        model, adverse = with_cut_off(model, threshold), True if adverse is None else adverse
+        if pos_label not in (None, True):
+            raise RuletreeError("A survival model's threshold is for the event: omit pos_label.")
+        (times, y), pos_label = split_follow_up(y, X, target.horizon), True
+        if train_target is not None:
+            classes_then = split_follow_up(train_target, train, target.horizon)[1]
+            train_target = None if classes_then.isna().any() else classes_then
+    elif adverse is None:
+        raise RuletreeError("An audit needs adverse, the decision that is owed reasons.")
     subject = AuditSubject.of(model, X)
     adapter = adapt(subject.model, X, y, categorical_features=categorical_features)
     classes = audited_classes(adapter)
@@ -152,6 +169,7 @@ def audit(
         ids=None if ids is None else _saved_ids(groups, str(ids.name), design),
         reference=_reference_kind(train, reference),
         reason_codes=checked_reason_codes(reason_codes, columns),
+        follow_up=follow_up,
         **_column_settings(adapter.schema, unused, ranges or {}, directions or {}),
     )
     audited = AuditedModel.of(adapter, Policy.of(settings), subject.original)
@@ -159,7 +177,7 @@ def audit(
     context = AuditContext.of(
         settings, audited, X, outcomes, design, groupings, why_not_imported=subject.why_not_imported
     )
-    context = replace(context, includes_rows=include_rows, progress=progress)
+    context = replace(context, follow_up=times, includes_rows=include_rows, progress=progress)
     if train is not None:
         context = context.with_training(train, train_target)
     if (frozen := train if reference is None else reference) is not None:

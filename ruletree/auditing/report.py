@@ -29,6 +29,7 @@ from ruletree.checks.base import Alert
 from ruletree.checks.blocks import model_description, model_in_brief
 from ruletree.checks.context import Dataset
 from ruletree.checks.drift import AuditedComparison
+from ruletree.checks.follow_up import AuditedFollowUp
 from ruletree.checks.reasons import ReasonCounts
 from ruletree.checks.registry import AUDIT_CHECKS, run_checks
 from ruletree.checks.repeated_ids import RepeatedIds
@@ -278,6 +279,8 @@ def _track_record(context: AuditContext) -> TrackRecord:
     decides_at_half = False
     if risks is not None and len(context.settings.classes) == 2:
         decides_at_half = bool(np.all((decisions.is_flagged == (risks > 0.5)) | (risks == 0.5)))
+    if context.has_follow_up and not len(is_adverse):
+        return AuditedFollowUp.of(context).record
     return TrackRecord(
         n_adverse=int(is_adverse.sum()),
         n_adverse_events=int(np.sum(is_adverse & is_event)),

@@ -17,6 +17,7 @@ from ruletree._base.tables import Table, as_table, column_names, names_or_defaul
 from ruletree._base.wording import join_words, plural
 from ruletree.auditing.decision_table import decision_table
 from ruletree.auditing.folder import MODEL_FILE, Manifest, read_manifest
+from ruletree.auditing.follow_up import follow_up_of, split_follow_up, with_cut_off
 from ruletree.auditing.importing import AuditSubject, ensemble_sha256, is_saved_model
 from ruletree.auditing.saved_audit import (
     SavedAudit,
@@ -115,7 +116,11 @@ def verify(
         "The data was changed in column 'debt': 1 row, first row 1."
     """
     saved = SavedAudit(Path(folder), read_manifest(folder))
-    outcomes = audited_outcomes(y, X, saved.manifest.settings.classes)
+    settings, times = saved.manifest.settings, None
+    if settings.follow_up:
+        times, y = split_follow_up(y, X, settings.follow_up.horizon)
+        model = with_cut_off(model, settings.threshold) if follow_up_of(model) else model
+    outcomes = audited_outcomes(y, X, settings.classes)
     verification = Verification(list(changed_files(saved)))
     verification.not_recomputed.extend(
         f"{page.name}, which is not one of the audit's files."
@@ -125,7 +130,7 @@ def verify(
     )
     try:
         with warnings.catch_warnings(action="ignore"):  # The audit has already warned.
-            _Verifier(saved, verification).run(X, outcomes, model, train, reference)
+            _Verifier(saved, verification).run(X, outcomes, times, model, train, reference)
     except RuletreeError as error:  # Any other error is no sign that the audit was changed.
         verification.differences.append(f"The audit cannot be recomputed: {error}")
     return verification
@@ -141,14 +146,20 @@ class _Verifier:
         self._not_recomputed = verification.not_recomputed
 
     def run(
-        self, X: Table, outcomes: pd.Series, model: AnyModel, train: Table, reference: Table
+        self,
+        X: Table,
+        outcomes: pd.Series,
+        times: np.ndarray | None,
+        model: AnyModel,
+        train: Table,
+        reference: Table,
     ) -> None:
         saved = self._saved
         if mismatch := _shape_mismatch(X, self._manifest):
             self._differences.append(mismatch)
             return
         self._differences += changed_data(saved, X, outcomes)
-        context = self._context(X, outcomes, model)
+        context = replace(self._context(X, outcomes, model), follow_up=times)
         if train is not None:
             if saved.hasher.table_sha256(train) == self._manifest.data.training_sha256:
                 context = context.with_training(train)

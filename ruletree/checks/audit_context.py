@@ -59,6 +59,8 @@ class AuditContext(CheckContext):
     training: AuditedDataset | None = None
     frozen_reference: Reference | None = None
     """The rows that reasons are measured against, if they are at hand and not the audited ones."""
+    follow_up: np.ndarray | None = None
+    """For a survival model, the rows' encoded follow-up, with NaN where it is not known."""
     why_not_imported: str | None = None
     saved_model_name: str | None = None
     """When an audit is verified without its model, that model's name."""
@@ -121,6 +123,11 @@ class AuditContext(CheckContext):
     @cached_property
     def answers(self) -> Answers:
         return self.saved_answers or self.model.decide(self.measured.table, self.measured.rows)
+
+    @property
+    def has_follow_up(self) -> bool:
+        """Whether the model is a survival model, and some row's follow-up is known."""
+        return self.follow_up is not None and not np.isnan(self.follow_up).all()
 
     @property
     def is_adverse(self) -> np.ndarray:

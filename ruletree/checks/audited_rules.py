@@ -19,8 +19,8 @@ from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import DecidedByOneRule, RuleSet, rule_set_notes
+from ruletree.model.sums.card import points_text
 from ruletree.model.sums.ensemble_schema import EnsembleSchema
-from ruletree.model.sums.scorecard import points_text
 from ruletree.pages.page import Block, Cell, TableBlock
 from ruletree.storage.files import model_json
 

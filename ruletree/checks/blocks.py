@@ -12,16 +12,8 @@ from ruletree.model.core.form import Form
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.core.predictor import Predictor
 from ruletree.model.rules.rule_set import DecidedByOneRule
-from ruletree.model.sums.card_tables import TotalLine, card_items
-from ruletree.model.sums.scorecard import (
-    Scorecard,
-    cut_off_text,
-    points_text,
-    scorecard_notes,
-    total_cells,
-    total_lines,
-    totals_header,
-)
+from ruletree.model.sums.card import Card, TotalsTable, points_text
+from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.trees.tree import Tree
 from ruletree.pages.calculator import MAX_TOTAL_LINES
 from ruletree.pages.page import MAX_LISTED_RULES, Block, Cell, Items, TableBlock
@@ -67,24 +59,20 @@ def rules_table(
     return [table, f"Only the first {MAX_LISTED_RULES} rules are listed here. The JSON has all."]
 
 
-def card_blocks(card: Scorecard, labels: ColumnLabels) -> list[Block]:
+def card_blocks(card: Card, labels: ColumnLabels) -> list[Block]:
     """Show a scorecard as someone would use it on paper."""
     shown = card.renamed(labels)
-    blocks: list[Block] = ["The card has no rules, so every row has a total of 0."]
-    if shown.rules:
-        items = card_items(shown)
-        lines = [[line.text, points_text(line.points)] for item in items for line in item.lines]
-        table = TableBlock(["Condition", "Points"], lines, marks=row_marks("line", len(lines)))
-        blocks = ["Add the points of every line that applies.", table]
-    totals = totals_block(shown, total_lines(shown, MAX_TOTAL_LINES))
+    blocks: list[Block] = [f"The card has no rules, so every row has a total of {card.base:g}."]
+    if lines := [[line.text, points_text(line.points)] for line in shown.lines]:
+        header = ["Condition", card.points_noun.capitalize()]
+        blocks = [card.instruction, TableBlock(header, lines, marks=row_marks("line", len(lines)))]
+    totals = totals_block(shown.table(MAX_TOTAL_LINES))
     totals = replace(totals, marks=row_marks("total", len(totals.rows)))
-    return [*blocks, cut_off_text(shown), totals, *scorecard_notes(shown)]
+    return [*blocks, shown.meaning, *[totals] * bool(totals.rows), *shown.notes]
 
 
-def totals_block(card: Scorecard, lines: Sequence[TotalLine]) -> TableBlock:
-    """Tabulate the risk for each of a scorecard's totals, or ranges of totals."""
-    cells = [total_cells(line, card) for line in lines]
-    return TableBlock(totals_header(card), cells, "From total to risk")
+def totals_block(table: TotalsTable) -> TableBlock:
+    return TableBlock(table.header, table.cells, table.caption)
 
 
 def row_marks(kind: str, n_rows: int) -> list[str]:
@@ -98,15 +86,21 @@ def model_in_brief(model: Predictor | None, labels: ColumnLabels) -> list[Block]
         return []
     names = [column.name for column in model.needed_columns]
     uses = f"It uses {labels.listed(names, with_names=False)}."
-    if isinstance(model, Scorecard):
+    if isinstance(model, Card):
         card = model.renamed(labels)
-        lines = [line for item in card_items(card) for line in item.lines if line.points]
-        lines.sort(key=lambda line: (line.is_for_missing, -abs(line.points)))
-        texts = _first_few(f"{points_text(line.points)} if {line.text}" for line in lines)
-        which = "Its points" if len(texts) == len(lines) else "Its largest points"
-        positive = card.target.prediction_phrase(card.pos_label)
-        cut_off = f"A total of {card.cut_off} or more gives {positive}."
-        return [f"{cut_off} {which}:", Items(texts)] if texts else [cut_off, uses]
+        lines = [line for line in card.lines if line.points]
+        lines.sort(key=lambda line: (line.is_for_missing, -abs(line.reach)))
+        texts = _first_few(
+            f"{points_text(line.points)} {'' if line.slopes else 'if '}{line.text}"
+            for line in lines
+        )
+        noun = card.points_noun.removesuffix("s")
+        which = f"Its {noun}s" if len(texts) == len(lines) else f"Its largest {noun}s"
+        meaning = card.meaning if card.has_whole_totals else card.instruction
+        if isinstance(card, Scorecard):
+            positive = card.target.prediction_phrase(card.pos_label)
+            meaning = f"A total of {card.cut_off} or more gives {positive}."
+        return [f"{meaning} {which}:", Items(texts)] if texts else [meaning, uses]
     is_large_tree = isinstance(model, Tree) and model.n_leaves > _FEW
     if is_large_tree or not isinstance(model, DecidedByOneRule):
         return [uses]

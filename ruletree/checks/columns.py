@@ -27,6 +27,8 @@ from ruletree.learn.trees.draft import draft_to_tree
 from ruletree.learn.trees.grower import Grower, GrowthSettings
 from ruletree.learn.trees.sorting import presort, reweighted
 from ruletree.outcomes.classes.outcome import Classes
+from ruletree.outcomes.follow_up.curves import concordance
+from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.outcomes.kinds import outcome_of
 from ruletree.outcomes.number.outcome import Number
 from ruletree.pages.page import Block, TableBlock
@@ -158,7 +160,20 @@ def number_skill(
     return float(1 - np.mean((predicted - y) ** 2) / y.var()) if y.var() else 0.0
 
 
-_SKILLS = {Classes: class_skill, Number: number_skill}
+def follow_up_skill(
+    column: Column, values: np.ndarray, y: np.ndarray, design: SamplingDesign = INDEPENDENT
+) -> float:
+    """Score how well one column tells who has the event, or else in what order."""
+    skill, is_known = class_skill(column, values, (y >= 0).astype(int), design), ~np.isnan(values)
+    if column.is_categorical or np.sum(y[is_known] >= 0) < _MIN_ROWS:
+        return skill
+    rows = np.lexsort((values, y))[:: len(y) // _MAX_SKILL_ROWS + 1]
+    rows = rows[is_known[rows]]
+    ordering = abs(2 * concordance(y[rows], values[rows], INDEPENDENT).value - 1)
+    return float(np.fmax(skill, ordering * is_known.mean()))
+
+
+_SKILLS = {Classes: class_skill, Number: number_skill, FollowUp: follow_up_skill}
 """The function that measures a column's skill, for each kind of outcome."""
 
 

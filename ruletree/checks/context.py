@@ -23,6 +23,7 @@ from ruletree.measures.cross_validation import CrossValidation
 from ruletree.measures.row_groups import design_of
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.rules.rule_set import DecidedByOneRule
+from ruletree.model.sums.card import Card
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.outcomes.classes.evaluation import ClassMeasurement
 from ruletree.outcomes.evaluation import Evaluation, Measurement
@@ -141,14 +142,14 @@ class CheckContext:
         return self.training or self.measured
 
     @property
-    def rule_model(self) -> DecidedByOneRule | Scorecard | None:
+    def rule_model(self) -> DecidedByOneRule | Card | None:
         """The model if it is a rule list, a tree or a scorecard, and otherwise None."""
         model = self.adapter.predictor
-        return model if isinstance(model, DecidedByOneRule | Scorecard) else None
+        return model if isinstance(model, DecidedByOneRule | Card) else None
 
     @property
     def card(self) -> Scorecard | None:
-        """The model, if it is a scorecard."""
+        """The model, if it is a scorecard for classes."""
         return self.rule_model if isinstance(self.rule_model, Scorecard) else None
 
     @cached_property

@@ -10,7 +10,7 @@ import numpy as np
 from ruletree._base.findings import Json, as_json, not_saved, saved_as, saved_if_present
 from ruletree._base.intervals import Estimate, Z, proportion, rate
 from ruletree._base.tables import as_table, row_labels
-from ruletree._base.wording import Label, count_text, plural
+from ruletree._base.wording import Label, count_text, exact_text, plural
 from ruletree.checks.base import Alert, Check, Illustration
 from ruletree.checks.blocks import (
     card_blocks,
@@ -26,6 +26,7 @@ from ruletree.measures.evaluate import sensitivity_target
 from ruletree.measures.row_groups import with_design_effects
 from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.form import Form, MadeOfRules
+from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.core.rule import Evidence, Rule
 from ruletree.model.rules.rule_set import (
     DecidedByOneRule,
@@ -33,7 +34,8 @@ from ruletree.model.rules.rule_set import (
     rule_set_notes,
     unused_classes_note,
 )
-from ruletree.model.sums.scorecard import EMPTY_NOTE, Scorecard, points_text, total_lines
+from ruletree.model.sums.card import EMPTY_NOTE, Card, points_text
+from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.trees.tree import Tree
 from ruletree.outcomes.evaluation import RuleTally, RuleTrial
 from ruletree.pages.calculator import MAX_TOTAL_LINES, PickableRow, calculator, has_calculator
@@ -46,6 +48,7 @@ MAX_PICKABLE_ROWS = 1000
 _MIN_ROWS_TO_FAIL = 3
 _MAX_NAMED_FAILURES = 3
 _TEST_NAMES = {"chi_square": "chi-square", "yates": "Yates", "fisher": "Fisher", "welch": "Welch"}
+_TEST_NAMES["log_rank"] = "log-rank"
 
 
 @dataclass(frozen=True)
@@ -86,8 +89,8 @@ class IdleModel(Illustration):
             has_target = sensitivity_target(context.adapter) is not None
             note = unused_classes_note(model.renamed(context.labels), has_target)
             return [Alert("unused_classes", note)] if note else []
-        card, failure = context.card, context.adapter.parameter("failed_target_")
-        if card is None or card.rules or card.target.written or failure:
+        failure = context.adapter.parameter("failed_target_")
+        if not isinstance(model, Card) or model.n_conditions or model.target.written or failure:
             return []
         return [Alert("empty_card", EMPTY_NOTE)]
 
@@ -248,11 +251,7 @@ class ReportedCard(Check[CheckContext]):
         if card.rules:
             page.add("The scorecard", [_cut_off_slider(card, context)])
             page.add("The rules", self._table(card, context))
-        shown = card.renamed(labels)
-        if len(finer := total_lines(shown)) > len(total_lines(shown, MAX_TOTAL_LINES)):
-            page.add("The totals in finer steps", [totals_block(shown, finer)], is_record=True)
-        caption = "Add up the points, and look up the total."
-        page.add("Diagram", diagram(shown, None, caption), is_record=True)
+        _add_records(page, card.renamed(labels))
 
     def _table(self, card: Scorecard, context: CheckContext) -> list[Block]:
         share = f"Share with the outcome {context.labels.outcome_text(card.pos_label)}"
@@ -277,6 +276,38 @@ class ReportedCard(Check[CheckContext]):
 
 
 @dataclass(frozen=True)
+class ReportedLines(Check[CheckContext]):
+    """The lines of a scorecard for a number or for follow-up times."""
+
+    name = "scorecard_lines"
+    json_path = ("scorecard",)
+
+    base_value: float
+    lines: tuple[Json, ...]
+
+    @classmethod
+    def applies_to(cls, context: CheckContext) -> bool:
+        return isinstance(context.rule_model, Card) and context.card is None
+
+    @classmethod
+    def run(cls, context: CheckContext) -> Self:
+        card = cast(Card, context.rule_model)
+        return cls(card.base, tuple({"text": own.text, "points": own.points} for own in card.lines))
+
+    def write(self, page: Page, context: CheckContext) -> None:
+        card, labels = cast(Card, context.rule_model), context.labels
+        page.add("The scorecard", [*_calculator(context), *card_blocks(card, labels)])
+        _add_records(page, card.renamed(labels))
+
+
+def _add_records(page: Page, card: Card) -> None:
+    if len((finer := card.table()).cells) > len(card.table(MAX_TOTAL_LINES).cells):
+        page.add("The totals in finer steps", [totals_block(finer)], is_record=True)
+    caption = "Add up the points, and look up the total."
+    page.add("Diagram", diagram(card, None, caption), is_record=True)
+
+
+@dataclass(frozen=True)
 class FailingRules(Check[CheckContext]):
     """The rules that held on the training rows, and do not on the held-out ones."""
 
@@ -289,6 +320,8 @@ class FailingRules(Check[CheckContext]):
     def run(cls, context: CheckContext) -> Self:
         training = context.training
         if training is None or context.rule_model is None or not context.adapter.inputs:
+            return cls([])
+        if ReportedLines.applies_to(context):  # No line of such a card predicts by itself.
             return cls([])
         tallies = [tally for _, tally in _tallies(context)]
         tested = [
@@ -361,8 +394,11 @@ class ConditionTests(Illustration):
     name = "condition_tests"
 
     def write(self, page: Page, context: CheckContext) -> None:
-        model = _recounted(context) if isinstance(context.rule_model, RuleSet) else context.card
-        if model is None or not any(rule.evidence.tests for rule in model.listed_rules):
+        model = context.rule_model
+        model = _recounted(context) if isinstance(model, RuleSet) else model
+        if not isinstance(model, MadeOfRules) or not any(
+            rule.evidence.tests for rule in model.listed_rules
+        ):
             return
         measurement = context.measurement
         caveat = "Those rows also chose the conditions, so"
@@ -373,7 +409,7 @@ class ConditionTests(Illustration):
             f"the {measurement.tested_by}. {caveat} these p-values are a record and not evidence."
         ]
         header = ["Condition", "Result", "Among", "If it passes", "If it fails", "Test", "p"]
-        for number, rule in enumerate(cast(MadeOfRules, model).rules[:MAX_LISTED_RULES], 1):
+        for number, rule in enumerate(model.rules[:MAX_LISTED_RULES], 1):
             lines = [
                 [
                     str(test.condition.renamed(context.labels)),
@@ -386,7 +422,7 @@ class ConditionTests(Illustration):
                 for test in rule.evidence.tests
             ]
             blocks.append(TableBlock(header, lines, f"Rule {number}", n_prose_columns=3))
-        how = "simplified" if context.card is None else "tested"
+        how = "tested" if isinstance(model, Card) else "simplified"
         page.add(f"How each rule was {how}", blocks, is_record=True)
 
 
@@ -446,13 +482,19 @@ def _calculator(context: CheckContext) -> list[Block]:
         used = model.schema.encode(table, model.used_columns, warns=False)
         names = row_labels(table)
         rows = [
-            PickableRow(str(names[at]), used.row(at), labels.outcome_text(outcome))
+            PickableRow(str(names[at]), used.row(at), _outcome_text(outcome, labels))
             for at, outcome in enumerate(measured.outcomes.iloc[:MAX_PICKABLE_ROWS].tolist())
         ]
     event = context.event if context.card is None else context.card.pos_label
     code = None if event is None else model.target.code(event)
     rows_name = f"Pick a {'training' if context.training is None else 'held-out'} row"
     return [calculator(model.renamed(labels), code, rows, rows_name)]
+
+
+def _outcome_text(outcome: Any, labels: ColumnLabels) -> str:
+    if isinstance(outcome, complex):  # A follow-up time.
+        return f"{'the event at' if outcome.imag else 'no event by'} {exact_text(outcome.real)}"
+    return labels.outcome_text(outcome)
 
 
 def _cut_off_slider(card: Scorecard, context: CheckContext) -> Control:

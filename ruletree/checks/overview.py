@@ -93,7 +93,7 @@ class Outcomes(Check[AuditContext]):
         return [Alert("partial_outcomes", text)] if self.with_outcome else []
 
     def summary(self, context: AuditContext) -> list[str]:
-        if self.with_outcome:
+        if self.with_outcome or context.has_follow_up:
             return []
         return ["No outcomes were given, so errors, calibration and net benefit are left out."]
 

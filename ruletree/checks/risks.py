@@ -1,5 +1,6 @@
 """Checks of predicted probabilities: the risk table, calibration and net benefit."""
 
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from math import isfinite, isnan
 from typing import ClassVar, Self
@@ -64,33 +65,38 @@ class RiskTable(Check[CheckContext]):
         return cls(table.attrs["pos_label"], table.attrs["prevalence"], table.to_dict("records"))
 
     def write(self, page: Page, context: CheckContext) -> None:
-        key = next(name for name in _LINE_HEADINGS if name in self.lines[0])
-        header = [_LINE_HEADINGS[key], "Model's risk", "Rows", "Events", "Event rate", "Lift"]
-        lines: list[list[Cell]] = [
-            [
-                str(line[key]),
-                f"{Estimate(line['risk']):.1%}",
-                f"{line['rows']:,}",
-                f"{line['events']:,}",
-                estimate_cell(read_estimate(line, "event_rate")),
-                f"{Estimate(line['lift']):.1f}",
-                *(f"{Estimate(line[name]):.1%}" for name in _CUMULATIVE),
-            ]
-            for line in self.lines[:MAX_LISTED_RULES]
-        ]
         blocks: list[Block] = [
             f"An event is a row with the outcome {context.labels.outcome_text(self.event)}. The "
             f"lines count the {context.measured_on} rows, from the model's highest risk down. Lift "
             "is a line's event rate over that of all rows. The last five columns are for flagging "
             "a line and all above it: PPV is the share of events among the flagged rows, and NPV "
             "the share without among the others.",
-            TableBlock([*header, *_CUMULATIVE.values()], lines),
+            risk_lines_table(self.lines),
         ]
         if share := self.prevalence:
             blocks.append(f"Risks and rates are corrected to a prevalence of {share * 100:.3g}%.")
         if len(self.lines) > MAX_LISTED_RULES:
             blocks.append(f"Only the first {MAX_LISTED_RULES} lines are here. The JSON has all.")
         page.add("Risk table", blocks, is_record=len(self.lines) > _MAX_OPEN_LINES)
+
+
+def risk_lines_table(records: list[Json]) -> TableBlock:
+    """Show the first lines of a risk table."""
+    key = next(name for name in _LINE_HEADINGS if name in records[0])
+    header = [_LINE_HEADINGS[key], "Model's risk", "Rows", "Events", "Event rate", "Lift"]
+    lines: list[list[Cell]] = [
+        [
+            str(line[key]),
+            f"{Estimate(line['risk']):.1%}",
+            f"{line['rows']:,}",
+            f"{line['events']:,}",
+            estimate_cell(read_estimate(line, "event_rate")),
+            f"{Estimate(line['lift']):.1f}",
+            *(f"{Estimate(line[name]):.1%}" for name in _CUMULATIVE),
+        ]
+        for line in records[:MAX_LISTED_RULES]
+    ]
+    return TableBlock([*header, *_CUMULATIVE.values()], lines)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -229,8 +235,21 @@ def calibration_blocks(figures: CalibrationFigures) -> list[Block]:
             f" The slope leaves out {plural(figures.n_certain, 'row')} with a probability of "
             f"exactly 0 or 1. That certainty was wrong for {figures.n_certain_wrong:,} of them."
         )
-    predicted = [line.predicted for line in figures.bins]
-    observed, low, high = zip(*(astuple(line.observed) for line in figures.bins), strict=True)
+    chart = calibration_chart(
+        *zip(*((own.predicted, own.observed) for own in figures.bins), strict=True)
+    )
+    sizes = [line.rows for line in figures.bins]
+    size = " to ".join(f"{n:,}" for n in sorted({min(sizes), max(sizes)}))
+    caption = (
+        f"Each point is {size} rows of similar risk, with its 95% interval. Above the line, the "
+        "real risk is higher than the model says."
+    )
+    return [text, Pictures([chart], caption)]
+
+
+def calibration_chart(predicted: Sequence[float], rates: Sequence[Estimate]) -> bytes:
+    """Draw observed rates with their intervals against the predicted ones."""
+    observed, low, high = zip(*map(astuple, rates), strict=True)
     top = min(1.0, 1.1 * max(*predicted, *high))
     series = [
         Series("perfect", [0, top], [0, top], LINE, ":"),
@@ -238,14 +257,9 @@ def calibration_blocks(figures: CalibrationFigures) -> list[Block]:
             "the model", predicted, observed, PALETTE[5], "", has_marks=True, interval=(low, high)
         ),
     ]
-    chart = LineChart(series=series, x_label="predicted probability", y_label="observed share")
-    sizes = [line.rows for line in figures.bins]
-    size = " to ".join(f"{n:,}" for n in sorted({min(sizes), max(sizes)}))
-    caption = (
-        f"Each point is {size} rows of similar risk, with its 95% interval. Above the line, the "
-        "real risk is higher than the model says."
+    return chart_svg(
+        LineChart(series=series, x_label="predicted probability", y_label="observed share")
     )
-    return [text, Pictures([chart_svg(chart)], caption)]
 
 
 def _slope_meaning(slope: Estimate) -> str:

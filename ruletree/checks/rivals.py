@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
@@ -21,14 +21,15 @@ from ruletree.checks.base import Check
 from ruletree.checks.blocks import estimate_cell
 from ruletree.checks.context import CheckContext, Dataset
 from ruletree.data.training import LabelledRows
-from ruletree.estimators.rules import ScorecardClassifier
-from ruletree.estimators.trees import TreeClassifier, TreeRegressor
+from ruletree.estimators.scorecards import ScorecardClassifier
+from ruletree.estimators.trees import TreeClassifier, TreeRegressor, TreeSurvival
 from ruletree.importers.adapter import final_estimator
 from ruletree.measures.cross_validation import align_outputs
 from ruletree.model.core.predictor import is_own, predictor_of
 from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.outcomes.classes.outcome import Classes
 from ruletree.outcomes.evaluation import Measurement
+from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.outcomes.number.outcome import Number
 from ruletree.pages.page import Block, Cell, TableBlock
 
@@ -37,6 +38,29 @@ _MOST_UNSAMPLED = 50_000
 _FEWEST_SAMPLED = 10_000
 _MOST_SAMPLED = 100_000
 _SAMPLED_OF_RAREST = 500
+_COX_RIDGE = 5.0
+
+
+class _CoxRegression(BaseEstimator):
+    """Cox regression with a ridge on encoded rows, predicting the risk by `target`'s horizon."""
+
+    def __init__(self, target: Any = None, fit_intercept: bool = True) -> None:
+        self.target, self.fit_intercept = target, fit_intercept
+
+    def fit(self, X: Any, y: np.ndarray) -> Self:
+        def rates(exposures: np.ndarray) -> np.ndarray:
+            poisson = PoissonRegressor(alpha=_COX_RIDGE / exposures.sum(), max_iter=300)
+            self.poisson_ = poisson.fit(X, (y >= 0) / exposures, exposures)
+            return poisson.predict(X)
+
+        rates(self.target.refitted(y, np.ones(len(y)), rates, n_rounds=2).exposures(y))
+        self.coef_ = self.poisson_.coef_
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return -np.expm1(-self.poisson_.predict(X))
+
+
 _RIVALS = {
     Classes: {
         "Always the commonest class": DummyClassifier(),
@@ -47,6 +71,11 @@ _RIVALS = {
         "Always the mean": DummyRegressor(),
         "Pruned regression tree": TreeRegressor(random_state=0),
         "Linear regression (ridge)": Ridge(),
+    },
+    FollowUp: {
+        "One risk for all": TreeSurvival(max_leaf_nodes=1, pruning=None),
+        "Pruned survival tree": TreeSurvival(),
+        "Cox regression (ridge)": _CoxRegression(),
     },
 }
 """For each kind of outcome, the baseline, the tree and the linear model, by their titles."""
@@ -101,7 +130,8 @@ class Rivals(Check[CheckContext]):
                     fitted = _fit(rival, training, context)
                     outputs.append(_outputs(fitted, measured))
                 measurement = _measure(np.vstack(outputs), context, is_cut=title != baseline[0])
-                models.append(ComparedModel(title, _size_text(fitted), measurement))
+                size = "" if title == baseline[0] else _size_text(fitted)
+                models.append(ComparedModel(title, size, measurement))
                 fits.append(fitted)
         last = splits[-1][0].labelled
         n_sampled = len(rival_rows(last))
@@ -185,6 +215,8 @@ def _fit(rival: BaseEstimator, dataset: Dataset, context: CheckContext) -> BaseE
         if isinstance(costs, Mapping) and not is_own(rival):
             costs = {at: costs.get(label, 1) for at, label in enumerate(training.target.classes)}
         rival.set_params(class_weight=costs if isinstance(costs, Mapping) else "balanced")
+    if isinstance(target := context.adapter.target, FollowUp):
+        rival.set_params(**{"horizon": target.horizon} if is_own(rival) else {"target": target})
     if not is_own(rival):
         if "fit_intercept" in rival.get_params():
             rival = make_pipeline(_encoder(training), rival)

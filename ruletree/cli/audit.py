@@ -111,7 +111,7 @@ def audit(
     target: Annotated[
         str | None, option("COLUMN", "The outcome, if there is one. Some rows may lack it.")
     ] = None,
-    adverse: Annotated[str, flags.ADVERSE],
+    adverse: Annotated[str | None, flags.ADVERSE] = None,
     out: Annotated[Path, option("DIR", "The folder for the audit.")],
     train: Annotated[
         str | None, option("FILE", "The training rows, for drift, reasons and similar cases.")
@@ -134,9 +134,9 @@ def audit(
     import ruletree as rt
     from ruletree._base.output import EarlierSave
     from ruletree.auditing.folder import COMMON_FILES, MANIFEST_FILE, MODEL_FILE
+    from ruletree.auditing.follow_up import follow_up_of
     from ruletree.auditing.importing import audited_classes
     from ruletree.cli.inputs import RowReader, open_model, optional_class, rereadable
-    from ruletree.data.reading.for_model import class_named
     from ruletree.importers.adapter import OwnAdapter
 
     inputs = model, data, train, reasoning.reference, cases.cases_from, cases.wording
@@ -144,7 +144,16 @@ def audit(
     data, options = rereadable(data, model), reading.options()
     loaded = open_model(model, booster, data, options, target=target)
     adapter = OwnAdapter(loaded)
-    audited_classes(adapter)  # Refuse a model without classes before any file is read.
+    if follow_up_of(loaded) is not None:
+        if adverse is not None or pos_label is not None or settings.threshold is None:
+            raise RuletreeError(
+                "A survival model needs --threshold, the risk from which its decision is adverse, "
+                "and neither --adverse nor --pos-label."
+            )
+    else:
+        audited_classes(adapter)  # Refuse a model without classes before any file is read.
+        if adverse is None:
+            raise RuletreeError("An audit needs --adverse, the decision that is owed reasons.")
     reader = RowReader.of(loaded, replace(options, keeps_time=True))
     X, y = reader.labelled(data, target, group or (), keeps_unlabelled=True)
     if id is None:
@@ -156,7 +165,7 @@ def audit(
             loaded,
             X,
             y,
-            adverse=class_named(adverse, reader.outcome, "--adverse"),
+            adverse=optional_class(adverse, reader.outcome, "--adverse"),
             pos_label=optional_class(pos_label, reader.outcome),
             train=X_train,
             train_target=y_train,

@@ -34,12 +34,17 @@ _ESTIMATORS = {
     },
     "a number": {
         "rules": "RuleRegressor",
+        "scorecard": "ScorecardRegressor",
         "tree": "TreeRegressor",
         "knn": "KNNRegressor",
         "kernel": "KernelRegressor",
     },
+    "a risk from follow-up times": {"scorecard": "ScorecardSurvival", "tree": "TreeSurvival"},
 }
-"""The public name of the estimator for each outcome's `kind_text` and each `--model`."""
+"""The public name of the estimator for each outcome's `kind_text` and each `--model`.
+
+The first is the default.
+"""
 _NOT_PARAMETERS = ("model", "monotone", "balanced", "set")
 """The fields of `LearningFlags` that are no estimator's parameter of the same name."""
 
@@ -53,6 +58,12 @@ class ColumnFlags(Flags):
         Literal["auto", "classes", "numbers"],
         Option(help="What to predict. auto: numbers if the target has over 20, or any fractions."),
     ] = "auto"
+    follow_up: Annotated[
+        str | None, option("COLUMN", "The time until --target's event, or until last seen without.")
+    ] = None
+    horizon: Annotated[
+        float | None, option("TIME", "With --follow-up, predict the risk by this time.")
+    ] = None
     ignore: Annotated[Texts, repeatable("COLUMN", "A column to leave out.")] = None
     categorical: Annotated[Texts, repeatable("COLUMN", "A column to read as categories.")] = None
     numeric: Annotated[Texts, repeatable("COLUMN", "A column to read as numbers.")] = None
@@ -64,6 +75,10 @@ class ColumnFlags(Flags):
         Texts,
         repeatable("COLUMN[=A,B,C]", "Categories from low to high; by default A1 < A2 < A10."),
     ] = None
+
+    def __post_init__(self) -> None:
+        if self.horizon is not None and self.follow_up is None:
+            raise RuletreeError("--horizon needs --follow-up, the column of the times.")
 
 
 @dataclass(frozen=True)
@@ -107,9 +122,9 @@ class LearningFlags(Flags):
     """The flags that choose the estimator. Most set its parameter of the same name."""
 
     model: Annotated[
-        Literal["rules", "scorecard", "tree", "forest", "knn", "kernel"],
-        Option(help="The kind of model."),
-    ] = "rules"
+        Literal["rules", "scorecard", "tree", "forest", "knn", "kernel"] | None,
+        Option(help="The kind of model.  [default: rules, or with --follow-up scorecard]"),
+    ] = None
     max_rules: Annotated[int | None, option("N", "At most N rules, and the default.")] = None
     max_rule_length: Annotated[int | None, option("N", "At most N conditions in a rule.")] = None
     max_conditions: Annotated[int | None, option("N", "At most N conditions on a card.")] = None
@@ -168,7 +183,7 @@ def fit(
     out: Annotated[Path, option("DIR", "The folder for the model and its outputs.")],
     columns: ColumnFlags,
     pos_label: Annotated[
-        str | None, option("CLASS", "The class that sensitivity and AUC count.")
+        str | None, option("CLASS", "The class that sensitivity and AUC count, or the event.")
     ] = None,
     learning: LearningFlags,
     rules: Annotated[
@@ -195,22 +210,28 @@ def fit(
             "--save-split needs a file of which a share is held out, and so no --cv or --test."
         )
     inputs = data, split.test, rules, columns.dictionary
-    has_rules = learning.model in ("rules", "scorecard", "tree")
+    has_rules = learning.model in (None, "rules", "scorecard", "tree")
     fit_folder.check_folder(out, inputs, has_rules=has_rules, saves_split=save_split)
 
     keeps_split = save_split or rules is not None
     tables = _read_tables(
-        data, reading, columns, split, labels, learning.model, include_rows, keeps_split
+        data, reading, columns, split, labels, learning.model, pos_label, include_rows, keeps_split
     )
-    positive = optional_class(pos_label, tables.outcome)
+    positive = None if columns.follow_up else optional_class(pos_label, tables.outcome)
     folds = _make_folds(tables, split)
     if rules is None:
         with flags.errors_naming_flags(_flag_by_parameter(learning, tables, columns.dictionary)):
-            model: Any = _make_estimator(learning, tables, split.seed, positive)
+            model: Any = _make_estimator(
+                learning,
+                tables,
+                random_state=split.seed,
+                pos_label=positive,
+                horizon=columns.horizon,
+            )
             with progress("Fitting"):
                 model.fit(tables.X, tables.y)
     else:
-        model = _count_rules(rules, tables, columns.task)
+        model = _count_rules(rules, tables, columns)
 
     with progress("Measuring and drawing"):
         data_name = " and ".join(map(flags.file_name, filter(None, (data, split.test))))
@@ -244,7 +265,8 @@ def _read_tables(
     columns: ColumnFlags,
     split: SplitFlags,
     labels: flags.LabelFlags,
-    model: str,
+    model: str | None,
+    pos_label: str | None,
     include_rows: bool,
     keeps_split: bool,
 ) -> "FitTables":
@@ -267,6 +289,8 @@ def _read_tables(
             seed=split.seed,
             id_column=split.id,
             time_column=split.time,
+            follow_up=columns.follow_up,
+            event=pos_label,
             names_rows=include_rows or model in ("knn", "kernel"),
             may_cross_validate=not keeps_split and split.cv is None and split.test_size is None,
             **labels.keywords(),
@@ -291,18 +315,20 @@ def _make_folds(tables: "FitTables", split: SplitFlags) -> "Folds | None":
     )
 
 
-def _make_estimator(
-    learning: LearningFlags, tables: "FitTables", seed: int, pos_label: "Label | None"
-) -> "Estimator":
-    """Make the estimator of `--model` for this outcome, and refuse a flag that it cannot take."""
+def _make_estimator(learning: LearningFlags, tables: "FitTables", **defaults: Any) -> "Estimator":
+    """Make the estimator of `--model`, with those `defaults` that it has, or refuse a flag."""
     import ruletree as rt
     from ruletree._base.wording import join_words
 
     kind = tables.kind.kind_text
     choices = _ESTIMATORS[kind]
-    if learning.model not in choices:
-        raise RuletreeError(f"--model {learning.model} does not predict {kind}. See --task.")
-    estimator = getattr(rt, choices[learning.model])()
+    chosen = next(iter(choices)) if learning.model is None else learning.model
+    if chosen not in choices:
+        raise RuletreeError(
+            f"--model {chosen} does not predict {kind}. Use {join_words(choices, 'or')}, or see "
+            "--task."
+        )
+    estimator = getattr(rt, choices[chosen])()
     known = estimator.get_params()
     parameters = learning.parameters(tables)
     for name in parameters:
@@ -312,8 +338,7 @@ def _make_estimator(
         advice = f"It needs --model {join_words(able, 'or')}." if able else ""
         if not able and name in learning.settings():
             advice = str(unknown_name_error("parameter", name, known))
-        raise RuletreeError(f"{name} does not apply to --model {learning.model}. {advice}".strip())
-    defaults = {"random_state": seed, "pos_label": pos_label}
+        raise RuletreeError(f"{name} does not apply to --model {chosen}. {advice}".strip())
     defaults = {name: value for name, value in defaults.items() if name in known}
     return estimator.set_params(categorical_features=tables.categorical, **defaults | parameters)
 
@@ -324,7 +349,9 @@ def _flag_by_parameter(
     """Map each estimator parameter to the flag or file that sets it, for error messages."""
     from ruletree._base.wording import join_words
 
-    names = [name for name in (*vars(learning), "pos_label") if name not in _NOT_PARAMETERS]
+    names = [
+        name for name in (*vars(learning), "pos_label", "horizon") if name not in _NOT_PARAMETERS
+    ]
     sources = {name: flag_of(name) for name in names}
     sources |= {"monotonic_cst": "--monotone", "class_weight": "--balanced"}
     sources["categorical_features"] = "--categorical"
@@ -334,7 +361,7 @@ def _flag_by_parameter(
     return {name: flag for name, flag in sources.items() if name not in learning.settings()}
 
 
-def _count_rules(path: Path, tables: "FitTables", task: str) -> "Form":
+def _count_rules(path: Path, tables: "FitTables", columns: ColumnFlags) -> "Form":
     """Read a file of hand-written rules, and count the training rows that each rule covers."""
     import pandas as pd
 
@@ -345,10 +372,11 @@ def _count_rules(path: Path, tables: "FitTables", task: str) -> "Form":
     X, y = tables.X, tables.y
     if len(tables.y_test):  # The rules may name a category that only held-out rows have.
         X, y = pd.concat([X, tables.X_test]), pd.concat([y, tables.y_test])
-        X.attrs = y.attrs = tables.X.attrs  # These hold the columns' descriptions.
+        X.attrs, y.attrs = tables.X.attrs, tables.y.attrs  # These hold the descriptions.
     schema = learn_schema(X, tables.categorical)
     try:
-        model, draft = read_model(text, X, schema, y, None if task == "auto" else tables.kind)
+        kind = None if columns.task == "auto" else tables.kind
+        model, draft = read_model(text, X, schema, y, kind, columns.horizon)
     except RuletreeError as error:
         raise RuletreeError(f"{path}: {error}") from None
     return counted(model, draft, tables.X, tables.y)

@@ -19,6 +19,7 @@ from ruletree.checks.context import CheckContext
 from ruletree.checks.rivals import Rivals, rival_tree
 from ruletree.cli.terminal import tell
 from ruletree.columns.texts import texts_array
+from ruletree.data.per_row import is_follow_up
 from ruletree.data.reading.cells import text_of
 from ruletree.data.reading.dictionary import dictionary_table
 from ruletree.data.reading.for_fit import FitTables
@@ -35,7 +36,9 @@ from ruletree.measures.row_groups import design_of, with_design_effects
 from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of, with_predictor
 from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.survival_card import SurvivalScorecard
 from ruletree.model.trees.tree import Tree
+from ruletree.outcomes.follow_up.outcome import TIME_NAME
 from ruletree.reports.model_report import ModelReport
 from ruletree.storage.files import model_json
 
@@ -99,7 +102,7 @@ def print_results(report: ModelReport) -> None:
         lines[_MAX_PRINTED_LINES:] = [f"… and {n_more:,} more lines, in rules.txt."]
     print("\n".join(lines), report.figures_text(), sep="\n\n")
     for warning in report.data_warnings():
-        if warning.code not in ("id_columns", "empty_rows"):  # Those were already shown.
+        if warning.code not in ("id_columns", "empty_rows", "follow_up_time"):  # Already shown.
             tell(f"warning: {warning.text}")
 
 
@@ -169,7 +172,8 @@ def split_files(data: str, options: ReadOptions, tables: FitTables) -> dict[str,
     for name, lines, (X, y) in zip(_SPLIT_FILES, tables.lines, parts, strict=True):
         cells = whole.cells.filter(np.isin(whole.lines, lines))
         columns = {column: text_of(cells[column]) for column in cells.column_names}
-        for column, values in [*X.items(), (y.name, y)]:
+        outcome = (y.attrs[TIME_NAME], pd.Series(np.real(y))) if is_follow_up(y) else (y.name, y)
+        for column, values in [*X.items(), outcome]:
             if values.dtype.kind in "iufM":
                 positions, distinct = pd.factorize(values)
                 sign = "%" * (tables.entries[column].description.written_unit == "%")
@@ -210,7 +214,7 @@ def _form_files(report: ModelReport, form: Form) -> dict[str, str | bytes]:
         "rules.txt": f"{listed}\n\n{report.figures_text()}\n",
         "rules.csv": to_csv(to_frame(listed)),
     }
-    if isinstance(form, Scorecard):
+    if isinstance(form, Scorecard | SurvivalScorecard):
         files["totals.csv"] = to_csv(form.totals_table().reset_index())
     tree, caption = (form, None) if isinstance(form, Tree) else _comparison_tree(context)
     # A diagram shades the risk that the report counts, but a card knows only its own.

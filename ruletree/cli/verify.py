@@ -28,6 +28,7 @@ def verify(
     from ruletree.auditing.folder import MODEL_FILE, read_manifest
     from ruletree.auditing.saved_audit import SavedAudit, changed_files
     from ruletree.auditing.verify import Verification
+    from ruletree.checks.follow_up import AuditedFollowUp
     from ruletree.checks.overview import Outcomes
     from ruletree.checks.performance import Performance
     from ruletree.cli.inputs import RowReader
@@ -43,14 +44,16 @@ def verify(
         keeps_time=manifest.row_hash_version > 1,
         reads_literally=manifest.version < 3,
     )
-    if target is None and Performance.name in manifest.checks:
-        target = settings.target
+    outcome = settings.follow_up_target or settings.audited_target
+    if target is None and {Performance.name, AuditedFollowUp.name} & manifest.checks.keys():
+        target = outcome.name
     groups = [group.name for group in settings.groups if not group.codes]
     with progress("Verifying"):
         if manifest.model.is_saved:
             reader, typed = RowReader.of(saved.model_file.model, options), []
+            reader = replace(reader, outcome=outcome) if settings.follow_up else reader
         else:  # Categorical columns stay text, and the reader finds the type of the others.
-            reader, reference = RowReader(options, settings.audited_target), None
+            reader, reference = RowReader(options, outcome), None
             typed = [name for name in manifest.data.columns if name not in settings.categorical]
         # Format 1 left out the rows without an outcome.
         keeps_unlabelled = Outcomes.name in manifest.checks

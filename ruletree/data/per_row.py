@@ -3,7 +3,9 @@
 Whole-number weights are treated as counts of rows, and any others as sampling weights.
 """
 
+from collections.abc import Mapping
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,8 @@ from ruletree._base.limits import MAX_TOTAL_WEIGHT
 from ruletree._base.series import as_numbers, from_other_library, plain_array, plain_series
 from ruletree._base.tables import Table, as_table, object_array, refuse_reordered
 from ruletree._base.wording import plural
+from ruletree.outcomes.follow_up.outcome import TIME_NAME, FollowUp
+from ruletree.outcomes.outcome import Outcome
 
 # Whole weights this large, in this many rows, are more likely survey weights than counts.
 _MANY_ROWS = 50
@@ -55,10 +59,69 @@ def as_outcomes(y: ArrayLike | None, X: Table) -> pd.Series:
     if y is None:
         return pd.Series([None] * table.shape[0], dtype=object)
     refuse_reordered("the target", y, table)
-    labels = as_series(y, "y")
+    labels = as_follow_up(y) if is_follow_up(y) else as_series(y, "y")
     if len(labels) != table.shape[0]:
         raise RuletreeError(f"X has {plural(table.shape[0], 'row')}, but y has {len(labels)}.")
     return labels.infer_objects()
+
+
+def is_follow_up(y: Any) -> bool:
+    """Say whether `y` is a table of events and times, or the Series that was made of one."""
+    if isinstance(y, pd.Series):
+        return y.dtype.kind == "c" and TIME_NAME in y.attrs
+    fields = getattr(getattr(y, "dtype", None), "names", None)
+    names = y if isinstance(y, Mapping) else getattr(y, "column_names", getattr(y, "columns", ()))
+    return len(fields) == 2 if fields else {"event", "time"} <= set(map(str, names))
+
+
+def check_follow_up(y: Any, kind: type[Outcome]) -> None:
+    """Refuse follow-up times for a model of another kind of outcome."""
+    if is_follow_up(y) and kind is not FollowUp:
+        raise RuletreeError(
+            "y has events and follow-up times, which only ScorecardSurvival and TreeSurvival take."
+        )
+
+
+def as_follow_up(y: Any) -> pd.Series:
+    """Check events and times, and return them as one Series. See `FollowUp`."""
+    if isinstance(y, pd.Series):
+        return y
+    names = getattr(getattr(y, "dtype", None), "names", None) or ()
+    event, time = names if names and set(names) != {"event", "time"} else ("event", "time")
+    events, times = (as_series(y[name], name) for name in (event, time))
+    if len(events) != len(times):
+        raise RuletreeError(f"y has {plural(len(events), 'event')}, but {len(times):,} times.")
+    if (is_other := events.notna() & ~events.isin([0, 1])).any():
+        raise RuletreeError(
+            f"{event!r} must be True or 1 for an event, and False or 0 for a censored row, not "
+            f"{events[is_other].tolist()[0]!r}."
+        )
+    pairs = (events, event), (times, time)
+    return follow_up_series(*(own.rename(str(own.name or key)) for own, key in pairs))
+
+
+def follow_up_series(events: pd.Series, times: pd.Series, *, has_lines: bool = False) -> pd.Series:
+    """Join Booleans and times. A row without the first is missing, and without a time an error."""
+    if times.dtype.kind in "mM":
+        raise RuletreeError(f"{times.name!r} must hold the length of the follow-up as a number.")
+    lengths = as_numbers(times, f"The follow-up time {times.name!r}")
+    faults = {
+        "missing": np.isnan(lengths) & events.notna().to_numpy(),
+        "negative": lengths < 0,
+        "infinite": np.isinf(lengths),
+    }
+    for fault, rows in faults.items():
+        if rows.any():
+            first = rows.argmax()
+            place = f"on line {times.index[first]}" if has_lines else f"at position {first}"
+            raise RuletreeError(
+                f"The follow-up time {times.name!r} is {fault} in {plural(rows.sum(), 'row')}, "
+                f"first {place}. Correct those rows, or leave them out."
+            )
+    flags = events.astype("Float64").to_numpy(float, na_value=np.nan)
+    series = pd.Series(lengths + 1j * flags, events.index, name=events.name)
+    series.attrs = {**events.attrs, TIME_NAME: str(times.name)}
+    return series
 
 
 def as_weights(sample_weight: ArrayLike | None, table: Table, y: object = None) -> np.ndarray:

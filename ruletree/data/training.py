@@ -19,7 +19,13 @@ from ruletree.columns.rows import Rows
 from ruletree.columns.schema import MissingCounts, Schema
 from ruletree.data.identifiers import is_id, is_id_like
 from ruletree.data.inference import ColumnSelection, learn_schema
-from ruletree.data.per_row import as_targets, as_weights, weights_in_rows, whole_if_nearly
+from ruletree.data.per_row import (
+    as_targets,
+    as_weights,
+    check_follow_up,
+    weights_in_rows,
+    whole_if_nearly,
+)
 from ruletree.outcomes.classes.outcome import Classes
 from ruletree.outcomes.outcome import Outcome
 
@@ -120,6 +126,7 @@ def learn_training(
     class_weight: ClassWeight = None,
 ) -> LabelledRows:
     """Infer the schema and the target (of class `kind`), and return the encoded training set."""
+    check_follow_up(y, kind)
     table, labels, weights, weighting = _weighted_rows(X, y, sample_weight)
     schema = learn_schema(table, categorical_features, feature_names)
     name = getattr(y, "name", None)

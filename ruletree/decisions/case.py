@@ -26,7 +26,6 @@ from ruletree.decisions.notice import (
 )
 from ruletree.decisions.reasons import Reason, shown_text
 from ruletree.model.core.rule import Rule
-from ruletree.model.sums.scorecard import cut_off_text
 from ruletree.pages.explanation_page import add_rule_sections
 from ruletree.pages.page import Block, Items, Lead, Page, TableBlock, embedded
 from ruletree.pages.sources import MADE_BY, model_text
@@ -292,7 +291,7 @@ class Case:
                 f"on the decision is {positive}, whatever the model would say by itself."
             )
         elif model.card is not None:
-            text = cut_off_text(model.card.renamed(settings.column_labels))
+            text = model.card.renamed(settings.column_labels).meaning
         elif model.readable is not None:
             text = "There is no cut-off: each rule gives its own decision."
         elif self._context.record.decides_at_half:

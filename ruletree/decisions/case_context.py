@@ -71,13 +71,15 @@ class TrackRecord:
     """
 
     n_adverse: int
-    n_adverse_events: int
+    n_adverse_events: float
     n_other: int
-    n_other_events: int
+    n_other_events: float
     decides_at_half: bool
     """Whether every audited decision was the likelier of two classes, as with a cut-off of 0.5."""
     is_cross_validated: bool = False
     """Whether the counts are instead the out-of-fold ones that were saved with the model."""
+    is_estimated: bool = False
+    """Whether some rows were censored, so that the events are Kaplan–Meier's estimates."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -348,6 +348,8 @@ class NoticeWriter:
         if not count or is_unlike_them or self.context.has_seen_audited_rows:
             return [words("no_record")]
         counted = words(f"record_{which}", count=count, with_it=with_it, without_it=count - with_it)
+        if record.is_estimated:
+            counted = words("record_followed", count=record.n_adverse + record.n_other)
         n_events = record.n_adverse_events + record.n_other_events
         n_others = record.n_adverse + record.n_other - n_events
         prevalence = self._adverse_prevalence() if n_events and n_others else None
@@ -360,7 +362,7 @@ class NoticeWriter:
         if prevalence is not None:  # By Bayes's rule. The counts would seem to contradict it.
             events = prevalence * with_it / n_events
             share = events / (events + (1 - prevalence) * (count - with_it) / n_others)
-            counted = words("record_corrected", count=n_events + n_others)
+            counted = words("record_corrected", count=record.n_adverse + record.n_other)
         in_100 = round(100 * share)
         key = {0: "expected_under_one", 100: "expected_nearly_all"}.get(in_100, "expected")
         expected = words(key, in_100=in_100, people=words(f"people_{which}"))

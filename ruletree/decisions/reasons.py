@@ -23,7 +23,7 @@ from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import DecidedByOneRule
-from ruletree.model.sums.scorecard import points_text
+from ruletree.model.sums.card import points_text
 from ruletree.proofs.sums.shapley import MAX_TESTS_OF_A_LEAF, shapley_values
 
 MAX_REASONS = 4

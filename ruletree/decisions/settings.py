@@ -6,6 +6,7 @@ import msgspec
 
 from ruletree._base.wording import Label
 from ruletree.model.core.labels import ColumnLabels
+from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.outcomes.kinds import outcome_of
 from ruletree.outcomes.outcome import Outcome
 
@@ -17,6 +18,15 @@ class SavedGrouping(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unkn
     labels: tuple[str, ...] = ()
     codes: tuple[int, ...] = ()
     """Each row's group code. Empty if the audited table has the groups in the column `name`."""
+
+
+class FollowUpSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The horizon of an audited survival model, and how a file holds its outcome."""
+
+    horizon: float
+    name: str
+    time_name: str
+    event_label: Label | None
 
 
 class AuditSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -45,6 +55,7 @@ class AuditSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     class_names: dict[str, str] = {}
     ids: SavedGrouping | None = None
     """The person that each row belongs to, without labels, if some people have several rows."""
+    follow_up: FollowUpSettings | None = None
 
     @property
     def column_labels(self) -> ColumnLabels:
@@ -53,3 +64,9 @@ class AuditSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def audited_target(self) -> Outcome:
         return outcome_of(self.target, self.classes)
+
+    @property
+    def follow_up_target(self) -> FollowUp | None:
+        """The outcome of the survival model that was given a cut-off, if it was one."""
+        own = self.follow_up
+        return None if own is None else FollowUp(**msgspec.structs.asdict(own))

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from numbers import Integral
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.options import (
+    POSITIVE,
     UNSET,
     Constraint,
     check_option,
@@ -22,13 +23,18 @@ from ruletree._base.options import (
     number_where,
     one_of,
 )
+from ruletree._base.sampling_design import INDEPENDENT
 from ruletree._base.tables import Table, as_table, column_names
 from ruletree.columns.rows import Rows
 from ruletree.data.per_row import as_targets, as_weights
+from ruletree.data.times_as_inputs import follow_up_warnings
 from ruletree.data.training import LabelledRows, learn_training
+from ruletree.learn.additive.binning import round_threshold
 from ruletree.model.core.predictor import Explanation, Predictor
 from ruletree.model.core.upward import PickledByStorage
 from ruletree.outcomes.classes.outcome import Classes
+from ruletree.outcomes.follow_up.curves import concordance
+from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.outcomes.number.outcome import Number
 from ruletree.outcomes.outcome import Outcome
 
@@ -45,6 +51,7 @@ _SHARED_OPTIONS = {
     ),
     "class_weight": one_of(None, "balanced")
     | Constraint(("a mapping of class to weight",), lambda value: isinstance(value, Mapping)),
+    "horizon": UNSET | POSITIVE,
     "n_jobs": UNSET
     | number_where("a whole number other than 0", lambda value: value != 0, Integral),
     "random_state": UNSET
@@ -179,7 +186,7 @@ class Supervised(Estimator):
         raise NotImplementedError
 
     def predict(self, X: Table) -> np.ndarray:
-        """Predict the class or the number of each row."""
+        """Predict the class, the number or the risk of each row."""
         return self._predictor().predict_rows(self._rows(X))
 
     def _score(self, metric: Any, X: Table, y: ArrayLike, sample_weight: ArrayLike | None) -> float:
@@ -191,6 +198,11 @@ class Classifier(ClassifierMixin, Supervised):
     """An estimator whose target is a class."""
 
     _outcome_kind = Classes
+
+    def _set_learnt(self, model: Predictor, training: LabelledRows) -> Self:
+        for text in follow_up_warnings(training, model.used_columns):
+            warn(text)
+        return super()._set_learnt(model, training)
 
     def predict_proba(self, X: Table) -> np.ndarray:
         """Return for each row the probability of each class in `classes_`."""
@@ -207,6 +219,49 @@ class Regressor(RegressorMixin, Supervised):
     def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the R² on these rows."""
         return self._score(r2_score, X, y, sample_weight)
+
+
+class Survival(Supervised):
+    """An estimator whose target is a follow-up time. It predicts the risk by its `horizon`."""
+
+    horizon: float | None
+    _outcome_kind = FollowUp
+
+    def _training(
+        self, X: Table, y: Any, sample_weight: Any, feature_names: Any = None
+    ) -> LabelledRows:
+        training = super()._training(X, y, sample_weight, feature_names)
+        times, weights = training.y[training.order], training.weights[training.order]
+        horizon = _round_horizon(times, weights) if self.horizon is None else self.horizon
+        target = cast(FollowUp, training.target).with_horizon(horizon, times, weights)
+        return replace(training, target=target)
+
+    @property
+    def horizon_(self) -> float:
+        """The time by which `predict` gives the risk."""
+        return self._predictor().target.horizon
+
+    def predict_survival(self, X: Table, times: ArrayLike | None = None) -> np.ndarray:
+        """Return the chance of being without the event, by row and time: by default the horizon."""
+        return self._predictor().survival_of(self.predict(X), times)
+
+    def score(self, X: Table, y: ArrayLike) -> float:
+        """Return Harrell's concordance on these rows."""
+        encoded = self._predictor().target.encode(as_targets(y, X))
+        return concordance(encoded, self.predict(X), INDEPENDENT).value
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+
+def _round_horizon(y: np.ndarray, weights: np.ndarray) -> float:
+    """Choose a round time between the median follow-up and its upper quartile, after an event."""
+    low, high = np.quantile(np.abs(y), [0.5, 0.75], weights=weights, method="inverted_cdf")
+    first = y.min(where=y >= 0, initial=np.abs(y).max())
+    horizon = max(round_threshold(low, np.nextafter(high, np.inf)), first)
+    return horizon if horizon > 1e-300 else np.abs(y).max()
 
 
 def check_parameters(estimator: Estimator) -> None:
@@ -237,7 +292,7 @@ def restore_estimator(
 ) -> Estimator:
     """Rebuild a fitted estimator from its saved parameters, model and fitted attributes."""
     estimator = kind()
-    if not isinstance(model.target, estimator._outcome_kind):  # noqa: SLF001
+    if type(model.target) is not estimator._outcome_kind:  # noqa: SLF001
         raise RuletreeError(f"its model does not suit a {kind.__name__}")
     for name in parameters.keys() - estimator.get_params():
         raise RuletreeError(f"{kind.__name__} has no parameter {name!r}")

@@ -1,4 +1,4 @@
-"""Rule lists and scorecards as scikit-learn estimators."""
+"""Rule lists as scikit-learn estimators."""
 
 from collections.abc import Iterable, Mapping
 from typing import ClassVar, Self
@@ -6,14 +6,12 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags
 
 from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.intervals import Estimate
 from ruletree._base.options import (
     FRACTION,
     POSITIVE,
-    PROPER_FRACTION,
     UNSET,
     integer_from,
     one_of,
@@ -35,11 +33,7 @@ from ruletree.learn.rules.learners import RuleLearner, learner_for, path_table
 from ruletree.learn.rules.sensitivity import rules_for_sensitivity, rules_within_cap
 from ruletree.learn.rules.settings import ListConstraints, SearchSettings
 from ruletree.learn.rules.simplification import CLASS_TESTS, NUMBER_TESTS
-from ruletree.learn.scorecards.cut_offs import learn_scorecard, scorecard_for_sensitivity
-from ruletree.learn.scorecards.fitting import default_min_support, event_rate
-from ruletree.learn.scorecards.learner import CardSettings
 from ruletree.model.rules.rule_set import RuleSet, unused_classes_note
-from ruletree.model.sums.scorecard import EMPTY_NOTE, Scorecard
 
 _RULE_OPTIONS = {
     "alpha": FRACTION,
@@ -47,9 +41,10 @@ _RULE_OPTIONS = {
     "max_rules": UNSET | integer_from(0),
     "max_rule_length": UNSET | integer_from(1),
     "condition_price": one_of("auto") | POSITIVE,
+    "min_support": UNSET | integer_from(1),
 }
 
-_SCREENING_OPTIONS = {
+SCREENING_OPTIONS = {
     "min_sensitivity": UNSET | FRACTION,
     "max_flagged": UNSET | FRACTION,
     "pos_label": CLASS_OPTION,
@@ -78,13 +73,16 @@ class RuleEstimator(Supervised):
     """An estimator that learns an ordered list of rules."""
 
     rules_: RuleSet
+    min_support: int | None
     _model_attribute = "rules_"
 
     def _fit(self, training: LabelledRows) -> Self:
         return self._set_learnt(self._learner(training).rules(), training)
 
     def _search_settings(self, training: LabelledRows) -> SearchSettings:
-        return self._settings(SearchSettings)
+        least = self.min_support
+        constraints = ListConstraints(min_support=least or 0, has_auto_support=least is None)
+        return self._settings(SearchSettings, constraints=constraints)
 
     def _learner(self, training: LabelledRows) -> RuleLearner:
         settings = self._search_settings(training)
@@ -177,7 +175,7 @@ class RuleClassifier(ScreeningClassifier, RuleEstimator):
     """
 
     _options: ClassVar = (
-        _RULE_OPTIONS | _SCREENING_OPTIONS | {"test": CLASS_TESTS, "rules_for": CLASS_OPTION}
+        _RULE_OPTIONS | SCREENING_OPTIONS | {"test": CLASS_TESTS, "rules_for": CLASS_OPTION}
     )
 
     def __init__(
@@ -244,7 +242,7 @@ class RuleClassifier(ScreeningClassifier, RuleEstimator):
 
 
 class RuleRegressor(Regressor, RuleEstimator):
-    """A short ordered list of rules, each of which gives a mean and its spread.
+    """A short ordered list of rules, each of which gives a shrunk mean and its spread.
 
     Parameters are those of `RuleClassifier` where they apply, with these differences.
 
@@ -277,162 +275,9 @@ class RuleRegressor(Regressor, RuleEstimator):
         max_rules: int | None = None,
         max_rule_length: int | None = None,
         condition_price: float | str = "auto",
+        min_support: int | None = None,
         categorical_features: Iterable[str | int] | None = None,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
-
-
-class ScorecardClassifier(ScreeningClassifier):
-    """A few rules with integer points, whose total gives the risk of one of two classes.
-
-    The cut-off on the total comes from the first of these that is set: `min_sensitivity`,
-    `threshold`, `class_weight` and `max_flagged`. With none, the likelier class is predicted.
-
-    Args:
-        max_conditions: At most this many conditions in all. A rule has one or two, and a set names
-            at most three categories.
-        monotonic_cst: By column name, or for every column in order: +1 if a higher value must never
-            lower the total, -1 if it must never raise it, and 0 for no constraint.
-        pos_label: The class whose risk the points raise. By default 1 or True, or else the rarer
-            class. An option with a direction needs it, unless the classes are 0 and 1 or Booleans.
-        min_support: Each rule matches at least this many training rows, and fails as many. By
-            default it is 15, and fewer for a small table or class.
-        threshold: Predict `pos_label` where the risk is at least this.
-        min_sensitivity: The share of `pos_label` to find, in five-fold cross-validation. If a
-            single threshold does that with higher training specificity, it becomes the scorecard.
-        max_flagged: Predict `pos_label` for at most this share of the training rows.
-        prevalence: The true share of `pos_label`, where the rows were sampled by outcome. It
-            corrects the risks, and the share that `max_flagged` limits.
-        missing: The points of a missing or unknown value: the "average" of its column's, or the
-            "worst" of them. A column that training often lacked gets the average in either case,
-            and a rule of its own if the rows without a value clearly differ.
-        categorical_features: Columns of numbers that are really categories: names, positions or
-            flags.
-        class_weight: What an error on each class costs: a mapping, or "balanced". It moves the
-            cut-off, and leaves the points and the risks as they are.
-        random_state: Seeds the folds of `min_sensitivity`.
-
-    Attributes:
-        scorecard_: The fitted `Scorecard`.
-        failed_target_: The warning's text if `min_sensitivity` was out of reach, and else None.
-        sensitivity_: With `min_sensitivity`, the cross-validated sensitivity. It chose the cut-off,
-            so it is a little optimistic. `sensitivity_low_` and `sensitivity_high_` are a 95%
-            interval for the fitted model's sensitivity on new rows.
-
-    Examples:
-        >>> import ruletree as rt
-        >>> X, y = {"age": [20, 40, 60] * 10}, ["no", "no", "yes"] * 10
-        >>> card = rt.ScorecardClassifier().fit(X, y).scorecard_
-        >>> [str(rule) for rule in card.rules], card.points, card.cut_off
-        (['IF age > 50 THEN yes'], (1,), 1)
-        >>> card.total({"age": [30, 65]}).tolist()
-        [0, 1]
-
-    References:
-        L. M. Sullivan, J. M. Massaro and R. B. D'Agostino, "Presentation of multivariate data for
-        clinical use: the Framingham Study risk score functions", Statistics in Medicine 23, 2004,
-        for the form of model.
-
-        D. Paul, E. Bair, T. Hastie and R. Tibshirani, "'Preconditioning' for feature selection and
-        regression in high-dimensional problems", Annals of Statistics 36, 2008, for choosing terms
-        by a smoother model's answers. The search is ruletree's own.
-    """
-
-    scorecard_: Scorecard
-    _model_attribute = "scorecard_"
-    _options: ClassVar = _SCREENING_OPTIONS | {
-        "max_conditions": integer_from(0),
-        "threshold": UNSET | PROPER_FRACTION,
-        "prevalence": UNSET | PROPER_FRACTION,
-        "missing": one_of("average", "worst"),
-    }
-
-    def __init__(
-        self,
-        *,
-        max_conditions: int = 12,
-        monotonic_cst: MonotonicCst | None = None,
-        pos_label: Label | None = None,
-        min_support: int | None = None,
-        threshold: float | None = None,
-        min_sensitivity: float | None = None,
-        max_flagged: float | None = None,
-        prevalence: float | None = None,
-        missing: str = "average",
-        categorical_features: Iterable[str | int] | None = None,
-        class_weight: Mapping[Label, float] | str | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self._keep_parameters(locals())
-
-    def _fit(self, training: LabelledRows) -> Self:
-        _check_two_classes(training)
-        settings = self._card_settings(training)
-        has_no_target = self.min_sensitivity is None
-        self._warn_if_ignored(has_no_target, "threshold", "without min_sensitivity")
-        self._warn_if_ignored(
-            has_no_target and self.threshold is None,
-            "class_weight",
-            "without threshold and min_sensitivity",
-        )
-        if self.min_sensitivity is None:
-            least_risk = self._least_risk(training, settings.positive)
-            self._set_learnt(learn_scorecard(training, settings, least_risk), training)
-            if self.max_conditions and not self.scorecard_.rules:
-                warn(EMPTY_NOTE)
-            return self
-        result = scorecard_for_sensitivity(training, settings, self.min_sensitivity, self._random())
-        self._set_learnt(result.model, training)
-        self._set_sensitivity(result.sensitivity, result.failure)
-        if result.failure:
-            warn(result.failure)
-        return self
-
-    def _card_settings(self, training: LabelledRows) -> CardSettings:
-        positive = positive_code(
-            training,
-            monotonic_cst=self.monotonic_cst,
-            threshold=self.threshold,
-            min_sensitivity=self.min_sensitivity,
-            max_flagged=self.max_flagged,
-            prevalence=self.prevalence,
-            missing=None if self.missing == "average" else self.missing,
-        )
-        min_support = self.min_support or default_min_support(training)
-        signs = monotonic_signs(self.monotonic_cst, training.schema)
-        return self._settings(CardSettings, positive=positive, min_support=min_support, signs=signs)
-
-    def _least_risk(self, training: LabelledRows, positive: int) -> float:
-        """Return the lowest risk that predicts `pos_label`. `max_flagged` may raise it."""
-        if self.threshold is not None:
-            return self.threshold
-        if self.class_weight == "balanced":
-            even = self.prevalence or event_rate(training, positive)
-        elif self.class_weight is None and self.max_flagged is not None:
-            return 0.0
-        else:
-            even = training.class_weights[1 - positive] / training.class_weights.sum()
-        # Where both decisions cost the same, the first class wins, as in `argmax`.
-        return even * (1 + 1e-12) if positive == 1 else even * (1 - 1e-12)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
-
-def _check_two_classes(training: LabelledRows) -> None:
-    name = training.target.name
-    classes = training.target.classes
-    if len(classes) == 1:
-        raise RuletreeError(
-            f"A scorecard needs two classes, but {name!r} has only one class, {classes[0]!r}."
-        )
-    if len(classes) > 2:
-        raise RuletreeError(
-            f"Only binary classification is supported. A scorecard gives the risk of one class "
-            f"against another, but {name!r} has {len(classes)} classes. Merge them into two, or "
-            "use a rule list."
-        )

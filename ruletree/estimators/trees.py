@@ -25,7 +25,8 @@ from ruletree._base.options import (
 from ruletree._base.tables import Table, as_table
 from ruletree._base.threads import count_threads
 from ruletree.data.training import LabelledRows, match_training
-from ruletree.estimators.base import Classifier, Estimator, Regressor
+from ruletree.estimators.base import Classifier, Estimator, Regressor, Survival
+from ruletree.learn.scorecards.survival import smoothed_log_hazards
 from ruletree.learn.trees.bagging import grow_forest
 from ruletree.learn.trees.class_weights import with_scaled_class_weights
 from ruletree.learn.trees.density import DensityLosses, DensityTraining
@@ -40,6 +41,7 @@ from ruletree.learn.trees.pruning import (
     PruningTask,
     grow_and_prune,
 )
+from ruletree.learn.trees.survival import as_numbers, survival_tree
 from ruletree.learn.trees.tallies import CLASS_CRITERIA
 from ruletree.learn.trees.thresholds import place_thresholds
 from ruletree.model.trees.forest import Forest
@@ -78,16 +80,26 @@ class TreeEstimator(Estimator):
     _options: ClassVar = _TREE_OPTIONS
 
     def _grower(self, training: LabelledRows, extents: np.ndarray | None = None) -> Grower:
-        growth = self._settings(GrowthSettings, n_kept_splits=_KEPT_SPLITS)
+        least = self.min_samples_leaf
+        if least == "auto":
+            most = 30 if self._is_validated else 2
+            least = np.clip(round(training.weights.sum() ** 0.5 / 2.5), 2, most)
+        growth = self._settings(GrowthSettings, n_kept_splits=_KEPT_SPLITS, min_samples_leaf=least)
         return Grower(training, growth, extents)
 
+    @property
+    def _is_validated(self) -> bool:
+        """Whether held-out rows choose the tree's size, and not the user."""
+        is_given = self.pruning == "cost_complexity" and self.ccp_alpha != "cv"
+        return self.pruning is not None and not is_given
+
     def _grow_and_prune(
-        self, grower: Grower, losses: Losses, validation: LabelledRows | None = None
+        self, grower: Grower, losses: Losses, validation: LabelledRows | None = None, **others: Any
     ) -> PrunedTree:
         for name, method in _METHOD_OF_PARAMETER.items():
             if hasattr(self, name):
                 self._warn_if_ignored(self.pruning == method, name, f'with pruning="{method}"')
-        settings = self._settings(PruningSettings)
+        settings = self._settings(PruningSettings, **others)
         n_threads = count_threads(self.n_jobs)
         task = PruningTask(grower, settings, losses, validation, self._random(), n_threads)
         return grow_and_prune(task)
@@ -138,7 +150,9 @@ class SupervisedTree(TreeEstimator):
             grower = Grower(training, replace(grower.growth, categorical_splits="binary"))
             pruned = self._grow_and_prune(grower, Losses(), validation)
         place_thresholds(pruned.draft, pruned.instances, grower.cells, self.threshold)
-        self._set_learnt(with_shrunk_outputs(draft_to_tree(pruned.draft, training)), training)
+        tree = draft_to_tree(pruned.draft, training)
+        is_shrunk = training.target.has_probabilities or self._is_validated
+        self._set_learnt(with_shrunk_outputs(tree) if is_shrunk else tree, training)
         return self._set_path(pruned)
 
     def _validation(
@@ -249,10 +263,14 @@ class TreeClassifier(SupervisedTree, Classifier):
 
 
 class TreeRegressor(SupervisedTree, Regressor):
-    """A tree whose leaves predict their rows' mean, grown and pruned on squared error.
+    """A tree whose leaves predict a mean, grown and pruned on squared error.
 
     Parameters and attributes are those of `TreeClassifier` where they apply. `pruning` is
     "cost_complexity", "reduced_error" or None, and `ccp_alpha` is in mean squared error.
+
+    A leaf's mean is shrunk towards those above it, and `min_samples_leaf="auto"` is 0.4 times the
+    root of the number of rows, from 2 to 30. With `pruning=None` or a number for `ccp_alpha` it is
+    CART's own tree instead, with plain means and leaves of 2 rows or more.
 
     Examples:
         >>> import ruletree as rt
@@ -269,6 +287,7 @@ class TreeRegressor(SupervisedTree, Regressor):
     _options: ClassVar = _TREE_OPTIONS | {
         "criterion": one_of("squared_error"),
         "pruning": one_of(*_VALIDATED_PRUNING, None),
+        "min_samples_leaf": one_of("auto") | POSITIVE,
     }
 
     def __init__(
@@ -277,19 +296,81 @@ class TreeRegressor(SupervisedTree, Regressor):
         criterion: str = "squared_error",
         pruning: str | None = "cost_complexity",
         threshold: str = "round",
-        categorical_splits: str = "multiway",
+        categorical_splits: str = "binary",
         missing: str = "branch",
         ccp_alpha: float | str = "cv",
         validation_fraction: float = 0.25,
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
-        min_samples_leaf: float = 2,
+        min_samples_leaf: float | str = "auto",
         min_impurity_decrease: float = 0.0,
         categorical_features: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
+
+
+class TreeSurvival(TreeEstimator, Survival):
+    """A tree whose leaves give the risk of an event by a horizon, beside their own survival curves.
+
+    `y` and `horizon` are as for `ScorecardSurvival`, and other parameters as for `TreeRegressor`.
+    A leaf's risk assumes proportional hazards, and is shrunk towards those above it.
+
+    Args:
+        ccp_alpha: The price of a leaf, in mean squared log hazard. "auto" is one over the number of
+            events, which asks of a split a chi-square of 1 beyond what chance gives. A table that
+            could be noise gets no split.
+
+    Attributes:
+        tree_: The fitted `Tree`.
+        horizon_: The horizon.
+
+    Examples:
+        >>> import ruletree as rt
+        >>> X = {"stage": [1, 2] * 30}
+        >>> y = {"event": [False, True] * 30, "time": [9, 1, 8, 2, 7, 3] * 10}
+        >>> tree = rt.TreeSurvival(horizon=5).fit(X, y)
+        >>> rt.to_frame(tree)[["conditions", "training_events", "kaplan_meier"]].head(2)
+                     conditions  training_events  kaplan_meier
+        0  stage ≤ 1 or missing              0.0           0.0
+        1             stage > 1             30.0           1.0
+
+    References:
+        Therneau, T. M., Grambsch, P. M. and Fleming, T. R. (1990). Martingale-based residuals for
+        survival models. Biometrika, 77, 147-160.
+    """
+
+    criterion, random_state, n_jobs = "squared_error", 0, None
+    _options: ClassVar = _TREE_OPTIONS | {
+        "pruning": one_of("cost_complexity", None),
+        "ccp_alpha": one_of("auto") | NOT_NEGATIVE,
+    }
+
+    def __init__(
+        self,
+        *,
+        horizon: float | None = None,
+        pruning: str | None = "cost_complexity",
+        threshold: str = "round",
+        categorical_splits: str = "binary",
+        ccp_alpha: float | str = "auto",
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = 8,
+        min_samples_leaf: float = 12,
+        categorical_features: Any = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _fit(self, training: LabelledRows) -> Self:
+        numbers = as_numbers(training, smoothed_log_hazards(training))
+        grower, alpha = self._grower(numbers), self.ccp_alpha
+        if alpha == "auto":
+            alpha = 1 / training.weights[training.y >= 0].sum()
+        pruned = self._grow_and_prune(grower, Losses(), ccp_alpha=alpha)
+        place_thresholds(pruned.draft, pruned.instances, grower.cells, self.threshold)
+        self._set_learnt(survival_tree(pruned.draft, numbers, training), training)
+        return self._set_path(pruned)
 
 
 class TreeDensity(DensityMixin, TreeEstimator):

@@ -12,7 +12,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import Enum
+from itertools import pairwise
+from math import isnan
 from pathlib import Path
+from typing import Any
 
 import graphviz
 import pygraphviz
@@ -34,7 +37,7 @@ from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition, or_missing, phrases
 from ruletree.model.core.predictor import Predictor
 from ruletree.model.core.rule import Rule
-from ruletree.outcomes.drawing import Drawing, DrawnSummary
+from ruletree.outcomes.drawing import Drawing, DrawnCurve, DrawnSummary
 from ruletree.outcomes.outcome import Outcome
 
 MAX_NODES = 1000
@@ -45,6 +48,8 @@ LEAST_SCALE = 0.71
 """The smallest scale for printing, at which the smallest text is 7 points."""
 _NOTES_WIDTH = 520
 _SCREEN_DPI = 144
+_STEP_WIDTH = 4
+_CURVE_HEIGHT = 52
 _STDERR_LOCK = threading.Lock()
 
 
@@ -281,7 +286,40 @@ def figure_rows(summary: DrawnSummary, figures: Sequence[str]) -> list[list[str]
 def outcome_box(summary: DrawnSummary, emphasis: Emphasis, width: int) -> str:
     """Return the markup of a box with a prediction above its training statistics."""
     title = prediction_cell(summary, emphasis, 14, width)
-    return box([[title], *figure_rows(summary, summary.figures)], emphasis, summary.shading)
+    rows = figure_rows(summary, summary.figures)
+    if summary.curve is not None and rows:
+        rows[1:] = [[cell(curve_picture(summary.curve), cellpadding=4)]]
+    return box([[title], *rows], emphasis, summary.shading)
+
+
+def curve_picture(curve: DrawnCurve) -> str:
+    """Return the markup of a step curve with its band, and of the numbers below it.
+
+    A label cannot hold lines, and an image would need a file. So each step is a stack of cells.
+    """
+    fills = WHITE, tint(curve.colour, 0.25), curve.colour, tint(curve.colour, 0.25), WHITE
+    size: dict[str, Any] = {"width": _STEP_WIDTH, "fixedsize": "TRUE"}
+    columns, before = [], 1.0
+    for height, low, high in curve.steps:
+        edges = [0] + [_CURVE_HEIGHT] * 5
+        if not isnan(height):
+            top, start, end, bottom = (
+                round((1 - own) * (_CURVE_HEIGHT - 2)) for own in (high, before, height, low)
+            )
+            edges[1:5], before = (min(top, start), start, end + 2, bottom + 2), height
+        stack = [
+            [cell(bgcolor=fill, height=lower - upper, **size)]
+            for fill, (upper, lower) in zip(fills, pairwise(edges), strict=True)
+            if lower > upper
+        ]
+        columns.append(cell(table(stack, 0, height=_CURVE_HEIGHT, **size)))
+    plot = table([columns], 0, border=1, cellborder=0, color=LINE, sides="LB")
+    sides = "LEFT", "CENTER", "RIGHT"
+    marks = [
+        [cell(small(escaped(text), ink), align=side) for text, side in zip(own, sides, strict=True)]
+        for own, ink in zip(zip(*curve.marks, strict=True), (MUTED, INK), strict=True)
+    ]
+    return table([[cell(plot, colspan=3)], *marks], 0)
 
 
 # Boxes and arrows as one diagram.

@@ -1,10 +1,13 @@
 """A rule list, a scorecard or a tree as a Graphviz diagram."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ruletree._base.colours import FADED, INK, LINE, WHITE, ink_on, risk_shading
 from ruletree._base.errors import RuletreeError, warn
@@ -43,18 +46,9 @@ from ruletree.model.core.labelling import with_labels
 from ruletree.model.core.predictor import OwnModel, predictor_of
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import RuleExplanation, RuleSet, rule_set_heading, rule_set_notes
-from ruletree.model.sums.card_tables import card_items
-from ruletree.model.sums.scorecard import (
-    Scorecard,
-    ScorecardExplanation,
-    cut_off_text,
-    points_text,
-    scorecard_heading,
-    scorecard_notes,
-    total_cells,
-    total_lines,
-    totals_header,
-)
+from ruletree.model.sums.card import Card, ScorecardExplanation, points_text, span_text
+from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.survival_card import SurvivalScorecard
 from ruletree.model.trees.routing import NONE
 from ruletree.model.trees.tree import Tree, TreeExplanation, tree_heading, tree_notes
 from ruletree.outcomes.drawing import DrawnSummary
@@ -127,7 +121,7 @@ def to_graphviz(
         'digraph tree {'
     """
     drawn = predictor_of(model)
-    write = writer_for(drawn, {Tree: _tree_diagram, RuleSet: _ladder, Scorecard: _card_diagram})
+    write = writer_for(drawn, {Tree: _tree_diagram, RuleSet: _ladder, Card: _card_diagram})
     check_option("max_depth", max_depth, UNSET | integer_from(0))
     check_option("palette", palette, one_of("colour", "color", "grey", "gray"))
     check_option("width_mm", width_mm, UNSET | _WIDTH_MM)
@@ -272,42 +266,71 @@ def _ladder(rules: RuleSet, look: Look, highlight: RuleExplanation | None) -> Di
 # A scorecard: two tables.
 
 
-def _card_diagram(card: Scorecard, look: Look, highlight: ScorecardExplanation | None) -> Diagram:
+def _card_diagram(card: Card, look: Look, highlight: ScorecardExplanation | None) -> Diagram:
     """Draw a card's points, and beside or below them the totals, shaded by their risk."""
     builder = DiagramBuilder("scorecard", look, nodesep="0.15", ranksep="0.15")
 
     def add_framed(name: str, markup: str) -> None:
         builder.node(name, box([[cell(markup, cellpadding=4)]], Emphasis.PLAIN, style="rounded"))
 
-    add_framed("totals", _totals_table(card, look, highlight))
-    if card.rules:
+    if has_totals := bool(card.table().cells):
+        add_framed("totals", _totals_table(card, look, highlight))
+    if card.items or not has_totals:
         add_framed("points", _points_table(card, look, highlight))
+    if card.items and has_totals:
         if look.room(_WIDTH_SIDE_BY_SIDE) == _WIDTH_SIDE_BY_SIDE:
             builder.side_by_side("points", "totals")
-        text = f"total {highlight.total}" if highlight else "add up"
+        text = f"total {highlight.shown_total}" if highlight else "add up"
         builder.arrow("points", "totals", Emphasis.ON_PATH if highlight else Emphasis.PLAIN, text)
-    notes = [f"Counts are {card.target.row_noun}s."] if card.is_counted else []
-    notes += [cut_off_text(card), *scorecard_notes(card)]
+    notes = [f"Counts are {card.target.row_noun}s."] * (card.is_counted and card.has_whole_totals)
+    if isinstance(card, SurvivalScorecard) and card.is_counted:
+        markup, note = _group_curves(card, look)
+        add_framed("curves", markup)
+        builder.arrow("totals", "curves", Emphasis.PLAIN, style="invis")
+        notes.append(note)
+    notes += [card.meaning, *card.notes]
     notes += yes_no_notes(card.conditions, card.schema)
     if highlight:
         notes.append(f"{_MARK} marks the lines of one row. {highlight.headline()}.")
-    return builder.finish(scorecard_heading(card), notes)
+    return builder.finish(card.heading, notes)
 
 
-def _points_table(card: Scorecard, look: Look, highlight: ScorecardExplanation | None) -> str:
-    rows = [[cell(), _heading("Points", "RIGHT"), cell(" "), _heading("Condition", "LEFT")]]
+def _group_curves(card: SurvivalScorecard, look: Look) -> tuple[str, str]:
+    """Return the markup of a box for each range of totals, with its curve, and a note on those."""
+    groups = card.group_curves
+    drawn, note = card.target.draw([(0, own.summary) for own in groups], None, look.is_grey)
+    boxes = []
+    for (low, high, _), summary in zip(groups, drawn, strict=True):
+        titled = replace(summary, prediction=f"total {span_text(low, high)}", colour=WHITE)
+        boxes.append(cell(outcome_box(titled, Emphasis.PLAIN, _OUTCOME_WIDTH)))
+    across = max(1, int(look.room(_WIDTH_OF_ALL_TOTALS) // (_OUTCOME_WIDTH + 10)))
+    rows = [boxes[at : at + across] for at in range(0, len(boxes), across)]
+    return table(rows), note[note.index("A curve") : note.index(" A bar")]
+
+
+def _points_table(card: Card, look: Look, highlight: ScorecardExplanation | None) -> str:
+    rows = [
+        [
+            cell(),
+            _heading(card.points_noun.capitalize(), "RIGHT"),
+            cell(" "),
+            _heading("Condition", "LEFT"),
+        ]
+    ]
     characters = characters_in(look.room(_WIDTH_OF_POINTS) - 80, 11)
     n_shown = 0
-    for item in card_items(card):
+    for item in card.items:
         rows.append([_thin_line(4, FADED)])
         if look.max_depth is not None and n_shown + len(item.rule_indexes) > look.max_depth:
-            hidden = plural(len(card.addends) - n_shown, "more rule")
+            hidden = plural(len(card.addends) + len(card.slope_lines) - n_shown, "more rule")
             rows.append([cell(f"<I>{hidden}, not shown</I>", colspan=4)])
             break
         n_shown += len(item.rule_indexes)
         for line in item.lines:
             mark, fill = _mark_and_fill(look, highlight is not None and highlight.applies(line))
-            first, *others = phrase_words(line.conditions, card.schema)
+            first, *others = (
+                [line.text] if line.slopes else phrase_words(line.conditions, card.schema)
+            )
             texts = [first, *(f"AND {text}" for text in others)]
             words = "".join(wrapped(text, characters, "LEFT") for text in texts)
             points = cell(f"<B>{points_text(line.points)}</B>", align="RIGHT", bgcolor=fill)
@@ -316,30 +339,32 @@ def _points_table(card: Scorecard, look: Look, highlight: ScorecardExplanation |
     return table(rows, padding=3)
 
 
-def _totals_table(card: Scorecard, look: Look, highlight: ScorecardExplanation | None) -> str:
-    header = [cell(), *(_heading(name, "CENTER") for name in totals_header(card))]
+def _totals_table(card: Card, look: Look, highlight: ScorecardExplanation | None) -> str:
+    totals = card.table(_MAX_TOTAL_LINES)
+    header = [cell(), *(_heading(name, "CENTER") for name in totals.header)]
     # The last column can be worked out from the two before it.
     has_room = look.room(_WIDTH_OF_ALL_TOTALS) == _WIDTH_OF_ALL_TOTALS
-    n_columns = len(header) if has_room or not card.is_counted else len(header) - 1
+    n_columns = len(header) - (not has_room and isinstance(card, Scorecard) and card.is_counted)
     rows = [header[:n_columns], [_thin_line(n_columns, LINE)]]
-    lines = total_lines(card, _MAX_TOTAL_LINES)
-    decisions, _ = look.draw(card.target, [Rule((), line.decision) for line in lines])
-    for index, (line, decision) in enumerate(zip(lines, decisions, strict=True)):
-        if index > 0 and line.decision != lines[index - 1].decision:
-            cut_off = small(f"<B>cut-off: {card.cut_off} or more</B>", INK)
-            rows.append([cell(cut_off, colspan=n_columns, border=1, sides="TB")])
-        is_marked = highlight is not None and line.low <= highlight.total <= line.high
-        mark, fill = _mark_and_fill(look, is_marked)
-        total, risk, _, *training = map(escaped, total_cells(line, card))
-        shading = risk_shading(line.high_risk, look.is_grey) if card.has_risks else fill
-        decided = small(wrapped(decision.prediction, 14), ink_on(decision.colour))
+    marked = bisect_left(totals.highs, highlight.total) if highlight and totals.highs else None
+    for index, texts in enumerate(totals.cells):
+        mark, fill = _mark_and_fill(look, index == marked)
+        total, risk, *others = map(escaped, texts)
+        shading = risk_shading(totals.risks[index], look.is_grey) if totals.risks else fill
         cells = [
             mark,
             cell(f"<B>{total}</B>", bgcolor=fill),
             cell(small(risk, INK), bgcolor=shading),
-            cell(decided, bgcolor=decision.colour, cellpadding=3),
-            *(cell(small(text), bgcolor=fill) for text in training),
         ]
+        cells += [cell(small(text), bgcolor=fill) for text in others]
+        if isinstance(card, Scorecard):
+            if index and totals.highs[index - 1] < card.cut_off <= totals.highs[index]:
+                cut_off = small(f"<B>cut-off: {card.cut_off} or more</B>", INK)
+                rows.append([cell(cut_off, colspan=n_columns, border=1, sides="TB")])
+            (label,) = card.labels_of(np.array([totals.highs[index]])).tolist()
+            (decision,), _ = look.draw(card.target, [Rule((), label)])
+            decided = small(wrapped(decision.prediction, 14), ink_on(decision.colour))
+            cells[3] = cell(decided, bgcolor=decision.colour, cellpadding=3)
         rows.append(cells[:n_columns])
     return table(rows)
 

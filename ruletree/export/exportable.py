@@ -10,9 +10,10 @@ from ruletree._base.wording import join_words
 from ruletree.learn.rules.simplification import warn_if_blending
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.rules.rule_set import DecidedByOneRule, rule_set_heading
+from ruletree.model.sums.card import Card
 from ruletree.model.sums.card_tables import possible_totals
 from ruletree.model.sums.ensemble import Ensemble
-from ruletree.model.sums.scorecard import Scorecard, scorecard_heading
+from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.trees.routing import NONE
 from ruletree.model.trees.tree import Tree
 
@@ -62,10 +63,10 @@ def heading_of(model: Predictor) -> str:
     """Say in one line what the model is, how it decides, and whether it imitates another."""
     if isinstance(model, DecidedByOneRule):
         return rule_set_heading(model.as_rules())
-    if not isinstance(model, Scorecard):
+    if not isinstance(model, Card):
         return f"This is {model.description}."
-    notice = " Its risks are stated, and were not measured." if model.stated_risks else ""
-    return scorecard_heading(model) + notice
+    is_stated = isinstance(model, Scorecard) and model.stated_risks
+    return model.heading + (" Its risks are stated, and were not measured." if is_stated else "")
 
 
 def risks_by_total(card: Scorecard) -> dict[int, float]:

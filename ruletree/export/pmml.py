@@ -5,7 +5,7 @@ as a value, and every ISO `date` as missing.
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -28,7 +28,8 @@ from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.core.region import Region
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import DecidedByOneRule
-from ruletree.model.sums.card_tables import card_items
+from ruletree.model.sums.card import Card
+from ruletree.model.sums.lines import Line, Slope
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.trees.tree import Tree, Visit
 from ruletree.outcomes.outcome import Outcome
@@ -73,7 +74,7 @@ def to_pmml(model: OwnModel) -> str:
         True
     """
     predictor = predictor_of(model)
-    write = writer_for(predictor, {Tree: _tree, DecidedByOneRule: _rule_list, Scorecard: _card})
+    write = writer_for(predictor, {Tree: _tree, DecidedByOneRule: _rule_list, Card: _card})
     warn_of_differences(predictor, "PMML")
     fields = _Fields(predictor)
     target_field, body = write(predictor, fields)
@@ -366,33 +367,65 @@ def _leaf(name: str, rule: Rule, predicate: Element, target: Outcome) -> Element
     return node
 
 
-def _card(card: Scorecard, fields: _Fields) -> tuple[Element, Element]:
+def _card(card: Card, fields: _Fields) -> tuple[Element, Element]:
     """Write a Scorecard. Its score is the total, from which its other outputs follow."""
 
-    def attribute(conditions: Sequence[Condition], points: int) -> Element:
-        return _element("Attribute", fields.predicate(conditions), partialScore=points)
+    def attribute(line: Line) -> Element:
+        predicate = fields.predicate(line.conditions)
+        if not line.slopes:
+            return _element("Attribute", predicate, partialScore=line.points)
+        amount = _constant(line.points)
+        for slope in line.slopes:
+            amount = _apply("*", amount, _units(slope))
+        return _element("Attribute", predicate, _element("ComplexPartialScore", amount))
 
     # A row that matches no Attribute of a Characteristic gets no score.
     characteristics = []
-    for item in card_items(card):
+    for item in card.items:
         if item.lines:
-            attributes = [attribute(line.conditions, line.points) for line in item.lines]
-            attributes += [] if item.is_banded else [attribute((), 0)]
-            name = ", ".join(dict.fromkeys(own.column for own in item.lines[0].conditions))
+            attributes = list(map(attribute, item.lines))
+            attributes += [] if item.is_banded else [attribute(Line((), 0))]
+            name = ", ".join(item.lines[0].columns)
             characteristics.append(_element("Characteristic", *attributes, name=name))
     if (readable := fields.dates_are_readable()) is not None:
         only = _element("Attribute", readable, partialScore=0)
         characteristics.append(_element("Characteristic", only, name="dates are readable"))
     if not characteristics:  # The schema asks for one.
-        characteristics.append(_element("Characteristic", attribute((), 0)))
+        characteristics.append(_element("Characteristic", attribute(Line((), 0))))
     score = fields.new_name("score")
+    write: Any = _card_outputs if isinstance(card, Scorecard) else _total_outputs
     return _element("DataField", name=score, **_NUMBER), _element(
         "Scorecard",
-        *fields.model_opening(score, _card_outputs(card, fields)),
+        *fields.model_opening(score, write(card, fields)),
         _element("Characteristics", *characteristics),
         functionName="regression",
         useReasonCodes=False,
+        **{"initialScore": card.base} if card.base else {},
     )
+
+
+def _units(slope: Slope) -> Element:
+    value = _element("FieldRef", field=slope.column)
+    known = _apply("if", _apply("isMissing", value), _constant(slope.if_missing), value)
+    low, high = _constant(slope.low), _constant(slope.high)
+    return _apply("-", _apply("min", _apply("max", known, low), high), low)
+
+
+def _looked_up(field: str, risks: Mapping[int, Label]) -> Element:
+    bins = (
+        _bin(risk, closure="closedClosed", leftMargin=total, rightMargin=total)
+        for total, risk in risks.items()
+    )
+    found = _element("Discretize", *bins, field=field, dataType="double")
+    return _apply("*", found, _constant(1))  # The product makes pypmml give a number.
+
+
+def _total_outputs(card: Card, fields: _Fields) -> list[Element]:
+    if not (risks := card.lookup()):
+        return [fields.output("prediction", "predictedValue", **_NUMBER)]
+    total = fields.output("total", "predictedValue", **_NUMBER)
+    risk = _looked_up(total.attrib["name"], risks)
+    return [total, fields.output("prediction", "transformedValue", risk, **_NUMBER)]
 
 
 def _card_outputs(card: Scorecard, fields: _Fields) -> list[Element]:
@@ -409,13 +442,8 @@ def _card_outputs(card: Scorecard, fields: _Fields) -> list[Element]:
         labels = [_constant(own, typed["dataType"]) for own in (card.pos_label, card.neg_label)]
         decision = _apply("if", test, *labels)
     outputs.append(fields.output("prediction", "transformedValue", decision, **typed))
-    if bins := [
-        _bin(risk, closure="closedClosed", leftMargin=reached, rightMargin=reached)
-        for reached, risk in risks_by_total(card).items()
-    ]:
-        looked_up = _element("Discretize", *bins, field=total, dataType="double")
-        one = _constant(1)
-        share = _apply("*", looked_up, one)  # The product makes pypmml give a number.
+    if risks := risks_by_total(card):
+        share, one = _looked_up(total, risks), _constant(1)
         for label in card.pos_label, card.neg_label:
             name = f"probability({_text(label)})"
             outputs.append(fields.output(name, "transformedValue", share, **_NUMBER))

@@ -17,8 +17,8 @@ from ruletree.export.exportable import free_name
 from ruletree.export.spreadsheet import arrow_csv
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.rules.rule_set import DecidedByOneRule
+from ruletree.model.sums.card import Card
 from ruletree.model.sums.ensemble_schema import EnsembleSchema
-from ruletree.model.sums.scorecard import Scorecard
 
 
 def predict_file(
@@ -57,7 +57,7 @@ def _prediction_columns(
     columns = {"prediction": predicted} | model.target.output_columns(predicted, outputs, pos_label)
     if isinstance(model, DecidedByOneRule):
         columns["rule"] = np.array(model.rule_names, object)[model.deciding_rules(rows)]
-    if isinstance(model, Scorecard):
+    if isinstance(model, Card) and model.has_whole_totals:
         columns["total"] = model.totals(rows)
     if model.target.imitates:
         columns["imitation_of"] = np.full(len(rows), model.target.imitates, object)

@@ -19,7 +19,8 @@ from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.core.region import Region
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import DecidedByOneRule
-from ruletree.model.sums.card_tables import card_items
+from ruletree.model.sums.card import Card
+from ruletree.model.sums.lines import Slope
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.outcomes.outcome import Summary
 
@@ -52,7 +53,9 @@ def to_python(model: OwnModel) -> str:
         {'prediction': 'no', 'probabilities': {'no': 0.602, 'yes': 0.398}, 'rule': 1}
     """
     predictor = predictor_of(model)
-    write = writer_for(predictor, {DecidedByOneRule: _rule_lines, Scorecard: _scorecard_lines})
+    write = writer_for(
+        predictor, {DecidedByOneRule: _rule_lines, Scorecard: _scorecard_lines, Card: _lookup_lines}
+    )
     warn_of_differences(predictor, "Python code")
     decision, decider = write(predictor)
     readers = _needed_readers(predictor)
@@ -107,14 +110,35 @@ def _rule_lines(model: DecidedByOneRule) -> tuple[list[str], str]:
     return _spaced([*blocks, block("Otherwise", 0, default)]), "the rule (0 is the default)"
 
 
-def _scorecard_lines(card: Scorecard) -> tuple[list[str], str]:
-    blocks = [["total = 0"]]
-    for item in card_items(card):
+def _total_blocks(card: Card) -> list[list[str]]:
+    blocks = [[f"total = {0 if card.has_whole_totals else card.base!r}"]]
+    for item in card.items:
         block = []
         for line in item.lines:
-            addition = f"total {'-=' if line.points < 0 else '+='} {abs(line.points)}"
-            block += [*_if_lines(line.conditions, card.schema), _INDENT + addition]
+            value = " * ".join([repr(abs(line.points)), *map(_units, line.slopes)])
+            addition = f"total {'-=' if line.points < 0 else '+='} {value}"
+            tests = _if_lines(line.conditions, card.schema) if line.conditions else []
+            block += [*tests, _INDENT * bool(tests) + addition]
         blocks.append(block)
+    return blocks
+
+
+def _units(slope: Slope) -> str:
+    value = f"x[{slope.column!r}]"
+    known = f"{slope.if_missing!r} if {value} is MISSING else {value}"
+    return f"(min(max({known}, {slope.low!r}), {slope.high!r}) - {slope.low!r})"
+
+
+def _lookup_lines(card: Card) -> tuple[list[str], str]:
+    entries = [f"{total}: {risk!r}" for total, risk in card.lookup().items()]
+    ending = (
+        _bracketed("prediction = {", entries, "}[total]") if entries else ["prediction = total"]
+    )
+    ending.append("return dict(prediction=prediction, total=total)")
+    return _spaced([*_total_blocks(card), ending]), "the total"
+
+
+def _scorecard_lines(card: Scorecard) -> tuple[list[str], str]:
     ending = [f"prediction = {card.pos_label!r} if total >= {card.cut_off} else {card.neg_label!r}"]
     if risks := risks_by_total(card):
         entries = [f"{total}: {risk!r}" for total, risk in risks.items()]
@@ -125,7 +149,7 @@ def _scorecard_lines(card: Scorecard) -> tuple[list[str], str]:
     else:
         ending.append("probabilities = None")
     ending.append("return dict(prediction=prediction, probabilities=probabilities, total=total)")
-    return _spaced([*blocks, ending]), "the total"
+    return _spaced([*_total_blocks(card), ending]), "the total"
 
 
 def _if_lines(conditions: Sequence[Condition], schema: Schema) -> list[str]:

@@ -20,9 +20,11 @@ from ruletree.model.core.condition import COMPARISONS, Condition
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import NO_PROBABILITIES_NOTE, DecidedByOneRule
+from ruletree.model.sums.card import Card
 from ruletree.model.sums.card_tables import possible_totals
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.ensemble_schema import EnsembleSchema
+from ruletree.model.sums.lines import Line, Slope
 from ruletree.model.sums.scorecard import NO_RISKS_NOTE, Scorecard
 from ruletree.model.trees.routing import NONE
 
@@ -81,7 +83,12 @@ def to_sql(
     target = predictor.target
     write = writer_for(
         predictor,
-        {DecidedByOneRule: _rule_outputs, Scorecard: _card_outputs, Ensemble: _ensemble_outputs},
+        {
+            DecidedByOneRule: _rule_outputs,
+            Scorecard: _card_outputs,
+            Card: _total_outputs,
+            Ensemble: _ensemble_outputs,
+        },
     )
     warn_of_differences(predictor, "SQL", "NULL")
     positive = target.pos_label if pos_label is None else target.stated_pos_label(pos_label)
@@ -125,6 +132,21 @@ class ConditionWriter:
         if len(tests) <= MAX_TERMS:
             return " AND ".join(tests)
         return in_groups(tests, lambda group: f"({' AND '.join(group)})")
+
+    def units(self, slope: Slope) -> str:
+        """Write a slope's units. Only a value between its bounds reaches the arithmetic."""
+        column, literal = self._schema[slope.column], self.dialect.literal
+        is_missing = self.passes(Condition(slope.column, "is missing"))
+        value, low = self._operands[slope.column], literal(slope.low)
+        if_missing, most = map(literal, slope.units(np.array([np.nan, slope.high])).tolist())
+        above, below = (
+            f"{value} {sign} {self._value(end, column, sign)}"
+            for sign, end in ((">=", slope.high), ("<=", slope.low))
+        )
+        return (
+            f"CASE WHEN {is_missing} THEN {if_missing} WHEN {above} THEN {most} "
+            f"WHEN {below} THEN 0 ELSE {self.dialect.as_double(value)} - ({low}) END"
+        )
 
     def _condition(self, condition: Condition) -> str:
         column = self._schema[condition.column]
@@ -256,14 +278,34 @@ def _rule_outputs(
     }
 
 
+def _total(card: Card, conditions: ConditionWriter) -> str:
+    """Write a scorecard's total, in the order in which `predict` adds it up."""
+    literal = conditions.dialect.literal
+
+    def term(line: Line) -> str:
+        value = " * ".join([literal(line.points), *map(conditions.units, line.slopes)])
+        if not line.conditions:
+            return value
+        return f"CASE WHEN {conditions.matches(Rule(line.conditions, 0))} THEN {value} ELSE 0 END"
+
+    lines = [*card.slope_lines, *(Line(rule.conditions, points) for rule, points in card.addends)]
+    terms = [literal(card.base)] * (not card.has_whole_totals) + list(map(term, lines))
+    return in_groups(terms, sum_of) if terms else "0"
+
+
+def _total_outputs(card: Card, conditions: ConditionWriter, pos_label: Label | None) -> Outputs:
+    """Return the SQL writers of a card without classes, whose total is or gives its prediction."""
+    total, dialect = _total(card, conditions), conditions.dialect
+    if not (lookup := card.lookup()):
+        return {"prediction": lambda: total}
+    totals, risks = list(map(str, lookup)), list(map(dialect.literal, lookup.values()))
+    return {"prediction": lambda: dialect.looked_up(total, totals, risks), "total": lambda: total}
+
+
 def _card_outputs(card: Scorecard, conditions: ConditionWriter, pos_label: Label | None) -> Outputs:
     """Return the SQL writers of a scorecard's outputs, all based on a sum of one CASE per rule."""
     dialect = conditions.dialect
-    cases = [
-        f"CASE WHEN {conditions.matches(rule)} THEN {points} ELSE 0 END"
-        for rule, points in card.addends
-    ]
-    total = in_groups(cases, sum_of) if cases else "0"
+    total = _total(card, conditions)
     yes, no = map(dialect.literal, (card.pos_label, card.neg_label))
     totals = np.array(possible_totals(card))
 

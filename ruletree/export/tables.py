@@ -18,8 +18,10 @@ from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.core.region import Region, narrowed
 from ruletree.model.rules.rule_set import DecidedByOneRule
-from ruletree.model.sums.card_tables import card_items
+from ruletree.model.sums.card import Card
+from ruletree.model.sums.lines import Line
 from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.survival_card import SurvivalScorecard
 
 _TEST_COLUMNS = ["rule", "condition", "kept", "reason", "rows", "test", "statistic", "p_value"]
 _COUNT_COLUMNS = ("training_rows", "training_events")
@@ -38,7 +40,8 @@ def to_frame(model: OwnModel, *, tests: bool = False) -> pd.DataFrame:
     Returns:
         One line for each rule in order, and last the default, with their training statistics.
         A scorecard has no default. Its rules have `points`, and its events are `pos_label`.
-        Its `missing_points` come last, as rules named "missing".
+        Its `missing_points` come last, as rules named "missing". A number's card starts with
+        its "base" and each "slope".
 
     Examples:
         >>> import ruletree as rt
@@ -50,7 +53,9 @@ def to_frame(model: OwnModel, *, tests: bool = False) -> pd.DataFrame:
         1    2             age > 40        yes            2.0
     """
     predictor = predictor_of(model)
-    write = writer_for(predictor, {DecidedByOneRule: _rules_frame, Scorecard: _points_frame})
+    write = writer_for(
+        predictor, {DecidedByOneRule: _rules_frame, Scorecard: _points_frame, Card: _lines_frame}
+    )
     if isinstance(predictor, DecidedByOneRule):
         warn_if_blending(predictor, "a table of rules")
     frame = _tests_frame(cast(Form, predictor)) if tests else write(predictor)
@@ -84,6 +89,21 @@ def _points_frame(card: Scorecard) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["rule", "conditions", "points", size, "training_events"])
 
 
+def _lines_frame(card: Card) -> pd.DataFrame:
+    names = [*card.rule_names, *["missing"] * len(card.missing_points)]
+    lines: list[Cells] = [{"rule": "base", "conditions": "", "points": card.base}]
+    lines += [
+        {"rule": "slope", "conditions": own.text, "points": own.points} for own in card.slope_lines
+    ]
+    for name, (rule, points) in zip(names, card.addends, strict=True):
+        figures = card.target.summary_cells(points, rule.evidence, rule.evidence.counted)
+        lines.append(
+            {"rule": name, "conditions": conjunction_text(rule.conditions), "points": points}
+        )
+        lines[-1] |= figures
+    return pd.DataFrame(lines[card.has_whole_totals :] or None, columns=lines[-1].keys())
+
+
 def _tests_frame(model: Form) -> pd.DataFrame:
     lines = []
     for name, rule in zip(model.rule_names, model.listed_rules, strict=True):
@@ -102,7 +122,7 @@ def to_decision_table(model: OwnModel) -> str:
     The column `step` says how the lines combine, and the outcomes come last.
     """
     predictor = predictor_of(model)
-    write = writer_for(predictor, {DecidedByOneRule: _rule_lines, Scorecard: _scorecard_lines})
+    write = writer_for(predictor, {DecidedByOneRule: _rule_lines, Card: _scorecard_lines})
     steps, conjunctions, outcomes = write(predictor)
     tests = [_test_cells(conditions, predictor) for conditions in conjunctions]
     taken = predictor.schema.positions
@@ -125,13 +145,18 @@ def _rule_lines(model: DecidedByOneRule) -> _Lines:
     return steps, [rule.conditions for rule in model.listed_rules], outcomes
 
 
-def _scorecard_lines(card: Scorecard) -> _Lines:
+def _scorecard_lines(card: Card) -> _Lines:
     """List the printed card's lines with their points, and then a line for each total."""
-    lines = [line for item in card_items(card) for line in item.lines]
-    totals = card.totals_table().reset_index().to_dict("records")
-    steps = ["add points if"] * len(lines) + ["look up total"] * len(totals)
-    points: list[Cells] = [{"points": line.points} for line in lines]
-    return [{"step": step} for step in steps], [line.conditions for line in lines], points + totals
+    lines = card.lines if card.has_whole_totals else [Line((), card.base), *card.lines]
+    outcomes: list[Cells] = [{"points": line.points} for line in lines]
+    for cells, line in zip(outcomes, lines, strict=True):
+        for number, slope in enumerate(line.slopes, 1):
+            names = "times_units_of", "from", "to", "if_missing"
+            cells |= {f"{name}_{number}": own for name, own in zip(names, slope, strict=True)}
+    if isinstance(card, Scorecard | SurvivalScorecard):
+        outcomes += card.totals_table().reset_index().to_dict("records")
+    steps = ["add points if"] * len(lines) + ["look up total"] * (len(outcomes) - len(lines))
+    return [{"step": step} for step in steps], [line.conditions for line in lines], outcomes
 
 
 def _with_whole_counts(line: Cells) -> Cells:

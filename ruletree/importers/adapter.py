@@ -24,7 +24,7 @@ from ruletree.columns.column import Column, ColumnKind, sorted_labels
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.data.inference import ColumnSelection, band_order, learn_schema
-from ruletree.data.per_row import as_outcomes
+from ruletree.data.per_row import as_outcomes, check_follow_up
 from ruletree.importers.rebuilding import TableRebuilder
 from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import OwnModel, Predictor, is_own, predictor_of, with_predictor
@@ -301,6 +301,7 @@ def adapt(
     model: AnyModel, X: Table, y: Any = None, *, categorical_features: ColumnSelection | None = None
 ) -> Adapter:
     """Make the adapter for any model. A foreign one's columns and target come from `X` and `y`."""
+    check_follow_up(y, type(predictor_of(model).target) if is_own(model) else Outcome)
     if not is_own(model):
         target = foreign_target(model, X, y)
         return ForeignAdapter(model, X, target, categorical_features=categorical_features)

@@ -20,9 +20,10 @@ from ruletree.data.training import LabelledRows, learn_training
 from ruletree.importers.adapter import Adapter, Answers, AnyModel, ForeignAdapter, foreign_target
 from ruletree.learn.rules.search import SearchLearner
 from ruletree.learn.rules.settings import SearchSettings
+from ruletree.learn.scorecards.amounts import imitating_number_card
 from ruletree.learn.scorecards.fitting import imitating_scorecard, total_counts
 from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.card import Card
 from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.outcomes.outcome import Outcome
 
@@ -48,7 +49,7 @@ def extract_rules(
     threshold: float | None = None,
     pos_label: Label | None = None,
     kind: str = "rules",
-) -> RuleSet | Scorecard:
+) -> RuleSet | Card:
     """Learn a surrogate: rules that imitate a model in the columns of `X`.
 
     Args:
@@ -70,11 +71,11 @@ def extract_rules(
             of the model's own.
         pos_label: The class of `threshold`, and of a scorecard's risk. By default 1 or True, or
             else the class that the model finds least likely on average. The text says which.
-        kind: "rules" for a list, or for a model of two classes "scorecard". Its risks follow the
-            model's probabilities, and its cut-off the model's decisions.
+        kind: "rules" for a list, or "scorecard" for a model of a number or of two classes. A card's
+            risks follow the model's probabilities, and its cut-off the model's decisions.
 
     Returns:
-        A `RuleSet` or a `Scorecard`, whose `fidelity` says how closely it follows the model on
+        A `RuleSet` or a scorecard, whose `fidelity` says how closely it follows the model on
         held-out rows.
 
     Examples:
@@ -104,8 +105,8 @@ def extract_rules(
     names = None if feature_names is None else list(feature_names)
     columns: dict[str, Any] = {"categorical_features": categorical_features, "feature_names": names}
     adapter = ForeignAdapter(model, X, foreign_target(model, X), **columns)
-    if is_card and (n_classes := len(adapter.target.classes)) != 2:
-        found = plural(n_classes, "label") if n_classes else adapter.target.kind_text
+    if is_card and (n_classes := len(adapter.target.classes)) not in (0, 2):
+        found = plural(n_classes, "label")
         raise RuletreeError(f"A scorecard needs two classes, but this model predicts {found}.")
     answers = adapter.answer(X)
     cut_off = None
@@ -126,9 +127,13 @@ def extract_rules(
     if is_card:
         random = np.random.default_rng(random_state)
         training = _queried(oracle, _unweighted(*seen), n_queries, random)
+        blind = _without_ids(training, real.id_columns)
+        if not real.target.classes:
+            return imitating_number_card(blind, test, max_rules)
         # The class is chosen as it is for a threshold, whose value makes no difference to that.
         positive = CutOff.chosen(0.5, pos_label, real.target, _class_shares(answers)).positive
-        card = _learn_card(adapter, training, real.id_columns, positive, max_rules)
+        asked = Answers(training.y, adapter.probabilities_encoded(training.rows.values))
+        card = imitating_scorecard(blind, _class_shares(asked)[:, positive], positive, max_rules)
         return replace(card, fidelity_counts=total_counts(card, test))
     sizes: dict[str, Any] = {"max_rules": max_rules, "max_rule_length": max_rule_length}
     rules = imitate(oracle, *seen, n_queries=n_queries, seed=random_state, **sizes)
@@ -158,16 +163,13 @@ def _real_rows(
     return replace(real, schema=schema, target=target, rows=schema.encode(X), y=y)
 
 
-def _learn_card(
-    adapter: Adapter, training: LabelledRows, id_columns: list[int], positive: int, size: int
-) -> Scorecard:
-    """Learn a scorecard of at most `size` conditions that imitates the model's probabilities."""
-    values = training.rows.values
-    risks = _class_shares(Answers(training.y, adapter.probabilities_encoded(values)))[:, positive]
-    if id_columns:  # The extra rows repeat an id's values, so the learner would not see it as one.
-        values = values.copy()
-        values[:, id_columns] = np.nan
-    return imitating_scorecard(replace(training, rows=Rows(values)), risks, positive, size)
+def _without_ids(training: LabelledRows, id_columns: list[int]) -> LabelledRows:
+    """Blank the ids. The extra rows repeat their values, so a learner would not see them as ids."""
+    if not id_columns:
+        return training
+    values = training.rows.values.copy()
+    values[:, id_columns] = np.nan
+    return replace(training, rows=Rows(values))
 
 
 def _class_shares(answers: Answers) -> np.ndarray:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from ruletree.columns.column import sorted_labels
 from ruletree.columns.description import UNDESCRIBED, attached_descriptions
 from ruletree.columns.schema import MissingCounts, Schema
 from ruletree.data.inference import ColumnSelection, learn_schema
-from ruletree.data.per_row import as_targets
+from ruletree.data.per_row import as_targets, is_follow_up
 from ruletree.language.conditions import all_of, resolved
 from ruletree.language.cursor import number_of, share_of
 from ruletree.language.statements import (
@@ -37,9 +38,14 @@ from ruletree.language.vocabulary import Vocabulary
 from ruletree.learn.recounting import recount
 from ruletree.model.core.rule import Evidence, Rule
 from ruletree.model.rules.rule_set import RuleSet, figures_hash, rules_hash
-from ruletree.model.sums.card_tables import Line, TotalCounts
-from ruletree.model.sums.scorecard import Scorecard, card_figures_hash, card_hash
+from ruletree.model.sums.card import Card
+from ruletree.model.sums.card_tables import TotalCounts
+from ruletree.model.sums.lines import Line
+from ruletree.model.sums.number_card import NumberScorecard
+from ruletree.model.sums.scorecard import Scorecard, card_figures_hash
+from ruletree.model.sums.survival_card import SurvivalScorecard
 from ruletree.outcomes.classes.outcome import Classes, learn_classes
+from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.outcomes.kinds import are_amounts
 from ruletree.outcomes.number.outcome import Number
 from ruletree.outcomes.outcome import Outcome
@@ -53,7 +59,7 @@ def parse_rules(
     sample_weight: ArrayLike | None = None,
     categorical_features: ColumnSelection | None = None,
     feature_names: Iterable[object] | None = None,
-) -> RuleSet | Scorecard:
+) -> RuleSet | Card:
     """Read a list of rules or a scorecard, as ruletree prints one or as people type one.
 
     Counts and risks that ruletree printed are ignored if `y` is given. Otherwise they are kept
@@ -62,13 +68,14 @@ def parse_rules(
     Args:
         text: The rules. Or a list of `Rule`s, of which the last has no conditions.
         X: A table with the columns and the categories that the rules may name.
-        y: The rows' true classes or numbers. With them, the rules are counted as by `recount`.
+        y: The rows' true outcomes. With them, the rules are counted as by `recount`.
         sample_weight: The weight of each row in those counts, as for `recount`.
         categorical_features: Columns of numbers that are categories, as for the estimators.
         feature_names: Names for the columns of a table that has none.
 
     Returns:
-        A `RuleSet`, or a `Scorecard` if the text gives points.
+        A `RuleSet`, or a scorecard if the text gives points: for classes with a CUT-OFF, for a
+        number with a BASE, and for follow-up times with a HORIZON.
 
     Examples:
         >>> import ruletree as rt
@@ -85,7 +92,9 @@ def parse_rules(
     schema = learn_schema(table, categorical_features, feature_names)
     if y is None:
         return _with_own_figures(*read_model(text, table, schema), table)
-    outcomes = as_targets(y, table).rename(getattr(y, "name", None))
+    outcomes = as_targets(y, table)
+    if not is_follow_up(outcomes):
+        outcomes = outcomes.rename(getattr(y, "name", None))
     if outcomes.empty:
         raise RuletreeError("The table has no rows to count the rules on.")
     model, parsed = read_model(text, table, schema, outcomes)
@@ -98,21 +107,23 @@ def read_model(
     schema: Schema,
     y: pd.Series | None = None,
     kind: type[Outcome] | None = None,
-) -> tuple[RuleSet | Scorecard, ParsedText]:
+    horizon: float | None = None,
+) -> tuple[RuleSet | Card, ParsedText]:
     """Parse rules into a model without counts or risks, and return it with the `ParsedText`.
 
-    `kind` is `Classes` or `Number`. If it is None, it is inferred from `y` and the text.
+    `kind` is `Classes` or `Number`. If it is None, it is inferred from `y` and the text. A
+    `horizon` replaces the text's own.
     """
     name = y.name if y is not None and isinstance(y.name, str) and y.name else None
     if not isinstance(text, str):
         parsed = _parsed_rules(text, schema, name)
         return _build(parsed, y, kind), parsed
     amounts = y.to_numpy() if y is not None and _holds_numbers(y) else ()
-    classes = () if y is None or _holds_numbers(y) else learn_classes(y, name or "class")
+    classes = () if y is None or y.dtype.kind in "iufc" else learn_classes(y, name or "class")
 
-    def read(**trust: bool) -> tuple[RuleSet | Scorecard, ParsedText]:
+    def read(**trust: bool) -> tuple[RuleSet | Card, ParsedText]:
         vocabulary = Vocabulary(schema, X, **trust)
-        parsed = StatementReader(text, vocabulary, name, classes, amounts).read()
+        parsed = StatementReader(text, vocabulary, name, classes, amounts, horizon).read()
         return _build(parsed, y, kind), parsed
 
     # Unchanged rules may name a category that these rows lack, or take numbers as codes. So a text
@@ -128,12 +139,12 @@ def read_model(
 
 
 def counted(
-    model: RuleSet | Scorecard,
+    model: RuleSet | Card,
     parsed: ParsedText,
     X: Table,
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
-) -> RuleSet | Scorecard:
+) -> RuleSet | Card:
     """Return a parsed model with its counts and risks computed on `X` and `y` as training rows."""
     rows = model.schema.encode(X, model.used_columns, warns=False)
     missing = MissingCounts.of(rows, model.used_columns)
@@ -177,10 +188,15 @@ def _parsed_rules(given: object, schema: Schema, target_name: str | None) -> Par
 # Building the model.
 
 
-def _build(
-    parsed: ParsedText, y: pd.Series | None, kind: type[Outcome] | None
-) -> RuleSet | Scorecard:
+def _build(parsed: ParsedText, y: pd.Series | None, kind: type[Outcome] | None) -> RuleSet | Card:
     """Build the rule list or scorecard. Its target is learnt from `y`, or else from the text."""
+    if is_follow_up(y) != (parsed.horizon is not None):
+        raise RuletreeError(
+            'A card with a line such as "HORIZON 365" needs follow-up times as its y, and no other '
+            "written model takes them. To keep a fitted survival model, save it."
+        )
+    if parsed.adds_amounts or parsed.horizon is not None:
+        kind = Number if parsed.adds_amounts else FollowUp
     kind = kind or (Number if _predicts_numbers(parsed, y) else Classes)
     name = parsed.target_name or kind.default_name
     description = attached_descriptions(y).get(name, UNDESCRIBED)
@@ -188,6 +204,16 @@ def _build(
     target = replace(target, imitates=parsed.printed.imitated if y is None else None, written=True)
     if target.imitates:
         parsed.schema = replace(parsed.schema, allows_infinity=True)
+    if parsed.adds_amounts:
+        return _build_number_card(parsed, target)
+    if isinstance(target, FollowUp):  # Counting gives it its risks.
+        return SurvivalScorecard(
+            *_rules_and_points(parsed.lines, 0),
+            parsed.schema,
+            replace(target, horizon=cast(float, parsed.horizon)),
+            intercept=0.0,
+            slope=1.0,
+        )
     return _build_card(parsed, target) if parsed.is_card else _build_list(parsed, target)
 
 
@@ -212,6 +238,8 @@ def _predicts_numbers(parsed: ParsedText, y: pd.Series | None) -> bool:
 
 def _named_labels(parsed: ParsedText, name: str) -> pd.Series:
     """Return the classes in the text's "Classes:" line, or else all that its rules predict."""
+    if parsed.adds_amounts:
+        return pd.Series([0.0])
     named: Sequence[Label] = parsed.printed.classes or [each.value for each in parsed.predictions]
     if parsed.is_card and all(not isinstance(label, str) and label in (0, 1) for label in named):
         kind = type(named[0]) if named else int
@@ -256,10 +284,8 @@ def _build_card(parsed: ParsedText, target: Outcome) -> Scorecard:
     positive = 1 if parsed.positive is None else _read_prediction(parsed.positive, target, parsed)
     if parsed.default is not None and _read_prediction(parsed.default, target, parsed) == positive:
         raise parsed.error("Both sides of the cut-off give the same class.", parsed.default.at)
-    lines = _scoring_lines(parsed.lines)
     card = Scorecard(
-        tuple(Rule(line.conditions, positive) for line in lines),
-        tuple(line.points for line in lines),
+        *_rules_and_points(parsed.lines, positive),
         parsed.schema,
         target,
         pos_label=positive,
@@ -276,7 +302,26 @@ def _build_card(parsed: ParsedText, target: Outcome) -> Scorecard:
     return card
 
 
-def _scoring_lines(lines: Sequence[Line]) -> list[Line]:
+def _build_number_card(parsed: ParsedText, target: Outcome) -> NumberScorecard:
+    """Build a card on which, unless the text says otherwise, a missing value has no units."""
+    sloped = [line for line in parsed.lines if line.slopes]
+    slopes = sorted((own for line in sloped for own in line.slopes), key=lambda own: -own.low)
+    stand_ins = {own.column: own.low for own in slopes} | parsed.stand_ins
+
+    def completed(line: Line) -> Line:
+        own = (slope._replace(if_missing=stand_ins[slope.column]) for slope in line.slopes)
+        return line._replace(slopes=tuple(own))
+
+    return NumberScorecard(
+        *_rules_and_points([line for line in parsed.lines if not line.slopes], 0),
+        parsed.schema,
+        target,
+        base_value=parsed.printed.base if parsed.base_value is None else parsed.base_value,
+        slopes=tuple(map(completed, sloped)),
+    )
+
+
+def _rules_and_points(lines: Sequence[Line], prediction: Label) -> tuple[tuple[Rule, ...], Any]:
     """Drop the lines of 0 points, but keep enough for a column to have two lines, as bands."""
 
     def columns(line: Line) -> frozenset[str]:
@@ -290,33 +335,35 @@ def _scoring_lines(lines: Sequence[Line]) -> list[Line]:
                 continue
             n_kept[columns(line)] += 1
         kept.append(line)
-    return kept
+    return tuple(Rule(own.conditions, prediction) for own in kept), [own.points for own in kept]
 
 
 # Restoring the printed counts and risks.
 
 
-def _is_unchanged(model: RuleSet | Scorecard, parsed: ParsedText) -> bool:
-    own_hash = rules_hash(model) if isinstance(model, RuleSet) else card_hash(model)
+def _is_unchanged(model: RuleSet | Card, parsed: ParsedText) -> bool:
+    own_hash = rules_hash(model) if isinstance(model, RuleSet) else model.lines_hash
     return own_hash == parsed.printed.rules_hash
 
 
-def _with_own_figures(
-    model: RuleSet | Scorecard, parsed: ParsedText, X: Table
-) -> RuleSet | Scorecard:
+def _with_own_figures(model: RuleSet | Card, parsed: ParsedText, X: Table) -> RuleSet | Card:
     """Return the model with its printed counts and risks if the hashes match, else warn."""
     # Encoding warns of the values that a line "Known values of …" leaves out.
     model.schema.encode(X, model.used_columns, is_not_columns=model.is_not_columns)
     counts = [*(written.summary for written in parsed.predictions), *parsed.printed.total_lines]
-    if parsed.printed.curve is None and not any(match and match["rows"] for match in counts):
+    has_figures = parsed.printed.curve is not None or parsed.printed.error_ranges
+    if not (has_figures or any(match and match["rows"] for match in counts)):
         return model
-    found: RuleSet | Scorecard | None = None
+    found: RuleSet | Card | None = None
     if _is_unchanged(model, parsed):
         with suppress(RuletreeError):  # Edited figures need not even add up.
             if isinstance(model, RuleSet):
                 found = _counted_list(model, parsed)
-            else:
+            elif isinstance(model, Scorecard):
                 found = _counted_card(model, parsed.printed)
+            elif isinstance(model, NumberScorecard):
+                card = replace(model, error_ranges=tuple(parsed.printed.error_ranges))
+                found = card if card.ranges_hash == parsed.printed.figures_hash else None
     if found is None:
         warn(
             "The text's counts and risks were dropped, since nothing shows that they are still "
@@ -371,7 +418,8 @@ def _counted_in(target: Outcome, wording: str) -> Outcome:
 def _counted_card(card: Scorecard, printed: Printed) -> Scorecard | None:
     """Return the scorecard with its printed risk curve and counts, or None if the hash differs."""
     if printed.curve is not None and not card.stated_risks:
-        card = replace(card, intercept=printed.curve[0], slope=printed.curve[1])
+        intercept, slope = printed.curve
+        card = replace(card, intercept=intercept, slope=slope, curve=printed.curve_shape)
     table = [printed.table_header, *(line[0] for line in printed.total_lines)]
     if card_figures_hash(card, table) != printed.figures_hash:
         return None

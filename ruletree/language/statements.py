@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from numpy.typing import ArrayLike
 
@@ -31,9 +31,17 @@ from ruletree.language.cursor import (
 )
 from ruletree.language.vocabulary import GAP, Labels, Vocabulary, shortened
 from ruletree.model.core.form import IS_NOT_NOTE, MISSING_NOTE
-from ruletree.model.sums.card_tables import Line, StatedRisk
+from ruletree.model.sums.card import CONTRAST_NOTE
+from ruletree.model.sums.card_tables import StatedRisk
+from ruletree.model.sums.lines import Line, Slope
+from ruletree.model.sums.number_card import (
+    MEANING,
+    RANGES_HEADER,
+    RANGES_NOTE,
+    UNITS_NOTE,
+    ErrorRange,
+)
 from ruletree.model.sums.scorecard import (
-    CONTRAST_NOTE,
     IMITATION_NOTE,
     NO_RISKS_NOTE,
     STATED_NOTE,
@@ -60,6 +68,10 @@ _RISK_TOTALS = (
     rf"(?P<first>{WHOLE})(?:{_S}(?:to|[-–]){_S}(?P<last>{WHOLE})"
     rf"|(?P<up>\+| or (?:more|above))|(?P<down> or (?:less|below)))?{_S}[:=]"
 )
+_BASE = rf"(?:base(?: value)?|start from){_S}:?(?={_S}[-+−–]?[0-9.,e+-]+{_S}(?:$|{COMMENT}))"
+_PER_UNIT = r"(?:for )?(?:each|per)(?: unit of)? "
+_FROM = rf"{GAP},?{_S}from {NUMBER}"
+_HORIZON = rf"horizon{_S}[:=]?|The total gives the risk of .* (?=\S+\.{_S}$)"
 _FIGURES = r"(?:Figures|Fidelity) on [0-9].*"
 _LINE_OF_FIGURES = r".*(?:% \([0-9]|% of folds|n/a)"
 _LOOKS_LIKE_A_RULE = (
@@ -86,19 +98,22 @@ _HEADING = re.compile(
     r"(?:An imitation of (?P<imitated>.{1,500}?), not the model itself\. )?"
     r"(?:[0-9,]+ rules? for (?P<list>.*), with [0-9,]+ conditions?\. The first rule that matches "
     r"decides|No rules for (?P<default>.*): the default decides every row"
-    r"|Scorecard for (?P<card>.*)\. Add the points of every line that applies"
-    r"|Scorecard for (?P<empty>.*), with no rules: every row has a total of 0)\."
+    r"|Scorecard for (?P<card>.*)\. (?:Add the points of|Start from (?P<base>\S+), and add) every "
+    rf"line that applies|Scorecard for (?P<empty>.*), with no rules: every row has a total of "
+    rf"(?P<only>{NUMBER}))\."
 )
 _CHECK = r"Check ([0-9a-f]+)-([0-9a-f]+) ties the figures to these rules\."
 _SENTENCES = (
-    *(MISSING_NOTE, IS_NOT_NOTE),
+    *(MISSING_NOTE, IS_NOT_NOTE, MEANING, UNITS_NOTE, RANGES_NOTE),
     *(NO_RISKS_NOTE, STATED_NOTE, UNMEASURED_NOTE, IMITATION_NOTE, CONTRAST_NOTE),
 )
+_OF_A_NUMBER_CARD = rf"^{_S}(?:{_BASE}|{re.escape(MEANING)})".replace("\\ ", " ")
 _KNOWN_VALUES = "Known values of "
 _WITHOUT_CONTENT = "|".join(
     [
         *(re.escape(text).replace("\\ ", " ").replace('"', '["“”]') for text in _SENTENCES),
-        "Points Condition",
+        "(?:Points|Amount) Condition",
+        r"Total Risk by .*(?:\n[^\S\n]*-?[0-9]+(?: to -?[0-9]+)? [<>]?[0-9.]+%.*)*",
         f"{_KNOWN_VALUES}.*",  # These lines were read first.
     ]
 )
@@ -124,6 +139,9 @@ class Printed:
     by_class: dict[str, list[tuple[float, ...]]] = field(default_factory=dict)
     """Each rule's figures for every class, under "rows by class" and "probabilities"."""
     curve: tuple[float, float] | None = None
+    curve_shape: Literal["logistic", "cloglog"] = "logistic"
+    base: float = 0.0
+    error_ranges: list[ErrorRange] = field(default_factory=list)
     prevalence: float | None = None
     table_header: str = ""
     total_lines: list[re.Match[str]] = field(default_factory=list)
@@ -151,9 +169,14 @@ class Printed:
                 tuple(map(number_of, texts)) for texts in by_rule
             ]
         elif match := cursor.take(
-            rf"Risk = 1 / \(1 \+ exp\(-\(({NUMBER}) \+ ({NUMBER}) \* total\)\)\)"
+            rf"Risk = 1 (?:/ \(1 \+ exp\(-|(- exp\(-exp))\(({NUMBER}) \+ ({NUMBER}) \* total\)+"
         ):
-            self.curve = (number_of(match[1]), number_of(match[2]))
+            self.curve = (number_of(match[2]), number_of(match[3]))
+            self.curve_shape = "cloglog" if match[1] else "logistic"
+        elif cursor.take(" ".join(RANGES_HEADER)):
+            while match := cursor.take(rf"({NUMBER}) ({NUMBER}) ({NUMBER}){_S}$"):
+                total, low, high = map(number_of, match.groups())
+                self.error_ranges.append((total, low, high))
         elif match := cursor.take(rf"Risks and rates are corrected to a prevalence of ({NUMBER})%"):
             self.prevalence = share_of(match[1])
         elif match := cursor.take("Total (?:Stated )?Risk of .*"):
@@ -166,6 +189,8 @@ class Printed:
 
     def _take_heading(self, heading: re.Match[str]) -> None:
         self.has_heading = True
+        if base := re.fullmatch(NUMBER, heading["base"] or heading["only"] or ""):
+            self.base = number_of(base[0])
         self.imitated = heading["imitated"] and unescaped(heading["imitated"])
         name = heading["list"] or heading["default"] or heading["card"] or heading["empty"] or ""
         quoted = Cursor(name).take_quoted() if name.startswith(("'", '"')) else None
@@ -211,6 +236,13 @@ class ParsedText:
     positive: WrittenPrediction | None = None
     """The class for a total at or above the cut-off."""
     stated_risks: list[StatedRisk] = field(default_factory=list)
+    adds_amounts: bool = False
+    """Whether it is a card for a number, which has a base value and no cut-off."""
+    base_value: float | None = None
+    stand_ins: dict[str, float] = field(default_factory=dict)
+    """By column, what a missing value counts as in a slope."""
+    horizon: float | None = None
+    """For a card for follow-up times, the time by which it gives the risk."""
     printed: Printed = field(default_factory=Printed)
     doubts: list[str] = field(default_factory=list)
     """The warnings to give, once this reading of the text is accepted."""
@@ -218,7 +250,8 @@ class ParsedText:
 
     @property
     def is_card(self) -> bool:
-        return bool(self.lines or self.stated_risks) or self.cut_off is not None
+        has_setting = self.adds_amounts or (self.cut_off, self.horizon) != (None, None)
+        return has_setting or bool(self.lines or self.stated_risks)
 
     @property
     def predictions(self) -> list[WrittenPrediction]:
@@ -238,10 +271,16 @@ class ParsedText:
             raise RuletreeError(f"There are more rules than the limit of {MAX_WRITTEN_RULES:,}.")
 
     def check_is_complete(self) -> None:
-        """Raise an error if a list lacks its default, or a card its cut-off."""
+        """Raise an error if a list lacks its default, or a card what its total means."""
         if self.is_card:
-            if self.cut_off is None:
-                raise self.error('A scorecard needs a cut-off, as in "CUT-OFF 3 gives bad".')
+            names_classes = bool(self.predictions or self.stated_risks) or self.cut_off is not None
+            if self.adds_amounts + (self.horizon is not None) + names_classes > 1:
+                raise self.error("A scorecard has only one of a cut-off, a BASE and a HORIZON.")
+            if not self.adds_amounts and self.horizon is None and self.cut_off is None:
+                raise self.error(
+                    'A scorecard needs a cut-off, as in "CUT-OFF 3 gives bad". One for a number '
+                    'needs a line such as "BASE 1000", and one for follow-up times "HORIZON 365".'
+                )
         elif self.default is None:
             if not self.rules:
                 raise RuletreeError('The text has no rules, such as "IF age < 18 THEN bad".')
@@ -267,6 +306,7 @@ class StatementReader:
         target_name: str | None,
         classes: tuple[Label, ...],
         amounts: ArrayLike,
+        horizon: float | None = None,
     ) -> None:
         self._cursor = Cursor(text)
         self._vocabulary = vocabulary
@@ -275,6 +315,8 @@ class StatementReader:
         self._amounts = amounts
         self._conditions = ConditionReader(self._cursor, vocabulary)
         self._parsed = ParsedText(vocabulary.schema, self._cursor, target_name)
+        self._parsed.adds_amounts = bool(compiled(_OF_A_NUMBER_CARD).search(self._cursor.text))
+        self._given_horizon = horizon
         self._n_points = 0
 
     def read(self) -> ParsedText:
@@ -287,6 +329,8 @@ class StatementReader:
             if cursor.sees(_LOOKS_LIKE_A_RULE) and not cursor.sees(_LINE_OF_FIGURES):
                 raise cursor.error("This stands below the printed figures. Move it above them.")
             cursor.take(".+")
+        if self._parsed.is_card and self._given_horizon is not None:
+            self._parsed.horizon = self._given_horizon
         self._parsed.check_is_complete()
         self._parsed.schema = self._vocabulary.final_schema()
         return self._parsed
@@ -305,6 +349,16 @@ class StatementReader:
             self._cut_off_line(start)
         elif cursor.take_word("risk"):
             self._stated_risk()
+        elif cursor.take(_BASE):
+            if parsed.base_value is not None:
+                raise cursor.error("A scorecard has one base value, and this is the second.", start)
+            parsed.base_value = self._amount()
+        elif cursor.take(_HORIZON):
+            parsed.horizon = self._amount()
+        elif cursor.take("For its units, a missing value counts as:"):
+            self._stand_ins()
+        elif parsed.adds_amounts and cursor.sees(NUMBER):
+            self._points_line(self._amount(), start)
         elif points := cursor.take(rf"{WHOLE}(?=[\s:])"):
             self._points_line(int(plain_number(points[0])), start)
         elif cursor.sees(rf"{NUMBER} "):
@@ -348,9 +402,9 @@ class StatementReader:
         self._conditions.take_then()
         if points := cursor.take(rf"(?:add )?({NUMBER}){_S}{_POINTS}"):
             worth = number_of(points[1])
-            if not worth.is_integer():
+            if not (worth.is_integer() or parsed.adds_amounts):
                 raise cursor.error(_NOT_WHOLE, points.start())
-            self._add_points(alternatives, int(worth), start)
+            self._add_points(alternatives, worth, start)
             return
         if parsed.default is not None:
             raise cursor.error("This rule follows OTHERWISE, so it could never decide.", start)
@@ -364,20 +418,66 @@ class StatementReader:
             raise self._cursor.error("The text has said already what other rows get.", start)
         self._parsed.default = self._prediction()
 
-    def _points_line(self, points: int, start: int) -> None:
-        """Read the rest of a line such as "+1 age ≥ 65" or "2 points if age ≥ 75"."""
+    def _amount(self) -> float:
+        if not self._vocabulary.trusts_text:
+            self._cursor.refuse_ambiguous_number(lambda: self._amounts)
+        return self._cursor.take_number()
+
+    def _points_line(self, points: float, start: int) -> None:
+        """Read the rest of a line such as "+1 age ≥ 65" or "+55 per area from 600 to 3500"."""
+        cursor, vocabulary, slopes = self._cursor, self._vocabulary, []
+        while self._sees_slope() and cursor.take(_PER_UNIT):
+            slopes.append(self._slope())
+            if not cursor.take(rf",?{_S}times (?={_PER_UNIT})"):
+                has_conditions = cursor.touches(rf",?{_S}if ") and cursor.take(rf",?{_S}if ")
+                alternatives: Alternatives = self._conditions.read() if has_conditions else [()]
+                self._add_points(alternatives, points, start, tuple(slopes))
+                return
         for filler in _POINTS, ":", rf"(?:if|for){WORD_END}":
-            if not self._vocabulary.sees_column(self._cursor):
-                self._cursor.take(filler)
+            if not vocabulary.sees_column(cursor):
+                cursor.take(filler)
         self._add_points(self._conditions.read(), points, start)
 
-    def _add_points(self, alternatives: Alternatives, points: int, start: int) -> None:
+    def _sees_slope(self) -> bool:
+        return bool(self._cursor.sees(_PER_UNIT)) and not self._vocabulary.sees_column(self._cursor)
+
+    def _slope(self) -> Slope:
+        """Read "area from 600 to 3500". What a missing value counts as is settled later."""
+        cursor, start = self._cursor, self._cursor.next_word
+        if not self._parsed.adds_amounts:
+            raise cursor.error('Amounts for each unit need a base value, as in "BASE 1000".')
+        column, bounds = self._column(f"{_FROM}|$"), []
+        for word in rf",?{_S}from ", "to ":
+            cursor.expect(word, 'the bounds, as in "from 600 to 3500"')
+            if not self._vocabulary.trusts_text:
+                cursor.refuse_ambiguous_number(lambda: self._vocabulary.numbers_in(column))
+            bounds.append(cursor.take_number())
+        with cursor.reporting_at(start):
+            return Slope(column, bounds[0], bounds[1], bounds[0]).suited_to(self._vocabulary.schema)
+
+    def _column(self, ending: str) -> str:
+        if (column := self._vocabulary.take_column(self._cursor, ending)) is None:
+            raise self._vocabulary.unknown_column(self._cursor, ending)
+        return column.name
+
+    def _stand_ins(self) -> None:
+        cursor, is_more = self._cursor, True
+        while is_more:
+            name = self._column(f"{GAP}=")
+            cursor.expect("=", "= and a number")
+            self._parsed.stand_ins[name] = cursor.take_number()
+            is_more = cursor.take(",") is not None
+
+    def _add_points(
+        self, alternatives: Alternatives, points: float, start: int, slopes: tuple[Slope, ...] = ()
+    ) -> None:
+        are_whole = not self._parsed.adds_amounts
         with self._cursor.reporting_at(start):
-            if abs(points) > MAX_POINTS:
+            if are_whole and abs(points) > MAX_POINTS:
                 raise RuletreeError(f"These points are past the limit of ±{MAX_POINTS:,}.")
             for conditions, sign in counted_once(alternatives, self._vocabulary.schema):
-                self._parsed.add(Line(conditions, sign * points))
-                self._n_points += abs(points)
+                self._parsed.add(Line(conditions, sign * points, slopes))
+                self._n_points += are_whole * int(abs(points))
             if self._n_points > MAX_WRITTEN_POINTS:
                 raise RuletreeError(
                     f"The card has more points in all than the limit of {MAX_WRITTEN_POINTS:,}."

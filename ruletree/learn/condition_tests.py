@@ -1,7 +1,7 @@
 """Testing whether the outcome depends on each condition of a rule, and dropping the weak ones.
 
-The tests are written out here because a compiled loop calls them, and cannot call SciPy. A new kind
-of outcome adds its test to `TESTS` and to `_test_condition`.
+The tests are written out here because a compiled loop calls them, and cannot call SciPy. Only the
+log-rank test, which needs the rows' order in time, has a loop in Python.
 """
 
 from collections.abc import Sequence
@@ -13,14 +13,16 @@ import numpy as np
 
 from ruletree._base.compiled import compiled, for_steps, inner, lgamma, trailing_zeros
 from ruletree._base.threads import thread_map
-from ruletree.learn.coverage import ConditionIds, Coverage, RowTargets, add_row
+from ruletree.learn.coverage import ConditionIds, Coverage, RowTargets, add_row, row_positions
 from ruletree.model.core.rule import ConditionTest
+from ruletree.outcomes.follow_up.curves import log_rank
+from ruletree.outcomes.follow_up.outcome import FollowUp
 
 ALPHA = 0.05
 """The significance level of tests that are only reported, and drop no condition."""
 
-TESTS = ("auto", "chi_square", "yates", "fisher", "welch")
-AUTO, CHI_SQUARE, YATES, FISHER, WELCH = range(len(TESTS))
+TESTS = ("auto", "chi_square", "yates", "fisher", "welch", "log_rank")
+AUTO, CHI_SQUARE, YATES, FISHER, WELCH, LOG_RANK = range(len(TESTS))
 REASONS = ("significant", "last condition", "independent", "lowers precision", "rule too long")
 SIGNIFICANT, LAST_CONDITION, INDEPENDENT, LOWERS_PRECISION, TOO_LONG = range(len(REASONS))
 _RULES_PER_TASK = 200
@@ -68,6 +70,8 @@ class SimplifiedRule(NamedTuple):
         coverage = self.coverage
         if not coverage.is_numeric:
             return tuple(slots[:2].tolist())
+        if isinstance(coverage.target, FollowUp):
+            return tuple(slots.tolist())
         weight, total, squares = slots.tolist()
         if weight == 0:
             return (0.0, 0.0, 0.0)
@@ -92,12 +96,16 @@ def drop_weak_conditions(
     `labels` are the rules' class codes. `among` is the bitset of the rows to test on, by default
     all. A rule that is longer than `max_length` loses significant conditions too.
     """
+    among = coverage.all_rows if among is None else among
+    if isinstance(coverage.target, FollowUp):
+        return [
+            _by_log_rank(coverage, rule, alpha, among, max_length != _DROP_NONE) for rule in rules
+        ]
     starts = np.cumsum([0, *map(len, rules)])
     first_kept = starts[:-1].copy()
     results = np.zeros(starts[-1], TEST_RESULT)
     results["condition"] = [condition for rule in rules for condition in rule]
     bitsets = coverage.bitsets  # Reading this computes the new ones, which no two threads may do.
-    among = coverage.all_rows if among is None else among
     test_code = WELCH if coverage.is_numeric else TESTS.index(test)
     options = float(alpha), test_code, int(max_length or len(results))
     is_numeric = coverage.is_numeric or None  # For None, numba leaves out Welch's test.
@@ -118,6 +126,37 @@ def drop_weak_conditions(
         SimplifiedRule(coverage, results[start:end], tuple(ids[kept:end]))
         for start, kept, end in spans
     ]
+
+
+def _by_log_rank(
+    coverage: Coverage, rule: ConditionIds, alpha: float, among: np.ndarray, drops: bool
+) -> SimplifiedRule:
+    """Do what `_drop_conditions` does for one rule, with the log-rank test."""
+
+    def tested(condition: int, others: list[int]) -> np.void:
+        rows = row_positions(coverage.matching(others) & among)
+        passes = np.isin(rows, row_positions(coverage.bitsets[condition]))
+        weights = coverage.weights[rows]
+        statistic, table = log_rank(coverage.y[rows], weights, passes)
+        if coverage.target.has_sampling_weights and len(rows):
+            statistic /= weights @ weights / weights.sum()
+        p_value = erfc(sqrt(statistic / 2))
+        reason = SIGNIFICANT if p_value < alpha else INDEPENDENT
+        result = condition, table.ravel(), LOG_RANK, statistic, p_value, reason
+        return np.array([result], TEST_RESULT)[0]
+
+    kept, dropped = list(rule), []
+    while True:
+        results = [tested(own, kept[:at] + kept[at + 1 :]) for at, own in enumerate(kept)]
+        weakest = max(range(len(kept)), key=lambda at: results[at]["p_value"], default=None)
+        if weakest is None or not drops or results[weakest]["reason"] == SIGNIFICANT:
+            break
+        if len(kept) == 1:
+            results[0]["reason"] = LAST_CONDITION
+            break
+        dropped.append(results[weakest])
+        del kept[weakest]
+    return SimplifiedRule(coverage, np.array([*dropped, *results], TEST_RESULT), tuple(kept))
 
 
 def final_tests(

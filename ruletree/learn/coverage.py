@@ -150,6 +150,10 @@ class Coverage:
         """Return the outcome's statistics, such as class totals, of the rows at these indexes."""
         return self.target.stats_of_rows(self.y[rows], self.weights[rows])
 
+    def output(self, rows: np.ndarray | slice) -> float:
+        """Return the number, such as their mean, that the rows at these indexes would predict."""
+        return float(self.target.outputs_of_stats(self.stats(rows)[None])[0, 0])
+
     def tally(self, bitset: np.ndarray, targets: RowTargets | None = None) -> np.ndarray:
         """Return the tally of the rows in a bitset. `targets` can supply other row weights."""
         labels, values, weights, size = targets or self.targets

@@ -15,6 +15,7 @@ from ruletree.data.training import LabelledRows, match_training
 from ruletree.learn.condition_tests import final_tests
 from ruletree.learn.coverage import Coverage
 from ruletree.learn.rules.finishing import counted_rule_set
+from ruletree.learn.scorecards.amounts import counted_number_card
 from ruletree.learn.scorecards.fitting import (
     MIN_SLOPE,
     RiskCurve,
@@ -23,31 +24,34 @@ from ruletree.learn.scorecards.fitting import (
     with_counts,
 )
 from ruletree.learn.scorecards.learner import ScoredRules
+from ruletree.learn.scorecards.survival import counted_survival_card
 from ruletree.model.core.predictor import OwnModel, is_own, predictor_of
 from ruletree.model.core.rule import Evidence, Rule
 from ruletree.model.rules.rule_set import RuleSet
+from ruletree.model.sums.card import Card
+from ruletree.model.sums.number_card import NumberScorecard
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.outcomes.outcome import Outcome
 
 
 def recount(
     model: OwnModel, X: Table, y: ArrayLike, *, sample_weight: ArrayLike | None = None
-) -> RuleSet | Scorecard:
+) -> RuleSet | Card:
     """Give rules fresh counts, probabilities and tests on these rows. No prediction changes.
 
-    A scorecard keeps its points and its cut-off, and gets a new risk curve. If it states its risks
-    it keeps them, and shows the rates in these rows beside them. An imitation is then counted on
-    real outcomes, and so becomes a model of those.
+    A scorecard keeps its points and its cut-off, and gets a new risk curve, or for a number new
+    intervals. If it states its risks it keeps them, and shows the rates in these rows beside them.
+    An imitation is then counted on real outcomes, and so becomes a model of those.
 
     Args:
-        model: A `RuleSet` or a `Scorecard`, or a fitted estimator that holds one.
+        model: A `RuleSet` or a scorecard, or a fitted estimator that holds one.
         X: The rows.
-        y: Their true classes or numbers.
+        y: Their true outcomes.
         sample_weight: Whole ones count as that many rows. Others are sampling weights, of any
             scale, and count as their effective number of rows.
 
     Returns:
-        A new `RuleSet` or `Scorecard`, whose training rows are these.
+        A new `RuleSet` or scorecard, whose training rows are these.
 
     Examples:
         >>> import ruletree as rt
@@ -57,7 +61,7 @@ def recount(
         (1.0, 1.0)
     """
     given = predictor_of(model) if is_own(model) else None
-    if not isinstance(given, RuleSet | Scorecard):
+    if not isinstance(given, RuleSet | Card):
         raise RuletreeError(
             "recount takes a rule set, a scorecard or an estimator of either, not "
             f"{given.description if given else type(model).__name__}. For a tree, recount "
@@ -75,9 +79,16 @@ def recount(
     training = replace(training, schema=given.schema)
     if isinstance(given, RuleSet):
         return _recounted_rules(given, training, was_learnt)
+    if isinstance(given, NumberScorecard):
+        return counted_number_card(given, training)
+    scored = ScoredRules(
+        tuple(r.conditions for r in given.rules), given.points, given.missing_points
+    )
+    if not isinstance(given, Scorecard):
+        return counted_survival_card(training, scored)
     if not given.stated_risks:
-        intercept, slope = _risk_curve(given, training)
-        given = replace(given, intercept=intercept, slope=slope)
+        intercept, slope = _risk_curve(given, scored, training)
+        given = replace(given, intercept=intercept, slope=slope, curve="logistic")
     return with_counts(given, training)
 
 
@@ -105,13 +116,11 @@ def _recounted_rules(given: RuleSet, training: LabelledRows, was_learnt: bool) -
     return counted_rule_set(coverage, tested, default, keeps_numbers=True, was_searched=was_learnt)
 
 
-def _risk_curve(card: Scorecard, training: LabelledRows) -> RiskCurve:
+def _risk_curve(card: Scorecard, scored: ScoredRules, training: LabelledRows) -> RiskCurve:
     if np.ptp(training.y) == 0:
         only = label_text(training.target.classes[training.y[0]])
         raise RuletreeError(f"Every row is {only}, so no risks can be fitted to a card's totals.")
     positive = training.target.code(card.pos_label)
-    rules = tuple(rule.conditions for rule in card.rules)
-    scored = ScoredRules(rules, card.points, card.missing_points)
     curve = fit_curve(scored, training, positive, card.prevalence)
     if not card.rules or (curve.slope > MIN_SLOPE and np.ptp(scored.totals(training)) > 0):
         return curve

@@ -22,6 +22,7 @@ from ruletree.measures.row_groups import design_of
 from ruletree.measures.stability import RuleRows
 from ruletree.outcomes.classes.calibration import equal_bins
 from ruletree.outcomes.evaluation import Measurement, Validation
+from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.outcomes.outcome import Outcome
 
 _MOST_COMMON_ROWS = 20_000
@@ -176,10 +177,10 @@ class CrossValidation:
         names = [fold.name for fold in folds.folds]
         columns = {
             "fold": np.take(names, folds.fold_of_tested),
-            "actual": y.to_numpy()[folds.tested],
+            **_outcome_columns(y.to_numpy()[folds.tested]),
             "prediction": final.target.decode(measurement.predicted),
         }
-        if measurement.risks is not None:
+        if measurement.risks is not None and final.target.classes:
             columns["positive_probability"] = measurement.risks
         predictions = pd.DataFrame(columns, row_labels(as_table(X))[folds.tested])
         return measurement.validation(
@@ -192,11 +193,17 @@ class CrossValidation:
         )
 
 
+def _outcome_columns(y: np.ndarray) -> dict[str, np.ndarray]:
+    return {"event": y.imag > 0, "time": y.real} if y.dtype.kind == "c" else {"actual": y}
+
+
 def cross_validate(
     estimator: BaseEstimator, final: Adapter, X: Table, y: pd.Series, folds: Folds
 ) -> CrossValidation:
     """Fit a clone per fold, and collect out-of-fold predictions. `final` is the fit on all rows."""
     target = final.target
+    if isinstance(target, FollowUp):  # A fold must not choose a horizon of its own.
+        estimator = clone(estimator).set_params(horizon=target.horizon)
     final_rules = RuleRows.of(final.predictor, X)
     common = folds.tested[:: ceil(len(folds.tested) / _MOST_COMMON_ROWS)]
 

@@ -1,7 +1,7 @@
 """`risk_table`: predicted and observed event rates by rule, scorecard total or risk band."""
 
 from dataclasses import astuple
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -20,9 +20,12 @@ from ruletree.measures.row_groups import Groups, column_or_values, design_of, wi
 from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.predictor import Predictor
 from ruletree.model.rules.rule_set import DecidedByOneRule
+from ruletree.model.sums.card import Card
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.outcomes.classes.calibration import equal_bins
 from ruletree.outcomes.classes.evaluation import ClassMeasurement
+from ruletree.outcomes.follow_up.evaluation import FollowUpMeasurement
+from ruletree.outcomes.follow_up.outcome import FollowUp
 
 _N_BANDS = 10
 
@@ -45,7 +48,8 @@ def risk_table(
     Args:
         model: Any fitted classifier with probabilities, a `Tree`, a `RuleSet` or a `Scorecard`.
         X: The rows.
-        y: Their true classes.
+        y: Their true classes. For follow-up times, a rate is Kaplan–Meier's by the horizon, the
+            shares have weights for censoring, and each line also has the rows still `at_risk`.
         pos_label: The event. By default the model's own positive class, or 1 or True, or else the
             rarest class.
         prevalence: The event's share in the population, if the rows were sampled by outcome. All
@@ -81,13 +85,19 @@ def risk_table(
     X = without_columns(X, [groups], model)
     adapter = adapt(model, X, y)
     outcomes = as_targets(y, X)
-    if not adapter.target.classes:
-        raise RuletreeError("A risk table needs a model that predicts classes, and not numbers.")
+    if not (adapter.target.classes or isinstance(adapter.target, FollowUp)):
+        raise RuletreeError(
+            "A risk table needs a model of classes or follow-up times, not numbers."
+        )
     event = adapter.target.choose_pos_label(pos_label, outcomes)
     answers = adapter.answer(X)
     measurement = measure_answers(adapter, answers, outcomes, design, event)
     card = adapter.predictor
-    places = card.total(X) if isinstance(card, Scorecard) else answers.deciding_rules
+    places = card.total(X) if isinstance(card, Card) else answers.deciding_rules
+    if isinstance(measurement, FollowUpMeasurement):
+        if prevalence is not None:
+            raise RuletreeError("prevalence applies only to a model that predicts classes.")
+        return tabulate_survival(card, measurement, places)
     return tabulate_risks(adapter, cast(ClassMeasurement, measurement), places, prevalence)
 
 
@@ -124,10 +134,9 @@ def tabulate_risks(
         table["risk"] = _reweighted(table["risk"].to_numpy(), factor)
 
     expected = table["risk"].where((table["risk"] > 0) & adapter.has_risks).to_numpy()
-    ratios = rates / expected[:, None]
-    for name, figures in ("event_rate", rates), ("observed_over_expected", ratios):
-        table[[name, f"{name}_low", f"{name}_high"]] = figures
-    table = table.assign(**_cumulative(table, event_weight))
+    _add_rates(table, rates, expected)
+    events, others = table["events"].to_numpy(), (table["rows"] - table["events"]).to_numpy()
+    table = table.assign(**_cumulative(rates[:, 0], events * event_weight, others))
     table.columns.name = f"event: {label_text(event)}"
     table.attrs = {"pos_label": event, "prevalence": prevalence}
     if prevalence is None and adapter.has_risks:
@@ -136,17 +145,50 @@ def tabulate_risks(
     return table
 
 
+def tabulate_survival(
+    model: Predictor | None, measurement: FollowUpMeasurement, places: np.ndarray | None
+) -> pd.DataFrame:
+    """Make the risk table of a survival model."""
+    table, line_of_row = _lines(model, measurement.predicted, places, None)
+    by_line = positions_by_code(line_of_row, table.index.max() + 1)
+    by_line = [by_line[line] for line in table.index]
+    curves = [measurement.curve(rows, np.array([0, measurement.horizon])) for rows in by_line]
+    table = table.reset_index(drop=True).assign(
+        rows=list(map(len, by_line)),
+        events=[int(curve.events[-1]) for curve, _ in curves],
+        at_risk=[int(curve.at_risk[-1]) for curve, _ in curves],
+    )
+    rates = np.array([astuple(curve.risk(effect)) for curve, effect in curves])
+    _add_rates(table, rates, table["risk"].where(table["risk"] > 0).to_numpy())
+    cases, controls = (
+        np.array([own[rows].sum() for rows in by_line]) for own in measurement.case_weights
+    )
+    table = table.assign(**_cumulative(rates[:, 0], cases, controls))
+    table.columns.name = f"event by {label_text(measurement.horizon)}"
+    ratio = measurement.evaluation.estimate("observed_over_expected")
+    table.attrs = {"horizon": measurement.horizon, "observed_over_expected": astuple(ratio)}
+    return table
+
+
+def _add_rates(table: pd.DataFrame, rates: np.ndarray, expected: np.ndarray) -> None:
+    for name, figures in (
+        ("event_rate", rates),
+        ("observed_over_expected", rates / expected[:, None]),
+    ):
+        table[[name, f"{name}_low", f"{name}_high"]] = figures
+
+
 def _lines(
-    model: Predictor | None, risks: np.ndarray, places: np.ndarray | None, event: Label
+    model: Predictor | None, risks: np.ndarray, places: np.ndarray | None, event: Any
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """Return a table of rules, totals or bands by falling risk, and each row's label in it."""
-    if places is not None and isinstance(model, Scorecard):
+    if places is not None and isinstance(model, Card):
         totals, line_of_row = np.unique(places, return_inverse=True)
         table = pd.DataFrame(
             {"total": totals, "risk": pd.Series(risks).groupby(line_of_row).mean()}
         )
         # Several totals may have one stated risk, so the totals give the order.
-        return table.sort_values("total", ascending=event != model.pos_label), line_of_row
+        return table.sort_values("total", ascending=event != model.target.pos_label), line_of_row
     if places is not None and isinstance(model, DecidedByOneRule):
         rules, line_of_row = model.listed_rules, places
         table = pd.DataFrame(
@@ -154,7 +196,7 @@ def _lines(
                 "rule": model.rule_names,
                 "conditions": [conjunction_text(rule.conditions) for rule in rules],
                 "prediction": pd.Series([rule.prediction for rule in rules], dtype=object),
-                "risk": model.as_rules().rule_outputs[:, model.target.code(event)],
+                "risk": model.as_rules().rule_outputs[:, model.target.output_index(event)],
             }
         )
         if model.has_disjoint_rules and len(rules) > 1:
@@ -182,17 +224,15 @@ def _reweighted(shares: np.ndarray, event_weight: float) -> np.ndarray:
     return shares * event_weight / (shares * event_weight + 1 - shares)
 
 
-def _cumulative(table: pd.DataFrame, event_weight: float) -> dict[str, np.ndarray]:
+def _cumulative(rates: np.ndarray, events: np.ndarray, others: np.ndarray) -> dict[str, np.ndarray]:
     """Compute each table line's lift, and the metrics for flagging that line and all above."""
-    rows, events = table["rows"].to_numpy(), table["events"].to_numpy()
-    found = np.cumsum(events) * event_weight
-    false_alarms = np.cumsum(rows - events)
+    found, false_alarms = np.cumsum(events), np.cumsum(others)
     all_events = found[-1]
     all_others = false_alarms[-1]
     cleared = all_others - false_alarms
-    with np.errstate(invalid="ignore"):  # A share of no rows is NaN.
+    with np.errstate(invalid="ignore", divide="ignore"):  # A share of no rows is NaN.
         return {
-            "lift": table["event_rate"].to_numpy() / (all_events / (all_events + all_others)),
+            "lift": rates / (all_events / (all_events + all_others)),
             "flagged": (found + false_alarms) / (all_events + all_others),
             "sensitivity": found / all_events,
             "specificity": cleared / all_others,

@@ -19,7 +19,7 @@ from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.predictor import Predictor, predictor_of
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import DecidedByOneRule
-from ruletree.model.sums.scorecard import Scorecard
+from ruletree.model.sums.card import Card
 
 MIN_OVERLAP = 0.75
 
@@ -98,11 +98,11 @@ class RuleRows:
     @staticmethod
     def of(model: Predictor | None, X: Table) -> "RuleRows | None":
         """Find the rows of each rule in a table. None for a model without rules."""
-        if not isinstance(model, DecidedByOneRule | Scorecard):
+        if not isinstance(model, DecidedByOneRule | Card):
             return None
         rows = model.schema.encode(X, model.used_columns, warns=False)
         matched = [to_bitset(rule.matches(rows, model.schema)) for rule in model.listed_rules]
-        if isinstance(model, Scorecard):
+        if isinstance(model, Card):
             # The opposites count too: points for some rows do what points against the others would.
             everyone = to_bitset(np.ones(len(rows), bool))
             sets = np.array([*matched, *(everyone & ~bitset for bitset in matched)])

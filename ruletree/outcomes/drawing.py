@@ -2,8 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ruletree._base.colours import WHITE
+
+
+class DrawnCurve(NamedTuple):
+    """A small picture of a survival curve."""
+
+    steps: Sequence[Sequence[float]]
+    """At equal steps of time, the height from 0 to 1 and its band. NaN where it is unknown."""
+    marks: Sequence[tuple[str, str]]
+    """The time and the rows at risk, at the start, the middle and the end."""
+    colour: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +36,8 @@ class DrawnSummary:
     """The segments of a stacked bar: where each ends, from 0 to 1, and its colour."""
     span: tuple[float, float, str] | None = None
     """A range on an empty bar, in place of `shares`: start and end, from 0 to 1, and colour."""
+    curve: DrawnCurve | None = None
+    """What a leaf's box shows in place of the bar."""
 
     def bar(self, least_span: float) -> Sequence[tuple[float, str]]:
         """Return (end, colour) of each segment. A `span` is widened to at least `least_span`."""

@@ -1,4 +1,4 @@
-"""The interface of an outcome: all that differs between predicting classes and numbers."""
+"""The interface of an outcome: all that differs between classes, numbers and follow-up times."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -23,12 +23,13 @@ from ruletree.outcomes.swaps import Swaps
 
 @dataclass(frozen=True)
 class Summary:
-    """The total weight of some rows, and their class counts and probabilities or their SD."""
+    """The total weight of some rows, and their class counts and probabilities, SD or curve."""
 
     weight: float = 0.0
     counts: tuple[float, ...] = ()
     probabilities: tuple[float, ...] = ()
     spread: float | None = None
+    curve: tuple[tuple[float, ...], ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,7 @@ class Outcome(ABC):
         """Return a rule's outputs from its `stats`, moved a little towards `all_stats`."""
         return self.outputs_of_stats(stats[None])[0]
 
+    @abstractmethod
     def shrunk_outputs(
         self,
         parents: np.ndarray,
@@ -155,13 +157,12 @@ class Outcome(ABC):
         stats: np.ndarray,
         halfway: float,
         decided: np.ndarray | None = None,
-    ) -> np.ndarray | None:
-        """Return the outputs of a tree's nodes, each shrunk towards its parent's, or else None.
+    ) -> np.ndarray:
+        """Return the outputs of a tree's nodes, each shrunk towards its parent's.
 
         The arguments are those of `shrinking.shrunk_down`. Where `decided` has the code of a class
         for a node, that class stays its likeliest.
         """
-        return None
 
     @abstractmethod
     def row_losses(self, y: np.ndarray, predicted: np.ndarray | float) -> np.ndarray:
@@ -251,6 +252,11 @@ class Outcome(ABC):
         """Compare this model's encoded predictions with a new one's, whose target is `new`."""
 
     # Wording.
+
+    @property
+    def subject(self) -> str:
+        """What is predicted, in as much detail as two models must share to be compared."""
+        return self.kind_text
 
     @abstractmethod
     def value_text(self, prediction: Label) -> str:

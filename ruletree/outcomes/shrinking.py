@@ -18,6 +18,7 @@ import numpy as np
 # The statistic at which a node keeps half of its own outputs, in a table that is mostly noise.
 OF_A_TREE = 16.5
 OF_A_LIST = 26.0  # Its search tries far more for each rule.
+OF_A_GUIDED_TREE = 6.0  # A smooth model chose its splits, and so luck had less of a say.
 OF_NO_SEARCH = 2.0
 
 _STEEPNESS = 1.25
@@ -42,7 +43,7 @@ def shrunk_down(
         statistics: For each node, G² against the rest of its parent's rows.
         deviances: Each node's deviance. Where the leaves have little of it left, the table has
             little noise, and less is shrunk.
-        halfway: `OF_A_TREE`, `OF_A_LIST` or `OF_NO_SEARCH`.
+        halfway: One of this module's constants.
     """
     is_leaf = np.bincount(parents[1:], minlength=len(parents)) == 0
     left = deviances[is_leaf].sum() + _DEVIANCE_PER_LEAF * is_leaf.sum()

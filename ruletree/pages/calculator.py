@@ -18,8 +18,10 @@ from ruletree.model.core.condition import Condition, conjunction_text
 from ruletree.model.core.predictor import Predictor
 from ruletree.model.core.region import HIGHEST, LOWEST, Region
 from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.sums.card_tables import card_items, possible_totals
-from ruletree.model.sums.scorecard import Scorecard, points_text, risk_text, total_lines
+from ruletree.model.sums.card import Card, points_text
+from ruletree.model.sums.lines import Slope
+from ruletree.model.sums.number_card import NumberScorecard
+from ruletree.model.sums.scorecard import Scorecard, risk_text
 from ruletree.model.trees.tree import Tree
 from ruletree.pages.page import Control
 
@@ -62,7 +64,7 @@ def calculator(
         for row in rows
     ]
     data = {
-        "target": model.target.name,
+        "target": getattr(model.target, "risk_name", model.target.name),
         "columns": list(map(_column, columns)),
         "allowsInfinity": model.schema.allows_infinity,
         "rowsName": rows_name,
@@ -122,6 +124,9 @@ class _Writer:
         cuts = {"lower": region.lower, "upper": region.upper}
         return data | {side: cut for side, cut in cuts.items() if LOWEST < cut < HIGHEST}
 
+    def slope(self, slope: Slope) -> Json:
+        return [self._fields[slope.column], *slope[1:]]
+
     def answer(self, prediction: Label, outputs: np.ndarray | None) -> Json:
         """Return the JSON of a prediction, with its probability or number if `outputs` is given."""
         target = self._model.target
@@ -147,26 +152,31 @@ def _rule_list(rules: RuleSet, event: int | None) -> Json:
     return {"form": "list", "rules": listed}
 
 
-def _scorecard(card: Scorecard, event: int | None) -> Json:
-    risk_name = "Stated risk" if card.stated_risks else ""
-    writer = _Writer(card, event, risk_name, lambda risk: risk_text(risk, card))
+def _scorecard(card: Card, event: int | None) -> Json:
+    writer, ending = _Writer(card, event), ""
+    if isinstance(card, Scorecard):
+        risk_name = "Stated risk" if card.stated_risks else ""
+        writer = _Writer(card, event, risk_name, lambda risk: risk_text(risk, card))
+        ending = f" The cut-off is {card.cut_off}."
     lines = [
         {
             "regions": writer.regions(line.conditions),
             "points": line.points,
-            "text": f"{points_text(line.points)}: {line.text}",
+            "slopes": list(map(writer.slope, line.slopes)),
+            "text": f"{points_text(line.points)}{'' if line.slopes else ':'} {line.text}",
         }
-        for item in card_items(card)
-        for line in item.lines
+        for line in card.lines
     ]
-    totals = np.array(possible_totals(card))
-    places = np.searchsorted([line.high for line in total_lines(card, MAX_TOTAL_LINES)], totals)
-    decisions, outputs = card.labels_of(totals).tolist(), card.outputs_of(totals)
+    data = {"form": "card", "lines": lines, "base": card.base, "ending": ending}
+    if isinstance(card, NumberScorecard):
+        return data | {"ranges": card.error_ranges, "digits": card.target.digits}
+    lookup, highs = card.lookup(), card.table(MAX_TOTAL_LINES).highs
+    outputs = card.outputs_of(np.array(list(lookup)))
     answers = {}
-    for at, total in enumerate(totals.tolist()):
-        answer = writer.answer(decisions[at], outputs[at] if card.has_risks else None)
-        answers[total] = answer | {"mark": f"total-{places[at]}"}
-    return {"form": "card", "lines": lines, "totals": answers, "cutOff": card.cut_off}
+    for at, (total, decision) in enumerate(lookup.items()):
+        answer = writer.answer(decision, outputs[at] if card.has_risks else None)
+        answers[total] = answer | {"mark": f"total-{np.searchsorted(highs, total)}"}
+    return data | {"totals": answers}
 
 
 def _tree(tree: Tree, event: int | None) -> Json:
@@ -203,6 +213,6 @@ def _tree(tree: Tree, event: int | None) -> Json:
 _WRITERS: dict[type, tuple[Callable[..., int], Callable[..., Json]]] = {
     Tree: (lambda tree: tree.n_nodes, _tree),
     RuleSet: (lambda rules: rules.n_conditions, _rule_list),
-    Scorecard: (lambda card: max(card.n_conditions, len(possible_totals(card))), _scorecard),
+    Card: (lambda card: max(card.n_conditions, len(card.lookup())), _scorecard),
 }
 """For each model class that the calculator supports, functions that give its size and its JSON."""

@@ -13,9 +13,9 @@ from ruletree.model.core.form import evidence_text
 from ruletree.model.core.predictor import Explanation, row_name
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import RuleExplanation
-from ruletree.model.sums.card_tables import card_items
-from ruletree.model.sums.scorecard import ScorecardExplanation, points_text
+from ruletree.model.sums.card import ScorecardExplanation
 from ruletree.model.trees.tree import TreeExplanation
+from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.outcomes.outcome import Outcome
 from ruletree.pages.page import (
     MAX_LISTED_RULES,
@@ -53,7 +53,10 @@ def explanation_html(explanation: Explanation) -> str:
     if interval := getattr(shown, "prediction_interval", None):
         low, high = map(target.value_text, interval)
         detail += f" For rows like this one, 95% of real outcomes lie from {low} to {high}."
-    lead = Lead(f"The model predicts {target.value_text(shown.prediction)}.", detail)
+    said = target.value_text(shown.prediction)
+    if isinstance(target, FollowUp):
+        said = f"that the {target.risk_name} is {said}"
+    lead = Lead(f"The model predicts {said}.", detail)
     page.add("", [lead, Items(shown.warnings, alarming=True)])
     if isinstance(shown, NeighborExplanation):
         _add_neighbours(page, shown)
@@ -72,7 +75,7 @@ def add_rule_sections(page: Page, explanation: Explanation) -> bool:
         case TreeExplanation():
             page.add("The rule that decided", _path(explanation))
         case ScorecardExplanation():
-            page.add("The points", _points(explanation))
+            page.add(f"The {explanation.model.points_noun}", _points(explanation))
         case _:
             return False
     return True
@@ -116,17 +119,12 @@ def _path(explanation: TreeExplanation) -> list[Block]:
 
 
 def _points(explanation: ScorecardExplanation) -> list[Block]:
-    earned: list[list[Cell]] = []
-    missed: list[list[Cell]] = []
-    for item in card_items(explanation.model):
-        for line in item.lines:
-            cells: list[Cell] = [line.text, explanation.values_text(line), points_text(line.points)]
-            if explanation.applies(line):
-                earned.append(cells)
-            elif not (item.is_banded or line.is_for_missing):
-                missed.append(cells)
-    earned.append(["Total", "", str(explanation.total)])
-    blocks: list[Block] = [TableBlock(["What applies", "This row", "Points"], earned, "", 2)]
+    earned, missed = explanation.shown_lines()
+    earned.append(("Total", "", explanation.shown_total))
+    header = ["What applies", "This row", explanation.model.points_noun.capitalize()]
+    blocks: list[Block] = [TableBlock(header, earned, "", 2)]
+    if explanation.model.has_whole_totals and not explanation.model.target.classes:
+        blocks.append(explanation.model.total_text(explanation.total).removeprefix("Total. "))
     if missed:  # Points that a row does not get can be a reason too.
         blocks.append(TableBlock(["What does not apply", "This row", "Would give"], missed, "", 2))
     return blocks

@@ -30,6 +30,18 @@ GLOSSARY = [
     Entry("Adverse decision", "adverse", "The one that a person is owed reasons for.", True),
     Entry("Baseline", "baseline", "Giving every row the same answer, which any model should beat."),
     Entry("AUC", "AUC", "How well it ranks rows by their risk: 0.5 is chance, and 1 is perfect."),
+    Entry(
+        "Concordance",
+        "concordance",
+        "The share of pairs in which the earlier event got the higher risk. 0.5 is chance.",
+    ),
+    Entry("Censored", "censor(ed|ing)", "Last seen without the event, which may yet come.", True),
+    Entry(
+        "Kaplan–Meier",
+        "Kaplan–Meier",
+        "The share with or without the event, counting each row for as long as it was followed.",
+        True,
+    ),
     Entry("RMSE", "RMSE", "The typical size of an error, with large errors counting more."),
     Entry("R²", "R²", "The share of the outcome's variation that is accounted for. 1 is all."),
     Entry("Coverage", "coverage", "The share of all rows that a rule decides."),

@@ -13,17 +13,7 @@ from ruletree.model.core.condition import phrases
 from ruletree.model.core.form import evidence_text
 from ruletree.model.core.predictor import Predictor
 from ruletree.model.rules.rule_set import RuleSet, rule_set_heading, rule_set_notes
-from ruletree.model.sums.card_tables import card_items
-from ruletree.model.sums.scorecard import (
-    Scorecard,
-    cut_off_text,
-    points_text,
-    scorecard_heading,
-    scorecard_notes,
-    total_cells,
-    total_lines,
-    totals_header,
-)
+from ruletree.model.sums.card import Card, points_text
 from ruletree.model.trees.tree import Tree
 from ruletree.pages.page import Block, Branch, Pictures, inline_svg
 from ruletree.plots.charts import chart_svg
@@ -110,26 +100,30 @@ def _list_view(model: RuleSet) -> str:
     return _with_notes(rule_set_heading(rules), table, rule_set_notes(rules), rules.fidelity)
 
 
-def _scorecard_view(model: Scorecard) -> str:
+def _scorecard_view(model: Card) -> str:
     card = model.shown
     groups = ""
-    for item in card_items(card):
+    for item in card.items:
         lines = "".join(
             f"<tr><td><b>{points_text(line.points)}</b></td><td{_LEFT}>{escape(line.text)}</td></tr>"
             for line in item.lines
         )
         groups += f'<tbody style="border-top: 1px solid {LINE}">{lines}</tbody>'
-    points = groups and f"<table><tr><th>Points</th><th{_LEFT}>Condition</th></tr>{groups}</table>"
-    totals = f"<tr>{''.join(f'<th>{escape(name)}</th>' for name in totals_header(card))}</tr>"
-    for line in total_lines(card):
-        total, risk, *others = map(escape, total_cells(line, card))
+    header = f"<tr><th>{card.points_noun.capitalize()}</th><th{_LEFT}>Condition</th></tr>"
+    points = groups and f"<table>{header}{groups}</table>"
+    table = card.table()
+    totals = f"<tr>{''.join(f'<th>{escape(name)}</th>' for name in table.header)}</tr>"
+    for index, cells in enumerate(table.cells):
+        total, risk, *others = map(escape, cells)
         style = (
-            f"background: {risk_shading(line.high_risk)}; color: {INK}" if card.has_risks else ""
+            f"background: {risk_shading(table.risks[index])}; color: {INK}" if table.risks else ""
         )
         rest = "".join(f"<td>{text}</td>" for text in others)
         totals += f'<tr><td><b>{total}</b></td><td style="{style}">{risk}</td>{rest}</tr>'
-    tables = f"{points}<p>{escape(cut_off_text(card))}</p><table>{totals}</table>"
-    return _with_notes(scorecard_heading(card), tables, scorecard_notes(card), card.fidelity)
+    tables = f"{points}<p>{escape(card.meaning)}</p>" + f"<table>{totals}</table>" * bool(
+        table.cells
+    )
+    return _with_notes(card.heading, tables, card.notes, card.fidelity)
 
 
 def _with_notes(heading: str, body: str, notes: Iterable[str], fidelity: object) -> str:
@@ -140,5 +134,5 @@ def _with_notes(heading: str, body: str, notes: Iterable[str], fidelity: object)
 _VIEWS: dict[type, Callable[..., str]] = {
     Tree: lambda tree: inline_svg(to_graphviz(tree).image("svg")),
     RuleSet: _list_view,
-    Scorecard: _scorecard_view,
+    Card: _scorecard_view,
 }

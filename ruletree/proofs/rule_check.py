@@ -1,6 +1,6 @@
 """`check_rules`: a model's needless rules and conditions, and the direction of each column."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -14,8 +14,8 @@ from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.core.predictor import OwnModel
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.sums.sum import Sum
-from ruletree.proofs.goals import FirstMatchIs, NoneMatches, RuleIndex, goals_of
-from ruletree.proofs.questions import neighbouring_pairs, provable_of
+from ruletree.proofs.goals import FirstMatchIs, NoneMatches, RuleIndex, goals_of, going_against
+from ruletree.proofs.questions import Variation, neighbouring_pairs, provable_of
 from ruletree.proofs.refuting import RealRows, Sample
 from ruletree.proofs.search import Budget, Goal, OutOfBudgetError, find_box
 from ruletree.proofs.space import PartBox, Space, members, needs_leaves, within
@@ -157,7 +157,7 @@ def check_rules(
     """
     form = provable_of(model, "check_rules")
     positive = form.target.choose_pos_label(pos_label, form.class_counts)
-    if needs_leaves(form):
+    if needs_leaves(form) and not isinstance(form, MadeOfRules):
         raise RuletreeError(f"This needs rules, and {form.description} has only its trees.")
     if positive is None and form.target.classes:  # Rules that were never counted.
         positive = form.listed_rules[0].prediction
@@ -255,19 +255,30 @@ def _directions(
     """Return by column whether a higher value raises or lowers the risk or the prediction."""
     if model.blends:
         rows = tuple(parts & axis.known for parts, axis in zip(rows, space.axes, strict=True))
-    budget, lower = Budget(steps=_STEPS), goals_of(model, space)
+    budget = Budget(steps=_STEPS)
+    lower = None if needs_leaves(model) else goals_of(model, space)
+
+    def moves(name: str, share: Budget) -> Iterator[bool]:
+        """Yield whether a higher value can raise the output, and then whether it can lower it."""
+        at = space.index[name]
+        if lower is None:
+            for sign in 1, -1:
+                question = Variation(
+                    model, name, space, going_against(-sign, None), is_ordinal=True
+                )
+                yield question.find((*rows, rows[at]), share) is not None
+            return
+        starts = list(neighbouring_pairs((*rows, rows[at]), at, space.axes[at].n_known))
+        higher = goals_of(model, space.with_twin(name), twin_of=at)
+        for ways in (lower.moving(higher, sign, pos_label) for sign in (1, -1)):
+            yield any(find_box(start, goals, share) for goals in ways for start in starts)
+
     directions: dict[str, Direction] = {}
     for name, at in space.index.items():
         if space.axes[at].column.is_categorical:
             continue
-        starts = list(neighbouring_pairs((*rows, rows[at]), at, space.axes[at].n_known))
-        higher = goals_of(model, space.with_twin(name), twin_of=at)
-        share = budget.with_steps(_STEPS_FOR_A_COLUMN)
         try:
-            rises, falls = (
-                any(find_box(start, goals, share) for goals in ways for start in starts)
-                for ways in (lower.moving(higher, sign, pos_label) for sign in (1, -1))
-            )
+            rises, falls = moves(name, budget.with_steps(_STEPS_FOR_A_COLUMN))
         except OutOfBudgetError:
             directions[name] = "unknown"
         else:

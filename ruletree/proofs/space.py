@@ -23,6 +23,7 @@ from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.form import Form
 from ruletree.model.core.region import HIGHEST, LOWEST, Cut
+from ruletree.model.sums.lines import Slope
 from ruletree.model.sums.sum import Sum
 
 PartBox = tuple[int, ...]
@@ -67,8 +68,8 @@ def point_box(point: Iterable[int]) -> PartBox:
 
 
 def needs_leaves(model: Form) -> bool:
-    """Return whether proofs must search the model's leaves, as for any sum but a scorecard."""
-    return isinstance(model, Sum) and not model.has_whole_totals
+    """Return whether proofs must search the model's leaves, as for all sums but a class's card."""
+    return isinstance(model, Sum) and not (model.has_whole_totals and model.target.classes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,8 @@ class Axis:
     column: Column
     cuts: tuple[Cut, ...]
     """The edges of the intervals of numbers or dates, from `LOWEST` to `HIGHEST`."""
+    is_sloped: bool = False
+    """Whether a model has a slope on it. Then only the bins of a single number are `possible`."""
 
     @property
     def n_known(self) -> int:
@@ -118,7 +121,8 @@ class Axis:
         """A bit set of the non-empty bins. "After Monday and before Tuesday" is an empty one."""
         if self.column.is_date or self.column.has_categories:
             return self.whole
-        return bits_of(self.lows <= self.highs) | self.missing
+        is_possible = self.lows == self.highs if self.is_sloped else self.lows <= self.highs
+        return bits_of(is_possible) | self.missing
 
     @cached_property
     def whole(self) -> int:
@@ -173,8 +177,16 @@ class Space:
             own = cuts[condition.column]
             if condition.is_bound:
                 own.add(Cut.of(condition))
-        names = sorted(cuts, key=schema.positions.__getitem__)
-        axes = (Axis(schema[name], (LOWEST, *sorted(cuts[name]), HIGHEST)) for name in names)
+        sums = (model for model in models if isinstance(model, Sum))
+        slopes = [slope for model in sums for line in model.slope_lines for slope in line.slopes]
+        sloped = {
+            name: _corners(cuts[name], slopes, name) for name in {own.column for own in slopes}
+        }
+        cuts.update(sloped)
+        axes = (
+            Axis(schema[name], (LOWEST, *sorted(cuts[name]), HIGHEST), name in sloped)
+            for name in sorted(cuts, key=schema.positions.__getitem__)
+        )
         return Space(schema, tuple(axes))
 
     def with_twin(self, name: str) -> "Space":
@@ -225,6 +237,21 @@ class Space:
             if box[at] != axis.possible:
                 is_inside &= flags_of(box[at], len(axis.values))[points[:, at]]
         return is_inside
+
+
+def _corners(cuts: set[Cut], slopes: Iterable[Slope], name: str) -> set[Cut]:
+    """Give the first and last number of each interval of a column a bin, and its whole ones too.
+
+    Between cuts and the slopes' bounds, a total is a straight line along each column. So it is
+    highest and lowest, and changes most, at such corners, and they can stand for all other rows.
+    """
+    ends = [end for own in slopes if own.column == name for end in (own.low, own.high)]
+    for cut in cuts:
+        ends += [cut.highest_below, float(np.nextafter(cut.highest_below, np.inf))]
+    corners = np.concatenate([ends, np.floor(ends), np.ceil(ends)])
+    return {
+        Cut(own, side) for own in corners[np.isfinite(corners)].tolist() for side in (False, True)
+    }
 
 
 def _alike(column: Column) -> tuple[ColumnKind, ...]:

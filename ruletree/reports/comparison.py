@@ -26,8 +26,8 @@ from ruletree.model.core.form import condition_notes
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.core.predictor import is_own
 from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.sums.card_tables import card_items
-from ruletree.model.sums.scorecard import Scorecard, points_text
+from ruletree.model.sums.card import Card, points_text
+from ruletree.model.sums.scorecard import Scorecard
 from ruletree.outcomes.swaps import Swaps
 from ruletree.pages.page import (
     LEFT_OUT,
@@ -345,6 +345,8 @@ def _check_targets(old: Adapter, new: Adapter) -> None:
         raise RuletreeError(
             f"The old model predicts {first} and the new one {second}, so they cannot be compared."
         )
+    if (first := old.target.subject) != (second := new.target.subject):
+        raise RuletreeError(f"The old model predicts {first}, and the new one {second}.")
 
 
 def _own_columns(model: AnyModel, X: Table) -> Table:
@@ -382,13 +384,18 @@ def _agreement_on_rows(swaps: Swaps, X: Table, why_not_exact: str) -> Agreement:
 
 def _written_lines(adapter: Adapter, labels: ColumnLabels) -> list[str] | None:
     """Return a rule list or a scorecard as lines of text, for a diff. None for any other model."""
-    if not isinstance(adapter.predictor, RuleSet | Scorecard):
+    if not isinstance(adapter.predictor, RuleSet | Card):
         return None
     model = adapter.predictor.renamed(labels)
     if isinstance(model, RuleSet):
         return [*map(str, model), f"OTHERWISE {model.default_rule}"]
-    lines = [line for item in card_items(model) for line in item.lines if line.points]
-    texts = [f"{points_text(line.points)} for {line.text}" for line in lines]
+    lines = [line for line in model.lines if line.points]
+    texts = [f"{points_text(own.points)} {'' if own.slopes else 'for '}{own.text}" for own in lines]
+    if not isinstance(model, Scorecard):
+        return [
+            *texts,
+            f"Risk = {model.link.formula}" if model.has_whole_totals else model.instruction,
+        ]
     return [*texts, f"A total of {model.cut_off} or more gives {label_text(model.pos_label)}"]
 
 

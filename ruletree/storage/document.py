@@ -15,7 +15,12 @@ from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.storage.saved_columns import SavedObject, SavedSchema, SavedTarget, require
 from ruletree.storage.saved_local import SavedNeighbours, SavedSmoother
 from ruletree.storage.saved_rules import SavedRuleSet
-from ruletree.storage.saved_sums import SavedEnsemble, SavedScorecard
+from ruletree.storage.saved_sums import (
+    SavedEnsemble,
+    SavedNumberCard,
+    SavedScorecard,
+    SavedSurvivalCard,
+)
 from ruletree.storage.saved_trees import SavedDensity, SavedForest, SavedTree
 
 FORMAT_VERSION: Final = 3
@@ -29,6 +34,8 @@ RECORDS: dict[str, Any] = {
     "Ensemble": SavedEnsemble,
     "RuleSet": SavedRuleSet,
     "Scorecard": SavedScorecard,
+    "NumberScorecard": SavedNumberCard,
+    "SurvivalScorecard": SavedSurvivalCard,
     "NeighbourModel": SavedNeighbours,
     "KernelSmoother": SavedSmoother,
     "LearntSmoother": SavedSmoother,
@@ -43,6 +50,9 @@ ESTIMATORS = {
     "RuleRegressor": SavedRuleSet,
     "RuleClassifier": SavedRuleSet,
     "ScorecardClassifier": SavedScorecard,
+    "ScorecardRegressor": SavedNumberCard,
+    "ScorecardSurvival": SavedSurvivalCard,
+    "TreeSurvival": SavedTree,
     "KNNClassifier": SavedNeighbours,
     "KNNRegressor": SavedNeighbours,
     "KernelRegressor": SavedSmoother,

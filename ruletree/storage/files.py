@@ -19,7 +19,7 @@ from ruletree.storage.document import FORMAT_VERSION, Document
 from ruletree.storage.legacy.files import KnownFault, find_first_release_faults, upgrade_document
 from ruletree.storage.saved_columns import require
 from ruletree.storage.saved_rules import SavedRuleSet
-from ruletree.storage.saved_sums import SavedScorecard
+from ruletree.storage.saved_sums import SavedNumberCard, SavedScorecard, SavedSurvivalCard
 from ruletree.storage.saved_trees import SavedTree
 
 if TYPE_CHECKING:  # Estimators import scikit-learn, which a command that only scores does without.
@@ -140,13 +140,16 @@ def read_model_file(path: FilePath, *, only_scores: bool = False) -> LoadedFile:
     )
 
 
+_CARDS = SavedScorecard | SavedNumberCard | SavedSurvivalCard
+
+
 def _restored(document: Document, only_scores: bool) -> LoadedFile:
     # Checked here and not for pickles, whose model may have some classes renamed to labels.
     are_text = {isinstance(label, str) for label in document.target.classes}
     require(len(are_text) < 2, "its classes mix numbers and text")
     upgrade_document(document)
     # The estimator is needed for a large model's `n_jobs`, and to find an old tree's faults.
-    is_large = not isinstance(document.model, SavedTree | SavedRuleSet | SavedScorecard)
+    is_large = not isinstance(document.model, SavedTree | SavedRuleSet | _CARDS)
     is_old_tree = document.version == 1 and isinstance(document.model, SavedTree)
     if only_scores and not (is_large or is_old_tree):
         document.estimator = None

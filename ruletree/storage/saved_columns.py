@@ -15,6 +15,7 @@ from ruletree.columns.column import Column, ColumnKind
 from ruletree.columns.description import UNDESCRIBED, Description
 from ruletree.columns.hashing import TrainingHash
 from ruletree.columns.schema import MissingCounts, Schema
+from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.outcomes.kinds import outcome_of
 from ruletree.outcomes.outcome import Outcome
 
@@ -123,6 +124,16 @@ class SavedSchema(SavedObject):
         return Schema(**self.as_keywords(columns=columns, missing_in_training=missing))
 
 
+class SavedFollowUp(SavedObject):
+    """What a target of follow-up times has besides: its horizon, and its baseline hazard."""
+
+    horizon: Annotated[float, msgspec.Meta(gt=0)]
+    time_name: str
+    baseline_times: tuple[Weight, ...]
+    baseline: tuple[Weight, ...]
+    event_label: Label | None = None
+
+
 class SavedTarget(SavedObject):
     name: str
     classes: tuple[Label, ...] = ()
@@ -135,16 +146,23 @@ class SavedTarget(SavedObject):
     rarest_class: Label | None = None
     has_sampling_weights: bool = False
     is_shrunk: bool = False
+    follow_up: SavedFollowUp | None = None
 
     @classmethod
     def of(cls, target: Outcome) -> Self:
-        return cls.copied_from(target, description=_saved(target.description))
+        times = SavedFollowUp.copied_from(target) if isinstance(target, FollowUp) else None
+        return cls.copied_from(target, description=_saved(target.description), follow_up=times)
 
     def restored(self) -> Outcome:
         require(len(set(self.classes)) == len(self.classes), "it repeats a class")
         for label in self.pos_label, self.rarest_class:
             require(label is None or label in self.classes, f"{label!r} is not among its classes")
-        return outcome_of(**self.as_keywords())
+        if (times := self.follow_up) is None:
+            return outcome_of(**self.as_keywords("follow_up"))
+        is_rising = all(np.all(np.diff(own) >= 0) for own in (times.baseline_times, times.baseline))
+        is_whole = len(times.baseline) == len(times.baseline_times) > 0
+        require(is_whole and is_rising and not self.classes, "its baseline hazard is impossible")
+        return FollowUp(**self.as_keywords("follow_up"), **times.as_keywords())
 
 
 def writable(value: Any) -> Any:

@@ -60,7 +60,7 @@ class SavedTest(SavedObject):
 
     condition: SavedCondition
     table: tuple[tuple[float, ...], tuple[float, ...]]
-    test: Literal["chi_square", "yates", "fisher", "welch"]
+    test: Literal["chi_square", "yates", "fisher", "welch", "log_rank"]
     statistic: float | None
     p_value: Share
     kept: bool
@@ -81,6 +81,7 @@ class SavedRule(SavedObject):
     counts: tuple[float, ...] = ()
     probabilities: tuple[float, ...] = ()
     spread: float | None = None
+    curve: tuple[tuple[float, ...], ...] = ()
     node: Index | None = None
     tests: tuple[SavedTest, ...] = ()
     fingerprint: str | None = None
@@ -107,7 +108,9 @@ class SavedRule(SavedObject):
         conditions = tuple(condition.restored(schema) for condition in self.conditions)
         tests = tuple(test.restored(schema) for test in self.tests)
         figures = self.weight or 0.0, self.counts, self.probabilities, self.spread
-        evidence = Evidence(*figures, self.node, tests, counted=self.weight is not None)
+        evidence = Evidence(
+            *figures, self.node, tests, counted=self.weight is not None, curve=self.curve
+        )
         if needs_fingerprint and self.has_figures:
             evidence = evidence.tied_to(self.fingerprint or MATCHES_NO_RULE)
         return Rule(conditions, self.prediction, evidence=evidence)

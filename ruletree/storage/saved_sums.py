@@ -1,6 +1,6 @@
 """A scorecard or an imported ensemble in a model file. Each checks itself when it is made."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from msgspec import Meta
@@ -9,16 +9,21 @@ from msgspec.structs import astuple
 from ruletree._base.errors import warn
 from ruletree._base.wording import Label
 from ruletree.columns.schema import Schema
+from ruletree.model.sums.card import Card
 from ruletree.model.sums.card_tables import TotalCounts
 from ruletree.model.sums.ensemble import Ensemble, Origin
 from ruletree.model.sums.ensemble_schema import EnsembleSchema, Reading, reading_of
+from ruletree.model.sums.lines import Line, Slope
+from ruletree.model.sums.number_card import NumberScorecard
 from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.sum import Link, LinkFunction
+from ruletree.model.sums.sum import Link
+from ruletree.model.sums.survival_card import SurvivalScorecard
 from ruletree.model.sums.tree_terms import first_children
 from ruletree.model.trees.routing import NONE, empty_nodes
+from ruletree.outcomes.number.outcome import Number
 from ruletree.outcomes.outcome import Outcome
 from ruletree.storage.saved_columns import Index, SavedObject, Share, Weight, require
-from ruletree.storage.saved_rules import MATCHES_NO_RULE, SavedRule
+from ruletree.storage.saved_rules import MATCHES_NO_RULE, SavedCondition, SavedRule
 
 Whole = Annotated[int, Meta(ge=-(2**53), le=2**53)]
 Branch = Literal[0, 1]
@@ -58,6 +63,7 @@ class SavedScorecard(SavedObject, tag="scorecard", kw_only=True):
     missing_points: dict[str, Whole] = {}  # noqa: RUF012 (msgspec copies it.)
     counts: SavedTotalCounts | None = None
     fidelity: SavedTotalCounts | None = None
+    curve: Literal["logistic", "cloglog"] = "logistic"
 
     @classmethod
     def of(cls, card: Scorecard) -> Self:
@@ -79,23 +85,98 @@ class SavedScorecard(SavedObject, tag="scorecard", kw_only=True):
             fidelity_counts=self.fidelity and self.fidelity.restored(),
         )
         card = Scorecard(schema=schema, target=target, **parts)
-        if self._lost_figures(card):
-            warn(
-                "This model's file was edited after it was saved. The scorecard decides as it now "
-                "reads, but the figures that no longer hold were dropped. Measure it again, with "
-                "evaluate or report."
-            )
+        lost = (self.counts and not card.counts) or (self.fidelity and not card.fidelity_counts)
+        _warn_if_edited(self.rules, card, lost)
         return card
 
-    def _lost_figures(self, card: Scorecard) -> bool:
-        if (self.counts and not card.counts) or (self.fidelity and not card.fidelity_counts):
-            return True
-        pairs = zip(self.rules, card.rules, strict=True)
-        return any(record.has_figures and not rule.evidence.counted for record, rule in pairs)
+
+def _warn_if_edited(records: list[SavedRule], card: Card, has_lost_others: object) -> None:
+    pairs = zip(records, card.rules, strict=True)
+    if has_lost_others or any(own.has_figures and not rule.evidence.counted for own, rule in pairs):
+        warn(
+            "This model's file was edited after it was saved. The scorecard decides as it now "
+            "reads, but the figures that no longer hold were dropped. Measure it again, with "
+            "evaluate or report."
+        )
+
+
+def _restored_card(record: Any, kind: Any, schema: Schema, target: Outcome, **parts: Any) -> Any:
+    """Make a card whose figures hang on one fingerprint, and warn if it drops any."""
+    rules = tuple(own.restored(schema, needs_fingerprint=True) for own in record.rules)
+    card = kind(schema=schema, target=target, **record.as_keywords(rules=rules, **parts))
+    _warn_if_edited(record.rules, card, card.fingerprint != record.fingerprint)
+    return card
+
+
+class SavedSlope(SavedObject):
+    column: str
+    low: float
+    high: float
+    if_missing: float
+
+
+class SavedLine(SavedObject):
+    points: float
+    slopes: list[SavedSlope]
+    conditions: list[SavedCondition]
+
+
+class SavedNumberCard(SavedObject, tag="number scorecard"):
+    base_value: float
+    slopes: list[SavedLine]
+    points: tuple[float, ...]
+    rules: list[SavedRule]
+    missing_points: dict[str, float]
+    error_ranges: tuple[tuple[float, float, float], ...]
+    fingerprint: str
+    fidelity_figures: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, card: NumberScorecard) -> Self:
+        slopes = [
+            SavedLine(
+                points, [SavedSlope(*own) for own in slopes], [*map(SavedCondition.of, tests)]
+            )
+            for tests, points, slopes in card.slopes
+        ]
+        return cls.copied_from(card, slopes=slopes, rules=list(map(SavedRule.of, card.rules)))
+
+    def restored(self, schema: Schema, target: Outcome) -> NumberScorecard:
+        require(type(target) is Number, "its scorecard does not suit its target")
+        slopes = tuple(
+            Line(
+                tuple(condition.restored(schema) for condition in line.conditions),
+                line.points,
+                tuple(Slope(*astuple(slope)) for slope in line.slopes),
+            )
+            for line in self.slopes
+        )
+        return _restored_card(self, NumberScorecard, schema, target, slopes=slopes)
+
+
+_TotalCurves = tuple[tuple[Whole, Whole, tuple[tuple[float, ...], ...]], ...]
+
+
+class SavedSurvivalCard(SavedObject, tag="survival scorecard"):
+    intercept: float
+    slope: float
+    points: tuple[Whole, ...]
+    rules: list[SavedRule]
+    missing_points: dict[str, Whole]
+    curves: _TotalCurves
+    group_curves: _TotalCurves
+    fingerprint: str
+
+    @classmethod
+    def of(cls, card: SurvivalScorecard) -> Self:
+        return cls.copied_from(card, rules=list(map(SavedRule.of, card.rules)))
+
+    def restored(self, schema: Schema, target: Outcome) -> SurvivalScorecard:
+        return _restored_card(self, SurvivalScorecard, schema, target)
 
 
 class SavedLink(SavedObject):
-    function: LinkFunction
+    function: Literal["identity", "logistic", "softmax", "exp"]
     base_values: tuple[float, ...]
     divisor: Index = 1
     steepness: float = 1.0

@@ -122,6 +122,7 @@ def test_a_result_is_frozen_and_its_warnings_have_codes():
     assert "sensitive_input" in [warning.code for warning in result.alerts]
     registered = {check.name for check in registry.registered(registry.AUDIT_CHECKS)}
     assert registered - {check.name for check in result.checks} == {
+        "follow_up",
         "outcomes",
         "other_scale",
     }  # None is missing.

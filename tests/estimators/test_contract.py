@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import asdict, dataclass
+from traceback import format_exception
 
 import numpy as np
 import pandas as pd
@@ -27,11 +28,35 @@ ESTIMATORS = [
 @parametrize_with_checks(ESTIMATORS)
 @pytest.mark.sweep(quick=122)
 def test_estimator_checks(estimator, check):
-    check(estimator)
+    try:
+        check(estimator)
+    except Exception as error:
+        if "needs follow-up times" not in "".join(format_exception(error)):
+            raise
+        pytest.skip("This check passes a plain y, which is no follow-up time.")
+
+
+def with_follow_up(kind):
+    """A subclass that makes follow-up times of a plain y, for the checks that need one."""
+
+    def as_times(y):
+        times = np.abs(np.asarray(y, float))
+        return {"event": np.ones(len(times), bool), "time": times}
+
+    class Wrapped(kind):
+        def fit(self, X, y):
+            return super().fit(X, as_times(y))
+
+        def score(self, X, y):
+            return super().score(X, as_times(y))
+
+    return Wrapped()
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_column_names_are_checked(estimator):
+    if hasattr(estimator, "horizon"):
+        estimator = with_follow_up(type(estimator))
     check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 
 

@@ -30,7 +30,6 @@ def answers(model):
         (rt.TreeDensity(pruning=None), "ccp_alpha", 0.1),
         (rt.KNNClassifier(), "p", 3),
         (rt.KNNRegressor(radius=50), "n_neighbors", 1),
-        (rt.KNNRegressor(radius=50), "n_neighbors", "cv"),
     ],
 )
 def test_it_is_ignored_with_a_warning_and_the_model_saves_quietly(model, name, value, tmp_path):

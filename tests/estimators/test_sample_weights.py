@@ -189,7 +189,8 @@ def test_a_flat_kernel_is_as_steady_as_the_effective_rows():
     assert model.explain({"u": 0})[0].effective_neighbors == pytest.approx(kish(weights))
     rate = np.average(y == "low", weights=weights)
     expected = proportion_confint(rate * kish(weights), kish(weights), method="wilson")
-    assert np.ravel(model.confidence_band({"u": [0]})) == pytest.approx(expected, abs=0.002)
+    band = model.model_._band_for_noise(model.model_.encode({"u": [0]}))  # Before any bias.
+    assert np.ravel(band) == pytest.approx(expected, abs=0.002)
 
 
 def test_the_interval_of_a_sensitivity_counts_events_and_not_their_weights():

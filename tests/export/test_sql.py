@@ -14,8 +14,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from ensembles import applicants, edge_rows, fitted, lgb
-from scorecards import card_probes, random_card
-from support import every_graded_row, graded_table, lacking, mixed_table, probes, random_rules
+from scorecards import card_probes, other_card, random_card
+from support import (
+    every_graded_row,
+    follow_up_table,
+    graded_table,
+    lacking,
+    mixed_table,
+    probes,
+    random_rules,
+)
 
 import ruletree as rt
 from ruletree._base.wording import MISSING_WORDS
@@ -183,6 +191,23 @@ def agrees(selected):
             assert outputs[1] == model.predict_proba(rows).max(axis=1).tolist()
 
     return check
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", ["number", "follow-up"])
+@pytest.mark.sweep(quick=4)
+def test_a_card_for_a_number_or_follow_up_gives_its_prediction(selected, kind, seed):
+    card, X, _ = other_card(kind, seed)
+    rows = card_probes(card, X)
+    outputs = selected(card, rows)
+    assert outputs[0] == card.predict(rows).tolist()
+    assert outputs[-1] == card.total(rows).tolist()
+
+
+def test_a_survival_tree_gives_its_risks(agrees):
+    X, y = follow_up_table(0)
+    tree = rt.TreeSurvival().fit(X, y)
+    agrees(tree, probes(tree, X))
 
 
 @pytest.mark.parametrize(("seed", "n_rules"), [(0, 0), (1, 1), (2, 14), (3, 14), (5, 14)])

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LogisticRegression
 
 import ruletree as rt
 from ruletree.export.formats import export_model
@@ -71,10 +71,9 @@ def test_a_model_that_flags_nobody_gives_a_card_that_flags_nobody(pos_label):
     assert pos_label not in card.predict(X)
 
 
-def test_other_targets_are_refused():
-    for model in LinearRegression().fit(X, X.a), LogisticRegression().fit(X, X.index % 3):
-        with pytest.raises(rt.RuletreeError, match="needs two classes"):
-            rt.extract_rules(model, X, kind="scorecard")
+def test_three_classes_are_refused():
+    with pytest.raises(rt.RuletreeError, match="needs two classes"):
+        rt.extract_rules(LogisticRegression().fit(X, X.index % 3), X, kind="scorecard")
 
 
 def test_max_rules_limits_the_conditions_of_a_card():

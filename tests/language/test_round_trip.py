@@ -213,7 +213,7 @@ def test_a_card_keeps_its_risks_when_only_the_cut_off_moves():
 
 def test_an_edited_number_is_taken_as_typed():
     X = {"a": [1, 1, 1, 2, 2, 2] * 5}
-    rules = rt.to_rules(rt.TreeRegressor().fit(X, [1, 1, 2, 7, 7, 9] * 5))
+    rules = rt.to_rules(rt.TreeRegressor(pruning=None).fit(X, [1, 1, 2, 7, 7, 9] * 5))
     with pytest.warns(rt.RuletreeWarning, match="were dropped"):
         read = rt.parse_rules(str(rules).replace("≈ 7.667", "≈ 7.50001"), X)
     assert [rule.prediction for rule in read] == [rules[0].prediction, 7.50001]

@@ -93,5 +93,5 @@ def test_a_report_has_the_table_of_its_held_out_rows():
 def test_a_model_without_risks_is_refused():
     with pytest.raises(rt.RuletreeError, match="predict_proba"):
         rt.risk_table(LinearSVC().fit(X, Y), X, Y)
-    with pytest.raises(rt.RuletreeError, match="predicts classes"):
+    with pytest.raises(rt.RuletreeError, match="not numbers"):
         rt.risk_table(rt.TreeRegressor().fit(X, X["age"]), X, X["age"])

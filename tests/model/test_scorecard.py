@@ -15,7 +15,6 @@ from ruletree.data.training import learn_training
 from ruletree.learn.scorecards.fitting import counted_scorecard
 from ruletree.learn.scorecards.learner import ScoredRules
 from ruletree.model.core.condition import Condition
-from ruletree.model.sums.card_tables import card_items
 from ruletree.model.sums.scorecard import total_lines
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
@@ -122,7 +121,7 @@ def test_points_sum_to_the_total_which_alone_gives_the_risk_and_the_class(seed):
     np.testing.assert_allclose(risks, 1 / (1 + np.exp(0.75 - 0.31 * totals)))
     np.testing.assert_array_equal(card.predict(X) == card.pos_label, totals >= card.cut_off)
     np.testing.assert_array_equal(card.totals_table().loc[totals, "risk"], risks)
-    items = card_items(card)
+    items = card.items
     for explanation, total in zip(card.explain(X), totals, strict=True):
         assert sum(explanation.points) == explanation.total == total
         applying = [list(filter(explanation.applies, item.lines)) for item in items]

@@ -8,9 +8,10 @@ from html import escape
 import numpy as np
 import pandas as pd
 import pytest
-from scorecards import card_probes, random_card
+from scorecards import card_probes, other_card, random_card
 from support import (
     every_graded_row,
+    follow_up_table,
     graded_table,
     lacking,
     loans,
@@ -59,7 +60,10 @@ def check_answers(opened, model, X, y, rows, pos_label=None):
     classes = predictor_of(model).target.classes
     if not classes:
         assert list(map(float, outputs)) == predicted.tolist()
-        np.testing.assert_allclose(list(map(float, decisions)), predicted, rtol=1e-3)
+        if isinstance(y, pd.DataFrame):
+            assert list(decisions) == [f"{risk:.1%}" for risk in predicted]
+        else:
+            np.testing.assert_allclose(list(map(float, decisions)), predicted, rtol=1e-3, atol=0.01)
         return marks
     assert list(decisions) == list(map(str, predicted))
     assert len(set(decisions)) > 1
@@ -102,6 +106,19 @@ def test_a_scorecard_answers_as_predict_does_and_its_lit_points_add_up(opened, s
     card, X, y = random_card(seed, odd=True)
     marks = check_answers(opened, card, X, y, card_probes(card, X), card.pos_label)
     assert all(sum(mark.startswith("total") for mark in lit) == 1 for lit in marks)
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_a_card_for_a_number_answers_as_predict_does(opened, seed):
+    card, X, y = other_card("number", seed, odd=seed == 3)
+    check_answers(opened, card, X, y, card_probes(card, X))
+
+
+def test_survival_models_answer_as_predict_does(opened):
+    X, y = follow_up_table(0)
+    card, tree = rt.ScorecardSurvival().fit(X, y).scorecard_, rt.TreeSurvival().fit(X, y)
+    check_answers(opened, card, X, y, card_probes(card, X))
+    check_answers(opened, tree, X, y, probes(tree, X))
 
 
 def test_dates_booleans_and_written_bounds_answer_as_predict_does(opened):

@@ -109,7 +109,7 @@ def test_labels_and_units_and_the_same_figures_in_every_format(tmp_path):
         ("rules", "amount", "Welch"),
         ("tree", "amount", "How its size"),
         ("knn", "amount", "RMSE"),
-        ("kernel", "amount", "bandwidths"),
+        ("kernel", "amount", "bandwidth"),
     ],
 )
 @pytest.mark.slow

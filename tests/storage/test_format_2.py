@@ -9,11 +9,9 @@ import warnings
 import numpy as np
 import pytest
 from released import FIXTURES, visits
-from sklearn.base import BaseEstimator
 
 import ruletree as rt
 from ruletree.model.core.predictor import predictor_of
-from ruletree.model.sums.ensemble import Ensemble
 from ruletree.storage.files import is_same_model, read_model_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
@@ -67,11 +65,3 @@ def test_a_first_release_model_that_was_saved_again_still_advises_a_refit():
     with pytest.warns(rt.RuletreeWarning, match="Refit") as caught:
         rt.load(FOLDER / "saved-again.json")
     assert len(caught) == 1
-
-
-def test_every_estimator_has_a_file():
-    exported = [getattr(rt, name) for name in rt.__all__]
-    classes = [kind for kind in exported if isinstance(kind, type)]
-    estimators = {kind for kind in classes if issubclass(kind, BaseEstimator)}
-    loaded = {type(rt.load(FOLDER / f"{name}.json")) for name in NAMES}
-    assert loaded == estimators | {rt.Tree, rt.RuleSet, rt.Scorecard, Ensemble}

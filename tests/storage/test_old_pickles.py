@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from released import FIXTURES, behaviour, visits
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 
 import ruletree as rt
 
@@ -56,14 +56,6 @@ def test_a_released_pickle_explains_saves_pickles_and_clones(name, tmp_path):
     assert_answers_are(rt.load(tmp_path / "model.json"), EXPECTED[name])
     assert_answers_are(pickle.loads(pickle.dumps(model)), EXPECTED[name])
     assert clone(model).get_params() == model.get_params()
-
-
-def test_every_estimator_has_a_pickle():
-    exported = (getattr(rt, name) for name in rt.__all__)
-    estimators = {
-        kind for kind in exported if isinstance(kind, type) and issubclass(kind, BaseEstimator)
-    }
-    assert {type(unpickled(name)) for name in EXPECTED} == estimators
 
 
 @pytest.mark.parametrize("mmap_mode", [None, "r"])

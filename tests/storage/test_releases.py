@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from released import FIXTURES, Formula, answers, wider_visits
+from released import FIXTURES, Formula, answers, follow_up, wider_visits
 
 import ruletree as rt
 
@@ -41,6 +41,19 @@ def test_a_file_and_a_pickle_decide_as_they_did_also_when_saved_again(path, tmp_
                     assert found[method] == values
                 else:
                     np.testing.assert_allclose(found[method], values, rtol=1e-7, atol=1e-12)
+
+
+def test_the_newest_format_has_every_estimator():
+    estimators = {name for name in rt.__all__ if hasattr(getattr(rt, name), "get_params")}
+    saved = (rt.load(path.with_suffix(".json")) for path in FOLDERS[-1].glob("*.pickle"))
+    assert {type(model).__name__ for model in saved} >= estimators
+
+
+@pytest.mark.parametrize("path", every("censored-audit"))
+def test_a_survival_models_audit_verifies(path):
+    X, table = wider_visits()
+    model = rt.load(path.with_name("survival-card.json"))
+    assert rt.verify(path, X[150:], follow_up(table)[150:], model=model).differences == []
 
 
 @pytest.mark.parametrize("path", every("rules.pickle"))

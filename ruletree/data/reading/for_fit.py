@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,13 +20,19 @@ from ruletree.data.identifiers import (
     repeating_id,
 )
 from ruletree.data.inference import DECLARED_INPUTS, band_order, learn_schema
-from ruletree.data.reading.for_model import MISSING_TARGETS, read_labelled
+from ruletree.data.reading.for_model import (
+    MISSING_TARGETS,
+    class_named,
+    follow_up_in_file,
+    read_labelled,
+)
 from ruletree.data.reading.inferring import as_ordered
 from ruletree.data.reading.options import Entry, ReadOptions, declared_entries, orders_from_flags
 from ruletree.data.reading.table import InferredTable
 from ruletree.data.sampling import group_codes, held_out_rows
 from ruletree.model.core.labels import NO_LABELS
 from ruletree.outcomes.classes.outcome import MAX_NUMBERED_CLASSES, Classes
+from ruletree.outcomes.follow_up.outcome import TIME_NAME, FollowUp
 from ruletree.outcomes.number.outcome import Number
 from ruletree.outcomes.outcome import Outcome
 
@@ -70,8 +77,14 @@ class FitTables:
 
     @property
     def outcome(self) -> Outcome:
-        """The `Outcome` (classes or a number) learnt from the training rows' `y`."""
+        """The `Outcome` that is learnt from the training rows' `y`."""
         return self.kind.learn(self.y, self.y.name, self.entries[self.y.name].description)
+
+
+class _ReadOutcome(NamedTuple):
+    y: pd.Series
+    kind: type[Outcome]
+    notes: list[str]
 
 
 def read_for_fit(
@@ -92,6 +105,8 @@ def read_for_fit(
     units: Mapping[str, str] | None = None,
     id_column: str | None = None,
     time_column: str | None = None,
+    follow_up: str | None = None,
+    event: str | None = None,
     names_rows: bool = False,
     may_cross_validate: bool = False,
 ) -> FitTables:
@@ -108,9 +123,11 @@ def read_for_fit(
     share = 0.25 if test_size is None else test_size
     if not 0 <= share < 1:
         raise RuletreeError(f"--test-size must be at least 0 and below 1, not {share!r}.")
-    roles = [name for name in (target, id_column, time_column) if name is not None]
+    roles = [name for name in (target, id_column, time_column, follow_up) if name is not None]
     if len(set(roles)) < len(roles):
-        raise RuletreeError("--target, --id and --time must name different columns.")
+        raise RuletreeError("--target, --id, --time and --follow-up must name different columns.")
+    if follow_up is not None and task != "auto":
+        raise RuletreeError("--follow-up says what to predict, so give it without --task.")
     as_text = [*categorical] if id_column is None else [*categorical, id_column]
     unread = [name for name in ignore if name not in roles]
     orders = orders_from_flags(ordered)
@@ -122,7 +139,16 @@ def read_for_fit(
     _add_labels(inferred, labels or {}, units or {})
     outcomes = inferred.table[target]
     unlabelled = outcomes.isna() | outcomes.isin([] if target in categorical else MISSING_TARGETS)
-    tables = _all_for_training(inferred, path, unlabelled, task, id_column, time_column, names_rows)
+    if unlabelled.all():
+        raise RuletreeError(f"{path}: no row has a value in column {target!r}.")
+    y = outcomes[~unlabelled].infer_objects()
+    if follow_up is None:
+        outcome = _choose_outcome(y, task)
+    else:
+        outcome = _follow_up(y, inferred, follow_up, event)
+    tables = _all_for_training(
+        inferred, path, unlabelled, outcome, id_column, time_column, names_rows
+    )
     if test is not None:
         return _with_test_file(tables, test, options)
     if may_cross_validate and (small := _with_folds(tables, share)):
@@ -134,26 +160,21 @@ def _all_for_training(
     inferred: InferredTable,
     path: FilePath,
     unlabelled: pd.Series,
-    task: str,
+    outcome: _ReadOutcome,
     id_column: str | None,
     time_column: str | None,
     names_rows: bool,
 ) -> FitTables:
-    """Sort the columns into inputs, outcome, ids and times, with no row held out yet.
-
-    `unlabelled` marks the rows without an outcome, and has the target's name.
-    """
-    table, entries, target = inferred.table, inferred.entries, unlabelled.name
-    if unlabelled.all():
-        raise RuletreeError(f"{path}: no row has a value in column {target!r}.")
+    """Sort the other columns into inputs, ids and times, with no row held out yet."""
+    table, entries, (y, kind, outcome_notes) = inferred.table, inferred.entries, outcome
+    target = y.name
     for name, values in table.items():
         is_free = entries[name].is_input and entries[name].type is None
         is_text = is_free and infer_dtype(values) == "string"
         if is_text and (order := band_order(values.dropna().unique())):
             ordered = as_ordered(values, order, "as bands of numbers", whole=False)
             table[name], inferred.notes[name] = ordered
-    X = table.drop(columns=target)[~unlabelled]
-    y, kind = _choose_outcome(table[target][~unlabelled].infer_objects(), task)
+    X = table.drop(columns=[target, y.attrs.get(TIME_NAME, target)])[~unlabelled]
     # pandas 2 may hand out a column as it cached it, before the labels were attached.
     attach_descriptions(y, {target: entries[target].description})
     if names_rows:
@@ -167,10 +188,7 @@ def _all_for_training(
     ignored_ids = ignored_ids.drop(columns=getattr(ids, "name", []), errors="ignore")
     if X.columns.empty:
         raise RuletreeError(" ".join([f"{path} has no column left to learn from.", *id_notes]))
-    notes = [*_reading_notes(inferred, unlabelled), *id_notes]
-    if y.dtype.kind in "iuf":
-        read_as = "numbers" if kind is Number else "classes"
-        notes.append(f"The target is read as {read_as}; --task changes that.")
+    notes = [*_reading_notes(inferred, unlabelled), *id_notes, *outcome_notes]
     for name in filter(None, [id_column, time_column]):
         notes.append(f"{name!r} only divides the rows: the model does not get it.")
     return FitTables(
@@ -270,11 +288,14 @@ def _with_folds(tables: FitTables, share: float) -> FitTables | None:
     counts = y.value_counts()
     is_binary = tables.kind.has_probabilities and len(counts) == 2
     is_event = (y == counts.idxmin()) if is_binary else np.ones(len(y), bool)
+    which = f" are {label_text(counts.idxmin())}" if is_binary else ""
+    if tables.kind is FollowUp:
+        is_event, which = np.imag(y) > 0, " have the event"
     n_events = int(is_event.sum())
     n_folds = min(_N_FOLDS, n_events if ids is None else ids[is_event].nunique())
     if share * n_events >= _MIN_HELD_OUT_EVENTS or n_folds < 2:
         return None
-    few = f"Only {n_events:,} rows" + (f" are {label_text(counts.idxmin())}" if is_binary else "")
+    few = f"Only {n_events:,} rows{which}"
     note = (
         f"{few}, too few to hold some out. So the model is fitted on all rows, and measured by "
         f"{n_folds}-fold cross-validation. --test-size holds rows out all the same."
@@ -291,7 +312,8 @@ def _divided(tables: FitTables, undeclared: pd.DataFrame, share: float, seed: in
     X, y, ids = tables.X, tables.y, tables.ids
     groups = None if ids is None else group_codes(ids, f"--id {ids.name!r}")
     random = np.random.default_rng(seed)
-    held = held_out_rows(undeclared, tables.kind(y.name), share, random, groups)
+    strata = Classes if tables.kind is FollowUp else tables.kind
+    held = held_out_rows(undeclared, strata(y.name), share, random, groups)
     lines = undeclared.index.to_numpy()
     ignored_ids, _ = tables.ignored_ids
     return replace(
@@ -343,8 +365,28 @@ def _reading_notes(inferred: InferredTable, unlabelled: pd.Series) -> list[str]:
     return notes
 
 
-def _choose_outcome(y: pd.Series, task: str) -> tuple[pd.Series, type[Outcome]]:
-    """Choose `Classes` or `Number` from `--task` and `y`. Return `y`, converted, and the choice."""
+def _follow_up(
+    marks: pd.Series, inferred: InferredTable, time_name: str, event: str | None
+) -> _ReadOutcome:
+    """Join the target with its times. `event` is the text of `--pos-label`."""
+    if marks.dtype.kind == "f" and np.all(marks % 1 == 0):
+        marks = marks.astype(np.int64)
+    label = None
+    if event is not None:
+        classes = Classes.learn(marks, marks.name, inferred.entries[marks.name].description)
+        label = class_named(event, classes, "--pos-label")
+    y = follow_up_in_file(marks, inferred.table[time_name][marks.index], label)
+    mark = label_text(marks.dtype.type(1).item() if label is None else label)
+    note = (
+        f"{plural(np.imag(y).sum(), 'row')} with {mark} in {marks.name!r} had the event at their "
+        f"{time_name!r}, and the others are censored then. --pos-label changes that."
+    )
+    return _ReadOutcome(y, FollowUp, [note])
+
+
+def _choose_outcome(y: pd.Series, task: str) -> _ReadOutcome:
+    """Choose `Classes` or `Number` from `--task` and `y`, and convert `y` to suit."""
+    note = "The target is read as {}; --task changes that."
     if y.dtype.kind == "M":
         raise RuletreeError(
             f"The target {y.name!r} holds dates. Use --categorical to make classes of them."
@@ -355,13 +397,13 @@ def _choose_outcome(y: pd.Series, task: str) -> tuple[pd.Series, type[Outcome]]:
                 f"This model predicts numbers, but the target {y.name!r} holds classes, such as "
                 f"{y.tolist()[0]!r}."
             )
-        return y, Classes
+        return _ReadOutcome(y, Classes, [])
     is_whole = bool(np.all(y % 1 == 0)) and y.abs().max() < EXACT_INTEGERS
     looks_measured = not is_whole or y.nunique() > MAX_NUMBERED_CLASSES
     if task == "numbers" or (task == "auto" and looks_measured):
-        return y, Number
+        return _ReadOutcome(y, Number, [note.format("numbers")])
     if not is_whole:
         raise RuletreeError(
             f"The target has fractions. To make classes of them, add --categorical {y.name!r}."
         )
-    return y.astype(np.int64), Classes
+    return _ReadOutcome(y.astype(np.int64), Classes, [note.format("classes")])

@@ -11,15 +11,17 @@ import pyarrow as pa
 
 from ruletree._base.errors import RuletreeError, unknown_name_error, warn
 from ruletree._base.output import FilePath
-from ruletree._base.wording import Label, plural
+from ruletree._base.wording import Label, join_words, plural
 from ruletree.columns.column import Column, ColumnKind
 from ruletree.columns.description import UNDESCRIBED
 from ruletree.columns.texts import has_only, parse_numbers, with_time_of_day
+from ruletree.data.per_row import follow_up_series
 from ruletree.data.reading.cells import Block, TextColumn, spelling_key
 from ruletree.data.reading.column_reader import ColumnReader
 from ruletree.data.reading.grid import Grid, open_grid
 from ruletree.data.reading.inferring import infer_columns
 from ruletree.data.reading.options import Entry, ReadOptions
+from ruletree.outcomes.follow_up.outcome import EVENT_LABEL, FollowUp
 from ruletree.outcomes.outcome import Outcome
 
 MISSING_TARGETS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"]
@@ -195,6 +197,23 @@ def class_named(text: str, target: Outcome, flag: str) -> Label:
     raise RuletreeError(f"{flag}: {unknown_name_error('class', text, classes)}")
 
 
+def follow_up_in_file(marks: pd.Series, times: pd.Series, event: Label | None) -> pd.Series:
+    """Join a file's times and marks. With an `event`, every other mark means censoring."""
+    known = marks.dropna()
+    if event is None and not known.isin([0, 1]).all():
+        values = join_words(map(repr, sorted(known.unique().tolist(), key=str)[:5]), "and")
+        raise RuletreeError(
+            f"Column {marks.name!r} holds {values}, and not only 1 for an event and 0 for none. "
+            "When fitting, name the event with --pos-label."
+        )
+    events = (known == (1 if event is None else event)).astype(float)
+    if known.nunique() > 1 and not events.any():
+        raise RuletreeError(f"Column {marks.name!r} has no {event!r}, which marks an event.")
+    y = follow_up_series(events.reindex(marks.index), times, has_lines=True)
+    y.attrs[EVENT_LABEL] = event
+    return y
+
+
 def read_labelled(
     path: FilePath,
     options: ReadOptions,
@@ -210,11 +229,17 @@ def read_labelled(
     Rows without an outcome are dropped, unless `keeps_unlabelled`. The index is each row's position
     among the file's rows, as `explain --row` counts it.
     """
-    outcome = replace(target.column, description=target.description)
-    table = read_matching(path, options, columns, optional, groups, [outcome])
-    table = table.reset_index(drop=True)
+    outcome = [replace(target.column, description=target.description)]
+    if isinstance(target, FollowUp):
+        marks = (False, True) if target.event_label is None else (target.event_label,)
+        events = Column(target.name, ColumnKind.CATEGORY, marks, description=target.description)
+        outcome = [events, Column(target.time_name)]
+    table = read_matching(path, options, columns, optional, groups, outcome)
     y = table.pop(target.name)
     unlabelled = y.isna() | y.isin([text for text in MISSING_TARGETS if text not in target.classes])
+    if isinstance(target, FollowUp):
+        y = follow_up_in_file(y.mask(unlabelled), table.pop(target.time_name), target.event_label)
+    table, y, unlabelled = (own.reset_index(drop=True) for own in (table, y, unlabelled))
     if keeps_unlabelled and unlabelled.any():
         return table, y.where(~unlabelled, None)
     if unlabelled.all():

@@ -27,8 +27,10 @@ from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import OwnModel, predictor_of
 from ruletree.model.core.region import HIGHEST, LOWEST, Box, Cut, Region, narrowed
 from ruletree.model.rules.rule_set import DecidedByOneRule
-from ruletree.model.sums.card_tables import Line, card_items
+from ruletree.model.sums.card import Card
+from ruletree.model.sums.lines import Line, Slope
 from ruletree.model.sums.scorecard import NO_RISKS_NOTE, Scorecard
+from ruletree.model.sums.sum import Link
 from ruletree.proofs.space import Axis
 
 _MAX_PAIRED = 30  # Beyond this, saying that each two categories exclude each other is too long.
@@ -230,7 +232,93 @@ class RuleLogic(Logic):
         return written_rules(self._form)
 
 
-class ScorecardLogic(Logic):
+class CardLogic(Logic):
+    """The formulas of a scorecard without classes: its `total`, and the `prediction` from that."""
+
+    def __init__(self, card: Card) -> None:
+        super().__init__(card)
+        self._lines = card
+
+    @cached_property
+    def total(self) -> sympy.Expr:
+        """The total, as a sum of any base value and one `Piecewise` for each line."""
+        card = self._lines
+        lines = [*card.slope_lines, *(Line(rule.conditions, own) for rule, own in card.addends)]
+        return sympy.Add(_rational(card.base), *(self._points([line]) for line in lines))
+
+    @cached_property
+    def prediction(self) -> sympy.Expr:
+        """The predicted number, or the risk by the horizon."""
+        link = self._lines.link
+        return self.total if link.function == "identity" else self._risk_by(link)
+
+    @cached_property
+    def expressions(self) -> dict[Label, Boolean]:
+        """For each possible risk, that the total is the one which gives it. Empty for a number."""
+        formulas: dict[Label, Boolean] = {}
+        for total, risk in self._lines.lookup().items():
+            is_reached = sympy.Eq(self.total, total, evaluate=self.total.is_Number)
+            formulas[risk] = formulas[risk] | is_reached if risk in formulas else is_reached
+        return formulas
+
+    @property
+    def simplified(self) -> dict[Label, Boolean]:
+        return self.expressions
+
+    def _risk_by(self, link: Link) -> sympy.Expr:
+        slope = sympy.Mul(_rational(link.steepness), self.total, evaluate=False)
+        score = sympy.Add(_rational(link.intercept), slope, evaluate=False)
+        is_hazard = link.function == "cloglog"
+        inner = sympy.exp(score, evaluate=False) if is_hazard else score
+        power = sympy.exp(sympy.Mul(-1, inner, evaluate=False), evaluate=False)
+        return 1 - power if is_hazard else 1 / (1 + power)
+
+    def _matches(self, conditions: Iterable[Condition]) -> Boolean:
+        return self._in_box(narrowed({}, self._lines.schema, *conditions))
+
+    def _points(self, lines: Iterable[Line]) -> sympy.Expr:
+        """Return what the line that applies adds, or else 0."""
+        pieces = [
+            (sympy.Mul(_rational(points), *map(self._units, slopes)), self._matches(conditions))
+            for conditions, points, slopes in lines
+            if points
+        ]
+        return sympy.Piecewise(*pieces, (0, True))
+
+    def _units(self, slope: Slope) -> sympy.Expr:
+        low, high, if_missing = map(_rational, slope[1:])
+        value, is_missing = self._numbers[slope.column], self._missing[slope.column]
+        stand_in = min(max(if_missing, low), high)
+        pieces = (stand_in, is_missing), (low, value < low), (high, value > high), (value, True)
+        return sympy.Piecewise(*pieces) - low
+
+    def _total_definitions(self) -> list[str]:
+        return [
+            "ExprCondPair = Tuple  # What `srepr` calls the pieces of a Piecewise.",
+            f"total = {sympy.srepr(self.total)}",
+        ]
+
+    def _curve_definitions(self, link: Link) -> list[str]:
+        formula = "1 / (1 + exp(-(intercept + slope * total), evaluate=False))"
+        if link.function == "cloglog":
+            formula = "1 - exp(-exp(intercept + slope * total, evaluate=False), evaluate=False)"
+        return [
+            f"intercept = {sympy.srepr(_rational(link.intercept))}",
+            f"slope = {sympy.srepr(_rational(link.steepness))}",
+            f"risk = {formula}",
+        ]
+
+    def _definitions(self) -> list[str]:
+        if not self._lines.has_whole_totals:
+            return [*self._total_definitions(), "prediction = total"]
+        curve = self._curve_definitions(self._lines.link)
+        return [*self._total_definitions(), *curve, "prediction = risk"]
+
+    def _written(self) -> WrittenLogic:
+        return written_scorecard(self._lines)
+
+
+class ScorecardLogic(CardLogic):
     """The formulas of a scorecard, which compare its total points with its cut-off.
 
     In `simplified`, the rules that band one column are merged into one `Piecewise`.
@@ -240,25 +328,21 @@ class ScorecardLogic(Logic):
         super().__init__(card)
         self._card = card
 
-    @cached_property
-    def total(self) -> sympy.Expr:
-        """The total points, as a sum of one `Piecewise` for each rule."""
-        pairs = self._card.addends
-        return sympy.Add(*(self._points([Line(rule.conditions, points)]) for rule, points in pairs))
+    @property
+    def prediction(self) -> sympy.Expr:
+        raise AttributeError("A card for classes has `expressions` and a `risk` instead.")
 
     @cached_property
     def risk(self) -> sympy.Expr:
         """The probability of the card's `pos_label`."""
         card = self._card
-        if card.intercept is None or card.slope is None:
+        if card.risk_link is None:
             if not card.has_risks:
                 warn(NO_RISKS_NOTE)
             *steps, (highest, _) = self._risk_steps()
             pieces = [(risk, sympy.Lt(self.total, end, evaluate=False)) for risk, end in steps]
             return sympy.Piecewise(*pieces, (highest, True), evaluate=False)
-        slope = sympy.Mul(_rational(card.slope), self.total, evaluate=False)
-        log_odds = sympy.Add(_rational(card.intercept), slope, evaluate=False)
-        return 1 / (1 + sympy.exp(sympy.Mul(-1, log_odds, evaluate=False), evaluate=False))
+        return self._risk_by(card.risk_link)
 
     def _risk_steps(self) -> list[tuple[sympy.Expr, int | None]]:
         """List (risk, total where the next risk starts), for a card without a logistic curve."""
@@ -270,12 +354,8 @@ class ScorecardLogic(Logic):
 
     def _risk_definitions(self) -> list[str]:
         card = self._card
-        if card.intercept is not None and card.slope is not None:
-            return [
-                f"intercept = {sympy.srepr(_rational(card.intercept))}",
-                f"slope = {sympy.srepr(_rational(card.slope))}",
-                "risk = 1 / (1 + exp(-(intercept + slope * total), evaluate=False))",
-            ]
+        if card.risk_link:
+            return self._curve_definitions(card.risk_link)
         if not card.stated_risks:
             return []
         pieces = [
@@ -290,16 +370,8 @@ class ScorecardLogic(Logic):
 
     @cached_property
     def simplified(self) -> dict[Label, Boolean]:
-        items = card_items(self._card)
+        items = self._card.items
         return self._formulas(sympy.Add(*(self._points(item.lines) for item in items)))
-
-    def _matches(self, conditions: Iterable[Condition]) -> Boolean:
-        return self._in_box(narrowed({}, self._card.schema, *conditions))
-
-    def _points(self, lines: Iterable[Line]) -> sympy.Expr:
-        """Return the points of the line that applies, or else 0."""
-        pieces = [(line.points, self._matches(line.conditions)) for line in lines if line.points]
-        return sympy.Piecewise(*pieces, (0, True))
 
     def _formulas(self, total: sympy.Expr) -> dict[Label, Boolean]:
         card = self._card
@@ -313,17 +385,13 @@ class ScorecardLogic(Logic):
     def _definitions(self) -> list[str]:
         card = self._card
         return [
-            "ExprCondPair = Tuple  # What `srepr` calls the pieces of a Piecewise.",
-            f"total = {sympy.srepr(self.total)}",
+            *self._total_definitions(),
             *self._risk_definitions(),
             "expressions = {",
             f"    {card.pos_label!r}: total >= {card.cut_off},",
             f"    {card.neg_label!r}: total < {card.cut_off},",
             "}",
         ]
-
-    def _written(self) -> WrittenLogic:
-        return written_scorecard(self._card)
 
     def _facts(self) -> Iterator[Boolean]:
         """Also tie the decisions to the conditions, as a binary decision diagram of the total.
@@ -366,7 +434,7 @@ def to_sympy(model: OwnModel) -> Logic:
 
     Returns:
         A `Logic`, which holds a formula for each prediction and prints them. A scorecard's
-        also has its `total` and its `risk`.
+        also has its `total`, and its `risk` or without classes its `prediction`.
 
     Examples:
         >>> import ruletree as rt
@@ -376,7 +444,9 @@ def to_sympy(model: OwnModel) -> Logic:
         True
     """
     predictor = predictor_of(model)
-    write = writer_for(predictor, {DecidedByOneRule: RuleLogic, Scorecard: ScorecardLogic})
+    write = writer_for(
+        predictor, {DecidedByOneRule: RuleLogic, Scorecard: ScorecardLogic, Card: CardLogic}
+    )
     return write(predictor)
 
 

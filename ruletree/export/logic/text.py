@@ -6,16 +6,18 @@ from typing import NamedTuple
 from ruletree._base.wording import exact_text, label_text, name_text
 from ruletree.export.exportable import writer_for
 from ruletree.export.logic.normal_form import NormalForm
-from ruletree.model.core.condition import Condition, bracketed, phrases
+from ruletree.model.core.condition import Condition, bracketed, conjunction_text, phrases
 from ruletree.model.core.form import condition_notes
 from ruletree.model.core.predictor import OwnModel, predictor_of
 from ruletree.model.core.region import Box, box_conditions
 from ruletree.model.rules.rule_set import DecidedByOneRule, rule_set_heading, rule_set_notes
-from ruletree.model.sums.card_tables import card_items
-from ruletree.model.sums.scorecard import Scorecard, risk_formula, scorecard_heading
+from ruletree.model.sums.card import Card
+from ruletree.model.sums.lines import Line, Slope
+from ruletree.model.sums.scorecard import Scorecard
 
 _KEY = "A prediction is made exactly when its formula holds: ¬ is not, ∧ and, ∨ or (loosest)."
 _SUM_KEY = "A condition in brackets is 1 if it holds, and else 0."
+_UNITS_KEY = "units(x, a, b, m) is min(max(x, a), b) - a, with m for x where that is missing."
 _LATEX_OPERATORS = {"": r"\phantom{\vee}", "∨": r"\vee", "∧": r"\wedge", "+": "+", "-": "-"}
 _LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}
@@ -87,7 +89,7 @@ def written_rules(form: NormalForm) -> WrittenLogic:
     formulas = []
     derived: list[Condition] = []
     for prediction, implicants in form.simplified.items():
-        statement = f"{name_text(rules.target.name)} = {label_text(prediction)}  ⇔"
+        statement = f"{name_text(rules.target.column.name)} = {label_text(prediction)}  ⇔"
         lines = [_Line(statement if implicants else f"{statement}  false")]
         for index, implicant in enumerate(implicants):
             exceptions = [f"¬({' ∧ '.join(factors_of(box))})" for box in implicant.exceptions]
@@ -100,28 +102,40 @@ def written_rules(form: NormalForm) -> WrittenLogic:
     return WrittenLogic(formulas, [_KEY, *rule_set_notes(rules, derived)], heading)
 
 
-def written_scorecard(card: Scorecard) -> WrittenLogic:
-    """Write a scorecard's total, decision and risk as formulas."""
-    scoring = [line for item in card_items(card) for line in item.lines if line.points]
-    lines = [_Line("total =" if scoring else "total = 0")]
-    for line in scoring:
-        lines.append(_Line(f"{abs(line.points)} [{line.text}]", 1, "+" if line.points > 0 else "-"))
-    positive, negative = map(card.target.prediction_text, (card.pos_label, card.neg_label))
-    lines.append(_Line(f"{positive}  ⇔  total ≥ {card.cut_off}"))
-    lines.append(_Line(f"{negative}  ⇔  total < {card.cut_off}"))
-    if formula := risk_formula(card):
-        lines.append(_Line(f"P({positive}) = {formula}"))
-    for stated in card.stated_risks:
-        risk = f"{exact_text(stated.risk)} at a total of {stated.totals_text}, as stated"
-        lines.append(_Line(f"P({positive}) = {risk}"))
+def written_scorecard(card: Card) -> WrittenLogic:
+    """Write a scorecard's total, and what follows from it, as formulas."""
+    scoring = [line for line in card.lines if line.points]
+    name = "total" if card.has_whole_totals else name_text(card.target.name)
+    lines = [_Line(f"{name} = {exact_text(card.base) * bool(card.base or not scoring)}".rstrip())]
+    lines += [_Line(_term_text(line), 1, "+" if line.points > 0 else "-") for line in scoring]
+    if isinstance(card, Scorecard):
+        positive, negative = map(card.target.prediction_text, (card.pos_label, card.neg_label))
+        lines.append(_Line(f"{positive}  ⇔  total ≥ {card.cut_off}"))
+        lines.append(_Line(f"{negative}  ⇔  total < {card.cut_off}"))
+        if card.risk_link:
+            lines.append(_Line(f"P({positive}) = {card.risk_link.formula}"))
+        for stated in card.stated_risks:
+            risk = f"{exact_text(stated.risk)} at a total of {stated.totals_text}, as stated"
+            lines.append(_Line(f"P({positive}) = {risk}"))
+    elif card.has_whole_totals:
+        lines.append(_Line(f"risk = {card.link.formula}"))
     conditions = list(card.conditions)
     notes = [_SUM_KEY, *condition_notes(conditions, card.schema)] if conditions else []
-    return WrittenLogic([lines], notes, scorecard_heading(card) if card.target.imitates else "")
+    notes += [_UNITS_KEY] * bool(card.slope_lines)
+    return WrittenLogic([lines], notes, card.heading if card.target.imitates else "")
+
+
+def _term_text(line: Line) -> str:
+    def units(slope: Slope) -> str:
+        return f"units({', '.join([name_text(slope.column), *map(exact_text, slope[1:])])})"
+
+    tests = [f"[{conjunction_text(line.conditions)}]"] * bool(line.conditions)
+    return " ".join([exact_text(abs(line.points)), *map(units, line.slopes), *tests])
 
 
 _WRITERS: dict[type, Callable[..., WrittenLogic]] = {
     DecidedByOneRule: lambda model: written_rules(NormalForm(model)),
-    Scorecard: written_scorecard,
+    Card: written_scorecard,
 }
 
 

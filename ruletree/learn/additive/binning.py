@@ -116,10 +116,14 @@ class BinnedRows:
 
     @staticmethod
     def of(
-        training: LabelledRows, y: np.ndarray, family: Family, min_support: float = 1.0
+        training: LabelledRows,
+        y: np.ndarray,
+        family: Family,
+        min_support: float = 1.0,
+        exposures: np.ndarray | None = None,
     ) -> "BinnedRows":
-        """Bin the training rows, for an outcome `y` of this family."""
-        rows, y, weights, squares = _distinct_rows(training, y)
+        """Bin the training rows, for an outcome `y` of this family, or rates over `exposures`."""
+        rows, y, weights, squares = _distinct_rows(training, y, exposures)
         events = weights * y
         n_columns = 0
 
@@ -209,7 +213,7 @@ def usable_columns(training: LabelledRows, min_support: float) -> list[int]:
 
 
 def _distinct_rows(
-    training: LabelledRows, y: np.ndarray
+    training: LabelledRows, y: np.ndarray, exposures: np.ndarray | None
 ) -> tuple[Rows, np.ndarray, np.ndarray, np.ndarray]:
     """Merge equal rows, and return them with their `y`, weights and squared weights.
 
@@ -217,7 +221,8 @@ def _distinct_rows(
     """
     weights = training.weights.copy()
     strata = training.target.strata(training.y)
-    for code, size in enumerate(np.bincount(strata)):
+    sizes = np.bincount(strata)
+    for code, size in enumerate(sizes):
         if size > _MAX_ROWS_PER_STRATUM:
             sampler = StratifiedSampler(training)
             shares = sampler.sample(np.random.default_rng(0), _MAX_ROWS_PER_STRATUM / size)
@@ -227,7 +232,11 @@ def _distinct_rows(
     _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
     kept = order[firsts]
     powers = 1, 2 if training.target.has_sampling_weights else 1
-    sums, squares = (np.bincount(places, weights[order] ** power) for power in powers)
+    factors = np.ones(len(order))
+    if exposures is not None:  # Censored rows keep their share of it, however they are sampled.
+        thinning = np.maximum(sizes / _MAX_ROWS_PER_STRATUM, 1)
+        factors = (exposures * (thinning / thinning[-1])[strata])[order]
+    sums, squares = (np.bincount(places, factors * weights[order] ** power) for power in powers)
     return Rows(training.rows.values[kept]), y[kept], sums, squares
 
 

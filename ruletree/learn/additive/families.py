@@ -152,4 +152,4 @@ class Poisson(Family):
 
 
 BINOMIAL, GAUSSIAN = Binomial(), Gaussian()
-QUASI_POISSON = Poisson(has_free_variance=True)
+POISSON, QUASI_POISSON = Poisson(has_free_variance=False), Poisson(has_free_variance=True)

@@ -20,6 +20,7 @@ from scipy import linalg, sparse
 from scipy.special import chdtrc, ndtri
 
 from ruletree.learn.additive.binning import BinnedColumn, BinnedRows
+from ruletree.learn.additive.families import POISSON
 
 # Base variances, in squared log odds.
 _SLOPE_VARIANCE = 0.11
@@ -193,6 +194,8 @@ def global_p_value(table: BinnedRows) -> float:
     residuals = table.y - table.mean
     statistic = np.sum((basis.T @ (table.in_bin.T @ (table.weights * residuals))) ** 2)
     variance = np.average(residuals**2, weights=table.squares)
+    if table.family is POISSON:  # The weights are exposures, so a rate's variance is its mean.
+        variance = table.mean
     covariance, _ = _centred_products(table, basis, table.squares * (variance + 1e-12))
     first, second = np.trace(covariance), np.sum(covariance**2)
     freedom = second**3 / np.sum(covariance @ covariance * covariance) ** 2

@@ -91,7 +91,7 @@ def counted_rule_set(
     """Return a `RuleSet` with each rule's evidence counted on the rows that it is first to match.
 
     Probabilities are shrunk, and by much less for rules that no search chose. In regression a rule
-    then predicts the mean of its rows, unless `keeps_numbers` is set.
+    then predicts the shrunk mean of its rows, unless `keeps_numbers` is set.
     """
     target, listed = coverage.target, [*rules, default]
     decided = coverage.rows_by_rule([coverage.ids(rule.conditions) for rule in rules])
@@ -107,8 +107,7 @@ def counted_rule_set(
         if np.all(stats[nodes, codes] == stats[nodes].max(axis=1)):  # Else costs have decided.
             likeliest[nodes] = np.where(sizes[nodes] > 0, codes, -1)
     halfway = OF_A_LIST if was_searched else OF_NO_SEARCH
-    shrunk = target.shrunk_outputs(parents, sizes, stats, halfway, likeliest)
-    outputs = stats[:, :1] if shrunk is None else shrunk
+    outputs = target.shrunk_outputs(parents, sizes, stats, halfway, likeliest)
     counted = []
     for rule, node in zip(listed, nodes, strict=True):
         summary = target.summary_of_stats(sizes[node], stats[node], outputs[node])
@@ -116,7 +115,7 @@ def counted_rule_set(
         takes_mean = coverage.is_numeric and sizes[node] and not keeps_numbers
         prediction = outputs[node, 0] if takes_mean else rule.prediction
         counted.append(Rule(rule.conditions, prediction, evidence=evidence))
-    target = replace(target, is_shrunk=shrunk is not None)
+    target = replace(target, is_shrunk=True)
     return RuleSet(tuple(counted[:-1]), counted[-1], coverage.training.schema, target)
 
 

@@ -240,6 +240,8 @@ def _loss(
     """Return a tally's squared error about its mean, or its weight outside the predicted class."""
     if is_numeric:
         weight, summed = tallies[which, 0], tallies[which, 1]
+        if support < min_support[0] - 1e-7:  # Too few rows get no more than the overall mean.
+            return tallies[which, 2]
         return tallies[which, 2] - summed * summed / weight if weight > 1e-9 else 0.0
     total = largest = 0.0
     best = 0

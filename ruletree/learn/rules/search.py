@@ -163,6 +163,9 @@ class SearchLearner:
         size = real_rows.targets.tally_size
         if not (constraints.has_auto_support and self._price_is_auto):
             return np.full(size, constraints.min_support * self._sampled_share)
+        if not sample.target.classes:  # A standardised squared error of 1 counts as one error.
+            loss = assign_rows(real_rows, state.rules).loss
+            return np.full(size, min(_SUPPORT_OF_NOISE * sqrt(max(loss, 0)), _MAX_AUTO_SUPPORT))
         n_errors = _errors_by_class(real_rows, state.rules, sample.class_weights).sum()
         needed = min(_SUPPORT_OF_NOISE * sqrt(n_errors), _MAX_AUTO_SUPPORT)
         return np.minimum(np.bincount(sample.y, sample.weights, size), needed)

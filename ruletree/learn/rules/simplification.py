@@ -20,6 +20,7 @@ from ruletree.model.core.region import merge_conditions
 from ruletree.model.core.rule import Evidence, Rule
 from ruletree.model.rules.rule_set import RuleSet, readable_of
 from ruletree.outcomes.classes.outcome import Classes
+from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.outcomes.number.outcome import Number
 
 CLASS_TESTS = one_of(*Classes.test_names)
@@ -103,7 +104,8 @@ def simplify(
         y: Their targets.
         alpha: A condition stays if its p-value is below this.
         test: "chi_square", "yates" or "fisher". "auto" takes them in that order as the smallest
-            expected count falls to 10 and below 5. A numeric target gets "welch".
+            expected count falls to 10 and below 5. A number gets "welch", and follow-up times
+            get "log_rank".
         sample_weight: Whole ones count as that many rows. Others are sampling weights, of any
             scale, and count as their effective number of rows.
 
@@ -151,7 +153,7 @@ def simplify(
 
     ordered = sorted(_shorten_each(given, ids, coverage, alpha, test), key=laplace_error)
     # Which rules are unnecessary depends on the default, so each class gets its turn as that.
-    defaults = [Rule((), default) for default in target.classes or [coverage.mean]]
+    defaults = [Rule((), default) for default in target.classes or [coverage.output(slice(None))]]
     lists = [_remove_unnecessary(coverage, ordered, default) for default in defaults]
     best = min(lists, key=lambda pruned: pruned.rank)
     return counted_rule_set(coverage, best.rules, best.default)
@@ -241,12 +243,11 @@ def _losses(
     """
     target = coverage.target
     if coverage.is_numeric and not target.written:
-        predicted = coverage.stats(rows if decided is None else decided)[0]
+        predicted = coverage.output(rows if decided is None else decided)
     else:
         predicted = float(rule.prediction) if coverage.is_numeric else target.code(rule.prediction)
-    return coverage.weights[rows] * (
-        target.row_losses(coverage.y[rows], predicted) / coverage.scale**2
-    )
+    scale = 1.0 if isinstance(target, FollowUp) else coverage.scale**2
+    return coverage.weights[rows] * (target.row_losses(coverage.y[rows], predicted) / scale)
 
 
 def _remove_unnecessary(

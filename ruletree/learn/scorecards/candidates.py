@@ -73,6 +73,7 @@ class Candidates:
         conditions: The candidates, column by column.
         column_of: For each candidate, its place in the table's columns.
         p_values: For each column, that of its best candidate.
+        known_shares: For each candidate, the share of the rows with a value that pass it.
         effects: For each candidate, by how much sampling weights inflate its test's statistic.
     """
 
@@ -96,7 +97,7 @@ class Candidates:
         by_bin = table.in_bin.T @ table.weights
         n_known = np.maximum(table.weights.sum() - by_bin[self._missing_bins], 1e-9)
         is_presence = np.array([each.condition.missing_passes for each in self.conditions], bool)
-        self._known_shares = np.where(is_presence, 0, self._has_bin @ by_bin / n_known)
+        self.known_shares = np.where(is_presence, 0, self._has_bin @ by_bin / n_known)
         self.effects = np.ones(len(self.conditions))
         if not np.array_equal(table.weights, table.squares):
             tables = self._tables(table.weights)
@@ -126,9 +127,7 @@ class Candidates:
         """
         by_bin = self.table.in_bin.T @ values
         sums = self._has_bin @ by_bin
-        return (
-            sums + (self._known_shares**power * by_bin[self._missing_bins].T).T if power else sums
-        )
+        return sums + (self.known_shares**power * by_bin[self._missing_bins].T).T if power else sums
 
     def matches(self, conditions: Sequence[int]) -> np.ndarray:
         """Return a mask of the rows that pass all of these candidate conditions."""
@@ -141,7 +140,7 @@ class Candidates:
         """
         if len(conditions) > 1:
             return self.matches(conditions).astype(float)
-        return self._by_row(conditions[0], self._known_shares[conditions[0]])
+        return self._by_row(conditions[0], self.known_shares[conditions[0]])
 
     def _by_row(self, index: int, of_missing: float) -> np.ndarray:
         binned = self.table.columns[self.column_of[index]]

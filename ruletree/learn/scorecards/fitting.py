@@ -1,5 +1,6 @@
 """From rules with points to a `Scorecard`: its risk curve, and its counts on the training rows."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -35,7 +36,7 @@ class RiskCurve(NamedTuple):
 def default_min_support(training: LabelledRows) -> float:
     """Return 3% of the row count, clipped to [5, 15], and at most the smallest class's size."""
     by_class = _class_totals(training)
-    return float(min(np.clip(0.03 * by_class.sum(), 5, 15), by_class.min()))
+    return float(min(np.clip(0.03 * by_class.sum(), 5, 15), by_class[by_class > 0].min()))
 
 
 def event_rate(training: LabelledRows, positive: int) -> float:
@@ -45,7 +46,8 @@ def event_rate(training: LabelledRows, positive: int) -> float:
 
 
 def _class_totals(training: LabelledRows) -> np.ndarray:
-    return np.bincount(training.y[training.order], training.weights[training.order])
+    strata = training.target.strata(training.y[training.order])
+    return np.bincount(strata, training.weights[training.order])
 
 
 def sum_by_total(
@@ -104,19 +106,29 @@ def with_counts(
     card: Scorecard, training: LabelledRows, *, was_searched: bool = False
 ) -> Scorecard:
     """Return a copy of `card` with counts by rule and by total, and tests of its conditions."""
-    coverage = Coverage(training)
-    counted = []
-    for rule in card.rules:
-        ids = coverage.ids(rule.conditions)
-        label = card.target.code(rule.prediction)  # With negative points, the other class.
-        tests = final_tests(coverage, ids, label, None, was_searched=was_searched)
-        counts = coverage.stats(row_positions(coverage.matching(ids)))
-        evidence = Evidence(counts.sum(), tuple(counts), tests=tuple(tests))
-        counted.append(replace(rule, evidence=evidence))
-    by_total = total_counts(card, training)
-    return replace(
-        card, rules=tuple(counted), target=training.target, counts=by_total, fidelity_counts=None
+    rules, by_total = (
+        counted_rules(card.rules, training, was_searched),
+        total_counts(card, training),
     )
+    return replace(card, rules=rules, target=training.target, counts=by_total, fidelity_counts=None)
+
+
+def counted_rules(
+    rules: Iterable[Rule], training: LabelledRows, was_searched: bool
+) -> tuple[Rule, ...]:
+    """Give each of a card's rules the summary of the rows that match it, and its tests."""
+    coverage, target = Coverage(training), training.target
+    counted = []
+    for rule in rules:
+        ids = coverage.ids(rule.conditions)
+        label = target.output_index(rule.prediction)  # With negative points, the other class.
+        tests = final_tests(coverage, ids, label, None, was_searched=was_searched)
+        rows = row_positions(coverage.matching(ids))
+        summary = target.summary_of_stats(
+            coverage.weights[rows].sum(), coverage.stats(rows), np.empty(0)
+        )
+        counted.append(replace(rule, evidence=Evidence(**vars(summary), tests=tuple(tests))))
+    return tuple(counted)
 
 
 def total_counts(card: Scorecard, training: LabelledRows) -> TotalCounts:
@@ -150,7 +162,7 @@ def imitating_scorecard(
         positive: The code of that class.
         max_conditions: At most this many conditions in all.
     """
-    settings = CardSettings(positive, max_conditions, max(default_min_support(training), 1))
+    settings = CardSettings(max_conditions, max(default_min_support(training), 1), positive)
     scored = learn_rules(training, settings, risks)
     totals = scored.totals(training)
     signs = np.where(training.y == positive, 1, -1)

@@ -45,10 +45,10 @@ _CARD_PRECISION = 0.1  # A prior so wide that it only keeps the coefficients fin
 class CardSettings:
     """The options and limits for learning a scorecard."""
 
-    positive: int
-    """The code of the class whose risk the points raise."""
     max_conditions: int
     min_support: float
+    positive: int = 1
+    """The code of the class whose risk the points raise."""
     signs: Mapping[str, int] = field(default_factory=dict)
     """`monotonic_cst` as +1 or -1, by the name of each constrained column."""
     max_flagged: float | None = None
@@ -87,9 +87,13 @@ def learn_rules(
 ) -> ScoredRules:
     """Learn rules with points for the training labels, or else for another model's `risks`."""
     y = (training.y == settings.positive).astype(float) if risks is None else risks
-    table = BinnedRows.of(training, y, BINOMIAL, settings.min_support)
+    return learn_points(BinnedRows.of(training, y, BINOMIAL, settings.min_support), settings)
+
+
+def learn_points(table: BinnedRows, settings: CardSettings) -> ScoredRules:
+    """Learn rules with points, whose total is a line in the scores of the table's family."""
     candidates = Candidates(table, settings.signs, settings.min_support)
-    if not (belief := _belief_in_signal(candidates)):
+    if not (belief := belief_in_signal(candidates)):
         return ScoredRules()
     teacher = fit_additive(table)
     pool = _plain_rules(candidates, teacher) or _surprising_rules(candidates, [])
@@ -130,7 +134,7 @@ def learn_rules(
     )
 
 
-def _belief_in_signal(candidates: Candidates) -> float:
+def belief_in_signal(candidates: Candidates) -> float:
     """Return 0 for a table that could be noise, rising to 1 as that grows less likely.
 
     One test finds many weak columns, and the other one strong condition, with Bonferroni's

@@ -9,7 +9,7 @@ it gains 3.6. With "age > 50" chosen, which explains 8 of that square and leaves
 it gains only 1² / 2 = 0.5. That is how near twins stay off the card.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
 from math import sqrt
 from typing import NamedTuple
@@ -46,49 +46,25 @@ class _Fit(NamedTuple):
     """How much the explained sum of squares would fall without each chosen rule."""
 
 
-class ForwardSelection:
+class Selection:
     """Forward selection with exchanges, in a pool of rules.
 
-    Each rule is multiplied by its sign, so every coefficient must be positive.
+    Each rule is multiplied by its sign, so every coefficient must be positive. The arguments are,
+    for each rule, its price, its inner product with the teacher and its square. `products` gives
+    the inner products of some rules with every rule.
     """
 
     def __init__(
-        self, candidates: Candidates, pool: Sequence[SignedRule], teacher: AdditiveModel
+        self,
+        pool: Sequence[SignedRule],
+        prices: np.ndarray,
+        with_teacher: np.ndarray,
+        squares: np.ndarray,
+        products: Callable[[list[int]], np.ndarray],
     ) -> None:
-        table = candidates.table
-        self._candidates = candidates
-        self._pool = pool
-        self._scores = teacher.scores
-        self._signs = np.array([rule.sign for rule in pool])
+        self._pool, self._prices, self._with_teacher = pool, prices, with_teacher
+        self._squares, self._products = squares, products
         self._sizes = np.array([len(rule.conditions) for rule in pool])
-        n_values = [
-            sum(candidates.conditions[at].condition.n_values for at in rule.conditions)
-            for rule in pool
-        ]
-        self._prices = _PRICE * self._sizes + _CATEGORY_PRICE * (n_values - self._sizes)
-        self._firsts = np.array([rule.conditions[0] for rule in pool])
-        self._columns = np.where(self._sizes == 1, candidates.column_of[self._firsts], -1)
-        n_bins = [np.count_nonzero(binned.weights) for binned in table.columns]
-        self._most_rules = np.minimum(np.subtract(n_bins, 1), _MAX_RULES_PER_COLUMN)
-        pairs = [candidates.feature(rule.conditions) for rule in pool if len(rule.conditions) == 2]
-        self._pairs = np.reshape(pairs, (len(pairs), len(table.y)))
-        # An error matters less where the risk is near 0 or 1. The log loss would weigh it by the
-        # variance; the root keeps the order among low risks from being neglected.
-        variances = table.family.variance(table.family.mean(teacher.scores))
-        weights = table.weights * np.sqrt(variances)
-        self._weights = weights * (table.weights @ variances) / weights.sum() / teacher.dispersion
-        self._totals = self._sums(self._weights)
-        centred = teacher.scores - np.average(teacher.scores, weights=self._weights)
-        self._with_teacher = self._sums(self._weights * centred)
-        # The rules' errors are noise too, which a few rows can fit by chance. A strong teacher
-        # leaves room for large points.
-        information = self._weights.sum()
-        self._whole = self._weights @ centred**2
-        spread = self._whole / information
-        self._ridge = min(_RIDGE * sqrt(information), _MAX_RIDGE / max(spread, 1e-9))
-        squares = np.abs(self._sums(self._weights, power=2))
-        self._squares = squares - self._totals**2 / information + self._ridge
-        self._known_products: dict[int, np.ndarray] = {}
 
     def best_rules(self, max_conditions: int, start: Sequence[SignedRule]) -> list[SignedRule]:
         """Add rules to `start` while there is room, and then exchange them while that helps."""
@@ -107,6 +83,92 @@ class ForwardSelection:
             if best is before:
                 break
         return [self._pool[rule] for rule in best.chosen]
+
+    def _fit(self, chosen: list[int]) -> _Fit:
+        products = self._products(chosen)
+        inverse = np.linalg.pinv(products[:, chosen], hermitian=True)
+        coefficients = inverse @ self._with_teacher[chosen]
+        value = coefficients @ self._with_teacher[chosen] - self._prices[chosen].sum()
+        with_residual = self._with_teacher - coefficients @ products
+        unexplained = self._squares - np.sum(inverse @ products * products, axis=0)
+        floor = _TOLERANCE * self._squares + 0.01
+        gains = np.maximum(with_residual, 0) ** 2 / np.maximum(unexplained, floor)
+        gains[chosen] = 0
+        return _Fit(chosen, coefficients, value, gains, coefficients**2 / np.diag(inverse))
+
+    def _fill(self, chosen: list[int], max_conditions: int, banned: int | None = None) -> _Fit:
+        """Add rules greedily up to `max_conditions`, dropping any whose coefficient is not > 0."""
+        is_open = np.ones(len(self._pool), bool)
+        if banned is not None:
+            is_open[banned] = False
+        while True:
+            fit = self._fit(chosen)
+            if np.any(fit.coefficients <= 0):
+                wrong = chosen[np.argmin(fit.coefficients)]
+                is_open[wrong] = False
+                chosen = [rule for rule in chosen if rule != wrong]
+                continue
+            has_room = self._sizes <= max_conditions - self._sizes[chosen].sum()
+            has_room &= ~self._is_crowded(chosen)
+            worth = np.where(is_open & has_room, (fit.gains - self._prices) / self._sizes, 0)
+            if worth.max() <= 0:
+                return fit
+            # The first of equals, so that rounding never decides between twin columns.
+            chosen = [*chosen, int(np.argmax(worth >= worth.max() * (1 - _TOLERANCE)))]
+
+    def _make_room(self, chosen: list[int], pair: int, max_conditions: int) -> _Fit:
+        """Add a two-condition rule, drop the least useful others to fit the limit, and refit."""
+        chosen = [*chosen, pair]
+        while self._sizes[chosen].sum() > max_conditions:
+            losses = self._fit(chosen).losses / self._sizes[chosen]
+            del chosen[np.argmin(losses[:-1])]
+        return self._fill(chosen, max_conditions)
+
+    def _is_crowded(self, chosen: list[int]) -> np.ndarray:
+        """Return a mask of the rules that may not join these."""
+        return np.zeros(len(self._pool), bool)
+
+
+class ForwardSelection(Selection):
+    """The selection of rules that earn whole points, which follow a teacher's scores."""
+
+    def __init__(
+        self, candidates: Candidates, pool: Sequence[SignedRule], teacher: AdditiveModel
+    ) -> None:
+        table = candidates.table
+        self._candidates = candidates
+        self._scores = teacher.scores
+        self._signs = np.array([rule.sign for rule in pool])
+        self._sizes = np.array([len(rule.conditions) for rule in pool])
+        n_values = [
+            sum(candidates.conditions[at].condition.n_values for at in rule.conditions)
+            for rule in pool
+        ]
+        prices = _PRICE * self._sizes + _CATEGORY_PRICE * (n_values - self._sizes)
+        self._firsts = np.array([rule.conditions[0] for rule in pool])
+        self._columns = np.where(self._sizes == 1, candidates.column_of[self._firsts], -1)
+        n_bins = [np.count_nonzero(binned.weights) for binned in table.columns]
+        self._most_rules = np.minimum(np.subtract(n_bins, 1), _MAX_RULES_PER_COLUMN)
+        pairs = [candidates.feature(rule.conditions) for rule in pool if len(rule.conditions) == 2]
+        self._pairs = np.reshape(pairs, (len(pairs), len(table.y)))
+        # An error matters less where the risk is near 0 or 1. The log loss would weigh it by the
+        # variance; the root keeps the order among low risks from being neglected.
+        variances = table.family.variance(table.family.mean(teacher.scores))
+        weights = table.weights * np.sqrt(variances)
+        self._weights = weights * (table.weights @ variances) / weights.sum() / teacher.dispersion
+        self._totals = self._sums(self._weights)
+        centred = teacher.scores - np.average(teacher.scores, weights=self._weights)
+        with_teacher = self._sums(self._weights * centred)
+        # The rules' errors are noise too, which a few rows can fit by chance. A strong teacher
+        # leaves room for large points.
+        information = self._weights.sum()
+        self._whole = self._weights @ centred**2
+        spread = self._whole / information
+        self._ridge = min(_RIDGE * sqrt(information), _MAX_RIDGE / max(spread, 1e-9))
+        squares = np.abs(self._sums(self._weights, power=2))
+        squares += self._ridge - self._totals**2 / information
+        super().__init__(pool, prices, with_teacher, squares, self._centred_products)
+        self._known_products: dict[int, np.ndarray] = {}
 
     def without_idle(self, rules: Sequence[SignedRule]) -> list[SignedRule]:
         """Drop the rules that only make up for what the penalty took from the others."""
@@ -135,7 +197,7 @@ class ForwardSelection:
         sums[self._sizes == 2] = self._pairs @ values
         return sums * self._signs
 
-    def _products(self, chosen: Sequence[int]) -> np.ndarray:
+    def _centred_products(self, chosen: Sequence[int]) -> np.ndarray:
         """Return the centred inner products of these rules with every rule of the pool."""
         for rule in set(chosen) - self._known_products.keys():
             conditions, sign = self._pool[rule]
@@ -150,47 +212,10 @@ class ForwardSelection:
         rows = [self._known_products[rule] for rule in chosen]
         return np.reshape(rows, (len(chosen), len(self._pool)))
 
-    def _fit(self, chosen: list[int]) -> _Fit:
-        products = self._products(chosen)
-        inverse = np.linalg.pinv(products[:, chosen], hermitian=True)
-        coefficients = inverse @ self._with_teacher[chosen]
-        value = coefficients @ self._with_teacher[chosen] - self._prices[chosen].sum()
-        with_residual = self._with_teacher - coefficients @ products
-        unexplained = self._squares - np.sum(inverse @ products * products, axis=0)
-        floor = _TOLERANCE * self._squares + 0.01
-        gains = np.maximum(with_residual, 0) ** 2 / np.maximum(unexplained, floor)
-        gains[chosen] = 0
-        return _Fit(chosen, coefficients, value, gains, coefficients**2 / np.diag(inverse))
-
-    def _fill(self, chosen: list[int], max_conditions: int, banned: int | None = None) -> _Fit:
-        """Add rules greedily up to `max_conditions`, dropping any whose coefficient is not > 0."""
-        is_open = np.ones(len(self._pool), bool)
-        if banned is not None:
-            is_open[banned] = False
-        while True:
-            fit = self._fit(chosen)
-            if np.any(fit.coefficients <= 0):
-                wrong = chosen[np.argmin(fit.coefficients)]
-                is_open[wrong] = False
-                chosen = [rule for rule in chosen if rule != wrong]
-                continue
-            has_room = self._sizes <= max_conditions - self._sizes[chosen].sum()
-            columns, n_rules = np.unique(self._columns[chosen], return_counts=True)
-            is_full = (columns >= 0) & (n_rules >= self._most_rules[columns])
-            has_room &= ~np.isin(self._columns, columns[is_full])
-            worth = np.where(is_open & has_room, (fit.gains - self._prices) / self._sizes, 0)
-            if worth.max() <= 0:
-                return fit
-            # The first of equals, so that rounding never decides between twin columns.
-            chosen = [*chosen, int(np.argmax(worth >= worth.max() * (1 - _TOLERANCE)))]
-
-    def _make_room(self, chosen: list[int], pair: int, max_conditions: int) -> _Fit:
-        """Add a two-condition rule, drop the least useful others to fit the limit, and refit."""
-        chosen = [*chosen, pair]
-        while self._sizes[chosen].sum() > max_conditions:
-            losses = self._fit(chosen).losses / self._sizes[chosen]
-            del chosen[np.argmin(losses[:-1])]
-        return self._fill(chosen, max_conditions)
+    def _is_crowded(self, chosen: list[int]) -> np.ndarray:
+        columns, n_rules = np.unique(self._columns[chosen], return_counts=True)
+        is_full = (columns >= 0) & (n_rules >= self._most_rules[columns])
+        return np.isin(self._columns, columns[is_full])
 
 
 def _better(old: _Fit, new: _Fit) -> _Fit:

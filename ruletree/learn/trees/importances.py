@@ -15,7 +15,8 @@ def importances(tree: Tree, criterion: str) -> np.ndarray:
     if criterion == "density":
         impurities = -tree.stats[:, 0]
     elif criterion == "squared_error":
-        impurities = tree.stats[:, 1]
+        weights = tree.nodes["weight"]
+        impurities = tree.target.leaf_losses(weights, tree.stats) / np.maximum(weights, 1e-300)
     else:
         tallies = np.column_stack([tree.raw_outputs, np.ones(tree.n_nodes)])
         impurities = _impurities(tallies, CRITERIA.index(criterion), make_xlogx_table(1))

@@ -2,9 +2,9 @@
 
     Predictor                  any fitted model, such as a forest or a neighbour model
     └─ Form                    one that is made of conditions (form.py)
-       ├─ MadeOfRules          one that stores its rules: a `RuleSet` or a `Scorecard`
+       ├─ MadeOfRules          one that stores its rules: a `RuleSet` or a `Card`
        ├─ DecidedByOneRule     one in which a single rule decides each row: a `RuleSet` or a `Tree`
-       └─ Sum                  one that adds up rules' or trees' values: a `Scorecard` or `Ensemble`
+       └─ Sum                  one that adds up rules' or trees' values: a `Card` or an `Ensemble`
 
 Of their members, users are promised only those that docs/reference.md shows.
 """
@@ -22,6 +22,7 @@ from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.output import FilePath, write_file
+from ruletree._base.series import as_numbers
 from ruletree._base.tables import Table
 from ruletree._base.wording import Label, join_words, label_text, one_line
 from ruletree.columns.column import Column
@@ -30,6 +31,7 @@ from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema, ValueWarnings
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.core.upward import PickledByStorage, call_upward
+from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.outcomes.outcome import Outcome
 
 
@@ -57,6 +59,18 @@ class Predictor(PickledByStorage, ABC):
             kind = self.target.kind_text
             raise RuletreeError(f"This model predicts {kind}, so it has no class probabilities.")
         return self.outputs(self.encode(X))
+
+    def predict_survival(self, X: Table, times: ArrayLike | None = None) -> np.ndarray:
+        """Return the chance of being without the event, by row and time: by default the horizon."""
+        return self.survival_of(self.predict(X), times)
+
+    def survival_of(self, risks: np.ndarray, times: ArrayLike | None) -> np.ndarray:
+        if not isinstance(target := self.target, FollowUp):
+            raise RuletreeError(
+                f"This model predicts {target.kind_text}, and has no survival curve."
+            )
+        given = pd.Series(np.ravel(target.horizon if times is None else times))
+        return target.survival(risks, as_numbers(given, "times"))
 
     def explain(self, X: Table) -> Sequence["Explanation"]:
         """Explain the prediction of each row."""

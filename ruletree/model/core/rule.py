@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from operator import index
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,8 +28,8 @@ class ConditionTest(PickledByStorage):
         condition: The condition that was tested.
         table: Of the rows that pass the rule's other conditions, those that pass this one and
             those that fail it. Each is (the rule's class, other classes), or for a numeric
-            target (rows, mean, standard deviation).
-        test: "chi_square", "yates", "fisher" or "welch".
+            target (rows, mean, standard deviation), or for times (rows, events, expected events).
+        test: "chi_square", "yates", "fisher", "welch" or "log_rank".
         statistic: Chi-square or Welch's t. None for Fisher's test.
         p_value: Two-sided.
         kept: Whether the rule still has the condition.
@@ -70,6 +70,8 @@ class Evidence(Summary, PickledByStorage):
         counts: Those rows by class. Empty for a numeric target.
         probabilities: What `predict_proba` gives for a row that the rule decides.
         spread: For a numeric target, its standard deviation over those rows.
+        curve: For follow-up times, those rows' Kaplan–Meier curve. Each point is the time, the
+            share without the event, Greenwood's sum, the rows at risk and the events so far.
         node: The tree node whose path the rule came from.
         tests: The record of simplification: dropped conditions in order, then the kept ones.
         counted: False for a rule that was made by hand, or has changed since it was counted. It
@@ -90,6 +92,7 @@ class Evidence(Summary, PickledByStorage):
                 counts=tuple(map(float, self.counts)),
                 probabilities=tuple(map(float, self.probabilities)),
                 spread=None if self.spread is None else float(self.spread),
+                curve=tuple(tuple(map(float, point)) for point in self.curve),
                 node=None if self.node is None else index(self.node),
                 tests=tuple(self.tests),
                 counted=bool(self.counted),
@@ -183,4 +186,4 @@ class Addend(NamedTuple):
     """A scorecard's rule, and the points that it adds for a row that matches it."""
 
     rule: Rule
-    value: int
+    value: Any

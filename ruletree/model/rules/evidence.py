@@ -16,6 +16,7 @@ from ruletree._base.errors import RuletreeError
 from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.rule import ConditionTest, Evidence, Rule
+from ruletree.outcomes.follow_up.curves import Curve
 from ruletree.outcomes.outcome import Outcome
 
 FINGERPRINT_LENGTH = 16  # Enough to detect an edit. It does not prevent forgery.
@@ -30,7 +31,7 @@ SAVED_COMPARISONS = {
 """What a file calls a comparison, by whether it is of ordered categories and by its operator."""
 _NO_FIGURES = Evidence()
 _ROUNDING = 1e-5  # By which a sum of counts or of probabilities may be off.
-_TEST_NAMES = ("chi_square", "yates", "fisher", "welch")
+_TEST_NAMES = ("chi_square", "yates", "fisher", "welch", "log_rank")
 
 
 def saved_name(condition: Condition) -> str:
@@ -80,7 +81,7 @@ def _fingerprints(rules: Sequence[Rule], schema: Schema, target: Outcome) -> Ite
         evidence = rule.evidence
         figures = (evidence.weight, evidence.counts, evidence.probabilities, evidence.spread)
         digest = conditions_so_far.copy()
-        digest.update(ascii((rule.prediction, *figures)).encode())
+        digest.update(ascii((rule.prediction, *figures, *evidence.curve)).encode())
         yield digest.hexdigest()[:FINGERPRINT_LENGTH]
 
 
@@ -88,6 +89,8 @@ def check_rule_evidence(evidence: Evidence, schema: Schema, target: Outcome) -> 
     """Raise an error if a rule's counts, probabilities or tests are impossible for this model."""
     _check_counts(evidence, len(target.classes))
     _check_probabilities(evidence.probabilities, len(target.classes))
+    if evidence.curve:
+        Curve.check(evidence.curve)
     for test in evidence.tests:
         _check_test(test, schema, target)
 

@@ -24,29 +24,14 @@ from ruletree._base.wording import Label
 from ruletree.columns.column import Column
 from ruletree.columns.rows import UNKNOWN
 from ruletree.columns.schema import Schema
-from ruletree.model.core.condition import Condition, conjunction_text
+from ruletree.model.core.condition import Condition
 from ruletree.model.core.region import HIGHEST, LOWEST, Cut, Region
+from ruletree.model.sums.lines import Line
 from ruletree.model.sums.sum import Sum
 
 _MAX_CELLS = 20_000
 _MAX_LINES = 200
 _MAX_COLUMNS = 14  # Each has two values or more, so with more there would be too many cells.
-
-
-class Line(NamedTuple):
-    """A line of a card: the points of a row that passes all its conditions."""
-
-    conditions: tuple[Condition, ...]
-    points: int
-
-    @property
-    def text(self) -> str:
-        return conjunction_text(self.conditions)
-
-    @property
-    def is_for_missing(self) -> bool:
-        """Whether the line applies to nothing but a missing or unknown value."""
-        return [condition.operator for condition in self.conditions] == ["is missing"]
 
 
 class Item(NamedTuple):
@@ -61,6 +46,9 @@ class Item(NamedTuple):
 def card_items(card: Sum) -> list[Item]:
     """Return a scorecard's lines in groups, merging the rules that test the same single column."""
     addends = card.addends
+    if not card.has_whole_totals:  # Merged amounts would be rounded otherwise than the rules' are.
+        lines = [*card.slope_lines, *(Line(rule.conditions, value) for rule, value in addends)]
+        return [Item((line,), (index,)) for index, line in enumerate(lines)]
     indexes_by_columns: dict[frozenset[str], list[int]] = {}
     for index, (rule, _) in enumerate(addends):
         names = frozenset(condition.column for condition in rule.conditions)
@@ -136,7 +124,7 @@ def _points_at(values: dict[Column, np.ndarray], lines: Sequence[Line]) -> np.nd
         applies = np.array(True)
         for condition in line.conditions:
             applies = applies & condition.passes(*grid[condition.column])
-        points += line.points * applies
+        points += int(line.points) * applies
     return points
 
 
@@ -179,7 +167,7 @@ def _reachable_points(items: list[Item], names: set[str], schema: Schema) -> Ite
             yield np.unique(_points_at(values, lines)).tolist()
             return
     for item in items:
-        points = [line.points for line in item.lines]
+        points = [int(line.points) for line in item.lines]
         yield points if item.is_banded else [*points, 0]
 
 

@@ -1,8 +1,8 @@
 """Additive models: a base value plus the values of rules or trees, through a link function.
 
-    score = (base value + the value of each rule that matches + a leaf of each tree) / divisor
+    score = (base value + slopes + each matching rule's value + a leaf of each tree) / divisor
 
-A scorecard has rule terms, and a booster or a forest has tree terms. Reasons, changes and proofs
+A scorecard has rule terms and slopes, and a booster has tree terms. Reasons, changes and proofs
 read only `Sum`, so a new kind of sum needs no more than its terms and its link. A new kind of term
 needs a member here, a line in `Sum.scores`, and its leaves in proofs/sums/lowering.py.
 """
@@ -10,18 +10,22 @@ needs a member here, a line in `Sum.scores`, and its leaves in proofs/sums/lower
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from math import inf, log
+from math import exp, expm1, inf, log, log1p
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 import scipy  # Its subpackages load when they are first used.
 
+from ruletree._base.wording import exact_text
 from ruletree.columns.rows import Rows
 from ruletree.model.core.form import Form
 from ruletree.model.core.rule import Addend, Rule
+from ruletree.model.sums.lines import Line
 from ruletree.model.sums.tree_terms import TreeTerms
 
-LinkFunction = Literal["identity", "logistic", "softmax", "exp"]
+LinkFunction = Literal["identity", "logistic", "softmax", "exp", "cloglog"]
+_MAX_EXPONENT = 709
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,9 @@ class Link:
     divisor: int = 1
     """The number that each sum is divided by. It is above 1 where trees are averaged."""
     steepness: float = 1.0
-    """The factor of the score inside the logistic function."""
+    """The factor of the score inside the logistic function, or the complementary log-log."""
+    intercept: float = 0.0
+    """What a scorecard adds to that product."""
     cut_off: float = 0.0
     """The least score that the logistic function decides as the positive class."""
     adds_in_float32: bool = False
@@ -72,13 +78,36 @@ class Link:
                 return np.exp(scores)
         if self.function == "identity":
             return scores
+        if self.function == "cloglog":
+            return self.risks(scores)
         second = scipy.special.expit(self.steepness * scores)
         return np.hstack([1 - second, second]) if has_classes else second
+
+    def risks(self, totals: np.ndarray) -> np.ndarray:
+        """Return the risk at each of a scorecard's totals."""
+        # NumPy's exp differs between processors in the last digit, and SciPy is slow to import.
+        positions, distinct = pd.factorize(np.ravel(self.intercept + self.steepness * totals))
+        if self.function == "cloglog":
+            risks = [-expm1(-exp(min(value, _MAX_EXPONENT))) for value in distinct.tolist()]
+        else:
+            risks = [1 / (1 + exp(min(-value, _MAX_EXPONENT))) for value in distinct.tolist()]
+        return np.array(risks)[positions].reshape(totals.shape)
+
+    @property
+    def formula(self) -> str:
+        """The formula of `risks`."""
+        line = f"{exact_text(self.intercept)} + {exact_text(self.steepness)} * total"
+        return (
+            f"1 - exp(-exp({line}))" if self.function == "cloglog" else f"1 / (1 + exp(-({line})))"
+        )
 
     def score_of(self, output: float) -> float:
         """Return the score that gives this number, or this probability of the second class."""
         if self.function == "exp":
             return log(output) if output > 0 else -inf
+        if self.function == "cloglog":
+            log_hazard = inf if output >= 1 else log(-log1p(-output)) if output > 0 else -inf
+            return (log_hazard - self.intercept) / self.steepness
         if self.function == "logistic":
             return float(scipy.special.logit(np.clip(output, 0, 1))) / self.steepness
         return output
@@ -118,6 +147,11 @@ class Sum(Form):
         return ()
 
     @property
+    def slope_lines(self) -> Sequence[Line]:
+        """The terms that add an amount for each unit of a column."""
+        return ()
+
+    @property
     def tree_terms(self) -> TreeTerms | None:
         """The tree terms, each of which adds the value of the leaf that a row reaches."""
         return None
@@ -152,6 +186,8 @@ class Sum(Form):
     def scores(self, rows: Rows) -> np.ndarray:
         """Return raw scores of shape (rows, scores), added in the model's order and precision."""
         sums = np.full((len(rows), self.link.n_scores), self.link.base_values, float)
+        for line in self.slope_lines:
+            sums[:, 0] += line.values(rows, self.schema)
         for rule, value in self.addends:
             sums[:, 0] += value * rule.matches(rows, self.schema)
         if self.tree_terms is not None:

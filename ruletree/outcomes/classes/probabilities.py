@@ -39,10 +39,15 @@ def _deviances(counts: np.ndarray) -> np.ndarray:
     return -2 * np.sum(counts * np.log(np.where(shares > 0, shares, 1)), axis=1)
 
 
+def decimal_places(probabilities: np.ndarray) -> np.ndarray:
+    """Return the places to which each is rounded: to 0.1%, or to two digits below 1%."""
+    return np.clip(1 - np.floor(np.log10(np.maximum(probabilities, 1e-300))), 3, 12)
+
+
 def _rounded(probabilities: np.ndarray, likeliest: np.ndarray) -> np.ndarray:
-    """Round to 0.1%, or to two digits below 1%. The likeliest class gets what the others leave."""
+    """Round to `decimal_places`. The likeliest class gets what the others leave."""
     is_top = likeliest[:, None] == np.arange(probabilities.shape[1])
-    places = np.clip(1 - np.floor(np.log10(np.maximum(probabilities, 1e-300))), 3, 12)
+    places = decimal_places(probabilities)
     scaled = np.where(is_top, 0, probabilities) * 10**places
     nearest, lower = np.rint(scaled) / 10**places, np.floor(scaled * (1 - 1e-9)) / 10**places
     loses_lead = 1 - nearest.sum(axis=1) < nearest.max(axis=1) + 1e-9

@@ -44,3 +44,23 @@ class NumberFidelity(Fidelity):
             rmse = rounded_text(line["rmse"]) if line["rows"] else "n/a"
             table.append([name, str(line["rows"]), rmse])
         return aligned_lines(table)
+
+
+class ResidualFidelity(NumberFidelity):
+    """The fidelity of a model whose predictions vary freely, from its mean squared error."""
+
+    @staticmethod
+    def of(n_rows: float, mean_squared_error: float, variance: float) -> "ResidualFidelity":
+        tallies = np.array([[n_rows, variance, mean_squared_error]])
+        return ResidualFidelity(pd.Index(["all"], name="rule"), np.zeros(1), tallies)
+
+    def _mean_squared_errors(self, predictions: np.ndarray | float) -> np.ndarray:
+        return self._tallies[:, 2]
+
+    @property
+    def _estimate(self) -> Estimate:
+        _, variance, error = self._tallies[0].tolist()
+        return Estimate(1 - error / variance) if variance > 0 else Estimate()
+
+    def _table_lines(self) -> list[str]:
+        return []

@@ -22,6 +22,7 @@ from ruletree.outcomes.number.evaluation import NumberMeasurement
 from ruletree.outcomes.number.fidelity import NumberFidelity
 from ruletree.outcomes.number.swaps import NumberSwaps
 from ruletree.outcomes.outcome import Outcome, Summary
+from ruletree.outcomes.shrinking import shrunk_down
 from ruletree.outcomes.swaps import Swaps
 
 _DIGITS = range(4, 18)  # The significant digits that a prediction may be written with.
@@ -83,6 +84,27 @@ class Number(Outcome):
             return np.full(2, nan)
         mean = y[0] + np.average(y - y[0], weights=weights)  # Exact where all are equal.
         return np.array([mean, np.average((y - mean) ** 2, weights=weights)])
+
+    def shrunk_outputs(
+        self,
+        parents: np.ndarray,
+        sizes: np.ndarray,
+        stats: np.ndarray,
+        halfway: float,
+        decided: np.ndarray | None = None,
+    ) -> np.ndarray:
+        means, variances = np.where(sizes[:, None] > 0, stats, 0).T
+        others = np.maximum(sizes[parents] - sizes, 1e-9)
+        explained = sizes / others * (means - means[parents]) ** 2
+        shares = np.divide(explained, variances[parents], 0 * sizes, where=variances[parents] > 0)
+        statistics = np.where(shares < 1 - 1e-9, -np.log1p(-shares.clip(0, 1 - 1e-9)), 1e20)
+        deviances = sizes * variances / (variances[0] or 1)
+        shrunk = shrunk_down(
+            parents, sizes, means[:, None], sizes[parents] * statistics, deviances, halfway
+        )
+        # What is printed is then what is predicted. A mean that was not moved stays exact.
+        rounded = [float(self.value_text(own)) for own in shrunk[:, 0].tolist()]
+        return np.where(np.isclose(shrunk[:, 0], means, 1e-12, 0), means, rounded)[:, None]
 
     def row_losses(self, y: np.ndarray, predicted: np.ndarray | float) -> np.ndarray:
         return (predicted - y) ** 2

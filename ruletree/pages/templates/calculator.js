@@ -46,17 +46,38 @@ function decideByList(model, values) {
 }
 
 function decideByCard(model, values) {
-  const result = { total: 0, steps: [], marks: [] };
+  const result = { total: model.base, steps: model.base ? [`Base value: ${model.base}`] : [], marks: [] };
   model.lines.forEach((line, index) => {
     if (!matches(line, values)) return;
-    result.total += line.points;
-    result.steps.push(line.text);
+    let added = line.points;
+    for (const [column, low, high, ifMissing] of line.slopes) {
+      added *= Math.min(Math.max(values[column] ?? ifMissing, low), high) - low;
+    }
+    result.total += added;
+    result.steps.push(line.slopes.length ? `${line.text}: ${rounded(added, 10)}` : line.text);
     result.marks.push(`line-${index}`);
   });
+  if (!model.totals) return { ...amountOf(model, result.total), ...result };
   const answer = model.totals[result.total];
-  result.steps.push(`Total: ${result.total}. The cut-off is ${model.cutOff}.`);
+  result.steps.push(`Total: ${result.total}.${model.ending}`);
   result.marks.push(answer.mark);
   return { ...answer, ...result };
+}
+
+// To so many significant digits, but with all the whole ones.
+function rounded(number, digits) {
+  const isLong = Math.abs(number) >= 10 ** (digits - 1);
+  return String(isLong ? Math.round(number) : Number(number.toPrecision(digits)));
+}
+
+function amountOf({ ranges, digits }, total) {
+  const answer = { decision: rounded(total, digits), output: total };
+  if (!ranges.length) return answer;
+  const upper = ranges.find((range) => range[0] >= total) ?? ranges.at(-1);
+  const lower = ranges.findLast((range) => range[0] <= total) ?? ranges[0];
+  const share = lower === upper ? 0 : (total - lower[0]) / (upper[0] - lower[0]);
+  const end = (at) => rounded(total + lower[at] + share * (upper[at] - lower[at]), digits);
+  return { ...answer, risk: `95% of new outcomes lie from ${end(1)} to ${end(2)}.` };
 }
 
 function decideByTree(model, values) {

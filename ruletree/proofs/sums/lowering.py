@@ -12,6 +12,7 @@ from ruletree._base.wording import Label
 from ruletree.columns.rows import Rows, is_unknown
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.form import Form
+from ruletree.model.sums.lines import Line
 from ruletree.model.sums.sum import Link, Sum
 from ruletree.model.sums.tree_terms import TreeTerms
 from ruletree.model.trees.routing import NONE
@@ -40,6 +41,9 @@ class LeafSum:
         values[matches, 0] = [value for _, value in model.addends]
         if model.tree_terms is not None:
             more_leaves, more_values = _tree_leaves(model.tree_terms, model.link.n_scores, space)
+            leaves, values = leaves.followed_by(more_leaves), np.vstack([values, more_values])
+        for line in model.slope_lines:
+            more_leaves, more_values = _slope_leaves(line, model, space)
             leaves, values = leaves.followed_by(more_leaves), np.vstack([values, more_values])
         kind = LeafSum if model.target.has_probabilities else _LeafSumOfNumber
         return kind(model, leaves, values, cut_off)
@@ -210,6 +214,25 @@ def _rule_leaves(model: Form, space: Space) -> tuple[Leaves, np.ndarray]:
         leaves, flags = zip(*pairs, strict=True)
         by_axis[axis] = AxisTests(np.array(leaves), np.packbits(flags, axis=1))
     return _leaves(space, np.array(trees, np.int64), by_axis), np.array(matches, np.intp)
+
+
+def _slope_leaves(line: Line, model: Sum, space: Space) -> tuple[Leaves, np.ndarray]:
+    """Return a line with slopes as one tree, with a leaf for each amount that it can add."""
+    (masks,) = space.masks([line.conditions], model.schema)
+    factors = {at: 1.0 * flags_of(mask, len(space.axes[at].values)) for at, mask in masks.items()}
+    for slope in line.slopes:
+        at = space.index[slope.column]
+        # Neighbouring floats on the two sides of a threshold get the same units.
+        values = np.array([float(f"{own:.14g}") for own in space.axes[at].values.tolist()])
+        factors[at] = factors.get(at, 1.0) * slope.units(values)
+    levels = [np.unique(own) for own in factors.values()]
+    grid = [own.ravel() for own in np.meshgrid(*levels, indexing="ij")]
+    numbers = np.arange(len(grid[0]))
+    by_axis = {
+        at: AxisTests(numbers, np.packbits(chosen[:, None] == own, axis=1))
+        for (at, own), chosen in zip(factors.items(), grid, strict=True)
+    }
+    return _leaves(space, 0 * numbers, by_axis), line.points * np.prod(grid, axis=0)[:, None]
 
 
 def _tree_leaves(model: TreeTerms, n_scores: int, space: Space) -> tuple[Leaves, np.ndarray]:

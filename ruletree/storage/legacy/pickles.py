@@ -132,7 +132,9 @@ def _rule_set(state: State) -> Predictor:
 
 
 def _scorecard(state: State) -> Predictor:
-    card: Any = SimpleNamespace(**{"stated_risks": (), "missing_points": {}} | state)
+    card: Any = SimpleNamespace(
+        **{"stated_risks": (), "missing_points": {}, "curve": "logistic"} | state
+    )
     for counts in filter(None, [card.counts, card.fidelity_counts]):
         counts.design_effects = ()
     return SavedScorecard.of(card).restored(card.schema, card.target)

@@ -69,10 +69,13 @@ def test_the_search_finds_what_brute_force_does():
     queries = mixed_table(1, 40)[0]
     points = model.space.as_points(model.encode(queries).values)
     placed, mismatches = model.space.placed.values, model.scales.mismatches
+    owners = model.scales.owners
     ends = np.nanmin(placed, axis=0), np.nanmax(placed, axis=0)
     for point, explanation in zip(points, model.explain(queries), strict=True):
         farthest = np.maximum(point - ends[0], ends[1] - point)
-        squares = np.where(np.isnan(placed), farthest, placed - point) ** 2
+        # A missing category is at the average place, which is 0.
+        if_missing = np.where(np.isin(owners, owners[mismatches > 0]), point, farthest)
+        squares = np.where(np.isnan(placed), if_missing, placed - point) ** 2
         squares = np.where(mismatches > 0, mismatches * (placed != point), squares)
         distances = np.sqrt(squares[:, ~np.isnan(point)].sum(axis=1))
         np.testing.assert_allclose(explanation.distances[:7], np.sort(distances)[:7])

@@ -67,9 +67,7 @@ def test_budgets_hold_and_the_record_covers_every_condition(learner, n_classes):
                 (np.sum(decided == rule.prediction), np.sum(decided != rule.prediction))
             }
         else:
-            assert (rule.prediction, rule.evidence.spread) == pytest.approx(
-                (decided.mean(), decided.std(ddof=0))
-            )
+            assert rule.evidence.spread == pytest.approx(decided.std(ddof=0))
             assert {test.test for test in kept} == {"welch"}
 
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import product
 from math import comb, factorial, log2, prod
 
@@ -82,9 +83,9 @@ def test_reduced_error_equals_brute_force(learner, seed):
         node: loss(rule.prediction, y_val[rule.matches(rows, full.schema)])
         for node, rule in rules.items()
     }
-    pruned = learner(pruning="reduced_error", threshold="midpoint", **options).fit(
-        X, y, X_val=X_val, y_val=y_val
-    )
+    pruned = learner(pruning="reduced_error", threshold="midpoint", **options)
+    pruned = pruned.set_params(min_samples_leaf=options.get("min_samples_leaf", 2))
+    pruned = replace(pruned.fit(X, y, X_val=X_val, y_val=y_val).tree_, shrunk=None)
     least = min(sum(losses[leaf] for leaf in ends) for ends in subtrees(full))
     assert loss(pruned.predict(X_val), y_val) == pytest.approx(least)
 

@@ -1,0 +1,1 @@
+"""Follow-up times with censoring, whose models predict the risk of an event by a horizon."""
