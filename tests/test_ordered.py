@@ -161,7 +161,7 @@ def test_a_cut_beyond_the_categories_is_refused(tmp_path):
 
 
 def test_a_density_adds_up_to_one_over_the_categories():
-    X = graded_table(0, missing=0)[0][["grade"]].query("grade > 'poor'")
+    X = graded_table(0, missing=0)[0][["grade"]].loc[lambda X: X["grade"] > "poor"]
     density = rt.TreeDensity().fit(X)
     every = pd.DataFrame({"grade": [*GRADES, "new"]})
     densities = np.exp(density.score_samples(every))

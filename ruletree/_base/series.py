@@ -61,7 +61,8 @@ def from_narwhals(series: nw.Series) -> pd.Series:
     """Convert a column of polars or Arrow to pandas, with exactly the same values."""
     dtype = series.dtype
     n_missing = series.null_count()
-    if dtype.is_float():
+    # Not every release of narwhals knows Arrow's float16.
+    if dtype.is_float() or getattr(series.to_native(), "type", None) == pa.float16():
         return pd.Series(series.to_numpy())
     if dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128):
         array = series.to_numpy()  # Floats, if a value is missing.

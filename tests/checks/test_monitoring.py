@@ -92,7 +92,7 @@ def test_drift_says_how_often_each_rule_fires():
 def test_a_large_drift_warns_and_a_small_sample_of_the_same_people_does_not():
     model = fitted("lightgbm")[0]
     reference = applicants(seed=2)[0]
-    poorer = applicants(seed=3)[0].eval("income = income / 2")
+    poorer = applicants(seed=3)[0].assign(income=lambda X: X["income"] / 2)
     assert warns_of_drift(rt.audit(model, poorer, adverse=1, reference=reference))
     few = rt.audit(model, applicants(seed=3, n_rows=25)[0], adverse=1, reference=reference)
     assert few.to_dict()["drift"]["columns"]["income"]["stability"]["psi"] > 0.25
