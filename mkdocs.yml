@@ -27,6 +27,7 @@ nav:
   - Jobs:
       - rules.md
       - scorecards.md
+      - lending.md
       - numbers.md
       - follow-up.md
       - writing-rules.md
@@ -34,6 +35,7 @@ nav:
       - reports.md
       - validation.md
       - audits.md
+      - alternatives.md
       - notices.md
       - boosters.md
       - trees.md

@@ -36,6 +36,7 @@ from .language.parse import parse_rules as parse_rules
 from .learn.recounting import recount as recount
 from .learn.rules.simplification import simplify as simplify
 from .learn.rules.simplification import to_rules as to_rules
+from .measures.binning_table import binning_table as binning_table
 from .measures.evaluate import evaluate as evaluate
 from .measures.risk_table import risk_table as risk_table
 from .measures.stability import stability as stability
@@ -50,6 +51,7 @@ from .plots.local_plots import plot_neighbors as plot_neighbors
 from .plots.model_plots import plot_error as plot_error
 from .plots.model_plots import plot_regions as plot_regions
 from .proofs.rule_check import check_rules as check_rules
+from .reports.alternatives.record import alternatives as alternatives
 from .reports.comparison import compare as compare
 from .reports.model_report import report as report
 from .reports.validation import validate as validate

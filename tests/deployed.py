@@ -29,6 +29,9 @@ def expected_answers(model, X):
         if isinstance(model, Card):
             deciders = [{"total": total} for total in model.total(X).tolist()]
             has_shares = [model.has_risks] * len(X)
+            if getattr(model, "knockouts", ()):
+                numbers = model.knockout_numbers(model.encode(X)).tolist()
+                deciders = [own | {"knockout": n} for own, n in zip(deciders, numbers, strict=True)]
         else:
             rules = rt.to_rules(model)
             model = rules if model.blends else model
@@ -76,6 +79,8 @@ def pmml_answer(outputs, model):
     answer = {"prediction": output("prediction")}
     if isinstance(model, Card):
         answer["total"] = output("total")
+        if getattr(model, "knockouts", ()):
+            answer["knockout"] = output("knockout")
     else:
         answer["rule"] = 0 if output("rule").startswith("default") else int(output("rule"))
     if model.target.classes:
@@ -148,6 +153,8 @@ def deciding_line(lines, row):
         adding = [line for line in lines if cell(line, "step") == "add points if"]
         total = sum(int(cell(line, "points")) for line in adding if matches(line))
         (line,) = [line for line in lines if cell(line, "total") == str(total)]
+        out = (own for own in lines if cell(own, "step") == "knock out if" and matches(own))
+        line = next((own | {"total": str(total)} for own in out), line)
     names = "prediction", "rule", "total", "probability", "risk", "stated_risk"
     return {name: cell(line, name) for name in names}
 

@@ -8,10 +8,16 @@ import numpy as np
 import pandas as pd
 import xgboost
 from sklearn import ensemble as sk
+from sklearn import linear_model as lm
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.svm import LinearSVC
 
 import ruletree as rt
 
@@ -141,3 +147,34 @@ def edge_rows(ensemble, X, n_rows=1500, unknown=False):
             rows[column.name] = random.choice(np.concatenate([cuts, narrow, *sides]), n_rows)
         rows[column.name] = rows[column.name].mask(random.random(n_rows) < 0.1)
     return rows
+
+
+def _calibrated(model, method):
+    return CalibratedClassifierCV(model, method=method, cv=2, ensemble=False)
+
+
+LINEAR = {
+    "logistic": (encoded(lm.LogisticRegression()), 2),
+    "multinomial": (encoded(lm.LogisticRegression()), 3),
+    "lasso": (encoded(lm.Lasso(0.05), OneHotEncoder(drop="first")), 0),
+    "poisson": (encoded(lm.PoissonRegressor(), OrdinalEncoder()), 0),
+    "discriminant": (encoded(LinearDiscriminantAnalysis(), OneHotEncoder(drop="first")), 3),
+    "threshold": (FixedThresholdClassifier(encoded(lm.LogisticRegression()), threshold=0.2), 2),
+    "sigmoid svm": (_calibrated(encoded(LinearSVC()), "sigmoid"), 2),
+    "sigmoid xgboost": (_calibrated(xgb(), "sigmoid"), 2),
+    "isotonic xgboost": (encoded(_calibrated(xgb(), "isotonic")), 2),
+    "isotonic lightgbm": (_calibrated(lgb(), "isotonic"), 2),
+    "temperature": (_calibrated(_hist(), "temperature"), 2),
+    "isotonic threshold": (
+        FixedThresholdClassifier(_calibrated(_hist(), "isotonic"), threshold=0.8, pos_label=0),
+        2,
+    ),
+}
+"""Linear and calibrated models, each with its number of classes."""
+
+
+@cache
+def fitted_linear(name):
+    model, n_classes = LINEAR[name]
+    X, y = applicants(n_classes=n_classes)
+    return clone(model).fit(X, y), X, y

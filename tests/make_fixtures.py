@@ -15,6 +15,10 @@ import lightgbm
 import numpy as np
 import xgboost
 from released import Formula, answers, dump_parts, follow_up, wider_visits
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 import ruletree as rt
 
@@ -37,6 +41,12 @@ def models(X, y, stay, times):
         "rules": rt.RuleClassifier(max_rules=3, pos_label="well").fit(X, y),
         "rule-regressor": rt.RuleRegressor(max_rules=2).fit(X, stay),
         "scorecard": rt.ScorecardClassifier(max_conditions=4, pos_label="ill").fit(X, y),
+        "scaled-card": rt.ScorecardClassifier(
+            cuts={"age": [40, 60]},
+            knockouts="IF age > 80 THEN ill",
+            scaling=(600, 50, 20),
+            pos_label="ill",
+        ).fit(X, y),
         "number-card": rt.ScorecardRegressor().fit(X, stay),
         "survival-card": rt.ScorecardSurvival(max_conditions=4).fit(X, times),
         "survival-tree": rt.TreeSurvival(max_leaf_nodes=3).fit(X, times),
@@ -50,6 +60,15 @@ def models(X, y, stay, times):
         "imitation": rt.extract_rules(Formula(), X, max_rules=2, random_state=0),
         "xgboost": rt.import_model(
             xgboost.XGBClassifier(**boosted).fit(X[NUMBERS], is_ill), classes=["well", "ill"]
+        ),
+        "logistic": rt.import_model(
+            make_pipeline(SimpleImputer(), LogisticRegression()).fit(X[NUMBERS], y)
+        ),
+        "calibrated": rt.import_model(
+            CalibratedClassifierCV(
+                xgboost.XGBClassifier(**boosted), method="isotonic", ensemble=False
+            ).fit(X[NUMBERS], is_ill),
+            classes=["well", "ill"],
         ),
         "lightgbm": rt.import_model(
             lightgbm.LGBMClassifier(**boosted, verbose=-1).fit(X[[*NUMBERS, "band"]], y),
@@ -75,6 +94,7 @@ def main(folder):
     (folder / "answers.json").write_text(json.dumps(expected))
 
     audited = {name: fitted[name] for name in ("rules", "scorecard", "tree", "xgboost")}
+    audited |= {name: fitted[name] for name in ("scaled-card", "logistic")}
     for name, model in (audited | {"formula": Formula()}).items():
         options = {"adverse": "ill", "train": X[:150], "sensitive_features": ["site", "age"]}
         rt.audit(model, X[150:], y[150:], **options).save(folder / f"{name}-audit")

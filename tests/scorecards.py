@@ -1,9 +1,11 @@
 """Random scorecards on synthetic tables, and the rows that try them hardest."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
+from ensembles import TEXTS, applicants
 from support import follow_up_table, mixed_table
 
 import ruletree as rt
@@ -92,6 +94,23 @@ def other_card(kind, seed, odd=False):
         return random_number_card(seed, 8 * bool(seed), odd)
     X, y = follow_up_table(seed, odd=odd)
     return rt.ScorecardSurvival(max_conditions=12 * bool(seed)).fit(X, y).scorecard_, X, y
+
+
+@cache
+def lenders_card(seed):
+    """A learnt card with two knock-outs and given bands. Odd seeds make it a scaled one."""
+    X, y = applicants(seed)
+    X, y = (
+        X.astype(dict.fromkeys(TEXTS, object)),
+        y.map({0: "good", 1: "bad" if seed < 2 else "poor"}),
+    )
+    event = y.value_counts().idxmin()
+    model = rt.ScorecardClassifier(
+        cuts={"income": [15_000, 30_000]},
+        knockouts=f"IF late > 3 THEN {event}\nIF home is other AND change < -1 THEN {event}",
+        scaling=(600, 50, 20) if seed % 2 else None,
+    )
+    return model.fit(X, y).scorecard_, X, y
 
 
 def card_probes(card, X):

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -181,3 +182,10 @@ def follow_up_table(seed, n_rows=400, odd=False, strength=0.4):
     times = np.ceil(random.exponential(20 * np.exp(-strength * (score - score.mean()))))
     ends = random.integers(1, 60, n_rows)
     return X, pd.DataFrame({"event": times <= ends, "time": np.minimum(times, ends)})
+
+
+class OpaqueLogistic(LogisticRegression):
+    """A model that cannot be imported, since it has a `predict` of its own, and so is sampled."""
+
+    def predict(self, X):
+        return super().predict(X)

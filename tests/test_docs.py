@@ -130,6 +130,7 @@ FIGURES = {
     "similar_patients": (ACCURACY, 96.5, 0),
     "smoothed_curve": (r"Weights times targets: ([\d.]+)", 10057.3, 0),
     "spark_scoring": (r"^\| *\d+\| *\w+\| *(\d+)\| *(?:0\.9\d*|1\.0)\|", 1_000_000, 0),
+    "weighted_scorecard": (r"^Gini +([\d.]+)", 0.577, 0),
     "xor_regions": (r"Tree of depth 2: (\d+)%", 100, 0),
 }
 """For each example: where it prints a figure, that figure, and by how much it may be off.
@@ -169,6 +170,7 @@ LIMIT_ROWS = {
     "MAX_TARGET": "A numeric target",
     "MAX_TOTAL_WEIGHT": "The largest whole sample weight",
     "MAX_POLYNOMIAL_TERMS": "Terms of a local polynomial",
+    "MAX_COUNTED_ROWS": "Rows that whole weights",
     "MAX_GROUPS": "Groups in a sensitive feature",
     "MAX_MODEL_BYTES": "Bytes in a model file",
     "MAX_BOOSTER_BYTES": "Bytes in a booster's file",

@@ -57,10 +57,10 @@ def warn(message: str) -> None:
     warnings.warn(message, RuletreeWarning, stacklevel=level)
 
 
-def quietly(function: Callable[..., Any], *arguments: object) -> Any:
+def quietly(function: Callable[..., Any], *arguments: object, **keywords: object) -> Any:
     """Call a function with all warnings suppressed, as for rows that ruletree made up."""
     with warnings.catch_warnings(action="ignore"):
-        return function(*arguments)
+        return function(*arguments, **keywords)
 
 
 def close_matches(wanted: object, known: Iterable[object]) -> list[object]:

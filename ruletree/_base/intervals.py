@@ -8,7 +8,7 @@ concerned.
 """
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from math import exp, hypot, inf, isnan, log, nan, sqrt
 from statistics import NormalDist
 from typing import Any
@@ -68,7 +68,7 @@ def proportion(hits: float, total: float, z: float = Z) -> Estimate:
 def rate(is_hit: np.ndarray, design: SamplingDesign = INDEPENDENT) -> Estimate:
     """Estimate the share of True in `is_hit`, with Wilson's interval for the sampling design."""
     # Wilson's interval depends on z² over the rows, so a larger z is the same as fewer rows.
-    return proportion(int(np.count_nonzero(is_hit)), len(is_hit), Z * sqrt(design.effect(is_hit)))
+    return proportion(design.total(is_hit), len(is_hit), Z * sqrt(design.effect(is_hit)))
 
 
 def observed_over_expected(
@@ -84,11 +84,11 @@ def observed_over_expected(
     """
     if not risks.sum() > 0:
         return Estimate()
-    observed, expected = float(is_event.mean()), float(risks.mean())
+    observed, expected = design.mean(is_event), design.mean(risks)
     residuals = is_event - risks * observed / expected
     n_rows = len(risks) / design.effect(residuals)
     prior = _RATIO_PRIOR_ERRORS / n_rows
-    n_rows *= (is_event.var() + prior) / (residuals.var() + prior)
+    n_rows *= (design.variance(is_event) + prior) / (design.variance(residuals) + prior)
     events, others = n_rows * observed, n_rows * (1 - observed)
     low = scipy.special.betaincinv(events, others + 1, level / 2) if events else 0.0
     high = scipy.special.betaincinv(events + 1, others, 1 - level / 2) if others else 1.0
@@ -147,10 +147,10 @@ def mean(values: np.ndarray, design: SamplingDesign = INDEPENDENT) -> Estimate:
     """Estimate a mean with Student's interval, stretched towards a long tail if there is one."""
     if len(values) == 0:
         return Estimate()
-    centre = float(values.mean())
+    centre = design.mean(values)
     if np.ptp(values) == 0:
         return Estimate(centre)
-    below, above = _margins(values, len(values) / design.effect(values))
+    below, above = _margins(values, len(values) / design.effect(values), design)
     return Estimate(centre, centre - below, centre + above)
 
 
@@ -164,17 +164,17 @@ def bounded_mean(
     """
     span = most - least
     shares = (values - least) / span
-    centre = float(values.mean())
+    centre = design.mean(values)
     n_rows = len(values) / design.effect(values)
-    low = most - span * _upper_limit(1 - shares, n_rows)
-    high = least + span * _upper_limit(shares, n_rows)
+    low = most - span * _upper_limit(1 - shares, n_rows, design)
+    high = least + span * _upper_limit(shares, n_rows, design)
     return Estimate(centre, min(low, centre), max(high, centre))
 
 
 def mean_error(errors: np.ndarray, power: int, design: SamplingDesign = INDEPENDENT) -> Estimate:
     """Estimate the mean absolute error for a power of 1, or the mean squared error for 2."""
     sizes = np.abs(errors) ** power
-    centre = float(sizes.mean())
+    centre = design.mean(sizes)
     if centre == 0 or len(sizes) < 2:
         return Estimate(centre)
     # For normal errors, the variance of these sizes over the square of their mean.
@@ -189,24 +189,24 @@ def r_squared(
     if np.ptp(actual) == 0:
         return Estimate()
     errors = (actual - predicted) ** 2
-    spreads = (actual - actual.mean()) ** 2
+    spreads = (actual - design.mean(actual)) ** 2
     if not errors.any():
         return Estimate(1.0)
-    influences = errors / errors.mean() - spreads / spreads.mean()
-    unexplained = _on_log_scale(float(errors.mean() / spreads.mean()), influences, 2.0, design)
+    error, spread = design.mean(errors), design.mean(spreads)
+    unexplained = _on_log_scale(error / spread, errors / error - spreads / spread, 2.0, design)
     return Estimate(1 - unexplained.value, 1 - unexplained.high, 1 - unexplained.low)
 
 
-def _margins(values: np.ndarray, n_rows: float) -> tuple[float, float]:
+def _margins(values: np.ndarray, n_rows: float, design: SamplingDesign) -> tuple[float, float]:
     """Return how far an interval reaches below and above the mean of `n_rows` such values."""
     if n_rows < 2:
         return nan, nan
-    spread = float(values.std()) * sqrt(n_rows / (n_rows - 1))
+    spread = sqrt(design.variance(values) * n_rows / (n_rows - 1))
     if spread == 0:
         return 0.0, 0.0
     reach = float(scipy.special.stdtrit(n_rows - 1, 0.975)) / sqrt(n_rows)
-    standardised = (values - values.mean()) / spread
-    third_moment = float(standardised**2 @ standardised) / len(values)
+    standardised = (values - design.mean(values)) / spread
+    third_moment = design.mean(standardised**2 * standardised)
     skewness = third_moment * n_rows**2 / max((n_rows - 1) * (n_rows - 2), 1)
     # Towards a long tail, a mean that is d spreads away has 1 + d * skewness times the variance.
     # As in Wilson's interval, the end is where d equals the margin for that variance.
@@ -226,20 +226,20 @@ def _on_log_scale(
     """
     n_rows = len(influences) / design.effect(influences)
     allowance = Z * sqrt(_ERROR_PRIOR_ROWS * normal_variance) / n_rows
-    below, above = _margins(influences, n_rows)
+    below, above = _margins(influences, n_rows, design)
     low = value * exp(-hypot(below, allowance))
     high = inf if above > _FAR else value * exp(hypot(above, allowance))
     return Estimate(value, low, high)
 
 
-def _upper_limit(shares: np.ndarray, n_rows: float) -> float:
+def _upper_limit(shares: np.ndarray, n_rows: float, design: SamplingDesign) -> float:
     """Bound the mean of values from 0 to 1, by a Bayesian bootstrap with an unseen value of 1.
 
     A beta distribution with the bootstrap's mean and variance takes the place of its draws.
     """
     weight = n_rows + _UNSEEN_ROWS
-    centre = (n_rows * shares.mean() + _UNSEEN_ROWS) / weight
-    squares = n_rows * np.mean((shares - centre) ** 2) + _UNSEEN_ROWS * (1 - centre) ** 2
+    centre = (n_rows * design.mean(shares) + _UNSEEN_ROWS) / weight
+    squares = n_rows * design.mean((shares - centre) ** 2) + _UNSEEN_ROWS * (1 - centre) ** 2
     variance = squares / weight / (weight + 1)
     if centre >= 1:
         return 1.0
@@ -273,22 +273,17 @@ def auc(
     n_negative = len(is_positive) - n_positive
     if not n_positive or not n_negative or np.isnan(scores).any():
         return Estimate()
-
-    def share_below(own: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """Return each row's share of the other class that scores lower. A tie counts half."""
-        below = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
-        return below / 2 / len(others)
-
-    positives, negatives = np.sort(scores[is_positive]), np.sort(scores[~is_positive])
-    beaten = share_below(positives, negatives)
-    beating = share_below(negatives, positives)
-    area = float(beaten.mean())
+    placements = _placements(is_positive, scores, design)
+    sides = [(placements[rows], design[rows]) for rows in (is_positive, ~is_positive)]
+    area = round(sides[0][1].mean(sides[0][0]), 15)
     if min(n_positive, n_negative) < 2:
         return Estimate(area)
-    influences = np.append((beaten - area) / n_positive, (1 - beating - area) / n_negative)
-    if design.groups is not None:
-        design = design[np.lexsort((scores, ~is_positive))]  # As the influences are ordered.
-    effect = design.effect(influences)
+    influences = (placements - area) / np.where(is_positive, n_positive, n_negative)
+    within = design
+    if design.weights is not None:  # The weight of one class against the other plays no part.
+        means = [own.mean() for own in (design.weights[is_positive], design.weights[~is_positive])]
+        within = replace(design, weights=design.weights / np.where(is_positive, *means))
+    effect = within.effect(influences)
     n_rare, n_common = (max(count / effect, 1) for count in sorted([n_positive, n_negative]))
 
     def variance_factor(true_area: float) -> float:
@@ -301,7 +296,7 @@ def auc(
     n_telling = 4 * area * (1 - area) * (n_rare - 1)
     scale = 1.0
     if n_telling > 0:
-        delong = sum(part.var() / (len(part) / effect - 1) for part in (beaten, beating))
+        delong = sum(own.variance(part) / (len(part) / effect - 1) for part, own in sides)
         ratio = delong / (area * (1 - area) * variance_factor(area))
         scale = (n_telling * ratio + _AUC_PRIOR_ROWS) / (n_telling + _AUC_PRIOR_ROWS)
 
@@ -312,6 +307,51 @@ def auc(
     low = scipy.optimize.brentq(beyond, 0, area, (Z,)) if area > 0 else 0.0
     high = scipy.optimize.brentq(beyond, area, 1, (-Z,)) if area < 1 else 1.0
     return Estimate(area, low, high)
+
+
+def _placements(is_positive: np.ndarray, scores: np.ndarray, design: SamplingDesign) -> np.ndarray:
+    """Return each row's share of the other class with which it is in order. A tie counts half."""
+    places, by_class = _by_score(is_positive, scores, design)
+    up_to = by_class.cumsum(axis=1)
+    below = (up_to - by_class / 2) / up_to[:, -1:]  # So a perfect ranking gives exactly 1.
+    return np.where(is_positive, below[0, places], 1 - below[1, places])
+
+
+def _by_score(
+    is_positive: np.ndarray, scores: np.ndarray, design: SamplingDesign
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's place among the distinct scores, and each class's share at each."""
+    places = np.unique(scores, return_inverse=True)[1]
+    weights = design.relative_weights(len(scores))
+    sums = np.array([np.bincount(places, weights * own) for own in (~is_positive, is_positive)])
+    return places, sums / sums.sum(axis=1, keepdims=True)
+
+
+def auc_influences(is_positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Return what each row adds to the AUC's error, as in DeLong's method."""
+    placements = _placements(is_positive, scores, INDEPENDENT)
+    sizes = np.where(is_positive, is_positive.sum(), (~is_positive).sum())
+    return (placements - placements[is_positive].mean()) / sizes
+
+
+def kolmogorov_smirnov(
+    is_positive: np.ndarray, scores: np.ndarray, design: SamplingDesign = INDEPENDENT
+) -> Estimate:
+    """Estimate the largest gap between the two classes' shares above a score.
+
+    The upper end is Newcombe's at that score. The largest of many gaps is a lucky one, so the lower
+    end is by Smirnov's bound for all scores at once.
+    """
+    if is_positive.all() or not is_positive.any() or np.isnan(scores).any():
+        return Estimate()
+    places, by_class = _by_score(is_positive, scores, design)
+    gaps = np.abs(np.diff(by_class.cumsum(axis=1), axis=0)[0])
+    is_above, sides = places > gaps.argmax(), (is_positive, ~is_positive)
+    lower, upper = sorted((rate(is_above[own], design[own]) for own in sides), key=astuple)
+    gap = upper.value - lower.value
+    high = gap + hypot(upper.high - upper.value, lower.value - lower.low)
+    spread = sum(design[own].effect(is_above[own]) / own.sum() for own in sides)
+    return Estimate(gap, max(gap - sqrt(log(40) / 2 * spread), 0.0), min(high, 1.0))
 
 
 def with_spread(share: Estimate, others: np.ndarray) -> Estimate:

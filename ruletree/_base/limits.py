@@ -29,3 +29,4 @@ MAX_ALTERNATIVES = 1_000  # The rules that the ORs of one rule become.
 MAX_WRITTEN_RULES = 10_000
 MAX_WRITTEN_CONDITIONS = 200_000
 MAX_WRITTEN_POINTS = 100_000  # The sum of a scorecard's points, without their signs.
+MAX_COUNTED_ROWS = 10_000_000

@@ -1,4 +1,4 @@
-"""Design effects: how much dependence between rows, as within one patient, widens intervals."""
+"""Design effects: how much weights, or dependence as within one patient, widen intervals."""
 
 from dataclasses import dataclass, replace
 from math import ceil
@@ -17,10 +17,37 @@ class SamplingDesign:
     """Each row's patient or account, as a code from 0. None if the rows are independent."""
     other_effect: float = 1.0
     """The design effect of what `groups` do not show, such as a cross-validation's folds."""
+    weights: np.ndarray | None = None
+    """Each row's sampling weight, which is positive. None if all count alike."""
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         """Return the design of some of the rows, by their positions or a mask."""
-        return self if self.groups is None else replace(self, groups=self.groups[rows])
+        if self.groups is None and self.weights is None:
+            return self
+        groups, weights = (
+            None if own is None else own[rows] for own in (self.groups, self.weights)
+        )
+        return replace(self, groups=groups, weights=weights)
+
+    def relative_weights(self, n_rows: int) -> np.ndarray:
+        """Return the weights with a mean of 1."""
+        return (
+            np.ones(n_rows)
+            if self.weights is None or not n_rows
+            else self.weights / self.weights.mean()
+        )
+
+    def mean(self, values: np.ndarray) -> float:
+        return float(np.average(values, weights=self.weights))
+
+    def variance(self, values: np.ndarray) -> float:
+        return self.mean((values - self.mean(values)) ** 2)
+
+    def total(self, is_hit: np.ndarray) -> float:
+        """Count the hits, each by its relative weight."""
+        if self.weights is None:
+            return int(np.count_nonzero(is_hit))
+        return len(is_hit) and len(is_hit) * min(self.mean(is_hit), 1.0)
 
     @property
     def without_folds(self) -> Self:
@@ -34,6 +61,13 @@ class SamplingDesign:
 
     def effect(self, values: np.ndarray) -> float:
         """Return Kish's design effect: how many times dependence inflates the mean's variance."""
+        if self.weights is not None and len(values):
+            weights, deviations = self.relative_weights(len(values)), values - self.mean(values)
+            # A sample may lack the heavy rows that would show the variance, so Kish's is the least.
+            found = np.mean((weights * deviations) ** 2) / max(self.variance(values), 1e-300)
+            effect = max(found * (np.ptp(values * 1.0) > 0), np.mean(weights**2))
+            effect *= replace(self, weights=None).effect(weights * deviations)
+            return float(min(effect, self.other_effect * len(values)))
         if self.groups is None or not len(values):
             return self.other_effect
         groups = self.groups
@@ -48,7 +82,7 @@ class SamplingDesign:
     def counts(self, is_hit: np.ndarray) -> tuple[int, int]:
         """Return the numbers of hits and of rows, divided by the design effect, for exact tests."""
         effect = self.effect(is_hit)
-        return round(np.count_nonzero(is_hit) / effect), round(len(is_hit) / effect)
+        return round(self.total(is_hit) / effect), round(len(is_hit) / effect)
 
     def one_of_each(self, order: np.ndarray) -> np.ndarray:
         """Pick independent rows: each group's first in `order`, a permutation of all rows."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from ruletree._base.errors import RuletreeError, unknown_name_error
@@ -19,13 +20,19 @@ from ruletree.checks.audit_context import AuditContext, audited_outcomes, ids_de
 from ruletree.columns.description import UNDESCRIBED, attached_descriptions
 from ruletree.columns.schema import Schema
 from ruletree.data.inference import ColumnSelection
+from ruletree.data.per_row import Weighing, as_outcomes
 from ruletree.decisions.audited_model import AuditedModel, Policy, without_unused_values
 from ruletree.decisions.reasons import checked_reason_codes
 from ruletree.decisions.reference import ReferenceKind
 from ruletree.decisions.settings import AuditSettings, FollowUpSettings, SavedGrouping
 from ruletree.importers.adapter import Adapter, AnyModel, adapt
 from ruletree.measures.groupings import Grouping, column_grouping, groupings_from
-from ruletree.measures.row_groups import Groups, column_or_values, design_of
+from ruletree.measures.row_groups import (
+    Groups,
+    column_or_values,
+    design_of,
+    without_columns,
+)
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.pages.sources import check_page_options
 
@@ -42,6 +49,7 @@ def audit(
     reason_codes: Mapping[str, Sequence[str]] | None = None,
     sensitive_features: Any = None,
     groups: Groups = None,
+    sample_weight: Groups = None,
     fixed: Collection[str] = (),
     ranges: Mapping[str, Sequence[Any]] | None = None,
     directions: Mapping[str, str] | None = None,
@@ -76,6 +84,7 @@ def audit(
             a mapping of names to values.
         groups: Each row's patient or account, or the name of that column. Intervals and tests then
             treat patients or accounts, and not rows, as independent.
+        sample_weight: As for `evaluate`. A row with a count of 3 is three rows of the audit.
         fixed: Columns that a suggested change must leave alone.
         ranges: By column, (lowest, highest) with None for no limit, or the allowed categories.
             An ordered column takes either: a tuple for its ends, or a list. By default a change
@@ -116,7 +125,6 @@ def audit(
         "Counterfactual explanations without opening the black box", 2018, for the changes.
     """
     check_page_options(data_name, include_rows)
-    check_option("threshold", threshold, UNSET | PROPER_FRACTION)
     check_option("prevalence", prevalence, UNSET | PROPER_FRACTION)
     if train is None and train_target is not None:
         raise RuletreeError("train_target needs train.")
@@ -125,7 +133,15 @@ def audit(
         raise RuletreeError("An audit does not support sparse input. Make it dense.")
     if table.shape[0] == 0:
         raise RuletreeError("There are no rows to audit.")
-    times, follow_up = None, None
+    weights = column_or_values("sample_weight", sample_weight, table)
+    weighing = Weighing.of(weights, table)
+    ids = weighing.values(column_or_values("groups", groups, table))
+    y = weighing.values(as_outcomes(y, table)) if weighing.rows is not None else y
+    X = weighing.table(without_columns(X, [sample_weight], model))
+    groupings = [
+        _regrouped(own, table, weighing) for own in groupings_from(sensitive_features, table)
+    ]
+    table, times, follow_up = as_table(X), None, None
     if target := follow_up_of(model):
         follow_up = FollowUpSettings(
             target.horizon, target.name, target.time_name, target.event_label
@@ -137,20 +153,20 @@ def audit(
         if train_target is not None:
             classes_then = split_follow_up(train_target, train, target.horizon)[1]
             train_target = None if classes_then.isna().any() else classes_then
-    elif adverse is None:
-        raise RuletreeError("An audit needs adverse, the decision that is owed reasons.")
     subject = AuditSubject.of(model, X)
     adapter = adapt(subject.model, X, y, categorical_features=categorical_features)
     classes = audited_classes(adapter)
+    check_option("threshold", threshold, UNSET | PROPER_FRACTION)
+    if adverse is None:
+        raise RuletreeError("An audit needs adverse, the decision that is owed reasons.")
     for other_rows in train, reference:
         if other_rows is not None:
             adapter = adapter.with_orders_covering(other_rows)
-    groupings = groupings_from(sensitive_features, table)
     target_name, shown = _names(adapter, table, y, groupings, labels, units)
     adapter, unused = without_unused_values(adapter, subject.original, X)
     hidden = unused - {grouping.name for grouping in groupings}
-    ids = column_or_values("groups", groups, table)
     design = ids_design(groups, table) if isinstance(groups, str) else design_of(ids)
+    design = replace(design, weights=weighing.weights)
     columns = [*dict.fromkeys([*adapter.schema.positions, *(column_names(table) or ())])]
     settings = AuditSettings(
         target=target_name,
@@ -170,6 +186,7 @@ def audit(
         reference=_reference_kind(train, reference),
         reason_codes=checked_reason_codes(reason_codes, columns),
         follow_up=follow_up,
+        weights=() if weights is None else tuple(map(float, weights)),
         **_column_settings(adapter.schema, unused, ranges or {}, directions or {}),
     )
     audited = AuditedModel.of(adapter, Policy.of(settings), subject.original)
@@ -183,6 +200,15 @@ def audit(
     if (frozen := train if reference is None else reference) is not None:
         context = replace(context, frozen_reference=context.reference_from(frozen))
     return AuditReport.of(context, data_name, show_rows)
+
+
+def _regrouped(grouping: Grouping, table: Table, weighing: Weighing) -> Grouping:
+    """Return a grouping of the table's rows for those that the weights keep or repeat."""
+    if weighing.rows is None:
+        return grouping
+    if not _saved_grouping(grouping, table).codes:
+        return column_grouping(grouping.name, weighing.table(table))
+    return Grouping.of(grouping.name, pd.Series(grouping.names_by_row[weighing.rows]))
 
 
 def _names(

@@ -36,6 +36,8 @@ def decision_table(context: AuditContext, *, with_reasons: bool = True) -> pd.Da
     if (form := context.adapter.form) is not None and context.answers.deciding_rules is not None:
         table["rule"] = np.array(form.rule_names, object)[context.answers.deciding_rules]
     if context.card is not None:
+        if context.card.knockouts:
+            table["knockout"] = context.card.knockout_numbers(audited.rows)
         table["total"] = context.card.totals(audited.rows)
     if not with_reasons:
         return table

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ruletree._base.errors import RuletreeError
+from ruletree._base.options import PROPER_FRACTION, check_option
 from ruletree._base.tables import Table
-from ruletree.columns.description import Description
 from ruletree.data.per_row import as_outcomes
 from ruletree.importers.adapter import AnyModel
 from ruletree.model.core.form import Form
@@ -35,10 +35,12 @@ def with_cut_off(model: AnyModel, threshold: float | None) -> Form:
             "A survival model gives risks, and no decisions. To audit it, give a threshold: the "
             "risk from which a row gets the adverse decision."
         )
+    check_option("threshold", threshold, PROPER_FRACTION)
     form = predictor_of(model)
     event = cast(FollowUp, form.target).event_name
-    names = Description(value_labels=(("False", f"no {event}"), ("True", event)))
-    target = Classes("outcome", description=names, classes=(False, True), pos_label=True)
+    classes = ("False", f"no {event}"), ("True", event)
+    names = form.target.description.replaced(value_labels=classes)
+    target = Classes(form.target.name, description=names, classes=(False, True), pos_label=True)
     if isinstance(form, SurvivalScorecard):
         totals = possible_totals(form)
         reaching = (total for total in totals if form.risk_of(total) >= threshold)

@@ -1,9 +1,10 @@
-"""Converting another library's model to an `Ensemble`, so that an audit's reasons are exact."""
+"""Importing another library's model, so that an audit's reasons are exact."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 
+import msgspec
 import numpy as np
 from sklearn.tree import BaseDecisionTree
 
@@ -19,6 +20,8 @@ from ruletree.importers.xgboost_json import Stated
 from ruletree.model.core.predictor import OwnModel, is_own
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.ensemble_schema import reading_of
+from ruletree.model.sums.imported import ImportedModel
+from ruletree.model.sums.linear import LinearModel
 from ruletree.model.trees.routing import NONE
 from ruletree.storage.files import is_same_model
 
@@ -27,23 +30,23 @@ _MAX_NODES = 1_000_000  # Exact reasons for a larger forest would take longer th
 
 @dataclass(frozen=True, eq=False)
 class AuditSubject:
-    """The model under audit, and its conversion to an `Ensemble` if there is one."""
+    """The model under audit, and its import if there is one."""
 
     model: AnyModel
     """The model that makes the audited decisions."""
     original: Original | None = None
-    """Another library's model paired with its imported `Ensemble`, which is never saved."""
+    """Another library's model paired with its import, which is never saved."""
     why_not_imported: str | None = None
     """Why the import failed, if the model is of a kind that can often be imported."""
 
     @staticmethod
     def of(model: AnyModel, X: Table, *, was_audited: bool = False) -> "AuditSubject":
-        """Wrap a model for an audit, importing it as an `Ensemble` where that is possible.
+        """Wrap a model for an audit, importing it where that is possible.
 
         `verify` passes `was_audited` for a model that the audit imported itself. An audit does that
         only where NaN marks the missing values, so the import need not ask what does.
         """
-        if isinstance(model, Ensemble):
+        if isinstance(model, ImportedModel):
             return AuditSubject(model.named_for(X))
         if not may_be_importable(model):
             return AuditSubject(model)
@@ -69,14 +72,14 @@ class AuditSubject:
         return AuditSubject(imported.original.model, imported.original)
 
 
-def _missing_code(ensemble: Ensemble) -> float | None:
+def _missing_code(ensemble: ImportedModel) -> float | None:
     reading = reading_of(ensemble.schema)
     return None if reading is None else reading.missing_code
 
 
 def is_saved_model(given: AnyModel, saved: OwnModel, X: Table) -> bool:
     """Say whether `given` equals the saved model, if need be once imported (best or all rounds)."""
-    if not isinstance(saved, Ensemble):
+    if not isinstance(saved, ImportedModel):
         return is_own(given) and is_same_model(given, saved)
     candidates: Iterable[AnyModel] = [given]
     if may_be_importable(given) or isinstance(unwrap(given).estimator, BaseDecisionTree):
@@ -84,12 +87,13 @@ def is_saved_model(given: AnyModel, saved: OwnModel, X: Table) -> bool:
         ways = (Stated(np.nan if code is None else code, rounds) for rounds in ("best", "all"))
         candidates = (import_quietly(given, X, saved.target.classes, way).ensemble for way in ways)
     return any(
-        isinstance(own, Ensemble) and ensemble_sha256(own.named_for(X)) == ensemble_sha256(saved)
+        isinstance(own, ImportedModel)
+        and ensemble_sha256(own.named_for(X)) == ensemble_sha256(saved)
         for own in candidates
     )
 
 
-def ensemble_sha256(ensemble: Ensemble) -> str:
+def ensemble_sha256(ensemble: ImportedModel) -> str:
     """Hash all that an ensemble's answers depend on. Audits hold this, so it must never change."""
     link = ensemble.link
     columns = [ensemble.schema.columns[position] for position in sorted(ensemble.used_columns)]
@@ -99,10 +103,19 @@ def ensemble_sha256(ensemble: Ensemble) -> str:
         (link.function, link.base_values, link.divisor, link.steepness),
         *([] if link.decides_likeliest else [link.cut_off, link.vote_threshold]),
         *([] if _missing_code(ensemble) is None else [_missing_code(ensemble)]),
+        *([] if link.calibration is None else [msgspec.structs.astuple(link.calibration)]),
     )
+    numbers = b"".join(np.ascontiguousarray(own, "<f8").tobytes() for own in _arrays(ensemble))
+    return sha256(ascii(described).encode() + numbers)
+
+
+def _arrays(ensemble: ImportedModel) -> list[np.ndarray]:
+    if isinstance(ensemble, LinearModel):  # NaN has many bit patterns.
+        return [np.nan_to_num(term.amounts, nan=np.inf) for term in ensemble.terms.values()]
+    assert isinstance(ensemble, Ensemble)
     nodes = ensemble.nodes
     tests = nodes[nodes["column"] != NONE]
-    arrays = [
+    return [
         nodes["column"],
         tests["missing_branch"],
         tests["threshold"][tests["route_start"] == NONE],
@@ -110,8 +123,6 @@ def ensemble_sha256(ensemble: Ensemble) -> str:
         ensemble.values[nodes["column"] == NONE],
         ensemble.first_scores,
     ]
-    numbers = b"".join(np.ascontiguousarray(array, "<f8").tobytes() for array in arrays)
-    return sha256(ascii(described).encode() + numbers)
 
 
 def audited_classes(adapter: Adapter) -> tuple[Label, ...]:

@@ -166,10 +166,11 @@ class AuditReport(CheckedReport[AuditContext]):
         context, settings, labels = self.context, self.context.settings, self.context.labels
         ranks = {code: rank for rank, code in enumerate(_CONCERNS)}
         alerts = sorted(self.alerts, key=lambda alert: ranks.get(alert.code, len(ranks)))
+        weighted = " by weight" * (context.measured.design.weights is not None)
         decided = (
             f"The model was run on {plural(len(self.table), 'row')}, and gave the adverse "
             f"decision, {labels.outcome_text(settings.adverse)}, to {context.is_adverse.sum():,} "
-            f"of them ({context.is_adverse.mean():.1%})."
+            f"of them ({context.measured.design.mean(context.is_adverse):.1%}{weighted})."
         )
         all_clear = "None of the checks below raised a warning."
         if not settings.groups:
@@ -275,7 +276,7 @@ def _track_record(context: AuditContext) -> TrackRecord:
     """Count how often the adverse decision, and any other, came with the adverse outcome."""
     decisions, adverse = context.decisions, context.model.policy.adverse
     is_adverse, is_event = decisions.known.predicted == adverse, decisions.known.actual == adverse
-    risks = decisions.risks
+    risks, design = decisions.risks, decisions.known.design
     decides_at_half = False
     if risks is not None and len(context.settings.classes) == 2:
         decides_at_half = bool(np.all((decisions.is_flagged == (risks > 0.5)) | (risks == 0.5)))
@@ -283,9 +284,10 @@ def _track_record(context: AuditContext) -> TrackRecord:
         return AuditedFollowUp.of(context).record
     return TrackRecord(
         n_adverse=int(is_adverse.sum()),
-        n_adverse_events=int(np.sum(is_adverse & is_event)),
+        n_adverse_events=design[is_adverse].total(is_event[is_adverse]),
         n_other=int(np.sum(~is_adverse)),
-        n_other_events=int(np.sum(~is_adverse & is_event)),
+        n_other_events=design[~is_adverse].total(is_event[~is_adverse]),
+        is_weighted=design.weights is not None,
         decides_at_half=decides_at_half,
     )
 

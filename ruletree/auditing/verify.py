@@ -10,7 +10,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from ruletree._base.errors import RuletreeError
+from ruletree._base.errors import RuletreeError, quietly
 from ruletree._base.findings import Json
 from ruletree._base.output import FilePath, sha256
 from ruletree._base.tables import Table, as_table, column_names, names_or_defaults
@@ -31,6 +31,7 @@ from ruletree.checks.audit_context import AuditContext, audited_outcomes
 from ruletree.checks.base import Check, JsonPath
 from ruletree.checks.reasons import ReasonCounts
 from ruletree.checks.registry import AUDIT_CHECKS, registered
+from ruletree.data.per_row import Weighing, as_outcomes
 from ruletree.decisions.audited_model import AuditedModel, Policy, SavedAdapter
 from ruletree.decisions.reference import Reference
 from ruletree.importers.adapter import (
@@ -117,6 +118,10 @@ def verify(
     """
     saved = SavedAudit(Path(folder), read_manifest(folder))
     settings, times = saved.manifest.settings, None
+    if settings.weights and len(settings.weights) != as_table(X).shape[0]:
+        return Verification([f"The audit had {plural(len(settings.weights), 'row')}."])
+    weighing = quietly(Weighing.of, settings.weights or None, X)
+    X, y = weighing.table(X), y if weighing.rows is None else weighing.values(as_outcomes(y, X))
     if settings.follow_up:
         times, y = split_follow_up(y, X, settings.follow_up.horizon)
         model = with_cut_off(model, settings.threshold) if follow_up_of(model) else model
@@ -130,7 +135,9 @@ def verify(
     )
     try:
         with warnings.catch_warnings(action="ignore"):  # The audit has already warned.
-            _Verifier(saved, verification).run(X, outcomes, times, model, train, reference)
+            _Verifier(saved, verification, weighing.weights).run(
+                X, outcomes, times, model, train, reference
+            )
     except RuletreeError as error:  # Any other error is no sign that the audit was changed.
         verification.differences.append(f"The audit cannot be recomputed: {error}")
     return verification
@@ -139,8 +146,10 @@ def verify(
 class _Verifier:
     """The recomputation of one saved audit, which adds what it finds to a `Verification`."""
 
-    def __init__(self, saved: SavedAudit, verification: Verification) -> None:
-        self._saved = saved
+    def __init__(
+        self, saved: SavedAudit, verification: Verification, weights: np.ndarray | None
+    ) -> None:
+        self._saved, self._weights = saved, weights
         self._manifest = saved.manifest
         self._differences = verification.differences
         self._not_recomputed = verification.not_recomputed
@@ -201,7 +210,7 @@ class _Verifier:
         if adapter.target.classes != settings.classes:
             raise RuletreeError("the model has other classes.")
         model = AuditedModel.of(adapter, Policy.of(settings), subject.original)
-        design = self._saved.design(table)
+        design = replace(self._saved.design(table), weights=self._weights)
         name = entry.name if adapter.model is None else None
         return AuditContext.of(
             settings, model, table, outcomes, design, groupings, saved_model_name=name

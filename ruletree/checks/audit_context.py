@@ -27,7 +27,7 @@ from ruletree.measures.drift import as_bins
 from ruletree.measures.groupings import Grouping
 from ruletree.measures.row_groups import column_or_values, design_of
 from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.sums.imported import ImportedModel
 
 Finding = TypeVar("Finding")
 
@@ -135,10 +135,10 @@ class AuditContext(CheckContext):
         return self.decisions.predicted == self.model.policy.adverse
 
     @property
-    def ensemble(self) -> Ensemble | None:
-        """The model as an `Ensemble`, if it is one or was imported as one. Otherwise None."""
+    def ensemble(self) -> ImportedModel | None:
+        """The model as an import, if it is one or was imported. Otherwise None."""
         exact = None if self.model.as_sum is None else self.model.as_sum.model
-        return exact if isinstance(exact, Ensemble) else None
+        return exact if isinstance(exact, ImportedModel) else None
 
     @property
     def positive_text(self) -> str:

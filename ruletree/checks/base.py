@@ -18,6 +18,15 @@ DATA_SECTION = "Notes on the data"
 Context = TypeVar("Context", bound=CheckContext)
 
 
+def weights_notes(context: CheckContext) -> list[str]:
+    """Say what sampling weights do to the figures, if the measured rows have any."""
+    text = (
+        "Shares, means and their intervals allow for the sampling weights. Counts are of rows, and "
+        "so are the checks on the columns."
+    )
+    return [] if context.measured.design.weights is None else [text]
+
+
 class Alert(NamedTuple):
     """One warning of a check. Programs tell warnings apart by `code`, and never by their text."""
 

@@ -66,6 +66,7 @@ def card_blocks(card: Card, labels: ColumnLabels) -> list[Block]:
     if lines := [[line.text, points_text(line.points)] for line in shown.lines]:
         header = ["Condition", card.points_noun.capitalize()]
         blocks = [card.instruction, TableBlock(header, lines, marks=row_marks("line", len(lines)))]
+    blocks[1:1] = [Items(shown.knockout_texts)] * bool(card.knockouts)
     totals = totals_block(shown.table(MAX_TOTAL_LINES))
     totals = replace(totals, marks=row_marks("total", len(totals.rows)))
     return [*blocks, shown.meaning, *[totals] * bool(totals.rows), *shown.notes]
@@ -98,8 +99,11 @@ def model_in_brief(model: Predictor | None, labels: ColumnLabels) -> list[Block]
         which = f"Its {noun}s" if len(texts) == len(lines) else f"Its largest {noun}s"
         meaning = card.meaning if card.has_whole_totals else card.instruction
         if isinstance(card, Scorecard):
-            positive = card.target.prediction_phrase(card.pos_label)
-            meaning = f"A total of {card.cut_off} or more gives {positive}."
+            positive = card.target.prediction_phrase(card.high_label)
+            unless = ", unless a knock-out applies" * bool(card.knockouts)
+            meaning = f"A total of {card.cut_off} or more gives {positive}{unless}."
+            if card.knockouts and not card.higher_is_safer:
+                meaning = f"A knock-out, or a total of {card.cut_off} or more, gives {positive}."
         return [f"{meaning} {which}:", Items(texts)] if texts else [meaning, uses]
     is_large_tree = isinstance(model, Tree) and model.n_leaves > _FEW
     if is_large_tree or not isinstance(model, DecidedByOneRule):

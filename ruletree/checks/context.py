@@ -105,9 +105,10 @@ class CheckContext:
         *,
         ids: tuple[pd.Series | None, pd.Series | None] = (None, None),
         ignored_ids: tuple[Table, Table] | None = None,
+        weights: tuple[np.ndarray | None, np.ndarray | None] = (None, None),
         **options: Any,
     ) -> "CheckContext":
-        """Make the context of a model fitted on `X`. Both id options are (train, test) pairs."""
+        """Make the context of a model fitted on `X`. Ids and weights are (train, test) pairs."""
         if adapter.predictor is not None and adapter.predictor.is_density:
             raise RuletreeError(
                 "A report needs a model that predicts a target, and a density does not."
@@ -115,16 +116,18 @@ class CheckContext:
         if as_table(X).shape[0] == 0:
             raise RuletreeError("The table has no rows.")
         ignored = ignored_ids or (None, None)
-        training = Dataset(adapter, X, as_targets(y, X), design_of(ids[0]), ids[0], ignored[0])
+        training = Dataset(
+            adapter, X, as_targets(y, X), design_of(ids[0], weights[0]), ids[0], ignored[0]
+        )
         options.setdefault("labels", ColumnLabels.of(adapter.schema, adapter.target))
         if not len(y_test):
             how = "cross-validated" if options.get("cross_validation") else "training"
             return CheckContext(adapter=adapter, measured=training, measured_on=how, **options)
-        outcomes, design = as_targets(y_test, X_test), design_of(ids[1])
+        outcomes, design = as_targets(y_test, X_test), design_of(ids[1], weights[1])
         if ids[0] is None and ids[1] is not None:
             # Training ids are then taken to have as many rows as held-out ones, and all alike.
-            effect = design.effect(np.ones(len(outcomes)))
-            training = replace(training, design=SamplingDesign(other_effect=effect))
+            effect = design_of(ids[1]).effect(np.ones(len(outcomes)))
+            training = replace(training, design=replace(training.design, other_effect=effect))
         held_out = Dataset(adapter, X_test, outcomes, design, ids[1], ignored[1])
         return CheckContext(
             adapter=adapter, measured=held_out, measured_on="held-out", training=training, **options

@@ -46,6 +46,14 @@ class RateCounts:
     totals: np.ndarray
     effects: np.ndarray | float = 1.0
     """Each group's design effect: the factor by which repeated ids inflate the variance."""
+    weighted_overall: float | None = None
+
+    @property
+    def overall(self) -> float:
+        """The rate in all groups together."""
+        if self.weighted_overall is not None:
+            return self.weighted_overall
+        return self.events.sum() / self.totals.sum() if self.totals.any() else np.nan
 
     def rate(self, group: int) -> Estimate:
         effect = np.broadcast_to(self.effects, self.totals.shape)[group]
@@ -56,7 +64,7 @@ class RateCounts:
         return np.rint(np.array([self.events, self.totals]) / self.effects).astype(int)
 
     def exact(self, group: int) -> Fraction:
-        return Fraction(int(self.events[group]), int(self.totals[group]))
+        return Fraction(self.events[group].item()) / int(self.totals[group])
 
 
 def rate_counts(
@@ -66,10 +74,12 @@ def rate_counts(
 
     def counts(is_event: np.ndarray, among: np.ndarray) -> RateCounts:
         events, totals = grouping.counts(is_event & among), grouping.counts(among)
-        if decisions.design.groups is None:
+        if (design := decisions.design).groups is None and design.weights is None:
             return RateCounts(events, totals)
-        effects = [decisions.design[at].effect(is_event[at]) for _, at in grouping.members(among)]
-        return RateCounts(events, totals, np.array(effects))
+        members = [(design[at], is_event[at]) for _, at in grouping.members(among)]
+        events = np.array([own.total(flags) for own, flags in members])
+        effects = np.array([own.effect(flags) for own, flags in members])
+        return RateCounts(events, totals, effects, decisions.rate(is_event, among).value)
 
     is_negative = decisions.has_outcome & ~decisions.is_positive
     return {
@@ -251,9 +261,11 @@ class Disparity:
 
     def _group_text(self, group: int) -> str:
         only = "only " if self.counts.totals[group] < SMALL_GROUP else ""
+        events = self.counts.events[group]
+        part = "by weight," if isinstance(events, float) else f"{events:,}"
         return (
             f"{self.counts.rate(group).value:.1%} for “{self.grouping.group_names[group]}” "
-            f"({self.counts.events[group]:,} of {only}{self.counts.totals[group]:,})"
+            f"({part} of {only}{self.counts.totals[group]:,})"
         )
 
     @property

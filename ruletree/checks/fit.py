@@ -8,7 +8,7 @@ from ruletree._base.findings import Json, saved_if_present
 from ruletree._base.intervals import Estimate
 from ruletree._base.wording import Label, plural
 from ruletree.checks.aims import weighting_notes
-from ruletree.checks.base import Check, Illustration
+from ruletree.checks.base import Check, Illustration, weights_notes
 from ruletree.checks.context import CheckContext
 from ruletree.checks.rivals import Rivals
 from ruletree.outcomes.evaluation import Validation, Verdict
@@ -74,7 +74,7 @@ class Figures(Check[CheckContext]):
                 "It was fitted on all rows. The figures come from "
                 f"{context.cross_validation.folds.method}, so they describe this way of fitting."
             )
-        return [*texts, *weighting_notes(context)]
+        return [*texts, *weighting_notes(context), *weights_notes(context)]
 
 
 @dataclass(frozen=True)

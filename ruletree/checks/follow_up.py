@@ -21,7 +21,7 @@ from ruletree.measures.risk_table import tabulate_survival
 from ruletree.model.sums.card import Card
 from ruletree.outcomes.classes.calibration import equal_bins
 from ruletree.outcomes.classes.outcome import Classes
-from ruletree.outcomes.follow_up.evaluation import FollowUpMeasurement
+from ruletree.outcomes.follow_up.evaluation import FollowUpMeasurement, too_short_text
 from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.pages.page import Block, Cell, Page, Pictures, TableBlock
 from ruletree.plots.charts import LineChart, Series, Stroke, chart_svg
@@ -59,12 +59,15 @@ def _curve_blocks(
 def _misstated_risk(measurement: FollowUpMeasurement) -> list[Alert]:
     figure = measurement.evaluation.estimate
     ratio, observed = figure("observed_over_expected"), figure("event_rate").value
+    if np.isnan(observed):
+        return [Alert("short_follow_up", too_short_text(measurement.horizon))]
     is_low, is_high = ratio.low > 1, ratio.high < 1
     if not (is_low or is_high) or 1 / _LARGE_RATIO < ratio.value < _LARGE_RATIO:
         return []
+    expected = measurement.design.mean(measurement.predicted)
     text = (
         f"Its risks are too {'low' if is_low else 'high'}: it expects the event in "
-        f"{measurement.predicted.mean():.1%} of these rows, and their Kaplan–Meier risk is "
+        f"{expected:.1%} of these rows, and their Kaplan–Meier risk is "
         f"{observed:.1%}. Observed over expected is {ratio:.2f}."
     )
     return [Alert("misstated_risk", text)]
@@ -162,7 +165,7 @@ class FollowUpFigures:
             feature=feature,
             group=group,
             rows=len(rows),
-            mean_risk=float(rows.predicted.mean()),
+            mean_risk=rows.design.mean(rows.predicted),
             event_rate=rows.evaluation.estimate("event_rate"),
             concordance=rows.evaluation.estimate("concordance"),
             brier=rows.evaluation.estimate("brier"),

@@ -39,7 +39,7 @@ class GroupRisk:
     def of(group: str, rows: ClassMeasurement) -> "GroupRisk":
         mean_probability, slope = np.nan, Estimate()
         if rows.risks is not None and len(rows):
-            mean_probability = float(rows.risks.mean())
+            mean_probability = rows.design.mean(rows.risks)
             slope = calibration_slope(rows.is_positive, rows.risks, rows.design)
         return GroupRisk(
             group=group,
@@ -143,11 +143,7 @@ class AtCutOff:
         large = np.flatnonzero(adverse.totals >= SMALL_GROUP).tolist()
         favourable = [1 - adverse.exact(at) for at in large]
         ratio = float(min(favourable) / max(favourable)) if any(favourable) else np.nan
-        overall = {
-            name: own.events.sum() / own.totals.sum() if own.totals.any() else np.nan
-            for name, own in counts.items()
-            if name != "error_rate"
-        }
+        overall = {name: own.overall for name, own in counts.items() if name != "error_rate"}
         return AtCutOff(cut_off=cut_off, favourable_ratio=ratio, **overall)
 
     def cells(self) -> list[str]:

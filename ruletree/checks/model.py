@@ -116,7 +116,7 @@ class ReportedRules(Check[CheckContext]):
         largest_effect = measurement.design.effect(np.ones(n_all))
 
         def coverage(rows: np.ndarray) -> Estimate:
-            if len(rows) > n_all / 100:
+            if len(rows) > n_all / 100 or measurement.design.weights is not None:
                 return measurement.rate(np.bincount(rows, minlength=n_all) > 0)
             # A tree can have thousands of small leaves, so their own effects would take long.
             return proportion(len(rows), n_all, Z * sqrt(largest_effect))
@@ -204,6 +204,8 @@ class ReportedCard(Check[CheckContext]):
     intercept: float | None
     slope: float | None
     stated_risks: tuple[Json, ...] | None = saved_if_present()
+    base_points: int | None = saved_if_present()
+    knockouts: list[str] | None = saved_if_present()
     rules: tuple[ScoredRule, ...]
 
     @classmethod
@@ -236,6 +238,8 @@ class ReportedCard(Check[CheckContext]):
             intercept=card.intercept,
             slope=card.slope,
             stated_risks=tuple(stated._asdict() for stated in card.stated_risks) or None,
+            base_points=card.base_points or None,
+            knockouts=card.knockout_texts or None,
             rules=lines,
         )
 
@@ -245,7 +249,10 @@ class ReportedCard(Check[CheckContext]):
         card = with_design_effects(card, training.table, training.outcomes, training.design)
         page.add("The scorecard", [*_calculator(context), *card_blocks(card, labels)])
         if card.counts is not None and not (card.target.weighted or card.target.imitates):
-            totals, n_rows = np.unique(card.totals(training.rows), return_counts=True)
+            totals, n_rows = np.unique(
+                card.totals(training.rows)[card.knockout_numbers(training.rows) == 0],
+                return_counts=True,
+            )
             if (card.counts.totals, card.counts.rows) != (tuple(totals), tuple(n_rows)):
                 page.add("The scorecard", [_other_counts_text("card", "The table of rules")])
         if card.rules:
@@ -502,10 +509,14 @@ def _cut_off_slider(card: Scorecard, context: CheckContext) -> Control:
     totals, is_event = card.totals(context.measured.rows), _is_card_event(card, context.measured)
     cut_offs = np.unique([*np.unique(totals), totals.max() + 1, card.cut_off])
 
-    def n_reaching(own: np.ndarray) -> list[int]:
-        return (len(own) - np.searchsorted(np.sort(own), cut_offs)).tolist()
+    # A knocked-out row is flagged at any cut-off.
+    places = np.where(card.knockout_numbers(context.measured.rows), card.direction * np.inf, totals)
 
-    counts = zip(cut_offs.tolist(), n_reaching(totals), n_reaching(totals[is_event]), strict=True)
+    def n_flagged(own: np.ndarray) -> list[int]:
+        n_below = np.searchsorted(np.sort(own), cut_offs)
+        return (n_below if card.higher_is_safer else len(own) - n_below).tolist()
+
+    counts = zip(cut_offs.tolist(), n_flagged(places), n_flagged(places[is_event]), strict=True)
     which = "held-out rows" if context.training else "training rows, which flatter the card"
     data = {
         "about": f"Counted on the {which}. Moving this changes nothing else, here or in the model.",

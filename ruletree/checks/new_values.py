@@ -20,8 +20,8 @@ from ruletree.columns.schema import (
     empty_rows_text,
     rise_text,
 )
-from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.ensemble_schema import EnsembleSchema, other_scale_text
+from ruletree.model.sums.imported import ImportedModel
 
 
 @dataclass(frozen=True)
@@ -161,7 +161,7 @@ class OtherScale(Check[AuditContext]):
 
     @classmethod
     def run(cls, context: AuditContext) -> Self:
-        model = cast(Ensemble, context.ensemble)
+        model = cast(ImportedModel, context.ensemble)
         schema = cast(EnsembleSchema, model.schema)
         rows = schema.encode(context.measured.table, model.used_columns, warns=False)
         return cls(tuple(schema.columns_on_other_scale(rows, model.used_columns)))

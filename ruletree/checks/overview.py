@@ -9,7 +9,7 @@ from ruletree._base.findings import saved_as, saved_if_present
 from ruletree._base.intervals import Estimate
 from ruletree._base.wording import Label, plural
 from ruletree.checks.audit_context import AuditContext
-from ruletree.checks.base import Alert, Check
+from ruletree.checks.base import Alert, Check, weights_notes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,9 @@ class Overview(Check[AuditContext]):
             n_rows=len(decisions),
             adverse_rate=decisions.rate(context.is_adverse),
             accuracy=known.rate(known.is_right),
-            baseline=known.rate(known.actual == np.bincount(known.actual, minlength=1).argmax()),
+            baseline=known.rate(
+                known.actual == np.bincount(known.actual, known.design.weights, 1).argmax()
+            ),
             n_ids=decisions.design.n_groups,
         )
 
@@ -55,10 +57,11 @@ class Overview(Check[AuditContext]):
                 f"It is right on {self.accuracy.phrase()}. Always giving the commonest class is "
                 f"right on {self.baseline.value:.1%}."
             )
+        texts = [text, *weights_notes(context)]
         if context.settings.ids is None:
-            return [text]
+            return texts
         ids = f"{self.n_ids:,} values of {context.labels.quoted(context.settings.ids.name)}"
-        return [text, f"The rows are of {ids}, and intervals and tests allow for that."]
+        return [*texts, f"The rows are of {ids}, and intervals and tests allow for that."]
 
 
 @dataclass(frozen=True)

@@ -154,9 +154,7 @@ def _exact_gap(
     model: AuditedModel, rows: np.ndarray, references: np.ndarray
 ) -> tuple[float, np.ndarray]:
     """Return the difference of two groups' mean scores, and each column's mean Shapley value."""
-    assert model.as_sum is not None
-    own, others = (model.as_sum.points(values, model.schema) for values in (rows, references))
-    parts = exact_shapley_values(model, own, others).mean(axis=0)
+    parts = exact_shapley_values(model, rows, references).mean(axis=0)
     return float(parts.sum()), parts
 
 

@@ -15,7 +15,7 @@ from ruletree.checks.audit_context import AuditContext
 from ruletree.checks.base import Alert, Check, JsonPath
 from ruletree.checks.blocks import estimate_cell
 from ruletree.checks.context import CheckContext
-from ruletree.measures.risk_table import tabulate_risks
+from ruletree.measures.risk_table import places_of, tabulate_risks
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.outcomes.classes.calibration import CalibrationFigures
 from ruletree.outcomes.classes.evaluation import ClassMeasurement
@@ -27,7 +27,7 @@ _LEVEL = 0.01
 _LARGE_ODDS_RATIO = 1.25
 _USUAL_SLOPES = (0.8, 1.25)
 _MAX_OPEN_LINES = 25
-_LINE_HEADINGS = {"rule": "Rule", "total": "Total", "band": "Predicted risk"}
+_LINE_HEADINGS = {"rule": "Rule", "total": "Total", "band": "Band"}
 _CUMULATIVE = {
     "flagged": "Flagged",
     "sensitivity": "Sensitivity",
@@ -60,7 +60,7 @@ class RiskTable(Check[CheckContext]):
         places = None  # The folds' models have no rules or totals in common.
         if context.cross_validation is None:
             card, rows = context.card, context.measured.rows
-            places = context.answers.deciding_rules if card is None else card.totals(rows)
+            places = context.answers.deciding_rules if card is None else places_of(card, rows)
         table = tabulate_risks(context.adapter, context.decisions, places)
         return cls(table.attrs["pos_label"], table.attrs["prevalence"], table.to_dict("records"))
 
@@ -72,6 +72,8 @@ class RiskTable(Check[CheckContext]):
             "a line and all above it: PPV is the share of events among the flagged rows, and NPV "
             "the share without among the others.",
             risk_lines_table(self.lines),
+            f"The Gini coefficient is {context.evaluation.estimate('gini').phrase('.3f')}, and KS "
+            f"is {context.evaluation.estimate('ks').phrase('.3f')}.",
         ]
         if share := self.prevalence:
             blocks.append(f"Risks and rates are corrected to a prevalence of {share * 100:.3g}%.")
@@ -117,7 +119,7 @@ class MisstatedRisk:
         if rows.risks is None or rows.pos_label is None or not (rows.has_risks and len(rows)):
             return None
         is_event, risks = rows.is_positive, rows.risks
-        observed, expected = float(is_event.mean()), float(risks.mean())
+        observed, expected = rows.design.mean(is_event), rows.design.mean(risks)
         lesser, greater = sorted([observed * (1 - expected), expected * (1 - observed)])
         if greater <= _LARGE_ODDS_RATIO * lesser:
             return None
@@ -294,7 +296,9 @@ class BenefitAtThreshold:
         by_probabilities = Estimate()
         if decisions.risks is not None:
             by_probabilities = benefit(decisions.risks >= threshold)
-        return BenefitAtThreshold(threshold, by_decisions, by_probabilities, float(worth.mean()))
+        return BenefitAtThreshold(
+            threshold, by_decisions, by_probabilities, decisions.design.mean(worth)
+        )
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from ruletree.data.training import LabelledRows
 from ruletree.estimators.scorecards import ScorecardClassifier
 from ruletree.estimators.trees import TreeClassifier, TreeRegressor, TreeSurvival
 from ruletree.importers.adapter import final_estimator
-from ruletree.measures.cross_validation import align_outputs
+from ruletree.measures.cross_validation import align_outputs, fit_weighted
 from ruletree.model.core.predictor import is_own, predictor_of
 from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.outcomes.classes.outcome import Classes
@@ -47,13 +47,15 @@ class _CoxRegression(BaseEstimator):
     def __init__(self, target: Any = None, fit_intercept: bool = True) -> None:
         self.target, self.fit_intercept = target, fit_intercept
 
-    def fit(self, X: Any, y: np.ndarray) -> Self:
+    def fit(self, X: Any, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+
         def rates(exposures: np.ndarray) -> np.ndarray:
             poisson = PoissonRegressor(alpha=_COX_RIDGE / exposures.sum(), max_iter=300)
-            self.poisson_ = poisson.fit(X, (y >= 0) / exposures, exposures)
+            self.poisson_ = poisson.fit(X, (y >= 0) / exposures, exposures * weights)
             return poisson.predict(X)
 
-        rates(self.target.refitted(y, np.ones(len(y)), rates, n_rounds=2).exposures(y))
+        rates(self.target.refitted(y, weights, rates, n_rounds=2).exposures(y))
         self.coef_ = self.poisson_.coef_
         return self
 
@@ -209,6 +211,7 @@ def _fit(rival: BaseEstimator, dataset: Dataset, context: CheckContext) -> BaseE
     """Fit a clone of a rival: ruletree's on the raw table, and scikit-learn's on encoded rows."""
     rival, training, schema = clone(rival), dataset.labelled, context.adapter.schema
     rows = rival_rows(training)
+    design = dataset.design[rows]
     # A card's points and risks do not depend on class weights, so it needs none.
     if context.is_weighted and isinstance(rival, TreeClassifier | LogisticRegression):
         costs = context.adapter.parameter("class_weight")
@@ -220,7 +223,7 @@ def _fit(rival: BaseEstimator, dataset: Dataset, context: CheckContext) -> BaseE
     if not is_own(rival):
         if "fit_intercept" in rival.get_params():
             rival = make_pipeline(_encoder(training), rival)
-        return rival.fit(training.rows.values[rows], training.y[rows])
+        return fit_weighted(rival, training.rows.values[rows], training.y[rows], design)
     is_categorical = np.array([column.is_categorical for column in schema.columns])
     rival.set_params(categorical_features=is_categorical if is_categorical.any() else None)
     table, y = capped_table(dataset.table), dataset.outcomes
@@ -228,7 +231,9 @@ def _fit(rival: BaseEstimator, dataset: Dataset, context: CheckContext) -> BaseE
         table, y = take_rows(table, rows), y.iloc[rows]
     if schema.named and column_names(table):
         table = table.rename(columns=str)[list(schema.positions)]
-    return rival.fit(table, y)
+    return fit_weighted(
+        rival, table, y, design[np.argsort(rows)] if len(rows) == len(training) else design
+    )
 
 
 def _encoder(training: LabelledRows) -> BaseEstimator:

@@ -16,7 +16,8 @@ from ruletree.measures.drift import homogeneity_p_value
 from ruletree.measures.groupings import Grouping
 from ruletree.model.core.form import Form
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.sums.imported import ImportedModel
+from ruletree.model.sums.linear import LinearModel
 from ruletree.pages.page import Block, Cell, Items, TableBlock
 from ruletree.proofs.proving import settle_invariance
 from ruletree.proofs.questions import is_provable, provable_of
@@ -148,7 +149,7 @@ def _provable(context: AuditContext) -> Form | None:
 
 def _sees(model: Form, name: str, context: AuditContext) -> bool:
     """Say whether a column is among an ensemble's inputs, or is tested by another model's rules."""
-    if isinstance(model, Ensemble):
+    if isinstance(model, ImportedModel):
         schema = context.model.schema if context.model.original is None else model.schema
         return name in schema.positions and not schema[name].is_dropped
     return model.schema.positions.get(name) in model.used_columns
@@ -158,14 +159,15 @@ def _effect(model: Form, name: str, context: AuditContext) -> Effect:
     """Prove that the column alone never changes a decision, or find two rows where it does."""
     if model.schema[name].is_dropped:  # No tree tests it, so its categories were not saved.
         return Effect("never", "", False)
-    cut_off, is_ensemble = context.model.policy.cut_off, isinstance(model, Ensemble)
+    cut_off, is_ensemble = context.model.policy.cut_off, isinstance(model, ImportedModel)
     if cut_off is not None and not (is_ensemble and len(model.target.classes) == 2):
         why = (
             "With a threshold of the audit's, that is settled only for an ensemble of two classes."
         )
         return Effect("unknown", why, False)
     originals = [] if context.model.original is None else [context.model.original]
-    assumptions = assumptions_for(model.schema, None, False, originals)
+    linear = [model] if isinstance(model, LinearModel) else []
+    assumptions = assumptions_for(model.schema, None, False, originals, linear)
 
     def answer_within(steps: int) -> Answer:
         X, budget = context.measured.table, Budget(steps=steps)
@@ -173,7 +175,7 @@ def _effect(model: Form, name: str, context: AuditContext) -> Effect:
             return settle_invariance(model, name, X, assumptions, budget, cut_off)
 
     answer = answer_within(STEPS_BEFORE_SOLVER)
-    if needs_solver := answer.is_out_of_budget and is_ensemble:
+    if needs_solver := answer.is_out_of_budget and is_ensemble and not linear:
         if not has_solver():
             return Effect("unknown", SOLVER_ADVICE, needs_solver)
         answer = answer_within(_STEPS_WITH_SOLVER)
@@ -186,7 +188,8 @@ def _effect(model: Form, name: str, context: AuditContext) -> Effect:
         return Effect("never", f"Assumed: {'; '.join(texts)}." if texts else "", needs_solver)
     if answer.is_out_of_budget:
         return Effect("unknown", "The search reached its limit.", needs_solver)
-    return Effect("unknown", "The tree blends its leaves.", needs_solver)
+    why = "It comes down to a tie." if answer.is_a_tie else "The tree blends its leaves."
+    return Effect("unknown", why, needs_solver)
 
 
 def _pair_text(refutation: Refutation, model: Form, name: str, labels: ColumnLabels) -> str:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from typer import Option
 
@@ -123,6 +123,7 @@ def audit(
     pos_label: Annotated[
         str | None, option("CLASS", "The class that sensitivity counts.  [default: --adverse]")
     ] = None,
+    weights: flags.WeightFlags,
     reasoning: flags.ReasonFlags,
     settings: AuditFlags,
     cases: CaseFlags,
@@ -137,7 +138,9 @@ def audit(
     from ruletree.auditing.follow_up import follow_up_of
     from ruletree.auditing.importing import audited_classes
     from ruletree.cli.inputs import RowReader, open_model, optional_class, rereadable
+    from ruletree.columns.column import Column
     from ruletree.importers.adapter import OwnAdapter
+    from ruletree.measures.row_groups import without_columns
 
     inputs = model, data, train, reasoning.reference, cases.cases_from, cases.wording
     EarlierSave(out / MANIFEST_FILE).check_replaceable([*COMMON_FILES, MODEL_FILE], inputs)
@@ -155,7 +158,13 @@ def audit(
         if adverse is None:
             raise RuletreeError("An audit needs --adverse, the decision that is owed reasons.")
     reader = RowReader.of(loaded, replace(options, keeps_time=True))
-    X, y = reader.labelled(data, target, group or (), keeps_unlabelled=True)
+    weighed = [] if weights.column is None else [Column(weights.column)]
+    with_weights = replace(reader, needed=[*reader.needed, *weighed])
+    X, y = with_weights.labelled(data, target, group or (), keeps_unlabelled=True)
+    sample_weight = (
+        weights.sample_weight(cast("pd.DataFrame", X)[weights.column]) if weighed else None
+    )
+    X = without_columns(X, [weights.column], loaded)
     if id is None:
         id = _find_id(X, {*adapter.schema.positions, *(group or ())})
     X_train, y_train = reader.labelled(train, target)
@@ -173,6 +182,7 @@ def audit(
             reason_codes=reasoning.codes(),
             sensitive_features=group,
             groups=id,
+            sample_weight=sample_weight,
             data_name=file_name(data),
             progress=advance,
             **settings.keywords(),

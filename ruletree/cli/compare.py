@@ -24,6 +24,9 @@ def compare(
     pos_label: Annotated[
         str | None, option("CLASS", "The event.  [default: the model's own]")
     ] = None,
+    threshold: Annotated[
+        float | None, option("P", "The cut-off for a model that has none of its own.")
+    ] = None,
     group: Annotated[Texts, repeatable("COLUMN", "Show the effect on its groups.")] = None,
     assumptions: flags.ProofFlags,
     booster: flags.BoosterFlags,
@@ -60,6 +63,7 @@ def compare(
         models[1],
         *reader.labelled(data, target, group or (), keeps_unlabelled=True),
         pos_label=optional_class(pos_label, reader.outcome),
+        threshold=threshold,
         sensitive_features=group,
         data_name=data and flags.file_name(data),
         **assumptions.keywords(),

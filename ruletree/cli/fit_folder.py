@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,7 @@ from ruletree.data.reading.for_fit import FitTables
 from ruletree.data.reading.grid import open_grid
 from ruletree.data.reading.options import Entry, ReadOptions
 from ruletree.estimators.base import CROSS_VALIDATED
+from ruletree.estimators.refitted import RefittedPoints
 from ruletree.export.diagrams import to_graphviz
 from ruletree.export.logic.text import to_logic_text
 from ruletree.export.spreadsheet import arrow_csv, to_csv
@@ -61,7 +63,8 @@ def measure(
     include_rows: bool,
 ) -> ModelReport:
     """Measure a fitted model on the held-out rows or the folds, as it will be saved."""
-    fitted = _as_fitted_to(tables, model, pos_label)
+    own = predictor_of(model) if isinstance(model, RefittedPoints) else model
+    fitted = _as_fitted_to(tables, own, pos_label)
     adapter = OwnAdapter(with_design_effects(fitted, tables.X, tables.y, design_of(tables.ids)))
     context = CheckContext.of_fit(
         adapter,
@@ -71,11 +74,13 @@ def measure(
         tables.y_test,
         ids=(tables.ids, tables.test_ids),
         ignored_ids=tables.ignored_ids,
+        weights=(tables.weights, tables.test_weights),
         pos_label=pos_label,
         cross_validation=folds and cross_validate(model, adapter, tables.X, tables.y, folds),
         includes_rows=include_rows,
     )
-    if folds and (classes := adapter.target.classes):  # A notice can then cite them.
+    # A notice can cite these. A bare card has no place for them.
+    if folds and own is model and (classes := adapter.target.classes):
         counts = np.zeros((len(classes), len(classes)), int)
         np.add.at(counts, (context.measurement.actual, context.measurement.predicted), 1)
         table = pd.DataFrame(counts, columns=[str(code) for code in range(len(classes))])
@@ -130,7 +135,7 @@ def check_folder(folder: Path, inputs: Inputs, *, has_rules: bool, saves_split: 
 
 
 def dictionary_csv(
-    tables: FitTables, directions: Mapping[str, int], given: Path | None, folder: Path
+    tables: FitTables, declared: Mapping[str, Any], given: Path | None, folder: Path
 ) -> str | None:
     """Return the fit's data dictionary as CSV text, or None to keep the user's own file."""
     path = folder / _DICTIONARY
@@ -141,7 +146,12 @@ def dictionary_csv(
             warn(f"{path} was edited, and is left as it is. To use it, add --dictionary {path}.")
         return None
     entries = {
-        name: replace(_without_names(entry), direction=directions.get(name, entry.direction))
+        name: replace(
+            _without_names(entry),
+            direction=declared["monotonic_cst"].get(name, entry.direction),
+            cuts=tuple(declared["cuts"].get(name, entry.cuts)),
+            is_included=name in declared["include"] or entry.is_included,
+        )
         for name, entry in tables.entries.items()
     }
     # Examples of a text with many values may be people's names.

@@ -4,7 +4,6 @@ A group is a dataclass of `Flags`, whose field `max_rules` is the flag `--max-ru
 takes the whole group as one parameter, and `expand_groups` shows Typer the fields in its place.
 """
 
-import csv
 import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -19,6 +18,9 @@ from typer import Argument, Option
 from ruletree._base.errors import RuletreeError
 
 if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
     from ruletree.data.reading.options import ReadOptions
 
 
@@ -119,15 +121,43 @@ class ReadingFlags(Flags):
 
     def options(self) -> "ReadOptions":
         """Return these flags as the reader takes them."""
-        from ruletree.data.reading.options import ReadOptions
+        from ruletree.data.reading.options import ReadOptions, listed_texts
 
         given = self.given()
         if self.separator in ("tab", "\\t", "space"):
             given["separator"] = " " if self.separator == "space" else "\t"
         if self.names is not None:
-            (names,) = csv.reader([" ".join(self.names.splitlines())], skipinitialspace=True)
-            given["names"] = [name.strip() for name in names]
+            given["names"] = listed_texts(self.names)
         return ReadOptions(**given)
+
+
+@dataclass(frozen=True)
+class WeightFlags(Flags):
+    """The flags that name a column of weights, which is then no input."""
+
+    weight: Annotated[str | None, option("COLUMN", "Sampling weights, of any scale.")] = None
+    count: Annotated[str | None, option("COLUMN", "How many rows each row stands for.")] = None
+
+    def __post_init__(self) -> None:
+        if self.weight is not None and self.count is not None:
+            raise RuletreeError("Give --weight or --count, not both.")
+
+    @property
+    def column(self) -> str | None:
+        return self.count if self.weight is None else self.weight
+
+    def sample_weight(self, values: "pd.Series") -> "np.ndarray":
+        """Check the column's values, and return them as the library takes them."""
+        from ruletree.data.per_row import as_weights
+
+        named = f"--{'count' if self.weight is None else 'weight'} {self.column!r}"
+        with errors_naming_flags({"sample_weight": named}):
+            weights = as_weights(values, values)
+        if self.weight is not None:
+            return weights / (2 * weights.max())  # The library would take whole ones for counts.
+        if (weights % 1).any():
+            raise RuletreeError(f"{named} has fractions. For sampling weights, use --weight.")
+        return weights
 
 
 @dataclass(frozen=True)
@@ -226,6 +256,21 @@ def parse_monotone(given: Texts) -> dict[str, int]:
         if text not in signs:
             raise RuletreeError(f"--monotone takes {name}=+ or {name}=-, not {text!r}.")
     return {name: signs[text] for name, text in by_column.items()}
+
+
+def parse_cuts(given: Texts) -> dict[str, list[str]]:
+    """Parse `--cuts COLUMN=A,B,C` arguments."""
+    from ruletree.data.reading.options import listed_texts
+
+    return {name: listed_texts(text) for name, text in pairs("--cuts", given).items()}
+
+
+def parse_scaling(text: str) -> tuple[float, ...]:
+    """Parse `--scaling 600,50,20`."""
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError:
+        raise RuletreeError(f"--scaling takes three numbers, as 600,50,20, not {text!r}.") from None
 
 
 def file_name(data: str) -> str:

@@ -21,6 +21,7 @@ from ruletree.data.reading.options import ReadOptions
 from ruletree.importers.file_kinds import is_foreign_file, is_xgboost_file
 from ruletree.model.core.predictor import OwnModel, predictor_of
 from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.sums.imported import ImportedModel
 from ruletree.outcomes.outcome import Outcome
 from ruletree.storage.files import load_model
 
@@ -67,7 +68,7 @@ def open_model(
     return model
 
 
-def _import_booster(path: Path, booster: BoosterFlags, rows: pd.DataFrame | None) -> Ensemble:
+def _import_booster(path: Path, booster: BoosterFlags, rows: pd.DataFrame | None) -> ImportedModel:
     from ruletree.importers.importing import import_file
     from ruletree.importers.xgboost_json import Stated
 

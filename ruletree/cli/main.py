@@ -10,6 +10,7 @@ import typer
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.frames import with_deep_stack
+from ruletree.cli.alternatives import alternatives
 from ruletree.cli.audit import audit
 from ruletree.cli.compare import compare
 from ruletree.cli.explain import explain
@@ -28,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in fit, predict, explain, export, prove, compare, audit, verify:
+for command in fit, predict, explain, export, prove, compare, audit, verify, alternatives:
     app.command()(expand_groups(command))
 
 

@@ -5,16 +5,16 @@ Whole-number weights are treated as counts of rows, and any others as sampling w
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError, warn
-from ruletree._base.limits import MAX_TOTAL_WEIGHT
+from ruletree._base.limits import MAX_COUNTED_ROWS, MAX_TOTAL_WEIGHT
 from ruletree._base.series import as_numbers, from_other_library, plain_array, plain_series
-from ruletree._base.tables import Table, as_table, object_array, refuse_reordered
+from ruletree._base.tables import Table, as_table, object_array, refuse_reordered, take_rows
 from ruletree._base.wording import plural
 from ruletree.outcomes.follow_up.outcome import TIME_NAME, FollowUp
 from ruletree.outcomes.outcome import Outcome
@@ -200,3 +200,35 @@ def whole_if_nearly(weights: np.ndarray) -> np.ndarray:
     """Round the weights if all are within floating-point error of whole numbers."""
     whole = np.rint(weights)
     return whole if np.all(np.abs(weights - whole) <= 1e-14 * whole) else weights
+
+
+class Weighing(NamedTuple):
+    """What `sample_weight` does to a table: counts repeat rows, and a weight of 0 drops one."""
+
+    rows: np.ndarray | None = None
+    """The positions of the rows to measure, or None for each once."""
+    weights: np.ndarray | None = None
+    """Their sampling weights, if they have any."""
+
+    @staticmethod
+    def of(sample_weight: ArrayLike | None, X: Table) -> "Weighing":
+        if sample_weight is None:
+            return Weighing()
+        weights = whole_if_nearly(as_weights(sample_weight, as_table(X)))
+        if np.any(weights % 1):
+            rows = None if weights.all() else np.flatnonzero(weights)
+            return Weighing(rows, weights[weights > 0])
+        if weights.sum() > max(MAX_COUNTED_ROWS, len(weights)):
+            raise RuletreeError(
+                f"The sample weights are whole numbers, and so count {weights.sum():,.0f} rows, "
+                f"past the limit of {MAX_COUNTED_ROWS:,}. If they are survey weights, divide them "
+                "by their sum."
+            )
+        weights_in_rows(weights)  # It warns of counts that look like amounts.
+        return Weighing(np.repeat(np.arange(len(weights)), weights.astype(np.int64)))
+
+    def table(self, X: Table) -> Table:
+        return X if self.rows is None else take_rows(as_table(X), self.rows)
+
+    def values(self, per_row: pd.Series | pd.DataFrame | None) -> Any:
+        return per_row if self.rows is None or per_row is None else per_row.iloc[self.rows]

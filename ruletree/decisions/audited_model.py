@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -19,12 +20,14 @@ from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import OwnModel, as_saved, predictor_of
 from ruletree.model.rules.rule_set import DecidedByOneRule, RuleSet
 from ruletree.model.sums.card_tables import possible_totals
+from ruletree.model.sums.linear import LinearModel
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.sums.sum import Sum
 from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.proofs.space import Axis, Masks, Space
 from ruletree.proofs.sums.leaves import Inequality
 from ruletree.proofs.sums.lowering import LeafSum
+from ruletree.proofs.sums.shapley import shapley_values
 
 MAX_CELLS_AT_ONCE = 4_000_000
 """The most made-up values that the model is asked about in one call."""
@@ -107,7 +110,7 @@ class AuditedForm:
 
 @dataclass(frozen=True, eq=False)
 class AuditedSum(AuditedForm):
-    """An audited scorecard or ensemble, with its decisions as inequalities on its leaves."""
+    """An audited scorecard or import, with its decisions as inequalities on its leaves."""
 
     model: Sum
     policy: Policy
@@ -129,10 +132,39 @@ class AuditedSum(AuditedForm):
         is_softmax = self.model.link.function == "softmax"
         return f"{name} above the other classes' mean" if is_softmax else name
 
+    def amounts(self, at: int, values: np.ndarray, column: Column) -> np.ndarray:
+        """Return what each value on axis `at`, encoded for `column`, adds to a linear model."""
+        model, axis = cast(LinearModel, self.model), self.space.axes[at]
+        term = model.terms[model.schema.positions[axis.column.name]]
+        if not term.is_slope:
+            return term.values(axis.values[self.parts_on(at, values, column)])
+        if column.has_categories:  # Such as Booleans.
+            given = Axis(column, ())
+            values = given.values_for(axis.column)[given.parts_of(values)]
+        return term.values(values)
+
+    def shapley_values(self, values: np.ndarray, others: np.ndarray, schema: Schema) -> np.ndarray:
+        """Return exact Shapley values against `others`, by row and by column that is tested."""
+        if not isinstance(self.model, LinearModel):
+            points, references = (self.points(own, schema) for own in (values, others))
+            return shapley_values(self.lowered.leaves, self.gains, points, references)
+        weights = self.lowered.leaning(self.policy.adverse)
+        rises = np.zeros((len(values), len(self.space.axes)))
+        for at, position in enumerate(self.positions_in(schema)):
+            own, usual = (
+                self.amounts(at, rows[:, position], schema.columns[position]) @ weights
+                for rows in (values, others)
+            )
+            rises[:, at] = own - usual.mean()
+        return rises
+
     def is_adverse_at(self, point: np.ndarray) -> bool:
         """Return whether the model decides adversely for one row, given as bin indexes."""
+        rows = self.space.rows_for(point[None], self.model.schema)
+        return self.is_adverse_with(self.model.scores(rows))
+
+    def is_adverse_with(self, scores: np.ndarray) -> bool:
         model, policy = self.model, self.policy
-        scores = model.scores(self.space.rows_for(point[None], model.schema))
         if policy.cut_off is None:
             return model.labels_of(scores)[0] == model.target.classes[policy.adverse]
         return policy.cut_off.decide(model.outputs_of(scores))[0] == policy.adverse

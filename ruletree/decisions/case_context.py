@@ -78,6 +78,8 @@ class TrackRecord:
     """Whether every audited decision was the likelier of two classes, as with a cut-off of 0.5."""
     is_cross_validated: bool = False
     """Whether the counts are instead the out-of-fold ones that were saved with the model."""
+    is_weighted: bool = False
+    """Whether the events are weighted, and so no counts."""
     is_estimated: bool = False
     """Whether some rows were censored, so that the events are Kaplan–Meier's estimates."""
 

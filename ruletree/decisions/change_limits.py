@@ -20,6 +20,7 @@ from ruletree.proofs.refuting import round_number
 from ruletree.proofs.space import Axis
 
 _MAX_DECIMAL_PLACES = 4
+_FARTHEST = 1e15
 _RARE = 0.02
 _FEWEST_ROWS = 30  # Fewer do not show which values are rare.
 _SEPARATOR = re.compile(r"[_=.:\[ -]")
@@ -91,6 +92,23 @@ class ColumnLimits:
         if axis not in self._by_axis:
             self._by_axis[axis] = self._numbers_at_cuts(axis, skips_long_thresholds)
         return self._by_axis[axis]
+
+    @property
+    def step(self) -> float:
+        """The least change of a number that is suggested."""
+        return 10.0**-self._places
+
+    def rounded(self, number: float) -> float:
+        return round(float(number), self._places)
+
+    def ends_of_runs(self, own: float) -> np.ndarray:
+        """Return the nearest and the farthest allowed step on each side of `own`, and a few more.
+
+        A missing value starts from the median.
+        """
+        start = np.median(self._distinct) if np.isnan(own) and len(self._distinct) else own
+        points = np.clip([np.nan_to_num(start), *self._bounds], -_FARTHEST, _FARTHEST)
+        return np.array([self.rounded(p + side * self.step) for p in points for side in (-1, 0, 1)])
 
     def _numbers_at_cuts(self, axis: Axis, skips_long_thresholds: bool) -> np.ndarray:
         step = Decimal(1).scaleb(-self._places)

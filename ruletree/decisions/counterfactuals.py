@@ -17,6 +17,8 @@ import numpy as np
 
 from ruletree.decisions.audited_model import AuditedForm, AuditedModel, AuditedSum, blocks
 from ruletree.decisions.change_limits import ChangeLimits, Variable
+from ruletree.decisions.linear_changes import Change, LinearSearch
+from ruletree.model.sums.linear import LinearModel
 from ruletree.proofs.search import Budget, OutOfBudgetError
 from ruletree.proofs.space import Masks, bits_of, flags_of, members
 from ruletree.proofs.sums.branching import BranchAndBound, Neighbourhood, without_needless_changes
@@ -35,8 +37,6 @@ _VALUES_REFINED = 64
 _TRIALS_IF_RANDOM = 50
 """A change must work every time for a model whose answers are partly random."""
 
-Change = dict[int, float]
-"""A change to a row: the new encoded value, by column position."""
 Picks = dict[int, int]
 """A change to a row, as {index of a `Variable`: index of its chosen option}."""
 
@@ -77,6 +77,8 @@ def _exact_changes(
     as_sum, as_list = model.as_sum, model.as_list
     # A cut-off among more than two classes is no inequality on the leaves.
     if as_sum and (model.policy.cut_off is None or len(as_sum.model.target.classes) == 2):
+        if isinstance(as_sum.model, LinearModel):
+            return LinearSearch(as_sum, model, limits, row).run(MAX_CHANGES)
         options = _Options(as_sum, model, limits, row)
         found, is_proved = _SumSearch(as_sum, options).run()
     elif as_list and not (as_list.model.blends and np.isnan(row[model.inputs]).any()):

@@ -331,7 +331,10 @@ class NoticeWriter:
             is_near = abs(score - cut_off) <= _NEAR * min(cut_off, 100 - cut_off)
         elif card and card.rules and settings.threshold is None and card.pos_label == adverse:
             (total,) = card.totals(Rows(self.row[None]))
-            text = self.words("points", score=total, cut_off=card.cut_off)
+            if card.knockout_numbers(Rows(self.row[None])).any():
+                return ""
+            key = "points_safer" if card.higher_is_safer else "points"
+            text = self.words(key, score=total, cut_off=card.cut_off)
             is_near = total in (card.cut_off - 1, card.cut_off)
         else:
             return ""
@@ -348,8 +351,11 @@ class NoticeWriter:
         if not count or is_unlike_them or self.context.has_seen_audited_rows:
             return [words("no_record")]
         counted = words(f"record_{which}", count=count, with_it=with_it, without_it=count - with_it)
-        if record.is_estimated:
-            counted = words("record_followed", count=record.n_adverse + record.n_other)
+        if record.is_estimated or record.is_weighted:
+            counted = words(
+                "record_followed" if record.is_estimated else "record_corrected",
+                count=record.n_adverse + record.n_other,
+            )
         n_events = record.n_adverse_events + record.n_other_events
         n_others = record.n_adverse + record.n_other - n_events
         prevalence = self._adverse_prevalence() if n_events and n_others else None

@@ -24,7 +24,7 @@ from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.card import points_text
-from ruletree.proofs.sums.shapley import MAX_TESTS_OF_A_LEAF, shapley_values
+from ruletree.proofs.sums.shapley import MAX_TESTS_OF_A_LEAF
 
 MAX_REASONS = 4
 _MIN_SHARE = 0.02
@@ -142,10 +142,7 @@ class ReasonFinder:
 
     @cached_property
     def _background(self) -> np.ndarray:
-        """The reference rows: as bin indexes if exact, or else a sample that is repeated twice."""
-        model = self.reference.model
-        if self.is_exact and model.as_sum:
-            return model.as_sum.points(self.reference.values, model.schema)
+        """A sample of the reference rows, repeated twice, for estimates."""
         return np.tile(self.reference.sample(self.n_references), (2, 1))
 
     @cached_property
@@ -154,10 +151,9 @@ class ReasonFinder:
 
     def shapley_values(self, model: AuditedModel, values: np.ndarray) -> np.ndarray:
         """Return each row's Shapley value for each input, towards the adverse decision."""
+        if self.is_exact:
+            return exact_shapley_values(model, values, self.reference.values)
         background = self._background
-        if self.is_exact and model.as_sum:
-            points = model.as_sum.points(values, model.schema)
-            return exact_shapley_values(model, points, background)
         ends = np.broadcast_to(values[:, None], (len(values), *background.shape))
         return rises_along_paths(model, background, ends, self._ranks).mean(axis=1)
 
@@ -270,14 +266,14 @@ def has_exact_reasons(model: AuditedModel, n_references: int) -> bool:
 
 
 def exact_shapley_values(
-    model: AuditedModel, points: np.ndarray, references: np.ndarray
+    model: AuditedModel, rows: np.ndarray, references: np.ndarray
 ) -> np.ndarray:
-    """Return exact Shapley values, rows by inputs, for rows that are given as bin indexes."""
+    """Return exact Shapley values, rows by inputs, against the `references`."""
     own = model.as_sum
     assert own is not None
     places = np.searchsorted(model.inputs, own.positions_in(model.schema))
-    values = np.zeros((len(points), len(model.inputs)))
-    values[:, places] = shapley_values(own.lowered.leaves, own.gains, points, references)
+    values = np.zeros((len(rows), len(model.inputs)))
+    values[:, places] = own.shapley_values(rows, references, model.schema)
     return values
 
 
@@ -336,6 +332,8 @@ def _points_details(
             continue  # Nobody is told that a missing value would have done better.
         giver = f"rule {number}" if number <= len(own.model.listed_rules) else "the card"
         worth = f"{points_text(points)} point{'' if abs(points) == 1 else 's'}"
+        if (knockout := number - len(own.model.point_addends)) > 0:
+            giver, verb, worth = "knock-out", str(knockout), "applies"
         when = conjunction_text(rule.renamed(labels).conditions)
         for name, is_against in against.items():
             for row in np.flatnonzero(is_against).tolist():

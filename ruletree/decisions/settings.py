@@ -56,6 +56,8 @@ class AuditSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ids: SavedGrouping | None = None
     """The person that each row belongs to, without labels, if some people have several rows."""
     follow_up: FollowUpSettings | None = None
+    weights: tuple[float, ...] = ()
+    """The `sample_weight` of each given row, if there is any."""
 
     @property
     def column_labels(self) -> ColumnLabels:

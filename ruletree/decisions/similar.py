@@ -68,14 +68,22 @@ def similar_cases(
     check_option("n_neighbors", n_neighbors, integer_from(1))
     adapter = adapter_for(model, train, train_target)
     outcomes = as_outcomes(train_target, train)
-    finder = case_finder(adapter, train, adapter.encode(train), outcomes, n_neighbors)
-    rows = adapter.encode(X)
+    finder = case_finder(adapter, train, _encoded(adapter, train), outcomes, n_neighbors)
+    rows = _encoded(adapter, X)
     answers = adapter.answer(X, rows)
     outputs = np.empty((len(rows), 0)) if answers.probabilities is None else answers.probabilities
     labels = X.index if isinstance(X, pd.DataFrame) else None
     rows = Rows(finite(rows.values), rows.unknown, labels=labels)
     predictions = adapter.target.decode(answers.predictions).tolist()
     return [SimilarCases(own, outputs[at], finder, rows, at) for at, own in enumerate(predictions)]
+
+
+def _encoded(adapter: Adapter, X: Table) -> Rows:
+    """Encode a table. It need have only the model's inputs, and then the others are missing."""
+    rows = adapter.encode(X).copy()
+    absent = np.setdiff1d(np.arange(len(adapter.schema.columns)), adapter.columns_in(X))
+    rows.values[:, absent] = np.nan
+    return rows
 
 
 def adapter_for(model: AnyModel, reference: Table, y: ArrayLike | None = None) -> Adapter:

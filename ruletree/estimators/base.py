@@ -26,7 +26,7 @@ from ruletree._base.options import (
 from ruletree._base.sampling_design import INDEPENDENT
 from ruletree._base.tables import Table, as_table, column_names
 from ruletree.columns.rows import Rows
-from ruletree.data.per_row import as_targets, as_weights
+from ruletree.data.per_row import as_targets, as_weights, is_follow_up
 from ruletree.data.times_as_inputs import follow_up_warnings
 from ruletree.data.training import LabelledRows, learn_training
 from ruletree.learn.additive.binning import round_threshold
@@ -34,7 +34,7 @@ from ruletree.model.core.predictor import Explanation, Predictor
 from ruletree.model.core.upward import PickledByStorage
 from ruletree.outcomes.classes.outcome import Classes
 from ruletree.outcomes.follow_up.curves import concordance
-from ruletree.outcomes.follow_up.outcome import FollowUp
+from ruletree.outcomes.follow_up.outcome import NEEDS_TIMES, FollowUp
 from ruletree.outcomes.number.outcome import Number
 from ruletree.outcomes.outcome import Outcome
 
@@ -230,6 +230,8 @@ class Survival(Supervised):
     def _training(
         self, X: Table, y: Any, sample_weight: Any, feature_names: Any = None
     ) -> LabelledRows:
+        if y is not None and not is_follow_up(y):
+            raise RuletreeError(NEEDS_TIMES)
         training = super()._training(X, y, sample_weight, feature_names)
         times, weights = training.y[training.order], training.weights[training.order]
         horizon = _round_horizon(times, weights) if self.horizon is None else self.horizon
@@ -272,8 +274,10 @@ def check_parameters(estimator: Estimator) -> None:
             check_option(name, value, allowed[name])
 
 
-def outcome_kind(estimator: object) -> type[Outcome]:
-    """Return `Classes` for a classifier and `Number` for a regressor, of any library."""
+def outcome_kind(estimator: Any) -> type[Outcome]:
+    """Return the kind of outcome of an estimator of any library, which may wrap one of ours."""
+    if any(isinstance(own, Survival) for own in estimator.get_params().values()):
+        return FollowUp
     return getattr(estimator, "_outcome_kind", Classes if is_classifier(estimator) else Number)
 
 

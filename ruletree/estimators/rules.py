@@ -13,6 +13,7 @@ from ruletree._base.options import (
     FRACTION,
     POSITIVE,
     UNSET,
+    Constraint,
     integer_from,
     one_of,
 )
@@ -21,6 +22,7 @@ from ruletree._base.threads import count_threads
 from ruletree._base.wording import Label
 from ruletree.data.training import LabelledRows, match_training
 from ruletree.estimators.base import Classifier, Regressor, Supervised
+from ruletree.language.knockouts import parse_knockouts
 from ruletree.learn.constraints import (
     CLASS_OPTION,
     MONOTONIC_OPTION,
@@ -29,6 +31,7 @@ from ruletree.learn.constraints import (
     monotonic_signs,
     positive_code,
 )
+from ruletree.learn.knockouts import Knockouts
 from ruletree.learn.rules.learners import RuleLearner, learner_for, path_table
 from ruletree.learn.rules.sensitivity import rules_for_sensitivity, rules_within_cap
 from ruletree.learn.rules.settings import ListConstraints, SearchSettings
@@ -45,6 +48,7 @@ _RULE_OPTIONS = {
 }
 
 SCREENING_OPTIONS = {
+    "knockouts": UNSET | Constraint(("a text of rules",), lambda value: isinstance(value, str)),
     "min_sensitivity": UNSET | FRACTION,
     "max_flagged": UNSET | FRACTION,
     "pos_label": CLASS_OPTION,
@@ -60,7 +64,13 @@ class ScreeningClassifier(Classifier):
     sensitivity_low_: float
     sensitivity_high_: float
     failed_target_: str | None = None
+    knockouts: str | None
     _figures = ("sensitivity_", "sensitivity_low_", "sensitivity_high_", "failed_target_")
+
+    def _knockouts(self, training: LabelledRows) -> Knockouts:
+        return Knockouts(
+            parse_knockouts(self.knockouts, training.schema, training.target), training
+        )
 
     def _set_sensitivity(self, sensitivity: Estimate, failure: str | None) -> None:
         self.sensitivity_ = sensitivity.value
@@ -110,6 +120,8 @@ class RuleEstimator(Supervised):
             A line for each size: `n_conditions`, `n_rules`, the error rate or the mean squared
             error, the `RuleSet` in `rules`, and whether it is the one `chosen` by `fit`.
         """
+        if getattr(self, "knockouts", None) is not None:
+            raise RuletreeError("size_path takes no knockouts. Give it the rows that they leave.")
         for option in ("min_sensitivity", "max_flagged"):
             if getattr(self, option, None) is not None:
                 warn(f"{option} applies only to fit, so it is ignored. Set class_weight instead.")
@@ -144,6 +156,8 @@ class RuleClassifier(ScreeningClassifier, RuleEstimator):
         min_support: Each rule decides at least this many training rows, whatever the class weights.
             By default up to 15, by how noisy the table is, unless `condition_price` is given.
         rules_for: Every rule gives this class, and the default gives another.
+        knockouts: Written rules without a default, such as "IF age < 18 THEN bad", which come
+            first. The others are learnt on the rows left, and only those count in `max_rules`.
         categorical_features: Columns of numbers that are really categories: names, positions or
             flags.
         class_weight: What an error on each class costs: a mapping, or "balanced".
@@ -193,6 +207,7 @@ class RuleClassifier(ScreeningClassifier, RuleEstimator):
         monotonic_cst: MonotonicCst | None = None,
         min_support: int | None = None,
         rules_for: Label | None = None,
+        knockouts: str | None = None,
         categorical_features: Iterable[str | int] | None = None,
         class_weight: Mapping[Label, float] | str | None = None,
         random_state: int | np.random.RandomState | None = 0,
@@ -225,17 +240,22 @@ class RuleClassifier(ScreeningClassifier, RuleEstimator):
 
     def _fit(self, training: LabelledRows) -> Self:
         settings = self._search_settings(training)
-        target, cap = self.min_sensitivity, self.max_flagged
+        knockouts, target, result = self._knockouts(training), self.min_sensitivity, None
+        rest, positive = knockouts.rest, settings.constraints.positive
+        knockouts.check_directions(settings.constraints.signs, positive)
+        cap = knockouts.rest_cap(self.max_flagged, positive)
         if target is not None:
-            random = self._random()
-            result = rules_for_sensitivity(training, settings, target, cap, self._learner, random)
-            self._set_learnt(result.model, training)
-            self._set_sensitivity(result.sensitivity, result.failure)
+            share, random = knockouts.rest_sensitivity(target, positive), self._random()
+            result = rules_for_sensitivity(rest, settings, share, cap, self._learner, random)
+            rules = result.model
         elif cap is not None:
-            rules = rules_within_cap(training, self._learner(training), settings, cap)
-            self._set_learnt(rules, training)
+            rules = rules_within_cap(rest, self._learner(rest), settings, cap)
         else:
-            super()._fit(training)
+            rules = self._learner(rest).rules()
+        self._set_learnt(knockouts.before_list(rules), training)
+        if result is not None:
+            sensitivity = knockouts.whole_sensitivity(result.sensitivity, positive)
+            self._set_sensitivity(sensitivity, result.failure)
         if note := self.failed_target_ or unused_classes_note(self.rules_, target is not None):
             warn(note)
         return self

@@ -1,6 +1,7 @@
 """Scorecards for classes, numbers and follow-up times as scikit-learn estimators."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -27,7 +28,9 @@ from ruletree.learn.constraints import (
 from ruletree.learn.scorecards.amounts import learn_number_card
 from ruletree.learn.scorecards.cut_offs import learn_scorecard, scorecard_for_sensitivity
 from ruletree.learn.scorecards.fitting import default_min_support, event_rate
+from ruletree.learn.scorecards.given import CUTS_OPTION, INCLUDE_OPTION, Cuts, given_parts
 from ruletree.learn.scorecards.learner import CardSettings
+from ruletree.learn.scorecards.scaling import SCALING_OPTION, Scale
 from ruletree.learn.scorecards.survival import learn_survival_card
 from ruletree.model.sums.card import EMPTY_NOTE, Card
 from ruletree.model.sums.number_card import NumberScorecard
@@ -38,6 +41,8 @@ _CARD_OPTIONS = {
     "max_conditions": integer_from(0),
     "monotonic_cst": MONOTONIC_OPTION,
     "min_support": UNSET | integer_from(1),
+    "cuts": CUTS_OPTION,
+    "include": INCLUDE_OPTION,
     "missing": one_of("average", "worst"),
 }
 
@@ -48,13 +53,17 @@ class CardEstimator(Supervised):
     max_conditions: int
     min_support: int | None
     monotonic_cst: MonotonicCst | None
+    cuts: Cuts | None
+    include: Iterable[str] | None
     _model_attribute = "scorecard_"
     _options: ClassVar = _CARD_OPTIONS
 
     def _card_settings(self, training: LabelledRows, **others: Any) -> CardSettings:
         min_support = self.min_support or default_min_support(training)
         signs = monotonic_signs(self.monotonic_cst, training.schema)
-        return self._settings(CardSettings, min_support=min_support, signs=signs, **others)
+        given, included = given_parts(self.cuts, self.include, training, self.max_conditions)
+        others |= {"signs": signs, "given": given, "included": included}
+        return self._settings(CardSettings, min_support=min_support, **others)
 
     def _set_card(self, card: Card, training: LabelledRows) -> Self:
         if self.max_conditions and not card.n_conditions:
@@ -73,6 +82,14 @@ class ScorecardClassifier(CardEstimator, ScreeningClassifier):
             at most three categories.
         monotonic_cst: By column name, or for every column in order: +1 if a higher value must never
             lower the total, -1 if it must never raise it, and 0 for no constraint.
+        cuts: By column, your own bands, which are then the only ones: the upper end of each but the
+            last, or for categories a list of groups. Each cut, and each group but one, counts as a
+            condition. Two bands may get the same points.
+        include: Columns that are on the card whatever the search finds, as those of `cuts` are.
+        knockouts: Written rules that give `pos_label`, such as "IF bankruptcies > 0 THEN bad". They
+            decide first, and the card is learnt on the rows that they leave.
+        scaling: A score, the odds against `pos_label` at that score, and the points that double
+            those, such as (600, 50, 20). The total then has a base, and a higher one is safer.
         pos_label: The class whose risk the points raise. By default 1 or True, or else the rarer
             class. An option with a direction needs it, unless the classes are 0 and 1 or Booleans.
         min_support: Each rule matches at least this many training rows, and fails as many. By
@@ -124,6 +141,7 @@ class ScorecardClassifier(CardEstimator, ScreeningClassifier):
         | _CARD_OPTIONS
         | {
             "threshold": UNSET | PROPER_FRACTION,
+            "scaling": SCALING_OPTION,
             "prevalence": UNSET | PROPER_FRACTION,
         }
     )
@@ -133,6 +151,10 @@ class ScorecardClassifier(CardEstimator, ScreeningClassifier):
         *,
         max_conditions: int = 12,
         monotonic_cst: MonotonicCst | None = None,
+        cuts: Cuts | None = None,
+        include: Iterable[str] | None = None,
+        knockouts: str | None = None,
+        scaling: tuple[float, float, float] | None = None,
         pos_label: Label | None = None,
         min_support: int | None = None,
         threshold: float | None = None,
@@ -156,19 +178,34 @@ class ScorecardClassifier(CardEstimator, ScreeningClassifier):
             "class_weight",
             "without threshold and min_sensitivity",
         )
+        knockouts, positive = self._knockouts(training), settings.positive
+        knockouts.check_directions(settings.signs, positive)
+        rest = knockouts.rest
+        settings = replace(
+            settings,
+            max_flagged=knockouts.rest_cap(self.max_flagged, positive, self.prevalence),
+            prevalence=knockouts.rest_prevalence(self.prevalence, positive),
+        )
         if self.min_sensitivity is None:
-            least_risk = self._least_risk(training, settings.positive)
-            return self._set_card(learn_scorecard(training, settings, least_risk), training)
-        result = scorecard_for_sensitivity(training, settings, self.min_sensitivity, self._random())
-        self._set_learnt(result.model, training)
-        self._set_sensitivity(result.sensitivity, result.failure)
+            card = learn_scorecard(rest, settings, self._least_risk(training, positive))
+            return self._set_card(knockouts.before_card(card, self.prevalence), training)
+        share = knockouts.rest_sensitivity(self.min_sensitivity, positive)
+        result = scorecard_for_sensitivity(rest, settings, share, self._random())
+        self._set_learnt(knockouts.before_card(result.model, self.prevalence), training)
+        sensitivity = knockouts.whole_sensitivity(result.sensitivity, positive)
+        self._set_sensitivity(sensitivity, result.failure)
         if result.failure:
             warn(result.failure)
         return self
 
     def _card_settings(self, training: LabelledRows, **others: Any) -> CardSettings:
+        knockouts = self._knockouts(training)
+        if knockouts.rules and self.pos_label is None:  # They say which class is the risk.
+            target = replace(training.target, pos_label=knockouts.rules[0].prediction)
+            training = replace(training, target=target)
         positive = positive_code(
             training,
+            scaling=self.scaling,
             monotonic_cst=self.monotonic_cst,
             threshold=self.threshold,
             min_sensitivity=self.min_sensitivity,
@@ -176,7 +213,9 @@ class ScorecardClassifier(CardEstimator, ScreeningClassifier):
             prevalence=self.prevalence,
             missing=None if self.missing == "average" else self.missing,
         )
-        return super()._card_settings(training, positive=positive)
+        return super()._card_settings(
+            knockouts.rest, positive=positive, scale=Scale.of(self.scaling)
+        )
 
     def _least_risk(self, training: LabelledRows, positive: int) -> float:
         """Return the lowest risk that predicts `pos_label`. `max_flagged` may raise it."""
@@ -247,6 +286,8 @@ class ScorecardRegressor(CardEstimator, Regressor):
         *,
         max_conditions: int = 12,
         monotonic_cst: MonotonicCst | None = None,
+        cuts: Cuts | None = None,
+        include: Iterable[str] | None = None,
         min_support: int | None = None,
         categorical_features: Iterable[str | int] | None = None,
     ) -> None:
@@ -296,6 +337,8 @@ class ScorecardSurvival(CardEstimator, Survival):
         max_conditions: int = 12,
         horizon: float | None = None,
         monotonic_cst: MonotonicCst | None = None,
+        cuts: Cuts | None = None,
+        include: Iterable[str] | None = None,
         min_support: int | None = None,
         missing: str = "average",
         categorical_features: Iterable[str | int] | None = None,
@@ -306,3 +349,8 @@ class ScorecardSurvival(CardEstimator, Survival):
         return self._set_card(
             learn_survival_card(training, self._card_settings(training)), training
         )
+
+
+def card_settings(estimator: ScorecardClassifier, training: LabelledRows) -> CardSettings:
+    """Return the settings with which the estimator learns a card from these rows."""
+    return estimator._card_settings(training)  # noqa: SLF001

@@ -134,7 +134,7 @@ def to_graphviz(
     if highlight is not None:
         explanation = drawn.explain(as_one_row(highlight))[0].in_reader_labels()
     event = event_code(drawn, getattr(model, "pos_label", None) if pos_label is None else pos_label)
-    if isinstance(drawn, Scorecard) and event != drawn.positive_code:
+    if isinstance(drawn, Scorecard) and event != drawn.event_code:
         raise RuletreeError(f"pos_label: this scorecard gives the risk of {drawn.pos_label!r}.")
     width = None if width_mm is None else width_mm * _POINTS_PER_MM
     look = Look(event, palette in ("grey", "gray"), width, max_depth, caption, notes)
@@ -282,6 +282,16 @@ def _card_diagram(card: Card, look: Look, highlight: ScorecardExplanation | None
             builder.side_by_side("points", "totals")
         text = f"total {highlight.shown_total}" if highlight else "add up"
         builder.arrow("points", "totals", Emphasis.ON_PATH if highlight else Emphasis.PLAIN, text)
+    if card.knockouts:
+        characters = characters_in(look.room(_WIDTH_OF_POINTS) - 30, 11)
+        rows = []
+        for number, text in enumerate(card.knockout_texts, 1):
+            mark, fill = _mark_and_fill(
+                look, highlight is not None and highlight.knockout == number
+            )
+            rows.append([mark, cell(wrapped(text, characters, "LEFT"), align="LEFT", bgcolor=fill)])
+        add_framed("knockouts", table(rows, padding=3))
+        builder.arrow("knockouts", "points" if card.items else "totals", Emphasis.PLAIN, "if none")
     notes = [f"Counts are {card.target.row_noun}s."] * (card.is_counted and card.has_whole_totals)
     if isinstance(card, SurvivalScorecard) and card.is_counted:
         markup, note = _group_curves(card, look)
@@ -322,7 +332,7 @@ def _points_table(card: Card, look: Look, highlight: ScorecardExplanation | None
     for item in card.items:
         rows.append([_thin_line(4, FADED)])
         if look.max_depth is not None and n_shown + len(item.rule_indexes) > look.max_depth:
-            hidden = plural(len(card.addends) + len(card.slope_lines) - n_shown, "more rule")
+            hidden = plural(len(card.point_addends) + len(card.slope_lines) - n_shown, "more rule")
             rows.append([cell(f"<I>{hidden}, not shown</I>", colspan=4)])
             break
         n_shown += len(item.rule_indexes)
@@ -346,7 +356,11 @@ def _totals_table(card: Card, look: Look, highlight: ScorecardExplanation | None
     has_room = look.room(_WIDTH_OF_ALL_TOTALS) == _WIDTH_OF_ALL_TOTALS
     n_columns = len(header) - (not has_room and isinstance(card, Scorecard) and card.is_counted)
     rows = [header[:n_columns], [_thin_line(n_columns, LINE)]]
-    marked = bisect_left(totals.highs, highlight.total) if highlight and totals.highs else None
+    marked = (
+        bisect_left(totals.highs, highlight.total)
+        if highlight and totals.highs and not highlight.knockout
+        else None
+    )
     for index, texts in enumerate(totals.cells):
         mark, fill = _mark_and_fill(look, index == marked)
         total, risk, *others = map(escaped, texts)

@@ -13,6 +13,7 @@ from ruletree.model.rules.rule_set import DecidedByOneRule, rule_set_heading
 from ruletree.model.sums.card import Card
 from ruletree.model.sums.card_tables import possible_totals
 from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.sums.linear import LinearModel
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.trees.routing import NONE
 from ruletree.model.trees.tree import Tree
@@ -27,6 +28,10 @@ def writer_for(model: Predictor, writers: Mapping[type, Callable[..., Any]]) -> 
         raise RuletreeError(
             f"An ensemble of {model.size_text} is written whole only as SQL. Choose one tree, "
             "as model.trees[0] or with --tree 1, or imitate it with extract_rules."
+        )
+    if isinstance(model, LinearModel):
+        raise RuletreeError(
+            "A linear model is written only as text or SQL. extract_rules can imitate it."
         )
     raise RuletreeError(
         f"This needs a scorecard, one tree or a rule set, and {model.description} is none of them."

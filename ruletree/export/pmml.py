@@ -53,6 +53,9 @@ _ISO_DATE = r"^\d{4}-(?!00)(0\d|10|11|12)-(?!00)(0\d|1\d|2\d|30|31)((T| ).*)?$"
 _UNSAFE_IN_ARRAY = re.compile(r'^$|["\\\t\n\r]')
 
 
+_KNOCKOUT_STEP = 10**10  # Far beyond any total.
+
+
 def to_pmml(model: OwnModel) -> str:
     """Write PMML 4.4 that gives what `predict` does, also for missing and unseen values.
 
@@ -390,6 +393,13 @@ def _card(card: Card, fields: _Fields) -> tuple[Element, Element]:
     if (readable := fields.dates_are_readable()) is not None:
         only = _element("Attribute", readable, partialScore=0)
         characteristics.append(_element("Characteristic", only, name="dates are readable"))
+    # The first Attribute that matches counts, and marks the score with its number.
+    if card.knockouts:
+        marks = (
+            Line(own.conditions, n * _KNOCKOUT_STEP) for n, own in enumerate(card.knockouts, 1)
+        )
+        attributes = [*map(attribute, marks), attribute(Line((), 0))]
+        characteristics.append(_element("Characteristic", *attributes, name="knock-outs"))
     if not characteristics:  # The schema asks for one.
         characteristics.append(_element("Characteristic", attribute(Line((), 0))))
     score = fields.new_name("score")
@@ -429,20 +439,33 @@ def _total_outputs(card: Card, fields: _Fields) -> list[Element]:
 
 
 def _card_outputs(card: Scorecard, fields: _Fields) -> list[Element]:
-    outputs = [fields.output("total", "predictedValue", **_NUMBER)]
-    total = outputs[0].attrib["name"]
+    outputs = [fields.output("marked" if card.knockouts else "total", "predictedValue", **_NUMBER)]
+    total, high = outputs[0].attrib["name"], card.high_label
+    if card.knockouts:
+        marked, step = _element("FieldRef", field=total), _constant(_KNOCKOUT_STEP)
+        number = _apply("floor", _apply("+", _apply("/", marked, step), _constant(0.5)))
+        outputs.append(fields.output("knockout", "transformedValue", number, **_NUMBER))
+        own = _apply("-", marked, _apply("*", number, step))
+        outputs.append(fields.output("total", "transformedValue", own, **_NUMBER))
+        # A knocked-out row is looked up under a total of its own, far on the side of its class.
+        far = _apply("*", number, _constant(card.direction * _KNOCKOUT_STEP))
+        place = _apply("if", _apply("greaterThan", number, _constant(0)), far, own)
+        outputs.append(fields.output("place", "transformedValue", place, **_NUMBER))
+        total = outputs[-1].attrib["name"]
     typed = _prediction_type(card.target)
     # pypmml can lose part of a text in a Constant, and gives any value of a Discretize as text.
     if typed == _TEXT:
-        below = _bin(card.neg_label, closure="openOpen", rightMargin=card.cut_off)
-        above = _bin(card.pos_label, closure="closedOpen", leftMargin=card.cut_off)
+        below = _bin(card.low_label, closure="openOpen", rightMargin=card.cut_off)
+        above = _bin(high, closure="closedOpen", leftMargin=card.cut_off)
         decision = _element("Discretize", below, above, field=total, dataType="string")
     else:
         test = _apply("greaterOrEqual", _element("FieldRef", field=total), _constant(card.cut_off))
-        labels = [_constant(own, typed["dataType"]) for own in (card.pos_label, card.neg_label)]
+        labels = [_constant(own, typed["dataType"]) for own in (high, card.low_label)]
         decision = _apply("if", test, *labels)
     outputs.append(fields.output("prediction", "transformedValue", decision, **typed))
     if risks := risks_by_total(card):
+        for at, knocked in enumerate(card.knockout_outputs[:, card.event_code].tolist(), 1):
+            risks[card.direction * at * _KNOCKOUT_STEP] = knocked
         share, one = _looked_up(total, risks), _constant(1)
         for label in card.pos_label, card.neg_label:
             name = f"probability({_text(label)})"

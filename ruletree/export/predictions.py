@@ -58,6 +58,7 @@ def _prediction_columns(
     if isinstance(model, DecidedByOneRule):
         columns["rule"] = np.array(model.rule_names, object)[model.deciding_rules(rows)]
     if isinstance(model, Card) and model.has_whole_totals:
+        columns |= {"knockout": model.knockout_numbers(rows)} if model.knockouts else {}
         columns["total"] = model.totals(rows)
     if model.target.imitates:
         columns["imitation_of"] = np.full(len(rows), model.target.imitates, object)

@@ -111,7 +111,7 @@ def _rule_lines(model: DecidedByOneRule) -> tuple[list[str], str]:
 
 
 def _total_blocks(card: Card) -> list[list[str]]:
-    blocks = [[f"total = {0 if card.has_whole_totals else card.base!r}"]]
+    blocks = [[f"total = {int(card.base) if card.has_whole_totals else card.base!r}"]]
     for item in card.items:
         block = []
         for line in item.lines:
@@ -139,17 +139,28 @@ def _lookup_lines(card: Card) -> tuple[list[str], str]:
 
 
 def _scorecard_lines(card: Scorecard) -> tuple[list[str], str]:
-    ending = [f"prediction = {card.pos_label!r} if total >= {card.cut_off} else {card.neg_label!r}"]
+    ending = [
+        f"prediction = {card.high_label!r} if total >= {card.cut_off} else {card.low_label!r}"
+    ]
     if risks := risks_by_total(card):
         entries = [f"{total}: {risk!r}" for total, risk in risks.items()]
         ending += _bracketed("risk = {", entries, "}[total]")
-        shares = {card.pos_label: "risk", card.neg_label: "1 - risk"}
-        entries = [f"{label!r}: {shares[label]}" for label in card.target.classes]
+        names = {card.pos_label: "risk", card.neg_label: "1 - risk"}
+        entries = [f"{label!r}: {names[label]}" for label in card.target.classes]
         ending += _bracketed("probabilities = {", entries, "}")
     else:
         ending.append("probabilities = None")
-    ending.append("return dict(prediction=prediction, probabilities=probabilities, total=total)")
-    return _spaced([*_total_blocks(card), ending]), "the total"
+    last = "total=total, knockout=0" if card.knockouts else "total=total"
+    ending.append(f"return dict(prediction=prediction, probabilities=probabilities, {last})")
+    blocks = _total_blocks(card)
+    for number, rule in enumerate(card.knockouts, 1):
+        shares = dict(
+            zip(card.target.classes, card.knockout_outputs[number - 1].tolist(), strict=True)
+        )
+        fields = [f"prediction={rule.prediction!r}", f"probabilities={shares if risks else None!r}"]
+        answer = _bracketed("return dict(", [*fields, "total=total", f"knockout={number}"], ")")
+        blocks.append([*_if_lines(rule.conditions, card.schema), *_indented(answer)])
+    return _spaced([*blocks, ending]), "the total" + " and any knock-out" * bool(card.knockouts)
 
 
 def _if_lines(conditions: Sequence[Condition], schema: Schema) -> list[str]:

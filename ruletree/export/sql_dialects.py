@@ -14,7 +14,7 @@ from ruletree.columns.column import Column
 
 MAX_TERMS = 100
 """The most terms in one sum, AND or function call. Engines limit arguments and nesting."""
-_MAX_COPIED_TEXT = 1_000_000
+_MAX_COPIED_TEXT = 100_000
 
 
 def in_groups(

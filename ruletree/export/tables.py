@@ -79,9 +79,12 @@ def _rules_frame(model: DecidedByOneRule) -> pd.DataFrame:
 
 
 def _points_frame(card: Scorecard) -> pd.DataFrame:
-    lines, positive = [], card.positive_code
-    names = [*card.rule_names, *["missing"] * len(card.missing_points)]
-    for name, (rule, points) in zip(names, card.addends, strict=True):
+    positive = card.event_code
+    lines: list[tuple[object, ...]] = [("base", "", card.base_points, nan, nan)] * bool(card.base)
+    names = [f"knock-out {number}" for number in range(1, len(card.knockouts) + 1)]
+    names += [*card.rule_names, *["missing"] * len(card.missing_points)]
+    terms = [*((rule, nan) for rule in card.knockouts), *card.point_addends]
+    for name, (rule, points) in zip(names, terms, strict=True):
         evidence = rule.evidence
         figures = (evidence.weight, evidence.counts[positive]) if evidence.counted else (nan, nan)
         lines.append((name, conjunction_text(rule.conditions), points, *figures))
@@ -147,7 +150,8 @@ def _rule_lines(model: DecidedByOneRule) -> _Lines:
 
 def _scorecard_lines(card: Card) -> _Lines:
     """List the printed card's lines with their points, and then a line for each total."""
-    lines = card.lines if card.has_whole_totals else [Line((), card.base), *card.lines]
+    base = int(card.base) if card.has_whole_totals else card.base
+    lines = [*[Line((), base)] * bool(base or not card.has_whole_totals), *card.lines]
     outcomes: list[Cells] = [{"points": line.points} for line in lines]
     for cells, line in zip(outcomes, lines, strict=True):
         for number, slope in enumerate(line.slopes, 1):
@@ -156,7 +160,16 @@ def _scorecard_lines(card: Card) -> _Lines:
     if isinstance(card, Scorecard | SurvivalScorecard):
         outcomes += card.totals_table().reset_index().to_dict("records")
     steps = ["add points if"] * len(lines) + ["look up total"] * (len(outcomes) - len(lines))
-    return [{"step": step} for step in steps], [line.conditions for line in lines], outcomes
+    first: list[Cells] = [
+        {"prediction": own.prediction, "risk": risks[card.target.code(own.prediction)]}
+        for own, risks in zip(card.knockouts, getattr(card, "knockout_outputs", ()), strict=True)
+    ]
+    tests = [own.conditions for own in card.knockouts] + [line.conditions for line in lines]
+    return (
+        [{"step": own} for own in ["knock out if"] * len(first) + steps],
+        [*tests],
+        first + outcomes,
+    )
 
 
 def _with_whole_counts(line: Cells) -> Cells:

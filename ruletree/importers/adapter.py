@@ -29,8 +29,9 @@ from ruletree.importers.rebuilding import TableRebuilder
 from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import OwnModel, Predictor, is_own, predictor_of, with_predictor
 from ruletree.model.rules.rule_set import DecidedByOneRule
-from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.sums.imported import ImportedModel
 from ruletree.outcomes.classes.cut_off import CutOff
+from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.outcomes.kinds import are_amounts, outcome_of
 from ruletree.outcomes.outcome import Outcome
 
@@ -68,14 +69,16 @@ class Adapter(ABC):
     @property
     def name(self) -> str:
         """What a report calls the model, such as "RandomForestClassifier"."""
-        if isinstance(self.model, Ensemble):
+        if isinstance(self.model, ImportedModel):
             return f"{self.model.size_text} from {self.model.origin}"
         return getattr(self.model, "__name__", type(final_estimator(self.model)).__name__)
 
     @property
     def form(self) -> Form | None:
         """The underlying rule list, tree or scorecard. None for any other model."""
-        is_listed = isinstance(self.predictor, Form) and not isinstance(self.predictor, Ensemble)
+        is_listed = isinstance(self.predictor, Form) and not isinstance(
+            self.predictor, ImportedModel
+        )
         return cast(Form, self.predictor) if is_listed else None
 
     @property
@@ -221,7 +224,10 @@ class ForeignAdapter(Adapter):
     def answer(self, X: Table, rows: Rows | None = None) -> Answers:
         labels = predictions_of(self.model, X)
         try:
-            predictions = self.target.encode(labels)
+            target = self.target
+            predictions = (outcome_of(None) if isinstance(target, FollowUp) else target).encode(
+                labels
+            )
         except RuletreeError as error:
             raise RuletreeError(f"The model's predictions are not valid. {error}") from None
         return Answers(predictions, self._probabilities(X) if self._has_probabilities else None)
@@ -301,13 +307,21 @@ def adapt(
     model: AnyModel, X: Table, y: Any = None, *, categorical_features: ColumnSelection | None = None
 ) -> Adapter:
     """Make the adapter for any model. A foreign one's columns and target come from `X` and `y`."""
-    check_follow_up(y, type(predictor_of(model).target) if is_own(model) else Outcome)
+    check_follow_up(y, type(_follow_up_inside(model) or outcome_of(None)))
     if not is_own(model):
         target = foreign_target(model, X, y)
         return ForeignAdapter(model, X, target, categorical_features=categorical_features)
     if categorical_features is not None:
         raise RuletreeError("categorical_features applies only to a model that is not ruletree's.")
     return OwnAdapter(model.named_for(X) if isinstance(model, Predictor) else model)
+
+
+def _follow_up_inside(model: AnyModel) -> FollowUp | None:
+    """Return the target of a survival model, also of one in a pipeline or a fitted search."""
+    while not is_own(model) and (isinstance(model, Pipeline) or hasattr(model, "best_estimator_")):
+        model = model[-1] if isinstance(model, Pipeline) else model.best_estimator_
+    target = predictor_of(model).target if is_own(model) else None
+    return target if isinstance(target, FollowUp) else None
 
 
 def with_columns_of(model: AnyModel, X: Table) -> AnyModel:
@@ -346,6 +360,8 @@ def foreign_target(model: AnyModel, X: Table, y: Any = None) -> Outcome:
         raise RuletreeError(
             f"Expected a model with predict, or a function, not {type(model).__name__}."
         )
+    if follow_up := _follow_up_inside(model):
+        return follow_up
     given_name = getattr(y, "name", None)
     name = given_name if isinstance(given_name, str) and given_name else None
     if hasattr(model, "__sklearn_tags__") and is_regressor(model):

@@ -12,8 +12,8 @@ import pandas as pd
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table, as_table, default_names, is_sparse, python_scalar
 from ruletree._base.wording import Label
-from ruletree.model.sums.ensemble import Origin
 from ruletree.model.sums.ensemble_schema import Reading, names_in_table, only_codes_error
+from ruletree.model.sums.imported import Origin
 from ruletree.model.sums.sum import Link
 
 LEAF = -1
@@ -55,6 +55,11 @@ class ForeignNodes:
     subsets: Mapping[int, np.ndarray] = field(default_factory=dict)
     """For each categorical split, by node, the category codes that go left. Others go right."""
     roots: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
+
+    @staticmethod
+    def none() -> "ForeignNodes":
+        empty = np.empty(0, np.int64)
+        return ForeignNodes(empty, empty, empty, empty, empty, empty, roots=empty)
 
     @staticmethod
     def joined(trees: Sequence["ForeignNodes"]) -> "ForeignNodes":
@@ -113,6 +118,8 @@ class ForeignEnsemble:
     """The library's quirks in reading a table, such as a missing-value code, for the import."""
     notes: Sequence[str] = ()
     """Warnings about how a file was understood."""
+    coefficients: np.ndarray | None = None
+    """For a linear model, which has no nodes, the weight of each feature in each score."""
 
     def columns_in(self, features: Table | None) -> list["GivenColumn"]:
         """Return each feature's column in `features`, matched by name, or else by position."""

@@ -1,4 +1,4 @@
-"""`import_model`: a booster or a forest, fitted or in a file, as a sum of ruletree's own trees.
+"""`import_model`: a booster, a forest or a linear model, as a sum in the user's own columns.
 
 A library's reader gives a `ForeignEnsemble`. Its `Translation` puts that into the user's columns,
 and the `Original`, if there is one, checks the result.
@@ -40,13 +40,15 @@ from ruletree.importers.pipelines import (
     ModelInputs,
     Threshold,
     refuse_empty_wrapper,
-    unwrap,
 )
+from ruletree.importers.probing import Translation
+from ruletree.importers.sklearn_linear import LinearTranslation, is_linear, read_linear
 from ruletree.importers.sklearn_trees import read_sklearn
-from ruletree.importers.translating import Translation, trace_inputs
+from ruletree.importers.translating import TreeTranslation, trace_inputs
+from ruletree.importers.wrappers import unwrap_calibrated, with_calibration, with_threshold
 from ruletree.importers.xgboost_json import UNSTATED, Stated, read_xgboost
-from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.ensemble_schema import EnsembleSchema, names_in_table
+from ruletree.model.sums.imported import ImportedModel
 from ruletree.outcomes.kinds import outcome_of
 from ruletree.outcomes.outcome import Outcome
 
@@ -56,7 +58,7 @@ _FAULTS = Damaged, msgspec.MsgspecError, ValueError, LookupError, OverflowError,
 class Imported(NamedTuple):
     """An ensemble, with the warnings about its import that are yet to be given."""
 
-    ensemble: Ensemble
+    ensemble: ImportedModel
     original: Original | None
     """The fitted model that was imported, or None if a file was."""
     warnings: list[str]
@@ -69,8 +71,8 @@ def import_model(
     classes: Iterable[Label] | None = None,
     missing: float | None = None,
     rounds: Literal["best", "all"] | None = None,
-) -> Ensemble:
-    """Import XGBoost, LightGBM, or a scikit-learn tree, forest or booster, exactly.
+) -> ImportedModel:
+    """Import XGBoost, LightGBM, or a scikit-learn tree, forest, booster or linear model, exactly.
 
     The result works in the columns that a pipeline was given, and needs none of the libraries. A
     fitted model is checked against its own answers, on rows that lie on and beside its thresholds.
@@ -79,8 +81,9 @@ def import_model(
     Args:
         model: A fitted classifier, regressor or `Booster`, alone or at the end of a `Pipeline` of
             the steps that `from_sklearn` takes, and inside any fitted searches, `FrozenEstimator`s
-            and threshold classifiers. Or the path of XGBoost's JSON or UBJSON file or LightGBM's
-            text file. A pickle is never opened.
+            and threshold classifiers, or a `CalibratedClassifierCV` with one model of two classes.
+            Or the path of XGBoost's JSON or UBJSON file or LightGBM's text file. A pickle is never
+            opened.
         X: Rows as the model takes them. The import is checked on them too. They also supply what a
             file may lack: the spelling of its columns, and which categories its codes stand for.
         classes: The names of the model's classes 0, 1, …, in that order. By default a fitted
@@ -91,8 +94,8 @@ def import_model(
             estimators do, or "all" as a `Booster` does. A file that no estimator saved needs it.
 
     Returns:
-        An ensemble that predicts as the original does. The columns of its `predict_proba` are in
-        the order of its `classes_`, as the original's are.
+        A sum of trees or of linear terms that predicts as the original does. The columns of its
+        `predict_proba` are in the order of its `classes_`, as the original's are.
 
     Examples:
         >>> import ruletree as rt
@@ -123,8 +126,8 @@ def _is_path(model: object) -> bool:
 
 
 def may_be_importable(model: object) -> bool:
-    """Tell whether a model is a file, a booster or a forest. Its import may still be refused."""
-    estimator = unwrap(model).estimator
+    """Tell whether a model is a file, an ensemble or linear. Its import may still fail."""
+    estimator = unwrap_calibrated(model)[0].estimator
     is_ensemble = library_of(estimator) is not None and not isinstance(estimator, BaseDecisionTree)
     return _is_path(model) or is_ensemble
 
@@ -150,13 +153,15 @@ def import_quietly(
         if X is not None:  # Fail here, and not at prediction, if X lacks a column.
             quietly(imported.ensemble.encode, X)
         return imported
-    steps, estimator, threshold = unwrap(model)
+    (steps, estimator, threshold), calibrated = unwrap_calibrated(model)
     try:
         features = X if steps is None or X is None else quietly(steps.transform, X)
     except REFUSALS as error:
         raise RuletreeError(f"The model does not take X: {error}") from error
     with reporting_refusals():
-        foreign = _read_estimator(estimator, features, stated)
+        foreign = _read_estimator(estimator, features, stated, calibrated is not None)
+        if calibrated is not None:
+            foreign = with_calibration(foreign, calibrated)
         if max_nodes is not None and len(foreign.nodes.values) > max_nodes:
             raise RuletreeError(f"With over {max_nodes:,} nodes, only import_model imports it.")
         target = _target(foreign, classes, is_booster=is_bare_booster(estimator))
@@ -188,19 +193,23 @@ def import_file(
     return Imported(translation.ensemble, None, translation.warnings)
 
 
-def _read_estimator(estimator: Any, given: Table | None, stated: Stated) -> ForeignEnsemble:
-    """Read a fitted model's trees with its library's reader, or raise an error that names it."""
+def _read_estimator(
+    estimator: Any, given: Table | None, stated: Stated, is_calibrated: bool
+) -> ForeignEnsemble:
+    """Read a fitted model with its library's reader, or raise an error that names it."""
     refuse_empty_wrapper(estimator)
     library = library_of(estimator)
     if library is None:
         raise RuletreeError(
             "import_model takes XGBoost, LightGBM, and scikit-learn's trees, random forests, extra "
-            f"trees and gradient boosting, not {type(estimator).__name__}. extract_rules imitates "
-            "any model."
+            f"trees, gradient boosting and linear models, not {type(estimator).__name__}. "
+            "extract_rules imitates any model."
         )
     check_is_plain(estimator, library)
     is_bare = is_bare_booster(estimator)
-    if library == "sklearn":
+    if is_linear(estimator):
+        foreign = read_linear(estimator, is_calibrated=is_calibrated)
+    elif library == "sklearn":
         foreign = read_sklearn(estimator)
     elif library == "lightgbm":
         text = (estimator if is_bare else estimator.booster_).model_to_string()
@@ -247,7 +256,7 @@ def _translate(
     steps: Pipeline | None = None,
     threshold: Threshold | None = None,
 ) -> Translation:
-    """Translate the trees into the user's columns, taking names, orders and dtypes from `X`."""
+    """Translate the model into the user's columns, taking names, orders and dtypes from `X`."""
     if steps is None and X is not None and (names := column_names(as_table(X))):
         are_made_up = set(names) == set(default_names(foreign.n_features))
         if foreign.names is None and len(names) == foreign.n_features and not are_made_up:
@@ -255,9 +264,15 @@ def _translate(
         elif foreign.names is not None and foreign.origin.respells_names:
             foreign = replace(foreign, names=names_in_table(foreign.names, names))
     inputs = _with_kinds(trace_inputs(foreign, steps), X)
-    if steps is not None:  # Only a pipeline step's arithmetic depends on the dtypes.
-        inputs = inputs.typed_like(X)
-    translation = Translation(foreign, inputs, target, threshold, knows_types=X is not None)
+    if threshold is not None:
+        foreign, target = with_threshold(foreign, target, threshold)
+    translation: Translation
+    if foreign.coefficients is not None:
+        translation = LinearTranslation(foreign, inputs, target)
+    else:
+        if steps is not None:  # Only a pipeline step's arithmetic depends on the dtypes.
+            inputs = inputs.typed_like(X)
+        translation = TreeTranslation(foreign, inputs, target, knows_types=X is not None)
     if mixed := translation.mixed_columns[:1]:
         why = "it is used both as a number and as categories"
         raise not_importable(f"Column {translation.listed(mixed)}", why)

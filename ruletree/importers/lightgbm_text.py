@@ -21,8 +21,8 @@ from ruletree.importers.foreign import (
     not_importable,
     require,
 )
-from ruletree.model.sums.ensemble import Origin
 from ruletree.model.sums.ensemble_schema import FLOAT32_INTEGERS, Reading, is_integer_array
+from ruletree.model.sums.imported import Origin
 from ruletree.model.sums.sum import Link, LinkFunction, least_score_above_half
 
 _OBJECTIVES: dict[LinkFunction, list[str]] = {

@@ -13,25 +13,30 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from ruletree._base.errors import RuletreeError, quietly
+from ruletree._base.series import is_narrow
 from ruletree._base.tables import Table
 from ruletree._base.wording import plural
 from ruletree.columns.column import new_category
 from ruletree.columns.rows import UNKNOWN, Rows, is_unknown
 from ruletree.importers.foreign import INSTEAD, Damaged, not_importable
 from ruletree.importers.pipelines import MAX_CELLS, MISSING_MARKERS, REFUSALS, Values, is_overridden
+from ruletree.importers.probing import Translation
+from ruletree.importers.sklearn_linear import is_linear
 from ruletree.importers.sklearn_trees import SKLEARN_TREES
-from ruletree.importers.translating import Translation
 from ruletree.model.core.predictor import Predictor
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.ensemble_schema import FLOAT32_INTEGERS, EnsembleSchema
+from ruletree.model.sums.imported import ImportedModel
+from ruletree.model.sums.linear import LinearModel
 
 _N_RANDOM_ROWS = 2000
 _TOLERANCE = 2e-6  # Of a sum of trees, relative to its largest output. XGBoost gives float32.
+_FLOAT32_TOLERANCE = 1e-4  # On such rows a linear model's original rounds, and the import does not.
 
 
 def library_of(estimator: object) -> str | None:
-    """Return the package of a tree, forest or booster that may be importable, or else None."""
-    if isinstance(estimator, SKLEARN_TREES):
+    """Return the package of a model that may be importable, or else None."""
+    if isinstance(estimator, SKLEARN_TREES) or is_linear(estimator):
         return "sklearn"
     for library, base in ("xgboost", "XGBModel"), ("lightgbm", "LGBMModel"):
         module = sys.modules.get(library)  # Whoever has such a model has imported its library.
@@ -73,6 +78,11 @@ def reporting_refusals() -> Iterator[None]:
         ) from error
 
 
+def _has_narrow_floats(X: Table) -> bool:
+    types = X.dtypes if isinstance(X, pd.DataFrame) else [getattr(X, "dtype", None)]
+    return any(map(is_narrow, types))
+
+
 class BoosterEstimator:
     """A wrapper that gives a `Booster` the `predict` and `predict_proba` of an estimator.
 
@@ -82,7 +92,7 @@ class BoosterEstimator:
 
     __name__ = "Booster"
 
-    def __init__(self, booster: Any, ensemble: Ensemble, rounds: str | None) -> None:
+    def __init__(self, booster: Any, ensemble: ImportedModel, rounds: str | None) -> None:
         self.classes_ = np.array(ensemble.target.classes)
         self._booster, self._ensemble, self._rounds = booster, ensemble, rounds
 
@@ -163,7 +173,9 @@ class Original:
         ours, theirs = imported.outputs(rows), self._outputs(X)
         scale = np.abs(theirs).max(initial=1.0, where=np.isfinite(theirs))
         is_sum = imported is self.ensemble
-        tolerance = _TOLERANCE * scale if is_sum else 1e-9
+        tolerance, least_lead = (_TOLERANCE * scale, 1e-12) if is_sum else (1e-9, 0.0)
+        if isinstance(imported, LinearModel) and _has_narrow_floats(X):
+            tolerance = least_lead = _FLOAT32_TOLERANCE * scale
         differs = ~np.isclose(ours, theirs, rtol=0, atol=tolerance).all(axis=1)
         if imported.target.has_probabilities:
             # A forest that predicts in threads adds in any order, so it breaks some ties at random.
@@ -172,7 +184,7 @@ class Original:
                 leads = np.abs(theirs[:, threshold[0]] - threshold[1])
             labels = np.ravel(quietly(self.model.predict, X))
             decided = imported.target.decode(pd.Index(self.model.classes_).get_indexer(labels))
-            differs |= (imported.predict_rows(rows) != decided) & (leads >= 1e-12 * is_sum)
+            differs |= (imported.predict_rows(rows) != decided) & (leads >= least_lead)
         return np.flatnonzero(differs)
 
     def _table_of(self, values: np.ndarray) -> Table:
@@ -222,7 +234,10 @@ class Original:
         """Return a column's category codes, or the numbers at and just above its thresholds."""
         if source in self.inputs.categories:
             return np.arange(float(len(self.inputs.categories[source])))
-        nodes = self.ensemble.nodes
+        if isinstance(self.ensemble, LinearModel):  # Each term then moves a score by up to 3.
+            slope = np.abs(self.ensemble.terms[source].slope).max()
+            return np.linspace(-3, 3, 14) / (slope or 1)
+        nodes = cast(Ensemble, self.ensemble).nodes
         cuts = nodes["threshold"][nodes["column"] == source]
         cuts = np.append(cuts[np.abs(cuts) < 1e30], self._schema.missing_range or 0.0)
         beside = np.append(cuts, np.nextafter(cuts, np.inf))

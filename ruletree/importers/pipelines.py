@@ -354,19 +354,23 @@ class ModelInputs:
         """
         if self.trace.steps is None:
             return self._column(source, values).to_numpy()[:, None]
-        parts = []
-        for start in range(0, len(values), self.batch_size):
-            batch = values[start : start + self.batch_size]
-            features = quietly(self.trace.steps.transform, self.table(len(batch), {source: batch}))
-            if sparse.issparse(features):
-                stored = sparse.csr_array(features)[:, wanted].tocoo()
-                parts.append(np.full(stored.shape, absent))
-                parts[-1][stored.coords] = stored.data
-            elif isinstance(features, pd.DataFrame):
-                parts.append(features.iloc[:, wanted].to_numpy())
-            else:
-                parts.append(np.asarray(features)[:, wanted])
-        return np.vstack(parts)
+        starts = range(0, len(values), self.batch_size)
+        batches = (values[start : start + self.batch_size] for start in starts)
+        tables = (self.table(len(batch), {source: batch}) for batch in batches)
+        return np.vstack([self.features_of(table, wanted, absent) for table in tables])
+
+    def features_of(self, table: Table, wanted: np.ndarray, absent: float = 0.0) -> np.ndarray:
+        """Return the `wanted` features that the steps, if there are any, make of a table."""
+        features = table if self.trace.steps is None else quietly(self.trace.steps.transform, table)
+        if not sparse.issparse(features):
+            is_frame = isinstance(features, pd.DataFrame)
+            return (
+                features.iloc[:, wanted].to_numpy() if is_frame else np.asarray(features)[:, wanted]
+            )
+        stored = sparse.csr_array(features)[:, wanted].tocoo()
+        dense = np.full(stored.shape, absent)
+        dense[stored.coords] = stored.data
+        return dense
 
     def table(self, n_rows: int, given: Mapping[int, Values]) -> pd.DataFrame | np.ndarray:
         """Make a table with the `given` values by column position, and valid filler elsewhere."""

@@ -20,14 +20,15 @@ from ruletree.importers.original import Original
 from ruletree.learn.constraints import MonotonicCst
 from ruletree.model.core.form import Form
 from ruletree.model.core.predictor import is_own, predictor_of
-from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.sums.imported import ImportedModel
+from ruletree.model.sums.linear import MISSING, UNKNOWN, LinearModel
 from ruletree.proofs.assumptions import Assumptions, Ranges
 from ruletree.proofs.equivalence import Agreement, agreement_of, joint_columns
 from ruletree.proofs.proving import Proof, prove_claim
 from ruletree.proofs.questions import is_provable, provable_of
 from ruletree.proofs.search import Budget
 
-_NOT_PROVABLE = "Only rule lists, trees, scorecards and importable ensembles can be proved alike."
+_NOT_PROVABLE = "Only rule lists, trees, scorecards and importable models can be proved alike."
 
 
 def prove(
@@ -49,8 +50,8 @@ def prove(
     is not refuted is unknown, unless `complete_rows` is set.
 
     Args:
-        model: A rule list, a tree or a scorecard, a fitted estimator of one, or a booster or
-            forest that `import_model` takes. The hardest claims on those need the `solver` extra.
+        model: A rule list, a tree or a scorecard, a fitted estimator of one, or any model that
+            `import_model` takes. The hardest claims on a booster need the `solver` extra.
         claim: A rule that the model must obey, such as "IF age < 18 THEN bad".
         monotonic_cst: By column, +1 if a higher value must never turn `pos_label` into another
             class, and -1 if a lower one must not. For a numeric target, +1 if it must never lower
@@ -85,7 +86,7 @@ def prove(
     assumptions = assumptions_for(provable.schema, ranges, complete_rows, originals, [provable])
     asked = claim, monotonic_cst, ignores, pos_label
     proof = prove_claim(provable, *asked, X, assumptions, time_limit)
-    if proof.counterexample is None or not isinstance(provable, Ensemble):
+    if proof.counterexample is None or not isinstance(provable, ImportedModel):
         return proof
     return replace(proof, counterexample=as_the_models_take(proof.counterexample, X, originals))
 
@@ -104,7 +105,7 @@ class Compared(NamedTuple):
     @staticmethod
     def of(model: AnyModel, X: Table | None, *, needs_exact: bool = False) -> "Compared":
         """Wrap a model, importing it if need be. A failed import raises unless `X` can stand in."""
-        if isinstance(model, Ensemble):
+        if isinstance(model, ImportedModel):
             model = model.named_for(X)
         if is_own(model) and is_provable(predictor_of(model)):
             return Compared(model, provable_of(model, "compare"))
@@ -138,7 +139,9 @@ def exact_agreement(
         old.exact.named_as(new.exact.schema.positions),
         new.exact.named_as(old.exact.schema.positions),
     )
-    has_ensemble = any(isinstance(model, Ensemble) for model in models)
+    if len({isinstance(model, LinearModel) for model in models}) > 1:
+        return "A linear model can be proved alike only with another linear one."
+    has_ensemble = any(isinstance(model, ImportedModel) for model in models)
     try:
         schema = joint_columns(*models)
     except RuletreeError as error:
@@ -195,6 +198,10 @@ def assumptions_for(
         columns = original.ensemble.schema.columns
         never_missing.update(columns[at].name for at in original.refuses_missing)
         never_unknown.update(columns[at].name for at in original.refuses_unknown)
+    for model in (model for model in models if isinstance(model, LinearModel)):
+        for column, term in zip(model.needed_columns, model.terms.values(), strict=True):
+            never_missing.update([column.name] * term.refuses(MISSING))
+            never_unknown.update([column.name] * term.refuses(UNKNOWN))
     return replace(
         Assumptions.checked(schema, ranges, complete_rows, models),
         never_missing=tuple(name for name in schema.positions if name in never_missing),

@@ -15,7 +15,8 @@ from ruletree.importers.foreign import INSTEAD
 from ruletree.importers.original import Original, check_is_plain, reporting_refusals
 from ruletree.importers.pipelines import refuse_empty_wrapper, unwrap
 from ruletree.importers.sklearn_trees import read_sklearn
-from ruletree.importers.translating import Translation, trace_inputs
+from ruletree.importers.translating import TreeTranslation, trace_inputs
+from ruletree.importers.wrappers import with_threshold
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.trees.routing import NONE, empty_splits
@@ -71,7 +72,9 @@ def from_sklearn(model: BaseEstimator, X: Table = None) -> Tree | RuleSet:
         foreign = read_sklearn(estimator)
         target = outcome_of(None, tuple(map(python_scalar, foreign.classes)))
         inputs = trace_inputs(foreign, steps).typed_like(X)
-        translation = Translation(foreign, inputs, target, threshold, knows_types=X is not None)
+        if threshold is not None:
+            foreign, target = with_threshold(foreign, target, threshold)
+        translation = TreeTranslation(foreign, inputs, target, knows_types=X is not None)
         limits = translation.warnings
         if apart := sorted({*translation.ensemble.is_not_columns, *translation.mixed_columns}):
             limits = [_UNSEEN.format(translation.listed(apart)), *limits]
@@ -86,7 +89,7 @@ def from_sklearn(model: BaseEstimator, X: Table = None) -> Tree | RuleSet:
     return imported
 
 
-def _as_tree(translation: Translation, estimator: BaseEstimator) -> Tree:
+def _as_tree(translation: TreeTranslation, estimator: BaseEstimator) -> Tree:
     """Convert a one-tree ensemble to a `Tree` with counts. Unseen categories become missing."""
     ensemble, order, original = translation.ensemble, translation.order, estimator.tree_
     nodes = ensemble.nodes.copy()
@@ -149,7 +152,7 @@ def _class_counts(estimator: DecisionTreeClassifier, costs: np.ndarray) -> np.nd
     return counts if isinstance(estimator.class_weight, dict) else None
 
 
-def _as_rules(tree: Tree, translation: Translation, estimator: BaseEstimator) -> RuleSet:
+def _as_rules(tree: Tree, translation: TreeTranslation, estimator: BaseEstimator) -> RuleSet:
     """Turn a tree into rules, each of which decides as the wrapper's threshold does."""
     shares = estimator.tree_.value[translation.order, 0]
     decided = tree.target.decode(translation.ensemble.link.class_codes(shares)).tolist()

@@ -79,3 +79,14 @@ def left_codes(tree: Any, n_codes: dict[int, int]) -> dict[int, np.ndarray]:
         rows = np.broadcast_to(codes, (count, tree.n_features_in_))
         subsets[node] = np.flatnonzero(stump.apply(np.ascontiguousarray(rows)) == 1)
     return subsets
+
+
+def calibrator(calibrated_classifier: Any) -> Any:
+    """Return the fitted curve of one of a binary `CalibratedClassifierCV`'s classifiers."""
+    return calibrated_classifier.calibrators[0]
+
+
+def has_log_link(regressor: Any) -> bool:
+    """Tell whether a generalised linear model predicts the exponential of its score."""
+    link = getattr(getattr(regressor, "_base_loss", None), "link", None)
+    return type(link).__name__ == "LogLink"

@@ -16,7 +16,7 @@ from ruletree.importers.foreign import (
     codes_in_bitset,
     not_importable,
 )
-from ruletree.model.sums.ensemble import Origin
+from ruletree.model.sums.imported import Origin
 from ruletree.model.sums.sum import Link, LinkFunction
 
 _FORESTS = (

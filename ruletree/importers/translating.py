@@ -4,23 +4,18 @@ Nothing is inverted by formula. The pipeline itself transforms made-up values of
 library's tests are applied to the result. So scaling and float32 round as they do in `predict`.
 """
 
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import msgspec
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import expit
 from sklearn.pipeline import Pipeline
 
 from ruletree._base.errors import RuletreeError, quietly
 from ruletree._base.limits import MAX_ENSEMBLE_NODES, MAX_ENSEMBLE_ROUTES
-from ruletree._base.wording import join_words
 from ruletree.importers.foreign import (
-    INSTEAD,
     LEAF,
     ForeignEnsemble,
     float32_at_most,
@@ -28,17 +23,15 @@ from ruletree.importers.foreign import (
     require,
 )
 from ruletree.importers.pipelines import (
-    MISSING_MARKERS,
     REFUSALS,
     ModelInputs,
-    Threshold,
     Trace,
     Values,
     named_columns,
 )
+from ruletree.importers.probing import Probe, Translation
 from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.ensemble_schema import EnsembleSchema, Reading
-from ruletree.model.sums.sum import Link
 from ruletree.model.sums.tree_terms import first_children
 from ruletree.model.trees.routing import NONE, empty_nodes
 from ruletree.outcomes.outcome import Outcome
@@ -46,9 +39,6 @@ from ruletree.outcomes.outcome import Outcome
 # Thresholds are sought up to the first of these sizes that does not overflow in a step.
 _SEARCH_LIMITS = 1e300, 1e150, 3e38, 1e30, 1e19, 6e4, 1e3
 _TRIES_PER_ROUND = 2048
-_BEYOND_ANY_SCORE = 1e29
-_MAX_UNSEEN_NUMBERS = 20
-_MAX_LISTED = 6
 _FLOAT32 = (
     "This import equals the original on float64 input. On float32 the pipeline rounds otherwise, "
     "and a value right beside a threshold can go the other way. Pass X to say which you use."
@@ -76,71 +66,55 @@ def trace_inputs(foreign: ForeignEnsemble, steps: Pipeline | None) -> ModelInput
     return replace(inputs, category_types=category_types)
 
 
-class Translation:
+class TreeTranslation(Translation):
     """Another library's trees as an `Ensemble` on the user's columns, with notes on the result.
 
     Attributes:
         ensemble: The result. Its nodes are in level order.
         order: For each of the ensemble's nodes, its index in the original.
-        markers: By column position, which of NaN, None and pd.NA a missing value is routed as.
-        mixed_columns: The columns in which unseen categories do not all go the same way, since the
-            steps use them as numbers too. The ensemble follows only one such value.
-        warnings: Messages about inputs on which the ensemble may differ from the original.
     """
+
+    ensemble: Ensemble
 
     def __init__(
         self,
         foreign: ForeignEnsemble,
         inputs: ModelInputs,
         target: Outcome,
-        threshold: Threshold | None,
         *,
         knows_types: bool,
     ) -> None:
         """Translate the trees. Without `knows_types`, the user may give float32 or float64."""
-        if threshold is not None:
-            foreign, target = _with_threshold(foreign, target, threshold)
-        self.inputs = inputs
-        self.markers: dict[int, str] = {}
-        self.mixed_columns: list[int] = []
+        super().__init__(inputs)
         self._foreign = foreign
         self._children = foreign.nodes.children.copy()
         self._nodes = empty_nodes(len(self._children))
         self._routes: list[int] = []
-        self._columns_by_warning: dict[str, list[int]] = defaultdict(list)
 
         tests = _reached_tests(foreign)
         sources = np.array([feature.source for feature in inputs.trace.features])
         tested = sources[foreign.nodes.features[tests]]
         _check_is_translatable(foreign, inputs, tests, tested)
         probes = [
-            _Probe(foreign, inputs, source, tests[tested == source])
+            _Probe(inputs, source, foreign, tests[tested == source])
             for source in np.unique(tested).tolist()
         ]
         for probe in probes:
             self._translate_column(probe)
 
-        by_warning = self._columns_by_warning.items()
-        self.warnings = [*foreign.notes, *(text.format(self.listed(at)) for text, at in by_warning)]
+        self.warnings = [*foreign.notes, *self._marker_warnings]
         may_get_float32 = not knows_types and inputs.trace.steps is not None
         if may_get_float32 and any(p.differs_on_float32(self._nodes["threshold"]) for p in probes):
             self.warnings.append(_FLOAT32)
         self.ensemble, self.order = self._assemble(target)
-
-    def listed(self, sources: list[int]) -> str:
-        """Join the names of the columns at these positions for a warning. A long list is cut."""
-        names = [repr(self.inputs.schema.columns[source].name) for source in sources]
-        if len(names) > _MAX_LISTED:
-            names[_MAX_LISTED - 1 :] = [f"{len(names) - _MAX_LISTED + 1} other columns"]
-        return join_words(names, "or")
 
     def _translate_column(self, probe: "_Probe") -> None:
         """Set the threshold, or each category's branch, in every node that splits on one column."""
         source, at, nodes = probe.source, probe.nodes, self._nodes
         nodes["column"][at] = source
         nodes["n_children"][at] = 2
-        unseen_sides = probe.unseen_sides()
-        missing_left = self._missing_sides(probe)
+        unseen_sides = probe.unseen_answers()
+        missing_left = self._missing_answer(probe)
         if missing_left is None:  # Rejected by the original: route as unseen, or with most rows.
             left_weights, right_weights = self._foreign.nodes.weights[self._children[at]].T
             missing_left = next(iter(unseen_sides), left_weights >= right_weights)
@@ -149,7 +123,7 @@ class Translation:
             unseen_left = next(iter(unseen_sides), missing_left)
             if any(np.any(sides != unseen_left) for sides in unseen_sides):
                 self.mixed_columns.append(source)
-            is_left = np.vstack([unseen_left, probe.sides(self.inputs.categories[source])])
+            is_left = np.vstack([unseen_left, probe.answers(self.inputs.categories[source])])
             nodes["route_start"][at] = len(self._routes) + 1 + len(is_left) * np.arange(len(at))
             self._routes += np.where(is_left, 0, 1).T.ravel().tolist()
             return
@@ -159,40 +133,6 @@ class Translation:
         self._children[flipped] = self._children[flipped, ::-1]
         nodes["threshold"][flipped] = np.inf
         nodes["missing_branch"][flipped] = 1 - nodes["missing_branch"][flipped]
-
-    def _missing_sides(self, probe: "_Probe") -> np.ndarray | None:
-        """Tell whether a missing value goes left at each node. None if the pipeline rejects it.
-
-        The steps may tell NaN, None and pd.NA apart. The one that they were fitted on is followed.
-        """
-        source, trace = probe.source, self.inputs.trace
-        name = self.inputs.schema.columns[source].name
-        encoded = {_marker(value) for value in trace.categories.get(source, ()) if pd.isna(value)}
-        if len(encoded) > 1:
-            raise RuletreeError(
-                f"The encoder tells {' from '.join(sorted(encoded))} in column {name!r}, and "
-                f"ruletree does not. {INSTEAD}"
-            )
-        learnt = min(encoded, default=_marker(trace.imputed.get(source, np.nan)))
-        accepted = {}
-        for marker in dict.fromkeys([learnt, *MISSING_MARKERS]):
-            with suppress(*REFUSALS):
-                (accepted[marker],) = probe.sides([MISSING_MARKERS[marker]])
-        if encoded and learnt not in accepted:
-            raise RuletreeError(
-                f"The encoder knows {learnt} in column {name!r}, but refuses it in the rows that "
-                f"are made up to import the tree. {INSTEAD}"
-            )
-        if not accepted:
-            return None
-        self.markers[source], sides = next(iter(accepted.items()))
-        if others := [marker for marker in accepted if np.any(accepted[marker] != sides)]:
-            self._columns_by_warning[
-                f"Every missing value of {{}} goes here where the original sends "
-                f"{self.markers[source]}, but the original sends {join_words(others, 'and')} "
-                "another way."
-            ].append(source)
-        return sides
 
     def _assemble(self, target: Outcome) -> tuple[Ensemble, np.ndarray]:
         """Make the ensemble, and return it with each of its nodes' index in the original."""
@@ -219,40 +159,19 @@ class Translation:
         return ensemble, order
 
 
-def _marker(missing_value: object) -> str:
-    """Return a missing value's key in `MISSING_MARKERS`."""
-    return next((key for key, own in MISSING_MARKERS.items() if own is missing_value), "NaN")
-
-
 @dataclass(frozen=True, eq=False)
-class _Probe:
+class _Probe(Probe):
     """A helper that finds which way values of column `source` go at the `nodes` that test it."""
 
     foreign: ForeignEnsemble
-    inputs: ModelInputs
-    source: int
     nodes: np.ndarray
 
-    def sides(self, values: Values) -> np.ndarray:
+    def answers(self, values: Values) -> np.ndarray:
         """Tell, for each value and each node, whether the value goes left."""
         numbers, places = self._read(values, self.nodes)
         if (code := self.foreign.reading.missing_code) is not None:
             numbers[numbers == self.foreign.number_type(code)] = np.nan
         return self.foreign.nodes.go_left(numbers[:, places], self.nodes)
-
-    def unseen_sides(self) -> list[np.ndarray]:
-        """For a few unseen categories that the pipeline accepts, tell where each goes left."""
-        labels = self.inputs.schema.columns[self.source].categories
-        numbers = [label for label in labels if not isinstance(label, str)]
-        unseen: list[object] = [f"{labels[-1]}~"] if len(numbers) < len(labels) else []
-        if numbers and not unseen:  # The pipeline may also use the column as a number.
-            between = [(low + high) / 2 for low, high in pairwise(numbers[:_MAX_UNSEEN_NUMBERS])]
-            unseen = [n for n in (numbers[-1] + 1, numbers[0] - 1, *between) if n not in labels]
-        found = []
-        for value in unseen:
-            with suppress(*REFUSALS):
-                found.append(self.sides([value])[0])
-        return found
 
     def last_left(self) -> np.ndarray:
         """Return the largest float64 that goes left at each node: inf for all, -inf for none."""
@@ -413,42 +332,3 @@ def _reading(foreign: ForeignEnsemble, trace: Trace, nodes: np.ndarray) -> Readi
         code_columns=tuple(feature.source for feature in coded if feature.is_raw),
         rounds_integer_arrays=foreign.reading.rounds_integer_arrays and trace.steps is None,
     )
-
-
-def _with_threshold(
-    foreign: ForeignEnsemble, target: Outcome, threshold: Threshold
-) -> tuple[ForeignEnsemble, Outcome]:
-    """Return the ensemble with a decision threshold in its link, and the target with its class."""
-    link, label = foreign.link, threshold.pos_label
-    is_vote = link.function == "identity"
-    if len(foreign.classes) != 2 or link.function == "softmax":
-        raise not_importable("A threshold on anything but one score for two classes")
-    if is_vote and threshold.is_on_score:
-        raise not_importable("A threshold on the decision_function of a tree or forest")
-    positive = 1 if label is None else list(foreign.classes).index(label)
-    if is_vote:
-        link = replace(link, vote_threshold=(positive, float(threshold.value)))
-    else:
-        link = replace(link, cut_off=_search_cut_off(link, threshold, positive))
-    if label is not None:
-        target = replace(target, pos_label=target.classes[positive])
-    return replace(foreign, link=link), target
-
-
-def _search_cut_off(link: Link, threshold: Threshold, positive: int) -> float:
-    """Find the least score at which a wrapper decides the second class, by bisection.
-
-    The logit of the threshold would not do. A tuned threshold is often one row's very probability,
-    so that the library's own rounding decides that row.
-    """
-
-    def is_second_class(score: np.floating) -> bool:
-        if threshold.is_on_score:  # LightGBM's forest gives there the sum, and not the mean.
-            return bool((-score, score)[positive] >= threshold.value / link.divisor) == positive
-        probability = expit(link.steepness * score)
-        return bool((1 - probability, probability)[positive] >= threshold.value) == positive
-
-    low, high = link.number_type(-_BEYOND_ANY_SCORE), link.number_type(_BEYOND_ANY_SCORE)
-    while low < (middle := (low + high) / 2) < high:
-        low, high = (low, middle) if is_second_class(middle) else (middle, high)
-    return float(high)

@@ -22,8 +22,8 @@ from ruletree.importers.foreign import (
     not_importable,
     require,
 )
-from ruletree.model.sums.ensemble import Origin
 from ruletree.model.sums.ensemble_schema import Reading, only_codes_error
+from ruletree.model.sums.imported import Origin
 from ruletree.model.sums.sum import Link, LinkFunction, least_score_above_half
 
 _OBJECTIVES: dict[LinkFunction, list[str]] = {

@@ -8,6 +8,7 @@ from ruletree.language.conditions import ConditionReader
 from ruletree.language.cursor import WORD_END, Cursor
 from ruletree.language.vocabulary import Vocabulary
 from ruletree.model.core.condition import Condition
+from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.outcomes.outcome import Outcome
 
 
@@ -48,6 +49,10 @@ def parse_claim(text: str, schema: Schema, target: Outcome) -> Claim:
         conclusions = predictions.comparison(column, implies_is=True)
     if len(conclusions) > 1:
         raise cursor.error("A claim must end in one range of numbers or one set of classes.", start)
+    if isinstance(target, FollowUp):
+        with cursor.reporting_at(start):
+            for bound in (own for own in conclusions[0] if own.is_bound):
+                target.checked(bound.threshold)
     cursor.take(r"\.")
     if not cursor.is_at_end:
         raise cursor.expected("the end of the claim")

@@ -28,7 +28,6 @@ from ruletree.language.cursor import number_of, share_of
 from ruletree.language.statements import (
     ParsedRule,
     ParsedText,
-    Printed,
     StatementReader,
     WrittenPrediction,
     has_check,
@@ -48,7 +47,7 @@ from ruletree.outcomes.classes.outcome import Classes, learn_classes
 from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.outcomes.kinds import are_amounts
 from ruletree.outcomes.number.outcome import Number
-from ruletree.outcomes.outcome import Outcome
+from ruletree.outcomes.outcome import Outcome, Summary
 
 
 def parse_rules(
@@ -284,6 +283,12 @@ def _build_card(parsed: ParsedText, target: Outcome) -> Scorecard:
     positive = 1 if parsed.positive is None else _read_prediction(parsed.positive, target, parsed)
     if parsed.default is not None and _read_prediction(parsed.default, target, parsed) == positive:
         raise parsed.error("Both sides of the cut-off give the same class.", parsed.default.at)
+    if parsed.higher_is_safer:  # Then the cut-off's class is the one without the risk.
+        positive = next(label for label in target.classes[::-1] if label != positive)
+    knockouts = tuple(
+        Rule(own.conditions, _read_prediction(own.prediction, target, parsed))
+        for own in parsed.knockouts
+    )
     card = Scorecard(
         *_rules_and_points(parsed.lines, positive),
         parsed.schema,
@@ -292,6 +297,9 @@ def _build_card(parsed: ParsedText, target: Outcome) -> Scorecard:
         cut_off=parsed.cut_off,
         stated_risks=tuple(parsed.stated_risks),
         prevalence=parsed.printed.prevalence,
+        base_points=cast(int, parsed.base),
+        higher_is_safer=parsed.higher_is_safer,
+        knockouts=knockouts,
     )
     for lower, upper in pairwise(card.stated_risks):
         if upper.risk < lower.risk:
@@ -316,7 +324,7 @@ def _build_number_card(parsed: ParsedText, target: Outcome) -> NumberScorecard:
         *_rules_and_points([line for line in parsed.lines if not line.slopes], 0),
         parsed.schema,
         target,
-        base_value=parsed.printed.base if parsed.base_value is None else parsed.base_value,
+        base_value=parsed.base,
         slopes=tuple(map(completed, sloped)),
     )
 
@@ -360,7 +368,7 @@ def _with_own_figures(model: RuleSet | Card, parsed: ParsedText, X: Table) -> Ru
             if isinstance(model, RuleSet):
                 found = _counted_list(model, parsed)
             elif isinstance(model, Scorecard):
-                found = _counted_card(model, parsed.printed)
+                found = _counted_card(model, parsed)
             elif isinstance(model, NumberScorecard):
                 card = replace(model, error_ranges=tuple(parsed.printed.error_ranges))
                 found = card if card.ranges_hash == parsed.printed.figures_hash else None
@@ -377,15 +385,9 @@ def _counted_list(model: RuleSet, parsed: ParsedText) -> RuleSet | None:
     target, by_class = model.target, parsed.printed.by_class
     summaries, nouns = [], set()
     for rule, written in zip(model.with_default, parsed.predictions, strict=True):
-        words = written.summary.groupdict() if written.summary else {}
-        figure = number_of(words["figure"]) if words.get("figure") else None
-        summary = target.read_summary(rule.prediction, number_of(words.get("rows") or "0"), figure)
-        if words.get("percent"):
-            share = share_of(words["percent"])
-            shares = [share if each == rule.prediction else 1 - share for each in target.classes]
-            summary = replace(summary, probabilities=tuple(np.round(shares, 12)))
+        summary, noun = _summary_of(written, rule.prediction, target)
         summaries.append(summary)
-        nouns.add(words.get("noun") or "")
+        nouns.add(noun)
     # Notes have the figures where a rule's own line is not enough.
     counts = by_class.get("rows by class") or [summary.counts for summary in summaries]
     probabilities = by_class.get("probabilities") or [own.probabilities for own in summaries]
@@ -408,6 +410,20 @@ def _counted_list(model: RuleSet, parsed: ParsedText) -> RuleSet | None:
     return counted if figures_hash(counted) == parsed.printed.figures_hash else None
 
 
+def _summary_of(
+    written: WrittenPrediction, prediction: Label, target: Outcome
+) -> tuple[Summary, str]:
+    """Return the figures in the brackets after a prediction, and what they call the rows."""
+    words = written.summary.groupdict() if written.summary else {}
+    figure = number_of(words["figure"]) if words.get("figure") else None
+    summary = target.read_summary(prediction, number_of(words.get("rows") or "0"), figure)
+    if words.get("percent"):
+        share = share_of(words["percent"])
+        shares = [share if each == prediction else 1 - share for each in target.classes]
+        summary = replace(summary, probabilities=tuple(np.round(shares, 12)))
+    return summary, words.get("noun") or ""
+
+
 def _counted_in(target: Outcome, wording: str) -> Outcome:
     """Return the target, marked as weighted if the printed counts say "weighted" or "effective"."""
     is_effective = "effective training" in wording
@@ -415,8 +431,18 @@ def _counted_in(target: Outcome, wording: str) -> Outcome:
     return replace(target, weighted=weighted, has_sampling_weights=is_effective)
 
 
-def _counted_card(card: Scorecard, printed: Printed) -> Scorecard | None:
+def _counted_card(card: Scorecard, parsed: ParsedText) -> Scorecard | None:
     """Return the scorecard with its printed risk curve and counts, or None if the hash differs."""
+    printed = parsed.printed
+    if card.knockouts:
+        target = _counted_in(card.target, printed.table_header.lower())
+        evidence = (
+            Evidence(**vars(_summary_of(own.prediction, card.pos_label, target)[0]))
+            for own in parsed.knockouts
+        )
+        pairs = zip(card.knockouts, evidence, strict=True)
+        rules = tuple(replace(rule, evidence=own) for rule, own in pairs)
+        card = replace(card, target=target, knockouts=rules)
     if printed.curve is not None and not card.stated_risks:
         intercept, slope = printed.curve
         card = replace(card, intercept=intercept, slope=slope, curve=printed.curve_shape)

@@ -43,7 +43,9 @@ from ruletree.model.sums.number_card import (
 )
 from ruletree.model.sums.scorecard import (
     IMITATION_NOTE,
+    LEFT_ROWS_NOTE,
     NO_RISKS_NOTE,
+    SAFER_NOTE,
     STATED_NOTE,
     UNMEASURED_NOTE,
 )
@@ -98,16 +100,22 @@ _HEADING = re.compile(
     r"(?:An imitation of (?P<imitated>.{1,500}?), not the model itself\. )?"
     r"(?:[0-9,]+ rules? for (?P<list>.*), with [0-9,]+ conditions?\. The first rule that matches "
     r"decides|No rules for (?P<default>.*): the default decides every row"
-    r"|Scorecard for (?P<card>.*)\. (?:Add the points of|Start from (?P<base>\S+), and add) every "
+    r"|Scorecard for (?P<card>.*?)\. (?:The first knock-out that applies decides\. Otherwise )?"
+    r"(?:[Ss]tart from (?P<base>\S+), and )?[Aa]dd (?:the points of )?every "
     rf"line that applies|Scorecard for (?P<empty>.*), with no rules: every row has a total of "
     rf"(?P<only>{NUMBER}))\."
 )
 _CHECK = r"Check ([0-9a-f]+)-([0-9a-f]+) ties the figures to these rules\."
 _SENTENCES = (
     *(MISSING_NOTE, IS_NOT_NOTE, MEANING, UNITS_NOTE, RANGES_NOTE),
-    *(NO_RISKS_NOTE, STATED_NOTE, UNMEASURED_NOTE, IMITATION_NOTE, CONTRAST_NOTE),
+    *(NO_RISKS_NOTE, STATED_NOTE, UNMEASURED_NOTE, IMITATION_NOTE, CONTRAST_NOTE, LEFT_ROWS_NOTE),
 )
 _OF_A_NUMBER_CARD = rf"^{_S}(?:{_BASE}|{re.escape(MEANING)})".replace("\\ ", " ")
+_OF_A_CUT_OFF = (
+    rf"^{_S}(?:cut(?:-| )?off{_CUT_OFF}"
+    rf"|if (?:the )?(?:total|score){_S}[>≥=].* then (?!.*{_POINTS}))"
+)
+_KNOCK_OUT = rf"knock(?:-| )?out(?: [0-9]{{1,9}})?{_S}:?{_S}if{WORD_END}"
 _KNOWN_VALUES = "Known values of "
 _WITHOUT_CONTENT = "|".join(
     [
@@ -169,9 +177,9 @@ class Printed:
                 tuple(map(number_of, texts)) for texts in by_rule
             ]
         elif match := cursor.take(
-            rf"Risk = 1 (?:/ \(1 \+ exp\(-|(- exp\(-exp))\(({NUMBER}) \+ ({NUMBER}) \* total\)+"
+            rf"Risk = 1 (?:/ \(1 \+ exp\(-|(- exp\(-exp))\(({NUMBER}) ([-+] {NUMBER}) \* total\)+"
         ):
-            self.curve = (number_of(match[2]), number_of(match[3]))
+            self.curve = (number_of(match[2]), number_of("".join(match[3].split())))
             self.curve_shape = "cloglog" if match[1] else "logistic"
         elif cursor.take(" ".join(RANGES_HEADER)):
             while match := cursor.take(rf"({NUMBER}) ({NUMBER}) ({NUMBER}){_S}$"):
@@ -241,6 +249,8 @@ class ParsedText:
     base_value: float | None = None
     stand_ins: dict[str, float] = field(default_factory=dict)
     """By column, what a missing value counts as in a slope."""
+    knockouts: list[ParsedRule] = field(default_factory=list)
+    higher_is_safer: bool = False
     horizon: float | None = None
     """For a card for follow-up times, the time by which it gives the risk."""
     printed: Printed = field(default_factory=Printed)
@@ -254,9 +264,17 @@ class ParsedText:
         return has_setting or bool(self.lines or self.stated_risks)
 
     @property
+    def base(self) -> float:
+        return self.printed.base if self.base_value is None else self.base_value
+
+    @property
     def predictions(self) -> list[WrittenPrediction]:
         """All the predictions that the text names, with the default last."""
-        listed = [*(rule.prediction for rule in self.rules), self.positive, self.default]
+        listed = [
+            *(rule.prediction for rule in (*self.knockouts, *self.rules)),
+            self.positive,
+            self.default,
+        ]
         return [prediction for prediction in listed if prediction is not None]
 
     def add(self, part: ParsedRule | Line) -> None:
@@ -272,10 +290,14 @@ class ParsedText:
 
     def check_is_complete(self) -> None:
         """Raise an error if a list lacks its default, or a card what its total means."""
+        if (self.knockouts or self.higher_is_safer) and self.cut_off is None:
+            raise self.error('This is for a scorecard with a cut-off, as in "CUT-OFF 3 gives bad".')
         if self.is_card:
             names_classes = bool(self.predictions or self.stated_risks) or self.cut_off is not None
             if self.adds_amounts + (self.horizon is not None) + names_classes > 1:
-                raise self.error("A scorecard has only one of a cut-off, a BASE and a HORIZON.")
+                raise self.error(
+                    "A scorecard is for classes, a number or follow-up times, not several."
+                )
             if not self.adds_amounts and self.horizon is None and self.cut_off is None:
                 raise self.error(
                     'A scorecard needs a cut-off, as in "CUT-OFF 3 gives bad". One for a number '
@@ -315,12 +337,15 @@ class StatementReader:
         self._amounts = amounts
         self._conditions = ConditionReader(self._cursor, vocabulary)
         self._parsed = ParsedText(vocabulary.schema, self._cursor, target_name)
-        self._parsed.adds_amounts = bool(compiled(_OF_A_NUMBER_CARD).search(self._cursor.text))
+        has_base, has_cut_off = (
+            compiled(own).search(self._cursor.text) for own in (_OF_A_NUMBER_CARD, _OF_A_CUT_OFF)
+        )
+        self._parsed.adds_amounts = bool(has_base and not has_cut_off)
         self._given_horizon = horizon
         self._n_points = 0
 
-    def read(self) -> ParsedText:
-        """Read all statements, and raise an error at the first mistake."""
+    def read(self, *, is_whole: bool = True) -> ParsedText:
+        """Read all statements of a model, or a part of one. Raise an error at the first mistake."""
         cursor = self._cursor
         _read_known_values(cursor, self._vocabulary)
         while not (cursor.is_at_end or cursor.take(_FIGURES)):
@@ -331,7 +356,8 @@ class StatementReader:
             cursor.take(".+")
         if self._parsed.is_card and self._given_horizon is not None:
             self._parsed.horizon = self._given_horizon
-        self._parsed.check_is_complete()
+        if is_whole:
+            self._parsed.check_is_complete()
         self._parsed.schema = self._vocabulary.final_schema()
         return self._parsed
 
@@ -340,6 +366,15 @@ class StatementReader:
         start = cursor.next_word
         if parsed.printed.take_line(cursor):
             self._adopt_printed_name()
+        elif cursor.take(_KNOCK_OUT):
+            alternatives = self._conditions.read()
+            self._conditions.take_then()
+            prediction = self._prediction()
+            parsed.knockouts += [ParsedRule(own, prediction) for own in alternatives]
+            with cursor.reporting_at(start):
+                check_growth(len(parsed.knockouts))
+        elif cursor.take(rf"{SAFER_NOTE[:-1]}(?:\. \S+ points more halve the odds)?"):
+            parsed.higher_is_safer = True
         elif opening := cursor.take(_IF):
             self._rule(start, int(opening["number"]) if opening["number"] else None)
         elif cursor.take_word(f"{_NUMBERING}(?:otherwise|else|default)"):
@@ -368,7 +403,7 @@ class StatementReader:
         if parsed.rules and parsed.is_card:
             raise cursor.error(
                 "A text is a list of rules or a scorecard, and this one has parts of both. On a "
-                'scorecard, a rule ends as in "THEN +1 point".',
+                'scorecard, a rule ends as in "THEN +1 point", or starts with KNOCK-OUT.',
                 start,
             )
         self._end_of_statement()

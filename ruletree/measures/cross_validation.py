@@ -4,10 +4,13 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.sampling_design import SamplingDesign
@@ -20,6 +23,7 @@ from ruletree.data.training import LabelledRows, learn_training
 from ruletree.importers.adapter import Adapter, Answers, adapt
 from ruletree.measures.row_groups import design_of
 from ruletree.measures.stability import RuleRows
+from ruletree.model.core.predictor import is_own
 from ruletree.outcomes.classes.calibration import equal_bins
 from ruletree.outcomes.evaluation import Measurement, Validation
 from ruletree.outcomes.follow_up.outcome import FollowUp
@@ -47,6 +51,12 @@ class Folds:
     groups: np.ndarray | None
     """An integer code for each row's id, or None if no ids were given."""
     goes_forward: bool = False
+    weights: np.ndarray | None = None
+    """Each row's sampling weight, if there are any."""
+
+    @property
+    def of_all_rows(self) -> SamplingDesign:
+        return SamplingDesign(self.groups, weights=self.weights)
 
     @property
     def design(self) -> SamplingDesign:
@@ -56,7 +66,9 @@ class Folds:
         them counts twice. On noise that doubles the variance, which is about what Nadeau and Bengio
         allow ("Inference for the generalization error", 2003). Forward in time it cannot happen.
         """
-        return SamplingDesign(self.groups, 1.0 if self.goes_forward else 2.0)[self.tested]
+        return replace(self.of_all_rows, other_effect=1.0 if self.goes_forward else 2.0)[
+            self.tested
+        ]
 
     @property
     def tested(self) -> np.ndarray:
@@ -201,9 +213,10 @@ def cross_validate(
     estimator: BaseEstimator, final: Adapter, X: Table, y: pd.Series, folds: Folds
 ) -> CrossValidation:
     """Fit a clone per fold, and collect out-of-fold predictions. `final` is the fit on all rows."""
-    target = final.target
+    target, design = final.target, folds.of_all_rows
     if isinstance(target, FollowUp):  # A fold must not choose a horizon of its own.
-        estimator = clone(estimator).set_params(horizon=target.horizon)
+        names = [name for name in estimator.get_params() if name.split("__")[-1] == "horizon"]
+        estimator = clone(estimator).set_params(**dict.fromkeys(names, target.horizon))
     final_rules = RuleRows.of(final.predictor, X)
     common = folds.tested[:: ceil(len(folds.tested) / _MOST_COMMON_ROWS)]
 
@@ -213,13 +226,15 @@ def cross_validate(
         if outputs is not None:
             outputs = align_outputs(outputs, model.target.classes, target)
         predicted = target.codes(model.target.decode(answers.predictions))
-        return target.measure(y.iloc[rows], predicted, outputs)
+        return target.measure(
+            y.iloc[rows], predicted, outputs, SamplingDesign(weights=design[rows].weights)
+        )
 
     tested, refits, overlaps = [], [], []
     with warnings.catch_warnings(action="ignore"):  # The fit on all rows has already warned.
         for fold in folds.folds:
             training = take_rows(X, fold.train), y.iloc[fold.train]
-            model = adapt(clone(estimator).fit(*training), *training)
+            model = adapt(fit_weighted(clone(estimator), *training, design[fold.train]), *training)
             tested.append(measure(model, fold.test))
             if tested[-1].uses_refits and not folds.goes_forward:
                 refits.append(replace(measure(model, common), outputs=None))
@@ -230,6 +245,20 @@ def cross_validate(
     answers = Answers(predicted, np.vstack(outputs) if outputs else None)
     recurrence = None if final_rules is None else final_rules.recurrence_table(overlaps)
     return CrossValidation(folds, answers, recurrence, refits)
+
+
+def fit_weighted(estimator: Any, X: Table, y: Any, design: SamplingDesign) -> Any:
+    """Fit an estimator or a pipeline, with the design's sampling weights if it has any."""
+    if design.weights is None:
+        return estimator.fit(X, y)
+    name, last = "sample_weight", estimator
+    while isinstance(last, Pipeline):
+        name, last = name.replace("sample_weight", f"{last.steps[-1][0]}__sample_weight"), last[-1]
+    if not (has_fit_parameter(last, "sample_weight") or hasattr(last, "estimator")):
+        raise RuletreeError(f"{type(last).__name__} cannot be fitted with sample_weight.")
+    # A mean of 1 suits others' penalties. Ours must not take weights that are whole for counts.
+    scale = design.weights.sum() if is_own(last) else design.weights.mean()
+    return estimator.fit(X, y, **{name: design.weights / scale})
 
 
 def align_outputs(outputs: np.ndarray, classes: Sequence[Label], target: Outcome) -> np.ndarray:

@@ -10,9 +10,11 @@ from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.tables import Table, as_table
 from ruletree._base.wording import Label
 from ruletree.columns.rows import positions_by_code
-from ruletree.data.per_row import as_targets
 from ruletree.importers.adapter import Adapter, Answers, AnyModel, adapt
-from ruletree.measures.row_groups import Groups, column_or_values, design_of, without_columns
+from ruletree.measures.row_groups import (
+    Groups,
+    MeasuredRows,
+)
 from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.outcomes.classes.evaluation import ClassEvaluation
@@ -21,7 +23,13 @@ from ruletree.outcomes.number.evaluation import NumberEvaluation
 
 
 def evaluate(
-    model: AnyModel, X: Table, y: Any, *, pos_label: Label | None = None, groups: Groups = None
+    model: AnyModel,
+    X: Table,
+    y: Any,
+    *,
+    pos_label: Label | None = None,
+    groups: Groups = None,
+    sample_weight: Groups = None,
 ) -> ClassEvaluation | NumberEvaluation:
     """Measure a model, overall and by rule, with 95% intervals. Pass rows that it has not seen.
 
@@ -34,6 +42,8 @@ def evaluate(
             or 1 or True, or else the rarer of two. With more classes, metrics are averaged.
         groups: Each row's patient or account, or the name of such a column of `X`. The intervals
             then treat patients or accounts, and not rows, as independent.
+        sample_weight: Each row's weight, or the name of such a column. Whole ones are numbers of
+            rows. Others are sampling weights, of any scale.
 
     Returns:
         A `ClassEvaluation` or a `NumberEvaluation`. Both print as a short report.
@@ -50,13 +60,12 @@ def evaluate(
         DeLong, DeLong and Clarke-Pearson, "Comparing the areas under two or more correlated
         receiver operating characteristic curves", 1988.
     """
-    design = design_of(column_or_values("groups", groups, X))
-    X = without_columns(X, [groups], model)
-    adapter = adapt(model, X, y)
     if as_table(X).shape[0] == 0:
         raise RuletreeError("There are no rows to evaluate on.")
-    answers = adapter.answer(X)
-    measurement = measure_answers(adapter, answers, as_targets(y, X), design, pos_label)
+    rows = MeasuredRows.of(X, y, groups, sample_weight, model)
+    adapter = adapt(model, rows.X, rows.y)
+    answers = adapter.answer(rows.X)
+    measurement = measure_answers(adapter, answers, rows.y, rows.design, pos_label)
     if missed := missed_sensitivity_text(adapter, measurement.evaluation, NO_LABELS):
         warn(missed)
     rules = rule_figures(adapter, answers, measurement)

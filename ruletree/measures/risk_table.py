@@ -1,5 +1,6 @@
 """`risk_table`: predicted and observed event rates by rule, scorecard total or risk band."""
 
+from collections.abc import Sequence
 from dataclasses import astuple
 from typing import Any, cast
 
@@ -9,14 +10,17 @@ from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.intervals import observed_over_expected
-from ruletree._base.options import PROPER_FRACTION, UNSET, check_option
+from ruletree._base.options import PROPER_FRACTION, UNSET, Constraint, check_option, integer_from
+from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.tables import Table, as_table
 from ruletree._base.wording import Label, label_text
-from ruletree.columns.rows import positions_by_code
-from ruletree.data.per_row import as_targets
+from ruletree.columns.rows import Rows, positions_by_code
 from ruletree.importers.adapter import Adapter, AnyModel, adapt
 from ruletree.measures.evaluate import measure_answers
-from ruletree.measures.row_groups import Groups, column_or_values, design_of, without_columns
+from ruletree.measures.row_groups import (
+    Groups,
+    MeasuredRows,
+)
 from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.predictor import Predictor
 from ruletree.model.rules.rule_set import DecidedByOneRule
@@ -28,6 +32,19 @@ from ruletree.outcomes.follow_up.evaluation import FollowUpMeasurement
 from ruletree.outcomes.follow_up.outcome import FollowUp
 
 _N_BANDS = 10
+Bands = int | Sequence[float] | None
+_BANDS_OPTION = (
+    UNSET
+    | integer_from(1)
+    | Constraint(
+        ("a rising list of numbers",),
+        lambda value: (
+            np.ndim(value) == 1
+            and np.asarray(value).dtype.kind in "iuf"
+            and bool(np.all(np.diff(value) > 0))
+        ),
+    )
+)
 
 
 def risk_table(
@@ -37,7 +54,9 @@ def risk_table(
     *,
     pos_label: Label | None = None,
     prevalence: float | None = None,
+    bands: int | Sequence[float] | None = None,
     groups: Groups = None,
+    sample_weight: Groups = None,
 ) -> pd.DataFrame:
     """Tabulate observed risks, from the riskiest rows down. Pass rows that the model has not seen.
 
@@ -55,8 +74,12 @@ def risk_table(
         prevalence: The event's share in the population, if the rows were sampled by outcome. All
             but the counts, the sensitivity and the specificity are corrected to it. By default a
             scorecard's own.
+        bands: The number of bands of about equal size, or the upper end of each but the last: in a
+            scorecard's points, or else in risk. A scaled card has ten by default.
         groups: Each row's patient or account, or the name of such a column of `X`. The intervals
             then treat patients or accounts, and not rows, as independent.
+        sample_weight: Each row's weight, or the name of such a column. Whole ones are numbers of
+            rows. Others are sampling weights, of any scale.
 
     Returns:
         For each line its `risk`, `rows`, `events`, `event_rate` and `observed_over_expected` with
@@ -81,10 +104,9 @@ def risk_table(
     check_option("prevalence", prevalence, UNSET | PROPER_FRACTION)
     if as_table(X).shape[0] == 0:
         raise RuletreeError("There are no rows for a risk table.")
-    design = design_of(column_or_values("groups", groups, X))
-    X = without_columns(X, [groups], model)
-    adapter = adapt(model, X, y)
-    outcomes = as_targets(y, X)
+    check_option("bands", bands, _BANDS_OPTION)
+    X, outcomes, *_ = rows = MeasuredRows.of(X, y, groups, sample_weight, model)
+    adapter, design = adapt(model, X, outcomes), rows.design
     if not (adapter.target.classes or isinstance(adapter.target, FollowUp)):
         raise RuletreeError(
             "A risk table needs a model of classes or follow-up times, not numbers."
@@ -93,12 +115,18 @@ def risk_table(
     answers = adapter.answer(X)
     measurement = measure_answers(adapter, answers, outcomes, design, event)
     card = adapter.predictor
-    places = card.total(X) if isinstance(card, Card) else answers.deciding_rules
+    places = places_of(card, card.encode(X)) if isinstance(card, Card) else answers.deciding_rules
     if isinstance(measurement, FollowUpMeasurement):
         if prevalence is not None:
             raise RuletreeError("prevalence applies only to a model that predicts classes.")
-        return tabulate_survival(card, measurement, places)
-    return tabulate_risks(adapter, cast(ClassMeasurement, measurement), places, prevalence)
+        return tabulate_survival(card, measurement, places, bands)
+    return tabulate_risks(adapter, cast(ClassMeasurement, measurement), places, prevalence, bands)
+
+
+def places_of(card: Card, rows: Rows) -> np.ndarray:
+    """Return each row's total, or NaN if a knock-out decides it."""
+    totals = card.totals(rows)
+    return np.where(card.knockout_numbers(rows), np.nan, totals) if card.knockouts else totals
 
 
 def tabulate_risks(
@@ -106,18 +134,19 @@ def tabulate_risks(
     measurement: ClassMeasurement,
     places: np.ndarray | None,
     prevalence: float | None = None,
+    bands: Bands = None,
 ) -> pd.DataFrame:
     """Make the risk table. `places` has each row's total or deciding rule, or is None for bands."""
     risks, is_event, event = measurement.risks, measurement.is_positive, measurement.pos_label
     if risks is None or event is None:
         raise RuletreeError("A risk table needs a model with predict_proba.")
     model = adapter.predictor
-    table, line_of_row = _lines(model, risks, places, event)
+    table, line_of_row = _lines(model, risks, places, event, bands, measurement.design)
     by_line = positions_by_code(line_of_row, table.index.max() + 1)
     table["rows"] = [len(by_line[line]) for line in table.index]
     table["events"] = [int(is_event[by_line[line]].sum()) for line in table.index]
     rates = np.array([astuple(measurement.rate(is_event, by_line[line])) for line in table.index])
-    table = table.reset_index(drop=True)
+    order, table = table.index, table.reset_index(drop=True)
 
     own_prevalence = None
     if isinstance(model, Scorecard) and model.prevalence is not None:
@@ -127,15 +156,19 @@ def tabulate_risks(
     if prevalence is not None:
         if is_event.all() or not is_event.any():
             raise RuletreeError("To correct to a prevalence, the rows need events and others.")
-        event_weight = _odds(prevalence) / _odds(float(is_event.mean()))
+        event_weight = _odds(prevalence) / _odds(measurement.design.mean(is_event))
         rates = _reweighted(rates, event_weight)
         # Risks that were not corrected yet are taken to come from rows sampled like these.
-        factor = _odds(prevalence) / _odds(own_prevalence or float(is_event.mean()))
+        factor = _odds(prevalence) / _odds(own_prevalence or measurement.design.mean(is_event))
         table["risk"] = _reweighted(table["risk"].to_numpy(), factor)
 
     expected = table["risk"].where((table["risk"] > 0) & adapter.has_risks).to_numpy()
     _add_rates(table, rates, expected)
-    events, others = table["events"].to_numpy(), (table["rows"] - table["events"]).to_numpy()
+    weights = measurement.design.relative_weights(len(risks))
+    events, others = (
+        np.bincount(line_of_row, weights * own, len(by_line))[order]
+        for own in (is_event, ~is_event)
+    )
     table = table.assign(**_cumulative(rates[:, 0], events * event_weight, others))
     table.columns.name = f"event: {label_text(event)}"
     table.attrs = {"pos_label": event, "prevalence": prevalence}
@@ -146,17 +179,22 @@ def tabulate_risks(
 
 
 def tabulate_survival(
-    model: Predictor | None, measurement: FollowUpMeasurement, places: np.ndarray | None
+    model: Predictor | None,
+    measurement: FollowUpMeasurement,
+    places: np.ndarray | None,
+    bands: Bands = None,
 ) -> pd.DataFrame:
     """Make the risk table of a survival model."""
-    table, line_of_row = _lines(model, measurement.predicted, places, None)
+    table, line_of_row = _lines(
+        model, measurement.predicted, places, None, bands, measurement.design
+    )
     by_line = positions_by_code(line_of_row, table.index.max() + 1)
     by_line = [by_line[line] for line in table.index]
     curves = [measurement.curve(rows, np.array([0, measurement.horizon])) for rows in by_line]
     table = table.reset_index(drop=True).assign(
         rows=list(map(len, by_line)),
-        events=[int(curve.events[-1]) for curve, _ in curves],
-        at_risk=[int(curve.at_risk[-1]) for curve, _ in curves],
+        events=[round(curve.events[-1]) for curve, _ in curves],
+        at_risk=[round(curve.at_risk[-1]) for curve, _ in curves],
     )
     rates = np.array([astuple(curve.risk(effect)) for curve, effect in curves])
     _add_rates(table, rates, table["risk"].where(table["risk"] > 0).to_numpy())
@@ -179,17 +217,27 @@ def _add_rates(table: pd.DataFrame, rates: np.ndarray, expected: np.ndarray) -> 
 
 
 def _lines(
-    model: Predictor | None, risks: np.ndarray, places: np.ndarray | None, event: Any
+    model: Predictor | None,
+    risks: np.ndarray,
+    places: np.ndarray | None,
+    event: Any,
+    bands: Bands,
+    design: SamplingDesign,
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """Return a table of rules, totals or bands by falling risk, and each row's label in it."""
-    if places is not None and isinstance(model, Card):
+    totals = places if isinstance(model, Card) else None
+    is_score = totals is not None and isinstance(model, Card) and (model.base or model.knockouts)
+    if bands is not None or is_score or places is None:
+        return _bands(risks, totals, bands, design)
+    if isinstance(model, Card):
         totals, line_of_row = np.unique(places, return_inverse=True)
         table = pd.DataFrame(
             {"total": totals, "risk": pd.Series(risks).groupby(line_of_row).mean()}
         )
         # Several totals may have one stated risk, so the totals give the order.
         return table.sort_values("total", ascending=event != model.target.pos_label), line_of_row
-    if places is not None and isinstance(model, DecidedByOneRule):
+    else:
+        model = cast(DecidedByOneRule, model)
         rules, line_of_row = model.listed_rules, places
         table = pd.DataFrame(
             {
@@ -204,15 +252,38 @@ def _lines(
             blended = pd.Series(risks[places == len(rules) - 1]).mean()
             table.loc[len(rules) - 1, ["prediction", "risk"]] = None, blended
             table = table.dropna(subset="risk")
-    else:
-        distinct, line_of_row = np.unique(risks, return_inverse=True)
-        if len(distinct) > _N_BANDS:
-            line_of_row = equal_bins(risks, _N_BANDS)
-        bands = pd.Series(risks).groupby(line_of_row)
-        ends = zip(bands.min(), bands.max(), strict=True)
-        names = [" to ".join(dict.fromkeys(f"{end:.1%}" for end in pair)) for pair in ends]
-        table = pd.DataFrame({"band": names, "risk": bands.mean()})
     return table.sort_values("risk", ascending=False, kind="stable"), line_of_row
+
+
+def _bands(
+    risks: np.ndarray, totals: np.ndarray | None, bands: Bands, design: SamplingDesign
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Band the totals, or else the risks. Knocked-out rows, with NaN for a total, stand apart."""
+    values = risks if totals is None else totals
+    known = values[is_known := ~np.isnan(values)]
+    if bands is not None and np.ndim(bands):
+        bins = np.searchsorted(np.asarray(bands), known)
+    else:
+        distinct, bins = np.unique(known, return_inverse=True)
+        if len(distinct) > (count := cast(int, bands or _N_BANDS)):
+            bins = equal_bins(known, count)
+    line_of_row = np.full(len(values), -1)
+    line_of_row[is_known] = bins
+    line_of_row = np.unique(line_of_row, return_inverse=True)[1]
+    lines = []
+    for rows in positions_by_code(line_of_row, line_of_row.max() + 1):
+        ends = (
+            format(end, ".1%" if totals is None else ".0f")
+            for end in (values[rows].min(), values[rows].max())
+        )
+        name = " to ".join(dict.fromkeys(ends)) if is_known[rows[0]] else "knocked out"
+        lines.append(
+            {"band": name, "risk": design[rows].mean(risks[rows]), "left": is_known[rows[0]]}
+        )
+    table = pd.DataFrame(lines).sort_values(
+        ["left", "risk"], ascending=[True, False], kind="stable"
+    )
+    return table.drop(columns="left"), line_of_row
 
 
 def _odds(share: float) -> float:

@@ -1,17 +1,17 @@
-"""The argument `groups`, which gives each row's id, such as a patient or an account."""
+"""The arguments `groups` and `sample_weight`: each row's patient or account, and its weight."""
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ruletree._base.errors import RuletreeError, unknown_name_error
-from ruletree._base.sampling_design import INDEPENDENT, SamplingDesign
+from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.tables import Table, as_table, column_at, column_names, refuse_reordered
-from ruletree.data.per_row import as_series
+from ruletree.data.per_row import Weighing, as_series, as_targets
 from ruletree.data.sampling import group_codes
 from ruletree.model.core.predictor import OwnModel, is_own, predictor_of, with_predictor
 from ruletree.model.sums.scorecard import Scorecard, total_lines
@@ -57,7 +57,8 @@ def with_design_effects(model: _Model, X: Table, y: pd.Series, design: SamplingD
     card = predictor_of(model)
     if not isinstance(card, Scorecard) or card.counts is None or design.groups is None:
         return model
-    totals = card.totals(card.schema.encode(X, card.used_columns, warns=False))
+    encoded = card.schema.encode(X, card.used_columns, warns=False)
+    totals = np.where(card.knockout_numbers(encoded), np.nan, card.totals(encoded))
     is_event = (y == card.pos_label).to_numpy(bool)
     counted = np.array(card.counts.totals)
     effects = np.array(card.counts.design_effects or np.ones(len(counted)))
@@ -69,8 +70,31 @@ def with_design_effects(model: _Model, X: Table, y: pd.Series, design: SamplingD
     return cast(_Model, with_predictor(model, replace(card, counts=counts)))
 
 
-def design_of(ids: pd.Series | None) -> SamplingDesign:
+def design_of(ids: pd.Series | None, weights: np.ndarray | None = None) -> SamplingDesign:
     """Return the design in which rows with the same id depend on each other."""
-    if ids is None:
-        return INDEPENDENT
-    return SamplingDesign(group_codes(ids, str(ids.name or "groups")))
+    groups = None if ids is None else group_codes(ids, str(ids.name or "groups"))
+    return SamplingDesign(groups, weights=weights)
+
+
+class MeasuredRows(NamedTuple):
+    """A table to measure on, once its `groups` and `sample_weight` are applied."""
+
+    X: Table
+    y: pd.Series
+    ids: pd.Series | None
+    weighing: Weighing
+
+    @staticmethod
+    def of(
+        X: Table, y: Any, groups: Groups, sample_weight: Groups, model: object = None
+    ) -> "MeasuredRows":
+        ids, weights = column_or_values("groups", groups, X), sample_weight
+        if isinstance(weights, str):
+            weights = column_or_values("sample_weight", weights, X)
+        weighing = Weighing.of(weights, X)
+        X, y = without_columns(X, [groups, sample_weight], model), as_targets(y, X)
+        return MeasuredRows(weighing.table(X), weighing.values(y), weighing.values(ids), weighing)
+
+    @property
+    def design(self) -> SamplingDesign:
+        return design_of(self.ids, self.weighing.weights)

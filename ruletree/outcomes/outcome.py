@@ -262,6 +262,14 @@ class Outcome(ABC):
     def value_text(self, prediction: Label) -> str:
         """Write a prediction by itself, such as "bad" or "12.5"."""
 
+    def observed(self, y: np.ndarray) -> np.ndarray:
+        """Return encoded true outcomes on the scale of the predictions."""
+        return self.decode(y)
+
+    def observed_texts(self, y: np.ndarray, write: Callable[[Label], str]) -> list[str]:
+        """Word encoded true outcomes, with `write` if they are like predictions."""
+        return list(map(write, self.decode(y).tolist()))
+
     def bare_text(self, prediction: Label) -> str:
         """Write a prediction that stands alone in a box or a cell, and so needs no quotes."""
         return self.value_text(prediction)

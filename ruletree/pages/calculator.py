@@ -176,7 +176,17 @@ def _scorecard(card: Card, event: int | None) -> Json:
     for at, (total, decision) in enumerate(lookup.items()):
         answer = writer.answer(decision, outputs[at] if card.has_risks else None)
         answers[total] = answer | {"mark": f"total-{np.searchsorted(highs, total)}"}
-    return data | {"totals": answers}
+    knockouts = [
+        {
+            "regions": writer.regions(own.conditions),
+            "text": text,
+            "answer": writer.answer(own.prediction, shares),
+        }
+        for own, text, shares in zip(
+            card.knockouts, card.knockout_texts, getattr(card, "knockout_outputs", ()), strict=True
+        )
+    ]
+    return data | {"totals": answers, "knockouts": knockouts}
 
 
 def _tree(tree: Tree, event: int | None) -> Json:

@@ -122,7 +122,7 @@ def _points(explanation: ScorecardExplanation) -> list[Block]:
     earned, missed = explanation.shown_lines()
     earned.append(("Total", "", explanation.shown_total))
     header = ["What applies", "This row", explanation.model.points_noun.capitalize()]
-    blocks: list[Block] = [TableBlock(header, earned, "", 2)]
+    blocks: list[Block] = [*explanation.knockout_lines(), TableBlock(header, earned, "", 2)]
     if explanation.model.has_whole_totals and not explanation.model.target.classes:
         blocks.append(explanation.model.total_text(explanation.total).removeprefix("Total. "))
     if missed:  # Points that a row does not get can be a reason too.
@@ -156,6 +156,11 @@ def _outcomes_text(explanation: NeighborExplanation) -> str:
     """Say how many of the cases had the outcome, or for a number between what theirs lie."""
     target, outcomes = explanation.model.target, explanation.targets
     cases = plural(len(outcomes), "most similar past case")
+    if isinstance(target, FollowUp):
+        return (
+            f"Of the {cases}, {np.nansum(outcomes):.0f} had {target.event_name}, and "
+            f"{np.isnan(outcomes).sum()} were last seen before then."
+        )
     if not (votes := explanation.votes):
         weights = np.abs(explanation.weights)
         quartiles = np.quantile(outcomes, [0.25, 0.75], weights=weights, method="inverted_cdf")
@@ -194,7 +199,7 @@ def _side_by_side(explanation: NeighborExplanation, shown: np.ndarray) -> TableB
         *(model.schema.decode(cases, at, positions) for at in range(len(cases))),
     ]
     lines = [
-        ["Outcome", "", *map(model.target.bare_text, explanation.targets[shown].tolist())],
+        ["Outcome", "", *explanation.target_texts(shown, model.target.bare_text)],
         ["Weight", "", *(f"{weight:.1%}" for weight in explanation.weights[shown])],
     ]
     for name in names:
@@ -232,7 +237,7 @@ def _method_text(explanation: NeighborExplanation) -> str:
 def _cases(explanation: NeighborExplanation, listed: np.ndarray) -> TableBlock:
     columns: dict[str, Iterable[Cell]] = {
         "Case": map(str, explanation.index[listed]),
-        "Outcome": map(explanation.model.target.bare_text, explanation.targets[listed].tolist()),
+        "Outcome": explanation.target_texts(listed, explanation.model.target.bare_text),
         "Distance": map(rounded_text, explanation.distances[listed]),
         "Weight": (f"{weight:.1%}" for weight in explanation.weights[listed]),
     }

@@ -42,6 +42,8 @@ GLOSSARY = [
         "The share with or without the event, counting each row for as long as it was followed.",
         True,
     ),
+    Entry("Gini", "Gini", "Twice the AUC, less 1: 0 is chance, and 1 is perfect."),
+    Entry("KS", "KS", "The largest gap, at any cut-off, between the shares of two outcomes."),
     Entry("RMSE", "RMSE", "The typical size of an error, with large errors counting more."),
     Entry("R²", "R²", "The share of the outcome's variation that is accounted for. 1 is all."),
     Entry("Coverage", "coverage", "The share of all rows that a rule decides."),

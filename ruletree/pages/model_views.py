@@ -120,8 +120,10 @@ def _scorecard_view(model: Card) -> str:
         )
         rest = "".join(f"<td>{text}</td>" for text in others)
         totals += f'<tr><td><b>{total}</b></td><td style="{style}">{risk}</td>{rest}</tr>'
-    tables = f"{points}<p>{escape(card.meaning)}</p>" + f"<table>{totals}</table>" * bool(
-        table.cells
+    knockouts = "".join(f"<p>{escape(text)}</p>" for text in card.knockout_texts)
+    tables = (
+        f"{knockouts}{points}<p>{escape(card.meaning)}</p>"
+        + f"<table>{totals}</table>" * bool(table.cells)
     )
     return _with_notes(card.heading, tables, card.notes, card.fidelity)
 

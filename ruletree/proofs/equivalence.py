@@ -29,8 +29,9 @@ from ruletree.model.core.region import HIGHEST, LOWEST, Cut, Region
 from ruletree.model.sums.card_tables import possible_totals
 from ruletree.proofs.assumptions import Assumptions
 from ruletree.proofs.goals import ModelGoals, NoneMatches, RuleIndex, SumGoals, TotalReaches
+from ruletree.proofs.linear import refuter_for
 from ruletree.proofs.questions import Equivalence
-from ruletree.proofs.refuting import RealRows, Refuter
+from ruletree.proofs.refuting import RealRows
 from ruletree.proofs.search import Budget, OutOfBudgetError, find_box
 from ruletree.proofs.space import Axis, Masks, PartBox, Space, joint_schema, members, within
 
@@ -135,7 +136,7 @@ def agreement_of(
     schema = joint_columns(old, new)
     space = Space.of(schema, [old, new], assumptions.conditions)
     question = Equivalence(old, new, space)
-    refuter = Refuter(question, RealRows.of(X, schema, [old, new]), assumptions, budget)
+    refuter = refuter_for(question, RealRows.of(X, schema, [old, new]), assumptions, budget)
     answer = refuter.settle()
     texts = assumptions.texts(answer.whole_columns)
     if answer.holds and not question.is_on_leaves:
@@ -175,7 +176,13 @@ def agreement_of(
 def _find_differences(covering: "_Covering", limit: int) -> tuple[list[Difference], bool]:
     """Return up to `limit` regions where the models differ, and whether the list is complete."""
     card = next((side for side in covering.sides if isinstance(side, SumGoals)), None)
-    if card is None or len(totals := possible_totals(card.model)) > _MAX_TOTALS:
+    if (
+        card is None
+        or any(card.model.link.base_values)
+        or card.model.addends != card.model.point_addends
+    ):
+        return covering.listed(limit)
+    if len(totals := possible_totals(card.model)) > _MAX_TOTALS:
         return covering.listed(limit)
     found, is_complete = covering.listed(limit, _MAX_COLUMNS_WITHOUT_TOTAL, 0)
     return (found, True) if is_complete else _CoveringByTotal(covering, card, totals).listed(limit)

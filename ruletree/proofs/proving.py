@@ -17,8 +17,9 @@ from ruletree.model.core.form import Form
 from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.proofs.assumptions import Assumptions, assumptions_text, position_of
 from ruletree.proofs.goals import Relation, going_against
+from ruletree.proofs.linear import refuter_for
 from ruletree.proofs.questions import Implication, Question, Variation
-from ruletree.proofs.refuting import Answer, RealRows, Refutation, Refuter, value_phrase
+from ruletree.proofs.refuting import Answer, RealRows, Refutation, value_phrase
 from ruletree.proofs.search import Budget
 from ruletree.proofs.space import Space, within
 
@@ -92,7 +93,7 @@ def prove_claim(
     why_unknown: list[str] = []
     whole_columns: dict[str, None] = {}
     for question, text, columns in clauses:
-        answer = Refuter(question, real, assumptions, budget).settle()
+        answer = refuter_for(question, real, assumptions, budget).settle()
         if answer.refutation is not None:
             lines = _refutation_texts(answer.refutation, model, columns)
             return Proof(False, answer.refutation.frame, text, assumptions.texts(), lines)
@@ -119,7 +120,9 @@ def settle_invariance(
     """
     question = _variation(model, name, assumptions, operator.ne, is_ordinal=False)
     question.cut_off = cut_off
-    return Refuter(question, RealRows.of(X, model.schema, [model]), assumptions, budget).settle()
+    return refuter_for(
+        question, RealRows.of(X, model.schema, [model]), assumptions, budget
+    ).settle()
 
 
 def _implication(model: Form, text: str, assumptions: Assumptions) -> _Clause:

@@ -54,7 +54,7 @@ def provable_of(model: object, function: str) -> Form:
     if not (isinstance(predictor, Form) and is_provable(predictor)):
         found = type(model).__name__ if predictor is None else predictor.description
         raise RuletreeError(
-            f"{function} takes a rule list, a decision tree or a scorecard, or an ensemble that "
+            f"{function} takes a rule list, a decision tree or a scorecard, or a model that "
             f"import_model takes, not {found}. from_sklearn imports scikit-learn's trees, and "
             "extract_rules imitates any model."
         )
@@ -147,27 +147,27 @@ class Implication(Question):
         self.space = space
         self.models = [model]
         self.premises = space.masks(claim.premises, model.schema)
-        self._conclusion = claim.conclusion
+        self.conclusion = claim.conclusion
 
-    def _is_contrary(self, predictions: np.ndarray) -> np.ndarray:
+    def is_contrary(self, predictions: np.ndarray) -> np.ndarray:
         target = self.models[0].target
         values = target.codes(predictions).astype(float)
-        return ~np.all([own.passes(values, target.column) for own in self._conclusion], axis=0)
+        return ~np.all([own.passes(values, target.column) for own in self.conclusion], axis=0)
 
     def refuted_by(self, points: np.ndarray) -> np.ndarray:
         boxes = self._boxes(self.space.everything)
         matches = np.any([self.space.holds(box, points) for box in boxes], axis=0)
-        return matches & self._is_contrary(self._predictions(self.models[0], points))
+        return matches & self.is_contrary(self._predictions(self.models[0], points))
 
     @cached_property
     def _goals(self) -> Sequence[Sequence[Goal]]:
         own = goals_of(self.models[0], self.space)
         predictions = np.array(own.predictions, object)
-        contrary = predictions[self._is_contrary(predictions)].tolist()
+        contrary = predictions[self.is_contrary(predictions)].tolist()
         return [[own.giving(contrary)]] if contrary else []
 
     def _subproblems(self, boxes: list[PartBox]) -> Iterator[Subproblem]:
-        for box, inequalities in product(boxes, self._sum.ways_to_fail(self._conclusion)):
+        for box, inequalities in product(boxes, self._sum.ways_to_fail(self.conclusion)):
             yield Subproblem(box, partial(Problem, self._sum.leaves, inequalities))
 
 
@@ -236,7 +236,8 @@ class Variation(Question):
         self.space = space.with_twin(name)
         self.models = [model]
         self.varied_axis = space.index[name]
-        self._is_refuting = is_refuting
+        self.is_refuting = is_refuting
+        self.is_ordinal = is_ordinal
         axis = self.space.axes[-1]
         # A missing value has no place in an order.
         self._n_compared = axis.n_known if is_ordinal else len(axis.values)
@@ -248,7 +249,7 @@ class Variation(Question):
             moved = points.copy()
             moved[:, self.varied_axis] = parts
             predictions.append(self._predictions(self.models[0], moved))
-        return (pair[:, 1] < self._n_compared) & self._is_refuting(*predictions)
+        return (pair[:, 1] < self._n_compared) & self.is_refuting(*predictions)
 
     def real_points(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pair some real rows with each bin of the varied column. Return also each pair's row."""
@@ -270,14 +271,14 @@ class Variation(Question):
     @cached_property
     def _goals(self) -> Sequence[Sequence[Goal]]:
         later = goals_of(self.models[0], self.space, twin_of=self.varied_axis)
-        return goals_of(self.models[0], self.space).beside(later, self._is_refuting)
+        return goals_of(self.models[0], self.space).beside(later, self.is_refuting)
 
     def _subproblems(self, boxes: list[PartBox]) -> Iterator[Subproblem]:
         pairings, labels = CutPairings(self._sum, self.varied_axis), self._sum.labels
         turns = [
             (before, after)
             for before, after in permutations(range(len(labels)), 2)
-            if self._is_refuting(labels[before], labels[after])
+            if self.is_refuting(labels[before], labels[after])
         ]
         # A threshold that many leaves test is the likeliest to change a decision.
         for box, turn in product(sorted(boxes, key=pairings.n_leaves_at_cut, reverse=True), turns):

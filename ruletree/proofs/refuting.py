@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from math import ceil, floor
@@ -18,6 +18,7 @@ from ruletree.columns.column import Column, new_category
 from ruletree.columns.rows import Rows, is_unknown
 from ruletree.columns.schema import Schema
 from ruletree.model.core.form import Form
+from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.proofs.assumptions import Assumptions
 from ruletree.proofs.questions import Question
 from ruletree.proofs.search import Budget, OutOfBudgetError
@@ -67,18 +68,18 @@ class Sample:
         self.space = space
         self.real = real
         self._complete_rows = complete_rows
-        self._columns = [
+        self.columns = [
             real.column(space.schema.positions[axis.column.name]) if real else np.empty(0)
             for axis in space.axes
         ]
-        self._observed = [np.unique(values[np.isfinite(values)]) for values in self._columns]
+        self._observed = [np.unique(values[np.isfinite(values)]) for values in self.columns]
 
     @cached_property
     def points(self) -> np.ndarray:
         """The bin index of each real row in each column."""
-        points = np.zeros((len(self.real.rows) if self.real else 0, len(self._columns)), np.intp)
+        points = np.zeros((len(self.real.rows) if self.real else 0, len(self.columns)), np.intp)
         for at, axis in enumerate(self.space.axes):
-            points[:, at] = axis.parts_of(self._columns[at])
+            points[:, at] = axis.parts_of(self.columns[at])
         return points
 
     @cached_property
@@ -128,7 +129,7 @@ class Sample:
         """Choose a value in these bins: the real row's, or else the nearest seen or round one."""
         axis = self.space.axes[at]
         seen = self._observed[at]
-        own = np.nan if row is None else self._columns[at][row]
+        own = np.nan if row is None else self.columns[at][row]
         if row is not None and parts >> int(self.points[row, at]) & 1:
             return own
         known = list(members(parts & axis.known))
@@ -241,7 +242,8 @@ class Refutation:
         """Write what `predict` gives for each row, with the rule or the total behind it."""
         rows = quietly(model.encode, self.frame)  # Its missing values are meant.
         pairs = zip(model.predict_rows(rows).tolist(), model.cause_texts(rows), strict=True)
-        return [f"{label_text(prediction)} {cause}".rstrip() for prediction, cause in pairs]
+        write = model.target.value_text if isinstance(model.target, FollowUp) else label_text
+        return [f"{write(prediction)} {cause}".rstrip() for prediction, cause in pairs]
 
 
 def value_phrase(value: object, column: Column) -> str:
@@ -262,10 +264,14 @@ class Answer:
     holds: bool | None
     refutation: Refutation | None = None
     is_out_of_budget: bool = False
+    is_a_tie: bool = False
+    """Whether the claim could fail only by about as much as floating point rounds."""
     whole_columns: tuple[str, ...] = ()
     """The columns that the proof assumes to hold only whole numbers, as the real rows do."""
 
     def why_unknown(self, question: Question) -> str:
+        if self.is_a_tie:
+            return "It comes down to a tie, which rounding may decide either way."
         if self.is_out_of_budget:
             advice = f" {SOLVER_ADVICE}" if question.is_on_leaves and not has_solver() else ""
             return f"The search reached the time limit.{advice}"
@@ -401,18 +407,12 @@ class Refuter:
         """Pick concrete values from a box of counterexamples, close to the real `row`'s."""
         question, sample, space = self._question, self.sample, self._space
         values = [sample.value_in(at, parts, row) for at, parts in enumerate(box)]
-        rows = [values]
-        if (varied := question.varied_axis) is not None:
-            rows.append([*values[:varied], values[-1], *values[varied + 1 :]])
-            rows.sort(key=lambda values: np.nan_to_num(values[varied], nan=np.inf))
         pairs = zip(space.axes, values, strict=True)
         point = [int(axis.parts_of(np.array([value]))[0]) for axis, value in pairs]
         assert question.is_refuted_at(np.array(point, np.intp)), "The model disagrees."
-        frame, model = sample.frame(rows, row), question.models[0]
-        encoded = model.schema.encode(frame, model.used_columns, warns=False)
-        decisions = question.decide(model, encoded).tolist()
+        found, varied = self._frame_of(values, row), question.varied_axis
         if sample.real is None or row is None:
-            return Refutation(frame, decisions)
+            return found
         names = [axis.column.name for axis in space.axes]
         changed = {names[at] for at, part in self._parts_of_row(row) if point[at] != part}
         changed.update(space.schema.columns[position].name for position in sample.filled_in(row))
@@ -421,4 +421,14 @@ class Refuter:
         in_order = tuple(sorted(changed, key=space.schema.positions.__getitem__))
         beyond = (at for at, part in enumerate(point) if not sample.ordinary_parts(at) >> part & 1)
         unusual = tuple(dict.fromkeys(names[at] for at in beyond))
-        return Refutation(frame, decisions, sample.real.labels[row], in_order, unusual)
+        return replace(found, near=sample.real.labels[row], changed=in_order, unusual=unusual)
+
+    def _frame_of(self, values: list[float], row: int | None) -> Refutation:
+        """Make the row, or the pair of rows, with this value on each axis, and decide them."""
+        question, rows = self._question, [values]
+        if (varied := question.varied_axis) is not None:
+            rows.append([*values[:varied], values[-1], *values[varied + 1 :]])
+            rows.sort(key=lambda values: np.nan_to_num(values[varied], nan=np.inf))
+        frame, model = self.sample.frame(rows, row), question.models[0]
+        encoded = model.schema.encode(frame, model.used_columns, warns=False)
+        return Refutation(frame, question.decide(model, encoded).tolist())

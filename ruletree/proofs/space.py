@@ -23,6 +23,7 @@ from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.form import Form
 from ruletree.model.core.region import HIGHEST, LOWEST, Cut
+from ruletree.model.sums.linear import LinearModel
 from ruletree.model.sums.lines import Slope
 from ruletree.model.sums.sum import Sum
 
@@ -170,6 +171,8 @@ class Space:
         """
         cuts: defaultdict[str, set[Cut]] = defaultdict(set, {name: set() for name in also})
         for model in models:
+            if isinstance(model, LinearModel):
+                cuts |= {own.name: cuts[own.name] for own in model.needed_columns}
             if isinstance(model, Sum) and model.tree_terms is not None:
                 for name, thresholds in model.tree_terms.thresholds.items():
                     cuts[name].update(map(Cut, thresholds))

@@ -1,24 +1,26 @@
 """`compare`: what changes from one model to another, for every possible row and for given ones."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ruletree._base.errors import RuletreeError, unknown_name_error
+from ruletree._base.errors import RuletreeError, quietly, unknown_name_error, warn
 from ruletree._base.findings import as_json
 from ruletree._base.intervals import Estimate, read_estimate
-from ruletree._base.options import POSITIVE, UNSET, check_option, integer_from
+from ruletree._base.options import POSITIVE, PROPER_FRACTION, UNSET, check_option, integer_from
 from ruletree._base.tables import Table, as_table, column_names, row_labels, take_rows
 from ruletree._base.wording import Label, join_words, label_text, plural
 from ruletree.checks.blocks import conjunction_cell, estimate_cell, model_description
 from ruletree.data.per_row import as_outcomes
-from ruletree.importers.adapter import Adapter, AnyModel, adapt
+from ruletree.importers.adapter import Adapter, Answers, AnyModel, adapt
 from ruletree.importers.proving import Compared, exact_agreement
 from ruletree.measures.groupings import Grouping, groupings_from
 from ruletree.model.core.condition import Condition
@@ -27,6 +29,7 @@ from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.core.predictor import is_own
 from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.sums.card import Card, points_text
+from ruletree.model.sums.ensemble_schema import names_in_table
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.outcomes.swaps import Swaps
 from ruletree.pages.page import (
@@ -46,6 +49,12 @@ from ruletree.proofs.equivalence import Agreement
 from ruletree.proofs.questions import provable_of
 from ruletree.proofs.search import Budget
 from ruletree.reports.base import Report
+from ruletree.reports.thresholds import (
+    AucComparison,
+    CutOffRange,
+    at_threshold,
+    unlike_cut_offs_text,
+)
 
 COMPARISON_FORMAT_VERSION = 2
 COMPARISON_FILES = ("comparison.html", "comparison.md", "comparison.json")
@@ -73,12 +82,16 @@ class Comparison(Report, Agreement):
         groups: With `sensitive_features`, for each group the rows that move `up` to `pos_label`
             and `down` from it, the `old` and `new` share that gets it, and the `change`.
         pos_label: The class that counts as the event, if there are rows.
+        auc: With outcomes and risks, the `old` and `new` AUC and their `difference`, each with a
+            `value`, `low` and `high`, and the `p_value` of DeLong's paired test.
     """
 
     swaps: pd.DataFrame | None
     moved: pd.DataFrame | None
     groups: pd.DataFrame | None
     pos_label: Label | None
+    auc: AucComparison | None
+    unlike_cut_offs: str | None
     swap_sets: Swaps | None
     adapters: tuple[Adapter, Adapter]
     data_name: str | None
@@ -99,6 +112,7 @@ class Comparison(Report, Agreement):
             "differences": None if self.differences is None else differences,
             "all_differences_listed": self.all_differences_listed,
             "pos_label": self.pos_label,
+            "auc": self.auc and self.auc._asdict(),
         }
         for name, table in ("swaps", self.swaps), ("groups", self.groups):
             findings[name] = None if table is None else table.reset_index().to_dict("records")
@@ -137,7 +151,21 @@ class Comparison(Report, Agreement):
         moves = [] if swaps is None else self._move_texts(swaps)
         before, after = map(model_description, self.adapters)
         models = f"The old model is {before}, and the new one {after}."
-        page.add(SUMMARY, [Lead(verdict, "".join(moves[:1])), Items([*moves[1:], models, *texts])])
+        page.add(
+            SUMMARY,
+            [
+                Lead(verdict, "".join(moves[:1])),
+                Items(
+                    [
+                        *filter(None, [self.unlike_cut_offs]),
+                        *moves[1:],
+                        *[str(self.auc)] * bool(self.auc),
+                        models,
+                        *texts,
+                    ]
+                ),
+            ],
+        )
         page.add("What was edited", _edits(old, new, labels))
         page.add(_REGIONS, self._region_blocks())
         left_out = "Who is affected, and how many. That needs rows to compare the models on."
@@ -149,6 +177,10 @@ class Comparison(Report, Agreement):
             )
         page.add(LEFT_OUT, [left_out])
         return page
+
+    def move_blocks(self) -> list[Block]:
+        """Return the swap sets and the effect on each group, for another page."""
+        return [own for name in ("Swap sets", _GROUPS) for own in self._page.sections.get(name, ())]
 
     def _verdict(self) -> list[str]:
         """Say whether the models are equivalent, and then on what grounds."""
@@ -246,6 +278,7 @@ def compare(
     y: ArrayLike | None = None,
     *,
     pos_label: Label | None = None,
+    threshold: float | None = None,
     sensitive_features: Any = None,
     ranges: Ranges | None = None,
     complete_rows: bool = False,
@@ -265,6 +298,8 @@ def compare(
         y: Their outcomes, for the event rate of each swap set. A row that lacks one still counts
             among those that move.
         pos_label: The event. By default a model's own, or 1 or True, or else the rarest class.
+        threshold: A model of two classes that merely gives the likelier one then gives `pos_label`
+            from this risk on. One with a cut-off of its own keeps that.
         sensitive_features: Columns of `X` by name, or their values, for the effect on each group.
         ranges: As in `prove`. The swap sets count every row of `X` in any case.
         complete_rows: As in `prove`.
@@ -288,6 +323,7 @@ def compare(
     """
     check_page_options(data_name)
     check_option("time_limit", time_limit, UNSET | POSITIVE)
+    check_option("threshold", threshold, UNSET | PROPER_FRACTION)
     check_option("max_differences", max_differences, integer_from(0))
     if X is None:
         for name, value in ("y", y), ("sensitive_features", sensitive_features):
@@ -302,6 +338,34 @@ def compare(
     first, second = (side.exact if X is None else side.model for side in sides)
     adapters = adapt(first, _own_columns(first, X), y), adapt(second, _own_columns(second, X), y)
     _check_targets(*adapters)
+    auc, unlike = None, None
+    if len(classes := adapters[0].target.classes) == 2 and set(classes) == set(
+        adapters[1].target.classes
+    ):
+        outcomes = None if y is None else as_outcomes(y, X)
+        event = adapters[0].target.choose_pos_label(_stated_event(adapters, pos_label), outcomes)
+        event = classes[1] if event is None else event
+        answers = [
+            None if X is None else _answers(own, X, which)
+            for own, which in zip(adapters, ("old", "new"), strict=True)
+        ]
+        codes = [own.target.code(event) for own in adapters]
+        cut_offs = list(map(CutOffRange.of, (own.exact for own in sides), answers, codes))
+        if outcomes is not None and all(own and own.probabilities is not None for own in answers):
+            is_known = outcomes.notna().to_numpy()
+            risks = (
+                cast(Any, own).probabilities[is_known, code]
+                for own, code in zip(answers, codes, strict=True)
+            )
+            auc = AucComparison.of((outcomes[is_known] == event).to_numpy(bool), *risks)
+        if threshold is not None:
+            sides, adapters, cut_offs = _at_threshold(
+                sides, adapters, cut_offs, X, y, event, threshold
+            )
+        if unlike := unlike_cut_offs_text(cut_offs[0], cut_offs[1], label_text(event)):
+            warn(unlike)
+    elif threshold is not None:
+        raise RuletreeError("threshold needs two models of the same two classes.")
     swaps = moved = groups = None
     if X is not None:
         predictions = _predictions(adapters[0], X, "old"), _predictions(adapters[1], X, "new")
@@ -320,10 +384,45 @@ def compare(
         moved=moved,
         groups=groups,
         pos_label=None if swaps is None else swaps.pos_label,
+        auc=auc,
+        unlike_cut_offs=unlike,
         swap_sets=swaps,
         adapters=adapters,
         data_name=data_name,
     )
+
+
+def _stated_event(adapters: tuple[Adapter, Adapter], pos_label: Label | None) -> Label | None:
+    stated = (own.target.stated_pos_label(pos_label) for own in adapters)
+    return next((label for label in stated if label is not None), None)
+
+
+def _answers(adapter: Adapter, X: Table, which: str) -> Answers | None:
+    """Return a model's answers, unless it has no risks."""
+    if not adapter.has_risks:
+        return None
+    with _refusal_of(adapter, which):
+        return quietly(adapter.answer, _own_columns(adapter.model, X))
+
+
+def _at_threshold(
+    sides: Any,
+    adapters: Any,
+    cut_offs: list[CutOffRange | None],
+    X: Table,
+    y: Any,
+    event: Label,
+    threshold: float,
+) -> tuple[Any, Any, list[CutOffRange | None]]:
+    """Give the threshold to each model that has risks, and no cut-off of its own."""
+    if not (open_sides := [at for at, own in enumerate(cut_offs) if own and not own.is_chosen]):
+        raise RuletreeError("threshold applies to neither model: each has a cut-off, or no risks.")
+    sides, adapters, cut_offs = list(sides), list(adapters), list(cut_offs)
+    for at in open_sides:
+        sides[at] = at_threshold(sides[at], adapters[at], event, threshold)
+        adapters[at] = adapt(sides[at].model, _own_columns(sides[at].model, X), y)
+        cut_offs[at] = CutOffRange(threshold, threshold)
+    return tuple(sides), tuple(adapters), cut_offs
 
 
 def _effect_on_groups(swaps: Swaps, groupings: list[Grouping]) -> pd.DataFrame | None:
@@ -353,10 +452,12 @@ def _own_columns(model: AnyModel, X: Table) -> Table:
     """Cut a table down to the columns that a scikit-learn model was fitted on, as it insists."""
     if X is None or is_own(model) or not hasattr(model, "feature_names_in_"):
         return X
-    wanted = list(model.feature_names_in_)
+    wanted = list(map(str, model.feature_names_in_))
     names = column_names(as_table(X))
     if names is None or names == wanted:
         return X
+    if not set(wanted) <= set(names):  # LightGBM writes a space as "_".
+        wanted = names_in_table(wanted, names)
     for name in wanted:
         if name not in names:
             error = unknown_name_error("column", name, names)
@@ -368,9 +469,17 @@ def _predictions(adapter: Adapter, X: Table, which: str) -> np.ndarray:
     """Return a model's encoded predictions. `which` is "old" or "new", for an error."""
     if adapter.predictor is not None:  # Probabilities are not needed, and some would warn.
         return adapter.target.codes(adapter.predictor.predict(X))
-    try:
+    with _refusal_of(adapter, which):
         return adapter.answer(_own_columns(adapter.model, X)).predictions
+
+
+@contextmanager
+def _refusal_of(adapter: Adapter, which: str) -> Iterator[None]:
+    try:
+        yield
     except ValueError as error:
+        if adapter.predictor is not None:
+            raise
         raise RuletreeError(f"The {which} model, {adapter.name}, refuses X: {error}") from error
 
 
@@ -396,7 +505,13 @@ def _written_lines(adapter: Adapter, labels: ColumnLabels) -> list[str] | None:
             *texts,
             f"Risk = {model.link.formula}" if model.has_whole_totals else model.instruction,
         ]
-    return [*texts, f"A total of {model.cut_off} or more gives {label_text(model.pos_label)}"]
+    first = [f"Knock-out: {rule}" for rule in model.knockouts]
+    first += [f"Start from {model.base_points}"] * bool(model.base)
+    return [
+        *first,
+        *texts,
+        f"A total of {model.cut_off} or more gives {label_text(model.high_label)}",
+    ]
 
 
 def _edits(old: Adapter, new: Adapter, labels: ColumnLabels) -> list[Block]:

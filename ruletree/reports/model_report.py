@@ -13,7 +13,7 @@ from ruletree._base.errors import warn
 from ruletree._base.tables import Table, capped
 from ruletree._base.wording import Label, plural
 from ruletree.checks.aims import weighting_notes
-from ruletree.checks.base import DATA_SECTION, Alert
+from ruletree.checks.base import DATA_SECTION, Alert, weights_notes
 from ruletree.checks.blocks import model_description, model_in_brief
 from ruletree.checks.columns import ColumnQuality
 from ruletree.checks.context import CheckContext
@@ -23,9 +23,10 @@ from ruletree.checks.model import MAX_PICKABLE_ROWS
 from ruletree.checks.new_values import NewValues
 from ruletree.checks.registry import REPORT_CHECKS, run_checks
 from ruletree.checks.rivals import Rivals
+from ruletree.data.per_row import Weighing
 from ruletree.importers.adapter import AnyModel, adapt, with_columns_of
 from ruletree.measures.evaluate import missed_sensitivity_text, rule_figures
-from ruletree.measures.row_groups import Groups, column_or_values, without_columns
+from ruletree.measures.row_groups import Groups, MeasuredRows
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.pages.calculator import has_calculator
 from ruletree.pages.page import LEFT_OUT, MAX_LISTED_RULES, Items, Lead, Page
@@ -93,6 +94,7 @@ class ModelReport(CheckedReport[CheckContext]):
             rules = rule_figures(context.adapter, context.answers, context.measurement)
             evaluation = replace(evaluation, rules=rules)
         paragraphs = [evaluation.text(f"{context.measured_on} row"), *weighting_notes(context)]
+        paragraphs += weights_notes(context)
         if context.card is not None and context.card.prevalence:
             paragraphs.append(
                 f"Its risks are for a prevalence of {100 * context.card.prevalence:g}%, so "
@@ -172,6 +174,13 @@ class ModelReport(CheckedReport[CheckContext]):
         return {"Data": data, "Model": model_text(context.adapter)}
 
 
+def _for_both_tables(given: Any) -> tuple[Groups, Groups]:
+    """Read a column's name as for both tables, and one array as for the held-out rows."""
+    if isinstance(given, tuple) and len(given) == 2 and not np.isscalar(given[1]):
+        return given
+    return given if isinstance(given, str) else None, given
+
+
 def report(
     model: AnyModel,
     X_train: Table,
@@ -181,6 +190,7 @@ def report(
     *,
     pos_label: Label | None = None,
     groups: Groups | tuple[Groups, Groups] = None,
+    sample_weight: Groups | tuple[Groups, Groups] = None,
     labels: Mapping[str, str] | None = None,
     units: Mapping[str, str] | None = None,
     data_name: str | None = None,
@@ -199,6 +209,7 @@ def report(
             else the rarer of two. With more classes, metrics are averaged.
         groups: The name of a column of patients or accounts, which intervals and tests then count.
             Or a pair of arrays, for the training rows and the held-out ones, or only the second.
+        sample_weight: As for `evaluate`, and given in the same ways as `groups`.
         labels: Display names by column name, in addition to the model's own.
         units: By column name, its unit.
         data_name: What the page calls the data, such as a file and its date.
@@ -218,19 +229,24 @@ def report(
         >>> report.save("report.html")
     """
     check_page_options(data_name, include_rows)
-    is_pair = isinstance(groups, tuple) and len(groups) == 2 and not np.isscalar(groups[1])
-    given: Any = groups if is_pair else (groups if isinstance(groups, str) else None, groups)
-    ids = (
-        column_or_values("groups", given[0], X_train),
-        column_or_values("groups", given[1], X_test),
-    )
-    X_train, X_test = (without_columns(X, given, model) for X in (X_train, X_test))
+    ids, weights = _for_both_tables(groups), _for_both_tables(sample_weight)
+    train = MeasuredRows.of(X_train, y_train, ids[0], weights[0], model)
+    test = MeasuredRows(X_test, y_test, None, Weighing())
+    if len(y_test):
+        test = MeasuredRows.of(X_test, y_test, ids[1], weights[1], model)
+    X_train, y_train = train.X, train.y
     adapter = adapt(with_columns_of(model, X_train), X_train, y_train)
     shown = ColumnLabels.of(adapter.schema, adapter.target).overridden(
         labels, units, adapter.schema.positions, adapter.target.name
     )
-    tables = X_train, y_train, X_test, y_test
+    tables = X_train, y_train, test.X, test.y
     context = CheckContext.of_fit(
-        adapter, *tables, ids=ids, pos_label=pos_label, labels=shown, includes_rows=include_rows
+        adapter,
+        *tables,
+        ids=(train.ids, test.ids),
+        weights=(train.weighing.weights, test.weighing.weights),
+        pos_label=pos_label,
+        labels=shown,
+        includes_rows=include_rows,
     )
     return ModelReport.of(context, data_name)

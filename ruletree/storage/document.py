@@ -1,6 +1,7 @@
 """The top level of a model file: its header, its estimator, and the class that saves each model."""
 
 from collections.abc import Mapping
+from datetime import date
 from pkgutil import resolve_name
 from typing import Annotated, Any, Final, Generic, Literal, Self, TypeVar, Union
 
@@ -17,6 +18,7 @@ from ruletree.storage.saved_local import SavedNeighbours, SavedSmoother
 from ruletree.storage.saved_rules import SavedRuleSet
 from ruletree.storage.saved_sums import (
     SavedEnsemble,
+    SavedLinear,
     SavedNumberCard,
     SavedScorecard,
     SavedSurvivalCard,
@@ -32,6 +34,7 @@ RECORDS: dict[str, Any] = {
     "DensityTree": SavedDensity,
     "Forest": SavedForest,
     "Ensemble": SavedEnsemble,
+    "LinearModel": SavedLinear,
     "RuleSet": SavedRuleSet,
     "Scorecard": SavedScorecard,
     "NumberScorecard": SavedNumberCard,
@@ -74,7 +77,7 @@ def is_own_estimator(model: object) -> bool:
 class SavedMapping(SavedObject):
     """A mapping as pairs, since JSON's keys are text and classes need not be."""
 
-    pairs: list[tuple[Label, Label]]
+    pairs: list[tuple[Label, Label | list[Label | list[Label]]]]
 
 
 Parameter = Label | list[Label] | SavedMapping | None
@@ -88,12 +91,16 @@ def _saved_parameter(value: Any) -> Parameter:
     if isinstance(value, np.random.RandomState):
         return None
     if isinstance(value, Mapping):
-        return SavedMapping(
-            [(python_scalar(key), python_scalar(item)) for key, item in value.items()]
-        )
-    if value is None or isinstance(python_scalar(value), Label):
-        return python_scalar(value)
-    return [python_scalar(item) for item in value]
+        return SavedMapping([(python_scalar(key), _plain(item)) for key, item in value.items()])
+    return None if value is None else _plain(value)
+
+
+def _plain(value: Any) -> Any:
+    """Return a label, a date as text, or lists of those."""
+    if isinstance(value, date | np.datetime64):
+        return str(np.datetime64(value, "D"))  # type: ignore[call-overload]
+    scalar = python_scalar(value)
+    return scalar if isinstance(scalar, Label) else list(map(_plain, value))
 
 
 def _saved_figure(value: Any) -> Figure | FigureTable | str:
@@ -153,6 +160,8 @@ class SavedEstimator(SavedObject):
         figures = {key: _restored_figure(key, value) for key, value in self.figures.items()}
         if self.cut_off not in (None, getattr(model, "cut_off", None)):
             figures = {}
+        if isinstance(scaling := parameters.get("scaling"), list):
+            parameters["scaling"] = tuple(scaling)  # type: ignore[assignment]
         return restore_estimator(public_class(self.name), parameters, model, figures)
 
 

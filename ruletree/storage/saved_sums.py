@@ -11,12 +11,14 @@ from ruletree._base.wording import Label
 from ruletree.columns.schema import Schema
 from ruletree.model.sums.card import Card
 from ruletree.model.sums.card_tables import TotalCounts
-from ruletree.model.sums.ensemble import Ensemble, Origin
+from ruletree.model.sums.ensemble import Ensemble
 from ruletree.model.sums.ensemble_schema import EnsembleSchema, Reading, reading_of
+from ruletree.model.sums.imported import Origin
+from ruletree.model.sums.linear import LinearModel, LinearTerm
 from ruletree.model.sums.lines import Line, Slope
 from ruletree.model.sums.number_card import NumberScorecard
 from ruletree.model.sums.scorecard import Scorecard
-from ruletree.model.sums.sum import Link
+from ruletree.model.sums.sum import Calibration, Link
 from ruletree.model.sums.survival_card import SurvivalScorecard
 from ruletree.model.sums.tree_terms import first_children
 from ruletree.model.trees.routing import NONE, empty_nodes
@@ -64,6 +66,9 @@ class SavedScorecard(SavedObject, tag="scorecard", kw_only=True):
     counts: SavedTotalCounts | None = None
     fidelity: SavedTotalCounts | None = None
     curve: Literal["logistic", "cloglog"] = "logistic"
+    base_points: Whole = 0
+    higher_is_safer: bool = False
+    knockouts: tuple[SavedRule, ...] = ()
 
     @classmethod
     def of(cls, card: Scorecard) -> Self:
@@ -71,6 +76,7 @@ class SavedScorecard(SavedObject, tag="scorecard", kw_only=True):
             card,
             stated_risks=tuple(SavedStatedRisk(*stated) for stated in card.stated_risks),
             rules=[SavedRule.of(rule) for rule in card.rules],
+            knockouts=tuple(map(SavedRule.of, card.knockouts)),
             counts=card.counts and SavedTotalCounts.copied_from(card.counts),
             fidelity=card.fidelity_counts and SavedTotalCounts.copied_from(card.fidelity_counts),
         )
@@ -80,6 +86,7 @@ class SavedScorecard(SavedObject, tag="scorecard", kw_only=True):
         parts = self.as_keywords(
             "fidelity",
             rules=tuple(record.restored(schema, needs_fingerprint=True) for record in self.rules),
+            knockouts=tuple(own.restored(schema, needs_fingerprint=True) for own in self.knockouts),
             stated_risks=tuple(map(astuple, self.stated_risks)),
             counts=self.counts and self.counts.restored(),
             fidelity_counts=self.fidelity and self.fidelity.restored(),
@@ -183,6 +190,7 @@ class SavedLink(SavedObject):
     cut_off: float = 0.0
     adds_in_float32: bool = False
     vote_threshold: tuple[Branch, float] | None = None
+    calibration: Calibration | None = None
 
 
 class SavedOrigin(SavedObject):
@@ -279,3 +287,35 @@ class SavedEnsemble(SavedObject, tag="ensemble"):
         require(list(map(len, routes)) == sizes, "a test does not route every category")
         nodes["route_start"][has_routes] = 1 + np.cumsum(sizes) - sizes
         return nodes, np.array([branch for own in routes for branch in own], np.int32)
+
+
+class SavedLinearTerm(SavedObject):
+    column: Index
+    amounts: list[list[float] | None]  # As `LinearTerm` has them. None for a refused value.
+
+
+class SavedLinear(SavedObject, tag="linear"):
+    """An imported linear or logistic model."""
+
+    origin: SavedOrigin
+    link: SavedLink
+    terms: list[SavedLinearTerm]
+
+    @classmethod
+    def of(cls, model: LinearModel) -> Self:
+        terms = [
+            SavedLinearTerm(at, [None if np.isnan(own).any() else own.tolist() for own in amounts])
+            for at, (amounts, _) in model.terms.items()
+        ]
+        return cls(SavedOrigin.copied_from(model.origin), SavedLink.copied_from(model.link), terms)
+
+    def restored(self, schema: Schema, target: Outcome) -> LinearModel:
+        link, origin = Link(**self.link.as_keywords()), Origin(**self.origin.as_keywords())
+        terms = {}
+        for term in self.terms:
+            require(term.column < len(schema.columns), "a term's column does not exist")
+            amounts = [[np.nan] * link.n_scores if own is None else own for own in term.amounts]
+            require({*map(len, amounts)} == {link.n_scores}, "a term lacks amounts")
+            is_slope = not schema.columns[term.column].has_categories
+            terms[term.column] = LinearTerm(np.array(amounts), is_slope)
+        return LinearModel(EnsembleSchema.of(schema, Reading()), target, terms, link, origin=origin)

@@ -8,8 +8,8 @@ import pytest
 import statsmodels.api as sm
 from ensembles import applicants, encoded, fitted, lgb
 from scipy.special import logit
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score, roc_auc_score
+from support import OpaqueLogistic
 
 import ruletree as rt
 from ruletree.checks import sensitive
@@ -72,7 +72,7 @@ def test_in_a_sum_of_stumps_a_columns_part_is_its_own_difference():
 
 @pytest.mark.slow
 def test_another_models_parts_are_estimated():
-    (gap,) = by_sex(encoded(LogisticRegression()).fit(*applicants()))["score_gaps"]
+    (gap,) = by_sex(encoded(OpaqueLogistic()).fit(*applicants()))["score_gaps"]
     assert not gap["is_exact"]
     assert max(gap["by_column"], key=gap["by_column"].get) == "sex"
     assert sum(gap["by_column"].values()) == pytest.approx(gap["difference"], abs=0.01)

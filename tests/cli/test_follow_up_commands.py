@@ -167,3 +167,14 @@ def test_a_card_for_a_number(cli):
     expected = rt.ScorecardRegressor().fit(X, y["time"]).predict(X)
     for folder in "fit", "again":
         assert rt.load(f"{folder}/model.json").predict(X) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("flags", ["--follow-up days", "--ignore days --model scorecard"])
+def test_similar_cases_of_a_model_that_leaves_a_column_of_categories_unused(cli, flags):
+    write_rows()
+    cli(f"fit rows.csv --target status {flags} --max-conditions 1 --test-size 0 --out fit")
+    status, printed, _ = cli("explain fit/model.json rows.csv --row 1 --by cases --train rows.csv")
+    assert status == 0
+    assert "most like it" in printed
+    assert "lacks" not in printed
+    assert "'d'" not in printed

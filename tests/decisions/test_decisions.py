@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
-from support import benchmark_table, boosted, loans, mixed_table, needs_benchmark
+from support import OpaqueLogistic, benchmark_table, boosted, loans, mixed_table, needs_benchmark
 
 import ruletree as rt
 
@@ -117,7 +117,7 @@ def test_an_opaque_model_gets_a_valid_change_for_nine_in_ten_refusals():
 
 def test_a_search_that_fails_does_not_claim_a_proof():
     X = loans()[0][["months", "age"]]
-    model = LogisticRegression().fit(X, X["age"] < 30)
+    model = OpaqueLogistic().fit(X, X["age"] < 30)
     (case,) = rt.audit(model, X, X["age"] < 30, adverse=True, fixed=["age"]).explain(
         pd.DataFrame({"months": [12], "age": [20]})
     )
@@ -176,7 +176,7 @@ def test_a_foreign_model_gets_a_category_that_the_audited_rows_lack(has_train):
     X = pd.DataFrame({"job": random.choice([*"abc"], 600), "income": random.integers(0, 100, 600)})
     y = np.where(X["income"] - 40 * (X["job"] == "c") < 40, "bad", "good")
     encoder = make_column_transformer((OneHotEncoder(), ["job"]), remainder=StandardScaler())
-    model = make_pipeline(encoder, LogisticRegression(C=100)).fit(X, y)
+    model = make_pipeline(encoder, OpaqueLogistic(C=100)).fit(X, y)
     seen, row = (X["job"] != "c").to_numpy(), pd.DataFrame({"job": ["c"], "income": [70]})
     past = {"train": X, "train_target": y} if has_train else {}
     (case,) = rt.audit(model, X[seen], y[seen], adverse="bad", fixed=["job"], **past).explain(row)
@@ -190,7 +190,7 @@ def test_a_foreign_model_gets_the_time_of_day_and_changes_are_round():
     X = pd.DataFrame({"moment": moments, "amount": random.random(200) * 100})
     y = np.where(X["amount"] - 3 * moments.hour < 10, "bad", "good")
     hours = FunctionTransformer(lambda rows: np.c_[rows["moment"].dt.hour, rows["amount"]])
-    model = make_pipeline(hours, LogisticRegression(max_iter=999)).fit(X, y)
+    model = make_pipeline(hours, OpaqueLogistic(max_iter=999)).fit(X, y)
     refused = X[model.predict(X) == "bad"][:10]
     cases = rt.audit(model, X, y, adverse="bad", fixed=["moment"]).explain(refused)
     amounts = np.array([case.changes[0]["amount"] for case in cases])
@@ -229,7 +229,9 @@ def test_a_reason_never_cites_the_persons_own_value_as_the_favoured_one(column):
 
 
 @pytest.mark.parametrize(
-    "learner", [LogisticRegression(), rt.TreeClassifier(), rt.RuleClassifier()], ids=repr
+    "learner",
+    [OpaqueLogistic(), LogisticRegression(), rt.TreeClassifier(), rt.RuleClassifier()],
+    ids=repr,
 )
 @pytest.mark.parametrize("form", ["bool", "int", "drop_first", "shuffled", "array"])
 @pytest.mark.slow

@@ -10,6 +10,7 @@ import pytest
 from ensembles import NUMBERS, applicants, encoded, fitted, lgb, xgb
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from support import OpaqueLogistic
 
 import ruletree as rt
 
@@ -116,8 +117,14 @@ def test_the_reasons_are_the_largest_values_in_order():
 @pytest.mark.parametrize("option", ["reference", "train"])
 @pytest.mark.parametrize(
     "model",
-    [lgb(), encoded(LogisticRegression()), rt.RuleClassifier(), rt.ScorecardClassifier()],
-    ids=["booster", "sampled", "list", "card"],
+    [
+        encoded(OpaqueLogistic()),
+        lgb(),
+        encoded(LogisticRegression()),
+        rt.RuleClassifier(),
+        rt.ScorecardClassifier(),
+    ],
+    ids=["opaque", "booster", "sampled", "list", "card"],
 )
 @pytest.mark.sweep(quick=1)
 def test_a_persons_reasons_do_not_depend_on_the_batch(model, option):
@@ -137,7 +144,7 @@ def test_a_persons_reasons_do_not_depend_on_the_batch(model, option):
 @pytest.mark.slow
 def test_an_audit_says_what_its_reasons_rest_on():
     X, y = applicants()
-    booster, other = fitted("lightgbm")[0], encoded(LogisticRegression()).fit(X, y)
+    booster, other = fitted("lightgbm")[0], encoded(OpaqueLogistic()).fit(X, y)
     assert "depend on who else was audited" in rt.audit(booster, X, adverse=1).to_markdown()
     page = rt.audit(other, X[:50], adverse=1, reference=X).to_markdown()
     assert "Those are estimated" in page

@@ -79,9 +79,10 @@ def test_pipeline_grid_search_clone_and_pickle(learner, name):
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_a_bad_value_of_any_parameter_is_named(estimator):
+    y = {"event": [True, True], "time": [1, 2]} if hasattr(estimator, "horizon") else [0, 1]
     for name in estimator.get_params():
         with pytest.raises(rt.RuletreeError, match=f"^{name} must be"):
-            clone(estimator).set_params(**{name: object()}).fit([[0.0], [1.0]], [0, 1])
+            clone(estimator).set_params(**{name: object()}).fit([[0.0], [1.0]], y)
 
 
 @dataclass

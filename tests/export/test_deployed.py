@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from deployed import check_decision_table, check_pmml, check_python
-from scorecards import card_probes, random_card
+from scorecards import card_probes, lenders_card, random_card
 from support import (
     ODD_CATEGORIES,
     every_graded_row,
@@ -100,6 +100,12 @@ def test_every_kind_of_condition_on_categories(check, seed):
 def test_scorecards(check, seed):
     card, X, _ = random_card(seed, odd=seed % 2 == 1)
     check(card, card_probes(card, X))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_knockouts_and_scaled_cards(check, seed):
+    card, X, _ = lenders_card(seed)
+    check(card, pd.concat([card_probes(card, X), X]))
 
 
 POLICY = """

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sympy
-from scorecards import card_probes, random_card
+from scorecards import card_probes, lenders_card, random_card
 from support import LOANS
 
 import ruletree as rt
@@ -151,3 +151,18 @@ def test_the_folder_of_a_fit_holds_the_card_in_every_form(cli):
     flags = "--target class --adverse bad --out audit"
     assert cli("audit", "out/model.json", LOANS, *flags.split()).code == 0
     assert cli("verify", "audit", LOANS).code == 0
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_every_format_and_the_logic_have_the_knockouts(seed):
+    card, X, _ = lenders_card(seed)
+    for format in FORMATS:
+        assert export_model(card, format)
+    logic, rows = rt.to_sympy(card), pd.concat([X[X["late"] > 3][:3], X[:10]])
+    for row, (risk, prediction) in enumerate(
+        zip(card.predict_proba(rows)[:, card.event_code], card.predict(rows), strict=True)
+    ):
+        values = logic.bind(rows.iloc[[row]])
+        assert float(logic.risk.xreplace(values)) == pytest.approx(risk)
+        holding = [label for label, own in logic.expressions.items() if own.xreplace(values)]
+        assert holding == [prediction]

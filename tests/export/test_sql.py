@@ -13,8 +13,8 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-from ensembles import applicants, edge_rows, fitted, lgb
-from scorecards import card_probes, other_card, random_card
+from ensembles import LINEAR, applicants, edge_rows, fitted, fitted_linear, lgb
+from scorecards import card_probes, lenders_card, other_card, random_card
 from support import (
     every_graded_row,
     follow_up_table,
@@ -250,6 +250,37 @@ def test_an_imported_ensemble_decides_alike(selected, name):
     np.testing.assert_allclose(of_first, probabilities[:, 0], 0, 1e-6)
     if score:
         np.testing.assert_allclose(score[0], ensemble.decision_function(rows), 0, 1e-5)
+
+
+@pytest.mark.parametrize("name", LINEAR)
+@pytest.mark.sweep(quick=8)
+def test_a_linear_or_calibrated_import_decides_alike(selected, name):
+    original, X, _ = fitted_linear(name)
+    model, rows = rt.import_model(original, X), applicants(seed=4, n_rows=200)[0]
+    if not model.target.classes:
+        rows = rows.astype({"home": object})
+        rows.loc[0, "home"] = "never seen"  # These two refuse it.
+        refused, *predictions = selected(model, rows)[0]
+        assert refused is None
+        np.testing.assert_allclose(predictions, original.predict(rows[1:]), 1e-9)
+        return
+    predictions, of_prediction, of_first, *_ = selected(model, rows, pos_label=0)
+    probabilities, expected = original.predict_proba(rows), original.predict(rows)
+    assert predictions == expected.tolist()
+    np.testing.assert_allclose(of_prediction, probabilities[range(len(rows)), expected], 0, 1e-5)
+    np.testing.assert_allclose(of_first, probabilities[:, 0], 0, 1e-5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.sweep(quick=4)
+def test_knockouts_decide_before_a_scaled_card(selected, seed):
+    card, X, _ = lenders_card(seed)
+    rows = pd.concat([card_probes(card, X), X])
+    predictions, _, risks, knockouts, totals = selected(card, rows)
+    assert predictions == card.predict(rows).tolist()
+    assert risks == card.predict_proba(rows)[:, card.event_code].tolist()
+    assert totals == card.total(rows).tolist()
+    assert set(knockouts) == {0, 1, 2}
 
 
 @pytest.mark.sweep(quick=1)

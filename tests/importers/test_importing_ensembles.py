@@ -15,7 +15,8 @@ from scipy import sparse
 from sklearn import ensemble as sk
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -228,7 +229,7 @@ class OwnForest(sk.RandomForestClassifier):
         (lambda: OwnForest(2), "its own predict"),
         (lambda: make_pipeline(PCA(2), lgb()), "PCA"),
         (lambda: sk.AdaBoostClassifier(n_estimators=2), "not AdaBoostClassifier"),
-        (LogisticRegression, "not LogisticRegression"),
+        (GaussianNB, "not GaussianNB"),
     ],
 )
 def test_what_is_not_exact_is_refused_by_name(make, message):

@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sksurv import metrics
 from sksurv.compare import compare_survival
 from sksurv.linear_model import CoxPHSurvivalAnalysis
@@ -220,3 +223,38 @@ def test_a_model_and_a_y_of_different_kinds_are_refused():
         rt.TreeClassifier().fit(X, y)
     with pytest.raises(rt.RuletreeError, match="HORIZON 365"):
         rt.parse_rules(str(rt.ScorecardSurvival().fit(X, y).scorecard_), X)
+
+
+def test_similar_cases_show_how_long_each_was_followed():
+    X, y = follow_up_table(0)
+    model = rt.ScorecardSurvival(horizon=15).fit(X, y)
+    (cases,) = rt.similar_cases(model, X[:1], train=X, train_target=y, n_neighbors=30)
+    event, time = y.iloc[cases.neighbors].to_numpy(float).T
+    expected = np.where((event == 0) & (time < 15), np.nan, event * (time <= 15))
+    assert np.array_equal(cases.targets, expected, equal_nan=True)
+    assert f"{'at' if event[0] else 'none by'} {time[0]:.0f}" in str(cases)
+    assert f"{np.isnan(expected).sum()} were last seen before then" in cases.to_html()
+    assert None in cases.to_dict()["targets"]
+
+
+def test_a_pipeline_and_a_search_are_measured():
+    X, y = follow_up_table(0)
+    X, bare = X[["u", "v"]], rt.TreeSurvival(threshold="midpoint")
+    pipeline = make_pipeline(FunctionTransformer(np.negative), bare)
+    expected = rt.validate(bare, -X, y, cv=3).concordance
+    assert rt.validate(pipeline, X, y, cv=3).concordance == pytest.approx(expected, abs=0.04)
+    search = GridSearchCV(pipeline, {"treesurvival__max_depth": [0, 2]}, cv=2).fit(X, y)
+    assert rt.evaluate(search, X, y).concordance == search.score(X, y)
+
+
+def test_what_cannot_be_right_is_said():
+    X, y = follow_up_table(0)
+    with pytest.warns(rt.RuletreeWarning, match="Check the points' signs"):
+        card = rt.parse_rules("-2 v > 0\nHORIZON 15", X, y)
+    short = y.assign(time=y["time"] / 100, event=y["event"] & (y["time"] < 30))
+    assert "No row was followed to the horizon" in str(rt.evaluate(card, X, short))
+    assert "short_follow_up" in [own.code for own in rt.audit(card, X, short, threshold=0.5).alerts]
+    with pytest.raises(rt.RuletreeError, match="from 0 to 1, not 40"):
+        rt.prove(card, "IF v > 1 THEN risk > 40")
+    with pytest.raises(rt.RuletreeError, match='the columns "event" and "time"'):
+        rt.TreeSurvival().fit(X, y.set_axis(["died", "days"], axis=1))

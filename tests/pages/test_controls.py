@@ -8,7 +8,7 @@ from html import escape
 import numpy as np
 import pandas as pd
 import pytest
-from scorecards import card_probes, other_card, random_card
+from scorecards import card_probes, lenders_card, other_card, random_card
 from support import (
     every_graded_row,
     follow_up_table,
@@ -106,6 +106,12 @@ def test_a_scorecard_answers_as_predict_does_and_its_lit_points_add_up(opened, s
     card, X, y = random_card(seed, odd=True)
     marks = check_answers(opened, card, X, y, card_probes(card, X), card.pos_label)
     assert all(sum(mark.startswith("total") for mark in lit) == 1 for lit in marks)
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_knockouts_and_a_scaled_card_answer_as_predict_does(opened, seed):
+    card, X, y = lenders_card(seed)
+    check_answers(opened, card, X, y, X[:200], card.pos_label)
 
 
 @pytest.mark.parametrize("seed", [1, 3])

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
 from small_domain import (
     EVERY_ROW,
     IS_COMPLETE,
@@ -19,6 +18,7 @@ from small_domain import (
     random_tree,
 )
 from statsmodels.stats.proportion import proportion_confint
+from support import OpaqueLogistic
 
 import ruletree as rt
 
@@ -172,16 +172,16 @@ def test_the_page_shows_the_edit_and_keeps_text_as_text(tmp_path):
 
 def test_any_two_models_are_compared_on_rows_and_never_called_equivalent():
     X = LOANS[["debt"]]
-    foreign = LogisticRegression(C=1e6).fit(X, np.where(X["debt"] > 0.44, "bad", "good"))
+    foreign = OpaqueLogistic(C=1e6).fit(X, np.where(X["debt"] > 0.44, "bad", "good"))
     own = rt.parse_rules("IF debt > 0.4 THEN bad\nOTHERWISE good", X)
     change = rt.compare(own, foreign, X, OUTCOMES)
     assert (change.equivalent, change.differences) == (False, None)
     assert change.counterexample.index.tolist() == change.moved.index.tolist() == [12]
     assert rt.compare(foreign, foreign, LOANS, sensitive_features="sex").equivalent is None
-    with pytest.raises(rt.RuletreeError, match="new model, LogisticRegression, refuses X"):
+    with pytest.raises(rt.RuletreeError, match="new model, OpaqueLogistic, refuses X"):
         rt.compare(own, foreign, X.assign(debt=np.nan))
     with pytest.raises(rt.RuletreeError, match="Without rows, compare takes a rule list"):
-        rt.compare(own, foreign)
+        rt.compare(own, rt.KNNClassifier(1).fit(X, OUTCOMES))
 
 
 def test_rows_that_break_an_assumption_are_said_to():

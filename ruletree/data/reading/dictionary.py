@@ -31,11 +31,12 @@ from ruletree.data.reading.options import (
 
 _USUAL_HEADINGS = (
     *("column", "label", "unit", "type", "order", "min", "max"),
-    *("missing codes", "value labels", "monotone"),
+    *("missing codes", "value labels", "monotone", "cuts", "include"),
 )
 _RARE_HEADINGS = ("detection limit", "latest year")
 _UNREAD_HEADINGS = ("found", "note", "notes", "comment")
 _DIRECTIONS = {"up": 1, "+": 1, "+1": 1, "1": 1, "down": -1, "-": -1, "-1": -1, "": 0, "0": 0}
+_ANSWERS = dict.fromkeys(["yes", "true", "1", "x"], True) | dict.fromkeys(["no", "false", "0", ""])
 
 
 def read_dictionary(path: FilePath, options: ReadOptions) -> dict[str, Entry]:
@@ -78,6 +79,8 @@ def _entry(cells: Mapping[str, str], line: int, grid: Grid) -> Entry:
     direction = _DIRECTIONS.get(cells["monotone"].casefold())
     if direction is None:
         raise RuletreeError(f"monotone must be up or down, not {cells['monotone']!r}.")
+    if cells["include"].casefold() not in _ANSWERS:
+        raise RuletreeError(f"include must be yes or no, not {cells['include']!r}.")
     year = cells["latest year"]
     limit: Any = cells["detection limit"].casefold() or None
     latest_year: Any = int(year) if year.isdecimal() else year or None
@@ -91,24 +94,41 @@ def _entry(cells: Mapping[str, str], line: int, grid: Grid) -> Entry:
         value_labels=_value_labels(cells["value labels"]),
         low=low,
         high=high,
-        missing_codes=_missing_codes(cells["missing codes"], kind, grid),
+        missing_codes=tuple(_values(cells, "missing codes", kind, grid)),
         detection_limit=limit,
         latest_year=latest_year,
     )
-    return Entry(type=kind, order=order, direction=direction, description=description)
+    return Entry(
+        type=kind,
+        order=order,
+        direction=direction,
+        cuts=tuple(_cut(own, kind, line, grid) for own in _values(cells, "cuts", kind, grid)),
+        is_included=bool(_ANSWERS[cells["include"].casefold()]),
+        description=description,
+    )
 
 
-def _missing_codes(text: str, kind: str | None, grid: Grid) -> tuple[str, ...]:
+def _cut(text: str, kind: str | None, line: int, grid: Grid) -> str:
+    """Spell a number with a mark, or a date, as Python does. Any other cut stays as it is."""
+    is_a_date = kind in (None, "date") and is_date(text)
+    if not (is_a_date or (kind in (None, "number") and re.fullmatch(r"-?\d*[.,][\d.,]+", text))):
+        return text
+    return (date_text if is_a_date else exact_text)(_bound(text, "cuts", kind, line, grid) or 0.0)
+
+
+def _values(cells: Mapping[str, str], heading: str, kind: str | None, grid: Grid) -> Sequence[str]:
+    """Read a cell that lists values of the column."""
+    text = cells[heading]
     if grid.source.separator != "," and re.fullmatch(r"-?\d+,\d+", text):
         raise RuletreeError(
-            f"missing codes: {text!r} may be one number or two. Write {text.replace(',', '.')} "
+            f"{heading}: {text!r} may be one number or two. Write {text.replace(',', '.')} "
             f"or {text.replace(',', ', ')}."
         )
     codes = tuple(_items(text))
     for code in codes if kind in (None, "number") else ():
         if re.fullmatch(r"\d+ ?(-|–|to|thru) ?\d+", code):
             raise RuletreeError(
-                f"missing codes: {code!r} is no range. List each number, or give the type category."
+                f"{heading}: {code!r} is no range. List each number, or give the type category."
             )
     return codes
 
@@ -181,6 +201,8 @@ def _cells(entry: Entry) -> Sequence[str]:
         _listed(description.missing_codes),
         _listed(f"{code}={label}" for code, label in description.value_labels),
         {1: "up", -1: "down", 0: ""}[entry.direction],
+        _listed(entry.cuts),
+        "yes" * entry.is_included,
         description.detection_limit or "",
         str(description.latest_year or ""),
     ]

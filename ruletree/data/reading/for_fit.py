@@ -1,8 +1,8 @@
 """Reading a file for `ruletree fit`, and splitting it into training and held-out rows."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.output import FilePath
 from ruletree._base.series import EXACT_INTEGERS
 from ruletree._base.wording import aligned_lines, label_text, one_line, plural
+from ruletree.columns.column import Column
 from ruletree.columns.description import Description, attach_descriptions
 from ruletree.data.identifiers import (
     identifies_people,
@@ -20,6 +21,7 @@ from ruletree.data.identifiers import (
     repeating_id,
 )
 from ruletree.data.inference import DECLARED_INPUTS, band_order, learn_schema
+from ruletree.data.per_row import Weighing
 from ruletree.data.reading.for_model import (
     MISSING_TARGETS,
     class_named,
@@ -69,11 +71,13 @@ class FitTables:
     """If one file was divided, the lines of its training rows and of its held-out rows."""
     n_folds: int | None = None
     """If the table was too small to divide, the number of folds to measure by."""
+    weights: np.ndarray | None = None
+    """The training rows' sampling weights. Counts are no weights: they repeat the rows."""
+    test_weights: np.ndarray | None = None
 
-    @property
-    def directions(self) -> dict[str, int]:
-        """The monotonic constraints that the dictionary gives the inputs, for `monotonic_cst`."""
-        return {name: own for name in self.X if (own := self.entries[name].direction)}
+    def declared(self, what: str) -> dict[str, Any]:
+        """Return this field of `Entry` for each input to which the dictionary gives one."""
+        return {name: own for name in self.X if (own := getattr(self.entries[name], what))}
 
     @property
     def outcome(self) -> Outcome:
@@ -106,6 +110,8 @@ def read_for_fit(
     id_column: str | None = None,
     time_column: str | None = None,
     follow_up: str | None = None,
+    weight_column: str | None = None,
+    as_sample_weight: Callable[[pd.Series], np.ndarray] = np.asarray,
     event: str | None = None,
     names_rows: bool = False,
     may_cross_validate: bool = False,
@@ -113,8 +119,8 @@ def read_for_fit(
     """Read a file and split off held-out rows. The keywords are flags of `ruletree fit`.
 
     `names_rows` indexes the rows as "line 7", or by an `id_column` that names each, for a model
-    that cites its neighbours. With
-    `may_cross_validate`, a small table has no row held out, and gets `n_folds`.
+    that cites its neighbours. With `may_cross_validate`, a small table has no row held out, and
+    gets `n_folds`. `as_sample_weight` makes weights of the values in `weight_column`.
     """
     if test is not None and test_size is not None:
         raise RuletreeError("Give --test or --test-size, not both.")
@@ -123,9 +129,12 @@ def read_for_fit(
     share = 0.25 if test_size is None else test_size
     if not 0 <= share < 1:
         raise RuletreeError(f"--test-size must be at least 0 and below 1, not {share!r}.")
-    roles = [name for name in (target, id_column, time_column, follow_up) if name is not None]
+    named = target, id_column, time_column, follow_up, weight_column
+    roles = [name for name in named if name is not None]
     if len(set(roles)) < len(roles):
-        raise RuletreeError("--target, --id, --time and --follow-up must name different columns.")
+        raise RuletreeError(
+            "--target, --id, --time, --follow-up, --weight and --count must name different columns."
+        )
     if follow_up is not None and task != "auto":
         raise RuletreeError("--follow-up says what to predict, so give it without --task.")
     as_text = [*categorical] if id_column is None else [*categorical, id_column]
@@ -147,13 +156,19 @@ def read_for_fit(
     else:
         outcome = _follow_up(y, inferred, follow_up, event)
     tables = _all_for_training(
-        inferred, path, unlabelled, outcome, id_column, time_column, names_rows
+        inferred, path, unlabelled, outcome, id_column, time_column, weight_column, names_rows
     )
+    undeclared = undeclared[~unlabelled]
+    if weight_column is not None:
+        weights = as_sample_weight(inferred.table[weight_column][~unlabelled])
+        weighing = Weighing.of(weights, tables.X)
+        undeclared = weighing.values(undeclared.drop(columns=weight_column, errors="ignore"))
+        tables = _weighed(tables, weighing)
     if test is not None:
-        return _with_test_file(tables, test, options)
+        return _with_test_file(tables, test, options, weight_column, as_sample_weight)
     if may_cross_validate and (small := _with_folds(tables, share)):
         tables, share = small, 0
-    return _divided(tables, undeclared[~unlabelled], share, seed)
+    return _divided(tables, undeclared, share, seed)
 
 
 def _all_for_training(
@@ -163,6 +178,7 @@ def _all_for_training(
     outcome: _ReadOutcome,
     id_column: str | None,
     time_column: str | None,
+    weight_column: str | None,
     names_rows: bool,
 ) -> FitTables:
     """Sort the other columns into inputs, ids and times, with no row held out yet."""
@@ -174,7 +190,9 @@ def _all_for_training(
         if is_text and (order := band_order(values.dropna().unique())):
             ordered = as_ordered(values, order, "as bands of numbers", whole=False)
             table[name], inferred.notes[name] = ordered
-    X = table.drop(columns=[target, y.attrs.get(TIME_NAME, target)])[~unlabelled]
+    X = table.drop(columns=[target, y.attrs.get(TIME_NAME, target), weight_column or target])[
+        ~unlabelled
+    ]
     # pandas 2 may hand out a column as it cached it, before the labels were attached.
     attach_descriptions(y, {target: entries[target].description})
     if names_rows:
@@ -258,11 +276,34 @@ def _with_own_id_if_missing(ids: pd.Series) -> pd.Series:
     return ids.astype(object).mask(is_missing, ids.index.map("missing in row {}".format))
 
 
-def _with_test_file(tables: FitTables, path: FilePath, options: ReadOptions) -> FitTables:
+def _weighed(tables: FitTables, weighing: Weighing) -> FitTables:
+    ignored_ids, no_ids = tables.ignored_ids
+    return replace(
+        tables,
+        X=weighing.values(tables.X),
+        y=weighing.values(tables.y),
+        ignored_ids=(weighing.values(ignored_ids), no_ids),
+        ids=weighing.values(tables.ids),
+        times=weighing.values(tables.times),
+        weights=weighing.weights,
+    )
+
+
+def _with_test_file(
+    tables: FitTables,
+    path: FilePath,
+    options: ReadOptions,
+    weight_column: str | None,
+    as_sample_weight: Callable[[pd.Series], np.ndarray],
+) -> FitTables:
     """Add the held-out rows of another file, read as the training rows were."""
     X, ids = tables.X, tables.ids
     columns = learn_schema(X, tables.categorical).columns
+    columns += () if weight_column is None else (Column(weight_column),)
     X_test, y_test = read_labelled(path, options, columns, tables.outcome)
+    weights = None if weight_column is None else as_sample_weight(X_test[weight_column])
+    weighing = Weighing.of(weights, X_test)
+    X_test, y_test = weighing.values(X_test), weighing.values(y_test)
     test_ids = None
     if ids is not None and ids.name in X_test:
         test_ids = _with_own_id_if_missing(X_test[ids.name].set_axis(-1 - X_test.index))
@@ -279,6 +320,7 @@ def _with_test_file(tables: FitTables, path: FilePath, options: ReadOptions) -> 
         ignored_ids=(ignored_ids, X_test.filter(list(ignored_ids))),
         ids=None if test_ids is None else ids,
         test_ids=test_ids,
+        test_weights=weighing.weights,
     )
 
 
@@ -326,6 +368,8 @@ def _divided(tables: FitTables, undeclared: pd.DataFrame, share: float, seed: in
         ids=None if ids is None else ids[~held],
         test_ids=None if ids is None else ids[held],
         lines=(lines[~held], lines[held]),
+        weights=None if tables.weights is None else tables.weights[~held],
+        test_weights=None if tables.weights is None or not held.any() else tables.weights[held],
     )
 
 

@@ -70,6 +70,10 @@ class Entry:
     """An ordered column's categories from low to high. None for their natural order."""
     direction: int = 0
     """The column's monotonic constraint: 1, -1, or 0 for none."""
+    cuts: tuple[str, ...] = ()
+    """The ends of a scorecard's bands, or its groups of categories, such as "rent|free"."""
+    is_included: bool = False
+    """Whether a scorecard must have the column."""
     description: Description = UNDESCRIBED
     shows_labels: bool = False
     """Whether codes are replaced by their value labels, if all have one, as in SPSS or Stata."""
@@ -81,12 +85,14 @@ class Entry:
     """Whether the column is declared categorical, so that similar spellings are never merged."""
 
     def updated(self, other: "Entry") -> "Entry":
-        """Return a copy with the type, order, direction and description that `other` sets."""
+        """Return a copy with all that `other` declares."""
         typed = other if other.type is not None else self
         return Entry(
             type=typed.type,
             order=typed.order,
             direction=other.direction or self.direction,
+            cuts=other.cuts or self.cuts,
+            is_included=other.is_included or self.is_included,
             description=self.description.updated(other.description),
             shows_labels=self.shows_labels,
             is_ordinal=self.is_ordinal and other.type in (None, "ordered"),
@@ -142,9 +148,14 @@ def orders_from_flags(flags: Iterable[str]) -> Orders:
         name, has_list, listed = flag.partition("=")
         orders[name] = None
         if has_list:
-            (texts,) = csv.reader([" ".join(listed.splitlines())], skipinitialspace=True)
-            orders[name] = integers_or_texts([text.strip() for text in texts])
+            orders[name] = integers_or_texts(listed_texts(listed))
     return orders
+
+
+def listed_texts(listed: str) -> list[str]:
+    """Split a flag's A,B,C, in which an item with a comma is quoted."""
+    (texts,) = csv.reader([" ".join(listed.splitlines())], skipinitialspace=True)
+    return [text.strip() for text in texts]
 
 
 def integers_or_texts(texts: Sequence[Label]) -> list[Label]:

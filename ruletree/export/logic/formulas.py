@@ -243,7 +243,10 @@ class CardLogic(Logic):
     def total(self) -> sympy.Expr:
         """The total, as a sum of any base value and one `Piecewise` for each line."""
         card = self._lines
-        lines = [*card.slope_lines, *(Line(rule.conditions, own) for rule, own in card.addends)]
+        lines = [
+            *card.slope_lines,
+            *(Line(rule.conditions, own) for rule, own in card.point_addends),
+        ]
         return sympy.Add(_rational(card.base), *(self._points([line]) for line in lines))
 
     @cached_property
@@ -335,6 +338,23 @@ class ScorecardLogic(CardLogic):
     @cached_property
     def risk(self) -> sympy.Expr:
         """The probability of the card's `pos_label`."""
+        return (
+            sympy.Piecewise(*self._knocked, (self._own_risk, True), evaluate=False)
+            if self._knocked
+            else self._own_risk
+        )
+
+    @cached_property
+    def _knocked(self) -> list[tuple[sympy.Expr, Boolean]]:
+        """Each knock-out's risk, and that a row matches it."""
+        card = self._card
+        risks = map(_rational, card.knockout_outputs[:, card.event_code].tolist())
+        return list(
+            zip(risks, (self._matches(own.conditions) for own in card.knockouts), strict=True)
+        )
+
+    @cached_property
+    def _own_risk(self) -> sympy.Expr:
         card = self._card
         if card.risk_link is None:
             if not card.has_risks:
@@ -348,7 +368,8 @@ class ScorecardLogic(CardLogic):
         """List (risk, total where the next risk starts), for a card without a logistic curve."""
         stated = self._card.stated_risks
         if not stated:
-            return [(sympy.S.Zero, self._card.cut_off), (sympy.S.One, None)]
+            low, high = (sympy.S.Zero, sympy.S.One)[:: self._card.direction]
+            return [(low, self._card.cut_off), (high, None)]
         ends = [*(line.low for line in stated[1:]), None]
         return [(_rational(line.risk), end) for line, end in zip(stated, ends, strict=True)]
 
@@ -370,28 +391,39 @@ class ScorecardLogic(CardLogic):
 
     @cached_property
     def simplified(self) -> dict[Label, Boolean]:
-        items = self._card.items
-        return self._formulas(sympy.Add(*(self._points(item.lines) for item in items)))
+        items, base = self._card.items, _rational(self._card.base)
+        return self._formulas(sympy.Add(base, *(self._points(item.lines) for item in items)))
 
     def _formulas(self, total: sympy.Expr) -> dict[Label, Boolean]:
         card = self._card
         # SymPy is slow to find that it cannot settle a comparison with symbols.
         formulas = {
-            card.pos_label: sympy.Ge(total, card.cut_off, evaluate=total.is_Number),
-            card.neg_label: sympy.Lt(total, card.cut_off, evaluate=total.is_Number),
+            card.high_label: sympy.Ge(total, card.cut_off, evaluate=total.is_Number),
+            card.low_label: sympy.Lt(total, card.cut_off, evaluate=total.is_Number),
         }
+        if self._knocked:
+            any_applies = sympy.Or(*(test for _, test in self._knocked))
+            formulas[card.pos_label] = sympy.Or(
+                any_applies, formulas[card.pos_label], evaluate=False
+            )
+            formulas[card.neg_label] = sympy.And(
+                ~any_applies, formulas[card.neg_label], evaluate=False
+            )
         return {label: formulas[label] for label in card.target.classes}
 
     def _definitions(self) -> list[str]:
         card = self._card
-        return [
-            *self._total_definitions(),
-            *self._risk_definitions(),
-            "expressions = {",
-            f"    {card.pos_label!r}: total >= {card.cut_off},",
-            f"    {card.neg_label!r}: total < {card.cut_off},",
-            "}",
-        ]
+        flags, clears = (f"total {sign} {card.cut_off}" for sign in (">=", "<")[:: card.direction])
+        lines = [*self._total_definitions(), *self._risk_definitions()]
+        if self._knocked:
+            lines.append(f"knockouts = {sympy.srepr(self._knocked)}  # Each is a risk and a test.")
+            if card.has_risks:
+                lines.append("risk = Piecewise(*knockouts, (risk, True), evaluate=False)")
+            lines.append("knocked_out = Or(*(test for _, test in knockouts))")
+            flags = f"Or(knocked_out, {flags}, evaluate=False)"
+            clears = f"And(Not(knocked_out), {clears}, evaluate=False)"
+        pairs = (card.pos_label, flags), (card.neg_label, clears)
+        return [*lines, "expressions = {", *(f"    {own!r}: {test}," for own, test in pairs), "}"]
 
     def _facts(self) -> Iterator[Boolean]:
         """Also tie the decisions to the conditions, as a binary decision diagram of the total.
@@ -411,11 +443,11 @@ class ScorecardLogic(CardLogic):
                 return sympy.true if needed <= least[rule] else sympy.false
             return helpers[rule].setdefault(needed, sympy.Dummy(f"from rule {rule + 1}: {needed}"))
 
-        flagged = reaches(0, card.cut_off)
+        flagged = reaches(0, card.cut_off - card.base_points)
         for formulas in self.expressions, self.simplified:
-            positive = formulas[card.pos_label]
+            positive = formulas[card.high_label]
             yield from (sympy.Implies(positive, flagged), sympy.Implies(flagged, positive))
-            yield from _opposites(positive, formulas[card.neg_label])
+            yield from _opposites(positive, formulas[card.low_label])
         for at, (rule, points) in enumerate(card.addends):
             matches = self._matches(rule.conditions)
             for needed, helper in helpers[at].items():

@@ -110,8 +110,15 @@ def written_scorecard(card: Card) -> WrittenLogic:
     lines += [_Line(_term_text(line), 1, "+" if line.points > 0 else "-") for line in scoring]
     if isinstance(card, Scorecard):
         positive, negative = map(card.target.prediction_text, (card.pos_label, card.neg_label))
-        lines.append(_Line(f"{positive}  ⇔  total ≥ {card.cut_off}"))
-        lines.append(_Line(f"{negative}  ⇔  total < {card.cut_off}"))
+        flags, clears = (f"total {sign} {card.cut_off}" for sign in "≥<"[:: card.direction])
+        if card.knockouts:
+            tests = " ∨ ".join(f"({conjunction_text(own.conditions)})" for own in card.knockouts)
+            lines.append(_Line(f"knocked out  ⇔  {tests}"))
+            flags, clears = f"knocked out ∨ {flags}", f"¬ knocked out ∧ {clears}"
+        lines += [_Line(f"{positive}  ⇔  {flags}"), _Line(f"{negative}  ⇔  {clears}")]
+        for own, risks in zip(card.knockouts, card.knockout_outputs.tolist(), strict=True):
+            risk = f"{exact_text(risks[card.event_code])} if {conjunction_text(own.conditions)}"
+            lines.append(_Line(f"P({positive}) = {risk}, and else"))
         if card.risk_link:
             lines.append(_Line(f"P({positive}) = {card.risk_link.formula}"))
         for stated in card.stated_risks:

@@ -140,6 +140,11 @@ class BinnedRows:
         columns = sorted(strongest, key=lambda binned: training.column_ranks[binned.position])
         return BinnedRows(family, rows, y, weights, squares, columns, n_columns)
 
+    def binned(self, column: Column, position: int) -> BinnedColumn:
+        """Bin any column of the rows, also one that is not among `columns`."""
+        values, events = self.rows.column(position), self.weights * self.y
+        return _bin_column(column, position, self.family, values, self.weights, events)
+
     def with_flags(self, flags: list[np.ndarray], keeps_columns: bool = True) -> "BinnedRows":
         """Return the rows with a further column of 0 and 1 for each mask in `flags`.
 

@@ -11,6 +11,7 @@ size. The base value does not grow as a value gets rarer, so a few rows never ea
 by chance.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from math import sqrt
 from typing import Any, NamedTuple
@@ -68,6 +69,14 @@ class AdditiveModel:
     """The effective number of coefficients."""
     uncertainty: float
     """The posterior variance of a typical row's score."""
+
+    def part_of(self, names: Collection[str], table: BinnedRows) -> np.ndarray:
+        """Return what these columns add to each row's score, with a mean of 0."""
+        part = np.zeros(len(self.scores))
+        for binned, effects in zip(table.columns, self.effects, strict=False):
+            if binned.column.name in names:
+                part += effects[binned.bins]
+        return part - np.average(part, weights=table.weights)
 
 
 def fit_additive(table: BinnedRows, *, doubts_columns: bool = False) -> AdditiveModel:

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.findings import as_json
 from ruletree._base.tables import json_label
 from ruletree._base.threads import count_threads, thread_map
 from ruletree._base.wording import (
@@ -240,9 +241,13 @@ class NeighborExplanation(Explanation):
 
     @property
     def targets(self) -> np.ndarray:
-        """Each neighbour's class or number."""
-        y = self.model.cases.y[self.neighbourhood.cases]
-        return self.model.target.decode(y)
+        """Each neighbour's class or number, or 1 for an event by the horizon (NaN if unknown)."""
+        return self.model.target.observed(self.model.cases.y[self.neighbourhood.cases])
+
+    def target_texts(self, shown: np.ndarray, write: Callable[[Label], str]) -> list[str]:
+        """Word the outcomes of some neighbours."""
+        y = self.model.cases.y[self.neighbourhood.cases[shown]]
+        return self.model.target.observed_texts(y, write)
 
     @property
     def working_responses(self) -> np.ndarray:
@@ -433,7 +438,7 @@ class NeighborExplanation(Explanation):
         arrays = ["neighbors", "distances", "weights", "targets", "contributions"]
         if self.neighbourhood.working_responses is not None:
             arrays.append("working_responses")
-        details = {name: getattr(self, name).tolist() for name in arrays}
+        details = as_json({name: getattr(self, name).tolist() for name in arrays})
         if self.prediction_interval is not None:
             details["prediction_interval"] = list(self.prediction_interval)
         return details | {
@@ -484,7 +489,7 @@ class NeighborExplanation(Explanation):
             ["Row", *(one_line(str(label)) for label in self.index[shown])],
             ["Distance", *map(rounded_text, self.distances[shown])],
             ["Weight", *(f"{weight:.1%}" for weight in self.weights[shown])],
-            [one_line(target.name), *map(target.value_text, self.targets[shown].tolist())],
+            [one_line(target.name), *self.target_texts(shown, target.value_text)],
         ]
         if (responses := self.neighbourhood.working_responses) is not None:
             columns.append(["Working response", *map(rounded_text, responses[shown])])

@@ -6,7 +6,7 @@ so far, or best replace one of its own, and then selects among those. The rows' 
 part of the way to a smooth model's scores, which steadies the choice in a small table.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from math import floor, log10, sqrt
 from typing import Any
@@ -22,6 +22,12 @@ from ruletree.learn.scorecards.candidates import Candidates, SignedRule
 from ruletree.learn.scorecards.factors import Factors
 from ruletree.learn.scorecards.fitting import counted_rules, default_min_support
 from ruletree.learn.scorecards.learner import CardSettings, belief_in_signal
+from ruletree.learn.scorecards.refitting import (
+    Coefficients,
+    constrained_signs,
+    fit_lines,
+    with_every_column,
+)
 from ruletree.learn.scorecards.selection import Selection
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.rule import Rule
@@ -48,17 +54,75 @@ _PARAMETERS_PER_CONDITION = 2.5  # Its amount, and the search for it.
 
 def learn_number_card(training: LabelledRows, settings: CardSettings) -> NumberScorecard:
     """Learn a card's lines and amounts, and count it on the rows."""
-    sample = sample_at_most(training, _MAX_ROWS, np.random.default_rng(0))
-    order = sample.order
-    y = _fenced(sample.y, sample.weights)
-    mean, variance = sample.target.stats_of_rows(y[order], sample.weights[order])
+    table, spread = _standardised(training, settings.min_support)
     lines: list[Line] = []
     missing: dict[str, float] = {}
-    if variance > 0 and settings.max_conditions:
-        table = BinnedRows.of(sample, (y - mean) / sqrt(variance), GAUSSIAN, settings.min_support)
-        if belief := belief_in_signal(Candidates(table, settings.signs, settings.min_support)):
-            search = _Search(table, settings)
-            lines, missing = search.rounded_lines(search.best_terms(), belief * sqrt(variance))
+    candidates = Candidates(table, settings.signs, settings.min_support)
+    if spread and settings.room and (belief := belief_in_signal(candidates)):
+        search = _Search(table, settings)
+        lines, missing = search.rounded_lines(search.best_terms(), belief * spread)
+    if settings.given:
+        given = [Line((condition,), 0) for condition in settings.given]
+        signs = [*constrained_signs(given, settings.signs), *(np.sign(own.points) for own in lines)]
+        averaged = {*settings.closed, *missing} - {
+            own.columns[0] for own in lines if own.is_for_missing
+        }
+        found = fit_lines(
+            table, training.schema, given + lines, signs, averaged, settings.min_support
+        )
+        lines, missing = _with_round_amounts(found, table, spread)
+        amounts = [line.points for line in lines]
+        least = float(f"{spread / 1000:.1g}")
+        amounts[: len(given)] = with_every_column(
+            found.lines[: len(given)], amounts[: len(given)], least
+        )
+        lines = [
+            line._replace(points=amount)
+            for at, (line, amount) in enumerate(zip(lines, amounts, strict=True))
+            if amount or at < len(given)
+        ]
+    used = {name for line in lines for name in line.columns}
+    if spread and (forced := settings.forcing(used, table, training.schema)):
+        return learn_number_card(training, forced)
+    return _card_of(lines, missing, training, was_searched=True)
+
+
+def refit_number_card(
+    training: LabelledRows, lines: Sequence[Line], averaged: Collection[str]
+) -> NumberScorecard:
+    """Make a card of these lines, with amounts from the rows. See `fit_lines` for `averaged`."""
+    min_support = default_min_support(training)
+    table, spread = _standardised(training, min_support)
+    found = fit_lines(table, training.schema, lines, [0] * len(lines), averaged, min_support)
+    return _card_of(*_with_round_amounts(found, table, spread), training, was_searched=False)
+
+
+def _standardised(training: LabelledRows, min_support: float) -> tuple[BinnedRows, float]:
+    """Bin a sample of the rows, with outcomes in units of their spread, and return that too."""
+    sample = sample_at_most(training, _MAX_ROWS, np.random.default_rng(0))
+    y = _fenced(sample.y, sample.weights)
+    mean, variance = sample.target.stats_of_rows(y[sample.order], sample.weights[sample.order])
+    return BinnedRows.of(sample, (y - mean) / (sqrt(variance) or 1), GAUSSIAN, min_support), sqrt(
+        variance
+    )
+
+
+def _with_round_amounts(
+    found: Coefficients, table: BinnedRows, spread: float
+) -> tuple[list[Line], dict[str, float]]:
+    errors = table.y - np.array([line.reach for line in found.lines]) @ found.features
+    allowed = spread * sqrt(_ROUNDING_LOSS * np.cov(errors, aweights=table.weights, ddof=0))
+    lines = [
+        own._replace(points=_rounded(spread * own.points, allowed / own._replace(points=1).reach))
+        for own in found.lines
+    ]
+    return lines, {name: _rounded(spread * own, allowed) for name, own in found.missing.items()}
+
+
+def _card_of(
+    lines: list[Line], missing: dict[str, float], training: LabelledRows, *, was_searched: bool
+) -> NumberScorecard:
+    """Make the counted card of these lines, whose base value leaves no error on average."""
     rules = [line for line in lines if not line.slopes]
     card = NumberScorecard(
         tuple(Rule(line.conditions, line.points) for line in rules),
@@ -73,7 +137,7 @@ def learn_number_card(training: LabelledRows, settings: CardSettings) -> NumberS
     errors = (training.y - card.totals(training.rows))[order]
     base, variance = training.target.stats_of_rows(errors, training.weights[order])
     base = _rounded(base, sqrt(variance * _ROUNDING_LOSS))
-    return counted_number_card(replace(card, base_value=base), training, was_searched=True)
+    return counted_number_card(replace(card, base_value=base), training, was_searched=was_searched)
 
 
 def _fenced(y: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -114,10 +178,14 @@ class _Search:
         self._teacher = teacher = fit_additive(table)
         self._settings, self._weights = settings, table.weights
         self._factors = Factors(
-            _with_partial_sums(table, teacher), settings.signs, settings.min_support
+            _with_partial_sums(table, teacher),
+            settings.signs,
+            settings.min_support,
+            settings.closed,
         )
         self._residuals = table.y - teacher.scores
-        self._target = teacher.scores + _OWN_SHARE * self._residuals
+        self._scores = teacher.scores - teacher.part_of(settings.closed, table)
+        self._target = self._scores + _OWN_SHARE * self._residuals
         self._noise = _OWN_SHARE**2 * teacher.dispersion
         self._n_values = np.array([getattr(part, "n_values", 1) for part in self._factors.parts])
         conditions = self._factors.candidates.conditions
@@ -132,12 +200,12 @@ class _Search:
             pool = list(dict.fromkeys([*terms, *offered]))
             if not pool:
                 break
-            chosen = self._selection(pool).best_rules(self._settings.max_conditions, terms)
+            chosen = self._selection(pool).best_rules(self._settings.room, terms)
             while (flimsy := self._flimsiest(chosen)) is not None:
                 self._features[flimsy.conditions] = None
                 pool = [term for term in pool if term.conditions != flimsy.conditions]
                 kept = [term for term in chosen if term != flimsy]
-                chosen = self._selection(pool).best_rules(self._settings.max_conditions, kept)
+                chosen = self._selection(pool).best_rules(self._settings.room, kept)
             if set(chosen) == set(terms):
                 break
             terms = chosen
@@ -235,7 +303,7 @@ class _Search:
 
         The amounts are rounded one by one, and the others make up for each.
         """
-        roots, target = np.sqrt(self._weights), self._teacher.scores + self._residuals
+        roots, target = np.sqrt(self._weights), self._scores + self._residuals
         target = scale * roots * (target - np.average(target, weights=self._weights))
         matrix = self._matrix(terms).T
         allowed = (

@@ -3,7 +3,7 @@
 A candidate condition is a set of one column's bins, with the sign that its points may have.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import comb, log
 from typing import NamedTuple
@@ -64,7 +64,7 @@ class SignedRule(NamedTuple):
 
 
 class Candidates:
-    """Every candidate condition on some binned rows.
+    """Every candidate condition on some binned rows, but for the `closed` columns.
 
     A sum over each candidate's rows takes one pass, which sums by bin, and one small product.
 
@@ -77,11 +77,17 @@ class Candidates:
         effects: For each candidate, by how much sampling weights inflate its test's statistic.
     """
 
-    def __init__(self, table: BinnedRows, signs: Mapping[str, int], min_support: float) -> None:
+    def __init__(
+        self,
+        table: BinnedRows,
+        signs: Mapping[str, int],
+        min_support: float,
+        closed: Collection[str] = (),
+    ) -> None:
         self.table = table
         offers = [
-            _candidates_on(binned, signs.get(binned.column.name, 0), min_support)
-            for binned in table.columns
+            [] if name in closed else _candidates_on(binned, signs.get(name, 0), min_support)
+            for binned, name in ((binned, binned.column.name) for binned in table.columns)
         ]
         self.conditions = [candidate for own in offers for candidate in own]
         self.column_of = np.repeat(np.arange(len(offers)), [len(own) for own in offers])

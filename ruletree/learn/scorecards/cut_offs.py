@@ -10,7 +10,7 @@ from ruletree.columns.schema import Schema
 from ruletree.data.sampling import StratifiedSampler
 from ruletree.data.training import LabelledRows
 from ruletree.learn.additive.binning import round_threshold, usable_columns
-from ruletree.learn.scorecards.fitting import RiskCurve, counted_scorecard, fit_curve, sum_by_total
+from ruletree.learn.scorecards.fitting import curve_for, finished_card, sum_by_total
 from ruletree.learn.scorecards.learner import CardSettings, ScoredRules, learn_rules
 from ruletree.learn.screening import (
     MAX_SET_SIZE,
@@ -43,13 +43,13 @@ class _Step(NamedTuple):
 def learn_scorecard(training: LabelledRows, settings: CardSettings, least_risk: float) -> Scorecard:
     """Learn a card that flags totals with a risk of at least `least_risk`, within `max_flagged`."""
     scored = learn_rules(training, settings)
-    curve = fit_curve(scored, training, settings.positive, settings.prevalence)
+    curve = curve_for(scored, training, settings)
     lowest, highest = scored.bounds
     risks = expit(curve.intercept + curve.slope * np.arange(lowest, highest + 1))
     cut_off = lowest + int(np.count_nonzero(risks < least_risk))
     if settings.max_flagged is not None:
         cut_off = max(cut_off, _Ladder(scored, training, settings).steps[-1].cut_off)
-    return _card(scored, cut_off, curve, training, settings)
+    return finished_card(training, settings, scored, cut_off)
 
 
 def scorecard_for_sensitivity(
@@ -86,22 +86,9 @@ def scorecard_for_sensitivity(
         label = training.target.classes[settings.positive]
         figures = ladder.figures(step, sensitivity)
         failure = failed_target(label, min_sensitivity, settings.max_flagged, figures)
-    curve = fit_curve(step.scored, training, settings.positive, settings.prevalence)
     return Screened(
-        _card(step.scored, step.cut_off, curve, training, settings), sensitivity, failure
+        finished_card(training, settings, step.scored, step.cut_off), sensitivity, failure
     )
-
-
-def _card(
-    scored: ScoredRules,
-    cut_off: int,
-    curve: RiskCurve,
-    training: LabelledRows,
-    settings: CardSettings,
-) -> Scorecard:
-    label = training.target.classes[settings.positive]
-    fields = {"cut_off": cut_off, "prevalence": settings.prevalence, **curve._asdict()}
-    return counted_scorecard(training, scored, pos_label=label, **fields)
 
 
 class _Ladder:
@@ -169,7 +156,8 @@ def _ladder_with_cuts(training: LabelledRows, settings: CardSettings) -> _Ladder
         return (smaller_side >= settings.min_support) & ladder.may_flag(found, false_alarms)
 
     # Without any signal, the best single cut is only the luckiest.
-    columns = usable_columns(training, settings.min_support) if scored.rules else []
+    is_open = scored.rules and not (settings.given or settings.included or settings.scale)
+    columns = usable_columns(training, settings.min_support) if is_open else []
     by_column = best_cuts_by_column(
         training, settings.positive, columns, settings.signs, is_allowed, for_card=True
     )

@@ -30,9 +30,11 @@ class Factors:
         signs: The one sign that `monotonic_cst` leaves a line with this factor, or else 0.
     """
 
-    def __init__(self, table: BinnedRows, signs: Mapping[str, int], min_support: float) -> None:
+    def __init__(
+        self, table: BinnedRows, signs: Mapping[str, int], min_support: float, closed: set[str]
+    ) -> None:
         self.table = table
-        self.candidates = candidates = Candidates(table, signs, min_support)
+        self.candidates = candidates = Candidates(table, signs, min_support, closed)
         self.n_conditions = len(candidates.conditions)
         self.parts: list[Condition | Slope] = [own.condition for own in candidates.conditions]
         column_of, ends, capped = [*candidates.column_of], [], []
@@ -40,7 +42,8 @@ class Factors:
         n_knots = max(_MIN_KNOTS, _MAX_CELLS // (len(table.y) * len(table.columns)))
         for place, binned in enumerate(table.columns):
             values = table.rows.column(binned.position)
-            if len(own := _knots(binned, values, table.weights, n_knots)) < 2:
+            own = _knots(binned, values, table.weights, n_knots)
+            if len(own) < 2 or binned.column.name in closed:
                 continue
             is_known, width = ~np.isnan(values), own[-1] - own[0]
             mean = np.average(

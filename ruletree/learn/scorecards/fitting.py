@@ -79,6 +79,35 @@ def fit_curve(
     return curve.rounded() if scored.rules else curve  # An empty card gives the exact rate.
 
 
+def curve_for(scored: ScoredRules, training: LabelledRows, settings: CardSettings) -> RiskCurve:
+    """Fit the risk curve. On a scale, a total of 0 must then be a whole score."""
+    curve = fit_curve(scored, training, settings.positive, settings.prevalence)
+    if (scale := settings.scale) is None:
+        return curve
+    intercept = (scale.offset - scale.base_points(curve.intercept)) / scale.factor
+    return RiskCurve(intercept, 1 / scale.factor)
+
+
+def finished_card(
+    training: LabelledRows,
+    settings: CardSettings,
+    scored: ScoredRules,
+    cut_off: int,
+    *,
+    was_searched: bool = True,
+) -> Scorecard:
+    """Make the counted card of these points. On a scale they are taken from a base score."""
+    curve = curve_for(scored, training, settings)
+    fields: dict[str, Any] = {"cut_off": cut_off, **curve._asdict()}
+    if (scale := settings.scale) is not None:
+        base, scored = scale.base_points(curve.intercept), scored.times(-1)
+        fields = {"base_points": base, "cut_off": base - cut_off + 1, "higher_is_safer": True}
+        fields |= {"intercept": scale.offset / scale.factor, "slope": -1 / scale.factor}
+    fields |= {"prevalence": settings.prevalence, "was_searched": was_searched}
+    label = training.target.classes[settings.positive]
+    return counted_scorecard(training, scored, pos_label=label, **fields)
+
+
 def _logistic_curve(
     totals: np.ndarray, targets: np.ndarray, training: LabelledRows, slope: float | None = None
 ) -> RiskCurve:
@@ -93,13 +122,18 @@ def _logistic_curve(
 
 
 def counted_scorecard(
-    training: LabelledRows, scored: ScoredRules, *, pos_label: Label, **fields: Any
+    training: LabelledRows,
+    scored: ScoredRules,
+    *,
+    pos_label: Label,
+    was_searched: bool = True,
+    **fields: Any,
 ) -> Scorecard:
     """Build a `Scorecard` from learnt rules, points and other `fields`, with training counts."""
     listed = tuple(Rule(conditions, pos_label) for conditions in scored.rules)
     fields |= {"pos_label": pos_label, "missing_points": scored.missing_points}
     card = Scorecard(listed, scored.points, training.schema, training.target, **fields)
-    return with_counts(card, training, was_searched=True)
+    return with_counts(card, training, was_searched=was_searched)
 
 
 def with_counts(
@@ -133,7 +167,7 @@ def counted_rules(
 
 def total_counts(card: Scorecard, training: LabelledRows) -> TotalCounts:
     """Count the rows and the events at each total that these rows reach."""
-    totals, is_event = card.totals(training.rows), training.y == card.positive_code
+    totals, is_event = card.totals(training.rows), training.y == card.event_code
     distinct, rows, events = sum_by_total(
         totals, training, training.weights, training.weights * is_event
     )

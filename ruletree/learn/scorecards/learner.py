@@ -13,22 +13,34 @@
 `fitting` then adds the intercept and the counts, and `cut_offs` the cut-off.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import repeat
 from math import pi, sqrt
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from ruletree.columns.rows import Rows
+from ruletree.columns.schema import Schema
 from ruletree.data.training import LabelledRows
 from ruletree.learn.additive.binning import BinnedColumn, BinnedRows
 from ruletree.learn.additive.families import BINOMIAL
 from ruletree.learn.additive.smoothing import AdditiveModel, fit_additive, global_p_value
 from ruletree.learn.scorecards.candidates import Candidates, SignedRule
-from ruletree.learn.scorecards.selection import ForwardSelection
+from ruletree.learn.scorecards.given import strongest_condition
+from ruletree.learn.scorecards.refitting import (
+    constrained_signs,
+    fit_lines,
+    points_unit,
+    with_every_column,
+)
+from ruletree.learn.scorecards.scaling import Scale
+from ruletree.learn.scorecards.selection import ForwardSelection, Pull
 from ruletree.model.core.condition import Condition
 from ruletree.model.core.rule import Rule
+from ruletree.model.sums.lines import Line
 
 _MAX_ROUNDS = 3
 _GLOBAL_LEVEL = 0.025
@@ -55,6 +67,29 @@ class CardSettings:
     prevalence: float | None = None
     """The share of the positive class in the population, if that is not the training rows'."""
     missing: str = "average"
+    given: tuple[Condition, ...] = ()
+    """Rules that are on the card in any case. The search leaves their columns alone."""
+    included: tuple[str, ...] = ()
+    """Other columns that must be on it."""
+    scale: Scale | None = None
+
+    @property
+    def closed(self) -> set[str]:
+        return {condition.column for condition in self.given}
+
+    @property
+    def room(self) -> int:
+        """The number of conditions that are left for the search."""
+        return self.max_conditions - len(self.given)
+
+    def forcing(self, used: Collection[str], table: BinnedRows, schema: Schema) -> Self | None:
+        """Return settings that give a rule to each included column that is not `used`, if any."""
+        added = tuple(
+            strongest_condition(table, schema[name], schema.positions[name], self.min_support)
+            for name in self.included
+            if name not in used
+        )
+        return replace(self, given=self.given + added) if added else None
 
 
 class ScoredRules(NamedTuple):
@@ -67,13 +102,27 @@ class ScoredRules(NamedTuple):
     """What a point adds to the log odds, if the teacher has said so."""
 
     def totals(self, labelled: LabelledRows) -> np.ndarray:
-        rows, schema = labelled.rows, labelled.schema
-        totals = np.zeros(len(labelled), np.int64)
+        return self.totals_of(labelled.rows, labelled.schema)
+
+    def totals_of(self, rows: Rows, schema: Schema) -> np.ndarray:
+        totals = np.zeros(len(rows), np.int64)
         for conditions, points in zip(self.rules, self.points, strict=True):
             totals += points * Rule(conditions, True).matches(rows, schema)
         for name, points in self.missing_points.items():
             totals += points * np.isnan(rows.column(schema.positions[name]))
         return totals
+
+    def times(self, factor: float) -> "ScoredRules":
+        """Return the rules with all points multiplied and rounded, and so worth less each."""
+        missing = {name: round(factor * own) for name, own in self.missing_points.items()}
+        points = tuple(round(factor * own) for own in self.points)
+        return ScoredRules(self.rules, points, missing, self.slope and self.slope / factor)
+
+    def on_scale(self, scale: Scale | None) -> "ScoredRules":
+        """Return the rules with points of a scale's size. They still rise with the risk."""
+        if scale is None:
+            return self
+        return self.times((self.slope or 0) * scale.factor)._replace(slope=1 / scale.factor)
 
     @property
     def bounds(self) -> tuple[int, int]:
@@ -87,29 +136,99 @@ def learn_rules(
 ) -> ScoredRules:
     """Learn rules with points for the training labels, or else for another model's `risks`."""
     y = (training.y == settings.positive).astype(float) if risks is None else risks
-    return learn_points(BinnedRows.of(training, y, BINOMIAL, settings.min_support), settings)
+    table = BinnedRows.of(training, y, BINOMIAL, settings.min_support)
+    return learn_points(table, training.schema, settings).on_scale(settings.scale)
 
 
-def learn_points(table: BinnedRows, settings: CardSettings) -> ScoredRules:
+def learn_points(table: BinnedRows, schema: Schema, settings: CardSettings) -> ScoredRules:
     """Learn rules with points, whose total is a line in the scores of the table's family."""
-    candidates = Candidates(table, settings.signs, settings.min_support)
-    if not (belief := belief_in_signal(candidates)):
-        return ScoredRules()
+    return next(points_along(table, schema, settings, [0.0]))
+
+
+def points_along(
+    table: BinnedRows, schema: Schema, settings: CardSettings, pulls: Sequence[Pull]
+) -> Iterator[ScoredRules]:
+    """Yield what `learn_points` gives under each pull. They share the search for candidates."""
+    for pull, scored in zip(pulls, _searched_points(table, settings, pulls), strict=False):
+        if settings.given:
+            lines = [Line((condition,), 0) for condition in settings.given]
+            scored = with_fitted_lines(
+                table, schema, settings, lines, settings.closed, scored, pull
+            )
+        used = {condition.column for rule in scored.rules for condition in rule}
+        forced = settings.forcing(used, table, schema)
+        yield next(points_along(table, schema, forced, [pull])) if forced else scored
+
+
+def with_fitted_lines(
+    table: BinnedRows,
+    schema: Schema,
+    settings: CardSettings,
+    lines: Sequence[Line],
+    averaged: Collection[str],
+    others: ScoredRules | None = None,
+    pull: Pull = 0.0,
+) -> ScoredRules:
+    """Find whole points for settled lines. With `others`, they are a modeller's given rules.
+
+    Those others were searched for, so they keep the worth that the teacher gave them.
+    """
+    signs = constrained_signs(lines, settings.signs) if settings.signs else [0] * len(lines)
+    rest = others or ScoredRules()
+    worth = rest.slope or 0.0
+    offsets = worth * rest.totals_of(table.rows, schema)
+    found = fit_lines(table, schema, lines, signs, averaged, settings.min_support, offsets)
+    if np.any(pull):  # It may weaken a line, but not turn it round.
+        signs = [1 if line.points >= 0 else -1 for line in found.lines]
+        pulled = replace(table, y=table.y - pull / table.weights)
+        found = fit_lines(pulled, schema, lines, signs, averaged, settings.min_support, offsets)
+    rules = (*(line.conditions for line in lines), *rest.rules)
+    exact = np.array([*(line.points for line in found.lines), *np.multiply(worth, rest.points)])
+    matches = [Rule(conditions, True).matches(table.rows, schema) for conditions in rest.rules]
+    unit = points_unit(exact, np.array([*found.features, *matches]), table.weights)
+    unit = unit if settings.scale is None else 1 / settings.scale.factor
+    points = np.rint(exact / unit).tolist()
+    if others is not None:
+        points[: len(lines)] = with_every_column(found.lines, points[: len(lines)], 1)
+    lacking = {name: worth * own for name, own in rest.missing_points.items()} | found.missing
+    missing = {name: round(own / unit) for name, own in lacking.items()}
+    for name in averaged if settings.missing == "worst" else ():
+        values = table.rows.column(schema.positions[name])
+        if table.weights @ np.isnan(values) < settings.min_support:
+            own = [at for at, line in enumerate(lines) if line.columns == [name]]
+            missing[name] = int(np.max(np.take(points, own) @ found.features[own]))
+    kept = [at for at in range(len(rules)) if at < len(lines) or points[at]]
+    return ScoredRules(
+        tuple(rules[at] for at in kept), tuple(int(points[at]) for at in kept), missing, unit
+    )
+
+
+def _searched_points(
+    table: BinnedRows, settings: CardSettings, pulls: Sequence[Pull]
+) -> Iterator[ScoredRules]:
+    candidates = Candidates(table, settings.signs, settings.min_support, settings.closed)
+    if not (candidates.conditions and (belief := belief_in_signal(candidates))):
+        return repeat(ScoredRules())
     teacher = fit_additive(table)
-    pool = _plain_rules(candidates, teacher) or _surprising_rules(candidates, [])
+    taken = teacher.part_of(settings.closed, table)  # The given rules will stand for this part.
+    pool = _plain_rules(candidates, teacher) or _surprising_rules(candidates, [], taken)
     if not pool:
-        return ScoredRules()
+        return repeat(ScoredRules())
+
+    def selection_for(teacher: AdditiveModel, pull: Pull = 0.0) -> ForwardSelection:
+        rest = replace(teacher, scores=teacher.scores - taken)
+        return ForwardSelection(candidates, pool, rest, pull)
 
     flags: list[np.ndarray] = []
-    selection = ForwardSelection(candidates, pool, teacher)
-    card = selection.best_rules(settings.max_conditions, [])
+    selection = selection_for(teacher)
+    card = selection.best_rules(settings.room, [])
     for _ in range(_MAX_ROUNDS):
         known = set(pool)
-        singles = [rule for rule in _surprising_rules(candidates, card) if rule not in known]
+        singles = [rule for rule in _surprising_rules(candidates, card, taken) if rule not in known]
         if singles:
             pool = [*pool, *singles]
-            selection = ForwardSelection(candidates, pool, teacher)
-            card = selection.best_rules(settings.max_conditions, card)
+            selection = selection_for(teacher)
+            card = selection.best_rules(settings.room, card)
         pairs = _interacting_pairs(candidates, card, teacher, settings.min_support)
         pairs = [rule for rule in pairs if rule not in known]
         if not pairs:
@@ -117,21 +236,30 @@ def learn_points(table: BinnedRows, settings: CardSettings) -> ScoredRules:
         flags += [candidates.matches(rule.conditions) for rule in pairs]
         teacher = fit_additive(table.with_flags(flags))
         pool = [*pool, *pairs]
-        selection = ForwardSelection(candidates, pool, teacher)
-        card = selection.best_rules(settings.max_conditions, card)
-    if not (card := selection.without_idle(card)):
-        return ScoredRules()
-    pairs_with_points = zip(card, selection.whole_points(card), strict=True)
-    scored = {rule: points for rule, points in pairs_with_points if points}
-    totals = sum(points * candidates.feature(rule.conditions) for rule, points in scored.items())
-    features = np.column_stack([np.ones(len(table.y)), totals])
-    means = table.family.mean(teacher.scores)
-    slope = table.family.regression(features, means, table.weights)[1]
-    # A risk is the mean over all the teachers that the rows allow (MacKay's approximation).
-    slope /= sqrt(1 + pi * teacher.uncertainty / 8)
-    return _in_reading_order(candidates, scored)._replace(
-        missing_points=_missing_points(candidates, scored, settings), slope=belief * slope
-    )
+        selection = selection_for(teacher)
+        card = selection.best_rules(settings.room, card)
+
+    def finished(pull: Pull) -> ScoredRules:
+        own = selection_for(teacher, pull) if np.any(pull) else selection
+        if not (
+            rules := own.without_idle(own.best_rules(settings.room, []) if np.any(pull) else card)
+        ):
+            return ScoredRules()
+        pairs_with_points = zip(rules, own.whole_points(rules), strict=True)
+        scored = {rule: points for rule, points in pairs_with_points if points}
+        totals = sum(
+            points * candidates.feature(rule.conditions) for rule, points in scored.items()
+        )
+        features = np.column_stack([np.ones(len(table.y)), totals])
+        means = table.family.mean(teacher.scores)
+        slope = table.family.regression(features, means, table.weights, offsets=taken)[1]
+        # A risk is the mean over all the teachers that the rows allow (MacKay's approximation).
+        slope /= sqrt(1 + pi * teacher.uncertainty / 8)
+        return _in_reading_order(candidates, scored)._replace(
+            missing_points=_missing_points(candidates, scored, settings), slope=belief * slope
+        )
+
+    return map(finished, pulls)
 
 
 def belief_in_signal(candidates: Candidates) -> float:
@@ -219,7 +347,9 @@ def _plain_rules(candidates: Candidates, teacher: AdditiveModel) -> list[SignedR
     return rules
 
 
-def _surprising_rules(candidates: Candidates, card: Sequence[SignedRule]) -> list[SignedRule]:
+def _surprising_rules(
+    candidates: Candidates, card: Sequence[SignedRule], offsets: np.ndarray
+) -> list[SignedRule]:
     """List the single conditions, of either sign, that a score test clearly adds to this card.
 
     They are the other arm of a U, and the columns that matter only beside others.
@@ -227,9 +357,8 @@ def _surprising_rules(candidates: Candidates, card: Sequence[SignedRule]) -> lis
     table, family = candidates.table, candidates.table.family
     own = [candidates.feature(rule.conditions) for rule in card]
     features = np.column_stack([np.ones(len(table.y)), *own])
-    means = family.mean(
-        features @ family.regression(features, table.y, table.weights, _CARD_PRECISION)
-    )
+    coefficients = family.regression(features, table.y, table.weights, _CARD_PRECISION, offsets)
+    means = family.mean(features @ coefficients + offsets)
     variances = table.weights * family.variance(means)
     weighted = features * variances[:, None]
     information = features.T @ weighted + _CARD_PRECISION * np.eye(features.shape[1])

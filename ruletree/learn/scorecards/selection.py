@@ -19,8 +19,8 @@ import numpy as np
 from ruletree.learn.additive.families import GAUSSIAN
 from ruletree.learn.additive.smoothing import AdditiveModel
 from ruletree.learn.scorecards.candidates import Candidates, SignedRule
+from ruletree.learn.scorecards.refitting import MAX_RULE_POINTS
 
-MAX_RULE_POINTS = 9
 _MAX_RULES_PER_COLUMN = 6  # More bands than seven are finer than anyone reads.
 _RIDGE = 0.22  # Times the root of the information in the rows.
 _MAX_RIDGE = 15.0
@@ -31,6 +31,9 @@ _N_PAIRS_TRIED = 4
 _ROUNDING_LOSS = 0.01  # Smaller points are worth this share of what the card misses anyway.
 _IDLE_SHARE = 0.2
 _TOLERANCE = 1e-7
+
+Pull = np.ndarray | float
+"""For each row, a cost in log likelihood for each unit of its score. They add up to 0."""
 
 
 class _Fit(NamedTuple):
@@ -133,11 +136,14 @@ class ForwardSelection(Selection):
     """The selection of rules that earn whole points, which follow a teacher's scores."""
 
     def __init__(
-        self, candidates: Candidates, pool: Sequence[SignedRule], teacher: AdditiveModel
+        self,
+        candidates: Candidates,
+        pool: Sequence[SignedRule],
+        teacher: AdditiveModel,
+        pull: Pull = 0.0,
     ) -> None:
         table = candidates.table
         self._candidates = candidates
-        self._scores = teacher.scores
         self._signs = np.array([rule.sign for rule in pool])
         self._sizes = np.array([len(rule.conditions) for rule in pool])
         n_values = [
@@ -158,7 +164,8 @@ class ForwardSelection(Selection):
         self._weights = weights * (table.weights @ variances) / weights.sum() / teacher.dispersion
         self._totals = self._sums(self._weights)
         centred = teacher.scores - np.average(teacher.scores, weights=self._weights)
-        with_teacher = self._sums(self._weights * centred)
+        self._scores = teacher.scores - pull / self._weights
+        with_teacher = self._sums(self._weights * centred - pull)
         # The rules' errors are noise too, which a few rows can fit by chance. A strong teacher
         # leaves room for large points.
         information = self._weights.sum()

@@ -9,6 +9,7 @@ from typing import cast
 
 import numpy as np
 
+from ruletree._base.errors import warn
 from ruletree.data.training import LabelledRows
 from ruletree.learn.additive.binning import BinnedRows
 from ruletree.learn.additive.families import POISSON
@@ -38,14 +39,14 @@ def learn_survival_card(training: LabelledRows, settings: CardSettings) -> Survi
     """Learn a card's rules, points and risks."""
     # Rows at a high risk leave early, so that many of them make little exposure.
     settings = replace(settings, min_support=settings.min_support / 2)
-    scored = learn_points(_event_counts(training, settings.min_support), settings)
+    scored = learn_points(event_counts(training, settings.min_support), training.schema, settings)
     return counted_survival_card(training, scored, was_searched=True)
 
 
 def smoothed_log_hazards(training: LabelledRows) -> np.ndarray:
     """Return each row's log hazard by a smooth model, or 0 for all if the table could be noise."""
     min_support = default_min_support(training) / 2
-    table = _event_counts(training, min_support)
+    table = event_counts(training, min_support)
     scores = np.zeros(len(training.y))
     if belief_in_signal(Candidates(table, {}, min_support)):
         for binned, effects in zip(table.columns, fit_additive(table).effects, strict=True):
@@ -53,7 +54,8 @@ def smoothed_log_hazards(training: LabelledRows) -> np.ndarray:
     return scores
 
 
-def _event_counts(training: LabelledRows, min_support: float) -> BinnedRows:
+def event_counts(training: LabelledRows, min_support: float) -> BinnedRows:
+    """Bin the rows, with their events over their exposures as the outcome."""
     exposures = cast(FollowUp, training.target).exposures(training.y)
     exposures /= np.average(exposures[training.order], weights=training.weights[training.order])
     return BinnedRows.of(training, (training.y >= 0) / exposures, POISSON, min_support, exposures)
@@ -68,6 +70,11 @@ def counted_survival_card(
     target = cast(FollowUp, training.target)
     target = target.with_horizon(target.horizon, y, weights)
     target, curve = _risk_curve(target, y, weights, totals, scored.slope)
+    if scored.rules and scored.slope is None and curve.slope <= MIN_SLOPE:
+        warn(
+            "In these rows, a higher total does not go with an earlier event, so every total gets "
+            "the average risk. Check the points' signs."
+        )
 
     def curves(groups: np.ndarray) -> tuple[TotalCurve, ...]:
         members = (groups == group for group in np.unique(groups))

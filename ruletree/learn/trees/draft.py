@@ -118,7 +118,7 @@ def draft_to_tree(draft: Draft, training: LabelledRows) -> Tree:
     return Tree(training.schema, training.target, nodes, routes, draft.stats, splits, counts=counts)
 
 
-def with_shrunk_outputs(tree: Tree, halfway: float = OF_A_TREE) -> Tree:
+def with_shrunk_outputs(tree: Tree) -> Tree:
     """Return the tree with each node's outputs shrunk towards its parent's.
 
     They come from the real counts, so class weights change only the classes.
@@ -126,7 +126,7 @@ def with_shrunk_outputs(tree: Tree, halfway: float = OF_A_TREE) -> Tree:
     target, stats = tree.target, tree.stats if tree.counts is None else tree.counts
     decided = None if tree.has_class_weights else target.decide(tree.raw_outputs)
     parents = np.maximum(tree.parents, 0)
-    shrunk = target.shrunk_outputs(parents, tree.sizes, stats, halfway, decided)
+    shrunk = target.shrunk_outputs(parents, tree.sizes, stats, OF_A_TREE, decided)
     return replace(tree, target=replace(target, is_shrunk=True), shrunk=shrunk)
 
 

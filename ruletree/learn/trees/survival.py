@@ -15,7 +15,6 @@ from ruletree.learn.trees.draft import Draft, draft_to_tree, with_shrunk_outputs
 from ruletree.model.trees.tree import Tree
 from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.outcomes.number.outcome import Number
-from ruletree.outcomes.shrinking import OF_A_GUIDED_TREE
 
 _RESIDUAL_SHARE = 0.3
 
@@ -47,4 +46,4 @@ def survival_tree(draft: Draft, numbers: LabelledRows, training: LabelledRows) -
     for node in range(shape.n_nodes - 1, 0, -1):
         rows_at[shape.parents[node]] = np.append(rows_at[shape.parents[node]], rows_at[node])
     stats = np.array([target.stats_of_rows(y[rows], weights[rows]) for rows in rows_at])
-    return with_shrunk_outputs(replace(shape, target=target, stats=stats), OF_A_GUIDED_TREE)
+    return with_shrunk_outputs(replace(shape, target=target, stats=stats))

@@ -22,8 +22,8 @@ from ruletree._base.wording import Label, aligned_lines, exact_text, name_text, 
 from ruletree.columns.column import finite_number
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
-from ruletree.model.core.condition import Condition
-from ruletree.model.core.form import MadeOfRules, condition_notes, short_hash
+from ruletree.model.core.condition import Condition, conjunction_text
+from ruletree.model.core.form import MadeOfRules, condition_notes, evidence_text, short_hash
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.core.predictor import Explanation
 from ruletree.model.core.rule import Addend, Rule
@@ -69,6 +69,7 @@ class Card(MadeOfRules, Sum):
 
     points: tuple[Any, ...]
     missing_points: Mapping[str, Any]
+    knockouts: tuple[Rule, ...] = ()
     description = "a scorecard"
     points_noun: ClassVar[str] = "points"
 
@@ -130,8 +131,8 @@ class Card(MadeOfRules, Sum):
 
     def _scoring(self) -> list[tuple[str, float]]:
         """Return what decides the totals, for a hash. Their order changes none."""
-        hashes = [rule_fingerprint(rule, self.schema, self.target) for rule in self.all_rules]
-        return sorted(zip(hashes, (points for _, points in self.addends), strict=True))
+        schema, target = self.schema, self.target
+        return sorted((rule_fingerprint(own, schema, target), n) for own, n in self.point_addends)
 
     def _drop_if_edited(self, *figures: str) -> None:
         """Empty these fields unless the card's `fingerprint` is new or is that of its lines."""
@@ -149,8 +150,12 @@ class Card(MadeOfRules, Sum):
             own.update(dict.fromkeys(figures, ()))
         own["fingerprint"] = fingerprint
 
-    @cached_property
+    @property
     def addends(self) -> Sequence[Addend]:
+        return self.point_addends
+
+    @cached_property
+    def point_addends(self) -> Sequence[Addend]:
         addends = list(map(Addend, self.rules, self.points))
         for name, points in self.missing_points.items():
             is_missing = Condition(name, "is missing").suited_to(self.schema)
@@ -184,7 +189,24 @@ class Card(MadeOfRules, Sum):
         return "total of points"
 
     def cause_texts(self, rows: Rows) -> list[str]:
-        return [f"by a total of {total}" for total in self.totals(rows)]
+        pairs = zip(self.totals(rows), self.knockout_numbers(rows), strict=True)
+        return [f"by knock-out {n}" if n else f"by a total of {total}" for total, n in pairs]
+
+    def knockout_numbers(self, rows: Rows) -> np.ndarray:
+        """Return the number of the first knock-out that each row matches, or else 0."""
+        numbers = np.zeros(len(rows), int)
+        for number, rule in reversed(list(enumerate(self.knockouts, 1))):
+            numbers[rule.matches(rows, self.schema)] = number
+        return numbers
+
+    @property
+    def knockout_texts(self) -> list[str]:
+        """Each knock-out as it is printed."""
+        return [
+            f"Knock-out {number}: IF {conjunction_text(rule.conditions)} THEN "
+            f"{self.target.prediction_text(rule.prediction)}  ({evidence_text(rule, self.target)})"
+            for number, rule in enumerate(self.knockouts, 1)
+        ]
 
     def totals(self, rows: Rows) -> np.ndarray:
         """Return the total of each encoded row."""
@@ -217,13 +239,16 @@ class Card(MadeOfRules, Sum):
         imitated = self.target.imitates
         notice = f"An imitation of {one_line(imitated)}, not the model itself. " if imitated else ""
         opening = f"{notice}Scorecard for {name_text(self.target.name)}"
-        if not self.items:
+        if not (self.items or self.knockouts):
             return f"{opening}, with no rules: every row has a total of {exact_text(self.base)}."
         return f"{opening}. {self.instruction}"
 
     @property
     def instruction(self) -> str:
-        return "Add the points of every line that applies."
+        steps = ["the first knock-out that applies decides. Otherwise "] * bool(self.knockouts)
+        steps += [f"start from {exact_text(self.base)}, and "] * bool(self.base)
+        text = "".join([*steps, "add the points of every line that applies."])
+        return text[0].upper() + text[1:]
 
     @property
     @abstractmethod
@@ -241,14 +266,16 @@ class Card(MadeOfRules, Sum):
     @property
     def notes(self) -> list[str]:
         """The notes that a reader needs in order to apply the card, and to weigh its figures."""
-        return condition_notes([c for line in self.lines for c in line.conditions], self.schema)
+        parts: list[Rule | Line] = [*self.knockouts, *self.lines]
+        return condition_notes([own for part in parts for own in part.conditions], self.schema)
 
     @property
     def lines_hash(self) -> str:
         """The hash of the printed points and conditions, by which a text is known as unedited."""
         lines = [line for line in self.lines if line.points]
         texts = sorted(f"{line.points} {line.text}" for line in lines)
-        notes = condition_notes([own for line in lines for own in line.conditions], self.schema)
+        parts: list[Rule | Line] = [*self.knockouts, *lines]
+        notes = condition_notes([own for part in parts for own in part.conditions], self.schema)
         return short_hash([*texts, *sorted(notes), *self._hashed_texts])
 
     @property
@@ -265,7 +292,7 @@ class Card(MadeOfRules, Sum):
             [(points_text(own.points), own.text) for own in item.lines] for item in self.items
         ]
         points = points_lines(groups, self.points_noun) if groups else []
-        blocks = [[self.heading], points, *self._blocks()]
+        blocks = [[self.heading], self.knockout_texts, points, *self._blocks()]
         if self.fidelity:
             blocks.append([str(self.fidelity)])
         return "\n\n".join("\n".join(block) for block in blocks if block)
@@ -338,6 +365,21 @@ class ScorecardExplanation(Explanation):
         return self.model.totals(self._own_row)[0].item()
 
     @property
+    def knockout(self) -> int | None:
+        """The number of the knock-out that decides in place of the total, if one does."""
+        return int(self.model.knockout_numbers(self._own_row)[0]) or None
+
+    def knockout_lines(self) -> list[str]:
+        """Say which knock-out decides and on which values, or that none applies."""
+        if self.knockout is None:
+            return ["No knock-out applies."] * bool(self.model.knockouts)
+        names = Line(self.model.knockouts[self.knockout - 1].conditions, 0).columns
+        return [
+            self.model.knockout_texts[self.knockout - 1],
+            f"It decides, whatever the total. This row: {'; '.join(map(self.value_text, names))}.",
+        ]
+
+    @property
     def probabilities(self) -> dict[Label, float]:
         """The probability of each class. Empty for a card that has no risks, or no classes."""
         return super().probabilities if self.model.has_risks else {}
@@ -358,7 +400,7 @@ class ScorecardExplanation(Explanation):
 
     @property
     def _terms(self) -> list[Line]:
-        of_rules = (Line(rule.conditions, points) for rule, points in self.model.addends)
+        of_rules = (Line(rule.conditions, points) for rule, points in self.model.point_addends)
         return [*self.model.slope_lines, *of_rules]
 
     @cached_property
@@ -416,16 +458,19 @@ class ScorecardExplanation(Explanation):
             for number, line, points in lines
             if self.applies(line)
         ]
-        return {"total": self.total, **self._card_details(), "rules": rules}
+        knockout = {"knockout": self.knockout} if card.knockouts else {}
+        return {**knockout, "total": self.total, **self._card_details(), "rules": rules}
 
     def _card_details(self) -> dict[str, Any]:
         names = ("cut_off", "pos_label")
-        return {name: getattr(self.model, name) for name in names if hasattr(self.model, name)}
+        details = {name: getattr(self.model, name) for name in names if hasattr(self.model, name)}
+        return details | ({"base_value": int(self.model.base)} if self.model.base else {})
 
     def lines(self) -> list[str]:
         earned, missed = self.shown_lines()
         group = [(added, text + (own and f"  (this row: {own})")) for text, own, added in earned]
-        group.append((self.shown_total, self.model.total_text(self.total)))
-        lines = points_lines([group], self.model.points_noun)
+        meaning = "Total" if self.knockout else self.model.total_text(self.total)
+        group.append((self.shown_total, meaning))
+        lines = [*self.knockout_lines(), *points_lines([group], self.model.points_noun)]
         others = [f"  {text}  (this row: {own}), worth {worth}" for text, own, worth in missed]
         return [*lines, "Does not apply:", *others] if others else lines

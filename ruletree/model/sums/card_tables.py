@@ -45,7 +45,7 @@ class Item(NamedTuple):
 
 def card_items(card: Sum) -> list[Item]:
     """Return a scorecard's lines in groups, merging the rules that test the same single column."""
-    addends = card.addends
+    addends = card.point_addends
     if not card.has_whole_totals:  # Merged amounts would be rounded otherwise than the rules' are.
         lines = [*card.slope_lines, *(Line(rule.conditions, value) for rule, value in addends)]
         return [Item((line,), (index,)) for index, line in enumerate(lines)]
@@ -134,7 +134,7 @@ def possible_totals(card: Sum) -> list[int]:
     "pressure < 90" and "pressure ≥ 90 AND pulse > 120" never both apply. So at one point each they
     give 0 or 1, and the card needs no line and no stated risk for 2.
     """
-    totals = np.zeros(1, np.int64)
+    totals = np.array(card.link.base_values, np.int64)
     for names, items in _connected(card_items(card)):
         for points in _reachable_points(items, names, card.schema):
             totals = np.unique(np.add.outer(totals, points))

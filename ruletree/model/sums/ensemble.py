@@ -9,14 +9,14 @@ import numpy as np
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table, as_table, column_names
-from ruletree._base.wording import Label, join_words, label_text, one_line, plural, rounded_text
+from ruletree._base.wording import Label, join_words, one_line, plural
 from ruletree.columns.column import ColumnKind
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.model.core.condition import Condition, conjunction_text
-from ruletree.model.core.predictor import Explanation
 from ruletree.model.core.region import merge_conditions
 from ruletree.model.sums.ensemble_schema import EnsembleSchema, names_in_table
+from ruletree.model.sums.imported import ImportedModel, Origin, ScoreExplanation, signed_text
 from ruletree.model.sums.sum import Link, Sum
 from ruletree.model.sums.tree_terms import TreeTerms, require_valid
 from ruletree.model.trees.routing import NONE, empty_splits
@@ -24,27 +24,11 @@ from ruletree.model.trees.tree import Tree
 from ruletree.outcomes.kinds import outcome_of
 from ruletree.outcomes.outcome import Outcome
 
-_LIBRARY_NAMES = {"lightgbm": "LightGBM", "xgboost": "XGBoost"}
 _PRINTED_TREES = 5
 
 
-@dataclass(frozen=True)
-class Origin:
-    """The library that an ensemble was fitted with."""
-
-    library: str
-    version: str | None = None
-    """The library's version, or None if its file does not say, as LightGBM's does not."""
-    respells_names: bool = False
-    """Whether the library wrote "_" for each space in a column's name."""
-
-    def __str__(self) -> str:
-        name = _LIBRARY_NAMES.get(self.library, self.library)
-        return one_line(f"{name} {self.version or ''}".strip())
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Ensemble(TreeTerms, Sum):
+class Ensemble(TreeTerms, ImportedModel):
     """A booster or a forest from `import_model`: base values, plus one leaf of each tree.
 
     Examples:
@@ -72,22 +56,12 @@ class Ensemble(TreeTerms, Sum):
     def __post_init__(self) -> None:
         self.check_trees()
         link, n_classes = self.link, len(self.target.classes)
-        n_scores = {
-            "identity": n_classes or 1,
-            "logistic": 1 if n_classes in (0, 2) else None,
-            "softmax": n_classes or None,
-            "exp": None if n_classes else 1,
-        }
-        is_matched = n_scores.get(link.function) == link.n_scores
-        require_valid(is_matched, "its scores do not match its classes")
+        self.check_link()
         width = self.values.shape[1]
         exists = (self.first_scores >= 0) & (self.first_scores <= link.n_scores - width)
         is_as_wide = width == (n_classes if self._is_vote else 1)
         require_valid(is_as_wide and exists.all(), "a tree adds to no score")
-        numbers = np.append(self.values, [*link.base_values, link.steepness, link.cut_off])
-        largest = 1e30 if link.adds_in_float32 else 1e150  # So that no sum overflows.
-        require_valid(np.abs(numbers) <= largest, "a value is not a number, or is too large")
-        require_valid(link.divisor >= 1 and link.steepness > 0, "its link is not rising")
+        self.check_numbers(self.values)
         if link.vote_threshold is not None:
             require_valid(self._is_vote and n_classes == 2, "it has a threshold and no vote")
         if self._is_vote:
@@ -97,21 +71,9 @@ class Ensemble(TreeTerms, Sum):
             require_valid(are_shares and is_mean, "its probabilities do not add up")
 
     @property
-    def classes_(self) -> np.ndarray:
-        """The classes, in the order of `predict_proba`'s columns, which is the original's."""
-        if not self.target.classes:
-            raise AttributeError("This model predicts a number, so it has no classes_.")
-        return self.target.class_array
-
-    @property
     def trees(self) -> Sequence["EnsembleTree"]:
         """The trees, each by itself, to print or draw. A tree's leaves give what it adds."""
         return _LazyTrees(self)
-
-    def decision_function(self, X: Table) -> np.ndarray:
-        """Return each row's raw score, or one for each class. A forest's are its probabilities."""
-        scores = self.scores(self.encode(X))
-        return scores[:, 0] if self.link.n_scores == 1 else scores
 
     # The rest is for ruletree's own packages.
 
@@ -127,36 +89,6 @@ class Ensemble(TreeTerms, Sum):
     @property
     def size_text(self) -> str:
         return plural(self.n_trees, "tree")
-
-    def score_name(self, index: int = 0, positive: int = 1) -> str:
-        classes = self.target.classes
-        function = self.link.function
-        if not classes:
-            prefix = {"logistic": "log odds of ", "exp": "log of "}.get(function, "")
-            return prefix + self.target.name
-        if function == "logistic":
-            kind = "log odds" if self.link.steepness == 1 else "score"
-            return f"{kind} of {label_text(classes[positive])}"
-        kind = "score" if function == "softmax" else "probability"
-        return f"{kind} of {label_text(classes[index])}"
-
-    def cause_texts(self, rows: Rows) -> list[str]:
-        return [
-            f"(probability {own.probabilities[own.prediction]:.3f})" if own.probabilities else ""
-            for own in self.explain_rows(rows)
-        ]
-
-    @property
-    def cut_off_note(self) -> str:
-        """A sentence that gives the probability cut-off, or "" if the likeliest class wins."""
-        link = self.link
-        if link.decides_likeliest:
-            return ""
-        own = int(self.target.pos_label != self.target.classes[0])
-        at_cut_off = self.outputs_of(np.full(link.n_scores, link.cut_off))
-        code, least = link.vote_threshold or (own, float(at_cut_off[0, own]))
-        label = label_text(self.target.classes[code])
-        return f"It decides {label} where the probability of that is {rounded_text(least)} or more."
 
     def named_as(self, names: Iterable[str] | None) -> "Ensemble":
         """Return the ensemble with "_" in its column names turned back to the spaces of `names`."""
@@ -180,12 +112,6 @@ class Ensemble(TreeTerms, Sum):
                 "dense table, with NaN in those places."
             )
         return rows
-
-    def predict_from(self, rows: Rows, outputs: np.ndarray) -> np.ndarray:
-        # Where two probabilities are all but equal, only the scores tell what the original does.
-        if self.link.decides_likeliest and not np.any(np.diff(np.sort(outputs)[:, -2:]) < 1e-6):
-            return self.target.decode(self.target.decide(outputs))
-        return self.predict_rows(rows)
 
     def single_tree(self, index: int) -> "EnsembleTree":
         """Make a `Tree` of the tree at this position."""
@@ -231,7 +157,7 @@ class Ensemble(TreeTerms, Sum):
         how = "mean" if self.link.divisor > 1 else "sum"
         return (
             f"Predicts {one_line(self.target.name)} by the {how} of {self.size_text}, with "
-            f"{n_leaves:,} leaves in all, imported from {self.origin}. {self.cut_off_note}"
+            f"{n_leaves:,} leaves in all, imported from {self.origin}. " + " ".join(self.link_notes)
         ).rstrip()
 
 
@@ -264,23 +190,13 @@ class _LazyTrees(Sequence[EnsembleTree]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class EnsembleExplanation(Explanation):
+class EnsembleExplanation(ScoreExplanation):
     """The leaf that a row reaches in each tree, and what it adds.
 
     With a score for each class, the score explained is that of the predicted class.
     """
 
     model: Ensemble
-
-    @property
-    def score(self) -> float:
-        """The raw score: `base_value` plus the sum of `contributions`, but for rounding."""
-        return float(self._scores[self._shown])
-
-    @property
-    def base_value(self) -> float:
-        """The score before any tree adds to it."""
-        return self.model.link.base_values[self._shown] / self.model.link.divisor
 
     @cached_property
     def contributions(self) -> np.ndarray:
@@ -305,15 +221,6 @@ class EnsembleExplanation(Explanation):
     def _leaves(self) -> np.ndarray:
         return self.model.leaves(self.rows, self.row)
 
-    @cached_property
-    def _scores(self) -> np.ndarray:
-        return self.model.scores(Rows(self.rows.values[[self.row]]))[0]
-
-    @property
-    def _shown(self) -> int:
-        """The index of the score that is explained."""
-        return 0 if self.model.link.n_scores == 1 else self.model.target.code(self.prediction)
-
     def _details(self) -> dict[str, Any]:
         trees = [
             {"adds": value, "conditions": [str(condition) for condition in self.conditions(tree)]}
@@ -324,20 +231,14 @@ class EnsembleExplanation(Explanation):
 
     def lines(self) -> list[str]:
         added = self.contributions
-        lines = [
-            f"The {one_line(self.model.score_name(self._shown))}: {rounded_text(self.score)}, from "
-            f"a base value of {rounded_text(self.base_value)} and {_signed(added.sum())} by "
-            f"{self.model.size_text}."
-        ]
+        lines = [self._score_text(added.sum())]
         largest = np.argsort(-np.abs(added), kind="stable")
         for tree in largest[:_PRINTED_TREES].tolist():
             conditions = self.conditions(tree)
             when = f" since {conjunction_text(conditions)}" if conditions else ""
-            lines.append(f"  Tree {tree + 1} adds {_signed(added[tree])}{when}")
+            lines.append(f"  Tree {tree + 1} adds {signed_text(added[tree])}{when}")
         if len(rest := largest[_PRINTED_TREES:]):
-            lines.append(f"  {plural(len(rest), 'more tree')}: {_signed(added[rest].sum())} in all")
-        return [*lines, *filter(None, [self.model.cut_off_note])]
-
-
-def _signed(value: float) -> str:
-    return f"{'+' if value > 0 else ''}{rounded_text(float(value))}"
+            lines.append(
+                f"  {plural(len(rest), 'more tree')}: {signed_text(added[rest].sum())} in all"
+            )
+        return [*lines, *self.model.link_notes]

@@ -6,14 +6,14 @@ from decimal import Decimal
 from functools import cached_property
 from hashlib import sha256
 from itertools import groupby
-from math import ceil, inf, nan
+from math import ceil, inf, log, nan
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ruletree._base.errors import RuletreeError, warn
+from ruletree._base.errors import RuletreeError, quietly, warn
 from ruletree._base.intervals import Estimate, estimate_columns
 from ruletree._base.wording import (
     Label,
@@ -24,11 +24,15 @@ from ruletree._base.wording import (
 from ruletree.columns.column import finite_number, plain_label
 from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
+from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.form import check_note, short_hash
 from ruletree.model.core.labels import ColumnLabels
-from ruletree.model.core.rule import Rule
+from ruletree.model.core.rule import Addend, Rule
 from ruletree.model.rules.evidence import (
     FINGERPRINT_LENGTH,
+    check_rule_evidence,
+    rule_fingerprint,
+    with_valid_evidence,
 )
 from ruletree.model.sums.card import (
     CONTRAST_NOTE,
@@ -37,6 +41,7 @@ from ruletree.model.sums.card import (
     TotalsTable,
     check_parts,
     listed,
+    points_text,
     span_text,
     whole_number,
     whole_points,
@@ -64,6 +69,8 @@ IMITATION_NOTE = (
     "In an imitation, risks follow the real model's probabilities and rates count its "
     "decisions. Neither is of real outcomes."
 )
+SAFER_NOTE = "A higher total is safer."
+LEFT_ROWS_NOTE = "The table counts the rows that no knock-out takes."
 _FEW_LINES = 20
 
 
@@ -82,10 +89,15 @@ class Scorecard(Card):
         points: A whole number for each rule, which may be negative.
         missing_points: By column, the points that a missing or unknown value adds. They stand
             beside the rules, and are not counted in `n_conditions`.
-        pos_label: The class whose risk rises with the total.
-        cut_off: The least total that is decided as `pos_label`.
+        pos_label: The class whose risk the card gives.
+        cut_off: The least total that is decided as `pos_label`, or if `higher_is_safer` as the
+            other class.
+        base_points: The total of a row to which no line applies.
+        higher_is_safer: Whether the total is a score, which falls as the risk rises.
+        knockouts: Rules that give `pos_label` whatever the total. The first that matches decides,
+            with the risk in its own evidence. The other rules are counted on the rows left.
         intercept: The log odds of `pos_label` at a total of 0. None without a curve.
-        slope: What one point adds to the log odds. It is positive, or None without a curve.
+        slope: What one point adds to the log odds. It is negative only if `higher_is_safer`.
         stated_risks: The `low` and `high` total and the `risk` of each line that a text stated.
         prevalence: The share of `pos_label` that the risks were corrected to, if any.
         counts: The training `rows` and `events` at each of the `totals` that occurred, or None.
@@ -123,6 +135,9 @@ class Scorecard(Card):
     """For an imitation: held-out rows by total, and how many the real model gave `pos_label`."""
     curve: Literal["logistic", "cloglog"] = "logistic"
     """The shape of the risk curve. It is "cloglog" where a survival card was given a cut-off."""
+    base_points: int = 0
+    higher_is_safer: bool = False
+    knockouts: tuple[Rule, ...] = ()
 
     def __post_init__(self) -> None:
         check_parts(self.schema, self.target)
@@ -134,13 +149,36 @@ class Scorecard(Card):
         own["target"] = replace(self.target, pos_label=self.pos_label)
         self._check_rules(whole_points)
         own["cut_off"] = whole_number(self.cut_off, "A scorecard's cut-off")
+        own["base_points"] = whole_number(self.base_points, "A scorecard's base")
         self._check_risks()
-        scored = ascii((self._scoring(), self.positive_code))  # This is part of the file format.
+        self._check_knockouts()
+        scored = ascii((self._scoring(), self.event_code))  # This is part of the file format.
+        if self.base_points or self.knockouts:
+            hashes = [rule_fingerprint(rule, self.schema, self.target) for rule in self.knockouts]
+            scored += ascii((self.base_points, hashes))
         for name in "counts", "fidelity_counts":
             own[name] = _valid_counts(own[name], scored)
 
     def _speaks_for(self, points: float) -> Label:
-        return self.pos_label if points >= 0 else self.neg_label
+        return self.high_label if points >= 0 else self.low_label
+
+    def _check_knockouts(self) -> None:
+        rules = []
+        for number, rule in enumerate(listed(self.knockouts, "knock-outs"), 1):
+            if not (
+                isinstance(rule, Rule) and rule.conditions and rule.prediction == self.pos_label
+            ):
+                raise RuletreeError(
+                    f"Knock-out {number} must be a rule that gives {label_text(self.pos_label)}, "
+                    "the class of the card's risk (its pos_label)."
+                )
+            conditions = tuple(condition.suited_to(self.schema) for condition in rule.conditions)
+            rules.append(rule.with_checked(conditions=conditions, prediction=self.pos_label))
+        vars(self)["knockouts"] = tuple(with_valid_evidence(rules, self.schema, self.target))
+        for rule in self.knockouts:
+            check_rule_evidence(rule.evidence, self.schema, self.target)
+        if self.knockouts:
+            vars(self)["target"] = replace(self.target, is_shrunk=True)
 
     def _check_risks(self) -> None:
         own = vars(self)
@@ -152,13 +190,16 @@ class Scorecard(Card):
                     "A scorecard has stated risks or an intercept and a slope, not both."
                 )
             own["intercept"] = finite_number(self.intercept, "A scorecard's intercept")
-            if (slope := finite_number(self.slope, "A scorecard's slope")) <= 0:
-                raise RuletreeError(f"A scorecard's slope must be positive, not {self.slope!r}.")
+            if self.direction * (slope := finite_number(self.slope, "A scorecard's slope")) <= 0:
+                sign = "negative" if self.higher_is_safer else "positive"
+                raise RuletreeError(f"A scorecard's slope must be {sign}, not {self.slope!r}.")
             own["slope"] = slope
         if self.prevalence is not None:
             if not 0 < (prevalence := finite_number(self.prevalence, "prevalence")) < 1:
                 raise RuletreeError(f"prevalence must be between 0 and 1, not {self.prevalence!r}.")
             own["prevalence"] = prevalence
+        if self.stated_risks and self.higher_is_safer:
+            raise RuletreeError("Stated risks are for the class that a high total gives.")
         if self.stated_risks:
             check_stated_risks(self.stated_risks, possible_totals(self))
 
@@ -175,14 +216,14 @@ class Scorecard(Card):
     def risk_of(self, totals: ArrayLike) -> np.ndarray:
         """Return the probability of `pos_label` at each of these totals.
 
-        A card without risks gives 1 from its cut-off on, and 0 below it.
+        A card without risks gives 1 where it decides that class, and else 0.
         """
         totals = np.asarray(totals)
         if self.stated_risks:
             risks = np.array([stated.risk for stated in self.stated_risks])
             return risks[stated_places(self.stated_risks, totals)]
         if self.risk_link is None:
-            return (totals >= self.cut_off).astype(float)
+            return ((totals >= self.cut_off) != self.higher_is_safer).astype(float)
         return self.risk_link.risks(totals)
 
     def totals_table(self) -> pd.DataFrame:
@@ -206,7 +247,7 @@ class Scorecard(Card):
     @cached_property
     def link(self) -> Link:  # type: ignore[override]
         """The link that compares the total with the cut-off. Risks come from `risk_of` instead."""
-        return Link("logistic", (0.0,), cut_off=self.cut_off)
+        return Link("logistic", (float(self.base_points),), cut_off=self.cut_off)
 
     @cached_property
     def risk_link(self) -> Link | None:
@@ -217,11 +258,58 @@ class Scorecard(Card):
 
     @property
     def positive_code(self) -> int:
+        return self.target.code(self.high_label)
+
+    @property
+    def event_code(self) -> int:
         return self.target.code(self.pos_label)
 
     @property
     def neg_label(self) -> Label:
-        return self.target.classes[1 - self.positive_code]
+        return self.target.classes[1 - self.event_code]
+
+    @property
+    def direction(self) -> int:
+        """1 if the risk rises with the total, and -1 if it falls."""
+        return -1 if self.higher_is_safer else 1
+
+    @property
+    def high_label(self) -> Label:
+        """The class of a total from the cut-off on."""
+        return self.neg_label if self.higher_is_safer else self.pos_label
+
+    @property
+    def low_label(self) -> Label:
+        return self.pos_label if self.higher_is_safer else self.neg_label
+
+    @cached_property
+    def addends(self) -> Sequence[Addend]:
+        """For proofs and reasons, a knock-out is worth more points than all others can undo."""
+        reach = sum(abs(points) for _, points in self.point_addends)
+        worth = self.direction * (2 * reach + abs(self.cut_off - self.base_points) + 1)
+        return [*self.point_addends, *(Addend(rule, worth) for rule in self.knockouts)]
+
+    def totals(self, rows: Rows) -> np.ndarray:
+        totals = np.full(len(rows), self.base_points, np.int64)
+        for rule, points in self.point_addends:
+            totals += int(points) * rule.matches(rows, self.schema)
+        return totals
+
+    def score_name(self, index: int = 0, positive: int = 1) -> str:
+        name = super().score_name()
+        worth = points_text(self.addends[-1].value) if self.knockouts else ""
+        return f"{name}, with a knock-out as {worth}" if worth else name
+
+    @cached_property
+    def knockout_outputs(self) -> np.ndarray:
+        """The probabilities of the classes by each knock-out."""
+        outputs = [self.target.output_of(own.prediction, own.evidence) for own in self.knockouts]
+        risks = np.reshape(outputs, (-1, 2))[:, self.event_code]
+        return self._by_class(risks, 1 - risks)
+
+    def _within(self, schema: Schema) -> Self:
+        knockouts = tuple(rule.within(schema) for rule in self.knockouts)
+        return super()._within(schema).replaced(knockouts=knockouts)
 
     @property
     def has_risks(self) -> bool:
@@ -234,7 +322,15 @@ class Scorecard(Card):
     def outputs(self, rows: Rows) -> np.ndarray:
         if not self.has_risks:
             warn(NO_RISKS_NOTE)
-        return super().outputs(rows)
+        outputs = self.outputs_of(self.totals(rows))
+        if (numbers := self.knockout_numbers(rows)).any():
+            outputs[numbers > 0] = self.knockout_outputs[numbers[numbers > 0] - 1]
+        return outputs
+
+    def outputs_and_predictions(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        if not self.knockouts:
+            return super().outputs_and_predictions(rows)
+        return quietly(self.outputs, rows), self.predict_rows(rows)
 
     def outputs_of(self, scores: np.ndarray) -> np.ndarray:
         risks = self.risk_of(np.ravel(scores))
@@ -242,12 +338,13 @@ class Scorecard(Card):
 
     def _by_class(self, positive: np.ndarray, negative: np.ndarray) -> np.ndarray:
         """Stack values for `pos_label` and for the other class as two columns, in class order."""
-        return np.column_stack([negative, positive] if self.positive_code else [positive, negative])
+        return np.column_stack([negative, positive] if self.event_code else [positive, negative])
 
     def renamed(self, labels: ColumnLabels, **others: Any) -> Self:
         return super().renamed(
             labels,
             pos_label=labels.outcome(self.pos_label),
+            knockouts=tuple(rule.renamed(labels) for rule in self.knockouts),
             # Copies, which are not tied to the classes' own names.
             counts=self.counts and replace(self.counts),
             fidelity_counts=self.fidelity_counts and replace(self.fidelity_counts),
@@ -255,14 +352,13 @@ class Scorecard(Card):
 
     @property
     def meaning(self) -> str:
-        positive, negative = map(self.target.prediction_text, (self.pos_label, self.neg_label))
+        positive, negative = map(self.target.prediction_text, (self.high_label, self.low_label))
         totals, cut_off = possible_totals(self), self.cut_off
         text = f"Cut-off: a total of {cut_off} or more gives {positive}, and less gives {negative}."
-        if totals[0] >= cut_off:
-            return f"{text} So every row gets {label_text(self.pos_label)}."
-        if totals[-1] < cut_off:
-            return f"{text} So every row gets {label_text(self.neg_label)}."
-        return text
+        if totals[0] < cut_off <= totals[-1] or self.knockouts:
+            return text
+        only = self.high_label if totals[0] >= cut_off else self.low_label
+        return f"{text} So every row gets {label_text(only)}."
 
     def total_text(self, total: Any) -> str:
         side = "reaches" if total >= self.cut_off else "is below"
@@ -295,6 +391,13 @@ class Scorecard(Card):
     @property
     def notes(self) -> list[str]:
         notes = super().notes
+        if self.higher_is_safer:
+            halving = f"{log(2) / -self.slope:.4g}" if self.slope else None
+            notes.append(
+                SAFER_NOTE + (f" {halving} points more halve the odds." if halving else "")
+            )
+        if self.knockouts and self.is_counted:
+            notes.append(LEFT_ROWS_NOTE)
         if self.risk_link:
             notes.append(f"Risk = {self.risk_link.formula}.")
         if self.prevalence is not None:
@@ -315,7 +418,11 @@ class Scorecard(Card):
 
     @property
     def _hashed_texts(self) -> list[str]:
-        return [label_text(self.pos_label), label_text(self.neg_label)]  # A cut-off moves no risk.
+        texts = [label_text(self.pos_label), label_text(self.neg_label)]  # No cut-off moves a risk.
+        texts += [f"{self.base_points} {self.direction}"] * (
+            self.base_points != 0 or self.higher_is_safer
+        )
+        return texts + [conjunction_text(rule.conditions) for rule in self.knockouts]
 
     def _blocks(self) -> list[list[str]]:
         meaning, table, notes = super()._blocks()
@@ -354,6 +461,8 @@ def total_lines(card: Scorecard, max_lines: int = MAX_TABLE_LINES) -> list[Total
     """
     totals = possible_totals(card)
     lowest, highest = totals[0], totals[-1]
+    if card.higher_is_safer and card.slope:  # A scaled card has hundreds of totals, each rare.
+        max_lines = min(max_lines, _FEW_LINES)
     if card.counts and len(totals) > _FEW_LINES:
         lowest, highest = card.counts.totals[0], card.counts.totals[-1]
     n_inside = sum(lowest <= total <= highest for total in totals)
@@ -369,11 +478,25 @@ def total_lines(card: Scorecard, max_lines: int = MAX_TABLE_LINES) -> list[Total
 def _total_line(card: Scorecard, totals: Sequence[int]) -> TotalLine:
     low, high = totals[0], totals[-1]
     low_risk, high_risk = card.risk_of([low, high]).tolist()
-    decision = card.pos_label if low >= card.cut_off else card.neg_label
+    decision = card.high_label if low >= card.cut_off else card.low_label
     figures = 0.0, 0.0, Estimate()
     if card.counts:
-        figures = card.counts.between(low, high, card.prevalence, card.target.has_sampling_weights)
+        figures = card.counts.between(
+            low, high, _counted_prevalence(card), card.target.has_sampling_weights
+        )
     return TotalLine(low, high, low_risk, high_risk, decision, *figures)
+
+
+def _counted_prevalence(card: Scorecard) -> float | None:
+    """Return the card's prevalence among the rows that no knock-out takes."""
+    if card.prevalence is None or card.counts is None or not card.knockouts:
+        return card.prevalence
+    events = sum(card.counts.events)
+    left = np.array([sum(card.counts.rows) - events, events])
+    taken = sum(np.array(own.evidence.counts or (0, 0)) for own in card.knockouts)
+    shares = left / (left + np.array(taken)[:: 1 if card.event_code else -1])
+    kept = shares * [1 - card.prevalence, card.prevalence]
+    return float(kept[1] / kept.sum())
 
 
 def risk_text(risk: float, card: Scorecard) -> str:
@@ -387,5 +510,9 @@ def card_figures_hash(card: Scorecard, table: Iterable[str]) -> str:
     """Hash the card's risk curve and the printed lines of its table of totals."""
     prevalence = f"{100 * (card.prevalence or 0):g}"
     return short_hash(
-        [str(card.risk_link and card.risk_link.formula), prevalence, *" ".join(table).split()]
+        [
+            str(card.risk_link and card.risk_link.formula),
+            prevalence,
+            *" ".join([*table, *card.knockout_texts]).split(),
+        ]
     )

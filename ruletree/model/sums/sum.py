@@ -4,15 +4,18 @@
 
 A scorecard has rule terms and slopes, and a booster has tree terms. Reasons, changes and proofs
 read only `Sum`, so a new kind of sum needs no more than its terms and its link. A new kind of term
-needs a member here, a line in `Sum.scores`, and its leaves in proofs/sums/lowering.py.
+needs a member here, a line in `Sum.scores`, and its leaves in proofs/sums/lowering.py. Only a
+`LinearModel` has no leaves, as its slopes have no bounds: linear programs answer for it.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import exp, expm1, inf, log, log1p
-from typing import Literal
+from typing import Any, Literal
 
+import msgspec
 import numpy as np
 import pandas as pd
 import scipy  # Its subpackages load when they are first used.
@@ -26,6 +29,32 @@ from ruletree.model.sums.tree_terms import TreeTerms
 
 LinkFunction = Literal["identity", "logistic", "softmax", "exp", "cloglog"]
 _MAX_EXPONENT = 709
+_BEYOND_ANY_SCORE = 1e29
+
+
+class Calibration(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A curve that never falls, from a classifier's response to its calibrated probability.
+
+    It is Platt's sigmoid, or for isotonic regression the straight lines between some `knots`.
+    """
+
+    of_probability: bool = False
+    """Whether the response is the uncalibrated probability, and not the score."""
+    slope: float = 0.0
+    intercept: float = 0.0
+    knots: tuple[tuple[float, float], ...] = ()
+
+    def apply(self, responses: np.ndarray) -> np.ndarray:
+        if self.knots:
+            return np.interp(responses, *np.transpose(self.knots))
+        return scipy.special.expit(self.intercept + self.slope * responses)
+
+    @property
+    def is_valid(self) -> bool:
+        knots = np.reshape(self.knots, (-1, 2))
+        is_rising = np.all(np.diff(knots[:, 0]) > 0) and np.all(np.diff([0, *knots[:, 1], 1]) >= 0)
+        is_finite = np.isfinite([self.slope, self.intercept, *knots[:, 0]]).all()
+        return bool(is_rising and is_finite and self.slope >= 0)
 
 
 @dataclass(frozen=True)
@@ -50,6 +79,8 @@ class Link:
     vote_threshold: tuple[int, float] | None = None
     """(class code, least probability at which that class is predicted), for a forest of two
     classes that does not go by the majority."""
+    calibration: Calibration | None = None
+    """What turns the logistic function's score or probability into the final one, if anything."""
 
     @property
     def n_scores(self) -> int:
@@ -59,9 +90,11 @@ class Link:
     def number_type(self) -> type[np.floating]:
         return np.float32 if self.adds_in_float32 else np.float64
 
-    @property
+    @cached_property
     def decides_likeliest(self) -> bool:
         """Whether, but for rounding, the class with the highest probability is decided."""
+        if self.calibration is not None:
+            return self.cut_off == self.least_score(lambda score: self.probability(score) > 0.5)
         return self.vote_threshold is None and abs(self.cut_off * self.steepness) < 1e-6
 
     def has_same_shape_as(self, other: "Link") -> bool:
@@ -80,8 +113,26 @@ class Link:
             return scores
         if self.function == "cloglog":
             return self.risks(scores)
-        second = scipy.special.expit(self.steepness * scores)
+        second = self.probability(scores)
         return np.hstack([1 - second, second]) if has_classes else second
+
+    def probability(self, scores: Any) -> Any:
+        """Return the logistic function's probability of the second class, after any calibration."""
+        if self.calibration is None:
+            return scipy.special.expit(self.steepness * scores)
+        responses = np.asarray(scores, np.float64)
+        if self.calibration.of_probability:
+            # An isotonic curve can be steep enough to show how the library rounds.
+            with np.errstate(over="ignore"):
+                responses = 1 / (1 + np.exp(-self.steepness * responses).astype(self.number_type))
+        return self.calibration.apply(responses.astype(np.float64))
+
+    def least_score(self, is_enough: Callable[[Any], Any]) -> float:
+        """Find by bisection the least score, in the library's precision, that `is_enough`."""
+        low, high = self.number_type(-_BEYOND_ANY_SCORE), self.number_type(_BEYOND_ANY_SCORE)
+        while low < (middle := (low + high) / 2) < high:
+            low, high = (low, middle) if is_enough(middle) else (middle, high)
+        return float(high)
 
     def risks(self, totals: np.ndarray) -> np.ndarray:
         """Return the risk at each of a scorecard's totals."""
@@ -96,13 +147,16 @@ class Link:
     @property
     def formula(self) -> str:
         """The formula of `risks`."""
-        line = f"{exact_text(self.intercept)} + {exact_text(self.steepness)} * total"
+        sign = "-" if self.steepness < 0 else "+"
+        line = f"{exact_text(self.intercept)} {sign} {exact_text(abs(self.steepness))} * total"
         return (
             f"1 - exp(-exp({line}))" if self.function == "cloglog" else f"1 / (1 + exp(-({line})))"
         )
 
     def score_of(self, output: float) -> float:
         """Return the score that gives this number, or this probability of the second class."""
+        if self.calibration is not None:
+            return self.least_score(lambda score: self.probability(score) >= output)
         if self.function == "exp":
             return log(output) if output > 0 else -inf
         if self.function == "cloglog":
@@ -145,6 +199,11 @@ class Sum(Form):
     def addends(self) -> Sequence[Addend]:
         """The rule terms: each rule with the value that it adds for a row that matches it."""
         return ()
+
+    @property
+    def point_addends(self) -> Sequence[Addend]:
+        """Those that a reader adds up, which are all but a scorecard's knock-outs."""
+        return self.addends
 
     @property
     def slope_lines(self) -> Sequence[Line]:

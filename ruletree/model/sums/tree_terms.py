@@ -167,9 +167,9 @@ class TreeTerms:
 
 
 def require_valid(holds: object, fault: str) -> None:
-    """Raise "This is not a valid ensemble: <fault>" unless all of `holds` is true."""
+    """Raise "This is not a valid model: <fault>" unless all of `holds` is true."""
     if not np.all(np.asarray(holds)):
-        raise RuletreeError(f"This is not a valid ensemble: {fault}.")
+        raise RuletreeError(f"This is not a valid model: {fault}.")
 
 
 def first_children(is_split: np.ndarray, roots: np.ndarray) -> np.ndarray:

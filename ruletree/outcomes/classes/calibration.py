@@ -51,7 +51,7 @@ class CalibrationFigures:
             n_certain=int(is_certain.sum()),
             n_certain_wrong=int(np.sum(is_certain & (risks != is_event))),
             bins=tuple(
-                CalibrationBin(len(at), float(risks[at].mean()), rate(is_event[at], design[at]))
+                CalibrationBin(len(at), design[at].mean(risks[at]), rate(is_event[at], design[at]))
                 for at in members
             ),
         )
@@ -81,18 +81,18 @@ def calibration_slope(is_event: np.ndarray, risks: np.ndarray, design: SamplingD
     if events.min() >= others.max() or others.min() >= events.max():
         return Estimate()  # The risks separate the classes, so the likelihood has no maximum.
     inputs = np.column_stack([np.ones(len(log_odds)), log_odds - log_odds.mean()])
-    signs = np.where(is_event, -1, 1)
+    signs, weights = np.where(is_event, -1, 1), design.relative_weights(len(is_event))
 
     def log_loss(coefficients: np.ndarray) -> float:
-        return float(np.logaddexp(0, signs * (inputs @ coefficients)).sum())
+        return float(weights @ np.logaddexp(0, signs * (inputs @ coefficients)))
 
     coefficients = np.zeros(2)
     for _ in range(_MAX_NEWTON_STEPS):
         fitted = scipy.special.expit(inputs @ coefficients)
-        information = inputs.T @ (inputs * (fitted * (1 - fitted))[:, None])
+        information = inputs.T @ (inputs * (weights * fitted * (1 - fitted))[:, None])
         if not np.linalg.det(information) > 1e-9 * np.prod(information.diagonal()):
             break
-        step = np.linalg.solve(information, inputs.T @ (is_event - fitted))
+        step = np.linalg.solve(information, inputs.T @ (weights * (is_event - fitted)))
         loss = log_loss(coefficients)
         while log_loss(coefficients + step) > loss * (1 + 1e-9):
             step /= 2  # A whole step can overshoot where one class is rare.

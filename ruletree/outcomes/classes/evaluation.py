@@ -1,7 +1,7 @@
 """A classifier's metrics: accuracy, each class's precision and recall, AUC and calibration."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from math import isnan
 from typing import Any, Self, cast
@@ -16,6 +16,7 @@ from ruletree._base.intervals import (
     auc,
     estimate_columns,
     f1,
+    kolmogorov_smirnov,
     largest_share,
     observed_over_expected,
     rate,
@@ -62,12 +63,15 @@ class ClassEvaluation(Evaluation):
         recall: Of the rows in the class, the share predicted to be. Also called sensitivity.
         f1: The harmonic mean of precision and recall.
         auc: The area under the ROC curve. NaN for a model without probabilities.
+        gini: Twice that, less 1.
+        ks: Kolmogorov and Smirnov's statistic: at the best cut-off, the share of the class that is
+            flagged less that of the others.
         observed_over_expected: The rows in the class, over the sum of their probabilities. Above
             1, the model's risks are too low. NaN without risks, or without a `pos_label`.
         baseline: The accuracy of always predicting `majority`.
         majority: The commonest class in these rows.
         pos_label: The positive class.
-        confusion_matrix: Rows by actual class, in columns by predicted class.
+        confusion_matrix: Rows by actual class, in columns by predicted class, or their weights.
         classes: Each class's rows, precision, recall and other metrics, with intervals.
     """
 
@@ -76,6 +80,8 @@ class ClassEvaluation(Evaluation):
     recall: float
     f1: float
     auc: float
+    gini: float
+    ks: float
     observed_over_expected: float
     baseline: float
     majority: Label
@@ -93,9 +99,12 @@ class ClassEvaluation(Evaluation):
         for label, line in zip(labels, self.classes.to_dict("records"), strict=True):
             figures = (f"{read_estimate(line, name):.1%}" for name in ("precision", "recall", "f1"))
             by_class.append([label, f"{line['rows']:,.0f}", *figures])
-        confusion = [["Actual \\ predicted", *labels]]
-        for label, counts in zip(labels, self.confusion_matrix.to_numpy(), strict=True):
-            confusion.append([label, *(f"{count:,}" for count in counts)])
+        cells, corner = self.confusion_matrix.to_numpy(), "Actual \\ predicted"
+        if cells.dtype.kind == "f":
+            cells, corner = cells * (self.n_rows / cells.sum()), f"{corner}, weighted"
+        confusion = [[corner, *labels]]
+        for label, counts in zip(labels, cells, strict=True):
+            confusion.append([label, *map(count_text, counts)])
         tables = [
             aligned_lines(self._summary_lines(), left=(0, 1)),
             aligned_lines(by_class, left=(0, 2, 3, 4)),
@@ -124,6 +133,8 @@ class ClassEvaluation(Evaluation):
             [f"Baseline, always {label_text(self.majority)}", f"{self.estimate('baseline'):.1%}"],
             [f"AUC, {counted}", f"{self.estimate('auc'):.3f}"],
         ]
+        if self.pos_label is not None and not isnan(self.auc):
+            lines += [[name, f"{self.estimate(name.lower()):.3f}"] for name in ("Gini", "KS")]
         for label in self.classes.index if self.pos_label is None else [self.pos_label]:
             ratio = self.class_estimate(label, "observed_over_expected")
             if not isnan(ratio.value):
@@ -236,8 +247,11 @@ class ClassMeasurement(Measurement):
     @cached_property
     def confusion(self) -> np.ndarray:
         """The number of rows by actual class, and then by predicted class."""
+        return self._cells(None)
+
+    def _cells(self, weights: np.ndarray | None) -> np.ndarray:
         size = len(self.labels)
-        cells = np.bincount(self.actual * size + self.predicted, minlength=size**2)
+        cells = np.bincount(self.actual * size + self.predicted, weights, minlength=size**2)
         return cells.reshape(size, size)
 
     @cached_property
@@ -265,18 +279,19 @@ class ClassMeasurement(Measurement):
             figures["observed_over_expected"] = Estimate()
         else:
             figures = by_class[self.positive]
-        accuracies = np.array([refit.is_right.mean() for refit in self.refits])
+        accuracies = np.array([refit.design.mean(refit.is_right) for refit in self.refits])
         figures["accuracy"] = with_spread(self.rate(self.is_right), accuracies)
-        effect = self.design.without_folds.effect(self.actual == n_actual.argmax())
-        figures["baseline"] = largest_share(n_actual, effect)
+        sizes = np.bincount(self.actual, self.design.relative_weights(len(self)), len(self.labels))
+        effect = self.design.without_folds.effect(self.actual == sizes.argmax())
+        figures["baseline"] = largest_share(sizes, effect)
         axes = index.rename("actual"), index.rename("predicted")
         return ClassEvaluation(
             n_rows=len(self),
             n_groups=self.design.n_groups,
             rules=None,
-            majority=self.labels[n_actual.argmax()],
+            majority=self.labels[int(sizes.argmax())],
             pos_label=self.pos_label,
-            confusion_matrix=pd.DataFrame(self.confusion, *axes),
+            confusion_matrix=pd.DataFrame(self._cells(self.design.weights), *axes),
             classes=classes,
             **interval_members(figures),
         )
@@ -285,11 +300,11 @@ class ClassMeasurement(Measurement):
         """Estimate the precision, recall and F1 of one class."""
         is_actual, is_predicted = self.actual == code, self.predicted == code
         is_either = is_actual | is_predicted
-        is_hit = self.is_right[is_either]
+        is_hit, design = self.is_right[is_either], self.design[is_either]
         return {
             "precision": self.rate(self.is_right, is_predicted),
             "recall": self.rate(self.is_right, is_actual),
-            "f1": f1(is_hit.sum(), (~is_hit).sum(), self.design[is_either].effect(is_hit)),
+            "f1": f1(design.total(is_hit), design.total(~is_hit), design.effect(is_hit)),
         }
 
     def _class_figures(self, code: int) -> dict[str, Estimate]:
@@ -301,7 +316,13 @@ class ClassMeasurement(Measurement):
         ratio = Estimate()
         if self.has_risks and (risks := self.probabilities_of(code)) is not None:
             ratio = observed_over_expected(self.actual == code, risks, self.design)
-        return figures | {"auc": self.class_auc(code), "observed_over_expected": ratio}
+        area, gap = self.class_auc(code), Estimate()
+        if (risks := self.probabilities_of(code)) is not None:
+            gap = kolmogorov_smirnov(
+                self.actual == code, _ranks_in_folds(risks, self.folds), self.design
+            )
+        gini = Estimate(*(2 * own - 1 for own in astuple(area)))
+        return figures | {"auc": area, "gini": gini, "ks": gap, "observed_over_expected": ratio}
 
     def class_auc(self, code: int) -> Estimate:
         """Estimate the area under the ROC curve of one class against all others."""
@@ -327,7 +348,11 @@ class ClassMeasurement(Measurement):
 
     def comparison_figures(self) -> dict[str, Any]:
         figures = super().comparison_figures() | {"recall": self.evaluation.estimate("recall")}
-        return figures if self.pos_label is None else figures | {"flagged": self.is_flagged.mean()}
+        return (
+            figures
+            if self.pos_label is None
+            else figures | {"flagged": self.design.mean(self.is_flagged)}
+        )
 
     # Single rules.
 
@@ -444,6 +469,13 @@ def class_codes(outcomes: pd.Series, classes: tuple[Label, ...]) -> tuple[list[L
     return labels, np.array([*map(labels.index, distinct), NO_OUTCOME])[positions]
 
 
+def _ranks_in_folds(scores: np.ndarray, folds: np.ndarray | None) -> np.ndarray:
+    ranks = scores.astype(float)
+    for rows in () if folds is None else (folds == fold for fold in np.unique(folds)):
+        ranks[rows] = (scipy.stats.rankdata(scores[rows]) - 0.5) / rows.sum()
+    return ranks
+
+
 def _auc_within_folds(
     is_positive: np.ndarray, scores: np.ndarray, design: SamplingDesign, folds: np.ndarray | None
 ) -> Estimate:
@@ -452,16 +484,14 @@ def _auc_within_folds(
     The scores of two folds are not compared. A fold with more events leaves fewer to learn from,
     so its scores are lower, and pooling them would put a model without skill below one half.
     """
-    ranks = np.empty(len(scores))
     areas = []
     for fold in () if folds is None else np.unique(folds):
         rows = folds == fold
-        ranks[rows] = (scipy.stats.rankdata(scores[rows]) - 0.5) / rows.sum()
         if np.ptp(is_positive[rows].astype(int)):
-            areas.append(auc(is_positive[rows], scores[rows]).value)
+            areas.append(auc(is_positive[rows], scores[rows], design[rows]).value)
     if not areas:
         return auc(is_positive, scores, design)
     area = float(np.mean(areas))
-    pooled = auc(is_positive, ranks, design)
+    pooled = auc(is_positive, _ranks_in_folds(scores, folds), design)
     low, high = np.clip(np.array([pooled.low, pooled.high]) + area - pooled.value, 0, 1).tolist()
     return Estimate(area, low, high)

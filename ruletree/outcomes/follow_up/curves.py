@@ -110,21 +110,25 @@ def log_rank(y: np.ndarray, weights: np.ndarray, is_first: np.ndarray) -> tuple[
     return float((table[0, 1] - table[0, 2]) ** 2 / variance) if variance > 1e-12 else 0.0, table
 
 
-def censoring_weights(y: np.ndarray, horizon: float) -> tuple[np.ndarray, np.ndarray]:
+def censoring_weights(
+    y: np.ndarray, horizon: float, own: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's weight as a case, with the event by the horizon, and as a control.
+
+    `own` has their sampling weights, which the result includes.
 
     A row that was censored earlier has neither. The others stand for it too, by the inverse of
     their chance of being followed so long (Graf and others, 1999).
     """
-    times, ones = np.abs(y), np.ones(len(y))
+    times = np.abs(y)
     if times.max() == horizon:  # The study ended there, so its last rows are known to be controls.
         times = np.where(y == -horizon, np.nextafter(horizon, np.inf), times)
-    distinct, events, at_risk = risk_sets(np.copysign(times, y), ones)
+    distinct, events, at_risk = risk_sets(np.copysign(times, y), own)
     others = at_risk - events
     staying = np.divide(np.append(at_risk[1:], 0), others, np.ones(len(others)), where=others > 0)
     followed = np.append(1, staying.cumprod())
     chances = followed[np.searchsorted(distinct, np.minimum(times, horizon), side="right")]
-    weights = np.divide(1, chances, np.zeros(len(y)), where=chances > 0)
+    weights = np.divide(own, chances, np.zeros(len(y)), where=chances > 0)
     return weights * ((y >= 0) & (times <= horizon)), weights * (times > horizon)
 
 
@@ -146,15 +150,16 @@ def concordance(
     firsts, ends = (np.searchsorted(keys, (folds[order] + more) * span) for more in (0, 1))
     later = np.where(has_event, np.searchsorted(keys, keys, side="right"), ends), ends
     earlier = firsts, np.searchsorted(keys, keys)
-    right_first, n_later = _ranked_below(ranks, np.ones(len(y)), *later)
-    wrong_second, n_earlier = _ranked_below(ranks, 1.0 * has_event, *earlier)
-    if not (n_pairs := n_later.sum()):
+    weights = design[order].relative_weights(len(y))  # A pair has the product of its rows'.
+    right_first, n_later = _ranked_below(ranks, weights, *later)
+    wrong_second, n_earlier = _ranked_below(ranks, weights * has_event, *earlier)
+    if not (n_pairs := weights @ n_later):
         return Estimate()
     if not ranks.any():
         return Estimate(0.5, 0.5, 0.5)
-    value = float(right_first.sum() / n_pairs)
+    value = min(float(weights @ right_first / n_pairs), 1.0)
     influences = right_first + n_earlier - wrong_second - value * (n_later + n_earlier)
-    variance = design[order].effect(influences) * np.sum((influences / n_pairs) ** 2)
+    variance = design[order].effect(influences) * (weights @ (influences / n_pairs) ** 2)
     prior = _PRIOR_EVENTS / has_event.sum()
     n_rows = (value * (1 - value) + prior / 4) / (variance + prior / 4 / has_event.sum())
     return proportion(value * n_rows, n_rows).with_value(value)

@@ -27,6 +27,13 @@ from ruletree.outcomes.follow_up.curves import Curve, censoring_weights, concord
 _MAIN_FIGURES = (Figure("concordance", "Concordance", ".3f"), Figure("brier", "Brier score", ".3f"))
 
 
+def too_short_text(horizon: float) -> str:
+    return (
+        f"No row was followed to the horizon of {exact_text(horizon)}, so the risks cannot be "
+        "checked. Are the times in the model's unit?"
+    )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class FollowUpEvaluation(Evaluation):
     """How well the risks order the events, and how near they are to what happened by the horizon.
@@ -58,8 +65,10 @@ class FollowUpEvaluation(Evaluation):
             [f"Kaplan–Meier risk, {by}", f"{self.estimate('event_rate'):.1%}"],
             ["Observed over expected", f"{self.estimate('observed_over_expected'):.2f}"],
         ]
+        figures = aligned_lines(summary, (0, 1))
+        figures += [too_short_text(self.horizon)] * isnan(self.event_rate)
         if self.rules is None:
-            return [aligned_lines(summary, (0, 1))]
+            return [figures]
         rules = [["Rule", "Predicts", "Decides", "Kaplan–Meier risk"]] + [
             [
                 line["rule"],
@@ -69,7 +78,7 @@ class FollowUpEvaluation(Evaluation):
             ]
             for line in self.rules.to_dict("records")
         ]
-        return [aligned_lines(summary, (0, 1)), aligned_lines(rules, (0, 3))]
+        return [figures, aligned_lines(rules, (0, 3))]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -96,21 +105,21 @@ class FollowUpMeasurement(Measurement):
     @cached_property
     def case_weights(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's weight as one with the event by the horizon, and as one without."""
-        return censoring_weights(self.actual, self.horizon)
+        return censoring_weights(self.actual, self.horizon, self.design.relative_weights(len(self)))
 
     def curve(self, rows: Any, times: np.ndarray) -> tuple[Curve, float]:
         """Return the Kaplan–Meier curve of some rows, and its design effect."""
         y = self.actual[rows]
         effect = self.design[rows].without_folds.effect((y >= 0) & (y <= self.horizon))
-        return kaplan_meier(y, np.ones(len(y)), times), effect
+        return kaplan_meier(y, self.design[rows].relative_weights(len(y)), times), effect
 
     def rule_estimate(self, rows: Any) -> Estimate:
         curve, effect = self.curve(rows, np.array([0, self.horizon]))
         return curve.risk(effect)
 
     def _evaluate(self) -> Evaluation:
-        observed, expected = self.rule_estimate(slice(None)), self.predicted.mean()
-        cases, controls = self.case_weights
+        observed, expected = self.rule_estimate(slice(None)), self.design.mean(self.predicted)
+        cases, controls = self.case_weights / self.design.relative_weights(len(self))
 
         def brier(risks: np.ndarray | float) -> Estimate:
             if isnan(observed.value):
@@ -140,7 +149,10 @@ class FollowUpMeasurement(Measurement):
             risk, found = float(rule.prediction), self.rule_estimate(rule.rows)
             is_worse = abs(risk - found.value) > abs(overall - found.value)
             if is_worse and not found.low <= risk <= found.high:
-                yield rule, f"it predicts {risk:.1%}, and its {len(rule.rows):,} have {found:.1%}"
+                yield (
+                    rule,
+                    f"it predicts {risk:.1%}, and its {len(rule.rows):,} rows have {found:.1%}",
+                )
 
     @staticmethod
     def test_side_text(cells: Sequence[float]) -> str:
@@ -161,6 +173,7 @@ class FollowUpMeasurement(Measurement):
         return [
             f"On {rows_text} its concordance is {figure('concordance').phrase('.3f')}, where "
             "guessing has 0.5.",
-            f"Its mean risk by {exact_text(self.horizon)} is {self.predicted.mean():.1%}, and the "
-            f"Kaplan–Meier risk of those rows is {figure('event_rate').phrase()}.",
+            f"Its mean risk by {exact_text(self.horizon)} is "
+            f"{self.design.mean(self.predicted):.1%}, and the Kaplan–Meier risk of those rows is "
+            f"{figure('event_rate').phrase()}.",
         ]

@@ -29,13 +29,17 @@ from ruletree.outcomes.follow_up.evaluation import FollowUpMeasurement
 from ruletree.outcomes.follow_up.swaps import FollowUpSwaps
 from ruletree.outcomes.number.outcome import Number
 from ruletree.outcomes.outcome import Outcome, Summary
-from ruletree.outcomes.shrinking import shrunk_down
+from ruletree.outcomes.shrinking import OF_A_GUIDED_TREE, shrunk_down
 from ruletree.outcomes.swaps import Swaps
 
 TIME_NAME = "ruletree time"
 """The key in a follow-up Series's `attrs` under which the name of its times stands."""
 EVENT_LABEL = "ruletree event"
 """The key of the value that marked an event in its file."""
+NEEDS_TIMES = (
+    'This model needs follow-up times: a y with the columns "event" and "time", or '
+    "scikit-survival's array."
+)
 N_STEPS = 20
 """The equal steps up to the horizon, at which a rule keeps its Kaplan–Meier curve."""
 _MAX_KNOTS = 400
@@ -72,10 +76,7 @@ class FollowUp(Number):
 
     def encode(self, labels: pd.Series) -> np.ndarray:
         if labels.dtype.kind != "c":
-            raise RuletreeError(
-                'This model needs follow-up times: a y with the columns "event" and "time", or '
-                "scikit-survival's array."
-            )
+            raise RuletreeError(NEEDS_TIMES)
         return self.codes(labels.to_numpy())
 
     def codes(self, predictions: np.ndarray) -> np.ndarray:
@@ -195,7 +196,9 @@ class FollowUp(Number):
             sums[parents[node]] += sums[node]
         risks = (sums / np.maximum(sizes, 1e-300))[:, None]
         # The times are never without noise, which the rows' number stands for.
-        risks = shrunk_down(parents, sizes, risks, statistics, sizes, halfway)
+        risks = shrunk_down(
+            parents, sizes, risks, statistics, sizes, min(halfway, OF_A_GUIDED_TREE)
+        )
         scales = 10 ** decimal_places(np.minimum(risks, 1 - risks))
         return np.rint(risks * scales) / scales
 
@@ -256,7 +259,7 @@ class FollowUp(Number):
     @property
     def event_name(self) -> str:
         """What the risk is of, such as "death by day 365"."""
-        event = name_text(self.name)
+        event = name_text(self.description.label or self.name)
         if self.event_label not in (None, 1):
             event += f" {label_text(self.event_label)}"
         return f"{event} by {name_text(self.time_name)} {exact_text(self.horizon)}"
@@ -271,6 +274,17 @@ class FollowUp(Number):
 
     def value_text(self, prediction: Label) -> str:
         return risk_percent(float(prediction))
+
+    def observed(self, y: np.ndarray) -> np.ndarray:
+        """Return 1 for an event by the horizon, 0 for none, and NaN where that is not known."""
+        return np.where((y < 0) & (y > -self.horizon), nan, (y >= 0) & (y <= self.horizon))
+
+    def observed_texts(self, y: np.ndarray, write: Callable[[Label], str]) -> list[str]:
+        times = np.abs(y).round(9).tolist()
+        return [
+            f"{'at' if own >= 0 else 'none by'} {exact_text(at)}"
+            for own, at in zip(y, times, strict=True)
+        ]
 
     def prediction_text(self, prediction: Label) -> str:
         return f"{self.risk_name} {self.sign} {self.value_text(prediction)}"

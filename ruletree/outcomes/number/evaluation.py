@@ -87,7 +87,7 @@ class NumberMeasurement(Measurement):
     def _evaluate(self) -> Evaluation:
         actual, design = self.actual, self.design
         # The mean of equal numbers can differ from them by rounding.
-        centre = actual.mean() if np.ptp(actual) > 0 else actual[0]
+        centre = design.mean(actual) if np.ptp(actual) > 0 else actual[0]
         figures = {
             "rmse": _root_mean_square(actual - self.predicted, design),
             "mae": mean_error(actual - self.predicted, 1, design),
@@ -110,7 +110,8 @@ class NumberMeasurement(Measurement):
         """Yield the rules that are significantly off, and predict worse than the overall mean."""
         overall_mean = trial.training_y.mean()
         for rule in trial.rules:
-            prediction, actual = float(rule.prediction), self.actual[rule.rows].mean()
+            prediction = float(rule.prediction)
+            actual = self.design[rule.rows].mean(self.actual[rule.rows])
             if abs(prediction - actual) <= abs(overall_mean - actual):
                 continue
             found = self.rule_estimate(rule.rows)

@@ -46,6 +46,8 @@ function decideByList(model, values) {
 }
 
 function decideByCard(model, values) {
+  const knockout = model.knockouts?.find((rule) => matches(rule, values));
+  if (knockout) return { ...knockout.answer, steps: [knockout.text], marks: [] };
   const result = { total: model.base, steps: model.base ? [`Base value: ${model.base}`] : [], marks: [] };
   model.lines.forEach((line, index) => {
     if (!matches(line, values)) return;

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil, floor
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,14 @@ from ruletree.proofs.space import Axis, Space, flags_of
 from ruletree.proofs.sums.leaves import AxisTests, Inequality, Leaves
 
 _QUANTUM = 2.0**-12  # Multiples of it add up without rounding, in float32 up to 4096.
+
+
+class Lead(NamedTuple):
+    """The demand that the weighted raw scores are at least `least`, or strictly above it."""
+
+    weights: np.ndarray
+    least: float
+    is_strict: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,19 +85,29 @@ class LeafSum:
         others = -1 / (n_scores - 1) if self.link.function == "softmax" else 0.0
         return np.where(np.arange(n_scores) == code, 1.0, others)
 
-    def beats(self, code: int, rival: int) -> Inequality:
-        """Return an inequality that holds wherever the model prefers class `code` to `rival`."""
+    def lead(self, code: int, rival: int) -> Lead:
+        """Return what the raw scores must do for the model to prefer class `code` to `rival`."""
         link, weights = self.link, self.weights(code, rival)
         cut_off = self.cut_off or (link.vote_threshold and CutOff(*link.vote_threshold))
         if cut_off:
             sign = 1 if code == cut_off.positive else -1
             least = cut_off.threshold - sign * 1e-12  # The link rounds too.
             if link.function == "identity":
-                return self.reaches(sign * self.leaning(cut_off.positive), sign * least)
-            return self.reaches(weights, sign * replace(link, function="logistic").score_of(least))
+                return Lead(sign * self.leaning(cut_off.positive), sign * least, sign < 0)
+            if link.calibration is not None:  # Its curve is not symmetric.
+                least = least if cut_off.positive else 1 - least
+                return Lead(weights, weights[0] * link.score_of(least), sign < 0)
+            return Lead(
+                weights, sign * replace(link, function="logistic").score_of(least), sign < 0
+            )
         if link.n_scores > 1:
-            return self.reaches(weights, 0.0, is_strict=code > rival)
-        return self.reaches(weights, weights[0] * link.cut_off, is_strict=weights[0] < 0)
+            return Lead(weights, 0.0, code > rival)
+        return Lead(weights, weights[0] * link.cut_off, weights[0] < 0)
+
+    def beats(self, code: int, rival: int) -> Inequality:
+        """Return an inequality that holds wherever the model prefers class `code` to `rival`."""
+        weights, least, is_strict = self.lead(code, rival)
+        return self.reaches(weights, least, is_strict=is_strict)
 
     def decides(self, code: int) -> list[Inequality]:
         """Return inequalities that all hold wherever the model predicts the class `code`."""

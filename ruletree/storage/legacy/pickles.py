@@ -22,7 +22,8 @@ from ruletree.model.core.condition import Condition, Scale
 from ruletree.model.core.predictor import OwnModel, Predictor, predictor_of
 from ruletree.model.core.rule import ConditionTest, Evidence, Rule
 from ruletree.model.rules.rule_set import RuleSet
-from ruletree.model.sums.ensemble import Ensemble, Origin
+from ruletree.model.sums.ensemble import Ensemble
+from ruletree.model.sums.imported import Origin
 from ruletree.model.sums.sum import Link
 from ruletree.model.trees.forest import Forest
 from ruletree.storage.document import ESTIMATORS, public_class
@@ -133,7 +134,9 @@ def _rule_set(state: State) -> Predictor:
 
 def _scorecard(state: State) -> Predictor:
     card: Any = SimpleNamespace(
-        **{"stated_risks": (), "missing_points": {}, "curve": "logistic"} | state
+        **{"stated_risks": (), "missing_points": {}, "curve": "logistic"}
+        | {"base_points": 0, "higher_is_safer": False, "knockouts": ()}
+        | state
     )
     for counts in filter(None, [card.counts, card.fidelity_counts]):
         counts.design_effects = ()

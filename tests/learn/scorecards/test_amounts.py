@@ -115,7 +115,7 @@ def test_a_written_card_adds_up_as_on_paper():
         ("BASE 1\n+55 per aera from 1 to 2", "Close matches: 'area'"),
         ("BASE 1\n+55 per area from 600 to 3.500", "could be 3500 or 3.5"),
         ("BASE 1\nBASE 2", "this is the second"),
-        ("BASE 1\n+1 rooms > 2\nCUT-OFF 1 gives high", "only one of"),
+        ("BASE 1\n+1 rooms > 2\nCUT-OFF 1 gives high", "needs its other class"),
     ],
 )
 def test_a_mistake_is_named(text, message):

@@ -1,0 +1,1 @@
+"""The search for a less discriminatory card or list, and its record."""
