@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,10 @@ from ruletree.measures.row_groups import (
     without_columns,
 )
 from ruletree.model.core.labels import ColumnLabels
+from ruletree.model.core.predictor import OwnModel, predictor_of, with_predictor
+from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.pages.sources import check_page_options
+from ruletree.reports import thresholds
 
 
 def audit(
@@ -153,10 +156,19 @@ def audit(
         if train_target is not None:
             classes_then = split_follow_up(train_target, train, target.horizon)[1]
             train_target = None if classes_then.isna().any() else classes_then
+    check_option("threshold", threshold, UNSET | PROPER_FRACTION)
+    if threshold and adverse is not None and (knockouts := thresholds.knockouts_of(model)):
+        # They decide first whatever their risk, so the threshold goes into the model itself.
+        form: Any = predictor_of(model)
+        positive = _class(
+            "pos_label", adverse if pos_label is None else pos_label, form.target.classes
+        )
+        cut_off = CutOff(form.target.code(positive), threshold)
+        form = thresholds.with_cut_off(form, cut_off, len(knockouts))
+        model, threshold = with_predictor(cast(OwnModel, model), form), None
     subject = AuditSubject.of(model, X)
     adapter = adapt(subject.model, X, y, categorical_features=categorical_features)
     classes = audited_classes(adapter)
-    check_option("threshold", threshold, UNSET | PROPER_FRACTION)
     if adverse is None:
         raise RuletreeError("An audit needs adverse, the decision that is owed reasons.")
     for other_rows in train, reference:

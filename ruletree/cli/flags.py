@@ -262,7 +262,9 @@ def parse_cuts(given: Texts) -> dict[str, list[str]]:
     """Parse `--cuts COLUMN=A,B,C` arguments."""
     from ruletree.data.reading.options import listed_texts
 
-    return {name: listed_texts(text) for name, text in pairs("--cuts", given).items()}
+    if len(by_column := pairs("--cuts", given)) < len(given or ()):
+        raise RuletreeError("Give --cuts once for each column, with all its cuts, as age=30,45.")
+    return {name: listed_texts(text) for name, text in by_column.items()}
 
 
 def parse_scaling(text: str) -> tuple[float, ...]:

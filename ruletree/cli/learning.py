@@ -253,7 +253,9 @@ def make_estimator(learning: LearningFlags, tables: "FitTables", **defaults: Any
         advice = f"It needs --model {join_words(able, 'or')}." if able else ""
         if not able and name in learning.settings():
             advice = str(unknown_name_error("parameter", name, known))
-        raise RuletreeError(f"{name} does not apply to --model {chosen}. {advice}".strip())
+        if not advice:
+            raise RuletreeError(f"{name} does not apply to a model that predicts {kind}.")
+        raise RuletreeError(f"{name} does not apply to --model {chosen}. {advice}")
     defaults = {name: value for name, value in defaults.items() if name in known}
     return estimator.set_params(categorical_features=tables.categorical, **defaults | parameters)
 

@@ -24,6 +24,7 @@ from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.model.sums.card import points_text
+from ruletree.model.sums.scorecard import Scorecard
 from ruletree.proofs.sums.shapley import MAX_TESTS_OF_A_LEAF
 
 MAX_REASONS = 4
@@ -338,6 +339,15 @@ def _points_details(
         for name, is_against in against.items():
             for row in np.flatnonzero(is_against).tolist():
                 texts[row].setdefault(name, []).append(f"{giver} {verb} {worth} when {when}")
+    if isinstance(card := own.model, Scorecard) and card.knockouts:
+        # Where the total would have passed, only a knock-out has counted against the person.
+        codes = card.target.codes(card.labels_of(card.totals(Rows(values))))
+        for row in np.flatnonzero(codes != own.policy.adverse).tolist():
+            out = {
+                n: [t for t in found if t.startswith("knock-out")]
+                for n, found in texts[row].items()
+            }
+            texts[row] = {name: found for name, found in out.items() if found}
     return [{name: "; ".join(found) for name, found in by_name.items()} for by_name in texts]
 
 

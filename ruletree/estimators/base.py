@@ -40,6 +40,8 @@ from ruletree.outcomes.outcome import Outcome
 
 Settings = TypeVar("Settings")
 
+SKIPPED_COLUMNS = "skipped_columns_"
+"""An attribute that `alternatives` gives its models: the groups' columns, which X may have."""
 CROSS_VALIDATED = "cross_validated_counts_"
 """An attribute that `ruletree fit` gives a classifier: its out-of-fold confusion matrix, with a row
 for each actual class and a column for each predicted one."""
@@ -154,6 +156,7 @@ class Estimator(PickledByStorage, BaseEstimator):
             return model.encode(table)  # Checking more would take longer than a row's prediction.
         if names is not None:
             table = table.rename(columns=str)
+            table = table.drop(columns=getattr(self, SKIPPED_COLUMNS, []), errors="ignore")
         validate_data(self, table, reset=False, skip_check_array=True)
         return model.encode(table)
 

@@ -15,7 +15,7 @@ from ruletree._base.options import (
     one_of,
 )
 from ruletree._base.tables import Table
-from ruletree._base.wording import Label
+from ruletree._base.wording import Label, label_text
 from ruletree.data.training import LabelledRows
 from ruletree.estimators.base import Regressor, Supervised, Survival
 from ruletree.estimators.rules import SCREENING_OPTIONS, ScreeningClassifier
@@ -179,6 +179,10 @@ class ScorecardClassifier(CardEstimator, ScreeningClassifier):
             "without threshold and min_sensitivity",
         )
         knockouts, positive = self._knockouts(training), settings.positive
+        for rule in knockouts.rules:
+            if training.target.code(rule.prediction) != positive:
+                label = label_text(training.target.classes[positive])
+                raise RuletreeError(f"knockouts: On a scorecard, all must give one class, {label}.")
         knockouts.check_directions(settings.signs, positive)
         rest = knockouts.rest
         settings = replace(

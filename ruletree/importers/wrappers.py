@@ -50,7 +50,7 @@ def with_calibration(foreign: ForeignEnsemble, wrapper: Any) -> ForeignEnsemble:
         raise not_importable("A calibration that falls as the model's score rises")
     link = replace(foreign.link, calibration=calibration)
     cut_off = link.least_score(lambda score: link.probability(score) > 0.5)
-    return replace(foreign, link=replace(link, cut_off=cut_off))
+    return replace(foreign, link=replace(link, cut_off=cut_off), classes=wrapper.classes_)
 
 
 def with_threshold(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ruletree._base.errors import RuletreeError
+from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.tables import Table
 from ruletree._base.wording import Label
 from ruletree.columns.column import Column
@@ -42,7 +42,8 @@ def binning_table(
         `woe` is the log of its share of the non-events over its share of the events, so a safe band
         is above 0. `iv` is that times the difference of those shares, and a column's information
         value is the sum over its bands. A band without events, or with nothing else, has 0 for
-        both. Missing and unknown values have a band if there are any.
+        both, as in optbinning, and a warning. Missing and unknown values have a band if
+        there are any.
 
     Examples:
         >>> import ruletree as rt
@@ -78,9 +79,14 @@ def binning_table(
             others, events = counts = by_class @ is_inside
             good, bad = counts / by_class.sum(axis=1)
             woe = np.log(good / bad) if counts.all() else 0.0
+            if counts.any() and not counts.all():
+                warn(
+                    f"All rows where {conjunction_text(band)} have one class, so their weight of "
+                    "evidence is infinite. It is given as 0, and adds no information value."
+                )
             if (rows := others + events) or band[0].operator != "is missing":
                 rate = events / rows if rows else np.nan
-                figures = rows / by_class.sum(), rate, woe, woe * (good - bad)
+                figures = rows / by_class.sum(), rate, woe, woe * (good - bad) + 0
                 lines.append((name, conjunction_text(band), rows, events, *figures))
     table = pd.DataFrame(lines, columns=_COLUMNS)
     table.attrs["pos_label"] = event

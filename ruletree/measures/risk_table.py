@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ruletree._base.errors import RuletreeError
+from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.intervals import observed_over_expected
 from ruletree._base.options import PROPER_FRACTION, UNSET, Constraint, check_option, integer_from
 from ruletree._base.sampling_design import SamplingDesign
@@ -263,6 +263,9 @@ def _bands(
     known = values[is_known := ~np.isnan(values)]
     if bands is not None and np.ndim(bands):
         bins = np.searchsorted(np.asarray(bands), known)
+        if len(known) and np.ptp(bins) == 0:
+            what = "risks" if totals is None else "totals"
+            warn(f"All rows are in one band: their {what} are {known.min():g} to {known.max():g}.")
     else:
         distinct, bins = np.unique(known, return_inverse=True)
         if len(distinct) > (count := cast(int, bands or _N_BANDS)):

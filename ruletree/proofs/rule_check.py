@@ -158,7 +158,7 @@ def check_rules(
     form = provable_of(model, "check_rules")
     positive = form.target.choose_pos_label(pos_label, form.class_counts)
     if needs_leaves(form) and not isinstance(form, MadeOfRules):
-        raise RuletreeError(f"This needs rules, and {form.description} has only its trees.")
+        raise RuletreeError(f"This needs rules, and {form.description} has none.")
     if positive is None and form.target.classes:  # Rules that were never counted.
         positive = form.listed_rules[0].prediction
     space = Space.of(form.schema, [form])

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
+from numbers import Real
 from typing import Any, cast
 
 import numpy as np
@@ -91,7 +92,7 @@ class Comparison(Report, Agreement):
     groups: pd.DataFrame | None
     pos_label: Label | None
     auc: AucComparison | None
-    unlike_cut_offs: str | None
+    cut_off_notes: list[str]
     swap_sets: Swaps | None
     adapters: tuple[Adapter, Adapter]
     data_name: str | None
@@ -157,7 +158,7 @@ class Comparison(Report, Agreement):
                 Lead(verdict, "".join(moves[:1])),
                 Items(
                     [
-                        *filter(None, [self.unlike_cut_offs]),
+                        *self.cut_off_notes,
                         *moves[1:],
                         *[str(self.auc)] * bool(self.auc),
                         models,
@@ -338,10 +339,9 @@ def compare(
     first, second = (side.exact if X is None else side.model for side in sides)
     adapters = adapt(first, _own_columns(first, X), y), adapt(second, _own_columns(second, X), y)
     _check_targets(*adapters)
-    auc, unlike = None, None
-    if len(classes := adapters[0].target.classes) == 2 and set(classes) == set(
-        adapters[1].target.classes
-    ):
+    auc, notes = None, list[str]()
+    classes = adapters[0].target.classes
+    if len(classes) == 2 and set(classes) == set(adapters[1].target.classes):
         outcomes = None if y is None else as_outcomes(y, X)
         event = adapters[0].target.choose_pos_label(_stated_event(adapters, pos_label), outcomes)
         event = classes[1] if event is None else event
@@ -359,11 +359,16 @@ def compare(
             )
             auc = AucComparison.of((outcomes[is_known] == event).to_numpy(bool), *risks)
         if threshold is not None:
-            sides, adapters, cut_offs = _at_threshold(
-                sides, adapters, cut_offs, X, y, event, threshold
+            given, at = cut_offs, (sides, adapters, cut_offs, X, y, event, threshold)
+            sides, adapters, cut_offs = _at_threshold(*at)
+            pairs = zip(("old", "new"), given, cut_offs, strict=True)
+            which = join_words((name for name, before, now in pairs if before is not now), "and")
+            notes.append(
+                f"Here the {which} model gives {label_text(event)} from a risk of {threshold:.3g}."
             )
         if unlike := unlike_cut_offs_text(cut_offs[0], cut_offs[1], label_text(event)):
             warn(unlike)
+            notes.append(unlike)
     elif threshold is not None:
         raise RuletreeError("threshold needs two models of the same two classes.")
     swaps = moved = groups = None
@@ -376,7 +381,8 @@ def compare(
     budget = Budget(seconds=time_limit)
     agreement = exact_agreement(*sides, X, ranges, complete_rows, budget, max_differences)
     if isinstance(agreement, str):
-        assert swaps is not None
+        if swaps is None:
+            raise RuletreeError(f"{agreement} Give rows to compare these on.")
         agreement = _agreement_on_rows(swaps, X, agreement)
     return Comparison(
         **vars(agreement),
@@ -385,7 +391,7 @@ def compare(
         groups=groups,
         pos_label=None if swaps is None else swaps.pos_label,
         auc=auc,
-        unlike_cut_offs=unlike,
+        cut_off_notes=notes,
         swap_sets=swaps,
         adapters=adapters,
         data_name=data_name,
@@ -415,7 +421,12 @@ def _at_threshold(
     threshold: float,
 ) -> tuple[Any, Any, list[CutOffRange | None]]:
     """Give the threshold to each model that has risks, and no cut-off of its own."""
-    if not (open_sides := [at for at, own in enumerate(cut_offs) if own and not own.is_chosen]):
+    open_sides = [
+        at
+        for at, own in enumerate(cut_offs)
+        if own and not (own.is_chosen or isinstance(adapters[at].parameter("threshold"), Real))
+    ]
+    if not open_sides:
         raise RuletreeError("threshold applies to neither model: each has a cut-off, or no risks.")
     sides, adapters, cut_offs = list(sides), list(adapters), list(cut_offs)
     for at in open_sides:

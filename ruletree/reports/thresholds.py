@@ -1,5 +1,6 @@
 """Comparing two classifiers at one risk, and by how well each ranks."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,7 +12,9 @@ from ruletree._base.intervals import Estimate, Z, auc, auc_influences
 from ruletree._base.wording import Label
 from ruletree.importers.adapter import Adapter, Answers
 from ruletree.importers.proving import Compared
+from ruletree.language.knockouts import parse_knockouts
 from ruletree.model.core.form import Form
+from ruletree.model.core.predictor import is_own, predictor_of
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import DecidedByOneRule, RuleSet
 from ruletree.model.sums.card_tables import possible_totals
@@ -84,6 +87,14 @@ class _Thresholded:
         return self.classes_[self._cut_off.decide(self.predict_proba(X))]
 
 
+def knockouts_of(model: object) -> Sequence[Rule]:
+    """Return a card's knock-outs, or those that an estimator put at the start of its list."""
+    form = predictor_of(model) if is_own(model) else None
+    if isinstance(form, RuleSet) and form is not model:
+        return quietly(parse_knockouts, getattr(model, "knockouts", None), form.schema, form.target)
+    return form.knockouts if isinstance(form, Scorecard) else ()
+
+
 def with_cut_off(
     form: Scorecard | DecidedByOneRule, cut_off: CutOff, n_fixed: int = 0
 ) -> Scorecard | RuleSet:
@@ -108,7 +119,7 @@ def at_threshold(side: Compared, adapter: Adapter, event: Label, threshold: floa
     form = side.exact
     cut_off = CutOff((form or adapter).target.code(event), threshold)
     if isinstance(form, Scorecard | DecidedByOneRule) and not form.blends:
-        form = with_cut_off(form, cut_off)
+        form = with_cut_off(form, cut_off, len(knockouts_of(side.model)))
     elif isinstance(form, ImportedModel) and form.link.function == "logistic":
         least = form.link.score_of(threshold if cut_off.positive else 1 - threshold)
         form = replace(form, link=replace(form.link, cut_off=least))

@@ -228,3 +228,12 @@ def test_changes_equal_brute_force(seed, n_classes, monkeypatch):
             change = case.changes[0]
             distance = sum(abs(own - row[n]) / np.ptp(RANGES[n]) for n, own in change.items())
             assert (len(change), distance) == pytest.approx(best)
+
+
+def test_a_temperature_keeps_the_names_of_the_classes():
+    y = np.where(COMPLETE["a"] + COMPLETE.index % 4 > 4, "bad", "good")
+    model = CalibratedClassifierCV(lm.LogisticRegression(), method="temperature", ensemble=False)
+    X = COMPLETE[["a", "b"]]
+    assert rt.import_model(model.fit(X, y)).predict(X).tolist() == model.predict(X).tolist()
+    with pytest.raises(rt.RuletreeError, match="Give rows"):
+        rt.compare(model, rt.TreeClassifier().fit(X, y))

@@ -66,7 +66,8 @@ def test_the_best_model_is_more_equal_on_new_rows_as_its_figures_say():
 
 def test_the_best_model_lacks_the_group_and_its_risks_and_share_hold():
     best, (X, y) = found().best, applicants(9, 20_000)
-    del X["group"]
+    assert np.array_equal(best.predict(X), best.predict(X.drop(columns="group")))
+    assert "group" not in best.feature_names_in_
     assert np.mean(best.predict(X) == "good") == pytest.approx(0.8, abs=0.05)
     assert rt.evaluate(best, X, y).observed_over_expected == pytest.approx(1, abs=0.1)
     assert rt.prove(best, monotonic_cst={"district": 1, "debt": 1})
@@ -136,6 +137,8 @@ def test_a_list_is_searched_too():
         ({"estimator": rt.TreeClassifier()}, "not TreeClassifier"),
         ({"adverse": "Bad"}, "adverse: .*'bad'"),
         ({"sensitive_features": np.arange(1500) < 9}, "two groups of at least 30"),
+        ({"estimator": rt.ScorecardClassifier(include=["group"])}, "never enter a model"),
+        ({"estimator": rt.ScorecardClassifier(knockouts="IF late > 0 THEN bad")}, "under approved"),
         ({"approved": 80}, "approved must be"),
         ({"estimator": rt.ScorecardClassifier(pos_label="good")}, "must be the adverse class"),
     ],

@@ -40,3 +40,10 @@ def test_the_change_in_auc_has_the_error_of_a_paired_bootstrap():
     gains = [roc_auc_score(Y[at], new[at]) - roc_auc_score(Y[at], old[at]) for at in draws]
     assert found.value == pytest.approx(roc_auc_score(Y, new) - roc_auc_score(Y, old))
     assert (found.high - found.value) / 1.96 == pytest.approx(np.std(gains), rel=0.15)
+
+
+def test_a_stated_threshold_of_one_half_is_kept():
+    old, new = rt.ScorecardClassifier(threshold=0.5).fit(X, Y), lgb().fit(X, Y)
+    change = rt.compare(old, new, X, threshold=0.2)
+    assert "Here the new model gives 1 from a risk of 0.2." in str(change)
+    assert len(change.moved) == np.sum(old.predict(X) != (new.predict_proba(X)[:, 1] >= 0.2))

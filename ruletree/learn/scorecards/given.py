@@ -89,7 +89,9 @@ def _encoded(cut: Any, column: Column) -> float:
     except ValueError:
         pass
     wanted = "a date such as 2024-01-31" if column.is_date else "a number"
-    raise RuletreeError(f"Each must be {wanted}, and {cut!r} is not.")
+    advice = " For groups of codes, name the column in categorical_features."
+    is_group = _is_listing(cut) or "|" in str(cut)
+    raise RuletreeError(f"Each must be {wanted}, and {cut!r} is not.{advice * is_group}")
 
 
 def _members(group: Any, column: Column) -> Sequence[Any]:

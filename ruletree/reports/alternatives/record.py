@@ -18,6 +18,7 @@ from ruletree._base.options import NOT_NEGATIVE, PROPER_FRACTION, check_option, 
 from ruletree._base.tables import Table, as_table, column_names, is_sparse
 from ruletree._base.wording import Label, join_words, plural
 from ruletree.checks.disparities import SMALL_GROUP
+from ruletree.estimators.base import SKIPPED_COLUMNS
 from ruletree.estimators.rules import RuleClassifier
 from ruletree.estimators.scorecards import ScorecardClassifier
 from ruletree.importers.adapter import OwnAdapter
@@ -199,8 +200,9 @@ class Alternatives(Report):
         ]
         if self.found:
             texts.append(
-                f"The best is the model {self.way.text(labels.quoted)}. On rows that did not "
-                f"choose it, the ratio changes by {self.gain.phrase('+z.2f')}."
+                f"The best is the model {self.way.text(labels.quoted)}. The figures above are for "
+                "this way of choosing, on rows that did not choose. There the ratio changes by "
+                f"{self.gain.phrase('+z.2f')}."
             )
         if (loss := -self.held_out["auc"].diff().iloc[1]) > self.max_auc_loss:
             texts.append(
@@ -286,8 +288,8 @@ def alternatives(
             its `cuts`, `include` and `knockouts` are never left out.
         X: The rows.
         y: Their two classes.
-        sensitive_features: A column's name, or each row's group. Several are crossed. The models
-            do not take a column that is named here, and never use one that is a copy of the groups.
+        sensitive_features: A column's name, or each row's group. Several are crossed. No model
+            uses a column that is named here, or one that is a copy of the groups.
         adverse: The class that is refused.
         approved: The share of the rows that every model approves: those of the lowest risk.
         max_auc_loss: How far below the plain fit's an alternative's cross-validated AUC may be.
@@ -340,6 +342,9 @@ def alternatives(
     if len(members) < 2:
         raise RuletreeError(f"{grouping.name!r} needs two groups of at least {SMALL_GROUP} rows.")
     adverse = _adverse_class(adverse, rows.y, estimator, cv)
+    for option in "cuts", "include", "monotonic_cst":
+        for name in set(dropped).intersection(_named(getattr(estimator, option, None))):
+            raise RuletreeError(f"{option} names {name!r}, but the groups never enter a model.")
     compared = GroupRows(np.array([*members.values()]), rows.design)
     fitter = Fitter(
         clone(estimator).set_params(pos_label=adverse), table, rows.y, compared, adverse
@@ -357,6 +362,8 @@ def alternatives(
     if at == 0:
         chosen, chosen_auc, gain = trials.approved[0], aucs[0], Estimate(0.0, 0.0, 0.0)
     best = fitter.final(trials.ways[at], approved) if at else plain
+    for model in plain, best:
+        setattr(model, SKIPPED_COLUMNS, named)
     tried = pd.DataFrame(trials.ways)
     tried.insert(0, "way", [way.text() for way in trials.ways])
     ratios = list(map(trials.groups.ratio, trials.approved))
@@ -388,6 +395,10 @@ def alternatives(
         method=folds.method,
         data_name=data_name,
     )
+
+
+def _named(option: Any) -> list[object]:
+    return [] if option is None else list(option)
 
 
 def _columns_of_groups(X: Table, groupings: list[Grouping]) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.stats import rankdata
 from sklearn.base import clone
 
-from ruletree._base.errors import quietly
+from ruletree._base.errors import RuletreeError, quietly
 from ruletree._base.intervals import auc
 from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.tables import Table, take_rows
@@ -23,7 +23,6 @@ from ruletree._base.wording import Label, join_words, name_text
 from ruletree.columns.rows import Rows
 from ruletree.data.training import LabelledRows, match_training
 from ruletree.estimators.scorecards import card_settings
-from ruletree.language.knockouts import parse_knockouts
 from ruletree.learn.recounting import recount
 from ruletree.learn.scorecards.learner import ScoredRules
 from ruletree.learn.scorecards.reweighting import reweighted_points, with_points
@@ -34,7 +33,7 @@ from ruletree.model.rules.rule_set import RuleSet
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.outcomes.classes.cut_off import CutOff
 from ruletree.reports.alternatives.approvals import GroupRows, approvals
-from ruletree.reports.thresholds import with_cut_off
+from ruletree.reports.thresholds import knockouts_of, with_cut_off
 
 LEVEL = 0.01
 """Unless the groups' risks differ at this level, no alternative is chosen."""
@@ -42,6 +41,7 @@ _CARD_STRENGTHS = 0.04, 0.08, 0.12, 0.16, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 
 _LIST_STRENGTHS = 0.5, 1.0
 _MOST_LEFT_OUT = 2
 _LEAST_GAIN = 0.01
+_MOST_TIED = 0.2
 _LEAST_SHARE_CLOSED = 0.05
 
 
@@ -92,9 +92,8 @@ class Fitter:
         return cast(Scorecard | RuleSet, predictor_of(self.plain))
 
     @cached_property
-    def _knockouts(self) -> list[Rule]:
-        form = self._form
-        return quietly(parse_knockouts, self.estimator.knockouts, form.schema, form.target)
+    def _knockouts(self) -> Sequence[Rule]:
+        return knockouts_of(self.plain)
 
     @cached_property
     def _kept(self) -> set[str]:
@@ -198,6 +197,10 @@ class Fitter:
             (scored,), training = self._points([way]), self._training
             form = with_points(form, scored, training, card_settings(fitted, training))
         risks = self._risks(form, self.X)
+        if (left := self.groups.design.mean(np.isfinite(risks))) < approved:
+            raise RuletreeError(
+                f"The knock-outs leave {left:.1%} of the rows, which is under approved."
+            )
         cuts = np.unique([*risks, np.inf])
         shares = np.array([self.groups.design.mean(risks < cut) for cut in cuts])
         cut_off = CutOff(form.target.code(self.adverse), cuts[np.abs(shares - approved).argmin()])
@@ -252,6 +255,9 @@ class Trials:
         ratios = np.array([groups.ratio(own[rows]) for own in self.smoothed])
         least = ratios[0] + max(_LEAST_GAIN, _LEAST_SHARE_CLOSED * (1 - ratios[0]))
         is_open = (aucs >= aucs[0] - max_loss) & (ratios >= least)
+        # A model that ties more rows looks more equal by drawing lots, which no cut-off can do.
+        tied = np.mean(self.approved[:, rows] % 1 > 0, axis=1)
+        is_open &= tied <= max(_MOST_TIED, 1.5 * tied[0])
         if without is not None:
             is_open &= [way in self.suggested[without] for way in self.ways]
         if not is_open.any() or groups.p_value(self.ranks[rows]) >= LEVEL:

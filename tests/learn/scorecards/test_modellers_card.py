@@ -176,3 +176,26 @@ def test_a_dictionary_reads_cuts_as_its_numbers_and_dates_are_written(cli, tmp_p
     card = rt.load("out/model.json").scorecard_
     assert thresholds(card, "x") == [1.5, 2.25]
     assert "2024-01-31" in str(card)
+
+
+@pytest.mark.parametrize("kind", [rt.ScorecardClassifier, rt.RuleClassifier])
+def test_no_threshold_overrules_a_knockout(kind, tmp_path):
+    model, is_out = kind(knockouts=KNOCKOUT).fit(X, Y), X["months"] > 42
+    audit = rt.audit(model, X, Y, adverse="bad", threshold=0.7)
+    expected = is_out | (model.predict_proba(X)[:, 0] >= 0.7)
+    assert (audit.decisions["decision"] == "bad").tolist() == expected.tolist()
+    audit.save(tmp_path)
+    assert rt.verify(tmp_path, X, Y).differences == []
+
+
+def test_whom_only_a_knockout_refuses_gets_only_that_reason():
+    card = card_of(knockouts=KNOCKOUT)
+    rows = X[(X["months"] > 42) & (card.total(X) < card.cut_off)]
+    cases = rt.audit(card, X, Y, adverse="bad").explain(rows)
+    assert {reason.column for case in cases for reason in case.reasons} == {"months"}
+
+
+def test_a_band_of_one_class_warns():
+    card = rt.parse_rules("+1 age <= 1\nCUT-OFF 1", {"age": [1, 2, 2]}, [1, 1, 0])
+    with pytest.warns(rt.RuletreeWarning, match="age ≤ 1 have one class"):
+        rt.binning_table(card, {"age": [1, 2, 2]}, [1, 1, 0])
