@@ -14,7 +14,6 @@ from ruletree.columns.column import Column
 
 MAX_TERMS = 100
 """The most terms in one sum, AND or function call. Engines limit arguments and nesting."""
-_MAX_COPIED_TEXT = 100_000
 
 
 def in_groups(
@@ -51,6 +50,7 @@ class Dialect:
     _is_float32 = ""
     _sum_of_list = ""
     _look_up_in_list = ""
+    _max_copied_text = 100_000
 
     def identifier(self, name: str) -> str:
         """Quote a column's or a table's name, or refuse one that the engine cannot read."""
@@ -101,7 +101,7 @@ class Dialect:
     def looked_up(self, value: str, keys: Sequence[str], results: Sequence[str]) -> str:
         """Write SQL that gives the entry of `results` for the first of `keys` equal to `value`."""
         # DuckDB and Spark copy a CASE's value into each WHEN.
-        if self._look_up_in_list and len(value) * len(keys) >= _MAX_COPIED_TEXT:
+        if self._look_up_in_list and len(value) * len(keys) >= self._max_copied_text:
             lists = {"keys": ", ".join(keys), "results": ", ".join(results)}
             return self._look_up_in_list.format(value=value, **lists)
         cases = (f"  WHEN {key} THEN {result}" for key, result in zip(keys, results, strict=True))
@@ -184,6 +184,7 @@ class Spark(Dialect):
     _look_up_in_list = (
         "ELEMENT_AT(ARRAY({results}), CAST(ARRAY_POSITION(ARRAY({keys}), {value}) AS INT))"
     )
+    _max_copied_text = 0  # Planning fifty copies of a card's total can exhaust its memory.
 
     def _allows_name(self, name: str) -> bool:
         return super()._allows_name(name) and "${" not in name
