@@ -105,6 +105,11 @@ def trailing_zeros(word: Any) -> int:
     return (int(word) & -int(word)).bit_length() - 1
 
 
+def count_bits(word: Any) -> int:
+    """Return the number of bits that are set in a 64-bit word."""
+    return int(word).bit_count()
+
+
 def lgamma(x: float) -> float:
     """Return the log of the gamma function as kernels do. `math.lgamma` has other last digits."""
     return _lgamma(float(x))
@@ -183,7 +188,7 @@ def _with_merged_callees(function: Any) -> Any:
 
 @cache
 def _register_instructions() -> None:
-    """Tell numba how to compile `prefetch`, `trailing_zeros` and `lgamma`."""
+    """Tell numba how to compile `prefetch`, `trailing_zeros`, `count_bits` and `lgamma`."""
     from llvmlite import ir
     from numba import types
     from numba.extending import lower_builtin, overload, type_callable
@@ -191,6 +196,11 @@ def _register_instructions() -> None:
     overload(lgamma, strict=False)(lambda x: cast(Any, _lgamma).__wrapped__)
     type_callable(prefetch)(lambda _: lambda address: types.int64)
     type_callable(trailing_zeros)(lambda _: lambda word: types.int64)
+    type_callable(count_bits)(lambda _: lambda word: types.int64)
+
+    @lower_builtin(count_bits, types.Integer)
+    def emit_count_bits(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
 
     @lower_builtin(prefetch, types.Integer)
     def emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

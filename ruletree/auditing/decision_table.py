@@ -72,9 +72,10 @@ def _reason_columns(is_adverse: np.ndarray, found: list[list[Reason]]) -> pd.Dat
     """Tabulate the reasons of the adverse rows, with an empty line for each other row."""
     parts = ("", "_value", "_detail")
     cells = np.full((len(is_adverse), MAX_REASONS, len(parts)), "", object)
-    for row, reasons in zip(np.flatnonzero(is_adverse), found, strict=True):
-        for rank, reason in enumerate(reasons):
-            cells[row, rank] = reason.column or "", _value_text(reason), reason.detail
+    counts = np.fromiter(map(len, found), int, len(found))
+    rows, ranks = np.nonzero(np.arange(MAX_REASONS) < counts[:, None])
+    texts = [(own.column or "", _value_text(own), own.detail) for row in found for own in row]
+    cells[np.flatnonzero(is_adverse)[rows], ranks] = np.array(texts, object).reshape(-1, len(parts))
     names = [f"reason_{rank + 1}{part}" for rank in range(MAX_REASONS) for part in parts]
     return pd.DataFrame(cells.reshape(len(cells), len(names)), columns=names)
 

@@ -11,10 +11,11 @@ from ruletree._base.wording import Label, plural
 from ruletree.checks.audit_context import AuditContext
 from ruletree.checks.base import Check
 from ruletree.checks.blocks import card_blocks, estimate_cell, rules_table
+from ruletree.columns.hashing import row_hashes
 from ruletree.columns.rows import Rows
 from ruletree.decisions.audited_model import MAX_CELLS_AT_ONCE, AuditedModel, used_inputs
 from ruletree.decisions.settings import AuditSettings
-from ruletree.importers.surrogate import N_QUERIES, imitate
+from ruletree.importers.surrogate import imitate
 from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.core.rule import Rule
@@ -25,6 +26,10 @@ from ruletree.pages.page import Block, Cell, TableBlock
 from ruletree.storage.files import model_json
 
 SURROGATE_FILE = "imitation.json"
+# The imitation is only a sketch beside the real figures, so its search is a small one.
+_MOST_REAL_ROWS = 8000
+_N_QUERIES = 3000
+_N_TREES = 3
 _MAX_RULE_LENGTH = 4
 
 
@@ -213,6 +218,7 @@ class Surrogate(Check[AuditContext]):
 def _learn(model: AuditedModel, values: np.ndarray, settings: AuditSettings) -> RuleSet:
     """Learn rules that imitate the model on these rows and on synthetic rows made from them."""
     is_date = [column.is_date for column in model.schema.columns]
+    values = values[np.argsort(row_hashes(Rows(values)), kind="stable")[:_MOST_REAL_ROWS]]
     values = np.where(is_date, np.floor(values), values)  # Rules know no time of day.
     return imitate(
         model.decide_encoded,
@@ -221,6 +227,7 @@ def _learn(model: AuditedModel, values: np.ndarray, settings: AuditSettings) -> 
         Rows(values),
         model.decide_encoded(values),
         columns=used_inputs(model, values) or model.inputs,
-        n_queries=min(N_QUERIES, MAX_CELLS_AT_ONCE // values.shape[1]),
+        n_queries=min(_N_QUERIES, MAX_CELLS_AT_ONCE // values.shape[1]),
         max_rule_length=_MAX_RULE_LENGTH,
+        n_trees=_N_TREES,
     )

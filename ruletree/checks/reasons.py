@@ -1,7 +1,7 @@
 """Which columns drive the decisions, by Shapley values: of each person, and of each group."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -129,11 +129,12 @@ class ScoreGaps(GroupCheck[tuple[ScoreGap, ...]]):
         names = [model.schema.columns[position].name for position in model.inputs]
         groups = grouping.names_by_row
         references = values[groups == rates.reference]
-        is_exact = has_exact_reasons(model, len(groups))
+        is_exact, others = has_exact_reasons(model, len(groups)), others[:_MAX_GROUPS]
+        members = [values[groups == line.group] for line in others]
+        sampled = (_sampled_gap(model, own, references) for own in members)
+        found = _exact_gaps(model, members, references) if is_exact else sampled
         gaps = []
-        for line in others[:_MAX_GROUPS]:
-            split = _exact_gap if is_exact else _sampled_gap
-            difference, parts = split(model, values[groups == line.group], references)
+        for line, (difference, parts) in zip(others, found, strict=True):
             by_column = dict(zip(names, parts.round(12).tolist(), strict=True))
             gaps.append(ScoreGap(line.group, rates.reference, difference, by_column, is_exact))
         return tuple(gaps)
@@ -150,12 +151,14 @@ class ScoreGaps(GroupCheck[tuple[ScoreGap, ...]]):
         return [opening, *tables] if tables else []
 
 
-def _exact_gap(
-    model: AuditedModel, rows: np.ndarray, references: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """Return the difference of two groups' mean scores, and each column's mean Shapley value."""
-    parts = exact_shapley_values(model, rows, references).mean(axis=0)
-    return float(parts.sum()), parts
+def _exact_gaps(
+    model: AuditedModel, groups: list[np.ndarray], references: np.ndarray
+) -> Iterator[tuple[float, np.ndarray]]:
+    """Yield each group's mean score less the references', and each column's mean Shapley value."""
+    if groups:  # In one call, which goes through the references once.
+        rises = exact_shapley_values(model, np.vstack(groups), references)
+        for own in np.split(rises, np.cumsum(list(map(len, groups)))[:-1]):
+            yield float(own.mean(axis=0).sum()), own.mean(axis=0)
 
 
 def _sampled_gap(

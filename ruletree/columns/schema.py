@@ -289,6 +289,15 @@ class Schema:
             decoded[column.name] = unknown[row] if row in unknown else column.decode(values[index])
         return decoded
 
+    def decode_column(self, rows: Rows, chosen: np.ndarray, index: int) -> list[Label | None]:
+        """Return what `decode` gives for one column of some rows."""
+        values = rows.column(index)[chosen] + 0.0  # Or a -0 could stand for every 0.
+        places, distinct = pd.factorize(values, use_na_sentinel=False)
+        known = list(map(self.columns[index].decode, distinct))
+        unknown = rows.unknown.get(index, {})
+        pairs = zip(chosen.tolist(), places.tolist(), strict=True)
+        return [unknown.get(row, known[place]) for row, place in pairs]
+
     def row_warnings(
         self, rows: Rows, row: int, used: Collection[int], is_not_columns: Collection[int] = ()
     ) -> list[str]:

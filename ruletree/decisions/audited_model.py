@@ -11,6 +11,7 @@ import numpy as np
 from ruletree._base.errors import RuletreeError
 from ruletree._base.tables import Table
 from ruletree.columns.column import Column, ColumnKind
+from ruletree.columns.hashing import row_hashes
 from ruletree.columns.rows import UNKNOWN, Rows
 from ruletree.columns.schema import Schema
 from ruletree.decisions.settings import AuditSettings
@@ -225,6 +226,14 @@ class AuditedModel:
     def inputs(self) -> list[int]:
         return self.adapter.inputs
 
+    def alike_rows(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return one of each set of rows that no condition tells apart, and each row's set."""
+        form = self.as_list or (self.card and self.as_sum)
+        if not form:
+            return np.arange(len(values)), np.arange(len(values))
+        hashes = row_hashes(Rows(form.points(values, self.schema).astype(float)))
+        return np.unique(hashes, return_index=True, return_inverse=True)[1:]
+
     def with_categories_of(self, X: Table) -> "AuditedModel":
         """Return the model with a table's categories added, so that they reach it unchanged."""
         adapter = self.adapter.with_categories_of(X)
@@ -245,8 +254,8 @@ class AuditedModel:
 
     def count_unrepeatable_rows(self, X: Table, rows: Rows, first: Answers) -> int:
         """Count the rows whose answers change when another library's model is asked again."""
-        if self.adapter.predictor is not None:
-            return 0
+        if self.adapter.predictor is not None or self.original is not None:
+            return 0  # An import has given the same answers.
         has_changed = np.zeros(len(rows), bool)
         # A small table is asked more often, so that rare randomness shows in it too.
         for _ in range(int(np.clip(_ROWS_ASKED_AGAIN // len(rows), 2, 20))):

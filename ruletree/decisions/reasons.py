@@ -10,6 +10,8 @@ estimated by permutation sampling, with each order of the columns also taken bac
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
+from math import isclose
 
 import numpy as np
 
@@ -154,9 +156,7 @@ class ReasonFinder:
         """Return each row's Shapley value for each input, towards the adverse decision."""
         if self.is_exact:
             return exact_shapley_values(model, values, self.reference.values)
-        background = self._background
-        ends = np.broadcast_to(values[:, None], (len(values), *background.shape))
-        return rises_along_paths(model, background, ends, self._ranks).mean(axis=1)
+        return rises_along_paths(model, self._background, values[:, None], self._ranks).mean(axis=1)
 
     def reasons(
         self,
@@ -166,62 +166,66 @@ class ReasonFinder:
         progress: Callable[[float], None] | None = None,
     ) -> list[list[Reason]]:
         """Find the principal reasons of the rows at these positions."""
+        values = rows.values[positions]
+        firsts, places = model.alike_rows(values)
+        rises = np.empty((len(firsts), len(model.inputs)))
         cells_per_row = (len(model.inputs) + 1) * (1 if self.is_exact else self._background.size)
-        found: list[list[Reason]] = []
-        for block in blocks(len(positions), cells_per_row):
-            rises = self.shapley_values(model, rows.values[positions[block]])
-            found += self.reasons_from(rises, model, rows, positions[block])
+        for block in blocks(len(firsts), cells_per_row):
+            rises[block] = self.shapley_values(model, values[firsts[block]])
             if progress:
-                progress(len(found) / len(positions))
-        return found
+                progress(min(block.stop / len(firsts), 1))
+        return self.reasons_from(rises[places], model, rows, positions)
 
     def reasons_from(
         self, rises: np.ndarray, model: AuditedModel, rows: Rows, positions: np.ndarray
     ) -> list[list[Reason]]:
-        """Find the principal reasons of rows from their Shapley values, `rises`."""
-        details: Sequence[dict[str, str] | None] = [None] * len(positions)
-        if model.readable is not None:
-            details = _rule_details(model.readable, model, rows.values[positions], self.labels)
-        elif model.as_sum and model.as_sum.model.has_whole_totals:
-            details = _points_details(model.as_sum, rows.values[positions], self.labels)
-        found = []
-        for row, own, texts in zip(positions.tolist(), rises.round(12), details, strict=True):
-            values = model.schema.decode(rows, row, model.inputs)
-            by_column = dict(zip(values, own.tolist(), strict=True))
-            found.append(self._principal(values, by_column, texts))
-        return found
+        """Find up to four columns or reason codes that count most against each of some rows.
 
-    def _principal(
-        self,
-        values: dict[str, Label | None],
-        rises: dict[str, float],
-        details: dict[str, str] | None,
-    ) -> list[Reason]:
-        """Return up to four columns or reason codes that count most against a person.
-
-        Where rules decide, `details` has the only columns that can be reasons, and what to say.
+        `rises` are their Shapley values. Where rules decide, only the columns that those name can
+        be reasons, and the rules say why.
         """
-        against = [name for name in rises if rises[name] > 0] if details is None else details
-        coded = {name for names in self.codes.values() for name in names}
-        weights = {name: rise for name, rise in rises.items() if name not in coded}
-        weights |= {
-            code: sum(rises.get(name, 0) for name in own) for code, own in self.codes.items()
-        }
-        total = sum(weight for weight in weights.values() if weight > 0) or 1.0
-        reasons: list[Reason] = []
-        for name in sorted(weights, key=lambda name: -weights[name]):
-            share = max(weights[name], 0.0) / total
-            if len(reasons) == MAX_REASONS or (reasons and share < _MIN_SHARE):
-                break
+        names = [model.schema.columns[at].name for at in model.inputs]
+        firsts, places = model.alike_rows(rows.values[positions])
+        details = _details(model, rows.values[positions[firsts]], self.labels)
+        rises = rises.round(12)
+        is_against, has_details = rises > 0, np.zeros(len(rises), bool)
+        if details:
+            has_details = np.array([own is not None for own in details])[places]
+            is_named = np.array([[name in (own or ()) for name in names] for own in details], bool)
+            is_against = np.where(has_details[:, None], is_named[places], is_against)
+
+        coded = {name for own in self.codes.values() for name in own}
+        items = {name: [at] for at, name in enumerate(names) if name not in coded}
+        for code, own in self.codes.items():
+            items[code] = [names.index(name) for name in own if name in names]
+        weights, may_be_given = np.zeros((2, len(rises), len(items)))
+        for at, (name, members) in enumerate(items.items()):
+            weights[:, at] = sum(rises[:, member] for member in members)
+            may_be_given[:, at] = is_against[:, members].any(axis=1)
             if name in self.codes:
-                cited = [column for column in self.codes[name] if column in against]
-                if cited and (share > 0 or details is not None):
-                    texts = (_stated(self.labels, column, values[column]) for column in cited)
-                    reasons.append(Reason(name, None, share, join_words(texts, "and"), True))
-            elif name in against:
-                detail = self._usual_text(name, values[name]) if details is None else details[name]
-                reasons.append(Reason(name, values[name], share, detail))
-        return reasons or [_NO_REASON]
+                may_be_given[:, at] *= (weights[:, at] > 0) | has_details
+        shares, ranks = _principal(weights, may_be_given > 0)
+
+        def values_of(member: int, chosen: np.ndarray) -> list[Label | None]:
+            return model.schema.decode_column(rows, positions[chosen], model.inputs[member])
+
+        found: list[list[Reason]] = [
+            [_NO_REASON] * n for n in np.maximum(ranks.max(1, initial=0), 1)
+        ]
+        for at, (name, members) in enumerate(items.items()):
+            chosen = np.flatnonzero(ranks[:, at])
+            cells = zip(*(values_of(member, chosen) for member in members), strict=True)
+            figures = chosen.tolist(), ranks[chosen, at].tolist(), shares[chosen, at].tolist()
+            for row, rank, share, values in zip(*figures, cells, strict=True):
+                if name in self.codes:
+                    cited = compress(zip(members, values, strict=True), is_against[row, members])
+                    texts = (_stated(self.labels, names[member], own) for member, own in cited)
+                    found[row][rank - 1] = Reason(name, None, share, join_words(texts, "and"), True)
+                else:
+                    said = details[places[row]] if details else None
+                    detail = self._usual_text(name, values[0]) if said is None else said[name]
+                    found[row][rank - 1] = Reason(name, values[0], share, detail)
+        return found
 
     @cached_property
     def _usual_values(self) -> dict[str, Label | None]:
@@ -241,20 +245,52 @@ class ReasonFinder:
             usual[column.name] = column.decode(float(value))
         return usual
 
+    @cached_property
+    def _usual_texts(self) -> dict[str, str]:
+        """What the favourable decisions have in each input, in words."""
+        texts = {}
+        for name, usual in self._usual_values.items():
+            column = self.reference.model.schema[name]
+            shown = usual if column.is_date else shown_text(self.labels, name, usual)
+            if isinstance(usual, float) and not column.has_categories:
+                shown = rounded_text(usual)
+            have = "most often have" if column.is_categorical else "have a median of"
+            texts[name] = "" if usual is None else f"favourable decisions {have} {shown}"
+        return texts
+
     def _usual_text(self, name: str, own: Label | None) -> str:
         """Compare a person's value with the median or commonest one in favourable decisions."""
-        column, usual = self.reference.model.schema[name], self._usual_values[name]
-        if usual is None:
-            return ""
-        is_usual = own == usual
-        shown = usual if column.is_date else shown_text(self.labels, name, usual)
-        if isinstance(usual, float) and not column.has_categories:
-            shown = rounded_text(usual)
-            is_usual = isinstance(own, float) and rounded_text(own) == shown
+        usual = self._usual_values[name]
+        is_usual = own == usual and usual is not None
+        if isinstance(usual, float) and isinstance(own, float) and isclose(own, usual, rel_tol=0.1):
+            has_categories = self.reference.model.schema[name].has_categories
+            is_usual = is_usual or (not has_categories and rounded_text(own) == rounded_text(usual))
         if is_usual:  # It can still count against someone, and citing it would contradict that.
             return "on average, the model scores other values more favourably"
-        have = "most often have" if column.is_categorical else "have a median of"
-        return f"favourable decisions {have} {shown}"
+        return self._usual_texts[name]
+
+
+def _principal(weights: np.ndarray, may_be_given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each item's share of a row's positive weights, and its rank as a reason, or else 0."""
+    positive = np.maximum(weights, 0.0)
+    totals = positive.sum(axis=1, keepdims=True)
+    shares = positive / np.where(totals > 0, totals, 1)
+    order = np.argsort(-weights, axis=1, kind="stable")
+    ranks = np.zeros(weights.shape, int)
+    np.put_along_axis(ranks, order, np.take_along_axis(may_be_given, order, 1).cumsum(axis=1), 1)
+    is_given = may_be_given & (ranks <= MAX_REASONS) & ((ranks == 1) | (shares >= _MIN_SHARE))
+    return shares, ranks * is_given
+
+
+def _details(
+    model: AuditedModel, values: np.ndarray, labels: ColumnLabels
+) -> Sequence[dict[str, str] | None]:
+    """Say for each row what the rules have against it, by column. Empty without rules."""
+    if model.readable is not None:
+        return _rule_details(model.readable, model, values, labels)
+    if model.as_sum and model.as_sum.model.has_whole_totals:
+        return _points_details(model.as_sum, values, labels)
+    return []
 
 
 def has_exact_reasons(model: AuditedModel, n_references: int) -> bool:
@@ -290,18 +326,23 @@ def rises_along_paths(
 ) -> np.ndarray:
     """Return the change in adverse score as each input in turn goes from `starts` to `ends`.
 
-    The result is indexed by row of `ends`, path and input. `ranks` orders each path's steps: with
+    `ends` has rows by paths, or by one for all paths, and the result rows by paths by inputs.
+    `ranks` orders each path's steps: with
     ranks (1, 0), the path from (a, b) to (A, B) is (a, b), (a, B), (A, B).
     """
     n_paths, n_columns = starts.shape
     n_steps = len(model.inputs) + 1
-    all_ranks = np.full((n_paths, n_columns), n_steps)  # The other columns are never replaced.
-    all_ranks[:, model.inputs] = ranks
     scores = np.empty((len(ends), n_paths * n_steps))
     for block in blocks(n_paths * n_steps, len(ends) * n_columns):
         paths, steps = np.divmod(np.arange(*block.indices(n_paths * n_steps)), n_steps)
-        mixed = np.where(all_ranks[paths] < steps[:, None], ends[:, paths], starts[paths])
-        scores[:, block] = model.adverse_score(mixed.reshape(-1, n_columns)).reshape(len(ends), -1)
+        mixed = np.empty((n_columns, len(ends), len(paths)))  # Models read a column at a time.
+        mixed[:] = starts[paths].T[:, None]
+        for at, position in enumerate(model.inputs):
+            own = ends[:, paths if ends.shape[1] > 1 else [0], position]
+            np.copyto(mixed[position], own, where=ranks[paths, at] < steps)
+        scores[:, block] = model.adverse_score(mixed.reshape(n_columns, -1).T).reshape(
+            len(ends), -1
+        )
     rises = np.diff(scores.reshape(len(ends), n_paths, n_steps))
     return np.take_along_axis(rises, ranks[None], axis=2)
 

@@ -189,6 +189,7 @@ def imitate(
     n_queries: int = N_QUERIES,
     max_rules: int = 10,
     max_rule_length: int | None = None,
+    n_trees: int = SearchSettings.n_estimators,
     seed: int = 0,
 ) -> RuleSet:
     """Learn a rule list from a model's `answers` on real rows, and on extra rows near them.
@@ -206,6 +207,7 @@ def imitate(
         max_rule_length=max_rule_length,
         condition_price=_PRICE_PER_ROW * len(training),
         left_out=frozenset(left_out),
+        n_estimators=n_trees,
     )
     return SearchLearner(training, settings, random, count_threads(None), guided=False).rules()
 

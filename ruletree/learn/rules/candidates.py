@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
+from itertools import starmap
 from math import isclose, lgamma, log
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ from ruletree.learn.trees.grower import Grower, GrowthSettings
 from ruletree.learn.trees.sorting import presort, reweighted
 from ruletree.learn.trees.thresholds import place_thresholds
 from ruletree.model.core.condition import Condition
-from ruletree.model.core.region import Box, box_conditions
+from ruletree.model.core.region import Box, Region
 from ruletree.model.trees.tree import Tree
 
 # What each tree but the first sees.
@@ -87,22 +88,28 @@ def grow_trees(
     return thread_map(grow, enumerate(random.spawn(settings.n_estimators)), n_threads)
 
 
-def path_ids(
-    box: Box, coverage: Coverage, columns_with_missing: set[str], may_say_is_not: bool
-) -> tuple[int, ...]:
-    """Return the ids of the conditions that describe `box`, the region of a tree node.
+class PathIds:
+    """A function from the region of a tree's node to the ids of the conditions that describe it.
 
     A column that had no missing value in training gets no "or missing", which would lack evidence.
     """
-    box = {
-        name: region if name in columns_with_missing else replace(region, missing=False)
-        for name, region in box.items()
-    }
-    schema = coverage.training.schema
-    conditions = box_conditions(box, schema)
-    if may_say_is_not:
-        conditions = tuple(from_shorter_side(c, schema[c.column]) for c in conditions)
-    return tuple(coverage.ids(conditions))
+
+    def __init__(self, coverage: Coverage, may_say_is_not: bool) -> None:
+        self._coverage, self._may_say_is_not = coverage, may_say_is_not
+        self._columns_with_missing = coverage.training.columns_with_missing
+        self._of_column = cache(self._column_ids)  # A node shares all but one with its parent.
+
+    def __call__(self, box: Box) -> tuple[int, ...]:
+        return sum(starmap(self._of_column, box.items()), ())
+
+    def _column_ids(self, name: str, region: Region) -> tuple[int, ...]:
+        column = self._coverage.training.schema[name]
+        if name not in self._columns_with_missing:
+            region = replace(region, missing=False)
+        conditions = region.conditions(column)
+        if self._may_say_is_not:
+            conditions = [from_shorter_side(own, column) for own in conditions]
+        return tuple(self._coverage.ids(conditions))
 
 
 def from_shorter_side(condition: Condition, column: Column) -> Condition:
@@ -130,14 +137,13 @@ def find_candidates(
 ) -> list[CandidateRule]:
     """Simplify the path to every node, and return the distinct rules that are left."""
     nodes: dict[tuple[tuple[int, ...], int], int] = {}  # By path and class.
-    columns_with_missing = coverage.training.columns_with_missing
+    path_ids = PathIds(coverage, settings.prices_values)
     constraints = settings.constraints
     for tree in trees:
         labels = tree.raw_outputs.argmax(axis=1).tolist()
         for visit in tree.walk():
             label = labels[visit.node] if constraints.rules_for is None else constraints.rules_for
-            path = path_ids(visit.box, coverage, columns_with_missing, settings.prices_values)
-            if path := allowed_ids(path, label, coverage, constraints):
+            if path := allowed_ids(path_ids(visit.box), label, coverage, constraints):
                 nodes.setdefault((path, label), visit.node)
     simplified = drop_weak_conditions(
         coverage,

@@ -16,7 +16,7 @@ from ruletree.data.sampling import sample_at_most
 from ruletree.data.training import LabelledRows
 from ruletree.learn.condition_tests import drop_weak_conditions
 from ruletree.learn.coverage import ConditionIds, Coverage, RowTargets, add_row, row_positions
-from ruletree.learn.rules.candidates import allowed_ids, grow_trees, path_ids
+from ruletree.learn.rules.candidates import PathIds, allowed_ids, grow_trees
 from ruletree.learn.rules.finishing import SelectedRule, best_classes, build_rule_set
 from ruletree.learn.rules.settings import (
     RULE_OVERHEAD,
@@ -106,7 +106,6 @@ def _cover(
         alpha=settings.alpha / len(training.schema.columns),
         left_out=settings.left_out.union(training.id_columns),
     )
-    columns_with_missing = training.columns_with_missing
     while True:
         trees = grow_trees(
             training,
@@ -117,7 +116,7 @@ def _cover(
             min_samples_leaf=10,
             max_rows=_MAX_ROWS_PER_TREE,
         )
-        current = _Round(Coverage(training), trees, columns_with_missing, n_threads)
+        current = _Round(Coverage(training), trees, n_threads)
         while current.covered_share < _MAX_SHARE_PER_ROUND and (
             rule := current.take_best(settings)
         ):
@@ -175,13 +174,11 @@ class _Round:
     The tallies of all the trees are in one array, so that the best nodes are found at once.
     """
 
-    def __init__(
-        self, coverage: Coverage, trees: list[Tree], columns_with_missing: set[str], n_threads: int
-    ) -> None:
+    def __init__(self, coverage: Coverage, trees: list[Tree], n_threads: int) -> None:
         training = coverage.training
         self._coverage = coverage
         self._trees = trees
-        self._columns_with_missing = columns_with_missing
+        self._path_ids = PathIds(coverage, may_say_is_not=True)
         self._uncovered = coverage.all_rows
         self._visits = [{0: tree.root} for tree in trees]
         self._paths: dict[tuple[int, int], tuple[int, ...]] = {}
@@ -264,7 +261,5 @@ class _Round:
                 lineage.append(int(tree.parents[lineage[-1]]))
             for ancestor in reversed(lineage[1:]):
                 visits.update((visit.node, visit) for visit in tree.visits_below(visits[ancestor]))
-            self._paths[tree_index, node] = path_ids(
-                visits[node].box, self._coverage, self._columns_with_missing, may_say_is_not=True
-            )
+            self._paths[tree_index, node] = self._path_ids(visits[node].box)
         return self._paths[tree_index, node]

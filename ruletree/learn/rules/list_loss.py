@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruletree._base.compiled import compiled, inlined, inner, trailing_zeros
+from ruletree._base.compiled import compiled, count_bits, inlined, inner, trailing_zeros
 from ruletree.columns.column import Column
 from ruletree.learn.coverage import Coverage, RowTargets, add_row, count_rows
 from ruletree.learn.rules.settings import BEST_CLASS, NO_CLASS, RULE_OVERHEAD, ListConstraints
@@ -132,7 +132,7 @@ def best_insertions(
     """
     losses, positions = np.full(len(new_rules), np.inf), np.zeros(len(new_rules), np.int64)
     taken, changed = np.zeros((2, assignment.tallies.size)), np.zeros((2, rows.targets.tally_size))
-    matches = rows.all_rows.copy()
+    matches = np.zeros((2, len(rows.all_rows)), np.uint64)
     _try_insertions(rows, assignment, new_rules, losses, positions, taken, changed, matches)
     return losses, positions
 
@@ -146,9 +146,13 @@ def _try_insertions(
     positions: np.ndarray,
     taken_parts: np.ndarray,
     changed: np.ndarray,
-    matches: np.ndarray,
+    bitsets: np.ndarray,
 ) -> None:
-    """Do the work of `best_insertions`. `changed` holds the new rule's tally, and an old one's."""
+    """Do the work of `best_insertions`. `changed` holds the new rule's tally, and an old one's.
+
+    Most rules match nearly the same rows as the one before, so only the difference is tallied.
+    """
+    matches, tallied = bitsets[0], bitsets[1]
     _, values, weights, tally_size = rows.targets
     is_numeric = len(values) > 0
     real_rows, min_support = rows.real_rows, rows.min_support
@@ -159,16 +163,28 @@ def _try_insertions(
         label = _match(
             matches, rows.all_rows, new_rules, rule, rows.bitsets, rows.condition_classes
         )
+        saving = 0
         for index in range(len(matches)):
-            word = matches[index]
+            saving += count_bits(matches[index]) - count_bits(matches[index] ^ tallied[index])
+        if saving <= 0:
+            for index in range(len(matches)):
+                tallied[index] = 0
+            for slot in range(len(taken)):
+                taken[slot] = taken_rows[slot] = 0.0
+        for index in range(len(matches)):
+            word = matches[index] ^ tallied[index]
             while word:
-                row = np.uint64(64 * index + trailing_zeros(word))
-                taken[row_slots[row]] += weights[row]
-                taken_rows[row_slots[row]] += real_rows[row]
+                bit = np.uint64(trailing_zeros(word))
+                row = np.uint64(64 * index) + bit
+                sign = 2.0 * (matches[index] >> bit & np.uint64(1)) - 1.0
+                weight = sign * weights[row]
+                taken[row_slots[row]] += weight
+                taken_rows[row_slots[row]] += sign * real_rows[row]
                 if is_numeric:
-                    taken[row_slots[row] + 1] += weights[row] * values[row]
-                    taken[row_slots[row] + 2] += weights[row] * (values[row] * values[row])
+                    taken[row_slots[row] + 1] += weight * values[row]
+                    taken[row_slots[row] + 2] += weight * (values[row] * values[row])
                 word &= word - np.uint64(1)
+            tallied[index] = matches[index]
 
         loss_of_old_rules, support = loss, 0.0
         for slot in range(tally_size):
@@ -178,7 +194,7 @@ def _try_insertions(
             loses_rows = False
             for slot in range(tally_size):  # Without an `if`, as this loop is hot.
                 at = np.uint64(start + slot)
-                loses_rows |= taken[at] + taken_rows[at] != 0
+                loses_rows |= taken[at] + taken_rows[at] > 1e-9
             if not loses_rows:
                 continue
             lost_rows = 0.0
@@ -187,7 +203,6 @@ def _try_insertions(
                 changed[0, slot] += taken[at]
                 changed[1, slot] = tallies[position, slot] - taken[at]
                 lost_rows += taken_rows[at]
-                taken[at] = taken_rows[at] = 0.0
             support += lost_rows
             old = shares[position]
             after = _loss(

@@ -95,19 +95,26 @@ class LocalSearch:
         No single move may help where a few rules stand in the way of better ones. So on a small
         table the search also restarts with some rules removed at random, and keeps the better list.
         """
-        best = self._local_optimum(self._state(start.rules, start.origins), price)
+        settled: set[bytes] = set()
+        best = self._local_optimum(self._state(start.rules, start.origins), price, settled)
         if self.n_real_rows <= _SMALL_TABLE and 1 < len(best.rules) <= _LONG_LIST:
             for _ in range(_N_RESTARTS):
                 stays = random.random(len(best.rules)) > _SHARE_REMOVED_AT_RESTART
                 start = self._state(best.rules[stays], best.origins[stays])
-                best = best.or_cheaper(self._local_optimum(start, price), price)
+                best = best.or_cheaper(self._local_optimum(start, price, settled), price)
         return best
 
-    def _local_optimum(self, current: ListState, price: float) -> ListState:
-        """Add, remove, move, exchange and edit rules until no such move lowers the cost."""
+    def _local_optimum(self, current: ListState, price: float, settled: set[bytes]) -> ListState:
+        """Add, remove, move, exchange and edit rules until no such move lowers the cost.
+
+        `settled` has the lists from which this was done before, at the same price.
+        """
         candidates = self.neighbourhood.candidates
         last_cost = np.inf
         while len(candidates) and current.cost(price) < last_cost - _TOLERANCE:
+            if current.rules.tobytes() in settled:
+                break
+            settled.add(current.rules.tobytes())
             last_cost = current.cost(price)
             # Trying every candidate is the slow step, so one shortlist serves for many moves.
             costs, _ = self._insertion_costs(current, candidates, price)

@@ -84,7 +84,7 @@ class SearchLearner:
             random,
             n_threads,
             criterion=sample.target.split_criterion,
-            min_samples_leaf=max(2, len(sample) / 2000),
+            min_samples_leaf=max(2 if sample.target.classes else 5, len(sample) / 2000),
             max_rows=_MAX_ROWS_PER_TREE,
         )
         self._candidates = find_candidates(trees, coverage, settings, n_threads)

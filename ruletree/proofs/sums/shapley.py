@@ -41,11 +41,15 @@ def shapley_values(
     """
     by_axis = np.ascontiguousarray(references.T, np.int32)
 
+    n_threads = count_threads(None)
+    # Each block goes through all the references, so there are as few as the threads allow.
+    size = max(_ROWS_AT_ONCE, min(len(references), -(-len(points) // n_threads)))
+
     def of_block(start: int) -> np.ndarray:
-        block = np.ascontiguousarray(points[start : start + _ROWS_AT_ONCE].T, np.int32)
+        block = np.ascontiguousarray(points[start : start + size].T, np.int32)
         return _shapley_values(leaves, gains, block, by_axis, _CHANCES)
 
-    blocks = thread_map(of_block, range(0, len(points), _ROWS_AT_ONCE), count_threads(None))
+    blocks = thread_map(of_block, range(0, len(points), size), n_threads)
     return np.vstack([np.empty((0, points.shape[1])), *blocks])
 
 
