@@ -150,16 +150,20 @@ def distinct_cells(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray, np.nda
         return texts.take(found // 2), found % 2 == 1, inverse
     encoded = _comparable(cells).dictionary_encode(null_encoding="encode").combine_chunks()
     is_stored = encoded.dictionary.type != pa.string()
-    texts = _stored_texts(encoded.dictionary) if is_stored else encoded.dictionary.fill_null("")
+    texts = _stored_texts(encoded.dictionary) if is_stored else _without_nulls(encoded.dictionary)
     return texts, np.full(len(texts), is_stored), to_numpy(encoded.indices)
 
 
 def text_of(cells: pa.ChunkedArray) -> pa.Array:
     """Return each cell as the text that a CSV export would hold."""
     if cells.type in (pa.string(), pa.large_string()):
-        return cells.cast(pa.string()).combine_chunks().fill_null("")
+        return _without_nulls(cells.cast(pa.string()).combine_chunks())
     texts, _, inverse = distinct_cells(cells)
     return texts.take(inverse)
+
+
+def _without_nulls(texts: pa.Array) -> pa.Array:
+    return texts.fill_null("") if texts.null_count else texts  # A wide file would feel the call.
 
 
 def _comparable(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -75,19 +75,23 @@ class _Convention:
         self._given = given
         self._evidence = evidence
         self._ambiguous = ambiguous
-        self.shown: dict[str, str] = {}
-        """By column name, the format that its cells proved or that it was read with."""
+        self._shown: dict[str, str] = {}  # What a column's cells proved, or it was read with.
+        self._formats: set[str] = set()  # The distinct values of that.
         self._proving: set[str] = set()  # The columns whose own cells have proved it.
         self._contrary: dict[str, str] = {}  # Those whose format differs from the model's.
         self._doubts: dict[str, str] = {}  # For each column, its first cell with two readings.
 
     def learn(self, column: TextColumn) -> None:
         """Record the format that a column's cells prove, if they prove any."""
-        if column.name not in self.shown and (proved := self._evidence(column.written).proved):
-            self.shown[column.name] = proved
+        if column.name not in self._shown and (proved := self._evidence(column.written).proved):
+            self.settle(column.name, proved)
             self._proving.add(column.name)
             if getattr(column.description, self._flag) not in (None, proved):
                 self._contrary[column.name] = proved
+
+    def settle(self, name: str, form: str) -> None:
+        """Record a column's format, unless it has one."""
+        self._formats.add(self._shown.setdefault(name, form))
 
     def choose(self, column: TextColumn) -> str | None:
         """Return a column's format: from the flag, its cells, the model, or else other columns.
@@ -95,11 +99,10 @@ class _Convention:
         Raise if an ambiguous cell would be read in the model's format after a column has disproved
         that format.
         """
-        own = self.shown.get(column.name)
+        own = self._shown.get(column.name)
         kept = getattr(column.description, self._flag)
         if self._given or kept is None:
-            agreed = set(self.shown.values())
-            return self._given or own or (agreed.pop() if len(agreed) == 1 else None)
+            return self._given or own or (min(self._formats) if len(self._formats) == 1 else None)
         if own != kept and column.name not in self._doubts:
             is_doubtful = matches(column.texts, self._ambiguous) & ~column.is_stored
             if is_doubtful.any():
@@ -195,7 +198,7 @@ class ColumnReader:
         """Return each text's number, or NaN for a missing code. Any other text is an error."""
         mark = self.marks.choose(column) or self._assumed_mark(column)
         if mark is not None and not column.is_stored.all() and not column.description.decimal:
-            self.marks.shown.setdefault(column.name, mark)
+            self.marks.settle(column.name, mark)
         numbers = column.plain_numbers if mark != "," else None
         if numbers is None:
             numbers = parse_numbers(column.number_texts, mark or ".")

@@ -25,6 +25,8 @@ _MEASURE = (
 )
 _UNIT = rf"(?i)\(\D.*\)|\[\D.*\]|(?:in )?(?:(?:{_MEASURE}|x?10\S+)[²³23]?(?:[ /·*]|\Z| per ))+"
 _CENSORED = r"\s*[<>≤≥]=? ?[\d.,]+\s*$"  # A laboratory's value, such as <0.5.
+_FEWEST_ROWS_JUDGED = 5
+_CELLS_JUDGED = 40_000  # A wide table's many columns make up for its fewer rows.
 
 
 def is_empty(cells: list[str]) -> bool:
@@ -114,6 +116,7 @@ def _unlike_body(cells: list[str], body: Sequence[list[str]]) -> list[bool]:
     Columns of free text give no evidence, and are left out of the result.
     """
     is_unlike = []
+    body = body[: _FEWEST_ROWS_JUDGED + _CELLS_JUDGED // max(len(cells), 1)]
     for index, cell in enumerate(map(str.strip, cells)):
         below = [text for text in _cells_at(body, index) if text.casefold() not in MISSING_WORDS]
         if cell.casefold() in MISSING_WORDS or not below:

@@ -5,14 +5,17 @@ some exceptions. "IF a > 1 AND b > 1 THEN x; IF a > 0 THEN y" predicts y in the 
 less the exception (a > 1 AND b > 1).
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
+from operator import or_
 
 from ruletree._base.wording import Label
 from ruletree.learn.rules.simplification import warn_if_blending
-from ruletree.model.core.region import Box, Region, narrowed
+from ruletree.model.core.region import Box, Cut, Region, narrowed
 from ruletree.model.rules.rule_set import DecidedByOneRule
 from ruletree.proofs.space import members
 
@@ -69,7 +72,7 @@ class NormalForm:
 
 
 class _BoxIndex:
-    """An index of boxes by their allowed categories, to find quickly which may overlap a given box.
+    """An index of boxes by the values that they allow, to find quickly which may overlap a box.
 
     A set of boxes is an integer, with a bit for each. For example, of the boxes (c is a), (c is b)
     and (x > 1), the set 0b011 tests c, and 0b001 allows a. So the box (c is a) can overlap only
@@ -80,30 +83,49 @@ class _BoxIndex:
         self._all = (1 << len(boxes)) - 1
         self._testing: defaultdict[str, int] = defaultdict(int)
         self._allowing: defaultdict[tuple[str, Label | None], int] = defaultdict(int)
+        ranges: defaultdict[str, list[tuple[Region, int]]] = defaultdict(list)
         for position, box in enumerate(boxes):
-            for name, values in _allowed_categories(box).items():
+            for name, region in box.items():
                 self._testing[name] |= 1 << position
-                for value in values:
+                for value in _listed_values(region):
                     self._allowing[name, value] |= 1 << position
+                ranges[name].append((region, 1 << position))
+        self._starts, self._ends = {}, {}
+        for name, own in ranges.items():
+            self._starts[name] = _running_sets([(region.lower, bit) for region, bit in own])
+            self._ends[name] = _running_sets([(region.upper, bit) for region, bit in own])
 
     def candidates(self, box: Box) -> int:
-        """Return a bit mask of the boxes whose categories do not rule out an overlap with `box`."""
+        """Return a set of boxes that has all those which overlap `box`."""
         found = self._all
-        for name, values in _allowed_categories(box).items():
-            compatible = ~self._testing[name]
-            for value in values:
+        for name in box.keys() & self._testing.keys():
+            region, compatible = box[name], ~self._testing[name]
+            for value in _listed_values(region):
                 compatible |= self._allowing[name, value]
+            if region.categories is None:
+                (starts, started), (ends, ended) = self._starts[name], self._ends[name]
+                start_in_time = started[bisect_left(starts, region.upper)]
+                compatible |= start_in_time & ~ended[bisect_left(ends, region.lower)]
             found &= compatible
         return found
 
+    def candidates_around(self, box: Box) -> int:
+        """Return a set of boxes that has all those which contain `box`."""
+        found = self.candidates(box)
+        for name in self._testing.keys() - box.keys():
+            found &= ~self._testing[name]
+        return found
 
-def _allowed_categories(box: Box) -> dict[str, list[Label | None]]:
-    """List what a box allows in each column of categories, with None for missing and unknown."""
-    return {
-        name: [*region.categories, *[None] * region.has_unknown]
-        for name, region in box.items()
-        if region.categories is not None
-    }
+
+def _listed_values(region: Region) -> list[Label | None]:
+    """List a region's categories, with None for missing and unknown values."""
+    return [*(region.categories or ()), *[None] * region.has_unknown]
+
+
+def _running_sets(bits: list[tuple[Cut, int]]) -> tuple[list[Cut], list[int]]:
+    """Sort boxes' cuts, and return them with the set of the boxes that come before each place."""
+    bits = sorted(bits)
+    return [cut for cut, _ in bits], [*accumulate((bit for _, bit in bits), or_, initial=0)]
 
 
 def _simplified(implicants: list[Implicant], domains: Box) -> list[Implicant]:
@@ -201,7 +223,7 @@ def _widest(boxes: list[Box]) -> tuple[Box, ...]:
     def is_covered(position: int, box: Box) -> bool:
         return any(
             _within(box, boxes[other]) and (other < position or box != boxes[other])
-            for other in members(box_index.candidates(box))
+            for other in members(box_index.candidates_around(box))
         )
 
     return tuple(box for position, box in enumerate(boxes) if not is_covered(position, box))

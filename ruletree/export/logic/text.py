@@ -1,6 +1,7 @@
 """The logic of a model as plain text and as LaTeX. Neither needs SymPy."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from ruletree._base.wording import exact_text, label_text, name_text
@@ -9,7 +10,7 @@ from ruletree.export.logic.normal_form import NormalForm
 from ruletree.model.core.condition import Condition, bracketed, conjunction_text, phrases
 from ruletree.model.core.form import condition_notes
 from ruletree.model.core.predictor import OwnModel, predictor_of
-from ruletree.model.core.region import Box, box_conditions
+from ruletree.model.core.region import Box, Region, box_conditions
 from ruletree.model.rules.rule_set import DecidedByOneRule, rule_set_heading, rule_set_notes
 from ruletree.model.sums.card import Card
 from ruletree.model.sums.lines import Line, Slope
@@ -83,8 +84,12 @@ def written_rules(form: NormalForm) -> WrittenLogic:
     def conditions_of(box: Box) -> tuple[Condition, ...]:
         return box_conditions(box, rules.schema, rules.is_not_columns)
 
+    @cache  # One rule can be an exception to hundreds of later ones.
+    def factors_of_test(name: str, region: Region) -> list[str]:
+        return [bracketed(text) for text, _ in phrases(conditions_of({name: region}))]
+
     def factors_of(box: Box) -> list[str]:
-        return [bracketed(text) for text, _ in phrases(conditions_of(box))]
+        return [factor for test in box.items() for factor in factors_of_test(*test)]
 
     formulas = []
     derived: list[Condition] = []
