@@ -1,5 +1,6 @@
 import gc
 import io
+import os
 import shutil
 import sys
 from collections import defaultdict
@@ -15,6 +16,8 @@ import ruletree as rt
 from ruletree.cli.main import main
 
 matplotlib.use("Agg")
+# One JVM runs all of Spark's tests, and by default has room for the longest card only by itself.
+os.environ.setdefault("SPARK_DRIVER_MEMORY", "3g")
 pytest.register_assert_rewrite("deployed")
 
 

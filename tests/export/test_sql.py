@@ -283,6 +283,12 @@ def test_knockouts_decide_before_a_scaled_card(selected, seed):
     assert set(knockouts) == {0, 1, 2}
 
 
+def test_spark_is_not_given_a_total_to_copy_for_each_risk():
+    sql = rt.to_sql(lenders_card(0)[0], dialect="spark", output="probability")
+    assert "ARRAY_POSITION" in sql
+    assert not re.search(r"WHEN \d+ THEN", sql)
+
+
 @pytest.mark.sweep(quick=1)
 def test_more_trees_than_an_expression_can_be_deep(selected):
     X, y = applicants(n_classes=0)
