@@ -327,8 +327,8 @@ def rises_along_paths(
     """Return the change in adverse score as each input in turn goes from `starts` to `ends`.
 
     `ends` has rows by paths, or by one for all paths, and the result rows by paths by inputs.
-    `ranks` orders each path's steps: with
-    ranks (1, 0), the path from (a, b) to (A, B) is (a, b), (a, B), (A, B).
+    `ranks` orders each path's steps: with ranks (1, 0), the path from (a, b) to (A, B) is (a, b),
+    (a, B), (A, B).
     """
     n_paths, n_columns = starts.shape
     n_steps = len(model.inputs) + 1
@@ -364,6 +364,11 @@ def _points_details(
     A column that only meets part of an adverse rule has cost nothing, and so is never a reason.
     """
     are_points_adverse = own.model.positive_code == own.policy.adverse
+    # Where the total would have passed, only a knock-out has counted against the person.
+    do_points_count = np.ones(len(values), bool)
+    if isinstance(card := own.model, Scorecard) and card.knockouts:
+        codes = card.target.codes(card.labels_of(card.totals(Rows(values))))
+        do_points_count = codes == own.policy.adverse
     texts: list[dict[str, list[str]]] = [{} for _ in values]
     for number, (rule, points) in enumerate(own.model.addends, 1):
         against = _failed(rule, values, own.model.schema) if points else {}
@@ -378,17 +383,8 @@ def _points_details(
             giver, verb, worth = "knock-out", str(knockout), "applies"
         when = conjunction_text(rule.renamed(labels).conditions)
         for name, is_against in against.items():
-            for row in np.flatnonzero(is_against).tolist():
+            for row in np.flatnonzero(is_against & (do_points_count | (knockout > 0))).tolist():
                 texts[row].setdefault(name, []).append(f"{giver} {verb} {worth} when {when}")
-    if isinstance(card := own.model, Scorecard) and card.knockouts:
-        # Where the total would have passed, only a knock-out has counted against the person.
-        codes = card.target.codes(card.labels_of(card.totals(Rows(values))))
-        for row in np.flatnonzero(codes != own.policy.adverse).tolist():
-            out = {
-                n: [t for t in found if t.startswith("knock-out")]
-                for n, found in texts[row].items()
-            }
-            texts[row] = {name: found for name, found in out.items() if found}
     return [{name: "; ".join(found) for name, found in by_name.items()} for by_name in texts]
 
 

@@ -128,12 +128,9 @@ def _total(card: Card, conditions: ConditionWriter) -> str:
             return value
         return f"CASE WHEN {conditions.matches(Rule(line.conditions, 0))} THEN {value} ELSE 0 END"
 
-    lines = [
-        *card.slope_lines,
-        *(Line(rule.conditions, points) for rule, points in card.point_addends),
-    ]
     base = int(card.base) if card.has_whole_totals else card.base
-    terms = [literal(base)] * bool(base or not card.has_whole_totals) + list(map(term, lines))
+    terms = [literal(base)] * bool(base or not card.has_whole_totals)
+    terms += map(term, card.summed_lines)
     return in_groups(terms, sum_of) if terms else "0"
 
 

@@ -243,11 +243,7 @@ class CardLogic(Logic):
     def total(self) -> sympy.Expr:
         """The total, as a sum of any base value and one `Piecewise` for each line."""
         card = self._lines
-        lines = [
-            *card.slope_lines,
-            *(Line(rule.conditions, own) for rule, own in card.point_addends),
-        ]
-        return sympy.Add(_rational(card.base), *(self._points([line]) for line in lines))
+        return sympy.Add(_rational(card.base), *(self._points([own]) for own in card.summed_lines))
 
     @cached_property
     def prediction(self) -> sympy.Expr:

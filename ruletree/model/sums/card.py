@@ -357,7 +357,7 @@ class ScorecardExplanation(Explanation):
     @cached_property
     def points(self) -> tuple[Any, ...]:
         """What each slope adds, then each rule, and then each of the `missing_points`."""
-        return tuple(map(self.added_by, self._terms))
+        return tuple(map(self.added_by, self.model.summed_lines))
 
     @property
     def total(self) -> Any:
@@ -388,7 +388,7 @@ class ScorecardExplanation(Explanation):
     def warnings(self) -> list[str]:
         """The usual warnings, and one for each missing value that bears on the total."""
         missing_columns: dict[str, None] = {}
-        for line in self._terms[: len(self._terms) - len(self.model.missing_points)]:
+        for line in self.model.summed_lines[: -len(self.model.missing_points) or None]:
             names = [own.column for own in self._failed(line.conditions)]
             if all(self.values[name] is None for name in names):
                 names += [own.column for own in line.slopes if self.values[own.column] is None]
@@ -397,11 +397,6 @@ class ScorecardExplanation(Explanation):
             f"Column {name!r} is missing. With a value there, the total might differ."
             for name in missing_columns
         ]
-
-    @property
-    def _terms(self) -> list[Line]:
-        of_rules = (Line(rule.conditions, points) for rule, points in self.model.point_addends)
-        return [*self.model.slope_lines, *of_rules]
 
     @cached_property
     def _own_row(self) -> Rows:
@@ -452,7 +447,7 @@ class ScorecardExplanation(Explanation):
         card = self.model
         numbers = [None] * len(card.slope_lines) + list(range(1, len(card.rules) + 1))
         numbers += [None] * len(card.missing_points)
-        lines = zip(numbers, self._terms, self.points, strict=True)
+        lines = zip(numbers, self.model.summed_lines, self.points, strict=True)
         rules = [
             {"rule": number, "conditions": line.text, "points": points}
             for number, line, points in lines

@@ -47,8 +47,7 @@ def card_items(card: Sum) -> list[Item]:
     """Return a scorecard's lines in groups, merging the rules that test the same single column."""
     addends = card.point_addends
     if not card.has_whole_totals:  # Merged amounts would be rounded otherwise than the rules' are.
-        lines = [*card.slope_lines, *(Line(rule.conditions, value) for rule, value in addends)]
-        return [Item((line,), (index,)) for index, line in enumerate(lines)]
+        return [Item((line,), (index,)) for index, line in enumerate(card.summed_lines)]
     indexes_by_columns: dict[frozenset[str], list[int]] = {}
     for index, (rule, _) in enumerate(addends):
         names = frozenset(condition.column for condition in rule.conditions)

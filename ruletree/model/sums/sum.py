@@ -205,6 +205,12 @@ class Sum(Form):
         """Those that a reader adds up, which are all but a scorecard's knock-outs."""
         return self.addends
 
+    @cached_property
+    def summed_lines(self) -> list[Line]:
+        """A line for each slope, rule and missing value, in the order in which they are added."""
+        of_rules = (Line(rule.conditions, points) for rule, points in self.point_addends)
+        return [*self.slope_lines, *of_rules]
+
     @property
     def slope_lines(self) -> Sequence[Line]:
         """The terms that add an amount for each unit of a column."""

@@ -231,7 +231,7 @@ class Alternatives(Report):
                 Verbatim(next(texts)),
             ]
         lines: list[list[str]] = []
-        sides = [[line for item in card.items for line in item.lines] for card in (plain, best)]
+        sides = plain.lines, best.lines
         old, new = ({line.text: points_text(line.points) for line in own} for own in sides)
         for columns in dict.fromkeys(tuple(line.columns) for own in sides for line in own):
             texts = (line.text for own in sides for line in own if tuple(line.columns) == columns)
