@@ -1,6 +1,7 @@
 """The table of decisions and their reasons, as decisions.csv and `predict --reasons` have it."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from ruletree.auditing.importing import audited_classes
 from ruletree.checks.audit_context import AuditContext
 from ruletree.columns.rows import Rows
 from ruletree.decisions.audited_model import AuditedModel, Policy
-from ruletree.decisions.reasons import MAX_REASONS, Reason, ReasonFinder, checked_reason_codes
+from ruletree.decisions.reasons import MAX_REASONS, ReasonFinder, ReasonTable, checked_reason_codes
 from ruletree.decisions.reference import Reference
 from ruletree.importers.adapter import OwnAdapter
 from ruletree.model.core.labels import NO_LABELS
@@ -27,7 +28,8 @@ CHECKSUM_COLUMN = "check"
 def decision_table(context: AuditContext, *, with_reasons: bool = True) -> pd.DataFrame:
     """Tabulate each audited row's outcome, decision, risk, rule or total, and reasons."""
     decisions, audited = context.decisions, context.measured
-    table = pd.DataFrame({"row": [json_label(at) for at in row_labels(as_table(audited.table))]})
+    index = row_labels(as_table(audited.table))
+    table = pd.DataFrame({"row": index if index.dtype == np.int64 else [*map(json_label, index)]})
     if decisions.has_outcome.any():
         table["actual"] = audited.outcomes.to_numpy()
     table["decision"] = context.adapter.target.decode(decisions.predicted)
@@ -68,21 +70,17 @@ class StreamedReasons:
         return _reason_columns(is_adverse, found)
 
 
-def _reason_columns(is_adverse: np.ndarray, found: list[list[Reason]]) -> pd.DataFrame:
+def _reason_columns(is_adverse: np.ndarray, found: ReasonTable) -> pd.DataFrame:
     """Tabulate the reasons of the adverse rows, with an empty line for each other row."""
     parts = ("", "_value", "_detail")
     cells = np.full((len(is_adverse), MAX_REASONS, len(parts)), "", object)
-    counts = np.fromiter(map(len, found), int, len(found))
-    rows, ranks = np.nonzero(np.arange(MAX_REASONS) < counts[:, None])
-    texts = [(own.column or "", _value_text(own), own.detail) for row in found for own in row]
-    cells[np.flatnonzero(is_adverse)[rows], ranks] = np.array(texts, object).reshape(-1, len(parts))
+    values = np.frompyfunc(lru_cache(None, typed=True)(_value_text), 1, 1)(found.values)
+    cells[is_adverse] = np.dstack([found.columns, values, found.details])
     names = [f"reason_{rank + 1}{part}" for rank in range(MAX_REASONS) for part in parts]
     return pd.DataFrame(cells.reshape(len(cells), len(names)), columns=names)
 
 
-def _value_text(reason: Reason) -> str:
-    if reason.value is None:
-        return ""
-    if isinstance(reason.value, float):
-        return repr(reason.value).removesuffix(".0")
-    return str(reason.value)
+def _value_text(value: Label | None) -> str:
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return "" if value is None else str(value)

@@ -43,9 +43,8 @@ from ruletree.decisions.reference import Effects, Reference
 from ruletree.estimators.base import CROSS_VALIDATED
 from ruletree.export.spreadsheet import to_csv
 from ruletree.pages.page import LEFT_OUT, Block, Cell, Control, Items, Lead, Page, TableBlock
-from ruletree.pages.sources import data_text, model_text, version_text
+from ruletree.pages.sources import data_text, model_file, model_text, version_text
 from ruletree.reports.base import CheckedReport
-from ruletree.storage.files import model_json
 
 _LIMITS = (
     "These figures describe this model on these rows. They do not show why groups differ, "
@@ -120,7 +119,7 @@ class AuditReport(CheckedReport[AuditContext]):
             DECISIONS_FILE: to_csv(self.table.assign(**checksums)),
         }
         if self.context.adapter.predictor is not None:
-            files[MODEL_FILE] = model_json(self.context.adapter.model)
+            files[MODEL_FILE] = model_file(self.context.adapter)
         for check in self.checks:
             files |= check.files()
         return files

@@ -19,7 +19,7 @@ from ruletree.checks.context import CheckContext, Dataset
 from ruletree.columns.rows import Rows
 from ruletree.data.per_row import as_outcomes, as_targets
 from ruletree.decisions.audited_model import AuditedModel
-from ruletree.decisions.reasons import Reason, ReasonFinder
+from ruletree.decisions.reasons import ReasonFinder, ReasonTable
 from ruletree.decisions.reference import Reference
 from ruletree.decisions.settings import AuditSettings
 from ruletree.importers.adapter import Answers
@@ -180,7 +180,7 @@ class AuditContext(CheckContext):
         return ReasonFinder(self.reference, codes, self.labels, self.saved_n_references)
 
     @cached_property
-    def reasons(self) -> list[list[Reason]]:
+    def reasons(self) -> ReasonTable:
         """The reasons for each adverse decision, in the order of the rows."""
         rows, adverse = self.measured.rows, np.flatnonzero(self.is_adverse)
         return self.reason_finder.reasons(self.reference.model, rows, adverse, self.progress)

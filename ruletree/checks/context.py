@@ -43,6 +43,8 @@ class Dataset:
     """Each row's patient or account, if the user named them."""
     ignored_ids: Table = None
     """Columns of ids that the model was not given."""
+    encoded: Rows | None = None
+    """`rows`, if they were at hand."""
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """Return the rows at these positions, with their outcomes and design."""
@@ -52,6 +54,8 @@ class Dataset:
     @cached_property
     def rows(self) -> Rows:
         """The table, encoded in the model's schema."""
+        if self.encoded is not None:
+            return self.encoded
         return self.adapter.schema.encode(self.table, warns=False)
 
     @cached_property
@@ -106,9 +110,10 @@ class CheckContext:
         ids: tuple[pd.Series | None, pd.Series | None] = (None, None),
         ignored_ids: tuple[Table, Table] | None = None,
         weights: tuple[np.ndarray | None, np.ndarray | None] = (None, None),
+        encoded: tuple[Rows | None, Rows | None] = (None, None),
         **options: Any,
     ) -> "CheckContext":
-        """Make the context of a model fitted on `X`. Ids and weights are (train, test) pairs."""
+        """Make the context of a model fitted on `X`. Each pair is of training and test rows."""
         if adapter.predictor is not None and adapter.predictor.is_density:
             raise RuletreeError(
                 "A report needs a model that predicts a target, and a density does not."
@@ -117,7 +122,13 @@ class CheckContext:
             raise RuletreeError("The table has no rows.")
         ignored = ignored_ids or (None, None)
         training = Dataset(
-            adapter, X, as_targets(y, X), design_of(ids[0], weights[0]), ids[0], ignored[0]
+            adapter,
+            X,
+            as_targets(y, X),
+            design_of(ids[0], weights[0]),
+            ids[0],
+            ignored[0],
+            encoded[0],
         )
         options.setdefault("labels", ColumnLabels.of(adapter.schema, adapter.target))
         if not len(y_test):
@@ -128,7 +139,7 @@ class CheckContext:
             # Training ids are then taken to have as many rows as held-out ones, and all alike.
             effect = design_of(ids[1]).effect(np.ones(len(outcomes)))
             training = replace(training, design=replace(training.design, other_effect=effect))
-        held_out = Dataset(adapter, X_test, outcomes, design, ids[1], ignored[1])
+        held_out = Dataset(adapter, X_test, outcomes, design, ids[1], ignored[1], encoded[1])
         return CheckContext(
             adapter=adapter, measured=held_out, measured_on="held-out", training=training, **options
         )

@@ -374,7 +374,7 @@ class RuleProofs(Check[CheckContext]):
     @classmethod
     def run(cls, context: CheckContext) -> Self:
         check = check_rules(
-            context.adapter.model, X=context.fitted_on.table, pos_label=context.event
+            context.adapter.model, X=context.fitted_on.rows, pos_label=context.event
         )
         return cls(
             never_fire=check.never_fire,

@@ -52,9 +52,8 @@ class ReasonCounts(Check[AuditContext]):
 
     @classmethod
     def run(cls, context: AuditContext) -> Self:
-        as_first = Counter(reasons[0].column for reasons in context.reasons)
-        every = (reason.column for reasons in context.reasons for reason in reasons)
-        as_any = Counter(column for column in every if column is not None)
+        cited = context.reasons.columns
+        as_first, as_any = Counter(cited[:, 0]), Counter(cited[cited != ""])
         columns = sorted(as_any, key=lambda name: (-as_first[name], -as_any[name], name))
         counts = tuple(ReasonCount(name, as_first[name], as_any[name]) for name in columns)
         return cls(counts, context.reason_finder.n_references)

@@ -160,7 +160,8 @@ def audit(
     reader = RowReader.of(loaded, replace(options, keeps_time=True))
     weighed = [] if weights.column is None else [Column(weights.column)]
     with_weights = replace(reader, needed=[*reader.needed, *weighed])
-    X, y = with_weights.labelled(data, target, group or (), keeps_unlabelled=True)
+    with progress("Reading", logs=False):
+        X, y = with_weights.labelled(data, target, group or (), keeps_unlabelled=True)
     sample_weight = (
         weights.sample_weight(cast("pd.DataFrame", X)[weights.column]) if weighed else None
     )

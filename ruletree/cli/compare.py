@@ -9,7 +9,7 @@ from typer import Argument
 from ruletree._base.errors import RuletreeError
 from ruletree.cli import flags
 from ruletree.cli.flags import Texts, option, repeatable
-from ruletree.cli.terminal import tell
+from ruletree.cli.terminal import progress, tell
 
 
 def compare(
@@ -46,28 +46,30 @@ def compare(
     inputs, listing = (old, new, data), COMPARISON_FILES[-1]
     if out is not None:
         EarlierSave(out / listing).check_replaceable(COMPARISON_FILES, inputs)
-    data, options = copy_standard_input() if data == "-" else data, reading.options()
-    models = [
-        open_model(path, _flags_for(path, other, booster), data, options, target=target)
-        for path, other in ((old, new), (new, old))
-    ]
-    predictors = [predictor_of(model) for model in models]
-    tested = [predictor.needed_columns for predictor in predictors]
-    if data is not None:
-        check_read_alike(data, options, *tested)
-    schema = joint_schema([predictor.schema for predictor in predictors], tested)
-    needed = {schema[column.name] for columns in tested for column in columns}
-    reader = RowReader(options, predictors[0].target, needed)
-    comparison = rt.compare(
-        models[0],
-        models[1],
-        *reader.labelled(data, target, group or (), keeps_unlabelled=True),
-        pos_label=optional_class(pos_label, reader.outcome),
-        threshold=threshold,
-        sensitive_features=group,
-        data_name=data and flags.file_name(data),
-        **assumptions.keywords(),
-    )
+    with progress("Comparing", logs=False):
+        data, options = copy_standard_input() if data == "-" else data, reading.options()
+        models = [
+            open_model(path, _flags_for(path, other, booster), data, options, target=target)
+            for path, other in ((old, new), (new, old))
+        ]
+        predictors = [predictor_of(model) for model in models]
+        tested = [predictor.needed_columns for predictor in predictors]
+        if data is not None:
+            check_read_alike(data, options, *tested)
+        schema = joint_schema([predictor.schema for predictor in predictors], tested)
+        needed = {schema[column.name] for columns in tested for column in columns}
+        optional = [column for column in schema.columns if not column.is_dropped]
+        reader = RowReader(options, predictors[0].target, needed, optional)
+        comparison = rt.compare(
+            models[0],
+            models[1],
+            *reader.labelled(data, target, group or (), keeps_unlabelled=True),
+            pos_label=optional_class(pos_label, reader.outcome),
+            threshold=threshold,
+            sensitive_features=group,
+            data_name=data and flags.file_name(data),
+            **assumptions.keywords(),
+        )
     print(comparison)
     if out is not None:
         write_folder(out, comparison.files(), listing=listing, inputs=inputs)

@@ -8,6 +8,7 @@ from typer import Option
 
 from ruletree._base.errors import RuletreeError
 from ruletree.cli.flags import BoosterFlags, DataFile, ModelFile, ReadingFlags, option
+from ruletree.cli.terminal import progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,14 +46,15 @@ def explain(
         raise RuletreeError(f"--out is a page, so its name must end in .html, unlike {out}.")
     if (by is None) != (train is None):
         raise RuletreeError("--by and --train must be given together.")
-    data, options = rereadable(data, model), reading.options()
-    predictor = predictor_of(open_model(model, booster, data, options, only_scores=True))
-    id_column = predictor.cases.labels.name if hasattr(predictor, "cases") else None
-    line, values = read_row(data, options, predictor.needed_columns, row, id_column)
-    if train is None:
-        explanation: Any = predictor.explain(values)[0]
-    else:
-        explanation = _by_other_rows(predictor, values, by == "rule", train, target, options)
+    with progress("Explaining", logs=False):
+        data, options = rereadable(data, model), reading.options()
+        predictor = predictor_of(open_model(model, booster, data, options, only_scores=True))
+        id_column = predictor.cases.labels.name if hasattr(predictor, "cases") else None
+        line, values = read_row(data, options, predictor.needed_columns, row, id_column)
+        if train is None:
+            explanation: Any = predictor.explain(values)[0]
+        else:
+            explanation = _by_other_rows(predictor, values, by == "rule", train, target, options)
     if out is not None:
         explanation.save(out)
     if as_json:

@@ -8,6 +8,7 @@ from typer import Option
 
 from ruletree._base.errors import RuletreeError
 from ruletree.cli.flags import BoosterFlags, Flags, ModelFile, OutFile, option
+from ruletree.cli.terminal import progress
 from ruletree.export.formats import FORMATS, export_model, format_of
 
 if TYPE_CHECKING:
@@ -76,7 +77,8 @@ def export(
         loaded = loaded.trees[tree - 1]
     positive = optional_class(pos_label, predictor_of(loaded).target)
     notes = False if no_notes else None
-    content = export_model(loaded, format, notes=notes, pos_label=positive, **writing.given())
+    with progress("Exporting", logs=False):
+        content = export_model(loaded, format, notes=notes, pos_label=positive, **writing.given())
     if out is None:
         sys.stdout.buffer.write(content)
     else:

@@ -3,8 +3,9 @@
 import codecs
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from ruletree._base.wording import Label, exact_text, label_text
 from ruletree.checks.context import CheckContext
 from ruletree.checks.rivals import Rivals, rival_tree
 from ruletree.cli.terminal import tell
+from ruletree.columns.rows import Rows
 from ruletree.columns.texts import texts_array
 from ruletree.data.per_row import is_follow_up
 from ruletree.data.reading.cells import text_of
@@ -41,8 +43,8 @@ from ruletree.model.sums.scorecard import Scorecard
 from ruletree.model.sums.survival_card import SurvivalScorecard
 from ruletree.model.trees.tree import Tree
 from ruletree.outcomes.follow_up.outcome import TIME_NAME
+from ruletree.pages.sources import model_file
 from ruletree.reports.model_report import ModelReport
-from ruletree.storage.files import model_json
 
 _FORM_FILES = ("rules.txt", "rules.csv", "rules.svg", "tree.svg", "logic.txt")
 _REPORT_FILES = ("model.json", "report.html", "report.md", "report.json")
@@ -64,7 +66,9 @@ def measure(
 ) -> ModelReport:
     """Measure a fitted model on the held-out rows or the folds, as it will be saved."""
     own = predictor_of(model) if isinstance(model, RefittedPoints) else model
-    fitted = _as_fitted_to(tables, own, pos_label)
+    encode = partial(predictor_of(own).schema.encode, warns=False)
+    encoded = encode(tables.X), encode(tables.X_test) if len(tables.y_test) else None
+    fitted = _as_fitted_to(tables, encoded, own, pos_label)
     adapter = OwnAdapter(with_design_effects(fitted, tables.X, tables.y, design_of(tables.ids)))
     context = CheckContext.of_fit(
         adapter,
@@ -75,6 +79,7 @@ def measure(
         ids=(tables.ids, tables.test_ids),
         ignored_ids=tables.ignored_ids,
         weights=(tables.weights, tables.test_weights),
+        encoded=encoded,
         pos_label=pos_label,
         cross_validation=folds and cross_validate(model, adapter, tables.X, tables.y, folds),
         includes_rows=include_rows,
@@ -88,15 +93,16 @@ def measure(
     return ModelReport.of(context, data_name)
 
 
-def _as_fitted_to(tables: FitTables, fitted: OwnModel, pos_label: Label | None) -> OwnModel:
+def _as_fitted_to(
+    tables: FitTables, encoded: Iterable[Any], fitted: OwnModel, pos_label: Label | None
+) -> OwnModel:
     """Record on the model `pos_label` and, if the file was split, a hash of all its rows."""
     model = predictor_of(fitted)
     if pos_label is not None:
         model = model.with_parts(model.schema, replace(model.target, pos_label=pos_label))
     if tables.lines is not None and len(tables.y_test) and model.schema.training_hashes:
-        X = pd.concat([tables.X, tables.X_test])
         y = model.target.codes(pd.concat([tables.y, tables.y_test]).to_numpy())
-        model = model.with_training_hash(model.schema.encode(X, model.used_columns, warns=False), y)
+        model = model.with_training_hash(Rows(np.vstack([own.values for own in encoded])), y)
     return with_predictor(fitted, model)
 
 
@@ -207,7 +213,7 @@ def write_fit_folder(
 ) -> str:
     """Save the model, its report and its other files, and return a sentence that names them."""
     adapter = report.context.adapter
-    files = {"model.json": model_json(adapter.model), **split, _DICTIONARY: dictionary}
+    files = {"model.json": model_file(adapter), **split, _DICTIONARY: dictionary}
     if adapter.form is not None:
         files |= _form_files(report, adapter.form)
     files |= report.files()

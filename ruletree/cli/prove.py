@@ -8,6 +8,7 @@ from typer import Argument, Exit
 from ruletree._base.errors import RuletreeError
 from ruletree.cli import flags
 from ruletree.cli.flags import Texts, option, repeatable
+from ruletree.cli.terminal import progress
 
 _MONOTONE_HELP = (
     "A higher value never turns --pos-label into another class (+), or a lower one never does (-)."
@@ -36,20 +37,21 @@ def prove(
 
     if sum(given is not None for given in (claim, monotone, ignores)) != 1:
         raise RuletreeError("Give exactly one of a claim, --monotone and --ignores.")
-    data, options = data and rereadable(data, model), reading.options()
-    loaded = open_model(model, booster, data, options)
-    reader = RowReader.of(loaded, options)
-    reader = replace(reader, optional=[own for own in reader.optional if not own.is_dropped])
-    with flags.errors_naming_flags({"monotonic_cst": "--monotone", "pos_label": "--pos-label"}):
-        proof = rt.prove(
-            loaded,
-            claim,
-            monotonic_cst=flags.parse_monotone(monotone) or None,
-            ignores=ignores,
-            pos_label=optional_class(pos_label, reader.outcome),
-            X=reader.inputs(data),
-            **assumptions.keywords(),
-        )
+    with progress("Proving", logs=False):
+        data, options = data and rereadable(data, model), reading.options()
+        loaded = open_model(model, booster, data, options)
+        reader = RowReader.of(loaded, options)
+        reader = replace(reader, optional=[own for own in reader.optional if not own.is_dropped])
+        with flags.errors_naming_flags({"monotonic_cst": "--monotone", "pos_label": "--pos-label"}):
+            proof = rt.prove(
+                loaded,
+                claim,
+                monotonic_cst=flags.parse_monotone(monotone) or None,
+                ignores=ignores,
+                pos_label=optional_class(pos_label, reader.outcome),
+                X=reader.inputs(data),
+                **assumptions.keywords(),
+            )
     print(proof)
     if not proof:
         raise Exit(1)

@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from threading import Timer
 from time import monotonic
+from typing import Any
 
 _SECONDS_BETWEEN_LINES = 5
-
+_SECONDS_BEFORE_BAR = 0.5
 
 ReportProgress = Callable[[float | None], None]
 """A function to call with the share of the work that is done, or None if that is not known."""
@@ -17,9 +19,11 @@ def tell(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def progress(description: str) -> AbstractContextManager[ReportProgress]:
-    """Show the progress of a `with` block. A terminal gets a bar, and a log gets lines."""
-    return _progress_bar(description) if sys.stderr.isatty() else _progress_lines(description)
+def progress(description: str, *, logs: bool = True) -> AbstractContextManager[ReportProgress]:
+    """Show a `with` block's progress. A terminal gets a bar, and with `logs` a log gets lines."""
+    if sys.stderr.isatty():
+        return _progress_bar(description)
+    return _progress_lines(description) if logs else nullcontext(lambda share: None)
 
 
 @contextmanager
@@ -38,17 +42,41 @@ def _progress_lines(description: str) -> Iterator[ReportProgress]:
 
 @contextmanager
 def _progress_bar(description: str) -> Iterator[ReportProgress]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+    shown: list[Any] = []
 
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-    )
-    with Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-    ) as bar:
-        task = bar.add_task(description, total=None)
-        yield lambda share: bar.update(task, total=None if share is None else 1, completed=share)
+    def show() -> None:
+        from rich.console import Console
+        from rich.progress import (
+            BarColumn,
+            Progress,
+            TaskProgressColumn,
+            TextColumn,
+            TimeElapsedColumn,
+        )
+
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeElapsedColumn(),
+        )
+        bar = Progress(
+            *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+        )
+        bar.add_task(description, total=None)
+        bar.start()
+        shown.append(bar)
+
+    def report(share: float | None) -> None:
+        for bar in shown:
+            bar.update(bar.task_ids[0], total=None if share is None else 1, completed=share)
+
+    timer = Timer(_SECONDS_BEFORE_BAR, show)
+    timer.start()
+    try:
+        yield report
+    finally:
+        timer.cancel()
+        timer.join()
+        for bar in shown:
+            bar.stop()

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
-from math import isfinite
+from math import isfinite, isnan
 from numbers import Real
 from typing import Any
 
@@ -151,7 +151,7 @@ class Column:
 
     def decode(self, value: float) -> Label | None:
         """Turn an encoded value into a number, a date's text or a category, or None if missing."""
-        if np.isnan(value):
+        if isnan(value):
             return None
         if self.is_date:
             return date_text(value)

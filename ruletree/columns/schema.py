@@ -289,14 +289,15 @@ class Schema:
             decoded[column.name] = unknown[row] if row in unknown else column.decode(values[index])
         return decoded
 
-    def decode_column(self, rows: Rows, chosen: np.ndarray, index: int) -> list[Label | None]:
-        """Return what `decode` gives for one column of some rows."""
+    def decode_column(self, rows: Rows, chosen: np.ndarray, index: int) -> np.ndarray:
+        """Return what `decode` gives for one column of some rows, in an array of objects."""
         values = rows.column(index)[chosen] + 0.0  # Or a -0 could stand for every 0.
         places, distinct = pd.factorize(values, use_na_sentinel=False)
-        known = list(map(self.columns[index].decode, distinct))
+        decoded = np.array([*map(self.columns[index].decode, distinct.tolist())], object)[places]
         unknown = rows.unknown.get(index, {})
-        pairs = zip(chosen.tolist(), places.tolist(), strict=True)
-        return [unknown.get(row, known[place]) for row, place in pairs]
+        for at in np.flatnonzero(np.isin(chosen, list(unknown))):
+            decoded[at] = unknown[chosen[at]]
+        return decoded
 
     def row_warnings(
         self, rows: Rows, row: int, used: Collection[int], is_not_columns: Collection[int] = ()

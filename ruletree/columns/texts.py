@@ -30,8 +30,8 @@ def joined_bytes(texts: pa.Array) -> pa.Buffer:
     _, offsets, data = texts.buffers()
     if not len(texts) or data is None:
         return pa.py_buffer(b"")
-    starts = np.frombuffer(offsets, np.int32)[texts.offset :]
-    return data[int(starts[0]) : int(starts[len(texts)])]
+    starts = memoryview(offsets).cast("B")[4 * texts.offset :][: 4 * len(texts) + 4].cast("i")
+    return data.slice(starts[0], starts[-1] - starts[0])
 
 
 def has_only(texts: pa.Array, characters: bytes) -> bool:
@@ -56,7 +56,7 @@ _SIGNS = {"USD": "$", "CAD": "$", "AUD": "$", "EUR": "€", "GBP": "£", "JPY": 
 _SPACE = "\\s\u00a0\u2000-\u200a\u202f\u205f\u3000"  # To Arrow, \s is only the ASCII ones.
 _OTHER_SIGNS = str.maketrans("٫٬．，－％／：", ".,.,-%/:")
 _EVIDENCE_BATCH = 500
-_DECIMAL_POINT = r"^-?0?\.|\.(\d\d?|\d{4,})$"  # A point that cannot mark thousands.
+_DECIMAL_POINT = r"^-?0?\.|\.(\d\d?|\d{4,})$"
 
 
 class FormatClues(NamedTuple):
@@ -148,6 +148,12 @@ def _compared(texts: pa.Array, readings: Mapping[str, np.ndarray]) -> FormatClue
     return FormatClues(ambiguous=texts[differs.argmax()].as_py() if differs.any() else None)
 
 
+def shows_point(texts: pa.Array) -> bool:
+    """Tell whether one of the first texts has a point that cannot mark thousands."""
+    first = range(min(len(texts), 20))
+    return any(_compiled(_DECIMAL_POINT).search(texts[at].as_py()) for at in first)
+
+
 def decimal_evidence(texts: pa.Array) -> FormatClues:
     """Return clues to the decimal mark: whether "." or "," parses more of the texts."""
     if has_only(texts, b"-0123456789"):
@@ -157,8 +163,8 @@ def decimal_evidence(texts: pa.Array) -> FormatClues:
     while start < len(texts):  # The first few nearly always settle it.
         batch = texts[start : 4 * start + _EVIDENCE_BATCH]
         start += len(batch)
-        # Arrow compiles the long pattern of a number at every call, which a wide file would feel.
-        if plain_numbers(batch, ".") is not None and matches(batch, _DECIMAL_POINT).any():
+        # Arrow compiles a pattern at every call, which a wide file would feel.
+        if shows_point(batch) and plain_numbers(batch, ".") is not None:
             return FormatClues(proved=".")
         clues = _compared(batch, {mark: parse_numbers(batch, mark) for mark in ".,"})
         if clues.proved:

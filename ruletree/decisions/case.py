@@ -88,7 +88,8 @@ class Case:
         if not self.is_adverse:
             return []
         finder, model = self._context.reason_finder, self._context.model
-        return finder.reasons_from(self._rises[None], model, self._rows, np.array([self._row]))[0]
+        found = finder.reasons_from(self._rises[None], model, self._rows, np.array([self._row]))
+        return found.of_row(0)
 
     @property
     def _rises(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The hashes that tie an audit to its rows, whichever file or frame those come from."""
 
+import hashlib
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -114,7 +115,8 @@ class RowHasher:
 
 def row_checksums(columns: list[np.ndarray]) -> list[str]:
     """Hash each row to four hex digits: enough to spot a changed row, too few to reveal it."""
-    return [f"#{sha256(row.tobytes())[:4]}" for row in np.column_stack(columns)]
+    rows = np.column_stack(columns).view(f"V{8 * len(columns)}").ravel().tolist()
+    return ["#" + hashlib.sha256(row).hexdigest()[:4] for row in rows]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -37,6 +37,7 @@ _AFFORDABLE_SCORES = 4_000_000
 _AFFORDABLE_CELLS = 400_000_000
 _USUAL_ADVERSE_ROWS = 500
 _MAX_WORK = 2e11  # Tests of leaves times reference rows: about a minute.
+_NO_REASON = "No value of this row sets it apart from the rows that it is compared with."
 
 ReasonCodes = Mapping[str, Sequence[str]]
 """The text of each of the user's reason codes, mapped to the columns that it stands for."""
@@ -73,9 +74,26 @@ class Reason:
         return self.text(NO_LABELS)
 
 
-_NO_REASON = Reason(
-    None, None, 1.0, "No value of this row sets it apart from the rows that it is compared with."
-)
+@dataclass(frozen=True, eq=False)
+class ReasonTable:
+    """Many rows' reasons: a matrix of rows by ranks for each field of `Reason`.
+
+    Where a row has no reason of some rank, the share is NaN and the texts are empty.
+    """
+
+    columns: np.ndarray
+    values: np.ndarray
+    shares: np.ndarray
+    details: np.ndarray
+    codes: Collection[str]
+
+    def of_row(self, row: int) -> list[Reason]:
+        fields = self.columns[row], self.values[row], self.shares[row].tolist(), self.details[row]
+        return [
+            Reason(column or None, value, share, detail, column in self.codes)
+            for column, value, share, detail in zip(*fields, strict=True)
+            if not np.isnan(share)
+        ]
 
 
 def shown_text(labels: ColumnLabels, name: str, value: Label | None) -> str:
@@ -164,7 +182,7 @@ class ReasonFinder:
         rows: Rows,
         positions: np.ndarray,
         progress: Callable[[float], None] | None = None,
-    ) -> list[list[Reason]]:
+    ) -> ReasonTable:
         """Find the principal reasons of the rows at these positions."""
         values = rows.values[positions]
         firsts, places = model.alike_rows(values)
@@ -178,7 +196,7 @@ class ReasonFinder:
 
     def reasons_from(
         self, rises: np.ndarray, model: AuditedModel, rows: Rows, positions: np.ndarray
-    ) -> list[list[Reason]]:
+    ) -> ReasonTable:
         """Find up to four columns or reason codes that count most against each of some rows.
 
         `rises` are their Shapley values. Where rules decide, only the columns that those name can
@@ -206,25 +224,36 @@ class ReasonFinder:
                 may_be_given[:, at] *= (weights[:, at] > 0) | has_details
         shares, ranks = _principal(weights, may_be_given > 0)
 
-        def values_of(member: int, chosen: np.ndarray) -> list[Label | None]:
-            return model.schema.decode_column(rows, positions[chosen], model.inputs[member])
-
-        found: list[list[Reason]] = [
-            [_NO_REASON] * n for n in np.maximum(ranks.max(1, initial=0), 1)
-        ]
+        shape = len(rises), MAX_REASONS
+        columns, texts = np.full((2, *shape), "", object)
+        found = ReasonTable(
+            columns, np.full(shape, None), np.full(shape, np.nan), texts, self.codes
+        )
+        found.shares[:, 0], found.details[:, 0] = 1.0, _NO_REASON
         for at, (name, members) in enumerate(items.items()):
             chosen = np.flatnonzero(ranks[:, at])
-            cells = zip(*(values_of(member, chosen) for member in members), strict=True)
-            figures = chosen.tolist(), ranks[chosen, at].tolist(), shares[chosen, at].tolist()
-            for row, rank, share, values in zip(*figures, cells, strict=True):
-                if name in self.codes:
-                    cited = compress(zip(members, values, strict=True), is_against[row, members])
-                    texts = (_stated(self.labels, names[member], own) for member, own in cited)
-                    found[row][rank - 1] = Reason(name, None, share, join_words(texts, "and"), True)
-                else:
-                    said = details[places[row]] if details else None
-                    detail = self._usual_text(name, values[0]) if said is None else said[name]
-                    found[row][rank - 1] = Reason(name, values[0], share, detail)
+            cells = chosen, ranks[chosen, at] - 1
+            found.columns[cells], found.shares[cells] = name, shares[chosen, at]
+            values = [
+                model.schema.decode_column(rows, positions[chosen], model.inputs[member])
+                for member in members
+            ]
+            if name in self.codes:
+                said = []
+                for row, *own in zip(chosen, *values, strict=True):
+                    cited = compress(zip(members, own, strict=True), is_against[row, members])
+                    stated = (_stated(self.labels, names[member], its) for member, its in cited)
+                    said.append(join_words(stated, "and"))
+            else:
+                found.values[cells] = values[0]
+                by_rules = (
+                    details[place] if details else None for place in places[chosen].tolist()
+                )
+                said = [
+                    self._usual_text(name, value) if own is None else own[name]
+                    for value, own in zip(values[0], by_rules, strict=True)
+                ]
+            found.details[cells] = np.array(said, object)
         return found
 
     @cached_property

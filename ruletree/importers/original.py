@@ -170,7 +170,7 @@ class Original:
 
     def _differing_rows(self, imported: Predictor, X: Table, rows: Rows) -> np.ndarray:
         """Find the rows on which an import and the model differ. `rows` is `X`, encoded."""
-        ours, theirs = imported.outputs(rows), self._outputs(X)
+        (ours, predictions), theirs = imported.outputs_and_predictions(rows), self._outputs(X)
         scale = np.abs(theirs).max(initial=1.0, where=np.isfinite(theirs))
         is_sum = imported is self.ensemble
         tolerance, least_lead = (_TOLERANCE * scale, 1e-12) if is_sum else (1e-9, 0.0)
@@ -184,7 +184,7 @@ class Original:
                 leads = np.abs(theirs[:, threshold[0]] - threshold[1])
             labels = np.ravel(quietly(self.model.predict, X))
             decided = imported.target.decode(pd.Index(self.model.classes_).get_indexer(labels))
-            differs |= (imported.predict_rows(rows) != decided) & (leads >= least_lead)
+            differs |= (predictions != decided) & (leads >= least_lead)
         return np.flatnonzero(differs)
 
     def _table_of(self, values: np.ndarray) -> Table:

@@ -97,9 +97,12 @@ def _categories(name: str, values: pd.Series) -> tuple[list[str], np.ndarray]:
     def as_text(value: object) -> str:
         return exact_text(value) if isinstance(value, float) else str(value)
 
-    texts = values.astype(object).map(as_text, na_action="ignore")
-    labels = [str(label) for label in sorted_labels(texts.dropna().unique(), name)]
-    return labels, pd.Index(labels, dtype=object).get_indexer(pd.Index(texts, dtype=object))
+    if values.dtype == object:  # Then 1 and True are equal, but have different texts.
+        values = values.map(as_text, na_action="ignore")
+    places, distinct = pd.factorize(values)
+    texts = [*map(as_text, distinct.astype(object))]
+    labels = [str(label) for label in sorted_labels(set(texts), name)]
+    return labels, pd.Index(labels, dtype=object).get_indexer([*texts, None])[places]
 
 
 def groupings_from(sensitive_features: Any, X: Table) -> list[Grouping]:

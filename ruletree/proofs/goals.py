@@ -6,9 +6,11 @@ A set of rules is an integer with a bit for each, so one pass over the columns c
 import operator
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from math import ceil, gcd
+from operator import xor
 from typing import Any, cast
 
 from ruletree._base.wording import Label
@@ -26,17 +28,48 @@ _Reach = tuple[int, int, list[int]]
 """The fewest and most points that a column can add, and its bins grouped by points, most first."""
 
 
+class _AxisIndex(dict[int, tuple[int, int]]):
+    """For each set of a column's bins, the rules that all of them fail, and those that some do.
+
+    The answers come from a segment tree over the bins, so they take no step for each rule.
+    """
+
+    def __init__(self, rules_by_mask: Mapping[int, int]) -> None:
+        self._size = max(rules_by_mask).bit_length() + 1  # The last stands for all higher bins too.
+        self._tested = sum(rules_by_mask.values())
+        changes = [self._tested, *[0] * self._size]
+        for mask, rules in rules_by_mask.items():
+            for edge in members(mask ^ mask << 1):
+                changes[edge] ^= rules
+        self._by_all = [0] * self._size + [*accumulate(changes[:-1], xor)]
+        self._by_some = self._by_all.copy()
+        for node in range(self._size - 1, 0, -1):
+            self._by_all[node] = self._by_all[2 * node] & self._by_all[2 * node + 1]
+            self._by_some[node] = self._by_some[2 * node] | self._by_some[2 * node + 1]
+
+    def __missing__(self, parts: int) -> tuple[int, int]:
+        by_all, by_some, size = self._tested, 0, self._size
+        edges = members(parts ^ parts << 1)
+        for start, stop in zip(edges, edges, strict=True):  # Each run of bins.
+            start, stop = size + min(start, size - 1), size + min(stop, size)
+            while start < stop:
+                for node in (start,) * (start & 1) + (stop - 1,) * (stop & 1):
+                    by_all, by_some = by_all & self._by_all[node], by_some | self._by_some[node]
+                start, stop = (start + 1) // 2, stop // 2
+        return self.setdefault(parts, (by_all, by_some))
+
+
 class RuleIndex:
     """Rules indexed by column, to find quickly which of them the rows of a box can match."""
 
     def __init__(self, rules: Sequence[Masks]) -> None:
         self.rules = rules
         self.all = (1 << len(rules)) - 1
-        self._by_mask: defaultdict[int, Counter[int]] = defaultdict(Counter)
+        by_mask: defaultdict[int, Counter[int]] = defaultdict(Counter)
         for position, masks in enumerate(rules):
             for axis, mask in masks.items():
-                self._by_mask[axis][mask] |= 1 << position
-        self._known: dict[int, dict[int, tuple[int, int]]] = {axis: {} for axis in self._by_mask}
+                by_mask[axis][mask] |= 1 << position
+        self._axes = [(axis, _AxisIndex(own)) for axis, own in by_mask.items()]
 
     def standing(self, box: PartBox) -> tuple[int, int, int]:
         """Return three bit sets of rules for a box of rows.
@@ -45,25 +78,12 @@ class RuleIndex:
         at least two. A test is open if some row of the box fails it.
         """
         failed = with_one_open = with_two_open = 0
-        for axis, known in self._known.items():
-            parts = box[axis]
-            if parts not in known:
-                known[parts] = self._on_axis(axis, parts)
-            failed_here, open_here = known[parts]
+        for axis, index in self._axes:
+            failed_here, open_here = index[box[axis]]
             failed |= failed_here
             with_two_open |= with_one_open & open_here
             with_one_open |= open_here
         return self.all & ~failed, with_one_open, with_two_open
-
-    def _on_axis(self, axis: int, parts: int) -> tuple[int, int]:
-        """Return bit sets of the rules that all these bins of a column fail, and that some do."""
-        failed_by_all = failed_by_some = 0
-        for mask, rules in self._by_mask[axis].items():
-            if not parts & mask:
-                failed_by_all |= rules
-            if parts & ~mask:
-                failed_by_some |= rules
-        return failed_by_all, failed_by_some
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,6 +45,8 @@ class RealRows:
         """Encode the table, if there is one. It must have the columns that the models use."""
         if X is None:
             return None
+        if isinstance(X, Rows):  # A report's, which has encoded them all.
+            return RealRows(X, list(range(len(schema.columns))), pd.RangeIndex(len(X)))
         needed = (column.name for model in models for column in model.needed_columns)
         table = as_table(X)
         if table.shape[0] == 0:

@@ -1,5 +1,6 @@
 """`check_rules`: a model's needless rules and conditions, and the direction of each column."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -18,7 +19,7 @@ from ruletree.proofs.goals import FirstMatchIs, NoneMatches, RuleIndex, goals_of
 from ruletree.proofs.questions import Variation, neighbouring_pairs, provable_of
 from ruletree.proofs.refuting import RealRows, Sample
 from ruletree.proofs.search import Budget, Goal, OutOfBudgetError, find_box
-from ruletree.proofs.space import PartBox, Space, members, needs_leaves, within
+from ruletree.proofs.space import PartBox, Space, needs_leaves, within
 
 Direction = Literal["raises", "lowers", "both", "neither", "unknown"]
 
@@ -195,6 +196,9 @@ class _Pruner:
         self._rules = model.listed_rules
         self._index = RuleIndex(space.masks((own.conditions for own in self._rules), model.schema))
         self._listed = self._index.all
+        self._predicting: Counter[Label] = Counter()
+        for at, rule in enumerate(self._rules):
+            self._predicting[rule.prediction] |= 1 << at
         self.is_complete = True
 
     def prune(self) -> tuple[tuple[int, ...], tuple[int, ...], tuple[tuple[int, Condition], ...]]:
@@ -240,8 +244,7 @@ class _Pruner:
         goals: list[Goal] = [NoneMatches(self._index, self._listed & ((1 << rule) - 1))]
         if must_disagree:
             later, own = self._listed & ~((2 << rule) - 1), self._rules[rule].prediction
-            others = sum(1 << at for at in members(later) if self._rules[at].prediction != own)
-            goals.append(FirstMatchIs(self._index, later, others))
+            goals.append(FirstMatchIs(self._index, later, later & ~self._predicting[own]))
         try:
             return find_box(box, goals, self._budget.with_steps(_STEPS_FOR_A_SEARCH)) is not None
         except OutOfBudgetError:

@@ -57,3 +57,10 @@ def test_compare_gives_regions_and_with_rows_the_swap_sets(cli):
     assert [(line["group"], line["down"]) for line in findings["groups"]] == [("F", 0), ("M", 2)]
     assert Path("change/comparison.html").exists()
     assert "need a DATA file" in cli("compare", "old.json", "new.json", "--target", "class").err
+
+
+def test_compare_reads_gaps_in_a_column_that_neither_model_tests(cli):
+    X = rt.read_table("rows.csv").drop(columns="class")
+    for name, cut in ("young", 20), ("older", 35):
+        rt.save(rt.parse_rules(f"IF age < {cut} THEN bad\nOTHERWISE good", X), f"{name}.json")
+    assert "differ on 1 of 5" in cli("compare", "young.json", "older.json", "rows.csv").out

@@ -157,7 +157,7 @@ def distinct_cells(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray, np.nda
 def text_of(cells: pa.ChunkedArray) -> pa.Array:
     """Return each cell as the text that a CSV export would hold."""
     if cells.type in (pa.string(), pa.large_string()):
-        return _without_nulls(cells.cast(pa.string()).combine_chunks())
+        return _without_nulls(_comparable(cells).combine_chunks())
     texts, _, inverse = distinct_cells(cells)
     return texts.take(inverse)
 
@@ -173,9 +173,9 @@ def _comparable(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return _comparable(cells.cast(kind.value_type))
     if kind == pa.float16():
         return pa.chunked_array([as_printed(cells.to_numpy())])
-    if kind in (pa.string(), pa.large_string(), pa.null()):
+    if kind in (pa.large_string(), pa.null()):
         return cells.cast(pa.string())
-    if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
+    if kind == pa.string() or pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
         return cells
     return pa.chunked_array([texts_array([value_text(value) for value in cells.to_pylist()])])
 

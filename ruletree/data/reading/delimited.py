@@ -37,6 +37,7 @@ from ruletree.data.reading.layout import BLANK, find_separator
 from ruletree.data.reading.options import Entry, ReadOptions
 
 PIECE_LENGTH = 2_000_000
+_LONG_LINE = 4000
 _MAX_THREADS = 4  # More would only wait for the text to be cut.
 
 
@@ -261,14 +262,16 @@ def _utf8_pieces(file: IO[bytes], encoding: str) -> Iterator[bytes]:
     """Yield a file's text as UTF-8 chunks that end at a line break, unless a line is too long."""
     try:
         text = _BorrowedText(file, encoding, newline="")
-        mark = "\ufeff"
-        while piece := text.read(PIECE_LENGTH) + (end := text.readline(MAX_LINE_LENGTH + 1)):
+        mark, length = "\ufeff", PIECE_LENGTH
+        while piece := text.read(length) + (end := text.readline(MAX_LINE_LENGTH + 1)):
             if "\0" in piece:  # As in UTF-16 that is read as UTF-8.
                 raise UnicodeError
             if not piece.endswith(("\r", "\n")) and len(end) <= MAX_LINE_LENGTH:
                 piece += "\n"
             yield piece.removeprefix(mark).encode()
-            mark = ""
+            # Each block costs some calls for each column, so long lines get longer pieces.
+            is_wide = "\n" not in piece[1:_LONG_LINE] and "\r" not in piece[1:_LONG_LINE]
+            mark, length = "", PIECE_LENGTH * (10 if is_wide else 1)
     except UnicodeError:
         raise RuletreeError(
             f"This is not {encoding} text. Name its encoding with --encoding, such as cp1252 for "

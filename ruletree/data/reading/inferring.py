@@ -4,17 +4,18 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from heapq import nsmallest
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ruletree._base.errors import RuletreeError, unknown_name_error, warn
-from ruletree._base.series import exact_numbers
+from ruletree._base.series import EXACT_INTEGERS, exact_numbers
 from ruletree._base.threads import thread_map
 from ruletree._base.wording import BOOLEAN_WORDS, Label, exact_text, label_text, plural
 from ruletree.columns.column import Column, ColumnKind, plain_label
-from ruletree.columns.description import Description
+from ruletree.columns.description import UNDESCRIBED, Description
 from ruletree.columns.texts import (
     code_values,
     has_only,
@@ -24,6 +25,8 @@ from ruletree.columns.texts import (
     joined_bytes,
     matches,
     parse_numbers,
+    plain_numbers,
+    shows_point,
     texts_array,
 )
 from ruletree.data.inference import natural_order, order_text
@@ -37,6 +40,7 @@ from ruletree.data.reading.column_reader import (
 from ruletree.data.reading.grid import Grid
 from ruletree.data.reading.options import Entries, Entry, integers_or_texts
 
+MIN_WIDE_COLUMNS = 100
 _SAMPLED_TEXTS = 2000
 _SHOWN_CATEGORIES = 4
 _MIN_ROWS_FOR_THREADS = 10_000
@@ -71,10 +75,14 @@ def infer_columns(
         return column
 
     n_threads = pa.cpu_count() if len(block.lines) >= _MIN_ROWS_FOR_THREADS else 1
-    columns = thread_map(prepared, entries, n_threads)
+    bare = _bare_columns(grid, block, entries)
+    firsts = {own.dtype: name for name, own in reversed(bare.items())}
+    inferred = [name for name in entries if name not in bare or name in firsts.values()]
+    columns = thread_map(prepared, inferred, n_threads)
     kinds = [_choose_kind(column, entries[column.name], grid, keeps_text) for column in columns]
     reader = ColumnReader(grid)
-    values, notes, descriptions = {}, {}, {}
+    values: dict[str, Any] = dict.fromkeys(entries)
+    notes, descriptions = dict.fromkeys(entries, ""), dict.fromkeys(entries, UNDESCRIBED)
     for given, kind, parsed in zip(columns, kinds, reader.read(columns, kinds), strict=True):
         parsed, note = _summarised(parsed, kind, reader)
         if kind == "number":
@@ -82,12 +90,42 @@ def infer_columns(
         values[given.name] = parsed.values.take(parsed.column.inverse)
         notes[given.name] = note + _missing_note(parsed, given)
         descriptions[given.name] = parsed.description
+    for name, numbers in bare.items():
+        values[name], notes[name] = numbers, _range_note(numbers)
+        descriptions[name] = descriptions[firsts[numbers.dtype]]
     table = pd.DataFrame(values, block.lines, copy=False)
     for name, entry in entries.items():
         has_order = (entry.type == "ordered" or entry.is_ordinal) and not keeps_text
         if has_order and (ordered := _put_in_order(table[name], entry)):
             table[name], notes[name] = ordered
     return table, notes, descriptions
+
+
+def _bare_columns(grid: Grid, block: Block, entries: Entries) -> dict[str, np.ndarray]:
+    """Parse the columns of a wide file that hold only bare numbers, and leave nothing in doubt.
+
+    Inference takes half a millisecond a column, so of these it sees only the first of each dtype.
+    """
+    options = grid.options
+    is_plain = not (grid.na_values or grid.missing_codes or options.percent or options.decimal)
+    if not (is_plain and grid.source.separator and len(entries) >= MIN_WIDE_COLUMNS):
+        return {}
+    found, undeclared = {}, Entry()
+    for name, cells in zip(block.cells.column_names, block.cells.columns, strict=True):
+        texts = text_of(cells)
+        numbers = plain_numbers(texts, ".") if entries.get(name) == undeclared else None
+        if numbers is None or not len(numbers):
+            continue
+        low, high = float(numbers.min()), float(numbers.max())
+        has_code = any(re.fullmatch(_USUAL_CODE, exact_text(own)) for own in (low, high))
+        if has_code or not -EXACT_INTEGERS < low < high < EXACT_INTEGERS:
+            continue
+        if (numbers % 1).any():
+            if shows_point(texts):
+                found[name] = numbers
+        elif texts.equals(pa.array(whole := numbers.astype(np.int64)).cast(pa.string())):
+            found[name] = whole
+    return found
 
 
 # Choosing a column's kind.
@@ -231,8 +269,12 @@ def _in_narrowest_type(column: TextColumn, values: np.ndarray) -> np.ndarray:
     return values.astype(column.float_type, copy=False)
 
 
+def _range_note(numbers: np.ndarray) -> str:
+    return f"numbers from {exact_text(float(numbers.min()))} to {exact_text(float(numbers.max()))}"
+
+
 def _numbers_note(column: TextColumn, numbers: np.ndarray) -> str:
-    note = f"numbers from {exact_text(numbers.min())} to {exact_text(numbers.max())}"
+    note = _range_note(numbers)
     if column.plain_numbers is not None:
         return note
     sample = column.texts[:_SAMPLED_TEXTS]

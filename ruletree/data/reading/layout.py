@@ -26,6 +26,7 @@ _MEASURE = (
 _UNIT = rf"(?i)\(\D.*\)|\[\D.*\]|(?:in )?(?:(?:{_MEASURE}|x?10\S+)[²³23]?(?:[ /·*]|\Z| per ))+"
 _CENSORED = r"\s*[<>≤≥]=? ?[\d.,]+\s*$"  # A laboratory's value, such as <0.5.
 _FEWEST_ROWS_JUDGED = 5
+_COLUMNS_JUDGED = 1000
 _CELLS_JUDGED = 40_000  # A wide table's many columns make up for its fewer rows.
 
 
@@ -46,7 +47,7 @@ def _filled(cells: list[str]) -> list[int]:
 
 def filled_width(cells: list[str]) -> int:
     """Count a row's cells, without the empty ones at its end."""
-    return max(_filled(cells), default=-1) + 1
+    return next((end for end in range(len(cells), 0, -1) if cells[end - 1].strip()), 0)
 
 
 def find_separator(lines: Sequence[str]) -> str:
@@ -117,7 +118,7 @@ def _unlike_body(cells: list[str], body: Sequence[list[str]]) -> list[bool]:
     """
     is_unlike = []
     body = body[: _FEWEST_ROWS_JUDGED + _CELLS_JUDGED // max(len(cells), 1)]
-    for index, cell in enumerate(map(str.strip, cells)):
+    for index, cell in enumerate(map(str.strip, cells[:_COLUMNS_JUDGED])):
         below = [text for text in _cells_at(body, index) if text.casefold() not in MISSING_WORDS]
         if cell.casefold() in MISSING_WORDS or not below:
             continue
@@ -182,7 +183,7 @@ def _find_header(records: Sequence[Record], na_values: Collection[str]) -> tuple
     """Return the header's index in `records`, and whether a full-width title was skipped."""
     rows = [record.cells for record in records]
     extent = _Extent(
-        start=min(_filled(cells)[0] for cells in rows),
+        start=min(next(at for at, cell in enumerate(cells) if cell.strip()) for cells in rows),
         end=_commonest(map(filled_width, rows))[0],
         n_cells=_commonest(map(len, rows))[0],
     )

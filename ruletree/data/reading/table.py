@@ -15,7 +15,7 @@ from ruletree.data.reading.cells import text_of
 from ruletree.data.reading.dictionary import matched_entries, read_dictionary
 from ruletree.data.reading.grid import open_grid
 from ruletree.data.reading.inferring import infer_columns
-from ruletree.data.reading.options import Entries, Entry, Orders, ReadOptions, declared_entries
+from ruletree.data.reading.options import Entries, Orders, ReadOptions, declared_entries
 
 
 class InferredTable:
@@ -48,10 +48,11 @@ class InferredTable:
             for name in grid.names:
                 if name in grid.unnamed and has_only(text_of(block.cells[name]), b" \t\r\n"):
                     continue  # An empty margin.
-                entry = grid.own_entry(name).updated(listed.get(name, Entry()))
+                entry = grid.own_entry(name)
+                entry = entry.updated(listed[name]) if name in listed else entry
                 if name in roles:  # A type meant for a feature may not suit a target.
                     entry = replace(entry, type=None, order=None, is_ordinal=False, is_input=False)
-                stated[name] = entry.updated(declared.get(name, Entry()))
+                stated[name] = entry.updated(declared[name]) if name in declared else entry
             used = {name: entry for name, entry in stated.items() if entry.type != "ignore"}
             self.table, self.notes, descriptions = infer_columns(grid, block, used)
         self.grid, self.block, self._stated = grid, block, stated

@@ -28,7 +28,7 @@ DISTINCT_CUTS = 12
 # One cut is taken between each of these quantiles and the next. Risk often rises in a tail.
 _WINDOWS = np.concatenate([[0.005, 0.015], np.linspace(0.03, 0.97, 21), [0.985, 0.995]])
 _SHARP_STEP = 6.0  # The chi-square by which an exact cut must beat every round one.
-_MAX_ROWS_PER_STRATUM = 40_000
+_MAX_ROWS_PER_STRATUM = 25_000
 _MAX_COLUMNS = 100
 
 

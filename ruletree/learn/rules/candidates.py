@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import xlogy
 from scipy.stats import chi2
 
+from ruletree._base.compiled import compiled, count_bits
 from ruletree._base.threads import thread_map
 from ruletree.columns.column import Column
 from ruletree.data.per_row import design_effects, effective_table
@@ -38,6 +39,7 @@ _SIGNIFICANCE_LEVEL = 0.05
 _TREND_LEVEL = 0.02
 _MAX_TESTED_CLASSES = 10
 _MIN_ROWS_TO_TEST = 50
+_WORDS_COMPARED = 8  # Of a bitset. The rows' order is random, so these are a sample.
 _DISTINCT_CUTS = 30  # Neighbouring cuts of a column are nearly the same test.
 
 
@@ -57,10 +59,11 @@ def grow_trees(
     criterion: str,
     min_samples_leaf: float,
     max_rows: int,
+    max_leaves: int | None = None,
 ) -> list[Tree]:
-    """Grow unpruned trees: the first on all rows and columns, the others on samples of both.
+    """Grow trees: the first on all rows and columns, the others on samples of both.
 
-    No tree sees more than `max_rows` rows.
+    No tree sees more than `max_rows` rows. With `max_leaves`, each keeps its best splits.
     """
     # Only the ratios of class weights should matter, and not how many rows they resemble.
     mean_cost = training.costs.sum() / training.weights.sum()
@@ -69,7 +72,11 @@ def grow_trees(
     rows = presort(training, n_threads, training.column_order(settings.left_out))
     sampler = StratifiedSampler(training)
     growth = GrowthSettings(
-        criterion=criterion, categorical_splits="binary", min_samples_leaf=min_samples_leaf
+        criterion=criterion,
+        categorical_splits="binary",
+        min_samples_leaf=min_samples_leaf,
+        max_leaf_nodes=max_leaves,
+        n_kept_splits=1 if max_leaves else 0,  # Their gains say which are best.
     )
     n_sampled_columns = max(1, round(_COLUMN_SHARE * len(rows.columns)))
     on_all_columns = Grower(training, growth)
@@ -158,6 +165,27 @@ def find_candidates(
     for node, tested in zip(nodes.values(), simplified, strict=True):
         distinct.setdefault(frozenset(tested.kept), CandidateRule(node, tested))
     return list(distinct.values())
+
+
+def in_tour_order(candidates: list[CandidateRule], coverage: Coverage) -> list[CandidateRule]:
+    """Order the candidates so that each matches nearly the same rows as the one before."""
+    order = np.arange(len(candidates))
+    samples = [coverage.matching(own.tested.kept)[:_WORDS_COMPARED] for own in candidates]
+    _nearest_neighbour_tour(np.array(samples, np.uint64, ndmin=2), order)
+    return [candidates[at] for at in order]
+
+
+@compiled
+def _nearest_neighbour_tour(bitsets: np.ndarray, order: np.ndarray) -> None:
+    for step in range(1, len(order)):
+        nearest, least = step, np.inf
+        for at in range(step, len(order)):
+            distance = 0
+            for word in range(bitsets.shape[1]):
+                distance += count_bits(bitsets[order[at], word] ^ bitsets[order[step - 1], word])
+            if distance < least:
+                nearest, least = at, distance
+        order[step], order[nearest] = order[nearest], order[step]
 
 
 def beats_chance(rules: Iterable[ConditionIds], coverage: Coverage) -> bool:

@@ -4,7 +4,7 @@ A rule is a line of condition ids here, as in `list_loss`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import combinations
 
@@ -31,6 +31,7 @@ _LARGE_TABLE = 10_000
 _LONG_LIST = 40
 _TOLERANCE = 1e-7
 
+_SAMPLE = slice(128)  # The words of a bitset by which rules are compared: 8,192 random rows.
 _N_SIMILAR_CANDIDATES = 60
 _N_SIMILAR_CONDITIONS = 40
 _N_SHORTER_SETS = 10
@@ -51,6 +52,8 @@ class ListState:
     """For each class, the minimum rows per rule that was in force when the loss was computed."""
     length: float
     """The list's length in conditions, with surcharges. Its penalty is the price times this."""
+    scanned: list[np.ndarray] = field(default_factory=list)
+    """Once it is known, the loss with each candidate inserted. That is the same at every price."""
 
     def cost(self, price: float) -> float:
         return self.assignment.loss + price * self.length
@@ -96,7 +99,9 @@ class LocalSearch:
         table the search also restarts with some rules removed at random, and keeps the better list.
         """
         settled: set[bytes] = set()
-        best = self._local_optimum(self._state(start.rules, start.origins), price, settled)
+        if not (start.scanned and np.array_equal(start.min_support, self.rows.min_support)):
+            start = self._state(start.rules, start.origins)
+        best = self._local_optimum(start, price, settled)
         if self.n_real_rows <= _SMALL_TABLE and 1 < len(best.rules) <= _LONG_LIST:
             for _ in range(_N_RESTARTS):
                 stays = random.random(len(best.rules)) > _SHARE_REMOVED_AT_RESTART
@@ -117,26 +122,23 @@ class LocalSearch:
             settled.add(current.rules.tobytes())
             last_cost = current.cost(price)
             # Trying every candidate is the slow step, so one shortlist serves for many moves.
-            costs, _ = self._insertion_costs(current, candidates, price)
+            if not current.scanned:
+                current.scanned.append(
+                    best_insertions(self.rows, current.assignment, candidates)[0]
+                )
+            costs = current.scanned[0] + price * self.neighbourhood.candidate_lengths
             ranking = np.argsort(costs.round(7), kind="stable")
-            shortlist = ranking[: _SHORTLIST_SIZE + 2 * len(current.rules)]
+            shortlist = np.sort(ranking[: _SHORTLIST_SIZE + 2 * len(current.rules)])
             while self.max_rules is None or len(current.rules) < self.max_rules:
                 longer = self._with_best_of(current, candidates[shortlist], shortlist, price)
                 if longer is current:
                     break
                 current = longer
             for position in reversed(range(len(current.rules))):
-                current = self._revise(current, position, shortlist[:_SHORTLIST_SIZE], price)
+                current = self._revise(current, position, ranking[:_SHORTLIST_SIZE], price)
             if self.n_real_rows > _LARGE_TABLE and len(current.rules) > _LONG_LIST / 2:
                 break
         return current
-
-    def _insertion_costs(
-        self, current: ListState, new_rules: np.ndarray, price: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return, per new rule, the list's loss with it plus its penalty, and its best position."""
-        losses, positions = best_insertions(self.rows, current.assignment, new_rules)
-        return losses + price * rule_lengths(new_rules, self.neighbourhood.lengths), positions
 
     def _with_best_of(
         self,
@@ -147,7 +149,8 @@ class LocalSearch:
         cost_to_beat: float = np.inf,
     ) -> ListState:
         """Return the list with the best new rule, if that beats its cost and `cost_to_beat`."""
-        costs, positions = self._insertion_costs(current, new_rules, price)
+        losses, positions = best_insertions(self.rows, current.assignment, new_rules)
+        costs = losses + price * rule_lengths(new_rules, self.neighbourhood.lengths)
         best = int(np.argmax(costs <= costs.min() + _TOLERANCE))  # The first of the cheapest.
         change = costs[best] - current.assignment.loss
         needed_change = min(0.0, cost_to_beat - current.cost(price))
@@ -162,7 +165,7 @@ class LocalSearch:
     ) -> ListState:
         """Keep, remove, move or replace the rule at one position, whichever is cheapest."""
         similar, edits = self.neighbourhood.replacements(tuple(current.rules[position].tolist()))
-        candidates = np.append(similar, shortlist)
+        candidates = np.union1d(similar, shortlist)
         new_rules = np.concatenate([self.neighbourhood.candidates[candidates], edits])
         origins = np.append(candidates, np.full(len(edits), current.origins[position]))
         stays = np.arange(len(current.rules)) != position
@@ -178,7 +181,11 @@ class LocalSearch:
 
 
 class Neighbourhood:
-    """The candidates, and the rules that the search may try in place of one that it has."""
+    """The candidates, and the rules that the search may try in place of one that it has.
+
+    Each is listed beside those that match nearly the same rows, which `best_insertions` tries
+    fastest.
+    """
 
     def __init__(
         self,
@@ -192,13 +199,14 @@ class Neighbourhood:
         if max_length is not None:
             width = min(width, max_length)
         self.candidates = np.full((len(candidates), width), NO_CONDITION)
-        self._matches = np.empty((len(candidates), len(coverage.all_rows)), np.uint64)
+        self._matches = np.empty((len(candidates), len(coverage.all_rows[_SAMPLE])), np.uint64)
         for index, candidate in enumerate(candidates):
             self.candidates[index, : len(candidate)] = candidate
-            self._matches[index] = coverage.matching(candidate)
+            self._matches[index] = coverage.matching(candidate)[_SAMPLE]
         self._supports = count_rows(self._matches)
         self._coverage = coverage
-        self.lengths = lengths
+        self.lengths, self.candidate_lengths = lengths, rule_lengths(self.candidates, lengths)
+        self._n_passing = count_rows(coverage.bitsets)
         # Conditions of one kind have the same column, and the same operator or else are sets.
         kinds: dict[tuple[str, str], int] = {}
         keys = [(c.column, c.operator if c.direction else c.scale) for c in coverage.conditions]
@@ -222,6 +230,7 @@ class Neighbourhood:
                     options = np.append(options, NO_CONDITION)
             elif slot == rule.index(NO_CONDITION):  # The first free slot.
                 options = np.setdiff1d(self.candidates[similar], rule)
+                options = options[np.lexsort((-self._n_passing[options], self._kinds[options]))]
             else:
                 continue
             edited = np.tile(rule, (len(options), 1))
@@ -231,7 +240,7 @@ class Neighbourhood:
 
     def _similar_candidates(self, conditions: list[int]) -> np.ndarray:
         """Find the candidates nearest to a rule, by the Jaccard index of the rows they match."""
-        matches = self._coverage.matching(conditions)
+        matches = self._coverage.matching(conditions)[_SAMPLE]
         both = count_rows(self._matches & matches)
         either = self._supports + count_rows(matches) - both
         return np.argsort(-(both / (either + 1)), kind="stable")[:_N_SIMILAR_CANDIDATES]
@@ -248,7 +257,8 @@ class Neighbourhood:
         nearest, others = np.split(ranked, [_N_SIMILAR_CONDITIONS])
         lengths = self.lengths.lengths
         shorter = others[lengths[others] < lengths[condition] - _CLEARLY_SHORTER]
-        return np.append(nearest, shorter[:_N_SHORTER_SETS])
+        is_narrower = self._n_passing[nearest] < self._n_passing[condition]
+        return np.append(nearest[np.argsort(is_narrower, kind="stable")], shorter[:_N_SHORTER_SETS])
 
 
 def add_shorter_conditions(coverage: Coverage) -> None:

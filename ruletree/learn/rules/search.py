@@ -24,7 +24,7 @@ from ruletree.columns.rows import Rows
 from ruletree.data.sampling import nearby_rows, sample_at_most
 from ruletree.data.training import LabelledRows
 from ruletree.learn.coverage import Coverage
-from ruletree.learn.rules.candidates import beats_chance, find_candidates, grow_trees
+from ruletree.learn.rules.candidates import beats_chance, find_candidates, grow_trees, in_tour_order
 from ruletree.learn.rules.finishing import SelectedRule, build_rule_set
 from ruletree.learn.rules.list_loss import NO_CONDITION, ConditionLengths, ScoringRows, assign_rows
 from ruletree.learn.rules.local_search import (
@@ -41,7 +41,11 @@ from ruletree.model.rules.rule_set import RuleSet
 MAX_SEARCH_ROWS = 40_000
 """The most rows that the search sees. Of a larger table it takes a sample."""
 _MAX_ROWS_PER_TREE = 8000
+_LEAVES_PER_CLASS = 32, 128
+_ROWS_PER_LEAF = 40
+_LEAVES_FOR_A_NUMBER = 64
 
+_MAX_RULES_TO_RACE = 7  # In a longer list, which class is the default matters little.
 _MIN_PRICE = 0.35
 _PRICE_OF_NOISE = 1.57
 _MIN_VARIANCE_SHARE = 0.002
@@ -86,8 +90,11 @@ class SearchLearner:
             criterion=sample.target.split_criterion,
             min_samples_leaf=max(2 if sample.target.classes else 5, len(sample) / 2000),
             max_rows=_MAX_ROWS_PER_TREE,
+            max_leaves=_useful_leaves(sample) if self._price_is_auto else None,
         )
-        self._candidates = find_candidates(trees, coverage, settings, n_threads)
+        self._candidates = in_tour_order(
+            find_candidates(trees, coverage, settings, n_threads), coverage
+        )
         if self._price_is_auto and not beats_chance(self._candidate_ids, coverage):
             self._candidates = []
         elif settings.prices_values:
@@ -145,7 +152,10 @@ class SearchLearner:
         has_chosen = False
         for price in prices:
             states = thread_map(next, runs, self._n_threads)
-            best = states[np.argmin([round(state.cost(price), 7) for state in states])]
+            leader = np.argmin([round(state.cost(price), 7) for state in states])
+            best = states[leader]
+            if len(best.rules) > _MAX_RULES_TO_RACE:
+                runs = [runs[leader]]
             is_chosen = not has_chosen and (
                 price <= lowest or (is_auto and price <= _price_of_noise(sample, real_rows, best))
             )
@@ -202,6 +212,14 @@ class SearchLearner:
         )
 
 
+def _useful_leaves(sample: LabelledRows) -> int:
+    """Return the size of a tree beyond which its splits are too weak to pay the default price."""
+    if not sample.target.classes:
+        return _LEAVES_FOR_A_NUMBER
+    per_class = np.clip(sample.weights.sum() / _ROWS_PER_LEAF, *_LEAVES_PER_CLASS)
+    return int(per_class) * len(sample.target.classes)
+
+
 def _price_of_noise(sample: LabelledRows, rows: ScoringRows, state: ListState) -> float:
     """Estimate the loss that one more condition in this list could save by chance.
 
@@ -246,7 +264,9 @@ def _make_synthetic_rows(
         max_features=max(1, int(np.sqrt(n_columns))),
     )
     unweighted = replace(training, class_weights=np.ones(n_classes))
-    forest, _ = grow_forest(unweighted, growth, _N_LABELLING_TREES, random, n_threads)
+    forest, _ = grow_forest(
+        unweighted, growth, _N_LABELLING_TREES, random, n_threads, is_scored=False
+    )
     real = training.take(training.order)
     rows = Rows(
         nearby_rows(

@@ -31,6 +31,7 @@ _N_PAIRS_TRIED = 4
 _ROUNDING_LOSS = 0.01  # Smaller points are worth this share of what the card misses anyway.
 _IDLE_SHARE = 0.2
 _TOLERANCE = 1e-7
+_JITTER = 1e-11  # So that rules which add up to another still have an inverse.
 
 Pull = np.ndarray | float
 """For each row, a cost in log likelihood for each unit of its score. They add up to 0."""
@@ -68,6 +69,7 @@ class Selection:
         self._pool, self._prices, self._with_teacher = pool, prices, with_teacher
         self._squares, self._products = squares, products
         self._sizes = np.array([len(rule.conditions) for rule in pool])
+        self._fits: dict[tuple[int, ...], _Fit] = {}
 
     def best_rules(self, max_conditions: int, start: Sequence[SignedRule]) -> list[SignedRule]:
         """Add rules to `start` while there is room, and then exchange them while that helps."""
@@ -88,8 +90,10 @@ class Selection:
         return [self._pool[rule] for rule in best.chosen]
 
     def _fit(self, chosen: list[int]) -> _Fit:
+        if known := self._fits.get(tuple(chosen)):
+            return known
         products = self._products(chosen)
-        inverse = np.linalg.pinv(products[:, chosen], hermitian=True)
+        inverse = np.linalg.inv(products[:, chosen] + np.diag(_JITTER * self._squares[chosen]))
         coefficients = inverse @ self._with_teacher[chosen]
         value = coefficients @ self._with_teacher[chosen] - self._prices[chosen].sum()
         with_residual = self._with_teacher - coefficients @ products
@@ -97,7 +101,8 @@ class Selection:
         floor = _TOLERANCE * self._squares + 0.01
         gains = np.maximum(with_residual, 0) ** 2 / np.maximum(unexplained, floor)
         gains[chosen] = 0
-        return _Fit(chosen, coefficients, value, gains, coefficients**2 / np.diag(inverse))
+        fit = _Fit(chosen, coefficients, value, gains, coefficients**2 / inverse.diagonal())
+        return self._fits.setdefault(tuple(chosen), fit)
 
     def _fill(self, chosen: list[int], max_conditions: int, banned: int | None = None) -> _Fit:
         """Add rules greedily up to `max_conditions`, dropping any whose coefficient is not > 0."""
@@ -124,7 +129,8 @@ class Selection:
         chosen = [*chosen, pair]
         while self._sizes[chosen].sum() > max_conditions:
             losses = self._fit(chosen).losses / self._sizes[chosen]
-            del chosen[np.argmin(losses[:-1])]
+            idlest = chosen[np.argmin(losses[:-1])]
+            chosen = [rule for rule in chosen if rule != idlest]
         return self._fill(chosen, max_conditions)
 
     def _is_crowded(self, chosen: list[int]) -> np.ndarray:

@@ -30,8 +30,9 @@ def grow_forest(
     n_threads: int,
     *,
     may_sort_at_nodes: bool = False,
+    is_scored: bool = True,
 ) -> tuple[Forest, float]:
-    """Grow a random forest, and return it with its out-of-bag accuracy.
+    """Grow a random forest, and return it with its out-of-bag accuracy if it `is_scored`.
 
     Each row is scored by the vote of the trees that did not see it. `may_sort_at_nodes` allows a
     faster way to the same trees (see `sorting`), which takes extra time to compile.
@@ -69,7 +70,8 @@ def grow_forest(
     votes = np.zeros((len(training), len(training.target.classes)), np.int64)
     for draft, unseen in thread_stream(grow, random.spawn(n_trees), n_threads):
         trees.append(draft_to_tree(draft, training))
-        votes[unseen, trees[-1].encoded_predictions(Rows(by_row[unseen]))] += 1
+        if is_scored:
+            votes[unseen, trees[-1].encoded_predictions(Rows(by_row[unseen]))] += 1
     forest = Forest(training.schema, training.target, tuple(trees))
     weights = np.where(votes.any(axis=1), training.weights, 0)
     if not weights.any():

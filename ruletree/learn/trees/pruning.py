@@ -7,6 +7,8 @@ parameter, that is also a field of `PruningSettings`, and an option of the estim
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from heapq import heappop, heappush
+from itertools import islice
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -30,6 +32,7 @@ from ruletree.learn.trees.sorting import SortedRows, presort, reweighted
 from ruletree.model.trees.routing import NONE
 
 _N_FOLDS = 5
+_ENOUGH_HELD_OUT = 40_000  # With so many rows held out, the remaining folds would add little.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -183,12 +186,15 @@ def _prune_by_cost_complexity(task: PruningTask, rows: SortedRows) -> PrunedTree
     training = task.training
     chooses_alpha = task.settings.ccp_alpha == "cv"
     folds = []  # They are grown first, because growing uses up the rows.
+    held_out_cost = 0.0
     if chooses_alpha and task.validation is None:
-        for held_out in StratifiedSampler(training).folds(task.random, _N_FOLDS):
+        n_needed = ceil(_N_FOLDS * _ENOUGH_HELD_OUT / training.weights.sum())
+        for held_out in islice(StratifiedSampler(training).folds(task.random, _N_FOLDS), n_needed):
             kept = 1 - held_out[rows.instances["row"]]
             if kept.any() and held_out.any():
                 path = task.grow_path(reweighted(rows, kept))
                 costs = training.costs * held_out
+                held_out_cost += costs.sum()
                 folds.append((path, task.losses.on_validation(path.draft, training, costs)))
     path = task.grow_path(rows)
     alphas = path.alphas
@@ -201,7 +207,7 @@ def _prune_by_cost_complexity(task: PruningTask, rows: SortedRows) -> PrunedTree
         # A subtree is best from its alpha to the next, so the folds are pruned in the middle.
         middles = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
         by_fold = (fold_path.totals(losses, middles) for fold_path, losses in folds)
-        errors = sum(by_fold, np.zeros(len(alphas))) / training.costs.sum()
+        errors = sum(by_fold, np.zeros(len(alphas))) / (held_out_cost or 1)
 
     if chooses_alpha and errors is not None:
         alpha = float(alphas[errors <= errors.min() + 1e-9 * abs(errors.min())][-1])

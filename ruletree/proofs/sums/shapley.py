@@ -39,15 +39,18 @@ def shapley_values(
     Rows are given as bin indexes, and `gains` has the leaves' values. A row's result depends
     neither on the other rows nor on threads.
     """
-    by_axis = np.ascontiguousarray(references.T, np.int32)
+    # Narrow integers, where they suffice, let SIMD test four times as many rows at once.
+    has_few_tests = np.diff(leaves.starts).max(initial=0) < 16
+    kind = np.int16 if has_few_tests and leaves.tests.n_known.max(initial=0) < 32_000 else np.int64
+    by_axis = np.ascontiguousarray(references.T, kind)
 
     n_threads = count_threads(None)
     # Each block goes through all the references, so there are as few as the threads allow.
     size = max(_ROWS_AT_ONCE, min(len(references), -(-len(points) // n_threads)))
 
     def of_block(start: int) -> np.ndarray:
-        block = np.ascontiguousarray(points[start : start + size].T, np.int32)
-        return _shapley_values(leaves, gains, block, by_axis, _CHANCES)
+        block = np.ascontiguousarray(points[start : start + size].T, kind)
+        return _shapley_values(leaves, gains, block, by_axis, _CHANCES).T
 
     blocks = thread_map(of_block, range(0, len(points), size), n_threads)
     return np.vstack([np.empty((0, points.shape[1])), *blocks])
@@ -61,7 +64,7 @@ def _shapley_values(
     references: np.ndarray,
     chances: np.ndarray,
 ) -> np.ndarray:
-    """Add up the Shapley values leaf by leaf. `points` and `references` are columns by rows."""
+    """Add up the Shapley values leaf by leaf. The rows and the result are columns by rows."""
     n_axes, n_rows = points.shape
     n_references = references.shape[1]
     n_most = max(n_rows, n_references)
@@ -69,16 +72,16 @@ def _shapley_values(
     while n_slots < 2 * n_most:
         n_slots *= 2
     slots = np.full(n_slots, _EMPTY, np.int32)
-    failed = np.empty(n_most, np.int64)
-    places = np.empty(n_most, np.int32)
+    failed = np.empty(n_most, points.dtype)
+    places = np.empty(n_most, np.uint32)
     row_patterns = np.empty(n_rows, np.int64)
     patterns = np.empty(n_references, np.int64)
-    counts = np.empty(n_references)
+    counts = np.empty(n_references, np.int64)
     n_failed = np.empty(n_references, np.int64)
     passing = np.empty((MAX_TESTS_OF_A_LEAF + 1, n_references // 64 + 1), np.int64)
-    by_pattern = np.empty((n_rows, MAX_TESTS_OF_A_LEAF))
-    has_values = np.empty(n_rows, np.bool_)
-    result = np.zeros((n_rows, n_axes))
+    values = np.empty(MAX_TESTS_OF_A_LEAF)
+    by_pattern = np.empty((MAX_TESTS_OF_A_LEAF, n_rows))
+    result = np.zeros((n_axes, n_rows))
 
     for leaf in range(len(gains)):
         tests = leaves.entries[leaves.starts[leaf] : leaves.starts[leaf + 1]]
@@ -93,49 +96,44 @@ def _shapley_values(
 
         _find_failed(leaves, tests, points, failed[:n_rows])
         n_row_patterns = _number_patterns(failed[:n_rows], slots, row_patterns, places)
+        worth, own = gains[leaf] / n_references, values[: len(tests)]
         for place in range(n_row_patterns):
-            values = by_pattern[place, : len(tests)]
-            has_values[place] = _against_references(
-                row_patterns[place],
-                patterns[:n_patterns],
-                counts,
-                n_failed,
-                passing,
-                chances,
-                values,
+            lost = row_patterns[place]
+            _against_references(
+                lost, patterns[:n_patterns], counts, n_failed, passing, chances, own
             )
-        worth = gains[leaf] / n_references
-        for row in range(n_rows):
-            if has_values[places[row]]:
-                for bit, test in enumerate(tests):
-                    result[row, leaves.tests.axes[test]] += worth * by_pattern[places[row], bit]
+            for bit in range(len(tests)):
+                by_pattern[bit, place] = worth * own[bit]
+        for bit, test in enumerate(tests):
+            sums, amounts = result[leaves.tests.axes[test]], by_pattern[bit]
+            for row in range(n_rows):
+                sums[row] += amounts[places[row]]
     return result
 
 
 @inner
 def _find_failed(leaves: Leaves, tests: np.ndarray, points: np.ndarray, failed: np.ndarray) -> None:
     """Fill `failed` with a bit set for each row, of the `tests` that the row fails."""
-    table = leaves.tests
+    table, narrow = leaves.tests, failed.dtype.type
     failed[:] = 0
     for bit, test in enumerate(tests):
         parts = points[table.axes[test]]
-        flag = 1 << bit
+        flag = narrow(1 << bit)
         if table.mask_starts[test] != NO_MASK:
             mask = table.masks[table.mask_starts[test] :]
             for row in range(len(failed)):
-                failed[row] |= 0 if mask[np.uint32(parts[row])] else flag
+                failed[row] |= flag * (1 - mask[np.uint32(parts[row])])
             continue
-        first = np.int32(table.firsts[test])
-        last = np.int32(table.lasts[test])
-        missing = np.int32(table.n_known[table.axes[test]] if table.takes_missing[test] else -1)
+        first, last = narrow(table.firsts[test]), narrow(table.lasts[test])
+        missing = narrow(table.n_known[table.axes[test]] if table.takes_missing[test] else -1)
         for row in range(len(failed)):  # Without branches, so that it runs as SIMD.
             part = parts[row]
             failed[row] |= 0 if ((first <= part) & (part <= last)) | (part == missing) else flag
 
 
 @inlined
-def _first_slot(pattern: int, slots: np.ndarray) -> int:
-    return (pattern * 0x2545_F491_4F6C_DD1D >> 32) & (len(slots) - 1)
+def _first_slot(pattern: int, slots: np.ndarray) -> np.uint64:
+    return np.uint64((pattern * 0x2545_F491_4F6C_DD1D >> 32) & (len(slots) - 1))
 
 
 @inner
@@ -149,8 +147,8 @@ def _number_patterns(
     n_distinct = 0
     for row, pattern in enumerate(failed):
         slot = _first_slot(pattern, slots)
-        while slots[slot] != _EMPTY and distinct[slots[slot]] != pattern:
-            slot = (slot + 1) & (len(slots) - 1)
+        while slots[slot] != _EMPTY and distinct[np.uint32(slots[slot])] != pattern:
+            slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
         if slots[slot] == _EMPTY:
             slots[slot] = n_distinct
             distinct[n_distinct] = pattern
@@ -159,7 +157,7 @@ def _number_patterns(
     for place in range(n_distinct):  # Empty the hash table for the next call.
         slot = _first_slot(distinct[place], slots)
         while slots[slot] != place:
-            slot = (slot + 1) & (len(slots) - 1)
+            slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
         slots[slot] = _EMPTY
     return n_distinct
 
@@ -190,10 +188,10 @@ def _against_references(
     passing: np.ndarray,
     chances: np.ndarray,
     values: np.ndarray,
-) -> bool:
+) -> None:
     """Fill `values` with each test's Shapley weight, for a row that fails the tests in `lost`.
 
-    Weights are summed over the references that pass all of `lost`. Return whether there is any.
+    Weights are summed over the references that pass all of `lost`.
     """
     n_tests = len(values)
     n_lost = 0
@@ -201,7 +199,6 @@ def _against_references(
         n_lost += lost >> bit & 1
         values[bit] = 0
     loss = 0.0
-    can_reach = False
     for word in range(len(patterns) // 64 + 1):
         partners = passing[n_tests, word]
         rest = lost
@@ -211,7 +208,6 @@ def _against_references(
         while partners:
             place = 64 * word + trailing_zeros(partners)
             partners &= partners - 1
-            can_reach = True
             loss += counts[place] * chances[n_lost, n_failed[place]]
             gain = counts[place] * chances[n_failed[place], n_lost]
             gained = patterns[place]
@@ -221,4 +217,3 @@ def _against_references(
     while lost:
         values[trailing_zeros(lost)] = -loss
         lost &= lost - 1
-    return can_reach
