@@ -49,6 +49,18 @@ def rounded_text(number: float, digits: int = 4) -> str:
     return exact_text(float(f"{number:.{digits}g}"))
 
 
+def grouped(number: str) -> str:
+    """Put separators into a written number of five whole digits or more, so not into a year."""
+    return re.sub(r"^(-?)(\d{5,})", lambda match: f"{match[1]}{int(match[2]):,}", number)
+
+
+def probability_text(probability: float) -> str:
+    """Write a probability to two decimals, without rounding it to a certainty."""
+    if 0 < probability < 0.005 or 0.995 <= probability < 1:
+        return "under 0.01" if probability < 0.5 else "over 0.99"
+    return f"{probability:.2f}"
+
+
 def risk_percent(risk: float) -> str:
     """Write a fitted risk as a percentage, but never as 0% or 100%."""
     return "<0.1%" if risk < 0.0005 else ">99.9%" if risk >= 0.9995 else f"{risk:.1%}"

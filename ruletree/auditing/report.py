@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ from ruletree.checks.reasons import ReasonCounts
 from ruletree.checks.registry import AUDIT_CHECKS, run_checks
 from ruletree.checks.repeated_ids import RepeatedIds
 from ruletree.checks.sensitive import Proxies
+from ruletree.data.identifiers import has_id_name
 from ruletree.decisions.case import Case, explain_decisions
 from ruletree.decisions.case_context import CaseContext, TrackRecord, TrainingRows
 from ruletree.decisions.change_limits import ChangeLimits
@@ -42,7 +44,8 @@ from ruletree.decisions.reasons import MAX_REASONS
 from ruletree.decisions.reference import Effects, Reference
 from ruletree.estimators.base import CROSS_VALIDATED
 from ruletree.export.spreadsheet import to_csv
-from ruletree.pages.page import LEFT_OUT, Block, Cell, Control, Items, Lead, Page, TableBlock
+from ruletree.pages.numerals import Numerals
+from ruletree.pages.page import LEFT_OUT, Block, Cell, Control, Items, Lead, Link, Page, TableBlock
 from ruletree.pages.sources import data_text, model_file, model_text, version_text
 from ruletree.reports.base import CheckedReport
 
@@ -79,6 +82,8 @@ class AuditReport(CheckedReport[AuditContext]):
     fingerprint: Fingerprint
     table: pd.DataFrame
     cases: CaseContext
+    case_files: frozenset[str] = frozenset()
+    """The names of the case pages in its folder, to which its page links."""
 
     @staticmethod
     def of(context: AuditContext, data_name: str | None, shows_similar_rows: bool) -> "AuditReport":
@@ -135,7 +140,8 @@ class AuditReport(CheckedReport[AuditContext]):
         self, folder: FilePath, case_pages: Files, inputs: Iterable[FilePath | None] = ()
     ) -> None:
         """Save the audit with these case pages and notices, overwriting none of the `inputs`."""
-        files = {**self.files(), **case_pages}
+        beside = frozenset([*case_pages, *(own.name for own in Path(folder).glob("case-*.html"))])
+        files = {**(replace(self, case_files=beside) if beside else self).files(), **case_pages}
         model = self._model_entry(files)
         write_audit_folder(
             folder, self.context, self.checks, model, self.fingerprint, files, inputs
@@ -185,7 +191,7 @@ class AuditReport(CheckedReport[AuditContext]):
             "What it does",
         )
         if context.includes_rows:
-            page.add("The decisions", _search_blocks(self.table, context))
+            page.add("The decisions", _search_blocks(self.table, context, self.case_files))
         figures = f"Each figure in full, which {FINDINGS_FILE} has."
         page.add(LEFT_OUT, [Items([_LIMITS, self._left_out_of_rows(), figures])])
         return page
@@ -276,7 +282,7 @@ def _track_record(context: AuditContext) -> TrackRecord:
     decisions, adverse = context.decisions, context.model.policy.adverse
     is_adverse, is_event = decisions.known.predicted == adverse, decisions.known.actual == adverse
     risks, design = decisions.risks, decisions.known.design
-    decides_at_half = False
+    decides_at_half, own_risks = False, decisions.known.probabilities_of(adverse)
     if risks is not None and len(context.settings.classes) == 2:
         decides_at_half = bool(np.all((decisions.is_flagged == (risks > 0.5)) | (risks == 0.5)))
     if context.has_follow_up and not len(is_adverse):
@@ -288,6 +294,7 @@ def _track_record(context: AuditContext) -> TrackRecord:
         n_other_events=design[~is_adverse].total(is_event[~is_adverse]),
         is_weighted=design.weights is not None,
         decides_at_half=decides_at_half,
+        rows=None if own_risks is None else (own_risks, is_adverse, is_event),
     )
 
 
@@ -339,13 +346,26 @@ def _model_blocks(context: AuditContext) -> list[Block]:
     return [text, f"Its commonest first reasons for an adverse decision are {commonest}."]
 
 
-def _search_blocks(decisions: pd.DataFrame, context: AuditContext) -> list[Block]:
+def _search_blocks(
+    decisions: pd.DataFrame, context: AuditContext, case_files: frozenset[str]
+) -> list[Block]:
     """Show the decisions as a table that a reader can search."""
     labels, table = context.labels, decisions[:_MAX_SEARCHED_ROWS]
+    numerals = cache(Numerals.of(context.adapter.schema.columns, labels))
     columns: dict[str, list[Cell]] = {
-        "Row": [str(label) for label in table["row"]],
+        "Row": [
+            Link(str(label), name if (name := f"case-{label}.html") in case_files else "")
+            for label in table["row"]
+        ],
+    }
+    if (ids := _ids(context)) is not None:
+        columns["Id"] = [Link(_id_text(own)) for own in ids.iloc[: len(table)].tolist()]
+    n_names = len(columns)
+    columns |= {
         "Decision": [str(labels.outcome(label)) for label in table["decision"].tolist()],
-        "Reasons": [_reasons_cell(line, context) for line in table.to_dict("records")],
+        "Reasons": [
+            [*map(numerals, _reasons_cell(line, context))] for line in table.to_dict("records")
+        ],
     }
     if "actual" in table:
         outcomes = table["actual"].tolist()
@@ -357,14 +377,39 @@ def _search_blocks(decisions: pd.DataFrame, context: AuditContext) -> list[Block
     for name in {"rule", "total"} & set(table):
         columns[name.capitalize()] = [str(own) for own in table[name]]
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    prompt = f"Search by row, {'' if ids is None else f'{ids.name}, '}decision or reason"
     return [
         f"{DECISIONS_FILE} has every decision. This list shows {_LISTED_ROWS}, and is not printed.",
-        Control("search", {"rows": rows}),
+        Control(
+            "search",
+            {
+                "rows": [[_as_data(row[0]), *row[1:]] for row in rows],
+                "nNames": n_names,
+                "prompt": prompt,
+            },
+        ),
         TableBlock(list(columns), rows[:_LISTED_ROWS], n_prose_columns=n_prose_columns),
     ]
 
 
-def _reasons_cell(line: dict[str, Any], context: AuditContext) -> Cell:
+def _ids(context: AuditContext) -> pd.Series | None:
+    """Return the audited rows' ids: those that were given, or else a column that holds some."""
+    table, given = context.measured.table, context.measured.ids
+    if given is not None or not isinstance(table, pd.DataFrame):
+        return given
+    columns = (own for name, own in table.items() if has_id_name(str(name)))
+    return next(columns, None)
+
+
+def _id_text(value: object) -> str:
+    return "" if pd.isna(value) else exact_text(value) if isinstance(value, float) else str(value)
+
+
+def _as_data(link: Any) -> Any:
+    return {"text": link, "href": link.href} if link.href else link
+
+
+def _reasons_cell(line: dict[str, Any], context: AuditContext) -> list[str]:
     labels, texts = context.labels, []
     for rank in range(1, MAX_REASONS + 1):
         name, value = line[f"reason_{rank}"], line[f"reason_{rank}_value"]

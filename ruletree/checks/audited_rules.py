@@ -109,8 +109,8 @@ class RulePerformance(Check[AuditContext]):
             blocks.insert(0, note)
         header = ["Speaks for", "Points", "Rows", "Of that class"]
         caption = "The same card, rule by rule, with the audited rows that match each"
-        table = rules_table(model, labels, header, cells, caption=caption) if cells else []
-        return blocks + table
+        table = [f"{caption}.", *rules_table(model, labels, header, cells)] if cells else []
+        return [*blocks, *model.renamed(labels).notes, *table]
 
 
 @dataclass(frozen=True)

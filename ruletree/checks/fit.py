@@ -55,7 +55,7 @@ class Figures(Check[CheckContext]):
     def verdict(self, context: CheckContext) -> Verdict:
         """Judge whether the model beats guessing, by its ranking if accuracy is not its aim."""
         aims_at_ranking = context.is_weighted or context.card is not None
-        return context.measurement.verdict(aims_at_ranking=aims_at_ranking)
+        return context.measurement.verdict(context.labels.outcome_text, aims_at_ranking)
 
     def result_text(self, context: CheckContext) -> str:
         """State the result in counts, which need no statistical term."""
@@ -83,6 +83,7 @@ class EachFold(Check[CheckContext]):
 
     name = "cross_validation"
     section = "Cross-validation"
+    is_record = True
 
     method: str
     folds: list[Json]

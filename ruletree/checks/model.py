@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import groupby
 from math import sqrt
 from typing import Any, Self, cast
 
@@ -15,7 +16,6 @@ from ruletree.checks.base import Alert, Check, Illustration
 from ruletree.checks.blocks import (
     card_blocks,
     estimate_cell,
-    row_marks,
     rules_table,
     totals_block,
 )
@@ -40,7 +40,7 @@ from ruletree.model.trees.tree import Tree
 from ruletree.outcomes.evaluation import RuleTally, RuleTrial
 from ruletree.pages.calculator import MAX_TOTAL_LINES, PickableRow, calculator, has_calculator
 from ruletree.pages.model_views import curve_blocks, diagram, folding_tree
-from ruletree.pages.page import MAX_LISTED_RULES, Block, Cell, Control, Items, Page, TableBlock
+from ruletree.pages.page import MAX_LISTED_RULES, Bar, Block, Cell, Control, Items, Page, TableBlock
 from ruletree.proofs.questions import is_provable
 from ruletree.proofs.rule_check import RuleCheck, check_rules
 
@@ -148,13 +148,13 @@ class ReportedRules(Check[CheckContext]):
                 table[-1] = f"{table[-1]} Only the drawn tree shows the saved counts."
         is_large_tree = isinstance(model, Tree) and model.n_leaves > MAX_LEAVES_ACROSS
         if isinstance(shown, Tree):
-            page.add("The tree", [*_calculator(context), *folding_tree(shown, event)])
+            page.add("The tree", [*folding_tree(shown, event), *_calculator(context)])
             page.add("The rules", table, is_record=is_large_tree)
         else:
-            page.add("The rules", [*_calculator(context), *table])
+            page.add("The rules", [*table, *_calculator(context)])
         if not is_large_tree:
             caption = "A row follows the arrows from the first box."
-            page.add("Diagram", diagram(shown, event, caption))
+            page.add("Diagram", diagram(shown, event, caption), is_record=True)
 
     def _table(self, model: DecidedByOneRule, context: CheckContext) -> list[Block]:
         labels, figure = context.labels, context.measurement.rule_figure
@@ -171,10 +171,16 @@ class ReportedRules(Check[CheckContext]):
         ]
         rows = "Training" if context.training is None else "Held-out"
         header = ["Then", "Training rows", f"{rows} coverage", f"{rows} {figure.heading}"]
-        marks = row_marks("rule", min(len(cells), MAX_LISTED_RULES))
+        order, how = None, "Read from the top: the first rule that matches decides."
+        if isinstance(model, Tree):
+            order = np.argsort(
+                [-line["training_weight"] for line in self.rules], kind="stable"
+            ).tolist()
+            how = "Each leaf is a rule. Those that decide most rows come first."
+        named = {rule.name for rule, _ in FailingRules.of(context).failures[:_MAX_NAMED_FAILURES]}
         return [
-            "Read from the top: the first rule that matches decides. Figures have 95% intervals.",
-            *rules_table(model, labels, header, cells, marks=marks),
+            f"{how} Figures have 95% intervals.",
+            *rules_table(model, labels, header, cells, order, named),
             *([model.caveat] if model.caveat else rule_set_notes(model.as_rules().renamed(labels))),
         ]
 
@@ -247,7 +253,7 @@ class ReportedCard(Check[CheckContext]):
         training, labels = context.fitted_on, context.labels
         card = cast(Scorecard, context.card)
         card = with_design_effects(card, training.table, training.outcomes, training.design)
-        page.add("The scorecard", [*_calculator(context), *card_blocks(card, labels)])
+        page.add("The scorecard", [*card_blocks(card, labels), *_calculator(context)])
         if card.counts is not None and not (card.target.weighted or card.target.imitates):
             totals, n_rows = np.unique(
                 card.totals(training.rows)[card.knockout_numbers(training.rows) == 0],
@@ -256,8 +262,10 @@ class ReportedCard(Check[CheckContext]):
             if (card.counts.totals, card.counts.rows) != (tuple(totals), tuple(n_rows)):
                 page.add("The scorecard", [_other_counts_text("card", "The table of rules")])
         if card.rules:
-            page.add("The scorecard", [_cut_off_slider(card, context)])
-            page.add("The rules", self._table(card, context))
+            page.add(
+                "The cut-off", [*_totals_by_outcome(card, context), _cut_off_slider(card, context)]
+            )
+            page.add("The rules", self._table(card, context), is_record=True)
         _add_records(page, card.renamed(labels))
 
     def _table(self, card: Scorecard, context: CheckContext) -> list[Block]:
@@ -303,11 +311,41 @@ class ReportedLines(Check[CheckContext]):
 
     def write(self, page: Page, context: CheckContext) -> None:
         card, labels = cast(Card, context.rule_model), context.labels
-        page.add("The scorecard", [*_calculator(context), *card_blocks(card, labels)])
+        page.add("The scorecard", [*card_blocks(card, labels), *_calculator(context)])
         _add_records(page, card.renamed(labels))
 
 
+def _totals_by_outcome(card: Scorecard, context: CheckContext) -> list[Block]:
+    """Draw the totals of the rows with the outcome and without, on both sides of the cut-off."""
+    rows, is_event = context.measured.rows, _is_card_event(card, context.measured)
+    table, labels = card.table(MAX_TOTAL_LINES), context.labels
+    names = [cells[0] for cells in table.cells]
+    places = np.searchsorted(table.highs, card.totals(rows)).clip(max=len(names) - 1)
+    places[card.knockout_numbers(rows) > 0] = len(names)
+    counts = np.array(
+        [np.bincount(places[own], minlength=len(names) + 1) for own in (is_event, ~is_event)]
+    )
+    decisions = [str(labels.outcome(own)) for own in card.labels_of(np.array(table.highs)).tolist()]
+    lines: list[list[Cell]] = []
+    for at in np.flatnonzero(counts.sum(axis=0)):
+        bars = (
+            Bar(f"{n:,}", 0, n / counts.max(), is_faint=bool(side))
+            for side, n in enumerate(counts[:, at])
+        )
+        lines.append([*[*zip(names, decisions, strict=True), ("any", "knocked out")][at], *bars])
+    event = labels.outcome_text(card.pos_label)
+    tables: list[Block] = []
+    for decision, own in groupby(lines, lambda line: line[1]):
+        header = ["Total", f"With the outcome {event}", "Without it"]
+        tables.append(
+            TableBlock(header, [[line[0], *line[2:]] for line in own], f"Decided {decision}")
+        )
+    which = "held-out rows" if context.training else "training rows, which flatter the card"
+    return [f"The totals of the {which}, on each side of the cut-off of {card.cut_off}.", *tables]
+
+
 def _add_records(page: Page, card: Card) -> None:
+    page.add("The card's fine print", card.notes, is_record=True)
     if len((finer := card.table()).cells) > len(card.table(MAX_TOTAL_LINES).cells):
         page.add("The totals in finer steps", [totals_block(finer)], is_record=True)
     caption = "Add up the points, and look up the total."
@@ -358,6 +396,7 @@ class RuleProofs(Check[CheckContext]):
 
     name = "rule_check"
     section = "Checks on the rules"
+    is_record = True
 
     never_fire: tuple[int, ...]
     needless_rules: tuple[int, ...]

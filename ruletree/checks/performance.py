@@ -17,7 +17,7 @@ from ruletree.checks.context import CheckContext
 from ruletree.checks.disparities import equal_rates_p_value
 from ruletree.outcomes.classes.evaluation import ClassMeasurement
 from ruletree.outcomes.classes.outcome import Classes
-from ruletree.pages.page import Block, TableBlock
+from ruletree.pages.page import Block, Page, TableBlock
 
 _MAX_CLASSES_IN_MATRIX = 5
 
@@ -59,6 +59,10 @@ class EachClass(Check[CheckContext]):
             for label, counts in zip(decisions.labels, decisions.confusion.tolist(), strict=True)
         )
         return cls(tuple(lines))
+
+    def write(self, page: Page, context: CheckContext) -> None:
+        # With two classes, the first screen has the same counts.
+        page.add(self.section, self.blocks(context), is_record=len(self.classes) == 2)
 
     def blocks(self, context: CheckContext) -> list[Block]:
         names = [str(context.labels.outcome(line.label)) for line in self.classes]

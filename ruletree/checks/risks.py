@@ -26,7 +26,6 @@ from ruletree.plots.charts import LineChart, Series, Stroke, chart_svg
 _LEVEL = 0.01
 _LARGE_ODDS_RATIO = 1.25
 _USUAL_SLOPES = (0.8, 1.25)
-_MAX_OPEN_LINES = 25
 _LINE_HEADINGS = {"rule": "Rule", "total": "Total", "band": "Band"}
 _CUMULATIVE = {
     "flagged": "Flagged",
@@ -79,7 +78,7 @@ class RiskTable(Check[CheckContext]):
             blocks.append(f"Risks and rates are corrected to a prevalence of {share * 100:.3g}%.")
         if len(self.lines) > MAX_LISTED_RULES:
             blocks.append(f"Only the first {MAX_LISTED_RULES} lines are here. The JSON has all.")
-        page.add("Risk table", blocks, is_record=len(self.lines) > _MAX_OPEN_LINES)
+        page.add("Risk table", blocks, is_record=True)
 
 
 def risk_lines_table(records: list[Json]) -> TableBlock:

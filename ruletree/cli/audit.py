@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 class AuditFlags(Flags):
     """The flags for `ruletree.audit` that depend on neither the model nor the data."""
 
+    topic = "Settings"
+
     fixed: Annotated[Texts, repeatable("COLUMN", "No suggested change may touch it.")] = None
     range: Annotated[Texts, repeatable("COLUMN=LOW:HIGH", "Limits on a suggested value.")] = None
     direction: Annotated[
@@ -51,6 +53,8 @@ class AuditFlags(Flags):
 @dataclass(frozen=True)
 class CaseFlags(Flags):
     """The flags that ask for case pages and decision notices about individual people."""
+
+    topic = "Pages on people"
 
     case: Annotated[
         list[int] | None, repeatable("N", "Write a page for this row, counting from 0.", min=0)

@@ -20,7 +20,10 @@ def compare(
     ] = None,
     *,
     target: Annotated[str | None, option("COLUMN", "The rows' outcome, for event rates.")] = None,
-    out: Annotated[Path | None, option("DIR", "A folder for the comparison as a page.")] = None,
+    out: Annotated[
+        Path | None, option("PATH", "A folder for the comparison, or one .html, .md or .json file.")
+    ] = None,
+    moved: Annotated[Path | None, option("FILE", "Write the rows that move, as CSV.")] = None,
     pos_label: Annotated[
         str | None, option("CLASS", "The event.  [default: the model's own]")
     ] = None,
@@ -34,17 +37,21 @@ def compare(
 ) -> None:
     """Prove that two models decide alike, or show where and for whom they do not."""
     import ruletree as rt
-    from ruletree._base.output import EarlierSave, write_folder
+    from ruletree._base.output import EarlierSave, check_not_inputs, write_file, write_folder
+    from ruletree._base.wording import plural
     from ruletree.cli.inputs import RowReader, copy_standard_input, open_model, optional_class
     from ruletree.data.reading.for_model import check_read_alike
+    from ruletree.export.spreadsheet import to_csv
     from ruletree.model.core.predictor import predictor_of
     from ruletree.proofs.space import joint_schema
     from ruletree.reports.comparison import COMPARISON_FILES
 
-    if data is None and (target is not None or group):
-        raise RuletreeError("--target and --group need a DATA file.")
+    if data is None and (target is not None or group or moved):
+        raise RuletreeError("--target, --group and --moved need a DATA file.")
     inputs, listing = (old, new, data), COMPARISON_FILES[-1]
-    if out is not None:
+    is_one_file = out is not None and f"comparison{out.suffix.lower()}" in COMPARISON_FILES
+    check_not_inputs([moved, out if is_one_file else None], inputs)
+    if out is not None and not is_one_file:
         EarlierSave(out / listing).check_replaceable(COMPARISON_FILES, inputs)
     with progress("Comparing", logs=False):
         data, options = copy_standard_input() if data == "-" else data, reading.options()
@@ -60,10 +67,12 @@ def compare(
         needed = {schema[column.name] for columns in tested for column in columns}
         optional = [column for column in schema.columns if not column.is_dropped]
         reader = RowReader(options, predictors[0].target, needed, optional)
+        X, y = reader.labelled(data, target, group or (), keeps_unlabelled=True)
         comparison = rt.compare(
             models[0],
             models[1],
-            *reader.labelled(data, target, group or (), keeps_unlabelled=True),
+            X,
+            y,
             pos_label=optional_class(pos_label, reader.outcome),
             threshold=threshold,
             sensitive_features=group,
@@ -71,7 +80,14 @@ def compare(
             **assumptions.keywords(),
         )
     print(comparison)
-    if out is not None:
+    if moved is not None and X is not None and (moves := comparison.moved) is not None:
+        table = moves.rename_axis("row").reset_index().join(X, on="row", rsuffix=" (column)")
+        write_file(moved, to_csv(table))
+        tell(f"Wrote the {plural(len(moves), 'row')} that move to {moved}.")
+    if out is not None and is_one_file:
+        comparison.save(out)
+        tell(f"Wrote the comparison to {out}.")
+    elif out is not None:
         write_folder(out, comparison.files(), listing=listing, inputs=inputs)
         tell(f"Wrote the comparison to {out}. Start with comparison.html.")
 

@@ -1,13 +1,14 @@
 """`ruletree explain`: why a model predicts what it does for one row."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 from ruletree._base.errors import RuletreeError
-from ruletree.cli.flags import BoosterFlags, DataFile, ModelFile, ReadingFlags, option
+from ruletree.cli.flags import BoosterFlags, DataFile, ModelFile, ReadingFlags, file_name, option
 from ruletree.cli.terminal import progress
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def explain(
     reading: ReadingFlags,
 ) -> None:
     """Say why the model predicts what it does for one row."""
-    from ruletree._base.output import check_not_inputs
+    from ruletree._base.output import check_not_inputs, write_file
     from ruletree.cli.inputs import open_model, rereadable
     from ruletree.data.reading.for_model import read_row
     from ruletree.model.core.predictor import predictor_of
@@ -46,9 +47,11 @@ def explain(
         raise RuletreeError(f"--out is a page, so its name must end in .html, unlike {out}.")
     if (by is None) != (train is None):
         raise RuletreeError("--by and --train must be given together.")
+    name = file_name(data)
     with progress("Explaining", logs=False):
         data, options = rereadable(data, model), reading.options()
-        predictor = predictor_of(open_model(model, booster, data, options, only_scores=True))
+        loaded = open_model(model, booster, data, options, only_scores=True)
+        predictor = predictor_of(loaded)
         id_column = predictor.cases.labels.name if hasattr(predictor, "cases") else None
         line, values = read_row(data, options, predictor.needed_columns, row, id_column)
         if train is None:
@@ -56,7 +59,16 @@ def explain(
         else:
             explanation = _by_other_rows(predictor, values, by == "rule", train, target, options)
     if out is not None:
-        explanation.save(out)
+        from ruletree.importers.adapter import OwnAdapter
+        from ruletree.pages.explanation_page import explanation_html
+        from ruletree.pages.sources import model_text
+
+        sources = {
+            "Data": f"{name}, row {row}, on line {line}",
+            "Model": f"{predictor.description}, {model_text(OwnAdapter(loaded))}",
+        }
+        html = explanation.page_html if by == "rule" else partial(explanation_html, explanation)
+        write_file(out, html(sources))
     if as_json:
         print(json.dumps(explanation.to_dict(), indent=2, ensure_ascii=False))
     else:

@@ -23,10 +23,16 @@ from ruletree.cli.learning import (
 from ruletree.cli.terminal import progress, tell
 
 if TYPE_CHECKING:
-    from ruletree._base.wording import Label
     from ruletree.data.reading.for_fit import FitTables
     from ruletree.measures.cross_validation import Folds
     from ruletree.model.core.form import Form
+
+_WHOLE_TREE: dict[str, Any] = {
+    "model": "tree",
+    "test_size": 0,
+    # Gain ratio, as in C4.5, refuses a first split that gains nothing, such as that of XOR.
+    "set": ["pruning=none", "min_samples_leaf=1", "criterion=gain"],
+}
 
 
 def fit(
@@ -112,10 +118,19 @@ def fit(
         outcome = fit_folder.write_fit_folder(report, dictionary, rows, out, inputs)
     fit_folder.print_results(report)
     tell(f"{outcome} Start with report.html.")
-    if rules is None and (advice := fit_folder.reason_for_a_scorecard(report)):
+    if rules is None and fit_folder.is_one_box_of_few_rows(report) and not learning.set:
+        command = _command(data, (columns, labels, reading), _WHOLE_TREE | {"out": out / "whole"})
+        tell(
+            "So few rows prove no rule, and the model gives them all one answer. To grow the whole "
+            f"tree, which fits just these rows:\n  {command}"
+        )
+    elif rules is None and (advice := fit_folder.reason_for_a_scorecard(report)):
         limits = LearningFlags(monotone=learning.monotone, knockouts=learning.knockouts)
         kept = columns, split, weights, limits, labels, reading
-        _advise_scorecard(*advice, data, kept, out)
+        reason, event = advice
+        card = {"model": "scorecard", "pos_label": str(event), "balanced": True}
+        command = _command(data, kept, card | {"out": out / "scorecard"})
+        tell(f"{reason} To rank the rows by their risk, try a scorecard:\n  {command}")
     if report.misses_target:
         raise Exit(1)
 
@@ -164,14 +179,11 @@ def _count_rules(path: Path, tables: "FitTables", columns: ColumnFlags) -> "Form
     return counted(model, draft, tables.X, tables.y, tables.weights)
 
 
-def _advise_scorecard(
-    reason: str, event: "Label", data: str, kept: Iterable[Flags], out: Path
-) -> None:
-    """Print a `ruletree fit` command for a scorecard, repeating the user's flags in `kept`."""
+def _command(data: str, kept: Iterable[Flags], changed: dict[str, Any]) -> str:
+    """Write a `ruletree fit` command with the user's flags in `kept`, and the `changed` ones."""
     given = {name: value for group in kept for name, value in group.given().items()}
-    given |= {"model": "scorecard", "pos_label": str(event), "balanced": True}
     words = ["ruletree", "fit", data]
-    for name, values in (given | {"out": out / "scorecard"}).items():
+    for name, values in (given | changed).items():
         flag = flag_of(name)
         for value in values if isinstance(values, list) else [values]:
             if value is True:
@@ -180,4 +192,4 @@ def _advise_scorecard(
                 words.append(f"{flag}={value}")
             else:
                 words += [flag, str(value)]
-    tell(f"{reason} To rank the rows by their risk, try a scorecard:\n  {shlex.join(words)}")
+    return shlex.join(words)

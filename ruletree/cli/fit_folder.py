@@ -54,6 +54,7 @@ _DICTIONARY = "dictionary.csv"
 _MAX_PRINTED_LINES = 300
 _MANY_LABELS = 20
 _RARE_SHARE = 0.1
+_TEXTBOOK_ROWS = 50
 
 
 def measure(
@@ -115,6 +116,13 @@ def print_results(report: ModelReport) -> None:
     for warning in report.data_warnings():
         if warning.code not in ("id_columns", "empty_rows", "follow_up_time"):  # Already shown.
             tell(f"warning: {warning.text}")
+
+
+def is_one_box_of_few_rows(report: ModelReport) -> bool:
+    """Say whether a classifier has no rule, for a table as small as a textbook's example."""
+    context = report.context
+    is_small = len(context.fitted_on.outcomes) < _TEXTBOOK_ROWS
+    return is_small and bool(context.adapter.target.classes) and not context.adapter.inputs
 
 
 def reason_for_a_scorecard(report: ModelReport) -> tuple[str, Label] | None:

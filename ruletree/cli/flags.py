@@ -11,9 +11,10 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields, is_dataclass
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 from ruletree._base.errors import RuletreeError
 
@@ -43,6 +44,9 @@ def flag_of(name: str) -> str:
 class Flags:
     """A group of flags, which a command takes as one parameter."""
 
+    topic: ClassVar[str] = "Options"
+    """The heading under which `--help` lists them."""
+
     def given(self) -> dict[str, Any]:
         """Return the value of each field that differs from its default."""
         defaults = {field.name: field.default for field in fields(self)}
@@ -67,9 +71,26 @@ def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
             values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
         command(**values)
 
+    topics = {own.name: group.topic for group in groups.values() for own in fields(group)}
+    run.topics = topics  # type: ignore[attr-defined]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+class CommandByTopic(TyperCommand):
+    """A command whose `--help` lists its flags under the topics of their groups."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        topics = getattr(self.callback, "topics", {})
+        sections: dict[str, list[Any]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            topic = "Arguments" if parameter.param_type_name == "argument" else "Options"
+            if record := parameter.get_help_record(ctx):
+                sections.setdefault(topics.get(parameter.name, topic), []).append(record)
+        for topic, records in sections.items():
+            with formatter.section(topic):
+                formatter.write_dl(records)
 
 
 @contextmanager
@@ -98,6 +119,8 @@ ADVERSE = option("LABEL", "The decision that a person is owed reasons for.")
 @dataclass(frozen=True)
 class ReadingFlags(Flags):
     """The flags that describe a data file's format."""
+
+    topic = "How the file is written"
 
     na_values: Annotated[
         Texts,
@@ -135,6 +158,8 @@ class ReadingFlags(Flags):
 class WeightFlags(Flags):
     """The flags that name a column of weights, which is then no input."""
 
+    topic = "Weights"
+
     weight: Annotated[str | None, option("COLUMN", "Sampling weights, of any scale.")] = None
     count: Annotated[str | None, option("COLUMN", "How many rows each row stands for.")] = None
 
@@ -164,6 +189,8 @@ class WeightFlags(Flags):
 class BoosterFlags(Flags):
     """The flags that say what XGBoost's or LightGBM's own file leaves out."""
 
+    topic = "For XGBoost's or LightGBM's own file"
+
     classes: Annotated[
         str | None, option("A,B", "The names of a booster's classes 0, 1, …, which its file lacks.")
     ] = None
@@ -181,6 +208,8 @@ class BoosterFlags(Flags):
 class LabelFlags(Flags):
     """The flags that give columns display labels and units."""
 
+    topic = "Names for readers"
+
     label: Annotated[Texts, repeatable("COLUMN=TEXT", "A name in pages and diagrams.")] = None
     unit: Annotated[Texts, repeatable("COLUMN=UNIT", "A column's unit, shown beside it.")] = None
 
@@ -192,6 +221,8 @@ class LabelFlags(Flags):
 @dataclass(frozen=True)
 class ReasonFlags(Flags):
     """The flags that say how the reasons for a decision are measured and worded."""
+
+    topic = "Reasons"
 
     reference: ReferenceFile = None
     reason_code: Annotated[
@@ -210,6 +241,8 @@ class ReasonFlags(Flags):
 @dataclass(frozen=True)
 class ProofFlags(Flags):
     """The flags that say what a proof may assume, and how long it may take."""
+
+    topic = "What a proof assumes"
 
     range: Annotated[
         Texts, repeatable("COLUMN=LOW:HIGH", "Assume that a known value lies in this range.")

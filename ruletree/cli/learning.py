@@ -54,6 +54,8 @@ _IN_A_DICTIONARY = (
 class ColumnFlags(Flags):
     """The flags that say what each column of the table is."""
 
+    topic = "The outcome and the columns"
+
     target: Annotated[str, option("COLUMN", "The column that holds the outcome.")]
     task: Annotated[
         Literal["auto", "classes", "numbers"],
@@ -85,6 +87,8 @@ class ColumnFlags(Flags):
 @dataclass(frozen=True)
 class SplitFlags(Flags):
     """The flags that choose the evaluation rows: a held-out share, a test file or folds."""
+
+    topic = "Rows to test on"
 
     test: Annotated[str | None, option("FILE", "Held-out rows, in place of a share.")] = None
     test_size: Annotated[
@@ -121,6 +125,8 @@ class SplitFlags(Flags):
 @dataclass(frozen=True)
 class LearningFlags(Flags):
     """The flags that choose the estimator. Most set its parameter of the same name."""
+
+    topic = "The model"
 
     model: Annotated[
         Literal["rules", "scorecard", "tree", "forest", "knn", "kernel"] | None,
@@ -190,10 +196,10 @@ class LearningFlags(Flags):
         settings: dict[str, Any] = flags.pairs("--set", self.set)
         if "categorical_features" in settings:
             raise RuletreeError("Name categorical columns with --categorical, not with --set.")
-        as_json = {"None": "null", "True": "true", "False": "false"}
+        as_json = {"none": "null", "true": "true", "false": "false"}
         for name, text in settings.items():
             with suppress(ValueError):
-                settings[name] = json.loads(as_json.get(text, text))
+                settings[name] = json.loads(as_json.get(text.lower(), text))
         return settings
 
 

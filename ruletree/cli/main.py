@@ -16,7 +16,7 @@ from ruletree.cli.compare import compare
 from ruletree.cli.explain import explain
 from ruletree.cli.export import export
 from ruletree.cli.fit import fit
-from ruletree.cli.flags import expand_groups
+from ruletree.cli.flags import CommandByTopic, expand_groups
 from ruletree.cli.predict import predict
 from ruletree.cli.prove import prove
 from ruletree.cli.terminal import tell
@@ -30,7 +30,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in fit, predict, explain, export, prove, compare, audit, verify, alternatives:
-    app.command()(expand_groups(command))
+    app.command(cls=CommandByTopic)(expand_groups(command))
 
 
 @with_deep_stack

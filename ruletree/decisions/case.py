@@ -12,7 +12,14 @@ import pandas as pd
 from ruletree._base.errors import quietly, warn
 from ruletree._base.output import FilePath, write_file
 from ruletree._base.tables import Table, as_table, row_labels
-from ruletree._base.wording import Label, exact_text, join_words, one_line, text_beside
+from ruletree._base.wording import (
+    Label,
+    exact_text,
+    join_words,
+    one_line,
+    probability_text,
+    text_beside,
+)
 from ruletree.columns.rows import Rows
 from ruletree.decisions.case_context import CaseContext
 from ruletree.decisions.change_limits import ChangeLimits
@@ -27,6 +34,7 @@ from ruletree.decisions.notice import (
 from ruletree.decisions.reasons import Reason, shown_text
 from ruletree.model.core.rule import Rule
 from ruletree.pages.explanation_page import add_rule_sections
+from ruletree.pages.numerals import Numerals
 from ruletree.pages.page import Block, Items, Lead, Page, TableBlock, embedded
 from ruletree.pages.sources import MADE_BY, model_text
 
@@ -260,7 +268,9 @@ class Case:
         settings, model = self._context.settings, self._context.model
         labels, own = settings.column_labels, model.adapter.predictor
         which = "one row" if self._index_label is None else f"row {one_line(self._index_label)}"
-        page = Page(f"The decision on {which}", "case")
+        similar = () if self.similar is None else self.similar.index
+        numerals = Numerals.of(model.schema.columns, labels, *settings.classes, *similar)
+        page = Page(f"The decision on {which}", "case", numerals=numerals)
         outcome = f"{labels(settings.target)}: {labels.outcome(self.prediction)}"
         kind = "an adverse" if self.is_adverse else "not an adverse"
         name = model.adapter.name if own is None else own.description
@@ -274,10 +284,7 @@ class Case:
             page.add("Principal reasons", [Items(reasons, numbered=True)])
             page.add("What would reverse it", self._change_blocks())
         page.add("Similar past cases", [*self._voter_blocks(), *self._similar_blocks()])
-        values = [
-            [labels(name), _cell(value if value is None else labels.value(name, value))]
-            for name, value in self.values.items()
-        ]
+        values = [[labels(name), self._cell(name, value)] for name, value in self.values.items()]
         table = TableBlock(["Column", "Value"], values, n_prose_columns=2)
         page.add("The values that the model used", [table])
         return page
@@ -301,7 +308,9 @@ class Case:
             text = "The audit set no cut-off, so the decision is the model's own."
         if not (self.probabilities and model.adapter.has_risks):
             return text
-        risk = text_beside(self.probabilities[settings.pos_label], settings.threshold or 0.5, 2)
+        probability = self.probabilities[settings.pos_label]
+        risk = text_beside(probability, settings.threshold or 0.5, 2)
+        risk = probability_text(probability) if risk in ("0.00", "1.00") else risk
         return f"The model's probability of {positive} is {risk}. {text}"
 
     def _change_blocks(self) -> Iterator[Block]:
@@ -312,7 +321,12 @@ class Case:
         own = schema.decode(self._alone, 0, range(len(schema.columns))) | self.values
 
         def part(name: str, value: Label | None) -> str:
-            new, old = (shown_text(labels, name, one) for one in (value, own[name]))
+            new, old = (
+                self._cell(name, one)
+                if schema[name].is_zero_or_one
+                else shown_text(labels, name, one)
+                for one in (value, own[name])
+            )
             return f"{labels(name)} {new} instead of {old}"
 
         if texts := [join_words(starmap(part, one.items()), "and") for one in self.changes]:
@@ -354,11 +368,20 @@ class Case:
         rounded, labels = similar.round({"distance": 3}), context.settings.column_labels
         rounded["outcome"] = rounded["outcome"].map(labels.outcome)
         lines = [
-            [labels(name), *(_cell(labels.value(name, value)) for value in rounded[name])]
+            [labels(name), *(self._cell(name, value) for value in rounded[name])]
             for name in rounded
         ]
         header = ["Past case", *map(str, similar.index)]
         return [sentence, TableBlock(header, lines, n_prose_columns=len(header))]
+
+    def _cell(self, name: str, value: Any) -> str:
+        labels, schema = self._context.settings.column_labels, self._context.model.schema
+        if pd.isna(value):
+            return "missing"
+        if name in schema.positions and schema[name].is_zero_or_one and value in (0, 1):
+            return labels.yes_or_no(name, value)
+        shown = labels.value(name, value)
+        return exact_text(shown) if isinstance(shown, float) else str(shown)
 
     def _outcomes_text(self, outcomes: pd.Series) -> str:
         text = self._context.settings.column_labels.outcome_text
@@ -397,9 +420,3 @@ def _whole_as_int(value: Label | None) -> Label | None:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
     return value
-
-
-def _cell(value: object) -> str:
-    if pd.isna(value):
-        return "missing"
-    return exact_text(value) if isinstance(value, float) else str(value)

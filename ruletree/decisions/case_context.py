@@ -1,6 +1,6 @@
 """The state that an audit shares with each `Case`, to explain a single decision."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -82,6 +82,22 @@ class TrackRecord:
     """Whether the events are weighted, and so no counts."""
     is_estimated: bool = False
     """Whether some rows were censored, so that the events are Kaplan–Meier's estimates."""
+    rows: tuple[np.ndarray, np.ndarray, np.ndarray] | None = field(default=None, compare=False)
+    """For each row its risk of the event, whether it was decided adversely, and had the event."""
+
+    def nearest(self, risk: float, is_adverse: bool, n_rows: int) -> tuple[int, int] | None:
+        """Count the rows with this decision and the nearest risks, and the events among them.
+
+        They are `n_rows` and any that tie, or None if that is all who got the decision.
+        """
+        if self.rows is None or self.is_weighted or self.is_cross_validated:
+            return None
+        risks, _, is_event = (own[self.rows[1] == is_adverse] for own in self.rows)
+        if len(risks) <= n_rows:
+            return None
+        distances = np.abs(risks - risk).round(12)
+        is_near = distances <= np.sort(distances)[max(n_rows, len(risks) // 10) - 1]
+        return None if is_near.all() else (int(is_near.sum()), int(is_event[is_near].sum()))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

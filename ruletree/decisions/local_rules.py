@@ -5,7 +5,7 @@ the rest measure it. Where few rows choose, mixtures of them help to place the c
 of Ribeiro, Singh and Guestrin's anchors (2018), which sample rows far from the real ones.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import nan
@@ -34,6 +34,7 @@ from ruletree.model.core.labels import ColumnLabels
 from ruletree.model.core.predictor import row_name
 from ruletree.model.core.region import merge_conditions
 from ruletree.model.core.rule import Rule
+from ruletree.pages.numerals import Numerals
 from ruletree.pages.page import Items, Lead, Page, TableBlock
 from ruletree.pages.sources import MADE_BY
 
@@ -303,16 +304,22 @@ class LocalRule:
 
     def to_html(self) -> str:
         """Return the rule as a page to print."""
+        return self.page_html({})
+
+    def page_html(self, sources: Mapping[str, str]) -> str:
+        """Return the page, with `sources` that name the row's file and the model's version."""
         lines, conclusion, sentences = self._texts()
         whom = "" if self._rows.labels is None else f" for {row_name(self._rows.labels, self._row)}"
-        page = Page(f"A rule for the prediction{whom}", "case")
+        schema, target = self._search.adapter.schema, self._search.adapter.target
+        numerals = Numerals.of(schema.columns, ColumnLabels.of(schema, target), *target.classes)
+        page = Page(f"A rule for the prediction{whom}", "case", numerals=numerals)
         detail = "The rule describes the model near this row. It says nothing of real outcomes."
         page.add("", [Lead(f"The model gives {conclusion}.", detail)])
         table = TableBlock(
             ["It mostly does so where", "This row"], lines or [["any row", ""]], "", 2
         )
         page.add("The rule", [table, Items(sentences)])
-        return page.html({"Model": self._search.adapter.name} | MADE_BY)
+        return page.html({"Model": self._search.adapter.name, **sources, **MADE_BY})
 
     def save(self, path: FilePath) -> None:
         """Write the page of `to_html` to a file."""

@@ -19,6 +19,7 @@ from ruletree._base.output import FilePath, write_file
 from ruletree._base.wording import (
     Label,
     exact_text,
+    grouped,
     join_words,
     label_text,
     rounded_text,
@@ -41,6 +42,7 @@ _NEAR = 0.2  # Of the way from the cut-off to 0 or 100, whichever is nearer.
 _BLANK = re.compile(r"\{(\w*)\}")
 _BRACES = re.compile(r"\{[^{}]*\}|[{}]")
 _SAME_IN_ANY_LANGUAGE = ("language", "text", "decimal_mark")
+_ON_ALIKE = {"record_alike", "people_alike", "own_chance"}
 _FAR_OUTSIDE = 0.2  # Of the training rows' range. Some new values always lie a little outside.
 
 
@@ -110,9 +112,16 @@ class Wording:
             _checked(f"wording: {key}", text, defaults[key])
         if not own.get("language", "en").lower().startswith("en"):
             kept = [key for key, text in defaults.items() if text and key not in own]
+            # Without the sentences on similar results, the notice speaks of all with the result.
+            kept = [key for key in kept if key not in _ON_ALIKE]
+            defaults |= dict.fromkeys(_ON_ALIKE & defaults.keys(), "")
             if english := [key for key in kept if key not in _SAME_IN_ANY_LANGUAGE]:
                 warn(f"The wording leaves these in English: {join_words(english, 'and')}.")
         return Wording(template, defaults | own, by_class, reasons)
+
+    @property
+    def is_english(self) -> bool:
+        return self.sentences["language"].lower().startswith("en")
 
     def __call__(self, key: str, **blanks: object) -> str:
         return _filled(self.sentences[key], **blanks)
@@ -188,8 +197,13 @@ class NoticeWriter:
             add("", self._score())
             add("record_heading", " ".join(filter(None, self._record())))
         if self._is_adverse:
-            reasons = Items([*filter(None, map(self._reason, self.reasons))], numbered=True)
-            add("reasons_heading", words("reasons_opening"), reasons)
+            # A patient has been told what is missing, and that is no sign of anything.
+            given = [
+                own for own in self.reasons if words.template != "patient" or not _is_lack(own)
+            ]
+            reasons = Items([*filter(None, map(self._reason, given))], numbered=True)
+            if given:
+                add("reasons_heading", words("reasons_opening"), reasons)
             if changeable:
                 found = find_changes(self.context.change_limits.only_in(changeable))
                 add("changes_heading", *self._changes(found, changeable))
@@ -252,7 +266,9 @@ class NoticeWriter:
         return self.context.settings.labels.get(column, column)
 
     def _number(self, text: str) -> str:
-        return text.replace(".", self.words("decimal_mark"))
+        mark = self.words("decimal_mark")
+        # Beside a decimal comma, only a narrow space cannot be misread.
+        return grouped(text).translate({ord("."): mark, ord(","): "," if mark == "." else "\u202f"})
 
     def _value(
         self, name: str, value: Label | None, *, in_quotes: bool = True, rounds: bool = True
@@ -263,14 +279,18 @@ class NoticeWriter:
         if value is None:
             return self.words("missing")
         shown = settings.column_labels.value(name, value)
-        if isinstance(shown, bool):
+        if isinstance(shown, bool) or (column.is_zero_or_one and shown in (0, 1)):
             return self.words("yes" if shown else "no")
         if isinstance(shown, str):
             return self.words("text", value=shown) if in_quotes and not column.is_date else shown
         text = label_text(shown)
         if rounds and isinstance(shown, float) and rounded_text(shown, _TYPED_DIGITS) != text:
             text = rounded_text(shown, _ROUNDED_DIGITS)
-        return f"{self._number(text)} {settings.units.get(name, '')}".strip()
+        unit = settings.units.get(name, "")
+        if text == "1" and self.words.is_english:
+            unit = re.sub(r"^([a-z]{2,}[^\Wsu])s$", r"\1", unit)
+        text = text if column.has_categories else self._number(text)
+        return f"{text} {unit}".strip()
 
     def _decision(self) -> str:
         settings = self.context.settings
@@ -292,7 +312,10 @@ class NoticeWriter:
         is_in_name = isinstance(adverse, str) and adverse.casefold() in target.casefold().split()
         if is_yes or is_in_name:
             return target
-        return f"{self.words('text', value=adverse)} ({target})"
+        quoted = self.words("text", value=adverse)
+        # The sentence may already use the name in another sense: "not a diagnosis".
+        is_used = target.casefold() in re.findall(r"\w+", self.words.sentences["method"].casefold())
+        return quoted if is_used and isinstance(adverse, str) else f"{quoted} ({target})"
 
     def _listed(self, names: Iterable[str]) -> str:
         quoted = (self.words("text", value=self._name(name)) for name in names)
@@ -341,7 +364,7 @@ class NoticeWriter:
         return f"{text} {self.words('near')}".strip() if text and is_near else text
 
     def _record(self) -> list[str]:
-        """Say how the audited rows with the same result turned out."""
+        """Say how the audited rows with the same result, and a similar risk, turned out."""
         record, words = self.context.record, self.words
         which, count, with_it = "other", record.n_other, record.n_other_events
         if self._is_adverse:
@@ -350,7 +373,19 @@ class NoticeWriter:
         is_unlike_them = bool(self._doubts) and not self._is_adverse
         if not count or is_unlike_them or self.context.has_seen_audited_rows:
             return [words("no_record")]
+        together, risk = words("together"), self._own_risk
+        if (
+            words.sentences["record_alike"]
+            and risk is not None
+            and (alike := record.nearest(risk, self._is_adverse, _FEW_PATIENTS))
+        ):
+            which, together, (count, with_it) = "alike", "", alike
         counted = words(f"record_{which}", count=count, with_it=with_it, without_it=count - with_it)
+        # Of cross-validation only the counts by result were saved, which may be far from her own.
+        is_only_by_result = record.is_cross_validated and self._adverse_prevalence() is None
+        if is_only_by_result and risk is not None and words.sentences["own_chance"]:
+            own = words("own_chance", in_100=int(np.clip(round(100 * risk), 1, 99)))
+            return [counted, own, words("few") if count < _FEW_PATIENTS else ""]
         if record.is_estimated or record.is_weighted:
             counted = words(
                 "record_followed" if record.is_estimated else "record_corrected",
@@ -363,7 +398,7 @@ class NoticeWriter:
         is_unmeasured = with_it in (0, count) and count < 100
         if is_unmeasured or (count < _FEW_PATIENTS and prevalence is None):
             other_patients = "" if prevalence is None else words("other_patients")
-            return [counted, words("few"), other_patients, words("together")]
+            return [counted, words("few"), other_patients, together]
         share = with_it / count
         if prevalence is not None:  # By Bayes's rule. The counts would seem to contradict it.
             events = prevalence * with_it / n_events
@@ -372,7 +407,12 @@ class NoticeWriter:
         in_100 = round(100 * share)
         key = {0: "expected_under_one", 100: "expected_nearly_all"}.get(in_100, "expected")
         expected = words(key, in_100=in_100, people=words(f"people_{which}"))
-        return [counted, expected, words("few") if count < _FEW_PATIENTS else "", words("together")]
+        return [counted, expected, words("few") if count < _FEW_PATIENTS else "", together]
+
+    @property
+    def _own_risk(self) -> float | None:
+        has_risks = self.context.model.adapter.has_risks
+        return self.probabilities.get(self.context.settings.adverse) if has_risks else None
 
     def _adverse_prevalence(self) -> float | None:
         settings = self.context.settings
@@ -442,6 +482,11 @@ class NoticeWriter:
         ]
         header = [self.words("column_heading"), self.words("value_heading")]
         return TableBlock(header, lines, n_prose_columns=2)
+
+
+def _is_lack(reason: Reason) -> bool:
+    """Say whether a reason is a missing value."""
+    return reason.column is not None and reason.value is None and not reason.is_code
 
 
 def check_columns(context: CaseContext, words: Wording, changeable: list[str]) -> None:

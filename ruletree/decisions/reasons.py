@@ -7,11 +7,13 @@ For a scorecard or an ensemble it is exact, against all the reference rows. Othe
 estimated by permutation sampling, with each order of the columns also taken backwards.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 from math import isclose
+from typing import cast
 
 import numpy as np
 
@@ -25,7 +27,8 @@ from ruletree.model.core.condition import conjunction_text
 from ruletree.model.core.labels import NO_LABELS, ColumnLabels
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import DecidedByOneRule
-from ruletree.model.sums.card import points_text
+from ruletree.model.sums.card import Card, points_text
+from ruletree.model.sums.lines import Line
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.proofs.sums.shapley import MAX_TESTS_OF_A_LEAF
 
@@ -388,7 +391,7 @@ def _failed(rule: Rule, values: np.ndarray, schema: Schema) -> dict[str, np.ndar
 def _points_details(
     own: AuditedSum, values: np.ndarray, labels: ColumnLabels
 ) -> list[dict[str, str]]:
-    """Describe, per row and column, the adverse scorecard rules met and favourable ones missed.
+    """Describe, per row and column, the lines of the card that apply and any better one.
 
     A column that only meets part of an adverse rule has cost nothing, and so is never a reason.
     """
@@ -398,22 +401,48 @@ def _points_details(
     if isinstance(card := own.model, Scorecard) and card.knockouts:
         codes = card.target.codes(card.labels_of(card.totals(Rows(values))))
         do_points_count = codes == own.policy.adverse
-    texts: list[dict[str, list[str]]] = [{} for _ in values]
-    for number, (rule, points) in enumerate(own.model.addends, 1):
-        against = _failed(rule, values, own.model.schema) if points else {}
-        verb = "would give"
+    card, rows = cast(Card, own.model), Rows(values)
+    is_against: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(values), bool))
+    for number, (rule, points) in enumerate(card.point_addends):
+        failed = _failed(rule, values, card.schema) if points else {}
         if (points > 0) == are_points_adverse:
-            verb, against = "gives", dict.fromkeys(against, ~np.any([*against.values()], axis=0))
-        elif number > len(own.model.listed_rules):
+            failed = dict.fromkeys(failed, ~np.any([*failed.values()], axis=0))
+        elif number >= len(card.listed_rules):
             continue  # Nobody is told that a missing value would have done better.
-        giver = f"rule {number}" if number <= len(own.model.listed_rules) else "the card"
-        worth = f"{points_text(points)} point{'' if abs(points) == 1 else 's'}"
-        if (knockout := number - len(own.model.point_addends)) > 0:
-            giver, verb, worth = "knock-out", str(knockout), "applies"
-        when = conjunction_text(rule.renamed(labels).conditions)
-        for name, is_against in against.items():
-            for row in np.flatnonzero(is_against & (do_points_count | (knockout > 0))).tolist():
-                texts[row].setdefault(name, []).append(f"{giver} {verb} {worth} when {when}")
+        for name, has_cost in failed.items():
+            is_against[name] |= has_cost & do_points_count
+
+    texts: list[dict[str, list[str]]] = [{} for _ in values]
+
+    def note(line: Line, is_noted: np.ndarray, text: str, is_knockout: bool = False) -> None:
+        for name in line.columns:
+            for row in np.flatnonzero(is_noted & (is_against[name] | is_knockout)).tolist():
+                texts[row].setdefault(name, []).append(text)
+
+    sign = 1 if are_points_adverse else -1
+    for item in card.items:
+        known = [line for line in item.lines if not line.is_for_missing]
+        best = min(known, key=lambda line: sign * line.points, default=None)
+        added = sum(line.values(rows, card.schema) for line in item.lines)
+        for line in item.lines:
+            shown, applies = (
+                line.renamed(labels).text,
+                Rule(line.conditions, 0).matches(rows, card.schema),
+            )
+            worth = f"{points_text(line.points)} point{'' if abs(line.points) == 1 else 's'}"
+            note(line, applies, f"{worth} for {shown}")
+            if line is best and sign * line.points < 0:
+                is_better = ~applies & (sign * line.points < sign * added)
+                note(line, is_better, f"{shown} would give {worth}")
+    for number, rule in enumerate(card.knockouts, 1):
+        when, applies = (
+            conjunction_text(rule.renamed(labels).conditions),
+            rule.matches(rows, card.schema),
+        )
+        note(Line(rule.conditions, 0), applies, f"knock-out {number} applies when {when}", True)
+    for name, has_cost in is_against.items():
+        for row in np.flatnonzero(has_cost).tolist():
+            texts[row].setdefault(name, ["it misses the card's best points"])
     return [{name: "; ".join(found) for name, found in by_name.items()} for by_name in texts]
 
 

@@ -61,7 +61,9 @@ class AuditSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def column_labels(self) -> ColumnLabels:
-        return ColumnLabels(self.labels, self.units, self.value_labels, self.class_names)
+        return ColumnLabels(
+            self.labels, self.units, self.value_labels, self.class_names, self.target
+        )
 
     @property
     def audited_target(self) -> Outcome:

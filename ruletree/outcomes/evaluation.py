@@ -151,13 +151,16 @@ class RuleTrial(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """Whether a model is shown to beat guessing, and a sentence on that, without a full stop."""
+    """Whether a model is shown to beat one answer for all, and a sentence without a full stop."""
 
     beats_baseline: bool
-    text: str = "It does better than guessing"
+    text: str
 
-
-NOT_SHOWN = Verdict(False, "It is not shown to do better than guessing")
+    @staticmethod
+    def against(baseline: str, is_better: bool) -> "Verdict":
+        return Verdict(
+            is_better, f"It {'does' if is_better else 'is not shown to do'} better than {baseline}"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -265,12 +268,12 @@ class Measurement(ABC):
     # The first screen of a report.
 
     @abstractmethod
-    def verdict(self, *, aims_at_ranking: bool) -> Verdict:
+    def verdict(self, name_of: Namer, aims_at_ranking: bool) -> Verdict:
         """Say if the intervals show the model beats guessing, by AUC if it `aims_at_ranking`."""
 
     @abstractmethod
     def result_clause(self, name_of: Namer) -> str:
-        """State the result without any statistical term, to follow "On 250 rows, "."""
+        """Set the result beside the baseline's in plain words, to follow "On 250 rows, "."""
 
     @abstractmethod
     def summary(

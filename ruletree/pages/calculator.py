@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ruletree._base.findings import Json
-from ruletree._base.wording import Label, date_text, exact_text, label_text
+from ruletree._base.wording import Label, date_text, exact_text, grouped, label_text
 from ruletree.columns.column import Column
 from ruletree.columns.rows import is_unknown
 from ruletree.columns.texts import code_values
@@ -83,7 +83,8 @@ def _column(column: Column) -> Json:
     codes = code_values((*column.description.missing_codes, *column.missing_texts))
     if column.is_date:
         return {"name": column.name, "kind": "date", **valid}
-    return {"name": column.name, "kind": "number", "missingCodes": codes.tolist(), **valid}
+    words = {"words": ["no", "yes"]} if column.is_zero_or_one else {}
+    return {"name": column.name, "kind": "number", "missingCodes": codes.tolist(), **valid, **words}
 
 
 def _field_text(column: Column, value: np.float64) -> str:
@@ -131,6 +132,8 @@ class _Writer:
         """Return the JSON of a prediction, with its probability or number if `outputs` is given."""
         target = self._model.target
         answer: Json = {"decision": target.bare_text(prediction)}
+        if not target.classes:
+            answer["decision"] = grouped(answer["decision"])
         if outputs is not None:
             code = target.output_index(prediction) if self._event is None else self._event
             answer["output"] = output = float(outputs[code])

@@ -1,15 +1,16 @@
 """One prediction on a page: the rule, path, points or neighbours that gave it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from ruletree._base.intervals import proportion
-from ruletree._base.wording import label_text, plural, rounded_text
+from ruletree._base.wording import label_text, plural, probability_text, rounded_text
 from ruletree.columns.rows import Rows
 from ruletree.learn.local.predictor import NeighborExplanation, summary_of_rest, typical_text
 from ruletree.model.core.condition import Condition, phrases
 from ruletree.model.core.form import evidence_text
+from ruletree.model.core.labels import NO_LABELS
 from ruletree.model.core.predictor import Explanation, row_name
 from ruletree.model.core.rule import Rule
 from ruletree.model.rules.rule_set import RuleExplanation
@@ -17,6 +18,7 @@ from ruletree.model.sums.card import ScorecardExplanation
 from ruletree.model.trees.tree import TreeExplanation
 from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.outcomes.outcome import Outcome
+from ruletree.pages.numerals import Numerals
 from ruletree.pages.page import (
     MAX_LISTED_RULES,
     Block,
@@ -41,28 +43,37 @@ _UNLIKE_ANYONE = 0.975
 _MAX_COMPARED_COLUMNS = 40
 
 
-def explanation_html(explanation: Explanation) -> str:
-    """Return the HTML page that explains one prediction, using the model's display labels."""
+def explanation_html(explanation: Explanation, sources: Mapping[str, str] | None = None) -> str:
+    """Return the HTML page that explains one prediction, using the model's display labels.
+
+    `sources` name the row's file and the model's version, where those are known.
+    """
     shown = explanation.in_reader_labels()
     target = shown.model.target
-    whom = f" for {shown.row_name}" if shown.row_name else ""
-    page = Page(f"A prediction of “{target.name}”{whom}", "case")
+    others = shown.index if isinstance(shown, NeighborExplanation) else ()
+    names = *target.classes, shown.row_name, *others
+    numerals = Numerals.of(shown.model.schema.columns, NO_LABELS, *names)
+    title = f"What the model predicts for {shown.row_name or 'one row'}"
+    page = Page(title, "case", numerals=numerals)
     detail = "This is a prediction, and not a known outcome."
     if shown.prediction in shown.probabilities:
-        detail += f" Its probability for it is {shown.probabilities[shown.prediction]:.2f}."
+        detail += (
+            f" Its probability for it is {probability_text(shown.probabilities[shown.prediction])}."
+        )
     if interval := getattr(shown, "prediction_interval", None):
         low, high = map(target.value_text, interval)
         detail += f" For rows like this one, 95% of real outcomes lie from {low} to {high}."
     said = target.value_text(shown.prediction)
+    verdict = f"For “{target.name}”, it predicts {said}."
     if isinstance(target, FollowUp):
-        said = f"that the {target.risk_name} is {said}"
-    lead = Lead(f"The model predicts {said}.", detail)
+        verdict = f"It predicts that the {target.risk_name} is {said}."
+    lead = Lead(verdict, detail)
     page.add("", [lead, Items(shown.warnings, alarming=True)])
     if isinstance(shown, NeighborExplanation):
         _add_neighbours(page, shown)
     elif not add_rule_sections(page, shown):
         page.add("How it comes about", [Verbatim("\n".join(shown.lines()))])
-    return page.html({"Model": shown.model.description} | MADE_BY)
+    return page.html({"Model": shown.model.description, **(sources or {}), **MADE_BY})
 
 
 def add_rule_sections(page: Page, explanation: Explanation) -> bool:
@@ -82,7 +93,14 @@ def add_rule_sections(page: Page, explanation: Explanation) -> bool:
 
 
 def _beside_values(explanation: Explanation, conditions: Iterable[Condition]) -> list[list[Cell]]:
-    return [[text, explanation.value_text(name)] for text, name in phrases(conditions)]
+    return [[text, _value_text(explanation, name)] for text, name in phrases(conditions)]
+
+
+def _value_text(explanation: Explanation, name: str) -> str:
+    value = explanation.values[name]
+    if explanation.model.schema[name].is_zero_or_one and value in (0, 1):
+        return NO_LABELS.yes_or_no(name, value)
+    return explanation.value_text(name)
 
 
 def _rule_gives(rule: Rule, target: Outcome) -> str:
@@ -172,9 +190,8 @@ def _outcomes_text(explanation: NeighborExplanation) -> str:
     share = proportion(min(votes[event], 1) * size, size).phrase(".0%")
     weighing = "That" if np.ptp(explanation.weights) < 1e-12 else "With each one's weight, that"
     n_events = np.sum(outcomes == event)
-    return (
-        f"Of the {cases}, {n_events:,} had the outcome {label_text(event)}. {weighing} is {share}."
-    )
+    name = target.prediction_phrase(event)
+    return f"Of the {cases}, {n_events:,} had the outcome {name}. {weighing} is {share}."
 
 
 def _nearness_text(explanation: NeighborExplanation) -> str | None:
@@ -255,7 +272,7 @@ def _compared_columns(explanation: NeighborExplanation) -> list[Block]:
     lines = [
         [
             name,
-            explanation.value_text(name),
+            _value_text(explanation, name),
             typical_text(typical),
             _NOT_COMPARED if own is None else f"{share:.0%}",
         ]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from html import escape
 
 from ruletree._base.colours import INK, LINE, ink_on, risk_shading
@@ -26,6 +27,7 @@ _PAGE_WIDTH_MM = 177
 _PHONE_WIDTH = 320  # A wider diagram's text would be under 11 pixels on a phone.
 _MAX_DRAWN_RULES = 24
 _OPEN_NODES = 40
+_LEVELS_IN_A_PART = 8
 _LEFT = ' style="text-align: left"'
 
 
@@ -49,9 +51,12 @@ def folding_tree(tree: Tree, event: Label | None) -> list[Block]:
     n_open_levels = tree.depth if tree.n_nodes <= _OPEN_NODES else tree.depths[_OPEN_NODES] - 1
     names = {rule.evidence.node: f"rule {number}" for number, rule in enumerate(tree.as_rules(), 1)}
     branches: dict[int, Branch] = {}
+    paths: dict[int, list[str]] = {}
+    parts: list[Block] = []
     for node in nodes:
         texts = [names.get(node.node), *node.figures, node.summary.rows, node.hidden]
-        branches[node.node] = Branch(
+        paths[node.node] = [*paths[node.parent], node.condition] if node.depth else []
+        branch = Branch(
             node.condition,
             mark=f"node-{node.node}",
             figures=" · ".join(filter(None, texts)),
@@ -60,9 +65,17 @@ def folding_tree(tree: Tree, event: Label | None) -> list[Block]:
             is_open=node.depth < max(n_open_levels, 1),
             branches=[],
         )
-        if node.parent in branches:
-            branches[node.parent].branches.append(branches[node.node])
-    return [branches[0], " ".join(notes)]
+        above = branches.get(node.parent)
+        if above is None:
+            parts.append(branch)
+        elif node.depth % _LEVELS_IN_A_PART or node.column is None:
+            above.branches.append(branch)
+        else:  # Any further indent would leave no room.
+            name = f"part {len(parts) // 2 + 2}"
+            above.branches.append(replace(branch, figures=f"goes on in {name}", branches=[]))
+            parts += [f"{name.capitalize()}, after: {' → '.join(paths[node.node])}.", branch]
+        branches[node.node] = branch
+    return [*parts, " ".join(notes)]
 
 
 def curve_blocks(model: LocalModel) -> list[Block]:

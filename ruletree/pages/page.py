@@ -7,11 +7,11 @@ import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
-from typing import Literal
+from typing import Any, Literal, Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
@@ -20,6 +20,7 @@ from ruletree._base.findings import Json
 from ruletree._base.wording import aligned_lines, one_line
 from ruletree.outcomes.drawing import DrawnSummary
 from ruletree.pages.glossary import GLOSSARY, Entry
+from ruletree.pages.numerals import Numerals
 
 SUMMARY = "Summary"
 """The heading of the section that `print(report)` shows."""
@@ -29,6 +30,32 @@ MAX_LISTED_RULES = 100
 _PHONE_WIDTH = 36
 _PAPER_WIDTH = 80
 _PAPER_WIDTH_IF_WIDE = 102
+
+
+class Bar(str):
+    """A figure in a table, which HTML draws with a bar from `start` to `end`, out of 1."""
+
+    def __new__(cls, text: str, start: float, end: float, *, is_faint: bool = False) -> Self:
+        bar = super().__new__(cls, text)
+        vars(bar).update(start=start, end=end, is_faint=is_faint)
+        return bar
+
+    @classmethod
+    def between(cls, text: str, value: float, low: float, high: float) -> Self:
+        """Make a bar from zero to `value`, on an axis from `low` to `high` that includes zero."""
+        start, end = ((own - low) / (high - low or 1) for own in sorted([0, value]))
+        return cls(text, start, end, is_faint=value < 0)
+
+
+class Link(str):
+    """A name in a table, such as an id, which stays as it is. HTML links it to any `href`."""
+
+    href: str
+
+    def __new__(cls, text: str, href: str = "") -> Self:
+        link = super().__new__(cls, text)
+        link.href = href
+        return link
 
 
 Cell = str | list[str]
@@ -63,6 +90,13 @@ class TableBlock:
     """How many of the first columns hold prose. The others hold figures, which do not wrap."""
     marks: Sequence[str] = ()
     """For each row, the id by which the page's calculator highlights it."""
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """Small tables, which stand beside each other where there is room."""
+
+    tables: Sequence[TableBlock]
 
 
 @dataclass(frozen=True)
@@ -121,7 +155,19 @@ class Panel:
     alarming: bool = False
 
 
-Block = str | Lead | Items | TableBlock | Pictures | Verbatim | Glossary | Branch | Control | Panel
+Block = (
+    str
+    | Lead
+    | Items
+    | TableBlock
+    | SideBySide
+    | Pictures
+    | Verbatim
+    | Glossary
+    | Branch
+    | Control
+    | Panel
+)
 """One piece of a section. A string is a paragraph."""
 
 
@@ -133,6 +179,8 @@ class Page:
     kind: Literal["report", "case", "notice"] = "report"
     """The layout. A report has contents and room for sign-off, and a notice has no glossary."""
     language: str = "en"
+    numerals: Numerals | None = None
+    """What rewrites the numbers in each block that is added."""
     sections: dict[str, list[Block]] = field(default_factory=dict)
     """The blocks under each heading. The first heading may be empty."""
     records: dict[str, list[Block]] = field(default_factory=dict)
@@ -143,6 +191,8 @@ class Page:
         for block in blocks:
             if isinstance(block, Items) and not block.texts:
                 continue
+            if self.numerals is not None:
+                block = _rewritten(block, self.numerals)
             section = (self.records if is_record else self.sections).setdefault(heading, [])
             both = _joined(section[-1], block) if section else None
             if both is None:
@@ -153,16 +203,33 @@ class Page:
     def html(self, sources: Mapping[str, str] | None = None) -> str:
         """Return the page as self-contained HTML. `sources` names the data and model behind it."""
         blocks = (block for own in (self.sections | self.records).values() for block in own)
-        script = _script() if any(isinstance(block, Control | Branch) for block in blocks) else ""
+        has_controls = any(isinstance(block, Control | Branch) for block in blocks)
+        script = _script() if has_controls or self.records else ""
         script_hash = b64encode(sha256(script.encode()).digest()).decode()
-        return self._rendered("page.html", sources, script=script, script_hash=script_hash)
+        versions = re.findall(r"version [0-9a-f]+", " ".join((sources or {}).values()))
+        more = {"script": script, "script_hash": script_hash, "footer": ", ".join(versions)}
+        return self._rendered("page.html", sources, linked=self._with_links, **more)
+
+    @cached_property
+    def _row_ids(self) -> set[str]:
+        blocks = (block for own in (self.sections | self.records).values() for block in own)
+        return {mark for block in blocks if isinstance(block, TableBlock) for mark in block.marks}
+
+    def _with_links(self, text: str) -> str:
+        """Escape a text, and link each rule that it names to that rule's line on the page."""
+
+        def link(match: re.Match[str]) -> str:
+            mark = f"rule-{int(match[1] or 0) - 1}"
+            return f'<a href="#{mark}">{match[0]}</a>' if mark in self._row_ids else match[0]
+
+        return re.sub(r"“[^”]*”|\b[Rr]ule (\d{1,9})\b", link, escape(text))
 
     def markdown(self, sources: Mapping[str, str] | None = None) -> str:
         """Write the page as Markdown, without its pictures and controls."""
         text = self._rendered("page.md", sources)
         return re.sub(r"\n{3,}", "\n\n", text).rstrip() + "\n"
 
-    def _rendered(self, template: str, sources: Mapping[str, str] | None, **more: str) -> str:
+    def _rendered(self, template: str, sources: Mapping[str, str] | None, **more: Any) -> str:
         sections, records = self.sections, self.records
         if self.kind != "notice":
             explained: set[Entry] = set()
@@ -187,6 +254,8 @@ class Page:
 
 def embedded(html: str) -> str:
     """Wrap a page's HTML in an iframe for a notebook, to isolate its styles and script."""
+    # Or a link to a part of the page would load the notebook's own address in the frame.
+    html = html.replace("<head>", '<head><base href="about:srcdoc">', 1)
     return (
         f'<iframe sandbox="allow-scripts" srcdoc="{escape(html)}" style="width: 100%; '
         'height: 40em; border: 0"></iframe>'
@@ -196,6 +265,36 @@ def embedded(html: str) -> str:
 def inline_svg(svg: bytes) -> str:
     """Return the <svg> element of an SVG file. Whatever drew it has escaped the text inside."""
     return svg[svg.index(b"<svg") :].decode()
+
+
+def _rewritten(part: Any, numerals: Numerals) -> Any:
+    """Return a block, or a part of one, with the numbers in its texts as `numerals` writes them."""
+    match part:
+        case Link() | Verbatim() | Pictures():
+            return part
+        case Bar():
+            return Bar(numerals(part), **vars(part))
+        case str():
+            return numerals(part)
+        case list() | tuple():
+            return [_rewritten(own, numerals) for own in part]
+        case Control(kind="calculator"):
+            return replace(part, data=_rewritten_steps(part.data, numerals))
+        case Lead() | Items() | TableBlock() | SideBySide() | Branch() | Panel():
+            return replace(
+                part, **{key: _rewritten(own, numerals) for key, own in vars(part).items()}
+            )
+    return part
+
+
+def _rewritten_steps(data: Json, numerals: Numerals) -> Json:
+    """Rewrite the texts by which a calculator explains its answer."""
+    if isinstance(data, dict):
+        return {
+            key: numerals(own) if key == "text" else _rewritten_steps(own, numerals)
+            for key, own in data.items()
+        }
+    return [_rewritten_steps(own, numerals) for own in data] if isinstance(data, list) else data
 
 
 def _joined(first: Block, second: Block) -> Block | None:
@@ -257,6 +356,8 @@ def _text_lines(block: Block) -> list[str]:
         case Panel():
             inner = (line for own in block.blocks for line in _text_lines(own))
             return [f"{block.title}:", *_indented(inner)]
+        case SideBySide():
+            return [line for own in block.tables for line in [own.caption, *_text_lines(own)]]
         case Verbatim():
             return block.text.splitlines()
         case Items(numbered=True):
@@ -282,9 +383,11 @@ def _table_classes(table: TableBlock) -> str:
         figures = lines if index >= table.n_prose_columns else []
         by_words += 2 + longest_word
         by_figures += 2 + max([longest_word, *map(len, figures)])
+    has_bars = any(isinstance(cell, Bar) for row in table.rows for cell in row)
     is_wide = len(table.header) > 7
     applies = {
-        "stacks": len(table.header) > 3,
+        "stacks": len(table.header) > 3 and not has_bars,
+        "bars": has_bars,
         "wide": is_wide,
         "wraps": by_figures > _PAPER_WIDTH,
         "tight": by_words > (_PAPER_WIDTH_IF_WIDE if is_wide else _PAPER_WIDTH),

@@ -15,7 +15,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ruletree._base.colours import FADED, INK, MUTED
-from ruletree._base.wording import characters_in, date_text, exact_text, text_lines, text_width
+from ruletree._base.wording import (
+    characters_in,
+    date_text,
+    exact_text,
+    grouped,
+    text_lines,
+    text_width,
+)
 
 _TOP = 26
 _HEIGHT = 220
@@ -110,8 +117,10 @@ class _Axis:
     def labelled_ticks(self, characters: int) -> list[tuple[float, str]]:
         """Return (position from 0 to 1, label) for as many ticks as fit in `characters`."""
         ticks = self.ticks()
-        as_text = date_text if self.scale == "date" else exact_text
-        texts = [as_text(float(f"{tick:.10g}")) for tick in ticks]
+        values = (float(f"{tick:.10g}") for tick in ticks)
+        texts = [
+            date_text(own) if self.scale == "date" else grouped(exact_text(own)) for own in values
+        ]
         step = ceil(len(ticks) * (max(map(len, texts), default=0) + 1) / characters) or 1
         return list(zip(self.shares(ticks).tolist(), texts, strict=True))[::step]
 

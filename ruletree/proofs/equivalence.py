@@ -55,7 +55,8 @@ class Difference:
         new_total: The range of the new model's total, if only that model is a scorecard.
         old: The old model's prediction.
         new: The new model's prediction.
-        n_rows: How many of the given rows are in the region, or None without rows.
+        n_rows: How many of the given rows are in this region and no earlier one, or None
+            without rows.
     """
 
     conditions: tuple[Condition, ...]
@@ -160,7 +161,6 @@ def agreement_of(
     share = budget.with_steps(_STEPS_FOR_A_REGION * (max_differences + len(space.axes) + 100))
     covering = _Covering(space, question.sides, domain, differing, share)
     found, is_complete = _find_differences(covering, max_differences)
-    found.sort(key=lambda one: (-(one.n_rows or 0), len(one.conditions)))
     return Agreement(
         False,
         refutation.frame,
@@ -220,8 +220,7 @@ class _Covering:
                 lengths = [len(patch.masks), *(len(masks) for masks, _ in found)]
                 if len(found) == limit or sum(n > long_length for n in lengths) > max_long:
                     break
-                is_inside = self.space.holds(within(self.domain, patch.masks), self.differing)
-                found.append((patch.masks, replace(difference, n_rows=int(is_inside.sum()))))
+                found.append((patch.masks, difference))
             else:
                 is_complete = True
             # A later region, or several together, may have covered an earlier one.
@@ -232,7 +231,21 @@ class _Covering:
                 if find_box(within(self.domain, masks), [others], self.budget) is None:
                     kept = others.rules
             found = [found[at] for at in members(kept)]
-        return [difference for _, difference in found], is_complete
+        return self._counted(found), is_complete
+
+    def _counted(self, found: list[tuple[Masks, Difference]]) -> list[Difference]:
+        """Order the regions by the rows that each adds to those before it, and count them."""
+        left = {
+            at: self.space.holds(within(self.domain, masks), self.differing)
+            for at, (masks, _) in enumerate(found)
+        }
+        counted = []
+        while left:
+            best = max(left, key=lambda at: (left[at].sum(), -len(found[at][1].conditions)))
+            is_inside = left.pop(best)
+            counted.append(replace(found[best][1], n_rows=int(is_inside.sum())))
+            left = {at: rows & ~is_inside for at, rows in left.items()}
+        return counted
 
     def _patches(self) -> Iterator[_Patch]:
         """Yield boxes, which may overlap, until they hold every row on which the models differ."""

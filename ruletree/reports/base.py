@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Generic
 from ruletree._base.findings import Json, json_bytes
 from ruletree._base.output import FilePath, listed_files, write_file, write_folder
 from ruletree.checks.base import Alert, Check, Context, JsonPath
+from ruletree.pages.numerals import Numerals
 from ruletree.pages.page import SUMMARY, Block, Items, Lead, Page, Panel, embedded
 from ruletree.pages.sources import MADE_BY
 
@@ -95,11 +96,13 @@ class CheckedReport(Report, Generic[Context]):
         """Build the summary and each check's section. `worries` is a list or an all-clear text."""
         figures = Items([text for check in self.checks for text in check.summary(self.context)])
         panels = [
-            Panel("What to worry about", [worries], alarming=isinstance(worries, Items)),
             Panel("The model", model),
             Panel(figures_title, [figures]),
+            Panel("What to worry about", [worries], alarming=isinstance(worries, Items)),
         ]
-        page = Page(title)
+        adapter = self.context.adapter
+        numerals = Numerals.of(adapter.schema.columns, self.context.labels, *adapter.target.classes)
+        page = Page(title, numerals=numerals)
         page.add(SUMMARY, [lead, *panels])
         for check in self.checks:
             check.write(page, self.context)

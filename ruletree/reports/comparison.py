@@ -33,6 +33,7 @@ from ruletree.model.sums.card import Card, points_text
 from ruletree.model.sums.ensemble_schema import names_in_table
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.outcomes.swaps import Swaps
+from ruletree.pages.numerals import Numerals
 from ruletree.pages.page import (
     LEFT_OUT,
     MAX_LISTED_RULES,
@@ -147,7 +148,12 @@ class Comparison(Report, Agreement):
     @cached_property
     def _page(self) -> Page:
         (old, new), labels, swaps = self.adapters, self._labels, self.swap_sets
-        page = Page(f"Comparison of two models that predict “{labels(old.target.name)}”")
+        numerals = Numerals.of(
+            self.schema.columns if self.schema else (), labels, *old.target.classes
+        )
+        page = Page(
+            f"Comparison of two models that predict “{labels(old.target.name)}”", numerals=numerals
+        )
         verdict, *texts = self._verdict()
         moves = [] if swaps is None else self._move_texts(swaps)
         before, after = map(model_description, self.adapters)
@@ -174,7 +180,7 @@ class Comparison(Report, Agreement):
             page.add("Swap sets", self._swap_blocks(swaps))
             page.add(_GROUPS, self._group_blocks(swaps))
             left_out = (
-                "Anybody's own row. In Python, the comparison's “moved” has those that change."
+                "Anybody's own row. To list those that change, ask for --moved, or read “moved”."
             )
         page.add(LEFT_OUT, [left_out])
         return page
@@ -235,8 +241,13 @@ class Comparison(Report, Agreement):
             lines.append([conjunction_cell(texts or ["any row"]), *predictions, *counts])
             tested += conditions
         header = ["If", "Old", "New", *([] if self.swaps is None else ["Given rows"])]
+        overlap = "A row may lie in several regions."
+        if self.moved is not None:
+            overlap = "A row that lies in several is counted in the first."
+            if n_left := len(self.moved) - sum(own.n_rows or 0 for own in self.differences):
+                lines.append(["none of these", "", "", f"{n_left:,}"])
         return [
-            "Every row in a region gets these two predictions. A row may lie in several regions.",
+            f"Every row in a region gets these two predictions. {overlap}",
             TableBlock(header, lines, n_prose_columns=3),
             *condition_notes(tested, labels.shown_schema(schema)),
             *self.region_notes,

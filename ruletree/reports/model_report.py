@@ -18,6 +18,7 @@ from ruletree.checks.blocks import model_description, model_in_brief
 from ruletree.checks.columns import ColumnQuality
 from ruletree.checks.context import CheckContext
 from ruletree.checks.drift import TrainingComparison
+from ruletree.checks.drivers import Drivers
 from ruletree.checks.fit import Figures
 from ruletree.checks.model import MAX_PICKABLE_ROWS
 from ruletree.checks.new_values import NewValues
@@ -108,11 +109,12 @@ class ModelReport(CheckedReport[CheckContext]):
         context, figures = self.context, Figures.of(self.context)
         worries = [*(alert.text for alert in self.alerts), *self._cautions]
         beats_baseline, verdict = figures.verdict(context)
+        if worries:
+            verdict += f". It has {plural(len(worries), 'warning')}"
         if not beats_baseline:
             baseline = Rivals.of(context).baseline.title.lower()
             worries.insert(0, f"These rows do not show that it beats the baseline, {baseline}.")
-        elif worries:
-            verdict += f", but has {plural(len(worries), 'warning')}"
+        drivers = Drivers.of(context).sentences(context, 3) if Drivers.is_listed(context) else []
         if context.measured_on == "training":
             verdict = "It has not been tested on new rows"
         adapter, target = context.adapter, context.labels(figures.target)
@@ -126,10 +128,10 @@ class ModelReport(CheckedReport[CheckContext]):
             f"Report on a model that predicts “{target}”",
             Lead(f"{verdict}.", figures.result_text(context)),
             Items(worries) if worries else all_clear,
-            [model, *model_in_brief(adapter.predictor, context.labels)],
+            [model, *model_in_brief(adapter.predictor, context.labels, drivers)],
             "How well it does",
         )
-        page.add(LEFT_OUT, [Items(self._left_out())])
+        page.add(LEFT_OUT, [Items(self._left_out())], is_record=not context.includes_rows)
         return page
 
     def _left_out(self) -> list[str]:
@@ -153,7 +155,7 @@ class ModelReport(CheckedReport[CheckContext]):
                 f"{plural(n_rows, 'row')}."
             )
         if len(context.fitted_on.rows_by_rule) > MAX_LISTED_RULES:
-            texts.append(f"The rules after the first {MAX_LISTED_RULES}. The JSON has all.")
+            texts.append(f"All but about {MAX_LISTED_RULES} of the rules. The JSON has all.")
         return texts
 
     @cached_property

@@ -15,6 +15,7 @@ from ruletree._base.wording import Label, join_words, plural
 from ruletree.columns.column import Column, ColumnKind
 from ruletree.columns.description import UNDESCRIBED
 from ruletree.columns.texts import has_only, parse_numbers, with_time_of_day
+from ruletree.data.identifiers import has_id_name
 from ruletree.data.per_row import follow_up_series
 from ruletree.data.reading.cells import Block, TextColumn, spelling_key
 from ruletree.data.reading.column_reader import ColumnReader
@@ -167,7 +168,7 @@ def read_row(
 ) -> tuple[int, pd.DataFrame]:
     """Read row number `row`, from 0, with a model's column types, and return it with its line.
 
-    The frame is indexed by `id_column` if the file has that, and else by a text such as "line 7".
+    The frame is indexed by `id_column` or another id, or else by a text such as "line 7".
     """
     with open_matched(path, options, columns) as (grid, matcher):
         n_rows = 0
@@ -175,8 +176,10 @@ def read_row(
             if row < n_rows + len(block.lines):
                 line = int(block.lines[row - n_rows])
                 index = pd.Index([f"line {line}"])
-                if id_column in grid.names:
-                    index = pd.Index(block.texts([id_column])[id_column].iloc[[row - n_rows]])
+                inputs = {column.name for column in columns}
+                ids = [name for name in grid.names if has_id_name(name) and name not in inputs]
+                for name in [id_column] if id_column in grid.names else ids[:1]:
+                    index = pd.Index(block.texts([name])[name].iloc[[row - n_rows]])
                 return line, matcher.typed(block).iloc[[row - n_rows]].set_axis(index)
             n_rows += len(block.lines)
         raise RuletreeError(f"There is no row {row}: the table has {n_rows:,}, counted from 0.")

@@ -26,6 +26,8 @@ class ColumnLabels:
     """The name of each category, by its column and then by its `code_key`."""
     classes: Mapping[str, str] = field(default_factory=dict)
     """The name of each class, by its `code_key`."""
+    target: str = field(default="", compare=False)
+    """The outcome's own name, which explains a class that is only a number or a Boolean."""
 
     @staticmethod
     def of(schema: Schema, target: Outcome) -> "ColumnLabels":
@@ -50,6 +52,7 @@ class ColumnLabels:
             {name: own.unit for name, own in described.items() if own.unit},
             {name: own for name, own in values.items() if own},
             _value_labels(target.description, target.classes),
+            target.name,
         )
 
     def overridden(
@@ -85,8 +88,15 @@ class ColumnLabels:
         return self.classes.get(code_key(prediction), prediction) if self.classes else prediction
 
     def outcome_text(self, prediction: Label) -> str:
-        """Write a class for a sentence, by its label if it has one."""
-        return label_text(self.outcome(prediction))
+        """Write a class for a sentence, such as "bad" or "died = 1"."""
+        shown = self.outcome(prediction)
+        is_clear = isinstance(shown, str) or self.target in ("", "class")
+        return label_text(shown) if is_clear else f"{self(self.target)} = {label_text(shown)}"
+
+    def yes_or_no(self, name: str, value: Label) -> str:
+        """Write a 0, a 1 or a Boolean by its label, or else as a word."""
+        shown = self.value(name, value)
+        return shown if isinstance(shown, str) else "yes" if shown else "no"
 
     def quoted(self, name: str, *, with_name: bool = True) -> str:
         """Quote a column's label for a message, followed by the column's name if that differs."""

@@ -24,7 +24,7 @@ from ruletree._base.errors import RuletreeError
 from ruletree._base.output import FilePath, write_file
 from ruletree._base.series import as_numbers
 from ruletree._base.tables import Table
-from ruletree._base.wording import Label, join_words, label_text, one_line
+from ruletree._base.wording import Label, join_words, label_text, one_line, probability_text
 from ruletree.columns.column import Column
 from ruletree.columns.hashing import TrainingHash
 from ruletree.columns.rows import Rows
@@ -354,7 +354,7 @@ class Explanation(ABC):
         """Return the first line of the text, which diagrams and plots repeat."""
         headline = f"Prediction: {self.model.target.prediction_text(self.prediction)}"
         if self.prediction in self.probabilities:
-            headline += f" (probability {self.probabilities[self.prediction]:.2f})"
+            headline += f" (probability {probability_text(self.probabilities[self.prediction])})"
         return headline
 
     def value_text(self, name: str) -> str:

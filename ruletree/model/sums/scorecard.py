@@ -367,10 +367,13 @@ class Scorecard(Card):
             return text
         risk = risk_text(float(self.risk_of(total)), self)
         kind = "stated risk" if self.stated_risks else "risk"
-        return f"{text} The {kind} of {label_text(self.pos_label)} is {risk}."
+        return f"{text} The {kind} of {self.target.prediction_phrase(self.pos_label)} is {risk}."
 
     def table(self, max_lines: int = MAX_TABLE_LINES) -> TotalsTable:
-        positive, lines = label_text(self.pos_label), total_lines(self, max_lines)
+        positive, lines = (
+            self.target.prediction_phrase(self.pos_label),
+            total_lines(self, max_lines),
+        )
         header = ["Total", f"{'Stated risk' if self.stated_risks else 'Risk'} of {positive}"]
         header.append("Decision")
         if self.is_counted:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
-from math import isnan
+from math import ceil, isnan
 from typing import Any, Self, cast
 
 import numpy as np
@@ -28,7 +28,6 @@ from ruletree._base.tables import python_scalar
 from ruletree._base.wording import Label, aligned_lines, count_text, join_words, label_text, plural
 from ruletree.outcomes.classes.calibration import CalibrationFigures
 from ruletree.outcomes.evaluation import (
-    NOT_SHOWN,
     Evaluation,
     Figure,
     Measurement,
@@ -397,32 +396,52 @@ class ClassMeasurement(Measurement):
 
     # The first screen of a report.
 
-    def verdict(self, *, aims_at_ranking: bool) -> Verdict:
+    def verdict(self, name_of: Namer, aims_at_ranking: bool) -> Verdict:
         figures = self.class_evaluation
-        least_auc = figures.estimate("auc").low
-        if aims_at_ranking and least_auc > 0.5:
-            return Verdict(True, "It tells high risks from low ones better than chance")
-        if aims_at_ranking:
-            # Without an AUC, recalls decide. Always giving one class makes them add up to 1.
-            is_better = isnan(least_auc) and figures.classes["recall_low"].sum() > 1
-        else:
-            is_better = figures.estimate("accuracy").low > figures.baseline
-        if not is_better and least_auc > 0.5:
+        baseline, least_auc = (
+            f"always saying {name_of(figures.majority)}",
+            figures.estimate("auc").low,
+        )
+        if figures.estimate("accuracy").low > figures.baseline:
+            return Verdict.against(baseline, True)
+        # Without an AUC, recalls decide. Always giving one class makes them add up to 1.
+        finds_more = least_auc > 0.5 or (
+            isnan(least_auc) and figures.classes["recall_low"].sum() > 1
+        )
+        if aims_at_ranking and finds_more and len(np.unique(self.predicted)) > 1:
             return Verdict(
-                False, "It ranks risks, but its decisions are not shown to beat guessing"
+                True, f"It finds cases that {baseline} would miss, at the cost of false alarms"
             )
-        return Verdict(True) if is_better else NOT_SHOWN
+        if least_auc > 0.5:
+            return Verdict(
+                aims_at_ranking,
+                f"It ranks risks, but its decisions are not shown to beat {baseline}",
+            )
+        return Verdict.against(baseline, False)
 
     def result_clause(self, name_of: Namer) -> str:
         n_found, n_actual = self.confusion.diagonal(), self.confusion.sum(axis=1)
+        majority = self.class_evaluation.majority
+        opening = f"always saying {name_of(majority)}"
         if self.pos_label is not None:
             n_hits, n_events = n_found[self.positive], n_actual[self.positive]
-            return (
-                f"it finds {n_hits:,} of the {n_events:,} with the outcome "
-                f"{name_of(self.pos_label)}, and wrongly flags {self.is_flagged.sum() - n_hits:,} "
-                f"of the other {len(self) - n_events:,}."
+            n_alarms, n_others = self.is_flagged.sum() - n_hits, len(self) - n_events
+            events = f"{n_events:,} with the outcome {name_of(self.pos_label)}"
+            if majority == self.pos_label:
+                return (
+                    f"{opening} finds all {events}, and wrongly flags the other {n_others:,}. This "
+                    f"model finds {n_hits:,}, and wrongly flags {n_alarms:,}."
+                )
+            text = (
+                f"{opening} finds 0 of the {events}. This model finds {n_hits:,}, and wrongly "
+                f"flags {n_alarms:,} of the other {n_others:,}."
             )
-        text = f"it is right on {n_found.sum():,}."
+            if 0 < n_hits < n_alarms and self.design.weights is None:
+                price = ceil(10 * n_alarms / n_hits) / 10
+                text += f" That pays if missing one is worse than {price:,g} false alarms."
+            return text
+        n_usual = n_actual[self.labels.index(majority)]
+        text = f"{opening} is right on {n_usual:,}. This model is right on {n_found.sum():,}."
         worst = min(
             np.flatnonzero(n_actual).tolist(), key=lambda code: n_found[code] / n_actual[code]
         )

@@ -11,7 +11,6 @@ import numpy as np
 from ruletree._base.intervals import Estimate, mean, read_estimate
 from ruletree._base.wording import aligned_lines, count_text, exact_text, plural
 from ruletree.outcomes.evaluation import (
-    NOT_SHOWN,
     Evaluation,
     Figure,
     Measurement,
@@ -159,10 +158,24 @@ class FollowUpMeasurement(Measurement):
         n_rows, events, expected = map(count_text, cells)
         return f"{events} events in {n_rows}, {expected} expected"
 
-    def verdict(self, *, aims_at_ranking: bool) -> Verdict:
-        return Verdict(True) if self.evaluation.estimate("concordance").low > 0.5 else NOT_SHOWN
+    def verdict(self, name_of: Namer, aims_at_ranking: bool) -> Verdict:
+        return Verdict.against(
+            "giving everyone the same risk", self.evaluation.estimate("concordance").low > 0.5
+        )
 
     def result_clause(self, name_of: Namer) -> str:
+        low, high = np.quantile(self.predicted, [1 / 3, 2 / 3], method="inverted_cdf")
+        ends = self.predicted <= low, self.predicted >= max(high, np.nextafter(low, 1))
+        overall, lowest, highest = (
+            100 * self.rule_estimate(rows).value if rows.any() else np.nan
+            for rows in (np.ones(len(self), bool), *ends)
+        )
+        if not np.isnan(overall + lowest + highest):
+            return (
+                f"about {overall:.0f} in 100 had the event by {exact_text(self.horizon)}. It was "
+                f"{highest:.0f} in 100 among the {ends[1].sum():,} to whom this model gave the "
+                f"highest risks, and {lowest:.0f} among the {ends[0].sum():,} with the lowest."
+            )
         share = Estimate(self.evaluation.estimate("concordance").value)
         return f"in {share:.0%} of pairs it gave the higher risk to the one with the earlier event."
 

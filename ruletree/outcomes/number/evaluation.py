@@ -18,7 +18,6 @@ from ruletree._base.intervals import (
 from ruletree._base.sampling_design import SamplingDesign
 from ruletree._base.wording import aligned_lines, count_text, plural, rounded_text
 from ruletree.outcomes.evaluation import (
-    NOT_SHOWN,
     Evaluation,
     Figure,
     Measurement,
@@ -124,21 +123,34 @@ class NumberMeasurement(Measurement):
         n_rows, average, _ = cells
         return f"{rounded_text(average)} (n = {count_text(n_rows)})" if n_rows else "no rows"
 
-    def verdict(self, *, aims_at_ranking: bool) -> Verdict:
+    def verdict(self, name_of: Namer, aims_at_ranking: bool) -> Verdict:
         # R² compares the model's error with the baseline's, row by row.
-        return Verdict(True) if self.evaluation.estimate("r2").low > 0 else NOT_SHOWN
+        return Verdict.against("always giving the mean", self.evaluation.estimate("r2").low > 0)
 
     def result_clause(self, name_of: Namer) -> str:
         error = rounded_text(self.evaluation.estimate("mae").value, 3)
-        return f"its predictions are off by {error} on average."
+        usual = self.design.mean(np.abs(self.actual - self.design.mean(self.actual)))
+        return (
+            f"always giving their mean is off by {rounded_text(usual, 3)} on average. This model "
+            f"is off by {error}."
+        )
 
     def summary(
         self, rows_text: str, baseline: Evaluation, name_of: Namer, *, is_constant: bool
     ) -> list[str]:
         error = self.evaluation.estimate("rmse").phrase("")
+        near = np.quantile(
+            np.abs(self.actual - self.predicted),
+            [0.5, 0.9],
+            method="inverted_cdf",
+            weights=self.design.relative_weights(len(self)),
+        )
+        half, most = (rounded_text(own, 3) for own in near)
         return [
+            f"Half of its predictions are within {half} of the real value, and nine in ten "
+            f"within {most}.",
             f"On {rows_text} its typical error (RMSE) is {error}. That of always giving the mean "
-            f"is {rounded_text(baseline.estimate('rmse').value)}."
+            f"is {rounded_text(baseline.estimate('rmse').value)}.",
         ]
 
 

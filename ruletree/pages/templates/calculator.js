@@ -4,6 +4,7 @@
 
 const UNKNOWN = "unknown";
 const DAY = 86400000;
+const GROUPED = /^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/;
 
 // The value of a field's text, or undefined if that is not one.
 function parsed(column, text) {
@@ -14,8 +15,10 @@ function parsed(column, text) {
     const days = Date.parse(`${text.padStart(10, "0")}T00:00Z`) / DAY;
     return Number.isNaN(days) ? undefined : days;
   }
-  // A decimal comma, unless it could also stand between thousands.
-  if (!/^[-+]?[1-9]\d{0,2},\d{3}$/.test(text)) text = text.replace(",", ".");
+  const word = column.words?.findIndex((own) => own.toLowerCase() === text.toLowerCase());
+  if (word >= 0) return word;
+  // As on the page, a comma before three digits separates thousands. Any other is a decimal mark.
+  text = GROUPED.test(text) ? text.replaceAll(",", "") : text.replace(",", ".");
   if (/^[-+]?inf$/.test(text)) return text[0] === "-" ? -Infinity : Infinity;
   return /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text) ? Number(text) : undefined;
 }
@@ -48,7 +51,7 @@ function decideByList(model, values) {
 function decideByCard(model, values) {
   const knockout = model.knockouts?.find((rule) => matches(rule, values));
   if (knockout) return { ...knockout.answer, steps: [knockout.text], marks: [] };
-  const result = { total: model.base, steps: model.base ? [`Base value: ${model.base}`] : [], marks: [] };
+  const result = { total: model.base, steps: model.base ? [`Base value: ${rounded(model.base, 15)}`] : [], marks: [] };
   model.lines.forEach((line, index) => {
     if (!matches(line, values)) return;
     let added = line.points;
@@ -69,7 +72,8 @@ function decideByCard(model, values) {
 // To so many significant digits, but with all the whole ones.
 function rounded(number, digits) {
   const isLong = Math.abs(number) >= 10 ** (digits - 1);
-  return String(isLong ? Math.round(number) : Number(number.toPrecision(digits)));
+  const shown = isLong ? Math.round(number) : Number(number.toPrecision(digits));
+  return Math.abs(shown) < 10000 ? String(shown) : shown.toLocaleString("en", { maximumFractionDigits: 10 });
 }
 
 function amountOf({ ranges, digits }, total) {

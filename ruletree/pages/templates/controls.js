@@ -38,7 +38,9 @@ function lightUp(marks) {
 
 function field(column) {
   if (column.kind !== "category") {
-    return element("input", { type: column.kind === "date" ? "date" : "text", autocomplete: "off" });
+    const type = column.kind === "date" ? "date" : "text";
+    const placeholder = column.words?.toReversed().join(" or ") ?? "";
+    return element("input", { type, placeholder, autocomplete: "off" });
   }
   const known = column.categories.map((name, code) => new Option(name, code));
   const other = new Option("(none of these)", UNKNOWN);
@@ -67,7 +69,7 @@ function calculator(box, model) {
     const headline = element("p", { className: "decision" }, `${model.target}: `, decision);
     headline.dataset.output = result.output ?? "";
     const steps = result.steps.map((step) => element("li", {}, step));
-    const notes = model.columns.flatMap((column, at) => doubts(column, values[at]));
+    const notes = model.columns.flatMap((column, at) => doubts(column, values[at], fields[at].value));
     const missing = model.columns.filter((_, at) => values[at] === null);
     if (missing.length) notes.unshift(`Missing: ${missing.map((own) => own.name).join(", ")}.`);
     if (picker.value) notes.push(`Its real outcome was ${model.rows[picker.value].outcome}.`);
@@ -90,7 +92,8 @@ function calculator(box, model) {
     return `In “${column.name}”, ${value} stands for a missing value. Leave the field empty.`;
   }
 
-  function doubts(column, value) {
+  function doubts(column, value, text) {
+    if (GROUPED.test(text.trim())) return [`“${column.name}” is read as ${value}.`];
     const isInvalid = value < (column.low ?? -Infinity) || value > (column.high ?? Infinity);
     return value !== null && isInvalid ? [`“${column.name}” is outside its valid range.`] : [];
   }
@@ -169,22 +172,27 @@ function search(box, data) {
   const query = element("input", { type: "search" });
   const status = liveRegion("found");
   const more = button("Show more", () => show(body.rows.length + ROWS_AT_ONCE));
-  const texts = data.rows.map((row) => row.flat().join(" ").toLowerCase());
+  const lower = (cells) => cells.flat().map((cell) => (cell.text ?? cell).toLowerCase());
+  const names = data.rows.map((row) => lower(row.slice(0, data.nNames)));
+  const texts = data.rows.map((row) => lower(row.slice(data.nNames, data.nNames + 2)).join(" "));
+
+  function part(cell) {
+    return element("span", {}, cell.href ? element("a", { href: cell.href }, cell.text) : cell);
+  }
 
   function line(row) {
     const made = pattern.cloneNode(true);
-    row.forEach((cell, at) => {
-      made.cells[at].replaceChildren(...[cell].flat().map((text) => element("span", {}, text)));
-    });
+    row.forEach((cell, at) => made.cells[at].replaceChildren(...[cell].flat().map(part)));
     return made;
   }
 
   function show(most) {
     const wanted = query.value.trim().toLowerCase();
     const words = wanted.split(/\s+/);
-    const named = data.rows.filter((row) => wanted && row[0].toLowerCase() === wanted);
+    const named = data.rows.filter((_, at) => wanted && names[at].includes(wanted));
+    // A number that is nobody's would otherwise match every reason with that digit.
     const hasWords = (_, at) => words.every((word) => texts[at].includes(word));
-    const found = named.length ? named : data.rows.filter(hasWords);
+    const found = named.length || /^\d+$/.test(wanted) ? named : data.rows.filter(hasWords);
     body.replaceChildren(...found.slice(0, most).map(line));
     status.textContent =
       `${count(found.length)} of ${count(data.rows.length)} decisions match. ` +
@@ -193,19 +201,19 @@ function search(box, data) {
   }
 
   query.oninput = () => show(ROWS_AT_ONCE);
-  box.append(element("label", {}, "Search by row, decision or reason", query), status);
+  box.append(element("label", {}, data.prompt, query), status);
   box.nextElementSibling.after(element("div", { className: "more" }, more));
   show(ROWS_AT_ONCE);
 }
 
-function treeButtons(tree) {
-  const folds = [...tree.querySelectorAll("details")];
+function treeButtons(parts) {
+  const folds = parts.flatMap((part) => [...part.querySelectorAll("details")]);
   if (!folds.length) return;
   let zoom = 1;
 
   function zoomBy(factor) {
     zoom = Math.min(2.5, Math.max(0.5, zoom * factor));
-    tree.style.fontSize = `${0.92 * zoom}em`;
+    for (const part of parts) part.style.fontSize = `${0.92 * zoom}em`;
   }
 
   const buttons = [
@@ -214,7 +222,7 @@ function treeButtons(tree) {
     button("Zoom in", () => zoomBy(1.25)),
     button("Zoom out", () => zoomBy(0.8)),
   ];
-  tree.before(element("div", { className: "tree-buttons" }, ...buttons));
+  parts[0].before(element("div", { className: "tree-buttons" }, ...buttons));
 }
 
 const CONTROLS = { calculator, "cut-off": cutOffSlider, search };
@@ -223,4 +231,14 @@ for (const box of document.querySelectorAll(".control")) {
   CONTROLS[box.classList[1]](box, JSON.parse(box.firstElementChild.textContent));
   box.hidden = false;
 }
-document.querySelectorAll(".tree").forEach(treeButtons);
+if (document.querySelector(".tree")) treeButtons([...document.querySelectorAll(".tree")]);
+
+// Not every browser lets a style sheet print what is folded.
+let folded = [];
+addEventListener("beforeprint", () => {
+  folded = [...folded, ...document.querySelectorAll("details:not([open])")];
+  for (const fold of folded) fold.open = true;
+});
+addEventListener("afterprint", () => {
+  for (const fold of folded.splice(0)) fold.open = false;
+});

@@ -29,6 +29,7 @@ from ruletree.model.core.predictor import predictor_of
 from ruletree.model.sums.card import points_text
 from ruletree.model.sums.scorecard import Scorecard
 from ruletree.outcomes.classes.outcome import Classes
+from ruletree.pages.numerals import Numerals
 from ruletree.pages.page import (
     LEFT_OUT,
     SUMMARY,
@@ -122,7 +123,10 @@ class Alternatives(Report):
     def _page(self) -> Page:
         model = predictor_of(self.best)
         labels = model.reader_labels
-        page = Page(f"Search for a less discriminatory model of “{labels(model.target.name)}”")
+        page = Page(
+            f"Search for a less discriminatory model of “{labels(model.target.name)}”",
+            numerals=Numerals.of(model.schema.columns, labels, *self.grouping.group_names),
+        )
         page.add(SUMMARY, [self._lead(), Items(self._findings())])
         rates = [
             [
