@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from math import floor, inf, log10
 
 import numpy as np
 
@@ -47,6 +48,15 @@ def rounded_text(number: float, digits: int = 4) -> str:
     if 10 ** (digits - 1) <= abs(number) < 1e15:
         return exact_text(float(f"{number:.0f}"))
     return exact_text(float(f"{number:.{digits}g}"))
+
+
+def rounded_like(number: float, scale: float) -> str:
+    """Write a number as finely as shows three digits of `scale`: 234827 like 31098 is 234800."""
+    return (
+        exact_text(round(number, 2 - floor(log10(abs(scale)))))
+        if 0 < abs(scale) < inf
+        else rounded_text(number)
+    )
 
 
 def grouped(number: str) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 from ruletree._base.errors import warn
 from ruletree._base.findings import json_bytes
 from ruletree._base.output import FilePath, Files, sha256
-from ruletree._base.tables import Table
+from ruletree._base.tables import Table, as_table
 from ruletree._base.wording import exact_text, join_words, plural
 from ruletree.auditing.decision_table import CHECKSUM_COLUMN, RISK_COLUMN, decision_table
 from ruletree.auditing.folder import (
@@ -394,11 +394,12 @@ def _search_blocks(
 
 def _ids(context: AuditContext) -> pd.Series | None:
     """Return the audited rows' ids: those that were given, or else a column that holds some."""
-    table, given = context.measured.table, context.measured.ids
-    if given is not None or not isinstance(table, pd.DataFrame):
-        return given
-    columns = (own for name, own in table.items() if has_id_name(str(name)))
-    return next(columns, None)
+    table, given = as_table(context.measured.table), context.settings.ids
+    if not isinstance(table, pd.DataFrame):
+        return None
+    names = [name for name in table if given and name == given.name]
+    names += [name for name in table if has_id_name(str(name))]
+    return table[names[0]] if names else None
 
 
 def _id_text(value: object) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ruletree._base.errors import RuletreeError
 from ruletree._base.findings import saved_if_present
-from ruletree._base.wording import Label, exact_text, rounded_text
+from ruletree._base.wording import Label, exact_text, risk_percent, rounded_like
 from ruletree.checks.base import Check
 from ruletree.checks.context import CheckContext
 from ruletree.columns.column import Column
@@ -99,7 +99,9 @@ class Drivers(Check[CheckContext]):
         is_share = _predicts_shares(context)
         ranking: list[list[Cell]] = []
         for own in listed:
-            size = f"{100 * own.dependence:.1f}" if is_share else rounded_text(own.dependence, 3)
+            size = (
+                f"{100 * own.dependence:.1f}" if is_share else _mean_text(own.dependence, context)
+            )
             bar = Bar(size, 0, own.dependence / listed[0].dependence)
             ranking.append([labels(own.column), _effect_text(own, context), bar])
         unit = "in percentage points" if is_share else f"in {labels(context.adapter.target.name)}"
@@ -225,7 +227,9 @@ def _predicts_shares(context: CheckContext) -> bool:
 
 
 def _mean_text(mean: float, context: CheckContext) -> str:
-    return f"{mean:.0%}" if _predicts_shares(context) else rounded_text(mean, 3)
+    if _predicts_shares(context):
+        return f"{mean:.0%}" if 0.095 <= mean < 0.995 else risk_percent(mean)
+    return rounded_like(mean, Drivers.of(context).drivers[0].dependence)
 
 
 def _subject(driver: Driver, context: CheckContext) -> str:

@@ -114,11 +114,14 @@ class SurvivalByRisk(Check[CheckContext]):
             "rows that were censored before. So do the last five columns, which are for flagging a "
             "line and all above it."
         )
-        blocks: list[Block] = [text, risk_lines_table(self.lines)]
+        page.add("Risk table", [text, risk_lines_table(self.lines)], is_record=True)
         if known:
             chart = calibration_chart([line["risk"] for line in known], rates)
-            blocks.append(Pictures([chart], "Each point is a line, with its 95% interval."))
-        page.add("Risk table and calibration", blocks)
+            caption = (
+                "Each point is a line of the risk table, with its 95% interval. Above the dotted "
+                "line, the real risk is higher than the model says."
+            )
+            page.add("Calibration", [Pictures([chart], caption)])
 
 
 class TimeAsInput(Illustration):

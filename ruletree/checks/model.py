@@ -20,6 +20,7 @@ from ruletree.checks.blocks import (
     totals_block,
 )
 from ruletree.checks.context import CheckContext, Dataset
+from ruletree.checks.drivers import Drivers
 from ruletree.export.diagrams import MAX_LEAVES_ACROSS
 from ruletree.learn.local.predictor import LocalModel
 from ruletree.measures.evaluate import sensitivity_target
@@ -147,6 +148,8 @@ class ReportedRules(Check[CheckContext]):
             if isinstance(model, Tree):
                 table[-1] = f"{table[-1]} Only the drawn tree shows the saved counts."
         is_large_tree = isinstance(model, Tree) and model.n_leaves > MAX_LEAVES_ACROSS
+        if is_large_tree and Drivers.is_listed(context) and Drivers.of(context).drivers:
+            page.sections[Drivers.section] = []  # Nobody reads such a tree first.
         if isinstance(shown, Tree):
             page.add("The tree", [*folding_tree(shown, event), *_calculator(context)])
             page.add("The rules", table, is_record=is_large_tree)

@@ -50,7 +50,7 @@ def explain(
     name = file_name(data)
     with progress("Explaining", logs=False):
         data, options = rereadable(data, model), reading.options()
-        loaded = open_model(model, booster, data, options, only_scores=True)
+        loaded = open_model(model, booster, data, options, only_scores=out is None)
         predictor = predictor_of(loaded)
         id_column = predictor.cases.labels.name if hasattr(predictor, "cases") else None
         line, values = read_row(data, options, predictor.needed_columns, row, id_column)

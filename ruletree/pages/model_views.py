@@ -28,6 +28,7 @@ _PHONE_WIDTH = 320  # A wider diagram's text would be under 11 pixels on a phone
 _MAX_DRAWN_RULES = 24
 _OPEN_NODES = 40
 _LEVELS_IN_A_PART = 8
+_LEVELS_FOR_A_PART = 4
 _LEFT = ' style="text-align: left"'
 
 
@@ -51,11 +52,12 @@ def folding_tree(tree: Tree, event: Label | None) -> list[Block]:
     n_open_levels = tree.depth if tree.n_nodes <= _OPEN_NODES else tree.depths[_OPEN_NODES] - 1
     names = {rule.evidence.node: f"rule {number}" for number, rule in enumerate(tree.as_rules(), 1)}
     branches: dict[int, Branch] = {}
-    paths: dict[int, list[str]] = {}
+    levels = {node.node: 0 for node in nodes}  # How many lie below each.
+    for node in reversed(nodes[1:]):
+        levels[node.parent] = max(levels[node.parent], levels[node.node] + 1)
     parts: list[Block] = []
     for node in nodes:
         texts = [names.get(node.node), *node.figures, node.summary.rows, node.hidden]
-        paths[node.node] = [*paths[node.parent], node.condition] if node.depth else []
         branch = Branch(
             node.condition,
             mark=f"node-{node.node}",
@@ -68,12 +70,12 @@ def folding_tree(tree: Tree, event: Label | None) -> list[Block]:
         above = branches.get(node.parent)
         if above is None:
             parts.append(branch)
-        elif node.depth % _LEVELS_IN_A_PART or node.column is None:
+        elif node.depth % _LEVELS_IN_A_PART or levels[node.node] < _LEVELS_FOR_A_PART:
             above.branches.append(branch)
         else:  # Any further indent would leave no room.
             name = f"part {len(parts) // 2 + 2}"
             above.branches.append(replace(branch, figures=f"goes on in {name}", branches=[]))
-            parts += [f"{name.capitalize()}, after: {' → '.join(paths[node.node])}.", branch]
+            parts += [f"The tree, {name}:", branch]
         branches[node.node] = branch
     return [*parts, " ".join(notes)]
 

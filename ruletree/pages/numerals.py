@@ -16,7 +16,7 @@ from ruletree.columns.column import Column
 from ruletree.model.core.labels import ColumnLabels
 
 _QUOTED = r"“[^”]*”|\"[^\"]*\""
-_NUMBER = r"(?<![\w.,/:])(?<!\w-)(?:[1-9]\d{4,}(?:\.\d+)?|\d+\.\d{9,})(?![\w/:]|[-.,]\d)"
+_NUMBER = r"(?<![\w.,/:])(?<!\w-)(?:[1-9]\d{4,}(?:\.\d+)?|\d+\.\d{9,})(?![\w/]|-\w|[.,:]\d)"
 _IS_YES = {"> 0": True, "is 1": True, "≤ 0": False, "is 0": False}
 
 

@@ -29,6 +29,7 @@ MAX_LISTED_RULES = 100
 # In characters, the widest table that fits.
 _PHONE_WIDTH = 36
 _PAPER_WIDTH = 80
+_BAR_WIDTH = 16
 _PAPER_WIDTH_IF_WIDE = 102
 
 
@@ -278,6 +279,8 @@ def _rewritten(part: Any, numerals: Numerals) -> Any:
             return numerals(part)
         case list() | tuple():
             return [_rewritten(own, numerals) for own in part]
+        case DrawnSummary():
+            return replace(part, prediction=numerals(part.prediction))
         case Control(kind="calculator"):
             return replace(part, data=_rewritten_steps(part.data, numerals))
         case Lead() | Items() | TableBlock() | SideBySide() | Branch() | Panel():
@@ -381,7 +384,7 @@ def _table_classes(table: TableBlock) -> str:
         lines = [line for cell in cells for line in ([cell] if isinstance(cell, str) else cell)]
         longest_word = max(map(len, " ".join([_cell_text(heading), *lines]).split()), default=0)
         figures = lines if index >= table.n_prose_columns else []
-        by_words += 2 + longest_word
+        by_words += 2 + longest_word + _BAR_WIDTH * any(isinstance(own, Bar) for own in cells)
         by_figures += 2 + max([longest_word, *map(len, figures)])
     has_bars = any(isinstance(cell, Bar) for row in table.rows for cell in row)
     is_wide = len(table.header) > 7

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import ruletree as rt
@@ -64,3 +66,20 @@ def test_compare_reads_gaps_in_a_column_that_neither_model_tests(cli):
     for name, cut in ("young", 20), ("older", 35):
         rt.save(rt.parse_rules(f"IF age < {cut} THEN bad\nOTHERWISE good", X), f"{name}.json")
     assert "differ on 1 of 5" in cli("compare", "young.json", "older.json", "rows.csv").out
+
+
+def test_regions_add_up_to_the_movers_which_can_be_saved(cli):
+    X = pd.DataFrame(np.random.default_rng(0).random((400, 2)).round(2), columns=["a", "b"])
+    X.assign(name=[f"=p{at}" for at in range(400)]).to_csv("many.csv", index=False)
+    rt.save(rt.parse_rules("IF a > 2 THEN bad\nOTHERWISE good", X), "none.json")
+    rules = "IF a > 0.7 THEN bad\nIF b > 0.6 THEN bad\nOTHERWISE good"
+    rt.save(rt.parse_rules(rules, X), "two.json")
+    flags = ["--out", "c.json", "--moved", "moved.csv"]
+    assert cli("compare", "none.json", "two.json", "many.csv", *flags).code == 0
+    moves = (X["a"] > 0.7) | (X["b"] > 0.6)
+    counts = [own["rows"] for own in json.loads(Path("c.json").read_text("utf-8"))["differences"]]
+    assert counts == [(X["b"] > 0.6).sum(), moves.sum() - (X["b"] > 0.6).sum()]
+    moved = pd.read_csv("moved.csv")
+    assert moved["row"].tolist() == np.flatnonzero(moves).tolist()
+    assert moved["name"].tolist() == [f"'=p{at}" for at in moved["row"]]
+    assert cli("compare", "none.json", "two.json", "many.csv", "--moved", "many.csv").code == 2

@@ -77,7 +77,7 @@ def test_a_value_is_called_high_only_if_a_usual_one_would_be_better():
     policy = rt.parse_rules("IF age <= 60 AND owner <= 0 THEN bad\nOTHERWISE good", X)
     (case,) = rt.audit(policy, X, adverse="bad").explain({"age": 55, "owner": 0})
     text = str(case.notice("applicant"))
-    assert "Owner is 0, which counted against you." in text
+    assert "Owner is no, which counted against you." in text
     assert "higher" not in text
 
 
@@ -97,7 +97,8 @@ def test_every_suggested_change_works_and_no_notice_has_a_statistical_term(learn
         text = str(case.notice("applicant", changeable=["months", "amount"]))
         assert not re.search(JARGON, text + str(case.notice("patient")))
         for sentence in re.findall("- If .*", text):
-            change = {name: float(new) for name, new in re.findall(r"“(.*?)” were (\S+)", sentence)}
+            pairs = re.findall(r"“(.*?)” were (\S+)", sentence)
+            change = {name: float(new.replace(",", "")) for name, new in pairs}
             assert change.keys() <= {"months", "amount"}
             changes.append(X.loc[row].to_dict() | change)
     assert set(model.predict(pd.DataFrame(changes))) == {"good"}
@@ -127,13 +128,19 @@ def test_a_patient_reads_that_it_is_a_prediction_and_how_often_it_is_right(scree
         "not a diagnosis. The program looks for signs of this outcome: kidney failure." in flagged
     )
     assert f"a score of {100 * risk:.0f} out of 100. Everyone with 15 or more" in flagged
+    distances = np.abs(model.predict_proba(X)[:, 1] - risk).round(12)
+    is_near = is_flagged & (distances <= np.sort(distances[is_flagged])[29])
+    share = y[is_near].mean()
+    assert share < y[is_flagged].mean() - 0.05  # She is near the cut-off, unlike most.
     if prevalence is None:
-        assert f"Of the {is_flagged.sum()} that were flagged, {y[is_flagged].sum()} " in flagged
-        assert f"{np.sum(~is_flagged)} that were not flagged, {y[~is_flagged].sum()} " in cleared
-    figures = audit.to_dict()["performance"]
-    ppv = (figures["at_prevalence"] or figures)["ppv"]["value"]
-    assert f"Of 100 people who are flagged, we would expect about {100 * ppv:.0f} " in flagged
-    assert "Your own chance may be higher or lower." in cleared
+        assert (
+            f"Of the {is_near.sum()} with a result closest to yours, {y[is_near].sum()} " in flagged
+        )
+    else:
+        odds = prevalence / (1 - prevalence) * is_near[y].mean() / is_near[~y].mean()
+        share = odds / (1 + odds)
+    assert f"with a result like yours, we would expect about {100 * share:.0f} " in flagged
+    assert "not been flagged" in cleared
     assert "1. eGFR is 58, which is lower than in most people who are not flagged." in flagged
     assert "instead" not in flagged
 
@@ -272,13 +279,13 @@ def test_a_new_patient_is_told_the_record_of_the_audited_rows(cli):
     flags += ["--cases-from", "new.csv", "--case", 0, "--notice", "patient"]
     assert cli("audit", "out/model.json", "out/held-out.csv", *flags).code == 0
     n_flagged = np.sum(pd.read_csv("audit/decisions.csv")["decision"] == "malignant")
-    assert f"Of the {n_flagged} that were flagged" in Path("audit/notice-0-of-new.html").read_text(
-        "utf-8"
-    )
+    text = Path("audit/notice-0-of-new.html").read_text("utf-8")
+    assert 30 <= int(re.search(r"Of the (\d+) with a result closest", text)[1]) < n_flagged
+    assert "(diagnosis)" not in text
 
 
 def test_numbers_are_short_unless_that_would_hide_the_change(lending):
-    assert "Debt is 1234567.89 k€" in str(case_of(lending, debt=1234567.89).notice("applicant"))
+    assert "Debt is 1,234,567.89 k€" in str(case_of(lending, debt=1234567.89).notice("applicant"))
     assert "Debt is 45.33333 k€" in str(case_of(lending, debt=136 / 3).notice("applicant"))
     text = str(case_of(lending, debt=40.0000000000001).notice("applicant", changeable="debt"))
     assert "were 40 k€ instead of 40.0000000000001 k€" in text
@@ -298,3 +305,24 @@ def test_a_scale_that_is_cut_as_a_number_shows_its_labels(read, tmp_path):
     X, y = table[["late"]], table["risk"]
     case = rt.audit(rt.RuleClassifier().fit(X, y), X, y, adverse="bad").explain(X)[2]
     assert "Late is “often”, which counted against you." in str(case.notice("applicant"))
+
+
+@pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
+def test_a_translation_without_the_sentences_on_similar_results_gets_none(screening):
+    model, X, y = screening
+    (case,) = rt.audit(model, X, y, adverse=True, threshold=0.15).explain(X[:1].assign(eGFR=58))
+    wording = {"language": "de", "record_adverse": "Von {count} waren {with_it} krank."}
+    text = str(case.notice("patient", wording=wording))
+    is_flagged = model.predict_proba(X)[:, 1] >= 0.15
+    assert f"Von {is_flagged.sum()} waren {y[is_flagged].sum()} krank." in text
+
+
+@pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
+def test_a_missing_value_is_no_sign_and_one_of_a_unit_is_singular():
+    X = pd.DataFrame({"smoked": [1.0, 9, 0, 0] * 20, "pulse": [np.nan, 90, 60, 60] * 20})
+    text = "IF smoked > 0 AND pulse is missing THEN ill\nOTHERWISE well"
+    audit = rt.audit(rt.parse_rules(text, X), X, adverse="ill", units={"smoked": "years"})
+    notice = str(audit.explain(X[:1])[0].notice("patient"))
+    assert "1. Smoked is 1 year," in notice
+    assert "2." not in notice
+    assert "We had no information on “pulse”" in notice

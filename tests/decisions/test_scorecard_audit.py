@@ -1,6 +1,7 @@
 """The audit of a scorecard: its reasons and its changes against brute force."""
 
 import json
+import re
 from itertools import combinations, product
 from math import comb
 
@@ -11,6 +12,7 @@ from scorecards import random_card
 
 import ruletree as rt
 from ruletree.columns.rows import Rows
+from ruletree.model.sums.card import points_text
 
 pytestmark = pytest.mark.filterwarnings("ignore::ruletree.RuletreeWarning")
 
@@ -42,7 +44,7 @@ def shapley_values(card, row, references):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_reasons_are_exact_shapley_values_and_name_their_rules(seed):
+def test_reasons_are_exact_shapley_values_and_quote_the_cards_lines(seed):
     card, X, y = random_card(seed, n_rules=10)
     adverse = card.target.classes[seed // 2]
     sign = 1 if adverse == card.pos_label else -1
@@ -57,9 +59,14 @@ def test_reasons_are_exact_shapley_values_and_name_their_rules(seed):
         assert found == pytest.approx(shares[[reason.column for reason in case.reasons]].tolist())
         assert found == sorted(found, reverse=True)
         for reason in case.reasons:
-            index = int(reason.detail.split()[1]) - 1
-            assert f"{card.points[index]:+d} point" in reason.detail
-            assert (explanation.points[index] != 0) == (sign * card.points[index] > 0)
+            own = [line for line in card.lines if reason.column in line.columns]
+            for line in filter(explanation.applies, own):
+                assert re.search(
+                    rf"{re.escape(points_text(line.points))} points? for {re.escape(line.text)}",
+                    reason.detail,
+                )
+            assert "rule" not in reason.detail
+            assert any(line.text in reason.detail for line in own)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -1,6 +1,8 @@
 """Diagrams at a printed width, in grey, and what their nodes say."""
 
 import re
+import shutil
+import subprocess
 from inspect import signature
 from xml.etree import ElementTree
 
@@ -8,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image, ImageColor
-from support import CANCER, loans
+from support import CANCER, lacking, loans
 
 import ruletree as rt
 
@@ -137,3 +139,32 @@ def test_draw_shows_every_option_of_to_graphviz_and_passes_each_on(models, tmp_p
     rt.draw(models["tree"], tmp_path / "tree.dot", **options)
     source = rt.to_graphviz(models["tree"], **options).source
     assert (tmp_path / "tree.dot").read_text("utf-8") == source
+
+
+@pytest.mark.parametrize("kind", ["tree", "rules", "card", "numbers"])
+def test_a_second_renderer_keeps_each_word_inside_its_box(models, kind, tmp_path):
+    if not (shutil.which("rsvg-convert") and shutil.which("pdftotext")):
+        lacking("librsvg and Poppler")
+    svg = drawn(models[kind])
+    shift = np.array(
+        re.search(r"translate\((\S+) (\S+)\)", svg[0].get("transform")).groups(), float
+    )
+    for name, node in nodes(svg).items():
+        outlines = [own.get("points") or own.get("d") or "" for own in node]
+        corners = np.array(re.findall(r"(-?[\d.]+),(-?[\d.]+)", " ".join(outlines)), float)
+        if not (len(corners) and texts(node)):
+            continue
+        svg[0][:] = [node]
+        ElementTree.ElementTree(svg).write(tmp_path / "node.svg")
+        pdf = subprocess.check_output(["rsvg-convert", "-f", "pdf", tmp_path / "node.svg"])
+        found = subprocess.check_output(["pdftotext", "-bbox", "-", "-"], input=pdf).decode()
+        scale = float(svg.get("viewBox").split()[2]) / float(
+            re.search(r'page width="(.*?)"', found)[1]
+        )
+        words = np.array(
+            re.findall(r'xMin="(.*?)" yMin="(.*?)" xMax="(.*?)" yMax="(.*?)"', found), float
+        )
+        words = words * scale - np.tile(shift, 2)
+        points = words[words[:, 3] > corners[:, 1].min()].reshape(-1, 2)  # A branch's stand above.
+        assert np.all(points.min(axis=0) >= corners.min(axis=0) - 1), name
+        assert np.all(points.max(axis=0) <= corners.max(axis=0) + 1), name

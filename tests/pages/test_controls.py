@@ -1,9 +1,13 @@
 """A page's own answers against `predict`, and its controls by keyboard."""
 
 import json
+import re
 import shutil
+import socket
 import subprocess
+from base64 import b64decode
 from html import escape
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -63,7 +67,8 @@ def check_answers(opened, model, X, y, rows, pos_label=None):
         if isinstance(y, pd.DataFrame):
             assert list(decisions) == [f"{risk:.1%}" for risk in predicted]
         else:
-            np.testing.assert_allclose(list(map(float, decisions)), predicted, rtol=1e-3, atol=0.01)
+            shown = [float(own.replace(",", "")) for own in decisions]
+            np.testing.assert_allclose(shown, predicted, rtol=1e-3, atol=0.01)
         return marks
     assert list(decisions) == list(map(str, predicted))
     assert len(set(decisions)) > 1
@@ -144,7 +149,8 @@ def test_what_predict_would_refuse_or_read_otherwise_gets_no_answer(opened, read
     table = read(f"age,kind\n{rows}\n999,young", na_values={"age": [999]})
     X, y = table[["age"]], table["kind"]
     page = opened(rt.report(rt.RuleClassifier().fit(X, y), X, y, X, y))
-    for text, answer in ("999", "stands for a missing"), ("inf", "needs a"), ("70,5", "kind: old"):
+    answers = {"999": "stands for a missing", "inf": "needs a", "70,5": "kind: old"}
+    for text, answer in (answers | {"25,000": "“age” is read as 25000."}).items():
         page.fill(".calculator input", text)
         assert answer in page.inner_text(".answer")
 
@@ -178,7 +184,7 @@ def test_rows_are_picked_and_the_cut_off_is_moved_by_keyboard(opened, lending):
         assert sum(map(int, points)) == totals[row]
 
     tab_to(page, ".calculator input")
-    page.keyboard.type("1,500")
+    page.keyboard.type("1,5,0")
     assert "needs a number, such as" in page.inner_text(".answer")
     assert page.locator(".lit, .decided").count() == 0
 
@@ -286,3 +292,129 @@ def test_the_calculator_works_in_firefox(lending, tmp_path):
     answers = json.loads(printed.partition("ANSWERS ")[2].splitlines()[0])
     assert [decision for decision, *_ in answers] == card.predict(X).tolist()
     assert [float(risk) for _, risk, _ in answers] == card.predict_proba(X)[:, 0].tolist()
+
+
+def test_a_person_is_found_by_id_or_number_and_her_case_opens(opened, lending, cli):
+    card, (*_, X, y) = lending
+    rt.save(card, "card.json")
+    X.assign(loan_id=np.arange(300) + 660_500, outcome=y).to_csv("rows.csv", index=False)
+    flags = ["--target", "outcome", "--adverse", "bad", "--include-rows", "--case", 31]
+    assert cli("audit", "card.json", "rows.csv", *flags, "--out", "audit").code == 0
+    page = opened(Path("audit/audit.html").read_text("utf-8"))
+    names = page.locator(".search + div tbody td:first-child")
+    for query, found in ("660531", [31]), ("2", [2]), ("66", []):
+        page.fill("[type=search]", query)
+        assert list(map(int, names.all_inner_texts())) == found
+    page.fill("[type=search]", "bad")
+    assert page.inner_text(".found").startswith(f"{np.sum(card.predict(X) == 'bad')} of 300")
+    page.fill("[type=search]", "31")
+    assert Path("audit", names.locator("a").get_attribute("href")).name == "case-31.html"
+    assert Path("audit/case-31.html").exists()
+
+
+@pytest.fixture(scope="module")
+def deep_tree():
+    """Synthetic stripes, each narrower than the last, which a tree peels off one at a time."""
+    x = np.repeat(np.arange(22.0), np.arange(22, 0, -1) ** 2)
+    X, y = pd.DataFrame({"x": x}), np.where(x % 2, "odd", "even")
+    model = rt.TreeClassifier(pruning=None, min_samples_leaf=1, criterion="gini").fit(X, y)
+    assert model.tree_.depth > 18
+    return model, X, y
+
+
+def test_every_level_of_a_deep_tree_is_indented_and_its_parts_join(opened, deep_tree):
+    model, X, y = deep_tree
+    page = opened(rt.report(model, X, y, X, y), width=390)
+    page.click("text=Unfold all")
+    steps = page.evaluate(
+        """[...document.querySelectorAll(".below")].map(own =>
+            own.querySelector(".node").getBoundingClientRect().x
+            - own.previousElementSibling.querySelector(".node").getBoundingClientRect().x)"""
+    )
+    assert len(steps) == model.tree_.n_nodes - model.tree_.n_leaves
+    assert min(steps) >= 6
+    for number, part in enumerate(page.locator(".tree").all()[1:], 2):
+        handing_on = page.locator(".node", has_text=f"goes on in part {number}")
+        assert handing_on.get_attribute("data-mark") == part.locator(".node").first.get_attribute(
+            "data-mark"
+        )
+    assert number >= 3
+
+
+def test_a_rule_that_a_warning_names_is_listed_and_linked(opened):
+    X = pd.DataFrame({"x": np.repeat(np.arange(130.0), 12)})
+    text = "".join(f"IF x <= {at} THEN {'ab'[at % 2]}\n" for at in range(129)) + "OTHERWISE b"
+    y = np.array(list("ab"))[X["x"].astype(int) % 2]
+    model = rt.parse_rules(text, X, y)
+    page = opened(rt.report(model, X, y, X, np.where(X["x"] == 122, "b", y)))
+    target = page.locator(".alarming a", has_text="Rule 123").get_attribute("href")
+    assert "x ≤ 122" in page.inner_text(target)
+
+
+def test_a_print_is_the_same_whatever_was_done_on_screen(opened, deep_tree, tmp_path):
+    if not shutil.which("pdftoppm"):
+        lacking("Poppler")
+    model, X, y = deep_tree
+    page = opened(rt.report(model, X, y, X, y))
+
+    def sheets():
+        page.pdf(path=tmp_path / "page.pdf")
+        return subprocess.check_output(["pdftoppm", "-r", "40", "-gray", tmp_path / "page.pdf"])
+
+    untouched = sheets()
+    page.fill(".calculator input", "3")
+    for button in "Zoom out", "Zoom out", "Fold all":
+        page.get_by_role("button", name=button, exact=True).click()
+    assert page.locator(".lit").count()
+    assert sheets() == untouched
+    text = subprocess.check_output(["pdftotext", tmp_path / "page.pdf", "-"], text=True)
+    version = re.search("version [0-9a-f]+", page.inner_text(".sources"))[0]
+    for number, sheet in enumerate(text.split("\f")[:-1], 1):
+        assert version in sheet
+        assert re.search(rf"\b{number} ?/ ?\d+", sheet)
+
+
+@pytest.mark.slow
+def test_firefox_prints_what_is_folded(lending, tmp_path):
+    firefox = shutil.which("firefox-esr") or shutil.which("firefox") or lacking("Firefox")
+    card, rows = lending
+    rt.report(card, *rows).save(tmp_path / "report.html")
+    (tmp_path / "user.js").write_text(
+        'user_pref("marionette.port", 0);\nuser_pref("network.dns.disabled", true);\n'
+    )
+    words = [firefox, "--headless", "--no-remote", "--marionette", "--profile", tmp_path]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            port = next(
+                filter(None, (re.search(r"Listening on port (\d+)", own) for own in process.stdout))
+            )
+            with socket.create_connection(("127.0.0.1", int(port[1])), 120) as connection:
+                ask = marionette(connection.makefile("rwb"))
+                ask("WebDriver:NewSession")
+                ask("WebDriver:Navigate", url=(tmp_path / "report.html").as_uri())
+                (tmp_path / "page.pdf").write_bytes(b64decode(ask("WebDriver:Print")["value"]))
+        finally:
+            process.kill()
+    text = subprocess.check_output(["pdftotext", tmp_path / "page.pdf", "-"], text=True)
+    for words in "What drives it", "Signature", "Confusion matrix", "An audit has those":
+        assert words in " ".join(text.split())
+    assert "Try a row" not in text
+
+
+def marionette(stream):
+    """Return a function that sends Firefox a command. A message is its length, ":" and JSON."""
+
+    def receive():
+        length = b"".join(iter(lambda: stream.read(1) or pytest.fail("Firefox has gone"), b":"))
+        return json.loads(stream.read(int(length)))
+
+    def ask(command, **parameters):
+        message = json.dumps([0, 1, command, parameters]).encode()
+        stream.write(b"%d:%s" % (len(message), message))
+        stream.flush()
+        _, _, error, result = receive()
+        assert error is None
+        return result
+
+    receive()  # Its greeting.
+    return ask

@@ -30,6 +30,8 @@ KINDS = [
     *("rules", "card", "small tree", "large tree", "cross-validated", "kernel", "19 rules"),
     *("19 tree", "audit", "19 audit", "case", "19 case", "applicant", "patient", "comparison"),
     *("neighbours", "19 neighbours", "weights"),
+    *("prices", "survival card", "survival tree", "scaled card", "alternatives", "booster"),
+    *("similar cases", "local rule", "priced row"),
 ]
 # The text that is too small or out of bounds, and any box that has to be scrolled.
 FAULTS = """least => {
@@ -61,6 +63,9 @@ def table(n_classes):
     X[NAMES[4]] = random.choice(["Aufenthaltserlaubnis", "日本国籍", "Ελληνική ιθαγένεια"], 1500)
     score = X[NAMES[0]] / 1e6 + X[NAMES[1]] + X[NAMES[2]] / 2 + X[NAMES[3]] / 4
     score += (X[NAMES[4]] == "日本国籍") + random.normal(size=1500) / 2
+    if n_classes is None:
+        times = random.exponential(np.exp(6 - score / 2)).round(2)
+        return X, pd.DataFrame({"event": times < 40, "time": times.clip(0.01, 40)})
     if not n_classes:
         return X, (score * 1e5).rename(NAMES[1] * 2)
     names = np.array([f"Заболевание-{code} 重症度分類" for code in range(n_classes)], object)
@@ -107,6 +112,12 @@ def comparison():
     return rt.compare(old, new, X, y, sensitive_features=NAMES[4])
 
 
+def alternatives():
+    X, y = table(2)
+    options = {"sensitive_features": X[NAMES[4]], "adverse": y[0], "cv": 2, "max_auc_loss": 0.1}
+    return rt.alternatives(rt.ScorecardClassifier(), X.drop(columns=NAMES[4]), y, **options)
+
+
 def document(kind, cli):
     if kind == "cross-validated":
         X, y = table(2)
@@ -128,6 +139,24 @@ def document(kind, cli):
         "applicant": lambda: case(2).notice("applicant", changeable=NAMES[:3]),
         "patient": lambda: case(19).notice("patient"),
         "comparison": comparison,
+        "prices": lambda: report(rt.ScorecardRegressor(), 0),
+        "survival card": lambda: report(rt.ScorecardSurvival(), None),
+        "survival tree": lambda: report(rt.TreeSurvival(), None),
+        "scaled card": lambda: report(
+            rt.ScorecardClassifier(scaling=(600, 50, 20), pos_label=table(2)[1][0]), 2
+        ),
+        "alternatives": alternatives,
+        "booster": lambda: report(boosted(table(2)[0]), 2),
+        "similar cases": lambda: rt.similar_cases(
+            audit(2).context.adapter.model,
+            table(2)[0][:1],
+            train=table(2)[0][1:],
+            train_target=table(2)[1][1:],
+        )[0],
+        "local rule": lambda: rt.local_rules(
+            audit(2).context.adapter.model, table(2)[0][:1], reference=table(2)[0]
+        )[0],
+        "priced row": lambda: explanation(rt.ScorecardRegressor(), 0),
         "neighbours": lambda: explanation(rt.KNNRegressor(), 0),
         "19 neighbours": lambda: explanation(rt.KNNClassifier(40), 19),
         "weights": lambda: explanation(rt.KernelRegressor(degree=1), 0),

@@ -24,8 +24,8 @@ def test_the_page_and_the_json_count_the_rarer_class():
     report = rt.report(model, X[:700], y[:700], X[700:], y[700:])
     is_bad, is_flagged = y[700:] == "bad", model.predict(X[700:]) == "bad"
     assert (
-        f"finds {np.sum(is_bad & is_flagged)} of the {is_bad.sum()} with the outcome bad, and "
-        f"wrongly flags {np.sum(~is_bad & is_flagged)} of the other {np.sum(~is_bad)}."
+        f"the {is_bad.sum()} with the outcome bad. This model finds {np.sum(is_bad & is_flagged)}, "
+        f"and wrongly flags {np.sum(~is_bad & is_flagged)} of the other {np.sum(~is_bad)}."
     ) in str(report)
     assert "| Finds bad | Says bad |" in report.to_markdown()
     assert report.to_dict()["pos_label"] == "bad"
@@ -40,10 +40,10 @@ def test_the_verdict_follows_the_held_out_rows():
         rows = X[:n_training], y[:n_training], X[n_training:], y[n_training:]
         return str(rt.report(learner.fit(*rows[:2]), *rows)).splitlines()[3].strip()
 
-    assert verdict(rt.RuleClassifier(), signal > 0).startswith("It does better than guessing")
-    assert verdict(rt.RuleRegressor(), signal) == "It does better than guessing."
-    assert verdict(rt.RuleClassifier(), noise > 0) == "It is not shown to do better than guessing."
-    assert verdict(rt.KNNRegressor(), noise) == "It is not shown to do better than guessing."
+    assert verdict(rt.RuleClassifier(), signal > 0).startswith("It does better than always say")
+    assert verdict(rt.RuleRegressor(), signal) == "It does better than always giving the mean."
+    assert verdict(rt.RuleClassifier(), noise > 0).startswith("It is not shown to do better")
+    assert verdict(rt.KNNRegressor(), noise).startswith("It is not shown to do better")
     assert verdict(rt.RuleClassifier(), signal > 0, 600) == "It has not been tested on new rows."
 
 
@@ -158,7 +158,7 @@ def test_one_answer_for_all_is_never_called_better_than_guessing():
     y = pd.Series([*(np.arange(400) % 20 < 9), *(np.arange(300) % 5 < 3)]).astype(int)
     model = rt.parse_rules("IF a > -9 THEN 1\nOTHERWISE 0", X[:400], y[:400])
     text = str(rt.report(model, X[:400], y[:400], X[400:], y[400:]))
-    assert "It is not shown to do better than guessing." in text
+    assert "It is not shown to do better than always saying 1." in text
     assert "commonest class is right on 60.0%" in text
     assert "do not show that its decisions are better" in str(rt.audit(model, X, y, adverse=1))
     assert "It flags nobody, and so misses all 340 cases." in str(rt.audit(model, X, y, adverse=0))
@@ -192,11 +192,36 @@ def test_a_report_asks_the_model_once_and_gives_each_warning_once():
     asked = []
 
     def model(table):
-        asked.append(len(table))
+        asked.append(table["x"].tolist())
         return np.where(table["x"] > 20, "yes", "no")
 
     X, y = pd.DataFrame({"x": np.arange(40.0)}), ["no"] * 21 + ["yes"] * 19
     with pytest.warns(rt.RuletreeWarning) as caught:
         rt.report(model, X, y, X[18:25] + 0.1, ["no"] * 3 + ["yes"] * 3 + ["other"]).files()
-    assert asked.count(7) == 1
+    assert asked.count((X["x"][18:25] + 0.1).tolist()) == 1
     assert sum("never saw the class 'other'" in str(one.message) for one in caught) == 1
+
+
+def test_the_lead_sets_the_model_beside_one_answer_for_all_in_counts():
+    X, y = loans()
+    card = rt.ScorecardClassifier(pos_label="bad", threshold=0.12).fit(X[:700], y[:700])
+    is_flagged, is_bad = card.predict(X[700:]) == "bad", y[700:] == "bad"
+    found, alarms = np.sum(is_flagged & is_bad), np.sum(is_flagged & ~is_bad)
+    assert alarms > found  # So it makes more mistakes than doing nothing.
+    text = str(rt.report(card, X[:700], y[:700], X[700:], y[700:]))
+    assert "It finds cases that always saying good would miss, at the cost of false alarms" in text
+    assert (
+        f"always saying good finds 0 of the {is_bad.sum()} with the outcome bad. This model finds "
+        f"{found}, and wrongly flags {alarms} of the other {np.sum(~is_bad)}. That pays if missing "
+        f"one is worse than {np.ceil(10 * alarms / found) / 10:g} false alarms."
+    ) in text
+
+
+def test_the_summary_of_a_card_drops_no_line_as_large_as_one_it_shows():
+    X = pd.DataFrame(np.random.default_rng(0).random((200, 8)), columns=list("abcdefgh"))
+    lines = [f"+{points} IF {name} > 0.5" for name, points in zip(X, [5, 4, *[2] * 6], strict=True)]
+    y = np.where(X["a"] > 0.5, "bad", "good")
+    card = rt.parse_rules("\n".join([*lines, "IF total >= 9 THEN bad", "OTHERWISE good"]), X, y)
+    text = str(rt.report(card, X, y, X, y))
+    assert "+4 if b" in text
+    assert "+2 if" not in text

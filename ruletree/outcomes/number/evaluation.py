@@ -16,7 +16,7 @@ from ruletree._base.intervals import (
     read_estimate,
 )
 from ruletree._base.sampling_design import SamplingDesign
-from ruletree._base.wording import aligned_lines, count_text, plural, rounded_text
+from ruletree._base.wording import aligned_lines, count_text, plural, rounded_like, rounded_text
 from ruletree.outcomes.evaluation import (
     Evaluation,
     Figure,
@@ -128,11 +128,11 @@ class NumberMeasurement(Measurement):
         return Verdict.against("always giving the mean", self.evaluation.estimate("r2").low > 0)
 
     def result_clause(self, name_of: Namer) -> str:
-        error = rounded_text(self.evaluation.estimate("mae").value, 3)
+        error = self.evaluation.estimate("mae").value
         usual = self.design.mean(np.abs(self.actual - self.design.mean(self.actual)))
         return (
-            f"always giving their mean is off by {rounded_text(usual, 3)} on average. This model "
-            f"is off by {error}."
+            f"always giving their mean is off by {rounded_like(usual, usual)} on average. This "
+            f"model is off by {rounded_like(error, error)}."
         )
 
     def summary(
@@ -145,7 +145,7 @@ class NumberMeasurement(Measurement):
             method="inverted_cdf",
             weights=self.design.relative_weights(len(self)),
         )
-        half, most = (rounded_text(own, 3) for own in near)
+        half, most = (rounded_like(own, own) for own in near)
         return [
             f"Half of its predictions are within {half} of the real value, and nine in ten "
             f"within {most}.",
