@@ -24,12 +24,16 @@ plugins:
             filters: ["!^_"]
 nav:
   - index.md
-  - Jobs:
+  - Tutorials:
+      - first-model.md
+      - lending.md
+      - follow-up.md
+      - numbers.md
+  - How-to:
       - rules.md
       - scorecards.md
-      - lending.md
-      - numbers.md
-      - follow-up.md
+      - trees.md
+      - neighbours.md
       - writing-rules.md
       - proofs.md
       - reports.md
@@ -38,13 +42,11 @@ nav:
       - alternatives.md
       - notices.md
       - boosters.md
-      - trees.md
-      - neighbours.md
       - other-models.md
       - exports.md
       - reading-files.md
       - dictionary.md
-  - Look up:
+  - Reference:
       - command-line.md
       - reference.md
       - methods.md
