@@ -35,7 +35,7 @@ from ruletree.checks.reasons import ReasonCounts
 from ruletree.checks.registry import AUDIT_CHECKS, run_checks
 from ruletree.checks.repeated_ids import RepeatedIds
 from ruletree.checks.sensitive import Proxies
-from ruletree.data.identifiers import has_id_name
+from ruletree.data.identifiers import names_an_entity
 from ruletree.decisions.case import Case, explain_decisions
 from ruletree.decisions.case_context import CaseContext, TrackRecord, TrainingRows
 from ruletree.decisions.change_limits import ChangeLimits
@@ -398,7 +398,7 @@ def _ids(context: AuditContext) -> pd.Series | None:
     if not isinstance(table, pd.DataFrame):
         return None
     names = [name for name in table if given and name == given.name]
-    names += [name for name in table if has_id_name(str(name))]
+    names += [name for name in table if names_an_entity(str(name))]
     return table[names[0]] if names else None
 
 

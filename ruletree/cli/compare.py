@@ -81,7 +81,11 @@ def compare(
         )
     print(comparison)
     if moved is not None and X is not None and (moves := comparison.moved) is not None:
-        table = moves.rename_axis("row").reset_index().join(X, on="row", rsuffix=" (column)")
+        table = (
+            moves.rename_axis("row")
+            .reset_index()
+            .join(X.convert_dtypes(), on="row", rsuffix=" (column)")
+        )
         write_file(moved, to_csv(table))
         tell(f"Wrote the {plural(len(moves), 'row')} that move to {moved}.")
     if out is not None and is_one_file:

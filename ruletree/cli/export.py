@@ -58,7 +58,7 @@ def export(
     ] = None,
     booster: BoosterFlags,
 ) -> None:
-    """Write a tree, rules or a scorecard as text, a table, a diagram, logic, SQL, PMML or code."""
+    """Write a model as text, a table, a diagram, logic, SQL, PMML or code."""
     from ruletree._base.output import check_not_inputs, write_file
     from ruletree.cli.inputs import open_model, optional_class
     from ruletree.model.core.predictor import predictor_of

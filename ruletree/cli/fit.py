@@ -98,7 +98,7 @@ def fit(
     )
     positive = None if columns.follow_up else optional_class(pos_label, tables.outcome)
     folds = _make_folds(tables, split)
-    model: Any = None if rules is None else _count_rules(rules, tables, columns)
+    model: Any = None if rules is None else _read_rules(rules, tables, columns, not refit_points)
     with flags.errors_naming_flags(flag_by_parameter(learning, tables, columns.dictionary)):
         if refit_points:
             model = RefittedPoints(model, learning.parameters(tables).get("scaling"))
@@ -158,8 +158,8 @@ def _make_folds(tables: "FitTables", split: SplitFlags) -> "Folds | None":
     return replace(folds, weights=tables.weights)
 
 
-def _count_rules(path: Path, tables: "FitTables", columns: ColumnFlags) -> "Form":
-    """Read a file of hand-written rules, and count the training rows that each rule covers."""
+def _read_rules(path: Path, tables: "FitTables", columns: ColumnFlags, counts: bool) -> "Form":
+    """Read a file of written rules, and with `counts` count the training rows that each covers."""
     import pandas as pd
 
     from ruletree.data.inference import learn_schema
@@ -176,7 +176,8 @@ def _count_rules(path: Path, tables: "FitTables", columns: ColumnFlags) -> "Form
         model, draft = read_model(text, X, schema, y, kind, columns.horizon)
     except RuletreeError as error:
         raise RuletreeError(f"{path}: {error}") from None
-    return counted(model, draft, tables.X, tables.y, tables.weights)
+    # Counting fits a card's risks again, which would lose the scale that a refit keeps.
+    return counted(model, draft, tables.X, tables.y, tables.weights) if counts else model
 
 
 def _command(data: str, kept: Iterable[Flags], changed: dict[str, Any]) -> str:

@@ -45,7 +45,7 @@ def names_an_entity(name: str) -> bool:
     return bool(_ENTITY_NAME.fullmatch(_words(name)))
 
 
-def has_id_name(name: str) -> bool:
+def _has_id_name(name: str) -> bool:
     """Tell whether a column's name suggests an id, as "patient_id" and "loan number" do."""
     return names_an_entity(name) or bool(_ROW_NAME.fullmatch(_words(name)))
 
@@ -56,7 +56,7 @@ def is_identifier(name: str, values: pd.Series) -> bool:
     Numbers also need a name such as "loan_id", since they might otherwise be years or doses.
     """
     if values.dtype.kind in "iuf":
-        return has_id_name(name) and _are_whole(values) and _is_nearly_unique(values)
+        return _has_id_name(name) and _are_whole(values) and _is_nearly_unique(values)
     return _is_text(values) and _is_nearly_unique(values)
 
 
@@ -110,7 +110,7 @@ def identifies_people(name: str, values: pd.Series, ids: pd.Series) -> bool:
     if _PERSON_ID.fullmatch(_words(name)):
         return repeating_id({name: values}) is not None
     by_id = values.groupby(ids.to_numpy())
-    is_candidate = _is_text(values) or (has_id_name(name) and values.dtype.kind in "iuf")
+    is_candidate = _is_text(values) or (_has_id_name(name) and values.dtype.kind in "iuf")
     if not is_candidate or by_id.ngroups < MIN_IDS or by_id.nunique().max() > 1:
         return False
     return bool(values.nunique() >= max(MIN_IDS, _NEARLY_UNIQUE * by_id.first().count()))

@@ -88,15 +88,19 @@ class TrackRecord:
     def nearest(self, risk: float, is_adverse: bool, n_rows: int) -> tuple[int, int] | None:
         """Count the rows with this decision and the nearest risks, and the events among them.
 
-        They are `n_rows` and any that tie, or None if that is all who got the decision.
+        They are `n_rows`, or about half if that is fewer, and any that tie. It is None where all
+        with the decision are as near, or the rows were not kept.
         """
         if self.rows is None or self.is_weighted or self.is_cross_validated:
             return None
         risks, _, is_event = (own[self.rows[1] == is_adverse] for own in self.rows)
-        if len(risks) <= n_rows:
+        if not len(risks):
             return None
         distances = np.abs(risks - risk).round(12)
-        is_near = distances <= np.sort(distances)[max(n_rows, len(risks) // 10) - 1]
+        limit = np.sort(distances)[min(max(n_rows, len(risks) // 10), len(risks) // 2 + 1) - 1]
+        is_near, is_nearer = distances <= limit, distances < limit
+        if is_nearer.any() and is_near.sum() > max(2 * n_rows, len(risks) // 2):
+            is_near = is_nearer  # A large tie further off would drown those that are alike.
         return None if is_near.all() else (int(is_near.sum()), int(is_event[is_near].sum()))
 
 

@@ -376,6 +376,7 @@ class NoticeWriter:
         together, risk = words("together"), self._own_risk
         if (
             words.sentences["record_alike"]
+            and words.sentences["people_alike"]
             and risk is not None
             and (alike := record.nearest(risk, self._is_adverse, _FEW_PATIENTS))
         ):

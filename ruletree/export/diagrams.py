@@ -14,7 +14,7 @@ from ruletree._base.errors import RuletreeError, warn
 from ruletree._base.options import FLAG, UNSET, check_option, integer_from, number_where, one_of
 from ruletree._base.output import FilePath, write_file
 from ruletree._base.tables import Table, as_one_row
-from ruletree._base.wording import Label, characters_in, name_text, plural, text_lines
+from ruletree._base.wording import Label, characters_in, exact_text, name_text, plural, text_lines
 from ruletree.columns.schema import Schema
 from ruletree.export.diagram_parts import (
     LEAST_SCALE,
@@ -327,6 +327,12 @@ def _points_table(card: Card, look: Look, highlight: ScorecardExplanation | None
             _heading("Condition", "LEFT"),
         ]
     ]
+    if card.base:
+        base = cell(f"<B>{exact_text(card.base)}</B>", align="RIGHT")
+        rows += [
+            [_thin_line(4, FADED)],
+            [cell(), base, cell(), cell("to start with", align="LEFT")],
+        ]
     characters = characters_in(look.room(_WIDTH_OF_POINTS) - 80, 11)
     n_shown = 0
     for item in card.items:

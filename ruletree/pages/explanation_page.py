@@ -73,7 +73,9 @@ def explanation_html(explanation: Explanation, sources: Mapping[str, str] | None
         _add_neighbours(page, shown)
     elif not add_rule_sections(page, shown):
         page.add("How it comes about", [Verbatim("\n".join(shown.lines()))])
-    return page.html({"Model": shown.model.description, **(sources or {}), **MADE_BY})
+    is_about_another = isinstance(shown, NeighborExplanation) and not shown.decides
+    model = {} if is_about_another else {"Model": shown.model.description}
+    return page.html({**model, **(sources or {}), **MADE_BY})
 
 
 def add_rule_sections(page: Page, explanation: Explanation) -> bool:

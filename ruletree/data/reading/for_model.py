@@ -15,7 +15,7 @@ from ruletree._base.wording import Label, join_words, plural
 from ruletree.columns.column import Column, ColumnKind
 from ruletree.columns.description import UNDESCRIBED
 from ruletree.columns.texts import has_only, parse_numbers, with_time_of_day
-from ruletree.data.identifiers import has_id_name
+from ruletree.data.identifiers import names_an_entity
 from ruletree.data.per_row import follow_up_series
 from ruletree.data.reading.cells import Block, TextColumn, spelling_key
 from ruletree.data.reading.column_reader import ColumnReader
@@ -177,7 +177,7 @@ def read_row(
                 line = int(block.lines[row - n_rows])
                 index = pd.Index([f"line {line}"])
                 inputs = {column.name for column in columns}
-                ids = [name for name in grid.names if has_id_name(name) and name not in inputs]
+                ids = [name for name in grid.names if names_an_entity(name) and name not in inputs]
                 for name in [id_column] if id_column in grid.names else ids[:1]:
                     index = pd.Index(block.texts([name])[name].iloc[[row - n_rows]])
                 return line, matcher.typed(block).iloc[[row - n_rows]].set_axis(index)

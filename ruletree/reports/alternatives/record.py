@@ -136,7 +136,12 @@ class Alternatives(Report):
             ]
             for name, line in zip(self.held_out.index, self.held_out.to_numpy(), strict=True)
         ]
-        header = ["Model", "AUC", "Ratio", *(own.capitalize() for own in self.held_out.columns[2:])]
+        header = [
+            "Model",
+            "AUC",
+            "Ratio",
+            *(own[0].upper() + own[1:] for own in self.held_out.columns[2:]),
+        ]
         caption = (
             "Each mark is one way to fit. Higher is more accurate, and further right more equal. "
             "The best is the most equal over a range of shares around the approved one, which is "
