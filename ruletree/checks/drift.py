@@ -101,6 +101,9 @@ class AuditedComparison(TrainingComparison):
     def run(cls, context: CheckContext) -> Self:
         model, audited = context.adapter.predictor, context.measured
         is_known = model is not None and model.was_fitted_on(audited.table, audited.outcomes)
+        if model is not None and (times := getattr(context, "follow_up", None)) is not None:
+            known = np.flatnonzero(~np.isnan(times))
+            is_known = model.has_training_hash(audited.table, known, times[known])
         found, shifts = _compare_with_training(context)
         return cls(found and replace(found, shifts=shifts), is_known)
 

@@ -113,6 +113,10 @@ class Drivers(Check[CheckContext]):
         ]
         if n_more := len(self.drivers) - len(listed):
             blocks.append(f"It depends less on {n_more:,} more, which the JSON lists.")
+        columns, inputs = context.adapter.schema.columns, set(context.adapter.inputs)
+        if unused := [own.name for at, own in enumerate(columns) if at not in inputs]:
+            names = labels.listed(unused, with_names=False)
+            blocks.append(f"It was also given {names}, and uses none of those.")
         charted = listed[:_CHARTED]
         means = [effect.mean for own in charted for effect in own.effects]
         span = min(*means, 0.0), max(*means, 0.0)

@@ -10,7 +10,6 @@ from ruletree._base.wording import Label, plural
 from ruletree.checks.aims import weighting_notes
 from ruletree.checks.base import Check, Illustration, weights_notes
 from ruletree.checks.context import CheckContext
-from ruletree.checks.rivals import Rivals
 from ruletree.outcomes.evaluation import Validation, Verdict
 from ruletree.pages.page import MAX_LISTED_RULES, Block, Pictures, TableBlock
 from ruletree.plots.charts import chart_svg
@@ -65,7 +64,6 @@ class Figures(Check[CheckContext]):
     def summary(self, context: CheckContext) -> list[str]:
         texts = context.measurement.summary(
             context.evaluation.rows_text(f"{self.measured_on} row"),
-            Rivals.of(context).baseline.measurement.evaluation,
             context.labels.outcome_text,
             is_constant=not context.adapter.inputs,
         )

@@ -288,7 +288,8 @@ class ReportedCard(Check[CheckContext]):
         ]
         return [
             "The same card, rule by rule. A row counts under every rule that it matches, and a "
-            "band's points are the sum of the rules that it passes. Figures have 95% intervals.",
+            "line's points are the sum of the rules that it passes, and for a missing value also "
+            "of its column's average. Figures have 95% intervals.",
             *rules_table(card, context.labels, header, cells, n_prose_columns=2),
         ]
 
@@ -457,6 +458,11 @@ class ConditionTests(Illustration):
             "Each condition was tested on training rows that pass the rule's other conditions, by "
             f"the {measurement.tested_by}. {caveat} these p-values are a record and not evidence."
         ]
+        if isinstance(model, Card):
+            blocks.append(
+                "A test takes a rule by itself. What the rule adds on the card allows for the "
+                "other lines, and so can have the opposite sign."
+            )
         header = ["Condition", "Result", "Among", "If it passes", "If it fails", "Test", "p"]
         for number, rule in enumerate(model.rules[:MAX_LISTED_RULES], 1):
             lines = [

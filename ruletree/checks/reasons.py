@@ -182,13 +182,16 @@ def _sampled_gap(
 def _gap_table(feature: str, gaps: Sequence[ScoreGap], context: AuditContext) -> TableBlock:
     """Tabulate the gaps, with a line for each column that matters and a cell for each group."""
     labels, as_sum = context.labels, context.model.as_sum
-    parts = pd.DataFrame([gap.by_column for gap in gaps])
+    sign, card = 1, context.card
+    if gaps[0].is_exact and as_sum is not None and card is not None:
+        sign = 1 if card.high_label == context.settings.adverse else -1  # As the card counts.
+    parts = sign * pd.DataFrame([gap.by_column for gap in gaps])
     sizes = parts.abs().max().sort_values(ascending=False, kind="stable")
     listed = sizes.index[sizes > 0][:_LISTED_COLUMNS]
     amounts = [(labels(name), parts[name].tolist()) for name in listed]
     if np.count_nonzero(sizes) > len(listed):
         amounts.append(("All other columns", parts.drop(columns=listed).sum(axis=1).tolist()))
-    amounts.append(("The whole difference", [gap.difference for gap in gaps]))
+    amounts.append(("The whole difference", [sign * gap.difference for gap in gaps]))
     lines = [[name, *(f"{amount:+z.3f}" for amount in by_group)] for name, by_group in amounts]
     score = "leaning to the adverse decision"
     if gaps[0].is_exact and as_sum is not None:

@@ -83,6 +83,8 @@ class CaseFlags(Flags):
 
     def pages(self, report: "AuditReport", people: "pd.DataFrame") -> dict[str, str]:
         """Make the case pages and notices for these rows of `people`, by their files' names."""
+        from ruletree.data.identifiers import names_an_entity
+
         pages = {}
         sentences = pairs("--decision", self.decision, splits_at_first=True)
         for row in self.case or ():
@@ -90,11 +92,16 @@ class CaseFlags(Flags):
                 raise RuletreeError("There are no rows for --case.")
             if row >= len(people):
                 last = len(people) - 1
-                raise RuletreeError(f"There is no row {row}: the last is {last:,}, counted from 0.")
+                raise RuletreeError(
+                    f"There is no row {row}: the last is {last:,}, counted from 0. To find the row "
+                    "of an id, search the audit's page, which --include-rows gives its rows."
+                )
             person, name = people.iloc[[row]], str(row)
+            for column in [own for own in people if names_an_entity(own)][:1]:
+                person = person.set_axis([f"{row} ({column} {people[column].iloc[row]})"])
             if self.cases_from is not None:
                 source = file_name(self.cases_from)
-                person = person.set_axis([f"{row} of the new people in {source}"])
+                person = person.set_axis([f"{person.index[0]} of the new people in {source}"])
                 name += "-of-" + re.sub(r"\W+", "-", Path(source).stem)
             case = report.explain(person)[0]
             pages[f"case-{name}.html"] = case.to_html()

@@ -98,7 +98,7 @@ def fit(
     )
     positive = None if columns.follow_up else optional_class(pos_label, tables.outcome)
     folds = _make_folds(tables, split)
-    model: Any = None if rules is None else _read_rules(rules, tables, columns, not refit_points)
+    model: Any = None if rules is None else _read_rules(rules, tables, columns, refit_points)
     with flags.errors_naming_flags(flag_by_parameter(learning, tables, columns.dictionary)):
         if refit_points:
             model = RefittedPoints(model, learning.parameters(tables).get("scaling"))
@@ -158,12 +158,13 @@ def _make_folds(tables: "FitTables", split: SplitFlags) -> "Folds | None":
     return replace(folds, weights=tables.weights)
 
 
-def _read_rules(path: Path, tables: "FitTables", columns: ColumnFlags, counts: bool) -> "Form":
-    """Read a file of written rules, and with `counts` count the training rows that each covers."""
+def _read_rules(path: Path, tables: "FitTables", columns: ColumnFlags, refits: bool) -> "Form":
+    """Read a file of written rules, and count the training rows that each covers."""
     import pandas as pd
 
     from ruletree.data.inference import learn_schema
     from ruletree.language.parse import counted, read_model
+    from ruletree.model.sums.scorecard import Scorecard
 
     text = read_rules(path)
     X, y = tables.X, tables.y
@@ -176,8 +177,12 @@ def _read_rules(path: Path, tables: "FitTables", columns: ColumnFlags, counts: b
         model, draft = read_model(text, X, schema, y, kind, columns.horizon)
     except RuletreeError as error:
         raise RuletreeError(f"{path}: {error}") from None
-    # Counting fits a card's risks again, which would lose the scale that a refit keeps.
-    return counted(model, draft, tables.X, tables.y, tables.weights) if counts else model
+    model = counted(model, draft, tables.X, tables.y, tables.weights)
+    if refits and isinstance(model, Scorecard) and draft.printed.curve is not None:
+        # Counting has fitted the risks again, but a refit keeps the scale that was printed.
+        intercept, slope = draft.printed.curve
+        return replace(model, intercept=intercept, slope=slope)
+    return model
 
 
 def _command(data: str, kept: Iterable[Flags], changed: dict[str, Any]) -> str:

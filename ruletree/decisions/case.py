@@ -354,7 +354,7 @@ class Case:
         if not context.model.inputs:
             return ["Left out: the model uses no column, so it treats all cases alike."]
         if similar is None:
-            return ["Left out: this needs the training rows and their outcomes."]
+            return ["Left out: this needs the training rows, and a known outcome for each."]
         if (own := context.model.adapter.predictor) is None:
             role = "They are alike in what the model responds to. It may or may not use them."
         elif own.contains_training_rows:

@@ -309,6 +309,8 @@ class NoticeWriter:
         adverse = settings.column_labels.outcome(settings.adverse)
         target = self._name(settings.target)
         is_yes = len(settings.classes) == 2 and str(adverse).lower() in ("1", "1.0", "true", "yes")
+        if isinstance(adverse, str) and f" {target} ".casefold() in f" {adverse} ".casefold():
+            return adverse
         is_in_name = isinstance(adverse, str) and adverse.casefold() in target.casefold().split()
         if is_yes or is_in_name:
             return target
@@ -371,8 +373,10 @@ class NoticeWriter:
             which, count, with_it = "adverse", record.n_adverse, record.n_adverse_events
         # Others' results do not reassure someone whose own test is missing or wrong.
         is_unlike_them = bool(self._doubts) and not self._is_adverse
-        if not count or is_unlike_them or self.context.has_seen_audited_rows:
+        if is_unlike_them:
             return [words("no_record")]
+        if not count or self.context.has_seen_audited_rows:
+            return [words("no_record"), self._own_chance()]
         together, risk = words("together"), self._own_risk
         if (
             words.sentences["record_alike"]
@@ -383,9 +387,7 @@ class NoticeWriter:
             which, together, (count, with_it) = "alike", "", alike
         counted = words(f"record_{which}", count=count, with_it=with_it, without_it=count - with_it)
         # Of cross-validation only the counts by result were saved, which may be far from her own.
-        is_only_by_result = record.is_cross_validated and self._adverse_prevalence() is None
-        if is_only_by_result and risk is not None and words.sentences["own_chance"]:
-            own = words("own_chance", in_100=int(np.clip(round(100 * risk), 1, 99)))
+        if record.is_cross_validated and (own := self._own_chance()):
             return [counted, own, words("few") if count < _FEW_PATIENTS else ""]
         if record.is_estimated or record.is_weighted:
             counted = words(
@@ -399,6 +401,8 @@ class NoticeWriter:
         is_unmeasured = with_it in (0, count) and count < 100
         if is_unmeasured or (count < _FEW_PATIENTS and prevalence is None):
             other_patients = "" if prevalence is None else words("other_patients")
+            if record.is_estimated or record.is_weighted:  # Then no count has been given.
+                together = self._own_chance()
             return [counted, words("few"), other_patients, together]
         share = with_it / count
         if prevalence is not None:  # By Bayes's rule. The counts would seem to contradict it.
@@ -414,6 +418,13 @@ class NoticeWriter:
     def _own_risk(self) -> float | None:
         has_risks = self.context.model.adapter.has_risks
         return self.probabilities.get(self.context.settings.adverse) if has_risks else None
+
+    def _own_chance(self) -> str:
+        """State the risk by a card, a list or a tree, where no other prevalence was given."""
+        is_readable = self.context.model.adapter.form is not None
+        if not is_readable or self._own_risk is None or self._adverse_prevalence() is not None:
+            return ""
+        return self.words("own_chance", in_100=int(np.clip(round(100 * self._own_risk), 1, 99)))
 
     def _adverse_prevalence(self) -> float | None:
         settings = self.context.settings

@@ -164,6 +164,12 @@ class Estimator(PickledByStorage, BaseEstimator):
         """Explain the prediction of each row. Columns are matched by name."""
         return self._predictor().explain(X)
 
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """Show a fitted model in a notebook as itself, and not as a list of parameters."""
+        bundle: dict[str, str] = super()._repr_mimebundle_(**options)
+        view = getattr(vars(self).get(self._model_attribute), "_repr_html_", None)
+        return bundle | {"text/html": view()} if view else bundle
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True

@@ -276,10 +276,8 @@ class Measurement(ABC):
         """Set the result beside the baseline's in plain words, to follow "On 250 rows, "."""
 
     @abstractmethod
-    def summary(
-        self, rows_text: str, baseline: Evaluation, name_of: Namer, *, is_constant: bool
-    ) -> list[str]:
-        """Return sentences on the main metrics, against a `baseline` with one answer for all."""
+    def summary(self, rows_text: str, name_of: Namer, *, is_constant: bool) -> list[str]:
+        """Return sentences on the main metrics, against one answer for all."""
 
 
 def interval_members(figures: Mapping[str, Estimate]) -> dict[str, Any]:

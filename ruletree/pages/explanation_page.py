@@ -29,6 +29,7 @@ from ruletree.pages.page import (
     Pictures,
     TableBlock,
     Verbatim,
+    embedded,
 )
 from ruletree.pages.sources import MADE_BY
 from ruletree.plots.charts import chart_svg
@@ -76,6 +77,11 @@ def explanation_html(explanation: Explanation, sources: Mapping[str, str] | None
     is_about_another = isinstance(shown, NeighborExplanation) and not shown.decides
     model = {} if is_about_another else {"Model": shown.model.description}
     return page.html({**model, **(sources or {}), **MADE_BY})
+
+
+def explanation_in_notebook(explanation: Explanation) -> str:
+    """Return the same page, in a frame for a notebook."""
+    return embedded(explanation_html(explanation))
 
 
 def add_rule_sections(page: Page, explanation: Explanation) -> bool:
@@ -159,7 +165,8 @@ def _add_neighbours(page: Page, explanation: NeighborExplanation) -> None:
     blocks: list[Block] = [
         Items(list(filter(None, findings))),
         _side_by_side(explanation, heaviest_first[:_MAX_SIDE_BY_SIDE]),
-        "The cases go by their names in the training data. This page holds other people's data.",
+        "The cases go by their names in the training data, or else by their positions from 0. "
+        "This page holds other people's data.",
     ]
     page.add("Past cases like this one", blocks)
     chart, caption = neighbour_chart(explanation)
@@ -265,7 +272,9 @@ def _cases(explanation: NeighborExplanation, listed: np.ndarray) -> TableBlock:
     if explanation.decides and not explanation.votes:
         columns["Contribution"] = map(rounded_text, explanation.contributions[listed])
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return TableBlock(list(columns), rows, "The heaviest first", n_prose_columns=2)
+    return TableBlock(
+        list(columns), rows, "The heaviest, and then the nearest, first", n_prose_columns=2
+    )
 
 
 def _compared_columns(explanation: NeighborExplanation) -> list[Block]:

@@ -94,7 +94,7 @@ def notebook_html(shown: object) -> str:
 
 
 def _text_view(shown: object) -> str:
-    return f'<pre style="white-space: pre-wrap">{escape(str(shown))}</pre>'
+    return f'<pre style="white-space: pre-wrap; font-family: monospace">{escape(str(shown))}</pre>'
 
 
 def _list_view(model: RuleSet) -> str:

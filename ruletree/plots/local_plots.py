@@ -17,6 +17,7 @@ from ruletree.columns.rows import Rows
 from ruletree.columns.schema import Schema
 from ruletree.learn.local.predictor import LocalModel, NeighborExplanation, as_dense
 from ruletree.model.core.predictor import Explanation, OwnModel, predictor_of
+from ruletree.outcomes.follow_up.outcome import FollowUp
 from ruletree.plots.axes import (
     chosen_columns,
     draw_chart,
@@ -215,7 +216,7 @@ def neighbour_chart(explanation: NeighborExplanation) -> tuple[LineChart, str]:
     ranked = [model.schema.positions[name] for name in explanation.telling_columns(len(columns))]
     scaled = set(_scaled_columns(model))
     known = [position for position in ranked if position in scaled and np.isfinite(query[position])]
-    n_shown = 1 if _has_curve(model) else 2
+    n_shown = 1 if _has_curve(model) and not isinstance(model.target, FollowUp) else 2
     heaviest = np.argsort(-np.abs(explanation.weights), kind="stable")[:_MAX_CHARTED_ROWS]
     caption = "Each mark is a past case, and its area is its weight."
     if len(heaviest) < len(explanation.weights):
@@ -231,7 +232,7 @@ def neighbour_chart(explanation: NeighborExplanation) -> tuple[LineChart, str]:
     else:
         up, own = Column(model.target.name), explanation.prediction
         points = np.column_stack([as_dense(model.cases.values[:, [across]]), model.cases.y])
-    if n_shown == 1 and model.predicts_any_row:
+    if n_shown == 1 and model.predicts_any_row and explanation.decides:
         ends = [*_usual_range(model, across), query[across]]
         with warnings.catch_warnings(action="ignore"):
             background = _curve(model, query, across, (min(ends), max(ends)))

@@ -174,7 +174,6 @@ class Comparison(Report, Agreement):
             ],
         )
         page.add("What was edited", _edits(old, new, labels))
-        page.add(_REGIONS, self._region_blocks())
         left_out = "Who is affected, and how many. That needs rows to compare the models on."
         if swaps is not None:
             page.add("Swap sets", self._swap_blocks(swaps))
@@ -182,6 +181,8 @@ class Comparison(Report, Agreement):
             left_out = (
                 "Anybody's own row. To list those that change, ask for --moved, or read “moved”."
             )
+        is_long = len(self.differences or ()) > _MAX_PRINTED_REGIONS
+        page.add(_REGIONS, self._region_blocks(), is_record=is_long)
         page.add(LEFT_OUT, [left_out])
         return page
 
@@ -202,10 +203,10 @@ class Comparison(Report, Agreement):
             return ["Whether they are equivalent is unknown.", *self.explanation]
         texts = ["They are not equivalent."]
         if self.differences:
-            rest = "may differ in more than are listed"
+            regions = plural(len(self.differences), "region")
+            texts = [f"They differ in the {regions} listed, and may differ in more."]
             if self.all_differences_listed:
-                rest = "are proved to agree everywhere else"
-            texts = [f"They differ in {plural(len(self.differences), 'region')}, and {rest}."]
+                texts = [f"They differ in {regions}, and are proved to agree everywhere else."]
         if self.swaps is None:  # With rows, the counterexample may be personal data.
             texts += self.explanation
         return [*texts, assumed] if self.assumptions else texts

@@ -1,5 +1,6 @@
 """What an audit says of the groups beyond their rates. All rows are synthetic."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -116,3 +117,14 @@ def test_without_the_solver_the_audit_says_what_it_left_out(monkeypatch):
     alone = report.to_dict()["groups"][0]["alone"]
     assert alone["verdict"] == "unknown"
     assert "solver" in alone["evidence"]
+
+
+@pytest.mark.parametrize("scaling", [None, (600, 50, 20)])
+def test_the_page_gives_the_difference_in_the_points_of_the_card(scaling):
+    card = rt.ScorecardClassifier(max_conditions=4, scaling=scaling).fit(X, Y).scorecard_
+    groups = pd.Series(np.where(card.total(X) > np.median(card.total(X)), "a", "b"), name="g")
+    audit = rt.audit(card, X, Y, adverse=1, sensitive_features=groups)
+    (gap,) = audit.to_dict()["groups"][0]["score_gaps"]
+    means = pd.Series(card.total(X)).groupby(groups).mean()
+    text = " ".join(re.sub(r"<[^>]*>", " ", audit.to_html()).split())
+    assert f"The whole difference {means[gap['group']] - means[gap['reference']]:+.3f}" in text

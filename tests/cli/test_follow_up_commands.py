@@ -178,3 +178,15 @@ def test_similar_cases_of_a_model_that_leaves_a_column_of_categories_unused(cli,
     assert "most like it" in printed
     assert "lacks" not in printed
     assert "'d'" not in printed
+
+
+@pytest.mark.parametrize(("audited", "warns"), [("rows.csv", True), ("test.csv", False)])
+def test_an_audit_knows_the_table_that_a_survival_model_was_fitted_on(cli, audited, warns):
+    write_rows()
+    write_rows(name="test.csv", seed=1)
+    assert cli(f"{FIT} --test test.csv")[0] == 0
+    status, printed, errors = cli(
+        f"audit fit/model.json {audited} --target status --threshold 0.4 --out audit"
+    )
+    assert status == 0, errors
+    assert ("the table that the model was fitted on" in printed) is warns

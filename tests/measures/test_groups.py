@@ -201,7 +201,7 @@ def test_the_command_finds_nothing_in_patients_of_noise(flags, tmp_path, cli):
     accuracy = findings["figures"]["accuracy"]
     assert accuracy["low"] < 0.5 < accuracy["high"]
     page = (out / "report.md").read_text()
-    assert "not shown to do better than guessing" in page
+    assert "not shown to do better than always" in page
     for alarm in "Shift:", "Likely leak", "too narrow", "outside the range":
         assert alarm not in page
     if "scorecard" in flags:  # Its table of totals, here and when it is loaded.

@@ -72,7 +72,7 @@ def test_the_regions_are_exactly_the_rows_that_differ(seeds, by_total, monkeypat
             moves = set(zip(before[rows], after[rows], strict=True))
             assert moves == {(difference.old, difference.new)}, seed
             if X is not None and not complete_rows:
-                assert difference.n_rows == rows[SOME_ROWS.index].sum()
+                assert difference.n_rows == (rows & ~is_listed)[SOME_ROWS.index].sum()
             is_listed |= rows
         assert np.array_equal(is_listed, differs), seed
         if not change.equivalent:

@@ -128,7 +128,7 @@ def test_a_report_shows_the_checks():
         "directions": {"debt": "raises", "age": "both"},
         "pos_label": "bad",
     }
-    assert "Rule 2 can never fire." in report.to_html()
+    assert '<a href="#rule-1">Rule 2</a> can never fire.' in report.to_html()
     assert "raises it for some rows, and lowers it for others" in report.to_markdown()
 
 

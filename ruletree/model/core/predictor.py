@@ -200,7 +200,10 @@ class Predictor(PickledByStorage, ABC):
         """
         outcomes = np.asarray(y, object).ravel()
         known = np.flatnonzero(pd.notna(outcomes))
-        encoded = self.target.codes(outcomes[known])
+        return self.has_training_hash(X, known, self.target.codes(outcomes[known]))
+
+    def has_training_hash(self, X: Table, known: np.ndarray, encoded: np.ndarray) -> bool:
+        """Do `was_fitted_on` for the rows at the positions `known`, and their encoded outcomes."""
         for own in self.schema.training_hashes:
             try:
                 rows = Rows(self.schema.encode(X, own.columns, warns=False).values[known])
@@ -389,7 +392,7 @@ class Explanation(ABC):
         return f"<{type(self).__name__}: {self.model.target.prediction_text(self.prediction)}>"
 
     def _repr_html_(self) -> str:
-        return call_upward("notebook", self)
+        return call_upward("framed page", self)
 
 
 def row_name(labels: pd.Index, position: int) -> str:

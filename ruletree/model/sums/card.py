@@ -413,9 +413,9 @@ class ScorecardExplanation(Explanation):
     def line_texts(self, line: Line) -> tuple[str, str, str]:
         """Write a line of the card, the row's values in its columns, and what it adds or would."""
         values = "; ".join(map(self.value_text, line.columns))
-        if not (line.slopes and self.applies(line)):
+        if not line.slopes:
             return line.text, values, points_text(line.points)
-        added = points_text(float(f"{self.added_by(line):.10g}"))
+        added = points_text(float(f"{self.added_by(line._replace(conditions=())):.10g}"))
         return f"{points_text(line.points)} {line.text}", values, added
 
     def shown_lines(self) -> tuple[list[tuple[str, str, str]], list[tuple[str, str, str]]]:

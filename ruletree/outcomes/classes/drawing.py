@@ -48,9 +48,9 @@ def draw_classes(
             f"Bars show the share {f'with the outcome {outcome}' if outcome else 'of each class'}."
         )
     elif outcome:
-        note = f"Bars show the risk of {outcome}, and “3 of 9” those that had it. {_SHRUNK_NOTE}"
+        note = f"Bars show the risk of {outcome}. “3 of 9” means that 3 had it. {_SHRUNK_NOTE}"
     else:
-        note = f"Bars show probabilities, and “3 of 9” those of the class given. {_SHRUNK_NOTE}"
+        note = f"Bars show probabilities. “3 of 9” means that 3 had that class. {_SHRUNK_NOTE}"
     return [draw(*pair) for pair in summaries], note
 
 

@@ -452,9 +452,7 @@ class ClassMeasurement(Measurement):
             f"{n_found[worst]:,} of those {n_actual[worst]:,}."
         )
 
-    def summary(
-        self, rows_text: str, baseline: Evaluation, name_of: Namer, *, is_constant: bool
-    ) -> list[str]:
+    def summary(self, rows_text: str, name_of: Namer, *, is_constant: bool) -> list[str]:
         figures = self.evaluation.estimates
         texts = [
             f"On {rows_text} it is right on {figures['accuracy'].phrase()}. Always giving the "
@@ -467,6 +465,12 @@ class ClassMeasurement(Measurement):
             )
             if not isnan(figures["precision"].value):
                 texts[-1] += f" When it says so, it is right on {figures['precision']:.1%}."
+            if self.is_flagged.any() and not self.is_flagged.all():
+                missed = self.rate(self.is_positive, ~self.is_flagged).value
+                texts.append(
+                    f"It flags {self.design.mean(self.is_flagged):.1%} of the rows. Of the rest, "
+                    f"{missed:.1%} have that outcome."
+                )
         if not (is_constant or isnan(figures["auc"].low)):
             texts.append(f"Its AUC, for how well it ranks, is {figures['auc']:.3f}.")
         return texts

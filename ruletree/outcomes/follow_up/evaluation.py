@@ -172,16 +172,15 @@ class FollowUpMeasurement(Measurement):
         )
         if not np.isnan(overall + lowest + highest):
             return (
-                f"about {overall:.0f} in 100 had the event by {exact_text(self.horizon)}. It was "
+                f"about {overall:.0f} in 100 had the event by the follow-up time "
+                f"{exact_text(self.horizon)}. It was "
                 f"{highest:.0f} in 100 among the {ends[1].sum():,} to whom this model gave the "
                 f"highest risks, and {lowest:.0f} among the {ends[0].sum():,} with the lowest."
             )
         share = Estimate(self.evaluation.estimate("concordance").value)
         return f"in {share:.0%} of pairs it gave the higher risk to the one with the earlier event."
 
-    def summary(
-        self, rows_text: str, baseline: Evaluation, name_of: Namer, *, is_constant: bool
-    ) -> list[str]:
+    def summary(self, rows_text: str, name_of: Namer, *, is_constant: bool) -> list[str]:
         figure = self.evaluation.estimate
         return [
             f"On {rows_text} its concordance is {figure('concordance').phrase('.3f')}, where "
@@ -189,4 +188,7 @@ class FollowUpMeasurement(Measurement):
             f"Its mean risk by {exact_text(self.horizon)} is "
             f"{self.design.mean(self.predicted):.1%}, and the Kaplan–Meier risk of those rows is "
             f"{figure('event_rate').phrase()}.",
+            f"It rests on {plural(int(np.sum(self.actual >= 0)), 'event')} in these rows. All "
+            "others count as censored, so if another event can prevent this one, the risks are "
+            "too high.",
         ]

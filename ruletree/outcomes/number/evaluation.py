@@ -1,7 +1,7 @@
 """A regressor's metrics: RMSE, MAE and R², and the mean outcome of each rule's rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from math import sqrt
 from typing import Any
 
@@ -103,7 +103,8 @@ class NumberMeasurement(Measurement):
         if len(values) > 1 and np.ptp(values) == 0 and np.ptp(self.actual) > 0:
             # The rule's outcomes are all equal, so the other rows show how far a new one could lie.
             return bounded_mean(values, float(self.actual.min()), float(self.actual.max()), design)
-        return mean(values, design)
+        found = mean(values, design)
+        return replace(found, low=max(found.low, 0.0)) if self.actual.min() >= 0 else found
 
     def rule_failures(self, trial: RuleTrial) -> Iterator[tuple[RuleTally, str]]:
         """Yield the rules that are significantly off, and predict worse than the overall mean."""
@@ -135,9 +136,7 @@ class NumberMeasurement(Measurement):
             f"model is off by {rounded_like(error, error)}."
         )
 
-    def summary(
-        self, rows_text: str, baseline: Evaluation, name_of: Namer, *, is_constant: bool
-    ) -> list[str]:
+    def summary(self, rows_text: str, name_of: Namer, *, is_constant: bool) -> list[str]:
         error = self.evaluation.estimate("rmse").phrase("")
         near = np.quantile(
             np.abs(self.actual - self.predicted),
@@ -150,7 +149,7 @@ class NumberMeasurement(Measurement):
             f"Half of its predictions are within {half} of the real value, and nine in ten "
             f"within {most}.",
             f"On {rows_text} its typical error (RMSE) is {error}. That of always giving the mean "
-            f"is {rounded_text(baseline.estimate('rmse').value)}.",
+            f"is {rounded_text(self.evaluation.estimate('baseline').value)}.",
         ]
 
 

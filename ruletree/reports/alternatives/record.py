@@ -51,6 +51,7 @@ from ruletree.storage.files import model_json
 
 ALTERNATIVES_FORMAT_VERSION = 1
 ALTERNATIVES_FILES = "model.json", "alternatives.html", "alternatives.md", "alternatives.json"
+_NOTABLE_FALL = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -213,6 +214,15 @@ class Alternatives(Report):
                 "this way of choosing, on rows that did not choose. There the ratio changes by "
                 f"{self.gain.phrase('+z.2f')}."
             )
+            after = self.held_out.iloc[1, 2:]
+            name = after.idxmin().removeprefix("approved of ")
+            texts.append(
+                f"The alternative approves least of “{name}”: {after.min():.1%}, where the plain "
+                f"fit approves {rates[after.idxmin()]:.1%}."
+            )
+            if len(losing := (after - rates).loc[lambda own: own < -_NOTABLE_FALL]):
+                groups = (f"“{own.removeprefix('approved of ')}”" for own in losing.index)
+                texts.append(f"It approves over 5 points fewer of {join_words(groups, 'and')}.")
         if (loss := -self.held_out["auc"].diff().iloc[1]) > self.max_auc_loss:
             texts.append(
                 f"There it loses {loss:.3f} of AUC. It kept to the limit of {self.max_auc_loss:g} "

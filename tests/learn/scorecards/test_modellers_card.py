@@ -166,6 +166,7 @@ def test_the_flags_and_the_dictionary_give_the_same_card(cli, tmp_path):
     assert "3-fold cross-validation" in run.out
     refitted = rt.load("c/model.json")
     assert np.corrcoef(refitted.total(X), expected.total(X))[0, 1] > 0.98
+    assert refitted.slope == pytest.approx(-np.log(2) / 20)
 
 
 def test_a_dictionary_reads_cuts_as_its_numbers_and_dates_are_written(cli, tmp_path):
