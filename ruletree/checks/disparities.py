@@ -416,15 +416,20 @@ def _clearest_pair(rate: str, counts: RateCounts, groups: list[int]) -> tuple[in
     """Find the lower and the higher group whose intervals are furthest apart.
 
     Going by the rates alone, a group of one row would often be named. Among pairs whose intervals
-    do not overlap, a large disparity goes before a small one between two big groups.
+    do not overlap, a large disparity goes before a small one between two big groups. A pair with a
+    small group must also differ by its own test, or it would borrow the p-value of the others.
     """
     rates = {group: counts.rate(group) for group in groups}
 
-    def clarity(pair: tuple[int, int]) -> tuple[bool, bool, float]:
+    def clarity(pair: tuple[int, int]) -> tuple[bool, bool, bool, float]:
         lower, higher = (rates[group] for group in pair)
         separation = higher.low - lower.high
-        is_large_and_clear = separation > 0 and _is_large(rate, *map(counts.exact, pair))
-        return higher.value >= lower.value, is_large_and_clear, separation
+        is_clear = separation > 0 and (
+            counts.totals[list(pair)].min() >= SMALL_GROUP
+            or equal_rates_p_value(*counts.effective()[:, list(pair)]) < LEVEL
+        )
+        is_large = _is_large(rate, *map(counts.exact, pair))
+        return higher.value >= lower.value, is_clear and is_large, is_clear, separation
 
     return max(((lower, higher) for lower, higher in permutations(rates, 2)), key=clarity)
 

@@ -128,3 +128,14 @@ def test_the_page_gives_the_difference_in_the_points_of_the_card(scaling):
     means = pd.Series(card.total(X)).groupby(groups).mean()
     text = " ".join(re.sub(r"<[^>]*>", " ", audit.to_html()).split())
     assert f"The whole difference {means[gap['group']] - means[gap['reference']]:+.3f}" in text
+
+
+@pytest.mark.parametrize(("flagged", "named"), [(2, "single"), (4, "divorced")])
+def test_a_small_group_does_not_borrow_the_p_value_of_the_others(flagged, named):
+    # Against the married, Fisher's p is 0.035 for 2 of 6, and under 0.001 for 4 of 6.
+    counts = {"married": (30, 608), "single": (21, 151), "divorced": (flagged, 6)}
+    groups = pd.Series([name for name, (_, n) in counts.items() for _ in range(n)], name="g")
+    rows = pd.DataFrame({"x": [int(at < k) for k, n in counts.values() for at in range(n)]})
+    rules = rt.parse_rules("IF x > 0 THEN bad\nOTHERWISE good", rows)
+    text = " ".join(str(rt.audit(rules, rows, adverse="bad", sensitive_features=groups)).split())
+    assert re.search(r"adverse decisions is \S+ for “(\w+)”", text)[1] == named

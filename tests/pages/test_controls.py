@@ -302,7 +302,7 @@ def test_a_person_is_found_by_id_or_number_and_her_case_opens(opened, lending, c
     assert cli("audit", "card.json", "rows.csv", *flags, "--out", "audit").code == 0
     page = opened(Path("audit/audit.html").read_text("utf-8"))
     names = page.locator(".search + div tbody td:first-child")
-    for query, found in ("660531", [31]), ("2", [2]), ("66", []):
+    for query, found in ("660531", [31]), ("2", [2]), ("6605", []):
         page.fill("[type=search]", query)
         assert list(map(int, names.all_inner_texts())) == found
     page.fill("[type=search]", "bad")
