@@ -151,7 +151,9 @@ def plot_regions(
     codes = np.ma.masked_less(adapter.predict_encoded(grid).reshape(mesh[0].shape), 0)
 
     ax = new_axes(ax)
-    colours = np.array([class_colour(code) for code in range(len(target.classes))])
+    # Every second class is pale, so that two classes differ in grey too.
+    strengths = np.resize([1.0, 0.35], len(target.classes))
+    colours = np.array([tint(class_colour(code), own) for code, own in enumerate(strengths)])
     tints = ListedColormap([tint(colour, 0.35) for colour in colours])
     scale: dict[str, Any] = {"cmap": tints, "vmin": -0.5, "vmax": len(colours) - 0.5}
     ax.pcolormesh(*mesh, codes, shading="nearest", rasterized=True, **scale)
