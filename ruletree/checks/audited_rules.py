@@ -108,12 +108,12 @@ class RulePerformance(Check[AuditContext]):
             note = "This audit decides by its own threshold, and not by the card's cut-off."
             blocks.insert(0, note)
         header = ["Speaks for", "Points", "Rows", "Of that class"]
-        caption = (
+        opening = (
             "The same card, rule by rule, with the audited rows that match each. A line's points "
             "are the sum of the rules that it passes, and for a missing value also of its column's "
-            "average"
+            "average."
         )
-        table = [f"{caption}.", *rules_table(model, labels, header, cells)] if cells else []
+        table = [opening, *rules_table(model, labels, header, cells)] if cells else []
         return [*blocks, *model.renamed(labels).notes, *table]
 
 

@@ -428,8 +428,8 @@ def _clearest_pair(rate: str, counts: RateCounts, groups: list[int]) -> tuple[in
             counts.totals[list(pair)].min() >= SMALL_GROUP
             or equal_rates_p_value(*counts.effective()[:, list(pair)]) < LEVEL
         )
-        is_large = _is_large(rate, *map(counts.exact, pair))
-        return higher.value >= lower.value, is_clear and is_large, is_clear, separation
+        is_large_and_clear = is_clear and _is_large(rate, *map(counts.exact, pair))
+        return higher.value >= lower.value, is_large_and_clear, is_clear, separation
 
     return max(((lower, higher) for lower, higher in permutations(rates, 2)), key=clarity)
 

@@ -100,8 +100,12 @@ class AuditedComparison(TrainingComparison):
     @classmethod
     def run(cls, context: CheckContext) -> Self:
         model, audited = context.adapter.predictor, context.measured
-        is_known = model is not None and model.was_fitted_on(audited.table, audited.outcomes)
-        if model is not None and (times := getattr(context, "follow_up", None)) is not None:
+        times = getattr(context, "follow_up", None)
+        if model is None:
+            is_known = False
+        elif times is None:
+            is_known = model.was_fitted_on(audited.table, audited.outcomes)
+        else:  # The model learnt from the times, and not from the outcome at the horizon.
             known = np.flatnonzero(~np.isnan(times))
             is_known = model.has_training_hash(audited.table, known, times[known])
         found, shifts = _compare_with_training(context)

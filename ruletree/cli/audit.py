@@ -85,7 +85,7 @@ class CaseFlags(Flags):
         """Make the case pages and notices for these rows of `people`, by their files' names."""
         from ruletree.data.identifiers import names_an_entity
 
-        pages = {}
+        pages, id_column = {}, next(filter(names_an_entity, people), None)
         sentences = pairs("--decision", self.decision, splits_at_first=True)
         for row in self.case or ():
             if people.empty:
@@ -97,8 +97,8 @@ class CaseFlags(Flags):
                     "of an id, search the audit's page, which --include-rows gives its rows."
                 )
             person, name = people.iloc[[row]], str(row)
-            for column in [own for own in people if names_an_entity(own)][:1]:
-                person = person.set_axis([f"{row} ({column} {people[column].iloc[row]})"])
+            if id_column is not None:
+                person = person.set_axis([f"{row} ({id_column} {people[id_column].iloc[row]})"])
             if self.cases_from is not None:
                 source = file_name(self.cases_from)
                 person = person.set_axis([f"{person.index[0]} of the new people in {source}"])

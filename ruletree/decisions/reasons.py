@@ -396,12 +396,12 @@ def _points_details(
     A column that only meets part of an adverse rule has cost nothing, and so is never a reason.
     """
     are_points_adverse = own.model.positive_code == own.policy.adverse
+    card, rows = cast(Card, own.model), Rows(values)
     # Where the total would have passed, only a knock-out has counted against the person.
     do_points_count = np.ones(len(values), bool)
-    if isinstance(card := own.model, Scorecard) and card.knockouts:
-        codes = card.target.codes(card.labels_of(card.totals(Rows(values))))
+    if isinstance(card, Scorecard) and card.knockouts:
+        codes = card.target.codes(card.labels_of(card.totals(rows)))
         do_points_count = codes == own.policy.adverse
-    card, rows = cast(Card, own.model), Rows(values)
     is_against: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(values), bool))
     for number, (rule, points) in enumerate(card.point_addends):
         failed = _failed(rule, values, card.schema) if points else {}
@@ -425,20 +425,16 @@ def _points_details(
         best = min(known, key=lambda line: sign * line.points, default=None)
         added = sum(line.values(rows, card.schema) for line in item.lines)
         for line in item.lines:
-            shown, applies = (
-                line.renamed(labels).text,
-                Rule(line.conditions, 0).matches(rows, card.schema),
-            )
+            shown = line.renamed(labels).text
+            applies = Rule(line.conditions, 0).matches(rows, card.schema)
             worth = f"{points_text(line.points)} point{'' if abs(line.points) == 1 else 's'}"
             note(line, applies, f"{worth} for {shown}")
             if line is best and sign * line.points < 0:
                 is_better = ~applies & (sign * line.points < sign * added)
                 note(line, is_better, f"{shown} would give {worth}")
     for number, rule in enumerate(card.knockouts, 1):
-        when, applies = (
-            conjunction_text(rule.renamed(labels).conditions),
-            rule.matches(rows, card.schema),
-        )
+        when = conjunction_text(rule.renamed(labels).conditions)
+        applies = rule.matches(rows, card.schema)
         note(Line(rule.conditions, 0), applies, f"knock-out {number} applies when {when}", True)
     for name, has_cost in is_against.items():
         for row in np.flatnonzero(has_cost).tolist():

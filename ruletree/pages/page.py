@@ -7,7 +7,7 @@ import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, partial
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
@@ -203,27 +203,14 @@ class Page:
 
     def html(self, sources: Mapping[str, str] | None = None) -> str:
         """Return the page as self-contained HTML. `sources` names the data and model behind it."""
-        blocks = (block for own in (self.sections | self.records).values() for block in own)
+        blocks = [block for own in (self.sections | self.records).values() for block in own]
+        row_ids = {mark for own in blocks if isinstance(own, TableBlock) for mark in own.marks}
         has_controls = any(isinstance(block, Control | Branch) for block in blocks)
         script = _script() if has_controls or self.records else ""
         script_hash = b64encode(sha256(script.encode()).digest()).decode()
         versions = re.findall(r"version [0-9a-f]+", " ".join((sources or {}).values()))
         more = {"script": script, "script_hash": script_hash, "footer": ", ".join(versions)}
-        return self._rendered("page.html", sources, linked=self._with_links, **more)
-
-    @cached_property
-    def _row_ids(self) -> set[str]:
-        blocks = (block for own in (self.sections | self.records).values() for block in own)
-        return {mark for block in blocks if isinstance(block, TableBlock) for mark in block.marks}
-
-    def _with_links(self, text: str) -> str:
-        """Escape a text, and link each rule that it names to that rule's line on the page."""
-
-        def link(match: re.Match[str]) -> str:
-            mark = f"rule-{int(match[1] or 0) - 1}"
-            return f'<a href="#{mark}">{match[0]}</a>' if mark in self._row_ids else match[0]
-
-        return re.sub(r"“[^”]*”|\b[Rr]ule (\d{1,9})\b", link, escape(text))
+        return self._rendered("page.html", sources, linked=partial(_with_links, row_ids), **more)
 
     def markdown(self, sources: Mapping[str, str] | None = None) -> str:
         """Write the page as Markdown, without its pictures and controls."""
@@ -266,6 +253,16 @@ def embedded(html: str) -> str:
 def inline_svg(svg: bytes) -> str:
     """Return the <svg> element of an SVG file. Whatever drew it has escaped the text inside."""
     return svg[svg.index(b"<svg") :].decode()
+
+
+def _with_links(row_ids: set[str], text: str) -> str:
+    """Escape a text, and link each rule that it names to that rule's line on the page."""
+
+    def link(match: re.Match[str]) -> str:
+        mark = f"rule-{int(match[1] or 0) - 1}"
+        return f'<a href="#{mark}">{match[0]}</a>' if mark in row_ids else match[0]
+
+    return re.sub(r"“[^”]*”|\b[Rr]ule (\d{1,9})\b", link, escape(text))
 
 
 def _rewritten(part: Any, numerals: Numerals) -> Any:

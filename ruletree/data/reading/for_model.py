@@ -178,7 +178,8 @@ def read_row(
                 index = pd.Index([f"line {line}"])
                 inputs = {column.name for column in columns}
                 ids = [name for name in grid.names if names_an_entity(name) and name not in inputs]
-                for name in [id_column] if id_column in grid.names else ids[:1]:
+                name = id_column if id_column in grid.names else next(iter(ids), None)
+                if name is not None:
                     index = pd.Index(block.texts([name])[name].iloc[[row - n_rows]])
                 return line, matcher.typed(block).iloc[[row - n_rows]].set_axis(index)
             n_rows += len(block.lines)

@@ -370,10 +370,8 @@ class Scorecard(Card):
         return f"{text} The {kind} of {self.target.prediction_phrase(self.pos_label)} is {risk}."
 
     def table(self, max_lines: int = MAX_TABLE_LINES) -> TotalsTable:
-        positive, lines = (
-            self.target.prediction_phrase(self.pos_label),
-            total_lines(self, max_lines),
-        )
+        positive = self.target.prediction_phrase(self.pos_label)
+        lines = total_lines(self, max_lines)
         header = ["Total", f"{'Stated risk' if self.stated_risks else 'Risk'} of {positive}"]
         header.append("Decision")
         if self.is_counted:

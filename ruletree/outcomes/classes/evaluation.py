@@ -398,10 +398,8 @@ class ClassMeasurement(Measurement):
 
     def verdict(self, name_of: Namer, aims_at_ranking: bool) -> Verdict:
         figures = self.class_evaluation
-        baseline, least_auc = (
-            f"always saying {name_of(figures.majority)}",
-            figures.estimate("auc").low,
-        )
+        baseline = f"always saying {name_of(figures.majority)}"
+        least_auc = figures.estimate("auc").low
         if figures.estimate("accuracy").low > figures.baseline:
             return Verdict.against(baseline, True)
         # Without an AUC, recalls decide. Always giving one class makes them add up to 1.
